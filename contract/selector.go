@@ -1,0 +1,179 @@
+package contract
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// SelectorKind is the part of a selector before its first colon.
+type SelectorKind string
+
+// The kinds of selector.
+const (
+	SelectAll      SelectorKind = "*"
+	SelectNever    SelectorKind = "never"
+	SelectClass    SelectorKind = "class"
+	SelectEffect   SelectorKind = "effect"
+	SelectProgram  SelectorKind = "program"
+	SelectResource SelectorKind = "resource"
+	SelectWrite    SelectorKind = "write"
+	SelectCost     SelectorKind = "cost"
+)
+
+// A Selector picks the actions that are prohibited or need approval.
+type Selector struct {
+	Kind      SelectorKind
+	Name      string    // of the class, effect or program
+	Dimension Dimension // of a cost selector
+	AtLeast   int64     // of a cost selector
+	pattern   path
+}
+
+// ParseSelector parses a selector. The error is a Fault.
+func ParseSelector(text string) (Selector, error) {
+	s, fault := parseSelector(text)
+	return s, fault.asError()
+}
+
+func parseSelector(text string) (Selector, Fault) {
+	kind, rest, hasRest := strings.Cut(text, ":")
+	s := Selector{Kind: SelectorKind(kind)}
+	switch s.Kind {
+	case SelectAll, SelectNever:
+		return s, unless(!hasRest, faultSelector)
+	case SelectClass:
+		s.Name = rest
+		return s, unless(ValidName(rest), faultName)
+	case SelectEffect:
+		s.Name = rest
+		return s, unless(slices.Contains(Effects(), rest), faultEffect)
+	case SelectProgram:
+		s.Name = rest
+		return s, unless(rest != "" && len(rest) <= 128 && !strings.ContainsFunc(rest, notInProgram), faultSelector)
+	case SelectResource, SelectWrite:
+		p, fault := parseWildcardPath(rest)
+		s.pattern = p.folded()
+		return s, fault
+	case SelectCost:
+		name, amount, _ := strings.Cut(rest, ">=")
+		n, err := strconv.ParseInt(amount, 10, 64)
+		if err != nil || !validAmount(n) || amount != strconv.FormatInt(n, 10) {
+			return s, faultSelector
+		}
+		d, ok := ParseDimension(name)
+		s.Dimension, s.AtLeast = d, n
+		return s, unless(ok && d.IsCost(), faultDimension)
+	}
+	return s, faultSelector
+}
+
+// notInProgram refuses what would make a selector that silently never matches:
+// a path, a wildcard, or "git push" for "git.push".
+func notInProgram(r rune) bool { return r <= ' ' || r == '/' || r == '*' || unicode.IsControl(r) }
+
+// folded maps the spellings that may reach one thing to one spelling: a host on
+// any port, a percent-encoded URL, a file name on a disk that ignores case.
+// Selectors only ever forbid, so matching too much is the safe error.
+func (p path) folded() path {
+	if p.scheme != schemeFile && p.scheme != schemeNet {
+		return p
+	}
+	segments := make([]string, 0, len(p.segments))
+	for i, segment := range p.segments {
+		switch {
+		case p.scheme == schemeFile:
+			segments = append(segments, strings.ToLower(segment))
+		case i == 0:
+			host, _, _ := splitPort(segment)
+			segments = append(segments, host)
+		default:
+			// Parsing has checked the escapes. An escaped "*" must not turn into a wildcard.
+			decoded, _ := url.PathUnescape(literalStar.Replace(segment))
+			segments = append(segments, strings.Split(strings.ReplaceAll(decoded, `\`, "/"), "/")...)
+		}
+	}
+	return path{p.scheme, segments}
+}
+
+var literalStar = strings.NewReplacer("%2a", "%252a", "%2A", "%252a")
+
+// Names reports whether a resource or write selector's pattern matches r.
+func (s Selector) Names(r Resource) bool {
+	return s.pattern.scheme == r.scheme && s.walk(r.folded().segments, matchesLiteral)[len(s.pattern.segments)]
+}
+
+// Touches reports whether a resource or write selector's pattern may match
+// something in target, the files or URLs that a command line stands for.
+//
+// Changing a tree may change any file in it, so a write selector matches a
+// tree that could hold its file. A resource selector is about naming, so it
+// matches a tree only if its own path runs through that tree's root: "grep -r
+// x src" names "file:/app/src/key" but not "file:/**/.env".
+func (s Selector) Touches(target Pattern) bool {
+	if s.pattern.scheme != target.scheme {
+		return false
+	}
+	meets := overlaps
+	if target.scheme == schemeFile {
+		meets = overlapsShellGlob
+	}
+	fixed, tree := target.folded().fixed()
+	pattern := s.pattern.segments
+	for i, reached := range s.walk(fixed, meets) {
+		if !reached {
+			continue
+		}
+		if i == len(pattern) || tree && (s.Kind == SelectWrite || i == 0 || pattern[i-1] != anyDepth) {
+			return true
+		}
+	}
+	return false
+}
+
+// walk runs the pattern over segments. Element i of the result says whether
+// the pattern's first i segments can match them all. Tracking every position at
+// once keeps the work to pattern length times path length.
+func (s Selector) walk(segments []string, meets func(pattern, segment string) bool) []bool {
+	pattern := s.pattern.segments
+	reached := make([]bool, len(pattern)+1)
+	reached[0] = true
+	skipEmpty := func() {
+		for i, p := range pattern {
+			reached[i+1] = reached[i+1] || reached[i] && p == anyDepth
+		}
+	}
+	skipEmpty()
+	for _, segment := range segments {
+		for i := len(pattern); i > 0; i-- {
+			if p := pattern[i-1]; p != anyDepth {
+				reached[i] = reached[i-1] && meets(p, segment)
+			}
+		}
+		reached[0] = false
+		skipEmpty()
+	}
+	return reached
+}
+
+// overlaps reports whether some name matches both segments.
+func overlaps(a, b string) bool {
+	aPrefix, aSuffix, aWild := strings.Cut(a, "*")
+	bPrefix, bSuffix, bWild := strings.Cut(b, "*")
+	switch {
+	case !bWild:
+		return matchesLiteral(a, b)
+	case !aWild:
+		return matchesLiteral(b, a)
+	}
+	return (strings.HasPrefix(aPrefix, bPrefix) || strings.HasPrefix(bPrefix, aPrefix)) &&
+		(strings.HasSuffix(aSuffix, bSuffix) || strings.HasSuffix(bSuffix, aSuffix))
+}
+
+// overlapsShellGlob knows that the shell's leading "*" skips hidden files.
+func overlapsShellGlob(pattern, glob string) bool {
+	hidden := strings.HasPrefix(pattern, ".") && strings.HasPrefix(glob, "*")
+	return !hidden && overlaps(pattern, glob)
+}
