@@ -1,0 +1,93 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cain42/cain/contract"
+)
+
+// explain words a code as "what happened; what to do next". Whatever a caller
+// wrote is quoted, so a message is safe to print.
+func explain(code Code, d *Details) string {
+	if d == nil {
+		d = &Details{}
+	}
+	text, ok := messages[code]
+	if !ok {
+		return fmt.Sprintf("refused with the code %q", string(code))
+	}
+	if special, ok := messagesByCause[causeOf{code, d.Cause}]; ok {
+		text = special
+	}
+	if !strings.Contains(text, "{") {
+		return text
+	}
+	return strings.NewReplacer(
+		"{field}", d.Field, "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", words(d.Cause),
+		"{holder}", holder(d.Holder), "{names}", quoteAll(d.Names), "{seq}", fmt.Sprint(d.Seq),
+		"{part}", part(d.Part), "{usage}", usage(d), "{remedy}", remedy(d),
+		"{problem}", contract.Problem{Field: strings.Trim(quote(d.Field), `"`), Value: d.Value, Fault: contract.Fault(d.Cause)}.Error(),
+	).Replace(text)
+}
+
+func quote(s string) string { return fmt.Sprintf("%.300q", s) }
+
+func quoteAll(list []string) string {
+	const shown = 8
+	var quoted []string
+	for _, s := range list[:min(len(list), shown)] {
+		quoted = append(quoted, quote(s))
+	}
+	if len(list) > shown {
+		quoted = append(quoted, fmt.Sprintf("%d more", len(list)-shown))
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func words(code string) string { return strings.ToLower(strings.ReplaceAll(code, "_", " ")) }
+
+func part(text string) string {
+	if text == "" {
+		return "the action"
+	}
+	return "the part " + quote(text)
+}
+
+func holder(h string) string {
+	kind, name, named := strings.Cut(cmp.Or(h, "mission"), ":")
+	switch {
+	case !named:
+		return "the " + kind
+	case kind == "grant":
+		return "the grant of " + quote(name)
+	}
+	return kind + " " + quote(name)
+}
+
+func usage(d *Details) string {
+	if d.Usage == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d used, %d held and %d requested, of %d", d.Usage.Used, d.Usage.Held, d.Requested, d.Usage.Limit)
+}
+
+// remedy names whoever can loosen the rule that refused.
+func remedy(d *Details) string {
+	kind, _, _ := strings.Cut(d.Holder, ":")
+	switch {
+	case d.RetryAt != 0:
+		return "try again at " + time.UnixMilli(d.RetryAt).UTC().Format(time.RFC3339)
+	case d.Field == contract.MaxConcurrency.String() && d.Usage != nil && d.Usage.Limit > 0:
+		return "wait for a running action to end"
+	case kind == "grant" || kind == "tenant":
+		return "ask an operator to change it"
+	case kind == "delegation":
+		return "ask the delegating agent for a wider delegation"
+	case kind == "step":
+		return "ask for the plan to be amended"
+	}
+	return "ask the mission's principal to approve a wider version"
+}

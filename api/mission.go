@@ -1,0 +1,125 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cain42/cain/contract"
+)
+
+// MissionStatus is where a mission stands. Only an active one admits actions.
+type MissionStatus string
+
+// The statuses. Completed and cancelled are final.
+const (
+	MissionActive    MissionStatus = "ACTIVE"
+	MissionSuspended MissionStatus = "SUSPENDED" // until its principal resumes it
+	MissionRevoked   MissionStatus = "REVOKED"   // needs a new version, then the principal's resume
+	MissionExpired   MissionStatus = "EXPIRED"
+	MissionCompleted MissionStatus = "COMPLETED"
+	MissionCancelled MissionStatus = "CANCELLED"
+)
+
+// InstallArgs carries a version of a mission. A proposal has no Approval.
+type InstallArgs struct {
+	MissionID  string           `json:"mission_id"`
+	Mission    contract.Signed  `json:"mission"`
+	Succession contract.Signed  `json:"succession"`
+	Plan       contract.Signed  `json:"plan"`
+	Approval   *contract.Signed `json:"approval,omitzero"`
+}
+
+// Validate checks only that the records are there: the install rules judge them.
+func (a *InstallArgs) Validate() error {
+	return cmp.Or(checkName("mission_id", a.MissionID), checkPresent("mission", &a.Mission),
+		checkPresent("succession", &a.Succession), checkPresent("plan", &a.Plan), checkPresent("approval", a.Approval))
+}
+
+func checkPresent(field string, record *contract.Signed) error {
+	return require(record == nil || len(record.Body) > 0, "%s must be a signed record: {domain, body, key, sig}", field)
+}
+
+// InstallResult describes the version that was installed or proposed.
+type InstallResult struct {
+	Seq    int64  `json:"seq"`
+	Digest string `json:"digest"`
+	contract.Change
+}
+
+// PlanAmendArgs replaces the plan of the current version. The approval is the
+// principal's, or that of an approver whom the contract names.
+type PlanAmendArgs struct {
+	MissionID string           `json:"mission_id"`
+	Plan      contract.Signed  `json:"plan"`
+	Approval  *contract.Signed `json:"approval,omitzero"`
+}
+
+// Validate checks the arguments' form.
+func (a *PlanAmendArgs) Validate() error {
+	return cmp.Or(checkName("mission_id", a.MissionID), checkPresent("plan", &a.Plan), checkPresent("approval", a.Approval))
+}
+
+// CancelArgs carries a signed contract.Cancellation. Anyone may deliver it.
+type CancelArgs struct {
+	Cancellation contract.Signed `json:"cancellation"`
+}
+
+// Validate checks the arguments' form.
+func (a *CancelArgs) Validate() error { return checkPresent("cancellation", &a.Cancellation) }
+
+// StopResult says what a stop did not stop.
+type StopResult struct {
+	// InFlight lists the dispatched actions that have no outcome. They may
+	// still be running.
+	InFlight []string `json:"in_flight"`
+	// Voided lists the admissions that can no longer be dispatched.
+	Voided []string `json:"voided"`
+}
+
+// MissionArgs names a mission.
+type MissionArgs struct {
+	MissionID string `json:"mission_id"`
+	Reason    string `json:"reason,omitzero"`
+}
+
+// Validate checks the arguments' form.
+func (a *MissionArgs) Validate() error {
+	return cmp.Or(checkName("mission_id", a.MissionID), checkReason(a.Reason))
+}
+
+// DelegationCreateArgs hands a fresh key part of the caller's authority. What
+// is left out is copied from the caller.
+type DelegationCreateArgs struct {
+	MissionID string       `json:"mission_id"`
+	Name      string       `json:"name"`
+	Key       contract.Key `json:"key"`
+	Classes   []string     `json:"classes,omitzero"`
+	Scope     []string     `json:"scope,omitzero"`
+	// Budget has limits by their names in a mission, such as "max_tokens".
+	Budget    map[string]int64 `json:"budget,omitzero"`
+	ExpiresAt *int64           `json:"expires_at,omitzero"`
+}
+
+// Validate checks the arguments' form.
+func (a *DelegationCreateArgs) Validate() error {
+	for _, name := range slices.Sorted(maps.Keys(a.Budget)) {
+		if d, known := contract.ParseDimension(name); !known || name != d.String() || a.Budget[name] < 0 {
+			return fmt.Errorf("budget: %.80q is negative or not one of the twelve dimensions", name)
+		}
+	}
+	return cmp.Or(checkName("mission_id", a.MissionID), checkName("name", a.Name), checkKey(a.Key),
+		checkNames("classes", a.Classes), checkScope(a.Scope))
+}
+
+// DelegationRevokeArgs ends a delegation and all that were made from it.
+type DelegationRevokeArgs struct {
+	MissionID string `json:"mission_id"`
+	Name      string `json:"name"`
+}
+
+// Validate checks the arguments' form.
+func (a *DelegationRevokeArgs) Validate() error {
+	return cmp.Or(checkName("mission_id", a.MissionID), checkName("name", a.Name))
+}

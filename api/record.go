@@ -1,0 +1,128 @@
+package api
+
+import (
+	"encoding/json"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+)
+
+// A Kind says what a journal record is about.
+type Kind string
+
+// The kinds of record.
+const (
+	KindRoster       Kind = "ROSTER"       // the first roster, and roster.change
+	KindTenant       Kind = "TENANT"       // tenant.*
+	KindIdentity     Kind = "IDENTITY"     // identity.*, grant.set
+	KindVersion      Kind = "VERSION"      // mission.install
+	KindProposal     Kind = "PROPOSAL"     // mission.propose
+	KindPlan         Kind = "PLAN"         // plan.amend
+	KindCancellation Kind = "CANCELLATION" // mission.cancel
+	KindMission      Kind = "MISSION"      // mission.suspend, resume and complete
+	KindDecision     Kind = "DECISION"     // admit and invoke, allowed or denied
+	KindIntent       Kind = "TX_INTENT"    // dispatch, and the second record of an invoke
+	KindLease        Kind = "LEASE"        // action.extend
+	KindOutcome      Kind = "OUTCOME"      // outcome and reconcile
+	KindApproval     Kind = "APPROVAL"     // action.approve and reject
+	KindDelegation   Kind = "DELEGATION"   // delegation.*
+	KindFact         Kind = "FACT"         // fact.*
+	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
+	KindExpiry       Kind = "EXPIRY"       // what the passing of time did; it has no command
+)
+
+// Verdict is a DECISION's answer.
+type Verdict string
+
+// The verdicts.
+const (
+	Allow Verdict = "ALLOW"
+	Deny  Verdict = "DENY"
+)
+
+// A Record is one leaf of the journal. It holds codes and figures but no prose,
+// so that a log replays to the same bytes in every later release.
+type Record struct {
+	Kind Kind  `json:"kind"`
+	At   int64 `json:"at"`
+	// Tenant is empty in the cluster's own records.
+	Tenant string `json:"tenant"`
+	// TenantSeq counts the tenant's records from 1, without gaps.
+	TenantSeq int64            `json:"tenant_seq"`
+	Command   *contract.Signed `json:"command,omitzero"`
+	Code      Code             `json:"code"`
+	Details   *Details         `json:"details,omitzero"`
+	Result    json.RawMessage  `json:"result"`
+	// Events are the record's other consequences, in order.
+	Events []Event `json:"events,omitempty"`
+
+	// Actor signed the command: an identity, or "<root agent>/<delegation>".
+	Actor string `json:"actor,omitzero"`
+	// Agent is the root agent of the action or delegation concerned.
+	Agent     string `json:"agent,omitzero"`
+	MissionID string `json:"mission_id,omitzero"`
+
+	// What binds an action to a version, in DECISION and TX_INTENT.
+	MissionDigest   string `json:"mission_digest,omitzero"`
+	ContractSeq     int64  `json:"contract_seq,omitzero"`
+	Step            string `json:"step,omitzero"`
+	StepDigest      string `json:"step_digest,omitzero"`
+	ActionDigest    string `json:"action_digest,omitzero"`
+	AuthorizationID string `json:"authorization_id,omitzero"`
+
+	// In DECISION.
+	Verdict    Verdict              `json:"verdict,omitzero"`
+	Assessment *forecast.Assessment `json:"assessment,omitzero"`
+	// Charge is, by budget dimension, what the action holds; in OUTCOME, what
+	// it was charged in the end.
+	Charge map[string]int64 `json:"charge,omitempty"`
+	// BudgetBefore has the mission's budgets that the action draws on.
+	BudgetBefore map[string]Usage `json:"budget_before,omitempty"`
+	// RequestID is the approval request that was opened, met or consumed.
+	RequestID string `json:"request_id,omitzero"`
+
+	// In TX_INTENT. AuthorizationDigest is the digest of the DECISION record's
+	// bytes, and DecisionSeq its TenantSeq.
+	AuthorizationDigest string `json:"authorization_digest,omitzero"`
+	DecisionSeq         int64  `json:"decision_seq,omitzero"`
+	Challenge           string `json:"challenge,omitzero"`
+
+	// In ROSTER.
+	Roster *contract.Signed `json:"roster,omitzero"`
+}
+
+// Reply returns the reply that the record stands for, without its receipt.
+func (r *Record) Reply() Reply {
+	if r.Code == CodeOK {
+		return Success(r.Result)
+	}
+	reply := Refusal(r.Code, r.Details)
+	reply.Result = r.Result
+	return reply
+}
+
+// An Event is a change of state that follows from a record.
+type Event struct {
+	Type      EventType `json:"type"`
+	MissionID string    `json:"mission_id"`
+	// ID is the authorization, request or delegation concerned.
+	ID     string        `json:"id,omitzero"`
+	Status MissionStatus `json:"status,omitzero"`
+	Cause  string        `json:"cause,omitzero"`
+}
+
+// EventType says what an Event did.
+type EventType string
+
+// The types of event.
+const (
+	EventMissionStatus    EventType = "MISSION_STATUS"
+	EventAdmissionVoid    EventType = "ADMISSION_VOID"    // its hold is given back
+	EventAdmissionExpired EventType = "ADMISSION_EXPIRED" // likewise
+	EventLeaseLapsed      EventType = "LEASE_LAPSED"      // the action is now UNKNOWN
+	EventWrittenOff       EventType = "WRITTEN_OFF"       // an UNKNOWN action is forgotten, and stays charged
+	EventRequestOpened    EventType = "REQUEST_OPENED"
+	EventRequestClosed    EventType = "REQUEST_CLOSED"
+	EventDelegationEnded  EventType = "DELEGATION_ENDED"
+	EventProposalExpired  EventType = "PROPOSAL_EXPIRED"
+)

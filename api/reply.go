@@ -1,0 +1,69 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/cain42/cain/quorum"
+)
+
+// A Reply answers every request, be it a command or a read.
+type Reply struct {
+	OK   bool `json:"ok"`
+	Code Code `json:"code"`
+	// Message is for people. It is not certified, and its wording may change.
+	Message string          `json:"message"`
+	Details *Details        `json:"details,omitzero"`
+	Result  json.RawMessage `json:"result,omitzero"`
+	// Receipt certifies the record of a journaled command, refused or not.
+	Receipt *quorum.Receipt `json:"receipt,omitzero"`
+	// Original is, with REPLAY, the reply that the command got the first time.
+	Original *Reply `json:"original,omitzero"`
+}
+
+// Details are the particulars of a refusal. Which are set depends on the code.
+type Details struct {
+	// Field is the field of the contract, plan, grant or policy that refused.
+	Field string `json:"field,omitzero"`
+	// Rule is the member of that field, such as a selector.
+	Rule string `json:"rule,omitzero"`
+	// Value is what offended: a resource, a class, a name.
+	Value string `json:"value,omitzero"`
+	// Part is the part of a command line that offended.
+	Part string `json:"part,omitzero"`
+	// Cause is a code that narrows the refusal's own.
+	Cause string `json:"cause,omitzero"`
+	// Holder is whose rule it is: "mission", "tenant", "step:<id>",
+	// "grant:<agent>" or "delegation:<name>".
+	Holder string   `json:"holder,omitzero"`
+	Names  []string `json:"names,omitempty"`
+	// Seq is a version's number: the head's, or that of the version repeated.
+	Seq int64 `json:"seq,omitzero"`
+	// Usage and Requested describe the budget or limit that ran out.
+	Usage     *Usage `json:"usage,omitzero"`
+	Requested int64  `json:"requested,omitzero"`
+	// RetryAt is when the limit's window ends.
+	RetryAt int64 `json:"retry_at,omitzero"`
+}
+
+// Usage is the state of one budget. Held is admitted but not yet dispatched.
+type Usage struct {
+	Held  int64 `json:"held"`
+	Limit int64 `json:"limit"`
+	Used  int64 `json:"used"`
+}
+
+// Success returns the reply that carries result.
+func Success(result json.RawMessage) Reply {
+	return Reply{OK: true, Code: CodeOK, Message: explain(CodeOK, nil), Result: result}
+}
+
+// Refusal returns the reply for a code, with the message that its details call for.
+func Refusal(code Code, details *Details) Reply {
+	return Reply{Code: code, Message: explain(code, details), Details: details}
+}
+
+// Refusalf returns a refusal that is never journaled, in words of its own.
+func Refusalf(code Code, format string, args ...any) Reply {
+	return Reply{Code: code, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,21 @@
+package api
+
+// NodeStatus is the result of GET /fabric/status: one node's own view, which
+// it gives with or without a quorum and which is therefore not linearizable.
+type NodeStatus struct {
+	Cluster string `json:"cluster"`
+	ID      string `json:"id"`
+	// Role is "leader", "follower" or "candidate".
+	Role string `json:"role"`
+	// Leader is the id of the node that this one takes for the leader, if any.
+	Leader string `json:"leader,omitzero"`
+	Term   int64  `json:"term"`
+	// Ready says that the node can serve requests.
+	Ready       bool   `json:"ready"`
+	JournalSize int64  `json:"journal_size"`
+	JournalRoot string `json:"journal_root"`
+	// JournalMissing counts the older records that it has yet to fetch.
+	JournalMissing int64  `json:"journal_missing"`
+	Roster         int64  `json:"roster"`
+	Version        string `json:"version"`
+}

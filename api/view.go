@@ -1,0 +1,178 @@
+package api
+
+import "github.com/cain42/cain/contract"
+
+// RostersView is the chain of signed rosters, from the first.
+type RostersView struct {
+	Rosters []contract.Signed `json:"rosters"`
+}
+
+// TenantView is the tenant as the caller sees it.
+type TenantView struct {
+	Name   string      `json:"name"`
+	Halted bool        `json:"halted"`
+	Epoch  int64       `json:"epoch"`
+	Limits []LimitView `json:"limits"`
+	// Now is the cluster's time.
+	Now    int64        `json:"now"`
+	Caller IdentityView `json:"caller"`
+}
+
+// LimitView is a Limit with its use in the current window.
+type LimitView struct {
+	Limit
+	Used     int64 `json:"used"`
+	Held     int64 `json:"held"`
+	ResetsAt int64 `json:"resets_at"`
+}
+
+// IdentityView is an identity.
+type IdentityView struct {
+	Name    string       `json:"name"`
+	Key     contract.Key `json:"key"`
+	Roles   []Role       `json:"roles"`
+	Revoked bool         `json:"revoked"`
+	Grant   *Grant       `json:"grant,omitzero"`
+	Limits  []LimitView  `json:"limits,omitempty"`
+}
+
+// FactView is an asserted fact.
+type FactView struct {
+	Fact
+	AssertedBy string `json:"asserted_by"`
+	AssertedAt int64  `json:"asserted_at"`
+	Holds      bool   `json:"holds"`
+}
+
+// ProposalView is a version that awaits its principal.
+type ProposalView struct {
+	MissionID  string `json:"mission_id"`
+	Principal  string `json:"principal"`
+	ProposedBy string `json:"proposed_by"`
+	ProposedAt int64  `json:"proposed_at"`
+	ExpiresAt  int64  `json:"expires_at"`
+	InstallResult
+	// Version lacks only the approval to be installed.
+	Version *InstallArgs `json:"version,omitzero"`
+}
+
+// MissionSummary is a mission in a list.
+type MissionSummary struct {
+	MissionID string        `json:"mission_id"`
+	Status    MissionStatus `json:"status"`
+	// Cause is a code for why the mission is not active.
+	Cause     string `json:"cause,omitzero"`
+	Seq       int64  `json:"seq"`
+	Digest    string `json:"digest"`
+	Principal string `json:"principal"`
+	Objective string `json:"objective"`
+	ExpiresAt int64  `json:"expires_at"`
+	// Budget has all twelve dimensions, by name.
+	Budget          map[string]Usage `json:"budget"`
+	UnknownActions  int              `json:"unknown_actions"`
+	PendingRequests int              `json:"pending_requests"`
+}
+
+// MissionView is a mission with its current contract and plan.
+type MissionView struct {
+	MissionSummary
+	// Authority is the identity that signs its versions.
+	Authority string           `json:"authority"`
+	Mission   contract.Mission `json:"mission"`
+	Plan      contract.Plan    `json:"plan"`
+	// Steps has the use of each step of the plan, by id.
+	Steps map[string]StepView `json:"steps"`
+}
+
+// StepView is the use of one step.
+type StepView struct {
+	Usage
+	Started   bool `json:"started"`
+	Succeeded bool `json:"succeeded"`
+}
+
+// VersionView is one installed version. Index is its record's, in the journal.
+type VersionView struct {
+	Seq            int64                   `json:"seq"`
+	Digest         string                  `json:"digest"`
+	At             int64                   `json:"at"`
+	Classification contract.Classification `json:"classification"`
+	Index          int64                   `json:"index"`
+}
+
+// DelegationView is a delegation. Parent is empty if the root agent made it.
+type DelegationView struct {
+	Name      string           `json:"name"`
+	Key       contract.Key     `json:"key"`
+	Agent     string           `json:"agent"`
+	Parent    string           `json:"parent,omitzero"`
+	Depth     int64            `json:"depth"`
+	Classes   []string         `json:"classes"`
+	Scope     []string         `json:"scope"`
+	Budget    map[string]Usage `json:"budget"`
+	ExpiresAt int64            `json:"expires_at"`
+	// Ended is a code for why the delegation no longer holds.
+	Ended string `json:"ended,omitzero"`
+}
+
+// ActionStatus is where an action stands.
+type ActionStatus string
+
+// The statuses. Lists hold only the first three.
+const (
+	ActionAdmitted   ActionStatus = "ADMITTED"
+	ActionDispatched ActionStatus = "DISPATCHED"
+	ActionUnknown    ActionStatus = "UNKNOWN" // its lease lapsed without an outcome
+	ActionVoid       ActionStatus = "VOID"
+	ActionExpired    ActionStatus = "EXPIRED"
+	ActionSettled    ActionStatus = "SETTLED"
+)
+
+// ActionView is an action. Of one that has ended, only the status is kept.
+type ActionView struct {
+	MissionID       string       `json:"mission_id"`
+	AuthorizationID string       `json:"authorization_id"`
+	Status          ActionStatus `json:"status"`
+	// Stop is empty while the action may run, and otherwise says why it must not.
+	Stop       Code   `json:"stop,omitzero"`
+	Actor      string `json:"actor,omitzero"`
+	Class      string `json:"class,omitzero"`
+	Resource   string `json:"resource,omitzero"`
+	Step       string `json:"step,omitzero"`
+	Summary    string `json:"summary,omitzero"`
+	AdmittedAt int64  `json:"admitted_at,omitzero"`
+	// Deadline is when the admission or the lease ends, or ended.
+	Deadline int64 `json:"deadline,omitzero"`
+}
+
+// RequestStatus is where a request for approval stands.
+type RequestStatus string
+
+// The statuses. A request that is consumed, void or expired is not found.
+const (
+	RequestPending  RequestStatus = "PENDING"
+	RequestApproved RequestStatus = "APPROVED" // ask for the same action again
+	RequestRejected RequestStatus = "REJECTED"
+)
+
+// RequestView is a request for approval of one action.
+type RequestView struct {
+	RequestID string        `json:"request_id"`
+	MissionID string        `json:"mission_id"`
+	Status    RequestStatus `json:"status"`
+	RequestBinding
+	Action  Action            `json:"action"`
+	Context map[string]string `json:"context,omitempty"`
+	Effects []string          `json:"effects"`
+	// Summary is the leader's summary of the real input.
+	Summary       string `json:"summary,omitzero"`
+	SummaryCut    bool   `json:"summary_cut"`
+	SummaryMasked bool   `json:"summary_masked"`
+	// Approvers must all approve; ApprovedBy have.
+	Approvers  []string `json:"approvers"`
+	ApprovedBy []string `json:"approved_by"`
+	RejectedBy string   `json:"rejected_by,omitzero"`
+	Reason     string   `json:"reason,omitzero"`
+	OpenedAt   int64    `json:"opened_at"`
+	ExpiresAt  int64    `json:"expires_at"`
+}
