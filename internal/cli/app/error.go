@@ -1,0 +1,125 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cain42/cain/api"
+)
+
+// Exit codes.
+const (
+	ExitOK          = 0
+	ExitFailed      = 1
+	ExitUsage       = 2 // also an invalid file
+	ExitRefused     = 3
+	ExitUnavailable = 4
+
+	ExitWrapperFailed = 125
+	ExitWrapperDenied = 126
+)
+
+// Wrapper is the annotation of a command that passes on another program's
+// output and exit code. Its own errors go to standard error even as JSON, and
+// exit with ExitWrapperDenied for a refusal and ExitWrapperFailed otherwise.
+const Wrapper = "wrapper"
+
+func wrapperExit(exit int) int {
+	switch {
+	case exit == ExitRefused:
+		return ExitWrapperDenied
+	case exit < ExitWrapperFailed:
+		return ExitWrapperFailed
+	}
+	return exit
+}
+
+// ExitStatus is an error that ends cainctl with that code and prints nothing.
+type ExitStatus int
+
+func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// An Error is a lower-case diagnosis, with its exit code and perhaps a hint.
+type Error struct {
+	Exit int
+	// Code is the cluster's, if the error came from there.
+	Code    api.Code
+	Details *api.Details
+	Err     error
+	Hint    string
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// WithHint sets the next step to suggest.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	e.Hint = fmt.Sprintf(format, args...)
+	return e
+}
+
+// Failf returns an error that exits with ExitFailed, as any plain error does.
+func Failf(format string, args ...any) *Error {
+	return &Error{Exit: ExitFailed, Err: fmt.Errorf(format, args...)}
+}
+
+// Usagef returns an error in the command line or in a file that it names. If
+// it wraps an Error, it keeps that one's hint.
+func Usagef(format string, args ...any) *Error {
+	e := &Error{Exit: ExitUsage, Err: fmt.Errorf(format, args...)}
+	if inner, ok := errors.AsType[*Error](e.Err); ok {
+		e.Hint = inner.Hint
+	}
+	return e
+}
+
+// Refusedf returns a refusal that cainctl makes or words itself.
+func Refusedf(code api.Code, format string, args ...any) *Error {
+	return &Error{Exit: ExitRefused, Code: code, Err: fmt.Errorf(format, args...)}
+}
+
+// describe finds the exit code, code and hint of any error.
+func describe(err error) Error {
+	failure := Error{Exit: ExitFailed}
+	if known, ok := errors.AsType[*Error](err); ok {
+		failure = *known
+	}
+	failure.Err = err
+	return failure
+}
+
+// errorJSON has the shape of the API's refusals.
+type errorJSON struct {
+	OK      bool         `json:"ok"`
+	Code    api.Code     `json:"code"`
+	Message string       `json:"message"`
+	Hint    string       `json:"hint,omitzero"`
+	Details *api.Details `json:"details,omitzero"`
+}
+
+func (a *App) report(e Error, wrapper bool) {
+	if a.JSON {
+		out := a.Stdout
+		if wrapper {
+			out = a.Stderr
+		}
+		code := e.Code
+		if code == "" {
+			code = "FAILED"
+			if known, ok := errors.AsType[*Error](e.Err); ok && known.Exit == ExitUsage {
+				code = "USAGE"
+			}
+		}
+		_ = writeJSON(out, errorJSON{Code: code, Message: e.Error(), Hint: e.Hint, Details: e.Details}) // nowhere left to say so
+		return
+	}
+	message := strings.ReplaceAll(InertLines(e.Error()), "\n", "\n  ")
+	if e.Code != "" {
+		message += " (" + Inert(string(e.Code)) + ")"
+	}
+	fmt.Fprintf(a.Stderr, "%s %s\n", paint(a.Stderr, Red, "cainctl:"), message)
+	if e.Hint != "" {
+		fmt.Fprintf(a.Stderr, "%s %s\n", paint(a.Stderr, Dim, "hint:"), Inert(e.Hint))
+	}
+}

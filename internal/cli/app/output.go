@@ -1,0 +1,202 @@
+package app
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+// Inert makes untrusted text safe to print on one line of a terminal. Controls,
+// escapes, bidi marks, invisible characters and invalid UTF-8 are spelt out.
+func Inert(text string) string {
+	var b strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if hidden(r) || r == utf8.RuneError && size == 1 {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		} else {
+			b.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+func hidden(r rune) bool {
+	return !unicode.IsGraphic(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
+}
+
+// InertLines is Inert, but keeps line feeds.
+func InertLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Inert(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// A Style is the parameter of a terminal's SGR sequence.
+type Style string
+
+// The styles.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+// Styled is text that Printf and Table colour when they write to a terminal.
+type Styled struct {
+	Style Style
+	Text  string
+}
+
+// Of returns text in this style.
+func (s Style) Of(text string) Styled { return Styled{s, text} }
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func paint(w io.Writer, style Style, text string) string {
+	if style == Plain || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || !isTerminal(w) {
+		return text
+	}
+	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+}
+
+// inertArg formats its value as the verb asks, and then makes it inert.
+type inertArg struct {
+	w     io.Writer
+	value any
+}
+
+func (arg inertArg) Format(f fmt.State, verb rune) {
+	value, style := unstyle(arg.value)
+	fmt.Fprint(f, paint(arg.w, style, Inert(fmt.Sprintf(fmt.FormatString(f, verb), value))))
+}
+
+func unstyle(value any) (any, Style) {
+	if styled, ok := value.(Styled); ok {
+		return styled.Text, styled.Style
+	}
+	return value, Plain
+}
+
+func printInert(w io.Writer, format string, args []any) {
+	wrapped := make([]any, len(args))
+	for i, arg := range args {
+		wrapped[i] = inertArg{w, arg}
+	}
+	fmt.Fprintf(w, format, wrapped...)
+}
+
+// Printf prints to standard output. Every argument is made inert, line feeds
+// included, so only the format can lay out text. A Styled argument is coloured.
+func (a *App) Printf(format string, args ...any) { printInert(a.Stdout, format, args) }
+
+// Notef is Printf on standard error, for whatever is not the command's result.
+func (a *App) Notef(format string, args ...any) { printInert(a.Stderr, format, args) }
+
+// Warnf prints one line of warning on standard error.
+func (a *App) Warnf(format string, args ...any) {
+	a.Notef("%s %s\n", Yellow.Of("cainctl: warning:"), fmt.Sprintf(format, args...))
+}
+
+// Result prints value as JSON under --json, and otherwise calls text.
+func (a *App) Result(value any, text func()) error {
+	if a.JSON {
+		return writeJSON(a.Stdout, value)
+	}
+	text()
+	return nil
+}
+
+// writeJSON also escapes the characters that JSON allows but a terminal acts on.
+func writeJSON(w io.Writer, value any) error {
+	var plain, safe strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r == '\n' || !hidden(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
+}
+
+// Table prints aligned columns under a header, if there is one. Cells are
+// formatted with %v and made inert, and may be Styled.
+func (a *App) Table(header []string, rows [][]any) {
+	var cells [][]Styled
+	var widths []int
+	add := func(row []any) {
+		line := make([]Styled, len(row))
+		for i, cell := range row {
+			value, style := unstyle(cell)
+			line[i] = style.Of(Inert(fmt.Sprint(value)))
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], utf8.RuneCountInString(line[i].Text))
+		}
+		cells = append(cells, line)
+	}
+	if len(header) > 0 {
+		titles := make([]any, len(header))
+		for i, title := range header {
+			titles[i] = Bold.Of(title)
+		}
+		add(titles)
+	}
+	for _, row := range rows {
+		add(row)
+	}
+	for _, line := range cells {
+		var b strings.Builder
+		for i, cell := range line {
+			b.WriteString(paint(a.Stdout, cell.Style, cell.Text))
+			b.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell.Text)+2))
+		}
+		fmt.Fprintln(a.Stdout, strings.TrimRight(b.String(), " "))
+	}
+}
+
+// Interactive reports whether standard input is a terminal.
+func (a *App) Interactive() bool { return isTerminal(a.Stdin) }
+
+// Confirm asks a question on the terminal and returns nil only for a yes.
+// Without a terminal it points to --yes, which the calling command must offer.
+func (a *App) Confirm(question string) error {
+	if !a.Interactive() {
+		return Usagef("this needs confirmation, and standard input is not a terminal").WithHint("pass --yes to confirm")
+	}
+	a.Notef("%s [y/N] ", Bold.Of(question))
+	answer, err := bufio.NewReader(a.Stdin).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && (answer == "y" || answer == "yes") {
+		return nil
+	}
+	return Failf("not confirmed, so nothing was done")
+}
