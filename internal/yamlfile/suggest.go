@@ -1,0 +1,41 @@
+package yamlfile
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// Nearest returns the known name that word most likely stands for, or "".
+// Letter case and separators are ignored, and a part of a name counts as near.
+func Nearest(word string, known []string) string {
+	if len(word) > maxKeyBytes {
+		return ""
+	}
+	word = separators.Replace(strings.ToLower(word))
+	limit := max(2, len(word)/3)
+	best, least := "", limit+1
+	for _, name := range known {
+		plain := separators.Replace(strings.ToLower(name))
+		distance := levenshtein.ComputeDistance(word, plain)
+		if min(len(word), len(plain)) >= 4 && (strings.Contains(plain, word) || strings.Contains(word, plain)) {
+			distance = min(distance, limit)
+		}
+		if distance < least {
+			best, least = name, distance
+		}
+	}
+	return best
+}
+
+// Suggest returns the end of a message about an unknown word: the nearest known
+// name, or else all of them.
+func Suggest(word string, known []string) string {
+	if name := Nearest(word, known); name != "" {
+		return fmt.Sprintf("; did you mean %q?", name)
+	}
+	return "; use one of " + strings.Join(known[:min(len(known), 32)], ", ")
+}
