@@ -1,0 +1,114 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/quorum"
+)
+
+// A Certificate is the verified proof of what the cluster decided.
+type Certificate struct {
+	Receipt quorum.Receipt
+	// Record is the receipt's record, decoded.
+	Record api.Record
+	// Replayed says that the command had been decided before the try that got
+	// this answer. It is the same decision, not leave to act a second time.
+	Replayed bool
+}
+
+// Certified is a command's result, taken from its certificate's record.
+type Certified[T any] struct {
+	Result T
+	Certificate
+}
+
+// verdict turns a certified refusal into its error.
+func (c Certificate) verdict() (Certificate, error) {
+	if c.Record.Code == api.CodeOK {
+		return c, nil
+	}
+	refusal := refusalOf(c.Record.Reply())
+	refusal.Receipt = &c.Receipt
+	return Certificate{}, refusal
+}
+
+// certify checks that a majority vouch for the receipt, and that it is about cmd.
+func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Receipt) (Certificate, error) {
+	if receipt == nil {
+		return Certificate{}, errors.New("there is none")
+	}
+	if err := c.verify(ctx, *receipt); err != nil {
+		return Certificate{}, err
+	}
+	var record api.Record
+	if err := cj1.UnmarshalLoose([]byte(receipt.Record), &record); err != nil {
+		return Certificate{}, fmt.Errorf("decode its record: %w", err)
+	}
+	if !cmd.is(record.Command) {
+		return Certificate{}, errors.New("its record is about another command")
+	}
+	if record.Code == "" {
+		return Certificate{}, errors.New("its record has no code")
+	}
+	if record.Code == api.CodeOK {
+		switch {
+		case (cmd.op == api.OpInvoke || cmd.op == api.OpDispatch) && record.Kind != api.KindIntent:
+			return Certificate{}, fmt.Errorf("its record is a %.40q, and only a %s is leave to run", record.Kind, api.KindIntent)
+		case cmd.op == api.OpAdmit && (record.Kind != api.KindDecision || record.Verdict != api.Allow):
+			return Certificate{}, errors.New("its record is not a decision to allow")
+		}
+	}
+	return Certificate{Receipt: *receipt, Record: record}, nil
+}
+
+// is compares keys too, because a digest doesn't depend on the signer.
+func (cmd *Command) is(signed *contract.Signed) bool {
+	if signed == nil || signed.Key != cmd.key {
+		return false
+	}
+	digest, err := signed.Digest()
+	return err == nil && digest == cmd.digest
+}
+
+func (c *Client) verify(ctx context.Context, receipt quorum.Receipt) error {
+	_, err := c.currentVerifier().VerifyCurrent(receipt)
+	if !errors.Is(err, quorum.ErrUnknownRoster) {
+		return err
+	}
+	// A failure here is not the command's, so it must not pass for its refusal.
+	if _, fetchErr := c.Rosters(ctx); fetchErr != nil {
+		return fmt.Errorf("%w, and fetching it failed: %s", err, fetchErr.Error())
+	}
+	_, err = c.currentVerifier().VerifyCurrent(receipt)
+	return err
+}
+
+func (c *Client) currentVerifier() *quorum.Verifier {
+	c.trustMu.Lock()
+	defer c.trustMu.Unlock()
+	return c.verifier
+}
+
+// Rosters fetches the cluster's rosters, verifies each new one against its
+// predecessor, and returns the chain that the client trusts from then on.
+func (c *Client) Rosters(ctx context.Context) (*quorum.Trust, error) {
+	view, err := read[api.RostersView](ctx, c, api.Query{Route: api.RouteRosters})
+	if err != nil {
+		return nil, err
+	}
+	c.trustMu.Lock()
+	defer c.trustMu.Unlock()
+	for seq := c.trust.Current().Seq; seq < int64(len(view.Rosters)); seq++ {
+		trust, err := c.trust.Extend(view.Rosters[seq])
+		if err != nil {
+			return nil, fmt.Errorf("verify roster %d: %w", seq+1, err)
+		}
+		c.trust, c.verifier = trust, quorum.NewVerifier(trust)
+	}
+	return c.trust, nil
+}

@@ -1,0 +1,117 @@
+// Package client is the Go SDK for a CAIN cluster.
+//
+// A Client signs commands as one identity, moves between nodes when one fails,
+// and settles a lost reply by sending the same bytes again. It believes no
+// single node: a command succeeds only if a majority certified a journal record
+// that holds that very command, and the result is read from that record.
+//
+// Act only when the error is nil. Whatever the cluster refuses or leaves
+// unanswered is an *Error; CodeOf gives its code. Reads are linearizable, but
+// carry no certificate.
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/quorum"
+)
+
+const (
+	defaultTimeout        = 8 * time.Second
+	defaultAttemptTimeout = 2 * time.Second
+	maxIdleConnections    = 256
+)
+
+// Config says which cluster a Client calls, and as whom.
+type Config struct {
+	// Endpoints are the nodes' URLs, such as "http://127.0.0.1:7400".
+	Endpoints []string
+	// Trust names the cluster and the nodes whose certificates count.
+	Trust  *quorum.Trust
+	Tenant string
+	Signer contract.Signer
+	// RootCAs verifies https endpoints. Nil stands for the system's roots.
+	RootCAs *x509.CertPool
+	// Timeout bounds one call with all its tries. The default is 8 seconds.
+	Timeout time.Duration
+	// AttemptTimeout is how long a node may stay silent before the next is
+	// tried. It doubles with each round of the nodes. The default is 2 seconds.
+	AttemptTimeout time.Duration
+}
+
+// A Client calls a cluster as one identity. It is safe for concurrent use.
+type Client struct {
+	config Config
+	http   *http.Client
+	// preferred indexes the endpoint to try first.
+	preferred atomic.Int64
+
+	trustMu  sync.Mutex
+	trust    *quorum.Trust
+	verifier *quorum.Verifier
+
+	tokenMu      sync.Mutex
+	token        string
+	tokenRenewAt int64
+}
+
+// New returns a Client. It makes no connection yet.
+func New(config Config) (*Client, error) {
+	switch {
+	case len(config.Endpoints) == 0:
+		return nil, errors.New("a client needs at least one endpoint")
+	case config.Trust == nil:
+		return nil, errors.New("a client needs the cluster's trust, from trust.json")
+	case config.Signer == nil:
+		return nil, errors.New("a client needs a signer")
+	case !contract.ValidName(config.Tenant):
+		return nil, fmt.Errorf("the tenant %.80q is not a valid name", config.Tenant)
+	case config.Timeout < 0 || config.AttemptTimeout < 0:
+		return nil, errors.New("a timeout is negative")
+	}
+	endpoints := make([]string, len(config.Endpoints))
+	for i, endpoint := range config.Endpoints {
+		u, err := url.Parse(strings.TrimSpace(endpoint))
+		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+			return nil, fmt.Errorf("endpoint %d is not a URL of the form http://HOST:PORT or https://HOST:PORT", i+1)
+		}
+		endpoints[i] = strings.TrimRight(u.String(), "/")
+	}
+	config.Endpoints = endpoints
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
+	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)
+	return &Client{config: config, http: newHTTPClient(config), trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}, nil
+}
+
+func newHTTPClient(config Config) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: config.Timeout}).DialContext,
+			TLSClientConfig:     &tls.Config{RootCAs: config.RootCAs},
+			TLSHandshakeTimeout: config.Timeout,
+			MaxIdleConnsPerHost: maxIdleConnections,
+			IdleConnTimeout:     30 * time.Second,
+		},
+		// A redirect would carry a token or an input to a host that nobody configured.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// Close releases idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Cluster returns the cluster's id.
+func (c *Client) Cluster() string { return c.config.Trust.Cluster() }

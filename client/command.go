@@ -1,0 +1,174 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/quorum"
+)
+
+const commandLife = 60 * time.Second
+
+// A Command is a signed request. The cluster applies it at most once, however
+// often it is sent, and takes it for 60 seconds after it was prepared.
+type Command struct {
+	op     api.Op
+	key    contract.Key
+	digest string
+	body   []byte
+	// mayBeApplied is set for good once a try might have reached the log.
+	mayBeApplied atomic.Bool
+}
+
+// Prepare signs a command for Send. input, which may be nil, is the text that
+// an action's input digest binds.
+func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
+	if input != nil && len(*input) > api.MaxInputBytes {
+		return nil, errorf(api.CodeTooLarge, "the input has %d bytes; the limit is 4 MiB", len(*input))
+	}
+	if input != nil && !utf8.ValidString(*input) {
+		return nil, errorf(api.CodeMalformed, "the input is not valid UTF-8")
+	}
+	if args == nil {
+		args = struct{}{}
+	}
+	text, err := cj1.Marshal(args)
+	if err != nil {
+		return nil, errorf(api.CodeMalformed, "encode the arguments of %s: %w", op, err)
+	}
+	if len(text) > api.MaxCommandBytes {
+		return nil, errorf(api.CodeTooLarge, "the arguments have %d bytes; the limit for a command is 256 KiB", len(text))
+	}
+	command := api.Command{Cluster: c.Cluster(), Tenant: c.config.Tenant, Op: op, Args: text,
+		Nonce: rand.Text(), ExpiresAt: time.Now().Add(commandLife).UnixMilli()}
+	if op == api.OpRosterChange {
+		command.Tenant = ""
+	}
+	signed, err := contract.Sign(c.config.Signer, contract.DomainCommand, command)
+	if err != nil {
+		return nil, err
+	}
+	body, err := cj1.Marshal(api.Request{Command: signed, Input: input})
+	if err != nil {
+		return nil, err
+	}
+	return newCommand(op, signed, body)
+}
+
+func newCommand(op api.Op, signed contract.Signed, body []byte) (*Command, error) {
+	digest, err := signed.Digest()
+	if err != nil {
+		return nil, err
+	}
+	return &Command{op: op, key: signed.Key, digest: digest, body: body}, nil
+}
+
+// Bytes returns the body of POST /fabric/commands. A program that saves it
+// before Send can learn the outcome after a crash, through ParseCommand.
+func (cmd *Command) Bytes() []byte { return bytes.Clone(cmd.body) }
+
+// ParseCommand reads what Bytes returned. The command counts as possibly
+// applied, since it may have been sent before.
+func ParseCommand(body []byte) (*Command, error) {
+	var request api.Request
+	var command api.Command
+	if err := cj1.Unmarshal(body, &request); err != nil {
+		return nil, fmt.Errorf("not a saved command: %w", err)
+	}
+	if err := cj1.Unmarshal(request.Command.Body, &command); err != nil {
+		return nil, fmt.Errorf("not a saved command: %w", err)
+	}
+	cmd, err := newCommand(command.Op, request.Command, bytes.Clone(body))
+	if err != nil {
+		return nil, err
+	}
+	cmd.mayBeApplied.Store(true)
+	return cmd, nil
+}
+
+// Do signs and sends any op. Its result is the certificate's Record.Result.
+func (c *Client) Do(ctx context.Context, op api.Op, args any) (Certificate, error) {
+	cmd, err := c.Prepare(op, args, nil)
+	if err != nil {
+		return Certificate{}, err
+	}
+	return c.Send(ctx, cmd)
+}
+
+// Send delivers a command and returns its certificate. After
+// api.CodeOutcomeUnknown, Send the same Command again to learn what happened;
+// a new one could be applied as well.
+func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
+	var (
+		certificate Certificate
+		certified   bool
+		refusal     *Error // a node's last word, which nothing certifies
+		failure     error
+		badReceipts int
+	)
+	c.failOver(ctx, 0, func(ctx context.Context, endpoint string) bool {
+		var err error
+		certificate, err = c.sendOnce(ctx, endpoint, cmd)
+		certified = err == nil
+		if e, ok := errors.AsType[*Error](err); ok && !transient(e.Code) {
+			refusal = e
+		}
+		// A superseded roster is a passing state while the nodes learn of a new one.
+		if errors.Is(err, ErrBadReceipt) && !errors.Is(err, quorum.ErrSuperseded) {
+			badReceipts++
+		}
+		failure = moreTelling(failure, err)
+		return certified || refusal != nil || badReceipts == len(c.config.Endpoints)
+	})
+	switch {
+	case certified:
+		return certificate.verdict()
+	case cmd.mayBeApplied.Load():
+		return Certificate{}, withContext(ctx, api.CodeOutcomeUnknown, "the command may or may not have been applied", failure)
+	case refusal != nil:
+		return Certificate{}, refusal
+	}
+	return Certificate{}, gaveUp(ctx, failure)
+}
+
+// sendOnce returns the certificate of whatever the cluster decided, a refusal included.
+func (c *Client) sendOnce(ctx context.Context, endpoint string, cmd *Command) (Certificate, error) {
+	reply, err := c.exchange(ctx, endpoint+"/fabric/commands", "", cmd.body)
+	if err != nil {
+		if !errors.Is(err, errNotSent) {
+			cmd.mayBeApplied.Store(true)
+		}
+		return Certificate{}, err
+	}
+	replayed := reply.Code == api.CodeReplay
+	if replayed && reply.Original != nil {
+		reply = *reply.Original
+	}
+	if !replayed && !reply.OK && reply.Code != api.CodeOK && reply.Receipt == nil {
+		if reply.Code == api.CodeOutcomeUnknown {
+			cmd.mayBeApplied.Store(true)
+		}
+		return Certificate{}, refusalOf(reply)
+	}
+	triedBefore := cmd.mayBeApplied.Swap(true)
+	certificate, err := c.certify(ctx, cmd, reply.Receipt)
+	if err != nil {
+		return Certificate{}, fmt.Errorf("%s: %w: %w", endpoint, ErrBadReceipt, err)
+	}
+	// That a command has since expired, or its key retired, says nothing of an earlier try.
+	if triedBefore && !replayed && certificate.Record.Code.HTTPStatus() == http.StatusUnauthorized {
+		return Certificate{}, refusalOf(certificate.Record.Reply())
+	}
+	certificate.Replayed = replayed
+	return certificate, nil
+}

@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+const tokenLife = 10 * time.Minute
+
+// readToken reuses a token for half its life, since signing may need a person.
+// It goes by the wall clock, as the cluster does: the monotonic one stops in sleep.
+func (c *Client) readToken() (string, error) {
+	c.tokenMu.Lock()
+	defer c.tokenMu.Unlock()
+	if now := time.Now(); now.UnixMilli() >= c.tokenRenewAt {
+		signed, err := contract.Sign(c.config.Signer, contract.DomainReadToken,
+			api.ReadToken{Cluster: c.Cluster(), Tenant: c.config.Tenant, ExpiresAt: now.Add(tokenLife).UnixMilli()})
+		if err != nil {
+			return "", err
+		}
+		c.token, c.tokenRenewAt = base64.RawURLEncoding.EncodeToString(cj1.MustMarshal(signed)), now.Add(tokenLife/2).UnixMilli()
+	}
+	return c.token, nil
+}
+
+func read[T any](ctx context.Context, c *Client, q api.Query) (result T, err error) {
+	target, err := targetOf(q)
+	if err != nil {
+		return result, err
+	}
+	token, err := c.readToken()
+	if err != nil {
+		return result, err
+	}
+	var done bool
+	var failure error
+	c.failOver(ctx, time.Duration(q.WaitMS)*time.Millisecond, func(ctx context.Context, endpoint string) bool {
+		result, err = readOnce[T](ctx, c, endpoint+target, token)
+		refusal, refused := errors.AsType[*Error](err)
+		done = err == nil || (refused && !transient(refusal.Code))
+		failure = moreTelling(failure, err)
+		return done
+	})
+	if !done {
+		return result, gaveUp(ctx, failure)
+	}
+	return result, err
+}
+
+func readOnce[T any](ctx context.Context, c *Client, url, token string) (T, error) {
+	var result, none T
+	reply, err := c.exchange(ctx, url, token, nil)
+	if err != nil {
+		return none, err
+	}
+	if reply.Code != api.CodeOK {
+		return none, refusalOf(reply)
+	}
+	if err := cj1.UnmarshalLoose(reply.Result, &result); err != nil {
+		return none, fmt.Errorf("decode the answer of %s: %w", url, err)
+	}
+	return result, nil
+}
+
+// targetOf returns the path and parameters of a query.
+func targetOf(q api.Query) (string, error) {
+	path, params := string(q.Route), url.Values{}
+	for _, part := range []struct{ name, value string }{{"mission", q.Mission}, {"id", q.ID}, {"status", q.Status}, {"after", q.After}} {
+		switch placeholder := "{" + part.name + "}"; {
+		case strings.Contains(path, placeholder):
+			if part.value == "" {
+				return "", errorf(api.CodeMalformed, "the %s to read is empty", part.name)
+			}
+			path = strings.Replace(path, placeholder, url.PathEscape(part.value), 1)
+		case part.value != "":
+			params.Set(part.name, part.value)
+		}
+	}
+	if q.WaitMS > 0 {
+		params.Set("wait_ms", strconv.FormatInt(q.WaitMS, 10))
+	}
+	if len(params) > 0 {
+		path += "?" + params.Encode()
+	}
+	return path, nil
+}
+
+// list yields every item of a route, fetching pages as they are needed. An
+// error is the last thing that it yields.
+func list[T any](ctx context.Context, c *Client, first api.Query) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for q := first; ; {
+			page, err := read[api.Page[T]](ctx, c, q)
+			if err == nil && page.Next != "" && page.Next == q.After {
+				err = fmt.Errorf("the pages of %s do not advance", q.Route)
+			}
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if q.After = page.Next; q.After == "" {
+				return
+			}
+		}
+	}
+}
+
+// Collect gathers a whole list, such as that of Missions.
+func Collect[T any](items iter.Seq2[T, error]) ([]T, error) {
+	all := []T{}
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}
+
+// EndpointStatus is one node's own view, or in Err why it gave none.
+type EndpointStatus struct {
+	Endpoint string
+	Status   api.NodeStatus
+	Err      error
+}
+
+// Status asks every node once, and answers in the order of the endpoints. It
+// works without a quorum.
+func (c *Client) Status(ctx context.Context) []EndpointStatus {
+	token, err := c.readToken()
+	ctx, cancel := context.WithTimeout(ctx, min(c.config.AttemptTimeout, c.config.Timeout))
+	defer cancel()
+	statuses := make([]EndpointStatus, len(c.config.Endpoints))
+	var wg sync.WaitGroup
+	for i, endpoint := range c.config.Endpoints {
+		s := &statuses[i]
+		if s.Endpoint, s.Err = endpoint, err; err != nil {
+			continue
+		}
+		wg.Go(func() {
+			s.Status, s.Err = readOnce[api.NodeStatus](ctx, c, endpoint+"/fabric/status", token)
+			if CodeOf(s.Err) == "" {
+				s.Err = errorf(api.CodeUnavailable, "%w", s.Err)
+			}
+		})
+	}
+	wg.Wait()
+	return statuses
+}

@@ -1,0 +1,106 @@
+// Package transport carries CAIN's traffic: the HTTP API that clients call,
+// and the connections between nodes.
+//
+// It checks only a request's form and size. Whether a signature or a read token
+// is good, and what follows from it, is for the Backend to say.
+package transport
+
+import (
+	"context"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+// A Backend answers the API's requests. Nothing that it is given has been verified.
+type Backend interface {
+	// Submit decides the requests in order, and returns a reply for each.
+	Submit(ctx context.Context, requests []api.Request) []api.Reply
+	// Read answers a query linearizably.
+	Read(ctx context.Context, token contract.Signed, q api.Query) api.Reply
+	// Status returns the node's api.NodeStatus.
+	Status(ctx context.Context, token contract.Signed) api.Reply
+	// Ready says why the node cannot serve requests, or returns nil.
+	Ready() error
+}
+
+// NewHandler returns the HTTP API. Every answer is an api.Reply, under the
+// status of its code.
+func NewHandler(backend Backend) http.Handler {
+	s := server{backend}
+	mux := http.NewServeMux()
+	mux.Handle("/fabric/commands", endpoint{http.MethodPost, s.command})
+	mux.Handle("/fabric/commands/batch", endpoint{http.MethodPost, s.batch})
+	for _, route := range api.Routes() {
+		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
+	}
+	mux.Handle("/fabric/status", endpoint{http.MethodGet, s.status})
+	mux.Handle("/healthz", endpoint{http.MethodGet, func(*http.Request) api.Reply { return api.Success(nil) }})
+	mux.Handle("/readyz", endpoint{http.MethodGet, s.ready})
+	mux.HandleFunc("/", notFound)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The mux would answer these itself, with a redirect or in plain text.
+		if p := r.URL.Path; !strings.HasPrefix(p, "/") || p != path.Clean(p) {
+			notFound(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+type server struct{ backend Backend }
+
+type endpoint struct {
+	method string
+	answer func(*http.Request) api.Reply
+}
+
+func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != e.method && (r.Method != http.MethodHead || e.method != http.MethodGet) {
+		w.Header().Set("Allow", e.method)
+		writeReply(w, api.Refusalf(api.CodeMalformed, "%.200q takes %s, not %.20q", r.URL.Path, e.method, r.Method))
+		return
+	}
+	writeReply(w, e.answer(r))
+}
+
+func notFound(w http.ResponseWriter, r *http.Request) {
+	writeReply(w, api.Refusalf(api.CodeNotFound, "there is no route %.200q; commands go to POST /fabric/commands", r.URL.Path))
+}
+
+func (s server) ready(*http.Request) api.Reply {
+	if err := s.backend.Ready(); err != nil {
+		return api.Refusalf(api.CodeUnavailable, "the node is not ready: %v", err)
+	}
+	return api.Success(nil)
+}
+
+func writeReply(w http.ResponseWriter, reply api.Reply) {
+	status, text := reply.Code.HTTPStatus(), encode(reply)
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	if status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(append(text, '\n')) // a client that has gone resends
+}
+
+// encode mends invalid UTF-8, which a message may quote from a request. It can
+// fail only if the backend made a result that is not JSON; net/http then drops
+// the connection, and the client rightly takes the outcome for unknown.
+func encode(v any) []byte {
+	text, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic("transport: a reply is not JSON: " + err.Error())
+	}
+	return text
+}

@@ -1,0 +1,149 @@
+package transport
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// maxBodyBytes fits the largest command beside the largest input with every
+// byte escaped as \u00XX. It bounds a whole batch too.
+const maxBodyBytes = 6*api.MaxInputBytes + 4*api.MaxCommandBytes
+
+func (s server) command(r *http.Request) api.Reply {
+	body, refusal := readBody(r)
+	if refusal != nil {
+		return *refusal
+	}
+	request, refusal := decodeRequest(body)
+	if refusal != nil {
+		return *refusal
+	}
+	return s.backend.Submit(r.Context(), []api.Request{request})[0]
+}
+
+func (s server) batch(r *http.Request) api.Reply {
+	body, refusal := readBody(r)
+	if refusal != nil {
+		return *refusal
+	}
+	members, err := splitBatch(body)
+	if errors.Is(err, errBatchTooLong) {
+		return api.Refusalf(api.CodeTooLarge, "a batch may have %d commands; split it", api.MaxBatchCommands)
+	} else if err != nil {
+		return api.Refusalf(api.CodeMalformed, `the body is not {"commands": [...]}: %v`, err)
+	}
+	replies := make([]api.Reply, len(members))
+	var requests []api.Request
+	var places []int
+	for i, member := range members {
+		if request, refusal := decodeRequest(member); refusal != nil {
+			replies[i] = *refusal
+		} else {
+			requests, places = append(requests, request), append(places, i)
+		}
+	}
+	if len(requests) > 0 {
+		decided := s.backend.Submit(r.Context(), requests)
+		for i, place := range places {
+			replies[place] = decided[i]
+		}
+	}
+	return api.Success(encode(api.BatchResult{Replies: replies}))
+}
+
+func refuse(code api.Code, format string, args ...any) *api.Reply {
+	return new(api.Refusalf(code, format, args...))
+}
+
+func readBody(r *http.Request) ([]byte, *api.Reply) {
+	if r.ContentLength <= maxBodyBytes {
+		body, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+		if err != nil {
+			// Not MALFORMED: the same bytes may well succeed on another try.
+			return nil, refuse(api.CodeUnavailable, "the request's body did not arrive whole, so nothing was applied; send it again")
+		}
+		if len(body) <= maxBodyBytes {
+			return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
+		}
+	}
+	return nil, refuse(api.CodeTooLarge, "the body is over %d MiB: a command may have 256 KiB and its input 4 MiB", maxBodyBytes>>20)
+}
+
+func decodeRequest(text []byte) (request api.Request, refusal *api.Reply) {
+	var sent struct {
+		Command json.RawMessage `json:"command"`
+		Input   *string         `json:"input"`
+	}
+	if err := cj1.Unmarshal(text, &sent); err != nil {
+		return request, refuse(api.CodeMalformed, "the request is malformed: %v", err)
+	}
+	switch {
+	case len(sent.Command) == 0:
+		return request, refuse(api.CodeMalformed, `the request has no "command"`)
+	case len(sent.Command) > api.MaxCommandBytes:
+		return request, refuse(api.CodeTooLarge, "the command has %d bytes; the limit is 256 KiB", len(sent.Command))
+	case sent.Input != nil && len(*sent.Input) > api.MaxInputBytes:
+		return request, refuse(api.CodeTooLarge, "the input has %d bytes; the limit is 4 MiB", len(*sent.Input))
+	}
+	if err := cj1.Unmarshal(sent.Command, &request.Command); err != nil {
+		return request, refuse(api.CodeMalformed, "the command is malformed: %v", err)
+	}
+	if len(request.Command.Body) == 0 {
+		return request, refuse(api.CodeMalformed, "the command must be a signed record: {domain, body, key, sig}")
+	}
+	request.Input = sent.Input
+	return request, nil
+}
+
+var errBatchTooLong = errors.New("too many commands")
+
+// splitBatch finds the members of an api.Batch. It holds them to JSON's grammar
+// only, so that a fault within one is that member's alone.
+func splitBatch(body []byte) ([][]byte, error) {
+	d := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if err := expect(d, "{", "commands", "["); err != nil {
+		return nil, err
+	}
+	var members [][]byte
+	for d.PeekKind() != ']' {
+		member, err := d.ReadValue()
+		if err != nil {
+			return nil, invalidAt(d)
+		}
+		if len(members) == api.MaxBatchCommands {
+			return nil, errBatchTooLong
+		}
+		members = append(members, bytes.Clone(member))
+	}
+	if err := expect(d, "]", "}"); err != nil {
+		return nil, err
+	}
+	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, invalidAt(d)
+	}
+	return members, nil
+}
+
+// expect reads the given delimiters and names.
+func expect(d *jsontext.Decoder, tokens ...string) error {
+	for _, want := range tokens {
+		token, err := d.ReadToken()
+		if err != nil || token.String() != want || (token.Kind() == '"') != (len(want) > 1) {
+			return invalidAt(d)
+		}
+	}
+	return nil
+}
+
+func invalidAt(d *jsontext.Decoder) error {
+	return fmt.Errorf("invalid JSON or an unknown field near byte %d", d.InputOffset())
+}
