@@ -1,30 +1,87 @@
-// Package assess works out what an action's input reads, writes, deletes and contacts.
+// Package assess works out what an action's input reads, writes, deletes and
+// contacts. A command line is parsed, never run: the walker follows its
+// directories and variables, and asks package table about each program. What
+// cannot be resolved is "unknown", never "read".
 package assess
 
-import "github.com/cain42/cain/forecast"
+import (
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
+)
 
-// Action assesses one action. A nil input is an absent one.
-func Action(class, resource string, input *string, summaries bool) forecast.Assessment {
-	a := forecast.Assessment{Effects: []string{"unknown"}}
+// Why an assessment holds "unknown".
+const (
+	reasonNoInput         = "NO_INPUT"
+	reasonParseError      = "PARSE_ERROR"
+	reasonTooLarge        = "TOO_LARGE"
+	reasonTooDeep         = "TOO_DEEP"
+	reasonTooComplex      = "TOO_COMPLEX"
+	reasonTooManyTargets  = "TOO_MANY_TARGETS"
+	reasonInternalError   = "INTERNAL_ERROR"
+	reasonComputedCommand = "COMPUTED_COMMAND"
+	reasonPipedProgram    = "PIPED_PROGRAM"
+	reasonComputedArg     = "COMPUTED_ARGUMENT"
+	reasonUnresolved      = "UNRESOLVED_TARGET"
+	reasonUnknownProgram  = "UNKNOWN_PROGRAM"
+	reasonUnknownUse      = "UNKNOWN_USE"
+	reasonEnvironment     = "CHANGED_ENVIRONMENT"
+	reasonUndeclaredClass = "UNDECLARED_CLASS"
+)
+
+const (
+	maxLineBytes = 256 << 10 // of a command line
+	maxTextBytes = 2 << 20   // of all text parsed or expanded for one line
+	maxSteps     = 50_000    // statements, words and variable look-ups for one line
+	maxDepth     = 64        // of nested statements, expressions and wrappers
+	maxTargets   = 256
+	maxPrograms  = 128
+	wholeBP      = 10_000
+)
+
+// Action assesses one action. For class "exec", input is a bash command line
+// and resource its working directory, as "file:/abs/dir". A nil input is an
+// absent one. With summaries false, the result quotes none of the input.
+//
+// Action is deterministic, looks at nothing but its arguments, and is safe for
+// concurrent use.
+func Action(class, resource string, input *string, summaries bool) (a forecast.Assessment) {
+	var text string
 	if input != nil {
-		a.InputBytes = int64(len(*input))
+		text = *input
 	}
+	defer func() {
+		if recover() != nil {
+			a = forecast.Assessment{
+				Effects: table.Unknown.Names(), Opaque: true, Reason: reasonInternalError,
+				UnresolvedBP: wholeBP, SummaryCut: summaries,
+			}
+		}
+		a.InputBytes = int64(len(text))
+	}()
+
 	switch class {
 	case "exec":
-		a.Opaque, a.Reason = true, "PARSE_ERROR"
+		w := &walker{line: text}
+		if input == nil {
+			w.opaque(reasonNoInput)
+		} else {
+			w.walk(resource)
+		}
+		return w.assessment(summaries)
 	case "file.read", "memory.read":
-		a.Effects[0] = "read"
+		a.Effects = table.Effect(0).Names()
 	case "file.write", "memory.write", "evidence.append":
-		a.Effects[0] = "write"
+		a.Effects = table.Write.Names()
 	case "http":
-		a.Effects[0] = "network"
+		a.Effects = table.Network.Names()
 	default:
-		a.Reason = "UNDECLARED_CLASS"
+		a.Effects, a.Reason, a.UnresolvedBP = table.Unknown.Names(), reasonUndeclaredClass, wholeBP
+	}
+	if summaries {
+		a.Summary, a.SummaryCut, a.SummaryMasked = excerpt(text, span{End: len(text)}, maxSummaryBytes, nil)
 	}
 	return a
 }
 
-// TableDigest identifies the table of programs.
-func TableDigest() string {
-	return "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-}
+// TableDigest identifies the table of programs, as "sha256:" and hex digits.
+func TableDigest() string { return table.Digest() }

@@ -1,0 +1,273 @@
+package assess
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/internal/assess/mask"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+// A command is one run of a program that the table knows, with its arguments sorted out.
+type command struct {
+	*walker
+	state state
+
+	rule   *table.Rule
+	shared []*table.Rule // the parents' rules whose flags still apply
+	does   table.Action
+
+	values   []flagValue
+	operands []string
+	// undeclared says that a flag is not in the table, and mayTakeNext that such a flag may have a value.
+	undeclared, mayTakeNext bool
+	// doubtful says that an argument could switch a dry run off again.
+	doubtful bool
+	// hasProgram says that a flag or operand gave an interpreter its program.
+	hasProgram bool
+}
+
+type flagValue struct {
+	role table.Role
+	text string
+	flag string
+}
+
+// read sorts args into subcommands, flags and operands.
+func (c *command) read(entry *table.Command, args []string) {
+	c.rule = entry.Rule()
+	c.does = c.rule.Action
+	if c.does.Traits&table.Bundled != 0 && len(args) > 0 && !strings.HasPrefix(args[0], "-") && literal(args[0]) {
+		args = c.unbundle(args)
+	}
+	name, total := entry.Name, len(args)
+	var added table.Action // by flags
+	onlyWords, flagsEnded := true, false
+	for len(args) > 0 {
+		arg := args[0]
+		switch {
+		case onlyWords && len(args) == 1 && c.asksForHelp(arg, total == 1):
+			c.does, c.rule = table.Action{}, &table.Rule{}
+			return
+		case arg == "--" && !flagsEnded:
+			args, flagsEnded, onlyWords = args[1:], true, false
+		case len(arg) > 1 && arg[0] == '-' && !flagsEnded:
+			args, onlyWords = c.flag(arg, args[1:], &added), false
+		case len(arg) > 1 && arg[0] == '+' && !flagsEnded && c.is(table.Shell):
+			args, onlyWords = c.flag("-"+arg[1:], args[1:], &added), false
+		case entry != nil && entry.HasSubs() && !isModifier(arg):
+			if entry, name = c.descend(entry, name, args); entry != nil {
+				args = args[1:]
+			} else if onlyWords && len(args) == 2 && literal(arg) && c.does.Effects != 0 && c.asksForHelp(args[1], false) {
+				args = args[1:]
+			}
+		case c.wraps(&added):
+			if c.undeclared {
+				c.opaque(reasonUnknownUse) // there is no telling where the wrapped command starts
+			}
+			c.operands, args = append(c.operands, args...), nil
+		default:
+			if !flagsEnded || strings.Contains(arg, scattered) && c.does.Args.Role(len(c.operands)+1, 0) == table.Run {
+				c.watch(mayHideFlag(arg))
+			}
+			c.operands, args, onlyWords = append(c.operands, arg), args[1:], false
+			flagsEnded = flagsEnded || c.does.Traits&table.Stop != 0
+		}
+	}
+	if added.Traits&table.Query == 0 {
+		for n := range min(len(c.operands), len(c.rule.AtLeast)) {
+			c.does.Add(&c.rule.AtLeast[n])
+		}
+	}
+	const acts = table.Here | table.Tree | table.Wipe | table.Anywhere | table.Opaque
+	if added.Traits&(table.Dry|acts) == table.Dry && !c.doubtful {
+		c.does = table.Action{Effects: c.does.Effects & table.Network}
+		added.Args, added.Traits = nil, 0
+	}
+	c.does.Add(&added)
+}
+
+// asksForHelp reports whether a lone argument only prints usage. A script that
+// a subcommand runs would be handed the argument instead.
+func (c *command) asksForHelp(arg string, first bool) bool {
+	if first {
+		return arg == "--help" || arg == "--version"
+	}
+	return arg == "--help" && c.does.Effects&(table.Interpreter|table.Unknown) == 0
+}
+
+// wraps reports whether the next operand starts a wrapped command.
+func (c *command) wraps(added *table.Action) bool {
+	args := c.does.Args
+	if added.Args != nil {
+		args = added.Args
+	}
+	role := args.Role(len(c.operands), 0)
+	return role == table.Run || role == table.Line
+}
+
+// watch notes an argument that could turn out to be a flag.
+func (c *command) watch(suspect bool) {
+	if !suspect {
+		return
+	}
+	c.doubtful = true
+	wrapper := c.does.Args != nil && (slices.Contains(c.does.Args.First, table.Run) || slices.Contains(c.does.Args.First, table.Line))
+	if c.rule.Sensitive || wrapper {
+		c.unknown(reasonComputedArg)
+	}
+}
+
+// descend follows args[0] as a subcommand. It returns a nil entry when there are no more to follow.
+func (c *command) descend(entry *table.Command, name string, args []string) (*table.Command, string) {
+	word := args[0]
+	if !literal(word) {
+		// A glob or found path is an operand of a program that takes files too, as in "bun *.ts".
+		if strings.ContainsAny(word, unresolvable) || !strings.ContainsAny(word, "./") {
+			c.opaque(reasonComputedCommand)
+		}
+		return nil, name
+	}
+	sub := entry.Sub(word)
+	if c.mayTakeNext {
+		c.mayTakeNext = false
+		// This word may be the value of a flag, and a later one the subcommand.
+		if slices.ContainsFunc(args[1:], func(later string) bool { return later != "" && later[0] != '-' && entry.Sub(later) != nil }) {
+			c.opaque(reasonUnknownUse)
+		}
+	}
+	if len(name)+len(word) < maxProgramBytes && isName(word) && (sub != nil || !strings.Contains(name, ".")) {
+		c.program(name + "." + word)
+	}
+	if sub == nil {
+		return nil, name
+	}
+	if strings.Contains(sub.Name, "*") {
+		name += "." + word
+	} else {
+		name += "." + sub.Name
+		c.program(name)
+	}
+	if rule := sub.Rule(); rule != nil {
+		if c.rule.Traits&table.Shared != 0 {
+			c.shared = append(c.shared, c.rule)
+		}
+		c.rule, c.does, c.undeclared = rule, rule.Action, false
+	}
+	return sub, name
+}
+
+// isModifier reports whether word may come before a subcommand, as in
+// "make CC=clang install" and "cargo +nightly build".
+func isModifier(word string) bool {
+	name, _, assigns := strings.Cut(word, "=")
+	return literal(name) && (assigns || strings.HasPrefix(word, "+"))
+}
+
+func isName(word string) bool {
+	return word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789-_:") == "" && mask.Find(word) == nil
+}
+
+// unbundle rewrites tar's "xfC a b" as "-x -f a -C b".
+func (c *command) unbundle(args []string) []string {
+	var out []string
+	rest := args[1:]
+	for _, letter := range args[0] {
+		c.step(1)
+		name := "-" + string(letter)
+		out = append(out, name)
+		if f := c.rule.Flag(name); f != nil && f.Value != "" && len(rest) > 0 {
+			out, rest = append(out, rest[0]), rest[1:]
+		}
+	}
+	return append(out, rest...)
+}
+
+func (c *command) declared(name string) *table.Flag {
+	f := c.rule.Flag(name)
+	for i := 0; f == nil && i < len(c.shared); i++ {
+		f = c.shared[i].Flag(name)
+	}
+	return f
+}
+
+// flag reads one argument that starts with a dash, and returns the arguments that remain.
+func (c *command) flag(arg string, rest []string, added *table.Action) []string {
+	c.watch(strings.Contains(arg, scattered))
+	name, value, attached := strings.Cut(arg, "=")
+	long := strings.HasPrefix(name, "--")
+	f := c.declared(name)
+	if c.does.Traits&table.Long != 0 {
+		if f == nil && long {
+			f = c.declared(name[1:])
+		}
+	} else if !long && (f == nil || attached && len(name) == 2) {
+		return c.cluster(arg, rest, added)
+	} else if f == nil && len(name) > 2 {
+		f = c.rule.Abbreviated(name)
+	}
+	if f != nil {
+		c.doubtful = c.doubtful || f.Traits&table.Dry != 0 && (attached || !long && len(c.operands) > 0)
+		return c.take(f, value, attached, rest, added)
+	}
+	c.watch(mayHideFlag(arg))
+	c.doubtful = true
+	switch {
+	case attached:
+		if !mask.SecretName(name) {
+			c.values = append(c.values, flagValue{table.Link, value, name})
+		}
+	case mask.SecretName(name) && len(rest) > 0 && c.does.Args == nil && !strings.HasPrefix(rest[0], "-") && !strings.ContainsAny(rest[0], "./"):
+		return rest[1:] // a password is no path
+	default:
+		c.undeclared, c.mayTakeNext = true, true
+	}
+	return rest
+}
+
+// cluster reads short flags such as "-rf" or "-ofile".
+func (c *command) cluster(arg string, rest []string, added *table.Action) []string {
+	c.step(len(arg) / 4)
+	for i := 1; i < len(arg); i++ {
+		f := c.declared(string([]byte{'-', arg[i]}))
+		switch {
+		case f == nil:
+			c.watch(arg[i] == computed[0] || arg[i] == wildcard[0])
+			if arg[i] < '0' || arg[i] > '9' {
+				c.undeclared, c.mayTakeNext = true, true
+			}
+		case f.Value != "":
+			return c.take(f, arg[i+1:], i+1 < len(arg), rest, added)
+		default:
+			// Not every program still takes flags after an operand.
+			c.doubtful = c.doubtful || f.Traits&table.Dry != 0 && len(c.operands) > 0
+			added.Add(&f.Action)
+		}
+	}
+	return rest
+}
+
+func (c *command) take(f *table.Flag, value string, attached bool, rest []string, added *table.Action) []string {
+	added.Add(&f.Action)
+	if f.Value == "" {
+		return rest
+	}
+	if !attached && !f.Attached {
+		if len(rest) == 0 {
+			return nil
+		}
+		value = rest[0]
+		c.watch(strings.Contains(value, scattered))
+		// Should the table be wrong that f takes a value, a flag that does harm is still seen.
+		name, _, _ := strings.Cut(value, "=")
+		if next := c.declared(name); f.Value != table.Text || next == nil || !next.Escalates() {
+			rest = rest[1:]
+		}
+	}
+	c.values = append(c.values, flagValue{f.Value, value, f.Name})
+	if f.Value == table.Module {
+		c.operands = rest
+		return nil
+	}
+	return rest
+}

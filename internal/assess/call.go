@@ -1,0 +1,231 @@
+package assess
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+var (
+	// systemDirs hold the programs that the table describes. Elsewhere, a name proves nothing.
+	systemDirs       = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/usr/local/go/bin/", "/opt/homebrew/bin/"}
+	scriptExtensions = []string{".sh", ".bash", ".zsh", ".py", ".rb", ".pl", ".js", ".mjs", ".ts", ".php"}
+)
+
+// call judges a simple command whose words expand to args.
+func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed state) {
+	for _, a := range c.Assigns {
+		name, value := a.Name.Value, w.assigned(a, &s)
+		if len(args) == 0 {
+			w.assign(name, value, &s)
+			continue
+		}
+		w.environment(name, value, s)
+		if name != "IFS" || args[0] != "read" {
+			// It holds inside a function or eval, and outlasts some builtins.
+			w.distrustVars = w.distrustVars || name == "IFS"
+			s = s.set(name, computed)
+		}
+	}
+	if len(args) == 0 {
+		w.stdout = stream{kind: piped}
+		return s, s
+	}
+	w.textRuns = w.textRuns || c.Args[0].Lit() == ""
+	if f := w.lookup(s, args[0]+"()"); f != nil {
+		if f.body != nil {
+			s = w.function(f.body, args[1:], s)
+			return s, s
+		}
+		w.opaque(reasonComputedCommand)
+	}
+	return w.builtin(args, s)
+}
+
+func (w *walker) function(body *syntax.Stmt, args []string, s state) state {
+	w.step(len(w.uncalled))
+	w.uncalled = slices.DeleteFunc(w.uncalled, func(d declaration) bool { return d.body == body })
+	w.nested++ // the body may come from other text than the line
+	after := w.body(w.withParameters(s, args), func(s state) state { return w.merge(w.stmt(body, s)) })
+	w.nested--
+	// A variable that it set may have been local.
+	s.dirs = after.dirs
+	return w.merge(s, after)
+}
+
+// builtin judges a command that may change the shell's own state.
+func (w *walker) builtin(args []string, s state) (ok, failed state) {
+	w.enter()
+	defer w.leave()
+	name, rest := args[0], args[1:]
+	w.stdout = stream{kind: piped}
+	switch name {
+	case "cd", "pushd", "popd":
+		ok, failed = w.cd(name, rest, s), s
+	case "eval":
+		w.program(name)
+		if len(rest) > 0 && rest[0] == "--" {
+			rest = rest[1:]
+		}
+		return w.script(strings.Join(rest, " "), s)
+	case "command", "builtin":
+		w.program(name)
+		for len(rest) > 0 && (rest[0] == "-p" || rest[0] == "--") {
+			rest = rest[1:]
+		}
+		if len(rest) == 0 || rest[0] == "-v" || rest[0] == "-V" {
+			return s, s
+		}
+		return w.builtin(rest, s)
+	case "exit":
+		s.ended = s.ended || len(rest) == 0 || len(rest) == 1 && numeric(rest[0])
+		ok, failed = s, s
+	case "break", "continue", "return":
+		w.jumps = append(w.jumps, s)
+		ok, failed = s, s
+	case "export", "declare", "typeset", "local", "readonly":
+		w.distrustVars = w.distrustVars || name == "readonly"
+		for _, word := range rest {
+			w.declareWord(name, word, &s)
+		}
+		ok, failed = s, s
+	default:
+		s = w.forgetting(name, rest, w.run(args, s))
+		return s, s
+	}
+	w.program(name)
+	return ok, failed
+}
+
+// forgetting drops what a builtin makes untrue of s.
+func (w *walker) forgetting(name string, args []string, s state) state {
+	switch name {
+	case "set", "shift":
+		if slices.Contains(args, "-k") || slices.Contains(args, "keyword") {
+			w.unknown(reasonEnvironment) // any later argument may be an assignment
+		}
+		return w.withParameters(s, nil)
+	case "source", ".":
+		// A sourced file is code like any script, and is taken not to change directory.
+		w.distrustVars = true
+	case "shopt":
+		w.distrustCd = w.distrustCd || slices.Contains(args, "cdable_vars")
+	case "trap":
+		// A handler can run between any two commands.
+		if slices.ContainsFunc(args, func(arg string) bool {
+			return strings.Contains("DEBUG ERR RETURN", strings.ToUpper(arg)) && len(arg) > 2
+		}) {
+			w.distrustVars, s.dirs = true, union(s.dirs, unknownDirs)
+		}
+	case "unset":
+		for _, arg := range args {
+			if w.lookup(s, arg+"()") != nil {
+				s = s.set(arg+"()", computed)
+			}
+			if arg == "PATH" {
+				w.unknown(reasonEnvironment) // bash then looks for programs in the working directory
+			}
+			if syntax.ValidName(arg) {
+				s = s.set(arg, computed)
+			} else if !strings.HasPrefix(arg, "-") {
+				w.setUnknown(arg, &s)
+			}
+		}
+	}
+	return s
+}
+
+func (w *walker) cd(name string, args []string, s state) state {
+	for len(args) > 0 && slices.Contains([]string{"-L", "-P", "-e", "--"}, args[0]) {
+		args = args[1:]
+	}
+	// $OLDPWD and the stack's top are kept as variables. Only one place each is remembered.
+	from, to := computed, computed
+	if len(s.dirs) == 1 {
+		from = s.dirs[0]
+	}
+	switch {
+	case name == "popd" && len(args) == 0:
+		to = w.variable("pushd stack", s)
+	case name == "cd" && len(args) == 1 && args[0] == "-":
+		to = w.variable("OLDPWD", s)
+	case name != "popd" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.HasPrefix(args[0], "+"):
+		w.touch(s.dirs, args[0], forecast.AccessRead, false)
+		if !w.distrustCd || strings.HasPrefix(args[0], "/") {
+			to = args[0]
+		}
+	}
+	if name == "pushd" {
+		s = s.set("pushd stack", from)
+	} else if name == "popd" {
+		s = s.set("pushd stack", computed)
+	}
+	s = s.set("OLDPWD", from)
+	s.dirs = chdir(s.dirs, to)
+	return s
+}
+
+// run judges a program and its arguments. It returns s with the variables that a builtin set.
+func (w *walker) run(args []string, s state) state {
+	w.enter()
+	defer w.leave()
+	w.step(len(args) / 4)
+	w.stdout = stream{kind: piped}
+	dir, name := path.Split(args[0])
+	if !literal(name) || name == "" || strings.Contains(dir, scattered) {
+		w.opaque(reasonComputedCommand)
+		w.mention(s.dirs, args[1:])
+		return s
+	}
+	w.program(name)
+	entry := findProgram(name)
+	if dir != "" && (entry == nil || !slices.Contains(systemDirs, dir)) {
+		w.effect(table.Interpreter)
+		w.touch(s.dirs, args[0], forecast.AccessRead, false)
+		if entry == nil && slices.Contains(scriptExtensions, path.Ext(name)) {
+			w.mention(s.dirs, args[1:])
+			return s
+		}
+		w.unknown(reasonUnknownProgram)
+	}
+	if entry == nil {
+		w.unknown(reasonUnknownProgram)
+		w.mention(s.dirs, args[1:])
+		return s
+	}
+	w.program(entry.Name)
+	switch entry.Name {
+	case "find":
+		w.find(args[1:], s)
+	case "xargs":
+		w.xargs(entry, args[1:], s)
+	default:
+		c := command{walker: w, state: s}
+		c.read(entry, args[1:])
+		c.perform()
+		w.stdout = c.output(entry.Name, args[1:])
+		return c.state
+	}
+	return s
+}
+
+// findProgram also knows a program by a versioned name, such as python3.12 or gcc-14,
+// and on a file system that ignores case.
+func findProgram(name string) *table.Command {
+	if name[0] == '$' {
+		return nil
+	}
+	if entry := table.Find(name); entry != nil {
+		return entry
+	}
+	entry := table.Find(strings.ToLower(strings.TrimRight(name, "0123456789.-")))
+	if entry == nil || entry.Rule().Effects == 0 && entry.Rule().Args == nil {
+		return nil // a guess may add effects, but never vouches for a reader
+	}
+	return entry
+}

@@ -1,0 +1,282 @@
+package assess
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// An expanded word is a string in which these control characters stand for
+// what only run time knows. Input that holds one does not parse.
+const (
+	computed  = "\x00" // any text
+	wildcard  = "\x01" // any text within one path segment, from a glob
+	below     = "\x02" // nothing, or "/" and any path, from find
+	harmless  = "\x03" // any text but a flag or code, such as $HOME or a number
+	scattered = "\x04" // any text, split into any number of words
+
+	unresolvable = computed + harmless + scattered
+	maxBraces    = 64 // "{" in one word
+	// substitutedFile stands for the name of a process substitution.
+	substitutedFile = "/dev/fd/63"
+)
+
+func literal(word string) bool {
+	for i := range len(word) {
+		if word[i] <= scattered[0] {
+			return false
+		}
+	}
+	return true
+}
+
+func numeric(word string) bool { return strings.Trim(word, "0123456789 "+harmless) == "" }
+
+// arbitrary reports whether part of word could be any text at all.
+func arbitrary(word string) bool { return strings.ContainsAny(word, computed+scattered) }
+
+// mayHideFlag reports whether word could turn out to be, or to hold, a flag.
+func mayHideFlag(word string) bool {
+	name, _, _ := strings.Cut(word, "=")
+	return strings.HasPrefix(word, computed) || strings.Contains(word, scattered) ||
+		strings.HasPrefix(word, "-") && strings.ContainsAny(name, computed+wildcard)
+}
+
+// An expansion collects the fields of words.
+type expansion struct {
+	*walker
+	state *state
+	// split is false where the shell neither splits nor globs, as in an assignment.
+	split   bool
+	done    []string
+	current []byte
+	started bool
+}
+
+// fields expands the words of a command, and judges the commands inside them.
+func (w *walker) fields(words []*syntax.Word, s *state) []string {
+	e := expansion{walker: w, state: s, split: true, done: make([]string, 0, len(words))}
+	for _, word := range words {
+		if lit, ok := word.Parts[0].(*syntax.Lit); ok && len(word.Parts) == 1 && !strings.ContainsAny(lit.Value, `\*?[{~`) {
+			w.step(1)
+			w.spend(len(lit.Value))
+			e.done = append(e.done, lit.Value)
+			continue
+		}
+		for _, alternative := range w.braces(word) {
+			e.word(alternative)
+			e.endField()
+		}
+	}
+	return e.done
+}
+
+// text expands a word to one string.
+func (w *walker) text(word *syntax.Word, s *state) string {
+	if word == nil {
+		return ""
+	}
+	e := expansion{walker: w, state: s}
+	e.word(word)
+	return string(e.current)
+}
+
+func (w *walker) document(r *syntax.Redirect, s *state) string {
+	if r.Hdoc == nil {
+		return ""
+	}
+	if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) {
+		return r.Hdoc.Lit()
+	}
+	e := expansion{walker: w, state: s}
+	e.quoted(r.Hdoc.Parts, "$`\\")
+	return string(e.current)
+}
+
+func (w *walker) braces(word *syntax.Word) []*syntax.Word {
+	opening, size := 0, 0
+	for _, part := range word.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			opening += strings.Count(lit.Value, "{")
+			size += len(lit.Value)
+		}
+	}
+	if opening > maxBraces || opening > 0 && size > maxPathBytes {
+		panic(giveUp(reasonTooComplex))
+	}
+	split := *word // SplitBraces changes its argument, and a loop comes back to it
+	if opening == 0 || !syntax.SplitBraces(&split) {
+		return []*syntax.Word{word}
+	}
+	var words []*syntax.Word
+	for alternative, err := range expand.BracesSeq(nil, &split) {
+		if err != nil {
+			panic(giveUp(reasonTooComplex))
+		}
+		w.step(opening + len(alternative.Parts))
+		words = append(words, alternative)
+	}
+	return words
+}
+
+func (e *expansion) add(text string) {
+	e.spend(len(text))
+	e.current, e.started = append(e.current, text...), true
+}
+
+func (e *expansion) endField() {
+	if e.started {
+		e.step(1)
+		e.done = append(e.done, string(e.current))
+	}
+	e.current, e.started = e.current[:0], false
+}
+
+func (e *expansion) word(word *syntax.Word) {
+	for _, part := range word.Parts {
+		e.step(1)
+		switch p := part.(type) {
+		case *syntax.Lit:
+			e.unquoted(p.Value)
+		case *syntax.SglQuoted:
+			if p.Dollar {
+				e.add(unescape(p.Value))
+			} else {
+				e.add(p.Value)
+			}
+		case *syntax.DblQuoted:
+			e.quoted(p.Parts, "$`\\\"")
+		case *syntax.ExtGlob:
+			if strings.ContainsAny(p.Pattern.Value, "$`<>") {
+				e.opaque(reasonComputedCommand) // the parser leaves substitutions here unparsed
+			}
+			e.add(wildcard)
+		default:
+			e.addSplit(e.value(part))
+		}
+	}
+}
+
+// unescape expands $'...'.
+func unescape(text string) string {
+	out, _, err := expand.Format(nil, text, nil)
+	if err != nil || !literal(out) || strings.Contains(text, `\c`) {
+		return computed
+	}
+	return out
+}
+
+func (e *expansion) unquoted(text string) {
+	if len(e.current) == 0 && strings.HasPrefix(text, "~") {
+		e.add(harmless)
+		text = text[1:]
+	}
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text):
+			i++
+			e.add(text[i : i+1])
+		case c == '~' && i > 0 && text[i-1] == '=' && syntax.ValidName(text[:i-1]):
+			e.add(harmless) // bash expands of=~/x too
+		default:
+			e.addGlobbed(text[i : i+1])
+		}
+	}
+}
+
+// addGlobbed adds one unquoted byte.
+func (e *expansion) addGlobbed(c string) {
+	if e.split && (c == "*" || c == "?") {
+		c = wildcard
+	}
+	if e.split && c == "]" {
+		segment := e.current[max(0, len(e.current)-maxPathBytes):]
+		e.step(1 + len(segment)/256)
+		if i := strings.LastIndexByte(string(segment), '/'); i >= 0 {
+			segment = segment[i:]
+		}
+		if open := slices.Index(segment, '['); open >= 0 && open < len(segment)-1 {
+			e.current, c = e.current[:len(e.current)-len(segment)+open], wildcard
+		} else if slices.Contains(segment, wildcard[0]) {
+			c = wildcard // the second bracket of [[:alpha:]]
+		}
+	}
+	e.add(c)
+}
+
+func (e *expansion) addSplit(value string) {
+	if !e.split {
+		e.add(value)
+		return
+	}
+	for i := range len(value) {
+		switch c := value[i : i+1]; c {
+		case " ", "\t", "\n":
+			e.spend(1)
+			e.endField()
+		case computed:
+			e.add(scattered)
+		default:
+			e.addGlobbed(c)
+		}
+	}
+}
+
+func (e *expansion) quoted(parts []syntax.WordPart, escapable string) {
+	e.started = true
+	for _, part := range parts {
+		e.step(1)
+		lit, ok := part.(*syntax.Lit)
+		if !ok {
+			e.add(e.value(part))
+			continue
+		}
+		text := lit.Value
+		for {
+			before, after, escaped := strings.Cut(text, `\`)
+			if e.add(before); !escaped {
+				break
+			}
+			if after != "" && strings.IndexByte(escapable, after[0]) >= 0 {
+				e.add(after[:1])
+				text = after[1:]
+			} else {
+				e.add(`\`)
+				text = after
+			}
+		}
+	}
+}
+
+// value expands a part that is not written out.
+func (e *expansion) value(part syntax.WordPart) string {
+	switch p := part.(type) {
+	case *syntax.ParamExp:
+		return e.parameter(p, e.state)
+	case *syntax.CmdSubst:
+		if p.TempFile || p.ReplyVar {
+			e.opaque(reasonComputedCommand) // these change the shell that they run in
+		}
+		e.list(p.Stmts, *e.state)
+		switch out := e.stdout; {
+		case out.kind == plainWords:
+			return harmless
+		case out.kind == fromItems && len(out.items) == 1:
+			return out.items[0]
+		}
+	case *syntax.ProcSubst:
+		outer := e.stdin
+		e.stdin = stream{kind: piped}
+		e.list(p.Stmts, *e.state)
+		e.stdin = outer
+		return substitutedFile
+	case *syntax.ArithmExp:
+		e.arithmetic(p, e.state)
+		return harmless
+	default:
+		e.opaque(reasonParseError)
+	}
+	return computed
+}

@@ -1,0 +1,135 @@
+package assess
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+// find judges find(1), whose arguments are an expression rather than flags.
+func (w *walker) find(args []string, s state) {
+	rule := table.Find("find").Rule()
+	for len(args) > 0 && (slices.Contains([]string{"-H", "-L", "-P", "-E", "-X", "-x", "-s", "-d", "--"}, args[0]) || strings.HasPrefix(args[0], "-O")) {
+		args = args[1:]
+	}
+	var found []string
+	for ; len(args) > 0 && !strings.HasPrefix(args[0], "-") && args[0] != "(" && args[0] != "!"; args = args[1:] {
+		if mayHideFlag(args[0]) {
+			w.unknown(reasonComputedArg)
+		}
+		w.touch(s.dirs, args[0], forecast.AccessRead, false)
+		found = append(found, args[0]+below)
+	}
+	if slices.Contains(args, "-files0-from") || slices.Contains(args, "-f") || slices.Contains(args, "-D") {
+		found = append(found, computed)
+	} else if found == nil {
+		found = []string{"." + below}
+	}
+
+	printsPaths := true
+	for len(args) > 0 {
+		arg := args[0]
+		args = args[1:]
+		switch f := rule.Flag(arg); {
+		case arg == "-delete":
+			for _, tree := range found {
+				w.touch(s.dirs, tree, forecast.AccessDelete, true)
+			}
+		case arg == "-exec" || arg == "-ok" || arg == "-execdir" || arg == "-okdir":
+			end := 0
+			for end < len(args) && args[end] != ";" && (args[end] != "+" || end == 0 || args[end-1] != "{}") {
+				end++
+			}
+			w.findExec(args[:end], found, strings.HasSuffix(arg, "dir"), s)
+			args, printsPaths = args[min(end+1, len(args)):], false
+		case arg == "-ls" || arg == "-printf":
+			printsPaths = false
+			if arg == "-printf" && len(args) > 0 && !strings.Contains(args[0], scattered) {
+				args = args[1:]
+			}
+		case f != nil && f.Value != "" && len(args) > 0 && !strings.Contains(args[0], scattered):
+			if f.Value == table.Out {
+				w.touch(s.dirs, args[0], forecast.AccessWrite, false)
+			} else if f.Value == table.Path && !strings.ContainsAny(args[0], "*?["+wildcard) {
+				w.touch(s.dirs, args[0], forecast.AccessRead, false)
+			}
+			args = args[1:]
+		case mayHideFlag(arg):
+			w.unknown(reasonComputedArg)
+		}
+	}
+	if w.stdout = (stream{kind: piped}); printsPaths {
+		w.stdout = stream{kind: fromItems, items: found}
+	}
+}
+
+func (w *walker) findExec(args, found []string, inFoundDir bool, s state) {
+	if len(args) == 0 {
+		return
+	}
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, scattered) }) {
+		w.unknown(reasonComputedArg) // it could end the command and go on with the expression
+	}
+	for _, item := range found {
+		inner := s
+		if inFoundDir {
+			// The starting point itself is handled from its parent.
+			root := strings.TrimSuffix(item, below)
+			inner.dirs = union(chdir(s.dirs, item), chdir(s.dirs, path.Dir(root)))
+			if item = computed; len(s.dirs) == 1 {
+				item = join(s.dirs[0], root) + below
+			}
+		}
+		w.run(w.replaced(args, "{}", item), inner)
+	}
+}
+
+func (w *walker) replaced(args []string, placeholder, item string) []string {
+	out := make([]string, len(args))
+	for i, arg := range args {
+		w.spend(len(arg) + strings.Count(arg, placeholder)*len(item))
+		out[i] = strings.ReplaceAll(arg, placeholder, item)
+	}
+	return out
+}
+
+// xargs judges the command that xargs(1) builds from its input.
+func (w *walker) xargs(entry *table.Command, args []string, s state) {
+	c := command{walker: w, state: s}
+	c.read(entry, args)
+	items, placeholder := []string{scattered}, ""
+	if w.stdin.kind == fromItems {
+		items = w.stdin.items
+	}
+	for _, v := range c.values {
+		switch v.flag {
+		case "-I", "-J", "-i", "--replace":
+			if placeholder = v.text; placeholder == "" {
+				placeholder = "{}"
+			}
+		case "-a", "--arg-file", "-d", "--delimiter":
+			c.argument(v.role, v.text)
+			if v.text != `\n` && v.text != "\n" {
+				items = []string{scattered}
+			}
+		}
+	}
+	outer := w.stdin
+	w.stdin = stream{kind: piped}
+	switch {
+	case len(c.operands) == 0:
+	case placeholder == "":
+		// Twice, as there may be many: the last is the destination of "xargs cp".
+		w.run(slices.Concat(c.operands, items, items), s)
+	default:
+		for _, item := range items {
+			w.run(w.replaced(c.operands, placeholder, strings.ReplaceAll(item, scattered, computed)), s)
+		}
+	}
+	if w.stdin = outer; placeholder != "" && len(items) > 1 {
+		w.stdout = stream{kind: piped}
+	}
+}

@@ -1,0 +1,190 @@
+package assess
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+const (
+	maxProgramBytes = 64
+	// These bound the encoded assessment.
+	maxNamesBytes  = 24 << 10 // patterns and programs
+	maxQuotedBytes = 30 << 10 // those, the summary and the parts
+	targetOverhead = 48       // the JSON around one pattern
+)
+
+// findings is what the walker has learned so far. Each finding keeps the part
+// of the line that first showed it.
+type findings struct {
+	part span // the simple command being judged
+
+	effects      table.Effect
+	effectParts  []found[table.Effect]
+	programs     []found[string]
+	targets      []found[forecast.Target]
+	namesBytes   int
+	isOpaque     bool
+	irreversible bool
+	reason       string
+
+	// changes counts effects as they are found, repeats included.
+	changes                     int
+	parts, unresolvedParts      int
+	lastUnresolved, partCounter int
+}
+
+type found[T any] struct {
+	value T
+	part  span
+}
+
+func (f *findings) effect(e table.Effect) {
+	if e == 0 {
+		return
+	}
+	f.changes++
+	if fresh := e &^ f.effects; fresh != 0 {
+		f.effects |= fresh
+		f.effectParts = append(f.effectParts, found[table.Effect]{fresh, f.part})
+	}
+}
+
+func (f *findings) unknown(reason string) {
+	f.effect(table.Unknown)
+	if f.reason == "" {
+		f.reason = reason
+	}
+	if f.lastUnresolved != f.partCounter {
+		f.lastUnresolved = f.partCounter
+		f.unresolvedParts++
+	}
+}
+
+// opaque records that there is no telling which programs run. Its reason
+// replaces a milder one.
+func (f *findings) opaque(reason string) {
+	f.unknown(reason)
+	if !f.isOpaque {
+		f.isOpaque, f.reason = true, reason
+	}
+}
+
+func (f *findings) program(name string) {
+	if slices.ContainsFunc(f.programs, func(p found[string]) bool { return p.value == name }) {
+		return
+	}
+	if len(f.programs) == maxPrograms || len(name) > maxProgramBytes || !printable(name) || !f.room(name, 3) {
+		f.opaque(reasonTooComplex)
+		return
+	}
+	f.programs = append(f.programs, found[string]{name, f.part})
+}
+
+func (f *findings) target(t forecast.Target) {
+	if slices.ContainsFunc(f.targets, func(old found[forecast.Target]) bool { return old.value == t }) {
+		return
+	}
+	if len(f.targets) == maxTargets || !f.room(t.Pattern, targetOverhead) {
+		f.opaque(reasonTooManyTargets)
+		return
+	}
+	f.targets = append(f.targets, found[forecast.Target]{t, f.part})
+}
+
+func (f *findings) room(name string, overhead int) bool {
+	size := f.namesBytes + encodedSize(name) + overhead
+	if size > maxNamesBytes {
+		return false
+	}
+	f.namesBytes = size
+	return true
+}
+
+// encodedSize is an upper bound on the length of s in JSON.
+func encodedSize(s string) int {
+	size := len(s)
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			size++
+		case r < ' ' || r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029':
+			size += 5
+		}
+	}
+	return size
+}
+
+func printable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r >= 0x7f && r < 0xa0 })
+}
+
+func (w *walker) assessment(summaries bool) forecast.Assessment {
+	a := forecast.Assessment{
+		Effects: w.effects.Names(), Opaque: w.isOpaque, Irreversible: w.irreversible, Reason: w.reason,
+	}
+	if w.isOpaque {
+		a.UnresolvedBP = wholeBP
+	} else if w.effects&table.Unknown != 0 {
+		a.UnresolvedBP = max(1, min(wholeBP, int64(w.unresolvedParts*wholeBP/max(1, w.parts))))
+	}
+	for _, p := range w.programs {
+		a.Programs = append(a.Programs, p.value)
+	}
+	slices.Sort(a.Programs)
+	a.Targets = slices.Grow(a.Targets, len(w.targets))
+	for _, t := range w.targets {
+		a.Targets = append(a.Targets, t.value)
+	}
+	if summaries {
+		a.Summary, a.SummaryCut, a.SummaryMasked = excerpt(w.line, span{End: len(w.line)}, maxSummaryBytes, w.maskable)
+		w.quoteParts(&a)
+	}
+	return a
+}
+
+// quoteParts fills in the parts while they fit, the most useful first.
+func (w *walker) quoteParts(a *forecast.Assessment) {
+	room := maxQuotedBytes - w.namesBytes - encodedSize(a.Summary)
+	whole := len(strings.TrimSpace(w.line))
+	quoted := map[span]string{}
+	quote := func(part span, key string) string {
+		if part.End <= part.Start || part.End-part.Start >= whole || room <= 0 {
+			return ""
+		}
+		text, ok := quoted[part]
+		if !ok {
+			var cut bool
+			if text, cut, _ = excerpt(w.line, part, maxPartBytes, w.maskable); cut {
+				text += "…"
+			}
+			quoted[part] = text
+		}
+		room -= encodedSize(text) + encodedSize(key) + 10
+		return text
+	}
+	add := func(key string, part span) {
+		if text := quote(part, key); text != "" {
+			if a.Parts == nil {
+				a.Parts = map[string]string{}
+			}
+			a.Parts[key] = text
+		}
+	}
+	for _, e := range w.effectParts {
+		for _, name := range e.value.Names() {
+			add("effect:"+name, e.part)
+		}
+	}
+	for _, p := range w.programs {
+		add("program:"+p.value, p.part)
+	}
+	for i, t := range w.targets {
+		if t.value.Access != forecast.AccessRead {
+			a.Targets[i].Part = quote(t.part, "")
+		}
+	}
+}

@@ -1,0 +1,321 @@
+package assess
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+func (c *command) is(t table.Trait) bool { return c.does.Traits&t != 0 }
+
+// perform records what a command does, once its arguments are sorted out.
+func (c *command) perform() {
+	if c.is(table.Opaque) {
+		c.opaque(reasonComputedCommand)
+	}
+	if c.does.Effects&table.Unknown != 0 {
+		c.unknown(reasonUnknownUse)
+	}
+	c.effect(c.does.Effects)
+	c.irreversible = c.irreversible || c.is(table.Irreversible)
+
+	outer := c.state.dirs
+	c.settleDirs()
+	var sedScripts []string
+	for _, v := range c.values {
+		switch v.role {
+		case table.Sed:
+			sedScripts = append(sedScripts, v.text)
+		case table.Module:
+			c.module(v.text)
+		default:
+			c.argument(v.role, v.text)
+		}
+	}
+	if sedScripts != nil {
+		c.sed(strings.Join(sedScripts, "\n"))
+	}
+	c.performOperands()
+	c.changeDirectory()
+	switch {
+	case c.hasProgram || c.is(table.Runner):
+	case c.is(table.Stdin):
+		c.programFromStdin()
+	case c.is(table.RemoteShell) && c.stdin.kind != inherited:
+		c.wrapped(table.Run, []string{"sh"})
+	}
+	c.state.dirs = outer
+}
+
+// settleDirs applies flags such as -C, which decide where all other paths lead.
+func (c *command) settleDirs() {
+	for _, role := range []table.Role{table.Dir, table.AlsoDir} {
+		for _, v := range c.values {
+			if v.role != role {
+				continue
+			}
+			c.touch(c.state.dirs, v.text, forecast.AccessRead, false)
+			if dirs := chdir(c.state.dirs, v.text); role == table.Dir {
+				c.state.dirs = dirs
+			} else {
+				c.state.dirs = union(c.state.dirs, dirs)
+			}
+		}
+	}
+}
+
+func (c *command) performOperands() {
+	// BSD sed takes its backup suffix, usually empty, as the next argument.
+	if len(c.operands) > 1 && c.operands[0] == "" && c.does.Args.Role(0, 0) == table.Sed {
+		c.operands = c.operands[1:]
+	}
+	for i, operand := range c.operands {
+		switch role := c.does.Args.Role(i, len(c.operands)); role {
+		case table.Run, table.Line:
+			c.wrapped(role, c.operands[i:])
+			return
+		case table.Script:
+			// In "sh -c TEXT NAME ARG...", the operands after the name are $1 and on.
+			c.shell(operand, c.operands[min(i+2, len(c.operands)):])
+		case table.Dest:
+			c.copyTo(operand, c.operands[:i])
+		case table.Into:
+			c.values = append(c.values, flagValue{role: role, text: operand})
+		default:
+			c.argument(role, operand)
+		}
+	}
+}
+
+// changeDirectory records the changes of a tool that names no path.
+func (c *command) changeDirectory() {
+	if c.is(table.Anywhere) || c.is(table.Outside) && c.is(table.Here) {
+		c.touch(nil, computed, forecast.AccessWrite, false)
+	}
+	if !c.is(table.Here | table.Tree | table.Wipe) {
+		return
+	}
+	var places []string
+	for _, v := range c.values {
+		if v.role == table.Into {
+			places = append(places, v.text)
+		}
+	}
+	if places == nil {
+		places = []string{"."}
+	}
+	for _, place := range places {
+		if c.is(table.Here | table.Tree) {
+			c.touch(c.state.dirs, place, forecast.AccessWrite, c.is(table.Tree))
+		}
+		if c.is(table.Wipe) {
+			c.touch(c.state.dirs, place, forecast.AccessDelete, true)
+		}
+	}
+}
+
+// argument records what the command does with one operand or flag value.
+func (c *command) argument(role table.Role, text string) {
+	dirs := c.state.dirs
+	switch role {
+	case table.Path, table.Into:
+		c.touch(dirs, text, forecast.AccessRead, false)
+	case table.Out, table.OutTree:
+		if text != "-" {
+			c.touch(dirs, text, forecast.AccessWrite, role == table.OutTree || c.is(table.Recursive))
+		}
+	case table.Del:
+		c.touch(dirs, text, forecast.AccessDelete, c.is(table.Recursive))
+	case table.Dest:
+		c.copyTo(text+"/", c.operands)
+	case table.File:
+		c.argument(c.fileRole(), text)
+	case table.Suffix:
+		c.backups(text)
+	case table.Pathspec:
+		c.pathspec(text)
+	case table.Mount:
+		c.mount(text)
+	case table.Keyed:
+		if name, ok := strings.CutPrefix(text, "of="); ok || mayHideFlag(text) {
+			c.touch(dirs, name, forecast.AccessWrite, false)
+		} else if name, ok := strings.CutPrefix(text, "if="); ok {
+			c.touch(dirs, name, forecast.AccessRead, false)
+		}
+	case table.URL:
+		c.contact(dirs, text)
+	case table.Link:
+		if c.does.Effects&table.Network != 0 && isRemote(text) {
+			c.contact(dirs, text)
+		} else {
+			c.touch(dirs, text, forecast.AccessRead, false)
+		}
+	case table.Method:
+		c.irreversible = c.irreversible || !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, strings.ToUpper(text))
+	case table.Data:
+		if before, name, ok := strings.Cut(text, "@"); ok && (before == "" || strings.HasSuffix(before, "=")) {
+			name, _, _ = strings.Cut(name, ";")
+			c.touch(dirs, name, forecast.AccessRead, false)
+		}
+	case table.Variable:
+		c.setUnknown(text, &c.state)
+	case table.GitConfig:
+		key, value, _ := strings.Cut(text, "=")
+		c.setting("$git", strings.ToLower(key), value, c.state)
+	case table.SSHOption:
+		key, value, _ := strings.Cut(strings.Replace(text, " ", "=", 1-min(1, strings.Count(text, "="))), "=")
+		c.setting("$ssh", strings.ToLower(strings.TrimSpace(key)), value, c.state)
+	default:
+		c.code(role, text)
+	}
+}
+
+func (c *command) fileRole() table.Role {
+	if c.does.File == "" {
+		return table.Path
+	}
+	return c.does.File
+}
+
+// code judges an argument that is, or names, a program.
+func (c *command) code(role table.Role, text string) {
+	switch role {
+	case table.Script:
+		c.shell(text, nil)
+	case table.Later:
+		if text != "-" {
+			c.script(text, state{dirs: unknownDirs})
+		}
+	case table.Sed:
+		c.sed(text)
+	case table.Awk:
+		c.awk(text)
+	case table.Code:
+		c.hasProgram = true
+		c.effect(table.Interpreter)
+		if text != "" && strings.Trim(text, unresolvable+" \n") == "" {
+			c.opaque(reasonComputedCommand)
+		}
+	case table.Program:
+		if text == "-" || text == "/dev/stdin" {
+			c.does.Traits |= table.Stdin
+			return
+		}
+		c.hasProgram = true
+		c.effect(table.Interpreter)
+		c.touch(c.state.dirs, text, forecast.AccessRead, false)
+		if isDevice(join(c.state.dirs[0], text)) || arbitrary(path.Base(text)) && c.stdin.kind == piped {
+			c.opaque(reasonPipedProgram)
+		}
+	}
+}
+
+// shell judges text that runs in a new shell, which sees only exported variables.
+func (c *command) shell(text string, parameters []string) {
+	c.hasProgram = true
+	c.script(text, c.withParameters(state{dirs: c.state.dirs}, parameters))
+}
+
+func (c *command) programFromStdin() {
+	in := c.stdin
+	switch {
+	case in.kind == fromText && c.is(table.Shell):
+		c.stdin = stream{kind: piped}
+		c.shell(in.text, nil)
+		c.stdin = in
+	case in.kind == fromText:
+		c.code(table.Code, in.text)
+	case in.kind == fromFile, in.kind == inherited && !c.is(table.Shell):
+		c.effect(table.Interpreter)
+	default:
+		c.effect(table.Interpreter)
+		c.opaque(reasonPipedProgram)
+	}
+}
+
+// module judges "python -m NAME ARG...": as the program NAME, if the table has it.
+func (c *command) module(name string) {
+	c.hasProgram = true
+	args := append([]string{name}, c.operands...)
+	c.operands = nil
+	if entry := table.Find(name); !literal(name) || entry != nil && name[0] != '$' {
+		c.run(args, c.state)
+		return
+	}
+	c.mention(c.state.dirs, args[1:])
+}
+
+// wrapped judges the command that a wrapper runs.
+func (c *command) wrapped(role table.Role, args []string) {
+	for c.is(table.Assigns) && len(args) > 0 {
+		name, value, ok := strings.Cut(args[0], "=")
+		if !ok && args[0] != "-" || !literal(name) {
+			break
+		}
+		if ok && !syntax.ValidName(name) || strings.Contains(value, scattered) {
+			c.unknown(reasonEnvironment)
+		}
+		c.environment(name, value, c.state)
+		args = args[1:]
+	}
+	if len(args) == 0 {
+		return
+	}
+	c.hasProgram = true
+	changes := c.changes
+	if c.is(table.Elsewhere) {
+		c.remote++
+	}
+	switch {
+	case role == table.Line:
+		c.shell(strings.Join(args, " "), nil)
+	case c.does.Effects&table.Interpreter != 0 && literal(args[0]) && findProgram(path.Base(args[0])) == nil:
+		// What a runner such as npx starts is the project's own code, like a script.
+		c.program(path.Base(args[0]))
+		c.mention(c.state.dirs, args[1:])
+	default:
+		c.run(args, c.state)
+	}
+	if c.is(table.Elsewhere) {
+		c.remote--
+		c.irreversible = c.irreversible || c.changes > changes && c.does.Effects&table.Network != 0
+	}
+}
+
+// output says what the command prints, as far as xargs or a substitution can use it.
+func (c *command) output(name string, args []string) stream {
+	var files []string
+	if c.is(table.Filter | table.Lists) {
+		for i, operand := range c.operands {
+			if c.does.Args.Role(i, len(c.operands)) != table.Text {
+				files = append(files, operand)
+			}
+		}
+	}
+	moved := slices.ContainsFunc(c.values, func(v flagValue) bool { return v.role == table.Dir })
+	switch {
+	case name == "pwd" && len(c.state.dirs) == 1 && c.state.dirs[0] != computed:
+		return stream{kind: fromItems, items: c.state.dirs}
+	case name == "echo" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.ContainsAny(args[0], " \t\n\\'\""):
+		return stream{kind: fromItems, items: args}
+	case c.is(table.Plain):
+		return stream{kind: plainWords}
+	case c.undeclared || c.doubtful || moved:
+	case c.is(table.Lists):
+		if files == nil {
+			files = []string{"."}
+		}
+		for i := range files {
+			files[i] += below
+		}
+		return stream{kind: fromItems, items: files}
+	case c.is(table.Filter) && files == nil && c.stdin.kind == fromItems:
+		return c.stdin
+	}
+	return stream{kind: piped}
+}

@@ -1,0 +1,258 @@
+package assess
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/mask"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+const maxPathBytes = 4096
+
+var (
+	devices = []string{
+		"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom",
+	}
+	defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443", "ftp": "21", "ssh": "22", "sftp": "22", "git": "9418"}
+)
+
+func isDevice(name string) bool {
+	if !strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/proc/self/fd/") {
+		return false
+	}
+	dir, base := path.Split(name)
+	return slices.Contains(devices, name) || (dir == "/dev/fd/" || dir == "/proc/self/fd/") && literal(base) && numeric(base)
+}
+
+// join resolves name in dir to a clean absolute path, or to computed.
+func join(dir, name string) string {
+	if strings.ContainsAny(name, unresolvable) || len(name) > maxPathBytes {
+		return computed
+	}
+	if !strings.HasPrefix(name, "/") {
+		if dir == computed {
+			return computed
+		}
+		name = dir + "/" + name
+	}
+	if !literal(name) {
+		// ".." after a stretch of unknown depth, or a glob that can match "..", leads anywhere.
+		_, after, _ := strings.Cut(strings.Replace(name, wildcard+wildcard, below, 1), below)
+		if strings.Contains(after, "..") || strings.Contains(name, "/."+wildcard+"/") || strings.Contains(name, "/.."+wildcard) {
+			return computed
+		}
+		name = strings.ReplaceAll(name, below, "/"+below)
+	}
+	if len(name) > maxPathBytes {
+		return computed
+	}
+	return path.Clean(name)
+}
+
+// mention records the arguments of a program that the table does not describe.
+func (w *walker) mention(dirs, args []string) {
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			var name string
+			if name, arg, _ = strings.Cut(arg, "="); mask.SecretName(name) && !strings.HasPrefix(arg, ".") {
+				continue
+			}
+		} else if i > 0 && strings.HasPrefix(args[i-1], "-") && mask.SecretName(args[i-1]) && !strings.HasPrefix(arg, ".") {
+			continue
+		}
+		if strings.Contains(arg, "://") && isRemote(arg) {
+			w.contact(dirs, arg)
+		} else {
+			w.touch(dirs, arg, forecast.AccessRead, false)
+		}
+	}
+}
+
+// open records a redirection, for which bash gives some names a meaning of its own.
+func (w *walker) open(dirs []string, name string, access forecast.Access) {
+	if strings.HasPrefix(name, "/dev/tcp/") || strings.HasPrefix(name, "/dev/udp/") {
+		w.contact(dirs, strings.Replace(name[len("/dev/tcp/"):], "/", ":", 1))
+		w.irreversible = w.irreversible || access == forecast.AccessWrite
+		return
+	}
+	w.touch(dirs, name, access, false)
+}
+
+// touch records an access to name, in each directory that the shell may be in.
+func (w *walker) touch(dirs []string, name string, access forecast.Access, recursive bool) {
+	if name == "" || name == "-" && access == forecast.AccessRead || isDevice(name) && access != forecast.AccessDelete {
+		return
+	}
+	w.step(1 + len(dirs))
+	switch access {
+	case forecast.AccessWrite:
+		w.effect(table.Write)
+	case forecast.AccessDelete:
+		w.effect(table.Delete)
+	default:
+		if len(name) > maxPathBytes || strings.Contains(name, "\n") || strings.Contains(name, "://") {
+			return
+		}
+	}
+	if w.remote > 0 {
+		return
+	}
+	if root, suffix, ok := strings.Cut(name, below); ok && suffix != "" && suffix[0] != '/' {
+		// find's "{}.bak" is beside the starting point when "{}" is that point itself.
+		w.touch(dirs, root+suffix, access, recursive)
+	}
+	if len(dirs) == 0 || strings.HasPrefix(name, "/") {
+		dirs = unknownDirs
+	}
+	name = withoutSecrets(name, access == forecast.AccessRead)
+	for _, dir := range dirs {
+		full := join(dir, name)
+		if full != computed && w.resolved("file:"+segments(full, recursive), access) || access == forecast.AccessRead {
+			continue
+		}
+		w.unresolved("file:/**", access)
+	}
+}
+
+// resolved records a target, if pattern is a valid one.
+func (w *walker) resolved(pattern string, access forecast.Access) bool {
+	w.spend(len(pattern))
+	if _, err := contract.ParsePattern(pattern); err != nil || !printable(pattern) {
+		return false
+	}
+	w.target(forecast.Target{Pattern: pattern, Access: access})
+	return true
+}
+
+func (w *walker) unresolved(pattern string, access forecast.Access) {
+	w.unknown(reasonUnresolved)
+	w.target(forecast.Target{Pattern: pattern, Access: access, Unresolved: true})
+}
+
+// withoutSecrets widens each credential in a path to a wildcard. One that spans
+// segments would change where the path leads, which only a mere mention can afford.
+func withoutSecrets(name string, mention bool) string {
+	if len(name) > maxPathBytes {
+		return computed
+	}
+	for _, secret := range slices.Backward(mask.Find(name)) {
+		pieces := strings.Split(name[secret.Start:secret.End], "/")
+		for i, piece := range pieces {
+			if piece != "" && piece != "." && piece != ".." && literal(piece) && (i == 0 || mention && piece[0] != '.') {
+				pieces[i] = wildcard
+			}
+		}
+		name = name[:secret.Start] + strings.Join(pieces, "/") + name[secret.End:]
+	}
+	return name
+}
+
+// segments writes a clean absolute path in the syntax of patterns, widening what that cannot say.
+func segments(full string, recursive bool) string {
+	if !recursive && !strings.Contains(full, "*") && printable(full) {
+		return full
+	}
+	var out strings.Builder
+	for segment := range strings.SplitSeq(full[1:], "/") {
+		if strings.Contains(segment, below) || segment == wildcard+wildcard {
+			recursive = true
+			break
+		}
+		if segment == "" {
+			continue
+		}
+		segment = strings.Map(func(r rune) rune {
+			if r < ' ' || r >= 0x7f && r < 0xa0 || r == '\uFFFD' {
+				return '*'
+			}
+			return r
+		}, segment)
+		if first, last := strings.IndexByte(segment, '*'), strings.LastIndexByte(segment, '*'); first != last {
+			segment = segment[:first] + segment[last:]
+		}
+		out.WriteString("/" + segment)
+	}
+	if recursive {
+		out.WriteString("/**")
+	}
+	return out.String()
+}
+
+// isRemote reports whether word is a URL or has the form HOST:PATH.
+func isRemote(word string) bool {
+	host, rest, ok := strings.Cut(word, ":")
+	if !ok || host == "" || strings.ContainsAny(host, "/ ") || host[0] == '.' {
+		return false
+	}
+	return !strings.HasPrefix(rest, "//") || !strings.Contains(host, "=")
+}
+
+// contact records a connection to a URL, a host, or USER@HOST:PATH.
+func (w *walker) contact(dirs []string, address string) {
+	w.step(1)
+	scheme, rest, hasScheme := strings.Cut(address, "://")
+	if !hasScheme || strings.ContainsAny(scheme, "/?#") {
+		scheme, rest, hasScheme = "http", address, false
+	}
+	if scheme = strings.ToLower(scheme); scheme == "file" {
+		w.touch(dirs, strings.TrimPrefix(rest, "localhost"), forecast.AccessRead, false)
+		return
+	}
+	w.effect(table.Network)
+	authority, resource := rest, ""
+	if i := strings.IndexAny(rest, "/?#"+wildcard); i >= 0 {
+		authority, resource = rest[:i], rest[i:]
+	}
+	if strings.ContainsAny(authority, `\`+unresolvable) && !strings.Contains(authority, "@") || strings.Contains(authority, `\`) ||
+		strings.HasPrefix(resource, wildcard) && strings.Contains(resource, "@") || !literal(scheme) {
+		w.unresolved("net:**", forecast.AccessConnect)
+		return
+	}
+	if arbitrary(authority) {
+		w.unknown(reasonComputedArg) // a computed password could end the host early
+	}
+	host, port := splitPort(strings.ToLower(authority[strings.LastIndexByte(authority, '@')+1:]))
+	if number, err := strconv.ParseUint(port, 10, 16); err == nil {
+		if port = strconv.FormatUint(number, 10); port != defaultPorts[scheme[strings.LastIndexByte(scheme, '+')+1:]] {
+			host += ":" + port
+		}
+	} else if hasScheme && port != "" {
+		host = computed
+	} else if !hasScheme && strings.Contains(authority, ":") {
+		resource = "/" + authority[len(authority)-len(port):] + resource
+	}
+	if host == "" || strings.ContainsAny(host, "*{}") || !literal(host) ||
+		!w.resolved("net:"+host+urlPath(resource), forecast.AccessConnect) && !w.resolved("net:"+host+"/**", forecast.AccessConnect) {
+		w.unresolved("net:**", forecast.AccessConnect)
+	}
+}
+
+func splitPort(authority string) (host, port string) {
+	end := strings.IndexByte(authority, ']') + 1
+	host, port, _ = strings.Cut(authority[end:], ":")
+	return strings.TrimSuffix(authority[:end]+host, "."), port
+}
+
+// urlPath writes the path of a URL in the syntax of patterns.
+func urlPath(resource string) string {
+	// An unquoted "?" has become a wildcard.
+	if i := strings.IndexAny(resource, "?#"+wildcard); i >= 0 {
+		resource = resource[:i]
+	}
+	// A computed part may climb with "..", and curl expands braces and brackets itself.
+	if !literal(resource) || strings.ContainsAny(resource, "{[") || len(resource) > maxPathBytes {
+		return "/**"
+	}
+	if strings.HasPrefix(resource, "/services/T") {
+		return "/services/**" // the rest of a chat webhook's path is its credential
+	}
+	if resource = path.Clean("/" + withoutSecrets(resource, false)); resource == "/" {
+		return ""
+	}
+	return segments(resource, false)
+}

@@ -1,0 +1,288 @@
+package assess
+
+import (
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
+)
+
+func (w *walker) variable(name string, s state) string {
+	switch name {
+	case "@", "*":
+		return scattered
+	case "_", "REPLY", "OPTARG", "MAPFILE", "BASH_REMATCH", "BASH_COMMAND":
+		return computed // the shell sets these by itself
+	case "?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO":
+		return harmless
+	}
+	b := w.lookup(s, name)
+	switch {
+	case b != nil && w.distrustVars:
+		return computed
+	case b != nil:
+		return b.value
+	case name == "PWD" && len(s.dirs) == 1 && s.dirs[0] != computed && !w.distrustVars:
+		return s.dirs[0]
+	case name == "PWD", name == "HOME", name == "USER", name == "TMPDIR", name == "UID", name == "GOPATH":
+		return harmless
+	}
+	return computed
+}
+
+func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
+	w.enter()
+	defer w.leave()
+	if p.Param == nil {
+		w.opaque(reasonParseError)
+		return computed
+	}
+	name := p.Param.Value
+	value := w.variable(name, *s)
+	if p.Index != nil {
+		value = scattered
+		if word, ok := p.Index.(*syntax.Word); !ok || word.Lit() != "@" && word.Lit() != "*" {
+			w.arithmetic(p.Index, s)
+		}
+	}
+	if p.Excl && p.Index == nil && p.Names == 0 {
+		w.evaluated(value, *s)
+	}
+	if p.Slice != nil {
+		w.arithmetic(p.Slice.Offset, s)
+		w.arithmetic(p.Slice.Length, s)
+	}
+	if p.Repl != nil {
+		w.operand(p.Repl.Orig, s)
+		w.operand(p.Repl.With, s)
+	}
+	if p.Exp != nil {
+		operand := w.operand(p.Exp.Word, s)
+		switch p.Exp.Op {
+		case syntax.AssignUnset, syntax.AssignUnsetOrNull:
+			w.setUnknown(name, s)
+		case syntax.OtherParamOps:
+			if operand == "P" {
+				w.opaque(reasonComputedCommand) // expands the value as a prompt, substitutions and all
+			}
+		}
+	}
+	switch {
+	case p.Length:
+		return harmless
+	case value != scattered && (p.Excl || p.Slice != nil || p.Repl != nil || p.Exp != nil):
+		return computed
+	}
+	return value
+}
+
+func holdsSubstitution(text string) bool {
+	return strings.Contains(text, "$(") || strings.Contains(text, "`")
+}
+
+// operand expands a word inside ${...}, where single quotes do not always
+// quote, and where the parser does not look for process substitutions.
+func (w *walker) operand(word *syntax.Word, s *state) string {
+	text := w.text(word, s)
+	if holdsSubstitution(text) || strings.Contains(text, "<(") || strings.Contains(text, ">(") {
+		w.opaque(reasonComputedCommand)
+	}
+	return text
+}
+
+// arithmetic judges an expression, or a node that holds some.
+func (w *walker) arithmetic(node syntax.Node, s *state) {
+	if node == nil {
+		return
+	}
+	syntax.Walk(node, func(n syntax.Node) bool {
+		var assigned syntax.ArithmExpr
+		switch n := n.(type) {
+		case nil:
+			w.leave()
+			return true
+		case *syntax.Word:
+			w.evaluated(w.text(n, s), *s)
+			return false
+		case *syntax.UnaryArithm:
+			if n.Op == syntax.Inc || n.Op == syntax.Dec {
+				assigned = n.X
+			}
+		case *syntax.BinaryArithm:
+			if op := n.Op.String(); strings.HasSuffix(op, "=") && op != "==" && op != "!=" && op != "<=" && op != ">=" {
+				assigned = n.X
+			}
+		}
+		if word, ok := assigned.(*syntax.Word); ok {
+			w.evaluated(word.Lit(), *s)
+			w.distrustVars = w.distrustVars || word.Lit() == ""
+			w.assign(word.Lit(), harmless, s)
+		}
+		w.enter()
+		return true
+	})
+}
+
+// evaluated judges text that bash evaluates as arithmetic or as a variable's
+// name. Either runs a substitution in a subscript: x='a[$(rm y)]'; echo $((x)).
+func (w *walker) evaluated(text string, s state) {
+	if syntax.ValidName(text) {
+		b := w.lookup(s, text)
+		if b == nil {
+			return
+		}
+		text = b.value
+	}
+	switch {
+	case holdsSubstitution(text):
+		w.opaque(reasonComputedCommand)
+	case !numeric(strings.TrimPrefix(text, "-")):
+		w.distrustVars = w.distrustVars || strings.ContainsAny(text, "=+-")
+		w.unknown(reasonComputedArg)
+	}
+}
+
+func (w *walker) test(expr syntax.TestExpr, s *state) {
+	w.enter()
+	defer w.leave()
+	var operands []syntax.TestExpr
+	evaluates := false
+	switch x := expr.(type) {
+	case *syntax.Word:
+		w.text(x, s)
+	case *syntax.ParenTest:
+		operands = append(operands, x.X)
+	case *syntax.UnaryTest:
+		if word, ok := x.X.(*syntax.Word); ok && x.Op != syntax.TsVarSet {
+			if name := w.text(word, s); x.Op != syntax.TsEmpStr && x.Op != syntax.TsNempStr {
+				w.touch(s.dirs, name, forecast.AccessRead, false)
+			}
+			return
+		}
+		operands, evaluates = append(operands, x.X), x.Op == syntax.TsVarSet
+	case *syntax.BinaryTest:
+		operands = append(operands, x.X, x.Y)
+		evaluates = strings.Contains("-eq -ne -le -ge -lt -gt", x.Op.String())
+	}
+	for _, operand := range operands {
+		if evaluates {
+			w.arithmetic(operand, s)
+		} else {
+			w.test(operand, s)
+		}
+	}
+}
+
+// assigned expands the right-hand side of an assignment.
+func (w *walker) assigned(a *syntax.Assign, s *state) string {
+	value := w.text(a.Value, s)
+	w.arithmetic(a.Index, s)
+	if a.Array != nil {
+		for _, element := range a.Array.Elems {
+			w.arithmetic(element.Index, s)
+			w.touch(s.dirs, w.text(element.Value, s), forecast.AccessRead, false)
+		}
+	}
+	if a.Append || a.Index != nil || a.Array != nil {
+		return computed
+	}
+	return value
+}
+
+func (w *walker) assign(name, value string, s *state) {
+	w.distrustVars = w.distrustVars || name == "IFS" || name == "PWD" || name == "OLDPWD"
+	w.environment(name, value, *s)
+	*s = s.set(name, value)
+}
+
+// setUnknown records that a builtin sets or unsets the variable that word names.
+func (w *walker) setUnknown(word string, s *state) {
+	if !syntax.ValidName(word) {
+		w.distrustVars = true
+		w.evaluated(word, *s)
+		return
+	}
+	w.assign(word, computed, s)
+}
+
+// environment judges a variable by what programs do with it.
+func (w *walker) environment(name, value string, s state) {
+	w.distrustCd = w.distrustCd || name == "CDPATH"
+	w.setting("$env", name, value, s)
+}
+
+// setting judges a named setting by its entry in one of the table's "$" groups.
+func (w *walker) setting(group, name, value string, s state) {
+	entry := table.Find(group).Sub(name)
+	if entry == nil {
+		return
+	}
+	rule := entry.Rule()
+	if rule.Effects&table.Unknown != 0 {
+		w.unknown(reasonEnvironment)
+	}
+	outer := w.stdin
+	w.stdin = stream{kind: piped} // a pager is fed whatever the program prints
+	c := command{walker: w, state: s, does: rule.Action}
+	if rule.Args != nil && value != "" {
+		c.operands = []string{value}
+	}
+	c.perform()
+	w.stdin = outer
+}
+
+func (w *walker) declare(c *syntax.DeclClause, s *state) {
+	w.program(c.Variant.Value)
+	w.distrustVars = w.distrustVars || c.Variant.Value == "readonly"
+	for _, a := range c.Args {
+		switch {
+		case a.Name == nil:
+			w.declareWord(c.Variant.Value, w.text(a.Value, s), s)
+		case !a.Naked:
+			w.assign(a.Name.Value, w.assigned(a, s), s)
+		case c.Variant.Value != "export":
+			w.arithmetic(a.Index, s)
+			*s = s.set(a.Name.Value, computed)
+		}
+	}
+}
+
+// declareWord judges an argument of export, declare or local that is not a plain assignment.
+func (w *walker) declareWord(builtin, word string, s *state) {
+	name, value, assigns := strings.Cut(word, "=")
+	switch {
+	case word == "-p" || word == "-x" || word == "--":
+	case strings.HasPrefix(word, "-") && literal(word):
+		// Attributes change what later assignments do: -i evaluates them, -n sends them elsewhere.
+		w.distrustVars = true
+		if strings.ContainsAny(word, "in") || builtin == "export" && strings.Contains(word, "f") {
+			w.unknown(reasonEnvironment)
+		}
+	case assigns && syntax.ValidName(name) && !strings.HasPrefix(value, "("):
+		w.assign(name, value, s)
+	default:
+		w.setUnknown(word, s)
+	}
+}
+
+// withParameters sets $1 to $9. Those that args does not settle are unknown.
+func (w *walker) withParameters(s state, args []string) state {
+	for i := range 9 {
+		name := strconv.Itoa(i + 1)
+		if i < len(args) && strings.Contains(args[i], scattered) {
+			args = nil
+		}
+		if i < len(args) {
+			s = s.set(name, args[i])
+			if strings.ContainsAny(args[i], wildcard+below) {
+				args = nil // it may be many words
+			}
+		} else if w.lookup(s, name) != nil {
+			s = s.set(name, computed)
+		}
+	}
+	return s
+}

@@ -1,0 +1,410 @@
+package assess
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/forecast"
+)
+
+// A walker judges one command line.
+type walker struct {
+	findings
+	line  string
+	file  *syntax.File
+	words []found[*syntax.Word] // of file, once masking needs them
+
+	steps, textBytes, depth int
+	gaveUp                  bool
+
+	stdin  stream
+	stdout stream // of the command just judged
+	// nested counts the enclosing texts that were parsed again, as by "sh -c".
+	// Their offsets are not the line's.
+	nested int
+	// remote counts the enclosing commands that run theirs on another file system.
+	remote int
+	// textRuns says that quoted text or a variable's value is run as a command.
+	textRuns bool
+	// distrustVars says that a variable may not hold what was assigned to it.
+	distrustVars bool
+	// distrustCd says that cd may look a relative name up somewhere else.
+	distrustCd bool
+	// jumps are the states at each break, continue and return in the enclosing bodies.
+	jumps    []state
+	uncalled []declaration
+}
+
+// A stream is what is known about a command's standard input or output.
+type stream struct {
+	kind  streamKind
+	text  string
+	items []string
+}
+
+type streamKind int
+
+const (
+	inherited  streamKind = iota // nothing on the line supplies it
+	piped                        // anything
+	fromFile                     // a named file
+	fromText                     // text, from a here-document
+	fromItems                    // items, a line each
+	plainWords                   // unknown, but never a flag or code
+)
+
+type declaration struct {
+	body   *syntax.Stmt
+	state  state
+	nested int
+	part   span
+}
+
+// giveUp is the panic that ends a walk at a limit. It holds the reason.
+type giveUp string
+
+func (w *walker) step(n int) {
+	if w.steps += n; w.steps > maxSteps {
+		panic(giveUp(reasonTooComplex))
+	}
+}
+
+func (w *walker) spend(bytes int) {
+	if w.textBytes += bytes; w.textBytes > maxTextBytes {
+		panic(giveUp(reasonTooComplex))
+	}
+}
+
+func (w *walker) enter() {
+	w.step(1)
+	if w.depth++; w.depth > maxDepth {
+		panic(giveUp(reasonTooDeep))
+	}
+}
+
+func (w *walker) leave() { w.depth-- }
+
+func (w *walker) walk(resource string) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case giveUp:
+			w.gaveUp = true
+			w.opaque(string(r))
+		default:
+			panic(r)
+		}
+	}()
+	if len(w.line) > maxLineBytes {
+		w.opaque(reasonTooLarge)
+		return
+	}
+	var reason string
+	if w.file, reason = parse(w.line); w.file == nil {
+		w.opaque(reason)
+		return
+	}
+	s := state{dirs: unknownDirs}
+	if dir, ok := strings.CutPrefix(resource, "file:"); ok && strings.HasPrefix(dir, "/") {
+		s.dirs = []string{join("/", dir)}
+	}
+	w.list(w.file.Stmts, s)
+	// A function that the line never calls is still there for a trap or a later line.
+	for len(w.uncalled) > 0 {
+		d := w.uncalled[0]
+		w.uncalled, w.nested, w.part = w.uncalled[1:], d.nested, d.part
+		w.stmt(d.body, w.withParameters(d.state, nil))
+	}
+}
+
+// script judges text that a command hands to a shell.
+func (w *walker) script(text string, s state) (ok, failed state) {
+	w.textRuns = true
+	if !literal(text) {
+		w.opaque(reasonComputedCommand)
+		return s, s
+	}
+	w.spend(4 * len(text))
+	file, reason := parse(text)
+	if file == nil {
+		w.opaque(reason)
+		return s, s
+	}
+	w.nested++
+	ok, failed = w.list(file.Stmts, s)
+	w.nested--
+	return ok, failed
+}
+
+// list judges statements in order. Like stmt, it returns the state after
+// success and the state after failure.
+func (w *walker) list(stmts []*syntax.Stmt, s state) (ok, failed state) {
+	ok, failed = s, s
+	for _, stmt := range stmts {
+		ok, failed = w.stmt(stmt, w.merge(ok, failed))
+	}
+	if len(stmts) != 1 {
+		w.stdout = stream{kind: piped}
+	}
+	return ok, failed
+}
+
+func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
+	w.enter()
+	defer w.leave()
+	outerPart, outerCounter, outerStdin := w.part, w.partCounter, w.stdin
+	call, simple := stmt.Cmd.(*syntax.CallExpr)
+	if _, isList := stmt.Cmd.(*syntax.BinaryCmd); !isList {
+		w.beginPart(stmt)
+	}
+	for _, comment := range stmt.Comments {
+		// The parser takes the next line for more arguments; bash runs it.
+		if strings.HasSuffix(comment.Text, "\\\n") && comment.Pos().After(stmt.Pos()) {
+			w.opaque(reasonParseError)
+		}
+	}
+
+	before := s
+	var args []string
+	if simple {
+		args = w.fields(call.Args, &s)
+	}
+	for _, r := range stmt.Redirs {
+		w.redirect(r, &s)
+	}
+	if simple {
+		ok, failed = w.call(call, args, s)
+	} else {
+		ok, failed = w.compound(stmt.Cmd, s)
+	}
+	if len(stmt.Redirs) > 0 {
+		failed = w.merge(failed, before) // a command whose redirection fails does not run
+	}
+	// "exec <file" redirects the shell itself.
+	if len(args) != 1 || args[0] != "exec" {
+		w.stdin = outerStdin
+	}
+	w.part, w.partCounter = outerPart, outerCounter
+	switch {
+	case stmt.Background:
+		return before, before
+	case stmt.Negated:
+		return failed, ok
+	}
+	return ok, failed
+}
+
+func (w *walker) beginPart(stmt *syntax.Stmt) {
+	w.parts++
+	w.partCounter = w.parts
+	if w.nested > 0 {
+		return
+	}
+	w.part = spanOf(stmt)
+	if stmt.Semicolon.IsValid() && !stmt.Background {
+		w.part.End = int(stmt.Semicolon.Offset())
+	}
+	w.part.End = min(w.part.End, len(w.line))
+}
+
+func (w *walker) compound(cmd syntax.Command, s state) (ok, failed state) {
+	switch c := cmd.(type) {
+	case nil:
+	case *syntax.BinaryCmd:
+		return w.chain(c, s)
+	case *syntax.Block:
+		return w.list(c.Stmts, s)
+	case *syntax.Subshell:
+		w.list(c.Stmts, s)
+	case *syntax.IfClause:
+		s = w.conditional(c, s)
+	case *syntax.CaseClause:
+		s = w.cases(c, s)
+	case *syntax.WhileClause:
+		s = w.repeat(s, func(s state) state {
+			s = w.merge(w.list(c.Cond, s))
+			return w.merge(s, w.merge(w.list(c.Do, s)))
+		})
+	case *syntax.ForClause:
+		s = w.body(s, func(s state) state { return w.loop(c, s) })
+	case *syntax.FuncDecl:
+		s.vars = &binding{name: c.Name.Value + "()", body: c.Body, next: s.vars}
+		w.uncalled = append(w.uncalled, declaration{c.Body, s, w.nested, w.part})
+	case *syntax.DeclClause:
+		w.declare(c, &s)
+	case *syntax.TimeClause:
+		w.program("time")
+		if c.Stmt != nil {
+			return w.stmt(c.Stmt, s)
+		}
+	case *syntax.CoprocClause:
+		w.stdin, w.distrustVars = stream{kind: piped}, true
+		w.stmt(c.Stmt, s)
+	case *syntax.TestClause:
+		w.test(c.X, &s)
+	case *syntax.ArithmCmd, *syntax.LetClause:
+		w.arithmetic(c, &s)
+	default:
+		w.opaque(reasonParseError)
+	}
+	w.stdout = stream{kind: piped}
+	return s, s
+}
+
+func isPipe(op syntax.BinCmdOperator) bool { return op == syntax.Pipe || op == syntax.PipeAll }
+
+// chain judges "a && b || c" or "a | b | c". The parser nests either to the
+// left, which is no depth that a reader would see, so it is unrolled.
+func (w *walker) chain(c *syntax.BinaryCmd, s state) (ok, failed state) {
+	links := []*syntax.BinaryCmd{c}
+	for {
+		first := links[len(links)-1].X
+		left, more := first.Cmd.(*syntax.BinaryCmd)
+		if !more || isPipe(left.Op) != isPipe(c.Op) || first.Negated || len(first.Redirs)+len(first.Comments) > 0 {
+			break
+		}
+		links = append(links, left)
+	}
+	ok, failed = w.stmt(links[len(links)-1].X, s)
+	for _, link := range slices.Backward(links) {
+		switch link.Op {
+		case syntax.AndStmt:
+			nextOK, nextFailed := w.stmt(link.Y, ok)
+			ok, failed = nextOK, w.merge(failed, nextFailed)
+		case syntax.OrStmt:
+			nextOK, nextFailed := w.stmt(link.Y, failed)
+			ok, failed = w.merge(ok, nextOK), nextFailed
+		default:
+			if w.stdin = w.stdout; w.stdin.kind != fromItems {
+				w.stdin = stream{kind: piped}
+			}
+			// zsh, and bash with lastpipe, run the last stage in the shell itself.
+			ok = w.merge(s, w.merge(w.stmt(link.Y, s)))
+			failed = ok
+		}
+	}
+	if !isPipe(c.Op) {
+		w.stdout = stream{kind: piped}
+	}
+	return ok, failed
+}
+
+func (w *walker) conditional(c *syntax.IfClause, s state) state {
+	out := s
+	out.ended = true
+	for ; c != nil; c = c.Else {
+		ok, failed := w.list(c.Cond, s)
+		out = w.merge(out, w.merge(w.list(c.Then, ok)))
+		if len(c.Cond) == 0 {
+			return out
+		}
+		s = failed
+	}
+	return w.merge(out, s)
+}
+
+func (w *walker) cases(c *syntax.CaseClause, s state) state {
+	w.text(c.Word, &s)
+	out := s
+	for _, item := range c.Items {
+		for _, pattern := range item.Patterns {
+			w.text(pattern, &s)
+		}
+		if out = w.merge(out, w.merge(w.list(item.Stmts, s))); item.Op != syntax.Break {
+			s = out
+		}
+	}
+	return w.merge(out, s)
+}
+
+// body judges a loop's or function's body, which a jump may leave early.
+// The jumps stay listed, since "break 2" and "return" leave outer bodies too.
+func (w *walker) body(s state, run func(state) state) state {
+	before := len(w.jumps)
+	s = run(s)
+	for _, jump := range w.jumps[before:] {
+		w.step(1)
+		s = w.merge(s, jump)
+	}
+	return s
+}
+
+// repeat judges a body that runs any number of times, until nothing new can happen.
+func (w *walker) repeat(s state, run func(state) state) state {
+	for {
+		next := w.merge(s, w.body(s, run))
+		if !slices.Equal(next.dirs, s.dirs) {
+			if slices.Contains(s.dirs, computed) {
+				next.dirs = s.dirs
+			} else {
+				next.dirs = union(next.dirs, unknownDirs)
+			}
+		}
+		if next.vars == s.vars && slices.Equal(next.dirs, s.dirs) {
+			return s
+		}
+		s = next
+	}
+}
+
+func (w *walker) loop(c *syntax.ForClause, s state) state {
+	do := func(s state) state { return w.merge(w.list(c.Do, s)) }
+	iter, ok := c.Loop.(*syntax.WordIter)
+	if !ok {
+		return w.repeat(s, func(s state) state {
+			w.arithmetic(c.Loop, &s)
+			return do(s)
+		})
+	}
+	items := w.fields(iter.Items, &s)
+	if !iter.InPos.IsValid() || c.Select {
+		items = []string{computed}
+	}
+	for _, item := range items {
+		once := func(s state) state {
+			w.assign(iter.Name.Value, item, &s)
+			return do(s)
+		}
+		if literal(item) {
+			s = w.body(s, once)
+		} else {
+			s = w.repeat(s, once)
+		}
+	}
+	return s
+}
+
+func (w *walker) redirect(r *syntax.Redirect, s *state) {
+	if r.N != nil && strings.HasPrefix(r.N.Value, "{") {
+		w.setUnknown(strings.Trim(r.N.Value, "{}"), s)
+	}
+	input := stream{kind: fromText}
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc:
+		input.text = w.document(r, s)
+	case syntax.WordHdoc:
+		input.text = w.text(r.Word, s)
+	default:
+		input.kind = piped
+		for _, name := range w.fields([]*syntax.Word{r.Word}, s) {
+			switch {
+			case r.Op == syntax.DplIn, r.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "":
+			case r.Op == syntax.RdrIn:
+				w.open(s.dirs, name, forecast.AccessRead)
+				if !isDevice(name) {
+					input.kind = fromFile
+				}
+			default:
+				w.open(s.dirs, name, forecast.AccessWrite)
+			}
+		}
+		if r.Op != syntax.RdrIn && r.Op != syntax.DplIn && r.Op != syntax.RdrInOut {
+			return
+		}
+	}
+	if r.N == nil || r.N.Value == "0" {
+		w.stdin = input
+	}
+}
