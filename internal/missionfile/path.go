@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/realpath"
 )
 
 const maxPathSegments = 128
@@ -96,7 +97,10 @@ func (r *reader) resolvePath(path string) (string, error) {
 	if slices.Contains(segments[wild:], "..") {
 		return "", errors.New(`has ".." after a wildcard`)
 	}
-	fixed := follow(append(strings.Split(start, "/"), segments[:wild]...))
+	fixed, err := follow(append(strings.Split(start, "/"), segments[:wild]...))
+	if err != nil {
+		return "", fmt.Errorf("cannot be resolved: %w", err)
+	}
 	if strings.Contains(fixed, "*") {
 		return "", fmt.Errorf("is inside %q, whose * would be read as a wildcard; rename that folder", fixed)
 	}
@@ -111,20 +115,20 @@ func (r *reader) folder() (string, error) {
 	return wd + "/" + r.dir, err
 }
 
-// follow walks from the root as the kernel does, resolving each symlink before
-// a later "..". Segments that don't exist yet are kept as written.
-func follow(segments []string) string {
+// follow resolves a path as executors do. The file's text is in Unicode's
+// composed form, so where the disk has only the decomposed one, it takes that.
+func follow(segments []string) (string, error) {
 	path := "/"
 	for _, segment := range segments {
-		// The file's text is composed, but an accented name on disk may not be.
-		spellings := []string{filepath.Join(path, segment), filepath.Join(path, norm.NFD.String(segment))}
-		path = spellings[0]
-		for _, spelling := range slices.Compact(spellings) {
-			if resolved, err := filepath.EvalSymlinks(spelling); err == nil {
-				path = resolved
-				break
-			}
+		if decomposed := norm.NFD.String(segment); decomposed != segment && !exists(path+segment) && exists(path+decomposed) {
+			segment = decomposed
 		}
+		path += segment + "/"
 	}
-	return path
+	return realpath.Resolve(path)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -1,0 +1,49 @@
+# yaml-language-server: $schema=mission.schema.json
+# An agent builds, tests, edits and commits in the folder that holds this file.
+mission_id: coding
+principal: alice # the person whose signature alone can widen the mission
+objective: Build, test and improve the code in this repository
+participating_agents: [agent]
+allowed_action_classes: [exec, file.read, file.write, http, tool]
+
+resource_scope:
+  - ./**
+  - /tmp/**
+  - /var/folders/** # temporary files on macOS
+  - ~/.cache/**
+  - ~/go/**
+  - read:/usr/**
+  - net:*.golang.org/**
+  - net:*.go.dev/**
+  - net:go.dev/**
+  - net:github.com/**
+
+prohibited_outcomes:
+  - {id: "effect:privilege", severity: CRITICAL} # sudo, su and the like
+  - resource:/**/.env
+  - resource:~/.ssh/**
+  # With these keys an agent could sign as its own principal.
+  - resource:~/.cain/dev/keys/**
+  # With these settings it could switch off the hook that governs it.
+  - write:./.claude/settings*.json
+  - write:./.codex/**
+  - write:./.gemini/settings.json
+  - write:~/.claude/settings*.json
+  - write:~/.codex/**
+  - write:~/.gemini/settings.json
+
+required_approvals:
+  - program:git.push
+
+budget:
+  max_actions: 5000
+  max_runtime: 8h
+  max_network_calls: 1000
+  max_bytes_written: 10GB
+  max_irreversible_actions: 1000 # each delete, script and tool call is one
+  max_failures: 1000 # each non-zero exit is one, even a grep that finds nothing
+  max_concurrency: 16
+  max_delegations: 8
+  max_delegation_depth: 2
+
+expires: 8h

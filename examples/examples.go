@@ -1,0 +1,10 @@
+// Package examples embeds the sample missions and their schema, so that cainctl
+// writes the very files that are kept here.
+package examples
+
+import "embed"
+
+// Files holds coding.yaml, review.yaml, support.yaml and mission.schema.json.
+//
+//go:embed coding.yaml review.yaml support.yaml mission.schema.json
+var Files embed.FS
