@@ -1,0 +1,76 @@
+package raftnet
+
+import "github.com/hashicorp/raft"
+
+// Raft tells followers of a commit only with the next append, or after its
+// commit timeout, and until then they cannot sign. A hint tells them at once.
+// It is an ordinary empty AppendEntries whose previous entry and commit index
+// are both the committed entry, so a follower acts on it only if its log
+// matches up to there. It is sent only in a term in which Raft itself sent
+// entries from this node, which is to say one that this node led.
+
+// A position is a place in the Raft log.
+type position struct{ term, index uint64 }
+
+// A follower is what one follower has acknowledged.
+type follower struct {
+	target  raft.ServerAddress
+	header  raft.RPCHeader
+	term    uint64 // this node's, when it was acknowledged
+	matched uint64
+	told    uint64 // the highest commit index that it was sent
+	hinting bool
+}
+
+// Committed tells the followers, without waiting, that the entry at index,
+// made in term, is committed. On a node that did not lead that term it does nothing.
+func (t *Transport) Committed(term, index uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.committed = position{term, index}
+	for id, f := range t.followers {
+		t.hint(id, f)
+	}
+}
+
+// appended notes a request that a follower accepted.
+func (t *Transport) appended(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f := t.followers[id]
+	if f == nil || f.term < request.Term {
+		f = &follower{header: request.RPCHeader, term: request.Term}
+		t.followers[id] = f
+	}
+	if f.term != request.Term {
+		return
+	}
+	f.target = target
+	f.matched = request.PrevLogEntry + uint64(len(request.Entries))
+	f.told = max(f.told, min(request.LeaderCommitIndex, f.matched))
+	t.hint(id, f)
+}
+
+// hint sends a hint if one would help. The caller holds t.mu.
+func (t *Transport) hint(id raft.ServerID, f *follower) {
+	at, target := t.committed, f.target
+	if f.hinting || f.term != at.term || f.matched < at.index || f.told >= at.index {
+		return
+	}
+	f.hinting, f.told = true, at.index
+	request := &raft.AppendEntriesRequest{
+		RPCHeader:         f.header,
+		Term:              at.term,
+		PrevLogTerm:       at.term,
+		PrevLogEntry:      at.index,
+		LeaderCommitIndex: at.index,
+	}
+	go func() {
+		// A lost hint costs only time: the next append says the same.
+		_ = t.NetworkTransport.AppendEntries(id, target, request, &raft.AppendEntriesResponse{})
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		f.hinting = false
+		t.hint(id, f)
+	}()
+}

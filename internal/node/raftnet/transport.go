@@ -1,0 +1,121 @@
+// Package raftnet carries hashicorp/raft over the peer port, and steers round
+// the faults of the library's own transport.
+package raftnet
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/transport"
+)
+
+const (
+	poolSize    = 3 // a stream each for entries, heartbeats and hints
+	rpcTimeout  = 3 * time.Second
+	redialPause = 50 * time.Millisecond
+)
+
+// A Transport is a raft.Transport. It embeds the concrete type, since the
+// interface would hide pre-vote and Close.
+type Transport struct {
+	*raft.NetworkTransport
+	raft atomic.Pointer[raft.Raft]
+
+	mu        sync.Mutex
+	committed position
+	followers map[raft.ServerID]*follower
+}
+
+var (
+	_ raft.Transport   = (*Transport)(nil)
+	_ raft.WithPreVote = (*Transport)(nil)
+	_ raft.WithClose   = (*Transport)(nil)
+)
+
+// New returns the transport of the node that others reach at advertised.
+func New(network *transport.PeerNetwork, advertised string, log hclog.Logger) *Transport {
+	return &Transport{
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream:                  stream{network.RaftListener(), network, address(advertised)},
+			Logger:                  log,
+			MaxPool:                 poolSize,
+			MaxRPCsInFlight:         1, // a pipeline can wedge while heartbeats go on (hashicorp/raft#612)
+			Timeout:                 rpcTimeout,
+			MsgpackUseNewTimeFormat: true,
+		}),
+		followers: map[raft.ServerID]*follower{},
+	}
+}
+
+// Attach tells the transport which Raft it serves.
+func (t *Transport) Attach(r *raft.Raft) { t.raft.Store(r) }
+
+// SetHeartbeatHandler declines the fast path, which changes the term behind the
+// main loop's back and can make replicas diverge (hashicorp/raft#695).
+func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries keeps trying an unreachable follower for as long as this node
+// leads it. Left to count failures, Raft would back off for up to ten seconds,
+// during which a node that has come back could neither read nor form a quorum.
+// Heartbeats fail as usual, so the outage is still logged.
+func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		err := pastDeadStreams(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
+		if heartbeat {
+			return err
+		}
+		if err == nil {
+			if response.Success {
+				t.appended(id, target, request)
+			}
+			return nil
+		}
+		if !t.leads(id, target, request.Term) {
+			return err
+		}
+		time.Sleep(redialPause)
+	}
+}
+
+// RequestVote implements raft.Transport.
+func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return pastDeadStreams(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+}
+
+// RequestPreVote implements raft.WithPreVote.
+func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	return pastDeadStreams(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+}
+
+// pastDeadStreams repeats an RPC that met a pooled stream which the peer had
+// closed. Each such stream would otherwise cost a whole round of an election.
+func pastDeadStreams(rpc func() error) error {
+	err := rpc()
+	for range poolSize {
+		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+			break
+		}
+		err = rpc()
+	}
+	return err
+}
+
+// leads reports whether this node is still the leader, in term, of that member.
+func (t *Transport) leads(id raft.ServerID, target raft.ServerAddress, term uint64) bool {
+	r := t.raft.Load()
+	if r == nil || r.State() != raft.Leader || r.CurrentTerm() != term {
+		return false
+	}
+	return slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool {
+		return s.ID == id && s.Address == target
+	})
+}

@@ -1,0 +1,80 @@
+// Package raftstore keeps Raft's log and votes in bolt, and adds what
+// raft-boltdb leaves out: a checksum on each entry, a vote that is saved in one
+// write, and a report of every disk fault, which Raft itself would only log.
+package raftstore
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// lockWait replaces bolt's default, which is to wait for ever.
+const lockWait = 250 * time.Millisecond
+
+// backend is the part of raftboltdb.BoltStore that a Store uses.
+type backend interface {
+	raft.LogStore
+	raft.StableStore
+	Close() error
+}
+
+// A Store is a raft.LogStore and a raft.StableStore.
+type Store struct {
+	bolt       backend
+	stallLimit time.Duration
+	fault      func(error)
+	voteTerm   uint64 // awaits its candidate; only Raft's main goroutine votes
+}
+
+var (
+	_ raft.LogStore          = (*Store)(nil)
+	_ raft.StableStore       = (*Store)(nil)
+	_ raft.MonotonicLogStore = (*Store)(nil)
+)
+
+// Open opens or creates the store at path. It calls fault on damage, on a
+// failed read or write, and on a write that lasts longer than stallLimit.
+func Open(path string, stallLimit time.Duration, fault func(error)) (*Store, error) {
+	bolt, err := raftboltdb.New(raftboltdb.Options{
+		Path:                    path,
+		BoltOptions:             &bbolt.Options{Timeout: lockWait, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+		MsgpackUseNewTimeFormat: true,
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s is in use by another process; is this node already running?", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return &Store{bolt: bolt, stallLimit: stallLimit, fault: fault}, nil
+}
+
+// Close closes the store.
+func (s *Store) Close() error { return s.bolt.Close() }
+
+// write runs one write. A stalled one is reported but never abandoned, since it
+// could still land later.
+func (s *Store) write(what string, write func() error) error {
+	watchdog := time.AfterFunc(s.stallLimit, func() {
+		s.fault(fmt.Errorf("%s: the disk has not answered for %v", what, s.stallLimit))
+	})
+	err := write()
+	watchdog.Stop()
+	return s.check(what, err)
+}
+
+// check reports err, unless it only says that something is absent. Raft
+// compares those errors literally, so they pass unwrapped.
+func (s *Store) check(what string, err error) error {
+	if err == nil || errors.Is(err, raft.ErrLogNotFound) || errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return err
+	}
+	err = fmt.Errorf("%s: %w", what, err)
+	s.fault(err)
+	return err
+}
