@@ -23,6 +23,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
 )
 
 // An App is one run of cainctl.
@@ -33,6 +36,8 @@ type App struct {
 	JSON bool
 
 	profile, as, tenant string
+	loaded              *client.Profile
+	signers             map[string]contract.Signer
 }
 
 // New returns an App on the process's standard streams.

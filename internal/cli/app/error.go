@@ -1,11 +1,14 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
 )
 
 // Exit codes.
@@ -86,7 +89,34 @@ func describe(err error) Error {
 		failure = *known
 	}
 	failure.Err = err
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		// The code is printed last, so that the diagnosis comes first.
+		message := strings.Replace(err.Error(), refusal.Error(), refusal.Message, 1)
+		failure.Err, failure.Code, failure.Details = errors.New(message), refusal.Code, refusal.Details
+		failure.Exit = exitOf(refusal.Code)
+		failure.Hint = cmp.Or(failure.Hint, hints[refusal.Code])
+	}
 	return failure
+}
+
+func exitOf(code api.Code) int {
+	switch code.HTTPStatus() {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
+		return ExitUsage
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return ExitUnavailable
+	}
+	return ExitRefused
+}
+
+// hints adds to the cluster's own advice where cainctl has a command for it.
+var hints = map[api.Code]string{
+	api.CodeUnavailable:      "'cainctl status' shows which nodes are down",
+	api.CodeOutcomeUnknown:   "check whether it took effect before trying again; 'cainctl status' shows which nodes are down",
+	api.CodeUnknownKey:       "check --as and --tenant; an operator adds a key with 'cainctl identity add'",
+	api.CodeForbidden:        "choose the identity with --as NAME",
+	api.CodeMissionNotFound:  "'cainctl mission list' shows them",
+	api.CodeIdentityNotFound: "'cainctl identity list' shows them",
 }
 
 // errorJSON has the shape of the API's refusals.

@@ -1,0 +1,57 @@
+// Package realpath gives a file its one canonical name, so that a second
+// spelling or a symbolic link cannot slip past a mission's scope.
+package realpath
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is Linux's limit on the links in one path.
+const maxLinks = 40
+
+// Resolve returns the absolute path that the system would reach by path, which
+// need not exist: links are followed as far as the path does exist.
+//
+// filepath.EvalSymlinks on an existing ancestor would not do. A write through a
+// dangling link creates the link's target, and "link/.." is the target's parent.
+func Resolve(path string) (string, error) {
+	rest := path
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		rest = dir + "/" + path
+	}
+	resolved, links := "/", 0
+	for rest != "" {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, name)
+		target, err := os.Readlink(next)
+		switch {
+		case err == nil:
+			if links++; links > maxLinks {
+				return "", fmt.Errorf("resolve %q: %w", path, syscall.ELOOP)
+			}
+			if filepath.IsAbs(target) {
+				resolved = "/"
+			}
+			rest = target + "/" + rest
+		case errors.Is(err, syscall.EINVAL), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+			resolved = next // not a link
+		default:
+			return "", err
+		}
+	}
+	return resolved, nil
+}
+
+// Resource names a resolved path as a resource.
+func Resource(resolved string) string { return "file:" + resolved }
