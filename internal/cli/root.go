@@ -13,6 +13,12 @@ import (
 // commands lists the command groups, one a line.
 func commands(a *app.App) []*cobra.Command {
 	return []*cobra.Command{
+		clusterCommand(a),
+		tenantCommand(a),
+		keyCommand(a),
+		identityCommand(a),
+		statusCommand(a),
+		execCommand(a),
 		// missioncmd.Command(a),
 	}
 }

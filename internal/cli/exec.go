@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/exec"
+)
+
+const (
+	exitNotFound = 127
+	minLease     = time.Second
+	maxLease     = api.MaxLeaseMS * time.Millisecond
+)
+
+// execOptions are the flags that don't go straight into the Runner.
+type execOptions struct {
+	runner        exec.Runner
+	line          string
+	cost, context []string
+}
+
+func execCommand(a *app.App) *cobra.Command {
+	var o execOptions
+	cmd := &cobra.Command{
+		Use:   "exec --mission M [flags] -- COMMAND...",
+		Short: "Run a command, if the mission allows it",
+		Long: `Ask the cluster whether a command may run in this folder, and run it only if a
+majority of the nodes certify a yes. Its input, output and exit code are its own.
+
+The command and its process group are killed when the mission is cancelled or
+suspended, or when the cluster stays out of reach for a whole lease. Whatever it
+leaves running in the background is killed when it ends.
+
+Exit codes: the command's own, or 128+n if signal n ended it; 127 if it was not
+found; 126 if it was denied, or stopped by the cluster; 125 for any other failure,
+a lapsed lease included. Signs as "agent" by default.`,
+		Example: `  cainctl exec --mission fix-build -- go test ./...
+  cainctl exec --mission fix-build -c 'grep -r TODO src | wc -l'
+  CAIN_MISSION=fix-build cainctl exec --cost tokens=1200 --context ticket=ops-7 -- make`,
+		Annotations: map[string]string{app.Wrapper: "true"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			command, err := o.command(cmd.Flags().Changed("command"), args)
+			if err != nil {
+				return err
+			}
+			if err := o.parse(); err != nil {
+				return err
+			}
+			return runExec(cmd.Context(), a, &o.runner, command)
+		},
+	}
+	flags, r := cmd.Flags(), &o.runner
+	flags.SetInterspersed(false) // the command's flags are its own
+	flags.StringVarP(&r.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	flags.StringVarP(&o.line, "command", "c", "", "run the shell `LINE` with bash")
+	flags.StringVar(&r.Step, "step", "", "the plan's step `ID` (default: the first that fits)")
+	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `DIMENSION=N`; repeatable")
+	flags.StringSliceVar(&r.Data, "data", nil, "a classification `NAME` of the data it handles; repeatable")
+	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
+	flags.DurationVar(&r.Lease, "lease", exec.DefaultLease, "how long it may run on without reaching the cluster")
+	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
+	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
+	return cmd
+}
+
+func (o *execOptions) command(hasLine bool, args []string) (command exec.Command, err error) {
+	switch {
+	case hasLine && len(args) > 0:
+		return command, app.Usagef("there is both a -c line and a command").WithHint("quote the whole line: -c 'ls | wc -l'")
+	case hasLine:
+		command, err = exec.Shell(o.line)
+	default:
+		command, err = exec.Argv(args...)
+	}
+	if err != nil {
+		return command, app.Usagef("%w", err).WithHint("put the command last: cainctl exec --mission M -- ls -l")
+	}
+	return command, nil
+}
+
+func (o *execOptions) parse() (err error) {
+	r := &o.runner
+	switch {
+	case r.Mission == "":
+		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
+	case r.Lease < minLease || r.Lease > maxLease:
+		return app.Usagef("--lease must be between 1s and 24h")
+	case r.Wait < 0:
+		return app.Usagef("--wait is negative")
+	}
+	if r.Context, err = parsePairs("--context", o.context); err != nil {
+		return err
+	}
+	r.Cost, err = parseCost(o.cost)
+	return err
+}
+
+func parsePairs(flag string, pairs []string) (map[string]string, error) {
+	var parsed map[string]string
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if _, repeated := parsed[key]; repeated {
+			return nil, app.Usagef("%s gives %q twice", flag, key)
+		}
+		if !ok || key == "" {
+			return nil, app.Usagef("%s %q is not of the form name=value", flag, pair)
+		}
+		if parsed == nil {
+			parsed = map[string]string{}
+		}
+		parsed[key] = value
+	}
+	return parsed, nil
+}
+
+func parseCost(pairs []string) (contract.Cost, error) {
+	amounts, err := parsePairs("--cost", pairs)
+	if err != nil {
+		return nil, err
+	}
+	cost := contract.Cost{}
+	for name, amount := range amounts {
+		if cost[name], err = strconv.ParseInt(amount, 10, 64); err != nil {
+			return nil, app.Usagef("--cost %s: %q is not a whole number", name, amount)
+		}
+	}
+	if err := cost.Validate(); err != nil {
+		return nil, app.Usagef("--cost: %w", err)
+	}
+	return cost, nil
+}
+
+func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Command) (err error) {
+	if r.Agent, err = a.Client("agent"); err != nil {
+		return err
+	}
+	if r.ExecutorName != "" {
+		if r.Executor, err = a.ClientFor(r.ExecutorName); err != nil {
+			return err
+		}
+	}
+	r.OnWait = func(id string, approvers []string) {
+		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, strings.Join(approvers, " and "), id)
+	}
+	result, err := r.Run(ctx, command)
+	switch {
+	case result.Survivors:
+		a.Warnf("some of the command's processes could not be killed, and may still be running")
+	case result.Stragglers:
+		a.Warnf("the command left processes in the background, which were killed")
+	}
+	if result.Unreported != nil {
+		a.Warnf("the outcome was not reported, so the action may be left UNKNOWN: %v", result.Unreported)
+	}
+	if err != nil {
+		return explainExec(result, err)
+	}
+	return app.ExitStatus(result.ExitCode)
+}
+
+func explainExec(result exec.Result, err error) error {
+	if errors.Is(err, exec.ErrNotFound) {
+		return &app.Error{Exit: exitNotFound, Err: err}
+	}
+	verb := "not run"
+	if result.Status == api.Interrupted {
+		verb = "stopped the command"
+	}
+	err = fmt.Errorf("%s: %w", verb, err)
+	stopped, ok := errors.AsType[*exec.Stopped](err)
+	switch {
+	case !ok:
+		return err
+	case stopped.Code == api.CodeUnavailable || stopped.Code == api.CodeLeaseLapsed:
+		return &app.Error{Exit: app.ExitUnavailable, Code: api.CodeLeaseLapsed, Err: err,
+			Hint: "'cainctl status' shows which nodes are down; a longer --lease rides out a longer outage"}
+	}
+	return app.Refusedf(stopped.Code, "%w", err)
+}

@@ -1,0 +1,129 @@
+// Package exec runs a command under a mission. It asks the cluster, runs the
+// command only with a certified leave, ends its whole process group when that
+// leave ends, and reports the outcome.
+//
+//	command, err := exec.Argv("make", "test")
+//	runner := exec.Runner{Agent: agent, Mission: "fix-build"}
+//	result, err := runner.Run(ctx, command)
+//
+// A running command takes over the process's signals and terminal.
+package exec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/realpath"
+)
+
+const (
+	// DefaultLease outlasts an election, yet soon stops a command that is cut off.
+	DefaultLease = 15 * time.Second
+	// reportTimeout bounds how long a finished command's exit code is held back.
+	reportTimeout = 8 * time.Second
+)
+
+// A Runner runs commands under one mission. Agent and Mission are required.
+type Runner struct {
+	Agent   *client.Client
+	Mission string
+	Step    string
+	// Cost is declared beforehand, with at least 1 ms of runtime so that a spent
+	// runtime budget blocks the command. The real runtime is reported afterwards.
+	Cost    contract.Cost
+	Data    []string
+	Context map[string]string
+	// Lease is how long the command may go on without word from the cluster.
+	Lease time.Duration
+
+	// Executor, if set, reports the outcome as the identity ExecutorName.
+	Executor     *client.Client
+	ExecutorName string
+
+	// Wait is how long to wait for an approval. OnWait is told of each request.
+	Wait   time.Duration
+	OnWait func(requestID string, approvers []string)
+}
+
+// A Result says what became of a command that was admitted.
+type Result struct {
+	// Status is empty if the command was not admitted.
+	Status api.OutcomeStatus
+	// ExitCode is the command's own, or 128+n if signal n ended it.
+	ExitCode int
+	Runtime  time.Duration
+	// Stragglers says that the command left processes behind, which were killed.
+	// Survivors says that some process could not be.
+	Stragglers, Survivors bool
+	// Unreported is why the outcome did not reach the cluster, if it did not.
+	Unreported error
+}
+
+// Run runs c if the mission allows it. The error is nil if the command ended by
+// itself, with whatever exit code. Otherwise it is the cluster's refusal, a
+// *Stopped, ErrNotFound or another failure, and the Result still holds.
+func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
+	var err error
+	if c.Dir, err = realpath.Resolve(c.Dir); err != nil {
+		return Result{}, fmt.Errorf("find the working directory: %w", err)
+	}
+	args := r.invokeArgs(c)
+	if err := args.Validate(); err != nil {
+		return Result{}, err
+	}
+	l, err := r.admit(ctx, args, c.line)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := runLeased(ctx, c, l)
+	result.Unreported = r.report(ctx, l.id, result)
+	return result, err
+}
+
+var runtimeCost = contract.MaxRuntimeMS.CostName()
+
+func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
+	cost := contract.Cost{}
+	maps.Copy(cost, r.Cost)
+	if cost[runtimeCost] == 0 {
+		cost[runtimeCost] = 1
+	}
+	return api.InvokeArgs{
+		AdmitArgs: api.AdmitArgs{
+			MissionID: r.Mission, Step: r.Step, Executor: r.ExecutorName, Context: r.Context,
+			Action: api.Action{
+				Class: contract.ClassExec, Resource: realpath.Resource(c.Dir),
+				InputDigest: contract.Digest([]byte(c.line)), Cost: cost, Data: r.Data,
+			},
+		},
+		DispatchOptions: api.DispatchOptions{LeaseMS: cmp.Or(r.Lease, DefaultLease).Milliseconds()},
+	}
+}
+
+func runLeased(ctx context.Context, c Command, l *lease) (Result, error) {
+	// A failover may have used up most of the lease before its reply came.
+	if l.remaining() < l.length/2 {
+		if err := l.confirm(ctx); err != nil {
+			return Result{Status: api.NotRun}, err
+		}
+	}
+	ctx, release := l.keep(ctx)
+	defer release()
+	return supervise(ctx, c, func() error { return l.confirm(ctx) })
+}
+
+func (r *Runner) report(ctx context.Context, id string, result Result) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
+	defer cancel()
+	_, err := cmp.Or(r.Executor, r.Agent).Outcome(ctx, api.OutcomeArgs{
+		MissionID: r.Mission, AuthorizationID: id, Status: result.Status,
+		Cost: contract.Cost{runtimeCost: (result.Runtime + time.Millisecond - 1).Milliseconds()},
+	})
+	return err
+}

@@ -1,0 +1,155 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	osexec "os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// ErrNotFound says that the command's program does not exist.
+var ErrNotFound = errors.New("command not found")
+
+const (
+	// killGrace is the time that a process has between TERM and KILL.
+	killGrace = 500 * time.Millisecond
+	// lingerGrace lets the tail of a command, such as ">(tee log)", finish by itself.
+	lingerGrace = time.Second
+)
+
+// A group is a running command and the process group that it leads.
+type group struct {
+	pid int
+	// stopped carries the signal that stopped the leader, as Ctrl-Z does.
+	stopped chan syscall.Signal
+	// exited is closed once the leader has ended and status is set.
+	exited chan struct{}
+	status syscall.WaitStatus
+	err    error
+}
+
+// start runs c in a process group of its own. It goes below os/exec, whose
+// Wait cannot tell of a child that stops.
+func start(c Command, tty *terminal) (*group, error) {
+	path, err := lookPath(c)
+	if err != nil {
+		return nil, err
+	}
+	sys := &syscall.SysProcAttr{Setpgid: true}
+	if tty.lendAtStart(c) {
+		sys.Foreground, sys.Ctty = true, tty.fd
+	}
+	if err := bindToParent(sys); err != nil {
+		return nil, err
+	}
+	pid, err := syscall.ForkExec(path, c.argv, &syscall.ProcAttr{
+		Dir: c.Dir,
+		// This sets PWD, so that a shell's "cd .." goes where the cluster expects.
+		Env:   (&osexec.Cmd{Dir: c.Dir}).Environ(),
+		Files: []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()},
+		Sys:   sys,
+	})
+	tty.shield()
+	if err != nil {
+		return nil, fmt.Errorf("cannot run %q: %w", c.argv[0], err)
+	}
+	g := &group{pid: pid, stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
+	go g.wait()
+	return g, nil
+}
+
+func lookPath(c Command) (string, error) {
+	name := c.argv[0]
+	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		name = c.Dir + "/" + name
+	}
+	path, err := osexec.LookPath(name)
+	if errors.Is(err, osexec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%w: %q", ErrNotFound, c.argv[0])
+	}
+	return path, err
+}
+
+func (g *group) wait() {
+	defer close(g.exited)
+	for {
+		_, err := syscall.Wait4(g.pid, &g.status, syscall.WUNTRACED, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			g.err = os.NewSyscallError("wait4", err)
+			return
+		case g.status.Exited() || g.status.Signaled():
+			return
+		default:
+			select {
+			case g.stopped <- g.status.StopSignal():
+			default:
+			}
+		}
+	}
+}
+
+// signal reaches every process of the group, which may be gone already.
+func (g *group) signal(sig syscall.Signal) {
+	_ = syscall.Kill(-g.pid, sig)
+	if pgid, err := syscall.Getpgid(g.pid); err == nil && pgid != g.pid && !g.leaderExited() {
+		_ = syscall.Kill(g.pid, sig) // the leader moved to another group
+	}
+}
+
+func (g *group) leaderExited() bool {
+	select {
+	case <-g.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// empty reports whether every process has ended. It first reaps the orphans
+// that fell to this process, because a zombie counts as a member.
+func (g *group) empty() bool {
+	if !g.leaderExited() {
+		return false
+	}
+	for {
+		if pid, _ := syscall.Wait4(-g.pid, nil, syscall.WNOHANG, nil); pid <= 0 {
+			return errors.Is(syscall.Kill(-g.pid, 0), syscall.ESRCH)
+		}
+	}
+}
+
+func (g *group) emptyWithin(limit time.Duration) bool {
+	for deadline := time.Now().Add(limit); !g.empty(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// kill ends the whole group, and reports whether it is gone. A process that has
+// become another user's is beyond it.
+func (g *group) kill() bool {
+	g.signal(syscall.SIGTERM)
+	g.signal(syscall.SIGCONT)
+	if g.emptyWithin(killGrace) {
+		return true
+	}
+	g.signal(syscall.SIGKILL)
+	return g.emptyWithin(10 * killGrace)
+}
+
+// exitCode follows the shell's convention. The leader must have exited.
+func (g *group) exitCode() int {
+	if g.status.Signaled() {
+		return 128 + int(g.status.Signal())
+	}
+	return g.status.ExitStatus()
+}
