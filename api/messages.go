@@ -95,11 +95,13 @@ type causeOf struct {
 // messagesByCause overrides messages where one cause needs other words.
 var messagesByCause = map[causeOf]string{
 	{CodeOutOfScope, "UNRESOLVED"}:        "{part} writes or connects to a place that is only known when it runs, so it may be outside the scope of {holder}; spell the path or host out",
+	{CodeOutOfScope, "CONNECT"}:           "{part} would connect to {value}, outside the scope of {holder}; stay inside it, or {remedy}",
 	{CodeProhibitedOutcome, "OPAQUE"}:     "what the command runs cannot be told beforehand, so it may match the prohibited outcome {rule}; spell the command out",
 	{CodeProhibitedOutcome, "UNRESOLVED"}: "{part} writes or connects to a place that is only known when it runs, so it may match the prohibited outcome {rule}; spell the path or host out",
 	{CodeNotInPlan, "NO_SUCH_STEP"}:       "the plan has no step {value}; name another, or none",
 	{CodeNotInPlan, "MISMATCH"}:           "the action does not fit the {field} of {holder}; name another step, or none",
 	{CodePlanInvalid, "SIGNATURE"}:        "the plan is not signed by an identity with the planner role",
 	{CodePlanInvalid, "UNBOUND"}:          "the plan must name this mission and this version's digest",
+	{CodeNotFound, "PROPOSAL"}:            "no version of that mission awaits approval; list the proposals",
 	{CodeForbidden, "ROLE"}:               "this needs an identity with one of the roles {names}",
 }

@@ -29,6 +29,8 @@ const (
 	KindFact         Kind = "FACT"         // fact.*
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
 	KindExpiry       Kind = "EXPIRY"       // what the passing of time did; it has no command
+	KindContinued    Kind = "CONTINUED"    // further events of the record before it
+	KindRules        Kind = "RULES"        // the rules version rose
 )
 
 // Verdict is a DECISION's answer.

@@ -1,0 +1,196 @@
+package fsm
+
+import (
+	"container/list"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/budget"
+)
+
+// These caps keep the state in proportion to live work, not to past actions.
+const (
+	maxOpenPerMission = 50_000
+	maxOpenPerTenant  = 100_000
+	// Past these, the oldest UNKNOWN action is written off. Refusing new work
+	// instead would let one lost report after another wedge a mission for good.
+	maxUnknownPerMission = 1000
+	maxUnknownPerTenant  = 10_000
+	// maxEnded is how many ended actions a mission remembers, only to say why a
+	// late dispatch or outcome is refused. It is refused either way.
+	maxEnded = 128
+)
+
+// An action is admitted, dispatched or unknown. One that has ended is forgotten.
+type action struct {
+	// Index is that of its DECISION record in the journal.
+	Index      int64            `json:"index"`
+	Status     api.ActionStatus `json:"status"`
+	Actor      string           `json:"actor"`
+	Agent      string           `json:"agent"`
+	Delegation string           `json:"delegation,omitzero"`
+	Executor   string           `json:"executor,omitzero"`
+	Dispatcher string           `json:"dispatcher,omitzero"`
+	Approvers  []string         `json:"approvers,omitempty"`
+	Step       string           `json:"step"`
+	Class      string           `json:"class"`
+	Resource   string           `json:"resource"`
+	Summary    string           `json:"summary,omitzero"`
+	Charge     budget.Amounts   `json:"charge"`
+	AdmittedAt int64            `json:"admitted_at"`
+	// Deadline is the end of the admission, and then of the lease.
+	Deadline int64 `json:"deadline"`
+	// IntentSeq is the record that dispatched it.
+	IntentSeq int64 `json:"intent_seq,omitzero"`
+
+	// What the dispatch is bound to. It is cleared once that has happened.
+	ActionDigest   string `json:"action_digest,omitzero"`
+	DecisionDigest string `json:"decision_digest,omitzero"`
+	DecisionSeq    int64  `json:"decision_seq,omitzero"`
+	MissionDigest  string `json:"mission_digest,omitzero"`
+	ModelSet       string `json:"model_set,omitzero"`
+
+	mission             *mission
+	inMission, inTenant *list.Element // while it is unknown
+}
+
+type endedAction struct {
+	Index  int64            `json:"index"`
+	Status api.ActionStatus `json:"status"`
+	Cause  string           `json:"cause,omitzero"`
+}
+
+// An authorization id is "a" and the index of the DECISION that granted it.
+func authorizationID(index int64) string { return "a" + strconv.FormatInt(index, 10) }
+
+// authorizationIndex returns -1 for anything that authorizationID can't return.
+func authorizationIndex(id string) int64 {
+	index, err := strconv.ParseInt(strings.TrimPrefix(id, "a"), 10, 64)
+	if err != nil || authorizationID(index) != id {
+		return -1
+	}
+	return index
+}
+
+func (a *action) id() string { return authorizationID(a.Index) }
+
+func (a *action) timer() timerID { return a.mission.timer(timerAction, "", a.Index) }
+
+func (a *action) books() budget.Chain { return a.mission.books(a.Agent, a.Delegation) }
+
+func (a *action) event(kind api.EventType, cause string) api.Event {
+	return api.Event{Type: kind, MissionID: a.mission.id(), ID: a.id(), Cause: cause}
+}
+
+// owner returns the agent or delegate that asked for the action.
+func (a *action) owner() caller {
+	m := a.mission
+	return caller{actor: a.Actor, identity: m.tenant.Registry.Identities[a.Agent], delegation: m.Delegations[a.Delegation], mission: m.id()}
+}
+
+func (m *mission) ended(index int64) endedAction {
+	if i := slices.IndexFunc(m.Ended, func(e endedAction) bool { return e.Index == index }); i >= 0 {
+		return m.Ended[i]
+	}
+	return endedAction{}
+}
+
+// track enters an admitted or dispatched action in what is derived from it.
+func (s *State) track(a *action) {
+	if a.Status == api.ActionAdmitted {
+		a.mission.admitted[a.Index] = a
+	}
+	a.mission.tenant.open++
+	s.timers.set(a.timer(), a.Deadline)
+}
+
+func (a *action) trackUnknown() {
+	a.inMission, a.inTenant = a.mission.unknown.PushBack(a), a.mission.tenant.unknown.PushBack(a)
+}
+
+// untrack undoes track or trackUnknown.
+func (s *State) untrack(a *action) {
+	m := a.mission
+	if a.Status == api.ActionUnknown {
+		m.unknown.Remove(a.inMission)
+		m.tenant.unknown.Remove(a.inTenant)
+		return
+	}
+	delete(m.admitted, a.Index)
+	m.tenant.open--
+	s.timers.stop(a.timer())
+}
+
+func (tx *txn) hold(m *mission, a *action) {
+	a.mission, m.Actions[a.Index] = m, a
+	tx.track(a)
+	a.books().Hold(&a.Charge)
+	if m.Steps[a.Step] == nil {
+		m.Steps[a.Step] = &stepUse{}
+	}
+	m.Steps[a.Step].Held++
+}
+
+// end forgets an action.
+func (tx *txn) end(a *action, status api.ActionStatus, cause string) {
+	m := a.mission
+	tx.untrack(a)
+	delete(m.Actions, a.Index)
+	m.Ended = append(m.Ended[max(len(m.Ended)+1-maxEnded, 0):], endedAction{a.Index, status, cause})
+}
+
+// withdraw ends an admission, and gives back its hold and its use of the step.
+func (tx *txn) withdraw(a *action, status api.ActionStatus, cause string) {
+	a.books().Release(&a.Charge)
+	a.mission.Steps[a.Step].Held--
+	tx.end(a, status, cause)
+	kind := api.EventAdmissionVoid
+	if status == api.ActionExpired {
+		kind = api.EventAdmissionExpired
+	}
+	tx.event(a.event(kind, cause))
+}
+
+// void withdraws those of a mission's undispatched admissions that which picks.
+func (tx *txn) void(m *mission, cause string, which func(*action) bool) {
+	for _, a := range sortedWhere(m.admitted, which) {
+		tx.withdraw(a, api.ActionVoid, cause)
+	}
+}
+
+func (tx *txn) voidAcrossMissions(cause string, which func(*action) bool) {
+	for _, m := range sortedWhere(tx.tenant.Missions, (*mission).hasActions) {
+		tx.void(m, cause, which)
+	}
+}
+
+func (tx *txn) freeSlot(a *action) {
+	a.books().Adjust(&budget.Amounts{contract.MaxConcurrency: -1}, a.IntentSeq, tx.moment())
+}
+
+// expireAction ends an admission that was never dispatched. A lapsed lease
+// instead leaves the action unknown: it may have run, so it stays charged.
+func (tx *txn) expireAction(m *mission, a *action) {
+	if a.Status == api.ActionAdmitted {
+		tx.withdraw(a, api.ActionExpired, "")
+		return
+	}
+	tx.freeSlot(a)
+	tx.untrack(a)
+	a.Status = api.ActionUnknown
+	a.trackUnknown()
+	tx.event(a.event(api.EventLeaseLapsed, ""))
+	tx.writeOff(&m.unknown, maxUnknownPerMission)
+	tx.writeOff(&m.tenant.unknown, maxUnknownPerTenant)
+}
+
+func (tx *txn) writeOff(unknown *list.List, limit int) {
+	if unknown.Len() > limit {
+		oldest := unknown.Front().Value.(*action)
+		tx.end(oldest, api.ActionSettled, string(api.EventWrittenOff))
+		tx.event(oldest.event(api.EventWrittenOff, ""))
+	}
+}

@@ -1,0 +1,65 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+func (tx *txn) admit(args *api.AdmitArgs) *refusal {
+	_, refused := tx.authorize(args)
+	return refused
+}
+
+// invoke journals a DECISION and then a TX_INTENT, as admit and dispatch would.
+func (tx *txn) invoke(args *api.InvokeArgs) *refusal {
+	a, refused := tx.authorize(&args.AdmitArgs)
+	if refused != nil {
+		return refused
+	}
+	decided := tx.record
+	tx.commit()
+	tx.open(api.KindIntent)
+	tx.record.Command, tx.record.Actor, tx.record.MissionID = decided.Command, decided.Actor, decided.MissionID
+	tx.start(a, args.DispatchOptions)
+	tx.result(api.AdmitResult{AuthorizationID: a.id(), LeaseExpiresAt: a.Deadline})
+	return nil
+}
+
+// authorize decides on an action, fills in its DECISION record and, if it is
+// allowed, holds its budget.
+func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
+	record, who := tx.record, tx.caller
+	record.Agent = who.identity.Name
+	record.Assessment = cmp.Or(tx.item.Assessment, unassessed())
+	record.ActionDigest = contract.Digest(tx.item.Command.actionText())
+	m, refused := tx.mission(args.MissionID)
+	if refused != nil {
+		return nil, refused
+	}
+	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
+
+	d := &decision{subject: newSubject(&args.Action, record.Assessment), mission: m, caller: who, args: args, now: tx.now}
+	if refused := d.decide(); refused != nil {
+		return nil, refused
+	}
+	record.Step, record.StepDigest = d.step.ID, d.step.digest
+	record.Charge, record.BudgetBefore = d.charge.Named(), d.budgetBefore()
+	approvers := d.approvers()
+	if refused := tx.consumeApproval(d, approvers); refused != nil {
+		return nil, refused
+	}
+
+	a := &action{
+		Index: tx.size, Status: api.ActionAdmitted, Actor: who.actor, Agent: who.identity.Name, Delegation: who.delegationName(),
+		Executor: args.Executor, Approvers: approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
+		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
+		ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, MissionDigest: record.MissionDigest, ModelSet: tx.item.ModelSet,
+	}
+	tx.hold(m, a)
+	record.Verdict, record.AuthorizationID = api.Allow, a.id()
+	tx.result(api.AdmitResult{AuthorizationID: a.id()})
+	a.DecisionDigest = contract.Digest(tx.encode())
+	return a, nil
+}

@@ -1,0 +1,147 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+const (
+	// Requests are capped by root agent too, so that one cannot crowd the others out.
+	maxRequestsPerAgent   = 32
+	maxRequestsPerMission = 256
+
+	requestLifeMS = 60 * 60 * 1000
+	// answerLifeMS is how long an approval can be used, and a rejection stands.
+	answerLifeMS = 15 * 60 * 1000
+)
+
+// A request asks people to approve one action, once.
+type request struct {
+	api.RequestView
+	Agent string `json:"agent"`
+}
+
+func (r *request) waitingFor() []string {
+	return slices.DeleteFunc(slices.Clone(r.Approvers), func(name string) bool { return slices.Contains(r.ApprovedBy, name) })
+}
+
+// consumeApproval uses up the approval of an action that needs one, or else
+// opens a request for it. It comes after every other check, so that nobody is
+// asked in vain and no approval is spent on a denial.
+func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
+	if len(approvers) == 0 {
+		return nil
+	}
+	m := d.mission
+	binding := api.RequestBinding{ActionDigest: tx.record.ActionDigest, Actor: tx.caller.actor,
+		Cluster: tx.trust.Cluster(), MissionDigest: m.head().Digest}
+	id := contract.Digest(cj1.MustMarshal(binding))
+	r := m.Requests[id]
+	if r == nil {
+		if refused := tx.openRequest(d, id, binding, approvers); refused != nil {
+			return refused
+		}
+		r = m.Requests[id]
+	}
+	tx.record.RequestID = id
+	if r.Status == api.RequestRejected {
+		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
+	}
+	// The same action may fall under another step this time, with other approvers.
+	r.Approvers = approvers
+	if waiting := r.waitingFor(); len(waiting) > 0 {
+		r.Status = api.RequestPending
+		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting})
+		return refuse(api.CodeApprovalRequired, api.Details{Names: waiting})
+	}
+	tx.closeRequest(m, id, "CONSUMED")
+	return nil
+}
+
+func (tx *txn) openRequest(d *decision, id string, binding api.RequestBinding, approvers []string) *refusal {
+	m, agent := d.mission, d.caller.identity.Name
+	for _, name := range approvers {
+		if !m.tenant.Registry.IsHuman(name) {
+			return refuse(api.CodeIdentityNotFound, api.Details{Field: "required_approvals", Value: name})
+		}
+	}
+	if len(sortedWhere(m.Requests, func(r *request) bool { return r.Agent == agent })) >= maxRequestsPerAgent {
+		return refuseCapacity("agent:"+agent, "requests for approval", maxRequestsPerAgent)
+	}
+	if len(m.Requests) >= maxRequestsPerMission {
+		return refuseCapacity(holderMission, "requests for approval", maxRequestsPerMission)
+	}
+	r := &request{Agent: agent, RequestView: api.RequestView{
+		RequestID: id, MissionID: m.id(), Status: api.RequestPending, RequestBinding: binding, Action: *d.Action,
+		Context: d.args.Context, Effects: d.assessment.Effects, Summary: d.assessment.Summary,
+		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, Approvers: approvers, OpenedAt: tx.now,
+	}}
+	m.Requests[id] = r
+	tx.keepRequest(m, r, requestLifeMS)
+	tx.event(api.Event{Type: api.EventRequestOpened, MissionID: m.id(), ID: id})
+	return nil
+}
+
+func (tx *txn) keepRequest(m *mission, r *request, lifeMS int64) {
+	r.ExpiresAt = tx.now + lifeMS
+	tx.timers.set(m.timer(timerRequest, r.RequestID, 0), r.ExpiresAt)
+}
+
+func (tx *txn) closeRequest(m *mission, id, cause string) {
+	delete(m.Requests, id)
+	tx.timers.stop(m.timer(timerRequest, id, 0))
+	tx.event(api.Event{Type: api.EventRequestClosed, MissionID: m.id(), ID: id, Cause: cause})
+}
+
+func (tx *txn) closeRequests(m *mission, cause string, which func(*request) bool) {
+	for _, r := range sortedWhere(m.Requests, which) {
+		tx.closeRequest(m, r.RequestID, cause)
+	}
+}
+
+// answerable finds a request that the caller may answer. A rejection is final,
+// but an approval can be taken back until it is used.
+func (tx *txn) answerable(args *api.RequestArgs) (*mission, *request, *refusal) {
+	m, refused := tx.liveMission(args.MissionID)
+	if refused != nil {
+		return nil, nil, refused
+	}
+	r := m.Requests[args.RequestID]
+	if r == nil {
+		return nil, nil, refusePlain(api.CodeRequestNotFound)
+	}
+	tx.record.Agent, tx.record.RequestID = r.Agent, r.RequestID
+	if refused := tx.caller.requireOneOf(r.Approvers...); refused != nil {
+		return nil, nil, refused
+	}
+	if r.Status == api.RequestRejected {
+		return nil, nil, refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
+	}
+	return m, r, nil
+}
+
+func (tx *txn) approve(args *api.RequestArgs) *refusal {
+	m, r, refused := tx.answerable(args)
+	if refused != nil || slices.Contains(r.ApprovedBy, tx.caller.actor) {
+		return refused
+	}
+	r.ApprovedBy = append(r.ApprovedBy, tx.caller.actor)
+	if len(r.waitingFor()) == 0 {
+		r.Status = api.RequestApproved
+		tx.keepRequest(m, r, answerLifeMS)
+	}
+	return nil
+}
+
+func (tx *txn) reject(args *api.RequestArgs) *refusal {
+	m, r, refused := tx.answerable(args)
+	if refused != nil {
+		return refused
+	}
+	r.Status, r.RejectedBy, r.Reason = api.RequestRejected, tx.caller.actor, args.Reason
+	tx.keepRequest(m, r, answerLifeMS)
+	return nil
+}

@@ -1,0 +1,154 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/authority"
+)
+
+// A caller is whoever holds the key on a command or a read token.
+type caller struct {
+	// actor is its name in the journal. A cluster admin has none.
+	actor string
+	// identity is, for a delegate, the root agent.
+	identity   *authority.Identity
+	delegation *authority.Delegation
+	mission    string // the delegation's
+	admin      bool
+}
+
+func (c caller) can(roles ...api.Role) bool {
+	if c.delegation != nil {
+		// Even once its root agent is revoked, a delegate may report its outcomes.
+		return slices.Contains(roles, api.RoleAgent)
+	}
+	return c.identity.Can(roles...)
+}
+
+func (c caller) require(roles ...api.Role) *refusal {
+	if len(roles) == 0 || c.can(roles...) {
+		return nil
+	}
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return refuse(api.CodeForbidden, api.Details{Cause: "ROLE", Names: names})
+}
+
+// requireOneOf wants the caller to be one of the named.
+func (c caller) requireOneOf(names ...string) *refusal {
+	if slices.Contains(names, c.actor) {
+		return nil
+	}
+	return refuse(api.CodeForbidden, api.Details{Names: names})
+}
+
+func (c caller) delegationName() string {
+	if c.delegation == nil {
+		return ""
+	}
+	return c.delegation.Name
+}
+
+// identify finds a key in a tenant. An absent tenant looks like one that
+// doesn't know the key, so that strangers cannot list tenants.
+func (s *State) identify(tenantName string, key contract.Key) (caller, api.Code) {
+	t := s.tenants[tenantName]
+	if t == nil || !t.Registry.Taken(key) {
+		return caller{}, api.CodeUnknownKey
+	}
+	if id := t.Registry.Holder(key); id != nil {
+		return caller{actor: id.Name, identity: id}, api.CodeOK
+	}
+	owner := t.Registry.Keys[key]
+	if owner.Mission == "" {
+		return caller{}, api.CodeKeyRetired
+	}
+	d := t.Missions[owner.Mission].Delegations[owner.Name]
+	return caller{actor: d.Actor(), identity: t.Registry.Identities[d.Agent], delegation: d, mission: owner.Mission}, api.CodeOK
+}
+
+func (s *State) isAdmin(key contract.Key) bool {
+	return s.trust != nil && slices.Contains(s.trust.Current().Admins, key)
+}
+
+// Knows reports whether key is a cluster admin's, or in use in the tenant.
+func (s *State) Knows(tenant string, key contract.Key) bool {
+	_, code := s.identify(tenant, key)
+	return code == api.CodeOK || s.isAdmin(key)
+}
+
+// receive settles what needs no record: replays, and commands that are not
+// from a known caller to this cluster at this time. Replays come first, since
+// the first reply is owed even to a key that the command itself retired.
+func (s *State) receive(c *Command, now int64) (caller, Result) {
+	turnAway := func(code api.Code) (caller, Result) {
+		return caller{}, Result{Index: -1, Refusal: new(api.Refusal(code, nil))}
+	}
+	switch index, spent, same := s.nonces.find(c); {
+	case !c.authentic:
+		return turnAway(api.CodeBadSignature)
+	case s.trust == nil:
+		return turnAway(api.CodeUnavailable)
+	case c.body.Cluster != s.trust.Cluster():
+		return turnAway(api.CodeWrongCluster)
+	case same:
+		return caller{}, Result{Index: index, Replay: true}
+	case c.body.ExpiresAt <= now:
+		return turnAway(api.CodeCommandExpired)
+	case c.body.ExpiresAt > now+api.MaxCommandLifeMS:
+		return turnAway(api.CodeExpiryTooFar)
+	case spent:
+		return turnAway(api.CodeNonceReused)
+	}
+	if (c.body.Op == api.OpTenantCreate || c.body.Op == api.OpRosterChange) && s.isAdmin(c.signed.Key) {
+		return caller{admin: true}, Result{}
+	}
+	who, code := s.identify(c.body.Tenant, c.signed.Key)
+	if code != api.CodeOK {
+		return turnAway(code)
+	}
+	return who, Result{}
+}
+
+// A Screening is what a leader needs to know of a command before the log.
+type Screening struct {
+	// Refusal, if set, turns the command away.
+	Refusal *api.Reply
+	// Replay says that the command was decided before.
+	Replay bool
+	// Agent is the root agent that the command's rate counts against, if any.
+	Agent string
+	// Urgent says that the command stops something, and that its sender may do so.
+	Urgent bool
+	// Summaries says whether the tenant lets summaries of inputs into the log.
+	Summaries bool
+}
+
+// Screen looks at a command, which Authenticate has seen, as Apply would at now.
+func (s *State) Screen(c *Command, now int64) Screening {
+	who, result := s.receive(c, max(now, s.now))
+	screening := Screening{Refusal: result.Refusal, Replay: result.Replay}
+	if who.identity == nil {
+		return screening
+	}
+	t := s.tenants[c.body.Tenant]
+	screening.Summaries = true
+	if who.can(api.RoleAgent) {
+		screening.Agent = who.identity.Name
+	}
+	switch c.body.Op {
+	case api.OpMissionCancel:
+		_, refused := t.openCancellation(c.args.(*api.CancelArgs).Cancellation)
+		screening.Urgent = refused == nil
+	case api.OpMissionSuspend:
+		m := t.Missions[c.args.(*api.MissionArgs).MissionID]
+		screening.Urgent = m != nil && m.maySuspend(who) == nil
+	case api.OpTenantHalt, api.OpIdentityRevoke:
+		screening.Urgent = who.can(api.RoleOperator)
+	}
+	return screening
+}

@@ -1,0 +1,271 @@
+package fsm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/internal/budget"
+)
+
+const holderMission = "mission"
+
+func (s *step) holder() string { return "step:" + s.ID }
+
+// A decision weighs one action against a mission. It changes nothing.
+type decision struct {
+	*subject
+	mission *mission
+	caller  caller
+	args    *api.AdmitArgs
+	now     int64
+	step    *step // once chosen
+}
+
+var decisionRules = []func(*decision) *refusal{
+	(*decision).callerMayAct,
+	(*decision).missionIsReady,
+	(*decision).withinReach,
+	(*decision).dataAllowed,
+	(*decision).chooseStep,
+	(*decision).notProhibited,
+	(*decision).stepIsReady,
+	(*decision).executorExists,
+	(*decision).affordable,
+}
+
+func (d *decision) decide() *refusal {
+	for _, rule := range decisionRules {
+		if refused := rule(d); refused != nil {
+			return refused
+		}
+	}
+	return nil
+}
+
+func (d *decision) callerMayAct() *refusal { return d.mission.mayAct(d.caller) }
+
+// mayAct checks that the mission is active, and that an agent or delegate is in it.
+func (m *mission) mayAct(who caller) *refusal {
+	if refused := m.requireActive(); refused != nil {
+		return refused
+	}
+	switch {
+	case who.delegation != nil && who.mission != m.id():
+		return refuse(api.CodeAgentNotParticipating, api.Details{Value: who.actor})
+	case who.delegation != nil && who.delegation.Ended != "":
+		return refuse(api.CodeDelegationEnded, api.Details{Cause: who.delegation.Ended})
+	case who.identity.Revoked || !slices.Contains(m.Contract.ParticipatingAgents, who.identity.Name):
+		return refuse(api.CodeAgentNotParticipating, api.Details{Value: who.identity.Name})
+	}
+	return nil
+}
+
+func (d *decision) missionIsReady() *refusal {
+	m := d.mission
+	for _, id := range m.Contract.Dependencies {
+		if other := m.tenant.Missions[id]; other == nil || other.State != api.MissionCompleted {
+			return refuse(api.CodeDependencyIncomplete, api.Details{Field: "dependencies", Value: id})
+		}
+	}
+	// Asserting such a fact cancels the mission. One that is older than the
+	// condition had no mission to cancel, and must not be overlooked.
+	for _, name := range m.Contract.CancellationConditions {
+		if m.holding(name, d.now, all) != nil {
+			return refuse(api.CodeCancellationCondition, api.Details{Field: "cancellation_conditions", Value: name})
+		}
+	}
+	const version = "default"
+	if allowed := m.Contract.PolicyVersions; !slices.Contains(allowed, "*") && !slices.Contains(allowed, version) {
+		return refuse(api.CodePolicyNotAllowed, api.Details{Field: "policy_versions", Value: version})
+	}
+	return nil
+}
+
+type heldReach struct {
+	holder string
+	*authority.Reach
+}
+
+// reaches lists what bounds an agent or delegate. A delegation is inside its
+// parent from the start, so its ancestors add nothing.
+func (m *mission) reaches(who caller) []heldReach {
+	bounds := append(make([]heldReach, 0, 3), heldReach{holderMission, m.terms.reach})
+	if grant := who.identity.Grant; grant != nil {
+		bounds = append(bounds, heldReach{"grant:" + who.identity.Name, grant})
+	}
+	if d := who.delegation; d != nil {
+		bounds = append(bounds, heldReach{"delegation:" + d.Name, d.Reach})
+	}
+	return bounds
+}
+
+func (d *decision) withinReach() *refusal {
+	for _, bound := range d.mission.reaches(d.caller) {
+		if refused := d.within(bound.holder, bound.Reach); refused != nil {
+			return refused
+		}
+	}
+	return nil
+}
+
+func (d *decision) dataAllowed() *refusal {
+	for _, class := range d.Data {
+		if !slices.Contains(d.mission.Contract.DataClassifications, class) {
+			return refuse(api.CodeDataNotAllowed, api.Details{Field: "data_classifications", Value: class})
+		}
+	}
+	return nil
+}
+
+// chooseStep takes the named step, or the first that fits and has uses left.
+func (d *decision) chooseStep() *refusal {
+	refused := refusePlain(api.CodeNotInPlan)
+	if d.args.Step != "" {
+		refused = refuse(api.CodeNotInPlan, api.Details{Value: d.args.Step, Cause: "NO_SUCH_STEP"})
+	}
+	for i := range d.mission.terms.steps {
+		s := &d.mission.terms.steps[i]
+		if d.args.Step != "" && d.args.Step != s.ID {
+			continue
+		}
+		if field := d.misfit(s); field != "" {
+			if d.args.Step != "" {
+				return refuse(api.CodeNotInPlan, api.Details{Holder: s.holder(), Field: field, Cause: "MISMATCH"})
+			}
+			continue
+		}
+		if use := d.mission.use(s.ID); use.Used+use.Held >= s.MaxUses {
+			usage := &api.Usage{Limit: s.MaxUses, Used: use.Used, Held: use.Held}
+			refused = refuse(api.CodeStepExhausted, api.Details{Holder: s.holder(), Field: "max_uses", Usage: usage, Requested: 1})
+			continue
+		}
+		d.step = s
+		d.costsAtLeast(s.MinCost)
+		return nil
+	}
+	return refused
+}
+
+// misfit names the field of a step that the action doesn't fit.
+func (d *decision) misfit(s *step) string {
+	switch {
+	case s.Class != d.Class:
+		return "class"
+	case s.Agent != "" && s.Agent != d.caller.identity.Name:
+		return "agent"
+	case s.InputDigest != "" && s.InputDigest != d.InputDigest:
+		return "input_digest"
+	case s.Resource != "" && !s.pattern.Allows(d.resource, d.writes):
+		return "resource"
+	}
+	// A step that names a tree keeps a command's changes to files in that tree.
+	escapes := func(t target) bool {
+		return (t.Access == forecast.AccessWrite || t.Access == forecast.AccessDelete) && !t.pattern.Inside(s.pattern)
+	}
+	if strings.HasSuffix(s.Resource, "/**") && slices.ContainsFunc(d.targets, escapes) {
+		return "resource"
+	}
+	return ""
+}
+
+func (d *decision) notProhibited() *refusal {
+	var inDoubt *refusal // a sure match makes the better explanation
+	for i, p := range d.mission.Contract.ProhibitedOutcomes {
+		details := d.match(d.mission.terms.prohibitions[i])
+		if details == nil && slices.Contains(d.step.Postconditions, p.ID) {
+			details = &api.Details{Holder: d.step.holder()}
+		}
+		if details == nil {
+			continue
+		}
+		details.Field, details.Rule = "prohibited_outcomes", p.ID
+		if details.Cause == "" {
+			return &refusal{api.CodeProhibitedOutcome, details}
+		}
+		if inDoubt == nil {
+			inDoubt = &refusal{api.CodeProhibitedOutcome, details}
+		}
+	}
+	return inDoubt
+}
+
+func (d *decision) stepIsReady() *refusal {
+	for _, earlier := range d.step.After {
+		if !d.mission.use(earlier).Succeeded {
+			return refuse(api.CodeStepOutOfOrder, api.Details{Holder: d.step.holder(), Field: "after", Value: earlier})
+		}
+	}
+	if d.step.MaxUncertaintyBP != nil {
+		return refuse(api.CodeUncertaintyTooHigh, api.Details{Holder: d.step.holder(), Field: "max_uncertainty_bp", Value: "epistemic"})
+	}
+	return d.mission.requireFacts(d.step, d.now)
+}
+
+func (d *decision) executorExists() *refusal {
+	if name := d.args.Executor; name != "" && !d.mission.tenant.Registry.Identities[name].Can(api.RoleExecutor) {
+		return refuse(api.CodeIdentityNotFound, api.Details{Field: "executor", Value: name})
+	}
+	return nil
+}
+
+func (d *decision) affordable() *refusal {
+	m := d.mission
+	if details := m.books(d.caller.identity.Name, d.caller.delegationName()).Short(&d.charge, d.now); details != nil {
+		return &refusal{api.CodeBudgetExhausted, details}
+	}
+	if len(m.Actions)-m.unknown.Len() >= maxOpenPerMission {
+		return refuseCapacity(holderMission, "open actions", maxOpenPerMission)
+	}
+	if m.tenant.open >= maxOpenPerTenant {
+		return refuseCapacity("tenant", "open actions", maxOpenPerTenant)
+	}
+	return nil
+}
+
+// accounts lists the budgets of the mission and of a delegation's lineage.
+func (m *mission) accounts(delegation string) budget.Chain {
+	chain := append(make(budget.Chain, 0, 4), budget.Link{Holder: holderMission, Book: &m.Account})
+	for d := range m.Delegations.Lineage(delegation) {
+		chain = append(chain, budget.Link{Holder: "delegation:" + d.Name, Book: &d.Account})
+	}
+	return chain
+}
+
+// books lists everything that an action is charged to.
+func (m *mission) books(agent, delegation string) budget.Chain {
+	chain := m.accounts(delegation)
+	if limits := m.tenant.Registry.Identities[agent].Limits; len(limits) > 0 {
+		chain = append(chain, budget.Link{Holder: "grant:" + agent, Book: limits})
+	}
+	if len(m.tenant.Limits) > 0 {
+		chain = append(chain, budget.Link{Holder: "tenant", Book: m.tenant.Limits})
+	}
+	return chain
+}
+
+// approvers returns everybody who must approve the action, sorted.
+func (d *decision) approvers() []string {
+	names := slices.Clone(d.step.Approvers)
+	for i, a := range d.mission.Contract.RequiredApprovals {
+		if d.match(d.mission.terms.approvals[i]) != nil {
+			names = append(names, a.Approver)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// budgetBefore returns the mission's budgets that the action draws on.
+func (d *decision) budgetBefore() map[string]api.Usage {
+	before := make(map[string]api.Usage)
+	for dimension := range contract.Dimensions {
+		if d.charge[dimension] > 0 {
+			before[dimension.String()] = d.mission.Account.Usage(dimension)
+		}
+	}
+	return before
+}

@@ -1,0 +1,184 @@
+package fsm
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/internal/budget"
+)
+
+// These hold whatever a mission's budget says.
+const (
+	maxLiveDelegations = 1024   // in a mission
+	maxDelegations     = 50_000 // over a mission's life, since each leaves its name and key behind
+	maxDelegationDepth = 16
+)
+
+func (tx *txn) delegate(args *api.DelegationCreateArgs) *refusal {
+	who := tx.caller
+	tx.record.Agent = who.identity.Name
+	m, refused := tx.mission(args.MissionID)
+	if refused == nil {
+		refused = m.mayAct(who)
+	}
+	switch {
+	case refused != nil:
+		return refused
+	case m.Delegations[args.Name] != nil:
+		return refuse(api.CodeNameTaken, api.Details{Value: args.Name})
+	case tx.tenant.Registry.Taken(args.Key):
+		return refusePlain(api.CodeKeyTaken)
+	}
+	d, refused := m.attenuate(who, args, tx.now)
+	if refused == nil {
+		refused = m.roomFor(d, tx.now)
+	}
+	if refused != nil {
+		return refused
+	}
+
+	m.Delegations[d.Name] = d
+	tx.tenant.Registry.Keys[d.Key] = authority.Owner{Name: d.Name, Mission: m.id()}
+	if parent := who.delegation; parent != nil {
+		parent.Children = append(parent.Children, d.Name)
+	}
+	tx.countDelegation(m, d, 1)
+	m.eachAncestor(d, func(_ string, account *budget.Account, depthBelow int64) {
+		account.Used[contract.MaxDelegationDepth] = max(account.Used[contract.MaxDelegationDepth], depthBelow)
+	})
+	tx.timers.set(m.timer(timerDelegation, d.Name, 0), d.ExpiresAt)
+	return nil
+}
+
+// attenuate starts from a copy of the caller's own authority, and narrows it.
+func (m *mission) attenuate(who caller, args *api.DelegationCreateArgs, now int64) (*authority.Delegation, *refusal) {
+	d := &authority.Delegation{Name: args.Name, Key: args.Key, Agent: who.identity.Name, Depth: 1,
+		Reach: m.terms.reach, Account: budget.Account{Limit: m.Account.Limit}, ExpiresAt: m.Contract.ExpiresAt}
+	holder := holderMission
+	if parent := who.delegation; parent != nil {
+		d.Parent, d.Depth, d.Reach, d.Account.Limit, d.ExpiresAt = parent.Name, parent.Depth+1, parent.Reach, parent.Account.Limit, parent.ExpiresAt
+		holder = "delegation:" + parent.Name
+	}
+	tooWide := func(holder, field, value string) (*authority.Delegation, *refusal) {
+		return nil, refuse(api.CodeDelegationTooWide, api.Details{Holder: holder, Field: field, Value: value})
+	}
+
+	asked := authority.NewReach(args.Classes, args.Scope)
+	for _, bound := range m.reaches(who) {
+		if field, value := asked.Beyond(bound.Reach); field != "" {
+			return tooWide(bound.holder, field, value)
+		}
+	}
+	d.Reach = d.Reach.Narrowed(asked)
+	for dimension := range contract.Dimensions {
+		if limit, ok := args.Budget[dimension.String()]; ok {
+			if limit > d.Account.Limit[dimension] {
+				return tooWide(holder, dimension.String(), strconv.FormatInt(limit, 10))
+			}
+			d.Account.Limit[dimension] = limit
+		}
+	}
+	if at := args.ExpiresAt; at != nil {
+		if *at > d.ExpiresAt {
+			return tooWide(holder, "expires_at", strconv.FormatInt(*at, 10))
+		}
+		if *at <= now {
+			return nil, refuse(api.CodeDelegationEnded, api.Details{Cause: causeExpired})
+		}
+		d.ExpiresAt = *at
+	}
+	return d, nil
+}
+
+// eachAncestor visits the accounts above d, with how far d is below each.
+func (m *mission) eachAncestor(d *authority.Delegation, visit func(holder string, account *budget.Account, depthBelow int64)) {
+	visit(holderMission, &m.Account, d.Depth)
+	for ancestor := range m.Delegations.Lineage(d.Parent) {
+		visit("delegation:"+ancestor.Name, &ancestor.Account, d.Depth-ancestor.Depth)
+	}
+}
+
+func (m *mission) roomFor(d *authority.Delegation, now int64) (refused *refusal) {
+	const depth = contract.MaxDelegationDepth
+	m.eachAncestor(d, func(holder string, account *budget.Account, depthBelow int64) {
+		if refused == nil && depthBelow > account.Limit[depth] {
+			usage := &api.Usage{Limit: account.Limit[depth], Used: depthBelow - 1}
+			refused = refuse(api.CodeBudgetExhausted, api.Details{Holder: holder, Field: depth.String(), Usage: usage, Requested: 1})
+		}
+	})
+	details := m.accounts(d.Parent).Short(&budget.Amounts{contract.MaxDelegations: 1}, now)
+	switch {
+	case refused != nil:
+		return refused
+	case details != nil:
+		return &refusal{api.CodeBudgetExhausted, details}
+	case d.Depth > maxDelegationDepth:
+		return refuseCapacity(holderMission, "levels of delegation", maxDelegationDepth)
+	case m.Account.Used[contract.MaxDelegations] >= maxLiveDelegations:
+		return refuseCapacity(holderMission, "live delegations", maxLiveDelegations)
+	case len(m.Delegations) >= maxDelegations:
+		return refuseCapacity(holderMission, "delegations", maxDelegations)
+	}
+	return nil
+}
+
+func (tx *txn) countDelegation(m *mission, d *authority.Delegation, change int64) {
+	m.accounts(d.Parent).Adjust(&budget.Amounts{contract.MaxDelegations: change}, 0, tx.moment())
+}
+
+// fits reports whether the current contract still allows a delegation.
+func (m *mission) fits(d *authority.Delegation) bool {
+	field, _ := d.Reach.Beyond(m.terms.reach)
+	return field == "" && slices.Contains(m.Contract.ParticipatingAgents, d.Agent)
+}
+
+// revokeDelegation is for the delegate, anyone above it, the principal and operators.
+func (tx *txn) revokeDelegation(args *api.DelegationRevokeArgs) *refusal {
+	m, refused := tx.liveMission(args.MissionID)
+	if refused != nil {
+		return refused
+	}
+	d := m.Delegations[args.Name]
+	if d == nil || d.Ended != "" {
+		return refuse(api.CodeDelegationNotFound, api.Details{Value: args.Name})
+	}
+	tx.record.Agent = d.Agent
+	entitled := tx.caller.actor == d.Agent || tx.caller.actor == m.Contract.Principal || tx.caller.can(api.RoleOperator)
+	for ancestor := range m.Delegations.Lineage(d.Name) {
+		// Names repeat across missions, so only the delegation itself will do.
+		entitled = entitled || ancestor == tx.caller.delegation
+	}
+	if !entitled {
+		return refuse(api.CodeForbidden, api.Details{Names: []string{d.Agent, m.Contract.Principal}})
+	}
+	tx.endDelegation(m, d, "REVOKED")
+	return nil
+}
+
+// endDelegation ends a delegation and everything that was made from it.
+func (tx *txn) endDelegation(m *mission, d *authority.Delegation, cause string) {
+	if d.Ended != "" {
+		return
+	}
+	for _, child := range slices.Clone(d.Children) {
+		tx.endDelegation(m, m.Delegations[child], cause)
+	}
+	tx.void(m, string(api.CodeDelegationEnded), func(a *action) bool { return a.Delegation == d.Name })
+	tx.closeRequests(m, string(api.CodeDelegationEnded), func(r *request) bool { return r.Actor == d.Actor() })
+	if parent := m.Delegations[d.Parent]; parent != nil {
+		parent.Children = slices.DeleteFunc(parent.Children, func(name string) bool { return name == d.Name })
+	}
+	tx.countDelegation(m, d, -1)
+	tx.timers.stop(m.timer(timerDelegation, d.Name, 0))
+	d.Ended, d.Reach = cause, authority.NewReach([]string{}, []string{})
+	tx.event(api.Event{Type: api.EventDelegationEnded, MissionID: m.id(), ID: d.Name, Cause: cause})
+}
+
+func (tx *txn) endDelegations(m *mission, cause string, which func(*authority.Delegation) bool) {
+	for _, d := range sortedWhere(m.Delegations, func(d *authority.Delegation) bool { return d.Ended == "" && which(d) }) {
+		tx.endDelegation(m, d, cause)
+	}
+}

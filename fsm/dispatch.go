@@ -1,0 +1,147 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/cain42/cain/api"
+)
+
+// action finds an open action, and notes it in the record. ifSettled is the
+// code for one that is known to have had its outcome.
+func (tx *txn) action(m *mission, id string, ifSettled api.Code) (*action, *refusal) {
+	// A delegate's name is only its own within its mission.
+	if who := tx.caller; who.delegation != nil && who.mission != m.id() {
+		return nil, refuse(api.CodeAgentNotParticipating, api.Details{Value: who.actor})
+	}
+	index := authorizationIndex(id)
+	if a := m.Actions[index]; a != nil {
+		tx.record.Agent, tx.record.AuthorizationID = a.Agent, id
+		return a, nil
+	}
+	switch ended := m.ended(index); ended.Status {
+	case api.ActionVoid:
+		return nil, refuse(api.CodeAdmissionVoid, api.Details{Cause: ended.Cause})
+	case api.ActionExpired:
+		return nil, refusePlain(api.CodeAdmissionExpired)
+	case api.ActionSettled:
+		return nil, refusePlain(ifSettled)
+	}
+	return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: id})
+}
+
+func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
+	m, refused := tx.mission(args.MissionID)
+	if refused == nil {
+		refused = m.requireActive()
+	}
+	if refused != nil {
+		return refused
+	}
+	a, refused := tx.action(m, args.AuthorizationID, api.CodeAlreadyDispatched)
+	if refused != nil {
+		return refused
+	}
+	if tx.caller.actor != a.Actor && !tx.caller.can(api.RoleExecutor) {
+		return tx.caller.requireOneOf(a.Actor)
+	}
+	if a.Status != api.ActionAdmitted {
+		return refusePlain(api.CodeAlreadyDispatched)
+	}
+	if refused := tx.stillValid(a); refused != nil {
+		tx.withdraw(a, api.ActionVoid, cmp.Or(refused.cause(), string(refused.code)))
+		return refused
+	}
+	tx.start(a, args.DispatchOptions)
+	tx.result(api.LeaseResult{AuthorizationID: a.id(), LeaseExpiresAt: a.Deadline})
+	return nil
+}
+
+func (r *refusal) cause() string {
+	if r.code != api.CodeAdmissionVoid {
+		return ""
+	}
+	return r.details.Cause
+}
+
+// stillValid checks again what an admission relied on. Most changes void
+// admissions as they happen, but the dispatch takes nothing on trust.
+func (tx *txn) stillValid(a *action) *refusal {
+	m := a.mission
+	void := func(cause string) *refusal { return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause}) }
+	if a.MissionDigest != m.head().Digest {
+		return void("NEW_VERSION")
+	}
+	if refused := cmp.Or(m.mayAct(a.owner()), m.requireFacts(m.terms.step(a.Step), tx.now)); refused != nil {
+		return refused
+	}
+	if a.ModelSet != tx.item.ModelSet {
+		return void("MODEL_SET_CHANGED")
+	}
+	return nil
+}
+
+// start turns an admission into a running action, and fills in its TX_INTENT.
+func (tx *txn) start(a *action, options api.DispatchOptions) {
+	m, record := a.mission, tx.record
+	record.Agent, record.AuthorizationID, record.Challenge = a.Agent, a.id(), options.Challenge
+	record.MissionDigest, record.ContractSeq = a.MissionDigest, m.head().Seq
+	record.Step, record.StepDigest = a.Step, m.terms.step(a.Step).digest
+	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = a.ActionDigest, a.DecisionDigest, a.DecisionSeq
+	a.ActionDigest, a.DecisionDigest, a.MissionDigest, a.ModelSet = "", "", "", ""
+
+	a.books().Spend(&a.Charge, tx.moment())
+	m.Steps[a.Step].Held--
+	m.Steps[a.Step].Used++
+	delete(m.admitted, a.Index)
+	a.Status, a.Dispatcher, a.IntentSeq = api.ActionDispatched, tx.caller.actor, record.TenantSeq
+	tx.lease(a, options.LeaseMS)
+}
+
+func (tx *txn) lease(a *action, leaseMS int64) {
+	a.Deadline = tx.now + cmp.Or(leaseMS, api.DefaultLeaseMS)
+	tx.timers.set(a.timer(), a.Deadline)
+}
+
+// mustStop says why a dispatched action may not go on, if it may not.
+func (a *action) mustStop() *refusal {
+	if refused := a.mission.mayAct(a.owner()); refused != nil {
+		return refused
+	}
+	if a.Status == api.ActionUnknown {
+		return refusePlain(api.CodeLeaseLapsed)
+	}
+	return nil
+}
+
+// dispatched finds an action that has left the gate, in a mission of any status.
+func (tx *txn) dispatched(missionID, id string) (*action, *refusal) {
+	m, refused := tx.mission(missionID)
+	if refused != nil {
+		return nil, refused
+	}
+	a, refused := tx.action(m, id, api.CodeAlreadySettled)
+	if refused == nil && a.Status == api.ActionAdmitted {
+		refused = refusePlain(api.CodeNotDispatched)
+	}
+	return a, refused
+}
+
+func (tx *txn) requireRunner(a *action) *refusal {
+	if tx.caller.can(api.RoleExecutor) {
+		return nil
+	}
+	return tx.caller.requireOneOf(a.Dispatcher)
+}
+
+func (tx *txn) extend(args *api.ExtendArgs) *refusal {
+	a, refused := tx.dispatched(args.MissionID, args.AuthorizationID)
+	if refused == nil {
+		refused = cmp.Or(tx.requireRunner(a), a.mustStop())
+	}
+	if refused != nil {
+		return refused
+	}
+	tx.lease(a, args.LeaseMS)
+	tx.result(api.LeaseResult{AuthorizationID: a.id(), LeaseExpiresAt: a.Deadline})
+	return nil
+}

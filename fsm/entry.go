@@ -1,0 +1,165 @@
+package fsm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// An Item is one step of the log. One with nothing but At lets time pass.
+type Item struct {
+	// At is the leader's stamp, in Unix milliseconds. Log time is the latest so far.
+	At      int64
+	Command *Command
+	// Assessment is the leader's reading of the command's action and input.
+	Assessment *forecast.Assessment
+	// ModelSet is the digest of the leader's assessment models.
+	ModelSet string
+	// Genesis is the cluster's first roster.
+	Genesis *contract.Signed
+	// Rules, in an item without a command, raises the rules version.
+	Rules int64
+}
+
+// An entry is its format number, the number of items, and the items. An item is
+// At and Rules, then six fields, each with its length first and empty if absent:
+// the command's signed bytes, key and signature, the assessment's JSON, the
+// model set, and the genesis roster's JSON. All numbers are unsigned varints.
+const entryFormat = 1
+
+// EncodeEntry returns the bytes of the entry that holds items. It replaces an
+// assessment that cannot be encoded by one that admits to knowing nothing.
+func EncodeEntry(items []Item) []byte {
+	data := binary.AppendUvarint(make([]byte, 0, 1024*len(items)), entryFormat)
+	data = binary.AppendUvarint(data, uint64(len(items)))
+	for i := range items {
+		item := &items[i]
+		var command Command
+		var assessment, genesis []byte
+		if item.Command != nil {
+			command = *item.Command
+		}
+		if item.Assessment != nil {
+			var err error
+			if assessment, err = cj1.Marshal(item.Assessment); err != nil {
+				item.Assessment = unassessed()
+				assessment = cj1.MustMarshal(item.Assessment)
+			}
+		}
+		if item.Genesis != nil {
+			genesis = cj1.MustMarshal(item.Genesis)
+		}
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(item.At)), uint64(item.Rules))
+		data = appendField(data, command.message)
+		data = appendField(data, command.signed.Key)
+		data = appendField(data, command.signed.Sig)
+		data = appendField(data, assessment)
+		data = appendField(data, item.ModelSet)
+		data = appendField(data, genesis)
+	}
+	return data
+}
+
+func unassessed() *forecast.Assessment {
+	return &forecast.Assessment{Effects: []string{contract.EffectUnknown}, Opaque: true, Reason: "NOT_ASSESSED", UnresolvedBP: 10_000}
+}
+
+func appendField[T ~string | ~[]byte](data []byte, field T) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(field))), field...)
+}
+
+// DecodeEntry reads an entry. The items share memory with data.
+func DecodeEntry(data []byte) ([]Item, error) {
+	r := reader{data: data}
+	if err := r.format("log entry", entryFormat); err != nil {
+		return nil, err
+	}
+	var items []Item
+	for range r.number() {
+		item, err := r.item()
+		if err != nil {
+			return nil, fmt.Errorf("item %d of a log entry: %w", len(items), err)
+		}
+		items = append(items, item)
+	}
+	return items, r.end()
+}
+
+func (r *reader) item() (Item, error) {
+	item := Item{At: r.number(), Rules: r.number()}
+	message, key, signature, assessment, modelSet, genesis := r.field(), r.field(), r.field(), r.field(), r.field(), r.field()
+	switch {
+	case r.damaged || item.At > maxTime || len(message) > 0 && !bytes.HasPrefix(message, []byte(messagePrefix)):
+		return item, errDamaged
+	case item.Rules > Rules:
+		return item, errNewerRules(item.Rules)
+	case len(message) > 0:
+		command, refusal := parseMessage(message, contract.Key(key), string(signature))
+		if refusal != nil {
+			return item, errors.New(refusal.Message)
+		}
+		item.Command = command
+	}
+	item.ModelSet = string(modelSet)
+	return item, errors.Join(decodeIfPresent(assessment, &item.Assessment), decodeIfPresent(genesis, &item.Genesis))
+}
+
+func decodeIfPresent(text []byte, v any) error {
+	if len(text) == 0 {
+		return nil
+	}
+	return cj1.Unmarshal(text, v)
+}
+
+// maxTime leaves room to add any duration and still have a CJ1 number.
+const maxTime = cj1.MaxInt / 2
+
+var errDamaged = errors.New("the data is cut short or damaged")
+
+// A reader takes numbers and fields off a buffer. Once it is damaged it gives zeros.
+type reader struct {
+	data    []byte
+	damaged bool
+}
+
+func (r *reader) number() int64 {
+	n, width := binary.Uvarint(r.data)
+	if r.damaged = r.damaged || width <= 0 || n > cj1.MaxInt; r.damaged {
+		return 0
+	}
+	r.data = r.data[width:]
+	return int64(n)
+}
+
+func (r *reader) take(n int64) []byte {
+	if r.damaged = r.damaged || n > int64(len(r.data)); r.damaged {
+		return nil
+	}
+	field := r.data[:n:n]
+	r.data = r.data[n:]
+	return field
+}
+
+func (r *reader) field() []byte { return r.take(r.number()) }
+
+func (r *reader) format(what string, known int64) error {
+	switch format := r.number(); {
+	case format > known:
+		return fmt.Errorf("a %s has format %d, but this program knows only up to %d: upgrade it", what, format, known)
+	case format == 0:
+		return errDamaged
+	}
+	return nil
+}
+
+func (r *reader) end() error {
+	if r.damaged || len(r.data) > 0 {
+		return errDamaged
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package fsm
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cain42/cain/api"
+)
+
+const maxFacts = 4096 // in a mission, and apart from those in the tenant
+
+type fact struct {
+	api.Fact
+	By string `json:"by"`
+	At int64  `json:"at"`
+	// Seq is the record that asserted it.
+	Seq int64 `json:"seq"`
+}
+
+type facts map[string]*fact
+
+func (f *fact) holds(now int64) bool { return f != nil && (f.ValidUntil == nil || now < *f.ValidUntil) }
+
+// holding returns the mission's own fact of that name or else the tenant's, if
+// it holds and accept likes it.
+func (m *mission) holding(name string, now int64, accept func(*fact) bool) *fact {
+	for _, f := range [...]*fact{m.Facts[name], m.tenant.Facts[name]} {
+		if f.holds(now) && accept(f) {
+			return f
+		}
+	}
+	return nil
+}
+
+// requireFacts checks what an action under step s relies on.
+func (m *mission) requireFacts(s *step, now int64) *refusal {
+	check := func(holder, field string, names []string) *refusal {
+		for _, name := range names {
+			if m.holding(name, now, all) != nil {
+				continue
+			}
+			cause := "NOT_ASSERTED"
+			if m.Facts[name] != nil || m.tenant.Facts[name] != nil {
+				cause = "PAST_ITS_VALIDITY"
+			}
+			return refuse(api.CodePreconditionMissing, api.Details{Holder: holder, Field: field, Value: name, Cause: cause})
+		}
+		return nil
+	}
+	if refused := check(holderMission, "environmental_assumptions", m.Contract.EnvironmentalAssumptions); refused != nil {
+		return refused
+	}
+	return check(s.holder(), "preconditions", s.Preconditions)
+}
+
+// factsOf returns the table that a fact belongs in, and the missions that see it.
+func (tx *txn) factsOf(f *api.Fact) (facts, map[string]*mission, *refusal) {
+	if f.MissionID == "" {
+		return tx.tenant.Facts, tx.tenant.Missions, nil
+	}
+	m, refused := tx.liveMission(f.MissionID)
+	if refused != nil {
+		return nil, nil, refused
+	}
+	return m.Facts, map[string]*mission{f.MissionID: m}, nil
+}
+
+func (tx *txn) assertFact(args *api.Fact) *refusal {
+	table, missions, refused := tx.factsOf(args)
+	if refused != nil {
+		return refused
+	}
+	cancelled := sortedWhere(missions, func(m *mission) bool {
+		return m.live() && slices.Contains(m.Contract.CancellationConditions, args.Name)
+	})
+	if table[args.Name] == nil && len(table) >= maxFacts {
+		maps.DeleteFunc(table, func(_ string, f *fact) bool { return !f.holds(tx.now) })
+		// A full table must not stand in the way of a cancellation.
+		if len(table) >= maxFacts && len(cancelled) == 0 {
+			return refuseCapacity("tenant", "facts", maxFacts)
+		}
+	}
+	table[args.Name] = &fact{Fact: *args, By: tx.caller.actor, At: tx.now, Seq: tx.record.TenantSeq}
+	for _, m := range cancelled {
+		tx.setState(m, api.MissionCancelled, "CANCELLATION_CONDITION")
+	}
+	if len(cancelled) > 0 {
+		tx.reportStop(cancelled...)
+	}
+	return nil
+}
+
+func (tx *txn) retractFact(args *api.Fact) *refusal {
+	table, _, refused := tx.factsOf(args)
+	if refused != nil {
+		return refused
+	}
+	if table[args.Name] == nil {
+		return refuse(api.CodeFactNotFound, api.Details{Value: args.Name})
+	}
+	delete(table, args.Name)
+	return nil
+}

@@ -1,0 +1,240 @@
+package fsm
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// A candidate is a version on its way through the install rules, each of which
+// fills in what it has established.
+type candidate struct {
+	*txn
+	args *api.InstallArgs
+	// current is nil for a first version.
+	current *mission
+	// unapproved is set for a proposal, which may widen without an approval.
+	unapproved bool
+
+	signer     *authority.Identity
+	digest     string
+	succession contract.Succession
+	contract   *contract.Mission
+	change     contract.Change
+	plan       *contract.Plan
+}
+
+// installRules run in this order, and the first to fail names the refusal.
+var installRules = []func(*candidate) *refusal{
+	(*candidate).notFinished,
+	(*candidate).signedAndUnexpired,
+	(*candidate).namedBySuccession,
+	(*candidate).neverInstalled,
+	(*candidate).succeedsHead,
+	(*candidate).valid,
+	(*candidate).sameMission,
+	(*candidate).wideningApproved,
+	(*candidate).planFits,
+}
+
+func (tx *txn) examine(args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
+	tx.record.MissionID = args.MissionID
+	c := &candidate{txn: tx, args: args, current: tx.tenant.Missions[args.MissionID], unapproved: unapproved}
+	for _, rule := range installRules {
+		if refused := rule(c); refused != nil {
+			return nil, refused
+		}
+	}
+	return c, nil
+}
+
+func (c *candidate) notFinished() *refusal {
+	if c.current != nil && !c.current.live() {
+		return c.current.refuseStatus(c.current.State)
+	}
+	return nil
+}
+
+func (c *candidate) signedAndUnexpired() *refusal {
+	record := c.args.Mission
+	c.signer = c.tenant.Registry.Holder(record.Key)
+	if !c.signer.Can(api.RoleAuthority) || c.current != nil && c.signer.Name != c.current.Authority ||
+		record.Verify(contract.DomainMission, c.signer.Key) != nil {
+		return refusePlain(api.CodeMissionSignatureInvalid)
+	}
+	c.digest, _ = record.Digest() // it verified, so it has one
+	// A body without a readable expiry is left to validation, which comes later.
+	var body struct {
+		ExpiresAt *int64 `json:"expires_at"`
+	}
+	if cj1.UnmarshalLoose(record.Body, &body) == nil && body.ExpiresAt != nil && *body.ExpiresAt <= c.now {
+		return refusePlain(api.CodeMissionExpired)
+	}
+	return nil
+}
+
+func (c *candidate) namedBySuccession() *refusal {
+	s, err := contract.Open[contract.Succession](c.args.Succession, contract.DomainSuccession, c.signer.Key)
+	if c.succession = s; err != nil || s.MissionID != c.args.MissionID || s.NewDigest != c.digest {
+		return refusePlain(api.CodeSuccessionInvalid)
+	}
+	return nil
+}
+
+func (c *candidate) neverInstalled() *refusal {
+	if c.current == nil {
+		return nil
+	}
+	for _, version := range c.current.Versions {
+		if version.Digest == c.digest {
+			return refuse(api.CodeVersionRollback, api.Details{Seq: version.Seq})
+		}
+	}
+	return nil
+}
+
+func (c *candidate) succeedsHead() *refusal {
+	var head api.VersionView
+	if c.current != nil {
+		head = c.current.head()
+	}
+	if c.succession.PrevDigest != head.Digest || c.succession.Seq != head.Seq+1 {
+		return refuse(api.CodeStaleBase, api.Details{Seq: head.Seq, Value: head.Digest})
+	}
+	return nil
+}
+
+func (c *candidate) valid() *refusal {
+	var err error
+	c.contract, err = contract.ParseMission(c.args.Mission.Body)
+	if problem, ok := errors.AsType[contract.Problem](err); ok {
+		return refuseProblem(api.CodeMissionInvalid, problem)
+	}
+	if problems := c.contract.Validate(c.tenant.Registry.IsHuman); len(problems) > 0 {
+		return refuseProblem(api.CodeMissionInvalid, problems[0])
+	}
+	return nil
+}
+
+func refuseProblem(code api.Code, p contract.Problem) *refusal {
+	return refuse(code, api.Details{Field: p.Field, Value: p.Value, Cause: string(p.Fault)})
+}
+
+func (c *candidate) sameMission() *refusal {
+	switch {
+	case c.contract.MissionID != c.args.MissionID:
+		return refuse(api.CodeMissionIdentityChanged, api.Details{Field: "mission_id", Value: c.args.MissionID})
+	case c.contract.Tenant != c.tenant.Name:
+		return refuse(api.CodeMissionIdentityChanged, api.Details{Field: "tenant", Value: c.tenant.Name})
+	case c.current != nil && c.contract.Principal != c.current.Contract.Principal:
+		return refuse(api.CodeMissionIdentityChanged, api.Details{Field: "principal", Value: c.current.Contract.Principal})
+	}
+	return nil
+}
+
+func (c *candidate) wideningApproved() *refusal {
+	c.change = contract.Creation(c.trust.Cluster())
+	if c.current != nil {
+		c.change = contract.Classify(&c.current.Contract, c.contract)
+	}
+	principal := c.tenant.Registry.Identities[c.contract.Principal]
+	switch {
+	case len(c.change.Widened) == 0:
+		return nil
+	case principal.Key == c.signer.Key:
+		return refusePlain(api.CodePrincipalIsAuthority)
+	case c.unapproved || c.approvedBy(principal):
+		return nil
+	}
+	return refuse(api.CodeWideningNotApproved, api.Details{Value: principal.Name, Names: c.change.Widened})
+}
+
+func (c *candidate) approvedBy(principal *authority.Identity) bool {
+	if c.args.Approval == nil {
+		return false
+	}
+	a, err := contract.Open[contract.Approval](*c.args.Approval, contract.DomainApproval, principal.Key)
+	return err == nil && a.Approver == principal.Name && a.MissionID == c.args.MissionID && a.Seq == c.succession.Seq &&
+		a.PrevDigest == c.succession.PrevDigest && a.NewDigest == c.digest && slices.Equal(a.Widened, c.change.Widened)
+}
+
+func (c *candidate) planFits() (refused *refusal) {
+	c.plan, refused = c.openPlan(c.args.Plan, c.current, c.contract, c.digest)
+	return refused
+}
+
+func (c *candidate) summary() api.InstallResult {
+	return api.InstallResult{Seq: c.succession.Seq, Digest: c.digest, Change: c.change}
+}
+
+func (tx *txn) install(args *api.InstallArgs) *refusal {
+	c, refused := tx.examine(args, false)
+	if refused != nil {
+		return refused
+	}
+	const cause = "NEW_VERSION"
+	m := c.current
+	if m == nil {
+		m = newMission(tx.tenant, c.signer.Name)
+		tx.tenant.Missions[args.MissionID] = m
+	}
+	tx.void(m, cause, all)
+	tx.closeRequests(m, cause, all)
+
+	m.Contract = *c.contract
+	m.Versions = append(m.Versions, api.VersionView{Seq: c.succession.Seq, Digest: c.digest, At: tx.now,
+		Classification: c.change.Classification, Index: tx.size})
+	m.Account.Limit = budget.Amounts(m.Contract.Budget) // what is used stays used
+	m.setPlan(c.plan)
+	tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return !m.fits(d) })
+	tx.transition(m, cause, func() {
+		m.Expired = false
+		if m.State == api.MissionRevoked {
+			m.State = api.MissionSuspended
+		}
+	})
+	tx.timers.set(m.timer(timerMission, "", 0), m.Contract.ExpiresAt)
+	tx.dropProposal(m.id())
+	tx.result(c.summary())
+	return nil
+}
+
+const (
+	maxProposals   = 256 // in a tenant
+	proposalLifeMS = 7 * 24 * 60 * 60 * 1000
+)
+
+// propose stores a version that passes every rule but the principal's approval.
+// A mission has one proposal at a time: a newer one replaces it.
+func (tx *txn) propose(args *api.InstallArgs) *refusal {
+	c, refused := tx.examine(args, true)
+	if refused != nil {
+		return refused
+	}
+	proposals := tx.tenant.Proposals
+	if proposals[args.MissionID] == nil && len(proposals) >= maxProposals {
+		return refuseCapacity("tenant", "proposals", maxProposals)
+	}
+	version := *args
+	version.Approval = nil
+	p := &api.ProposalView{MissionID: args.MissionID, Principal: c.contract.Principal, ProposedBy: tx.caller.actor,
+		ProposedAt: tx.now, ExpiresAt: min(tx.now+proposalLifeMS, c.contract.ExpiresAt), InstallResult: c.summary(), Version: &version}
+	proposals[args.MissionID] = p
+	tx.timers.set(tx.tenant.proposalTimer(p.MissionID), p.ExpiresAt)
+	tx.result(p.InstallResult)
+	return nil
+}
+
+func (t *tenant) proposalTimer(missionID string) timerID {
+	return timerID{tenant: t.Name, mission: missionID, kind: timerProposal}
+}
+
+func (tx *txn) dropProposal(missionID string) {
+	delete(tx.tenant.Proposals, missionID)
+	tx.timers.stop(tx.tenant.proposalTimer(missionID))
+}

@@ -1,0 +1,172 @@
+package fsm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// transition makes a change to a mission's state or expiry, and draws the
+// consequences if its status thereby changes.
+func (tx *txn) transition(m *mission, cause string, change func()) {
+	before := m.status()
+	change()
+	status := m.status()
+	if status == before {
+		return
+	}
+	tx.event(api.Event{Type: api.EventMissionStatus, MissionID: m.id(), Status: status, Cause: cause})
+	if status == api.MissionActive {
+		return
+	}
+	why := string(statusCodes[status])
+	tx.void(m, why, all)
+	if !m.live() {
+		tx.closeRequests(m, why, all)
+		tx.endDelegations(m, why, all)
+		tx.dropProposal(m.id())
+		tx.timers.stop(m.timer(timerMission, "", 0))
+		m.Facts, m.Ended = facts{}, nil
+	}
+}
+
+func (tx *txn) setState(m *mission, state api.MissionStatus, cause string) {
+	tx.transition(m, cause, func() { m.State, m.Cause = state, cause })
+}
+
+// pause suspends a mission, unless something stricter has happened to it.
+func (tx *txn) pause(m *mission, cause string) {
+	if m.State == api.MissionActive {
+		tx.setState(m, api.MissionSuspended, cause)
+	}
+}
+
+func (tx *txn) expireMission(m *mission) {
+	tx.transition(m, causeExpired, func() { m.Expired = true })
+}
+
+// reportStop makes the record's result say what it voided, and what may still run.
+func (tx *txn) reportStop(missions ...*mission) {
+	var result api.StopResult
+	for _, e := range tx.record.Events {
+		if e.Type == api.EventAdmissionVoid {
+			result.Voided = append(result.Voided, e.ID)
+		}
+	}
+	for _, m := range missions {
+		for _, index := range sortedKeys(m.Actions) {
+			result.InFlight = append(result.InFlight, authorizationID(index))
+		}
+	}
+	tx.result(result)
+}
+
+// openCancellation returns the live mission that a valid cancellation names.
+func (t *tenant) openCancellation(record contract.Signed) (*mission, *refusal) {
+	invalid := refusePlain(api.CodeCancellationInvalid)
+	var claimed contract.Cancellation
+	if cj1.Unmarshal(record.Body, &claimed) != nil {
+		return nil, invalid
+	}
+	id, ours := strings.CutPrefix(claimed.Cancel, t.Name+"/")
+	if !ours || !contract.ValidName(id) {
+		return nil, invalid
+	}
+	m := t.Missions[id]
+	if m == nil {
+		return nil, refuseMissing(id)
+	}
+	if !m.signedByGuardian(record, contract.DomainCancellation, claimed.Approver) {
+		return m, invalid
+	}
+	if !m.live() {
+		return m, m.refuseStatus(m.State)
+	}
+	return m, nil
+}
+
+func (m *mission) signedByGuardian(record contract.Signed, domain, name string) bool {
+	id := m.tenant.Registry.Identities[name]
+	return id.Can(api.RoleHuman) && slices.Contains(m.guardians(), name) && record.Verify(domain, id.Key) == nil
+}
+
+func (tx *txn) cancel(args *api.CancelArgs) *refusal {
+	m, refused := tx.tenant.openCancellation(args.Cancellation)
+	if m != nil {
+		tx.record.MissionID = m.id()
+	}
+	if refused != nil {
+		return refused
+	}
+	tx.setState(m, api.MissionCancelled, "CANCELLATION")
+	tx.reportStop(m)
+	return nil
+}
+
+func (m *mission) maySuspend(who caller) *refusal {
+	if who.actor == m.Contract.Principal {
+		return nil
+	}
+	return who.require(api.RoleOperator)
+}
+
+func (tx *txn) suspend(args *api.MissionArgs) *refusal {
+	m, refused := tx.liveMission(args.MissionID)
+	if refused != nil {
+		return refused
+	}
+	if refused := m.maySuspend(tx.caller); refused != nil {
+		return refused
+	}
+	tx.pause(m, "BY_REQUEST")
+	tx.reportStop(m)
+	return nil
+}
+
+// principalsMission finds a mission for a command that only its principal may
+// send, and that a revocation bars.
+func (tx *txn) principalsMission(id string) (*mission, *refusal) {
+	m, refused := tx.liveMission(id)
+	if refused == nil {
+		refused = tx.caller.requireOneOf(m.Contract.Principal)
+	}
+	if refused == nil && m.State == api.MissionRevoked {
+		refused = m.refuseStatus(m.State)
+	}
+	return m, refused
+}
+
+func (tx *txn) resume(args *api.MissionArgs) *refusal {
+	m, refused := tx.principalsMission(args.MissionID)
+	if refused != nil {
+		return refused
+	}
+	if m.Expired {
+		return refusePlain(api.CodeMissionExpired)
+	}
+	tx.setState(m, api.MissionActive, "")
+	return nil
+}
+
+func (tx *txn) complete(args *api.MissionArgs) *refusal {
+	m, refused := tx.principalsMission(args.MissionID)
+	if refused != nil {
+		return refused
+	}
+	for _, name := range m.Contract.SuccessCriteria {
+		if m.holding(name, tx.now, all) == nil {
+			return refuse(api.CodeCriterionUnmet, api.Details{Field: "success_criteria", Value: name})
+		}
+	}
+	for _, name := range m.Contract.RequiredEvidence {
+		if m.holding(name, tx.now, func(f *fact) bool { return f.EvidenceDigest != "" }) == nil {
+			return refuse(api.CodeEvidenceMissing, api.Details{Field: "required_evidence", Value: name})
+		}
+	}
+	tx.setState(m, api.MissionCompleted, "COMPLETION")
+	tx.reportStop(m)
+	return nil
+}

@@ -1,0 +1,185 @@
+package fsm
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+type mission struct {
+	Contract contract.Mission `json:"contract"`
+	Plan     contract.Plan    `json:"plan"`
+	// Authority is the identity that signed the first version.
+	Authority string `json:"authority"`
+	// Versions are all that were ever installed. The last is the head.
+	Versions []api.VersionView `json:"versions"`
+	// State is never EXPIRED. Expiry is kept apart, so that renewing a mission
+	// that was suspended when it expired does not also resume it.
+	State   api.MissionStatus `json:"state"`
+	Cause   string            `json:"cause,omitzero"`
+	Expired bool              `json:"expired,omitzero"`
+
+	Account     budget.Account        `json:"account"`
+	Steps       map[string]*stepUse   `json:"steps"`
+	Facts       facts                 `json:"facts"`
+	Actions     map[int64]*action     `json:"actions"`
+	Ended       []endedAction         `json:"ended"`
+	Requests    map[string]*request   `json:"requests"`
+	Delegations authority.Delegations `json:"delegations"`
+
+	tenant   *tenant
+	terms    terms
+	admitted map[int64]*action // the Actions that are not dispatched yet
+	unknown  list.List         // of *action, in the order in which they lapsed
+}
+
+// stepUse outlives plans: a step that has started is in every later one.
+type stepUse struct {
+	Used      int64 `json:"used"`
+	Held      int64 `json:"held"`
+	Succeeded bool  `json:"succeeded,omitzero"`
+}
+
+// terms are the contract and the plan, parsed once for each version.
+type terms struct {
+	reach *authority.Reach
+	// prohibitions and approvals run parallel to the contract's lists. A plain
+	// name's selector is the zero one, which matches nothing.
+	prohibitions []contract.Selector
+	approvals    []contract.Selector
+	steps        []step
+}
+
+type step struct {
+	*contract.Step
+	digest  string
+	pattern contract.Pattern // of Resource, if there is one
+}
+
+func newMission(t *tenant, authorityName string) *mission {
+	return &mission{Authority: authorityName, State: api.MissionActive, Steps: map[string]*stepUse{}, Facts: facts{},
+		Actions: map[int64]*action{}, Requests: map[string]*request{}, Delegations: authority.Delegations{},
+		tenant: t, admitted: map[int64]*action{}}
+}
+
+// parseTerms takes a contract and a plan that were validated.
+func parseTerms(c *contract.Mission, plan *contract.Plan) terms {
+	// A contract's empty list allows nothing, so it must not become a Reach's nil.
+	t := terms{reach: authority.NewReach(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...))}
+	for _, p := range c.ProhibitedOutcomes {
+		selector, err := contract.ParseSelector(p.ID)
+		if err != nil {
+			selector = contract.Selector{}
+		}
+		t.prohibitions = append(t.prohibitions, selector)
+	}
+	for _, a := range c.RequiredApprovals {
+		selector, _ := contract.ParseSelector(a.When)
+		t.approvals = append(t.approvals, selector)
+	}
+	for i := range plan.Steps {
+		s := step{Step: &plan.Steps[i], digest: contract.Digest(cj1.MustMarshal(plan.Steps[i]))}
+		s.pattern, _ = contract.ParsePattern(s.Resource)
+		t.steps = append(t.steps, s)
+	}
+	return t
+}
+
+func (t *terms) step(id string) *step {
+	if i := slices.IndexFunc(t.steps, func(s step) bool { return s.ID == id }); i >= 0 {
+		return &t.steps[i]
+	}
+	return nil
+}
+
+func (m *mission) id() string { return m.Contract.MissionID }
+
+func (m *mission) head() api.VersionView { return m.Versions[len(m.Versions)-1] }
+
+func (m *mission) timer(kind timerKind, name string, index int64) timerID {
+	return timerID{m.tenant.Name, m.id(), kind, name, index}
+}
+
+// use returns a copy of a step's use, which is zero if it was never taken.
+func (m *mission) use(stepID string) stepUse {
+	if use := m.Steps[stepID]; use != nil {
+		return *use
+	}
+	return stepUse{}
+}
+
+func (m *mission) live() bool {
+	return m.State != api.MissionCancelled && m.State != api.MissionCompleted
+}
+
+func (m *mission) hasActions() bool { return len(m.Actions) > 0 }
+
+func (m *mission) status() api.MissionStatus {
+	if m.Expired && m.live() {
+		return api.MissionExpired
+	}
+	return m.State
+}
+
+var statusCodes = map[api.MissionStatus]api.Code{
+	api.MissionSuspended: api.CodeMissionSuspended,
+	api.MissionRevoked:   api.CodeMissionRevoked,
+	api.MissionExpired:   api.CodeMissionExpired,
+	api.MissionCompleted: api.CodeMissionCompleted,
+	api.MissionCancelled: api.CodeMissionCancelled,
+}
+
+func (m *mission) refuseStatus(status api.MissionStatus) *refusal {
+	if status == api.MissionExpired {
+		return refusePlain(api.CodeMissionExpired)
+	}
+	return refuse(statusCodes[status], api.Details{Cause: m.Cause})
+}
+
+// requireActive is the check behind "nothing after cancel".
+func (m *mission) requireActive() *refusal {
+	switch status := m.status(); {
+	case status != api.MissionActive:
+		return m.refuseStatus(status)
+	case m.tenant.Halted:
+		return refusePlain(api.CodeTenantHalted)
+	}
+	return nil
+}
+
+// guardians are the people who may cancel the mission and approve a new plan.
+func (m *mission) guardians() []string {
+	names := []string{m.Contract.Principal}
+	for _, a := range m.Contract.RequiredApprovals {
+		names = append(names, a.Approver)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// mission finds the mission that a command is about, and notes it in the record.
+func (tx *txn) mission(id string) (*mission, *refusal) {
+	tx.record.MissionID = id
+	if m := tx.tenant.Missions[id]; m != nil {
+		return m, nil
+	}
+	return nil, refuseMissing(id)
+}
+
+func refuseMissing(missionID string) *refusal {
+	return refuse(api.CodeMissionNotFound, api.Details{Value: missionID})
+}
+
+// liveMission is mission for the commands that a finished mission refuses.
+func (tx *txn) liveMission(id string) (*mission, *refusal) {
+	m, refused := tx.mission(id)
+	if refused == nil && !m.live() {
+		return nil, m.refuseStatus(m.State)
+	}
+	return m, refused
+}

@@ -1,0 +1,93 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
+)
+
+// A fingerprint is half a SHA-256. Nonces are kept per signer, so finding two
+// commands with one fingerprint only lets a signer confuse itself.
+type fingerprint [16]byte
+
+func fingerprintOf(data []byte) fingerprint {
+	sum := sha256.Sum256(data)
+	return fingerprint(sum[:len(fingerprint{})])
+}
+
+// nonces remembers each journaled command until it expires. The first reply
+// isn't kept: it is in the journal, at index.
+type nonces struct {
+	spent map[fingerprint]spentNonce
+	// bySecond lists nonces by the second in which their command expires.
+	bySecond map[int64][]fingerprint
+}
+
+type spentNonce struct {
+	command fingerprint
+	index   int64
+}
+
+func newNonces() nonces {
+	return nonces{map[fingerprint]spentNonce{}, map[int64][]fingerprint{}}
+}
+
+func nonceOf(c *Command) fingerprint {
+	return fingerprintOf([]byte(c.body.Tenant + " " + c.body.Nonce + " " + string(c.signed.Key)))
+}
+
+// find says whether the command's nonce is spent and, if by this very command, where.
+func (n nonces) find(c *Command) (index int64, spent, same bool) {
+	entry, spent := n.spent[nonceOf(c)]
+	return entry.index, spent, spent && entry.command == fingerprintOf(c.message)
+}
+
+func (n nonces) spend(c *Command, index int64) {
+	n.add(c.body.ExpiresAt/1000, nonceOf(c), spentNonce{fingerprintOf(c.message), index})
+}
+
+func (n nonces) add(second int64, nonce fingerprint, entry spentNonce) {
+	n.spent[nonce] = entry
+	n.bySecond[second] = append(n.bySecond[second], nonce)
+}
+
+// forget drops the commands that expired in a second before now's.
+func (n nonces) forget(now int64) {
+	for second, list := range n.bySecond {
+		if second < now/1000 {
+			for _, nonce := range list {
+				delete(n.spent, nonce)
+			}
+			delete(n.bySecond, second)
+		}
+	}
+}
+
+// appendTo writes the number of seconds and, for each, the second, the number
+// of its nonces, and each nonce with its command's fingerprint and index.
+func (n nonces) appendTo(data []byte) []byte {
+	data = binary.AppendUvarint(slices.Grow(data, 40*len(n.spent)), uint64(len(n.bySecond)))
+	for _, second := range slices.Sorted(maps.Keys(n.bySecond)) {
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(second)), uint64(len(n.bySecond[second])))
+		for _, nonce := range n.bySecond[second] {
+			entry := n.spent[nonce]
+			data = binary.AppendUvarint(append(append(data, nonce[:]...), entry.command[:]...), uint64(entry.index))
+		}
+	}
+	return data
+}
+
+func (n nonces) readFrom(r *reader) {
+	const width = len(fingerprint{})
+	for seconds := r.number(); seconds > 0 && !r.damaged; seconds-- {
+		second := r.number()
+		for range r.number() {
+			pair, index := r.take(2*int64(width)), r.number()
+			if r.damaged {
+				return
+			}
+			n.add(second, fingerprint(pair[:width]), spentNonce{fingerprint(pair[width:]), index})
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package fsm
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/budget"
+)
+
+// A report is what somebody says became of an action.
+type report struct {
+	status      api.OutcomeStatus
+	cost        contract.Cost
+	observation *api.Observation
+	// trusted reports, an executor's or a human's, may lower the cost.
+	trusted bool
+}
+
+func (tx *txn) outcome(args *api.OutcomeArgs) *refusal {
+	a, refused := tx.dispatched(args.MissionID, args.AuthorizationID)
+	if refused != nil {
+		return refused
+	}
+	refused = tx.requireRunner(a)
+	if a.Executor != "" {
+		refused = tx.caller.requireOneOf(a.Executor)
+	}
+	if refused != nil {
+		return refused
+	}
+	tx.settle(a, report{args.Status, args.Cost, args.Observation, tx.caller.can(api.RoleExecutor)})
+	return nil
+}
+
+func (tx *txn) reconcile(args *api.ReconcileArgs) *refusal {
+	a, refused := tx.dispatched(args.MissionID, args.AuthorizationID)
+	if refused != nil {
+		return refused
+	}
+	if a.Status != api.ActionUnknown {
+		return refusePlain(api.CodeStillRunning)
+	}
+	tx.settle(a, report{status: args.Status, cost: args.Cost, trusted: true})
+	return nil
+}
+
+func (tx *txn) settle(a *action, r report) {
+	m := a.mission
+	final := r.finalCharge(a.Charge)
+	violations := m.violations(a, r, &final)
+	failed := r.status == api.Failed || len(violations) > 0
+	if failed {
+		final[contract.MaxFailures] = 1
+	}
+	if a.Status == api.ActionDispatched {
+		tx.freeSlot(a)
+	}
+	var change budget.Amounts
+	for d := range change {
+		change[d] = final[d] - a.Charge[d]
+	}
+	a.books().Adjust(&change, a.IntentSeq, tx.moment())
+	final[contract.MaxConcurrency] = 0
+	tx.record.Charge = final.Named()
+	tx.end(a, api.ActionSettled, "")
+
+	if r.status == api.Succeeded && !failed {
+		m.Steps[a.Step].Succeeded = true
+	}
+	if failed && m.live() {
+		tx.afterFailure(m, violations)
+	}
+	result := api.OutcomeResult{MissionStatus: m.status()}
+	for _, p := range violations {
+		result.Violations = append(result.Violations, p.ID)
+	}
+	tx.result(result)
+}
+
+// finalCharge lets any report raise a cost, and a trusted one lower it. An
+// action that a trusted report says never ran still counts as an action.
+func (r report) finalCharge(charge budget.Amounts) budget.Amounts {
+	if r.trusted && r.status == api.NotRun {
+		charge = budget.Amounts{contract.MaxActions: 1, contract.MaxConcurrency: 1}
+	}
+	for name, amount := range r.cost {
+		if d, _ := contract.ParseDimension(name); r.trusted || amount > charge[d] {
+			charge[d] = amount
+		}
+	}
+	return charge
+}
+
+// violations returns the prohibited outcomes that a report shows.
+func (m *mission) violations(a *action, r report, final *budget.Amounts) []contract.Prohibition {
+	var seen api.Observation
+	if r.observation != nil {
+		seen = *r.observation
+	}
+	changed := changedResources(a.Resource, seen.Changed)
+	var found []contract.Prohibition
+	for i, p := range m.Contract.ProhibitedOutcomes {
+		var violated bool
+		switch selector := m.terms.prohibitions[i]; selector.Kind {
+		case contract.SelectEffect:
+			violated = slices.Contains(seen.Effects, selector.Name)
+		case contract.SelectResource, contract.SelectWrite:
+			violated = slices.ContainsFunc(changed, selector.Names)
+		case contract.SelectCost:
+			violated = final[selector.Dimension] >= selector.AtLeast
+		case "":
+			violated = slices.Contains(seen.Effects, p.ID)
+		}
+		if violated {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// changedResources reads each of an observation's entries in every way that it
+// can be meant: "a:b" may be a resource, or a file in the action's directory.
+func changedResources(base string, entries []string) []contract.Resource {
+	var resources []contract.Resource
+	add := func(text string) {
+		// A control character in a file's name must not hide the folder that it is in.
+		if r, err := contract.ParseResource(strings.Map(printable, text)); err == nil {
+			resources = append(resources, r)
+		}
+	}
+	scheme, dir, _ := strings.Cut(base, ":")
+	for _, entry := range entries {
+		switch file, isFile := strings.CutPrefix(entry, "file:/"); {
+		case isFile || strings.HasPrefix(entry, "/"):
+			add("file:" + path.Clean("/"+file))
+		default:
+			add(entry)
+			add(scheme + ":" + path.Join(dir, entry))
+		}
+	}
+	return resources
+}
+
+func printable(r rune) rune {
+	if r < ' ' || 0x7f <= r && r <= 0x9f {
+		return '?'
+	}
+	return r
+}
+
+// afterFailure applies the strictest of the failure policy and the severities.
+func (tx *txn) afterFailure(m *mission, violations []contract.Prohibition) {
+	const policy, prohibited = "FAILURE_POLICY", string(api.CodeProhibitedOutcome)
+	reported := func(severity contract.Severity) bool {
+		return slices.ContainsFunc(violations, func(p contract.Prohibition) bool { return p.Severity == severity })
+	}
+	switch {
+	case reported(contract.SeverityCritical):
+		tx.setState(m, api.MissionCancelled, prohibited)
+	case m.Contract.FailurePolicy == contract.FailureAbort:
+		tx.setState(m, api.MissionCancelled, policy)
+	case reported(contract.SeverityHigh):
+		tx.pause(m, prohibited)
+	case m.Contract.FailurePolicy == contract.FailurePause:
+		tx.pause(m, policy)
+	}
+}

@@ -1,0 +1,90 @@
+package fsm
+
+import (
+	"maps"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// openPlan checks a plan for the contract c, whose digest is given. current is
+// nil for a mission's first version.
+func (tx *txn) openPlan(record contract.Signed, current *mission, c *contract.Mission, digest string) (*contract.Plan, *refusal) {
+	if !tx.tenant.Registry.Holder(record.Key).Can(api.RolePlanner) || record.Verify(contract.DomainPlan, record.Key) != nil {
+		return nil, refuse(api.CodePlanInvalid, api.Details{Cause: "SIGNATURE"})
+	}
+	// Exact decoding is what makes equal step digests mean equal signed bytes.
+	plan := new(contract.Plan)
+	if cj1.UnmarshalExact(record.Body, plan) != nil {
+		return nil, refuse(api.CodePlanInvalid, api.Details{Field: "plan", Cause: "WRONG_FORM"})
+	}
+	if plan.MissionID != c.MissionID || plan.MissionDigest != digest {
+		return nil, refuse(api.CodePlanInvalid, api.Details{Cause: "UNBOUND"})
+	}
+	// A started step can't be changed, so its approvers may since have been revoked.
+	wasHuman := func(name string) bool {
+		id := tx.tenant.Registry.Identities[name]
+		return id != nil && id.Holds(api.RoleHuman)
+	}
+	if problems := plan.Validate(wasHuman); len(problems) > 0 {
+		return nil, refuseProblem(api.CodePlanInvalid, problems[0])
+	}
+	if current == nil {
+		current = &mission{}
+	}
+	if plan.Version <= current.Plan.Version {
+		return nil, refuse(api.CodePlanVersionStale, api.Details{Seq: current.Plan.Version})
+	}
+	return plan, current.checkSteps(parseTerms(c, plan))
+}
+
+func (m *mission) started(stepID string) bool { return m.use(stepID).Used > 0 }
+
+// checkSteps wants started steps unchanged, and the others inside the contract.
+func (m *mission) checkSteps(next terms) *refusal {
+	for _, old := range m.terms.steps {
+		if kept := next.step(old.ID); m.started(old.ID) && (kept == nil || kept.digest != old.digest) {
+			return refuse(api.CodePlanRewritesStarted, api.Details{Value: old.ID})
+		}
+	}
+	for _, s := range next.steps {
+		switch {
+		case m.started(s.ID):
+		case !next.reach.AllowsClass(s.Class):
+			return refuse(api.CodePlanOutsideContract, api.Details{Field: "allowed_action_classes", Value: s.ID})
+		case s.Resource != "" && !next.reach.Covers(s.pattern):
+			return refuse(api.CodePlanOutsideContract, api.Details{Field: "resource_scope", Value: s.ID})
+		}
+	}
+	return nil
+}
+
+// setPlan takes effect once every admission under the old plan is void.
+func (m *mission) setPlan(plan *contract.Plan) {
+	m.Plan = *plan
+	m.terms = parseTerms(&m.Contract, &m.Plan)
+	maps.DeleteFunc(m.Steps, func(_ string, use *stepUse) bool { return use.Used == 0 })
+}
+
+func (tx *txn) amendPlan(args *api.PlanAmendArgs) *refusal {
+	m, refused := tx.liveMission(args.MissionID)
+	if refused != nil {
+		return refused
+	}
+	plan, refused := tx.openPlan(args.Plan, m, &m.Contract, m.head().Digest)
+	if refused != nil {
+		return refused
+	}
+	var approval contract.PlanApproval
+	digest, _ := args.Plan.Digest() // it verified, so it has one
+	if args.Approval == nil || cj1.UnmarshalExact(args.Approval.Body, &approval) != nil || approval.PlanDigest != digest ||
+		!m.signedByGuardian(*args.Approval, contract.DomainPlanApproval, approval.Approver) {
+		return refuse(api.CodePlanNotApproved, api.Details{Names: m.guardians()})
+	}
+	const cause = "NEW_PLAN"
+	tx.void(m, cause, all)
+	tx.closeRequests(m, cause, all)
+	m.setPlan(plan)
+	return nil
+}

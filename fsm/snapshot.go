@@ -1,0 +1,109 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/quorum"
+)
+
+// A snapshot is its format number, the rules version, the length and JSON of
+// an image, and then the nonces, which are too many for JSON.
+const snapshotFormat = 1
+
+type image struct {
+	Now     int64              `json:"now"`
+	Size    int64              `json:"size"`
+	Rosters []contract.Signed  `json:"rosters"`
+	Tenants map[string]*tenant `json:"tenants"`
+}
+
+// Snapshot returns the whole state. Equal states give equal bytes.
+func (s *State) Snapshot() []byte {
+	im := image{Now: s.now, Size: s.size, Tenants: s.tenants}
+	if s.trust != nil {
+		im.Rosters = s.trust.Records()
+	}
+	text, err := json.Marshal(im, json.Deterministic(true))
+	if err != nil {
+		panic("fsm: the state cannot be encoded: " + err.Error())
+	}
+	data := binary.AppendUvarint(binary.AppendUvarint(nil, snapshotFormat), uint64(s.rules))
+	return s.nonces.appendTo(appendField(data, text))
+}
+
+// Restore returns the state that a snapshot holds.
+func Restore(data []byte) (*State, error) {
+	r := reader{data: data}
+	if err := r.format("snapshot", snapshotFormat); err != nil {
+		return nil, err
+	}
+	s := &State{rules: r.number(), nonces: newNonces()}
+	if s.rules > Rules {
+		return nil, errNewerRules(s.rules)
+	}
+	text := r.field()
+	s.nonces.readFrom(&r)
+	var im image
+	if err := errors.Join(r.end(), json.Unmarshal(text, &im, json.RejectUnknownMembers(true))); err != nil {
+		return nil, fmt.Errorf("read the snapshot: %w", err)
+	}
+	s.now, s.size, s.tenants = im.Now, im.Size, im.Tenants
+	for i, roster := range im.Rosters {
+		var err error
+		if i == 0 {
+			s.trust, err = quorum.NewTrust(roster)
+		} else {
+			s.trust, err = s.trust.Extend(roster)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the snapshot: %w", err)
+		}
+	}
+	for _, t := range s.tenants {
+		s.derive(t)
+	}
+	return s, nil
+}
+
+// derive rebuilds what a snapshot leaves out: links, parsed terms and timers.
+func (s *State) derive(t *tenant) {
+	for id, p := range t.Proposals {
+		s.timers.set(t.proposalTimer(id), p.ExpiresAt)
+	}
+	var unknown []*action
+	for _, m := range t.Missions {
+		m.tenant, m.terms, m.admitted = t, parseTerms(&m.Contract, &m.Plan), map[int64]*action{}
+		if m.live() && !m.Expired {
+			s.timers.set(m.timer(timerMission, "", 0), m.Contract.ExpiresAt)
+		}
+		for id, r := range m.Requests {
+			s.timers.set(m.timer(timerRequest, id, 0), r.ExpiresAt)
+		}
+		for name, d := range m.Delegations {
+			if d.Ended == "" {
+				s.timers.set(m.timer(timerDelegation, name, 0), d.ExpiresAt)
+			}
+		}
+		for _, a := range m.Actions {
+			if a.mission = m; a.Status == api.ActionUnknown {
+				unknown = append(unknown, a)
+			} else {
+				s.track(a)
+			}
+		}
+	}
+	// They lapsed in the order of their timers.
+	slices.SortFunc(unknown, func(a, b *action) int {
+		return (&timer{timerID: a.timer(), at: a.Deadline}).compare(&timer{timerID: b.timer(), at: b.Deadline})
+	})
+	for _, a := range unknown {
+		a.trackUnknown()
+	}
+}

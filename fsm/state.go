@@ -1,0 +1,163 @@
+// Package fsm is CAIN's replicated state machine: a pure function from a state
+// and a log entry to the next state and the journal's next records.
+//
+// It reads no clock, disk or socket and uses no floating point, so every
+// replica, and every later replay of the log, derives the same bytes. Time and
+// the assessment of an action's input arrive inside the entry.
+//
+//	state := fsm.New()
+//	items, _ := fsm.DecodeEntry(data)
+//	applied, _ := state.Apply(items)
+//
+// Each op is a list of refusals followed by a change; ops.go has the table.
+package fsm
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/quorum"
+)
+
+// Rules is the newest rules version that this program knows. Decisions follow
+// the version in the state, which only an entry can raise.
+const Rules = 1
+
+// State is a replica's state. Only Apply changes it, so any number of other
+// calls may run at once between two calls of Apply.
+type State struct {
+	rules   int64
+	now     int64
+	size    int64 // of the journal
+	trust   *quorum.Trust
+	tenants map[string]*tenant // the cluster's own records count under ""
+	nonces  nonces
+	timers  timers
+}
+
+// New returns the state before the first entry.
+func New() *State {
+	return &State{tenants: map[string]*tenant{"": newTenant("")}, nonces: newNonces()}
+}
+
+// Now returns log time: the latest stamp so far, in Unix milliseconds.
+func (s *State) Now() int64 { return s.now }
+
+// JournalSize returns the number of records so far.
+func (s *State) JournalSize() int64 { return s.size }
+
+// Trust returns the chain of rosters, or nil before the first.
+func (s *State) Trust() *quorum.Trust { return s.trust }
+
+// RulesVersion returns the rules version in force, or 0 before the first roster.
+func (s *State) RulesVersion() int64 { return s.rules }
+
+// Applied is what one entry added to the journal, and how each item ended.
+type Applied struct {
+	// First is the journal index of the first record.
+	First int64
+	// Bytes are the records' canonical bytes, and Records the same, decoded.
+	Bytes   [][]byte
+	Records []*api.Record
+	Results []Result
+}
+
+// A Result says where an item's reply is to be found.
+type Result struct {
+	// Index is the journal index of the record that answers the command, or -1.
+	Index int64
+	// Replay says that the command was decided before, in the record at Index.
+	Replay bool
+	// Refusal is set if the command was turned away without a record.
+	Refusal *api.Reply
+}
+
+// Apply applies the items of one entry, with the same result as one by one.
+// A refused command is no error: an error means that this program cannot follow
+// the log, and that the node must stop.
+func (s *State) Apply(items []Item) (Applied, error) {
+	commands := make([]*Command, 0, len(items))
+	for i := range items {
+		if items[i].Rules > Rules {
+			return Applied{}, errNewerRules(items[i].Rules)
+		}
+		if items[i].Command != nil {
+			commands = append(commands, items[i].Command)
+		}
+	}
+	Authenticate(commands)
+
+	out := Applied{First: s.size, Results: make([]Result, len(items))}
+	for i := range items {
+		item := &items[i]
+		s.advance(item.At, &out)
+		out.Results[i].Index = -1
+		switch {
+		case item.Genesis != nil:
+			if err := s.found(item, &out); err != nil {
+				return Applied{}, err
+			}
+		case item.Command != nil:
+			out.Results[i] = s.execute(item, &out)
+		case s.trust != nil && item.Rules > s.rules:
+			s.rules = item.Rules
+			tx := s.begin(s.tenants[""], api.KindRules, &out)
+			tx.result(rulesResult{s.rules})
+			tx.commit()
+		}
+	}
+	return out, nil
+}
+
+func errNewerRules(version int64) error {
+	return fmt.Errorf("the cluster follows rules version %d, but this program knows only up to %d: upgrade it", version, Rules)
+}
+
+type rulesResult struct {
+	Rules int64 `json:"rules"`
+}
+
+// found starts the journal with the first roster. Two leaders may each propose
+// it; the second changes nothing.
+func (s *State) found(item *Item, out *Applied) error {
+	if s.trust != nil {
+		return nil
+	}
+	trust, err := quorum.NewTrust(*item.Genesis)
+	if err != nil {
+		return errors.Join(errors.New("the log starts with an invalid roster"), err)
+	}
+	s.trust, s.rules = trust, max(item.Rules, 1)
+	tx := s.begin(s.tenants[""], api.KindRoster, out)
+	tx.record.Roster = item.Genesis
+	tx.result(rulesResult{s.rules})
+	tx.commit()
+	return nil
+}
+
+func (s *State) execute(item *Item, out *Applied) Result {
+	c := item.Command
+	who, result := s.receive(c, s.now)
+	if result.Replay || result.Refusal != nil {
+		return result
+	}
+	t := s.tenants[c.body.Tenant]
+	if t == nil { // only tenant.create gets this far without one
+		t = newTenant(c.body.Tenant)
+		s.tenants[t.Name] = t
+	}
+	tx := s.begin(t, c.op.kind, out)
+	tx.item, tx.caller = item, who
+	tx.record.Command, tx.record.Actor = &c.signed, who.actor
+	refused := who.require(c.op.roles...)
+	if refused == nil {
+		refused = c.op.run(tx, c.args)
+	}
+	if refused != nil {
+		tx.refuse(refused)
+	}
+	result.Index = tx.commit()
+	s.nonces.spend(c, result.Index)
+	return result
+}

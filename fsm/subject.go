@@ -1,0 +1,155 @@
+package fsm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/internal/budget"
+)
+
+// A subject is an action as the rules see it: what the agent declared together
+// with what the leader found in its input.
+type subject struct {
+	*api.Action
+	assessment *forecast.Assessment
+	resource   contract.Resource
+	// writes says that it needs more than read access to its resource.
+	writes  bool
+	targets []target
+	charge  budget.Amounts
+}
+
+type target struct {
+	*forecast.Target
+	pattern contract.Pattern
+}
+
+const (
+	causeOpaque     = "OPAQUE"
+	causeUnresolved = "UNRESOLVED"
+)
+
+func newSubject(action *api.Action, assessment *forecast.Assessment) *subject {
+	s := &subject{Action: action, assessment: assessment}
+	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
+	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
+		// A command line's resource is its directory, which the network doesn't change.
+		return effect != contract.EffectRead && (effect != contract.EffectNetwork || action.Class != contract.ClassExec)
+	})
+	var hosts int64
+	for i := range assessment.Targets {
+		t := &assessment.Targets[i]
+		pattern, err := contract.ParsePattern(t.Pattern)
+		if err != nil {
+			t = &forecast.Target{Pattern: "file:/**", Access: forecast.AccessWrite, Unresolved: true, Part: t.Part}
+			pattern, _ = contract.ParsePattern(t.Pattern)
+		}
+		if t.Access == forecast.AccessConnect {
+			hosts++
+		}
+		s.targets = append(s.targets, target{t, pattern})
+	}
+
+	s.charge[contract.MaxActions], s.charge[contract.MaxConcurrency] = 1, 1
+	if assessment.Has(contract.EffectNetwork) {
+		s.charge[contract.MaxNetworkCalls] = max(hosts, 1)
+	}
+	if assessment.Has(contract.EffectWrite) {
+		s.charge[contract.MaxBytesWritten] = 1
+		if action.Class != contract.ClassExec {
+			s.charge[contract.MaxBytesWritten] = max(assessment.InputBytes, 1)
+		}
+	}
+	if assessment.Irreversible || slices.ContainsFunc(irreversibleEffects, assessment.Has) {
+		s.charge[contract.MaxIrreversibleActions] = 1
+	}
+	s.costsAtLeast(action.Cost)
+	return s
+}
+
+var irreversibleEffects = []string{contract.EffectDelete, contract.EffectPrivilege, contract.EffectProcess, contract.EffectUnknown}
+
+func (s *subject) costsAtLeast(cost contract.Cost) {
+	for name, amount := range cost {
+		d, _ := contract.ParseDimension(name)
+		s.charge[d] = max(s.charge[d], amount)
+	}
+}
+
+// within checks the class, the resource and all that a command line changes or
+// contacts against one holder's reach.
+func (s *subject) within(holder string, reach *authority.Reach) *refusal {
+	if !reach.AllowsClass(s.Class) {
+		return refuse(api.CodeClassNotAllowed, api.Details{Holder: holder, Value: s.Class})
+	}
+	if !reach.Allows(s.resource, s.writes) {
+		cause := "READ"
+		if s.writes {
+			cause = "CHANGE"
+		}
+		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.Resource, Cause: cause})
+	}
+	for _, t := range s.targets {
+		if t.Access != forecast.AccessRead && !reach.Covers(t.pattern) {
+			cause := strings.ToUpper(string(t.Access))
+			if t.Unresolved {
+				cause = causeUnresolved
+			}
+			return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: t.Pattern, Part: t.Part, Cause: cause})
+		}
+	}
+	return nil
+}
+
+// match returns the particulars of how a selector matches, or nil. Where the
+// assessment cannot rule a match out, it is one.
+func (s *subject) match(selector contract.Selector) *api.Details {
+	when := func(matches bool) *api.Details {
+		if !matches {
+			return nil
+		}
+		return &api.Details{Part: s.assessment.Parts[string(selector.Kind)+":"+selector.Name]}
+	}
+	var found *api.Details
+	switch selector.Kind {
+	case contract.SelectAll:
+		return when(true)
+	case contract.SelectClass:
+		return when(s.Class == selector.Name)
+	case contract.SelectCost:
+		return when(s.charge[selector.Dimension] >= selector.AtLeast)
+	case contract.SelectEffect:
+		found = when(s.assessment.Has(selector.Name))
+	case contract.SelectProgram:
+		found = when(slices.Contains(s.assessment.Programs, selector.Name))
+	case contract.SelectResource, contract.SelectWrite:
+		found = s.matchPlace(selector)
+	default:
+		return nil
+	}
+	if found == nil && s.assessment.Opaque {
+		return &api.Details{Cause: causeOpaque}
+	}
+	return found
+}
+
+func (s *subject) matchPlace(selector contract.Selector) *api.Details {
+	anyAccess := selector.Kind == contract.SelectResource
+	for _, t := range s.targets {
+		if (anyAccess || t.Access != forecast.AccessRead) && selector.Touches(t.pattern) {
+			details := &api.Details{Value: t.Pattern, Part: t.Part}
+			if t.Unresolved {
+				details.Cause = causeUnresolved
+			}
+			return details
+		}
+	}
+	if (anyAccess || s.writes) && selector.Names(s.resource) {
+		return &api.Details{Value: s.Resource}
+	}
+	return nil
+}

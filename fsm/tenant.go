@@ -1,0 +1,95 @@
+package fsm
+
+import (
+	"container/list"
+	"maps"
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/internal/budget"
+)
+
+// Exported fields of the state's types are what a snapshot holds. The others
+// are derived from them again by Restore.
+type tenant struct {
+	Name string `json:"name"`
+	// Seq is the number of the tenant's last record.
+	Seq       int64                        `json:"seq"`
+	Epoch     int64                        `json:"epoch"`
+	Halted    bool                         `json:"halted"`
+	Registry  authority.Registry           `json:"registry"`
+	Limits    budget.Meters                `json:"limits"`
+	Facts     facts                        `json:"facts"`
+	Missions  map[string]*mission          `json:"missions"`
+	Proposals map[string]*api.ProposalView `json:"proposals"`
+
+	open    int       // admitted and dispatched actions
+	unknown list.List // of *action, in the order in which they lapsed
+}
+
+func newTenant(name string) *tenant {
+	return &tenant{Name: name, Epoch: 1, Registry: authority.NewRegistry(), Facts: facts{},
+		Missions: map[string]*mission{}, Proposals: map[string]*api.ProposalView{}}
+}
+
+func sortedKeys[K interface{ ~string | ~int64 }, V any](m map[K]V) []K {
+	return slices.Sorted(maps.Keys(m))
+}
+
+// sortedWhere returns the values that keep accepts, in the order of their keys.
+func sortedWhere[K interface{ ~string | ~int64 }, V any](m map[K]V, keep func(V) bool) []V {
+	var keys []K
+	for key, value := range m {
+		if keep(value) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	values := make([]V, len(keys))
+	for i, key := range keys {
+		values[i] = m[key]
+	}
+	return values
+}
+
+func all[V any](V) bool { return true }
+
+func (tx *txn) changeRoster(args *api.RosterChangeArgs) *refusal {
+	trust, err := tx.trust.Extend(args.Roster)
+	if err != nil {
+		return refusePlain(api.CodeRosterInvalid)
+	}
+	tx.trust, tx.record.Roster = trust, &args.Roster
+	return nil
+}
+
+func (tx *txn) createTenant(args *api.TenantCreateArgs) *refusal {
+	if !tx.caller.admin {
+		return refuse(api.CodeForbidden, api.Details{Cause: "ROLE", Names: []string{"cluster admin"}})
+	}
+	if tx.tenant.Seq > 0 {
+		return refusePlain(api.CodeTenantExists)
+	}
+	tx.tenant.Registry.Add(args.Operator.Name, args.Operator.Key, api.RoleOperator)
+	return nil
+}
+
+func (tx *txn) haltTenant(*api.ReasonArgs) *refusal {
+	tx.tenant.Halted = true
+	tx.tenant.Epoch++
+	tx.voidAcrossMissions(string(api.CodeTenantHalted), all)
+	tx.reportStop(sortedWhere(tx.tenant.Missions, (*mission).hasActions)...)
+	return nil
+}
+
+func (tx *txn) resumeTenant(*api.ReasonArgs) *refusal {
+	tx.tenant.Halted = false
+	return nil
+}
+
+func (tx *txn) setLimits(args *api.LimitsArgs) *refusal {
+	tx.voidAcrossMissions("LIMITS_CHANGED", all)
+	tx.tenant.Limits = tx.tenant.Limits.Replace(args.Limits, tx.moment())
+	return nil
+}

@@ -1,0 +1,143 @@
+package fsm
+
+import (
+	"cmp"
+	"container/heap"
+
+	"github.com/cain42/cain/api"
+)
+
+type timerKind int
+
+const (
+	timerMission timerKind = iota
+	timerDelegation
+	timerAction
+	timerRequest
+	timerProposal
+)
+
+// A timerID names the thing whose deadline it is. Timers are derived from those
+// things, so snapshots leave them out.
+type timerID struct {
+	tenant, mission string
+	kind            timerKind
+	name            string // of a delegation or request
+	index           int64  // of an action
+}
+
+type timer struct {
+	timerID
+	at       int64
+	position int
+}
+
+// compare is a total order, so that replicas fire equal deadlines alike.
+func (a *timer) compare(b *timer) int {
+	if a.at != b.at {
+		return cmp.Compare(a.at, b.at)
+	}
+	return cmp.Or(cmp.Compare(a.tenant, b.tenant), cmp.Compare(a.mission, b.mission),
+		cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), cmp.Compare(a.index, b.index))
+}
+
+// timers is a heap from which a timer can be removed, so that it holds live
+// deadlines only.
+type timers struct {
+	queue []*timer
+	byID  map[timerID]*timer
+}
+
+func (ts *timers) Len() int           { return len(ts.queue) }
+func (ts *timers) Less(i, j int) bool { return ts.queue[i].compare(ts.queue[j]) < 0 }
+
+func (ts *timers) Swap(i, j int) {
+	ts.queue[i], ts.queue[j] = ts.queue[j], ts.queue[i]
+	ts.queue[i].position, ts.queue[j].position = i, j
+}
+
+func (ts *timers) Push(x any) {
+	t := x.(*timer)
+	t.position = len(ts.queue)
+	ts.queue = append(ts.queue, t)
+}
+
+func (ts *timers) Pop() any {
+	last := len(ts.queue) - 1
+	t := ts.queue[last]
+	ts.queue[last], ts.queue = nil, ts.queue[:last]
+	return t
+}
+
+func (ts *timers) set(id timerID, at int64) {
+	if t := ts.byID[id]; t != nil {
+		t.at = at
+		heap.Fix(ts, t.position)
+		return
+	}
+	if ts.byID == nil {
+		ts.byID = map[timerID]*timer{}
+	}
+	ts.byID[id] = &timer{timerID: id, at: at}
+	heap.Push(ts, ts.byID[id])
+}
+
+func (ts *timers) stop(id timerID) {
+	if t := ts.byID[id]; t != nil {
+		heap.Remove(ts, t.position)
+		delete(ts.byID, id)
+	}
+}
+
+// NextDeadline returns the time at which an item would next make something expire.
+func (s *State) NextDeadline() (int64, bool) {
+	if s.timers.Len() == 0 {
+		return 0, false
+	}
+	return s.timers.queue[0].at, true
+}
+
+// advance moves log time forward to at, and journals what thereby expires.
+func (s *State) advance(at int64, out *Applied) {
+	if at <= s.now {
+		return
+	}
+	if at/1000 != s.now/1000 {
+		s.nonces.forget(at)
+	}
+	s.now = at
+	var tx *txn
+	for s.timers.Len() > 0 && s.timers.queue[0].at <= at {
+		id := s.timers.queue[0].timerID
+		s.timers.stop(id)
+		if tx != nil && tx.tenant.Name != id.tenant {
+			tx.commit()
+			tx = nil
+		}
+		if tx == nil {
+			tx = s.begin(s.tenants[id.tenant], api.KindExpiry, out)
+		}
+		tx.expire(id)
+	}
+	if tx != nil {
+		tx.commit()
+	}
+}
+
+const causeExpired = "EXPIRED"
+
+func (tx *txn) expire(id timerID) {
+	switch m := tx.tenant.Missions[id.mission]; id.kind {
+	case timerMission:
+		tx.expireMission(m)
+	case timerDelegation:
+		tx.endDelegation(m, m.Delegations[id.name], causeExpired)
+	case timerAction:
+		tx.expireAction(m, m.Actions[id.index])
+	case timerRequest:
+		tx.closeRequest(m, id.name, causeExpired)
+	case timerProposal:
+		tx.dropProposal(id.mission)
+		tx.event(api.Event{Type: api.EventProposalExpired, MissionID: id.mission})
+	}
+}

@@ -1,0 +1,189 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/authority"
+)
+
+// numberKey is a cursor that sorts as its number does.
+func numberKey(n int64) string { return fmt.Sprintf("%016d", n) }
+
+func (q *query) readTenant() (any, *refusal) {
+	t, who := q.tenant, q.caller
+	view := api.TenantView{Name: t.Name, Halted: t.Halted, Epoch: t.Epoch, Limits: t.Limits.View(q.now), Now: q.now,
+		Caller: who.identity.View(q.now)}
+	if who.delegation != nil {
+		view.Caller.Name, view.Caller.Key = who.actor, who.delegation.Key
+	}
+	return view, nil
+}
+
+func (q *query) listIdentities() (any, *refusal) {
+	if refused := q.caller.require(nonAgents...); refused != nil {
+		return nil, refused
+	}
+	return page(q, sortedWhere(q.tenant.Registry.Identities, all),
+		func(id *authority.Identity) string { return id.Name },
+		func(id *authority.Identity) api.IdentityView { return id.View(q.now) }), nil
+}
+
+// listFacts gives the tenant's facts, and those of the missions asked about.
+func (q *query) listFacts() (any, *refusal) {
+	missions, refused := q.missions()
+	if refused != nil {
+		return nil, refused
+	}
+	list := sortedWhere(q.tenant.Facts, all)
+	for _, m := range missions {
+		list = append(list, sortedWhere(m.Facts, all)...)
+	}
+	return page(q, list, func(f *fact) string { return f.MissionID + "/" + f.Name }, func(f *fact) api.FactView {
+		return api.FactView{Fact: f.Fact, AssertedBy: f.By, AssertedAt: f.At, Holds: f.holds(q.now)}
+	}), nil
+}
+
+func (q *query) listProposals() (any, *refusal) {
+	if refused := q.caller.require(nonAgents...); refused != nil {
+		return nil, refused
+	}
+	return page(q, sortedWhere(q.tenant.Proposals, all), func(p *api.ProposalView) string { return p.MissionID },
+		func(p *api.ProposalView) api.ProposalView {
+			brief := *p
+			brief.Version = nil
+			return brief
+		}), nil
+}
+
+func (q *query) readProposal() (any, *refusal) {
+	if refused := q.caller.require(nonAgents...); refused != nil {
+		return nil, refused
+	}
+	if p := q.tenant.Proposals[q.Mission]; p != nil {
+		return p, nil
+	}
+	return nil, refuse(api.CodeNotFound, api.Details{Cause: "PROPOSAL"})
+}
+
+func (m *mission) summary() api.MissionSummary {
+	pending := sortedWhere(m.Requests, func(r *request) bool { return r.Status == api.RequestPending })
+	return api.MissionSummary{MissionID: m.id(), Status: m.status(), Cause: m.Cause, Seq: m.head().Seq, Digest: m.head().Digest,
+		Principal: m.Contract.Principal, Objective: m.Contract.Objective, ExpiresAt: m.Contract.ExpiresAt,
+		Budget: m.Account.View(), UnknownActions: m.unknown.Len(), PendingRequests: len(pending)}
+}
+
+func (q *query) listMissions() (any, *refusal) {
+	list := sortedWhere(q.tenant.Missions, func(m *mission) bool { return q.sees(m) && q.wants(string(m.status())) })
+	return page(q, list, (*mission).id, (*mission).summary), nil
+}
+
+func (q *query) readMission() (any, *refusal) {
+	m, refused := q.mission()
+	if refused != nil {
+		return nil, refused
+	}
+	view := api.MissionView{MissionSummary: m.summary(), Authority: m.Authority, Mission: m.Contract, Plan: m.Plan,
+		Steps: map[string]api.StepView{}}
+	for _, s := range m.Plan.Steps {
+		use := m.use(s.ID)
+		view.Steps[s.ID] = api.StepView{Usage: api.Usage{Limit: s.MaxUses, Used: use.Used, Held: use.Held},
+			Started: m.started(s.ID), Succeeded: use.Succeeded}
+	}
+	return view, nil
+}
+
+func (q *query) listVersions() (any, *refusal) {
+	m, refused := q.mission()
+	if refused != nil {
+		return nil, refused
+	}
+	return page(q, m.Versions, func(v api.VersionView) string { return numberKey(v.Seq) },
+		func(v api.VersionView) api.VersionView { return v }), nil
+}
+
+func (q *query) listDelegations() (any, *refusal) {
+	m, refused := q.mission()
+	if refused != nil {
+		return nil, refused
+	}
+	return page(q, sortedWhere(m.Delegations, all), func(d *authority.Delegation) string { return d.Name },
+		(*authority.Delegation).View), nil
+}
+
+func (a *action) view() api.ActionView {
+	view := api.ActionView{MissionID: a.mission.id(), AuthorizationID: a.id(), Status: a.Status, Actor: a.Actor, Class: a.Class,
+		Resource: a.Resource, Step: a.Step, Summary: a.Summary, AdmittedAt: a.AdmittedAt, Deadline: a.Deadline}
+	if stop := a.mustStop(); stop != nil {
+		view.Stop = stop.code
+	}
+	return view
+}
+
+func (q *query) listActions() (any, *refusal) {
+	missions, refused := q.missions()
+	if refused != nil {
+		return nil, refused
+	}
+	var list []*action
+	for _, m := range missions {
+		list = append(list, sortedWhere(m.Actions, func(a *action) bool {
+			return q.seesWorkOf(m, a.Agent, a.Actor) && q.wants(string(a.Status))
+		})...)
+	}
+	return page(q, list, func(a *action) string { return numberKey(a.Index) }, (*action).view), nil
+}
+
+var stopCodes = map[api.ActionStatus]api.Code{
+	api.ActionVoid:    api.CodeAdmissionVoid,
+	api.ActionExpired: api.CodeAdmissionExpired,
+	api.ActionSettled: api.CodeAlreadySettled,
+}
+
+func (q *query) readAction() (any, *refusal) {
+	index := authorizationIndex(q.ID)
+	// An agent that has been dropped from the mission may still read its action.
+	if m := q.tenant.Missions[q.Mission]; m != nil {
+		if a := m.Actions[index]; a != nil && q.seesWorkOf(m, a.Agent, a.Actor) {
+			view := a.view()
+			q.waiting = view.Stop == ""
+			return view, nil
+		}
+	}
+	m, refused := q.mission()
+	if refused != nil {
+		return nil, refused
+	}
+	if status := m.ended(index).Status; status != "" {
+		return api.ActionView{MissionID: m.id(), AuthorizationID: q.ID, Status: status, Stop: stopCodes[status]}, nil
+	}
+	return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: echo(q.ID)})
+}
+
+func (q *query) listRequests() (any, *refusal) {
+	missions, refused := q.missions()
+	if refused != nil {
+		return nil, refused
+	}
+	var list []*request
+	for _, m := range missions {
+		list = append(list, sortedWhere(m.Requests, func(r *request) bool {
+			return q.seesWorkOf(m, r.Agent, r.Actor) && q.wants(string(r.Status))
+		})...)
+	}
+	return page(q, list, func(r *request) string { return numberKey(r.OpenedAt) + r.RequestID },
+		func(r *request) api.RequestView { return r.RequestView }), nil
+}
+
+func (q *query) readRequest() (any, *refusal) {
+	m, refused := q.mission()
+	if refused != nil {
+		return nil, refused
+	}
+	r := m.Requests[q.ID]
+	if r == nil || !q.seesWorkOf(m, r.Agent, r.Actor) {
+		return nil, refusePlain(api.CodeRequestNotFound)
+	}
+	q.waiting = r.Status == api.RequestPending
+	return r.RequestView, nil
+}

@@ -1,0 +1,52 @@
+package budget
+
+import (
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+// An Account is the budget of a mission or of a delegation.
+type Account struct {
+	Limit Amounts `json:"limit"`
+	Used  Amounts `json:"used"`
+	Held  Amounts `json:"held"`
+}
+
+// Usage returns the state of one dimension.
+func (a *Account) Usage(d contract.Dimension) api.Usage {
+	return api.Usage{Limit: a.Limit[d], Used: a.Used[d], Held: a.Held[d]}
+}
+
+// View returns the state of every dimension, by name.
+func (a *Account) View() map[string]api.Usage {
+	view := make(map[string]api.Usage, contract.Dimensions)
+	for d := range contract.Dimensions {
+		view[d.String()] = a.Usage(d)
+	}
+	return view
+}
+
+func (a *Account) short(want *Amounts, _ int64) *api.Details {
+	for d := range contract.Dimensions {
+		// No action asks for a failure, yet any may fail, so all draw on that budget.
+		failedTooOften := d == contract.MaxFailures && a.Used[d] > a.Limit[d]
+		if usage := a.Usage(d); failedTooOften || !fits(usage, want[d]) {
+			return &api.Details{Field: d.String(), Usage: new(usage), Requested: want[d]}
+		}
+	}
+	return nil
+}
+
+// hold may saturate only under an unlimited budget. A limit changes only with
+// every hold released, so the lost precision never meets a real limit.
+func (a *Account) hold(amounts *Amounts, sign int64) {
+	for d, amount := range amounts {
+		a.Held[d] = max(Add(a.Held[d], sign*amount), 0)
+	}
+}
+
+func (a *Account) use(change *Amounts, _ int64, _ Moment) {
+	for d, amount := range change {
+		a.Used[d] = adjust(a.Used[d], amount)
+	}
+}

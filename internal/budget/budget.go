@@ -1,0 +1,103 @@
+// Package budget is the arithmetic of spending: accounts that last a mission,
+// meters that start afresh in each window, and chains of both, which an action
+// draws on all at once or not at all.
+//
+// An amount is held at admission, and then either released or spent. Sums
+// saturate at contract.Unlimited, and a total that has saturated stays there,
+// since nobody knows any more by how much it overflowed.
+package budget
+
+import (
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+// Amounts has one amount for each dimension.
+type Amounts [contract.Dimensions]int64
+
+// Named returns the amounts that are not zero, by dimension name.
+func (a Amounts) Named() map[string]int64 {
+	named := make(map[string]int64)
+	for d := range contract.Dimensions {
+		if a[d] != 0 {
+			named[d.String()] = a[d]
+		}
+	}
+	return named
+}
+
+// Add is addition that saturates.
+func Add(a, b int64) int64 { return min(a+b, contract.Unlimited) }
+
+func adjust(total, change int64) int64 {
+	if total == contract.Unlimited {
+		return total
+	}
+	return max(Add(total, change), 0)
+}
+
+func fits(u api.Usage, want int64) bool {
+	return want == 0 || u.Limit == contract.Unlimited || u.Used+u.Held+want <= u.Limit
+}
+
+// A Moment places a change in log time and in the tenant's records. The second
+// tells changes within one millisecond apart.
+type Moment struct{ At, Seq int64 }
+
+// A Book keeps track of spending against limits.
+type Book interface {
+	// short describes the first limit that has no room for want.
+	short(want *Amounts, now int64) *api.Details
+	hold(a *Amounts, sign int64)
+	// use adds change, whose amounts may be negative, to what an action that
+	// was dispatched at record spentSeq has used.
+	use(change *Amounts, spentSeq int64, now Moment)
+}
+
+// A Link is a Book and whose it is.
+type Link struct {
+	Holder string
+	Book   Book
+}
+
+// A Chain is every Book that an action is charged to.
+type Chain []Link
+
+// Short describes the first limit that has no room for want, or returns nil.
+func (c Chain) Short(want *Amounts, now int64) *api.Details {
+	for _, link := range c {
+		if details := link.Book.short(want, now); details != nil {
+			details.Holder = link.Holder
+			return details
+		}
+	}
+	return nil
+}
+
+// Hold sets a aside. The caller has checked Short.
+func (c Chain) Hold(a *Amounts) {
+	for _, link := range c {
+		link.Book.hold(a, 1)
+	}
+}
+
+// Release gives a hold back.
+func (c Chain) Release(a *Amounts) {
+	for _, link := range c {
+		link.Book.hold(a, -1)
+	}
+}
+
+// Spend turns a hold into use.
+func (c Chain) Spend(a *Amounts, now Moment) {
+	c.Release(a)
+	c.Adjust(a, now.Seq, now)
+}
+
+// Adjust changes what an action dispatched at record spentSeq has used. It
+// heeds no limit: what really happened is recorded whatever it cost.
+func (c Chain) Adjust(change *Amounts, spentSeq int64, now Moment) {
+	for _, link := range c {
+		link.Book.use(change, spentSeq, now)
+	}
+}

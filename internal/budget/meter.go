@@ -1,0 +1,98 @@
+package budget
+
+import (
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+// A Meter caps what is used in each window of time. A hold belongs to no
+// window: it counts against each, until it is spent in one.
+type Meter struct {
+	Limit     api.Limit          `json:"limit"`
+	Dimension contract.Dimension `json:"dimension"`
+	Held      int64              `json:"held"`
+	// Used belongs to the window that starts at Start, and covers the actions
+	// dispatched from record Since on.
+	Used  int64 `json:"used"`
+	Start int64 `json:"start"`
+	Since int64 `json:"since"`
+}
+
+// WindowStart returns the start of the window that holds now.
+func WindowStart(now, windowMS, offsetMS int64) int64 {
+	return now - ((now-offsetMS)%windowMS+windowMS)%windowMS
+}
+
+func (m *Meter) view(now int64) api.LimitView {
+	start := WindowStart(now, m.Limit.WindowMS, m.Limit.OffsetMS)
+	view := api.LimitView{Limit: m.Limit, Held: m.Held, ResetsAt: start + m.Limit.WindowMS}
+	if start == m.Start {
+		view.Used = m.Used
+	}
+	return view
+}
+
+// Meters are the limits of an agent or of a tenant.
+type Meters []Meter
+
+// Replace returns meters for new limits. One with the dimension and window of
+// an old one takes over its use, so that restating a limit refills nothing.
+// The caller has released every hold.
+func (ms Meters) Replace(limits []api.Limit, now Moment) Meters {
+	var next Meters
+	for _, limit := range limits {
+		d, _ := contract.ParseDimension(limit.Dimension)
+		m := Meter{Limit: limit, Dimension: d, Start: WindowStart(now.At, limit.WindowMS, limit.OffsetMS), Since: now.Seq}
+		for _, old := range ms {
+			if old.Dimension == d && old.Limit.WindowMS == limit.WindowMS && old.Start == m.Start {
+				m.Used, m.Since = old.Used, old.Since
+			}
+		}
+		next = append(next, m)
+	}
+	return next
+}
+
+// View returns each limit with its use in the window that holds now.
+func (ms Meters) View(now int64) []api.LimitView {
+	views := make([]api.LimitView, len(ms))
+	for i := range ms {
+		views[i] = ms[i].view(now)
+	}
+	return views
+}
+
+func (ms Meters) short(want *Amounts, now int64) *api.Details {
+	for i := range ms {
+		view, amount := ms[i].view(now), want[ms[i].Dimension]
+		usage := api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}
+		if fits(usage, amount) {
+			continue
+		}
+		details := &api.Details{Field: ms[i].Dimension.String(), Usage: new(usage), Requested: amount}
+		if amount <= view.Amount {
+			details.RetryAt = view.ResetsAt
+		}
+		return details
+	}
+	return nil
+}
+
+func (ms Meters) hold(amounts *Amounts, sign int64) {
+	for i := range ms {
+		ms[i].Held = max(Add(ms[i].Held, sign*amounts[ms[i].Dimension]), 0)
+	}
+}
+
+func (ms Meters) use(change *Amounts, spentSeq int64, now Moment) {
+	for i := range ms {
+		m := &ms[i]
+		if start := WindowStart(now.At, m.Limit.WindowMS, m.Limit.OffsetMS); start != m.Start {
+			m.Start, m.Since, m.Used = start, now.Seq, 0
+		}
+		// A refund for an earlier window must not make room in this one.
+		if amount := change[m.Dimension]; amount > 0 || spentSeq >= m.Since {
+			m.Used = adjust(m.Used, amount)
+		}
+	}
+}
