@@ -136,7 +136,7 @@ func (c *command) descend(entry *table.Command, name string, args []string) (*ta
 			c.opaque(reasonUnknownUse)
 		}
 	}
-	if len(name)+len(word) < maxProgramBytes && isName(word) && (sub != nil || !strings.Contains(name, ".")) {
+	if len(name)+len(word) < maxProgramBytes && isName(word) {
 		c.program(name + "." + word)
 	}
 	if sub == nil {

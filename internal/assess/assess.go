@@ -33,6 +33,7 @@ const (
 	maxTextBytes = 2 << 20   // of all text parsed or expanded for one line
 	maxSteps     = 50_000    // statements, words and variable look-ups for one line
 	maxDepth     = 64        // of nested statements, expressions and wrappers
+	maxChain     = 2048      // commands joined by &&, || or |
 	maxTargets   = 256
 	maxPrograms  = 128
 	wholeBP      = 10_000

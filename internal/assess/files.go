@@ -61,15 +61,16 @@ func (c *command) backups(suffix string) {
 	}
 }
 
-// pathspec records the loss of what a git pathspec matches. Its wildcards cross
-// directories, and a leading colon can lead anywhere in the repository.
-func (c *command) pathspec(spec string) {
+// pathspecRoot returns a path that holds all that a git pathspec matches. Its
+// wildcards cross directories, and a leading colon can lead anywhere in the repository.
+func pathspecRoot(spec string) string {
 	if strings.HasPrefix(spec, ":") {
-		spec = computed
-	} else if i := strings.IndexAny(spec, "*?["); i >= 0 && !strings.ContainsAny(spec, unresolvable) {
-		spec = path.Dir(spec[:i] + "x")
+		return computed
 	}
-	c.touch(c.state.dirs, spec, forecast.AccessDelete, true)
+	if i := strings.IndexAny(spec, "*?["); i >= 0 && !strings.ContainsAny(spec, unresolvable) {
+		return path.Dir(spec[:i] + "x")
+	}
+	return spec
 }
 
 // mount records the part of this machine that a container may change.

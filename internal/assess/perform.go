@@ -46,7 +46,7 @@ func (c *command) perform() {
 	case c.hasProgram || c.is(table.Runner):
 	case c.is(table.Stdin):
 		c.programFromStdin()
-	case c.is(table.RemoteShell) && c.stdin.kind != inherited:
+	case c.is(table.RemoteShell) && len(c.operands) > 0 && c.stdin.kind != inherited:
 		c.wrapped(table.Run, []string{"sh"})
 	}
 	c.state.dirs = outer
@@ -138,7 +138,12 @@ func (c *command) argument(role table.Role, text string) {
 	case table.Suffix:
 		c.backups(text)
 	case table.Pathspec:
-		c.pathspec(text)
+		c.touch(dirs, pathspecRoot(text), forecast.AccessDelete, true)
+	case table.Paged:
+		if strings.HasPrefix(text, "+") && strings.Trim(text, "+FG0123456789") != "" {
+			c.opaque(reasonComputedCommand)
+		}
+		c.touch(dirs, text, forecast.AccessRead, false)
 	case table.Mount:
 		c.mount(text)
 	case table.Keyed:
@@ -168,8 +173,8 @@ func (c *command) argument(role table.Role, text string) {
 		key, value, _ := strings.Cut(text, "=")
 		c.setting("$git", strings.ToLower(key), value, c.state)
 	case table.SSHOption:
-		key, value, _ := strings.Cut(strings.Replace(text, " ", "=", 1-min(1, strings.Count(text, "="))), "=")
-		c.setting("$ssh", strings.ToLower(strings.TrimSpace(key)), value, c.state)
+		end := strings.IndexAny(text+"=", "= \t")
+		c.setting("$ssh", strings.ToLower(text[:end]), strings.TrimLeft(text[end:], "= \t"), c.state)
 	default:
 		c.code(role, text)
 	}
@@ -184,6 +189,9 @@ func (c *command) fileRole() table.Role {
 
 // code judges an argument that is, or names, a program.
 func (c *command) code(role table.Role, text string) {
+	if role == table.Code || role == table.Program || role == table.Sed || role == table.Awk {
+		c.keepVisible(text)
+	}
 	switch role {
 	case table.Script:
 		c.shell(text, nil)
@@ -278,6 +286,9 @@ func (c *command) wrapped(role table.Role, args []string) {
 		// What a runner such as npx starts is the project's own code, like a script.
 		c.program(path.Base(args[0]))
 		c.mention(c.state.dirs, args[1:])
+		if i := slices.Index(args, "--"); i > 0 && i < len(args)-1 && strings.Contains(args[0], "@") {
+			c.run(args[i+1:], c.state) // mise exec TOOL@VERSION -- COMMAND
+		}
 	default:
 		c.run(args, c.state)
 	}
@@ -311,7 +322,7 @@ func (c *command) output(name string, args []string) stream {
 			files = []string{"."}
 		}
 		for i := range files {
-			files[i] += below
+			files[i] = pathspecRoot(files[i]) + below
 		}
 		return stream{kind: fromItems, items: files}
 	case c.is(table.Filter) && files == nil && c.stdin.kind == fromItems:

@@ -67,8 +67,7 @@ func (w *walker) maskable(secret span) []span {
 	if i := strings.IndexAny(w.line[secret.Start:secret.End], " \t\r\n;|&<>()$`'\"\\"); i >= 0 {
 		head.End = head.Start + i
 	}
-	name := path.Base(w.line[head.Start:head.End])
-	if slices.ContainsFunc(w.programs, func(p found[string]) bool { return p.value == name }) {
+	if head.End > head.Start && w.acts(w.line[head.Start:head.End]) {
 		return nil
 	}
 	word := w.wordAt(secret.Start)
@@ -81,6 +80,19 @@ func (w *walker) maskable(secret span) []span {
 		return nil
 	}
 	return []span{head}
+}
+
+// acts reports whether word is a program or subcommand, or begins something that is acted on.
+func (w *walker) acts(word string) bool {
+	name, subcommand := path.Base(word), "."+word
+	return slices.ContainsFunc(w.programs, func(p found[string]) bool { return p.value == name || strings.HasSuffix(p.value, subcommand) }) ||
+		slices.ContainsFunc(w.acted, func(text string) bool { return strings.HasPrefix(text, word) })
+}
+
+func (w *walker) keepVisible(text string) {
+	if len(w.acted) < 2*maxTargets {
+		w.acted = append(w.acted, text)
+	}
 }
 
 // wordAt returns the innermost word at an offset in the line, or nil.

@@ -29,7 +29,11 @@ var summaries = map[string]string{
 	"aws configure set aws_secret_access_key hunter2":         "aws configure set aws_secret_access_key ***",
 	"cat > k <<E\n-----BEGIN PRIVATE KEY-----\n" + sampleKeyLine + "\nAb==\n-----END PRIVATE KEY-----\nE": "cat > k <<E\n-----BEGIN PRIVATE KEY-----\n***\n***\n-----END PRIVATE KEY-----\nE",
 
-	// Code stays visible.
+	// Code stays visible, and so does what it changes.
+	"git --namespace a_token push":             "",
+	"rm -r a_token /etc":                       "",
+	"python -X a_token job.py":                 "",
+	"echo login; mkdir -p a":                   "",
 	`PASSWORD="hunter2$(rm -rf x)hunter2" ls`:  `PASSWORD="***$(rm -rf x)***" ls`,
 	"TOKEN=`rm x` ls":                          "",
 	"TOKEN= rm x":                              "",

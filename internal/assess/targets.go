@@ -110,6 +110,9 @@ func (w *walker) touch(dirs []string, name string, access forecast.Access, recur
 		dirs = unknownDirs
 	}
 	name = withoutSecrets(name, access == forecast.AccessRead)
+	if access != forecast.AccessRead {
+		w.keepVisible(name)
+	}
 	for _, dir := range dirs {
 		full := join(dir, name)
 		if full != computed && w.resolved("file:"+segments(full, recursive), access) || access == forecast.AccessRead {
@@ -215,6 +218,9 @@ func (w *walker) contact(dirs []string, address string) {
 	}
 	if arbitrary(authority) {
 		w.unknown(reasonComputedArg) // a computed password could end the host early
+	}
+	if !strings.Contains(authority, "@") {
+		w.keepVisible(address)
 	}
 	host, port := splitPort(strings.ToLower(authority[strings.LastIndexByte(authority, '@')+1:]))
 	if number, err := strconv.ParseUint(port, 10, 16); err == nil {

@@ -28,6 +28,8 @@ type walker struct {
 	remote int
 	// textRuns says that quoted text or a variable's value is run as a command.
 	textRuns bool
+	// acted holds the code that runs and the places that change, which masking must not hide.
+	acted []string
 	// distrustVars says that a variable may not hold what was assigned to it.
 	distrustVars bool
 	// distrustCd says that cd may look a relative name up somewhere else.
@@ -159,12 +161,6 @@ func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
 	if _, isList := stmt.Cmd.(*syntax.BinaryCmd); !isList {
 		w.beginPart(stmt)
 	}
-	for _, comment := range stmt.Comments {
-		// The parser takes the next line for more arguments; bash runs it.
-		if strings.HasSuffix(comment.Text, "\\\n") && comment.Pos().After(stmt.Pos()) {
-			w.opaque(reasonParseError)
-		}
-	}
 
 	before := s
 	var args []string
@@ -230,6 +226,9 @@ func (w *walker) compound(cmd syntax.Command, s state) (ok, failed state) {
 	case *syntax.ForClause:
 		s = w.body(s, func(s state) state { return w.loop(c, s) })
 	case *syntax.FuncDecl:
+		if c.Name == nil {
+			panic(giveUp(reasonParseError)) // zsh runs "() body" at once
+		}
 		s.vars = &binding{name: c.Name.Value + "()", body: c.Body, next: s.vars}
 		w.uncalled = append(w.uncalled, declaration{c.Body, s, w.nested, w.part})
 	case *syntax.DeclClause:
@@ -262,10 +261,12 @@ func (w *walker) chain(c *syntax.BinaryCmd, s state) (ok, failed state) {
 	for {
 		first := links[len(links)-1].X
 		left, more := first.Cmd.(*syntax.BinaryCmd)
-		if !more || isPipe(left.Op) != isPipe(c.Op) || first.Negated || len(first.Redirs)+len(first.Comments) > 0 {
+		if !more || isPipe(left.Op) != isPipe(c.Op) || first.Negated || len(first.Redirs) > 0 {
 			break
 		}
-		links = append(links, left)
+		if links = append(links, left); len(links) > maxChain {
+			panic(giveUp(reasonTooComplex))
+		}
 	}
 	ok, failed = w.stmt(links[len(links)-1].X, s)
 	for _, link := range slices.Backward(links) {
@@ -351,13 +352,16 @@ func (w *walker) repeat(s state, run func(state) state) state {
 
 func (w *walker) loop(c *syntax.ForClause, s state) state {
 	do := func(s state) state { return w.merge(w.list(c.Do, s)) }
-	iter, ok := c.Loop.(*syntax.WordIter)
-	if !ok {
+	if counted, ok := c.Loop.(*syntax.CStyleLoop); ok {
+		w.arithmetic(counted.Init, &s)
 		return w.repeat(s, func(s state) state {
-			w.arithmetic(c.Loop, &s)
-			return do(s)
+			w.arithmetic(counted.Cond, &s)
+			s = w.merge(s, w.body(s, do))
+			w.arithmetic(counted.Post, &s)
+			return s
 		})
 	}
+	iter := c.Loop.(*syntax.WordIter)
 	items := w.fields(iter.Items, &s)
 	if !iter.InPos.IsValid() || c.Select {
 		items = []string{computed}

@@ -16,6 +16,9 @@ func Find(text string) []Span {
 	s := scanner{text: text}
 	for s.at < len(text) {
 		if !wordByte(text[s.at]) {
+			if strings.IndexByte(";|&", text[s.at]) >= 0 || text[s.at] == '\n' && !strings.HasSuffix(text[:s.at], `\`) {
+				s.passwordFlag = "" // it belonged to the command that ends here
+			}
 			s.at++
 			continue
 		}

@@ -90,6 +90,7 @@ const (
 	Into      Role = "into"      // where here, tree and wipe apply
 	Suffix    Role = "suffix"    // appended to an operand to name its backup
 	Pathspec  Role = "pathspec"  // a git pathspec whose files are deleted or overwritten
+	Paged     Role = "paged"     // a file to show, or "+" and keys for the pager
 	Mount     Role = "mount"     // a container's HOST:GUEST[:ro]
 	Keyed     Role = "keyed"     // if=FILE or of=FILE
 	URL       Role = "url"       // a URL or host that is contacted
@@ -112,7 +113,7 @@ const (
 
 var roles = map[Role]bool{
 	Text: true, Path: true, Out: true, OutTree: true, Del: true, Dest: true, File: true, Dir: true, AlsoDir: true,
-	Into: true, Suffix: true, Pathspec: true, Mount: true, Keyed: true, URL: true, Link: true, Method: true,
+	Into: true, Suffix: true, Pathspec: true, Paged: true, Mount: true, Keyed: true, URL: true, Link: true, Method: true,
 	Data: true, Run: true, Line: true, Script: true, Later: true, Code: true, Program: true, Module: true,
 	Sed: true, Awk: true, Variable: true, GitConfig: true, SSHOption: true,
 }
