@@ -19,6 +19,7 @@ func commands(a *app.App) []*cobra.Command {
 		identityCommand(a),
 		statusCommand(a),
 		execCommand(a),
+		demoCommand(a),
 		// missioncmd.Command(a),
 	}
 }

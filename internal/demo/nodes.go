@@ -1,0 +1,100 @@
+package demo
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	osexec "os/exec"
+	"path/filepath"
+
+	"github.com/cain42/cain/internal/cli/app"
+)
+
+var nodeIDs = []string{"n1", "n2", "n3"}
+
+// findNode looks for cainnode beside cainctl, and then on PATH.
+func findNode(cainctl string) (string, error) {
+	for _, candidate := range []string{filepath.Join(filepath.Dir(cainctl), "cainnode"), "cainnode"} {
+		if path, err := osexec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", app.Failf("cannot find cainnode beside cainctl or on PATH").
+		WithHint("build both with 'go install ./cmd/...' in a clone, or run 'make demo' there")
+}
+
+// freePorts returns the first of count free loopback ports in a row. They lie
+// below the range from which systems number outgoing connections.
+func freePorts(count int) (int, error) {
+	for range 100 {
+		if first := 10000 + rand.IntN(10000); allFree(first, count) {
+			return first, nil
+		}
+	}
+	return 0, errors.New("cannot find free ports on 127.0.0.1")
+}
+
+func allFree(first, count int) bool {
+	for port := first; port < first+count; port++ {
+		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if err != nil || listener.Close() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *stage) startNodes() {
+	port, err := freePorts(2 * len(nodeIDs))
+	s.check(err)
+	args := []string{"cluster", "init", "--dir", "../cluster", "--tenant", "demo"}
+	for i, id := range nodeIDs {
+		args = append(args, "--node", fmt.Sprintf("%s=127.0.0.1:%d", id, port+2*i))
+	}
+	s.run(0, "", args...)
+	for _, id := range nodeIDs {
+		config := "../cluster/" + id + "/node.yaml"
+		s.typed("cainnode run --config " + config + " &")
+		s.nodes[id] = s.spawn(s.cainnode, "run", "--config", config)
+	}
+	s.typed("export CAIN_PROFILE=../cluster/profile.json")
+	s.awaitLeader()
+}
+
+// awaitLeader returns the leader's id once every living node is ready.
+func (s *stage) awaitLeader() (leader string) {
+	s.await("the nodes to elect a leader", func() bool {
+		for id, node := range s.nodes {
+			if node.ended() {
+				s.failf("node %s stopped:\n%s", id, &node.output)
+			}
+		}
+		p := s.spawn(s.cainctl, "status", "--json")
+		if s.await("the cluster's status", p.ended); s.err != nil {
+			return false
+		}
+		var status struct {
+			Leader string
+			Ready  int
+		}
+		s.check(json.Unmarshal(p.output.Bytes(), &status))
+		leader = status.Leader
+		return s.nodes[leader] != nil && status.Ready == len(s.nodes)
+	})
+	return leader
+}
+
+func (s *stage) killLeader() {
+	id := s.awaitLeader()
+	if s.err != nil {
+		return
+	}
+	node := s.nodes[id]
+	s.typed(fmt.Sprintf("kill -9 %d    # %s, the leader", node.cmd.Process.Pid, id))
+	s.check(node.cmd.Process.Signal(os.Kill))
+	s.await("the leader to die", node.ended)
+	delete(s.nodes, id)
+}
