@@ -160,9 +160,10 @@ func (w *walker) cd(name string, args []string, s state) state {
 			to = args[0]
 		}
 	}
-	if name == "pushd" {
+	switch name {
+	case "pushd":
 		s = s.set("pushd stack", from)
-	} else if name == "popd" {
+	case "popd":
 		s = s.set("pushd stack", computed)
 	}
 	s = s.set("OLDPWD", from)
