@@ -23,7 +23,8 @@ prohibited_outcomes:
   - resource:/**/.env
   - resource:~/.ssh/**
   # With these keys an agent could sign as its own principal.
-  - resource:~/.cain/dev/keys/**
+  - resource:~/.config/cain/**
+  - resource:~/Library/Application Support/cain/**
   # With these settings it could switch off the hook that governs it.
   - write:./.claude/settings*.json
   - write:./.codex/**

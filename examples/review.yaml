@@ -14,7 +14,8 @@ prohibited_outcomes:
   - resource:/**/.env
   - resource:~/.ssh/**
   # With these keys an agent could sign as its own principal.
-  - resource:~/.cain/dev/keys/**
+  - resource:~/.config/cain/**
+  - resource:~/Library/Application Support/cain/**
 
 budget:
   max_actions: 2000

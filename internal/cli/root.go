@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/missioncmd"
 )
 
 // commands lists the command groups, one a line.
@@ -20,7 +21,7 @@ func commands(a *app.App) []*cobra.Command {
 		statusCommand(a),
 		execCommand(a),
 		demoCommand(a),
-		// missioncmd.Command(a),
+		missioncmd.Command(a),
 	}
 }
 

@@ -1,0 +1,155 @@
+package missioncmd
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+// onMission completes a command whose one argument is an installed mission.
+func onMission(a *app.App, cmd *cobra.Command, run func(*session, *api.MissionView) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = app.Args("MISSION"), completeMissions(a)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := connect(cmd, a)
+		if err != nil {
+			return err
+		}
+		m, err := s.current(args[0])
+		if err != nil {
+			return err
+		} else if m == nil {
+			return s.notFound(args[0])
+		}
+		return run(s, m)
+	}
+	return cmd
+}
+
+func showCommand(a *app.App) *cobra.Command {
+	var contractOnly bool
+	cmd := onMission(a, &cobra.Command{
+		Use:     "show MISSION",
+		Short:   "Show a mission's contract, budgets and plan",
+		Example: "  cainctl mission show fix-build\n  cainctl mission show fix-build --contract > installed.json",
+	}, func(s *session, m *api.MissionView) error {
+		if contractOnly {
+			a.JSON = true
+			return a.Result(m.Mission, nil)
+		}
+		return a.Result(m, func() { printMission(a, m, s.tenant.Now) })
+	})
+	cmd.Flags().BoolVar(&contractOnly, "contract", false, "print only the contract, as JSON that diff and apply read")
+	return cmd
+}
+
+func styledStatus(m *api.MissionSummary) app.Styled {
+	if m.Status == api.MissionActive {
+		return app.Green.Of(string(m.Status))
+	}
+	return app.Yellow.Of(string(m.Status))
+}
+
+func printMission(a *app.App, m *api.MissionView, now int64) {
+	a.Printf("Mission %s is %s", app.Bold.Of(m.MissionID), styledStatus(&m.MissionSummary))
+	if m.Cause != "" && m.Cause != string(m.Status) {
+		a.Printf(" (%s)", m.Cause)
+	}
+	a.Printf(", at version %d.\n", m.Seq)
+	if m.PendingRequests > 0 {
+		a.Printf("Actions that wait for approval: %d\n", m.PendingRequests)
+	}
+	if m.UnknownActions > 0 {
+		a.Printf("Actions whose outcome is unknown: %d\n", m.UnknownActions)
+	}
+	a.Printf("\n")
+	a.Table(nil, append([][]any{{"digest", m.Digest}, {"authority", m.Authority}}, contractRows(&m.Mission, now)...))
+	var budgets, steps [][]any
+	for d := range contract.Dimensions {
+		usage := m.Budget[d.String()]
+		budgets = append(budgets, []any{missionfile.BudgetName(d), missionfile.FormatAmount(d, usage.Used),
+			missionfile.FormatAmount(d, usage.Held), missionfile.FormatAmount(d, usage.Limit)})
+	}
+	a.Printf("\n")
+	a.Table([]string{"BUDGET", "USED", "HELD", "LIMIT"}, budgets)
+	for _, step := range m.Plan.Steps {
+		steps = append(steps, []any{step.ID, m.Steps[step.ID].Used, describeStep(step)})
+	}
+	a.Printf("\n")
+	a.Table([]string{"STEP", "USED", "ALLOWS"}, steps)
+}
+
+func listCommand(a *app.App) *cobra.Command {
+	var status string
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the tenant's missions",
+		Example: "  cainctl mission list --status active",
+		Args:    app.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			filter, err := yamlfile.OneOf(api.MissionActive, api.MissionSuspended, api.MissionRevoked,
+				api.MissionExpired, api.MissionCompleted, api.MissionCancelled)(status)
+			if err != nil && status != "" {
+				return app.Usagef("--status %q %w", status, err)
+			}
+			s, err := connect(cmd, a)
+			if err != nil {
+				return err
+			}
+			missions, err := client.Collect(s.client.Missions(s.ctx, filter))
+			if err != nil {
+				return err
+			}
+			return a.Result(append([]api.MissionSummary{}, missions...), func() { printMissions(a, missions, s.tenant.Now) })
+		},
+	}
+	cmd.Flags().StringVar(&status, "status", "", "list only missions in this `STATUS`, such as active")
+	return cmd
+}
+
+func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
+	if len(missions) == 0 {
+		a.Printf("No missions. 'cainctl mission init' writes one.\n")
+		return
+	}
+	var rows [][]any
+	for _, m := range missions {
+		actions := m.Budget[contract.MaxActions.String()]
+		objective := []rune(strings.Join(strings.Fields(m.Objective), " "))
+		if len(objective) > 40 {
+			objective = append(objective[:39], '…')
+		}
+		rows = append(rows, []any{m.MissionID, styledStatus(&m), m.Seq, m.Principal,
+			yamlfile.FormatCount(actions.Used) + "/" + yamlfile.FormatCount(actions.Limit), describeExpiry(m.ExpiresAt, now), string(objective)})
+	}
+	a.Table([]string{"MISSION", "STATUS", "VERSION", "PRINCIPAL", "ACTIONS", "EXPIRES", "OBJECTIVE"}, rows)
+}
+
+func versionsCommand(a *app.App) *cobra.Command {
+	return onMission(a, &cobra.Command{
+		Use:     "versions MISSION",
+		Short:   "List the versions that a mission has had",
+		Example: "  cainctl mission versions fix-build",
+	}, func(s *session, m *api.MissionView) error {
+		versions, err := client.Collect(s.client.Versions(s.ctx, m.MissionID))
+		if err != nil {
+			return err
+		}
+		return a.Result(versions, func() {
+			var rows [][]any
+			for _, v := range versions {
+				rows = append(rows, []any{v.Seq, v.Classification, yamlfile.FormatTime(v.At), v.Index, shortDigest(v.Digest)})
+			}
+			a.Table([]string{"VERSION", "CHANGE", "INSTALLED", "RECORD", "DIGEST"}, rows)
+		})
+	})
+}
+
+func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }

@@ -1,0 +1,130 @@
+package missioncmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/cli/app"
+)
+
+// lifecycleCommand completes a command that changes a mission's status. Unless
+// --as says otherwise, it signs as the first of signers whose key is here.
+func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionView) []string, run func(*session, api.MissionArgs) error) *cobra.Command {
+	var reason string
+	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the journal")
+	return onMission(a, cmd, func(s *session, m *api.MissionView) error {
+		s, err := s.as(signers(m)...)
+		if err != nil {
+			return err
+		}
+		return run(s, api.MissionArgs{MissionID: m.MissionID, Reason: reason})
+	})
+}
+
+func principalOf(m *api.MissionView) []string { return []string{m.Principal} }
+
+func cancelCommand(a *app.App) *cobra.Command {
+	signers := func(m *api.MissionView) []string {
+		names := principalOf(m)
+		for _, approval := range m.Mission.RequiredApprovals {
+			names = append(names, approval.Approver)
+		}
+		return names
+	}
+	var yes bool
+	cmd := lifecycleCommand(a, &cobra.Command{
+		Use:   "cancel MISSION",
+		Short: "End a mission for good",
+		Long: `Signs a cancellation as the principal, or as an approver whom the contract names.
+Nothing is dispatched afterwards. Actions that were dispatched before are listed
+as in flight: their executors are told to stop, but may not have yet.`,
+		Example: `  cainctl mission cancel fix-build --reason "wrong branch"`,
+	}, signers, func(s *session, args api.MissionArgs) error {
+		// Stopping is the safe direction, so a script is never held up.
+		if !yes && a.Interactive() {
+			if err := a.Confirm("Cancel " + args.MissionID + " for good?"); err != nil {
+				return err
+			}
+		}
+		done, err := s.client.Cancel(s.ctx, s.tenant.Caller.Name, args.MissionID, args.Reason)
+		if err != nil {
+			return err
+		}
+		return s.reportStop("Cancelled", args.MissionID, done.Result)
+	})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask, even on a terminal")
+	return cmd
+}
+
+func suspendCommand(a *app.App) *cobra.Command {
+	signers := func(m *api.MissionView) []string { return []string{m.Principal, string(api.RoleOperator)} }
+	return lifecycleCommand(a, &cobra.Command{
+		Use:     "suspend MISSION",
+		Short:   "Stop a mission until its principal resumes it",
+		Example: `  cainctl mission suspend fix-build --reason "looking into it"`,
+	}, signers, func(s *session, args api.MissionArgs) error {
+		done, err := s.client.SuspendMission(s.ctx, args)
+		if err != nil {
+			return err
+		}
+		return s.reportStop("Suspended", args.MissionID, done.Result)
+	})
+}
+
+func resumeCommand(a *app.App) *cobra.Command {
+	return lifecycleCommand(a, &cobra.Command{
+		Use:     "resume MISSION",
+		Short:   "Let a suspended mission go on, as its principal",
+		Example: "  cainctl mission resume fix-build",
+	}, principalOf, func(s *session, args api.MissionArgs) error {
+		if _, err := s.client.ResumeMission(s.ctx, args); err != nil {
+			return err
+		}
+		return a.Result(map[string]string{"mission_id": args.MissionID}, func() { a.Printf("Resumed the mission %s.\n", args.MissionID) })
+	})
+}
+
+func completeCommand(a *app.App) *cobra.Command {
+	return lifecycleCommand(a, &cobra.Command{
+		Use:     "complete MISSION",
+		Short:   "End a mission whose success criteria and evidence hold, as its principal",
+		Example: "  cainctl mission complete fix-build",
+	}, principalOf, func(s *session, args api.MissionArgs) error {
+		done, err := s.client.CompleteMission(s.ctx, args)
+		if err != nil {
+			return err
+		}
+		return s.reportStop("Completed", args.MissionID, done.Result)
+	})
+}
+
+func (s *session) reportStop(verb, id string, stop api.StopResult) error {
+	a := s.app
+	result := struct {
+		MissionID string `json:"mission_id"`
+		api.StopResult
+	}{id, stop}
+	return a.Result(result, func() {
+		a.Printf("%s the mission %s.\n", verb, id)
+		a.Printf("Voided, so never to run: %d\n", len(stop.Voided))
+		for _, action := range stop.Voided {
+			a.Printf("  %s\n", action)
+		}
+		a.Printf("In flight, not stopped by this and perhaps still running: %d\n", len(stop.InFlight))
+		if len(stop.InFlight) == 0 {
+			return
+		}
+		// The stop is certified already; the summaries only add to the ids.
+		open, _ := client.Collect(s.client.Actions(s.ctx, id, ""))
+		views := map[string]api.ActionView{}
+		for _, action := range open {
+			views[action.AuthorizationID] = action
+		}
+		var rows [][]any
+		for _, action := range stop.InFlight {
+			rows = append(rows, []any{"  " + action, views[action].Actor, views[action].Class, views[action].Summary})
+		}
+		a.Table(nil, rows)
+	})
+}

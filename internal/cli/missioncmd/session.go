@@ -1,0 +1,178 @@
+package missioncmd
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+// A session is one command's connection to the cluster, as one identity.
+type session struct {
+	ctx    context.Context
+	app    *app.App
+	client *client.Client
+	tenant api.TenantView
+	known  []api.IdentityView // read on first use
+}
+
+// connect acts as --as says, or else with the first key at hand that can read
+// the whole tenant, so that someone who holds only their own key needs no flag.
+func connect(cmd *cobra.Command, a *app.App) (*session, error) {
+	profile, err := a.Profile()
+	if err != nil {
+		return nil, err
+	}
+	names := []string{a.As()}
+	if a.As() == "" {
+		names = keyNames(profile)
+	}
+	var s, agent *session
+	for _, name := range names {
+		s, err = open(cmd.Context(), a, name)
+		switch code := client.CodeOf(err); {
+		case code == api.CodeUnknownKey || code == api.CodeKeyRetired || code == api.CodeForbidden:
+		case err == nil && hasRole(s.tenant.Caller, api.RoleAgent):
+			agent = cmp.Or(agent, s)
+		default:
+			return s, err
+		}
+	}
+	if agent != nil {
+		return agent, nil
+	}
+	return nil, cmp.Or[error](err, app.Usagef("there is no key in %s", keysDir(profile)).WithHint("put your identity's key there; 'cainctl key new' makes one"))
+}
+
+func keysDir(profile *client.Profile) string { return filepath.Dir(profile.KeyPath("any")) }
+
+// keyNames lists the keys beside the profile, those of the usual readers first.
+func keyNames(profile *client.Profile) []string {
+	entries, _ := os.ReadDir(keysDir(profile)) // without the folder there are no keys
+	var usual, others []string
+	for _, entry := range entries {
+		switch name := strings.TrimSuffix(entry.Name(), ".pub"); {
+		case entry.IsDir() || !contract.ValidName(name) || name == "admin":
+		case slices.Contains([]api.Role{api.RoleAuthority, api.RolePlanner, api.RoleOperator}, api.Role(name)):
+			usual = append(usual, name)
+		default:
+			others = append(others, name)
+		}
+	}
+	return slices.Compact(append(usual, others...))
+}
+
+func open(ctx context.Context, a *app.App, name string) (*session, error) {
+	c, err := a.ClientFor(name)
+	if err != nil {
+		return nil, err
+	}
+	tenant, err := c.Tenant(ctx)
+	return &session{ctx: ctx, app: a, client: c, tenant: tenant}, err
+}
+
+// as returns a session of the identity that --as names, or else of the first
+// of names whose key is at hand.
+func (s *session) as(names ...string) (*session, error) {
+	if name := s.app.As(names...); name != s.tenant.Caller.Name {
+		return open(s.ctx, s.app, name)
+	}
+	return s, nil
+}
+
+// current returns the installed mission, or nil if there is none.
+func (s *session) current(id string) (*api.MissionView, error) {
+	if err := app.CheckName("mission", id); err != nil {
+		return nil, err
+	}
+	m, err := s.client.Mission(s.ctx, id)
+	if client.CodeOf(err) == api.CodeMissionNotFound {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &m, nil
+}
+
+func (s *session) missionIDs() (ids []string) {
+	missions, _ := client.Collect(s.client.Missions(s.ctx, "")) // only ever for suggestions
+	for _, m := range missions {
+		ids = append(ids, m.MissionID)
+	}
+	return ids
+}
+
+func (s *session) notFound(id string) error {
+	if p, err := s.client.Proposal(s.ctx, id); err == nil {
+		return app.Refusedf(api.CodeMissionNotFound, "the mission %s is only proposed", id).WithHint("%s must run 'cainctl mission approve %s'", p.Principal, id)
+	}
+	return app.Refusedf(api.CodeMissionNotFound, "there is no mission %s%s", id, suggest(id, s.missionIDs())).WithHint("'cainctl mission list' lists them")
+}
+
+func completeMissions(a *app.App) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+		if s, err := connect(cmd, a); err == nil && len(args) == 0 {
+			ids = s.missionIDs()
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func suggest(name string, known []string) string {
+	if yamlfile.Nearest(name, known) == "" {
+		return ""
+	}
+	return yamlfile.Suggest(name, known)
+}
+
+func (s *session) identities() (_ []api.IdentityView, err error) {
+	if s.known == nil {
+		s.known, err = client.Collect(s.client.Identities(s.ctx))
+	}
+	return s.known, err
+}
+
+func hasRole(identity api.IdentityView, role api.Role) bool {
+	return !identity.Revoked && slices.Contains(identity.Roles, role)
+}
+
+func (s *session) namesWithRole(role api.Role) (names []string, err error) {
+	identities, err := s.identities()
+	for _, identity := range identities {
+		if hasRole(identity, role) {
+			names = append(names, identity.Name)
+		}
+	}
+	return names, err
+}
+
+// signerWithRole loads the key called name. With no name it takes a key at hand
+// that has the role, the caller's if that does.
+func (s *session) signerWithRole(name string, role api.Role) (string, contract.Signer, error) {
+	if name == "" {
+		names, err := s.namesWithRole(role)
+		if err != nil {
+			return "", nil, err
+		}
+		if hasRole(s.tenant.Caller, role) {
+			names = []string{s.tenant.Caller.Name}
+		}
+		i := slices.IndexFunc(names, s.app.HasKey)
+		if i < 0 {
+			return "", nil, app.Usagef("no key with the %s role is beside the profile", role).WithHint("'cainctl identity list' shows who has it")
+		}
+		name = names[i]
+	}
+	signer, err := s.app.Signer(name)
+	return name, signer, err
+}
