@@ -1,0 +1,3 @@
+// Package e2e tests CAIN's promises from outside, through the HTTP API of real
+// three-node clusters on loopback. It holds only tests.
+package e2e
