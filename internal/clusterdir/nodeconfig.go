@@ -24,6 +24,8 @@ type NodeConfig struct {
 	Trust   string `yaml:"trust"`
 	// Peers lists the cluster's nodes, this one included.
 	Peers []Node `yaml:"peers"`
+
+	Tuning Tuning `yaml:",inline"`
 }
 
 // BootstrapMarker returns the path of the file that lets the node start a new
@@ -73,5 +75,5 @@ func (c *NodeConfig) validate() error {
 	if err := checkNodes(c.Peers); err != nil {
 		return fmt.Errorf("peers: %w", err)
 	}
-	return nil
+	return c.Tuning.Validate()
 }

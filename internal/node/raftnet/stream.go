@@ -46,6 +46,15 @@ type address string
 func (a address) Network() string { return "tcp" }
 func (a address) String() string  { return string(a) }
 
+type locator func(id string) string
+
+func (l locator) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
+	if found := l(string(id)); found != "" {
+		return raft.ServerAddress(found), nil
+	}
+	return "", errors.New("it is not among the configured peers")
+}
+
 type inbound struct{ net.Conn }
 
 func (c inbound) Read(p []byte) (int, error) {

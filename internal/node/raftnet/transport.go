@@ -40,11 +40,13 @@ var (
 	_ raft.WithClose   = (*Transport)(nil)
 )
 
-// New returns the transport of the node that others reach at advertised.
-func New(network *transport.PeerNetwork, advertised string, log hclog.Logger) *Transport {
+// New returns the transport of node id. locate gives a node's address, which
+// counts for more than the one in the log, or "" if it has none.
+func New(network *transport.PeerNetwork, id string, locate func(id string) string, log hclog.Logger) *Transport {
 	return &Transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream:                  stream{network.RaftListener(), network, address(advertised)},
+			Stream:                  stream{network.RaftListener(), network, address(locate(id))},
+			ServerAddressProvider:   locator(locate),
 			Logger:                  log,
 			MaxPool:                 poolSize,
 			MaxRPCsInFlight:         1, // a pipeline can wedge while heartbeats go on (hashicorp/raft#612)

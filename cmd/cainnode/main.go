@@ -1,0 +1,70 @@
+// Cainnode runs a node of a CAIN cluster, or a whole cluster for development.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/internal/node"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// A failure is an error that is not in the command line or the configuration.
+type failure struct{ error }
+
+func main() {
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, release) // a second signal ends the process at once
+	if err := newRoot().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "cainnode:", err)
+		if _, failed := errors.AsType[failure](err); failed {
+			os.Exit(exitFailed)
+		}
+		os.Exit(exitUsage)
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "cainnode",
+		Short:         "Run a node of a CAIN cluster, which decides what agents may do",
+		Example:       "  cainnode dev\n  cainnode run --config cluster/n1/node.yaml",
+		Version:       node.Version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRun(), newDev())
+	return root
+}
+
+// logLevel is the value of --log-level.
+type logLevel struct{ hclog.Level }
+
+func addLogLevel(cmd *cobra.Command, initial hclog.Level) *logLevel {
+	level := &logLevel{initial}
+	cmd.Flags().Var(level, "log-level", "the least that is logged: debug, info, warn, error or off")
+	return level
+}
+
+func (l *logLevel) Type() string { return "level" }
+
+func (l *logLevel) Set(name string) error {
+	if l.Level = hclog.LevelFromString(name); l.Level == hclog.NoLevel {
+		return errors.New("it must be debug, info, warn, error or off")
+	}
+	return nil
+}

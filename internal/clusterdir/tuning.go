@@ -1,0 +1,67 @@
+package clusterdir
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// Tuning is the optional part of a node.yaml. Zero stands for the default.
+type Tuning struct {
+	// HeartbeatTimeout is the silence after which a follower stands for election.
+	HeartbeatTimeout time.Duration `yaml:"heartbeat_timeout,omitempty"`
+	// ElectionTimeout is how long a candidate waits for votes. The default is HeartbeatTimeout.
+	ElectionTimeout time.Duration `yaml:"election_timeout,omitempty"`
+	// LeaderLease is how long a leader goes on without a majority. Heartbeats wait
+	// behind disk writes, so it must exceed the slowest. The default is HeartbeatTimeout.
+	LeaderLease time.Duration `yaml:"leader_lease,omitempty"`
+	// RequestTimeout is how long a request waits for a leader and a majority.
+	RequestTimeout time.Duration `yaml:"request_timeout,omitempty"`
+	// DiskStallLimit is how long a write to the Raft log may take before the node stops.
+	DiskStallLimit time.Duration `yaml:"disk_stall_limit,omitempty"`
+
+	// A snapshot is taken if, at a check every one to two SnapshotIntervals, there are
+	// SnapshotEntries new entries. TrailingEntries stay in the log for slow followers.
+	SnapshotInterval time.Duration `yaml:"snapshot_interval,omitempty"`
+	SnapshotEntries  uint64        `yaml:"snapshot_entries,omitempty"`
+	TrailingEntries  uint64        `yaml:"trailing_entries,omitempty"`
+
+	// QueueCommands is how many commands may wait for the log; more are RATE_LIMITED.
+	QueueCommands uint32 `yaml:"queue_commands,omitempty"`
+}
+
+// WithDefaults fills in what is zero.
+func (t Tuning) WithDefaults() Tuning {
+	t.HeartbeatTimeout = cmp.Or(t.HeartbeatTimeout, 250*time.Millisecond)
+	t.ElectionTimeout = cmp.Or(t.ElectionTimeout, t.HeartbeatTimeout)
+	t.LeaderLease = cmp.Or(t.LeaderLease, t.HeartbeatTimeout)
+	t.RequestTimeout = cmp.Or(t.RequestTimeout, 3*time.Second)
+	t.DiskStallLimit = cmp.Or(t.DiskStallLimit, 30*time.Second)
+	t.SnapshotInterval = cmp.Or(t.SnapshotInterval, 5*time.Second)
+	t.SnapshotEntries = cmp.Or(t.SnapshotEntries, 4096)
+	t.TrailingEntries = cmp.Or(t.TrailingEntries, 4096)
+	t.QueueCommands = cmp.Or(t.QueueCommands, 4096)
+	return t
+}
+
+// Validate checks the settings that WithDefaults would give.
+func (t Tuning) Validate() error {
+	const shortest = 5 * time.Millisecond // Raft's own limit
+	t = t.WithDefaults()
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{
+		{"heartbeat_timeout", t.HeartbeatTimeout}, {"election_timeout", t.ElectionTimeout}, {"leader_lease", t.LeaderLease},
+		{"request_timeout", t.RequestTimeout}, {"disk_stall_limit", t.DiskStallLimit}, {"snapshot_interval", t.SnapshotInterval},
+	} {
+		if d.value < shortest {
+			return fmt.Errorf("%s is %v; it must be at least %v", d.name, d.value, shortest)
+		}
+	}
+	if t.LeaderLease > t.HeartbeatTimeout || t.HeartbeatTimeout > t.ElectionTimeout {
+		return fmt.Errorf("leader_lease (%v) may not exceed heartbeat_timeout (%v), nor that election_timeout (%v)",
+			t.LeaderLease, t.HeartbeatTimeout, t.ElectionTimeout)
+	}
+	return nil
+}

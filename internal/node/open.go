@@ -1,0 +1,171 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/journal"
+	"github.com/cain42/cain/internal/node/raftnet"
+	"github.com/cain42/cain/internal/node/raftstore"
+	"github.com/cain42/cain/transport"
+)
+
+// open opens the ports and the data folder, and starts Raft.
+func (n *Node) open() (err error) {
+	c := &n.config
+	if err := c.validate(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
+		return err
+	}
+	if n.store, err = raftstore.Open(filepath.Join(c.DataDir, "raft.db"), c.DiskStallLimit, n.diskFault); err != nil {
+		return err
+	}
+	if n.apiPort, err = listen(c.API); err != nil {
+		return err
+	}
+	peerPort, err := listen(c.Peer)
+	if err != nil {
+		return err
+	}
+	n.network = transport.NewPeerNetwork(c.Trust.Cluster(), peerPort, c.dial)
+	if n.journal, err = journal.Open(filepath.Join(c.DataDir, "journal")); err != nil {
+		return err
+	}
+	n.stream = raftnet.New(n.network, c.ID, c.peerAddress, n.log.Named("raft"))
+	n.replica = newReplica(n.journal, c.Trust, n.stream.Committed, n.fatal)
+	n.cosigner = n.newCosigner()
+
+	// On a goroutine of its own, which diskFault may end.
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = n.startRaft()
+	}()
+	<-done
+	if fault := n.Err(); fault != nil {
+		return fault
+	}
+	return err
+}
+
+// diskFault stops the node, and ends the goroutine that met the fault. Handed
+// the error, Raft would either panic or carry on with a log that it wrongly
+// believes it has.
+func (n *Node) diskFault(err error) {
+	n.fatal(err)
+	runtime.Goexit()
+}
+
+func (n *Node) startRaft() error {
+	snapshots, err := openSnapshots(n.config.DataDir, n.log.Named("raft"))
+	if err != nil {
+		return err
+	}
+	if err := n.bootstrap(); err != nil {
+		return err
+	}
+	if err := checkContinuous(n.store, snapshots); err != nil {
+		return err
+	}
+	config := n.config.raftConfig()
+	first := n.config.Members[0].ID == n.config.ID
+	if first {
+		config.HeartbeatTimeout += time.Millisecond
+		config.ElectionTimeout += time.Millisecond
+	}
+	if n.raft, err = raft.NewRaft(config, n.replica, n.store, n.store, snapshots, n.stream); err != nil {
+		return fmt.Errorf("start Raft: %w", err)
+	}
+	n.stream.Attach(n.raft)
+	if !first {
+		return nil
+	}
+	// Lowering the timeout makes Raft look at it at once, so a cluster that
+	// starts together need not sit it out. If there is a leader, pre-vote keeps it.
+	timeouts := n.raft.ReloadableConfig()
+	timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = n.config.HeartbeatTimeout, n.config.ElectionTimeout
+	return n.raft.ReloadConfig(timeouts)
+}
+
+// bootstrap founds the cluster if the marker says that this node has never run.
+// The marker goes before Raft starts, so a node that has lost its data cannot
+// come back and vote as if it had promised nothing.
+func (n *Node) bootstrap() error {
+	marker := n.config.BootstrapMarker
+	if _, err := os.Stat(marker); errors.Is(err, os.ErrNotExist) {
+		if n.store.Used() {
+			return nil
+		}
+		return fmt.Errorf("%w: %s has no Raft log, and the node has run before; it has forgotten its votes, so it cannot rejoin under this id",
+			ErrWiped, n.config.DataDir)
+	} else if err != nil {
+		return err
+	}
+	var members raft.Configuration
+	for _, m := range n.config.Members {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Peer)})
+	}
+	if err := n.store.Bootstrap(members); err != nil {
+		return err
+	}
+	if err := errors.Join(syncDir(n.config.DataDir), syncDir(filepath.Dir(n.config.DataDir))); err != nil {
+		return err
+	}
+	if err := os.Remove(marker); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(marker))
+}
+
+// ErrWiped reports a node that has lost its data.
+var ErrWiped = errors.New("the node's data is gone")
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// openSnapshots keeps one snapshot: the log is trimmed to the newest, so Raft
+// could not start from an older one.
+func openSnapshots(dataDir string, log hclog.Logger) (raft.SnapshotStore, error) {
+	store, err := raft.NewFileSnapshotStoreWithLogger(dataDir, 1, log)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(dataDir, "snapshots")
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".tmp" { // left by a crash; Raft never removes them
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return store, err
+}
+
+// checkContinuous refuses a log that starts after the snapshot ends, at which Raft would panic.
+func checkContinuous(log raft.LogStore, snapshots raft.SnapshotStore) error {
+	first, err := log.FirstIndex()
+	if err != nil {
+		return err
+	}
+	saved, err := snapshots.List()
+	if err != nil {
+		return err
+	}
+	if len(saved) == 0 && first != 1 || len(saved) > 0 && first > saved[0].Index+1 {
+		return errors.New("the Raft log was trimmed, and the snapshot that replaced its start is missing or damaged")
+	}
+	return nil
+}
