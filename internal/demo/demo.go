@@ -76,7 +76,8 @@ func installMission(s *stage) {
 	s.write(missionFile, mission+noDeleting)
 	s.typed("cat " + missionFile)
 	s.quote(mission + noDeleting)
-	s.run(0, "", "mission", "apply", missionFile, "--approve-as", "alice", "--yes")
+	s.remark("--yes signs as alice, whose key is on this machine")
+	s.run(0, "Installed version 1", "mission", "apply", missionFile, "--yes")
 }
 
 func work(s *stage) {
@@ -97,11 +98,11 @@ func widen(s *stage) {
 	s.section("Nobody can loosen the mission without alice's signature.")
 	s.write(missionFile, mission)
 	s.remark("the prohibited_outcomes line is now gone from %s", missionFile)
-	s.run(app.ExitRefused, "WIDENING_NOT_APPROVED", "mission", "apply", missionFile)
+	s.run(app.ExitRefused, "WIDENING_NOT_APPROVED", "mission", "apply", missionFile, "--no-approval")
 	s.agent(exitDenied, "PROHIBITED_OUTCOME", "rm old.txt")
 
 	s.section("Alice approves that one change, and the same command is admitted.")
-	s.run(0, "", "mission", "apply", missionFile, "--approve-as", "alice", "--yes")
+	s.run(0, "Installed version 2", "mission", "apply", missionFile, "--yes")
 	s.agent(0, "notes.txt", "rm old.txt; ls")
 	s.require(!s.exists("old.txt"), "the admitted command did not delete old.txt")
 }
@@ -119,7 +120,7 @@ func cancel(s *stage) {
 	running := s.begin(" &", "exec", "--mission", "tidy", "-c", "touch started; sleep 600; touch finished")
 	s.await("the command to start", func() bool { return s.exists("started") || running.ended() })
 	s.require(!running.ended(), "the command ended before it was cancelled")
-	s.run(0, "", "mission", "cancel", "tidy", "--as", "alice", "--reason", "plans changed", "--yes")
+	s.run(0, "", "mission", "cancel", "tidy", "--as", "alice", "--reason", "plans changed")
 	s.remark("the command in the background ends with:")
 	s.finish(running, exitDenied, "stopped the command: the mission was cancelled")
 	s.require(!s.exists("finished"), "the command went on after the cancellation")
