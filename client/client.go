@@ -29,8 +29,10 @@ import (
 )
 
 const (
-	defaultTimeout        = 8 * time.Second
-	defaultAttemptTimeout = 2 * time.Second
+	defaultTimeout = 8 * time.Second
+	// defaultAttemptTimeout outlasts a node's own wait for a leader, so that its
+	// certain "not applied" arrives before the client takes it for hung.
+	defaultAttemptTimeout = 3500 * time.Millisecond
 	maxIdleConnections    = 256
 )
 
@@ -47,7 +49,7 @@ type Config struct {
 	// Timeout bounds one call with all its tries. The default is 8 seconds.
 	Timeout time.Duration
 	// AttemptTimeout is how long a node may stay silent before the next is
-	// tried. It doubles with each round of the nodes. The default is 2 seconds.
+	// tried. It doubles with each round of the nodes. The default is 3.5 seconds.
 	AttemptTimeout time.Duration
 }
 

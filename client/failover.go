@@ -18,6 +18,7 @@ import (
 
 const (
 	maxReplyBytes = 64 << 20
+	answerMargin  = 100 * time.Millisecond
 	firstPause    = 25 * time.Millisecond
 	longestPause  = 400 * time.Millisecond
 )
@@ -29,14 +30,21 @@ func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx 
 	defer cancel()
 	n := int64(len(c.config.Endpoints))
 	patience, pause := c.config.AttemptTimeout, firstPause
-	for first := c.preferred.Load(); ; {
+	deadline, _ := ctx.Deadline()
+	// A node without a quorum takes seconds to say so. Asking it again with less
+	// time left would only turn "not applied" into "unknown".
+	needs := make([]time.Duration, n)
+	for first := c.preferred.Load(); ctx.Err() == nil; {
 		for i := range n {
-			if ctx.Err() != nil {
-				return
+			at, began := (first+i)%n, time.Now()
+			if ctx.Err() != nil || deadline.Sub(began) < needs[at] {
+				continue
 			}
-			at := (first + i) % n
 			attempt, cancel := context.WithTimeout(ctx, patience+wait)
 			done := try(attempt, c.config.Endpoints[at])
+			if attempt.Err() == nil {
+				needs[at] = min(time.Since(began), patience) + answerMargin
+			}
 			cancel()
 			if done {
 				c.preferred.Store(at)
