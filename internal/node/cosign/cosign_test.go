@@ -1,0 +1,101 @@
+package cosign
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/quorum"
+)
+
+const (
+	down   = '-'
+	forger = '!' // claims root 'a', under a key that is not the roster's
+)
+
+// cluster makes a node for each byte of roots, whose journal of ten records has that root.
+func cluster(roots string) (nodes map[string]*Cosigner, faults chan string) {
+	nodes, faults = map[string]*Cosigner{}, make(chan string, 100)
+	roster := quorum.Roster{Cluster: "c", Seq: 1}
+	signer := func(seed int) contract.Signer {
+		return contract.NewSigner(ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(seed)}, ed25519.SeedSize)))
+	}
+	ids := []string{"n1", "n2", "n3", "n4", "n5"}[:len(roots)]
+	for i, id := range ids {
+		roster.Nodes = append(roster.Nodes, quorum.Node{ID: id, Key: signer(i).Key()})
+	}
+	for i, id := range ids {
+		head, key := Head{quorum.Checkpoint{Cluster: "c", Size: 10, Root: [32]byte{roots[i]}}, roster}, signer(i)
+		switch roots[i] {
+		case down:
+			continue
+		case forger:
+			head.Root[0], key = 'a', signer(99)
+		}
+		nodes[id] = New(Config{
+			ID: id, Signer: key, Peers: slices.Concat(ids[:i], ids[i+1:]),
+			Head:   func() Head { return head },
+			HeadAt: func(context.Context, int64) (Head, error) { return head, nil },
+			Ask: func(ctx context.Context, peer string, request Request) (Response, error) {
+				if nodes[peer] == nil {
+					return Response{}, errors.New("down")
+				}
+				return nodes[peer].Answer(ctx, request)
+			},
+			Fatal: func(error) { faults <- id },
+		})
+	}
+	return nodes, faults
+}
+
+func TestCertify(t *testing.T) {
+	for _, test := range []struct {
+		roots     string // the first node's gathers
+		certified bool
+		stopped   string
+	}{
+		{"aaa", true, ""}, {"a-a", true, ""}, {"aa--a", true, ""}, {"a", true, ""},
+		{"a--", false, ""}, {"aa---", false, ""}, {"a!-", false, ""}, {"abc", false, ""}, {"ab-", false, ""},
+		{"aab", true, "n3"}, {"baa", false, "n1"},
+	} {
+		t.Run(test.roots, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				nodes, faults := cluster(test.roots)
+				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+				defer cancel()
+				if test.stopped == "n1" {
+					nodes["n1"].Fatal = func(error) { faults <- "n1"; cancel() }
+				}
+				done := make(chan struct{})
+				go func() { nodes["n1"].Run(ctx); close(done) }()
+				certificate, err := nodes["n1"].Certify(ctx, 7)
+				<-done
+				if (err == nil) != test.certified || err == nil && certificate.Size != 10 {
+					t.Errorf("got %+v, %v", certificate, err)
+				}
+				stopped := ""
+				if len(faults) > 0 {
+					stopped = <-faults
+				}
+				if stopped != test.stopped || len(faults) > 0 {
+					t.Errorf("%q and %d more stopped, want %q", stopped, len(faults), test.stopped)
+				}
+			})
+		})
+	}
+}
+
+func TestMinorityStopsNobody(t *testing.T) {
+	nodes, faults := cluster("baa")
+	theirs, _ := nodes["n1"].Answer(t.Context(), Request{Size: 10})
+	claim := &Majority{theirs.Root, map[string][]byte{"n1": theirs.Signature, "n3": theirs.Signature}}
+	if _, err := nodes["n2"].Answer(t.Context(), Request{10, claim}); err != nil || len(faults) > 0 {
+		t.Errorf("got %v and %d faults", err, len(faults))
+	}
+}

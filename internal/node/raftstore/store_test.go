@@ -1,0 +1,125 @@
+package raftstore
+
+import (
+	"errors"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+func open(t *testing.T, path string) (*Store, chan error) {
+	t.Helper()
+	faults := make(chan error, 8)
+	s, err := Open(path, time.Hour, func(err error) { faults <- err })
+	check(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s, faults
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEntriesAreChecksummed(t *testing.T) {
+	for name, damage := range map[string]func(*raft.Log){
+		"term":       func(l *raft.Log) { l.Term++ },
+		"type":       func(l *raft.Log) { l.Type = raft.LogNoop },
+		"data":       func(l *raft.Log) { l.Data[0] ^= 1 },
+		"extensions": func(l *raft.Log) { l.Extensions[sealBytes] ^= 1 },
+		"no seal":    func(l *raft.Log) { l.Extensions = nil },
+		"format":     func(l *raft.Log) { l.Extensions[0]++ },
+		"moved":      func(l *raft.Log) { l.Index++ },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
+			entry, got := raft.Log{Index: 7, Term: 2, Data: []byte("data"), Extensions: []byte("more")}, raft.Log{}
+			check(t, s.StoreLog(&entry))
+			check(t, s.GetLog(7, &got))
+			if got.AppendedAt = entry.AppendedAt; !reflect.DeepEqual(got, entry) {
+				t.Fatalf("got %+v, want %+v", got, entry)
+			}
+			check(t, s.bolt.GetLog(7, &got))
+			damage(&got)
+			check(t, s.bolt.StoreLog(&got))
+			if err := s.GetLog(got.Index, &got); err == nil || len(faults) != 1 {
+				t.Errorf("got %v and %d faults", err, len(faults))
+			}
+		})
+	}
+}
+
+// Raft compares these errors literally.
+func TestAbsenceIsNoFault(t *testing.T) {
+	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	if err := s.GetLog(1, &raft.Log{}); err != raft.ErrLogNotFound { //nolint:errorlint // as Raft does
+		t.Errorf("a missing entry: %v", err)
+	}
+	_, termErr := s.GetUint64([]byte(keyVoteTerm))
+	_, candidateErr := s.Get([]byte(keyVoteCandidate))
+	if termErr.Error() != "not found" || candidateErr.Error() != "not found" || len(faults) > 0 {
+		t.Errorf("a missing vote: %v, %v, %d faults", termErr, candidateErr, len(faults))
+	}
+}
+
+func TestHalfSavedVoteLeavesTheOldOne(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "raft.db")
+	s, _ := open(t, path)
+	check(t, s.SetUint64([]byte(keyVoteTerm), 3))
+	check(t, s.Set([]byte(keyVoteCandidate), []byte("n1")))
+	check(t, s.SetUint64([]byte(keyVoteTerm), 4))
+	check(t, s.Close())
+
+	s, _ = open(t, path)
+	term, _ := s.GetUint64([]byte(keyVoteTerm))
+	candidate, _ := s.Get([]byte(keyVoteCandidate))
+	if term != 3 || string(candidate) != "n1" {
+		t.Errorf("the vote is for %q in term %d", candidate, term)
+	}
+}
+
+// This fails if a release of Raft renames the keys that the store recognises.
+func TestRaftVotesThroughOneRecord(t *testing.T) {
+	s, _ := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	address, transport := raft.NewInmemTransport("")
+	check(t, s.Bootstrap(raft.Configuration{Servers: []raft.Server{{ID: "n1", Address: address}}}))
+	config := raft.DefaultConfig()
+	config.LocalID, config.LogLevel = "n1", "off"
+	config.HeartbeatTimeout, config.LeaderLeaseTimeout = 10*time.Millisecond, 10*time.Millisecond
+	r, err := raft.NewRaft(config, &raft.MockFSM{}, s, s, raft.NewInmemSnapshotStore(), transport)
+	check(t, err)
+	<-r.LeaderCh()
+	check(t, r.Shutdown().Error())
+
+	check(t, s.Bootstrap(raft.Configuration{})) // too late to matter
+	current, _ := s.GetUint64([]byte(keyCurrentTerm))
+	if term, candidate, err := s.vote(); term != r.CurrentTerm() || term != current || string(candidate) != string(address) {
+		t.Errorf("in term %d the vote is for %q in term %d: %v", current, candidate, term, err)
+	}
+}
+
+type sickDisk struct {
+	backend
+	result chan error
+}
+
+func (d sickDisk) StoreLogs([]*raft.Log) error { return <-d.result }
+
+func TestFailedAndStalledWritesAreFaults(t *testing.T) {
+	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	disk, full := sickDisk{s.bolt, make(chan error, 1)}, errors.New("no space left")
+	s.bolt = disk
+	disk.result <- full
+	if err := s.StoreLog(&raft.Log{}); !errors.Is(err, full) || !errors.Is(<-faults, full) {
+		t.Errorf("a failed write: %v", err)
+	}
+
+	s.stallLimit = time.Millisecond
+	go func() { <-faults; disk.result <- nil }()
+	check(t, s.StoreLog(&raft.Log{})) // returns only once the stall was reported
+}
