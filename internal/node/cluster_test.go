@@ -3,6 +3,7 @@ package node_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -174,6 +175,27 @@ func TestIsolatedLeaderNeitherDecidesNorReads(t *testing.T) {
 	wantJournaled(t, c, written)
 	if got := int64(len(c.Journal(old))); got != written.Receipt.Index+1 {
 		t.Errorf("the isolated leader's command was journaled: %d records, want %d", got, written.Receipt.Index+1)
+	}
+}
+
+func TestDeposedLeaderInstallsASnapshotOverItsStaleLog(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{})
+	old := c.Leader()
+	c.Isolate(old)
+	cut := c.Node(old).Submit(t.Context(), []api.Request{request(t, c, "alice", api.OpFactAssert, api.Fact{Name: "cut"})})[0]
+	alice := c.ClientAt(c.Leader(), "alice")
+	var acknowledged []client.Certificate
+	for range 10 {
+		acknowledged = append(acknowledged, assertFact(t, alice, "f"))
+	}
+	c.Converge()
+	for _, i := range c.Live() {
+		c.Snapshot(i)
+	}
+	c.Heal()
+	wantJournaled(t, c, append(acknowledged, assertFact(t, c.ClientAt(old, "alice"), "healed"))...)
+	if cut.OK || strings.Contains(strings.Join(c.Journal(old), ""), `"cut"`) {
+		t.Errorf("the isolated leader's command got %s, or was journaled", cut.Code)
 	}
 }
 

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/assess"
@@ -36,7 +38,7 @@ func (n *Node) lead(ctx context.Context, requests []api.Request) []api.Reply {
 			replies[i] = *screening.Refusal
 			continue
 		}
-		proposals[i] = &proposal{item: newItem(command, requests[i].Input, screening), urgent: screening.Urgent, done: make(chan struct{})}
+		proposals[i] = newProposal(command, requests[i].Input, screening)
 		s.proposals, s.unsent = append(s.proposals, proposals[i]), append(s.unsent, proposals[i])
 	}
 	s.send()
@@ -133,14 +135,16 @@ func (s *submission) send() {
 	}
 }
 
-// newItem adds what only the leader works out. The input itself stays out of the log.
-func newItem(command *fsm.Command, input *string, screening fsm.Screening) fsm.Item {
-	item := fsm.Item{Command: command}
+// newProposal adds what only the leader works out. The input itself stays out of the log.
+func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *proposal {
+	p := &proposal{item: fsm.Item{Command: command}, bytes: command.Size(), urgent: screening.Urgent, done: make(chan struct{})}
 	if action := command.Action(); action != nil {
-		item.Assessment = new(assess.Action(action.Class, action.Resource, input, screening.Summaries))
+		p.item.Assessment = new(assess.Action(action.Class, action.Resource, input, screening.Summaries))
+		text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
+		p.bytes += len(text)
 	}
-	if item.Assessment != nil || command.Op() == api.OpDispatch {
-		item.ModelSet = assess.TableDigest()
+	if p.item.Assessment != nil || command.Op() == api.OpDispatch {
+		p.item.ModelSet = assess.TableDigest()
 	}
-	return item
+	return p
 }

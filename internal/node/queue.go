@@ -20,6 +20,7 @@ const (
 // A proposal is a screened command on its way into the log.
 type proposal struct {
 	item   fsm.Item
+	bytes  int // about what it adds to an entry
 	urgent bool
 	// claimed is set by the proposer or by a caller who gives up, whoever is
 	// first. That is how the caller knows for certain that it was not applied.
@@ -65,18 +66,18 @@ func (q *queue) add(proposals []*proposal) {
 	defer q.mu.Unlock()
 	lane := &q.urgent
 	for _, p := range proposals {
-		room, size := 1, p.item.Command.Size()
+		room := 1
 		if p.urgent {
 			room = 2
 		}
-		if len(q.urgent)+len(q.normal) >= room*q.limit || q.bytes+size > room*maxQueueBytes {
+		if len(q.urgent)+len(q.normal) >= room*q.limit || q.bytes+p.bytes > room*maxQueueBytes {
 			p.refuse(api.Refusalf(api.CodeRateLimited, "the cluster has too many commands waiting; this one was not applied, so send it again shortly"))
 			continue
 		}
 		if !p.urgent {
 			lane = &q.normal
 		}
-		*lane, q.bytes = append(*lane, p), q.bytes+size
+		*lane, q.bytes = append(*lane, p), q.bytes+p.bytes
 	}
 	select {
 	case q.wake <- struct{}{}:
@@ -93,9 +94,9 @@ func (q *queue) take() (batch []*proposal) {
 		taken := 0
 		for ; taken < len(*lane) && len(batch) < maxEntryCommands && bytes < maxEntryBytes; taken++ {
 			p := (*lane)[taken]
-			q.bytes -= p.item.Command.Size()
+			q.bytes -= p.bytes
 			if p.claimed.CompareAndSwap(false, true) {
-				batch, bytes = append(batch, p), bytes+p.item.Command.Size()
+				batch, bytes = append(batch, p), bytes+p.bytes
 			}
 		}
 		*lane = slices.Delete(*lane, 0, taken)

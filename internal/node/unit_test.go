@@ -3,17 +3,14 @@ package node
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"encoding/binary"
 	"io"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/journal"
 )
@@ -60,15 +57,8 @@ func TestSharedFetchIsNeverOlderThanItsCaller(t *testing.T) {
 }
 
 func TestQueue(t *testing.T) {
-	signed, err := contract.Sign(contract.NewSigner(ed25519.NewKeyFromSeed(make([]byte, 32))), contract.DomainCommand, api.Command{
-		Cluster: "c", Tenant: "t", Op: api.OpFactAssert, Args: []byte(`{"name":"f"}`), Nonce: strings.Repeat("n", 16), ExpiresAt: 1,
-	})
-	command, refusal := fsm.ParseCommand(signed)
-	if err != nil || refusal != nil {
-		t.Fatal(err, refusal)
-	}
 	propose := func(urgent bool) *proposal {
-		return &proposal{item: fsm.Item{Command: command}, urgent: urgent, done: make(chan struct{})}
+		return &proposal{bytes: 100, urgent: urgent, done: make(chan struct{})}
 	}
 	q := newQueue(3)
 	first, behindFirst, abandoned, tooMany, urgent := propose(false), propose(true), propose(false), propose(false), propose(true)
@@ -89,6 +79,11 @@ func TestQueue(t *testing.T) {
 	}
 	if a, b := len(q.take()), len(q.take()); a != maxEntryCommands || b != 1 || q.bytes != 0 {
 		t.Errorf("entries of %d and %d commands, with %d bytes left", a, b, q.bytes)
+	}
+	first.bytes = maxEntryBytes
+	first.claimed.Store(false)
+	if q.add([]*proposal{first, propose(false)}); len(q.take()) != 1 {
+		t.Error("an entry that was full by its bytes took another command")
 	}
 }
 
