@@ -15,7 +15,7 @@ type Tuning struct {
 	// LeaderLease is how long a leader goes on without a majority. Heartbeats wait
 	// behind disk writes, so it must exceed the slowest. The default is HeartbeatTimeout.
 	LeaderLease time.Duration `yaml:"leader_lease,omitempty"`
-	// RequestTimeout is how long a request waits for a leader and a majority.
+	// RequestTimeout is how long a request waits for a majority; it waits half as long for a leader.
 	RequestTimeout time.Duration `yaml:"request_timeout,omitempty"`
 	// DiskStallLimit is how long a write to the Raft log may take before the node stops.
 	DiskStallLimit time.Duration `yaml:"disk_stall_limit,omitempty"`

@@ -106,6 +106,17 @@ func TestFiveNodesWorkWithTwoDown(t *testing.T) {
 	wantJournaled(t, c, assertFact(t, c.Client("alice"), "f"))
 }
 
+func TestNoQuorumIsCertainlyNotApplied(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{})
+	c.Stop(0)
+	c.Stop(1)
+	c.Await("the last node to know that it is alone", func() bool { return c.Node(2).Ready() != nil })
+	reply := c.Node(2).Submit(t.Context(), []api.Request{request(t, c, "alice", api.OpFactAssert, api.Fact{Name: "f"})})[0]
+	if reply.Code != api.CodeUnavailable {
+		t.Errorf("got %s", reply.Code)
+	}
+}
+
 func TestRestartKeepsRecordsAndNonces(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
 	alice := c.Client("alice")

@@ -47,11 +47,15 @@ func (n *Node) followLeaders(ctx context.Context) {
 	}
 }
 
-// atLeader calls try with each leader that it hears of, until try returns true
-// or ctx ends. The context that try gets also ends when that leader is replaced.
+// atLeader calls try with each leader that it hears of, until try returns true.
+// The context that try gets also ends when that leader is replaced. No try
+// begins after half the request timeout: a prompt "certainly not applied" is
+// worth more to a client than a late try that may end in doubt.
 func (n *Node) atLeader(ctx context.Context, try func(ctx context.Context, leader string) bool) bool {
+	search, stop := context.WithTimeout(ctx, n.config.RequestTimeout/2)
+	defer stop()
 	for {
-		leader, err := n.leader.Await(ctx, func(r reign) bool { return r.id != "" })
+		leader, err := n.leader.Await(search, func(r reign) bool { return r.id != "" })
 		if err != nil {
 			return false
 		}
@@ -60,7 +64,7 @@ func (n *Node) atLeader(ctx context.Context, try func(ctx context.Context, leade
 		done := try(attempt, leader.id)
 		release()
 		cancel()
-		if done || !pause(ctx, retryPause) {
+		if done || !pause(search, retryPause) {
 			return done
 		}
 	}

@@ -139,7 +139,8 @@ func (n *Node) Snapshot(ctx context.Context) error {
 
 // fatal stops the node for a fault after which its state cannot be trusted.
 func (n *Node) fatal(err error) {
-	if !n.failure.CompareAndSwap(nil, &err) {
+	// After Close, a request that is still on its way may find the files shut.
+	if errors.Is(context.Cause(n.ctx), errClosed) || !n.failure.CompareAndSwap(nil, &err) {
 		return
 	}
 	n.log.Error("stopping", "cause", err)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -79,9 +80,6 @@ func (n *Node) sync(ctx context.Context) error {
 	ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
 	defer cancel()
 	index, err := n.readIndexes.do(ctx)
-	for err != nil && ctx.Err() == nil { // the fetch that failed may have begun with less time than this call has
-		index, err = n.readIndexes.do(ctx)
-	}
 	if err == nil {
 		_, err = n.replica.progress.Await(ctx, func(p progress) bool { return p.index >= index })
 	}
@@ -100,7 +98,7 @@ func (n *Node) leaderIndex(ctx context.Context) (index uint64, err error) {
 		}
 		return err == nil
 	}) {
-		return 0, ctx.Err()
+		return 0, errors.New(causeNoLeader)
 	}
 	return index, nil
 }

@@ -120,6 +120,6 @@ func TestFailedAndStalledWritesAreFaults(t *testing.T) {
 	}
 
 	s.stallLimit = time.Millisecond
-	go func() { <-faults; disk.result <- nil }()
+	go func() { t.Log(<-faults); disk.result <- nil }()
 	check(t, s.StoreLog(&raft.Log{})) // returns only once the stall was reported
 }
