@@ -26,15 +26,20 @@ prohibited_outcomes:
   - resource:~/.config/cain/**
   - resource:~/Library/Application Support/cain/**
   # With these settings it could switch off the hook that governs it.
-  - write:./.claude/settings*.json
-  - write:./.codex/**
-  - write:./.gemini/settings.json
+  - resource:/**/.claude/settings*.json
+  - resource:/**/.codex/**
+  - resource:/**/.gemini/settings.json
   - write:~/.claude/settings*.json
   - write:~/.codex/**
   - write:~/.gemini/settings.json
 
 required_approvals:
   - program:git.push
+  # A command that rewrites the whole folder, such as git stash, could replace
+  # those settings without naming them.
+  - write:./.claude/settings*.json
+  - write:./.codex/**
+  - write:./.gemini/settings.json
 
 budget:
   max_actions: 5000

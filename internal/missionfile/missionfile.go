@@ -35,7 +35,7 @@ func Load(path, tenant string) (*File, error) {
 	}
 	if m, err := contract.ParseMission([]byte(text)); err == nil {
 		if m.Normalize(); len(m.Validate(nil)) == 0 {
-			return &File{mission: *m, Warnings: yamlfile.Problems{}}, nil
+			return &File{mission: *m, Warnings: jsonWarnings(path, m)}, nil
 		}
 	}
 	doc, err := yamlfile.Parse(path, text)
@@ -49,6 +49,7 @@ func Load(path, tenant string) (*File, error) {
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
+	r.warnCutObjective(text)
 	r.Warnings = doc.Warnings()
 	return &r.File, nil
 }
@@ -102,7 +103,8 @@ func (r *reader) read(tenant string) {
 	m.MissionID = required(r.doc.Root, fields, "mission_id", parseName)
 	m.Principal = required(r.doc.Root, fields, "principal", parseName)
 	m.Tenant = yamlfile.Value(fields["tenant"], parseName, tenant)
-	m.Objective, _ = fields["objective"].Text()
+	objective, _ := fields["objective"].Text()
+	m.Objective = plainText(objective)
 	for _, list := range nameLists(m) {
 		*list.members = each(fields[list.field], parseName)
 	}

@@ -54,7 +54,7 @@ expires: 2030-01-31
 		t.Fatalf("read %+v", want)
 	}
 	for _, edit := range [][2]string{
-		{"\n", "\r\n"}, {"mission_id", "\ufeff# note\n---\nmission_id"}, {"é", "e\u0301"}, {"[a, b]", "[b, &x a, *x]"},
+		{"\n", "\r\n"}, {"mission_id", "\ufeff# note\n---\nmission_id"}, {"é", "e\u0301"}, {"[a, b]", "[b, &x a, *x]"}, {" le ", "\u00a0le "},
 		{"[a, b]", "\n- a # first\n- 'b'"}, {"./src", "src"}, {"./src", "file:./lib/..//src"}, {"example", "Example"},
 		{"[effect:delete]", "{id: effect:delete, severity: high}"}, {"cost:cost>=$50", "{approver: alice, when: cost:cost_micros>=50000000}"},
 		{"max_cost: $5.00", `max_cost_micros: "5000000"`}, {"max_runtime: 1h30m", "max_runtime_ms: 90 min"}, {"2M", "'2,000,000'"},
@@ -76,9 +76,9 @@ func TestJSONKeepsItsDigest(t *testing.T) {
 		t.Fatal(err)
 	}
 	text, _ := json.MarshalIndent(want, "", "\t")
-	got := mustLoad(t, dir, "\ufeff"+string(text)).Mission(now+hour, nil)
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	f := mustLoad(t, dir, "\ufeff"+string(text))
+	if diff := cmp.Diff(want, f.Mission(now+hour, nil)); diff != "" || len(f.Warnings) != 2 {
+		t.Error(diff, f.Warnings)
 	}
 }
 
@@ -149,10 +149,11 @@ func TestWarnings(t *testing.T) {
 		"exec\nbudget: {max_tokens: 1M}":                                                   "max_tokens: nothing meters",
 		"refund\nbudget: {max_runtime: 1h}":                                                "max_runtime: nothing meters",
 		"exec\nbudget: {max_cost: $5}\nplan: [{id: s, class: exec, min_cost: {cost: $1}}]": "",
-		"file.raed":                            `did you mean "file.read"?`,
-		"exec\nprohibited_outcomes: sudo":      `did you mean "program:sudo"?`,
-		"exec\nrequired_approvals: class:exce": `did you mean "exec"?`,
-		"exec\nplan: [{id: s, class: http}]":   "not in allowed_action_classes",
+		"exec\nobjective: Fix bug #12":                                                     "starts a comment",
+		"file.raed":                                                                        `did you mean "file.read"?`,
+		"exec\nprohibited_outcomes: sudo":                                                  `did you mean "program:sudo"?`,
+		"exec\nrequired_approvals: class:exce":                                             `did you mean "exec"?`,
+		"exec\nplan: [{id: s, class: http}]":                                               "not in allowed_action_classes",
 	} {
 		got := mustLoad(t, t.TempDir(), base+text).Warnings.Error()
 		if !strings.Contains(got, want) || want == "" && got != "" {

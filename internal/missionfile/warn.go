@@ -2,10 +2,12 @@ package missionfile
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/yamlfile"
@@ -81,7 +83,7 @@ func (r *reader) warnUnmetered() {
 	metered := map[contract.Dimension]bool{
 		contract.MaxRuntimeMS:    runs,
 		contract.MaxNetworkCalls: runs || allows(contract.ClassHTTP),
-		contract.MaxBytesWritten: runs || allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),
+		contract.MaxBytesWritten: allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),
 	}
 	for d, n := range r.limits {
 		d := contract.Dimension(d)
@@ -90,4 +92,33 @@ func (r *reader) warnUnmetered() {
 			n.Warnf("nothing meters this budget; it counts only what callers declare, or a step's min_cost")
 		}
 	}
+}
+
+var numberAfterHash = regexp.MustCompile(`^\s*objective:\s+[^"'|>#\s][^#]*\s#[0-9]`)
+
+// warnCutObjective catches "objective: Fix bug #12", where YAML sees a comment.
+func (r *reader) warnCutObjective(text string) {
+	lines := strings.Split(text, "\n")
+	if n := r.fields["objective"]; n != nil && 0 < n.Line && n.Line <= len(lines) && numberAfterHash.MatchString(lines[n.Line-1]) {
+		n.Warnf("# starts a comment, so the text ends there; put it in quotes to keep the rest")
+	}
+}
+
+// plainText gives one spelling to prose that looks the same.
+func plainText(text string) string {
+	return strings.NewReplacer("\u00a0", " ", "\u202f", " ").Replace(norm.NFC.String(text))
+}
+
+// jsonWarnings names what the reader would have mended or refused in YAML.
+func jsonWarnings(path string, m *contract.Mission) yamlfile.Problems {
+	const year1973 = 100_000_000_000
+	warnings := yamlfile.Problems{}
+	if m.Objective != plainText(m.Objective) {
+		warnings = append(warnings, yamlfile.Problem{File: path,
+			Message: "objective has decomposed accents or no-break spaces; JSON is taken as it is, so they are part of the digest"})
+	}
+	if m.ExpiresAt < year1973 {
+		warnings = append(warnings, yamlfile.Problem{File: path, Message: "expires_at looks like seconds, but is read as Unix milliseconds"})
+	}
+	return warnings
 }

@@ -101,7 +101,7 @@ func (n *Node) Text() (text string, ok bool) {
 	case n.kind == kindNull:
 		n.Errorf("has no value; give one, or remove the line")
 	case n.kind == kindMapping:
-		n.Errorf("expected one value; remove the space after the colon, or put the value in quotes")
+		n.Errorf("expected one value, not fields; put a value that has a colon in quotes, with no space after the colon")
 	default:
 		n.Errorf("expected one value, not a list")
 	}

@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -33,7 +34,8 @@ func (d *Document) parse(text string) ast.Node {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		d.Errorf(syntax.GetToken().Position.Line, "invalid YAML: %.200s%s", syntax.GetMessage(), syntaxHint(syntax.GetToken()))
+		line := syntax.GetToken().Position.Line
+		d.Errorf(line, "invalid YAML: %.200s%s", syntax.GetMessage(), syntaxHint(text, line))
 		return nil
 	} else if err != nil {
 		d.Errorf(0, "invalid YAML: %.200s", err.Error())
@@ -50,9 +52,22 @@ func (d *Document) parse(text string) ast.Node {
 
 const quoteStar = `; a value that starts with * needs quotes, as in "*"`
 
-func syntaxHint(t *token.Token) string {
-	if t.Type == token.AliasType {
+// syntaxHint names the likely cause, where the parser's words don't.
+func syntaxHint(text string, line int) string {
+	lines := strings.Split(text, "\n")
+	switch source := strings.TrimLeft(lines[min(max(line, 1), len(lines))-1], " "); {
+	case strings.Contains(source, "\u00a0"):
+		return "; this line has a no-break space, which pasting leaves behind; retype it"
+	case strings.HasPrefix(source, "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(source, "//"), strings.HasPrefix(source, "/*"):
+		return "; a comment starts with #"
+	case strings.HasPrefix(source, "```"):
+		return "; remove the Markdown fence"
+	case strings.Contains(source, " *"), strings.Contains(source, "[*"):
 		return quoteStar
+	case strings.Count(source, ": ") > 1 && !strings.Contains(source, "{"):
+		return "; text that holds a colon and a space needs quotes"
 	}
 	return ""
 }
@@ -196,7 +211,9 @@ func (b *builder) mapping(n *Node, pairs []*ast.MappingValueNode, depth int) {
 	lines := map[string]int{}
 	for _, pair := range pairs {
 		key := b.build(pair.Key, "", depth+1)
-		if key.kind != kindScalar {
+		if b.overflowed {
+			return
+		} else if key.kind != kindScalar {
 			key.Errorf("a key must be plain text")
 			continue
 		}

@@ -49,7 +49,7 @@ func (s *session) draft(f *missionfile.File, o draftOptions) (*draft, error) {
 		if err := checkSuccessor(current, &m); err != nil {
 			return nil, err
 		}
-		if d.repeats, err = s.avoidRollback(current, &m, o.reissue); err != nil {
+		if d.repeats, err = s.avoidRollback(current, &m, o); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +72,7 @@ func checkSuccessor(current *api.MissionView, m *contract.Mission) error {
 // reissue one, it moves m's expiry a second sooner until m is new: that shows
 // in the diff, and cannot widen anything. A file that was reissued before
 // arrives at the installed version that way, and so changes nothing.
-func (s *session) avoidRollback(current *api.MissionView, m *contract.Mission, reissue bool) (repeats int64, err error) {
+func (s *session) avoidRollback(current *api.MissionView, m *contract.Mission, o draftOptions) (repeats int64, err error) {
 	if digestOf(m) == current.Digest {
 		return 0, nil
 	}
@@ -87,7 +87,7 @@ func (s *session) avoidRollback(current *api.MissionView, m *contract.Mission, r
 	for seq := seqs[digestOf(&fresh)]; seq != 0 && seq != current.Seq; seq = seqs[digestOf(&fresh)] {
 		fresh.ExpiresAt -= 1000
 	}
-	if reissue || digestOf(&fresh) == current.Digest {
+	if o.reissue || !o.renew && digestOf(&fresh) == current.Digest {
 		*m = fresh
 		return 0, nil
 	}
