@@ -53,7 +53,7 @@ func part(text string) string {
 	if text == "" {
 		return "the action"
 	}
-	return "the part " + quote(text)
+	return quote(text)
 }
 
 func holder(h string) string {

@@ -80,6 +80,15 @@ func (s *subject) costsAtLeast(cost contract.Cost) {
 	}
 }
 
+// part returns the part of a command line that a denial quotes. An assessment
+// leaves out a part that is the whole line.
+func (s *subject) part(named string) string {
+	if named == "" && s.Class == contract.ClassExec {
+		return s.assessment.Summary
+	}
+	return named
+}
+
 // within checks the class, the resource and all that a command line changes or
 // contacts against one holder's reach.
 func (s *subject) within(holder string, reach *authority.Reach) *refusal {
@@ -99,7 +108,7 @@ func (s *subject) within(holder string, reach *authority.Reach) *refusal {
 			if t.Unresolved {
 				cause = causeUnresolved
 			}
-			return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: t.Pattern, Part: t.Part, Cause: cause})
+			return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: t.Pattern, Part: s.part(t.Part), Cause: cause})
 		}
 	}
 	return nil
@@ -112,7 +121,7 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 		if !matches {
 			return nil
 		}
-		return &api.Details{Part: s.assessment.Parts[string(selector.Kind)+":"+selector.Name]}
+		return &api.Details{Part: s.part(s.assessment.Parts[string(selector.Kind)+":"+selector.Name])}
 	}
 	var found *api.Details
 	switch selector.Kind {
@@ -141,7 +150,7 @@ func (s *subject) matchPlace(selector contract.Selector) *api.Details {
 	anyAccess := selector.Kind == contract.SelectResource
 	for _, t := range s.targets {
 		if (anyAccess || t.Access != forecast.AccessRead) && selector.Touches(t.pattern) {
-			details := &api.Details{Value: t.Pattern, Part: t.Part}
+			details := &api.Details{Value: t.Pattern, Part: s.part(t.Part)}
 			if t.Unresolved {
 				details.Cause = causeUnresolved
 			}

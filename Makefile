@@ -1,0 +1,26 @@
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build demo test race lint clean
+
+build: ## Build cainnode and cainctl into bin/
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/...
+
+demo: build ## Watch a three-node cluster govern real commands
+	bin/cainctl demo
+
+test: ## Run every test that needs only Go
+	$(GO) test ./...
+
+race: ## The same tests under the race detector
+	$(GO) test -race ./...
+
+lint: ## gofmt, go vet and golangci-lint, tests included
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
+	$(GO) mod tidy -diff
+	$(GO) vet ./...
+	GOOS=darwin $(GO) build ./...
+	$(GOLANGCI_LINT) run ./...
+
+clean:
+	rm -rf bin dist

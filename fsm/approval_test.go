@@ -1,0 +1,112 @@
+package fsm_test
+
+import (
+	"testing"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/fsmtest"
+)
+
+func requestOf(answer fsmtest.Answer) api.RequestArgs {
+	return api.RequestArgs{MissionID: "m", RequestID: fsmtest.Result[api.AdmitResult](answer.Is(api.CodeApprovalRequired)).RequestID}
+}
+
+func TestApprovalIsBoundAndConsumedOnce(t *testing.T) {
+	w := start(t, needs("alice", "program:git.push"), needs("bob", "effect:network"))
+	push := func(agent string) fsmtest.Answer { return w.Exec(agent, "m", "git push") }
+	request := requestOf(push("agent"))
+	query := api.Query{Route: api.RouteRequest, Mission: "m", ID: request.RequestID}
+	equal(t, fsmtest.Result[api.RequestView](w.Read("alice", query)).Summary, "git push")
+	w.Read("agent2", query).Is(api.CodeRequestNotFound)
+
+	w.AddIdentity("carol", api.RoleHuman)
+	for _, name := range []string{"agent", "operator", "carol"} {
+		w.Do(name, api.OpActionApprove, request).Is(api.CodeForbidden)
+	}
+	w.Do("alice", api.OpActionApprove, request).OK()
+	w.Do("alice", api.OpActionApprove, request).OK()
+	equal(t, requestOf(push("agent")), request)
+	_, waiting := w.State.Read("dev", fsmtest.Key("agent"), query, w.Now)
+	w.Do("bob", api.OpActionApprove, request).OK()
+	_, stillWaiting := w.State.Read("dev", fsmtest.Key("agent"), query, w.Now)
+	equal(t, []bool{waiting, stillWaiting}, []bool{true, false})
+
+	push("agent2").Is(api.CodeApprovalRequired)
+	w.Exec("agent", "m", "git push --force").Is(api.CodeApprovalRequired)
+	push("agent").OK()
+	push("agent").Is(api.CodeApprovalRequired)
+}
+
+func TestApprovalDoesNotOutliveItsGrounds(t *testing.T) {
+	for want, change := range map[api.Code]func(*world, api.RequestArgs){
+		api.CodeApprovalRequired: func(w *world, _ api.RequestArgs) { w.Update("m", limit(contract.MaxActions, 9)).OK() },
+		api.CodeApprovalRejected: func(w *world, r api.RequestArgs) { w.Do("bob", api.OpActionReject, r).OK() },
+		api.CodeBudgetExhausted:  func(w *world, _ api.RequestArgs) { w.Invoke("agent", "m", spend(1)).OK() },
+		api.CodeIdentityNotFound: func(w *world, _ api.RequestArgs) {
+			w.Do("operator", api.OpIdentityRevoke, api.IdentityRevokeArgs{Name: "bob"}).OK()
+		},
+	} {
+		w := start(t, needs("bob", "cost:tokens>=10"), limit(contract.MaxTokens, 10))
+		request := requestOf(w.Admit("agent", "m", spend(10)))
+		w.Do("bob", api.OpActionApprove, request).OK()
+		change(w, request)
+		w.Admit("agent", "m", spend(10)).Is(want)
+	}
+	w := start(t, needs("bob", "*"))
+	w.Do("bob", api.OpActionApprove, requestOf(w.Admit("agent", "m", spend(1)))).OK()
+	w.Wait(15 * 60_000)
+	w.Admit("agent", "m", spend(1)).Is(api.CodeApprovalRequired)
+}
+
+func TestRequestsAreCappedForEachAgent(t *testing.T) {
+	w := start(t, needs("bob", "*"))
+	for i := range int64(32) {
+		requestOf(w.Admit("agent", "m", spend(i)))
+	}
+	w.Admit("agent", "m", spend(99)).Is(api.CodeCapacityExceeded)
+	requestOf(w.Admit("agent2", "m", spend(99)))
+	w.Wait(3_600_000)
+	requestOf(w.Admit("agent", "m", spend(99)))
+}
+
+func TestReconciledAdmissionCannotBeReplayed(t *testing.T) {
+	w := start(t)
+	id := w.Admit("agent", "m", spend(10)).ID()
+	captured := w.Command("agent", api.OpDispatch, api.DispatchArgs{MissionID: "m", AuthorizationID: id, DispatchOptions: api.DispatchOptions{LeaseMS: 10}})
+	w.Send(captured, nil).OK()
+	finding := api.ReconcileArgs{MissionID: "m", AuthorizationID: id, Status: api.NotRun}
+	w.Do("bob", api.OpReconcile, finding).Is(api.CodeStillRunning)
+	w.Wait(10)
+	w.Do("agent", api.OpReconcile, finding).Is(api.CodeForbidden)
+	w.Do("bob", api.OpReconcile, finding).OK()
+	w.Send(captured, nil).Is(api.CodeReplay)
+	w.Dispatch("agent", "m", id).Is(api.CodeAlreadyDispatched)
+	equal(t, tokens(w).Used, 0)
+}
+
+func TestUnknownActionsAreCappedAndStayCharged(t *testing.T) {
+	w := start(t)
+	for range 1100 {
+		w.Invoke("agent", "m", spend(1)).OK()
+	}
+	w.Wait(api.DefaultLeaseMS)
+	equal(t, w.Records[len(w.Records)-1].Kind, api.KindContinued)
+	equal(t, w.View("m").UnknownActions, 1000)
+	equal(t, tokens(w).Used, 1100)
+}
+
+func TestProposalAwaitsItsPrincipal(t *testing.T) {
+	w := start(t, limit(contract.MaxActions, 0))
+	draft := w.Draft(w.Mission("m"))
+	draft.Approver = ""
+	w.Do("authority", api.OpMissionPropose, w.Signed(draft)).OK()
+	w.Admit("agent", "m", spend(1)).Is(api.CodeBudgetExhausted)
+	query := api.Query{Route: api.RouteProposal, Mission: "m"}
+	w.Read("agent", query).Is(api.CodeForbidden)
+	version := fsmtest.Result[api.ProposalView](w.Read("alice", query).OK()).Version
+	version.Approval = new(w.Sign("alice", contract.DomainApproval, draft.Approval))
+	w.Do("alice", api.OpMissionInstall, version).OK()
+	w.Admit("agent", "m", spend(1)).OK()
+	w.Read("alice", query).Is(api.CodeNotFound)
+}

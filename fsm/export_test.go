@@ -1,0 +1,70 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/budget"
+)
+
+func Ops() []api.Op { return sortedKeys(ops) }
+
+// CheckBooks recounts every running total from the things that it counts.
+func (s *State) CheckBooks() error {
+	for _, t := range s.tenants {
+		var tenantHeld budget.Amounts
+		for id, m := range t.Missions {
+			held, running, stepHolds := map[string]budget.Amounts{}, map[string]int64{}, map[string]int64{}
+			for _, a := range m.Actions {
+				for _, link := range a.books() {
+					switch a.Status {
+					case api.ActionAdmitted:
+						held[link.Holder] = sum(held[link.Holder], a.Charge)
+					case api.ActionDispatched:
+						running[link.Holder]++
+					}
+				}
+				if a.Status == api.ActionAdmitted {
+					stepHolds[a.Step]++
+					tenantHeld = sum(tenantHeld, a.Charge)
+					if m.requireActive() != nil {
+						return fmt.Errorf("%s is not active but has an admission", id)
+					}
+				}
+			}
+			accounts, live := map[string]*budget.Account{holderMission: &m.Account}, map[string]int64{}
+			for name, d := range m.Delegations {
+				accounts["delegation:"+name] = &d.Account
+				for _, link := range m.accounts(d.Parent) {
+					if d.Ended == "" {
+						live[link.Holder]++
+					}
+				}
+			}
+			for holder, account := range accounts {
+				if account.Held != held[holder] || account.Used[contract.MaxConcurrency] != running[holder] || account.Used[contract.MaxDelegations] != live[holder] {
+					return fmt.Errorf("%s of %s is out of balance: %+v", holder, id, account)
+				}
+			}
+			for step, use := range m.Steps {
+				if use.Held != stepHolds[step] {
+					return fmt.Errorf("step %s of %s holds %d uses for %d admissions", step, id, use.Held, stepHolds[step])
+				}
+			}
+		}
+		for _, meter := range t.Limits {
+			if meter.Held != tenantHeld[meter.Dimension] {
+				return fmt.Errorf("the tenant's limit holds %d for admissions of %d", meter.Held, tenantHeld[meter.Dimension])
+			}
+		}
+	}
+	return nil
+}
+
+func sum(a, b budget.Amounts) budget.Amounts {
+	for d := range a {
+		a[d] += b[d]
+	}
+	return a
+}

@@ -1,0 +1,68 @@
+// Package layout holds tests of the module's structure.
+package layout
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/cain42/cain/"
+
+func list(t *testing.T, field, pkg string) []string {
+	t.Helper()
+	out, err := exec.Command("go", "list", "-f", `{{join .`+field+` " "}}`, module+pkg).Output()
+	if err != nil {
+		t.Fatalf("go list %s: %v", pkg, err)
+	}
+	return strings.Fields(strings.ReplaceAll(string(out), module, "./"))
+}
+
+func refuseAny(t *testing.T, pkg string, imports, forbidden []string) {
+	t.Helper()
+	for _, path := range imports {
+		if slices.ContainsFunc(forbidden, func(f string) bool { return path == f || strings.HasPrefix(path, f+"/") }) {
+			t.Errorf("%s depends on %s", pkg, path)
+		}
+	}
+}
+
+func TestImportsFlowOneWay(t *testing.T) {
+	outer := []string{"./fsm", "./transport", "./client", "./internal/node", "./internal/assess", "./internal/journal", "github.com/hashicorp/raft"}
+	for pkg, forbidden := range map[string][]string{
+		"contract":  append([]string{"./forecast", "./api", "./quorum"}, outer...),
+		"forecast":  append([]string{"./api"}, outer...),
+		"quorum":    append([]string{"./api"}, outer...),
+		"api":       outer,
+		"fsm":       outer,
+		"client":    outer,
+		"transport": outer,
+	} {
+		refuseAny(t, pkg, list(t, "Deps", pkg), forbidden)
+	}
+}
+
+func TestStateMachineIsPure(t *testing.T) {
+	for _, pkg := range []string{"fsm", "contract", "forecast", "internal/budget", "internal/authority"} {
+		imports := slices.DeleteFunc(list(t, "Imports", pkg), func(path string) bool { return path == "net/url" || path == "net/netip" })
+		refuseAny(t, pkg, imports, []string{"time", "os", "net", "io", "syscall", "math/rand", "crypto/rand"})
+		for _, name := range list(t, "GoFiles", pkg) {
+			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join("..", "..", pkg, name), nil, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for node := range ast.Preorder(file) {
+				ident, _ := node.(*ast.Ident)
+				literal, _ := node.(*ast.BasicLit)
+				if ident != nil && (ident.Name == "float64" || ident.Name == "float32") || literal != nil && literal.Kind == token.FLOAT {
+					t.Errorf("%s/%s uses floating point", pkg, name)
+				}
+			}
+		}
+	}
+}
