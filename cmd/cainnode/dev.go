@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -21,11 +22,13 @@ func newDev() *cobra.Command {
 
 The first start creates the cluster's folder, and the tenant dev with the
 identities operator, authority, planner, alice, executor, auditor and agent.
-Later starts keep the data. The line "ready" says that the cluster can be used.`,
+Later starts keep the data. The line "ready" says that the cluster can be used.
+
+If CAIN_WEBHOOK holds a Slack-compatible URL, it hears of waiting approvals.`,
 		Example: "  cainnode dev\n  cainnode dev --dir /tmp/cain --port 7500",
 		Args:    cobra.NoArgs,
 	}
-	var options dev.Options
+	options := dev.Options{Webhook: os.Getenv("CAIN_WEBHOOK")}
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "the cluster's folder (default: cain/dev in the user's configuration folder)")
 	cmd.Flags().IntVar(&options.Port, "port", 0, fmt.Sprintf("the first of a new cluster's %d ports (default %d)", dev.Ports, dev.DefaultPort))
 	level := addLogLevel(cmd, hclog.Error)

@@ -24,6 +24,8 @@ type NodeConfig struct {
 	Trust   string `yaml:"trust"`
 	// Peers lists the cluster's nodes, this one included.
 	Peers []Node `yaml:"peers"`
+	// Webhooks has, by tenant or "*", the URL that hears of waiting approvals.
+	Webhooks map[string]string `yaml:"webhooks,omitempty"`
 
 	Tuning Tuning `yaml:",inline"`
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/keys"
+	"github.com/cain42/cain/internal/node/webhook"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -33,6 +35,7 @@ type Config struct {
 	DataDir         string
 	BootstrapMarker string
 	clusterdir.Tuning
+	Webhooks webhook.URLs
 
 	Log hclog.Logger
 	// Dial, if set, takes the place of TCP for connections to other nodes.
@@ -62,7 +65,7 @@ func LoadConfig(path string, output io.Writer, level hclog.Level) (Config, error
 	}
 	return Config{
 		ID: file.ID, Signer: signer, Trust: trust, Members: file.Peers, API: file.API, Peer: file.Peer,
-		DataDir: file.DataDir, BootstrapMarker: file.BootstrapMarker(), Tuning: file.Tuning,
+		DataDir: file.DataDir, BootstrapMarker: file.BootstrapMarker(), Tuning: file.Tuning, Webhooks: file.Webhooks,
 		Log: newLogger(output, file.ID, level),
 	}, nil
 }
@@ -88,7 +91,7 @@ func (c *Config) validate() error {
 			return err
 		}
 	}
-	return c.Validate()
+	return errors.Join(c.Validate(), c.Webhooks.Validate())
 }
 
 // peerAddress returns the address of a member's peer port, or "".

@@ -28,6 +28,7 @@ import (
 	"github.com/cain42/cain/internal/node/raftnet"
 	"github.com/cain42/cain/internal/node/raftstore"
 	"github.com/cain42/cain/internal/node/watch"
+	"github.com/cain42/cain/internal/node/webhook"
 	"github.com/cain42/cain/transport"
 )
 
@@ -55,6 +56,7 @@ type Node struct {
 	stream   *raftnet.Transport
 	raft     *raft.Raft
 	cosigner *cosign.Cosigner
+	notifier *webhook.Notifier
 	apiPort  net.Listener
 	api      *http.Server
 
@@ -78,6 +80,7 @@ func Start(config Config) (*Node, error) {
 		queue:   newQueue(int(config.QueueCommands)),
 		futures: make(chan struct{}, maxFutures),
 	}
+	n.notifier = webhook.New(config.Webhooks, n.log)
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutdown)
 	n.barriers, n.readIndexes = newShared(n.barrierIndex), newShared(n.leaderIndex)
@@ -86,7 +89,7 @@ func Start(config Config) (*Node, error) {
 		return nil, fmt.Errorf("node %s: %w", config.ID, err)
 	}
 	for _, work := range []func(context.Context){
-		n.followLeaders, n.propose, n.barriers.run, n.readIndexes.run, n.cosigner.Run, n.catchUp, n.backfill,
+		n.followLeaders, n.propose, n.barriers.run, n.readIndexes.run, n.cosigner.Run, n.catchUp, n.backfill, n.notifier.Run,
 	} {
 		n.workers.Go(func() { work(n.ctx) })
 	}

@@ -117,6 +117,7 @@ func (n *Node) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, erro
 		return nil, future.Response().(error)
 	}
 	n.cosigner.Want(n.replica.progress.Get().size)
+	n.notifier.Announce(applied.Records)
 	return applied, nil
 }
 

@@ -42,6 +42,8 @@ type Options struct {
 	ClientTimeout time.Duration
 	// ExpectFaults keeps the test from failing when a node stops by itself.
 	ExpectFaults bool
+	// Webhooks is every node's, as in node.yaml.
+	Webhooks map[string]string
 }
 
 // A Cluster is a running cluster, which is stopped when the test ends.
@@ -121,6 +123,7 @@ func (c *Cluster) Config(i int) node.Config {
 	config, err := node.LoadConfig(clusterdir.NodeConfigPath(c.Dir, c.members[i].ID), &c.log, hclog.Info)
 	c.must(err)
 	config.Tuning, config.Dial = c.options.Tuning, c.network.dialer(c.members[i].Peer)
+	config.Webhooks = c.options.Webhooks
 	return config
 }
 

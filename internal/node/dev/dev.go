@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/webhook"
 )
 
 const (
@@ -36,6 +37,8 @@ type Options struct {
 	Port     int
 	Log      io.Writer
 	LogLevel hclog.Level
+	// Webhook, if set, is the URL that hears of waiting approvals.
+	Webhook string
 }
 
 // A Cluster is a running development cluster.
@@ -111,6 +114,9 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 		config, err := node.LoadConfig(clusterdir.NodeConfigPath(options.Dir, member.ID), options.Log, options.LogLevel)
 		if err != nil {
 			return err
+		}
+		if options.Webhook != "" {
+			config.Webhooks = webhook.URLs{webhook.AnyTenant: options.Webhook}
 		}
 		config.OnFatal = func(err error) {
 			select {
