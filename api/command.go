@@ -15,6 +15,7 @@ import (
 const (
 	MaxCommandBytes  = 256 << 10 // a signed command
 	MaxInputBytes    = 4 << 20   // an action's input
+	MaxCommandDepth  = 16        // of arrays and objects in a command's body
 	MaxBatchCommands = 256
 
 	MaxCommandLifeMS   = 5 * 60 * 1000
@@ -145,8 +146,9 @@ func checkNames(field string, names []string) error {
 }
 
 func checkScope(patterns []string) error {
-	if len(patterns) > maxListMembers {
-		return fmt.Errorf("scope has more than %d patterns", maxListMembers)
+	const maxBytes = 16 << 10
+	if len(patterns) > maxListMembers || len(strings.Join(patterns, "")) > maxBytes {
+		return fmt.Errorf("scope has more than %d patterns or %d bytes", maxListMembers, maxBytes)
 	}
 	_, err := contract.ParseScope(patterns)
 	return err

@@ -76,6 +76,8 @@ type StopResult struct {
 	InFlight []string `json:"in_flight"`
 	// Voided lists the admissions that can no longer be dispatched.
 	Voided []string `json:"voided"`
+	// WrittenOff counts further actions that never reported, and are no longer listed.
+	WrittenOff int64 `json:"written_off,omitzero"`
 }
 
 // MissionArgs names a mission.

@@ -71,6 +71,8 @@ type MissionSummary struct {
 	Budget          map[string]Usage `json:"budget"`
 	UnknownActions  int              `json:"unknown_actions"`
 	PendingRequests int              `json:"pending_requests"`
+	// WrittenOff counts the unknown actions that were forgotten, still charged, to make room.
+	WrittenOff int64 `json:"written_off"`
 }
 
 // MissionView is a mission with its current contract and plan.

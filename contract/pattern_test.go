@@ -76,7 +76,7 @@ func TestInsideAgreesWithBruteForce(t *testing.T) {
 				c := candidate{text: prefix + "file:/" + strings.Join(segments, "/")}
 				c.pattern = must(ParsePattern(c.text))
 				for i, segments := range universe {
-					r := Resource{path{schemeFile, segments}}
+					r := Resource{path: path{schemeFile, segments}}
 					read, write := matches[i], matches[i] && prefix == ""
 					if c.pattern.Allows(r, false) != read || c.pattern.Allows(r, true) != write {
 						t.Fatalf("%s is wrong about %v", c.text, segments)
@@ -126,6 +126,7 @@ func TestSelectorsSeeThroughSpellings(t *testing.T) {
 	}{
 		{"resource:net:evil.example/**", "net:evil.example:8443/x", true},
 		{"resource:net:a.example/admin/**", "net:a.example/%61dmin%2Fusers", true},
+		{"resource:net:a.example/admin/**", "net:a.example/ADMIN;a/x", true},
 		{"resource:file:/**/.env", "file:/app/.ENV", true},
 		{"resource:file:/**/.env", "file:/app/.e*", true},
 		{"resource:file:/**/.env", "file:/app/*", false},

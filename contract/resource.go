@@ -21,7 +21,10 @@ const (
 // A Resource is the thing that an action works on, such as
 // "file:/srv/app/main.go", "net:api.github.com/repos/x" or "order:1234".
 // A "*" in it is an ordinary character.
-type Resource struct{ path }
+type Resource struct {
+	path
+	fold []string // the segments as selectors see them
+}
 
 // path is a scheme and the segments after it. "file:/" has no segments.
 type path struct {
@@ -36,7 +39,7 @@ func ParseResource(text string) (Resource, error) {
 	if fault == "" && p.scheme == schemeNet && !validHost(p.segments[0]) {
 		fault = faultHost
 	}
-	return Resource{p}, fault.asError()
+	return Resource{p, p.folded().segments}, fault.asError()
 }
 
 func parsePath(text string) (path, Fault) {

@@ -75,7 +75,7 @@ func parseSelector(text string) (Selector, Fault) {
 func notInProgram(r rune) bool { return r <= ' ' || r == '/' || r == '*' || unicode.IsControl(r) }
 
 // folded maps the spellings that may reach one thing to one spelling: a host on
-// any port, a percent-encoded URL, a file name on a disk that ignores case.
+// any port, a URL with escapes or ";" parameters, a name in another case.
 // Selectors only ever forbid, so matching too much is the safe error.
 func (p path) folded() path {
 	if p.scheme != schemeFile && p.scheme != schemeNet {
@@ -92,7 +92,10 @@ func (p path) folded() path {
 		default:
 			// Parsing has checked the escapes. An escaped "*" must not turn into a wildcard.
 			decoded, _ := url.PathUnescape(literalStar.Replace(segment))
-			segments = append(segments, strings.Split(strings.ReplaceAll(decoded, `\`, "/"), "/")...)
+			for piece := range strings.SplitSeq(strings.ReplaceAll(decoded, `\`, "/"), "/") {
+				name, _, _ := strings.Cut(piece, ";")
+				segments = append(segments, strings.ToLower(name))
+			}
 		}
 	}
 	return path{p.scheme, segments}
@@ -102,7 +105,11 @@ var literalStar = strings.NewReplacer("%2a", "%252a", "%2A", "%252a")
 
 // Names reports whether a resource or write selector's pattern matches r.
 func (s Selector) Names(r Resource) bool {
-	return s.pattern.scheme == r.scheme && s.walk(r.folded().segments, matchesLiteral)[len(s.pattern.segments)]
+	pattern := s.pattern.segments
+	if n := len(pattern); n > 0 && len(r.fold) > 0 && pattern[n-1] != anyDepth && !matchesLiteral(pattern[n-1], r.fold[len(r.fold)-1]) {
+		return false // the usual case, settled without a walk
+	}
+	return s.pattern.scheme == r.scheme && s.walk(r.fold, matchesLiteral)[len(pattern)]
 }
 
 // Touches reports whether a resource or write selector's pattern may match
@@ -153,7 +160,9 @@ func (s Selector) walk(segments []string, meets func(pattern, segment string) bo
 			}
 		}
 		reached[0] = false
-		skipEmpty()
+		if skipEmpty(); !slices.Contains(reached, true) {
+			break
+		}
 	}
 	return reached
 }

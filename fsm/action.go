@@ -15,8 +15,10 @@ import (
 const (
 	maxOpenPerMission = 50_000
 	maxOpenPerTenant  = 100_000
-	// Past these, the oldest UNKNOWN action is written off. Refusing new work
-	// instead would let one lost report after another wedge a mission for good.
+	// Past these, the oldest UNKNOWN action that an agent ran by itself is written
+	// off: one lost report after another must not wedge a mission. An action that
+	// awaits an executor never is, or an agent could bury the executor's report;
+	// with that many of those, the mission admits nothing more.
 	maxUnknownPerMission = 1000
 	maxUnknownPerTenant  = 10_000
 	// maxEnded is how many ended actions a mission remembers, only to say why a
@@ -107,21 +109,29 @@ func (s *State) track(a *action) {
 	s.timers.set(a.timer(), a.Deadline)
 }
 
+func (a *action) awaitsExecutor() bool { return a.Executor != "" || a.Dispatcher != a.Actor }
+
 func (a *action) trackUnknown() {
+	if a.awaitsExecutor() {
+		a.mission.awaited++
+		return
+	}
 	a.inMission, a.inTenant = a.mission.unknown.PushBack(a), a.mission.tenant.unknown.PushBack(a)
 }
 
 // untrack undoes track or trackUnknown.
 func (s *State) untrack(a *action) {
-	m := a.mission
-	if a.Status == api.ActionUnknown {
+	switch m := a.mission; {
+	case a.Status != api.ActionUnknown:
+		delete(m.admitted, a.Index)
+		m.tenant.open--
+		s.timers.stop(a.timer())
+	case a.awaitsExecutor():
+		m.awaited--
+	default:
 		m.unknown.Remove(a.inMission)
 		m.tenant.unknown.Remove(a.inTenant)
-		return
 	}
-	delete(m.admitted, a.Index)
-	m.tenant.open--
-	s.timers.stop(a.timer())
 }
 
 func (tx *txn) hold(m *mission, a *action) {
@@ -190,6 +200,7 @@ func (tx *txn) expireAction(m *mission, a *action) {
 func (tx *txn) writeOff(unknown *list.List, limit int) {
 	if unknown.Len() > limit {
 		oldest := unknown.Front().Value.(*action)
+		oldest.mission.WrittenOff++
 		tx.end(oldest, api.ActionSettled, string(api.EventWrittenOff))
 		tx.event(oldest.event(api.EventWrittenOff, ""))
 	}

@@ -108,6 +108,8 @@ func TestWhoReports(t *testing.T) {
 	w.Report("executor2", "m", named, api.Succeeded).Is(api.CodeForbidden)
 	w.Report("executor", "m", named, api.Succeeded).OK()
 
+	w.Dispatch("executor2", "m", w.Ask("agent", api.OpAdmit, api.AdmitArgs{MissionID: "m", Action: spend(1), Executor: "executor"}).ID()).Is(api.CodeForbidden)
+
 	handed := w.Admit("agent", "m", spend(1)).ID()
 	w.Dispatch("executor", "m", handed).OK()
 	w.Report("agent", "m", handed, api.Succeeded).Is(api.CodeForbidden)
@@ -136,18 +138,21 @@ func TestCommandLinesStayInScope(t *testing.T) {
 		m.ResourceScope = []string{"file:/app/**", "read:file:/usr/**", "net:example.org/**"}
 	})
 	for line, want := range map[string]api.Code{
-		"cp /usr/a b":                  api.CodeOK,
-		"ls 2>/dev/null":               api.CodeOK,
-		"curl https://example.org/x":   api.CodeOK,
-		"cp b /usr/a":                  api.CodeOutOfScope,
-		"ls; rm ../keys/k":             api.CodeOutOfScope,
-		"cd /app2 && touch x":          api.CodeOutOfScope,
+		"cp /usr/a b":                api.CodeOK,
+		"ls 2>/dev/null":             api.CodeOK,
+		"curl https://example.org/x": api.CodeOK,
+		"cp b /usr/a":                api.CodeOutOfScope,
+		"ls; rm ../keys/k":           api.CodeOutOfScope,
+		"cd /app2 && touch x":        api.CodeOutOfScope,
+		"rm /etc/x\n(":               api.CodeOutOfScope,
+		`eval "$(echo rm /etc/x)"`:   api.CodeOutOfScope,
+		strings.Repeat("touch a;", 40_000) + "rm /etc/x": api.CodeOutOfScope,
 		`rm -rf "$DIR"`:                api.CodeOutOfScope,
 		"curl https://example.com/x":   api.CodeOutOfScope,
 		"curl https://example.org:81/": api.CodeOutOfScope,
 	} {
 		if got := w.Exec("agent", "m", line); got.Code != want {
-			t.Errorf("%s: %s (%s), want %s", line, got.Code, got.Message, want)
+			t.Errorf("%.40s: %s (%s), want %s", line, got.Code, got.Message, want)
 		}
 	}
 	if message := w.Exec("agent", "m", "ls; rm ../keys/k").Message; !strings.Contains(message, `"rm ../keys/k" would delete "file:/keys/k"`) {
@@ -158,4 +163,12 @@ func TestCommandLinesStayInScope(t *testing.T) {
 	w.Ask("agent", api.OpAdmit, inUsr, "make").Is(api.CodeOutOfScope)
 	w.Admit("agent", "m", api.Action{Class: "file.write", Resource: "file:/usr/a"}).Is(api.CodeOutOfScope)
 	w.Admit("agent", "m", api.Action{Class: "file.write", Resource: "file:/app/../usr/a"}).Is(api.CodeMalformed)
+}
+
+func TestOpaqueLineDrawsOnNetworkAndWriteBudgets(t *testing.T) {
+	for _, d := range []contract.Dimension{contract.MaxNetworkCalls, contract.MaxBytesWritten, contract.MaxIrreversibleActions} {
+		denial := start(t, anywhere, limit(d, 0)).Exec("agent", "m", "curl https://example.org\n(").Is(api.CodeBudgetExhausted)
+		equal(t, denial.Record.BudgetBefore[d.String()], api.Usage{})
+		equal(t, denial.Record.Charge[d.String()], 1)
+	}
 }

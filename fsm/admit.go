@@ -38,14 +38,19 @@ func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
+	if m.includes(who) {
+		record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
+	}
 
 	d := &decision{subject: newSubject(&args.Action, record.Assessment), mission: m, caller: who, args: args, now: tx.now}
-	if refused := d.decide(); refused != nil {
+	refused = d.decide()
+	if d.step != nil {
+		record.Step, record.StepDigest = d.step.ID, d.step.digest
+		record.Charge, record.BudgetBefore = d.charge.Named(), d.budgetBefore()
+	}
+	if refused != nil {
 		return nil, refused
 	}
-	record.Step, record.StepDigest = d.step.ID, d.step.digest
-	record.Charge, record.BudgetBefore = d.charge.Named(), d.budgetBefore()
 	approvers := d.approvers()
 	if refused := tx.consumeApproval(d, approvers); refused != nil {
 		return nil, refused

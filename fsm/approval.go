@@ -36,6 +36,11 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 		return nil
 	}
 	m := d.mission
+	for _, name := range approvers {
+		if !m.tenant.Registry.IsHuman(name) {
+			return refuse(api.CodeIdentityNotFound, api.Details{Field: "required_approvals", Value: name})
+		}
+	}
 	binding := api.RequestBinding{ActionDigest: tx.record.ActionDigest, Actor: tx.caller.actor,
 		Cluster: tx.trust.Cluster(), MissionDigest: m.head().Digest}
 	id := contract.Digest(cj1.MustMarshal(binding))
@@ -51,7 +56,9 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
 	}
 	// The same action may fall under another step this time, with other approvers.
+	// Whoever is dropped could no longer take an approval back, so it lapses.
 	r.Approvers = approvers
+	r.ApprovedBy = slices.DeleteFunc(r.ApprovedBy, func(name string) bool { return !slices.Contains(approvers, name) })
 	if waiting := r.waitingFor(); len(waiting) > 0 {
 		r.Status = api.RequestPending
 		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting})
@@ -63,11 +70,6 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 
 func (tx *txn) openRequest(d *decision, id string, binding api.RequestBinding, approvers []string) *refusal {
 	m, agent := d.mission, d.caller.identity.Name
-	for _, name := range approvers {
-		if !m.tenant.Registry.IsHuman(name) {
-			return refuse(api.CodeIdentityNotFound, api.Details{Field: "required_approvals", Value: name})
-		}
-	}
 	if len(sortedWhere(m.Requests, func(r *request) bool { return r.Agent == agent })) >= maxRequestsPerAgent {
 		return refuseCapacity("agent:"+agent, "requests for approval", maxRequestsPerAgent)
 	}

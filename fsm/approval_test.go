@@ -110,3 +110,28 @@ func TestProposalAwaitsItsPrincipal(t *testing.T) {
 	w.Admit("agent", "m", spend(1)).OK()
 	w.Read("alice", query).Is(api.CodeNotFound)
 }
+
+func TestAnAgentCannotBuryAnExecutorsReport(t *testing.T) {
+	w := start(t)
+	supervised := api.AdmitArgs{MissionID: "m", Action: spend(0), Executor: "executor"}
+	first := w.Ask("agent", api.OpInvoke, supervised).ID()
+	for range 1000 {
+		w.Ask("agent", api.OpInvoke, supervised).OK()
+	}
+	w.Wait(api.DefaultLeaseMS)
+	w.Admit("agent", "m", spend(0)).Is(api.CodeCapacityExceeded)
+	w.Report("executor", "m", first, api.Succeeded, costing(5000)).OK()
+	equal(t, tokens(w).Used, 5000)
+}
+
+func TestApprovalLapsesWhenTheActionMovesToAnotherStep(t *testing.T) {
+	w := fsmtest.New(t)
+	w.Install(w.Mission("m"), contract.Step{ID: "a", Class: "file.read", MaxUses: 9, Approvers: []string{"bob"}},
+		contract.Step{ID: "b", Class: "file.read", MaxUses: 9, Approvers: []string{"alice"}}).OK()
+	under := func(step string) fsmtest.Answer {
+		return w.Ask("agent", api.OpInvoke, api.AdmitArgs{MissionID: "m", Action: spend(1), Step: step})
+	}
+	w.Do("bob", api.OpActionApprove, requestOf(under("a"))).OK()
+	under("b").Is(api.CodeApprovalRequired)
+	under("a").Is(api.CodeApprovalRequired)
+}

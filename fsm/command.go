@@ -42,7 +42,7 @@ const messagePrefix = contract.DomainCommand + "\n"
 func parseMessage(message []byte, key contract.Key, signature string) (*Command, *api.Reply) {
 	body := message[len(messagePrefix):]
 	c := &Command{message: message, signed: contract.Signed{Domain: contract.DomainCommand, Body: body, Key: key, Sig: signature}}
-	if err := cj1.Unmarshal(body, &c.body); err != nil {
+	if err := cj1.UnmarshalWithin(api.MaxCommandDepth, body, &c.body); err != nil {
 		return nil, malformed("command", err)
 	}
 	if c.op = ops[c.body.Op]; c.op == nil {

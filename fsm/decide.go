@@ -50,18 +50,25 @@ func (d *decision) callerMayAct() *refusal { return d.mission.mayAct(d.caller) }
 
 // mayAct checks that the mission is active, and that an agent or delegate is in it.
 func (m *mission) mayAct(who caller) *refusal {
+	if !m.includes(who) {
+		return refuse(api.CodeAgentNotParticipating, api.Details{Value: who.actor})
+	}
 	if refused := m.requireActive(); refused != nil {
 		return refused
 	}
-	switch {
-	case who.delegation != nil && who.mission != m.id():
-		return refuse(api.CodeAgentNotParticipating, api.Details{Value: who.actor})
-	case who.delegation != nil && who.delegation.Ended != "":
-		return refuse(api.CodeDelegationEnded, api.Details{Cause: who.delegation.Ended})
-	case who.identity.Revoked || !slices.Contains(m.Contract.ParticipatingAgents, who.identity.Name):
-		return refuse(api.CodeAgentNotParticipating, api.Details{Value: who.identity.Name})
+	if d := who.delegation; d != nil && d.Ended != "" {
+		return refuse(api.CodeDelegationEnded, api.Details{Cause: d.Ended})
 	}
 	return nil
+}
+
+// includes reports whether an agent takes part in the mission, or a delegate
+// was made in it. A delegation ends when its root agent no longer takes part.
+func (m *mission) includes(who caller) bool {
+	if who.delegation != nil {
+		return who.mission == m.id()
+	}
+	return !who.identity.Revoked && slices.Contains(m.Contract.ParticipatingAgents, who.identity.Name)
 }
 
 func (d *decision) missionIsReady() *refusal {
@@ -166,7 +173,7 @@ func (d *decision) misfit(s *step) string {
 	escapes := func(t target) bool {
 		return (t.Access == forecast.AccessWrite || t.Access == forecast.AccessDelete) && !t.pattern.Inside(s.pattern)
 	}
-	if strings.HasSuffix(s.Resource, "/**") && slices.ContainsFunc(d.targets, escapes) {
+	if strings.HasSuffix(s.Resource, "/**") && (d.opaqueLine() && !anyFile.Inside(s.pattern) || slices.ContainsFunc(d.targets, escapes)) {
 		return "resource"
 	}
 	return ""
@@ -217,7 +224,10 @@ func (d *decision) affordable() *refusal {
 	if details := m.books(d.caller.identity.Name, d.caller.delegationName()).Short(&d.charge, d.now); details != nil {
 		return &refusal{api.CodeBudgetExhausted, details}
 	}
-	if len(m.Actions)-m.unknown.Len() >= maxOpenPerMission {
+	if m.awaited >= maxUnknownPerMission {
+		return refuseCapacity(holderMission, "unknown actions", maxUnknownPerMission)
+	}
+	if len(m.Actions)-m.unknownActions() >= maxOpenPerMission {
 		return refuseCapacity(holderMission, "open actions", maxOpenPerMission)
 	}
 	if m.tenant.open >= maxOpenPerTenant {

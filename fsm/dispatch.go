@@ -41,8 +41,8 @@ func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	if refused != nil {
 		return refused
 	}
-	if tx.caller.actor != a.Actor && !tx.caller.can(api.RoleExecutor) {
-		return tx.caller.requireOneOf(a.Actor)
+	if refused := a.mayDispatch(tx.caller); refused != nil {
+		return refused
 	}
 	if a.Status != api.ActionAdmitted {
 		return refusePlain(api.CodeAlreadyDispatched)
@@ -54,6 +54,18 @@ func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	tx.start(a, args.DispatchOptions)
 	tx.result(api.LeaseResult{AuthorizationID: a.id(), LeaseExpiresAt: a.Deadline})
 	return nil
+}
+
+// mayDispatch keeps other executors off an admission that names one: they would
+// run an action whose outcome they cannot report.
+func (a *action) mayDispatch(who caller) *refusal {
+	switch {
+	case a.Executor != "":
+		return who.requireOneOf(a.Actor, a.Executor)
+	case who.can(api.RoleExecutor):
+		return nil
+	}
+	return who.requireOneOf(a.Actor)
 }
 
 func (r *refusal) cause() string {

@@ -101,6 +101,8 @@ func TestEachFieldAloneDenies(t *testing.T) {
 	}
 }
 
+func anywhere(m *mission) { m.ResourceScope = []string{"file:/**", "net:**"} }
+
 func TestSelectors(t *testing.T) {
 	for selector, lines := range map[string]struct{ denied, allowed []string }{
 		"effect:delete": {
@@ -112,7 +114,7 @@ func TestSelectors(t *testing.T) {
 		"*":                      {[]string{"ls"}, nil},
 		"never":                  {nil, []string{"ls", "$X"}},
 	} {
-		w := start(t, prohibit(selector, contract.SeverityLow))
+		w := start(t, anywhere, prohibit(selector, contract.SeverityLow))
 		for _, line := range lines.denied {
 			w.Exec("agent", "m", line).Is(api.CodeProhibitedOutcome)
 		}
@@ -121,7 +123,7 @@ func TestSelectors(t *testing.T) {
 		}
 	}
 	// Leaving the command line out is no way around a prohibition.
-	start(t, prohibit("effect:privilege", contract.SeverityLow)).Admit("agent", "m", api.Action{Class: "exec", Resource: "file:/app"}).Is(api.CodeProhibitedOutcome)
+	start(t, anywhere, prohibit("effect:privilege", contract.SeverityLow)).Admit("agent", "m", api.Action{Class: "exec", Resource: "file:/app"}).Is(api.CodeProhibitedOutcome)
 }
 
 func TestDenialNamesThePartThatDeletes(t *testing.T) {
@@ -146,6 +148,7 @@ func TestStrictestConsequenceOfAnOutcomeWins(t *testing.T) {
 		{contract.FailureContinue, api.Succeeded, api.Observation{Effects: []string{"delete"}}, api.MissionSuspended},
 		{contract.FailureAbort, api.Succeeded, api.Observation{Effects: []string{"delete"}}, api.MissionCancelled},
 		{contract.FailurePause, api.Succeeded, api.Observation{Changed: []string{"keys/k"}}, api.MissionCancelled},
+		{contract.FailureContinue, api.Succeeded, api.Observation{Changed: []string{"keys" + strings.Repeat("/a", 130)}}, api.MissionCancelled},
 		{contract.FailureContinue, api.NotRun, api.Observation{Changed: []string{"file:/app/x/../keys/a\nb"}}, api.MissionCancelled},
 	} {
 		w := start(t, func(m *mission) { m.FailurePolicy = c.policy }, prohibit("leak", contract.SeverityMedium),

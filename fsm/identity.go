@@ -21,6 +21,9 @@ func (tx *txn) addIdentity(args *api.IdentityAddArgs) *refusal {
 	return nil
 }
 
+// maxKeys bounds an identity's rotations, since each leaves a key behind for good.
+const maxKeys = 4096
+
 // rotateIdentity takes the old key's word alone. Were an operator's enough,
 // an operator could become anybody's principal.
 func (tx *txn) rotateIdentity(args *api.NamedKey) *refusal {
@@ -29,6 +32,9 @@ func (tx *txn) rotateIdentity(args *api.NamedKey) *refusal {
 	}
 	if tx.tenant.Registry.Taken(args.Key) {
 		return refusePlain(api.CodeKeyTaken)
+	}
+	if tx.caller.identity.Keys >= maxKeys {
+		return refuseCapacity("identity:"+args.Name, "keys", maxKeys)
 	}
 	tx.tenant.Registry.SetKey(tx.caller.identity, args.Key)
 	return nil

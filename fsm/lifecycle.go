@@ -48,6 +48,10 @@ func (tx *txn) expireMission(m *mission) {
 	tx.transition(m, causeExpired, func() { m.Expired = true })
 }
 
+// maxInFlightListed keeps a record within the journal's limit. It is more than
+// any one mission can have.
+const maxInFlightListed = 120_000
+
 // reportStop makes the record's result say what it voided, and what may still run.
 func (tx *txn) reportStop(missions ...*mission) {
 	var result api.StopResult
@@ -57,7 +61,9 @@ func (tx *txn) reportStop(missions ...*mission) {
 		}
 	}
 	for _, m := range missions {
-		for _, index := range sortedKeys(m.Actions) {
+		result.WrittenOff += m.WrittenOff
+		indexes := sortedKeys(m.Actions)
+		for _, index := range indexes[:min(len(indexes), maxInFlightListed-len(result.InFlight))] {
 			result.InFlight = append(result.InFlight, authorizationID(index))
 		}
 	}

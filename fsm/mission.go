@@ -28,6 +28,7 @@ type mission struct {
 	Steps       map[string]*stepUse   `json:"steps"`
 	Facts       facts                 `json:"facts"`
 	Actions     map[int64]*action     `json:"actions"`
+	WrittenOff  int64                 `json:"written_off,omitzero"`
 	Ended       []endedAction         `json:"ended"`
 	Requests    map[string]*request   `json:"requests"`
 	Delegations authority.Delegations `json:"delegations"`
@@ -36,6 +37,7 @@ type mission struct {
 	terms    terms
 	admitted map[int64]*action // the Actions that are not dispatched yet
 	unknown  list.List         // of *action, in the order in which they lapsed
+	awaited  int               // unknown actions that are in no list, since an executor will report
 }
 
 // stepUse outlives plans: a step that has started is in every later one.
@@ -116,6 +118,8 @@ func (m *mission) use(stepID string) stepUse {
 func (m *mission) live() bool {
 	return m.State != api.MissionCancelled && m.State != api.MissionCompleted
 }
+
+func (m *mission) unknownActions() int { return m.unknown.Len() + m.awaited }
 
 func (m *mission) hasActions() bool { return len(m.Actions) > 0 }
 

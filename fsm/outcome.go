@@ -100,7 +100,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 	if r.observation != nil {
 		seen = *r.observation
 	}
-	changed := changedResources(a.Resource, seen.Changed)
+	changed, legible := changedResources(a.Resource, seen.Changed)
 	var found []contract.Prohibition
 	for i, p := range m.Contract.ProhibitedOutcomes {
 		var violated bool
@@ -108,7 +108,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 		case contract.SelectEffect:
 			violated = slices.Contains(seen.Effects, selector.Name)
 		case contract.SelectResource, contract.SelectWrite:
-			violated = slices.ContainsFunc(changed, selector.Names)
+			violated = !legible || slices.ContainsFunc(changed, selector.Names)
 		case contract.SelectCost:
 			violated = final[selector.Dimension] >= selector.AtLeast
 		case "":
@@ -123,8 +123,8 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 
 // changedResources reads each of an observation's entries in every way that it
 // can be meant: "a:b" may be a resource, or a file in the action's directory.
-func changedResources(base string, entries []string) []contract.Resource {
-	var resources []contract.Resource
+// legible is false if one is too long or too odd to be read at all.
+func changedResources(base string, entries []string) (resources []contract.Resource, legible bool) {
 	add := func(text string) {
 		// A control character in a file's name must not hide the folder that it is in.
 		if r, err := contract.ParseResource(strings.Map(printable, text)); err == nil {
@@ -132,7 +132,8 @@ func changedResources(base string, entries []string) []contract.Resource {
 		}
 	}
 	scheme, dir, _ := strings.Cut(base, ":")
-	for _, entry := range entries {
+	for _, entry := range slices.Compact(slices.Sorted(slices.Values(entries))) {
+		before := len(resources)
 		switch file, isFile := strings.CutPrefix(entry, "file:/"); {
 		case isFile || strings.HasPrefix(entry, "/"):
 			add("file:" + path.Clean("/"+file))
@@ -140,8 +141,11 @@ func changedResources(base string, entries []string) []contract.Resource {
 			add(entry)
 			add(scheme + ":" + path.Join(dir, entry))
 		}
+		if len(resources) == before {
+			return nil, false
+		}
 	}
-	return resources
+	return resources, true
 }
 
 func printable(r rune) rune {

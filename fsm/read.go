@@ -65,10 +65,7 @@ func (s *State) Read(tenant string, key contract.Key, q api.Query, now int64) (r
 
 // sees reports whether the caller may read a mission: an agent only its own.
 func (q *query) sees(m *mission) bool {
-	if q.caller.delegation != nil {
-		return q.caller.mission == m.id()
-	}
-	return !q.caller.can(api.RoleAgent) || slices.Contains(m.Contract.ParticipatingAgents, q.caller.actor)
+	return !q.caller.can(api.RoleAgent) || m.includes(q.caller)
 }
 
 // seesWorkOf reports whether the caller may read an action or a request: an

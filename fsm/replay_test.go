@@ -161,3 +161,19 @@ func TestBooksAlwaysBalance(t *testing.T) {
 		}
 	}
 }
+
+// A command is wrapped in a record, and that in replies, snapshots and exports.
+func TestNoNestingThatParsesOverflowsARecord(t *testing.T) {
+	w := start(t)
+	for depth := 1; depth <= cj1.MaxDepth-3; depth++ {
+		nested := contract.Signed{Body: []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth))}
+		for op, args := range map[api.Op]any{
+			api.OpMissionCancel:  api.CancelArgs{Cancellation: nested},
+			api.OpMissionInstall: api.InstallArgs{MissionID: "m", Mission: nested, Succession: nested, Plan: nested},
+			api.OpPlanAmend:      api.PlanAmendArgs{MissionID: "m", Plan: nested},
+		} {
+			answer := w.Do("alice", op, args)
+			equal(t, answer.Code == api.CodeMalformed, 3+depth > api.MaxCommandDepth)
+		}
+	}
+}

@@ -45,8 +45,7 @@ func newSubject(action *api.Action, assessment *forecast.Assessment) *subject {
 		t := &assessment.Targets[i]
 		pattern, err := contract.ParsePattern(t.Pattern)
 		if err != nil {
-			t = &forecast.Target{Pattern: "file:/**", Access: forecast.AccessWrite, Unresolved: true, Part: t.Part}
-			pattern, _ = contract.ParsePattern(t.Pattern)
+			t, pattern = &forecast.Target{Pattern: "file:/**", Access: forecast.AccessWrite, Unresolved: true, Part: t.Part}, anyFile
 		}
 		if t.Access == forecast.AccessConnect {
 			hosts++
@@ -55,10 +54,10 @@ func newSubject(action *api.Action, assessment *forecast.Assessment) *subject {
 	}
 
 	s.charge[contract.MaxActions], s.charge[contract.MaxConcurrency] = 1, 1
-	if assessment.Has(contract.EffectNetwork) {
+	if s.opaqueLine() || assessment.Has(contract.EffectNetwork) {
 		s.charge[contract.MaxNetworkCalls] = max(hosts, 1)
 	}
-	if assessment.Has(contract.EffectWrite) {
+	if s.opaqueLine() || assessment.Has(contract.EffectWrite) {
 		s.charge[contract.MaxBytesWritten] = 1
 		if action.Class != contract.ClassExec {
 			s.charge[contract.MaxBytesWritten] = max(assessment.InputBytes, 1)
@@ -111,8 +110,20 @@ func (s *subject) within(holder string, reach *authority.Reach) *refusal {
 			return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: t.Pattern, Part: s.part(t.Part), Cause: cause})
 		}
 	}
+	// A shell runs "rm /etc/x" before it meets the syntax error on the next line.
+	if s.opaqueLine() && (!reach.Covers(anyFile) || !reach.Covers(anyHost)) {
+		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.assessment.Reason, Cause: causeOpaque})
+	}
 	return nil
 }
+
+// opaqueLine reports whether the action is a command line that could do anything.
+func (s *subject) opaqueLine() bool { return s.assessment.Opaque && s.Class == contract.ClassExec }
+
+var (
+	anyFile, _ = contract.ParsePattern("file:/**")
+	anyHost, _ = contract.ParsePattern("net:**")
+)
 
 // match returns the particulars of how a selector matches, or nil. Where the
 // assessment cannot rule a match out, it is one.

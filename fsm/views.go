@@ -70,7 +70,7 @@ func (m *mission) summary() api.MissionSummary {
 	pending := sortedWhere(m.Requests, func(r *request) bool { return r.Status == api.RequestPending })
 	return api.MissionSummary{MissionID: m.id(), Status: m.status(), Cause: m.Cause, Seq: m.head().Seq, Digest: m.head().Digest,
 		Principal: m.Contract.Principal, Objective: m.Contract.Objective, ExpiresAt: m.Contract.ExpiresAt,
-		Budget: m.Account.View(), UnknownActions: m.unknown.Len(), PendingRequests: len(pending)}
+		Budget: m.Account.View(), UnknownActions: m.unknownActions(), WrittenOff: m.WrittenOff, PendingRequests: len(pending)}
 }
 
 func (q *query) listMissions() (any, *refusal) {

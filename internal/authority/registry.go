@@ -19,6 +19,8 @@ type Identity struct {
 	Revoked bool          `json:"revoked,omitzero"`
 	Grant   *Reach        `json:"grant,omitzero"`
 	Limits  budget.Meters `json:"limits,omitempty"`
+	// Keys counts the keys that it has had.
+	Keys int `json:"keys"`
 	// GrantSeq is the record that last set the grant.
 	GrantSeq int64 `json:"grant_seq,omitzero"`
 }
@@ -82,6 +84,7 @@ func (r Registry) Add(name string, key contract.Key, roles ...api.Role) *Identit
 // SetKey gives id a fresh key, and thereby retires its last one.
 func (r Registry) SetKey(id *Identity, key contract.Key) {
 	id.Key = key
+	id.Keys++
 	r.Keys[key] = Owner{Name: id.Name}
 }
 

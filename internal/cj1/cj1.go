@@ -45,7 +45,13 @@ func MustMarshal(v any) []byte {
 // Unmarshal decodes a request. It refuses unknown fields, repeated keys,
 // invalid UTF-8, deep nesting and numbers that are not CJ1.
 func Unmarshal(text []byte, v any) error {
-	if err := checkNumbersAndDepth(text); err != nil {
+	return UnmarshalWithin(MaxDepth, text, v)
+}
+
+// UnmarshalWithin is Unmarshal with a lower limit on nesting, for a text that
+// must still be CJ1 once it is wrapped in others.
+func UnmarshalWithin(maxDepth int, text []byte, v any) error {
+	if err := checkNumbersAndDepth(text, maxDepth); err != nil {
 		return err
 	}
 	return describe(json.Unmarshal(text, v, json.RejectUnknownMembers(true)))
@@ -77,7 +83,7 @@ func UnmarshalExact(text []byte, v any) error {
 }
 
 func canonicalize(text jsontext.Value) ([]byte, error) {
-	if err := checkNumbersAndDepth(text); err != nil {
+	if err := checkNumbersAndDepth(text, MaxDepth); err != nil {
 		return nil, err
 	}
 	if err := text.Canonicalize(); err != nil {
@@ -88,7 +94,7 @@ func canonicalize(text jsontext.Value) ([]byte, error) {
 
 // checkNumbersAndDepth covers what the library lets through: it would round a
 // large integer and accept a fraction. Syntax is left to the library.
-func checkNumbersAndDepth(text []byte) error {
+func checkNumbersAndDepth(text []byte, maxDepth int) error {
 	depth := 0
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -99,8 +105,8 @@ func checkNumbersAndDepth(text []byte) error {
 				}
 			}
 		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
-				return fmt.Errorf("nested more than %d deep", MaxDepth)
+			if depth++; depth > maxDepth {
+				return fmt.Errorf("nested more than %d deep", maxDepth)
 			}
 		case c == '}' || c == ']':
 			depth--
