@@ -13,7 +13,8 @@ import (
 )
 
 func identityCommand(a *app.App) *cobra.Command {
-	return group("identity", "Manage the tenant's people and agents", identityAddCommand(a), identityListCommand(a))
+	return group("identity", "Manage the tenant's people and agents",
+		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), identityRevokeCommand(a))
 }
 
 func identityAddCommand(a *app.App) *cobra.Command {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
 )
 
@@ -18,10 +19,16 @@ func commands(a *app.App) []*cobra.Command {
 		tenantCommand(a),
 		keyCommand(a),
 		identityCommand(a),
+		grantCommand(a),
 		statusCommand(a),
 		execCommand(a),
 		demoCommand(a),
 		missioncmd.Command(a),
+		governcmd.Approvals(a),
+		governcmd.Fact(a),
+		governcmd.Action(a),
+		governcmd.Reconcile(a),
+		governcmd.Delegation(a),
 	}
 }
 

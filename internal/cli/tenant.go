@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +13,11 @@ import (
 )
 
 func tenantCommand(a *app.App) *cobra.Command {
+	return group("tenant", "Create, limit and halt tenants",
+		tenantCreateCommand(a), tenantShowCommand(a), tenantLimitsCommand(a), tenantHaltCommand(a), tenantResumeCommand(a))
+}
+
+func tenantCreateCommand(a *app.App) *cobra.Command {
 	var operator, key string
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
@@ -39,7 +46,7 @@ which is made if there is none. Signs as "admin" by default.`,
 	}
 	cmd.Flags().StringVar(&operator, "operator", "operator", "the first operator's `NAME`")
 	cmd.Flags().StringVar(&key, "key", "", "the operator's public `KEY`, or a file that holds it")
-	return group("tenant", "Manage tenants", cmd)
+	return cmd
 }
 
 func createTenant(ctx context.Context, a *app.App, tenant, operator, given string) error {
@@ -60,5 +67,92 @@ func createTenant(ctx context.Context, a *app.App, tenant, operator, given strin
 	}
 	return a.Result(map[string]any{"tenant": tenant, "operator": args.Operator}, func() {
 		a.Printf("Created tenant %s. Its operator is %q%s.\n", tenant, operator, key.origin(operator))
+	})
+}
+
+func tenantShowCommand(a *app.App) *cobra.Command {
+	return &cobra.Command{
+		Use:     "show",
+		Short:   "Show whether the tenant is halted, and its limits",
+		Long:    `Show the tenant's state, its limits, and who you are in it. Any identity may ask.`,
+		Example: `  cainctl tenant show --as agent`,
+		Args:    app.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			reader, err := a.Client("operator", "auditor", "agent")
+			if err != nil {
+				return err
+			}
+			tenant, err := reader.Tenant(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.Result(tenant, func() {
+				state := app.Green.Of("running")
+				if tenant.Halted {
+					state = app.Red.Of("halted")
+				}
+				a.Printf("Tenant %s is %s.\n", tenant.Name, state)
+				a.Printf("You are %s (%s).\n", tenant.Caller.Name, strings.Join(roleNames(tenant.Caller.Roles), ", "))
+				printLimits(a, tenant.Limits, tenant.Now)
+			})
+		},
+	}
+}
+
+func tenantLimitsCommand(a *app.App) *cobra.Command {
+	var flags limitFlags
+	cmd := &cobra.Command{
+		Use:   "limits [--limit NAME=AMOUNT/WINDOW]...",
+		Short: "Show or change what all agents together may use",
+		Long: `Show the limits that all the tenant's agents share, or change them. A change voids
+the admissions that are not yet dispatched. Signs as "operator" by default.
+
+` + limitHelp,
+		Example: `  cainctl tenant limits
+  cainctl tenant limits --limit 'cost=$50/day' --limit actions=1000/hour
+  cainctl tenant limits --limit tokens=2M/day --day-starts 06:00 --utc-offset -05:00
+  cainctl tenant limits --limit actions=unlimited/hour
+  cainctl tenant limits --clear`,
+		Args: app.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return tenantLimits(cmd.Context(), a, &flags) },
+	}
+	flags.register(cmd, "clear")
+	return cmd
+}
+
+func tenantLimits(ctx context.Context, a *app.App, flags *limitFlags) error {
+	if err := flags.parse(); err != nil {
+		return err
+	}
+	operator, err := a.Client("operator", "auditor")
+	if err != nil {
+		return err
+	}
+	tenant, err := operator.Tenant(ctx)
+	if err != nil {
+		return err
+	}
+	old := limitsOf(tenant.Limits)
+	next := flags.applyTo(old)
+	report := changeReport{Changes: limitChanges(old, next)}
+	if len(report.Changes) > 0 {
+		certificate, err := operator.SetTenantLimits(ctx, api.LimitsArgs{Limits: next})
+		if err != nil {
+			return err
+		}
+		report.Voided = eventIDs(certificate, api.EventAdmissionVoid)
+		if tenant, err = operator.Tenant(ctx); err != nil {
+			return fmt.Errorf("the limits were changed, but cannot be read back: %w", err)
+		}
+	}
+	result := struct {
+		Limits []api.LimitView `json:"limits"`
+		changeReport
+	}{tenant.Limits, report}
+	return a.Result(result, func() {
+		if flags.given() {
+			report.print(a)
+		}
+		printLimits(a, tenant.Limits, tenant.Now)
 	})
 }

@@ -17,6 +17,9 @@ import (
 
 const maxPathSegments = 128
 
+// ParsePattern reads a scope pattern as a mission file in the working directory would.
+func ParsePattern(text string) (string, error) { return new(reader).parsePattern(text) }
+
 func (r *reader) parsePattern(text string) (string, error) {
 	if err := checkVisible(text); err != nil {
 		return "", err

@@ -1,0 +1,248 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+const limitHelp = `A limit is NAME=AMOUNT/WINDOW. NAME is actions, cost, tokens, runtime,
+network_calls, bytes_written, bytes_egress or irreversible_actions. WINDOW is minute,
+hour, day, week, or a length such as 6h. Put a dollar amount in single quotes.
+
+--limit replaces the limit of the same name and window, and leaves the others.
+The amount "unlimited" removes it. Days start at midnight UTC and weeks on Monday,
+unless --day-starts or --utc-offset moves the limits given with them.`
+
+const (
+	minuteMS = 60_000
+	hourMS   = 60 * minuteMS
+	dayMS    = 24 * hourMS
+	weekMS   = 7 * dayMS
+	// firstMondayMS is needed because the Unix epoch was a Thursday.
+	firstMondayMS = 4 * dayMS
+)
+
+var namedWindows = map[string]int64{"second": 1000, "minute": minuteMS, "hour": hourMS, "day": dayMS, "week": weekMS}
+
+// limitFlags edit a list of limits.
+type limitFlags struct {
+	texts                []string
+	dayStarts, utcOffset string
+	clear                bool
+	parsed               []api.Limit
+}
+
+func (f *limitFlags) register(cmd *cobra.Command, clearFlag string) {
+	cmd.Flags().StringArrayVar(&f.texts, "limit", nil, "a limit, as `NAME=AMOUNT/WINDOW`; repeatable")
+	cmd.Flags().StringVar(&f.dayStarts, "day-starts", "", "the time of day, as `HH:MM`, at which windows start")
+	cmd.Flags().StringVar(&f.utcOffset, "utc-offset", "", "the time zone, as `+HH:MM` or -HH:MM; it ignores daylight saving")
+	cmd.Flags().BoolVar(&f.clear, clearFlag, false, "remove every limit that --limit does not give")
+}
+
+func (f *limitFlags) given() bool   { return f.clear || len(f.texts) > 0 }
+func (f *limitFlags) shifted() bool { return f.dayStarts != "" || f.utcOffset != "" }
+
+func (f *limitFlags) parse() error {
+	if f.shifted() && len(f.texts) == 0 {
+		return app.Usagef("--day-starts and --utc-offset move only the limits given with them").WithHint("add --limit")
+	}
+	start, err := parseDayStart(f.dayStarts, f.utcOffset)
+	if err != nil {
+		return err
+	}
+	for _, text := range f.texts {
+		limit, err := parseLimit(text, start)
+		if err != nil {
+			return app.Usagef("the limit %.80q: %w", text, err).WithHint("write it like actions=1000/hour or, in single quotes, 'cost=$50/day'")
+		}
+		if slices.ContainsFunc(f.parsed, sameMeter(limit)) {
+			return app.Usagef("the limit %.80q repeats the name and window of another", text)
+		}
+		f.parsed = append(f.parsed, limit)
+	}
+	if err := (&api.LimitsArgs{Limits: f.applyTo(nil)}).Validate(); err != nil {
+		return app.Usagef("%w", err)
+	}
+	return nil
+}
+
+// applyTo returns the edited limits, never nil. A restated limit keeps its
+// start, since moving a window forgets what was used in it.
+func (f *limitFlags) applyTo(old []api.Limit) []api.Limit {
+	next := []api.Limit{}
+	if !f.clear {
+		next = append(next, old...)
+	}
+	for _, limit := range f.parsed {
+		if i := slices.IndexFunc(old, sameMeter(limit)); i >= 0 && !f.shifted() {
+			limit.OffsetMS = old[i].OffsetMS
+		}
+		next = slices.DeleteFunc(next, sameMeter(limit))
+		if limit.Amount != contract.Unlimited {
+			next = append(next, limit)
+		}
+	}
+	return next
+}
+
+// parseDayStart returns how long after midnight UTC a day starts.
+func parseDayStart(clock, zone string) (int64, error) {
+	var ms int64
+	if clock != "" {
+		t, err := time.Parse("15:04", strings.TrimSpace(clock))
+		if err != nil {
+			return 0, app.Usagef("--day-starts %.80q is not a time of day such as 06:00", clock)
+		}
+		ms = int64(t.Hour()*hourMS + t.Minute()*minuteMS)
+	}
+	if zone == "" {
+		return ms, nil
+	}
+	for _, layout := range []string{"Z07:00", "Z0700", "Z07"} {
+		if t, err := time.Parse(layout, strings.TrimSpace(zone)); err == nil {
+			_, seconds := t.Zone()
+			return ms - int64(seconds)*1000, nil
+		}
+	}
+	return 0, app.Usagef("--utc-offset %.80q is not an offset such as +02:00 or -05:00", zone)
+}
+
+func parseLimit(text string, dayStartMS int64) (api.Limit, error) {
+	name, rate, _ := strings.Cut(text, "=")
+	amountText, windowText, ok := strings.Cut(rate, "/")
+	if !ok {
+		return api.Limit{}, errors.New("want NAME=AMOUNT/WINDOW")
+	}
+	d, err := parseLimitName(name)
+	if err != nil {
+		return api.Limit{}, err
+	}
+	amountText = strings.TrimSpace(amountText)
+	if d == contract.MaxCostMicros && strings.Trim(amountText, "0") == "" {
+		// A shell turns an unquoted $50 into 0, which would stop every agent.
+		return api.Limit{}, errors.New("the amount has no $, which the shell may have expanded; for nothing at all, write '$0'")
+	}
+	amount, err := missionfile.ParseAmount(d, amountText)
+	if err != nil {
+		return api.Limit{}, fmt.Errorf("%.80q %w", amountText, err)
+	}
+	window, err := parseWindow(windowText)
+	if err != nil {
+		return api.Limit{}, err
+	}
+	if window%weekMS == 0 {
+		dayStartMS += firstMondayMS
+	}
+	return api.Limit{Dimension: d.String(), Amount: amount, WindowMS: window, OffsetMS: (dayStartMS%window + window) % window}, nil
+}
+
+func limitName(d contract.Dimension) string {
+	return strings.TrimPrefix(missionfile.BudgetName(d), "max_")
+}
+
+func parseLimitName(text string) (contract.Dimension, error) {
+	name := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_"), "max_")
+	var known []string
+	for d := range contract.MaxIrreversibleActions + 1 {
+		if name == limitName(d) {
+			return d, nil
+		}
+		known = append(known, limitName(d))
+	}
+	return 0, fmt.Errorf("%.80q cannot be limited%s", text, yamlfile.Suggest(name, known))
+}
+
+func parseWindow(text string) (int64, error) {
+	text = strings.TrimSpace(text)
+	if ms, ok := namedWindows[strings.ToLower(text)]; ok {
+		return ms, nil
+	}
+	ms, err := yamlfile.ParseDuration(text)
+	if err != nil || ms <= 0 || ms > 366*dayMS {
+		return 0, errors.New("the window must be minute, hour, day, week, or a length up to 366d such as 6h or 30d")
+	}
+	return ms, nil
+}
+
+func dimensionOf(limit api.Limit) contract.Dimension {
+	d, _ := contract.ParseDimension(limit.Dimension)
+	return d
+}
+
+func sameMeter(a api.Limit) func(api.Limit) bool {
+	return func(b api.Limit) bool { return dimensionOf(a) == dimensionOf(b) && a.WindowMS == b.WindowMS }
+}
+
+// formatLimit writes a limit as --limit takes it.
+func formatLimit(limit api.Limit) string {
+	window := yamlfile.FormatDuration(limit.WindowMS)
+	for name, ms := range namedWindows {
+		if ms == limit.WindowMS {
+			window = name
+		}
+	}
+	d := dimensionOf(limit)
+	return limitName(d) + "=" + missionfile.FormatAmount(d, limit.Amount) + "/" + window
+}
+
+func limitsOf(views []api.LimitView) []api.Limit {
+	var limits []api.Limit
+	for _, view := range views {
+		limits = append(limits, view.Limit)
+	}
+	return limits
+}
+
+// limitChanges has a line for every difference, and so none if there is nothing to send.
+func limitChanges(old, next []api.Limit) []string {
+	var changes []string
+	for _, was := range old {
+		i := slices.IndexFunc(next, sameMeter(was))
+		if i < 0 {
+			changes = append(changes, "Removed the limit "+formatLimit(was)+".")
+			continue
+		}
+		if next[i].Amount != was.Amount {
+			changes = append(changes, "Changed the limit "+formatLimit(was)+" to "+formatLimit(next[i])+".")
+		}
+		if (next[i].OffsetMS-was.OffsetMS)%was.WindowMS != 0 {
+			changes = append(changes, "Moved the window of "+formatLimit(next[i])+", so its use counts from zero.")
+		}
+	}
+	for _, limit := range next {
+		if !slices.ContainsFunc(old, sameMeter(limit)) {
+			changes = append(changes, "Added the limit "+formatLimit(limit)+".")
+		}
+	}
+	return changes
+}
+
+func printLimits(a *app.App, limits []api.LimitView, now int64) {
+	if len(limits) == 0 {
+		a.Printf("No limits.\n")
+		return
+	}
+	var rows [][]any
+	for _, view := range limits {
+		amount := func(n int64) string { return missionfile.FormatAmount(dimensionOf(view.Limit), n) }
+		left := app.Plain.Of(amount(max(view.Amount-view.Used-view.Held, 0)))
+		if view.Used+view.Held >= view.Amount {
+			left.Style = app.Red
+		}
+		wait := yamlfile.FormatDuration(max(view.ResetsAt-now+minuteMS-1, minuteMS) / minuteMS * minuteMS)
+		rows = append(rows, []any{formatLimit(view.Limit), amount(view.Used), amount(view.Held), left,
+			yamlfile.FormatTime(view.ResetsAt) + " (within " + wait + ")"})
+	}
+	a.Table([]string{"LIMIT", "USED", "HELD", "LEFT", "RESETS"}, rows)
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/cli/app"
+)
+
+func identityRevokeCommand(a *app.App) *cobra.Command {
+	var reason string
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Retire an identity for good",
+		Long: `Retire an identity. This cannot be undone, and its name and keys are never reused.
+
+Active missions whose principal it is are suspended. Admissions and requests that
+it made or had to approve are voided, and an agent's delegations end. Facts that
+it asserted stay until they are retracted or lapse. Signs as "operator" by default.`,
+		Example: `  cainctl identity revoke bob --reason 'laptop stolen'
+  cainctl identity revoke builder --yes`,
+		Args: app.Args("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return revokeIdentity(cmd.Context(), a, api.IdentityRevokeArgs{Name: args[0], Reason: reason}, yes)
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the journal")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
+	return cmd
+}
+
+func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs, confirmed bool) error {
+	if err := app.CheckName("identity", args.Name); err != nil {
+		return err
+	}
+	operator, err := a.Client("operator")
+	if err != nil {
+		return err
+	}
+	if !confirmed {
+		identity, err := findIdentity(ctx, operator, args.Name)
+		if err != nil {
+			return err
+		}
+		if err := a.Confirm(fmt.Sprintf("Revoke %s (%s) for good?", args.Name, strings.Join(roleNames(identity.Roles), ", "))); err != nil {
+			return err
+		}
+	}
+	certificate, err := operator.RevokeIdentity(ctx, args)
+	if err != nil {
+		return err
+	}
+	suspended, voided := eventIDs(certificate, api.EventMissionStatus), eventIDs(certificate, api.EventAdmissionVoid)
+	closed, ended := eventIDs(certificate, api.EventRequestClosed), eventIDs(certificate, api.EventDelegationEnded)
+	result := map[string]any{"name": args.Name, "suspended": suspended, "voided": voided, "requests_closed": closed, "delegations_ended": ended}
+	return a.Result(result, func() {
+		a.Printf("Revoked %s. Any facts that it asserted still stand.\n", args.Name)
+		printCounted(a, "Missions suspended", suspended)
+		printCounted(a, voidedTitle, voided)
+		printCounted(a, "Requests for approval closed", closed)
+		printCounted(a, "Delegations ended", ended)
+	})
+}
+
+// findIdentity returns an identity that is not revoked.
+func findIdentity(ctx context.Context, reader *client.Client, name string) (api.IdentityView, error) {
+	for identity, err := range reader.Identities(ctx) {
+		switch {
+		case err != nil:
+			return api.IdentityView{}, err
+		case identity.Name != name:
+		case identity.Revoked:
+			return api.IdentityView{}, app.Refusedf(api.CodeIdentityNotFound, "%s has been revoked", name)
+		default:
+			return identity, nil
+		}
+	}
+	return api.IdentityView{}, app.Refusedf(api.CodeIdentityNotFound, "there is no identity %.80q", name).
+		WithHint("'cainctl identity list' shows them")
+}

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/keys"
+)
+
+func identityRotateCommand(a *app.App) *cobra.Command {
+	r := rotation{app: a}
+	cmd := &cobra.Command{
+		Use:   "rotate NAME",
+		Short: "Replace an identity's key",
+		Long: `Give an identity a new key, and retire its old one in this tenant. Only the old
+key can sign for this; if it is lost, revoke the identity and add another.
+
+The new key waits in keys/NAME+next until the cluster has certified the change.
+Then it becomes keys/NAME, and the old one is kept as keys/NAME+retired-ID. If the
+command is interrupted, run it again: it finds out what happened, and finishes.
+
+If the old key has a passphrase or is held by ssh-agent, you are asked for a new
+passphrase, unless you pass --key or --no-passphrase.`,
+		Example: `  cainctl identity rotate builder
+  cainctl identity rotate alice --passphrase
+  ssh-add ~/.ssh/cain && cainctl identity rotate alice --key ~/.ssh/cain.pub`,
+		Args: app.Args("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r.name = args[0]
+			if r.encrypt && r.plain || cmd.Flags().Changed("key") && (r.encrypt || r.plain || r.given == "") {
+				return app.Usagef("pass only one of --key KEY, --passphrase and --no-passphrase")
+			}
+			return r.run(cmd.Context())
+		},
+	}
+	cmd.Flags().StringVar(&r.given, "key", "", "rotate to a public `KEY`, or the one in that file, which ssh-agent holds")
+	cmd.Flags().BoolVar(&r.encrypt, "passphrase", false, "ask for a passphrase to encrypt the new key with")
+	cmd.Flags().BoolVar(&r.plain, "no-passphrase", false, "leave the new key unencrypted, even if the old one was protected")
+	return cmd
+}
+
+// A rotation replaces one identity's key.
+type rotation struct {
+	app            *app.App
+	name, given    string
+	encrypt, plain bool
+	profile        *client.Profile
+	slot           *keySlot
+}
+
+func (r *rotation) run(ctx context.Context) (err error) {
+	a := r.app
+	if r.profile, err = a.Profile(); err != nil {
+		return err
+	}
+	if err := app.CheckName("identity", r.name); err != nil {
+		return err
+	}
+	if a.As(r.name) != r.name {
+		return app.Usagef("only %s's own key can rotate it", r.name).WithHint("leave out --as")
+	}
+	if r.slot, err = lockKeySlot(r.profile.KeyPath(r.name)); err != nil {
+		return err
+	}
+	defer r.slot.unlock()
+	key, err := r.register(ctx)
+	if err != nil {
+		return err
+	}
+	retired, err := r.slot.promote(key)
+	if err != nil {
+		return app.Failf("the cluster has the new key, but its file is not in place: %w", err).WithHint("run the same command again")
+	}
+	return a.Result(map[string]any{"name": r.name, "key": key, "retired_files": retired}, func() {
+		a.Printf("Rotated %s to %s.\n", r.name, key)
+		for _, path := range retired {
+			a.Printf("Kept %s; delete it unless another tenant still uses that key.\n", path)
+		}
+	})
+}
+
+// register returns the new key once the cluster is known to have it.
+func (r *rotation) register(ctx context.Context) (contract.Key, error) {
+	resumed := r.slot.hasNext()
+	next, err := r.nextKey(ctx, resumed)
+	if err != nil {
+		return "", err
+	}
+	done, err := r.probe(ctx, next)
+	if err == nil && done && !resumed {
+		err = app.Refusedf(api.CodeKeyTaken, "that is already %s's key", r.name)
+	}
+	if err != nil && !resumed {
+		// The cluster was never asked to take this key.
+		return "", errors.Join(err, r.slot.discardNext())
+	}
+	if err == nil && !done {
+		err = r.send(ctx, next.Key())
+	}
+	if err != nil {
+		return "", app.Failf("%w", err).WithHint("both keys are kept, the new one as %s; run the same command again to finish", r.slot.next())
+	}
+	return next.Key(), nil
+}
+
+// nextKey returns the key that an earlier run left, or else stages a new one.
+func (r *rotation) nextKey(ctx context.Context, resumed bool) (contract.Signer, error) {
+	var given contract.Key
+	if r.given != "" {
+		var err error
+		if given, err = keys.ParsePublic(r.given); err != nil {
+			return nil, app.Usagef("%w", err)
+		}
+	}
+	if !resumed {
+		return r.stage(ctx, given)
+	}
+	r.app.Notef("Finishing an earlier rotation, with the key in %s.\n", r.slot.next())
+	next, err := r.slot.loadNext(func() ([]byte, error) { return app.Passphrase("Passphrase for the new key") })
+	if err == nil && given != "" && given != next.Key() {
+		return nil, app.Usagef("an unfinished rotation has another new key").WithHint("finish it first, without --key")
+	}
+	return next, err
+}
+
+func (r *rotation) stage(ctx context.Context, given contract.Key) (contract.Signer, error) {
+	old, err := r.app.ClientFor(r.name)
+	if err != nil {
+		return nil, err
+	}
+	tenant, err := old.Tenant(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if tenant.Caller.Name != r.name {
+		return nil, app.Usagef("the key in %s is %s's", r.slot.path, tenant.Caller.Name).WithHint("name the file after its identity")
+	}
+	if given != "" {
+		return r.slot.stagePublic(given)
+	}
+	var passphrase []byte
+	if r.encrypt || !r.plain && isProtected(r.slot.path) {
+		if passphrase, err = newPassphrase(); err != nil {
+			return nil, err
+		}
+	}
+	return keys.GenerateEncrypted(r.slot.next(), passphrase)
+}
+
+// isProtected reports whether a key is encrypted, or held by ssh-agent.
+func isProtected(path string) bool {
+	_, missing := os.Stat(path)
+	_, locked := keys.Load(path, nil)
+	return cmp.Or(missing, locked) != nil
+}
+
+// probe reports whether the identity has the key already. It also proves that
+// the key can sign, without which the rotation would lock the identity out.
+func (r *rotation) probe(ctx context.Context, next contract.Signer) (bool, error) {
+	c, err := client.New(r.profile.Config(next))
+	if err != nil {
+		return false, err
+	}
+	defer c.Close()
+	tenant, err := c.Tenant(ctx)
+	switch {
+	case client.CodeOf(err) == api.CodeUnknownKey:
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("try the new key: %w", err)
+	case tenant.Caller.Name != r.name || tenant.Caller.Key != next.Key():
+		return false, app.Refusedf(api.CodeKeyTaken, "the new key is already in use by %s", tenant.Caller.Name)
+	}
+	return true, nil
+}
+
+func (r *rotation) send(ctx context.Context, key contract.Key) error {
+	old, err := r.app.ClientFor(r.name)
+	if err != nil {
+		return err
+	}
+	if err := r.slot.dir.Sync(); err != nil { // the new key's name must outlast a power cut
+		return err
+	}
+	_, err = old.RotateIdentity(ctx, api.NamedKey{Name: r.name, Key: key})
+	return err
+}
