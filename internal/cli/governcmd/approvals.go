@@ -1,0 +1,192 @@
+package governcmd
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+// Approvals returns "cainctl approvals".
+func Approvals(a *app.App) *cobra.Command {
+	var mission string
+	cmd := listRequestsCommand(a, &mission)
+	cmd.Use, cmd.Aliases = "approvals", []string{"approval"}
+	cmd.Short = "List, inspect, approve and reject actions that wait for a person"
+	cmd.Long = `An action that a mission's required_approvals match waits until each of its
+approvers has signed. An approval covers that one action, by that agent, once.
+Without a subcommand, this lists what waits. Any unique start of an ID will do.`
+	cmd.Example = `  cainctl approvals
+  cainctl approvals show 3fa85f64
+  cainctl approvals approve 3fa85f64
+  cainctl approvals reject 3fa85f64 --reason "not on a Friday"`
+	cmd.PersistentFlags().StringVarP(&mission, "mission", "m", "", "look only in the mission `ID`")
+	cmd.AddCommand(listRequestsCommand(a, &mission), showRequestCommand(a, &mission), approveCommand(a, &mission), rejectCommand(a, &mission))
+	return cmd
+}
+
+func listRequestsCommand(a *app.App, mission *string) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the requests that wait, oldest first",
+		Example: `  cainctl approvals list --mission fix-build
+  cainctl approvals list --all --json`,
+		Args: app.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return listRequests(cmd.Context(), a, *mission, all) },
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "also list rejections, and approvals that are not yet used")
+	return cmd
+}
+
+func listRequests(ctx context.Context, a *app.App, mission string, all bool) error {
+	s, err := missionReader(ctx, a, mission)
+	if err != nil {
+		return err
+	}
+	status := api.RequestPending
+	if all {
+		status = ""
+	}
+	requests, err := client.Collect(s.Requests(ctx, mission, status))
+	if err != nil {
+		return err
+	}
+	return printList(a, requests, "Nothing waits for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "ACTION"},
+		func(r api.RequestView) []any {
+			return []any{shortID(r.RequestID), r.MissionID, r.Actor, standing(&r), yamlfile.FormatTime(r.ExpiresAt),
+				r.Action.Class + " " + brief(cmp.Or(r.Summary, r.Action.Resource))}
+		})
+}
+
+func showRequestCommand(a *app.App, mission *string) *cobra.Command {
+	return &cobra.Command{
+		Use:   "show ID",
+		Short: "Show what a request would allow, and who must sign",
+		Long: `Show a request. The input and effects are the leader's reading of the real input,
+not the agent's description. The stated cost and the notes are the agent's own.`,
+		Example: `  cainctl approvals show 3fa85f64`,
+		Args:    app.Args("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, r, err := findRequest(cmd.Context(), a, *mission, args[0])
+			if err != nil {
+				return err
+			}
+			if err := checkRequest(r, s.Cluster()); err != nil {
+				a.Warnf("%v", err)
+			}
+			return a.Result(r, func() { printRequest(a.Printf, r) })
+		},
+	}
+}
+
+// An answer is the result of approve and reject.
+type answer struct {
+	api.RequestArgs
+	Status     api.RequestStatus `json:"status"`
+	WaitingFor []string          `json:"waiting_for,omitempty"`
+	recorded
+}
+
+func approveCommand(a *app.App, mission *string) *cobra.Command {
+	var yes bool
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Let one action run, once",
+		Long: `Show a request, check that its id is the digest of the action shown, ask, and
+sign. Signs as the approver whose key is at hand; if several are, pass --as.
+With --yes nobody reads the request, so give its whole id.`,
+		Example: `  cainctl approvals approve 3fa85f64
+  cainctl approvals approve "$id" --as bob --yes --reason "ticket ops-7"`,
+		Args: app.Args("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, r, err := findRequest(cmd.Context(), a, *mission, args[0])
+			if err != nil {
+				return err
+			}
+			return approve(cmd.Context(), a, s, r, reason, yes)
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
+	return cmd
+}
+
+func approve(ctx context.Context, a *app.App, s *session, r *api.RequestView, reason string, yes bool) error {
+	if err := checkRequest(r, s.Cluster()); err != nil {
+		return err
+	}
+	if r.Status == api.RequestRejected {
+		return app.Refusedf(api.CodeApprovalRejected, "%s rejected this request, and a rejection is final", r.RejectedBy)
+	}
+	signers := waitingFor(r)
+	if len(signers) == 0 {
+		signers = r.Approvers // approving again changes nothing
+	}
+	s, err := s.as(ctx, a, "an approver who has yet to sign", signers)
+	if err != nil {
+		return err
+	}
+	printRequest(a.Notef, r)
+	if !yes {
+		if err := a.Confirm("Approve this action as " + s.caller.Name + "?"); err != nil {
+			return err
+		}
+	}
+	args := api.RequestArgs{MissionID: r.MissionID, RequestID: r.RequestID, Reason: reason}
+	certificate, err := s.ApproveAction(ctx, args)
+	if err != nil {
+		return err
+	}
+	result := answer{RequestArgs: args, Status: api.RequestApproved, recorded: recordOf(certificate)}
+	result.WaitingFor = slices.DeleteFunc(waitingFor(r), func(name string) bool { return name == result.By })
+	if len(result.WaitingFor) > 0 {
+		result.Status = api.RequestPending
+	}
+	return a.Result(result, func() {
+		if result.Status == api.RequestPending {
+			a.Printf("Approved %s as %s. It still needs %s.\n", shortID(r.RequestID), result.By, join(result.WaitingFor))
+			return
+		}
+		a.Printf("Approved %s as %s. %s may run it once.\n", shortID(r.RequestID), result.By, r.Actor)
+	})
+}
+
+func rejectCommand(a *app.App, mission *string) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "reject ID",
+		Short: "Refuse one action",
+		Long: `Reject a request, or take back an approval that is not yet used. One approver's
+rejection is enough. Signs as the approver whose key is at hand; if several
+are, pass --as.`,
+		Example: `  cainctl approvals reject 3fa85f64 --reason "push to a branch instead"`,
+		Args:    app.Args("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			s, r, err := findRequest(ctx, a, *mission, args[0])
+			if err != nil {
+				return err
+			}
+			if s, err = s.as(ctx, a, "an approver", r.Approvers); err != nil {
+				return err
+			}
+			rejection := api.RequestArgs{MissionID: r.MissionID, RequestID: r.RequestID, Reason: reason}
+			certificate, err := s.RejectAction(ctx, rejection)
+			if err != nil {
+				return err
+			}
+			result := answer{RequestArgs: rejection, Status: api.RequestRejected, recorded: recordOf(certificate)}
+			return a.Result(result, func() { a.Printf("Rejected %s as %s.\n", shortID(r.RequestID), result.By) })
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal, which the agent can read")
+	return cmd
+}

@@ -1,0 +1,209 @@
+package governcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/keys"
+)
+
+// Delegation returns "cainctl delegation".
+func Delegation(a *app.App) *cobra.Command {
+	var mission string
+	cmd := &cobra.Command{
+		Use:     "delegation",
+		Aliases: []string{"delegations"},
+		Short:   "Give sub-agents part of an agent's authority",
+		Long: `A delegation gives a fresh key part of an agent's authority in one mission, and
+never more. What a delegate spends is charged to it and to all above it. The
+mission's budget must allow it: max_delegations and max_delegation_depth.`,
+		Example: `  cainctl delegation create tester --mission fix-build --scope './tests/**' --budget actions=20
+  cainctl exec --as tester --mission fix-build -- ls
+  cainctl delegation list --mission fix-build
+  cainctl delegation revoke tester --mission fix-build`,
+	}
+	cmd.PersistentFlags().StringVarP(&mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	cmd.AddCommand(delegateCommand(a, &mission), listDelegationsCommand(a, &mission), revokeCommand(a, &mission))
+	return cmd
+}
+
+type delegateOptions struct {
+	classes, scope, budget    []string
+	key, validFor, validUntil string
+}
+
+func delegateCommand(a *app.App, mission *string) *cobra.Command {
+	var o delegateOptions
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Delegate to a fresh key",
+		Long: `Create a delegation. Whatever is left out is copied from the one who delegates.
+Scopes and budgets are written as in a mission file, with paths counted from this
+folder. Quote a pattern, or the shell will expand it.
+
+Without --key, a new key is written to keys/NAME beside the profile. Signs as
+"agent" by default; a delegate delegates further with --as.`,
+		Example: `  cainctl delegation create reader -m fix-build --scope 'read:./**' --valid-for 20m
+  cainctl delegation create docs -m fix-build --scope './docs/**' --budget actions=50 --budget 'cost=$2'
+  cainctl delegation create remote -m fix-build --class http --key remote.pub`,
+		Args: app.Args("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			parsed, err := o.parse(*mission, args[0])
+			if err != nil {
+				return err
+			}
+			return o.create(cmd.Context(), a, parsed)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&o.classes, "class", nil, "an action `CLASS` to allow; repeatable")
+	flags.StringArrayVar(&o.scope, "scope", nil, "a resource `PATTERN` to allow; repeatable")
+	flags.StringArrayVar(&o.budget, "budget", nil, "a limit, as `NAME=AMOUNT`; repeatable")
+	flags.StringVar(&o.validFor, "valid-for", "", "how long it holds, as a `DURATION`")
+	flags.StringVar(&o.validUntil, "valid-until", "", "the `DATE` at which it ends; UTC unless it has a zone")
+	flags.StringVar(&o.key, "key", "", "the delegate's public `KEY`, or a file that holds it")
+	return cmd
+}
+
+func (o *delegateOptions) parse(mission, name string) (args api.DelegationCreateArgs, err error) {
+	args = api.DelegationCreateArgs{MissionID: mission, Name: name, Classes: o.classes}
+	if err := cmp.Or(requireMission(mission), app.CheckName("delegation", name)); err != nil {
+		return args, err
+	}
+	for _, text := range o.scope {
+		pattern, err := parseScope(text)
+		if err != nil {
+			return args, err
+		}
+		args.Scope = append(args.Scope, pattern)
+	}
+	args.Budget, err = parseAmounts("--budget", o.budget, func(contract.Dimension) bool { return true }, contract.Dimension.String)
+	return args, err
+}
+
+func (o *delegateOptions) create(ctx context.Context, a *app.App, args api.DelegationCreateArgs) error {
+	s, err := open(ctx, a, a.As("agent"))
+	if err != nil {
+		return err
+	}
+	if args.ExpiresAt, err = deadline(s.now, "--valid-for", o.validFor, "--valid-until", o.validUntil); err != nil {
+		return err
+	}
+	var path string
+	if args.Key, path, err = o.delegateKey(a, args.Name); err != nil {
+		return err
+	}
+	certificate, err := s.CreateDelegation(ctx, args)
+	if err != nil {
+		// A key that may hold a delegation is kept; any other would block a second try.
+		if path != "" && client.CodeOf(err) != api.CodeOutcomeUnknown {
+			if left := errors.Join(os.Remove(path), os.Remove(path+".pub")); left != nil {
+				a.Warnf("the unused key was left behind: %v", left)
+			}
+		}
+		return err
+	}
+	result := struct {
+		api.DelegationCreateArgs
+		KeyPath string `json:"key_path,omitzero"`
+		recorded
+	}{args, path, recordOf(certificate)}
+	return a.Result(result, func() {
+		a.Printf("%s delegated to %s in the mission %s.\n", result.By, args.Name, args.MissionID)
+		if path != "" {
+			a.Printf("Its new key is %s. To act with it:\n", path)
+		} else {
+			a.Printf("To act with it, save its private key as keys/%s beside the profile:\n", args.Name)
+		}
+		a.Printf("  cainctl exec --as %s --mission %s -- COMMAND\n", args.Name, args.MissionID)
+	})
+}
+
+// delegateKey returns the key that --key gives, or else a new one and its path.
+func (o *delegateOptions) delegateKey(a *app.App, name string) (contract.Key, string, error) {
+	if o.key != "" {
+		key, err := keys.ParsePublic(o.key)
+		if err != nil {
+			return "", "", app.Usagef("--key: %w", err)
+		}
+		return key, "", nil
+	}
+	profile, err := a.Profile()
+	if err != nil {
+		return "", "", err
+	}
+	path := profile.KeyPath(name)
+	signer, err := keys.Generate(path)
+	if errors.Is(err, fs.ErrExist) {
+		return "", "", app.Usagef("there is already a key at %s", path).
+			WithHint("choose another name, or pass that key with --key if it has never been used")
+	} else if err != nil {
+		return "", "", err
+	}
+	return signer.Key(), path, nil
+}
+
+func revokeCommand(a *app.App, mission *string) *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "End a delegation, and all that were made from it",
+		Long: `Revoke a delegation for good. Commands that it or its delegates are running with
+'cainctl exec' are killed. The delegate, anyone above it, the mission's principal
+and operators may revoke. Signs as the first of the principal, "operator" and
+"agent" whose key is at hand.`,
+		Example: `  cainctl delegation revoke tester --mission fix-build`,
+		Args:    app.Args("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return revoke(cmd.Context(), a, api.DelegationRevokeArgs{MissionID: *mission, Name: args[0]})
+		},
+	}
+}
+
+func revoke(ctx context.Context, a *app.App, args api.DelegationRevokeArgs) error {
+	if err := cmp.Or(requireMission(args.MissionID), app.CheckName("delegation", args.Name)); err != nil {
+		return err
+	}
+	s, err := reader(ctx, a)
+	if err != nil {
+		return err
+	}
+	m, err := s.Mission(ctx, args.MissionID)
+	if err != nil {
+		return err
+	}
+	c, err := a.Client(m.Principal, "operator", "agent", s.caller.Name)
+	if err != nil {
+		return err
+	}
+	certificate, err := c.RevokeDelegation(ctx, args)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		api.DelegationRevokeArgs
+		Ended []string `json:"ended"`
+		recorded
+	}{DelegationRevokeArgs: args, recorded: recordOf(certificate)}
+	for _, event := range certificate.Record.Events {
+		if event.Type == api.EventDelegationEnded && event.ID != args.Name {
+			result.Ended = append(result.Ended, event.ID)
+		}
+	}
+	below := result.Ended
+	result.Ended = append([]string{args.Name}, below...)
+	return a.Result(result, func() {
+		a.Printf("Revoked %s as %s.\n", args.Name, result.By)
+		if len(below) > 0 {
+			a.Printf("This also ended %s.\n", join(below))
+		}
+	})
+}

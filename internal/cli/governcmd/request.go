@@ -1,0 +1,170 @@
+package governcmd
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+const digestPrefix = "sha256:"
+
+func shortID(id string) string {
+	id = strings.TrimPrefix(id, digestPrefix)
+	return id[:min(len(id), 12)]
+}
+
+// findRequest connects, and returns the one request whose id starts with prefix.
+func findRequest(ctx context.Context, a *app.App, mission, prefix string) (*session, *api.RequestView, error) {
+	hex := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(prefix)), digestPrefix)
+	if hex == "" || strings.Trim(hex, "0123456789abcdef") != "" {
+		return nil, nil, app.Usagef("%.80q is not the start of a request's id", prefix).WithHint("'cainctl approvals' lists them")
+	}
+	s, err := missionReader(ctx, a, mission)
+	if err != nil {
+		return nil, nil, err
+	}
+	requests, err := client.Collect(s.Requests(ctx, mission, ""))
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := pickRequest(requests, hex)
+	return s, r, err
+}
+
+func pickRequest(requests []api.RequestView, hex string) (*api.RequestView, error) {
+	requests = slices.DeleteFunc(slices.Clone(requests), func(r api.RequestView) bool { return !strings.HasPrefix(r.RequestID, digestPrefix+hex) })
+	switch len(requests) {
+	case 0:
+		return nil, app.Refusedf(api.CodeRequestNotFound, "no request's id starts with %.80s; it may have been used, or have expired", hex).
+			WithHint("'cainctl approvals' lists those that wait")
+	case 1:
+		return &requests[0], nil
+	}
+	return nil, app.Usagef("%d requests have an id that starts with %s", len(requests), hex).WithHint("give more of the id")
+}
+
+// checkRequest makes sure that an approval of r's id covers what r shows. A read
+// is one node's word, while the id is what the approver signs.
+func checkRequest(r *api.RequestView, cluster string) error {
+	var fault string
+	switch {
+	case r.Cluster != cluster:
+		fault = "it is for another cluster"
+	case !hasDigest(r.RequestBinding, r.RequestID):
+		fault = "its id is not the digest of its action, agent, cluster and mission"
+	case !slices.ContainsFunc(spellings(r.Action), func(action map[string]any) bool { return hasDigest(action, r.ActionDigest) }):
+		fault = "the action that it shows does not match the digest that you would sign"
+	default:
+		return nil
+	}
+	return app.Failf("request %s cannot be trusted: %s", shortID(r.RequestID), fault).
+		WithHint("nothing was signed; a node may be faulty, or the agent's client wrote the action in a form that cainctl cannot reproduce")
+}
+
+func hasDigest(value any, digest string) bool {
+	text, err := cj1.Marshal(value)
+	return err == nil && contract.Digest(text) == digest
+}
+
+// spellings lists the JSON objects that mean action. Its digest covers the one
+// that the agent signed, where an optional field may be absent, empty or null.
+func spellings(action api.Action) []map[string]any {
+	objects := []map[string]any{{"class": action.Class, "resource": action.Resource}}
+	for _, field := range []struct {
+		name         string
+		size         int
+		value, empty any
+	}{
+		{"input_digest", len(action.InputDigest), action.InputDigest, ""},
+		{"cost", len(action.Cost), action.Cost, contract.Cost{}},
+		{"data", len(action.Data), action.Data, []string{}},
+	} {
+		for _, object := range objects {
+			if field.size > 0 {
+				object[field.name] = field.value
+				continue
+			}
+			empty, null := maps.Clone(object), maps.Clone(object)
+			empty[field.name], null[field.name] = field.empty, nil
+			objects = append(objects, empty, null)
+		}
+	}
+	return objects
+}
+
+func waitingFor(r *api.RequestView) []string {
+	return slices.DeleteFunc(slices.Clone(r.Approvers), func(name string) bool { return slices.Contains(r.ApprovedBy, name) })
+}
+
+func standing(r *api.RequestView) app.Styled {
+	switch r.Status {
+	case api.RequestApproved:
+		return app.Green.Of("approved")
+	case api.RequestRejected:
+		return app.Red.Of("rejected by " + r.RejectedBy)
+	}
+	return app.Yellow.Of("waiting for " + join(waitingFor(r)))
+}
+
+// printRequest shows all that an approver should weigh. printf makes each value inert.
+func printRequest(printf func(string, ...any), r *api.RequestView) {
+	field := func(name string, value any) {
+		if value != "" {
+			printf("  %-12s %s\n", name, value)
+		}
+	}
+	printf("Request %s\n", app.Bold.Of(r.RequestID))
+	field("Status", standing(r))
+	field("Reason", r.Reason)
+	field("Mission", r.MissionID)
+	field("Agent", r.Actor)
+	field("Class", r.Action.Class)
+	field("Resource", r.Action.Resource)
+	field("Effects", join(r.Effects))
+	field("Stated cost", formatCost(r.Action.Cost))
+	field("Data", strings.Join(r.Action.Data, ", "))
+	for _, key := range slices.Sorted(maps.Keys(r.Context)) {
+		field("Agent's note", key+"="+r.Context[key])
+	}
+	field("Approvers", join(r.Approvers))
+	field("Approved by", strings.Join(r.ApprovedBy, ", "))
+	field("Expires", yamlfile.FormatTime(r.ExpiresAt))
+	if r.Summary != "" {
+		printf("\nInput:\n")
+		for line := range strings.SplitSeq(r.Summary, "\n") {
+			printf("  | %s\n", app.Bold.Of(line))
+		}
+	}
+	for _, note := range inputNotes(r) {
+		printf("%s\n", note)
+	}
+}
+
+// inputNotes says how much of the real input the summary shows.
+func inputNotes(r *api.RequestView) (notes []app.Styled) {
+	if r.SummaryCut {
+		notes = append(notes, app.Yellow.Of("The input was cut: an approval also covers the part that is not shown."))
+	}
+	if r.SummaryMasked {
+		notes = append(notes, app.Yellow.Of("Parts that look like credentials were masked: an approval covers the real text."))
+	}
+	switch {
+	case len(notes) > 0:
+		return notes
+	case r.Action.InputDigest == "":
+		return []app.Styled{app.Plain.Of("The action binds no input.")}
+	case contract.Digest([]byte(r.Summary)) == r.Action.InputDigest:
+		return []app.Styled{app.Plain.Of("This is the whole input: it matches the action's digest.")}
+	case r.Summary == "":
+		return []app.Styled{app.Yellow.Of("The input cannot be shown. Its digest is " + r.Action.InputDigest + ".")}
+	}
+	return []app.Styled{app.Yellow.Of("This is the leader's summary, not the exact input, whose digest is " + r.Action.InputDigest + ".")}
+}

@@ -1,0 +1,102 @@
+package governcmd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+func listDelegationsCommand(a *app.App, mission *string) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show a mission's delegations as a tree, with their budgets",
+		Long: `Show who delegated to whom. A budget is shown, as spent or held out of its limit,
+if it is in use or is tighter than the one above it. --json has every budget.`,
+		Example: `  cainctl delegation list --mission fix-build --all`,
+		Args:    app.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			if err := requireMission(*mission); err != nil {
+				return err
+			}
+			s, err := reader(ctx, a)
+			if err != nil {
+				return err
+			}
+			m, err := s.Mission(ctx, *mission)
+			if err != nil {
+				return err
+			}
+			delegations, err := client.Collect(s.Delegations(ctx, *mission))
+			if err != nil {
+				return err
+			}
+			delegations = slices.DeleteFunc(delegations, func(d api.DelegationView) bool { return d.Ended != "" && !all })
+			return a.Result(append([]api.DelegationView{}, delegations...), func() { printTree(a, m.Budget, delegations) })
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "also show those that have ended")
+	return cmd
+}
+
+// A holder is a root agent, or with a name, one of its delegations.
+type holder struct{ agent, name string }
+
+type tree map[holder][]api.DelegationView
+
+func printTree(a *app.App, budget map[string]api.Usage, delegations []api.DelegationView) {
+	if len(delegations) == 0 {
+		a.Notef("There are no delegations to show.\n")
+	}
+	children := tree{}
+	var agents []string
+	for _, d := range delegations {
+		parent := holder{d.Agent, d.Parent}
+		children[parent] = append(children[parent], d)
+		agents = append(agents, d.Agent)
+	}
+	slices.Sort(agents)
+	for _, agent := range slices.Compact(agents) {
+		a.Printf("%s\n", app.Bold.Of(agent))
+		children.print(a, holder{agent: agent}, budget, "")
+	}
+}
+
+func (t tree) print(a *app.App, parent holder, above map[string]api.Usage, indent string) {
+	children := t[parent]
+	delete(t, parent) // so that no reply can make this loop
+	for i, d := range children {
+		branch, below := "├─ ", indent+"│  "
+		if i == len(children)-1 {
+			branch, below = "└─ ", indent+"   "
+		}
+		if d.Ended != "" {
+			a.Printf("%s%s  %s\n", indent+branch, app.Bold.Of(d.Name), app.Red.Of("ended: "+d.Ended))
+		} else {
+			a.Printf("%s%s  until %s\n", indent+branch, app.Bold.Of(d.Name), yamlfile.FormatTime(d.ExpiresAt))
+			a.Printf("%s  classes  %s\n%s  scope    %s\n", below, join(d.Classes), below, join(d.Scope))
+		}
+		a.Printf("%s  budget   %s\n", below, formatBudget(d.Budget, above))
+		t.print(a, holder{d.Agent, d.Name}, d.Budget, below)
+	}
+}
+
+func formatBudget(budget, above map[string]api.Usage) string {
+	var parts []string
+	for d := range contract.Dimensions {
+		usage := budget[d.String()]
+		if spent := usage.Used + usage.Held; d == contract.MaxActions || spent > 0 || usage.Limit < above[d.String()].Limit {
+			parts = append(parts, shortName(d)+" "+missionfile.FormatAmount(d, spent)+" of "+missionfile.FormatAmount(d, usage.Limit))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
