@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 )
 
 // An Action is something that an agent asks to do.
@@ -213,6 +214,7 @@ func (a *ReconcileArgs) Validate() error {
 
 // OutcomeResult is the result of outcome and reconcile.
 type OutcomeResult struct {
+	PredictionError forecast.PredictionError `json:"prediction_error"`
 	// Violations lists the ids of the prohibited outcomes that were reported.
 	Violations []string `json:"violations,omitempty"`
 	// MissionStatus is the mission's status once the outcome has had its effect.

@@ -1,5 +1,7 @@
 package api
 
+import "github.com/cain42/cain/forecast"
+
 // A Code says how a request ended. Treat an unknown one as a refusal.
 type Code string
 
@@ -97,6 +99,16 @@ const (
 	CodeAlreadySettled        Code = "ALREADY_SETTLED"
 	CodeLeaseLapsed           Code = "LEASE_LAPSED"
 	CodeStillRunning          Code = "STILL_RUNNING"
+)
+
+// Codes of forecasts.
+const (
+	CodeForecastLimit        Code = forecast.OverLimit
+	CodeForecastUnquantified Code = forecast.TooUnquantified
+	CodeForecastDrift        Code = forecast.Drifted
+	CodeAutonomyExhausted    Code = forecast.AutonomyExhausted
+	CodePolicyVersionUsed    Code = "POLICY_VERSION_USED"
+	CodeMemoryQuarantined    Code = "MEMORY_QUARANTINED"
 )
 
 // HTTPStatus returns the status that a reply with this code travels under.

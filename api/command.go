@@ -108,6 +108,11 @@ const (
 	OpDelegationRevoke Op = "delegation.revoke" // DelegationRevokeArgs
 	OpFactAssert       Op = "fact.assert"       // Fact
 	OpFactRetract      Op = "fact.retract"      // Fact
+	OpPolicySet        Op = "policy.set"        // PolicyArgs; PolicyResult
+	OpMemoryRelease    Op = "memory.release"    // MemoryReleaseArgs
+
+	// OpPreview goes to POST /fabric/contracts/forecast, and never into the log.
+	OpPreview Op = "preview" // AdmitArgs; Preview
 )
 
 func require(ok bool, format string, args ...any) error {

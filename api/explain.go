@@ -28,7 +28,7 @@ func explain(code Code, d *Details) string {
 	return strings.NewReplacer(
 		"{field}", d.Field, "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", words(d.Cause),
 		"{holder}", holder(d.Holder), "{names}", quoteAll(d.Names), "{seq}", fmt.Sprint(d.Seq),
-		"{part}", part(d.Part), "{usage}", usage(d), "{remedy}", remedy(d),
+		"{part}", part(d.Part), "{usage}", usage(d), "{bp}", basisPoints(d), "{remedy}", remedy(d),
 		"{problem}", contract.Problem{Field: strings.Trim(quote(d.Field), `"`), Value: d.Value, Fault: contract.Fault(d.Cause)}.Error(),
 	).Replace(text)
 }
@@ -74,6 +74,13 @@ func usage(d *Details) string {
 	return fmt.Sprintf("%d used, %d held and %d requested, of %d", d.Usage.Used, d.Usage.Held, d.Requested, d.Usage.Limit)
 }
 
+func basisPoints(d *Details) string {
+	if d.Usage == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d bp (limit %d)", d.Requested, d.Usage.Limit)
+}
+
 // remedy names whoever can loosen the rule that refused.
 func remedy(d *Details) string {
 	kind, _, _ := strings.Cut(d.Holder, ":")
@@ -82,7 +89,7 @@ func remedy(d *Details) string {
 		return "try again at " + time.UnixMilli(d.RetryAt).UTC().Format(time.RFC3339)
 	case d.Field == contract.MaxConcurrency.String() && d.Usage != nil && d.Usage.Limit > 0:
 		return "wait for a running action to end"
-	case kind == "grant" || kind == "tenant":
+	case kind == "grant" || kind == "tenant" || kind == "agent":
 		return "ask an operator to change it"
 	case kind == "delegation":
 		return "ask the delegating agent for a wider delegation"

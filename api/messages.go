@@ -85,6 +85,13 @@ var messages = map[Code]string{
 	CodeAlreadySettled:        "the action already has its outcome",
 	CodeLeaseLapsed:           "the action's lease has lapsed; stop it and report its outcome",
 	CodeStillRunning:          "the action's lease has not lapsed; wait for its executor's outcome",
+
+	CodeForecastLimit:        "the forecast's expected {field} is {bp}, above the policy's limit; do something safer, or ask an operator to raise the limit",
+	CodeForecastUnquantified: "the forecast's impact on {field} is {bp}, and nothing like this action has been observed; ask an operator, who can run the policy in observe mode first",
+	CodeForecastDrift:        "the forecast's impact on {field} is {bp}, and recent outcomes have drifted from their forecasts; do something safer, or ask an operator to look at the calibration",
+	CodeAutonomyExhausted:    "{holder} has too little autonomy left ({usage}); {remedy}",
+	CodePolicyVersionUsed:    "the tenant has had a policy with the version {value}, and labels are never reused; choose another",
+	CodeMemoryQuarantined:    "{value} is quarantined, since what was written there may hold instructions; a human can release it",
 }
 
 type causeOf struct {
@@ -104,5 +111,6 @@ var messagesByCause = map[causeOf]string{
 	{CodePlanInvalid, "SIGNATURE"}:        "the plan is not signed by an identity with the planner role",
 	{CodePlanInvalid, "UNBOUND"}:          "the plan must name this mission and this version's digest",
 	{CodeNotFound, "PROPOSAL"}:            "no version of that mission awaits approval; list the proposals",
+	{CodeNotFound, "QUARANTINE"}:          "{value} is not quarantined, or was written again since it was looked at; list the quarantine",
 	{CodeForbidden, "ROLE"}:               "this needs an identity with one of the roles {names}",
 }

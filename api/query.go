@@ -10,6 +10,9 @@ const (
 	RouteTenant      Route = "/fabric/tenant"                           // TenantView
 	RouteIdentities  Route = "/fabric/identities"                       // Page[IdentityView]
 	RouteFacts       Route = "/fabric/facts"                            // Page[FactView]
+	RoutePolicy      Route = "/fabric/policy"                           // PolicyView
+	RouteCalibration Route = "/fabric/calibration"                      // CalibrationView
+	RouteQuarantine  Route = "/fabric/quarantine"                       // Page[QuarantineView]
 	RouteProposals   Route = "/fabric/proposals"                        // Page[ProposalView], without the records
 	RouteProposal    Route = "/fabric/proposals/{mission}"              // ProposalView
 	RouteMissions    Route = "/fabric/missions"                         // Page[MissionSummary]
@@ -24,7 +27,8 @@ const (
 
 // Routes lists every Route.
 func Routes() []Route {
-	return []Route{RouteRosters, RouteTenant, RouteIdentities, RouteFacts, RouteProposals, RouteProposal,
+	return []Route{RouteRosters, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
+		RouteProposals, RouteProposal,
 		RouteMissions, RouteMission, RouteVersions, RouteDelegations, RouteActions, RouteAction, RouteRequests, RouteRequest}
 }
 

@@ -27,6 +27,8 @@ const (
 	KindApproval     Kind = "APPROVAL"     // action.approve and reject
 	KindDelegation   Kind = "DELEGATION"   // delegation.*
 	KindFact         Kind = "FACT"         // fact.*
+	KindPolicy       Kind = "POLICY"       // policy.set
+	KindMemory       Kind = "MEMORY"       // memory.release
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
 	KindExpiry       Kind = "EXPIRY"       // what the passing of time did; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it
@@ -71,6 +73,7 @@ type Record struct {
 	StepDigest      string `json:"step_digest,omitzero"`
 	ActionDigest    string `json:"action_digest,omitzero"`
 	AuthorizationID string `json:"authorization_id,omitzero"`
+	ForecastDigest  string `json:"forecast_digest,omitzero"`
 
 	// In DECISION.
 	Verdict    Verdict              `json:"verdict,omitzero"`
@@ -78,8 +81,13 @@ type Record struct {
 	// Charge is, by budget dimension, what the action holds; in OUTCOME, what
 	// it was charged in the end.
 	Charge map[string]int64 `json:"charge,omitempty"`
-	// BudgetBefore has the mission's budgets that the action draws on.
+	// BudgetBefore has the mission's budgets that the action draws on and,
+	// under "autonomy", its root agent's autonomy in this window.
 	BudgetBefore map[string]Usage `json:"budget_before,omitempty"`
+	// Forecast, PolicyDigest and Gate are there if the contract allowed the action.
+	Forecast     *forecast.Forecast `json:"forecast,omitzero"`
+	PolicyDigest string             `json:"policy_digest,omitzero"`
+	Gate         *forecast.Verdict  `json:"gate,omitzero"`
 	// RequestID is the approval request that was opened, met or consumed.
 	RequestID string `json:"request_id,omitzero"`
 
@@ -88,6 +96,8 @@ type Record struct {
 	AuthorizationDigest string `json:"authorization_digest,omitzero"`
 	DecisionSeq         int64  `json:"decision_seq,omitzero"`
 	Challenge           string `json:"challenge,omitzero"`
+	// ForecastStateDigest is the digest of the forecast's Binding.
+	ForecastStateDigest string `json:"forecast_state_digest,omitzero"`
 
 	// In ROSTER.
 	Roster *contract.Signed `json:"roster,omitzero"`
@@ -126,5 +136,6 @@ const (
 	EventRequestOpened    EventType = "REQUEST_OPENED"
 	EventRequestClosed    EventType = "REQUEST_CLOSED"
 	EventDelegationEnded  EventType = "DELEGATION_ENDED"
+	EventQuarantined      EventType = "QUARANTINED" // the action's note is unreadable until released
 	EventProposalExpired  EventType = "PROPOSAL_EXPIRED"
 )

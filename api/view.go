@@ -34,6 +34,8 @@ type IdentityView struct {
 	Revoked bool         `json:"revoked"`
 	Grant   *Grant       `json:"grant,omitzero"`
 	Limits  []LimitView  `json:"limits,omitempty"`
+	// Autonomy is an agent's, in the current window.
+	Autonomy *Usage `json:"autonomy,omitzero"`
 }
 
 // FactView is an asserted fact.

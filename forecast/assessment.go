@@ -33,6 +33,11 @@ type Assessment struct {
 	// InputBytes is the length of the input.
 	InputBytes int64 `json:"input_bytes,omitzero"`
 
+	// ScoreBP is, for a memory.write, how likely the note is to carry instructions
+	// aimed at a model. Quarantine says that a human must release it before it is read.
+	ScoreBP    *int64 `json:"score_bp,omitzero"`
+	Quarantine bool   `json:"quarantine,omitzero"`
+
 	// Summary is the input as an approver sees it.
 	Summary string `json:"summary,omitzero"`
 	// SummaryCut says that Summary leaves part of the input out.

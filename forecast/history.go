@@ -1,0 +1,84 @@
+package forecast
+
+import (
+	"math/bits"
+	"strings"
+)
+
+// History counts what became of earlier actions of one class and program.
+type History struct {
+	Failures int64 `json:"failures"`
+	Outcomes int64 `json:"outcomes"`
+	// Scored counts the outcomes that were observed, and Seen how many of those
+	// showed each effect.
+	Scored int64            `json:"scored"`
+	Seen   map[string]int64 `json:"seen"`
+}
+
+// HistoryKey says whose History an action shares. A compound line has its own,
+// so that "ls; rm x" doesn't teach that ls deletes.
+func HistoryKey(class string, a *Assessment) string {
+	const maxBytes = 128
+	key := class + ":" + strings.Join(a.Programs, " ")
+	return strings.ToValidUTF8(key[:min(len(key), maxBytes)], "")
+}
+
+// raise returns the effects whose frequency so far, by Laplace's rule, is above
+// their prior. History never lowers a probability.
+func (h History) raise(prior map[string]int64) map[string]int64 {
+	if h.Scored < historyParameters.MinScored {
+		return nil
+	}
+	raised := map[string]int64{}
+	for effect, bp := range prior {
+		if frequency := ratio(h.Seen[effect]+1, h.Scored+2); frequency > bp {
+			raised[effect] = frequency
+		}
+	}
+	return raised
+}
+
+// DriftWindow is how many of the latest scored outcomes count as recent.
+const DriftWindow = 30
+
+// Drift compares how often a tenant's recent and earlier outcomes were worse
+// than forecast. Earlier must be at most 10,000.
+type Drift struct {
+	Earlier          int64 `json:"earlier"`
+	EarlierSurprises int64 `json:"earlier_surprises"`
+	Recent           int64 `json:"recent"`
+	RecentSurprises  int64 `json:"recent_surprises"`
+}
+
+// zSquared is the two-proportion z statistic, squared, as a fraction. The
+// denominator is 0 while there are too few outcomes to compare.
+func (d Drift) zSquared() (numerator, denominator int64) {
+	const minEarlier = 10
+	if d.Recent < DriftWindow || d.Earlier < minEarlier {
+		return 0, 0
+	}
+	n, surprises := d.Recent+d.Earlier, d.RecentSurprises+d.EarlierSurprises
+	gap := d.RecentSurprises*d.Earlier - d.EarlierSurprises*d.Recent
+	return gap * gap * n, max(d.Recent*d.Earlier*surprises*(n-surprises), 1)
+}
+
+// Drifting reports whether z² is at least 9.
+func (d Drift) Drifting() bool {
+	numerator, denominator := d.zSquared()
+	return denominator > 0 && numerator >= 9*denominator
+}
+
+// shift is z²/9, at most the whole, or nil with too few outcomes.
+func (d Drift) shift() *int64 {
+	numerator, denominator := d.zSquared()
+	if denominator == 0 {
+		return nil
+	}
+	if d.Drifting() {
+		return new(int64(Whole))
+	}
+	// numerator × 10,000 can pass 64 bits.
+	hi, lo := bits.Mul64(uint64(numerator), Whole)
+	quotient, remainder := bits.Div64(hi, lo, uint64(9*denominator))
+	return new(int64(quotient + min(remainder, 1)))
+}
