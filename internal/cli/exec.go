@@ -13,6 +13,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/exec"
 )
@@ -41,6 +42,9 @@ majority of the nodes certify a yes. Its input, output and exit code are its own
 The command and its process group are killed when the mission is cancelled or
 suspended, or when the cluster stays out of reach for a whole lease. Whatever it
 leaves running in the background is killed when it ends.
+
+The files that changed in this folder while it ran are reported with its outcome,
+and compared with the forecast and the mission's prohibitions.
 
 Exit codes: the command's own, or 128+n if signal n ended it; 127 if it was not
 found; 126 if it was denied, or stopped by the cluster; 125 for any other failure,
@@ -71,6 +75,7 @@ a lapsed lease included. Signs as "agent" by default.`,
 	flags.DurationVar(&r.Lease, "lease", exec.DefaultLease, "how long it may run on without reaching the cluster")
 	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
+	flags.BoolVar(&r.NoObserve, "no-observe", false, "do not report which files in this folder changed")
 	return cmd
 }
 
@@ -163,10 +168,27 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 	if result.Unreported != nil {
 		a.Warnf("the outcome was not reported, so the action may be left UNKNOWN: %v", result.Unreported)
 	}
+	if result.Reply != nil {
+		warnOfConsequences(a, r.Mission, result.Reply)
+	}
 	if err != nil {
 		return explainExec(result, err)
 	}
 	return app.ExitStatus(result.ExitCode)
+}
+
+func warnOfConsequences(a *app.App, mission string, reply *api.OutcomeResult) {
+	if len(reply.Violations) > 0 {
+		a.Warnf("the outcome is one that the mission prohibits: %s", strings.Join(reply.Violations, ", "))
+	}
+	if reply.MissionStatus == api.MissionActive {
+		return
+	}
+	if reply.PredictionError.Divergence == forecast.DivergenceMaterial {
+		a.Warnf("files changed in a way that the command's forecast all but ruled out")
+	}
+	a.Warnf("mission %s is now %s, and allows no more actions; see 'cainctl mission show %[1]s'",
+		mission, strings.ToLower(string(reply.MissionStatus)))
 }
 
 func explainExec(result exec.Result, err error) error {

@@ -12,16 +12,18 @@ import (
 )
 
 // admit gets leave to run, waiting for approvals if need be. The client has
-// checked the certificate whenever Invoke returns no error.
-func (r *Runner) admit(ctx context.Context, args api.InvokeArgs, line string) (*lease, error) {
+// checked the certificate whenever Invoke returns no error. Each request has
+// its own first snapshot, so that what an approver edits is not laid to the command.
+func (r *Runner) admit(ctx context.Context, args api.InvokeArgs, line string, o *observer) (*lease, error) {
 	waiting, cancel := context.WithTimeout(ctx, r.Wait)
 	defer cancel()
 	for {
+		o.begin(ctx)
 		sent := time.Now()
 		leave, err := r.Agent.Invoke(ctx, args, &line)
 		if err == nil {
 			l := &lease{agent: r.Agent, mission: r.Mission, id: leave.Result.AuthorizationID,
-				length: time.Duration(args.LeaseMS) * time.Millisecond}
+				length: time.Duration(args.LeaseMS) * time.Millisecond, charge: leave.Record.Charge}
 			l.startAt(sent)
 			return l, nil
 		}

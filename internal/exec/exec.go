@@ -1,6 +1,6 @@
 // Package exec runs a command under a mission. It asks the cluster, runs the
 // command only with a certified leave, ends its whole process group when that
-// leave ends, and reports the outcome.
+// leave ends, and reports the outcome with what changed in its working directory.
 //
 //	command, err := exec.Argv("make", "test")
 //	runner := exec.Runner{Agent: agent, Mission: "fix-build"}
@@ -19,12 +19,15 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/observe"
 	"github.com/cain42/cain/internal/realpath"
 )
 
 const (
 	// DefaultLease outlasts an election, yet soon stops a command that is cut off.
 	DefaultLease = 15 * time.Second
+	// staleAfter is how long a leave may lie unwatched before it is asked for again.
+	staleAfter = 250 * time.Millisecond
 	// reportTimeout bounds how long a finished command's exit code is held back.
 	reportTimeout = 8 * time.Second
 )
@@ -41,6 +44,8 @@ type Runner struct {
 	Context map[string]string
 	// Lease is how long the command may go on without word from the cluster.
 	Lease time.Duration
+	// NoObserve leaves out the snapshots of the working directory.
+	NoObserve bool
 
 	// Executor, if set, reports the outcome as the identity ExecutorName.
 	Executor     *client.Client
@@ -61,6 +66,10 @@ type Result struct {
 	// Stragglers says that the command left processes behind, which were killed.
 	// Survivors says that some process could not be.
 	Stragglers, Survivors bool
+	// Observed is what changed in the working directory, if that was observed.
+	Observed *observe.Report
+	// Reply is the cluster's answer to the outcome, if there was one.
+	Reply *api.OutcomeResult
 	// Unreported is why the outcome did not reach the cluster, if it did not.
 	Unreported error
 }
@@ -77,16 +86,21 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	if err := args.Validate(); err != nil {
 		return Result{}, err
 	}
-	l, err := r.admit(ctx, args, c.line)
+	var o *observer
+	if !r.NoObserve {
+		o = &observer{command: c}
+	}
+	defer o.close()
+	l, err := r.admit(ctx, args, c.line, o)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := runLeased(ctx, c, l)
-	result.Unreported = r.report(ctx, l.id, result)
+	result, err := runLeased(ctx, c, l, o)
+	result.Reply, result.Unreported = r.report(ctx, l, result)
 	return result, err
 }
 
-var runtimeCost = contract.MaxRuntimeMS.CostName()
+var runtimeCost, writtenCost = contract.MaxRuntimeMS.CostName(), contract.MaxBytesWritten.CostName()
 
 func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 	cost := contract.Cost{}
@@ -106,24 +120,42 @@ func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 	}
 }
 
-func runLeased(ctx context.Context, c Command, l *lease) (Result, error) {
-	// A failover may have used up most of the lease before its reply came.
-	if l.remaining() < l.length/2 {
+func runLeased(ctx context.Context, c Command, l *lease, o *observer) (Result, error) {
+	admitted := time.Now()
+	finish := o.await()
+	// A failover may have used up most of the lease before its reply came, and
+	// the mission may have been stopped during a slow snapshot.
+	if l.remaining() < l.length/2 || time.Since(admitted) > staleAfter {
 		if err := l.confirm(ctx); err != nil {
 			return Result{Status: api.NotRun}, err
 		}
 	}
 	ctx, release := l.keep(ctx)
 	defer release()
-	return supervise(ctx, c, func() error { return l.confirm(ctx) })
+	result, err := supervise(ctx, c, func() error { return l.confirm(ctx) })
+	if result.Status != api.NotRun {
+		result.Observed = finish(ctx)
+	}
+	return result, err
 }
 
-func (r *Runner) report(ctx context.Context, id string, result Result) error {
+func (r *Runner) report(ctx context.Context, l *lease, result Result) (*api.OutcomeResult, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
 	defer cancel()
-	_, err := cmp.Or(r.Executor, r.Agent).Outcome(ctx, api.OutcomeArgs{
-		MissionID: r.Mission, AuthorizationID: id, Status: result.Status,
+	args := api.OutcomeArgs{
+		MissionID: r.Mission, AuthorizationID: l.id, Status: result.Status,
 		Cost: contract.Cost{runtimeCost: (result.Runtime + time.Millisecond - 1).Milliseconds()},
-	})
-	return err
+	}
+	if seen := result.Observed; seen != nil {
+		args.Observation = &seen.Observation
+		// The command may have written elsewhere too, so this is no ground for a refund.
+		if seen.BytesWritten > l.charge[contract.MaxBytesWritten.String()] {
+			args.Cost[writtenCost] = seen.BytesWritten
+		}
+	}
+	reply, err := cmp.Or(r.Executor, r.Agent).Outcome(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	return &reply.Result, nil
 }

@@ -50,6 +50,8 @@ type lease struct {
 	mission, id string
 	length      time.Duration
 	deadline    atomic.Pointer[time.Time]
+	// charge is what the action was charged at admission, by budget.
+	charge map[string]int64
 }
 
 // startAt takes the moment before a request was sent. The cluster counts from a

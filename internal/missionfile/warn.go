@@ -83,7 +83,7 @@ func (r *reader) warnUnmetered() {
 	metered := map[contract.Dimension]bool{
 		contract.MaxRuntimeMS:    runs,
 		contract.MaxNetworkCalls: runs || allows(contract.ClassHTTP),
-		contract.MaxBytesWritten: allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),
+		contract.MaxBytesWritten: runs || allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),
 	}
 	for d, n := range r.limits {
 		d := contract.Dimension(d)
