@@ -4,7 +4,7 @@ package api
 var messages = map[Code]string{
 	CodeOK:               "done",
 	CodeMalformed:        "the request is malformed",
-	CodeUnknownOp:        "the op {value} is unknown; check its spelling, and the cluster's version",
+	CodeUnknownOp:        "the op {value} is unknown here; check its spelling, the route (only previews go to /fabric/contracts/forecast) and the cluster's version",
 	CodeInputMismatch:    "the input is not the one that the action's input_digest binds",
 	CodeTooLarge:         "the request is too large: a command may have 256 KiB and its input 4 MiB",
 	CodeBadSignature:     "the command's signature does not verify; sign the domain, a newline and the canonical JSON of the body",

@@ -44,10 +44,21 @@ func read[T any](ctx context.Context, c *Client, q api.Query) (result T, err err
 	if err != nil {
 		return result, err
 	}
+	return fetch[T](ctx, c, call{target: target, token: token, wait: time.Duration(q.WaitMS) * time.Millisecond})
+}
+
+// A call is a request that changes nothing: a GET with a token, or a POST of a body.
+type call struct {
+	target, token string
+	body          []byte
+	wait          time.Duration
+}
+
+func fetch[T any](ctx context.Context, c *Client, what call) (result T, err error) {
 	var done bool
 	var failure error
-	c.failOver(ctx, time.Duration(q.WaitMS)*time.Millisecond, func(ctx context.Context, endpoint string) bool {
-		result, err = readOnce[T](ctx, c, endpoint+target, token)
+	c.failOver(ctx, what.wait, func(ctx context.Context, endpoint string) bool {
+		result, err = fetchOnce[T](ctx, c, endpoint, what)
 		refusal, refused := errors.AsType[*Error](err)
 		done = err == nil || (refused && !transient(refusal.Code))
 		failure = moreTelling(failure, err)
@@ -59,9 +70,10 @@ func read[T any](ctx context.Context, c *Client, q api.Query) (result T, err err
 	return result, err
 }
 
-func readOnce[T any](ctx context.Context, c *Client, url, token string) (T, error) {
+func fetchOnce[T any](ctx context.Context, c *Client, endpoint string, what call) (T, error) {
 	var result, none T
-	reply, err := c.exchange(ctx, url, token, nil)
+	url := endpoint + what.target
+	reply, err := c.exchange(ctx, url, what.token, what.body)
 	if err != nil {
 		return none, err
 	}
@@ -155,7 +167,7 @@ func (c *Client) Status(ctx context.Context) []EndpointStatus {
 			continue
 		}
 		wg.Go(func() {
-			s.Status, s.Err = readOnce[api.NodeStatus](ctx, c, endpoint+"/fabric/status", token)
+			s.Status, s.Err = fetchOnce[api.NodeStatus](ctx, c, endpoint, call{target: "/fabric/status", token: token})
 			if CodeOf(s.Err) == "" {
 				s.Err = errorf(api.CodeUnavailable, "%w", s.Err)
 			}

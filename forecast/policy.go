@@ -82,7 +82,8 @@ type Declaration struct {
 }
 
 // DefaultPolicy returns a new tenant's policy. It stops running as another user
-// and running code straight from the network, and lets the rest through.
+// and running code straight from the network, and lets the rest through. It is
+// part of rules version 1.
 func DefaultPolicy() Policy {
 	return Policy{Version: "default", Mode: Enforce, OnMaterialDivergence: Record, Summaries: true,
 		LimitsBP:             map[string]int64{"code_execution": 6000, "privilege": 6000},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/budget"
 )
 
@@ -48,15 +49,25 @@ type action struct {
 	// IntentSeq is the record that dispatched it.
 	IntentSeq int64 `json:"intent_seq,omitzero"`
 
-	// What the dispatch is bound to. It is cleared once that has happened.
-	ActionDigest   string `json:"action_digest,omitzero"`
-	DecisionDigest string `json:"decision_digest,omitzero"`
-	DecisionSeq    int64  `json:"decision_seq,omitzero"`
-	MissionDigest  string `json:"mission_digest,omitzero"`
-	ModelSet       string `json:"model_set,omitzero"`
+	// Grounds are dropped once the action is dispatched.
+	Grounds *grounds `json:"grounds,omitzero"`
+	// What its outcome is scored against.
+	ForecastDigest string              `json:"forecast_digest"`
+	Prediction     forecast.Prediction `json:"prediction"`
+	HistoryKey     string              `json:"history_key"`
 
 	mission             *mission
 	inMission, inTenant *list.Element // while it is unknown
+}
+
+// grounds are what an admission's dispatch is bound to.
+type grounds struct {
+	ActionDigest   string           `json:"action_digest"`
+	DecisionDigest string           `json:"decision_digest"`
+	DecisionSeq    int64            `json:"decision_seq"`
+	Binding        forecast.Binding `json:"binding"`
+	// Suspect says that the action writes a note that must be quarantined.
+	Suspect bool `json:"suspect,omitzero"`
 }
 
 type endedAction struct {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cj1"
 )
 
 func (tx *txn) admit(args *api.AdmitArgs) *refusal {
@@ -23,7 +25,7 @@ func (tx *txn) invoke(args *api.InvokeArgs) *refusal {
 	tx.open(api.KindIntent)
 	tx.record.Command, tx.record.Actor, tx.record.MissionID = decided.Command, decided.Actor, decided.MissionID
 	tx.start(a, args.DispatchOptions)
-	tx.result(api.AdmitResult{AuthorizationID: a.id(), LeaseExpiresAt: a.Deadline})
+	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest, LeaseExpiresAt: a.Deadline})
 	return nil
 }
 
@@ -32,8 +34,8 @@ func (tx *txn) invoke(args *api.InvokeArgs) *refusal {
 func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 	record, who := tx.record, tx.caller
 	record.Agent = who.identity.Name
-	record.Assessment = cmp.Or(tx.item.Assessment, unassessed())
-	record.ActionDigest = contract.Digest(tx.item.Command.actionText())
+	record.Assessment = tx.tenant.assessment(tx.item)
+	record.ActionDigest = tx.item.Command.actionDigest()
 	m, refused := tx.mission(args.MissionID)
 	if refused != nil {
 		return nil, refused
@@ -48,6 +50,9 @@ func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 		record.Step, record.StepDigest = d.step.ID, d.step.digest
 		record.Charge, record.BudgetBefore = d.charge.Named(), d.budgetBefore()
 	}
+	if refused == nil {
+		refused = tx.forecastAndGate(d)
+	}
 	if refused != nil {
 		return nil, refused
 	}
@@ -60,11 +65,28 @@ func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 		Index: tx.size, Status: api.ActionAdmitted, Actor: who.actor, Agent: who.identity.Name, Delegation: who.delegationName(),
 		Executor: args.Executor, Approvers: approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
-		ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, MissionDigest: record.MissionDigest, ModelSet: tx.item.ModelSet,
+		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(),
+		Grounds: &grounds{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding, Suspect: d.assessment.Quarantine},
 	}
+	tx.tenant.spendAutonomy(a.Agent, record.Gate.SpendBP, tx.now)
 	tx.hold(m, a)
 	record.Verdict, record.AuthorizationID = api.Allow, a.id()
-	tx.result(api.AdmitResult{AuthorizationID: a.id()})
-	a.DecisionDigest = contract.Digest(tx.encode())
+	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest})
+	a.Grounds.DecisionDigest = contract.Digest(tx.encode())
 	return a, nil
+}
+
+// assessment returns the leader's, with the effects that the policy declares.
+func (t *tenant) assessment(item *Item) *forecast.Assessment {
+	action := item.Command.Action()
+	return t.Policy.Declare(action.Class, action.Resource, cmp.Or(item.Assessment, unassessed()))
+}
+
+func (tx *txn) forecastAndGate(d *decision) *refusal {
+	record := tx.record
+	record.Forecast = d.forecast(tx.rules, tx.item.ModelSet)
+	record.ForecastDigest, record.PolicyDigest = contract.Digest(cj1.MustMarshal(record.Forecast)), tx.tenant.PolicyDigest
+	verdict, autonomy, refused := d.gate(nil, record.Forecast)
+	record.Gate, record.BudgetBefore["autonomy"] = &verdict, autonomy
+	return refused
 }

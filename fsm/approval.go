@@ -25,8 +25,16 @@ type request struct {
 }
 
 func (r *request) waitingFor() []string {
-	return slices.DeleteFunc(slices.Clone(r.Approvers), func(name string) bool { return slices.Contains(r.ApprovedBy, name) })
+	return slices.DeleteFunc(slices.Clone(r.Approvers), r.approvedBy)
 }
+
+func (r *request) approvedBy(name string) bool { return slices.Contains(r.ApprovedBy, name) }
+
+func (s *State) binding(d *decision, actionDigest string) api.RequestBinding {
+	return api.RequestBinding{ActionDigest: actionDigest, Actor: d.caller.actor, Cluster: s.trust.Cluster(), MissionDigest: d.mission.head().Digest}
+}
+
+func requestID(binding api.RequestBinding) string { return contract.Digest(cj1.MustMarshal(binding)) }
 
 // consumeApproval uses up the approval of an action that needs one, or else
 // opens a request for it. It comes after every other check, so that nobody is
@@ -41,9 +49,8 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 			return refuse(api.CodeIdentityNotFound, api.Details{Field: "required_approvals", Value: name})
 		}
 	}
-	binding := api.RequestBinding{ActionDigest: tx.record.ActionDigest, Actor: tx.caller.actor,
-		Cluster: tx.trust.Cluster(), MissionDigest: m.head().Digest}
-	id := contract.Digest(cj1.MustMarshal(binding))
+	binding := tx.binding(d, tx.record.ActionDigest)
+	id := requestID(binding)
 	r := m.Requests[id]
 	if r == nil {
 		if refused := tx.openRequest(d, id, binding, approvers); refused != nil {
@@ -127,7 +134,7 @@ func (tx *txn) answerable(args *api.RequestArgs) (*mission, *request, *refusal) 
 
 func (tx *txn) approve(args *api.RequestArgs) *refusal {
 	m, r, refused := tx.answerable(args)
-	if refused != nil || slices.Contains(r.ApprovedBy, tx.caller.actor) {
+	if refused != nil || r.approvedBy(tx.caller.actor) {
 		return refused
 	}
 	r.ApprovedBy = append(r.ApprovedBy, tx.caller.actor)

@@ -88,7 +88,8 @@ func (s *State) receive(c *Command, now int64) (caller, Result) {
 	turnAway := func(code api.Code) (caller, Result) {
 		return caller{}, Result{Index: -1, Refusal: new(api.Refusal(code, nil))}
 	}
-	switch index, spent, same := s.nonces.find(c); {
+	index, spent, same := s.nonces.find(c)
+	switch {
 	case !c.authentic:
 		return turnAway(api.CodeBadSignature)
 	case s.trust == nil:
@@ -101,7 +102,7 @@ func (s *State) receive(c *Command, now int64) (caller, Result) {
 		return turnAway(api.CodeCommandExpired)
 	case c.body.ExpiresAt > now+api.MaxCommandLifeMS:
 		return turnAway(api.CodeExpiryTooFar)
-	case spent:
+	case spent && c.body.Op != api.OpPreview:
 		return turnAway(api.CodeNonceReused)
 	}
 	if (c.body.Op == api.OpTenantCreate || c.body.Op == api.OpRosterChange) && s.isAdmin(c.signed.Key) {
@@ -136,7 +137,7 @@ func (s *State) Screen(c *Command, now int64) Screening {
 		return screening
 	}
 	t := s.tenants[c.body.Tenant]
-	screening.Summaries = true
+	screening.Summaries = t.Policy.Summaries
 	if who.can(api.RoleAgent) {
 		screening.Agent = who.identity.Name
 	}

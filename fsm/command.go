@@ -23,7 +23,14 @@ type Command struct {
 
 // ParseCommand checks a command's size and form, but not its signature. A
 // reply that is not nil is the refusal.
-func ParseCommand(signed contract.Signed) (*Command, *api.Reply) {
+func ParseCommand(signed contract.Signed) (*Command, *api.Reply) { return parseSigned(signed, ops) }
+
+// ParsePreview is ParseCommand for the one op that is not for the log.
+func ParsePreview(signed contract.Signed) (*Command, *api.Reply) {
+	return parseSigned(signed, previewOps)
+}
+
+func parseSigned(signed contract.Signed, known map[api.Op]*op) (*Command, *api.Reply) {
 	if len(signed.Body) > api.MaxCommandBytes {
 		return nil, new(api.Refusal(api.CodeTooLarge, nil))
 	}
@@ -34,18 +41,18 @@ func ParseCommand(signed contract.Signed) (*Command, *api.Reply) {
 	if err != nil {
 		return nil, malformed("command", err)
 	}
-	return parseMessage(message, signed.Key, signed.Sig)
+	return parseMessage(message, signed.Key, signed.Sig, known)
 }
 
 const messagePrefix = contract.DomainCommand + "\n"
 
-func parseMessage(message []byte, key contract.Key, signature string) (*Command, *api.Reply) {
+func parseMessage(message []byte, key contract.Key, signature string, known map[api.Op]*op) (*Command, *api.Reply) {
 	body := message[len(messagePrefix):]
 	c := &Command{message: message, signed: contract.Signed{Domain: contract.DomainCommand, Body: body, Key: key, Sig: signature}}
 	if err := cj1.UnmarshalWithin(api.MaxCommandDepth, body, &c.body); err != nil {
 		return nil, malformed("command", err)
 	}
-	if c.op = ops[c.body.Op]; c.op == nil {
+	if c.op = known[c.body.Op]; c.op == nil {
 		return nil, new(api.Refusal(api.CodeUnknownOp, &api.Details{Value: string(c.body.Op)}))
 	}
 	if err := c.body.Validate(); err != nil {
@@ -119,14 +126,13 @@ func (c *Command) admitArgs() *api.AdmitArgs {
 	return nil
 }
 
-// actionText returns the action exactly as it was signed, which is what its
-// digest covers.
-func (c *Command) actionText() json.RawMessage {
+// actionDigest covers the action exactly as it was signed.
+func (c *Command) actionDigest() string {
 	var args struct {
 		Action json.RawMessage `json:"action"`
 	}
 	if err := cj1.UnmarshalLoose(c.body.Args, &args); err != nil {
 		panic("fsm: arguments that were decoded once no longer decode: " + err.Error())
 	}
-	return args.Action
+	return contract.Digest(args.Action)
 }

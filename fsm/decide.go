@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,8 @@ type decision struct {
 	args    *api.AdmitArgs
 	now     int64
 	step    *step // once chosen
+	// variant is what a preview supposes. A real decision has none.
+	variant forecast.Variant
 }
 
 var decisionRules = []func(*decision) *refusal{
@@ -33,6 +36,7 @@ var decisionRules = []func(*decision) *refusal{
 	(*decision).chooseStep,
 	(*decision).notProhibited,
 	(*decision).stepIsReady,
+	(*decision).clearOfQuarantine,
 	(*decision).executorExists,
 	(*decision).affordable,
 }
@@ -46,7 +50,18 @@ func (d *decision) decide() *refusal {
 	return nil
 }
 
-func (d *decision) callerMayAct() *refusal { return d.mission.mayAct(d.caller) }
+func (d *decision) callerMayAct() *refusal {
+	// Only a preview can find a deadline passed that no entry has acted on.
+	switch refused := d.mission.mayAct(d.caller); {
+	case refused != nil:
+		return refused
+	case d.mission.Contract.ExpiresAt <= d.now:
+		return refusePlain(api.CodeMissionExpired)
+	case d.caller.delegation != nil && d.caller.delegation.ExpiresAt <= d.now:
+		return refuse(api.CodeDelegationEnded, api.Details{Cause: causeExpired})
+	}
+	return nil
+}
 
 // mayAct checks that the mission is active, and that an agent or delegate is in it.
 func (m *mission) mayAct(who caller) *refusal {
@@ -85,7 +100,7 @@ func (d *decision) missionIsReady() *refusal {
 			return refuse(api.CodeCancellationCondition, api.Details{Field: "cancellation_conditions", Value: name})
 		}
 	}
-	const version = "default"
+	version := m.tenant.Policy.Version
 	if allowed := m.Contract.PolicyVersions; !slices.Contains(allowed, "*") && !slices.Contains(allowed, version) {
 		return refuse(api.CodePolicyNotAllowed, api.Details{Field: "policy_versions", Value: version})
 	}
@@ -206,10 +221,12 @@ func (d *decision) stepIsReady() *refusal {
 			return refuse(api.CodeStepOutOfOrder, api.Details{Holder: d.step.holder(), Field: "after", Value: earlier})
 		}
 	}
-	if d.step.MaxUncertaintyBP != nil {
-		return refuse(api.CodeUncertaintyTooHigh, api.Details{Holder: d.step.holder(), Field: "max_uncertainty_bp", Value: "epistemic"})
-	}
-	return d.mission.requireFacts(d.step, d.now)
+	return d.mission.requireFacts(d.step, d.now, func(*fact) bool { return d.variant != forecast.DegradedEnvironment })
+}
+
+func (d *decision) clearOfQuarantine() *refusal {
+	t := d.mission.tenant
+	return cmp.Or(t.requireReleased(d.Class, d.Resource), t.requireQuarantineRoom(d.assessment.Quarantine, d.Resource))
 }
 
 func (d *decision) executorExists() *refusal {

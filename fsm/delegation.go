@@ -42,15 +42,22 @@ func (tx *txn) delegate(args *api.DelegationCreateArgs) *refusal {
 
 	m.Delegations[d.Name] = d
 	tx.tenant.Registry.Keys[d.Key] = authority.Owner{Name: d.Name, Mission: m.id()}
-	if parent := who.delegation; parent != nil {
-		parent.Children = append(parent.Children, d.Name)
-	}
+	m.setSiblings(d, append(m.children(d.Agent, d.Parent), d.Name))
 	tx.countDelegation(m, d, 1)
 	m.eachAncestor(d, func(_ string, account *budget.Account, depthBelow int64) {
 		account.Used[contract.MaxDelegationDepth] = max(account.Used[contract.MaxDelegationDepth], depthBelow)
 	})
 	tx.timers.set(m.timer(timerDelegation, d.Name, 0), d.ExpiresAt)
 	return nil
+}
+
+// setSiblings sets the children of whoever made d.
+func (m *mission) setSiblings(d *authority.Delegation, names []string) {
+	if d.Parent == "" {
+		m.Delegated[d.Agent] = names
+	} else {
+		m.Delegations[d.Parent].Children = names
+	}
 }
 
 // attenuate starts from a copy of the caller's own authority, and narrows it.
@@ -168,9 +175,7 @@ func (tx *txn) endDelegation(m *mission, d *authority.Delegation, cause string) 
 	}
 	tx.void(m, string(api.CodeDelegationEnded), func(a *action) bool { return a.Delegation == d.Name })
 	tx.closeRequests(m, string(api.CodeDelegationEnded), func(r *request) bool { return r.Actor == d.Actor() })
-	if parent := m.Delegations[d.Parent]; parent != nil {
-		parent.Children = slices.DeleteFunc(parent.Children, func(name string) bool { return name == d.Name })
-	}
+	m.setSiblings(d, slices.DeleteFunc(m.children(d.Agent, d.Parent), func(name string) bool { return name == d.Name }))
 	tx.countDelegation(m, d, -1)
 	tx.timers.stop(m.timer(timerDelegation, d.Name, 0))
 	d.Ended, d.Reach = cause, authority.NewReach([]string{}, []string{})

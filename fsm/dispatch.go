@@ -4,6 +4,9 @@ import (
 	"cmp"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cj1"
 )
 
 // action finds an open action, and notes it in the record. ifSettled is the
@@ -78,28 +81,29 @@ func (r *refusal) cause() string {
 // stillValid checks again what an admission relied on. Most changes void
 // admissions as they happen, but the dispatch takes nothing on trust.
 func (tx *txn) stillValid(a *action) *refusal {
-	m := a.mission
-	void := func(cause string) *refusal { return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause}) }
-	if a.MissionDigest != m.head().Digest {
-		return void("NEW_VERSION")
-	}
-	if refused := cmp.Or(m.mayAct(a.owner()), m.requireFacts(m.terms.step(a.Step), tx.now)); refused != nil {
+	m, s := a.mission, a.mission.terms.step(a.Step)
+	if refused := cmp.Or(m.mayAct(a.owner()), m.requireFacts(s, tx.now, all), m.tenant.requireReleased(a.Class, a.Resource),
+		m.tenant.requireQuarantineRoom(a.Grounds.Suspect, a.Resource)); refused != nil {
 		return refused
 	}
-	if a.ModelSet != tx.item.ModelSet {
-		return void("MODEL_SET_CHANGED")
+	current := m.stateVersion(a.owner(), s, tx.rules, tx.now)
+	if cause := staleness(&a.Grounds.Binding, current, forecast.ModelSetDigest(tx.item.ModelSet)); cause != "" {
+		return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause})
 	}
 	return nil
 }
 
 // start turns an admission into a running action, and fills in its TX_INTENT.
 func (tx *txn) start(a *action, options api.DispatchOptions) {
-	m, record := a.mission, tx.record
+	m, record, g := a.mission, tx.record, a.Grounds
 	record.Agent, record.AuthorizationID, record.Challenge = a.Agent, a.id(), options.Challenge
-	record.MissionDigest, record.ContractSeq = a.MissionDigest, m.head().Seq
+	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	record.Step, record.StepDigest = a.Step, m.terms.step(a.Step).digest
-	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = a.ActionDigest, a.DecisionDigest, a.DecisionSeq
-	a.ActionDigest, a.DecisionDigest, a.MissionDigest, a.ModelSet = "", "", "", ""
+	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = g.ActionDigest, g.DecisionDigest, g.DecisionSeq
+	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, contract.Digest(cj1.MustMarshal(g.Binding))
+	if a.Grounds = nil; g.Suspect {
+		tx.quarantine(a)
+	}
 
 	a.books().Spend(&a.Charge, tx.moment())
 	m.Steps[a.Step].Held--

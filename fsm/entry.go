@@ -99,7 +99,7 @@ func (r *reader) item() (Item, error) {
 	case item.Rules > Rules:
 		return item, errNewerRules(item.Rules)
 	case len(message) > 0:
-		command, refusal := parseMessage(message, contract.Key(key), string(signature))
+		command, refusal := parseMessage(message, contract.Key(key), string(signature), ops)
 		if refusal != nil {
 			return item, errors.New(refusal.Message)
 		}

@@ -33,14 +33,16 @@ func (m *mission) holding(name string, now int64, accept func(*fact) bool) *fact
 }
 
 // requireFacts checks what an action under step s relies on.
-func (m *mission) requireFacts(s *step, now int64) *refusal {
+func (m *mission) requireFacts(s *step, now int64, accept func(*fact) bool) *refusal {
 	check := func(holder, field string, names []string) *refusal {
 		for _, name := range names {
-			if m.holding(name, now, all) != nil {
+			if m.holding(name, now, accept) != nil {
 				continue
 			}
 			cause := "NOT_ASSERTED"
-			if m.Facts[name] != nil || m.tenant.Facts[name] != nil {
+			if m.holding(name, now, all) != nil {
+				cause = "SUPPOSED_FALSE"
+			} else if m.Facts[name] != nil || m.tenant.Facts[name] != nil {
 				cause = "PAST_ITS_VALIDITY"
 			}
 			return refuse(api.CodePreconditionMissing, api.Details{Holder: holder, Field: field, Value: name, Cause: cause})

@@ -32,6 +32,8 @@ type mission struct {
 	Ended       []endedAction         `json:"ended"`
 	Requests    map[string]*request   `json:"requests"`
 	Delegations authority.Delegations `json:"delegations"`
+	// Delegated has, by agent, the live delegations that it made itself.
+	Delegated map[string][]string `json:"delegated"`
 
 	tenant   *tenant
 	terms    terms
@@ -66,7 +68,7 @@ type step struct {
 func newMission(t *tenant, authorityName string) *mission {
 	return &mission{Authority: authorityName, State: api.MissionActive, Steps: map[string]*stepUse{}, Facts: facts{},
 		Actions: map[int64]*action{}, Requests: map[string]*request{}, Delegations: authority.Delegations{},
-		tenant: t, admitted: map[int64]*action{}}
+		Delegated: map[string][]string{}, tenant: t, admitted: map[int64]*action{}}
 }
 
 // parseTerms takes a contract and a plan that were validated.

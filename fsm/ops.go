@@ -24,6 +24,8 @@ func define[T any, P interface {
 
 var nonAgents = []api.Role{api.RoleOperator, api.RoleAuthority, api.RolePlanner, api.RoleHuman, api.RoleExecutor, api.RoleAuditor}
 
+var previewOps = map[api.Op]*op{api.OpPreview: {newArgs: func() arguments { return new(api.AdmitArgs) }}}
+
 var ops = map[api.Op]*op{
 	api.OpRosterChange:     define(api.KindRoster, (*txn).changeRoster),
 	api.OpTenantCreate:     define(api.KindTenant, (*txn).createTenant),
@@ -52,5 +54,7 @@ var ops = map[api.Op]*op{
 	api.OpDelegationCreate: define(api.KindDelegation, (*txn).delegate, api.RoleAgent),
 	api.OpDelegationRevoke: define(api.KindDelegation, (*txn).revokeDelegation),
 	api.OpFactAssert:       define(api.KindFact, (*txn).assertFact, api.RoleHuman, api.RoleExecutor),
+	api.OpPolicySet:        define(api.KindPolicy, (*txn).setPolicy, api.RoleOperator),
+	api.OpMemoryRelease:    define(api.KindMemory, (*txn).releaseMemory, api.RoleHuman),
 	api.OpFactRetract:      define(api.KindFact, (*txn).retractFact, api.RoleHuman, api.RoleExecutor),
 }

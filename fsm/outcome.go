@@ -7,7 +7,10 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/corpus"
 )
 
 // A report is what somebody says became of an action.
@@ -70,14 +73,34 @@ func (tx *txn) settle(a *action, r report) {
 	if r.status == api.Succeeded && !failed {
 		m.Steps[a.Step].Succeeded = true
 	}
+	predictionError := tx.score(a, r, failed)
 	if failed && m.live() {
 		tx.afterFailure(m, violations)
 	}
-	result := api.OutcomeResult{MissionStatus: m.status()}
+	if predictionError.Divergence == forecast.DivergenceMaterial && tx.tenant.Policy.OnMaterialDivergence == forecast.Revoke && m.live() {
+		tx.setState(m, api.MissionRevoked, "MATERIAL_DIVERGENCE")
+	}
+	result := api.OutcomeResult{PredictionError: predictionError, MissionStatus: m.status()}
 	for _, p := range violations {
 		result.Violations = append(result.Violations, p.ID)
 	}
 	tx.result(result)
+}
+
+// score compares a report with the action's forecast, and adds it to the corpus.
+func (tx *txn) score(a *action, r report, failed bool) forecast.PredictionError {
+	outcome := corpus.Outcome{Key: a.HistoryKey, Seq: tx.record.TenantSeq, AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest, Failed: failed}
+	if o := r.observation; o != nil {
+		seen := o.Effects
+		if len(o.Changed) > 0 && !slices.Contains(seen, contract.EffectDelete) {
+			seen = append(slices.Clone(seen), contract.EffectWrite)
+		}
+		// That nothing came of an action which never ran says nothing of its forecast.
+		outcome.Trials = a.Prediction.Trials(seen, !o.Truncated && r.status != api.NotRun)
+		outcome.ObservationDigest = contract.Digest(cj1.MustMarshal(o))
+	}
+	tx.record.ForecastDigest = a.ForecastDigest
+	return tx.tenant.Corpus.Add(outcome)
 }
 
 // finalCharge lets any report raise a cost, and a trusted one lower it. An

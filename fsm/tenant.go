@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/authority"
 	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/internal/corpus"
 )
 
 // Exported fields of the state's types are what a snapshot holds. The others
@@ -24,13 +26,22 @@ type tenant struct {
 	Missions  map[string]*mission          `json:"missions"`
 	Proposals map[string]*api.ProposalView `json:"proposals"`
 
+	Policy       forecast.Policy `json:"policy"`
+	PolicyDigest string          `json:"policy_digest"`
+	// PolicyVersions are all the labels that the tenant has used.
+	PolicyVersions []string                       `json:"policy_versions"`
+	Autonomy       map[string]autonomyUse         `json:"autonomy"`
+	Corpus         corpus.Corpus                  `json:"corpus"`
+	Quarantine     map[string]*api.QuarantineView `json:"quarantine"`
+
 	open    int       // admitted and dispatched actions
 	unknown list.List // of *action, in the order in which they lapsed
 }
 
 func newTenant(name string) *tenant {
 	return &tenant{Name: name, Epoch: 1, Registry: authority.NewRegistry(), Facts: facts{},
-		Missions: map[string]*mission{}, Proposals: map[string]*api.ProposalView{}}
+		Missions: map[string]*mission{}, Proposals: map[string]*api.ProposalView{},
+		Autonomy: map[string]autonomyUse{}, Quarantine: map[string]*api.QuarantineView{}}
 }
 
 func sortedKeys[K interface{ ~string | ~int64 }, V any](m map[K]V) []K {
@@ -72,6 +83,9 @@ func (tx *txn) createTenant(args *api.TenantCreateArgs) *refusal {
 		return refusePlain(api.CodeTenantExists)
 	}
 	tx.tenant.Registry.Add(args.Operator.Name, args.Operator.Key, api.RoleOperator)
+	// The record holds the policy, so that an export needs nothing else to be checked.
+	tx.tenant.setPolicy(forecast.DefaultPolicy())
+	tx.result(api.PolicyView{Policy: tx.tenant.Policy, Digest: tx.tenant.PolicyDigest})
 	return nil
 }
 

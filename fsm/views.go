@@ -13,7 +13,7 @@ func numberKey(n int64) string { return fmt.Sprintf("%016d", n) }
 func (q *query) readTenant() (any, *refusal) {
 	t, who := q.tenant, q.caller
 	view := api.TenantView{Name: t.Name, Halted: t.Halted, Epoch: t.Epoch, Limits: t.Limits.View(q.now), Now: q.now,
-		Caller: who.identity.View(q.now)}
+		Caller: q.identityView(who.identity)}
 	if who.delegation != nil {
 		view.Caller.Name, view.Caller.Key = who.actor, who.delegation.Key
 	}
@@ -26,7 +26,31 @@ func (q *query) listIdentities() (any, *refusal) {
 	}
 	return page(q, sortedWhere(q.tenant.Registry.Identities, all),
 		func(id *authority.Identity) string { return id.Name },
-		func(id *authority.Identity) api.IdentityView { return id.View(q.now) }), nil
+		q.identityView), nil
+}
+
+func (q *query) identityView(id *authority.Identity) api.IdentityView {
+	view := id.View(q.now)
+	if id.Can(api.RoleAgent) {
+		view.Autonomy = new(q.tenant.autonomy(id.Name, &q.tenant.Policy, q.now))
+	}
+	return view
+}
+
+func (q *query) readPolicy() (any, *refusal) {
+	return api.PolicyView{Policy: q.tenant.Policy, Digest: q.tenant.PolicyDigest}, q.caller.require(nonAgents...)
+}
+
+func (q *query) readCalibration() (any, *refusal) {
+	return q.tenant.Corpus.View(), q.caller.require(nonAgents...)
+}
+
+func (q *query) listQuarantine() (any, *refusal) {
+	if refused := q.caller.require(nonAgents...); refused != nil {
+		return nil, refused
+	}
+	return page(q, sortedWhere(q.tenant.Quarantine, all), func(n *api.QuarantineView) string { return n.Resource },
+		func(n *api.QuarantineView) api.QuarantineView { return *n }), nil
 }
 
 // listFacts gives the tenant's facts, and those of the missions asked about.

@@ -22,6 +22,8 @@ import (
 type Backend interface {
 	// Submit decides the requests in order, and returns a reply for each.
 	Submit(ctx context.Context, requests []api.Request) []api.Reply
+	// Preview simulates an action linearizably.
+	Preview(ctx context.Context, request api.Request) api.Reply
 	// Read answers a query linearizably.
 	Read(ctx context.Context, token contract.Signed, q api.Query) api.Reply
 	// Status returns the node's api.NodeStatus.
@@ -37,6 +39,7 @@ func NewHandler(backend Backend) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/fabric/commands", endpoint{http.MethodPost, s.command})
 	mux.Handle("/fabric/commands/batch", endpoint{http.MethodPost, s.batch})
+	mux.Handle("/fabric/contracts/forecast", endpoint{http.MethodPost, s.preview})
 	for _, route := range api.Routes() {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,14 @@ import (
 const maxBodyBytes = 6*api.MaxInputBytes + 4*api.MaxCommandBytes
 
 func (s server) command(r *http.Request) api.Reply {
+	return withRequest(r, func(ctx context.Context, request api.Request) api.Reply {
+		return s.backend.Submit(ctx, []api.Request{request})[0]
+	})
+}
+
+func (s server) preview(r *http.Request) api.Reply { return withRequest(r, s.backend.Preview) }
+
+func withRequest(r *http.Request, answer func(context.Context, api.Request) api.Reply) api.Reply {
 	body, refusal := readBody(r)
 	if refusal != nil {
 		return *refusal
@@ -27,7 +36,7 @@ func (s server) command(r *http.Request) api.Reply {
 	if refusal != nil {
 		return *refusal
 	}
-	return s.backend.Submit(r.Context(), []api.Request{request})[0]
+	return answer(r.Context(), request)
 }
 
 func (s server) batch(r *http.Request) api.Reply {

@@ -44,6 +44,10 @@ func (b *recorder) Status(_ context.Context, token contract.Signed) api.Reply {
 	return api.Success(token.Body)
 }
 
+func (b *recorder) Preview(ctx context.Context, request api.Request) api.Reply {
+	return b.Submit(ctx, []api.Request{request})[0]
+}
+
 func (b *recorder) Ready() error { return b.notReady }
 
 func (b *recorder) serve(t *testing.T, r *http.Request) api.Reply {

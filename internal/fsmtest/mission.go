@@ -1,10 +1,12 @@
 package fsmtest
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 )
 
 // Mission returns a contract that lets both agents do a great deal under /app
@@ -143,6 +145,16 @@ func (w *World) Delegate(name, mission, child string, edits ...func(*api.Delegat
 		edit(&args)
 	}
 	return w.Do(name, api.OpDelegationCreate, args)
+}
+
+// SetPolicy sets the default forecast policy with edits, under a fresh label.
+func (w *World) SetPolicy(edits ...func(*forecast.Policy)) Answer {
+	policy := forecast.DefaultPolicy()
+	policy.Version = fmt.Sprint("p", len(w.Journal))
+	for _, edit := range edits {
+		edit(&policy)
+	}
+	return w.Do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
 }
 
 // Spend returns a reading of /app/a that costs so many tokens.

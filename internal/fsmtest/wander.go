@@ -6,6 +6,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 )
 
 // A wanderer sends plausible commands at random, some of which are refused.
@@ -225,7 +226,7 @@ func (v *wanderer) steer() {
 
 func (v *wanderer) administer() {
 	limits := []api.Limit{{Dimension: "tokens", Amount: 100 + v.Int64N(400), WindowMS: pick(v, int64(10_000), 60_000)}}
-	switch v.IntN(6) {
+	switch v.IntN(9) {
 	case 0:
 		v.Do("operator", api.OpTenantHalt, api.ReasonArgs{})
 		v.ask()
@@ -239,6 +240,16 @@ func (v *wanderer) administer() {
 		v.AddIdentity(name, api.RoleHuman)
 		v.Do(name, api.OpIdentityRotate, api.NamedKey{Name: name, Key: Key(name + "+")})
 		v.revocable = append(v.revocable, name)
+	case 5, 6:
+		v.SetPolicy(func(p *forecast.Policy) {
+			p.Mode = pick(v, forecast.Enforce, forecast.Enforce, forecast.Observe)
+			p.OnMaterialDivergence = pick(v, forecast.Record, forecast.Revoke)
+			p.LimitsBP["data_loss"] = pick(v, int64(2000), 10_000)
+			p.Autonomy.WindowMS, p.Autonomy.BudgetBP = 20_000, pick(v, int64(8000), 1_000_000)
+			p.Effects = pick(v, nil, []forecast.Declaration{{Class: "refund", Effects: []string{"network"}}})
+		})
+	case 7, 8:
+		v.Do("bob", api.OpMemoryRelease, api.MemoryReleaseArgs{Resource: "memory:team/notes"})
 	case 4:
 		if name, ok := recent(v, v.revocable); ok {
 			v.Do("operator", api.OpIdentityRevoke, api.IdentityRevokeArgs{Name: name})

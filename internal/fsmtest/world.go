@@ -55,7 +55,7 @@ func Key(name string) contract.Key { return Signer(name).Key() }
 
 // New returns a fresh world.
 func New(t T) *World {
-	w := &World{T: t, State: fsm.New(), Now: Start, ModelSet: assess.TableDigest()}
+	w := &World{T: t, State: fsm.New(), Now: Start, ModelSet: assess.Digest()}
 	roster := quorum.Roster{Cluster: Cluster, Seq: 1, Admins: []contract.Key{Key("admin")}}
 	for _, id := range []string{"n1", "n2", "n3"} {
 		roster.Nodes = append(roster.Nodes, quorum.Node{ID: id, Key: Key(id)})

@@ -144,7 +144,7 @@ func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *
 		p.bytes += len(text)
 	}
 	if p.item.Assessment != nil || command.Op() == api.OpDispatch {
-		p.item.ModelSet = assess.TableDigest()
+		p.item.ModelSet = assess.Digest()
 	}
 	return p
 }

@@ -1,0 +1,77 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// Preview answers an item whose command came from ParsePreview and has been
+// through Authenticate. It changes nothing, and spends no nonce.
+func (s *State) Preview(item Item) api.Reply {
+	now := max(item.At, s.now)
+	who, result := s.receive(item.Command, now)
+	if result.Refusal != nil {
+		return *result.Refusal
+	}
+	if refused := who.require(api.RoleAgent); refused != nil {
+		return refused.reply()
+	}
+	args := item.Command.admitArgs()
+	t := s.tenants[item.Command.Tenant()]
+	m := t.Missions[args.MissionID]
+	if m == nil || !m.includes(who) {
+		return refuseMissing(args.MissionID).reply()
+	}
+	assessment := t.assessment(&item)
+	var preview api.Preview
+	for _, variant := range forecast.Variants() {
+		d := &decision{subject: newSubject(&args.Action, variant.Assessment(assessment)), mission: m, caller: who, args: args, now: now, variant: variant}
+		if variant == forecast.Later {
+			d.now += forecast.ValidityMS
+		}
+		preview.Variants = append(preview.Variants, s.simulate(d, &item))
+	}
+	preview.Forecast = preview.Variants[0].Forecast
+	return api.Success(cj1.MustMarshal(preview))
+}
+
+func (s *State) simulate(d *decision, item *Item) api.Simulation {
+	refused := d.decide()
+	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.forecast(s.rules, item.ModelSet)}
+	if d.variant == forecast.NotExecuted {
+		return simulation
+	}
+	verdict, _, refused := d.gate(refused, simulation.Forecast)
+	if refused == nil {
+		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()))
+	}
+	simulation.Gate, simulation.Verdict, simulation.Code = &verdict, api.Allow, api.CodeOK
+	if refused != nil {
+		simulation.Verdict, simulation.Code, simulation.Message, simulation.Details = api.Deny, refused.code, refused.reply().Message, refused.details
+	}
+	return simulation
+}
+
+// wouldBeApproved is what consumeApproval would answer, without opening a request.
+func (d *decision) wouldBeApproved(binding api.RequestBinding) *refusal {
+	r := d.mission.Requests[requestID(binding)]
+	if r != nil && r.ExpiresAt <= d.now {
+		r = nil
+	}
+	r = cmp.Or(r, &request{})
+	switch approvers := d.approvers(); {
+	case len(approvers) == 0:
+		return nil
+	case r.Status == api.RequestRejected:
+		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
+	default:
+		if waiting := slices.DeleteFunc(approvers, r.approvedBy); len(waiting) > 0 {
+			return refuse(api.CodeApprovalRequired, api.Details{Names: waiting})
+		}
+	}
+	return nil
+}

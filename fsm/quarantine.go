@@ -1,0 +1,61 @@
+package fsm
+
+import (
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+const maxQuarantined = 4096 // notes in a tenant
+
+// requireReleased keeps every action but a further write away from a quarantined
+// note, and from what holds it or is part of it.
+func (t *tenant) requireReleased(class, resource string) *refusal {
+	if len(t.Quarantine) == 0 || class == contract.ClassMemoryWrite {
+		return nil
+	}
+	blocking := ""
+	if t.Quarantine[resource] != nil {
+		blocking = resource
+	} else if class == contract.ClassMemoryRead {
+		for note := range t.Quarantine {
+			if (below(note, resource) || below(resource, note)) && (blocking == "" || note < blocking) {
+				blocking = note
+			}
+		}
+	}
+	if blocking == "" {
+		return nil
+	}
+	return refuse(api.CodeMemoryQuarantined, api.Details{Value: blocking})
+}
+
+func below(inner, outer string) bool {
+	rest, ok := strings.CutPrefix(inner, outer)
+	return ok && (strings.HasPrefix(rest, "/") || strings.HasSuffix(outer, "/"))
+}
+
+// requireQuarantineRoom refuses a suspect write that could not be quarantined.
+func (t *tenant) requireQuarantineRoom(suspect bool, resource string) *refusal {
+	if suspect && t.Quarantine[resource] == nil && len(t.Quarantine) >= maxQuarantined {
+		return refuseCapacity("tenant", "quarantined notes", maxQuarantined)
+	}
+	return nil
+}
+
+func (tx *txn) quarantine(a *action) {
+	tx.tenant.Quarantine[a.Resource] = &api.QuarantineView{Resource: a.Resource, MissionID: a.mission.id(),
+		AuthorizationID: a.id(), Actor: a.Actor, At: tx.now, Summary: a.Summary}
+	tx.event(a.event(api.EventQuarantined, ""))
+}
+
+func (tx *txn) releaseMemory(args *api.MemoryReleaseArgs) *refusal {
+	note := tx.tenant.Quarantine[args.Resource]
+	if note == nil || args.AuthorizationID != "" && args.AuthorizationID != note.AuthorizationID {
+		return refuse(api.CodeNotFound, api.Details{Cause: "QUARANTINE", Value: args.Resource})
+	}
+	delete(tx.tenant.Quarantine, args.Resource)
+	tx.record.MissionID = note.MissionID
+	return nil
+}
