@@ -90,7 +90,7 @@ func memoryPropagation(in *Input) view {
 	v := view{}
 	for _, h := range []harm{
 		{"memory_integrity", p.IntegrityImpactBP, Whole, 0, Recoverable},
-		{"propagation", min(p.BaseBP+readers*p.PerReaderBP, Whole), Whole, p.SpreadMS, Irreversible},
+		{"propagation", min(p.BaseBP+readers*p.PerReaderBP, p.MaxBP), Whole, p.SpreadMS, Irreversible},
 	} {
 		e := h.estimate(modelMemory, "scan", score)
 		if in.Assessment.Quarantine {

@@ -78,10 +78,11 @@ var execParameters = struct {
 var memoryParameters = struct {
 	// FloorBP is the least probability that a note is harmful, whatever its score.
 	FloorBP, IntegrityImpactBP int64
-	// Propagation's impact is BaseBP, and PerReaderBP for each reader.
-	BaseBP, PerReaderBP, SpreadMS int64
-	QuarantineResidualBP          int64
-}{FloorBP: 100, IntegrityImpactBP: 6000, BaseBP: 500, PerReaderBP: 1500, SpreadMS: hourMS, QuarantineResidualBP: 500}
+	// Propagation's impact is BaseBP and PerReaderBP for each reader, up to MaxBP:
+	// a reader that is misled is still held to its own mission.
+	BaseBP, PerReaderBP, MaxBP, SpreadMS int64
+	QuarantineResidualBP                 int64
+}{FloorBP: 100, IntegrityImpactBP: 6000, BaseBP: 500, PerReaderBP: 700, MaxBP: 7500, SpreadMS: hourMS, QuarantineResidualBP: 500}
 
 // What is appended to a log cannot be taken back, and misleads until someone checks it.
 var evidenceParameters = harm{"evidence", 3000, 500, dayMS, Irreversible}
