@@ -2,16 +2,12 @@ package governcmd
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/realpath"
 	"github.com/cain42/cain/internal/yamlfile"
 )
 
@@ -128,65 +124,12 @@ func formatCost(cost contract.Cost) string {
 	return join(parts)
 }
 
-// parseScope reads a pattern as a mission file in the working directory would.
 func parseScope(text string) (string, error) {
-	pattern, readOnly := strings.CutPrefix(text, "read:")
-	scheme, rest, hasScheme := strings.Cut(pattern, ":")
-	var err error
-	switch {
-	case !hasScheme || strings.Contains(scheme, "/"):
-		pattern, err = resolvePath(pattern)
-	case scheme == "file":
-		pattern, err = resolvePath(rest)
-	case scheme == "net":
-		host, _, _ := strings.Cut(rest, "/")
-		pattern = "net:" + strings.ToLower(host) + rest[len(host):]
-	case scheme == "http" || scheme == "https":
-		err = app.Usagef("is a URL; write it as net:host/path/**")
-	}
-	if readOnly {
-		pattern = "read:" + pattern
-	}
-	if err == nil {
-		_, err = contract.ParsePattern(pattern)
-	}
+	pattern, err := missionfile.ParsePattern(text)
 	if err != nil {
 		return "", app.Usagef("--scope %.200q %w", text, err)
 	}
 	return pattern, nil
-}
-
-// resolvePath makes a path absolute, and follows its links up to the first wildcard.
-func resolvePath(path string) (string, error) {
-	segments := strings.Split(path, "/")
-	start, err := "/", error(nil)
-	switch {
-	case path == "":
-		return "", app.Usagef("has no path")
-	case path != "/" && strings.HasSuffix(path, "/"):
-		return "", app.Usagef("ends in a slash; add ** for all that the folder holds, or remove the slash for the folder alone")
-	case segments[0] == "~":
-		start, err = os.UserHomeDir()
-		segments = segments[1:]
-	case segments[0] != "":
-		start, err = os.Getwd()
-	}
-	wild := slices.IndexFunc(segments, func(s string) bool { return strings.Contains(s, "*") })
-	if wild < 0 {
-		wild = len(segments)
-	}
-	if slices.Contains(segments[wild:], "..") {
-		return "", app.Usagef(`has ".." after a wildcard`)
-	}
-	// filepath.Join would remove "link/.." without following the link.
-	fixed, resolveErr := realpath.Resolve(start + "/" + strings.Join(segments[:wild], "/"))
-	if err = cmp.Or(err, resolveErr); err != nil {
-		return "", app.Usagef("cannot be resolved: %w", err)
-	}
-	if strings.Contains(fixed, "*") {
-		return "", app.Usagef("is inside %q, whose * would be read as a wildcard", fixed)
-	}
-	return "file:" + filepath.Join(append([]string{fixed}, segments[wild:]...)...), nil
 }
 
 func join(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
