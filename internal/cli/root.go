@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/forecastcmd"
 	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
 )
@@ -29,6 +30,9 @@ func commands(a *app.App) []*cobra.Command {
 		governcmd.Action(a),
 		governcmd.Reconcile(a),
 		governcmd.Delegation(a),
+		forecastcmd.Forecast(a),
+		forecastcmd.Policy(a),
+		forecastcmd.Memory(a),
 	}
 }
 
