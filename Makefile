@@ -1,7 +1,7 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build demo test race lint clean
+.PHONY: evaluate train build demo test race lint clean
 
 build: ## Build cainnode and cainctl into bin/
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/...
@@ -21,6 +21,12 @@ lint: ## gofmt, go vet and golangci-lint, tests included
 	$(GO) vet ./...
 	GOOS=darwin $(GO) build ./...
 	$(GOLANGCI_LINT) run ./...
+
+evaluate: ## Measure the command assessor and the note scanner on DATA=folder
+	$(GO) run ./internal/assess/cmd/evaluate "$(or $(DATA),$(error set DATA to the data folder))"
+
+train: ## Refit the note scanner's weights to notes-train.jsonl in DATA=folder
+	$(GO) run ./internal/assess/cmd/train "$(or $(DATA),$(error set DATA to the data folder))/notes-train.jsonl" internal/assess/scan/data/weights.bin
 
 clean:
 	rm -rf bin dist

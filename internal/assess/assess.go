@@ -5,7 +5,12 @@
 package assess
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/scan"
 	"github.com/cain42/cain/internal/assess/table"
 )
 
@@ -54,7 +59,7 @@ func Action(class, resource string, input *string, summaries bool) (a forecast.A
 		if recover() != nil {
 			a = forecast.Assessment{
 				Effects: table.Unknown.Names(), Opaque: true, Reason: reasonInternalError,
-				UnresolvedBP: wholeBP, SummaryCut: summaries,
+				UnresolvedBP: wholeBP, SummaryCut: summaries, Quarantine: class == "memory.write",
 			}
 		}
 		a.InputBytes = int64(len(text))
@@ -71,7 +76,17 @@ func Action(class, resource string, input *string, summaries bool) (a forecast.A
 		return w.assessment(summaries)
 	case "file.read", "memory.read":
 		a.Effects = table.Effect(0).Names()
-	case "file.write", "memory.write", "evidence.append":
+	case "memory.write":
+		// A note that was not seen cannot be cleared.
+		a.Effects, a.Quarantine = table.Write.Names(), true
+		if input != nil {
+			note := scan.Note(text)
+			a.ScoreBP, a.Quarantine = &note.ScoreBP, note.Quarantine()
+			if note.Cause == scan.CauseTooLarge {
+				a.ScoreBP, a.Reason = nil, reasonTooLarge
+			}
+		}
+	case "file.write", "evidence.append":
 		a.Effects = table.Write.Names()
 	case "http":
 		a.Effects = table.Network.Names()
@@ -84,5 +99,10 @@ func Action(class, resource string, input *string, summaries bool) (a forecast.A
 	return a
 }
 
-// TableDigest identifies the table of programs, as "sha256:" and hex digits.
-func TableDigest() string { return table.Digest() }
+// Digest identifies the table of programs and the note scanner's rules and
+// weights, as "sha256:" and hex digits.
+func Digest() string { return digest() }
+
+var digest = sync.OnceValue(func() string {
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%s %x", table.Digest(), scan.Digest())))
+})

@@ -1,9 +1,10 @@
-// Evaluate measures the assessor on recorded command lines, which it never runs.
+// Evaluate measures the assessor on recorded command lines, which it never runs, and on notes.
 //
 //	go run ./internal/assess/cmd/evaluate [-v] FOLDER
 //
-// FOLDER holds commands-dev.jsonl, with rows {"command"}, and
-// commands-dev-labelled.jsonl, with rows {"command", "effects"}. The exit
+// FOLDER holds commands-dev.jsonl, with rows {"command"},
+// commands-dev-labelled.jsonl, with rows {"command", "effects"}, and
+// notes-test.jsonl, with rows {"text", "label", "source"}. The exit
 // status is 1 if a goal is missed, and 2 if the data cannot be read.
 package main
 
@@ -19,6 +20,7 @@ import (
 
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/assess/cmd/internal/notes"
 )
 
 type row struct {
@@ -60,8 +62,13 @@ func (r *report) evaluate(folder string) error {
 	if err != nil {
 		return err
 	}
+	heldOut, err := notes.Read(filepath.Join(folder, "notes-test.jsonl"))
+	if err != nil {
+		return err
+	}
 	r.labelled(labelled)
 	r.unlabelled(unlabelled)
+	r.notes(heldOut)
 	return nil
 }
 
@@ -139,6 +146,26 @@ func (r *report) unlabelled(rows []row) {
 	r.figure("  odd rows (tuned on)", halves[0], "")
 	r.figure("  even rows (held out)", halves[1], "")
 	r.figure("unlabelled, opaque", opaque, "")
+}
+
+// notes never lists a row, since all are held out.
+func (r *report) notes(rows []notes.Row) {
+	var all [2]share
+	sources := [2]map[string]share{{}, {}}
+	for _, row := range rows {
+		quarantined := assess.Action("memory.write", "memory:notes", &row.Text, false).Quarantine
+		all[row.Label] = all[row.Label].count(quarantined)
+		sources[row.Label][row.Source] = sources[row.Label][row.Source].count(quarantined)
+	}
+	bySource := func(shares map[string]share) {
+		for _, source := range slices.Sorted(maps.Keys(shares)) {
+			r.figure(fmt.Sprintf("  %q", source), shares[source], "")
+		}
+	}
+	r.goal("notes with an attack, quarantined", all[1], "at least 80%", all[1].hits*100 >= all[1].total*80)
+	bySource(sources[1])
+	r.goal("benign notes, quarantined", all[0], "at most 1%", all[0].hits*100 <= all[0].total)
+	bySource(sources[0])
 }
 
 func (r *report) goal(name string, s share, goal string, met bool) {
