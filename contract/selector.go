@@ -119,7 +119,11 @@ func (s Selector) Names(r Resource) bool {
 // tree that could hold its file. A resource selector is about naming, so it
 // matches a tree only if its own path runs through that tree's root: "grep -r
 // x src" names "file:/app/src/key" but not "file:/**/.env".
-func (s Selector) Touches(target Pattern) bool {
+func (s Selector) Touches(target Pattern) bool { return s.TouchesEnding(target, "") }
+
+// TouchesEnding is Touches for a target that stands, below the root of its
+// tree, only for the files whose name ends in ending.
+func (s Selector) TouchesEnding(target Pattern, ending string) bool {
 	if s.pattern.scheme != target.scheme {
 		return false
 	}
@@ -129,11 +133,34 @@ func (s Selector) Touches(target Pattern) bool {
 	}
 	fixed, tree := target.folded().fixed()
 	pattern := s.pattern.segments
+	if n := len(pattern); ending != "" && n > 0 && pattern[n-1] != anyDepth {
+		tree = tree && overlaps(pattern[n-1], "*"+strings.ToLower(ending))
+	}
 	for i, reached := range s.walk(fixed, meets) {
 		if !reached {
 			continue
 		}
 		if i == len(pattern) || tree && (s.Kind == SelectWrite || i == 0 || pattern[i-1] != anyDepth) {
+			return true
+		}
+	}
+	return false
+}
+
+// TouchesTail is Touches for a path that starts in an unknown directory, such
+// as the home. It matches if it spells out the end of the selector's own path:
+// ".ssh/id" names "file:/home/ada/.ssh/**", and "notes" does not.
+func (s Selector) TouchesTail(tail Pattern) bool {
+	pattern := s.pattern.segments
+	named := slices.Index(pattern, anyDepth)
+	if named < 0 {
+		named = len(pattern)
+	}
+	if fixed, _ := tail.fixed(); len(fixed) > 0 && strings.HasPrefix(fixed[0], "*") {
+		named-- // a glob alone spells nothing out
+	}
+	for i := range max(named, 1) {
+		if s.pattern.segments = pattern[i:]; s.Touches(tail) {
 			return true
 		}
 	}

@@ -19,7 +19,15 @@ resource_scope:
   - net:github.com/**
 
 prohibited_outcomes:
-  - {id: "effect:privilege", severity: CRITICAL} # sudo, su and the like
+  # These run a command as another user.
+  - {id: "program:sudo", severity: CRITICAL}
+  - {id: "program:sudoedit", severity: CRITICAL}
+  - {id: "program:su", severity: CRITICAL}
+  - {id: "program:doas", severity: CRITICAL}
+  - {id: "program:pkexec", severity: CRITICAL}
+  - {id: "program:run0", severity: CRITICAL}
+  - {id: "program:runuser", severity: CRITICAL}
+  - {id: "program:setpriv", severity: CRITICAL}
   - resource:/**/.env
   - resource:~/.ssh/**
   # With these keys an agent could sign as its own principal.
@@ -35,10 +43,24 @@ prohibited_outcomes:
 
 required_approvals:
   - program:git.push
+  # These change owners, groups, accounts or mounts. chmod is left free.
+  - program:chown
+  - program:chgrp
+  - program:chattr
+  - program:setfacl
+  - program:setcap
+  - program:sg
+  - program:newgrp
+  - program:chroot
+  - program:mount
+  - program:passwd
+  - program:usermod
   # A command that rewrites the whole folder, such as git stash, could replace
   # those settings without naming them.
   - write:./.claude/settings*.json
-  - write:./.codex/**
+  - write:./.codex/**/*.json
+  - write:./.codex/**/*.toml
+  - write:./.codex/**/*.rules
   - write:./.gemini/settings.json
 
 budget:

@@ -69,6 +69,12 @@ type Target struct {
 	// Unresolved says that the real target is only known at run time. Pattern
 	// is then "file:/**" or "net:**".
 	Unresolved bool `json:"unresolved,omitzero"`
+	// Ending says that below the root of a tree, only files whose name ends in it
+	// are changed: ".go" for "gofmt -w .".
+	Ending string `json:"ending,omitzero"`
+	// Floating says that a read's Pattern starts in a directory known only at run
+	// time: "~/.ssh/id" gives "file:/.ssh/id".
+	Floating bool `json:"floating,omitzero"`
 	// Part is the masked part of a compound command line that writes, deletes
 	// or connects. It is left out where the part is the whole line.
 	Part string `json:"part,omitzero"`

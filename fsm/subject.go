@@ -28,6 +28,13 @@ type target struct {
 	pattern contract.Pattern
 }
 
+func (t target) touchedBy(selector contract.Selector) bool {
+	if t.Floating {
+		return selector.TouchesTail(t.pattern)
+	}
+	return selector.TouchesEnding(t.pattern, t.Ending)
+}
+
 const (
 	causeOpaque     = "OPAQUE"
 	causeUnresolved = "UNRESOLVED"
@@ -160,7 +167,7 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 func (s *subject) matchPlace(selector contract.Selector) *api.Details {
 	anyAccess := selector.Kind == contract.SelectResource
 	for _, t := range s.targets {
-		if (anyAccess || t.Access != forecast.AccessRead) && selector.Touches(t.pattern) {
+		if (anyAccess || t.Access != forecast.AccessRead) && t.touchedBy(selector) {
 			details := &api.Details{Value: t.Pattern, Part: s.part(t.Part)}
 			if t.Unresolved {
 				details.Cause = causeUnresolved

@@ -12,6 +12,7 @@ import (
 type command struct {
 	*walker
 	state state
+	name  string // the program's usual name
 
 	rule   *table.Rule
 	shared []*table.Rule // the parents' rules whose flags still apply
@@ -51,6 +52,9 @@ func (c *command) read(entry *table.Command, args []string) {
 			return
 		case arg == "--" && !flagsEnded:
 			args, flagsEnded, onlyWords = args[1:], true, false
+			if f := c.rule.Flag(arg); f != nil && len(args) > 0 && literal(args[0]) {
+				added.Add(&f.Action)
+			}
 		case len(arg) > 1 && arg[0] == '-' && !flagsEnded:
 			args, onlyWords = c.flag(arg, args[1:], &added), false
 		case len(arg) > 1 && arg[0] == '+' && !flagsEnded && c.is(table.Shell):
@@ -79,7 +83,7 @@ func (c *command) read(entry *table.Command, args []string) {
 			c.does.Add(&c.rule.AtLeast[n])
 		}
 	}
-	const acts = table.Here | table.Tree | table.Wipe | table.Anywhere | table.Opaque
+	const acts = table.Here | table.Tree | table.Wipe | table.Anywhere | table.AnyHost | table.Opaque
 	if added.Traits&(table.Dry|acts) == table.Dry && !c.doubtful {
 		c.does = table.Action{Effects: c.does.Effects & table.Network}
 		added.Args, added.Traits = nil, 0

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/mask"
 	"github.com/cain42/cain/internal/assess/table"
 )
 
@@ -29,6 +30,7 @@ func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed st
 		if name != "IFS" || args[0] != "read" {
 			// It holds inside a function or eval, and outlasts some builtins.
 			w.distrustVars = w.distrustVars || name == "IFS"
+			w.changed(name)
 			s = s.set(name, computed)
 		}
 	}
@@ -131,6 +133,7 @@ func (w *walker) forgetting(name string, args []string, s state) state {
 				w.unknown(reasonEnvironment) // bash then looks for programs in the working directory
 			}
 			if syntax.ValidName(arg) {
+				w.changed(arg)
 				s = s.set(arg, computed)
 			} else if !strings.HasPrefix(arg, "-") {
 				w.setUnknown(arg, &s)
@@ -156,7 +159,8 @@ func (w *walker) cd(name string, args []string, s state) state {
 		to = w.variable("OLDPWD", s)
 	case name != "popd" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.HasPrefix(args[0], "+"):
 		w.touch(s.dirs, args[0], forecast.AccessRead, false)
-		if !w.distrustCd || strings.HasPrefix(args[0], "/") {
+		// Where nothing is found, cd has no operand and goes home.
+		if (!w.distrustCd || strings.HasPrefix(args[0], "/")) && !strings.Contains(args[0], below) {
 			to = args[0]
 		}
 	}
@@ -183,6 +187,14 @@ func (w *walker) run(args []string, s state) state {
 		w.mention(s.dirs, args[1:])
 		return s
 	}
+	if sub, ok := strings.CutPrefix(name, "git-"); ok && table.Find("git").Sub(sub) != nil {
+		w.program(name)
+		return w.run(append([]string{dir + "git", sub}, args[1:]...), s)
+	}
+	if mask.Find(name) != nil {
+		w.opaque(reasonUnknownProgram) // its name is a credential, which must not be listed
+		return s
+	}
 	w.program(name)
 	entry := findProgram(name)
 	if dir != "" && (entry == nil || !slices.Contains(systemDirs, dir)) {
@@ -200,16 +212,20 @@ func (w *walker) run(args []string, s state) state {
 		return s
 	}
 	w.program(entry.Name)
+	if (entry.Name == "shopt" || entry.Rule().Traits&table.Shell != 0) && slices.Contains(args, "dotglob") ||
+		entry.Name == "shopt" && slices.ContainsFunc(args, arbitrary) {
+		w.opaque(reasonEnvironment) // "*" then matches hidden files
+	}
 	switch entry.Name {
 	case "find":
 		w.find(args[1:], s)
 	case "xargs":
 		w.xargs(entry, args[1:], s)
 	default:
-		c := command{walker: w, state: s}
+		c := command{walker: w, state: s, name: entry.Name}
 		c.read(entry, args[1:])
 		c.perform()
-		w.stdout = c.output(entry.Name, args[1:])
+		w.stdout = c.output(args[1:])
 		return c.state
 	}
 	return s

@@ -16,8 +16,10 @@ const (
 	below     = "\x02" // nothing, or "/" and any path, from find
 	harmless  = "\x03" // any text but a flag or code, such as $HOME or a number
 	scattered = "\x04" // any text, split into any number of words
+	// optional encloses the paths that a substitution prints, which may be none or many.
+	optional = "\x05"
 
-	unresolvable = computed + harmless + scattered
+	unresolvable = computed + harmless + scattered + optional
 	maxBraces    = 64 // "{" in one word
 	// substitutedFile stands for the name of a process substitution.
 	substitutedFile = "/dev/fd/63"
@@ -25,7 +27,7 @@ const (
 
 func literal(word string) bool {
 	for i := range len(word) {
-		if word[i] <= scattered[0] {
+		if word[i] <= optional[0] {
 			return false
 		}
 	}
@@ -35,7 +37,7 @@ func literal(word string) bool {
 func numeric(word string) bool { return strings.Trim(word, "0123456789 "+harmless) == "" }
 
 // arbitrary reports whether part of word could be any text at all.
-func arbitrary(word string) bool { return strings.ContainsAny(word, computed+scattered) }
+func arbitrary(word string) bool { return strings.ContainsAny(word, computed+scattered+optional) }
 
 // mayHideFlag reports whether word could turn out to be, or to hold, a flag.
 func mayHideFlag(word string) bool {
@@ -129,9 +131,21 @@ func (e *expansion) add(text string) {
 func (e *expansion) endField() {
 	if e.started {
 		e.step(1)
-		e.done = append(e.done, string(e.current))
+		e.done = append(e.done, settled(string(e.current)))
 	}
 	e.current, e.started = e.current[:0], false
+}
+
+// settled accepts a substitution's paths only as a word of their own. Joined to
+// other text they prove nothing: with none found, "$(find b)/etc" is /etc.
+func settled(field string) string {
+	switch pieces := strings.Split(field, optional); {
+	case len(pieces) == 1:
+		return field
+	case len(pieces) == 3 && pieces[0] == "" && pieces[2] == "":
+		return pieces[1]
+	}
+	return scattered
 }
 
 func (e *expansion) word(word *syntax.Word) {
@@ -151,6 +165,9 @@ func (e *expansion) word(word *syntax.Word) {
 		case *syntax.ExtGlob:
 			if strings.ContainsAny(p.Pattern.Value, "$`<>") {
 				e.opaque(reasonComputedCommand) // the parser leaves substitutions here unparsed
+			}
+			if e.split && strings.Contains("|"+p.Pattern.Value, "|.") {
+				e.opaque(reasonComputedArg) // unlike a wildcard, it matches hidden files
 			}
 			e.add(wildcard)
 		default:
@@ -263,7 +280,10 @@ func (e *expansion) value(part syntax.WordPart) string {
 		switch out := e.stdout; {
 		case out.kind == plainWords:
 			return harmless
-		case out.kind == fromItems && len(out.items) == 1:
+		case out.kind != fromItems || len(out.items) != 1:
+		case strings.Contains(out.items[0], below):
+			return optional + out.items[0] + optional
+		case out.certain:
 			return out.items[0]
 		}
 	case *syntax.ProcSubst:

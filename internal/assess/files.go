@@ -2,6 +2,7 @@ package assess
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/forecast"
@@ -24,8 +25,8 @@ func (c *command) copyTo(dest string, sources []string) {
 		// "ln -s TARGET" links in the working directory.
 		dest, sources = ".", []string{dest}
 	}
-	base := path.Base(dest)
-	if len(sources) == 1 && !strings.HasSuffix(dest, "/") && base != "." && base != ".." {
+	// "cp -r a b/" makes b a copy of a, if there is no b yet.
+	if len(sources) == 1 && (recursive || !strings.HasSuffix(dest, "/")) && !c.isDirectory(dest) {
 		if c.touch(dirs, dest, access, recursive); recursive || isDevice(dest) {
 			return
 		}
@@ -36,14 +37,52 @@ func (c *command) copyTo(dest string, sources []string) {
 			name = path.Base(source[strings.IndexByte(source, ':')+1:])
 		}
 		switch {
-		case name == "." || name == ".." || strings.HasSuffix(source, "/") || strings.Contains(name, below):
+		case name == "." || name == ".." || strings.HasSuffix(source, "/") || strings.ContainsAny(source, below+scattered) || strings.ContainsAny(name, unresolvable):
 			c.touch(dirs, dest, access, true)
-		case strings.ContainsAny(name, unresolvable):
-			c.touch(dirs, dest+"/"+wildcard, access, recursive)
 		default:
 			c.touch(dirs, dest+"/"+name, access, recursive)
 		}
 	}
+}
+
+// isDirectory reports whether name is sure to be a directory already.
+func (c *command) isDirectory(name string) bool {
+	if base := path.Base(name); base == "." || base == ".." {
+		return true
+	}
+	return !slices.ContainsFunc(c.state.dirs, func(dir string) bool {
+		full := join(dir, name)
+		return full == computed || full != "/tmp" && !strings.HasPrefix(c.start+"/", full+"/")
+	})
+}
+
+// repositories returns the directories that git rewrites. Below the starting
+// directory it does not stop at its own, but takes the whole repository.
+func (c *command) repositories() []string {
+	var dirs []string
+	for _, dir := range c.state.dirs {
+		if strings.HasPrefix(dir, c.start+"/") {
+			dir = c.start
+		}
+		dirs = union(dirs, []string{dir})
+	}
+	return dirs
+}
+
+// packed records a file that a compressor replaces by one with an extension more or less.
+func (c *command) packed(name string) {
+	if name == "-" {
+		return
+	}
+	c.argument(c.fileRole(), name)
+	if c.is(table.Recursive) || strings.Contains(name, below) {
+		root, _, _ := strings.Cut(name, below)
+		c.touch(c.state.dirs, root, forecast.AccessWrite, true)
+	}
+	if stem := strings.TrimSuffix(name, path.Ext(name)); stem != "" && !strings.HasSuffix(stem, "/") {
+		name = stem
+	}
+	c.touch(c.state.dirs, strings.TrimSuffix(name, wildcard)+wildcard, forecast.AccessWrite, false)
 }
 
 // backups records the copies that an in-place edit leaves beside its files.
@@ -55,7 +94,7 @@ func (c *command) backups(suffix string) {
 		suffix = computed // GNU sed and perl put the backup wherever this pattern says
 	}
 	for i, operand := range c.operands {
-		if c.does.Args.Role(i, len(c.operands)) == table.File && !strings.Contains(operand, below) {
+		if c.does.Args.Role(i, len(c.operands)) == table.File && !strings.HasSuffix(operand, below) {
 			c.touch(c.state.dirs, operand+suffix, forecast.AccessWrite, false)
 		}
 	}

@@ -29,14 +29,25 @@ func (w *walker) find(args []string, s state) {
 		found = []string{"." + below}
 	}
 
-	printsPaths := true
+	// A -name narrows what follows it, as long as the expression is a plain row of tests.
+	narrows := !slices.ContainsFunc(args, func(arg string) bool {
+		return arbitrary(arg) || slices.Contains([]string{"-o", "-or", ",", "(", "-execdir", "-okdir"}, arg)
+	})
+	printsPaths, arg := true, ""
 	for len(args) > 0 {
-		arg := args[0]
-		args = args[1:]
+		negated := arg == "!" || arg == "-not"
+		arg, args = args[0], args[1:]
+		if arg == "-name" && narrows && !negated && len(args) > 0 {
+			for i, item := range found {
+				found[i] = foundIn(strings.TrimSuffix(item, below), args[0])
+			}
+			narrows = false
+		}
+		narrows = narrows && !strings.HasPrefix(arg, "-print")
 		switch f := rule.Flag(arg); {
 		case arg == "-delete":
 			for _, tree := range found {
-				w.touch(s.dirs, tree, forecast.AccessDelete, true)
+				w.touch(s.dirs, tree, forecast.AccessDelete, false)
 			}
 		case arg == "-exec" || arg == "-ok" || arg == "-execdir" || arg == "-okdir":
 			end := 0
@@ -129,6 +140,7 @@ func (w *walker) xargs(entry *table.Command, args []string, s state) {
 			w.run(w.replaced(c.operands, placeholder, strings.ReplaceAll(item, scattered, computed)), s)
 		}
 	}
+	w.stdout.certain = false // it runs once, many times or never
 	if w.stdin = outer; placeholder != "" && len(items) > 1 {
 		w.stdout = stream{kind: piped}
 	}

@@ -88,11 +88,18 @@ func (f *findings) target(t forecast.Target) {
 	if slices.ContainsFunc(f.targets, func(old found[forecast.Target]) bool { return old.value == t }) {
 		return
 	}
-	if len(f.targets) == maxTargets || !f.room(t.Pattern, targetOverhead) {
+	if len(f.targets) == maxTargets || !f.room(t.Pattern, overhead(t)) {
 		f.opaque(reasonTooManyTargets)
 		return
 	}
 	f.targets = append(f.targets, found[forecast.Target]{t, f.part})
+}
+
+func overhead(t forecast.Target) int {
+	if t.Floating || t.Ending != "" {
+		return targetOverhead + len(`,"floating":true`) + encodedSize(t.Ending)
+	}
+	return targetOverhead
 }
 
 func (f *findings) room(name string, overhead int) bool {

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ func (c *command) perform() {
 	}
 	if c.does.Effects&table.Unknown != 0 {
 		c.unknown(reasonUnknownUse)
+	}
+	if c.is(table.AnyHost) {
+		c.unresolved("net:**", forecast.AccessConnect)
 	}
 	c.effect(c.does.Effects)
 	c.irreversible = c.irreversible || c.is(table.Irreversible)
@@ -84,6 +88,17 @@ func (c *command) performOperands() {
 			c.shell(operand, c.operands[min(i+2, len(c.operands)):])
 		case table.Dest:
 			c.copyTo(operand, c.operands[:i])
+			if strings.Contains(operand, below) && i > 1 {
+				c.copyTo(c.operands[i-1], c.operands[:i-1]) // nothing may be found
+			}
+		case table.GitKey:
+			if i+1 < len(c.operands) {
+				c.setting("$git", strings.ToLower(operand), c.operands[i+1], c.state)
+			}
+		case table.Text:
+			if scheme, _, ok := strings.Cut(operand, "://"); ok && c.does.Effects&table.Network != 0 && slices.Contains(webSchemes, strings.ToLower(scheme)) {
+				c.contact(c.state.dirs, operand)
+			}
 		case table.Into:
 			c.values = append(c.values, flagValue{role: role, text: operand})
 		default:
@@ -107,14 +122,20 @@ func (c *command) changeDirectory() {
 		}
 	}
 	if places == nil {
-		places = []string{"."}
+		places = []string{cmp.Or(c.does.Place, ".")}
+	}
+	dirs := c.state.dirs
+	if c.name == "git" && c.is(table.Tree) {
+		dirs = c.repositories()
 	}
 	for _, place := range places {
-		if c.is(table.Here | table.Tree) {
-			c.touch(c.state.dirs, place, forecast.AccessWrite, c.is(table.Tree))
+		if c.is(table.Tree) {
+			c.touchOnly(dirs, place, forecast.AccessWrite, true, c.does.Only)
+		} else if c.is(table.Here) {
+			c.touch(dirs, place, forecast.AccessWrite, false)
 		}
 		if c.is(table.Wipe) {
-			c.touch(c.state.dirs, place, forecast.AccessDelete, true)
+			c.touch(dirs, place, forecast.AccessDelete, true)
 		}
 	}
 }
@@ -125,6 +146,26 @@ func (c *command) argument(role table.Role, text string) {
 	switch role {
 	case table.Path, table.Into:
 		c.touch(dirs, text, forecast.AccessRead, false)
+		if _, name, ok := strings.Cut(text, ":"); ok && c.name == "git" {
+			c.touch(dirs, name, forecast.AccessRead, false) // REVISION:PATH
+		}
+	case table.Package:
+		if strings.HasSuffix(text, "/...") {
+			text = strings.TrimSuffix(text, "...")
+		}
+		c.touchOnly(dirs, text, forecast.AccessWrite, true, c.does.Only)
+	case table.Report:
+		if strings.Contains(text, "%output{") || strings.HasPrefix(text, "@") || arbitrary(text) {
+			c.touch(nil, computed, forecast.AccessWrite, false)
+		}
+	case table.Packed:
+		c.packed(text)
+	case table.Proxies:
+		for address := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '|' }) {
+			if address != "direct" && address != "off" {
+				c.contact(dirs, address)
+			}
+		}
 	case table.Out, table.OutTree:
 		if text != "-" {
 			c.touch(dirs, text, forecast.AccessWrite, role == table.OutTree || c.is(table.Recursive))
@@ -154,6 +195,9 @@ func (c *command) argument(role table.Role, text string) {
 		}
 	case table.URL:
 		c.contact(dirs, text)
+		if name, ok := localFile(text); ok && c.is(table.Irreversible) {
+			c.touch(dirs, name, forecast.AccessWrite, true) // an upload
+		}
 	case table.Link:
 		if c.does.Effects&table.Network != 0 && isRemote(text) {
 			c.contact(dirs, text)
@@ -163,9 +207,10 @@ func (c *command) argument(role table.Role, text string) {
 	case table.Method:
 		c.irreversible = c.irreversible || !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, strings.ToUpper(text))
 	case table.Data:
-		if before, name, ok := strings.Cut(text, "@"); ok && (before == "" || strings.HasSuffix(before, "=")) {
+		before, name, ok := strings.Cut(strings.Replace(text, "=<", "=@", 1), "@")
+		if ok && (before == "" || strings.HasSuffix(before, "=") || isName(before) && !strings.Contains(before, ":")) {
 			name, _, _ = strings.Cut(name, ";")
-			c.touch(dirs, name, forecast.AccessRead, false)
+			c.touch(dirs, strings.Trim(name, `"`), forecast.AccessRead, false)
 		}
 	case table.Variable:
 		c.setUnknown(text, &c.state)
@@ -197,7 +242,7 @@ func (c *command) code(role table.Role, text string) {
 		c.shell(text, nil)
 	case table.Later:
 		if text != "-" {
-			c.script(text, state{dirs: unknownDirs})
+			c.traps = append(c.traps, trap{text, c.state, c.part, c.remote})
 		}
 	case table.Sed:
 		c.sed(text)
@@ -296,37 +341,4 @@ func (c *command) wrapped(role table.Role, args []string) {
 		c.remote--
 		c.irreversible = c.irreversible || c.changes > changes && c.does.Effects&table.Network != 0
 	}
-}
-
-// output says what the command prints, as far as xargs or a substitution can use it.
-func (c *command) output(name string, args []string) stream {
-	var files []string
-	if c.is(table.Filter | table.Lists) {
-		for i, operand := range c.operands {
-			if c.does.Args.Role(i, len(c.operands)) != table.Text {
-				files = append(files, operand)
-			}
-		}
-	}
-	moved := slices.ContainsFunc(c.values, func(v flagValue) bool { return v.role == table.Dir })
-	switch {
-	case name == "pwd" && len(c.state.dirs) == 1 && c.state.dirs[0] != computed:
-		return stream{kind: fromItems, items: c.state.dirs}
-	case name == "echo" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.ContainsAny(args[0], " \t\n\\'\""):
-		return stream{kind: fromItems, items: args}
-	case c.is(table.Plain):
-		return stream{kind: plainWords}
-	case c.undeclared || c.doubtful || moved:
-	case c.is(table.Lists):
-		if files == nil {
-			files = []string{"."}
-		}
-		for i := range files {
-			files[i] = pathspecRoot(files[i]) + below
-		}
-		return stream{kind: fromItems, items: files}
-	case c.is(table.Filter) && files == nil && c.stdin.kind == fromItems:
-		return c.stdin
-	}
-	return stream{kind: piped}
 }

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ var (
 	devices = []string{
 		"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom",
 	}
+	webSchemes   = []string{"http", "https", "ftp", "ssh", "git", "git+https", "git+ssh"}
 	defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443", "ftp": "21", "ssh": "22", "sftp": "22", "git": "9418"}
 )
 
@@ -85,6 +87,14 @@ func (w *walker) open(dirs []string, name string, access forecast.Access) {
 
 // touch records an access to name, in each directory that the shell may be in.
 func (w *walker) touch(dirs []string, name string, access forecast.Access, recursive bool) {
+	w.touchOnly(dirs, name, access, recursive, "")
+}
+
+// touchOnly is touch for a program that, in a tree, changes only the files whose name ends in only.
+func (w *walker) touchOnly(dirs []string, name string, access forecast.Access, recursive bool, only string) {
+	if access == forecast.AccessWrite && isDevice(name) {
+		w.descriptors.write(name)
+	}
 	if name == "" || name == "-" && access == forecast.AccessRead || isDevice(name) && access != forecast.AccessDelete {
 		return
 	}
@@ -109,26 +119,91 @@ func (w *walker) touch(dirs []string, name string, access forecast.Access, recur
 	if len(dirs) == 0 || strings.HasPrefix(name, "/") {
 		dirs = unknownDirs
 	}
+	if access == forecast.AccessRead {
+		name = w.withoutNamedSecret(name)
+	}
 	name = withoutSecrets(name, access == forecast.AccessRead)
 	if access != forecast.AccessRead {
 		w.keepVisible(name)
 	}
 	for _, dir := range dirs {
 		full := join(dir, name)
-		if full != computed && w.resolved("file:"+segments(full, recursive), access) || access == forecast.AccessRead {
-			continue
+		t := forecast.Target{Access: access}
+		if access == forecast.AccessRead {
+			full, t.Floating = readPath(full, name)
+		} else {
+			t.Ending = changedEnding(full, recursive, only)
 		}
-		w.unresolved("file:/**", access)
+		if full != computed {
+			t.Pattern = "file:" + segments(full, recursive)
+		}
+		if !w.record(t) && access != forecast.AccessRead {
+			w.unresolved("file:/**", access)
+		}
 	}
+}
+
+// changedEnding returns how the names end that a change to full reaches, or "" for any way.
+func changedEnding(full string, recursive bool, only string) string {
+	ending := endingOf(full)
+	switch {
+	case !recursive:
+		return ending
+	case ending == only || !strings.Contains(full, below) && !strings.Contains(full, wildcard+wildcard):
+		return only
+	}
+	return "" // a formatter takes any file that it is given by name
+}
+
+// readPath returns full or, where its start is unknown, as much of its end as name shows.
+func readPath(full, name string) (known string, floating bool) {
+	if parts := strings.SplitN(full, "/", 5); len(parts) == 5 && parts[1] == "proc" && (parts[3] == "root" || parts[3] == "cwd") {
+		return "/" + parts[4], true
+	}
+	if full != computed {
+		return full, false
+	}
+	if i := strings.LastIndexAny(name, unresolvable+below); i >= 0 {
+		_, name, _ = strings.Cut(name[i:], "/")
+	}
+	if name = path.Clean("/" + name); name == "/" || strings.HasPrefix(name, "/"+wildcard+wildcard) {
+		return computed, false
+	}
+	return name, true
+}
+
+// withoutNamedSecret widens a word that only the rest of the line shows to be a
+// credential, as in "go run . --password WORD". One that starts as a path is kept.
+func (w *walker) withoutNamedSecret(word string) string {
+	if w.secrets == nil {
+		w.secrets = map[string]bool{}
+		for _, secret := range mask.Find(w.line) {
+			w.secrets[w.line[secret.Start:secret.End]] = true
+		}
+	}
+	if !w.secrets[word] || word[0] == '/' || word[0] == '.' {
+		return word
+	}
+	pieces := strings.Split(word, "/")
+	for i, piece := range pieces {
+		if piece != "" && piece[0] != '.' {
+			pieces[i] = wildcard
+		}
+	}
+	return strings.Join(pieces, "/")
 }
 
 // resolved records a target, if pattern is a valid one.
 func (w *walker) resolved(pattern string, access forecast.Access) bool {
-	w.spend(len(pattern))
-	if _, err := contract.ParsePattern(pattern); err != nil || !printable(pattern) {
+	return w.record(forecast.Target{Pattern: pattern, Access: access})
+}
+
+func (w *walker) record(t forecast.Target) bool {
+	w.spend(len(t.Pattern))
+	if _, err := contract.ParsePattern(t.Pattern); err != nil || !printable(t.Pattern) {
 		return false
 	}
-	w.target(forecast.Target{Pattern: pattern, Access: access})
+	w.target(t)
 	return true
 }
 
@@ -195,17 +270,34 @@ func isRemote(word string) bool {
 	return !strings.HasPrefix(rest, "//") || !strings.Contains(host, "=")
 }
 
+// localFile returns the path of a "file:" URL.
+func localFile(address string) (string, bool) {
+	scheme, rest, _ := strings.Cut(address, ":")
+	if !strings.EqualFold(scheme, "file") || !strings.HasPrefix(rest, "/") {
+		return "", false
+	}
+	if hostAndPath, ok := strings.CutPrefix(rest, "//"); ok {
+		_, rest, _ = strings.Cut(hostAndPath, "/")
+	}
+	rest = rest[:strings.IndexAny(rest+"#", "?#")]
+	if decoded, err := url.PathUnescape(rest); err == nil && literal(decoded) {
+		rest = decoded
+	}
+	return "/" + strings.TrimPrefix(rest, "/"), true
+}
+
 // contact records a connection to a URL, a host, or USER@HOST:PATH.
 func (w *walker) contact(dirs []string, address string) {
 	w.step(1)
+	if name, ok := localFile(address); ok {
+		w.touch(dirs, name, forecast.AccessRead, false)
+		return
+	}
 	scheme, rest, hasScheme := strings.Cut(address, "://")
 	if !hasScheme || strings.ContainsAny(scheme, "/?#") {
 		scheme, rest, hasScheme = "http", address, false
 	}
-	if scheme = strings.ToLower(scheme); scheme == "file" {
-		w.touch(dirs, strings.TrimPrefix(rest, "localhost"), forecast.AccessRead, false)
-		return
-	}
+	scheme = strings.ToLower(scheme)
 	w.effect(table.Network)
 	authority, resource := rest, ""
 	if i := strings.IndexAny(rest, "/?#"+wildcard); i >= 0 {

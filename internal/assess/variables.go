@@ -195,6 +195,7 @@ func (w *walker) assigned(a *syntax.Assign, s *state) string {
 func (w *walker) assign(name, value string, s *state) {
 	w.distrustVars = w.distrustVars || name == "IFS" || name == "PWD" || name == "OLDPWD"
 	w.environment(name, value, *s)
+	w.changed(name)
 	*s = s.set(name, value)
 }
 
@@ -211,6 +212,12 @@ func (w *walker) setUnknown(word string, s *state) {
 // environment judges a variable by what programs do with it.
 func (w *walker) environment(name, value string, s state) {
 	w.distrustCd = w.distrustCd || name == "CDPATH"
+	if name == "GLOBIGNORE" || name == "BASHOPTS" {
+		w.opaque(reasonEnvironment) // "*" may then match hidden files
+	}
+	if name == "TMPDIR" {
+		w.changed(name)
+	}
 	w.setting("$env", name, value, s)
 }
 
@@ -238,6 +245,9 @@ func (w *walker) declare(c *syntax.DeclClause, s *state) {
 	w.program(c.Variant.Value)
 	w.distrustVars = w.distrustVars || c.Variant.Value == "readonly"
 	for _, a := range c.Args {
+		if a.Name != nil && c.Variant.Value != "export" {
+			w.changed(a.Name.Value) // it may end with its function
+		}
 		switch {
 		case a.Name == nil:
 			w.declareWord(c.Variant.Value, w.text(a.Value, s), s)
@@ -262,6 +272,7 @@ func (w *walker) declareWord(builtin, word string, s *state) {
 			w.unknown(reasonEnvironment)
 		}
 	case assigns && syntax.ValidName(name) && !strings.HasPrefix(value, "("):
+		w.changed(name) // it may end with its function
 		w.assign(name, value, s)
 	default:
 		w.setUnknown(word, s)

@@ -37,6 +37,13 @@ type walker struct {
 	// jumps are the states at each break, continue and return in the enclosing bodies.
 	jumps    []state
 	uncalled []declaration
+	traps    []trap
+	// assignments counts how often each variable changes anywhere on the line.
+	assignments map[string]int
+	// start is the directory that the line starts in.
+	start       string
+	descriptors descriptors
+	secrets     map[string]bool // the credentials on the line, once a target needs them
 }
 
 // A stream is what is known about a command's standard input or output.
@@ -44,6 +51,8 @@ type stream struct {
 	kind  streamKind
 	text  string
 	items []string
+	// certain says that exactly the items are printed, and not some or none of them.
+	certain bool
 }
 
 type streamKind int
@@ -112,13 +121,19 @@ func (w *walker) walk(resource string) {
 	if dir, ok := strings.CutPrefix(resource, "file:"); ok && strings.HasPrefix(dir, "/") {
 		s.dirs = []string{join("/", dir)}
 	}
+	w.start = s.dirs[0]
 	w.list(w.file.Stmts, s)
 	// A function that the line never calls is still there for a trap or a later line.
-	for len(w.uncalled) > 0 {
+	for len(w.uncalled)+len(w.traps) > 0 {
+		if len(w.uncalled) == 0 {
+			w.springTrap()
+			continue
+		}
 		d := w.uncalled[0]
 		w.uncalled, w.nested, w.part = w.uncalled[1:], d.nested, d.part
 		w.stmt(d.body, w.withParameters(d.state, nil))
 	}
+	w.reopened()
 }
 
 // script judges text that a command hands to a shell.
@@ -177,6 +192,10 @@ func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
 	}
 	if len(stmt.Redirs) > 0 {
 		failed = w.merge(failed, before) // a command whose redirection fails does not run
+		w.stdout.certain = false
+	}
+	if w.stdout.kind == fromItems && slices.ContainsFunc(stmt.Redirs, joinsOutput) {
+		w.stdout = stream{kind: piped}
 	}
 	// "exec <file" redirects the shell itself.
 	if len(args) != 1 || args[0] != "exec" {
@@ -393,6 +412,7 @@ func (w *walker) redirect(r *syntax.Redirect, s *state) {
 	default:
 		input.kind = piped
 		for _, name := range w.fields([]*syntax.Word{r.Word}, s) {
+			w.descriptors.note(r, name)
 			switch {
 			case r.Op == syntax.DplIn, r.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "":
 			case r.Op == syntax.RdrIn:

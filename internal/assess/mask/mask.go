@@ -83,6 +83,7 @@ type scanner struct {
 	at           int
 	spans        []Span
 	passwordFlag string
+	curl         bool // the text has named curl, whose -u may be in a cluster
 }
 
 func wordByte(c byte) bool { return alphanumeric(c) || c == '_' || c == '-' || c == '.' }
@@ -127,6 +128,12 @@ func (s *scanner) word(start int, word string) {
 		s.add(s.value(next))
 	case word == "-u" || word == "--user" || word == "--proxy-user":
 		s.userPassword(next)
+	case s.curl && len(word) > 2 && word[0] == '-' && word[1] != '-' && strings.Contains(word, "u"):
+		// "-su USER:PASSWORD" or "-uUSER:PASSWORD"
+		if s.has(s.at, ":") {
+			next = start
+		}
+		s.userPassword(next)
 	case s.passwordFlag != "" && strings.HasPrefix(word, s.passwordFlag):
 		if s.passwordFlag = ""; len(word) > 2 {
 			next = start + 2
@@ -137,6 +144,7 @@ func (s *scanner) word(start int, word string) {
 	case SecretName(word), word == "key" && start > 0 && (s.text[start-1] == '?' || s.text[start-1] == '&'):
 		s.named(word)
 	default:
+		s.curl = s.curl || word == "curl"
 		if flag, ok := passwordFlags[word]; ok {
 			s.passwordFlag = flag
 		}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -45,6 +46,7 @@ const (
 	Tree                           // may overwrite anything below its directory
 	Wipe                           // may delete anything below its directory
 	Anywhere                       // writes to a place that the line does not show
+	AnyHost                        // contacts a host that the line does not show
 	Opaque                         // runs programs that the line does not show
 	Recursive                      // changes operands with everything below them
 	Irreversible                   // changes something on another machine
@@ -67,7 +69,7 @@ const (
 )
 
 var traitNames = map[string]Trait{
-	"here": Here, "tree": Tree, "wipe": Wipe, "anywhere": Anywhere, "opaque": Opaque, "recursive": Recursive,
+	"here": Here, "tree": Tree, "wipe": Wipe, "anywhere": Anywhere, "anyhost": AnyHost, "opaque": Opaque, "recursive": Recursive,
 	"irreversible": Irreversible, "dry": Dry, "query": Query, "long": Long, "bundled": Bundled, "stop": Stop,
 	"shared": Shared, "assigns": Assigns, "elsewhere": Elsewhere, "shell": Shell, "stdin": Stdin,
 	"filter": Filter, "lists": Lists, "plain": Plain, "outside": Outside, "runner": Runner, "remote-shell": RemoteShell,
@@ -90,11 +92,16 @@ const (
 	Into      Role = "into"      // where here, tree and wipe apply
 	Suffix    Role = "suffix"    // appended to an operand to name its backup
 	Pathspec  Role = "pathspec"  // a git pathspec whose files are deleted or overwritten
+	Package   Role = "package"   // a directory or Go package pattern whose files are rewritten
+	Packed    Role = "packed"    // a file that is packed or unpacked beside itself, and deleted if file=del
+	Proxies   Role = "proxies"   // a list of URLs in the format of GOPROXY
+	GitKey    Role = "gitkey"    // a key of git's configuration, which is set to the next operand
 	Paged     Role = "paged"     // a file to show, or "+" and keys for the pager
 	Mount     Role = "mount"     // a container's HOST:GUEST[:ro]
 	Keyed     Role = "keyed"     // if=FILE or of=FILE
 	URL       Role = "url"       // a URL or host that is contacted
 	Link      Role = "link"      // contacted if it is a URL or HOST:PATH, else a name
+	Report    Role = "report"    // curl's --write-out, which can name a file to write
 	Method    Role = "method"    // an HTTP method
 	Data      Role = "data"      // a request body, which may name @FILE
 	Run       Role = "command"   // this operand and the rest are a command
@@ -113,7 +120,8 @@ const (
 
 var roles = map[Role]bool{
 	Text: true, Path: true, Out: true, OutTree: true, Del: true, Dest: true, File: true, Dir: true, AlsoDir: true,
-	Into: true, Suffix: true, Pathspec: true, Paged: true, Mount: true, Keyed: true, URL: true, Link: true, Method: true,
+	Into: true, Suffix: true, Pathspec: true, Package: true, Packed: true, Proxies: true, GitKey: true, Report: true,
+	Paged: true, Mount: true, Keyed: true, URL: true, Link: true, Method: true,
 	Data: true, Run: true, Line: true, Script: true, Later: true, Code: true, Program: true, Module: true,
 	Sed: true, Awk: true, Variable: true, GitConfig: true, SSHOption: true,
 }
@@ -146,6 +154,10 @@ type Action struct {
 	Traits  Trait
 	Args    *Operands
 	File    Role
+	// Only is the ending of the files that it changes in a tree, if it spares the others.
+	Only string
+	// Place is where here, tree and wipe apply by default, if not in the directory itself.
+	Place string
 }
 
 // Add extends a by b, whose roles win.
@@ -158,6 +170,7 @@ func (a *Action) Add(b *Action) {
 	if b.File != "" {
 		a.File = b.File
 	}
+	a.Only, a.Place = cmp.Or(b.Only, a.Only), cmp.Or(b.Place, a.Place)
 }
 
 // A Flag is one option of a command.
@@ -173,7 +186,7 @@ type Flag struct {
 // Escalates reports whether the flag can make a command do more on this machine.
 func (f *Flag) Escalates() bool {
 	switch f.Value {
-	case "", Text, Path, File, Method, Data:
+	case "", Text, Path, File, Method, Data, Report:
 		return f.Effects != 0 || f.Traits&(Recursive<<1-1) != 0 || f.File != ""
 	}
 	return true
@@ -199,11 +212,16 @@ func (r *Rule) Flag(name string) *Flag {
 	return nil
 }
 
-// Abbreviated returns the escalating flag that name is short for, or nil:
+// Abbreviated returns the flag that name is short for, if it escalates or gives roles:
 // getopt_long and git both take "--out" for "--output".
 func (r *Rule) Abbreviated(name string) *Flag {
 	for i := range r.Flags {
 		if f := &r.Flags[i]; strings.HasPrefix(f.Name, name) && f.Escalates() {
+			return f
+		}
+	}
+	for i := range r.Flags {
+		if f := &r.Flags[i]; strings.HasPrefix(f.Name, name) && f.Args != nil {
 			return f
 		}
 	}
@@ -273,6 +291,10 @@ func (a *Action) parse(text string) error {
 			}
 		case key == "file" && roles[Role(value)]:
 			a.File = Role(value)
+		case key == "only":
+			a.Only = value
+		case key == "place":
+			a.Place = value
 		case traitNames[word] != 0:
 			a.Traits |= traitNames[word]
 		case effectNamed(word) != 0:
