@@ -17,6 +17,7 @@ const (
 	wholeBP     = 10_000
 	windowWords = 24 // a longer sentence is cut into windows that overlap by half
 	stemBytes   = 5
+	gramBytes   = 4
 	dampening   = 24 // features added to a window's count, so that two words cannot decide much
 )
 
@@ -69,8 +70,8 @@ func probabilityBP(logit int64) int64 {
 	return table[i] + (table[i+1]-table[i])*(logit%LogitUnit)/LogitUnit
 }
 
-// A windower gathers the features of each sentence or line: words, their stems
-// and the rules' concepts, alone and in pairs.
+// A windower gathers the features of each sentence or line: words and the
+// rules' concepts, alone and in pairs, and the stem and four-byte pieces of each word.
 type windower struct {
 	visit                 func([]uint16)
 	features              []uint16
@@ -91,6 +92,9 @@ func (w *windower) add(next word, concept uint64) {
 	}
 	h := hash(hashStart, next.text)
 	w.features = append(w.features, bucket(h), bucket(join(w.lastWord, h)), bucket(hash(1, next.text[:min(stemBytes, len(next.text))])))
+	for i := 1; i+gramBytes <= len(next.text); i++ {
+		w.features = append(w.features, bucket(hash(2, next.text[i:i+gramBytes])))
+	}
 	if concept != 0 {
 		w.features = append(w.features, bucket(concept), bucket(join(w.lastConcept, concept)))
 		w.lastConcept = concept

@@ -15,7 +15,7 @@ const (
 	epochs       = 300
 	learningRate = 8.0
 	momentum     = 0.9
-	decay        = 1e-4
+	decay        = 2e-5
 	warmUpEpochs = 50
 )
 
