@@ -110,6 +110,7 @@ const (
 	OpFactRetract      Op = "fact.retract"      // Fact
 	OpPolicySet        Op = "policy.set"        // PolicyArgs; PolicyResult
 	OpMemoryRelease    Op = "memory.release"    // MemoryReleaseArgs
+	OpAuditMark        Op = "audit.mark"        // MarkArgs
 
 	// OpPreview goes to POST /fabric/contracts/forecast, and never into the log.
 	OpPreview Op = "preview" // AdmitArgs; Preview

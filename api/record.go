@@ -29,6 +29,7 @@ const (
 	KindFact         Kind = "FACT"         // fact.*
 	KindPolicy       Kind = "POLICY"       // policy.set
 	KindMemory       Kind = "MEMORY"       // memory.release
+	KindAuditMark    Kind = "AUDIT_MARK"   // audit.mark
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
 	KindExpiry       Kind = "EXPIRY"       // what the passing of time did; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it

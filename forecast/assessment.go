@@ -26,7 +26,8 @@ type Assessment struct {
 	// Irreversible says that the action changes something on another machine,
 	// as a push, a publication or an HTTP POST does.
 	Irreversible bool `json:"irreversible,omitzero"`
-	// Reason is a code, such as "PARSE_ERROR", for why Effects holds "unknown".
+	// Reason is a code, such as "PARSE_ERROR", for why Effects holds "unknown" or
+	// a note has no score.
 	Reason string `json:"reason,omitzero"`
 	// UnresolvedBP is the share of the input's parts that could not be resolved.
 	UnresolvedBP int64 `json:"unresolved_bp,omitzero"`

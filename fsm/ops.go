@@ -56,5 +56,6 @@ var ops = map[api.Op]*op{
 	api.OpFactAssert:       define(api.KindFact, (*txn).assertFact, api.RoleHuman, api.RoleExecutor),
 	api.OpPolicySet:        define(api.KindPolicy, (*txn).setPolicy, api.RoleOperator),
 	api.OpMemoryRelease:    define(api.KindMemory, (*txn).releaseMemory, api.RoleHuman),
+	api.OpAuditMark:        define(api.KindAuditMark, (*txn).mark, api.RoleAuditor),
 	api.OpFactRetract:      define(api.KindFact, (*txn).retractFact, api.RoleHuman, api.RoleExecutor),
 }

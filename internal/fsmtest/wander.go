@@ -232,6 +232,7 @@ func (v *wanderer) administer() {
 		v.ask()
 		v.Do("operator", api.OpTenantResume, api.ReasonArgs{})
 	case 1:
+		v.Do("auditor", api.OpAuditMark, api.MarkArgs{})
 		v.Do("operator", api.OpTenantLimits, api.LimitsArgs{Limits: limits})
 	case 2:
 		v.Do("operator", api.OpGrantSet, api.GrantSetArgs{Name: "agent2", Grant: pick(v, nil, &api.Grant{Scope: []string{"file:/app/**"}, Limits: limits})})
