@@ -1,0 +1,70 @@
+package verify
+
+import "fmt"
+
+// Options adjust Export. The zero value is ready to use.
+type Options struct {
+	// Challenge, if set, must be the challenge of the export's last record,
+	// which shows that the export was made after the challenge was chosen.
+	Challenge string
+	// Progress, if set, is called after each record, on the caller's goroutine.
+	// total is the header's claim, which is not verified until the end.
+	Progress func(records, total int64)
+}
+
+// A Report says what a successful verification established.
+type Report struct {
+	Cluster string `json:"cluster"`
+	Tenant  string `json:"tenant"`
+	// Records is the number of records. Kinds counts them by kind, and Verdicts
+	// counts the decisions by ALLOW and DENY.
+	Records  int64            `json:"records"`
+	Kinds    map[string]int64 `json:"kinds"`
+	Verdicts map[string]int64 `json:"verdicts"`
+	// CheckpointSize is the length of the whole journal, all tenants included,
+	// and CheckpointRoot its Merkle root in base64.
+	CheckpointSize int64  `json:"checkpoint_size"`
+	CheckpointRoot string `json:"checkpoint_root"`
+	// Roster is the seq of the roster whose nodes, Signers, signed the checkpoint.
+	Roster  int64    `json:"roster"`
+	Signers []string `json:"signers"`
+	// LastAt is the time of the last record, in Unix milliseconds.
+	LastAt int64 `json:"last_at"`
+	// Checked and NotProven are sentences for people. Their wording may change.
+	Checked   []string `json:"checked"`
+	NotProven []string `json:"not_proven"`
+}
+
+// An Error names the first record that fails, and why. Its strings are printable
+// ASCII of bounded length, whatever the input held.
+type Error struct {
+	// Line counts an export's lines from 1, blank ones included. It is 0 for a receipt.
+	Line int64 `json:"line"`
+	// Index is the record's place in the journal, or -1 if the fault is in no
+	// readable receipt. TenantSeq and Kind are zero if the record is unreadable.
+	Index     int64  `json:"index"`
+	TenantSeq int64  `json:"tenant_seq"`
+	Kind      string `json:"kind"`
+	// Reason is a stable code, such as "PROOF". docs/verification.md lists them.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string {
+	place := ""
+	if e.Line > 0 {
+		place = fmt.Sprintf("line %d: ", e.Line)
+	}
+	if e.Kind != "" {
+		place += fmt.Sprintf("%s record %d (journal index %d): ", e.Kind, e.TenantSeq, e.Index)
+	}
+	return fmt.Sprintf("%s%s: %s", place, e.Reason, e.Message)
+}
+
+// A TrustError says that the trust file is not a cluster's first roster. It
+// says nothing about the export or the receipt.
+type TrustError struct {
+	Message string `json:"message"`
+}
+
+func (e *TrustError) Error() string { return "not a trust file: " + e.Message }
