@@ -1,0 +1,125 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"strconv"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/quorum"
+)
+
+// Journal yields the records that the filter selects and the caller may read,
+// fetching pages as they are needed. An error is the last thing that it yields.
+// The entries carry no certificate; Record gives one.
+func (c *Client) Journal(ctx context.Context, filter api.JournalFilter) iter.Seq2[api.JournalEntry, error] {
+	return func(yield func(api.JournalEntry, error) bool) {
+		for f := filter; ; {
+			entries, next, err := c.journalPage(ctx, f)
+			if err != nil {
+				yield(api.JournalEntry{}, err)
+				return
+			}
+			for _, entry := range entries {
+				if !yield(entry, nil) {
+					return
+				}
+			}
+			if f.After = next; next == 0 {
+				return
+			}
+		}
+	}
+}
+
+// journalPage returns a page, and the After of the next one or else zero.
+func (c *Client) journalPage(ctx context.Context, f api.JournalFilter) ([]api.JournalEntry, int64, error) {
+	if err := f.Validate(); err != nil {
+		return nil, 0, errorf(api.CodeMalformed, "%w", err)
+	}
+	token, err := c.readToken()
+	if err != nil {
+		return nil, 0, err
+	}
+	page, err := fetch[api.Page[api.JournalEntry]](ctx, c, call{target: filterTarget(api.PathJournal, f), token: token})
+	if err != nil || page.Next == "" {
+		return page.Items, 0, err
+	}
+	next, err := strconv.ParseInt(page.Next, 10, 64)
+	if err != nil || next <= 0 || next == f.After || f.After != 0 && (next < f.After) != f.Newest {
+		return nil, 0, errors.New("the pages of the journal do not advance")
+	}
+	return page.Items, next, nil
+}
+
+func filterTarget(path string, f api.JournalFilter) string {
+	params := url.Values{}
+	for name, value := range map[string]string{"mission": f.Mission, "agent": f.Agent, "kind": string(f.Kind),
+		"verdict": string(f.Verdict), "authorization": f.Authorization} {
+		if value != "" {
+			params.Set(name, value)
+		}
+	}
+	for name, value := range map[string]int64{"since": f.Since, "until": f.Until, "after": f.After, "limit": int64(f.Limit)} {
+		if value != 0 {
+			params.Set(name, strconv.FormatInt(value, 10))
+		}
+	}
+	if f.Newest {
+		params.Set("order", "newest")
+	}
+	return path + "?" + params.Encode()
+}
+
+// Record returns the record at an index of the journal, with a fresh receipt
+// that has been verified. A record that the caller may not read is
+// api.CodeNotFound. The record of a refusal is no error: see its Code.
+func (c *Client) Record(ctx context.Context, index int64) (Certificate, error) {
+	var certificate Certificate
+	err := c.readProven(ctx, fmt.Sprintf("%s/%d", api.PathJournal, index), func(ctx context.Context, reply api.Reply) error {
+		if reply.Receipt == nil || reply.Receipt.Index != index {
+			return fmt.Errorf("there is none for record %d", index)
+		}
+		if err := c.verify(ctx, *reply.Receipt); err != nil {
+			return err
+		}
+		certificate = Certificate{Receipt: *reply.Receipt}
+		return cj1.UnmarshalLoose([]byte(reply.Receipt.Record), &certificate.Record)
+	})
+	if err != nil {
+		return Certificate{}, err
+	}
+	return certificate, nil
+}
+
+// readProven is a read that moves on from a node whose answer fails check.
+func (c *Client) readProven(ctx context.Context, target string, check func(context.Context, api.Reply) error) error {
+	token, err := c.readToken()
+	if err != nil {
+		return err
+	}
+	var done bool
+	var failure error
+	unproven := map[string]bool{}
+	c.failOver(ctx, 0, func(ctx context.Context, endpoint string) bool {
+		var reply api.Reply
+		if reply, err = c.exchange(ctx, endpoint+target, token, nil); err == nil && reply.Code != api.CodeOK {
+			err, done = refusalOf(reply), !transient(reply.Code)
+		} else if err == nil {
+			if err = check(ctx, reply); err != nil && !errors.Is(err, quorum.ErrSuperseded) && ctx.Err() == nil {
+				err, unproven[endpoint] = fmt.Errorf("%s: %w: %w", endpoint, ErrBadReceipt, err), true
+			}
+			done = err == nil || len(unproven) == len(c.config.Endpoints)
+		}
+		failure = moreTelling(failure, err)
+		return done
+	})
+	if !done {
+		return gaveUp(ctx, failure)
+	}
+	return err
+}

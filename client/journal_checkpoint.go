@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/quorum"
+)
+
+// ErrNotExtended is wrapped by the error of CheckExtends when a majority has
+// signed a journal that is shorter than the saved one, or not shown to hold it.
+var ErrNotExtended = errors.New("today's journal does not extend the saved checkpoint")
+
+// ErrBadCheckpoint is wrapped by the error of CheckExtends when the saved text
+// is not a checkpoint that a majority of this cluster signed.
+var ErrBadCheckpoint = errors.New("the saved checkpoint is not valid")
+
+// A Checkpoint is a size and root of the journal that a majority signed.
+type Checkpoint struct {
+	quorum.Checkpoint
+	// Roster is the seq of a roster whose majority signed.
+	Roster int64
+	// Note is the signed note: the text to save, and to give to CheckExtends.
+	Note string
+}
+
+// Checkpoint returns the journal's latest checkpoint, verified under the
+// current roster.
+func (c *Client) Checkpoint(ctx context.Context) (Checkpoint, error) {
+	return c.checkpointSince(ctx, 0, func(Checkpoint, [][]byte) error { return nil })
+}
+
+// CheckExtends checks that today's journal begins with all that a saved
+// Checkpoint.Note covered, and returns both checkpoints. Any roster of the
+// cluster may have signed the saved one.
+func (c *Client) CheckExtends(ctx context.Context, savedNote string) (saved, current Checkpoint, err error) {
+	trust, err := c.Rosters(ctx)
+	if err != nil {
+		return Checkpoint{}, Checkpoint{}, err
+	}
+	if saved, err = openSaved(savedNote, trust); err != nil {
+		return Checkpoint{}, Checkpoint{}, fmt.Errorf("%w: %w", ErrBadCheckpoint, err)
+	}
+	// One node's stale note or false proof must not pass for a fork, so the others are asked too.
+	var broken error
+	current, err = c.checkpointSince(ctx, saved.Size, func(current Checkpoint, proof [][]byte) error {
+		broken = checkConsistency(saved, current, proof)
+		return broken
+	})
+	if err != nil && broken != nil {
+		err = broken
+	}
+	return saved, current, err
+}
+
+func checkConsistency(saved, current Checkpoint, proof [][]byte) error {
+	if current.Size < saved.Size {
+		return fmt.Errorf("%w: it has %d records, and had %d", ErrNotExtended, current.Size, saved.Size)
+	}
+	hashes := make(tlog.TreeProof, len(proof))
+	for i, hash := range proof {
+		copy(hashes[i][:], hash)
+	}
+	if tlog.CheckTree(hashes, current.Size, current.Root, saved.Size, saved.Root) != nil {
+		return fmt.Errorf("%w: its first %d records are not the saved ones", ErrNotExtended, saved.Size)
+	}
+	return nil
+}
+
+func (c *Client) checkpointSince(ctx context.Context, size int64, check func(Checkpoint, [][]byte) error) (Checkpoint, error) {
+	var current Checkpoint
+	err := c.readProven(ctx, fmt.Sprintf("%s?since=%d", api.PathCheckpoint, size), func(ctx context.Context, reply api.Reply) (err error) {
+		var view api.CheckpointView
+		if err := cj1.UnmarshalLoose(reply.Result, &view); err != nil {
+			return err
+		}
+		trust := c.currentTrust()
+		if view.Roster > trust.Current().Seq {
+			if trust, err = c.Rosters(ctx); err != nil {
+				return fmt.Errorf("fetch roster %d: %s", view.Roster, err.Error())
+			}
+		}
+		if view.Roster < trust.Current().Seq {
+			return quorum.ErrSuperseded
+		}
+		if current, err = openCheckpoint(view.Note, trust.Current()); err != nil {
+			return err
+		}
+		return check(current, view.Proof)
+	})
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	return current, nil
+}
+
+func (c *Client) currentTrust() *quorum.Trust {
+	c.trustMu.Lock()
+	defer c.trustMu.Unlock()
+	return c.trust
+}
+
+// openSaved undoes what an editor or a mail does to a note, and finds the first
+// roster that signed it.
+func openSaved(text string, trust *quorum.Trust) (saved Checkpoint, err error) {
+	text = strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")) + "\n"
+	for _, signed := range trust.Records() {
+		var roster quorum.Roster
+		if err := cj1.UnmarshalLoose(signed.Body, &roster); err != nil {
+			return Checkpoint{}, err
+		}
+		if saved, err = openCheckpoint(text, roster); err == nil {
+			break
+		}
+	}
+	return saved, err
+}
+
+// openCheckpoint returns the checkpoint in a note that a majority of roster signed.
+func openCheckpoint(text string, roster quorum.Roster) (Checkpoint, error) {
+	// With no verifiers Open only parses; its own do not follow ZIP-215.
+	_, err := note.Open([]byte(text), nil)
+	parsed, ok := errors.AsType[*note.UnverifiedNoteError](err)
+	if !ok {
+		return Checkpoint{}, errors.New("it is not a signed note: three lines, an empty one, and signatures")
+	}
+	checkpoint, err := parseCheckpoint(parsed.Note.Text)
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	const keyIDBytes = 4
+	signatures := map[string][]byte{}
+	for _, line := range parsed.Note.UnverifiedSigs {
+		raw, err := base64.StdEncoding.DecodeString(line.Base64)
+		if node, ok := roster.Node(line.Name); ok && err == nil && checkpoint.SignedBy(node.Key, raw[keyIDBytes:]) {
+			signatures[node.ID] = raw[keyIDBytes:]
+		}
+	}
+	// Note refuses another cluster's checkpoint, and a minority.
+	text, err = checkpoint.Note(roster, signatures)
+	return Checkpoint{checkpoint, roster.Seq, text}, err
+}
+
+// parseCheckpoint accepts only what quorum.Checkpoint.Text writes.
+func parseCheckpoint(text string) (quorum.Checkpoint, error) {
+	var c quorum.Checkpoint
+	if lines := strings.Split(text, "\n"); len(lines) > 3 {
+		c.Cluster = strings.TrimPrefix(lines[0], "cain/")
+		c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
+		root, _ := base64.StdEncoding.DecodeString(lines[2])
+		copy(c.Root[:], root)
+	}
+	if c.Size < 1 || c.Size > cj1.MaxInt || c.Text() != text {
+		return c, errors.New("its text is not three lines of origin, size and root")
+	}
+	return c, nil
+}

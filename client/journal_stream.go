@@ -1,0 +1,104 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+const (
+	// streamSilence is how long a node may send nothing, not even a keep-alive,
+	// before it is taken for hung.
+	streamSilence = 15 * time.Second
+	// maxLineBytes fits the largest record with every byte escaped, and its proof.
+	maxLineBytes      = 9 << 20
+	streamBufferBytes = 64 << 10
+)
+
+// A stream is a long answer from one node.
+type stream struct {
+	endpoint string
+	body     io.ReadCloser
+	cancel   context.CancelFunc
+}
+
+// Read times only the node, so that a slow caller is not taken for a silent one.
+func (s *stream) Read(p []byte) (int, error) {
+	defer time.AfterFunc(streamSilence, s.cancel).Stop()
+	return s.body.Read(p)
+}
+
+// lines never yields a last line that the connection cut short.
+func (s *stream) lines() *bufio.Scanner {
+	scanner := bufio.NewScanner(s)
+	scanner.Buffer(make([]byte, streamBufferBytes), maxLineBytes)
+	scanner.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
+	return scanner
+}
+
+func (s *stream) close() {
+	s.cancel()
+	s.body.Close()
+}
+
+// openStream finds a node that will stream target, as the media type given.
+func (c *Client) openStream(ctx context.Context, target, mediaType string) (s *stream, err error) {
+	token, err := c.readToken()
+	if err != nil {
+		return nil, err
+	}
+	var done bool
+	var failure error
+	c.failOver(ctx, 0, func(attempt context.Context, endpoint string) bool {
+		life, cancel := context.WithCancel(ctx)
+		defer context.AfterFunc(attempt, cancel)() // the attempt's deadline covers only the opening
+		var body io.ReadCloser
+		if body, err = c.requestStream(life, endpoint+target, token, mediaType); err == nil {
+			s = &stream{endpoint, body, cancel}
+		} else {
+			cancel()
+		}
+		refusal, refused := errors.AsType[*Error](err)
+		done, failure = err == nil || refused && !transient(refusal.Code), moreTelling(failure, err)
+		return done
+	})
+	if !done {
+		return nil, gaveUp(ctx, failure)
+	}
+	return s, err
+}
+
+func (c *Client) requestStream(ctx context.Context, url, token, mediaType string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Accept": {mediaType}}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNotSent, err)
+	}
+	if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == mediaType {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var reply api.Reply
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxLineBytes))
+	if err != nil || cj1.UnmarshalLoose(text, &reply) != nil || reply.Code == "" || reply.Code == api.CodeOK {
+		return nil, fmt.Errorf("%s answered HTTP %d, and not as a CAIN node does", request.URL.Host, response.StatusCode)
+	}
+	return nil, refusalOf(reply)
+}
+
+// leave makes the next call start at the node after that of a broken stream.
+func (c *Client) leave(s *stream) {
+	c.preferred.Store(int64((slices.Index(c.config.Endpoints, s.endpoint) + 1) % len(c.config.Endpoints)))
+}
