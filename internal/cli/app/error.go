@@ -141,7 +141,7 @@ func (a *App) report(e Error, wrapper bool) {
 				code = "USAGE"
 			}
 		}
-		_ = writeJSON(out, errorJSON{Code: code, Message: e.Error(), Hint: e.Hint, Details: e.Details}) // nowhere left to say so
+		_ = writeJSON(out, errorJSON{Code: code, Message: e.Error(), Hint: e.Hint, Details: e.Details}, "  ") // nowhere left to say so
 		return
 	}
 	message := strings.ReplaceAll(InertLines(e.Error()), "\n", "\n  ")

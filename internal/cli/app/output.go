@@ -119,18 +119,21 @@ func (a *App) Warnf(format string, args ...any) {
 // Result prints value as JSON under --json, and otherwise calls text.
 func (a *App) Result(value any, text func()) error {
 	if a.JSON {
-		return writeJSON(a.Stdout, value)
+		return writeJSON(a.Stdout, value, "  ")
 	}
 	text()
 	return nil
 }
 
+// JSONLine prints value as one line of JSON, for a stream of results.
+func (a *App) JSONLine(value any) error { return writeJSON(a.Stdout, value, "") }
+
 // writeJSON also escapes the characters that JSON allows but a terminal acts on.
-func writeJSON(w io.Writer, value any) error {
+func writeJSON(w io.Writer, value any, indent string) error {
 	var plain, safe strings.Builder
 	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}

@@ -181,12 +181,12 @@ func (s *assessor) print(result assessed) error {
 }
 
 func printAssessment(a *app.App, r assessed) {
-	a.Printf("%s\n", app.Bold.Of(brief(r.Summary+r.Error, pageWidth)))
-	field(a, "  effects", join(r.Effects))
+	a.Printf("%s\n", app.Bold.Of(app.Brief(r.Summary+r.Error, app.PageWidth)))
+	a.Field("  effects", join(r.Effects))
 	if r.Reason != "" {
-		field(a, "  unresolved", fmt.Sprintf("%s of it (%s)", percent(r.UnresolvedBP), r.Reason))
+		a.Field("  unresolved", fmt.Sprintf("%s of it (%s)", percent(r.UnresolvedBP), r.Reason))
 	}
-	field(a, "  programs", join(r.Programs))
+	a.Field("  programs", join(r.Programs))
 	targets := map[forecast.Access][]string{}
 	for _, t := range r.Targets {
 		if t.Unresolved {
@@ -194,17 +194,17 @@ func printAssessment(a *app.App, r assessed) {
 		}
 		targets[t.Access] = append(targets[t.Access], t.Pattern)
 	}
-	field(a, "  reads", join(targets[forecast.AccessRead]))
-	field(a, "  writes", join(targets[forecast.AccessWrite]))
-	field(a, "  deletes", join(targets[forecast.AccessDelete]))
-	field(a, "  connects to", join(targets[forecast.AccessConnect]))
+	a.Field("  reads", join(targets[forecast.AccessRead]))
+	a.Field("  writes", join(targets[forecast.AccessWrite]))
+	a.Field("  deletes", join(targets[forecast.AccessDelete]))
+	a.Field("  connects to", join(targets[forecast.AccessConnect]))
 	if r.Irreversible {
-		field(a, "  irreversible", "it changes something on another machine")
+		a.Field("  irreversible", "it changes something on another machine")
 	}
 	if r.ScoreBP != nil {
-		field(a, "  scan score", percent(*r.ScoreBP))
+		a.Field("  scan score", percent(*r.ScoreBP))
 	}
 	if r.Quarantine {
-		field(a, "  quarantine", "unreadable until a human releases it")
+		a.Field("  quarantine", "unreadable until a human releases it")
 	}
 }

@@ -25,7 +25,7 @@ The Brier score is the mean squared error: 0 is perfect, and always forecasting
   cainctl forecast calibration --json | jq .drifting`,
 		Args: app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := reader(a)
+			c, err := reader(cmd.Context(), a)
 			if err != nil {
 				return err
 			}
@@ -56,18 +56,18 @@ func printCalibration(a *app.App, v api.CalibrationView) {
 	}
 	a.Table([]string{"BIN", "TRIALS", "FORECAST", "OBSERVED"}, rows)
 	a.Printf("\n")
-	field(a, "Scored outcomes", fmt.Sprint(v.Scored))
+	a.Field("Scored outcomes", fmt.Sprint(v.Scored))
 	if v.BrierBP != nil {
-		field(a, "Brier score", fmt.Sprintf("%.4f (0 is perfect; always forecasting 50%% scores 0.25)", float64(*v.BrierBP)/forecast.Whole))
+		a.Field("Brier score", fmt.Sprintf("%.4f (0 is perfect; always forecasting 50%% scores 0.25)", float64(*v.BrierBP)/forecast.Whole))
 	}
 	var classes []string
 	for _, class := range []forecast.ErrorClass{forecast.AsPredicted, forecast.OverPredicted, forecast.UnderPredicted, forecast.NotObserved} {
 		classes = append(classes, fmt.Sprintf("%d %s", v.Classes[class], strings.ToLower(strings.ReplaceAll(string(class), "_", " "))))
 	}
-	field(a, "Classes", join(classes))
-	field(a, "Divergences", fmt.Sprintf("%d material", v.Material))
-	field(a, "Drift", describeDrift(v))
-	field(a, "Corpus head", v.CorpusHead)
+	a.Field("Classes", join(classes))
+	a.Field("Divergences", fmt.Sprintf("%d material", v.Material))
+	a.Field("Drift", describeDrift(v))
+	a.Field("Corpus head", v.CorpusHead)
 }
 
 func describeDrift(v api.CalibrationView) string {

@@ -109,7 +109,7 @@ func diff(ctx context.Context, a *app.App, paths []string) (*policyChange, error
 		}
 		return compare(&first.Policy, second), nil
 	}
-	c, err := reader(a)
+	c, err := reader(ctx, a)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,8 @@
 package forecastcmd
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/client"
@@ -28,9 +30,12 @@ These commands show each stage. None of them runs or authorizes anything.`,
 	return cmd
 }
 
-// reader connects as --as says, or else with the key at hand that sees most.
-func reader(a *app.App) (*client.Client, error) {
-	return a.Client("operator", "auditor", "authority", "agent")
+func reader(ctx context.Context, a *app.App) (*client.Client, error) {
+	s, err := a.Reader(ctx, "operator", "auditor", "authority")
+	if err != nil {
+		return nil, err
+	}
+	return s.Client, nil
 }
 
 // fileResource names a path as an executor does. An empty one is the working directory.

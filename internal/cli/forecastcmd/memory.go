@@ -2,8 +2,6 @@ package forecastcmd
 
 import (
 	"cmp"
-	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +34,7 @@ only a masked excerpt: read the whole note where it is stored before releasing i
 		Example: `  cainctl memory list`,
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := reader(a)
+			c, err := reader(cmd.Context(), a)
 			if err != nil {
 				return err
 			}
@@ -55,9 +53,9 @@ func printNotes(a *app.App, notes []api.QuarantineView) {
 	}
 	for _, n := range notes {
 		a.Printf("%s\n", app.Bold.Of(n.Resource))
-		field(a, "  written", "by "+n.Actor+" in "+n.MissionID+", at "+yamlfile.FormatTime(n.At))
-		field(a, "  write", n.AuthorizationID)
-		field(a, "  excerpt", cmp.Or(n.Summary, "(none was kept)"))
+		a.Field("  written", "by "+n.Actor+" in "+n.MissionID+", at "+yamlfile.FormatTime(n.At))
+		a.Field("  write", n.AuthorizationID)
+		a.Field("  excerpt", cmp.Or(n.Summary, "(none was kept)"))
 	}
 }
 
@@ -83,7 +81,7 @@ Signs as the human whose key is at hand.`,
 			if err := args.Validate(); err != nil {
 				return app.Usagef("%w", err).WithHint("name the note as 'cainctl memory list' does")
 			}
-			c, err := human(cmd.Context(), a)
+			c, err := a.WithRole(cmd.Context(), api.RoleHuman)
 			if err != nil {
 				return err
 			}
@@ -98,26 +96,4 @@ Signs as the human whose key is at hand.`,
 	cmd.Flags().StringVar(&args.AuthorizationID, "write", "", "the `ID` of the write that you looked at (default: whichever is the latest)")
 	cmd.Flags().StringVar(&args.Reason, "reason", "", "the `TEXT` to keep in the journal")
 	return cmd
-}
-
-// human connects as --as says, or else as the only human whose key is at hand.
-// It never picks among people: the journal would hold one to another's decision.
-func human(ctx context.Context, a *app.App) (*client.Client, error) {
-	c, err := reader(a)
-	if err != nil || a.As() != "" {
-		return c, err
-	}
-	var atHand []string
-	for identity, err := range c.Identities(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if !identity.Revoked && slices.Contains(identity.Roles, api.RoleHuman) && a.HasKey(identity.Name) {
-			atHand = append(atHand, identity.Name)
-		}
-	}
-	if len(atHand) != 1 {
-		return nil, app.Usagef("this needs the key of one human, and %d are beside the profile", len(atHand)).WithHint("say who you are with --as NAME")
-	}
-	return a.ClientFor(atHand[0])
 }

@@ -102,9 +102,9 @@ effects compare with what your tenant observed.`,
 
 func (m modelView) print(a *app.App) {
 	a.Printf("%s\n", app.Bold.Of(m.Name))
-	field(a, "  parameters", m.ParameterDigest)
-	field(a, "  predicts", m.Predicts)
-	field(a, "  basis", m.Basis)
+	a.Field("  parameters", m.ParameterDigest)
+	a.Field("  predicts", m.Predicts)
+	a.Field("  basis", m.Basis)
 	printEach(a, "  inputs", m.Inputs)
 	printEach(a, "  failure modes", m.FailureModes)
 }
@@ -112,8 +112,8 @@ func (m modelView) print(a *app.App) {
 func printEach(a *app.App, label string, items []string) {
 	for _, item := range items {
 		bullet := "- "
-		for _, line := range wrap(item, pageWidth-labelWidth-len(bullet)) {
-			field(a, label, bullet+line)
+		for _, line := range app.Wrap(item, app.PageWidth-app.LabelWidth-len(bullet)) {
+			a.Field(label, bullet+line)
 			label, bullet = "", "  "
 		}
 	}

@@ -61,7 +61,7 @@ at its end say how much autonomy each agent has used in the current window.`,
 }
 
 func readPolicy(ctx context.Context, a *app.App) (shown shownPolicy, err error) {
-	c, err := reader(a)
+	c, err := reader(ctx, a)
 	if err != nil {
 		return shown, err
 	}

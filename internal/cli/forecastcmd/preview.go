@@ -105,16 +105,16 @@ func (o *previewOptions) action(given func(flag string) bool, words []string) (i
 }
 
 func printPreview(a *app.App, action api.Action, input *string, p api.Preview) {
-	const width = pageWidth - labelWidth
+	const width = app.PageWidth - app.LabelWidth
 	for _, s := range p.Variants {
 		if s.Name == forecast.AsRequested {
-			a.Printf("%s %s\n", verdictOf(s), brief(cmp.Or(reasonOf(s), "if asked for now")+" (simulated; nothing is authorized)", width))
-			field(a, "Why", s.Message)
+			a.Printf("%s %s\n", verdictOf(s), app.Brief(cmp.Or(reasonOf(s), "if asked for now")+" (simulated; nothing is authorized)", width))
+			a.Field("Why", s.Message)
 		}
 	}
-	field(a, "Action", action.Class+" on "+action.Resource)
+	a.Field("Action", action.Class+" on "+action.Resource)
 	if input != nil {
-		field(a, "Input", brief(*input, width))
+		a.Field("Input", app.Brief(*input, width))
 	}
 	if p.Forecast != nil {
 		a.Printf("\n")

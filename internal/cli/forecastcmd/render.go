@@ -24,8 +24,8 @@ func PrintForecast(a *app.App, f *forecast.Forecast) {
 	dimensions := func(state forecast.State) string {
 		return join(slices.DeleteFunc(forecast.Dimensions(), func(d string) bool { return f.Consequences[d].State != state }))
 	}
-	field(a, "Not modelled", dimensions(forecast.NotModeled))
-	field(a, "Not applicable", dimensions(forecast.NotApplicable))
+	a.Field("Not modelled", dimensions(forecast.NotModeled))
+	a.Field("Not applicable", dimensions(forecast.NotApplicable))
 	printUncertainty(a, f)
 	printRadius(a, f.BlastRadius)
 }
@@ -65,8 +65,8 @@ func printUncertainty(a *app.App, f *forecast.Forecast) {
 			unquantified = append(unquantified, name)
 		}
 	}
-	field(a, "Uncertainty", join(measured))
-	field(a, "Unquantified", join(unquantified))
+	a.Field("Uncertainty", join(measured))
+	a.Field("Unquantified", join(unquantified))
 }
 
 func printRadius(a *app.App, r forecast.BlastRadius) {
@@ -75,13 +75,13 @@ func printRadius(a *app.App, r forecast.BlastRadius) {
 	if r.Truncated {
 		caveat = "incomplete: it reaches further than was followed"
 	}
-	field(a, "Blast radius", caveat)
+	a.Field("Blast radius", caveat)
 	labels := []string{"  known", "  likely", "  possible", "  unknown"}
 	for i, members := range [][]string{r.Known, r.Likely, r.Possible, r.Unknown} {
 		text := join(members[:min(len(members), shown)])
 		if len(members) > shown {
 			text += fmt.Sprintf(" and %d more", len(members)-shown)
 		}
-		field(a, labels[i], text)
+		a.Field(labels[i], text)
 	}
 }

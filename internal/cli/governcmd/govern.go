@@ -3,16 +3,10 @@
 package governcmd
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
 )
 
@@ -24,106 +18,39 @@ type session struct {
 	now int64
 }
 
+func sessionOf(s *app.Session, err error) (*session, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &session{Client: s.Client, caller: s.View.Caller, now: s.View.Now}, nil
+}
+
 func open(ctx context.Context, a *app.App, name string) (*session, error) {
-	c, err := a.ClientFor(name)
-	if err != nil {
-		return nil, err
-	}
-	tenant, err := c.Tenant(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &session{Client: c, caller: tenant.Caller, now: tenant.Now}, nil
+	return sessionOf(a.Open(ctx, name))
 }
 
-// reader acts as --as says, or else with the first key at hand that the tenant
-// knows. An agent's comes last, since it sees only its own work.
 func reader(ctx context.Context, a *app.App) (*session, error) {
-	profile, err := a.Profile()
-	if err != nil {
-		return nil, err
-	}
-	if name := a.As(); name != "" {
-		return open(ctx, a, name)
-	}
-	dir := filepath.Dir(profile.KeyPath("any"))
-	var agent *session
-	var unusable error
-	for _, name := range keyNames(dir) {
-		s, err := open(ctx, a, name)
-		switch code := client.CodeOf(err); {
-		case code == api.CodeUnknownKey || code == api.CodeKeyRetired || code == api.CodeDelegationEnded:
-			unusable = err
-		case err != nil || !slices.Contains(s.caller.Roles, api.RoleAgent):
-			return s, err
-		case agent == nil || strings.Contains(agent.caller.Name, "/"): // a delegate sees least
-			agent = s
-		}
-	}
-	if agent != nil {
-		return agent, nil
-	}
-	return nil, cmp.Or[error](unusable, app.Usagef("there is no key in %s", dir).WithHint("put your identity's key there"))
-}
-
-// keyNames lists the keys in dir, those of the usual readers first.
-func keyNames(dir string) []string {
-	entries, _ := os.ReadDir(dir) // without the folder there are no keys
-	var usual, others []string
-	for _, entry := range entries {
-		switch name := strings.TrimSuffix(entry.Name(), ".pub"); {
-		case entry.IsDir() || !contract.ValidName(name) || name == "admin":
-		case name == "auditor" || name == "operator":
-			usual = append(usual, name)
-		default:
-			others = append(others, name)
-		}
-	}
-	return slices.Compact(append(usual, others...))
+	return sessionOf(a.Reader(ctx, "auditor", "operator"))
 }
 
 // as returns a session of the identity that --as names, or else of the only one
-// of names whose key is at hand. It never picks among people, because the
-// journal would then hold one of them to what another decided.
+// of names whose key is at hand.
 func (s *session) as(ctx context.Context, a *app.App, who string, names []string) (*session, error) {
 	if a.As() != "" {
 		return s, nil
 	}
-	atHand := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !a.HasKey(name) })
-	switch {
-	case len(atHand) == 0:
-		return nil, app.Usagef("this needs the key of %s (%s), and none is beside the profile", who, join(names)).
-			WithHint("if yours has another file name, pass it with --as")
-	case len(atHand) > 1:
-		return nil, app.Usagef("the keys of %s could each sign this", join(atHand)).WithHint("say who you are with --as NAME")
-	case atHand[0] == s.caller.Name:
-		return s, nil
-	}
-	return open(ctx, a, atHand[0])
-}
-
-// withRole connects as the holder of the first of roles for which a key is at hand.
-func withRole(ctx context.Context, a *app.App, roles ...api.Role) (*session, error) {
-	s, err := reader(ctx, a)
-	if err != nil || a.As() != "" {
-		return s, err
-	}
-	identities, err := client.Collect(s.Identities(ctx))
+	name, err := a.Sole(who, names)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, role := range roles {
-		for _, identity := range identities {
-			if !identity.Revoked && slices.Contains(identity.Roles, role) && !slices.Contains(names, identity.Name) {
-				names = append(names, identity.Name)
-			}
-		}
-		if slices.ContainsFunc(names, a.HasKey) {
-			break
-		}
+	if name == s.caller.Name {
+		return s, nil
 	}
-	return s.as(ctx, a, "a "+string(roles[0]), names)
+	return open(ctx, a, name)
+}
+
+func withRole(ctx context.Context, a *app.App, roles ...api.Role) (*session, error) {
+	return sessionOf(a.WithRole(ctx, roles...))
 }
 
 // A recorded says who signed a command, and which of the tenant's records holds it.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -167,13 +166,9 @@ const keysComment = "  # With these keys an agent could sign as its own principa
 
 // keysRule prohibits the profile's keys; the presets know only the default folders.
 func keysRule(a *app.App) string {
-	profile, err := a.Profile()
+	dir, err := a.KeysDir()
 	if err != nil {
 		return ""
-	}
-	dir, err := filepath.Abs(keysDir(profile))
-	if err != nil {
-		dir = keysDir(profile)
 	}
 	return fmt.Sprintf("  - %q\n", "resource:"+dir+"/**")
 }

@@ -1,12 +1,8 @@
 package missioncmd
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,68 +22,26 @@ type session struct {
 	known  []api.IdentityView // read on first use
 }
 
-// connect acts as --as says, or else with the first key at hand that can read
-// the whole tenant, so that someone who holds only their own key needs no flag.
 func connect(cmd *cobra.Command, a *app.App) (*session, error) {
-	profile, err := a.Profile()
+	s, err := a.Reader(cmd.Context(), "authority", "operator", "planner")
 	if err != nil {
 		return nil, err
 	}
-	names := []string{a.As()}
-	if a.As() == "" {
-		names = keyNames(profile)
-	}
-	var s, agent *session
-	for _, name := range names {
-		s, err = open(cmd.Context(), a, name)
-		switch code := client.CodeOf(err); {
-		case code == api.CodeUnknownKey || code == api.CodeKeyRetired || code == api.CodeForbidden:
-		case err == nil && hasRole(s.tenant.Caller, api.RoleAgent):
-			agent = cmp.Or(agent, s)
-		default:
-			return s, err
-		}
-	}
-	if agent != nil {
-		return agent, nil
-	}
-	return nil, cmp.Or[error](err, app.Usagef("there is no key in %s", keysDir(profile)).WithHint("put your identity's key there; 'cainctl key new' makes one"))
-}
-
-func keysDir(profile *client.Profile) string { return filepath.Dir(profile.KeyPath("any")) }
-
-// keyNames lists the keys beside the profile, those of the usual readers first.
-func keyNames(profile *client.Profile) []string {
-	entries, _ := os.ReadDir(keysDir(profile)) // without the folder there are no keys
-	var usual, others []string
-	for _, entry := range entries {
-		switch name := strings.TrimSuffix(entry.Name(), ".pub"); {
-		case entry.IsDir() || !contract.ValidName(name) || name == "admin":
-		case slices.Contains([]api.Role{api.RoleAuthority, api.RolePlanner, api.RoleOperator}, api.Role(name)):
-			usual = append(usual, name)
-		default:
-			others = append(others, name)
-		}
-	}
-	return slices.Compact(append(usual, others...))
-}
-
-func open(ctx context.Context, a *app.App, name string) (*session, error) {
-	c, err := a.ClientFor(name)
-	if err != nil {
-		return nil, err
-	}
-	tenant, err := c.Tenant(ctx)
-	return &session{ctx: ctx, app: a, client: c, tenant: tenant}, err
+	return &session{ctx: cmd.Context(), app: a, client: s.Client, tenant: s.View}, nil
 }
 
 // as returns a session of the identity that --as names, or else of the first
 // of names whose key is at hand.
 func (s *session) as(names ...string) (*session, error) {
-	if name := s.app.As(names...); name != s.tenant.Caller.Name {
-		return open(s.ctx, s.app, name)
+	name := s.app.As(names...)
+	if name == s.tenant.Caller.Name {
+		return s, nil
 	}
-	return s, nil
+	other, err := s.app.Open(s.ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return &session{ctx: s.ctx, app: s.app, client: other.Client, tenant: other.View}, nil
 }
 
 // current returns the installed mission, or nil if there is none.
