@@ -30,10 +30,12 @@ type Backend interface {
 	Status(ctx context.Context, token contract.Signed) api.Reply
 	// Ready says why the node cannot serve requests, or returns nil.
 	Ready() error
+	// NewAudit returns what serves the journal. A handler calls it once.
+	NewAudit() AuditBackend
 }
 
-// NewHandler returns the HTTP API. Every answer is an api.Reply, under the
-// status of its code.
+// NewHandler returns the HTTP API. Every answer but a stream is an api.Reply,
+// under the status of its code.
 func NewHandler(backend Backend) http.Handler {
 	s := server{backend}
 	mux := http.NewServeMux()
@@ -43,6 +45,7 @@ func NewHandler(backend Backend) http.Handler {
 	for _, route := range api.Routes() {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
 	}
+	auditServer{backend.NewAudit()}.register(mux)
 	mux.Handle("/fabric/status", endpoint{http.MethodGet, s.status})
 	mux.Handle("/healthz", endpoint{http.MethodGet, func(*http.Request) api.Reply { return api.Success(nil) }})
 	mux.Handle("/readyz", endpoint{http.MethodGet, s.ready})
@@ -66,11 +69,15 @@ type endpoint struct {
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != e.method && (r.Method != http.MethodHead || e.method != http.MethodGet) {
-		w.Header().Set("Allow", e.method)
-		writeReply(w, api.Refusalf(api.CodeMalformed, "%.200q takes %s, not %.20q", r.URL.Path, e.method, r.Method))
+		wrongMethod(w, r, e.method)
 		return
 	}
 	writeReply(w, e.answer(r))
+}
+
+func wrongMethod(w http.ResponseWriter, r *http.Request, allowed string) {
+	w.Header().Set("Allow", allowed)
+	writeReply(w, api.Refusalf(api.CodeMalformed, "%.200q takes %s, not %.20q", r.URL.Path, allowed, r.Method))
 }
 
 func notFound(w http.ResponseWriter, r *http.Request) {
@@ -86,15 +93,19 @@ func (s server) ready(*http.Request) api.Reply {
 
 func writeReply(w http.ResponseWriter, reply api.Reply) {
 	status, text := reply.Code.HTTPStatus(), encode(reply)
-	header := w.Header()
-	header.Set("Content-Type", "application/json")
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cache-Control", "no-store")
+	setHeader(w, "application/json")
 	if status == http.StatusUnauthorized {
-		header.Set("WWW-Authenticate", "Bearer")
+		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.WriteHeader(status)
 	_, _ = w.Write(append(text, '\n')) // a client that has gone resends
+}
+
+func setHeader(w http.ResponseWriter, mediaType string) {
+	header := w.Header()
+	header.Set("Content-Type", mediaType)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
 }
 
 // encode mends invalid UTF-8, which a message may quote from a request. It can

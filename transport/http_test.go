@@ -48,6 +48,8 @@ func (b *recorder) Preview(ctx context.Context, request api.Request) api.Reply {
 	return b.Submit(ctx, []api.Request{request})[0]
 }
 
+func (b *recorder) NewAudit() transport.AuditBackend { return nil }
+
 func (b *recorder) Ready() error { return b.notReady }
 
 func (b *recorder) serve(t *testing.T, r *http.Request) api.Reply {

@@ -1,0 +1,43 @@
+package node
+
+import (
+	"context"
+
+	"github.com/cain42/cain/internal/node/audit"
+	"github.com/cain42/cain/internal/node/cosign"
+	"github.com/cain42/cain/transport"
+)
+
+// NewAudit returns a server of this node's journal.
+func (n *Node) NewAudit() transport.AuditBackend {
+	return audit.New(audit.Config{
+		Journal:   n.journal,
+		OpenToken: n.openToken,
+		Sync:      n.sync,
+		View:      n.replica.view,
+		Now:       func() int64 { return n.clock.now(0) },
+		Applied: func() <-chan struct{} {
+			_, applied := n.replica.progress.Watch()
+			return applied
+		},
+		WhileLed: n.whileLed,
+		Certify: func(ctx context.Context, size int64) (*cosign.Certificate, error) {
+			ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
+			defer cancel()
+			return n.cosigner.Certify(ctx, size)
+		},
+		ReadFailed: func(err error) { n.log.Warn("cannot read the journal", "error", n.replica.checkRead(err)) },
+	})
+}
+
+// whileLed returns a context that also ends when the node loses its present leader, or stops.
+func (n *Node) whileLed(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	release := context.AfterFunc(n.ctx, cancel)
+	leader := n.leader.Get().id
+	go func() {
+		_, _ = n.leader.Await(ctx, func(r reign) bool { return r.id == "" || r.id != leader })
+		cancel()
+	}()
+	return ctx, func() { release(); cancel() }
+}

@@ -1,0 +1,159 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// An AuditBackend serves the journal. Filters reach it validated; tokens do not.
+type AuditBackend interface {
+	// Page returns an api.Page of api.JournalEntry.
+	Page(ctx context.Context, token contract.Signed, f api.JournalFilter) api.Reply
+	// Record returns an api.JournalEntry, with its receipt.
+	Record(ctx context.Context, token contract.Signed, index int64) api.Reply
+	// Checkpoint returns an api.CheckpointView.
+	Checkpoint(ctx context.Context, token contract.Signed, since int64) api.Reply
+	// Follow writes events, and returns why it refused or ended.
+	Follow(ctx context.Context, token contract.Signed, f api.JournalFilter, out EventWriter) api.Reply
+	// Export writes receipts, and returns whether that was all of them.
+	Export(ctx context.Context, token contract.Signed, span api.ExportRange, out LineWriter) api.Reply
+}
+
+type auditServer struct{ backend AuditBackend }
+
+func (s auditServer) register(mux *http.ServeMux) {
+	mux.Handle(api.PathJournal, endpoint{http.MethodGet, s.page})
+	mux.Handle(api.PathJournal+"/{index}", endpoint{http.MethodGet, s.record})
+	mux.Handle(api.PathCheckpoint, endpoint{http.MethodGet, s.checkpoint})
+	mux.Handle(api.PathEvents, streamEndpoint{eventStream, s.events})
+	mux.Handle(api.PathExport, streamEndpoint{jsonLines, s.export})
+}
+
+// withToken answers a request that has a token and whose parameters gave no error.
+func withToken(r *http.Request, malformed error, answer func(contract.Signed) api.Reply) api.Reply {
+	token, refusal := bearerToken(r)
+	switch {
+	case refusal != nil:
+		return *refusal
+	case malformed != nil:
+		return api.Refusalf(api.CodeMalformed, "%v", malformed)
+	}
+	return answer(token)
+}
+
+func (s auditServer) page(r *http.Request) api.Reply {
+	f, err := parseFilter(r, true)
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Page(r.Context(), token, f) })
+}
+
+func (s auditServer) record(r *http.Request) api.Reply {
+	var index int64
+	err := errors.Join(number(&index)("the index", r.PathValue("index")), params{}.parse(r))
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Record(r.Context(), token, index) })
+}
+
+func (s auditServer) checkpoint(r *http.Request) api.Reply {
+	var since int64
+	err := params{"since": number(&since)}.parse(r)
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Checkpoint(r.Context(), token, since) })
+}
+
+func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {
+	f, err := parseFilter(r, false)
+	// A browser reconnects to the first URL, so the header is the later word.
+	if last := r.Header.Get("Last-Event-ID"); last != "" && err == nil {
+		err = number(&f.After)("Last-Event-ID", last)
+	}
+	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Follow(r.Context(), token, f, out) })
+	if out.started {
+		_ = out.write([]byte("event: end\ndata: "), encode(reply), []byte("\n\n")) // a client that has gone resumes
+	}
+	return reply
+}
+
+func (s auditServer) export(r *http.Request, out *streamWriter) api.Reply {
+	var span api.ExportRange
+	err := params{"after": number(&span.After), "mark": number(&span.Mark), "size": number(&span.Size)}.parse(r)
+	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Export(r.Context(), token, span, out) })
+	if out.started && !reply.OK {
+		panic(http.ErrAbortHandler) // so that no client takes a part for the whole
+	}
+	return reply
+}
+
+func parseFilter(r *http.Request, paged bool) (f api.JournalFilter, err error) {
+	known := params{
+		"mission": word(&f.Mission, strings.ToLower), "agent": word(&f.Agent, strings.ToLower),
+		"authorization": word(&f.Authorization, strings.ToLower),
+		"kind":          word(&f.Kind, strings.ToUpper), "verdict": word(&f.Verdict, strings.ToUpper),
+		"since": number(&f.Since), "until": number(&f.Until), "after": number(&f.After),
+		// A stream has no pages, but takes the same filter.
+		"limit": func(name, value string) (err error) {
+			f.Limit, err = parseRange(name, value, 1, api.MaxPageSize)
+			return err
+		},
+	}
+	if paged {
+		known["order"] = func(_, value string) error {
+			if f.Newest = strings.EqualFold(value, "newest"); !f.Newest && !strings.EqualFold(value, "oldest") {
+				return errors.New("order must be oldest or newest")
+			}
+			return nil
+		}
+	}
+	if err := known.parse(r); err != nil {
+		return f, err
+	}
+	return f, f.Validate()
+}
+
+// params are the URL parameters that a path takes, each with what stores it.
+type params map[string]func(name, value string) error
+
+// parse refuses what it doesn't know, as parseQuery does.
+func (p params) parse(r *http.Request) error {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return errors.New("the URL's parameters are not properly encoded")
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		store, known := p[name]
+		switch {
+		case !known:
+			return fmt.Errorf("the parameter %.80q is unknown here; this path takes %v", name, slices.Sorted(maps.Keys(p)))
+		case len(values[name]) > 1:
+			return fmt.Errorf("the parameter %q is repeated", name)
+		}
+		if err := store(name, values.Get(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func word[T ~string](into *T, fold func(string) string) func(name, value string) error {
+	return func(_, value string) error {
+		*into = T(fold(value))
+		return nil
+	}
+}
+
+func number(into *int64) func(name, value string) error {
+	return func(name, value string) (err error) {
+		if *into, err = strconv.ParseInt(value, 10, 64); err != nil || *into < 0 || *into > cj1.MaxInt {
+			return fmt.Errorf("%s must be a whole number from 0 to 2^53−1", name)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,113 @@
+package transport
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/cain42/cain/api"
+)
+
+const (
+	eventStream = "text/event-stream"
+	jsonLines   = "application/x-ndjson"
+
+	// streamPatience is how long a reader may leave a stream's bytes unread. It
+	// takes the place of the server's WriteTimeout, which bounds a whole answer.
+	streamPatience    = 30 * time.Second
+	streamBufferBytes = 64 << 10
+)
+
+// An EventWriter sends server-sent events. After an error the stream is dead.
+type EventWriter interface {
+	// Record queues an api.JournalEntry, as JSON on one line.
+	Record(index int64, entry []byte) error
+	// Position says that all up to index has been sent, and flushes.
+	Position(index int64) error
+}
+
+// A LineWriter sends JSON Lines. After an error the stream is dead.
+type LineWriter interface {
+	// Line queues a JSON text that has no line break.
+	Line(text []byte) error
+	// KeepAlive sends an empty line, and flushes.
+	KeepAlive() error
+}
+
+// A streamEndpoint answers with a stream, or with a reply if it writes none.
+type streamEndpoint struct {
+	mediaType string
+	answer    func(*http.Request, *streamWriter) api.Reply
+}
+
+func (e streamEndpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet {
+		wrongMethod(w, r, http.MethodGet)
+		return
+	}
+	out := &streamWriter{response: w, mediaType: e.mediaType}
+	if reply := e.answer(r, out); !out.started {
+		writeReply(w, reply)
+		return
+	}
+	_ = out.flush() // a client that has gone resumes
+}
+
+// A streamWriter sends its header with its first bytes, so that until then the
+// request can still be refused.
+type streamWriter struct {
+	response  http.ResponseWriter
+	mediaType string
+	started   bool
+	buffer    *bufio.Writer
+}
+
+func (s *streamWriter) Record(index int64, entry []byte) error {
+	return s.write(fmt.Appendf(nil, "id: %d\nevent: record\ndata: ", index), entry, []byte("\n\n"))
+}
+
+// Position is an event without data, which moves a reader's last event id and
+// is not dispatched.
+func (s *streamWriter) Position(index int64) error {
+	_ = s.write(fmt.Appendf(nil, "id: %d\n\n", index)) // the buffer keeps its error for flush
+	return s.flush()
+}
+
+func (s *streamWriter) Line(text []byte) error { return s.write(text, []byte("\n")) }
+
+func (s *streamWriter) KeepAlive() error {
+	_ = s.write([]byte("\n")) // the buffer keeps its error for flush
+	return s.flush()
+}
+
+func (s *streamWriter) write(parts ...[]byte) error {
+	if !s.started {
+		setHeader(s.response, s.mediaType)
+		s.response.Header().Set("X-Accel-Buffering", "no") // or nginx would hold events back
+		s.started, s.buffer = true, bufio.NewWriterSize(patientWriter{s.response}, streamBufferBytes)
+	}
+	for _, part := range parts {
+		if _, err := s.buffer.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *streamWriter) flush() error {
+	if err := s.buffer.Flush(); err != nil {
+		return err
+	}
+	return http.NewResponseController(s.response).Flush()
+}
+
+// A patientWriter gives each write its own deadline.
+type patientWriter struct{ response http.ResponseWriter }
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	if err := http.NewResponseController(w.response).SetWriteDeadline(time.Now().Add(streamPatience)); err != nil {
+		return 0, err
+	}
+	return w.response.Write(p)
+}
