@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/auditcmd"
 	"github.com/cain42/cain/internal/cli/forecastcmd"
 	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
@@ -33,6 +34,9 @@ func commands(a *app.App) []*cobra.Command {
 		forecastcmd.Forecast(a),
 		forecastcmd.Policy(a),
 		forecastcmd.Memory(a),
+		auditcmd.Journal(a),
+		auditcmd.Explain(a),
+		auditcmd.Verify(a),
 	}
 }
 

@@ -1,0 +1,126 @@
+package auditcmd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cli/app"
+)
+
+// Explain returns "cainctl explain".
+func Explain(a *app.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "explain ID",
+		Short: "Tell the story of one decision, from request to outcome",
+		Long: `Tell who asked for what, under which version and step; what the input does; the
+verdict, with the rule and the next step if it was a denial; the budgets; the
+forecast and the gate; any approvals; how the action ended; and which nodes
+certified it.
+
+ID is an authorization id, or the journal index of a decision or of a later record
+about its action. A denial has only an index. Exits with 0 whatever the verdict.`,
+		Example: `  cainctl explain a17
+  cainctl journal list --verdict deny     # shows each denial's index
+  cainctl explain 42`,
+		Args: app.Args("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := reader(cmd.Context(), a)
+			if err != nil {
+				return err
+			}
+			story, err := gather(cmd.Context(), s, args[0])
+			if err != nil {
+				return err
+			}
+			return a.Result(story, func() { story.print(a) })
+		},
+	}
+}
+
+func gather(ctx context.Context, s *app.Session, id string) (*story, error) {
+	c, err := lookUp(ctx, s, id)
+	if err == nil && c.Record.Kind != api.KindDecision && c.Record.AuthorizationID != "" {
+		c, err = lookUp(ctx, s, c.Record.AuthorizationID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.Record.Kind != api.KindDecision {
+		return nil, app.Usagef("record %d is of the kind %s, and not about an action", c.Receipt.Index, c.Record.Kind).
+			WithHint("see it with 'cainctl journal show %d'", c.Receipt.Index)
+	}
+	told := &story{Decision: entryOf(c), Related: []api.JournalEntry{}}
+	if c.Record.Verdict != api.Allow {
+		told.Message = c.Record.Reply().Message
+	}
+	if told.Certified, err = certify(ctx, s, c); err != nil {
+		return nil, err
+	}
+	indexes, err := told.search(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	// A search is one node's word, so each record is read again with its certificate.
+	for _, index := range indexes {
+		if c, err = s.Record(ctx, index); err != nil {
+			return nil, err
+		}
+		if told.concerns(&c.Record) {
+			told.Related = append(told.Related, entryOf(c))
+		}
+	}
+	told.State = told.state()
+	return told, nil
+}
+
+func (s *story) concerns(r *api.Record) bool {
+	return about(&s.Decision.Record, r) || len(s.events(r)) > 0
+}
+
+// search finds the indexes of the related records. The same action can be asked
+// for again under the same request id, so it goes no further than the request's
+// opening and closing.
+func (s *story) search(ctx context.Context, session *app.Session) (indexes []int64, _ error) {
+	d := &s.Decision.Record
+	marks := func(r *api.Record, bound api.EventType) bool {
+		return slices.ContainsFunc(r.Events, func(e api.Event) bool { return e.Type == bound && e.ID == d.RequestID })
+	}
+	var searches []search
+	if d.RequestID != "" && !marks(d, api.EventRequestOpened) {
+		searches = append(searches, search{api.JournalFilter{Mission: d.MissionID, Newest: true}, api.EventRequestOpened})
+	}
+	if d.Verdict == api.Allow {
+		searches = append(searches, search{filter: api.JournalFilter{Authorization: d.AuthorizationID}})
+	} else if d.RequestID != "" {
+		searches = append(searches, search{api.JournalFilter{Mission: d.MissionID}, api.EventRequestClosed})
+	}
+	for _, q := range searches {
+		q.filter.After = s.Decision.Index
+		var previous api.Kind
+		for e, err := range session.Journal(ctx, q.filter) {
+			if err != nil {
+				return nil, err
+			}
+			if !s.concerns(&e.Record) {
+				continue
+			}
+			if e.Record.Kind == api.KindLease && previous == api.KindLease {
+				indexes = indexes[:len(indexes)-1]
+			}
+			if indexes, previous = append(indexes, e.Index), e.Record.Kind; marks(&e.Record, q.bound) {
+				break
+			}
+		}
+	}
+	slices.Sort(indexes)
+	return indexes, nil
+}
+
+// A search reads away from a decision, up to an event of its request if it has a bound.
+type search struct {
+	filter api.JournalFilter
+	bound  api.EventType
+}

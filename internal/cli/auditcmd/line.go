@@ -1,0 +1,140 @@
+package auditcmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
+)
+
+// decode reads what it can of a part of a record. A refused command may lack
+// any field, and is still to be shown.
+func decode[T any](text json.RawMessage) (value T) {
+	_ = json.Unmarshal(text, &value)
+	return value
+}
+
+func commandOf(r *api.Record) api.Command {
+	if r.Command == nil {
+		return api.Command{}
+	}
+	return decode[api.Command](r.Command.Body)
+}
+
+func argsOf[T any](r *api.Record) T { return decode[T](commandOf(r).Args) }
+
+// commonArgs are the arguments, of any op, that are worth a word in a list.
+type commonArgs struct {
+	Name, Reason, Status, Resource, Challenge string
+	Roles                                     []string
+	Cancellation                              contract.Signed
+}
+
+// The columns are fixed, so that a followed journal lines up without being read ahead.
+const lineFormat = "%-6s %-20s %-12s %-12s %-10s %s"
+
+func printHeader(a *app.App) {
+	a.Printf("%s\n", app.Bold.Of(fmt.Sprintf(lineFormat, "INDEX", "TIME", "KIND", "MISSION", "BY", "WHAT")))
+}
+
+func printLine(a *app.App, e api.JournalEntry) {
+	r := &e.Record
+	style := app.Plain
+	if r.Code != api.CodeOK {
+		style = app.Red
+	}
+	a.Printf(lineFormat+"\n", fmt.Sprint(e.Index), time.UnixMilli(r.At).UTC().Format(time.RFC3339), r.Kind,
+		cmp.Or(r.MissionID, "-"), actorOf(r), style.Of(app.Brief(gist(r), app.PageWidth)))
+}
+
+func actorOf(r *api.Record) string {
+	if r.Command == nil {
+		return "-"
+	}
+	return cmp.Or(r.Actor, "(admin)")
+}
+
+// gist says in a line what a record is about. What CAIN determined comes before
+// what a caller wrote, so that a long input cannot push it out of sight.
+func gist(r *api.Record) string {
+	op, args := string(commandOf(r).Op), argsOf[commonArgs](r)
+	switch r.Kind {
+	case api.KindDecision:
+		why := r.AuthorizationID
+		if r.Verdict != api.Allow {
+			why = string(r.Code)
+		}
+		return words(string(r.Verdict), why, actionGist(r))
+	case api.KindIntent:
+		return "dispatch " + r.AuthorizationID
+	case api.KindRefusal:
+		return words(op, "refused:", string(r.Code), r.AuthorizationID)
+	case api.KindVersion, api.KindProposal:
+		version := decode[api.InstallResult](r.Result)
+		return words(op, fmt.Sprintf("version %d", version.Seq), string(version.Classification), eventsGist(r))
+	case api.KindCancellation:
+		args.Reason = decode[commonArgs](args.Cancellation.Body).Reason
+	case api.KindApproval:
+		args.Name = shortDigest(r.RequestID)
+	}
+	return words(op, r.AuthorizationID, args.Status, args.Name, strings.Join(args.Roles, ","), eventsGist(r),
+		args.Resource, quoted(args.Reason), quoted(args.Challenge))
+}
+
+func actionGist(r *api.Record) string {
+	action := argsOf[api.AdmitArgs](r).Action
+	if r.Assessment != nil && r.Assessment.Summary != "" && action.Class == contract.ClassExec {
+		return action.Class + " " + r.Assessment.Summary
+	}
+	return action.Class + " " + action.Resource
+}
+
+func eventsGist(r *api.Record) string {
+	switch len(r.Events) {
+	case 0:
+		return ""
+	case 1:
+		return "[" + eventGist(r.Events[0]) + "]"
+	}
+	return fmt.Sprintf("[%s, and %d more]", eventGist(r.Events[0]), len(r.Events)-1)
+}
+
+func eventGist(e api.Event) string {
+	return words(string(e.Type), cmp.Or(shortDigest(e.ID), e.MissionID), string(e.Status), e.Cause)
+}
+
+// shortDigest gives a digest as 'cainctl approvals' does, and other text as it is.
+func shortDigest(text string) string {
+	if contract.ValidDigest(text) {
+		return strings.TrimPrefix(text, "sha256:")[:12]
+	}
+	return text
+}
+
+func words(parts ...string) string { return strings.Join(nonEmpty(parts), " ") }
+
+func join(parts []string) string { return strings.Join(nonEmpty(parts), ", ") }
+
+func nonEmpty(parts []string) []string {
+	return slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" })
+}
+
+func quoted(text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("%q", text)
+}
+
+func plural(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

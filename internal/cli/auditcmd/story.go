@@ -1,0 +1,272 @@
+package auditcmd
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/forecastcmd"
+	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/policyfile"
+	"github.com/cain42/cain/internal/yamlfile"
+)
+
+// A story is one decision, with what led to it and what came of it.
+type story struct {
+	Decision api.JournalEntry `json:"decision"`
+	// Message words a denial: the rule, and the next step.
+	Message string `json:"message,omitzero"`
+	// Related are the other records about its authorization or its request for
+	// approval, in order. Of lease extensions in a row it has the last.
+	Related []api.JournalEntry `json:"related"`
+	// State is how the action stands: DENIED, ADMITTED, DISPATCHED, an outcome's
+	// status, or the type of the event that last befell it.
+	State     string        `json:"state"`
+	Certified certification `json:"certified"`
+}
+
+// The states that are neither an outcome's status nor an event's type.
+const (
+	stateDenied     = "DENIED"
+	stateAdmitted   = "ADMITTED"
+	stateDispatched = "DISPATCHED"
+)
+
+var eventWords = map[api.EventType]string{
+	api.EventAdmissionVoid:    "voided before dispatch, and its hold given back",
+	api.EventAdmissionExpired: "not dispatched in time, and its hold given back",
+	api.EventLeaseLapsed:      "its lease lapsed with no report, so whether it ran is unknown",
+	api.EventWrittenOff:       "written off with no report, and still charged",
+	api.EventQuarantined:      "the note was quarantined",
+	api.EventRequestClosed:    "the request for approval was closed",
+}
+
+var stateWords = map[string]string{
+	stateDenied:                  "denied: nothing was charged, and it had no leave to run",
+	stateAdmitted:                "admitted, and not dispatched so far",
+	stateDispatched:              "dispatched, with no outcome so far: it may be running",
+	string(api.EventLeaseLapsed): "unknown, and still charged; a human settles it with 'cainctl reconcile'",
+}
+
+// events lists those of r that are about the story's action or request.
+func (s *story) events(r *api.Record) []api.Event {
+	d := &s.Decision.Record
+	return slices.DeleteFunc(slices.Clone(r.Events), func(e api.Event) bool {
+		id := d.AuthorizationID
+		if e.Type == api.EventRequestClosed {
+			id = d.RequestID
+		}
+		return eventWords[e.Type] == "" || e.MissionID != d.MissionID || e.ID != id
+	})
+}
+
+func (s *story) state() string {
+	if s.Decision.Record.Verdict != api.Allow {
+		return stateDenied
+	}
+	state := stateAdmitted
+	for _, e := range s.Related {
+		switch r := &e.Record; r.Kind {
+		case api.KindIntent:
+			state = stateDispatched
+		case api.KindOutcome:
+			if r.AuthorizationID == s.Decision.Record.AuthorizationID {
+				state = argsOf[commonArgs](r).Status
+			}
+		}
+		for _, event := range s.events(&e.Record) {
+			if event.Type != api.EventQuarantined && event.Type != api.EventRequestClosed {
+				state = string(event.Type)
+			}
+		}
+	}
+	return state
+}
+
+func (s *story) print(a *app.App) {
+	r := &s.Decision.Record
+	verdict := app.Green.Of("ALLOW " + r.AuthorizationID)
+	if r.Verdict != api.Allow {
+		verdict = app.Red.Of("DENY " + string(r.Code))
+	}
+	a.Printf("%s, record %d, %s\n", verdict, s.Decision.Index, yamlfile.FormatTime(r.At))
+	a.Field("Why", s.Message)
+	if d := r.Details; d != nil && d.Field != "" {
+		a.Field("Rule", join([]string{words(d.Field, d.Rule), prefixed("set by ", d.Holder)}))
+	}
+	printRequest(a, r)
+	printAssessment(a, r.Assessment)
+	printBudgets(a, r)
+	a.Printf("\n")
+	if r.Forecast == nil || r.Gate == nil {
+		a.Field("Forecast", "none: it was refused before one was made")
+	} else {
+		forecastcmd.PrintForecast(a, r.Forecast)
+		a.Field("Gate", gateWords(r.Gate))
+		a.Field("Policy", r.Forecast.StateVersion.ForecastPolicyVersion+", "+shortDigest(r.PolicyDigest))
+	}
+	a.Printf("\n")
+	a.Field("Request", shortDigest(r.RequestID))
+	for _, e := range s.Related {
+		s.printRelated(a, e)
+	}
+	a.Field("State", words(s.State, prefixed("- ", stateWords[s.State])))
+	a.Field("Certified by", s.Certified.String())
+}
+
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+func printRequest(a *app.App, r *api.Record) {
+	args := argsOf[api.AdmitArgs](r)
+	a.Field("Asked by", r.Actor)
+	a.Field("Action", args.Action.Class+" on "+args.Action.Resource)
+	mission := []string{args.MissionID}
+	if r.ContractSeq > 0 {
+		mission = append(mission, fmt.Sprintf("version %d (%s)", r.ContractSeq, shortDigest(r.MissionDigest)), prefixed("step ", r.Step))
+	}
+	a.Field("Mission", join(mission))
+	a.Field("Data", join(args.Action.Data))
+	a.Field("Executor", args.Executor)
+	var context []string
+	for _, key := range slices.Sorted(maps.Keys(args.Context)) {
+		context = append(context, key+"="+quoted(args.Context[key]))
+	}
+	a.Field("Context", join(context))
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func printAssessment(a *app.App, s *forecast.Assessment) {
+	if s == nil {
+		return
+	}
+	a.Field("Input", s.Summary)
+	a.Field("  shown", join([]string{when(s.SummaryCut, "only in part"), when(s.SummaryMasked, "with credentials masked")}))
+	a.Field("Effects", words(join(s.Effects), when(s.Irreversible, "(irreversible)"), when(s.Opaque, "(opaque)"), s.Reason))
+	a.Field("Programs", join(s.Programs))
+	var targets []string
+	for _, t := range s.Targets {
+		targets = append(targets, words(strings.ToLower(string(t.Access)), t.Pattern, when(t.Unresolved, "(known only at run time)")))
+	}
+	a.Field("Targets", join(targets))
+	if s.ScoreBP != nil {
+		a.Field("Note's score", words(policyfile.Percent(*s.ScoreBP), when(s.Quarantine, "(quarantine)")))
+	}
+}
+
+// amount words a figure of the budget that a record calls name.
+func amount(name string, n int64) string {
+	if d, ok := contract.ParseDimension(name); ok {
+		return missionfile.FormatAmount(d, n)
+	}
+	return policyfile.Points(n)
+}
+
+func budgetName(name string) string {
+	if d, ok := contract.ParseDimension(name); ok {
+		return strings.TrimPrefix(missionfile.BudgetName(d), "max_")
+	}
+	return name
+}
+
+func printBudgets(a *app.App, r *api.Record) {
+	var rows [][]any
+	for _, name := range slices.Sorted(maps.Keys(r.BudgetBefore)) {
+		before, charge := r.BudgetBefore[name], r.Charge[name]
+		if name == "autonomy" && r.Gate != nil {
+			charge = r.Gate.SpendBP
+		}
+		rows = append(rows, []any{budgetName(name), amount(name, before.Used), amount(name, before.Held), amount(name, before.Limit), amount(name, charge)})
+	}
+	last := "CHARGED"
+	if r.Verdict != api.Allow {
+		last = "ASKED, NOT CHARGED"
+	}
+	if len(rows) > 0 {
+		a.Printf("\n")
+		a.Table([]string{"BUDGET BEFORE", "USED", "HELD", "LIMIT", last}, rows)
+	}
+}
+
+func gateWords(g *forecast.Verdict) string {
+	if g.Finding == forecast.Allowed {
+		return "passed"
+	}
+	text := g.Finding
+	if g.Dimension != "" {
+		text += fmt.Sprintf(": %s at %s, against a limit of %s", g.Dimension, policyfile.Percent(g.ValueBP), policyfile.Percent(g.LimitBP))
+	}
+	return words(text, when(g.Code != g.Finding, "(only observed: the policy did not enforce it)"))
+}
+
+func (s *story) printRelated(a *app.App, e api.JournalEntry) {
+	r, d := &e.Record, &s.Decision.Record
+	step := func(label string, parts ...string) {
+		a.Field(label, fmt.Sprintf("%s, record %d: %s", yamlfile.FormatTime(r.At), e.Index, words(parts...)))
+	}
+	op, args := commandOf(r).Op, argsOf[commonArgs](r)
+	switch {
+	case !about(d, r):
+	case r.Kind == api.KindRefusal:
+		step("Refused", string(op), "by", r.Actor+",", string(r.Code))
+	case r.Kind == api.KindDecision:
+		step("Asked", string(r.Verdict), r.AuthorizationID, when(r.Code != api.CodeOK, string(r.Code)))
+	case op == api.OpActionApprove:
+		step("Approved", "by", r.Actor, quoted(args.Reason))
+	case op == api.OpActionReject:
+		step("Rejected", "by", r.Actor, quoted(args.Reason))
+	case r.Kind == api.KindIntent:
+		step("Dispatched", "by", r.Actor)
+	case r.Kind == api.KindLease:
+		step("Extended", "by", r.Actor)
+	case r.Kind == api.KindOutcome:
+		step("Outcome", args.Status+",", when(op == api.OpReconcile, "reconciled"), when(op != api.OpReconcile, "reported"), "by", r.Actor, quoted(args.Reason))
+		printOutcome(a, r)
+	}
+	for _, event := range s.events(r) {
+		step("Then", eventWords[event.Type], when(event.Cause != "", "("+event.Cause+")"))
+	}
+}
+
+func printOutcome(a *app.App, r *api.Record) {
+	if o := argsOf[api.OutcomeArgs](r).Observation; o != nil {
+		a.Field("  observed", join([]string{join(o.Effects), plural(int64(len(o.Changed)), "changed resource"), when(o.Truncated, "incomplete")}))
+	}
+	result := decode[api.OutcomeResult](r.Result)
+	e := result.PredictionError
+	score := []string{string(e.Class), "divergence " + string(e.Divergence)}
+	if e.BrierBP != nil {
+		score = append(score, fmt.Sprintf("Brier score %.4f", float64(*e.BrierBP)/forecast.Whole))
+	}
+	a.Field("  prediction", join(score))
+	a.Field("  violations", join(result.Violations))
+	var charges []string
+	for _, name := range slices.Sorted(maps.Keys(r.Charge)) {
+		charges = append(charges, budgetName(name)+" "+amount(name, r.Charge[name]))
+	}
+	a.Field("  final charge", join(charges))
+	if result.MissionStatus != api.MissionActive {
+		a.Field("  mission", string(result.MissionStatus))
+	}
+}
+
+// about reports whether r itself concerns the authorization or the request of the decision d.
+func about(d, r *api.Record) bool {
+	return r.MissionID == d.MissionID && (d.AuthorizationID != "" && r.AuthorizationID == d.AuthorizationID ||
+		d.RequestID != "" && r.RequestID == d.RequestID)
+}
