@@ -1,7 +1,7 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: evaluate train build demo test race lint clean
+.PHONY: bench-audit evaluate train build demo test race lint clean
 
 build: ## Build cainnode and cainctl into bin/
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/...
@@ -21,6 +21,13 @@ fuzz: ## Run each fuzz target for FUZZTIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=: read -r file target; do \
 		$(GO) test "$$(dirname $$file)" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) || exit 1; \
 	done
+
+RECORDS ?= 100000 1000000
+
+bench-audit: ## Export and verify a journal of each size in RECORDS
+	$(GO) build -o bin/bench-audit ./internal/node/audit/bench
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit generate "$$dir" $(RECORDS) && \
+		for records in $(RECORDS); do bin/bench-audit measure "$$dir/$$records" || exit 1; done
 
 lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
