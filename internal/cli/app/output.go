@@ -187,6 +187,9 @@ func (a *App) Table(header []string, rows [][]any) {
 	}
 }
 
+// OnTerminal reports whether standard output is a terminal.
+func (a *App) OnTerminal() bool { return isTerminal(a.Stdout) }
+
 // Interactive reports whether standard input is a terminal.
 func (a *App) Interactive() bool { return isTerminal(a.Stdin) }
 

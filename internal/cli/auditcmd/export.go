@@ -62,6 +62,9 @@ Whoever will verify the export can choose a challenge, to know that it is fresh.
 			if err := (&api.MarkArgs{Challenge: challenge}).Validate(); err != nil {
 				return app.Usagef("%w", err)
 			}
+			if path == stdio && a.OnTerminal() {
+				return app.Usagef("an export holds what agents wrote, unescaped, so it is not written to a terminal").WithHint("redirect it, or pass --out FILE")
+			}
 			return export(cmd.Context(), a, path, challenge)
 		},
 	}

@@ -2,8 +2,8 @@ package auditcmd
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,7 +15,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/yamlfile"
-	"github.com/cain42/cain/verify"
+	"github.com/cain42/cain/quorum"
 )
 
 // A certification names the nodes whose signatures on a record were verified.
@@ -29,25 +29,28 @@ func (c certification) String() string {
 	return fmt.Sprintf("%s: a majority of roster %d, in a journal of %s", join(c.Signers), c.Roster, plural(c.CheckpointSize, "record"))
 }
 
-// certify asks the offline verifier who signed, since a receipt may also carry
-// names whose signatures count for nothing.
+// certify checks each signature, since a valid receipt may also carry names
+// whose signatures count for nothing.
 func certify(ctx context.Context, s *app.Session, c client.Certificate) (certification, error) {
 	trust, err := s.Rosters(ctx)
 	if err != nil {
 		return certification{}, err
 	}
-	rosters := trust.Records()
-	receipt, receiptErr := json.Marshal(c.Receipt)
-	first, firstErr := json.Marshal(rosters[0])
-	header, headerErr := json.Marshal(api.ExportHeader{Format: api.ExportFormat, Cluster: trust.Cluster(), Tenant: c.Record.Tenant, Records: 1, Rosters: rosters})
-	if err := errors.Join(receiptErr, firstErr, headerErr); err != nil {
-		return certification{}, err
-	}
-	report, err := verify.Receipt(receipt, first, header)
+	checkpoint, err := c.Receipt.Verify(trust)
 	if err != nil {
 		return certification{}, fmt.Errorf("the receipt of record %d does not verify: %w", c.Receipt.Index, err)
 	}
-	return certification{report.Signers, report.Roster, report.CheckpointSize}, nil
+	roster := decode[quorum.Roster](trust.Records()[c.Receipt.Roster-1].Body)
+	result := certification{Roster: roster.Seq, CheckpointSize: checkpoint.Size}
+	for _, node := range roster.Nodes {
+		_, rest, _ := strings.Cut(c.Receipt.Proof, "\n— "+node.ID+" ")
+		line, _, _ := strings.Cut(rest, "\n")
+		const keyIDBytes = 4
+		if raw, err := base64.StdEncoding.DecodeString(line); err == nil && len(raw) > keyIDBytes && checkpoint.SignedBy(node.Key, raw[keyIDBytes:]) {
+			result.Signers = append(result.Signers, node.ID)
+		}
+	}
+	return result, nil
 }
 
 // lookUp fetches the record that an index or an authorization id names. Such

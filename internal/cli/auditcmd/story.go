@@ -47,9 +47,9 @@ var eventWords = map[api.EventType]string{
 }
 
 var stateWords = map[string]string{
-	stateDenied:                  "denied: nothing was charged, and it had no leave to run",
-	stateAdmitted:                "admitted, and not dispatched so far",
-	stateDispatched:              "dispatched, with no outcome so far: it may be running",
+	stateDenied:                  "nothing was charged, and it had no leave to run",
+	stateAdmitted:                "not dispatched so far",
+	stateDispatched:              "no outcome so far: it may be running",
 	string(api.EventLeaseLapsed): "unknown, and still charged; a human settles it with 'cainctl reconcile'",
 }
 
