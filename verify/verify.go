@@ -1,18 +1,104 @@
-// Package verify checks a journal export or a receipt offline.
+// Package verify checks a journal export or a receipt offline, against nothing
+// but a cluster's trust file.
+//
+// It is a second implementation, written from docs/formats.md and
+// docs/journal-rules.md, and shares no code with the cluster: a fault in one is
+// unlikely to be in the other. docs/verification.md says what it proves.
+//
+//	report, err := verify.Export(file, trust, verify.Options{})
+//	if bad, ok := errors.AsType[*verify.Error](err); ok {
+//		log.Fatalf("record %d fails with %s", bad.TenantSeq, bad.Reason)
+//	}
 package verify
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
-	"io"
+	"strconv"
+	"strings"
+
+	"github.com/cain42/cain/verify/internal/certificate"
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/replay"
 )
 
-// Export verifies an export. Its error is an *Error, a *TrustError or r's own.
-func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
-	return nil, errors.ErrUnsupported
+// maxText bounds a line of an export, and each other input.
+const maxText = 8 << 20
+
+// clean drops a byte order mark and surrounding space.
+func clean(text []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))) }
+
+func openTrust(trust []byte) (*certificate.Chain, error) {
+	if len(trust) > maxText {
+		return nil, &TrustError{Message: "it is larger than 8 MiB"}
+	}
+	chain, err := certificate.Trust(clean(trust))
+	if err != nil {
+		return nil, &TrustError{Message: inert(err.Error(), 512)}
+	}
+	return chain, nil
 }
 
-// Receipt verifies a receipt, or a reply that holds one. laterRosters is nil,
-// an export's header line or the reply to a read of the rosters.
-func Receipt(receipt, trust []byte, laterRosters []byte) (*Report, error) {
-	return nil, errors.ErrUnsupported
+// An entry is a receipt after the checks that need no other.
+type entry struct {
+	line, index int64
+	record      *replay.Record
+	checkpoint  *certificate.Checkpoint
+	err         error
+}
+
+// certify checks a receipt's certificate, and then its record.
+func certify(receipt *certificate.Receipt, chain *certificate.Chain, known *certificate.Checkpoint) entry {
+	e := entry{index: receipt.Index}
+	if e.checkpoint, e.err = chain.Check(receipt, known); e.err == nil {
+		e.record, e.err = replay.Parse([]byte(receipt.Record), receipt.Index, chain.Cluster())
+	} else {
+		e.record = replay.Label([]byte(receipt.Record))
+	}
+	return e
+}
+
+// blame lays a fault at an entry's door. Any other error is the reader's, and passes through.
+func (e entry) blame(err error) error {
+	cause, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return err
+	}
+	failure := &Error{Line: e.line, Index: e.index, Reason: string(cause.Reason), Message: inert(cause.Message, 512)}
+	if e.record != nil {
+		failure.TenantSeq, failure.Kind = e.record.Seq, inert(e.record.Kind, 32)
+	}
+	return failure
+}
+
+// inert escapes all but printable ASCII, and cuts text that is longer than limit.
+func inert(text string, limit int) string {
+	var out strings.Builder
+	for _, r := range text {
+		switch {
+		case out.Len() >= limit:
+			return out.String() + "..."
+		case ' ' <= r && r <= '~':
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func newReport(chain *certificate.Chain, e entry) *Report {
+	c := e.checkpoint
+	return &Report{Cluster: chain.Cluster(), Tenant: e.record.Tenant, Kinds: map[string]int64{}, Verdicts: map[string]int64{},
+		CheckpointSize: c.Size, CheckpointRoot: base64.StdEncoding.EncodeToString(c.Root), Roster: c.Roster, Signers: c.Signers}
+}
+
+func (r *Report) count(record *replay.Record) {
+	r.Records++
+	r.Kinds[record.Kind]++
+	if record.Verdict != "" {
+		r.Verdicts[record.Verdict]++
+	}
+	r.LastAt = record.At
 }

@@ -1,0 +1,141 @@
+// Package mission reads mission contracts, with their patterns, selectors and
+// budgets, and classifies the change from one version to the next.
+package mission
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+// A Contract is one version of a mission. Validate fills in the fields that JSON does not.
+type Contract struct {
+	ID           string           `json:"mission_id"`
+	Tenant       string           `json:"tenant"`
+	Principal    string           `json:"principal"`
+	Objective    string           `json:"objective"`
+	Criteria     []string         `json:"success_criteria"`
+	Data         []string         `json:"data_classifications"`
+	Agents       []string         `json:"participating_agents"`
+	Classes      []string         `json:"allowed_action_classes"`
+	Evidence     []string         `json:"required_evidence"`
+	Assumptions  []string         `json:"environmental_assumptions"`
+	Dependencies []string         `json:"dependencies"`
+	Conditions   []string         `json:"cancellation_conditions"`
+	Policies     []string         `json:"policy_versions"`
+	Patterns     []string         `json:"resource_scope"`
+	Prohibitions []Prohibition    `json:"prohibited_outcomes"`
+	Approvals    []Approval       `json:"required_approvals"`
+	Budget       map[string]int64 `json:"budget"`
+	OnFailure    string           `json:"failure_policy"`
+	ExpiresAt    int64            `json:"expires_at"`
+
+	Scope  Scope   `json:"-"`
+	Limits Amounts `json:"-"`
+}
+
+// A Prohibition is a selector or a postcondition's name, with a severity.
+type Prohibition struct {
+	ID       string   `json:"id"`
+	Severity string   `json:"severity"`
+	Matches  Selector `json:"-"`
+}
+
+// An Approval says whose signature some actions need.
+type Approval struct {
+	Approver string   `json:"approver"`
+	When     string   `json:"when"`
+	Matches  Selector `json:"-"`
+}
+
+func (p Prohibition) rank() int {
+	return slices.Index([]string{"LOW", "MEDIUM", "HIGH", "CRITICAL"}, p.Severity)
+}
+
+// Validate checks that the contract is well formed.
+func (c *Contract) Validate() (err error) {
+	names := []string{c.ID, c.Tenant, c.Principal}
+	for _, set := range [][]string{c.Criteria, c.Data, c.Agents, c.Classes, c.Evidence, c.Assumptions, c.Dependencies, c.Conditions} {
+		if !isSet(set) {
+			return fault.Contract.Errorf("the list %q is not a sorted set", set)
+		}
+		names = append(names, set...)
+	}
+	switch {
+	case slices.ContainsFunc(names, func(name string) bool { return !wire.IsName(name) }):
+		return fault.Contract.Errorf("the contract has an invalid name")
+	case !isSet(c.Policies) || !isSet(c.Patterns):
+		return fault.Contract.Errorf("policy_versions or resource_scope is not a sorted set")
+	case !slices.Contains([]string{"ABORT", "PAUSE", "CONTINUE"}, c.OnFailure):
+		return fault.Contract.Errorf("%q is not a failure policy", c.OnFailure)
+	}
+	for d, name := range Budgets {
+		limit, ok := c.Budget[name]
+		if !ok || limit < 0 || len(c.Budget) != len(Budgets) {
+			return fault.Contract.Errorf("the budget is not the twelve limits, each at least 0")
+		}
+		c.Limits[d] = limit
+	}
+	if c.Scope, err = ParseScope(c.Patterns); err != nil {
+		return err
+	}
+	return c.parseSelectors()
+}
+
+func (c *Contract) parseSelectors() (err error) {
+	var ids, approvals []string
+	for i := range c.Prohibitions {
+		p := &c.Prohibitions[i]
+		selector := p.ID
+		if wire.IsName(p.ID) {
+			selector = "never"
+		}
+		if p.Matches, err = ParseSelector(selector); err != nil {
+			return err
+		}
+		if p.rank() < 0 {
+			return fault.Contract.Errorf("%q is not a severity", p.Severity)
+		}
+		ids = append(ids, p.ID)
+	}
+	for i := range c.Approvals {
+		a := &c.Approvals[i]
+		if a.Matches, err = ParseSelector(a.When); err != nil {
+			return err
+		}
+		approvals = append(approvals, a.Approver+"\x00"+a.When)
+	}
+	if !isSet(ids) || !isSet(approvals) {
+		return fault.Contract.Errorf("prohibited_outcomes or required_approvals is not a sorted set")
+	}
+	return nil
+}
+
+func isSet(list []string) bool {
+	for i := 1; i < len(list); i++ {
+		if list[i-1] >= list[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Prohibition finds a prohibition by its id.
+func (c *Contract) Prohibition(id string) (Prohibition, bool) {
+	at, ok := slices.BinarySearchFunc(c.Prohibitions, id, func(p Prohibition, id string) int { return strings.Compare(p.ID, id) })
+	if !ok {
+		return Prohibition{}, false
+	}
+	return c.Prohibitions[at], true
+}
+
+// Guardians returns the principal and the approvers.
+func (c *Contract) Guardians() []string {
+	names := []string{c.Principal}
+	for _, a := range c.Approvals {
+		names = append(names, a.Approver)
+	}
+	return names
+}

@@ -1,0 +1,51 @@
+package mission
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cain42/cain/verify/internal/fault"
+)
+
+// A Subject is what selectors judge.
+type Subject struct {
+	Class             string
+	Effects, Programs []string
+	Opaque            bool
+	// Named holds all that it names, and Written what it writes or deletes.
+	Named, Written []Pattern
+	Cost           Amounts
+}
+
+// A Selector picks out subjects. On resources it matches only what lies wholly
+// inside its pattern; the cluster also matches what may overlap it.
+type Selector func(*Subject) bool
+
+// ParseSelector reads a selector.
+func ParseSelector(text string) (Selector, error) {
+	kind, value, _ := strings.Cut(text, ":")
+	switch {
+	case text == "*" || text == "never":
+		return func(*Subject) bool { return text == "*" }, nil
+	case kind == "class":
+		return func(s *Subject) bool { return s.Class == value }, nil
+	case kind == "effect":
+		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Effects, value) }, nil
+	case kind == "program":
+		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Programs, value) }, nil
+	case kind == "resource" || kind == "write":
+		glob, err := parseGlob(value)
+		inside := func(p Pattern) bool { return p.Inside(glob) }
+		return func(s *Subject) bool {
+			return s.Opaque || slices.ContainsFunc(s.Written, inside) || kind == "resource" && slices.ContainsFunc(s.Named, inside)
+		}, err
+	case kind == "cost":
+		name, number, _ := strings.Cut(value, ">=")
+		least, err := strconv.ParseInt(number, 10, 64)
+		if d, ok := CostDimension(name); ok && err == nil {
+			return func(s *Subject) bool { return s.Cost[d] >= least }, nil
+		}
+	}
+	return nil, fault.Malformed.Errorf("%q is not a selector", text)
+}

@@ -1,0 +1,161 @@
+package replay
+
+import (
+	"cmp"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/risk"
+)
+
+const (
+	defaultLeaseMS = 60_000
+	maxLeaseMS     = 86_400_000
+)
+
+type actionState int
+
+const (
+	admitted actionState = iota
+	dispatched
+	unknown
+)
+
+// An action is an allowed decision that has not ended.
+type action struct {
+	binding
+	provenance
+	state             actionState
+	mission           *missionState
+	actor, dispatcher caller
+	executor          string
+	approvers         []string
+	step              *step
+	charge            mission.Amounts
+	policy            *risk.Policy
+	prediction        risk.Prediction
+	note              string   // the resource that its dispatch quarantines
+	deadline          deadline // of the admission, then of the lease
+
+	dispatchedAt, dispatchSeq int64
+}
+
+func anyAction(*action) bool { return true }
+
+func (t *Tenant) void(a *action) {
+	t.hold(a, -1)
+	a.step.uses--
+	t.deadlines.clear(&a.deadline)
+	delete(a.mission.actions, a.AuthorizationID)
+	delete(a.mission.admitted, a.AuthorizationID)
+	t.owe("ADMISSION_VOID", a.mission, a.AuthorizationID)
+}
+
+func (t *Tenant) voidIn(m *missionState, chosen func(*action) bool) {
+	for _, a := range m.admitted {
+		if chosen(a) {
+			t.void(a)
+		}
+	}
+}
+
+func (t *Tenant) voidEverywhere(chosen func(*action) bool) {
+	for _, m := range t.unfinished {
+		t.voidIn(m, chosen)
+	}
+}
+
+type leaseArgs struct {
+	AuthorizationID string `json:"authorization_id"`
+	LeaseMS         int64  `json:"lease_ms"`
+	Challenge       string `json:"challenge"`
+}
+
+// leased returns the action of a dispatch or an extension, or nil if it has ended.
+func (t *Tenant) leased(r *Record) (*action, leaseArgs, error) {
+	var args leaseArgs
+	m, err := t.runningMission(r.Mission)
+	if err := first(r.missionArgs(&args), err); err != nil {
+		return nil, args, err
+	}
+	if r.endsInvoke() {
+		args.AuthorizationID = t.last.AuthorizationID
+	}
+	if args.AuthorizationID != r.AuthorizationID {
+		return nil, args, fault.Binding.Errorf("the record is for %q, and its command for %q", r.AuthorizationID, args.AuthorizationID)
+	}
+	return m.actions[args.AuthorizationID], args, nil
+}
+
+// dispatch needs no check of the epoch, head or deadline: a change of any has voided the admission.
+func (t *Tenant) dispatch(r *Record, who caller) error {
+	a, args, err := t.leased(r)
+	switch {
+	case err != nil:
+		return err
+	case a == nil:
+		return fault.Dispatch.Errorf("%q was never admitted, or had been voided, expired or settled", r.AuthorizationID)
+	case a.state != admitted:
+		return fault.Dispatch.Errorf("%s had been dispatched already", r.AuthorizationID)
+	case who != a.actor && (!who.is("executor") || a.executor != "" && a.executor != r.Actor):
+		return forbidden(r)
+	case a.policy != t.policy:
+		return fault.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
+	case r.binding != a.binding || r.provenance != a.provenance || r.Challenge != args.Challenge || r.Agent != a.actor.root.name:
+		return fault.Binding.Errorf("the record does not repeat its decision, record %d, and its command's challenge", a.DecisionSeq)
+	}
+	m := a.mission
+	if err := first(t.require(m, m.contract.Assumptions, false), t.require(m, a.step.Preconditions, false)); err != nil {
+		return err
+	}
+	a.state, a.dispatcher, a.dispatchedAt, a.dispatchSeq, a.step.started = dispatched, who, r.At, r.Seq, true
+	delete(m.admitted, a.AuthorizationID)
+	t.hold(a, -1)
+	t.use(a, a.charge)
+	if a.note != "" {
+		t.quarantine.add(a.note)
+		t.owe("QUARANTINED", m, a.AuthorizationID)
+	}
+	return t.lease(r, a, args.LeaseMS)
+}
+
+func (t *Tenant) extend(r *Record, who caller) error {
+	a, args, err := t.leased(r)
+	switch {
+	case err != nil:
+		return err
+	case a == nil || a.state != dispatched:
+		return fault.Dispatch.Errorf("%q had no lease to extend", r.AuthorizationID)
+	case who != a.dispatcher && !who.is("executor"):
+		return forbidden(r)
+	case a.actor.root.revoked || a.actor.delegation != nil && a.mission.delegations[a.actor.delegation.name] == nil:
+		return fault.Dispatch.Errorf("%s had to stop, since %s had lost its authority", r.AuthorizationID, a.actor)
+	}
+	return t.lease(r, a, args.LeaseMS)
+}
+
+func (t *Tenant) lease(r *Record, a *action, ms int64) error {
+	until := t.now + min(cmp.Or(ms, defaultLeaseMS), maxLeaseMS)
+	t.deadlines.set(&a.deadline, until, func() {
+		a.state = unknown
+		t.use(a, mission.Amounts{mission.Concurrency: -1})
+		t.owe("LEASE_LAPSED", a.mission, a.AuthorizationID)
+	})
+	return r.checkResult(a.ForecastDigest, until)
+}
+
+// checkResult checks what the caller of an admission, dispatch or extension was told.
+func (r *Record) checkResult(forecastDigest string, leaseUntil int64) error {
+	var result struct {
+		AuthorizationID string `json:"authorization_id"`
+		ForecastDigest  string `json:"forecast_digest"`
+		LeaseUntil      int64  `json:"lease_expires_at"`
+	}
+	if err := r.result(&result); err != nil {
+		return err
+	}
+	if result.AuthorizationID != r.AuthorizationID || cmp.Or(result.ForecastDigest, forecastDigest) != forecastDigest || result.LeaseUntil != leaseUntil {
+		return fault.Binding.Errorf("the result has another authorization, forecast or lease than the record and its command")
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package replay
+
+import (
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/risk"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+func (t *Tenant) create(r *Record, _ caller) error {
+	var args struct {
+		Operator namedKey `json:"operator"`
+	}
+	if err := r.args(&args); err != nil {
+		return err
+	}
+	return first(t.register(args.Operator, operators), t.adoptPolicy(r, r.Result))
+}
+
+func (t *Tenant) setPolicy(r *Record, _ caller) error { return t.adoptPolicy(r, r.command.Args) }
+
+// adoptPolicy puts in force the "policy" member of an object.
+func (t *Tenant) adoptPolicy(r *Record, object wire.Raw) error {
+	var holder, result struct {
+		Policy wire.Raw `json:"policy"`
+		Digest string   `json:"digest"`
+	}
+	policy := new(risk.Policy)
+	if err := first(wire.DecodeKnown("the policy", object, &holder), r.result(&result)); err != nil {
+		return err
+	}
+	if err := first(wire.Decode("the policy", holder.Policy, policy), policy.Validate()); err != nil {
+		return err
+	}
+	switch {
+	case t.policyLabels[policy.Version]:
+		return fault.Policy.Errorf("the policy version %q was used before", policy.Version)
+	case result.Digest != wire.Digest(wire.Encode(policy)):
+		return fault.Binding.Errorf("the result's digest is not the policy's")
+	}
+	t.policy, t.policyDigest, t.policyLabels[policy.Version] = policy, result.Digest, true
+	return nil
+}
+
+func (t *Tenant) halt(*Record, caller) error {
+	t.halted = true
+	t.epoch++
+	t.voidEverywhere(anyAction)
+	return nil
+}
+
+func (t *Tenant) resume(*Record, caller) error {
+	t.halted = false
+	return nil
+}
+
+func (t *Tenant) setLimits(r *Record, _ caller) (err error) {
+	var args struct {
+		Limits []limit `json:"limits"`
+	}
+	if err := r.args(&args); err != nil {
+		return err
+	}
+	t.voidEverywhere(anyAction)
+	t.meters, err = t.meters.replaced(args.Limits, r)
+	return err
+}
+
+func (t *Tenant) mark(r *Record, _ caller) error {
+	var args struct {
+		Challenge string `json:"challenge"`
+	}
+	err := r.args(&args)
+	t.challenge = args.Challenge
+	return err
+}

@@ -1,0 +1,152 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/risk"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+// asked is an action as a DECISION shows it, before any state is consulted.
+type asked struct {
+	Mission  string   `json:"mission_id"`
+	Action   wire.Raw `json:"action"`
+	Step     string   `json:"step"`
+	Executor string   `json:"executor"`
+
+	action struct {
+		Class       string           `json:"class"`
+		Resource    string           `json:"resource"`
+		InputDigest string           `json:"input_digest"`
+		Cost        map[string]int64 `json:"cost"`
+		Data        []string         `json:"data"`
+	}
+	assessment assessment
+	forecast   risk.Forecast
+	provenance provenance
+	// subject's Cost is the charge, but for the step's minimum until the step is known.
+	subject mission.Subject
+	// reach is what a scope must cover, the resource first.
+	reach []mission.Pattern
+}
+
+type assessment struct {
+	Effects  []string `json:"effects"`
+	Programs []string `json:"programs"`
+	Targets  []struct {
+		Pattern    string `json:"pattern"`
+		Access     string `json:"access"`
+		Unresolved bool   `json:"unresolved"`
+		Floating   bool   `json:"floating"`
+	} `json:"targets"`
+	Opaque       bool  `json:"opaque"`
+	Irreversible bool  `json:"irreversible"`
+	UnresolvedBP int64 `json:"unresolved_bp"`
+	InputBytes   int64 `json:"input_bytes"`
+	Quarantine   bool  `json:"quarantine"`
+}
+
+func (a *assessment) has(effects ...string) bool {
+	return slices.ContainsFunc(a.Effects, func(effect string) bool { return slices.Contains(effects, effect) })
+}
+
+var everywhere, _ = mission.ParseScope([]string{"file:/**", "net:**"})
+
+func parseAsked(r *Record) (*asked, error) {
+	a := new(asked)
+	if err := first(r.args(a), wire.DecodeKnown("the assessment", r.Assessment, &a.assessment), wire.Decode("the forecast", r.Forecast, &a.forecast)); err != nil {
+		return nil, err
+	}
+	if err := first(wire.Decode("the action", a.Action, &a.action), a.forecast.Check(r.At, a.assessment.UnresolvedBP)); err != nil {
+		return nil, err
+	}
+	var parts struct {
+		State wire.Raw `json:"state_version"`
+	}
+	if err := wire.DecodeKnown("the forecast", r.Forecast, &parts); err != nil {
+		return nil, err
+	}
+	switch f := &a.forecast; {
+	case len(a.assessment.Effects) == 0:
+		return nil, fault.Malformed.Errorf("the assessment has no effects")
+	case r.ActionDigest != wire.Digest(a.Action) || r.Mission != a.Mission:
+		return nil, fault.Binding.Errorf("action_digest or mission_id is not the command's")
+	case f.State.MissionDigest != r.MissionDigest || f.State.PolicyDigest != r.PolicyDigest:
+		return nil, fault.Binding.Errorf("the forecast is for another contract or policy than the decision")
+	}
+	a.provenance = provenance{DecisionSeq: r.Seq, StateDigest: wire.DigestOf(map[string]any{
+		"model_set_digest": a.forecast.ModelSetDigest, "state_version": parts.State, "valid_until": a.forecast.ValidUntil})}
+	a.subject = mission.Subject{Class: a.action.Class, Effects: a.assessment.Effects, Programs: a.assessment.Programs, Opaque: a.assessment.Opaque}
+	return a, first(a.locate(), a.price())
+}
+
+// locate works out what the action reaches, names and writes.
+func (a *asked) locate() error {
+	resource, err := mission.ParseResource(a.action.Resource)
+	if err != nil {
+		return err
+	}
+	exec, s := a.action.Class == "exec", &a.subject
+	s.Named = append(s.Named, resource)
+	if !exec && a.assessment.has("write", "delete") {
+		s.Written = append(s.Written, resource)
+	}
+	resource.ReadOnly = !slices.ContainsFunc(s.Effects, func(effect string) bool { return effect != "read" && (effect != "network" || !exec) })
+	a.reach = append(a.reach, resource)
+	if exec && s.Opaque {
+		a.reach = append(a.reach, everywhere...)
+	}
+	for _, target := range a.assessment.Targets {
+		pattern, err := mission.ParsePattern(target.Pattern)
+		if err != nil {
+			return err
+		}
+		if target.Access != "read" {
+			a.reach = append(a.reach, pattern)
+		}
+		if !target.Floating && !target.Unresolved {
+			s.Named = append(s.Named, pattern)
+		}
+		if target.Access == "write" || target.Access == "delete" {
+			s.Written = append(s.Written, pattern)
+		}
+	}
+	return nil
+}
+
+// price works out the declared and assessed part of the charge.
+func (a *asked) price() error {
+	cost, seen, exec := &a.subject.Cost, &a.assessment, a.action.Class == "exec"
+	cost[mission.Actions], cost[mission.Concurrency] = 1, 1
+	if seen.Irreversible || seen.has("delete", "privilege", "process", "unknown") {
+		cost[mission.Irreversible] = 1
+	}
+	if seen.has("network") || exec && seen.Opaque {
+		var hosts int64
+		for _, target := range seen.Targets {
+			if target.Access == "connect" {
+				hosts++
+			}
+		}
+		cost[mission.NetworkCalls] = max(hosts, 1)
+	}
+	switch {
+	case exec && (seen.has("write") || seen.Opaque):
+		cost[mission.BytesWritten] = 1
+	case seen.has("write"):
+		cost[mission.BytesWritten] = max(seen.InputBytes, 1)
+	}
+	return cost.Merge(a.action.Cost, false)
+}
+
+// first returns the first error that is not nil.
+func first(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

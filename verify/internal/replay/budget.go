@@ -1,0 +1,140 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+type usage struct {
+	Held  int64 `json:"held"`
+	Limit int64 `json:"limit"`
+	Used  int64 `json:"used"`
+}
+
+func (u usage) fits(amount int64) bool {
+	return amount == 0 || u.Limit == wire.Max || u.Used+u.Held+amount <= u.Limit
+}
+
+func add(total, amount int64) int64 { return min(max(total+amount, 0), wire.Max) }
+
+// spend is add for a use, which never falls once it has lost count.
+func spend(used, amount int64) int64 {
+	if used == wire.Max {
+		return used
+	}
+	return add(used, amount)
+}
+
+// An account is the budget of a mission or a delegation.
+type account struct{ limit, used, held mission.Amounts }
+
+func (a *account) usage(d int) usage {
+	return usage{Held: a.held[d], Limit: a.limit[d], Used: a.used[d]}
+}
+
+// accounts returns those that a delegation, which may be nil, is charged to, nearest first.
+func (m *missionState) accounts(d *delegation) (list []*account) {
+	for ; d != nil; d = d.parent {
+		list = append(list, &d.account)
+	}
+	return append(list, &m.account)
+}
+
+type limit struct {
+	Dimension string `json:"dimension"`
+	Amount    int64  `json:"amount"`
+	WindowMS  int64  `json:"window_ms"`
+	OffsetMS  int64  `json:"offset_ms"`
+}
+
+// A meter is a limit of a grant or a tenant, with its use in one window.
+type meter struct {
+	limit
+	dimension         int
+	start, used, held int64
+	since             int64 // the tenant_seq from which it has counted
+}
+
+type meters []*meter
+
+// roll moves the meter to the window of a time.
+func (m *meter) roll(now int64) {
+	if start := now - ((now-m.OffsetMS)%m.WindowMS+m.WindowMS)%m.WindowMS; start != m.start {
+		m.start, m.used = start, 0
+	}
+}
+
+// replaced returns meters for new limits. Nothing is held then, as the admissions were voided.
+func (old meters) replaced(limits []limit, r *Record) (list meters, err error) {
+	for _, l := range limits {
+		m := &meter{limit: l, dimension: mission.Dimension("max_" + l.Dimension), since: r.Seq}
+		if m.dimension < 0 || m.dimension > mission.Irreversible || l.WindowMS < 1 {
+			return nil, fault.Malformed.Errorf("the limit on %q is invalid", l.Dimension)
+		}
+		m.roll(r.At)
+		for _, o := range old {
+			if o.roll(r.At); o.dimension == m.dimension && o.WindowMS == m.WindowMS && o.start == m.start {
+				m.used, m.since = o.used, o.since
+			}
+		}
+		list = append(list, m)
+	}
+	return list, nil
+}
+
+// metersOf returns the meters that a caller is charged to, in their present windows.
+func (t *Tenant) metersOf(who caller) meters {
+	list := slices.Concat(who.root.meters, t.meters)
+	for _, m := range list {
+		m.roll(t.now)
+	}
+	return list
+}
+
+func (t *Tenant) checkRoom(m *missionState, who caller, charge mission.Amounts) error {
+	for _, a := range m.accounts(who.delegation) {
+		if a.used[mission.Failures] > a.limit[mission.Failures] {
+			return fault.Overspend.Errorf("the mission or a delegation had passed max_failures")
+		}
+		for d, amount := range charge {
+			if u := a.usage(d); !u.fits(amount) {
+				return fault.Overspend.Errorf("%d of %s does not fit: %d used and %d held of %d", amount, mission.Budgets[d], u.Used, u.Held, u.Limit)
+			}
+		}
+	}
+	for _, l := range t.metersOf(who) {
+		if amount := charge[l.dimension]; !(usage{Held: l.held, Limit: l.Amount, Used: l.used}).fits(amount) {
+			return fault.Overspend.Errorf("%d %s do not fit a limit of the grant or tenant: %d used and %d held of %d", amount, l.Dimension, l.used, l.held, l.Amount)
+		}
+	}
+	return nil
+}
+
+// hold adds an action's charge to what is held, or with the sign -1 gives it back.
+func (t *Tenant) hold(a *action, sign int64) {
+	for _, account := range a.mission.accounts(a.actor.delegation) {
+		for d, amount := range a.charge {
+			account.held[d] = add(account.held[d], sign*amount)
+		}
+	}
+	for _, m := range t.metersOf(a.actor) {
+		m.held = add(m.held, sign*a.charge[m.dimension])
+	}
+}
+
+// use changes what a dispatched action has used. A meter refunds only what it counted.
+func (t *Tenant) use(a *action, change mission.Amounts) {
+	for _, account := range a.mission.accounts(a.actor.delegation) {
+		for d, amount := range change {
+			account.used[d] = spend(account.used[d], amount)
+		}
+	}
+	for _, m := range t.metersOf(a.actor) {
+		if amount := change[m.dimension]; amount > 0 || a.dispatchedAt >= m.start && a.dispatchSeq > m.since {
+			m.used = spend(m.used, amount)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+// maxFacts is twice what a cluster keeps in one place, so that sweeps are rare.
+const maxFacts = 8192
+
+type fact struct {
+	validUntil int64
+	evidenced  bool
+}
+
+type facts map[string]fact
+
+func (t *Tenant) holds(m *missionState, name string, withEvidence bool) bool {
+	return slices.ContainsFunc([]fact{m.facts[name], t.facts[name]}, func(f fact) bool {
+		return t.now < f.validUntil && (f.evidenced || !withEvidence)
+	})
+}
+
+func (t *Tenant) require(m *missionState, names []string, withEvidence bool) error {
+	for _, name := range names {
+		if !t.holds(m, name, withEvidence) {
+			return fault.Fact.Errorf("the fact %q did not hold in mission %s as required", name, m.id)
+		}
+	}
+	return nil
+}
+
+func (t *Tenant) changeFact(r *Record, _ caller) error {
+	var args struct {
+		Name       string `json:"name"`
+		ValidUntil *int64 `json:"valid_until"`
+		Evidence   string `json:"evidence_digest"`
+	}
+	if err := r.missionArgs(&args); err != nil {
+		return err
+	}
+	place, affected := t.facts, t.unfinished
+	if r.Mission != "" {
+		m, err := t.unfinishedMission(r.Mission)
+		if err != nil {
+			return err
+		}
+		place, affected = m.facts, map[string]*missionState{m.id: m}
+	}
+	if r.command.Op == "fact.retract" {
+		delete(place, args.Name)
+		return nil
+	}
+	if len(place) >= maxFacts {
+		maps.DeleteFunc(place, func(_ string, f fact) bool { return f.validUntil <= t.now })
+	}
+	asserted := fact{validUntil: wire.Max, evidenced: args.Evidence != ""}
+	if args.ValidUntil != nil {
+		asserted.validUntil = *args.ValidUntil
+	}
+	place[args.Name] = asserted
+	for _, m := range affected {
+		if slices.Contains(m.contract.Conditions, args.Name) {
+			t.setStatus(m, cancelled, m.expired)
+		}
+	}
+	return nil
+}
+
+// A quarantine holds the notes that may not be read, and counts them under each path above.
+type quarantine struct {
+	notes map[string]bool
+	below map[string]int
+}
+
+func ancestors(resource string) (paths []string) {
+	for at := strings.LastIndexByte(resource, '/'); at >= 0; at = strings.LastIndexByte(resource[:at], '/') {
+		paths = append(paths, resource[:at])
+	}
+	return paths
+}
+
+func (q quarantine) add(note string) {
+	if !q.notes[note] {
+		q.notes[note] = true
+		for _, path := range ancestors(note) {
+			q.below[path]++
+		}
+	}
+}
+
+func (q quarantine) blocks(resource string) bool {
+	return q.notes[resource] || q.below[resource] > 0 || slices.ContainsFunc(ancestors(resource), func(path string) bool { return q.notes[path] })
+}
+
+func (t *Tenant) release(r *Record, _ caller) error {
+	var args struct {
+		Resource string `json:"resource"`
+	}
+	if err := r.args(&args); err != nil {
+		return err
+	}
+	q := t.quarantine
+	if !q.notes[args.Resource] {
+		return fault.Quarantined.Errorf("%q was not quarantined", args.Resource)
+	}
+	delete(q.notes, args.Resource)
+	for _, path := range ancestors(args.Resource) {
+		if q.below[path]--; q.below[path] == 0 {
+			delete(q.below, path)
+		}
+	}
+	return nil
+}

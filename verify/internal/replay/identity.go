@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+type identity struct {
+	name    string
+	key     wire.Key
+	roles   []string
+	revoked bool
+
+	// An agent's grant, and its autonomy in the window that it last spent in.
+	grant                       authority
+	meters                      meters
+	autonomyStart, autonomyUsed int64
+}
+
+// An authority allows classes and resources. In a grant, a nil list allows all.
+type authority struct {
+	classes []string
+	scope   mission.Scope
+}
+
+func (a authority) allows(classes []string, patterns []mission.Pattern) bool {
+	return (a.classes == nil || subset(classes, a.classes)) && (a.scope == nil || a.scope.Covers(patterns...))
+}
+
+func subset(members, of []string) bool {
+	return !slices.ContainsFunc(members, func(member string) bool { return !slices.Contains(of, member) })
+}
+
+// A caller is an identity, or a delegation with its root agent. An admin is the zero caller.
+type caller struct {
+	root       *identity
+	delegation *delegation
+}
+
+func (c caller) is(role string) bool { return c.root != nil && slices.Contains(c.root.roles, role) }
+
+func (c caller) String() string {
+	switch {
+	case c.root == nil:
+		return ""
+	case c.delegation != nil:
+		return c.root.name + "/" + c.delegation.name
+	}
+	return c.root.name
+}
+
+func (t *Tenant) authenticate(r *Record) (caller, error) {
+	if r.command.Op == "tenant.create" && r.Actor == "" {
+		if !t.chain.HasAdmin(r.Signed.Key) {
+			return caller{}, fault.Signer.Errorf("the command is not signed by an admin of the cluster")
+		}
+		return caller{}, nil
+	}
+	who := t.keys[r.Signed.Key]
+	switch {
+	case who.root == nil:
+		return who, fault.Signer.Errorf("the command's key was unknown, revoked or replaced at this time")
+	case who.String() != r.Actor:
+		return who, fault.Signer.Errorf("the record names the actor %q, but the key is that of %s", r.Actor, who)
+	}
+	return who, nil
+}
+
+// open verifies a record inside a command, and returns its signer, who must now have the role.
+func (t *Tenant) open(signed *wire.Signed, what, domain, role string, body any) (*identity, error) {
+	if err := signed.Open(what, "CAIN42/"+domain, body); err != nil {
+		return nil, err
+	}
+	who := t.keys[signed.Key]
+	if !who.is(role) {
+		return nil, fault.Signer.Errorf("%s is not signed by the current key of an identity with the role %s", what, role)
+	}
+	return who.root, nil
+}
+
+type namedKey struct {
+	Name string   `json:"name"`
+	Key  wire.Key `json:"key"`
+}
+
+func (t *Tenant) claimKey(key wire.Key, owner caller) error {
+	if _, used := t.keys[key]; used || !key.Sound() {
+		return fault.Identity.Errorf("the key %q was used before, or is weak or malformed", key)
+	}
+	t.keys[key] = owner
+	return nil
+}
+
+func (t *Tenant) register(n namedKey, roles []string) error {
+	switch {
+	case t.identities[n.Name] != nil || !wire.IsName(n.Name):
+		return fault.Identity.Errorf("the name %q was used before, or is invalid", n.Name)
+	case !subset(roles, notAgents) && !subset(roles, agents):
+		return fault.Identity.Errorf("nobody may have the roles %q", roles)
+	}
+	id := &identity{name: n.Name, key: n.Key, roles: roles}
+	t.identities[n.Name] = id
+	return t.claimKey(n.Key, caller{root: id})
+}
+
+func (t *Tenant) addIdentity(r *Record, who caller) error {
+	var args struct {
+		namedKey
+		Roles []string `json:"roles"`
+	}
+	if err := r.args(&args); err != nil {
+		return err
+	}
+	if err := t.register(args.namedKey, args.Roles); err != nil {
+		return err
+	}
+	return t.setGrant(r, who)
+}
+
+// named returns the unrevoked identity that the command names.
+func (t *Tenant) named(r *Record) (*identity, error) {
+	var args namedKey
+	if err := r.args(&args); err != nil {
+		return nil, err
+	}
+	if id := t.identities[args.Name]; id != nil && !id.revoked {
+		return id, nil
+	}
+	return nil, fault.Identity.Errorf("there is no unrevoked identity %q", args.Name)
+}
+
+func (t *Tenant) rotate(r *Record, who caller) error {
+	var args namedKey
+	if err := r.args(&args); err != nil {
+		return err
+	}
+	if who.delegation != nil || who.root.name != args.Name {
+		return forbidden(r)
+	}
+	t.keys[who.root.key], who.root.key = caller{}, args.Key
+	return t.claimKey(args.Key, who)
+}
+
+func (t *Tenant) revoke(r *Record, _ caller) error {
+	id, err := t.named(r)
+	if err != nil {
+		return err
+	}
+	id.revoked, t.keys[id.key] = true, caller{}
+	t.voidEverywhere(func(a *action) bool { return a.actor.root == id || slices.Contains(a.approvers, id.name) })
+	for _, m := range t.unfinished {
+		if m.contract.Principal == id.name {
+			t.suspend(m)
+		}
+		t.closeRequests(m, func(q *request) bool { return q.actor.root == id || slices.Contains(q.approvers, id.name) })
+		t.endDelegations(m, func(d *delegation) bool { return d.root == id })
+	}
+	return nil
+}
+
+func (t *Tenant) setGrant(r *Record, _ caller) error {
+	var args struct {
+		Grant struct {
+			Classes []string `json:"classes"`
+			Scope   []string `json:"scope"`
+			Limits  []limit  `json:"limits"`
+		} `json:"grant"`
+	}
+	id, err := t.named(r)
+	if err := first(err, r.args(&args)); err != nil {
+		return err
+	}
+	t.voidEverywhere(func(a *action) bool { return a.actor.root == id })
+	id.grant = authority{classes: args.Grant.Classes}
+	if args.Grant.Scope != nil {
+		if id.grant.scope, err = mission.ParseScope(args.Grant.Scope); err != nil {
+			return err
+		}
+	}
+	id.meters, err = id.meters.replaced(args.Grant.Limits, r)
+	return err
+}

@@ -1,0 +1,126 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/risk"
+)
+
+// A report is the args of an outcome or a reconciliation, and its result.
+type report struct {
+	AuthorizationID string            `json:"authorization_id"`
+	Status          string            `json:"status"`
+	Cost            map[string]int64  `json:"cost"`
+	Observation     *risk.Observation `json:"observation"`
+
+	result struct {
+		MissionStatus string   `json:"mission_status"`
+		Violations    []string `json:"violations"`
+		Error         struct {
+			risk.Score
+			CorpusEntry string `json:"corpus_entry"`
+		} `json:"prediction_error"`
+	}
+}
+
+func (p *report) failed() bool { return p.Status == "FAILED" || len(p.result.Violations) > 0 }
+
+func (t *Tenant) settle(r *Record, who caller) error {
+	p := new(report)
+	if err := first(r.missionArgs(p), r.result(&p.result)); err != nil {
+		return err
+	}
+	var a *action
+	if m := t.missions[r.Mission]; m != nil {
+		a = m.actions[p.AuthorizationID]
+	}
+	reconciled := r.command.Op == "reconcile"
+	switch {
+	case a == nil || a.state == admitted || reconciled && a.state != unknown:
+		return fault.Outcome.Errorf("%q was not waiting for this %s", p.AuthorizationID, r.command.Op)
+	case !slices.Contains([]string{"SUCCEEDED", "FAILED", "INTERRUPTED", "NOT_RUN"}, p.Status):
+		return fault.Unsupported.Errorf("the status %q is unknown; use a newer verifier", p.Status)
+	case !reconciled && (who != a.dispatcher && !who.is("executor") || a.executor != "" && a.executor != r.Actor):
+		return forbidden(r)
+	case r.AuthorizationID != a.AuthorizationID || r.ForecastDigest != a.ForecastDigest || r.Agent != a.actor.root.name:
+		return fault.Binding.Errorf("the record does not repeat its decision, record %d", a.DecisionSeq)
+	}
+	if err := first(t.score(a, p), t.judge(a.mission, p), t.chargeFinally(r, a, p, reconciled || who.is("executor"))); err != nil {
+		return err
+	}
+	a.step.succeeded = a.step.succeeded || p.Status == "SUCCEEDED" && !p.failed()
+	t.deadlines.clear(&a.deadline)
+	delete(a.mission.actions, a.AuthorizationID)
+	return nil
+}
+
+func (t *Tenant) score(a *action, p *report) error {
+	want, got := a.prediction.Score(p.Observation, p.Status != "NOT_RUN"), p.result.Error
+	if got.Score != want {
+		return fault.Score.Errorf("prediction_error is %+v, but the forecast and observation give %+v", got.Score, want)
+	}
+	if got.CorpusEntry != t.corpus.Add(a.AuthorizationID, a.ForecastDigest, want) {
+		return fault.Corpus.Errorf("corpus_entry does not continue the chain of scored outcomes")
+	}
+	return nil
+}
+
+// judge checks a report's violations, and gives the mission the strictest status that follows.
+func (t *Tenant) judge(m *missionState, p *report) error {
+	severities := map[string]bool{}
+	for _, id := range p.result.Violations {
+		prohibition, ok := m.contract.Prohibition(id)
+		if !ok || p.Observation == nil {
+			return fault.Outcome.Errorf("the violation %q is of no prohibition, or nothing was observed", id)
+		}
+		severities[prohibition.Severity] = true
+	}
+	if p.Observation != nil {
+		for _, effect := range p.Observation.Seen() {
+			if _, ok := m.contract.Prohibition("effect:" + effect); ok && !slices.Contains(p.result.Violations, "effect:"+effect) {
+				return fault.Outcome.Errorf("the prohibited effect %s was seen, and is not reported as a violation", effect)
+			}
+		}
+	}
+	switch onFailure := m.contract.OnFailure; {
+	case severities["CRITICAL"] || p.failed() && onFailure == "ABORT":
+		t.setStatus(m, cancelled, m.expired)
+	case p.result.Error.Divergence == "MATERIAL" && t.policy.OnDivergence == "revoke":
+		t.setStatus(m, revoked, m.expired)
+	case severities["HIGH"] || p.failed() && onFailure == "PAUSE":
+		t.suspend(m)
+	}
+	if p.result.MissionStatus != m.status() {
+		return fault.Status.Errorf("the outcome leaves mission %s %s, not %q", m.id, m.status(), p.result.MissionStatus)
+	}
+	return nil
+}
+
+func (t *Tenant) chargeFinally(r *Record, a *action, p *report, trusted bool) error {
+	final := a.charge
+	if trusted && p.Status == "NOT_RUN" {
+		final = mission.Amounts{mission.Actions: 1}
+	}
+	if err := final.Merge(p.Cost, trusted); err != nil {
+		return err
+	}
+	final[mission.Concurrency] = 0
+	if p.failed() {
+		final[mission.Failures] = 1
+	}
+	if !maps.Equal(r.Charge, final.Named()) {
+		return fault.Accounting.Errorf("the final charge is %v, but should be %v", r.Charge, final.Named())
+	}
+	var change mission.Amounts
+	for d := range change {
+		change[d] = final[d] - a.charge[d]
+	}
+	if a.state == unknown { // its slot came back when its lease lapsed
+		change[mission.Concurrency] = 0
+	}
+	t.use(a, change)
+	return nil
+}

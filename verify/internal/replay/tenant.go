@@ -1,0 +1,201 @@
+// Package replay follows one tenant's records and holds each to
+// docs/journal-rules.md. It keeps a state of its own: what a rule brings about
+// happens here whether or not the journal says so, and the journal must say so.
+package replay
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/cain42/cain/verify/internal/certificate"
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/risk"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+// A Tenant is the state that a tenant's records have led to. After an error it is of no use.
+type Tenant struct {
+	name  string
+	chain *certificate.Chain
+	last  *Record
+	now   int64
+
+	identities map[string]*identity
+	keys       map[wire.Key]caller // a retired key has the zero caller
+	nonces     map[[16]byte]int64  // when each command expires
+	sweepAt    int                 // the size at which expired nonces are next dropped
+
+	halted     bool
+	epoch      int64
+	meters     meters
+	facts      facts
+	quarantine quarantine
+	missions   map[string]*missionState
+	unfinished map[string]*missionState
+	deadlines  deadlines
+	owed       map[event]bool
+
+	policy       *risk.Policy
+	policyDigest string
+	policyLabels map[string]bool
+	corpus       risk.Corpus
+	challenge    string
+}
+
+// New returns a tenant that has no records yet.
+func New(name string, chain *certificate.Chain) *Tenant {
+	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, identities: map[string]*identity{}, keys: map[wire.Key]caller{},
+		nonces: map[[16]byte]int64{}, facts: facts{}, quarantine: quarantine{notes: map[string]bool{}, below: map[string]int{}},
+		missions: map[string]*missionState{}, unfinished: map[string]*missionState{}, owed: map[event]bool{}, policyLabels: map[string]bool{}}
+}
+
+// An operation is an op's kind of record, the roles of which its signer needs
+// one (if none, apply judges the signer), and its rules.
+type operation struct {
+	kind  string
+	roles []string
+	apply func(*Tenant, *Record, caller) error
+}
+
+var (
+	operators = []string{"operator"}
+	humans    = []string{"human"}
+	witnesses = []string{"human", "executor"}
+	agents    = []string{"agent"}
+	notAgents = []string{"operator", "authority", "planner", "human", "executor", "auditor"}
+)
+
+var ops = map[string]operation{
+	"roster.change":     {kind: "ROSTER"}, // in no tenant's records
+	"tenant.create":     {"TENANT", nil, (*Tenant).create},
+	"tenant.halt":       {"TENANT", operators, (*Tenant).halt},
+	"tenant.resume":     {"TENANT", operators, (*Tenant).resume},
+	"tenant.limits":     {"TENANT", operators, (*Tenant).setLimits},
+	"policy.set":        {"POLICY", operators, (*Tenant).setPolicy},
+	"audit.mark":        {"AUDIT_MARK", []string{"auditor"}, (*Tenant).mark},
+	"identity.add":      {"IDENTITY", operators, (*Tenant).addIdentity},
+	"identity.rotate":   {"IDENTITY", nil, (*Tenant).rotate},
+	"identity.revoke":   {"IDENTITY", operators, (*Tenant).revoke},
+	"grant.set":         {"IDENTITY", operators, (*Tenant).setGrant},
+	"mission.install":   {"VERSION", notAgents, (*Tenant).install},
+	"mission.propose":   {"PROPOSAL", notAgents, (*Tenant).install},
+	"plan.amend":        {"PLAN", notAgents, (*Tenant).amend},
+	"mission.cancel":    {"CANCELLATION", nil, (*Tenant).cancel},
+	"mission.suspend":   {"MISSION", nil, (*Tenant).steer},
+	"mission.resume":    {"MISSION", nil, (*Tenant).steer},
+	"mission.complete":  {"MISSION", nil, (*Tenant).steer},
+	"fact.assert":       {"FACT", witnesses, (*Tenant).changeFact},
+	"fact.retract":      {"FACT", witnesses, (*Tenant).changeFact},
+	"delegation.create": {"DELEGATION", agents, (*Tenant).delegate},
+	"delegation.revoke": {"DELEGATION", nil, (*Tenant).revokeDelegation},
+	"admit":             {"DECISION", nil, (*Tenant).decide},
+	"invoke":            {"DECISION", nil, (*Tenant).decide},
+	"action.approve":    {"APPROVAL", humans, (*Tenant).answer},
+	"action.reject":     {"APPROVAL", humans, (*Tenant).answer},
+	"dispatch":          {"TX_INTENT", nil, (*Tenant).dispatch},
+	"action.extend":     {"LEASE", nil, (*Tenant).extend},
+	"outcome":           {"OUTCOME", nil, (*Tenant).settle},
+	"reconcile":         {"OUTCOME", humans, (*Tenant).settle},
+	"memory.release":    {"MEMORY", humans, (*Tenant).release},
+}
+
+// Apply checks the next record, which Parse accepted, and moves the state on.
+func (t *Tenant) Apply(r *Record) error {
+	if err := t.checkOrder(r); err != nil {
+		return err
+	}
+	if r.Kind != "CONTINUED" {
+		if err := t.checkOwed(); err != nil {
+			return err
+		}
+		t.advance(r.At)
+	}
+	if r.Signed != nil {
+		if err := t.checkOwed(); err != nil { // an EXPIRY record should have come first
+			return err
+		}
+		if err := t.execute(r); err != nil {
+			return err
+		}
+	}
+	t.last = r
+	for _, e := range r.Events {
+		if err := t.witness(e); err != nil {
+			return err
+		}
+	}
+	if len(r.Events) == maxEvents {
+		return nil
+	}
+	return t.checkOwed()
+}
+
+// Finish checks that the records end with a mark, which has the challenge if there is one.
+func (t *Tenant) Finish(challenge string) error {
+	switch {
+	case t.last.Kind != "AUDIT_MARK":
+		return fault.Truncated.Errorf("the last record is not an AUDIT_MARK, so the export's end is missing")
+	case challenge != "" && challenge != t.challenge:
+		return fault.Challenge.Errorf("the export ends with the challenge %q, not %q, so it may be an older one", t.challenge, challenge)
+	}
+	return t.checkOwed()
+}
+
+func (t *Tenant) checkOrder(r *Record) error {
+	last := t.last
+	invoked := last.Verdict == "ALLOW" && last.command.Op == "invoke"
+	switch {
+	case r.Tenant != t.name:
+		return fault.Foreign.Errorf("the record is of tenant %q, not %q", r.Tenant, t.name)
+	case r.Seq != last.Seq+1:
+		return fault.Sequence.Errorf("record %d should come here: one is missing, repeated or out of order", last.Seq+1)
+	case r.At < last.At:
+		return fault.Sequence.Errorf("time goes back by %d ms", last.At-r.At)
+	case (r.Seq == 1) != (r.Kind == "TENANT" && r.command.Op == "tenant.create"):
+		return fault.Sequence.Errorf("the first record, and no other, must create the tenant")
+	case r.Kind == "CONTINUED" && (len(last.Events) < maxEvents || r.At != last.At):
+		return fault.Sequence.Errorf("the record before has no events to continue")
+	case invoked != r.endsInvoke() || invoked && (r.At != last.At || r.Signed.Digest() != last.Signed.Digest()):
+		return fault.Dispatch.Errorf("an allowed invoke and its TX_INTENT must be adjacent, with one command and one time")
+	}
+	return nil
+}
+
+func (r *Record) endsInvoke() bool { return r.Kind == "TX_INTENT" && r.command.Op == "invoke" }
+
+func (t *Tenant) execute(r *Record) error {
+	who, err := t.authenticate(r)
+	if err != nil {
+		return err
+	}
+	if r.endsInvoke() {
+		return t.dispatch(r, who)
+	}
+	if err := t.spendNonce(r); err != nil || r.Kind == "REFUSAL" {
+		return err
+	}
+	op := ops[r.command.Op]
+	if op.roles != nil && !slices.ContainsFunc(op.roles, who.is) {
+		return forbidden(r)
+	}
+	return op.apply(t, r, who)
+}
+
+func forbidden(r *Record) error {
+	return fault.Forbidden.Errorf("%s may not do this %s", r.Actor, r.command.Op)
+}
+
+func (t *Tenant) spendNonce(r *Record) error {
+	sum := sha256.Sum256([]byte(string(r.Signed.Key) + r.command.Nonce))
+	id := [16]byte(sum[:])
+	if t.nonces[id] > t.now {
+		return fault.Replay.Errorf("an earlier record has this key and nonce")
+	}
+	if len(t.nonces) >= t.sweepAt {
+		maps.DeleteFunc(t.nonces, func(_ [16]byte, expiresAt int64) bool { return expiresAt <= t.now })
+		t.sweepAt = max(t.sweepAt, 2*len(t.nonces), 1024)
+	}
+	t.nonces[id] = r.command.ExpiresAt
+	return nil
+}

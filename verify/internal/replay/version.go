@@ -1,0 +1,150 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/wire"
+)
+
+type installArgs struct {
+	Mission    wire.Signed  `json:"mission"`
+	Succession wire.Signed  `json:"succession"`
+	Plan       wire.Signed  `json:"plan"`
+	Approval   *wire.Signed `json:"approval"`
+}
+
+// A link is what a succession and its approval both name.
+type link struct {
+	Mission    string `json:"mission_id"`
+	Seq        int64  `json:"seq"`
+	PrevDigest string `json:"prev_digest"`
+	NewDigest  string `json:"new_digest"`
+}
+
+// A version is a contract that may follow a mission's head.
+type version struct {
+	link
+	contract *mission.Contract
+	author   *identity
+	change   mission.Change
+}
+
+// install checks a VERSION by the nine rules, or a PROPOSAL by the first seven.
+func (t *Tenant) install(r *Record, _ caller) error {
+	var args installArgs
+	var result struct {
+		mission.Change
+		Seq    int64  `json:"seq"`
+		Digest string `json:"digest"`
+	}
+	if err := first(r.missionArgs(&args), r.result(&result)); err != nil {
+		return err
+	}
+	m := t.missions[r.Mission]
+	if m == nil {
+		m = &missionState{id: r.Mission, beneath: active, installed: map[string]bool{}, facts: facts{}, actions: map[string]*action{},
+			admitted: map[string]*action{}, requests: map[string]*request{}, delegations: map[string]*delegation{}, delegated: map[string]bool{}}
+	}
+	v, err := t.openVersion(m, &args)
+	switch {
+	case err != nil:
+		return err
+	case result.Seq != v.Seq || result.Digest != v.NewDigest:
+		return fault.Binding.Errorf("the result's seq or digest is not the version's")
+	case result.Classification != v.change.Classification || !slices.Equal(result.Widened, v.change.Widened) || !slices.Equal(result.Narrowed, v.change.Narrowed):
+		return fault.Widening.Errorf("the change is misreported: it is %s, widens %q and narrows %q", v.change.Classification, v.change.Widened, v.change.Narrowed)
+	case r.Kind == "PROPOSAL":
+		return nil
+	}
+	if err := t.checkWidening(v, args.Approval); err != nil {
+		return err
+	}
+	m.contract, m.digest, m.seq, m.author, m.account.limit = v.contract, v.NewDigest, v.Seq, v.author, v.contract.Limits
+	m.installed[m.digest], t.missions[m.id], t.unfinished[m.id] = true, m, m
+	if err := t.adoptPlan(m, &args.Plan); err != nil {
+		return err
+	}
+	t.endDelegations(m, func(d *delegation) bool {
+		return !m.authority().allows(d.classes, d.scope) || !slices.Contains(m.contract.Agents, d.root.name)
+	})
+	if m.beneath == revoked {
+		t.setStatus(m, suspended, false)
+	} else {
+		t.setStatus(m, m.beneath, false)
+	}
+	t.deadlines.set(&m.expiry, m.contract.ExpiresAt, func() { t.setStatus(m, m.beneath, true) })
+	return nil
+}
+
+func (m *missionState) authority() authority { return authority{m.contract.Classes, m.contract.Scope} }
+
+func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, error) {
+	if m.finished() {
+		return nil, fault.Status.Errorf("mission %s was already %s", m.id, m.beneath)
+	}
+	c := new(mission.Contract)
+	var succession struct {
+		link
+		At int64 `json:"at"`
+	}
+	author, err := t.open(&args.Mission, "the contract", "MISSION-CONTROL/MISSION-SPEC/v1", "authority", c)
+	if err := first(err, args.Succession.Open("the succession", "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1", &succession)); err != nil {
+		return nil, err
+	}
+	v := &version{link: link{m.id, m.seq + 1, m.digest, args.Mission.Digest()}, contract: c, author: author}
+	switch {
+	case m.seq > 0 && author != m.author || args.Succession.Key != author.key:
+		return nil, fault.Signer.Errorf("the contract and its succession are not both signed by the mission's authority")
+	case c.ExpiresAt <= t.now:
+		return nil, fault.Expired.Errorf("the contract had expired")
+	case m.installed[v.NewDigest]:
+		return nil, fault.Rollback.Errorf("mission %s has had this very contract before", m.id)
+	case succession.link != v.link:
+		return nil, fault.Succession.Errorf("the succession does not lead from version %d of mission %s to this contract", m.seq, m.id)
+	case c.ID != m.id || c.Tenant != t.name || m.seq > 0 && c.Principal != m.contract.Principal:
+		return nil, fault.Contract.Errorf("the contract has another mission id, tenant or principal")
+	}
+	if err := first(c.Validate(), t.requireHumans(c.Guardians())); err != nil {
+		return nil, err
+	}
+	v.change = mission.Creation(t.chain.Cluster())
+	if m.seq > 0 {
+		v.change = mission.Classify(m.contract, c)
+	}
+	return v, nil
+}
+
+func (t *Tenant) requireHumans(names []string) error {
+	for _, name := range names {
+		if id := t.identities[name]; id == nil || id.revoked || !slices.Contains(id.roles, "human") {
+			return fault.Contract.Errorf("the principal or approver %q is not an unrevoked human", name)
+		}
+	}
+	return nil
+}
+
+func (t *Tenant) checkWidening(v *version, approval *wire.Signed) error {
+	if len(v.change.Widened) == 0 {
+		return nil
+	}
+	if approval == nil {
+		return fault.Widening.Errorf("the version widens %q without the principal's approval", v.change.Widened)
+	}
+	var body struct {
+		link
+		Approver string   `json:"approver"`
+		Widened  []string `json:"widened"`
+	}
+	signer, err := t.open(approval, "the approval", "EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1", "human", &body)
+	switch {
+	case err != nil:
+		return fault.Widening.Errorf("the version widens the mission, and %v", err)
+	case signer.name != v.contract.Principal || body.Approver != signer.name || signer == v.author:
+		return fault.Widening.Errorf("the widening is approved by %s, who is not the principal or is also the authority", signer.name)
+	case body.link != v.link || !slices.Equal(body.Widened, v.change.Widened):
+		return fault.Widening.Errorf("the approval is of another change than this one, which widens %q", v.change.Widened)
+	}
+	return nil
+}
