@@ -18,8 +18,9 @@ func demoCommand(a *app.App) *cobra.Command {
 		Use:   "demo",
 		Short: "Take a short tour, on a real cluster that is then removed",
 		Long: `Start three nodes on loopback, govern real commands in a temporary folder, kill
-the leader, cancel the mission, and clean up. Every step is checked. It needs
-cainnode beside cainctl or on PATH, and touches no cluster of yours.`,
+the leader, cancel the mission, verify the journal offline, and clean up. Every
+step is checked. It needs cainnode beside cainctl or on PATH, and touches no
+cluster of yours.`,
 		Example: `  cainctl demo`,
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

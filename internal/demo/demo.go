@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/cain42/cain/internal/cli/app"
 )
@@ -27,7 +28,7 @@ func Run(ctx context.Context, out *app.App, cainctl string) (err error) {
 
 	s.printf("CAIN decides what an autonomous agent may do, before the agent does it.\n")
 	s.printf("Everything below is real, and runs in %s.\n", s.path("."))
-	for _, step := range []func(*stage){startCluster, addPeople, installMission, work, overstep, widen, failOver, cancel} {
+	for _, step := range []func(*stage){startCluster, addPeople, installMission, work, overstep, widen, foresee, failOver, cancel, audit, tamper} {
 		if step(s); s.err != nil {
 			return fmt.Errorf("step %d of the demo failed: %w", s.sections, s.err)
 		}
@@ -107,6 +108,11 @@ func widen(s *stage) {
 	s.require(!s.exists("old.txt"), "the admitted command did not delete old.txt")
 }
 
+func foresee(s *stage) {
+	s.section("What the mission allows is still forecast, and denied if the expected harm is too great.")
+	s.run(0, "DENY FORECAST_LIMIT", "forecast", "preview", "--mission", "tidy", "-c", "sudo rm notes.txt")
+}
+
 func failOver(s *stage) {
 	s.section("The leading node is killed, and the other two carry on.")
 	s.killLeader()
@@ -125,4 +131,28 @@ func cancel(s *stage) {
 	s.finish(running, exitDenied, "stopped the command: the mission was cancelled")
 	s.require(!s.exists("finished"), "the command went on after the cancellation")
 	s.agent(exitDenied, "MISSION_CANCELLED", "ls")
+}
+
+const (
+	exportFile   = "../journal.jsonl"
+	tamperedFile = "../tampered.jsonl"
+	trustFile    = "../cluster/trust.json"
+)
+
+func audit(s *stage) {
+	s.section("Every decision is in the journal. An auditor exports it, and verifies it with no cluster at all.")
+	s.run(0, "", "identity", "add", "auditor", "--role", "auditor")
+	s.run(0, "OUT_OF_SCOPE", "journal", "list", "--verdict", "deny")
+	s.run(0, "Exported", "journal", "export", "--out", exportFile)
+	s.killNodes()
+	s.run(0, "VERIFIED", "verify", exportFile, "--trust", trustFile)
+}
+
+func tamper(s *stage) {
+	s.section("A copy in which one word was changed does not verify.")
+	export := s.read(exportFile)
+	s.require(strings.Contains(export, "DENY"), "the export holds no denial")
+	s.write(tamperedFile, strings.Replace(export, "DENY", "ALLOW", 1))
+	s.remark("%s is the export with its first DENY turned into ALLOW", tamperedFile)
+	s.run(app.ExitFailed, "FAILED", "verify", tamperedFile, "--trust", trustFile)
 }

@@ -87,14 +87,22 @@ func (s *stage) awaitLeader() (leader string) {
 	return leader
 }
 
-func (s *stage) killLeader() {
-	id := s.awaitLeader()
-	if s.err != nil {
+func (s *stage) killLeader() { s.kill(s.awaitLeader(), ", the leader") }
+
+func (s *stage) killNodes() {
+	for _, id := range nodeIDs {
+		s.kill(id, "")
+	}
+}
+
+// kill ends a node, if it still runs.
+func (s *stage) kill(id, remark string) {
+	node := s.nodes[id]
+	if s.err != nil || node == nil {
 		return
 	}
-	node := s.nodes[id]
-	s.typed(fmt.Sprintf("kill -9 %d    # %s, the leader", node.cmd.Process.Pid, id))
+	s.typed(fmt.Sprintf("kill -9 %d    # %s%s", node.cmd.Process.Pid, id, remark))
 	s.check(node.cmd.Process.Signal(os.Kill))
-	s.await("the leader to die", node.ended)
+	s.await("node "+id+" to die", node.ended)
 	delete(s.nodes, id)
 }

@@ -157,6 +157,12 @@ func (s *stage) write(name, text string) {
 	}
 }
 
+func (s *stage) read(name string) string {
+	text, err := os.ReadFile(s.path(name))
+	s.check(err)
+	return string(text)
+}
+
 func (s *stage) exists(name string) bool {
 	_, err := os.Stat(s.path(name))
 	return err == nil
