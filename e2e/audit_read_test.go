@@ -44,8 +44,14 @@ func (tn *tenant) follow(name string, f api.JournalFilter, endpoints ...string) 
 	}
 }
 
+// An httpAnswer's body is closed when the test ends.
+type httpAnswer struct {
+	StatusCode int
+	Body       io.ReadCloser
+}
+
 // get reads from the first node as an outside client would, with a token that lives so long.
-func (tn *tenant) get(name, target string, life time.Duration, header http.Header) *http.Response {
+func (tn *tenant) get(name, target string, life time.Duration, header http.Header) httpAnswer {
 	token := must(contract.Sign(tn.signer(name), contract.DomainReadToken,
 		api.ReadToken{Cluster: tn.as(name).Cluster(), Tenant: tn.profile.Tenant, ExpiresAt: time.Now().Add(life).UnixMilli()}))
 	request := must(http.NewRequestWithContext(tn.t.Context(), http.MethodGet, tn.profile.Endpoints[0]+target, nil))
@@ -55,7 +61,7 @@ func (tn *tenant) get(name, target string, life time.Duration, header http.Heade
 	}
 	response := must((&http.Client{Timeout: 2 * patience}).Do(request))
 	tn.t.Cleanup(func() { response.Body.Close() })
-	return response
+	return httpAnswer{response.StatusCode, response.Body}
 }
 
 func TestJournalFiltersMatchFieldsAndEventsOnly(t *testing.T) {
@@ -163,7 +169,7 @@ func TestJournalAccessFollowsTenantAndRole(t *testing.T) {
 	if status := other.get("auditor", target, time.Hour, nil).StatusCode; status != http.StatusNotFound {
 		t.Errorf("another tenant exports under this one's mark: HTTP %d", status)
 	}
-	for _, target := range []string{"journal?kind=DECISON", "journal?mision=x", "journal?since=-1", "journal?since=9&until=9", "journal?agent=a&agent=b",
+	for _, target := range []string{"journal?kind=DECIDED", "journal?mision=x", "journal?since=-1", "journal?since=9&until=9", "journal?agent=a&agent=b",
 		"journal?authorization=17", "journal/x", "events?order=newest", "checkpoint?since=x", "export", "export?mark=5&size=99999"} {
 		if status := tn.get("auditor", "/fabric/"+target, time.Hour, nil).StatusCode; status != http.StatusBadRequest {
 			t.Errorf("%s: HTTP %d", target, status)
@@ -202,7 +208,7 @@ func TestFollowHasNoGapOrRepeatWhenItsNodeIsLost(t *testing.T) {
 }
 
 // eventLines reads a stream to its end.
-func eventLines(t *testing.T, response *http.Response) (lines []string) {
+func eventLines(t *testing.T, response httpAnswer) (lines []string) {
 	t.Helper()
 	scanner := bufio.NewScanner(response.Body)
 	for scanner.Scan() {
@@ -226,7 +232,7 @@ func TestEventStreamResumesIsCappedAndEnds(t *testing.T) {
 	tn := newTenant(t, c.Profile, "streamed")
 	all := tn.list("auditor", api.JournalFilter{})
 
-	var expiring *http.Response
+	var expiring httpAnswer
 	eventually(t, "a short token is let in", func() bool {
 		expiring = tn.get("auditor", api.PathEvents+"?since=1", 2*time.Second, http.Header{"Last-Event-Id": {fmt.Sprint(all[2].Index)}})
 		return expiring.StatusCode == http.StatusOK
@@ -246,7 +252,7 @@ func TestEventStreamResumesIsCappedAndEnds(t *testing.T) {
 	wantCode(t, err, api.CodeKeyRetired)
 
 	const perIdentity = 16
-	var streams []*http.Response
+	var streams []httpAnswer
 	for range perIdentity + 1 {
 		streams = append(streams, tn.get("agent", api.PathEvents, time.Hour, nil))
 	}
