@@ -105,7 +105,8 @@ func (t *Tenant) Apply(r *Record) error {
 	if err := t.checkOrder(r); err != nil {
 		return err
 	}
-	if r.Kind != "CONTINUED" {
+	// The events of one moment may be spread over several EXPIRY and CONTINUED records.
+	if r.At != t.now {
 		if err := t.checkOwed(); err != nil {
 			return err
 		}
@@ -125,7 +126,7 @@ func (t *Tenant) Apply(r *Record) error {
 			return err
 		}
 	}
-	if len(r.Events) == maxEvents {
+	if r.Signed == nil || len(r.Events) == maxEvents {
 		return nil
 	}
 	return t.checkOwed()
