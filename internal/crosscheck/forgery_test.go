@@ -125,7 +125,9 @@ var forgeries = []struct {
 		draft := f.Draft(fsmtest.Edited(f.View("m").Mission, func(m *contract.Mission) { m.ExpiresAt++ }))
 		f.Do("authority", api.OpMissionInstall, f.Signed(draft)).OK()
 		draft.Approver, draft.Approval.Approver = "bob", "bob"
-		f.edit(func(r object) { at(r, "command.body.args")["approval"] = json.RawMessage(cj1.MustMarshal(f.Signed(draft).Approval)) })
+		f.edit(func(r object) {
+			at(r, "command.body.args")["approval"] = json.RawMessage(cj1.MustMarshal(f.Signed(draft).Approval))
+		})
 	}},
 	{"a rollback", "ROLLBACK", func(f forger) {
 		first := f.View("m")
