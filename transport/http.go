@@ -32,6 +32,7 @@ type Backend interface {
 	Ready() error
 	// NewAudit returns what serves the journal. A handler calls it once.
 	NewAudit() AuditBackend
+	BackupBackend
 }
 
 // NewHandler returns the HTTP API. Every answer but a stream is an api.Reply,
@@ -46,6 +47,7 @@ func NewHandler(backend Backend) http.Handler {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
 	}
 	auditServer{backend.NewAudit()}.register(mux)
+	registerBackup(mux, backend)
 	mux.Handle("/fabric/status", endpoint{http.MethodGet, s.status})
 	mux.Handle("/healthz", endpoint{http.MethodGet, func(*http.Request) api.Reply { return api.Success(nil) }})
 	mux.Handle("/readyz", endpoint{http.MethodGet, s.ready})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/hashicorp/go-hclog"
@@ -40,7 +41,7 @@ and exits with status 1.`,
 			return failure{n.Err()}
 		case <-cmd.Context().Done():
 		}
-		if err := n.Close(); err != nil {
+		if err := n.Shutdown(context.Background()); err != nil {
 			return failure{err}
 		}
 		return nil

@@ -28,6 +28,10 @@ type Tuning struct {
 
 	// QueueCommands is how many commands may wait for the log; more are RATE_LIMITED.
 	QueueCommands uint32 `yaml:"queue_commands,omitempty"`
+	// AgentRate and TenantRate are the commands a second that one root agent (or
+	// other caller) and one tenant may send.
+	AgentRate  uint32 `yaml:"agent_rate,omitempty"`
+	TenantRate uint32 `yaml:"tenant_rate,omitempty"`
 }
 
 // WithDefaults fills in what is zero.
@@ -41,6 +45,8 @@ func (t Tuning) WithDefaults() Tuning {
 	t.SnapshotEntries = cmp.Or(t.SnapshotEntries, 4096)
 	t.TrailingEntries = cmp.Or(t.TrailingEntries, 4096)
 	t.QueueCommands = cmp.Or(t.QueueCommands, 4096)
+	t.AgentRate = cmp.Or(t.AgentRate, 10_000)
+	t.TenantRate = cmp.Or(t.TenantRate, 20_000)
 	return t
 }
 

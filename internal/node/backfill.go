@@ -32,7 +32,7 @@ func (n *Node) backfill(ctx context.Context) {
 // fillHoles keeps to one peer for as long as it helps.
 func (n *Node) fillHoles(ctx context.Context) {
 	for len(n.journal.Missing()) > 0 {
-		for _, peer := range n.config.peers() {
+		for _, peer := range n.peers() {
 			for n.fillFrom(ctx, peer) {
 			}
 		}

@@ -2,13 +2,10 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -17,6 +14,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/keys"
+	"github.com/cain42/cain/internal/node/clock"
 	"github.com/cain42/cain/internal/node/webhook"
 	"github.com/cain42/cain/quorum"
 )
@@ -40,6 +38,9 @@ type Config struct {
 	Log hclog.Logger
 	// Dial, if set, takes the place of TCP for connections to other nodes.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Clock, if set, takes the place of the machine's clocks.
+	Clock *clock.Source
+	Disk  DiskHooks
 	// OnFatal, if set, is called once, with the fault that stops the node. It must not wait for Close.
 	OnFatal func(error)
 }
@@ -70,50 +71,6 @@ func LoadConfig(path string, output io.Writer, level hclog.Level) (Config, error
 	}, nil
 }
 
-// validate makes sure that Raft's majorities are the roster's.
-func (c *Config) validate() error {
-	roster := c.Trust.Current()
-	if own, ok := roster.Node(c.ID); !ok {
-		return fmt.Errorf("trust.json does not list the node %s", c.ID)
-	} else if own.Key != c.Signer.Key() {
-		return fmt.Errorf("the node's key is not the one that trust.json lists for %s", c.ID)
-	}
-	for _, node := range roster.Nodes {
-		if c.peerAddress(node.ID) == "" {
-			return fmt.Errorf("peers lacks %s, which trust.json lists", node.ID)
-		}
-	}
-	for _, m := range c.Members {
-		if _, ok := roster.Node(m.ID); !ok {
-			return fmt.Errorf("peers has %s, which trust.json does not list", m.ID)
-		}
-		if err := requireLoopback(m.Peer); err != nil {
-			return err
-		}
-	}
-	return errors.Join(c.Validate(), c.Webhooks.Validate())
-}
-
-// peerAddress returns the address of a member's peer port, or "".
-func (c *Config) peerAddress(id string) string {
-	for _, m := range c.Members {
-		if m.ID == id {
-			return m.Peer
-		}
-	}
-	return ""
-}
-
-// peers returns the ids of the other members.
-func (c *Config) peers() (ids []string) {
-	for _, m := range c.Members {
-		if m.ID != c.ID {
-			ids = append(ids, m.ID)
-		}
-	}
-	return ids
-}
-
 func (c *Config) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger, config.NoLegacyTelemetry = raft.ServerID(c.ID), c.Log.Named("raft"), true
@@ -122,34 +79,4 @@ func (c *Config) raftConfig() *raft.Config {
 	// Entries are large, and heartbeats wait while a follower stores an append.
 	config.MaxAppendEntries = 16
 	return config
-}
-
-func listen(address string) (net.Listener, error) {
-	if err := requireLoopback(address); err != nil {
-		return nil, err
-	}
-	return net.Listen("tcp", address)
-}
-
-func (c *Config) dial(ctx context.Context, address string) (net.Conn, error) {
-	if err := requireLoopback(address); err != nil {
-		return nil, err
-	}
-	if c.Dial != nil {
-		return c.Dial(ctx, address)
-	}
-	return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
-}
-
-// requireLoopback keeps a node on one machine: whoever reaches an
-// unauthenticated peer port can replace the state.
-func requireLoopback(address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return err
-	}
-	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		return fmt.Errorf("%q is not a loopback address; nodes have no TLS, so they listen and connect only on loopback, such as 127.0.0.1", address)
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/go-json-experiment/json"
@@ -22,7 +23,7 @@ type submission struct {
 // lead decides requests in order. It returns nothing, having done nothing, if
 // this node does not lead.
 func (n *Node) lead(ctx context.Context, requests []api.Request) []api.Reply {
-	if !n.leading() {
+	if !n.leading() || n.requireTime(ctx) != nil {
 		return nil
 	}
 	replies := make([]api.Reply, len(requests))
@@ -34,10 +35,12 @@ func (n *Node) lead(ctx context.Context, requests []api.Request) []api.Reply {
 			continue
 		}
 		screening := s.screen(ctx, command)
-		if screening.Refusal != nil {
-			replies[i] = *screening.Refusal
+		release, refusal := n.makeRoom(ctx, command, screening)
+		if refusal != nil {
+			replies[i] = *refusal
 			continue
 		}
+		defer release()
 		proposals[i] = newProposal(command, requests[i].Input, screening)
 		s.proposals, s.unsent = append(s.proposals, proposals[i]), append(s.unsent, proposals[i])
 	}
@@ -48,6 +51,18 @@ func (n *Node) lead(ctx context.Context, requests []api.Request) []api.Reply {
 		}
 	}
 	return replies
+}
+
+// makeRoom lets a screened command go on toward the log, or turns it away.
+func (n *Node) makeRoom(ctx context.Context, command *fsm.Command, screening fsm.Screening) (release func(), refusal *api.Reply) {
+	refusal = screening.Refusal
+	if refusal == nil && !screening.Replay {
+		refusal = cmp.Or(n.requireSpace(screening.Urgent), n.guardMembership(ctx, command))
+	}
+	if refusal != nil {
+		return nil, refusal
+	}
+	return n.rations.take(command, screening)
 }
 
 // parse returns each request's command, with its signature checked, or nil and
@@ -104,7 +119,7 @@ func (s *submission) screen(ctx context.Context, command *fsm.Command) fsm.Scree
 }
 
 func (n *Node) screen(command *fsm.Command) (screening fsm.Screening) {
-	if n.replica.view(func(state *fsm.State) { screening = state.Screen(command, n.clock.now(state.Now())) }) != nil {
+	if n.replica.view(func(state *fsm.State) { screening = state.Screen(command, n.clock.Now(state.Now())) }) != nil {
 		screening.Refusal = new(unavailable("this node has stopped"))
 	}
 	return screening

@@ -90,6 +90,7 @@ func (n *Node) await(ctx context.Context, submit func() raft.Future) error {
 	}()
 	select {
 	case err := <-result:
+		n.watchTransfer(err)
 		return err
 	case <-ctx.Done():
 		return ctx.Err()

@@ -11,6 +11,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/internal/journal"
+	"github.com/cain42/cain/internal/node/clock"
 	"github.com/cain42/cain/internal/node/cosign"
 	"github.com/cain42/cain/internal/node/raftnet"
 	"github.com/cain42/cain/internal/node/raftstore"
@@ -41,7 +43,7 @@ var errClosed = errors.New("the node is shutting down")
 type Node struct {
 	config Config
 	log    hclog.Logger
-	clock  *clock
+	clock  *clock.Clock
 
 	ctx     context.Context // ends when the node stops; its cause says why
 	stop    context.CancelCauseFunc
@@ -66,7 +68,18 @@ type Node struct {
 	queue       *queue
 	barriers    *shared
 	readIndexes *shared
+	timeChecks  *shared
+	rations     rations
 	futures     chan struct{} // a slot for each goroutine that waits on Raft
+
+	draining      atomic.Bool
+	busy          watch.Value[int] // requests that Shutdown waits for
+	transferSince atomic.Pointer[time.Time]
+
+	members membership
+	ports   ports
+	storage storage
+	metrics *metrics
 }
 
 // Start opens the node's data and serves until Close. It does not wait for a
@@ -76,20 +89,23 @@ func Start(config Config) (*Node, error) {
 	n := &Node{
 		config:  config,
 		log:     config.Log,
-		clock:   &clock{wall: time.Now},
+		clock:   clock.New(*cmp.Or(config.Clock, new(clock.System()))),
 		queue:   newQueue(int(config.QueueCommands)),
+		rations: newRations(config.Tuning),
 		futures: make(chan struct{}, maxFutures),
 	}
 	n.notifier = webhook.New(config.Webhooks, n.log)
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutdown)
 	n.barriers, n.readIndexes = newShared(n.barrierIndex), newShared(n.leaderIndex)
+	n.timeChecks, n.metrics = newShared(n.confirmTime), newMetrics(n)
 	if err := n.open(); err != nil {
 		_ = n.Close()
 		return nil, fmt.Errorf("node %s: %w", config.ID, err)
 	}
 	for _, work := range []func(context.Context){
 		n.followLeaders, n.propose, n.barriers.run, n.readIndexes.run, n.cosigner.Run, n.catchUp, n.backfill, n.notifier.Run,
+		n.timeChecks.run, n.survey, n.reconcile, n.watchStorage, n.watchPorts, n.metrics.run,
 	} {
 		n.workers.Go(func() { work(n.ctx) })
 	}

@@ -14,13 +14,12 @@ import (
 	"github.com/cain42/cain/internal/journal"
 	"github.com/cain42/cain/internal/node/raftnet"
 	"github.com/cain42/cain/internal/node/raftstore"
-	"github.com/cain42/cain/transport"
 )
 
 // open opens the ports and the data folder, and starts Raft.
 func (n *Node) open() (err error) {
 	c := &n.config
-	if err := c.validate(); err != nil {
+	if err := errors.Join(c.validateMembers(), c.Validate(), c.Webhooks.Validate()); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
@@ -29,18 +28,13 @@ func (n *Node) open() (err error) {
 	if n.store, err = raftstore.Open(filepath.Join(c.DataDir, "raft.db"), c.DiskStallLimit, n.diskFault); err != nil {
 		return err
 	}
-	if n.apiPort, err = listen(c.API); err != nil {
+	if err := n.openPorts(); err != nil {
 		return err
 	}
-	peerPort, err := listen(c.Peer)
-	if err != nil {
-		return err
-	}
-	n.network = transport.NewPeerNetwork(c.Trust.Cluster(), peerPort, c.dial)
 	if n.journal, err = journal.Open(filepath.Join(c.DataDir, "journal")); err != nil {
 		return err
 	}
-	n.stream = raftnet.New(n.network, c.ID, c.peerAddress, n.log.Named("raft"))
+	n.stream = raftnet.New(n.network, c.ID, n.peerAddress, n.log.Named("raft"))
 	n.replica = newReplica(n.journal, c.Trust, n.stream.Committed, n.fatal)
 	n.cosigner = n.newCosigner()
 
@@ -95,39 +89,6 @@ func (n *Node) startRaft() error {
 	timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = n.config.HeartbeatTimeout, n.config.ElectionTimeout
 	return n.raft.ReloadConfig(timeouts)
 }
-
-// bootstrap founds the cluster if the marker says that this node has never run.
-// The marker goes before Raft starts, so a node that has lost its data cannot
-// come back and vote as if it had promised nothing.
-func (n *Node) bootstrap() error {
-	marker := n.config.BootstrapMarker
-	if _, err := os.Stat(marker); errors.Is(err, os.ErrNotExist) {
-		if n.store.Used() {
-			return nil
-		}
-		return fmt.Errorf("%w: %s has no Raft log, and the node has run before; it has forgotten its votes, so it cannot rejoin under this id",
-			ErrWiped, n.config.DataDir)
-	} else if err != nil {
-		return err
-	}
-	var members raft.Configuration
-	for _, m := range n.config.Members {
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Peer)})
-	}
-	if err := n.store.Bootstrap(members); err != nil {
-		return err
-	}
-	if err := errors.Join(syncDir(n.config.DataDir), syncDir(filepath.Dir(n.config.DataDir))); err != nil {
-		return err
-	}
-	if err := os.Remove(marker); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(marker))
-}
-
-// ErrWiped reports a node that has lost its data.
-var ErrWiped = errors.New("the node's data is gone")
 
 func syncDir(path string) error {
 	dir, err := os.Open(path)

@@ -15,6 +15,7 @@ import (
 const (
 	methodSubmit    = "submit"     // []api.Request; []api.Reply, empty from a node that does not lead
 	methodReadIndex = "read-index" // nothing; the applied index after a barrier
+	methodHello     = "hello"      // nothing; a hello
 	methodCosign    = "cosign"     // cosign.Request; cosign.Response
 	methodChunk     = "chunk"      // journal.Range; a journal chunk
 )
@@ -27,6 +28,8 @@ func (n *Node) answerPeer(ctx context.Context, method string, request []byte) ([
 		return answer(ctx, request, n.answerSubmit)
 	case methodReadIndex:
 		return answer(ctx, request, func(ctx context.Context, _ struct{}) (uint64, error) { return n.barriers.do(ctx) })
+	case methodHello:
+		return answer(ctx, request, n.answerHello)
 	case methodCosign:
 		return answer(ctx, request, n.cosigner.Answer)
 	case methodChunk:
@@ -52,7 +55,7 @@ func call[Response any](ctx context.Context, n *Node, peer, method string, reque
 	if err != nil {
 		return response, fmt.Errorf("%w: %w", transport.ErrPeerUnreached, err)
 	}
-	if text, err = n.network.Call(ctx, n.config.peerAddress(peer), method, text); err != nil {
+	if text, err = n.network.Call(ctx, n.peerAddress(peer), method, text); err != nil {
 		return response, err
 	}
 	err = json.Unmarshal(text, &response)
@@ -63,7 +66,7 @@ func (n *Node) newCosigner() *cosign.Cosigner {
 	return cosign.New(cosign.Config{
 		ID:     n.config.ID,
 		Signer: n.config.Signer,
-		Peers:  n.config.peers(),
+		Peers:  n.peers(),
 		Head:   func() cosign.Head { return n.replica.progress.Get().head() },
 		HeadAt: n.replica.headAt,
 		Ask: func(ctx context.Context, peer string, request cosign.Request) (cosign.Response, error) {

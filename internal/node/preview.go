@@ -30,7 +30,7 @@ func (n *Node) Preview(ctx context.Context, request api.Request) api.Reply {
 	item := newProposal(command, request.Input, screening).item
 	reply := unavailable("this node has stopped")
 	_ = n.replica.view(func(state *fsm.State) {
-		item.At = n.clock.now(state.Now())
+		item.At = n.clock.Now(state.Now())
 		reply = state.Preview(item)
 	})
 	return reply

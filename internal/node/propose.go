@@ -10,7 +10,7 @@ import (
 	"github.com/cain42/cain/fsm"
 )
 
-// maxTickWait bounds a wait for a deadline, since the wall clock can jump.
+// maxTickWait bounds a wait for a deadline, since the clock can be set forward.
 const maxTickWait = time.Second
 
 // propose is the only writer of entries. It keeps one in flight, and the next
@@ -66,7 +66,7 @@ func (n *Node) untilDeadline() time.Duration {
 	if n.leading() {
 		_ = n.replica.view(func(state *fsm.State) {
 			if deadline, ok := state.NextDeadline(); ok {
-				waitMS = min(waitMS, deadline-n.clock.now(state.Now()))
+				waitMS = min(waitMS, deadline-n.clock.Now(state.Now()))
 			}
 		})
 	}
@@ -93,8 +93,12 @@ func (n *Node) commitBatch(ctx context.Context, batch []*proposal) {
 
 // commit stamps items, and returns what they did once they are applied here.
 func (n *Node) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, error) {
+	began := time.Now()
+	if n.requireTime(ctx) != nil {
+		return nil, errNotSubmitted
+	}
 	var now int64
-	if err := n.replica.view(func(state *fsm.State) { now = n.clock.now(state.Now()) }); err != nil {
+	if err := n.replica.view(func(state *fsm.State) { now = n.clock.Now(state.Now()) }); err != nil {
 		return nil, errNotSubmitted
 	}
 	for i := range items {
@@ -117,6 +121,7 @@ func (n *Node) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, erro
 		return nil, future.Response().(error)
 	}
 	n.cosigner.Want(n.replica.progress.Get().size)
+	n.metrics.committed(applied.Records, time.Since(began))
 	n.notifier.Announce(applied.Records)
 	return applied, nil
 }

@@ -40,7 +40,7 @@ func (n *Node) watchRead(patience context.Context, leaderChanged <-chan struct{}
 	for {
 		_, applied := n.replica.progress.Watch()
 		waiting := false
-		err := n.replica.view(func(state *fsm.State) { reply, waiting = state.Read(tenant, key, q, n.clock.now(state.Now())) })
+		err := n.replica.view(func(state *fsm.State) { reply, waiting = state.Read(tenant, key, q, n.clock.Now(state.Now())) })
 		if err != nil || n.ctx.Err() != nil {
 			return unavailable("this node has stopped"), true
 		}
@@ -62,7 +62,7 @@ func (n *Node) openToken(signed contract.Signed) (string, *api.Reply) {
 		return "", new(api.Refusalf(api.CodeTokenInvalid, format, args...))
 	}
 	token, err := contract.Open[api.ReadToken](signed, contract.DomainReadToken, signed.Key)
-	switch now := n.clock.now(0); {
+	switch now := n.clock.Now(0); {
 	case err != nil:
 		return invalid("the read token is not valid: %v", err)
 	case token.Cluster != n.config.Trust.Cluster():
@@ -79,6 +79,9 @@ func (n *Node) openToken(signed contract.Signed) (string, *api.Reply) {
 func (n *Node) sync(ctx context.Context) error {
 	ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
 	defer cancel()
+	if err := n.requireTime(ctx); err != nil {
+		return err
+	}
 	index, err := n.readIndexes.do(ctx)
 	if err == nil {
 		_, err = n.replica.progress.Await(ctx, func(p progress) bool { return p.index >= index })

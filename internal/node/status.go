@@ -27,7 +27,7 @@ func Version() string {
 // Ready returns nil if the node can serve requests, and otherwise why not.
 func (n *Node) Ready() error {
 	switch {
-	case n.ctx.Err() != nil:
+	case n.ctx.Err() != nil || n.draining.Load():
 		return errClosed
 	case n.leader.Get().id == "":
 		return errors.New("no leader is known; a majority of the nodes must be up and reachable")

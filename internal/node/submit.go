@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/transport"
@@ -13,6 +14,12 @@ const causeNoLeader = "this node cannot reach a leader with a majority"
 
 // Submit decides commands in order, on whichever node leads.
 func (n *Node) Submit(ctx context.Context, requests []api.Request) (replies []api.Reply) {
+	defer func(began time.Time) { n.metrics.answered(replies, time.Since(began)) }(time.Now())
+	end, ok := n.begin()
+	if !ok {
+		return slices.Repeat([]api.Reply{unavailable("this node is shutting down")}, len(requests))
+	}
+	defer end()
 	ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
 	defer cancel()
 	if len(requests) > 0 && !n.atLeader(ctx, func(attempt context.Context, leader string) bool {
@@ -44,5 +51,10 @@ func (n *Node) forward(ctx context.Context, leader string, requests []api.Reques
 }
 
 func (n *Node) answerSubmit(ctx context.Context, requests []api.Request) ([]api.Reply, error) {
+	end, ok := n.begin()
+	if !ok {
+		return nil, nil // as from a node that does not lead, which it soon won't
+	}
+	defer end()
 	return n.lead(ctx, requests), nil
 }

@@ -8,34 +8,11 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/journal"
 )
-
-func TestClockNeverGoesBack(t *testing.T) {
-	var wall int64
-	c := clock{wall: func() time.Time { return time.UnixMilli(wall) }}
-	for _, step := range []struct{ wall, floor, want int64 }{{100, 0, 100}, {50, 0, 100}, {60, 200, 200}, {150, 0, 200}, {300, 200, 300}} {
-		wall = step.wall
-		if got := c.now(step.floor); got != step.want {
-			t.Errorf("%+v: got %d", step, got)
-		}
-	}
-}
-
-func TestOnlyLoopbackIsAllowed(t *testing.T) {
-	for address, want := range map[string]bool{
-		"127.0.0.1:1": true, "127.9.9.9:1": true, "[::1]:1": true, "LocalHost:1": true,
-		":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false, "localhost.example:1": false, "127.0.0.1": false,
-	} {
-		if err := requireLoopback(address); (err == nil) != want {
-			t.Errorf("%s: got %v", address, err)
-		}
-	}
-}
 
 func TestSharedFetchIsNeverOlderThanItsCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

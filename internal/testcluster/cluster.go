@@ -44,6 +44,8 @@ type Options struct {
 	ExpectFaults bool
 	// Webhooks is every node's, as in node.yaml.
 	Webhooks map[string]string
+	// Configure, if set, has the last word on node i's configuration at each start.
+	Configure func(i int, config *node.Config)
 }
 
 // A Cluster is a running cluster, which is stopped when the test ends.
@@ -124,6 +126,9 @@ func (c *Cluster) Config(i int) node.Config {
 	c.must(err)
 	config.Tuning, config.Dial = c.options.Tuning, c.network.dialer(c.members[i].Peer)
 	config.Webhooks = c.options.Webhooks
+	if c.options.Configure != nil {
+		c.options.Configure(i, &config)
+	}
 	return config
 }
 
