@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/cain42/cain/internal/cli/forecastcmd"
 	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
+	"github.com/cain42/cain/internal/version"
 )
 
 // commands lists the command groups, one a line.
@@ -59,15 +59,8 @@ unavailable. 'cainctl exec' passes on its command's code instead.`,
   cainnode dev &                                # a local three-node cluster
   cainctl status
   cainctl exec --mission fix-build -- make test`,
-		Version: version(),
+		Version: version.String(),
 	}
 	root.AddCommand(commands(a)...)
 	return a.Run(context.Background(), root, args)
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

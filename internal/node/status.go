@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -14,15 +13,11 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/version"
 )
 
 // Version returns the release that this program was built from.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+func Version() string { return version.String() }
 
 // Ready returns nil if the node can serve requests, and otherwise why not.
 func (n *Node) Ready() error {
