@@ -59,7 +59,7 @@ func (tn *tenant) get(name, target string, life time.Duration, header http.Heade
 	for name, values := range header {
 		request.Header[name] = values
 	}
-	response := must((&http.Client{Timeout: 2 * patience}).Do(request))
+	response := must((&http.Client{Timeout: 2 * patience}).Do(request)) //nolint:bodyclose // closed when the test ends
 	tn.t.Cleanup(func() { response.Body.Close() })
 	return httpAnswer{response.StatusCode, response.Body}
 }
