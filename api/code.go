@@ -32,6 +32,9 @@ const (
 // Codes of the cluster, tenants and identities.
 const (
 	CodeRosterInvalid    Code = "ROSTER_INVALID"
+	CodeNodeNotJoining   Code = "NODE_NOT_JOINING"
+	CodeNodeNotVoter     Code = "NODE_NOT_VOTER"
+	CodeMembershipUnsafe Code = "MEMBERSHIP_UNSAFE"
 	CodeTenantExists     Code = "TENANT_EXISTS"
 	CodeTenantHalted     Code = "TENANT_HALTED"
 	CodeNameTaken        Code = "NAME_TAKEN"

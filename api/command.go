@@ -43,7 +43,7 @@ func (c *Command) Validate() error {
 	if len(c.Nonce) < 16 || len(c.Nonce) > 64 || strings.Trim(c.Nonce, alphabet) != "" {
 		return errors.New("nonce must be 16 to 64 of A-Z, a-z, 0-9, '_' and '-'")
 	}
-	if c.Op == OpRosterChange {
+	if c.Op.ClusterLevel() {
 		return require(c.Tenant == "", "tenant must be empty for %s", c.Op)
 	}
 	return checkName("tenant", c.Tenant)
@@ -81,6 +81,9 @@ type Op string
 // The ops, each with the type of its arguments and of its result, if any.
 const (
 	OpRosterChange     Op = "roster.change"     // RosterChangeArgs
+	OpNodeAnnounce     Op = "node.announce"     // NodeAnnounceArgs
+	OpNodeAbandon      Op = "node.abandon"      // NodeArgs
+	OpNodeLead         Op = "node.lead"         // NodeArgs
 	OpTenantCreate     Op = "tenant.create"     // TenantCreateArgs
 	OpTenantHalt       Op = "tenant.halt"       // ReasonArgs; StopResult
 	OpTenantResume     Op = "tenant.resume"     // ReasonArgs

@@ -7,6 +7,7 @@ type Route string
 // The routes.
 const (
 	RouteRosters     Route = "/fabric/rosters"                          // RostersView
+	RouteMembers     Route = "/fabric/members"                          // MembersView; for admins
 	RouteTenant      Route = "/fabric/tenant"                           // TenantView
 	RouteIdentities  Route = "/fabric/identities"                       // Page[IdentityView]
 	RouteFacts       Route = "/fabric/facts"                            // Page[FactView]
@@ -27,7 +28,7 @@ const (
 
 // Routes lists every Route.
 func Routes() []Route {
-	return []Route{RouteRosters, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
+	return []Route{RouteRosters, RouteMembers, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
 		RouteProposals, RouteProposal,
 		RouteMissions, RouteMission, RouteVersions, RouteDelegations, RouteActions, RouteAction, RouteRequests, RouteRequest}
 }

@@ -18,4 +18,6 @@ type NodeStatus struct {
 	JournalMissing int64  `json:"journal_missing"`
 	Roster         int64  `json:"roster"`
 	Version        string `json:"version"`
+	// Members are the voters and joining nodes, as far as this node knows.
+	Members []Member `json:"members,omitzero"`
 }

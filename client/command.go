@@ -51,7 +51,7 @@ func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
 	}
 	command := api.Command{Cluster: c.Cluster(), Tenant: c.config.Tenant, Op: op, Args: text,
 		Nonce: rand.Text(), ExpiresAt: time.Now().Add(commandLife).UnixMilli()}
-	if op == api.OpRosterChange {
+	if op.ClusterLevel() {
 		command.Tenant = ""
 	}
 	signed, err := contract.Sign(c.config.Signer, contract.DomainCommand, command)

@@ -105,7 +105,7 @@ func (s *State) receive(c *Command, now int64) (caller, Result) {
 	case spent && c.body.Op != api.OpPreview:
 		return turnAway(api.CodeNonceReused)
 	}
-	if (c.body.Op == api.OpTenantCreate || c.body.Op == api.OpRosterChange) && s.isAdmin(c.signed.Key) {
+	if (c.body.Op == api.OpTenantCreate || c.body.Op.ClusterLevel()) && s.isAdmin(c.signed.Key) {
 		return caller{admin: true}, Result{}
 	}
 	who, code := s.identify(c.body.Tenant, c.signed.Key)

@@ -28,6 +28,9 @@ var previewOps = map[api.Op]*op{api.OpPreview: {newArgs: func() arguments { retu
 
 var ops = map[api.Op]*op{
 	api.OpRosterChange:     define(api.KindRoster, (*txn).changeRoster),
+	api.OpNodeAnnounce:     define(api.KindRoster, (*txn).announceNode),
+	api.OpNodeAbandon:      define(api.KindRoster, (*txn).abandonNode),
+	api.OpNodeLead:         define(api.KindRoster, (*txn).noteLeader),
 	api.OpTenantCreate:     define(api.KindTenant, (*txn).createTenant),
 	api.OpTenantHalt:       define(api.KindTenant, (*txn).haltTenant, api.RoleOperator),
 	api.OpTenantResume:     define(api.KindTenant, (*txn).resumeTenant, api.RoleOperator),

@@ -46,9 +46,15 @@ func (s *State) Read(tenant string, key contract.Key, q api.Query, now int64) (r
 	if q.Route == api.RouteRosters && s.Knows(tenant, key) {
 		return api.Success(cj1.MustMarshal(api.RostersView{Rosters: s.trust.Records()})), false
 	}
+	if q.Route == api.RouteMembers && s.isAdmin(key) {
+		return api.Success(cj1.MustMarshal(api.MembersView{Members: s.Members()})), false
+	}
 	who, code := s.identify(tenant, key)
 	if code != api.CodeOK {
 		return api.Refusal(code, nil), false
+	}
+	if q.Route == api.RouteMembers {
+		return api.Refusal(api.CodeForbidden, &api.Details{Cause: "ROLE", Names: []string{"cluster admin"}}), false
 	}
 	route := routes[q.Route]
 	if route == nil {

@@ -132,7 +132,7 @@ func TestGroupingAndSnapshotsChangeNothing(t *testing.T) {
 		}
 	}
 	for _, op := range fsm.Ops() {
-		if !succeeded[op] && op != api.OpRosterChange {
+		if !succeeded[op] && !op.ClusterLevel() {
 			t.Errorf("no run used %s, so its state is not covered", op)
 		}
 	}

@@ -18,15 +18,16 @@ import (
 const snapshotFormat = 1
 
 type image struct {
-	Now     int64              `json:"now"`
-	Size    int64              `json:"size"`
-	Rosters []contract.Signed  `json:"rosters"`
-	Tenants map[string]*tenant `json:"tenants"`
+	Now       int64                 `json:"now"`
+	Size      int64                 `json:"size"`
+	Rosters   []contract.Signed     `json:"rosters"`
+	Tenants   map[string]*tenant    `json:"tenants"`
+	Announced map[string]api.Member `json:"announced,omitempty"`
 }
 
 // Snapshot returns the whole state. Equal states give equal bytes.
 func (s *State) Snapshot() []byte {
-	im := image{Now: s.now, Size: s.size, Tenants: s.tenants}
+	im := image{Now: s.now, Size: s.size, Tenants: s.tenants, Announced: s.announced}
 	if s.trust != nil {
 		im.Rosters = s.trust.Records()
 	}
@@ -54,7 +55,7 @@ func Restore(data []byte) (*State, error) {
 	if err := errors.Join(r.end(), json.Unmarshal(text, &im, json.RejectUnknownMembers(true))); err != nil {
 		return nil, fmt.Errorf("read the snapshot: %w", err)
 	}
-	s.now, s.size, s.tenants = im.Now, im.Size, im.Tenants
+	s.now, s.size, s.tenants, s.announced = im.Now, im.Size, im.Tenants, im.Announced
 	for i, roster := range im.Rosters {
 		var err error
 		if i == 0 {

@@ -34,6 +34,8 @@ type State struct {
 	tenants map[string]*tenant // the cluster's own records count under ""
 	nonces  nonces
 	timers  timers
+	// announced has the nodes that came after the founders. A roster that names one overrides its State.
+	announced map[string]api.Member
 }
 
 // New returns the state before the first entry.

@@ -66,15 +66,6 @@ func sortedWhere[K interface{ ~string | ~int64 }, V any](m map[K]V, keep func(V)
 
 func all[V any](V) bool { return true }
 
-func (tx *txn) changeRoster(args *api.RosterChangeArgs) *refusal {
-	trust, err := tx.trust.Extend(args.Roster)
-	if err != nil {
-		return refusePlain(api.CodeRosterInvalid)
-	}
-	tx.trust, tx.record.Roster = trust, &args.Roster
-	return nil
-}
-
 func (tx *txn) createTenant(args *api.TenantCreateArgs) *refusal {
 	if !tx.caller.admin {
 		return refuse(api.CodeForbidden, api.Details{Cause: "ROLE", Names: []string{"cluster admin"}})

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// bootstrap founds the cluster if the marker says that this node has never run.
+// bootstrap founds the cluster, or prepares to join it, if the marker says that this node has never run.
 // The marker goes before Raft starts, so a node that has lost its data cannot
 // come back and vote as if it had promised nothing.
 func (n *Node) bootstrap() error {
@@ -18,16 +18,12 @@ func (n *Node) bootstrap() error {
 		if n.store.Used() {
 			return nil
 		}
-		return fmt.Errorf("%w: %s has no Raft log, and the node has run before; it has forgotten its votes, so it cannot rejoin under this id",
+		return fmt.Errorf("%w: %s has no Raft log, and the node has run before; it has forgotten its votes, so it cannot rejoin under this id: use 'cainctl cluster remove', and add a node with a new id",
 			ErrWiped, n.config.DataDir)
 	} else if err != nil {
 		return err
 	}
-	var members raft.Configuration
-	for _, m := range n.config.Members {
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Peer)})
-	}
-	if err := n.store.Bootstrap(members); err != nil {
+	if err := n.beginLog(); err != nil {
 		return err
 	}
 	if err := errors.Join(syncDir(n.config.DataDir), syncDir(filepath.Dir(n.config.DataDir))); err != nil {
@@ -37,6 +33,28 @@ func (n *Node) bootstrap() error {
 		return err
 	}
 	return syncDir(filepath.Dir(marker))
+}
+
+// beginLog gives a founder the first entry. A later node gets only a term, which
+// marks its store as used, and waits for the leader to send it the log.
+func (n *Node) beginLog() error {
+	if n.store.Used() {
+		return nil
+	}
+	if !n.config.founder() {
+		return n.store.SetUint64([]byte("CurrentTerm"), 1)
+	}
+	var members raft.Configuration
+	for _, node := range n.config.Trust.Current().Nodes {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(node.ID), Address: raft.ServerAddress(n.peerAddress(node.ID))})
+	}
+	return n.store.Bootstrap(members)
+}
+
+// awaitsFirstEntry reports whether the node has come to join, and has had nothing yet.
+func (n *Node) awaitsFirstEntry() bool {
+	last, err := n.store.LastIndex()
+	return err == nil && last == 0 && !n.config.founder() && n.members.known.Get().Seq == 0
 }
 
 // ErrWiped reports a node that has lost its data.

@@ -18,6 +18,7 @@ const (
 	methodHello     = "hello"      // nothing; a hello
 	methodCosign    = "cosign"     // cosign.Request; cosign.Response
 	methodChunk     = "chunk"      // journal.Range; a journal chunk
+	methodDismiss   = "dismiss"    // the id of a removed node; nothing
 )
 
 func (n *Node) answerPeer(ctx context.Context, method string, request []byte) ([]byte, error) {
@@ -32,6 +33,8 @@ func (n *Node) answerPeer(ctx context.Context, method string, request []byte) ([
 		return answer(ctx, request, n.answerHello)
 	case methodCosign:
 		return answer(ctx, request, n.cosigner.Answer)
+	case methodDismiss:
+		return answer(ctx, request, n.answerDismiss)
 	case methodChunk:
 		return answer(ctx, request, n.answerChunk)
 	}
@@ -66,7 +69,6 @@ func (n *Node) newCosigner() *cosign.Cosigner {
 	return cosign.New(cosign.Config{
 		ID:     n.config.ID,
 		Signer: n.config.Signer,
-		Peers:  n.peers(),
 		Head:   func() cosign.Head { return n.replica.progress.Get().head() },
 		HeadAt: n.replica.headAt,
 		Ask: func(ctx context.Context, peer string, request cosign.Request) (cosign.Response, error) {

@@ -89,6 +89,7 @@ func (n *Node) View() api.NodeStatus {
 		Ready:       n.Ready() == nil,
 		JournalSize: p.size,
 		Version:     Version(),
+		Members:     n.currentMembers(),
 	}
 	if p.trust != nil {
 		status.JournalRoot, status.Roster = base64.StdEncoding.EncodeToString(p.root[:]), p.trust.Current().Seq

@@ -44,7 +44,6 @@ type Certificate struct {
 type Config struct {
 	ID     string
 	Signer contract.Signer
-	Peers  []string
 	// Head returns the node's latest head.
 	Head func() Head
 	// HeadAt waits until the node has applied size records, and returns its
@@ -108,19 +107,25 @@ func (c *Certificate) covers(size int64) bool { return size == 0 || c != nil && 
 func (c *Cosigner) Run(ctx context.Context) {
 	var askers sync.WaitGroup
 	defer askers.Wait()
-	for _, peer := range c.Peers {
-		askers.Go(func() { c.keepAsking(ctx, peer) })
-	}
+	asked := map[string]bool{c.ID: true}
 	unmet := func(d demand) bool { return !c.certified.Get().covers(d.size) && time.Now().Before(d.until) }
 	for ctx.Err() == nil {
-		if _, err := c.wanted.Await(ctx, unmet); err == nil {
-			c.runRound(ctx)
+		if _, err := c.wanted.Await(ctx, unmet); err != nil {
+			return
 		}
+		head := c.Head()
+		for _, node := range head.Roster.Nodes {
+			if !asked[node.ID] {
+				asked[node.ID] = true
+				askers.Go(func() { c.keepAsking(ctx, node.ID) })
+			}
+		}
+		c.runRound(ctx, head)
 	}
 }
 
-func (c *Cosigner) runRound(ctx context.Context) {
-	r := &round{head: c.Head(), signatures: map[[32]byte]map[string][]byte{}}
+func (c *Cosigner) runRound(ctx context.Context, head Head) {
+	r := &round{head: head, signatures: map[[32]byte]map[string][]byte{}}
 	r.ctx, r.end = context.WithTimeout(ctx, roundTimeout)
 	defer r.end()
 	c.round.Set(r)
@@ -141,6 +146,10 @@ func (c *Cosigner) keepAsking(ctx context.Context, peer string) {
 		r, err := c.round.Await(ctx, func(r *round) bool { return r != last })
 		if err != nil || ctx.Err() != nil {
 			return
+		}
+		if _, votes := r.head.Roster.Node(peer); !votes {
+			last = r
+			continue
 		}
 		response, err := c.ask(ctx, peer, Request{Size: r.head.Size})
 		if err != nil {

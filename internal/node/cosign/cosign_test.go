@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,7 +38,7 @@ func cluster(roots string) (nodes map[string]*Cosigner, faults chan string) {
 			head.Root[0], key = 'a', signer(99)
 		}
 		nodes[id] = New(Config{
-			ID: id, Signer: key, Peers: slices.Concat(ids[:i], ids[i+1:]),
+			ID: id, Signer: key,
 			Head:   func() Head { return head },
 			HeadAt: func(context.Context, int64) (Head, error) { return head, nil },
 			Ask: func(ctx context.Context, peer string, request Request) (Response, error) {

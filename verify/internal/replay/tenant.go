@@ -68,6 +68,9 @@ var (
 
 var ops = map[string]operation{
 	"roster.change":     {kind: "ROSTER"}, // in no tenant's records
+	"node.announce":     {kind: "ROSTER"},
+	"node.abandon":      {kind: "ROSTER"},
+	"node.lead":         {kind: "ROSTER"},
 	"tenant.create":     {"TENANT", nil, (*Tenant).create},
 	"tenant.halt":       {"TENANT", operators, (*Tenant).halt},
 	"tenant.resume":     {"TENANT", operators, (*Tenant).resume},

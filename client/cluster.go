@@ -1,0 +1,86 @@
+package client
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/quorum"
+)
+
+// Members lists every node that the cluster has had. The signer must be an
+// admin, as for all that changes the members.
+func (c *Client) Members(ctx context.Context) ([]api.Member, error) {
+	view, err := read[api.MembersView](ctx, c, api.Query{Route: api.RouteMembers})
+	return view.Members, err
+}
+
+// AnnounceNode lets a new node fetch the log and the journal, without a vote.
+func (c *Client) AnnounceNode(ctx context.Context, args api.NodeAnnounceArgs) (Certificate, error) {
+	return c.Do(ctx, api.OpNodeAnnounce, args)
+}
+
+// PromoteNode puts a joining node in the roster. Until the node has every
+// record, the answer is api.CodeMembershipUnsafe.
+func (c *Client) PromoteNode(ctx context.Context, id string) (Certificate, error) {
+	m, err := c.member(ctx, id)
+	if err != nil {
+		return Certificate{}, err
+	}
+	if m.State != api.MemberJoining {
+		return Certificate{}, refusalOf(api.Refusal(api.CodeNodeNotJoining, &api.Details{Value: id}))
+	}
+	return c.changeVoters(ctx, func(nodes []quorum.Node) []quorum.Node { return append(nodes, quorum.Node{ID: id, Key: m.Key}) })
+}
+
+// RemoveNode removes a voter or a joining node for good.
+func (c *Client) RemoveNode(ctx context.Context, id string) (Certificate, error) {
+	m, err := c.member(ctx, id)
+	switch {
+	case err != nil:
+		return Certificate{}, err
+	case m.State == api.MemberJoining:
+		return c.Do(ctx, api.OpNodeAbandon, api.NodeArgs{ID: id})
+	case m.State != api.MemberVoter:
+		return Certificate{}, refusalOf(api.Refusal(api.CodeNodeNotVoter, &api.Details{Value: id}))
+	}
+	return c.changeVoters(ctx, func(nodes []quorum.Node) []quorum.Node {
+		return slices.DeleteFunc(nodes, func(node quorum.Node) bool { return node.ID == id })
+	})
+}
+
+// TransferLeader makes a voter the leader.
+func (c *Client) TransferLeader(ctx context.Context, id string) (Certificate, error) {
+	return c.Do(ctx, api.OpNodeLead, api.NodeArgs{ID: id})
+}
+
+// member returns the zero Member for an id that was never used.
+func (c *Client) member(ctx context.Context, id string) (api.Member, error) {
+	members, err := c.Members(ctx)
+	if i := slices.IndexFunc(members, func(m api.Member) bool { return m.ID == id }); i >= 0 {
+		return members[i], nil
+	}
+	return api.Member{}, err
+}
+
+// changeVoters signs and installs the next roster.
+func (c *Client) changeVoters(ctx context.Context, change func([]quorum.Node) []quorum.Node) (Certificate, error) {
+	trust, err := c.Rosters(ctx)
+	if err != nil {
+		return Certificate{}, err
+	}
+	roster := trust.Current()
+	if roster.PrevDigest, err = trust.Records()[roster.Seq-1].Digest(); err != nil {
+		return Certificate{}, err
+	}
+	roster.Seq++
+	if roster.Nodes = change(roster.Nodes); len(roster.Nodes) == 0 {
+		return Certificate{}, errorf(api.CodeMembershipUnsafe, "the last voter cannot be removed")
+	}
+	signed, err := contract.Sign(c.config.Signer, contract.DomainRoster, roster)
+	if err != nil {
+		return Certificate{}, err
+	}
+	return c.ChangeRoster(ctx, api.RosterChangeArgs{Roster: signed})
+}
