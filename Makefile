@@ -1,19 +1,55 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: bench-audit evaluate train build demo test race lint clean
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BIN ?= bin
+DIST ?= dist
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
+export GO
+
+.PHONY: bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
 
 build: ## Build cainnode and cainctl into bin/
-	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/...
+	$(BUILD) -o '$(BIN)/' ./cmd/...
 
 demo: build ## Watch a three-node cluster govern real commands
-	bin/cainctl demo
+	$(BIN)/cainctl demo
 
 test: ## Run every test that needs only Go
 	$(GO) test ./...
 
 race: ## The same tests under the race detector
 	$(GO) test -race ./...
+
+dist: ## Write an archive for each of PLATFORMS, and their checksums, into dist/
+	deploy/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
+
+test-dist: ## Run the demo from this platform's archive, and after go install
+	deploy/test-dist.sh
+
+COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
+PROJECT ?= cain
+IMAGE ?= $(PROJECT):local
+CLUSTER = CGO_ENABLED=0 $(GO) run -trimpath ./deploy/compose -compose '$(COMPOSE)' -project '$(PROJECT)' -image '$(IMAGE)' \
+	-dir '$(CLUSTER_DIR)' -nodes '$(or $(NODES),0)' -port '$(or $(FIRST_PORT),0)'
+
+image: ## Build the container image IMAGE
+	GOOS=linux $(BUILD) -o bin/image/ ./cmd/cainnode
+	mkdir -p bin/image/state && chmod 755 bin/image/cainnode
+	docker build --quiet --tag '$(IMAGE)' .
+
+up: build image ## Start a cluster in Docker Compose: three nodes, or NODES=5
+	@$(CLUSTER) up
+
+down: ## Stop that cluster, and keep its data
+	@$(CLUSTER) down
+
+destroy: ## Stop that cluster, and delete its data and keys
+	@$(CLUSTER) destroy
+
+test-compose: ## Kill and cut off the containers of Compose clusters of its own
+	$(GO) test -tags compose -count=1 -timeout 8m -v ./deploy/compose
 
 FUZZTIME ?= 1m
 
@@ -32,9 +68,9 @@ bench-audit: ## Export and verify a journal of each size in RECORDS
 lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
 	$(GO) mod tidy -diff
-	$(GO) vet ./...
+	$(GO) vet -tags compose ./...
 	GOOS=darwin $(GO) build ./...
-	$(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run --build-tags compose ./...
 
 evaluate: ## Measure the command assessor and the note scanner on DATA=folder
 	$(GO) run ./internal/assess/cmd/evaluate "$(or $(DATA),$(error set DATA to the data folder))"

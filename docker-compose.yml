@@ -1,0 +1,52 @@
+# A cluster on one machine. Start it with 'make up', which builds the image and
+# puts each node's keys into that node's volume. See docs/deployment.md.
+x-node: &node
+  image: ${CAIN_IMAGE:-cain:local}
+  restart: unless-stopped
+  # A node drains for up to 6 seconds.
+  stop_grace_period: 20s
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Without this, the name of a stopped node would be looked up outside the cluster.
+  dns: [127.0.0.1]
+  healthcheck:
+    test: [CMD, /cainnode, health]
+    interval: 3s
+    timeout: 5s
+    retries: 3
+    start_period: 30s
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+services:
+  n1:
+    <<: *node
+    ports: ["127.0.0.1:${CAIN_N1_PORT:-7411}:7400"]
+    volumes: ["n1:/var/lib/cain"]
+  n2:
+    <<: *node
+    ports: ["127.0.0.1:${CAIN_N2_PORT:-7412}:7400"]
+    volumes: ["n2:/var/lib/cain"]
+  n3:
+    <<: *node
+    ports: ["127.0.0.1:${CAIN_N3_PORT:-7413}:7400"]
+    volumes: ["n3:/var/lib/cain"]
+  n4:
+    <<: *node
+    profiles: [five]
+    ports: ["127.0.0.1:${CAIN_N4_PORT:-7414}:7400"]
+    volumes: ["n4:/var/lib/cain"]
+  n5:
+    <<: *node
+    profiles: [five]
+    ports: ["127.0.0.1:${CAIN_N5_PORT:-7415}:7400"]
+    volumes: ["n5:/var/lib/cain"]
+
+volumes:
+  n1:
+  n2:
+  n3:
+  n4:
+  n5:
