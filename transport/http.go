@@ -32,14 +32,42 @@ type Backend interface {
 	Ready() error
 	// NewAudit returns what serves the journal. A handler calls it once.
 	NewAudit() AuditBackend
+	// Metrics returns what answers a scrape. A handler calls it once.
+	Metrics() http.Handler
 	BackupBackend
 }
 
-// NewHandler returns the HTTP API. Every answer but a stream is an api.Reply,
-// under the status of its code.
+// NewHandler returns the HTTP API, which openapi.yaml describes. Every answer but
+// a stream, the metrics and that description is an api.Reply, under the status
+// of its code.
 func NewHandler(backend Backend) http.Handler {
-	s := server{backend}
 	mux := http.NewServeMux()
+	for pattern, handler := range newRoutes(backend) {
+		mux.Handle(pattern, handler)
+	}
+	mux.HandleFunc("/", notFound)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The mux would answer these itself, with a redirect or in plain text.
+		if p := r.URL.Path; !strings.HasPrefix(p, "/") || p != path.Clean(p) {
+			notFound(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// routes has the handler of each path that the API serves.
+type routes map[string]http.Handler
+
+func (r routes) Handle(pattern string, handler http.Handler) {
+	if r[pattern] != nil {
+		panic("transport: two handlers for " + pattern)
+	}
+	r[pattern] = handler
+}
+
+func newRoutes(backend Backend) routes {
+	s, mux := server{backend}, routes{}
 	mux.Handle("/fabric/commands", endpoint{http.MethodPost, s.command})
 	mux.Handle("/fabric/commands/batch", endpoint{http.MethodPost, s.batch})
 	mux.Handle("/fabric/contracts/forecast", endpoint{http.MethodPost, s.preview})
@@ -51,15 +79,9 @@ func NewHandler(backend Backend) http.Handler {
 	mux.Handle("/fabric/status", endpoint{http.MethodGet, s.status})
 	mux.Handle("/healthz", endpoint{http.MethodGet, func(*http.Request) api.Reply { return api.Success(nil) }})
 	mux.Handle("/readyz", endpoint{http.MethodGet, s.ready})
-	mux.HandleFunc("/", notFound)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// The mux would answer these itself, with a redirect or in plain text.
-		if p := r.URL.Path; !strings.HasPrefix(p, "/") || p != path.Clean(p) {
-			notFound(w, r)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	})
+	mux.Handle("/metrics", document{backend.Metrics()})
+	mux.Handle("/openapi.yaml", document{http.HandlerFunc(serveDescription)})
+	return mux
 }
 
 type server struct{ backend Backend }
@@ -75,6 +97,17 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	writeReply(w, e.answer(r))
+}
+
+// A document is read with GET, and is not a reply.
+type document struct{ handler http.Handler }
+
+func (d document) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		wrongMethod(w, r, http.MethodGet)
+		return
+	}
+	d.handler.ServeHTTP(w, r)
 }
 
 func wrongMethod(w http.ResponseWriter, r *http.Request, allowed string) {

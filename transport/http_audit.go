@@ -32,7 +32,7 @@ type AuditBackend interface {
 
 type auditServer struct{ backend AuditBackend }
 
-func (s auditServer) register(mux *http.ServeMux) {
+func (s auditServer) register(mux routes) {
 	mux.Handle(api.PathJournal, endpoint{http.MethodGet, s.page})
 	mux.Handle(api.PathJournal+"/{index}", endpoint{http.MethodGet, s.record})
 	mux.Handle(api.PathCheckpoint, endpoint{http.MethodGet, s.checkpoint})

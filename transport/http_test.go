@@ -22,6 +22,8 @@ const record = `{"domain":"d","body":{"n":1},"key":"k","sig":"s"}`
 
 // recorder accepts everything, and answers a command with its signature.
 type recorder struct {
+	transport.Backend // for the methods that no test here reaches
+
 	requests []api.Request
 	queries  []api.Query
 	notReady error
@@ -49,6 +51,12 @@ func (b *recorder) Preview(ctx context.Context, request api.Request) api.Reply {
 }
 
 func (b *recorder) NewAudit() transport.AuditBackend { return nil }
+
+func (b *recorder) Backup(context.Context, contract.Signed, io.Writer) api.Reply {
+	return api.Success(nil)
+}
+
+func (b *recorder) Metrics() http.Handler { return http.NotFoundHandler() }
 
 func (b *recorder) Ready() error { return b.notReady }
 
