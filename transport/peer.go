@@ -44,7 +44,8 @@ type PeerNetwork struct {
 }
 
 // NewPeerNetwork takes over listener for a node of cluster, and reaches other
-// nodes through dial. Their calls wait until Serve.
+// nodes through dial. Their calls wait until Serve. It is for listener and dial to
+// authenticate nodes; a handshake at the first Read shares the greeting's deadline.
 func NewPeerNetwork(cluster string, listener net.Listener, dial func(ctx context.Context, address string) (net.Conn, error)) *PeerNetwork {
 	id := sha256.Sum256([]byte(cluster))
 	p := &PeerNetwork{
@@ -108,9 +109,9 @@ func (p *PeerNetwork) accept() {
 // route hands conn to the channel that its greeting names.
 func (p *PeerNetwork) route(conn net.Conn) {
 	got := make([]byte, len(p.greeting)+1)
-	_ = conn.SetReadDeadline(time.Now().Add(peerGreetingTimeout))
+	_ = conn.SetDeadline(time.Now().Add(peerGreetingTimeout))
 	_, err := io.ReadFull(conn, got)
-	_ = conn.SetReadDeadline(time.Time{})
+	_ = conn.SetDeadline(time.Time{})
 	channel := p.channels[got[len(p.greeting)]]
 	if err != nil || channel == nil || !bytes.HasPrefix(got, p.greeting) {
 		conn.Close()

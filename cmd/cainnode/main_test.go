@@ -85,7 +85,7 @@ func TestUsageErrorsNameTheCause(t *testing.T) {
 	for want, args := range map[string][]string{
 		"--config is missing": {"run"},
 		"leader_lease (2s)":   {"run", "--config", config},
-		"--log-level":         {"run", "--log-level", "loud"},
+		"--log-level":         {"run", "--config", config, "--log-level", "loud"},
 		"--port must be":      {"dev", "--dir", t.TempDir(), "--port", "65535"},
 	} {
 		if err := execute(t.Context(), io.Discard, args...); err == nil || !strings.Contains(err.Error(), want) {

@@ -2,9 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
+	"os"
+	"os/signal"
+	"syscall"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/node"
@@ -18,33 +19,46 @@ func newRun() *cobra.Command {
 
 'cainctl cluster init' writes a folder for each node, with its node.yaml.
 After a disk fault, or if its journal is not the majority's, the node says so
-and exits with status 1.`,
+and exits with status 1. SIGHUP reloads the certificates.
+
+A flag overrides its environment variable, which overrides node.yaml.`,
 		Example: "  cainnode run --config cluster/n1/node.yaml",
 		Args:    cobra.NoArgs,
 	}
-	path := cmd.Flags().String("config", "", "the node's node.yaml")
-	level := addLogLevel(cmd, hclog.Info)
+	load := addSettings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *path == "" {
-			return errors.New("--config is missing; 'cainctl cluster init' writes a node.yaml for each node")
-		}
-		config, err := node.LoadConfig(*path, cmd.ErrOrStderr(), level.Level)
+		file, err := load()
 		if err != nil {
 			return err
 		}
-		n, err := node.Start(config)
+		config, err := node.NewConfig(file, cmd.ErrOrStderr())
 		if err != nil {
-			return failure{err}
+			return err
 		}
-		select {
-		case <-n.Done(): // no Close: it could wait for ever on the disk that failed
-			return failure{n.Err()}
-		case <-cmd.Context().Done():
-		}
-		if err := n.Shutdown(context.Background()); err != nil {
-			return failure{err}
-		}
-		return nil
+		return serve(cmd.Context(), config)
 	}
 	return cmd
+}
+
+func serve(ctx context.Context, config node.Config) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	n, err := node.Start(config)
+	if err != nil {
+		return failure{err}
+	}
+	for {
+		select {
+		case <-hangups:
+			_ = n.ReloadCertificates() // it logs the cause
+		case <-n.Done(): // no Close: it could wait for ever on the disk that failed
+			return failure{n.Err()}
+		case <-ctx.Done():
+			if err := n.Shutdown(context.WithoutCancel(ctx)); err != nil {
+				return failure{err}
+			}
+			return nil
+		}
+	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +18,14 @@ func group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
 }
 
 func clusterCommand(a *app.App) *cobra.Command {
+	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
+	return group("cluster", "Set up and look after a cluster", commands...)
+}
+
+func clusterInitCommand(a *app.App) *cobra.Command {
 	var dir string
 	var specs []string
+	var options clusterdir.Options
 	cmd := &cobra.Command{
 		Use:   "init --dir D --node ID=HOST:PORT ...",
 		Short: "Write the keys and configuration of a new cluster",
@@ -28,19 +35,65 @@ that clients need. Nothing is started, and nothing is overwritten.
 PORT serves the API, and PORT+1 the other nodes. Three nodes survive the loss of
 one, and five of two. --tenant sets the profile's tenant, which is "dev" otherwise.
 
+Nodes always use mutual TLS with each other, under a CA whose key is written to
+keys/ca.key. The API uses TLS if any node is not on loopback, or with --tls.
+
 Move each node's folder to its machine and start it with 'cainnode run'. Then
 create the tenant with 'cainctl tenant create'.`,
 		Example: `  cainctl cluster init --dir prod --tenant acme \
     --node n1=127.0.0.1:7400 --node n2=127.0.0.1:7402 --node n3=127.0.0.1:7404`,
 		Args: app.Args(),
-		RunE: func(*cobra.Command, []string) error { return initCluster(a, dir, specs) },
+		RunE: func(*cobra.Command, []string) error { return initCluster(a, dir, specs, options) },
 	}
 	cmd.Flags().StringVar(&dir, "dir", "", "the `FOLDER` to write")
 	cmd.Flags().StringSliceVar(&specs, "node", nil, "a node, as `ID=HOST:PORT`; repeatable")
-	return group("cluster", "Set up a cluster", cmd)
+	cmd.Flags().BoolVar(&options.TLS, "tls", false, "serve the API over TLS even on loopback")
+	cmd.Flags().StringSliceVar(&options.Endpoints, "endpoint", nil, "a `URL` for the profile, in place of the nodes' addresses; repeatable")
+	cmd.Flags().StringSliceVar(&options.Names, "san", nil, "a further `HOST` name or address for the API certificates; repeatable")
+	return cmd
 }
 
-func initCluster(a *app.App, dir string, specs []string) error {
+func clusterCertsCommand(a *app.App) *cobra.Command {
+	var dir, id string
+	var names []string
+	cmd := &cobra.Command{
+		Use:   "certs --dir D --node ID",
+		Short: "Renew a node's certificates",
+		Long: `Write a new peer.pem, peer.key, api.pem and api.key into the node's folder in D,
+signed by the cluster's CA. Copy them to the node, which loads them as it runs.
+
+The API certificate keeps the names of the one that it replaces. If the node's
+folder is no longer in D, give the node's host with --san.`,
+		Example: "  cainctl cluster certs --dir prod --node n1 --san n1.example.com",
+		Args:    app.Args(),
+		RunE: func(*cobra.Command, []string) error {
+			if dir == "" || id == "" {
+				return app.Usagef("both --dir and --node are needed").WithHint("see 'cainctl cluster certs --help'")
+			}
+			if err := clusterdir.Renew(dir, id, names); err != nil {
+				return folderError(err)
+			}
+			folder := filepath.Join(dir, id)
+			return a.Result(map[string]any{"node": id, "folder": folder}, func() {
+				a.Printf("Wrote peer.pem, peer.key, api.pem and api.key to %s. Copy them to the node; it needs no restart.\n", folder)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&dir, "dir", "", "the cluster's `FOLDER`")
+	cmd.Flags().StringVar(&id, "node", "", "the node's `ID`")
+	cmd.Flags().StringSliceVar(&names, "san", nil, "a further `HOST` name or address for the API certificate; repeatable")
+	return cmd
+}
+
+// folderError tells a fault in the cluster's folder from one in the command line.
+func folderError(err error) error {
+	if _, disk := errors.AsType[*fs.PathError](err); disk || errors.Is(err, clusterdir.ErrExists) {
+		return err
+	}
+	return app.Usagef("%w", err)
+}
+
+func initCluster(a *app.App, dir string, specs []string, options clusterdir.Options) error {
 	if dir == "" || len(specs) == 0 {
 		return app.Usagef("both --dir and --node are needed").WithHint("see 'cainctl cluster init --help'")
 	}
@@ -52,11 +105,10 @@ func initCluster(a *app.App, dir string, specs []string) error {
 		}
 		configs[nodes[i].ID] = clusterdir.NodeConfigPath(dir, nodes[i].ID)
 	}
-	profile, err := clusterdir.Init(dir, nodes, clusterdir.Options{Tenant: a.TenantFlag()})
-	if _, disk := errors.AsType[*fs.PathError](err); disk || errors.Is(err, clusterdir.ErrExists) {
-		return err
-	} else if err != nil {
-		return app.Usagef("%w", err)
+	options.Tenant = a.TenantFlag()
+	profile, err := clusterdir.Init(dir, nodes, options)
+	if err != nil {
+		return folderError(err)
 	}
 	if len(nodes) < 3 {
 		a.Warnf("a cluster of fewer than three nodes stops when any one does")

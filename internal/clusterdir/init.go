@@ -2,9 +2,12 @@
 //
 //	trust.json        the first roster, signed by the admin
 //	profile.json      where clients find the cluster
+//	ca.pem            the cluster's certificate authority
+//	keys/ca.key       its key, which no node gets
 //	keys/admin        and a key for each identity that signs from here
 //	<id>/             all that one node needs, to be moved to its machine
 //	  node.yaml  node.key  trust.json  data/bootstrap
+//	  ca.pem  peer.pem  peer.key  api.pem  api.key
 package clusterdir
 
 import (
@@ -17,8 +20,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/goccy/go-yaml"
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
@@ -40,6 +41,12 @@ var ErrExists = errors.New("already holds a cluster")
 type Options struct {
 	// Tenant is the tenant that the profile names. The default is DevTenant.
 	Tenant string
+	// TLS makes the API use TLS even if every node is on loopback.
+	TLS bool
+	// Endpoints, if any, are the profile's URLs in place of the nodes' own addresses.
+	Endpoints []string
+	// Names are further host names and addresses for every API certificate.
+	Names []string
 }
 
 // ProfilePath returns the path of the profile in dir.
@@ -63,6 +70,10 @@ func Init(dir string, nodes []Node, options Options) (*client.Profile, error) {
 	if err := checkNodes(nodes); err != nil {
 		return nil, err
 	}
+	options, err := options.resolve(nodes)
+	if err != nil {
+		return nil, err
+	}
 	entries, err := plannedEntries(dir, nodes)
 	if err != nil {
 		return nil, err
@@ -76,7 +87,7 @@ func Init(dir string, nodes []Node, options Options) (*client.Profile, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(stage)
-	if err := writeCluster(stage, nodes, tenant); err != nil {
+	if err := writeCluster(stage, nodes, tenant, options); err != nil {
 		return nil, err
 	}
 	for _, name := range entries {
@@ -93,7 +104,7 @@ func plannedEntries(dir string, nodes []Node) ([]string, error) {
 	if Exists(dir) {
 		return nil, fmt.Errorf("%s %w; choose another folder", dir, ErrExists)
 	}
-	entries := []string{keysDir, profileFile, trustFile}
+	entries := []string{keysDir, caFile, profileFile, trustFile}
 	for _, node := range nodes {
 		if slices.Contains(entries, node.ID) {
 			return nil, fmt.Errorf("a node cannot be called %s: the cluster's folder needs that name", node.ID)
@@ -108,20 +119,28 @@ func plannedEntries(dir string, nodes []Node) ([]string, error) {
 	return entries, nil
 }
 
-func writeCluster(dir string, nodes []Node, tenant string) error {
+func writeCluster(dir string, nodes []Node, tenant string, options Options) error {
 	admin, err := keys.Generate(filepath.Join(dir, keysDir, adminName))
 	if err != nil {
 		return err
 	}
 	roster := quorum.Roster{Cluster: strings.ToLower(rand.Text()[:16]), Seq: 1, Admins: []contract.Key{admin.Key()}}
-	profile := client.Profile{Cluster: roster.Cluster, Tenant: tenant}
+	profile := client.Profile{Cluster: roster.Cluster, Tenant: tenant, Endpoints: options.Endpoints}
+	if options.TLS {
+		profile.CA = caFile
+	}
+	if err := writeAuthority(dir, roster.Cluster); err != nil {
+		return err
+	}
 	for _, node := range nodes {
-		key, err := writeNode(dir, node, nodes)
+		key, err := writeNode(dir, roster.Cluster, node, nodes, options)
 		if err != nil {
 			return err
 		}
+		if err := markFounder(dir, node.ID); err != nil {
+			return err
+		}
 		roster.Nodes = append(roster.Nodes, quorum.Node{ID: node.ID, Key: key})
-		profile.Endpoints = append(profile.Endpoints, "http://"+node.API)
 	}
 	if err := roster.Validate(); err != nil {
 		return err
@@ -136,25 +155,6 @@ func writeCluster(dir string, nodes []Node, tenant string) error {
 		}
 	}
 	return errors.Join(writeJSON(filepath.Join(dir, trustFile), trust), writeJSON(ProfilePath(dir), profile))
-}
-
-// writeNode writes a node's folder but for trust.json, which needs every node's key.
-func writeNode(dir string, node Node, nodes []Node) (contract.Key, error) {
-	config := NodeConfig{ID: node.ID, API: node.API, Peer: node.Peer, DataDir: "data", Key: "node.key", Trust: trustFile, Peers: nodes}
-	folder := filepath.Join(dir, node.ID)
-	if err := os.MkdirAll(filepath.Join(folder, config.DataDir), 0o700); err != nil {
-		return "", err
-	}
-	signer, err := keys.Generate(filepath.Join(folder, config.Key))
-	if err != nil {
-		return "", err
-	}
-	text, err := yaml.Marshal(config)
-	if err != nil {
-		return "", err
-	}
-	return signer.Key(), errors.Join(os.WriteFile(NodeConfigPath(dir, node.ID), text, 0o644),
-		os.WriteFile(filepath.Join(folder, config.BootstrapMarker()), nil, 0o600))
 }
 
 func writeJSON(path string, v any) error {

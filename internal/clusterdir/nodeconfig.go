@@ -2,14 +2,19 @@ package clusterdir
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/goccy/go-yaml"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/pki"
 )
 
 // NodeConfig is a node.yaml. Its paths are relative to that file, so a node's
@@ -17,15 +22,19 @@ import (
 type NodeConfig struct {
 	ID string `yaml:"id"`
 	// API and Peer are the HOST:PORT on which the node serves clients and other nodes.
-	API     string `yaml:"api"`
-	Peer    string `yaml:"peer"`
-	DataDir string `yaml:"data_dir"`
-	Key     string `yaml:"key"`
-	Trust   string `yaml:"trust"`
+	API     string    `yaml:"api"`
+	Peer    string    `yaml:"peer"`
+	DataDir string    `yaml:"data_dir"`
+	Key     string    `yaml:"key"`
+	Trust   string    `yaml:"trust"`
+	TLS     pki.Files `yaml:",inline"`
 	// Peers lists the cluster's nodes, this one included.
 	Peers []Node `yaml:"peers"`
 	// Webhooks has, by tenant or "*", the URL that hears of waiting approvals.
 	Webhooks map[string]string `yaml:"webhooks,omitempty"`
+
+	LogLevel  string `yaml:"log_level,omitempty"`
+	LogFormat string `yaml:"log_format,omitempty"`
 
 	Tuning Tuning `yaml:",inline"`
 }
@@ -36,7 +45,8 @@ type NodeConfig struct {
 func (c *NodeConfig) BootstrapMarker() string { return filepath.Join(c.DataDir, "bootstrap") }
 
 // LoadNodeConfig reads a node.yaml, refusing unknown fields, and makes its paths absolute.
-func LoadNodeConfig(path string) (*NodeConfig, error) {
+// Later overrides win. A path in one is relative to the working directory.
+func LoadNodeConfig(path string, overrides ...Override) (*NodeConfig, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -45,19 +55,32 @@ func LoadNodeConfig(path string) (*NodeConfig, error) {
 	if err := yaml.UnmarshalWithOptions(bytes.TrimPrefix(text, []byte("\uFEFF")), &c, yaml.Strict()); err != nil {
 		return nil, fmt.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
 	}
-	if err := c.validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
+	if err := c.anchor(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	for _, p := range []*string{&c.DataDir, &c.Key, &c.Trust} {
-		if !filepath.IsAbs(*p) {
+	sources := []string{path}
+	for _, override := range overrides {
+		if err := override.apply(&c); err != nil {
+			return nil, err
+		}
+		sources = append(sources, override.Source)
+	}
+	c.LogLevel, c.LogFormat = strings.ToLower(cmp.Or(c.LogLevel, "info")), strings.ToLower(cmp.Or(c.LogFormat, "text"))
+	if err := c.validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", strings.Join(sources, ", "), err)
+	}
+	return &c, c.anchor(".")
+}
+
+// anchor makes the paths absolute, taking them from dir.
+func (c *NodeConfig) anchor(dir string) error {
+	dir, err := filepath.Abs(dir)
+	for _, p := range []*string{&c.DataDir, &c.Key, &c.Trust, &c.TLS.CA, &c.TLS.PeerCert, &c.TLS.PeerKey, &c.TLS.APICert, &c.TLS.APIKey} {
+		if *p != "" && !filepath.IsAbs(*p) {
 			*p = filepath.Join(dir, *p)
 		}
 	}
-	return &c, nil
+	return err
 }
 
 func (c *NodeConfig) validate() error {
@@ -77,5 +100,20 @@ func (c *NodeConfig) validate() error {
 	if err := checkNodes(c.Peers); err != nil {
 		return fmt.Errorf("peers: %w", err)
 	}
-	return c.Tuning.Validate()
+	if !slices.Contains([]string{"debug", "info", "warn", "error", "off"}, c.LogLevel) {
+		return fmt.Errorf("log_level is %.80q; it must be debug, info, warn, error or off", c.LogLevel)
+	}
+	if c.LogFormat != "text" && c.LogFormat != "json" {
+		return fmt.Errorf("log_format is %.80q; it must be text or json", c.LogFormat)
+	}
+	if err := c.Tuning.Validate(); err != nil {
+		return err
+	}
+	if c.TLS.CA == "" || c.TLS.PeerCert == "" || c.TLS.PeerKey == "" {
+		return errors.New("ca, peer_cert or peer_key is missing; nodes always use TLS with each other")
+	}
+	if c.TLS.APITLS && (c.TLS.APICert == "" || c.TLS.APIKey == "") {
+		return errors.New("api_cert or api_key is missing, and api_tls needs both")
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/internal/keys"
 	"github.com/cain42/cain/internal/node/clock"
 	"github.com/cain42/cain/internal/node/webhook"
+	"github.com/cain42/cain/internal/pki"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -33,6 +34,7 @@ type Config struct {
 	DataDir         string
 	BootstrapMarker string
 	clusterdir.Tuning
+	TLS      pki.Files
 	Webhooks webhook.URLs
 
 	Log hclog.Logger
@@ -52,6 +54,12 @@ func LoadConfig(path string, output io.Writer, level hclog.Level) (Config, error
 	if err != nil {
 		return Config{}, err
 	}
+	file.LogLevel = level.String()
+	return NewConfig(file, output)
+}
+
+// NewConfig reads the files that a node.yaml names. The node logs to output.
+func NewConfig(file *clusterdir.NodeConfig, output io.Writer) (Config, error) {
 	signer, err := keys.Load(file.Key, nil)
 	if err != nil {
 		return Config{}, err
@@ -67,7 +75,7 @@ func LoadConfig(path string, output io.Writer, level hclog.Level) (Config, error
 	return Config{
 		ID: file.ID, Signer: signer, Trust: trust, Members: file.Peers, API: file.API, Peer: file.Peer,
 		DataDir: file.DataDir, BootstrapMarker: file.BootstrapMarker(), Tuning: file.Tuning, Webhooks: file.Webhooks,
-		Log: newLogger(output, file.ID, level),
+		TLS: file.TLS, Log: newLogger(output, file.ID, hclog.LevelFromString(file.LogLevel), file.LogFormat == "json"),
 	}, nil
 }
 

@@ -13,13 +13,14 @@ import (
 const repeatInterval = 5 * time.Second
 
 // newLogger returns the logger for node id.
-func newLogger(output io.Writer, id string, level hclog.Level) hclog.Logger {
+func newLogger(output io.Writer, id string, level hclog.Level, json bool) hclog.Logger {
 	var mu sync.Mutex
 	logged := map[string]time.Time{}
 	return hclog.New(&hclog.LoggerOptions{
-		Name:   id,
-		Level:  level,
-		Output: output,
+		Name:       id,
+		Level:      level,
+		Output:     output,
+		JSONFormat: json,
 		Exclude: func(severity hclog.Level, message string, _ ...any) bool {
 			if severity < hclog.Warn || level < hclog.Info {
 				return false

@@ -1,13 +1,14 @@
 package node
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
-func TestOnlyLoopbackIsAllowed(t *testing.T) {
-	for address, want := range map[string]bool{
-		"127.0.0.1:1": true, "127.9.9.9:1": true, "[::1]:1": true, "LocalHost:1": true,
-		":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false, "localhost.example:1": false, "127.0.0.1": false,
-	} {
-		if err := requireLoopback(address); (err == nil) != want {
+func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
+	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+		n := &Node{config: Config{API: address}}
+		if err := n.openPorts(); err == nil || !strings.Contains(err.Error(), "set api_tls") {
 			t.Errorf("%s: got %v", address, err)
 		}
 	}
