@@ -55,6 +55,22 @@ paths:
         "200": {$ref: "#/components/responses/OK"}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/members:
+    get:
+      operationId: getMembers
+      summary: Every node that the cluster has had, for an admin
+      responses:
+        "200": {$ref: "#/components/responses/OK"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/backup:
+    get:
+      operationId: getBackup
+      summary: A backup of the whole cluster, for an admin
+      responses:
+        "200": {description: A backup file, content: {application/octet-stream: {}}}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
   /fabric/tenant:
     get:
       operationId: getTenant
@@ -357,7 +373,7 @@ components:
       schema:
         enum: [
           ROSTER, TENANT, IDENTITY, VERSION, PROPOSAL, PLAN, CANCELLATION, MISSION, DECISION, TX_INTENT, LEASE, OUTCOME, APPROVAL,
-          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES]
+          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE]
 
   responses:
     OK:
@@ -422,13 +438,13 @@ components:
       enum: [
         OK, MALFORMED, UNKNOWN_OP, INPUT_MISMATCH, TOO_LARGE, BAD_SIGNATURE, UNKNOWN_KEY, KEY_RETIRED, WRONG_CLUSTER,
         COMMAND_EXPIRED, EXPIRY_TOO_FAR, TOKEN_INVALID, REPLAY, NONCE_REUSED, NOT_FOUND, FORBIDDEN, CAPACITY_EXCEEDED,
-        RATE_LIMITED, UNAVAILABLE, OUTCOME_UNKNOWN, ROSTER_INVALID, TENANT_EXISTS, TENANT_HALTED, NAME_TAKEN, KEY_TAKEN,
-        ROLES_INVALID, IDENTITY_NOT_FOUND, LAST_OPERATOR, FACT_NOT_FOUND, MISSION_CANCELLED, MISSION_COMPLETED,
-        MISSION_SIGNATURE_INVALID, MISSION_EXPIRED, SUCCESSION_INVALID, VERSION_ROLLBACK, STALE_BASE, MISSION_INVALID,
-        MISSION_IDENTITY_CHANGED, PRINCIPAL_IS_AUTHORITY, WIDENING_NOT_APPROVED, PLAN_INVALID, PLAN_VERSION_STALE,
-        PLAN_REWRITES_STARTED_ACTION, PLAN_OUTSIDE_CONTRACT, MISSION_NOT_FOUND, MISSION_SUSPENDED, MISSION_REVOKED,
-        PLAN_NOT_APPROVED, CANCELLATION_INVALID, CRITERION_UNMET, EVIDENCE_MISSING, DELEGATION_TOO_WIDE, DELEGATION_NOT_FOUND,
-        DELEGATION_ENDED, AGENT_NOT_PARTICIPATING, CANCELLATION_CONDITION_HOLDS, DEPENDENCY_INCOMPLETE,
+        RATE_LIMITED, UNAVAILABLE, OUTCOME_UNKNOWN, ROSTER_INVALID, NODE_NOT_JOINING, NODE_NOT_VOTER, MEMBERSHIP_UNSAFE,
+        TENANT_EXISTS, TENANT_HALTED, NAME_TAKEN, KEY_TAKEN, ROLES_INVALID, IDENTITY_NOT_FOUND, LAST_OPERATOR, FACT_NOT_FOUND,
+        MISSION_CANCELLED, MISSION_COMPLETED, MISSION_SIGNATURE_INVALID, MISSION_EXPIRED, SUCCESSION_INVALID, VERSION_ROLLBACK,
+        STALE_BASE, MISSION_INVALID, MISSION_IDENTITY_CHANGED, PRINCIPAL_IS_AUTHORITY, WIDENING_NOT_APPROVED, PLAN_INVALID,
+        PLAN_VERSION_STALE, PLAN_REWRITES_STARTED_ACTION, PLAN_OUTSIDE_CONTRACT, MISSION_NOT_FOUND, MISSION_SUSPENDED,
+        MISSION_REVOKED, PLAN_NOT_APPROVED, CANCELLATION_INVALID, CRITERION_UNMET, EVIDENCE_MISSING, DELEGATION_TOO_WIDE,
+        DELEGATION_NOT_FOUND, DELEGATION_ENDED, AGENT_NOT_PARTICIPATING, CANCELLATION_CONDITION_HOLDS, DEPENDENCY_INCOMPLETE,
         POLICY_VERSION_NOT_ALLOWED, CLASS_NOT_ALLOWED, OUT_OF_SCOPE, DATA_NOT_ALLOWED, PROHIBITED_OUTCOME, PRECONDITION_MISSING,
         NOT_IN_PLAN, STEP_EXHAUSTED, STEP_OUT_OF_ORDER, UNCERTAINTY_TOO_HIGH, BUDGET_EXHAUSTED, APPROVAL_REQUIRED,
         APPROVAL_REJECTED, REQUEST_NOT_FOUND, ADMISSION_NOT_FOUND, ADMISSION_VOID, ADMISSION_EXPIRED, ALREADY_DISPATCHED,
@@ -643,3 +659,17 @@ components:
             args:
               required: [roster]
               properties: {roster: {$ref: "#/components/schemas/Signed"}}
+        - properties:
+            op: {enum: [node.announce]}
+            args:
+              required: [id, key, api, peer]
+              properties:
+                id: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Key"}
+                api: {type: string}
+                peer: {type: string}
+        - properties:
+            op: {enum: [node.abandon, node.lead]}
+            args:
+              required: [id]
+              properties: {id: {$ref: "#/components/schemas/Name"}}
