@@ -1,7 +1,6 @@
 package clusterdir
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -76,10 +75,7 @@ func (o Override) apply(c *NodeConfig) (err error) {
 		field.SetInt(int64(d))
 		want = "a duration such as 500ms"
 	default:
-		var number any
-		if err = yaml.Unmarshal([]byte(text), &number); number == nil {
-			err = errors.New("no value")
-		} else if err == nil {
+		if _, err = strconv.ParseUint(text, 10, 64); err == nil { // YAML would cut a fraction off
 			err = yaml.Unmarshal([]byte(text), field.Addr().Interface())
 		}
 	}
