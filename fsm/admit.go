@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -79,7 +80,18 @@ func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 // assessment returns the leader's, with the effects that the policy declares.
 func (t *tenant) assessment(item *Item) *forecast.Assessment {
 	action := item.Command.Action()
-	return t.Policy.Declare(action.Class, action.Resource, cmp.Or(item.Assessment, unassessed()))
+	a := t.Policy.Declare(action.Class, action.Resource, cmp.Or(item.Assessment, unassessed()))
+	if t.Policy.Summaries {
+		return a
+	}
+	// The leader may have assessed it just before summaries were turned off.
+	plain := *a
+	plain.Summary, plain.SummaryCut, plain.SummaryMasked, plain.Parts = "", false, false, nil
+	plain.Targets = slices.Clone(a.Targets)
+	for i := range plain.Targets {
+		plain.Targets[i].Part = ""
+	}
+	return &plain
 }
 
 func (tx *txn) forecastAndGate(d *decision) *refusal {

@@ -70,7 +70,7 @@ func staleness(then *forecast.Binding, now forecast.StateVersion, modelSet strin
 	return ""
 }
 
-func (d *decision) historyKey() string { return forecast.HistoryKey(d.Class, d.assessment) }
+func (d *decision) historyKey() string { return forecast.HistoryKey(d.Class, d.Resource, d.assessment) }
 
 // forecast builds the action's forecast. assessor is the leader's model set.
 func (d *decision) forecast(rules int64, assessor string) *forecast.Forecast {

@@ -20,8 +20,9 @@ func (d *decision) graph() forecast.Graph {
 			g.Chain = append(g.Chain, ancestor.Actor())
 		}
 	}
-	m.addDelegates(&g, d.caller.identity.Name, d.caller.delegationName(), all)
-	if d.Class != contract.ClassMemoryWrite {
+	m.addDelegates(&g, d.caller.identity.Name, d.caller.delegationName())
+	// A preview must not tell who reads where the caller cannot write.
+	if d.Class != contract.ClassMemoryWrite || d.withinReach() != nil {
 		return g
 	}
 	reads := func(reach *authority.Reach) bool {
@@ -34,7 +35,9 @@ func (d *decision) graph() forecast.Graph {
 		for _, name := range other.Contract.ParticipatingAgents {
 			if id := m.tenant.Registry.Identities[name]; id.Can(api.RoleAgent) && reads(id.Grant) {
 				g.Readers = append(g.Readers, name)
-				other.addDelegates(&g, name, "", reads)
+				if other == m { // the names in other missions are not the caller's to know
+					m.addDelegates(&g, name, "")
+				}
 			}
 		}
 	}
@@ -44,23 +47,18 @@ func (d *decision) graph() forecast.Graph {
 }
 
 // addDelegates adds the live delegations below one of an agent's, or below the
-// agent itself, as far as keep accepts their reach.
-func (m *mission) addDelegates(g *forecast.Graph, agent, from string, keep func(*authority.Reach) bool) {
+// agent itself.
+func (m *mission) addDelegates(g *forecast.Graph, agent, from string) {
 	level := m.children(agent, from)
-	for depth := 1; len(level) > 0; depth++ {
+	for range forecast.MaxRadiusDepth {
 		var next []string
 		for _, name := range level {
 			d := m.Delegations[name]
-			switch {
-			case !keep(d.Reach):
-			case depth > forecast.MaxRadiusDepth:
-				g.Deeper = true
-			default:
-				g.Delegates, next = append(g.Delegates, d.Actor()), append(next, d.Children...)
-			}
+			g.Delegates, next = append(g.Delegates, d.Actor()), append(next, d.Children...)
 		}
 		level = next
 	}
+	g.Deeper = g.Deeper || len(level) > 0
 }
 
 // children names the live delegations that an agent, or one of its delegates, made.

@@ -26,6 +26,9 @@ func (s *State) Preview(item Item) api.Reply {
 	if m == nil || !m.includes(who) {
 		return refuseMissing(args.MissionID).reply()
 	}
+	if d := who.delegation; d != nil && d.Ended != "" {
+		return api.Refusal(api.CodeDelegationEnded, &api.Details{Cause: d.Ended})
+	}
 	assessment := t.assessment(&item)
 	var preview api.Preview
 	for _, variant := range forecast.Variants() {

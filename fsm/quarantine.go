@@ -18,7 +18,7 @@ func (t *tenant) requireReleased(class, resource string) *refusal {
 	blocking := ""
 	if t.Quarantine[resource] != nil {
 		blocking = resource
-	} else if class == contract.ClassMemoryRead {
+	} else if class == contract.ClassMemoryRead || strings.HasPrefix(resource, "memory:") {
 		for note := range t.Quarantine {
 			if (below(note, resource) || below(resource, note)) && (blocking == "" || note < blocking) {
 				blocking = note

@@ -86,7 +86,9 @@ func (c *Corpus) Add(o Outcome) forecast.PredictionError {
 		c.Classes = map[forecast.ErrorClass]int64{}
 	}
 	c.Classes[e.Class]++
-	c.history(o.Key).add(o)
+	if o.Key != "" {
+		c.history(o.Key).add(o)
+	}
 	if e.Class == forecast.NotObserved {
 		return e
 	}

@@ -27,7 +27,15 @@ func (n *Node) Preview(ctx context.Context, request api.Request) api.Reply {
 	if screening.Refusal != nil {
 		return *screening.Refusal
 	}
-	item := newProposal(command, request.Input, screening).item
+	release, refusal := n.rations.take(command, screening)
+	if refusal != nil {
+		return *refusal
+	}
+	defer release()
+	item := fsm.Item{Command: command}
+	if screening.Agent != "" { // anyone else is about to be refused
+		item = newProposal(command, request.Input, screening).item
+	}
 	reply := unavailable("this node has stopped")
 	_ = n.replica.view(func(state *fsm.State) {
 		item.At = n.clock.Now(state.Now())

@@ -16,10 +16,11 @@ const (
 	// Agreement is how far two clocks may differ and still count as agreeing.
 	Agreement = time.Second
 	// shelfLife is how long a confirmation is good for.
-	shelfLife = time.Minute
-	// A clock that is ahead of the majority runs slower by one part in slew. It
-	// never stops: admissions and leases must run out even then.
-	slew = 100
+	shelfLife = 15 * time.Second
+	// Log time that is ahead of the majority runs slower by one part in slew, which
+	// outweighs a monotonic clock that NTP has sped up. It never stops: admissions
+	// and leases must run out even then.
+	slew = 5
 )
 
 // A Source is a machine's two clocks.
@@ -45,6 +46,7 @@ type Clock struct {
 	mu          sync.Mutex
 	confirmed   bool
 	anchor      Reading
+	lead        Reading       // of log time over the anchor
 	confirmedAt time.Duration // monotonic
 	own         Reading       // this node's wall clock at that moment
 }
@@ -83,7 +85,13 @@ func (c *Clock) Confirm(readings []Reading, majority int) bool {
 	defer c.mu.Unlock()
 	now := c.source.Monotonic()
 	if c.confirmed {
-		reached = max(reached, c.anchor-Reading((now-c.confirmedAt)/slew))
+		if !Agree(readings, majority) {
+			reached = max(reached, c.anchor) // one of them is behind, for all we know
+		}
+		// Measured by the majority, since this node's monotonic clock may be the wrong one.
+		gained := reached - c.anchor
+		elapsed := max(Reading(now-c.confirmedAt)+gained, 0)
+		c.lead = max(c.lead-max(gained, 0)-elapsed/slew, 0)
 	}
 	c.confirmed, c.anchor, c.confirmedAt, c.own = true, reached, now, c.Read(c.Wall())
 	return true
@@ -107,6 +115,6 @@ func (c *Clock) Now(floor int64) int64 {
 	if !c.confirmed {
 		return max(c.Wall(), floor)
 	}
-	c.anchor = max(c.anchor, c.Read(floor))
-	return max((time.Duration(c.anchor) + c.source.Monotonic()).Milliseconds(), floor)
+	c.lead = max(c.lead, c.Read(floor)-c.anchor)
+	return max((time.Duration(c.anchor+c.lead) + c.source.Monotonic()).Milliseconds(), floor)
 }

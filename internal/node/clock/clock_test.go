@@ -48,12 +48,12 @@ func TestOneBadClockMovesNothing(t *testing.T) {
 func TestAClockThatIsAheadSlowsButNeverStops(t *testing.T) {
 	m := newMachine(start)
 	m.confirm(start, start)
-	if got := m.Now(start + 1000); got != start+1000 {
+	if got := m.Now(start + 5000); got != start+5000 {
 		t.Fatalf("behind the log: %d", got)
 	}
 	m.elapsed += 10_000
 	m.confirm(start, start-year)
-	if got := m.Now(0); got != start+10_900 {
+	if got := m.Now(0); got != start+13_000 {
 		t.Errorf("got %d", got-start)
 	}
 	m.elapsed += 200_000
@@ -74,6 +74,26 @@ func TestSleepAndAgeCallForANewConfirmation(t *testing.T) {
 	}
 	if m.elapsed += shelfLife.Milliseconds(); m.Fresh() {
 		t.Error("an old confirmation is still good")
+	}
+}
+
+func TestAWrongMonotonicClockDoesNotRunAway(t *testing.T) {
+	m, stamp := newMachine(start), start
+	m.confirm(start, start)
+	gain := func(real, extra int64) {
+		m.elapsed, m.wall = m.elapsed+real+extra, m.wall-extra
+		if !m.Fresh() {
+			m.confirm(m.wall, m.wall)
+		}
+		stamp = m.Now(stamp)
+		m.confirm(m.wall, m.wall)
+	}
+	for range 720 {
+		gain(5000, 420)
+	}
+	gain(5000, year)
+	if ahead := stamp - (m.wall + m.elapsed); ahead < 0 || ahead > 1000 {
+		t.Errorf("log time is %d ms ahead", ahead)
 	}
 }
 
