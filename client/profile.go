@@ -27,6 +27,7 @@ type Profile struct {
 	// verify https endpoints.
 	CA string `json:"ca,omitzero"`
 
+	path    string
 	dir     string
 	trust   *quorum.Trust
 	rootCAs *x509.CertPool
@@ -41,7 +42,7 @@ func LoadProfile(path string) (*Profile, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "profile.json")
 	}
-	p := &Profile{dir: filepath.Dir(path)}
+	p := &Profile{path: path, dir: filepath.Dir(path)}
 	if err := parseFile(path, func(text []byte) error { return cj1.Unmarshal(text, p) }); err != nil {
 		return nil, err
 	}
@@ -91,6 +92,9 @@ func (p *Profile) parseCA(text []byte) error {
 	}
 	return nil
 }
+
+// Path returns the file that the profile was read from.
+func (p *Profile) Path() string { return p.path }
 
 // KeyPath returns where the profile keeps the key of the identity name.
 func (p *Profile) KeyPath(name string) string { return filepath.Join(p.dir, "keys", name) }

@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/clusterdir"
 )
 
 type clusterStatus struct {
@@ -15,15 +19,23 @@ type clusterStatus struct {
 	// Quorum says that the cluster can decide: a majority is ready under one leader.
 	Quorum bool   `json:"quorum"`
 	Leader string `json:"leader,omitzero"`
-	Ready  int    `json:"ready"`
-	// Nodes follow the order of the profile's endpoints.
+	// Ready counts those of the Voters that can serve requests.
+	Ready  int `json:"ready"`
+	Voters int `json:"voters"`
+	// Nodes are the members, or the profile's endpoints if no node answered.
 	Nodes []nodeStatus `json:"nodes"`
+
+	members []api.Member
 }
 
 type nodeStatus struct {
-	Endpoint string `json:"endpoint"`
-	Up       bool   `json:"up"`
-	Error    string `json:"error,omitzero"`
+	ID       string          `json:"id,omitzero"`
+	Member   api.MemberState `json:"member,omitzero"`
+	Endpoint string          `json:"endpoint"`
+	Up       bool            `json:"up"`
+	Error    string          `json:"error,omitzero"`
+	// Lag is how many records the node is behind the one that is furthest on.
+	Lag int64 `json:"lag"`
 	*api.NodeStatus
 }
 
@@ -31,24 +43,63 @@ func statusCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show each node, and whether the cluster can decide",
-		Long: `Ask each of the profile's nodes for its role and the size of its journal. Exits
-with 4 if there is no quorum, in which case no action is admitted. Signs as the
-first of "admin", "operator" and "agent" whose key is at hand.`,
+		Long: `Ask each member for its role and how far its journal has come. Exits with 4 if
+there is no quorum, in which case no action is admitted. Signs as the first of
+"admin", "operator" and "agent" whose key is at hand.`,
 		Example: `  cainctl status
   cainctl status --json | jq -r .leader`,
 		Args: app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.Client("admin", "operator", "agent")
+			status, err := surveyCluster(cmd.Context(), a, a.As("admin", "operator", "agent"))
 			if err != nil {
 				return err
 			}
-			answers := c.Status(cmd.Context())
-			if err := refusedByAll(answers); err != nil {
-				return err
-			}
-			return printStatus(a, summarize(c.Cluster(), answers))
+			return printStatus(a, status)
 		},
 	}
+}
+
+// surveyCluster asks the profile's endpoints, and then any member that they name and the profile lacks.
+func surveyCluster(ctx context.Context, a *app.App, identity string) (clusterStatus, error) {
+	signer, err := a.Signer(identity)
+	if err != nil {
+		return clusterStatus{}, err
+	}
+	profile, err := a.Profile()
+	if err != nil {
+		return clusterStatus{}, err
+	}
+	config := profile.Config(signer)
+	answers, err := askNodes(ctx, config)
+	if err != nil {
+		return clusterStatus{}, app.Usagef("cannot use the profile: %w", err)
+	}
+	if err := refusedByAll(answers); err != nil {
+		return clusterStatus{}, err
+	}
+	config.Endpoints = nil
+	for _, node := range summarize(profile, answers).Nodes {
+		if !node.Up && node.Error == "" && node.Endpoint != "" {
+			config.Endpoints = append(config.Endpoints, node.Endpoint)
+		}
+	}
+	if len(config.Endpoints) > 0 {
+		more, err := askNodes(ctx, config)
+		if err != nil {
+			return clusterStatus{}, err
+		}
+		answers = append(answers, more...)
+	}
+	return summarize(profile, answers), nil
+}
+
+func askNodes(ctx context.Context, config client.Config) ([]client.EndpointStatus, error) {
+	c, err := client.New(config)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	return c.Status(ctx), nil
 }
 
 // refusedByAll tells a key that the cluster doesn't know from a cluster that is down.
@@ -64,19 +115,31 @@ func refusedByAll(answers []client.EndpointStatus) (refusal error) {
 	return refusal
 }
 
-func summarize(cluster string, answers []client.EndpointStatus) clusterStatus {
-	status := clusterStatus{Cluster: cluster}
-	followers := map[string]int{}
+// summarize takes the members from the node that is furthest on.
+func summarize(profile *client.Profile, answers []client.EndpointStatus) clusterStatus {
+	status := clusterStatus{Cluster: profile.Cluster}
+	var furthest api.NodeStatus
 	for _, answer := range answers {
-		node := nodeStatus{Endpoint: answer.Endpoint}
-		switch {
-		case answer.Err != nil:
-			node.Error = answer.Err.Error()
-		case answer.Status.Cluster != cluster:
-			node.Error = fmt.Sprintf("it belongs to the cluster %q", answer.Status.Cluster)
-		default:
-			node.Up, node.NodeStatus = true, &answer.Status
-			if node.Ready {
+		if answer.Err == nil && answer.Status.JournalSize >= furthest.JournalSize {
+			furthest = answer.Status
+		}
+	}
+	status.members = furthest.Members
+	if len(status.members) == 0 {
+		for _, answer := range answers {
+			status.Nodes = append(status.Nodes, nodeStatus{Endpoint: answer.Endpoint, Error: fmt.Sprint(answer.Err)})
+		}
+		status.Voters = len(answers)
+	}
+	followers := map[string]int{}
+	for _, m := range status.members {
+		node := describeMember(profile, m, answers)
+		if node.Up {
+			node.Lag = furthest.JournalSize - node.JournalSize
+		}
+		if m.State == api.MemberVoter {
+			status.Voters++
+			if node.Up && node.Ready {
 				status.Ready++
 				followers[node.Leader]++
 			}
@@ -84,11 +147,35 @@ func summarize(cluster string, answers []client.EndpointStatus) clusterStatus {
 		status.Nodes = append(status.Nodes, node)
 	}
 	for _, node := range status.Nodes {
-		if node.Up && node.Role == "leader" && followers[node.ID] > len(answers)/2 {
+		if node.Up && node.Role == "leader" && followers[node.ID] > status.Voters/2 {
 			status.Quorum, status.Leader = true, node.ID
 		}
 	}
 	return status
+}
+
+// describeMember leaves both Up and Error unset for a member that was not asked.
+func describeMember(profile *client.Profile, m api.Member, answers []client.EndpointStatus) nodeStatus {
+	node := nodeStatus{ID: m.ID, Member: m.State}
+	if i := slices.IndexFunc(answers, func(s client.EndpointStatus) bool { return s.Err == nil && s.Status.ID == m.ID }); i >= 0 {
+		own := answers[i].Status
+		own.Members = nil
+		node.Endpoint, node.Up, node.NodeStatus = answers[i].Endpoint, true, &own
+		return node
+	}
+	if m.API != "" {
+		node.Endpoint = clusterdir.Endpoint(profile, m.API)
+	}
+	for _, answer := range answers {
+		switch {
+		case answer.Endpoint != node.Endpoint:
+		case answer.Err != nil:
+			node.Error = answer.Err.Error()
+		default:
+			node.Error = fmt.Sprintf("the node at this address is %q", answer.Status.ID)
+		}
+	}
+	return node
 }
 
 func printStatus(a *app.App, status clusterStatus) error {
@@ -97,9 +184,9 @@ func printStatus(a *app.App, status clusterStatus) error {
 		for _, node := range status.Nodes {
 			rows = append(rows, node.row())
 		}
-		a.Table([]string{"NODE", "ENDPOINT", "STATE", "ROLE", "JOURNAL"}, rows)
+		a.Table([]string{"NODE", "ENDPOINT", "MEMBER", "STATE", "ROLE", "JOURNAL", "LAG", "MISSING", "VERSION"}, rows)
 		if status.Quorum {
-			a.Printf("Cluster %s has a quorum: %d of %d nodes are ready.\n", status.Cluster, status.Ready, len(status.Nodes))
+			a.Printf("Cluster %s has a quorum: %d of %d nodes are ready.\n", status.Cluster, status.Ready, status.Voters)
 		}
 	})
 	switch {
@@ -110,19 +197,16 @@ func printStatus(a *app.App, status clusterStatus) error {
 	}
 	return &app.Error{Exit: app.ExitUnavailable, Hint: "start the nodes that are down; --json says why each did not answer",
 		Err: fmt.Errorf("no quorum, so no action is admitted: %d of %d nodes are ready, and it takes %d under one leader",
-			status.Ready, len(status.Nodes), len(status.Nodes)/2+1)}
+			status.Ready, status.Voters, status.Voters/2+1)}
 }
 
 func (n nodeStatus) row() []any {
 	if !n.Up {
-		return []any{"-", n.Endpoint, app.Red.Of("down"), "-", "-"}
+		return []any{cmp.Or(n.ID, "-"), cmp.Or(n.Endpoint, "-"), cmp.Or(string(n.Member), "-"), app.Red.Of("down"), "-", "-", "-", "-", "-"}
 	}
-	state, journal := app.Green.Of("ready"), fmt.Sprint(n.JournalSize)
+	state := app.Green.Of("ready")
 	if !n.Ready {
 		state = app.Yellow.Of("not ready")
 	}
-	if n.JournalMissing > 0 {
-		journal += fmt.Sprintf(" (%d to fetch)", n.JournalMissing)
-	}
-	return []any{n.ID, n.Endpoint, state, n.Role, journal}
+	return []any{n.ID, n.Endpoint, string(n.Member), state, n.Role, n.JournalSize, n.Lag, n.JournalMissing, n.Version}
 }

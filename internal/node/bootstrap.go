@@ -51,10 +51,14 @@ func (n *Node) beginLog() error {
 	return n.store.Bootstrap(members)
 }
 
-// awaitsFirstEntry reports whether the node has come to join, and has had nothing yet.
-func (n *Node) awaitsFirstEntry() bool {
+// requireHistory refuses a node with neither a log nor a snapshot, unless it has
+// come to join and has had nothing yet.
+func (n *Node) requireHistory(snapshotIndex uint64) error {
 	last, err := n.store.LastIndex()
-	return err == nil && last == 0 && !n.config.founder() && n.members.known.Get().Seq == 0
+	if err == nil && last == 0 && snapshotIndex == 0 && (n.config.founder() || n.members.known.Get().Seq > 0) {
+		return fmt.Errorf("%w: the Raft log is empty, and the snapshot that replaced it is missing or damaged", ErrWiped)
+	}
+	return err
 }
 
 // ErrWiped reports a node that has lost its data.

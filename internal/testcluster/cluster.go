@@ -14,6 +14,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -138,7 +139,7 @@ func (c *Cluster) Stop(i int) {
 	if n == nil {
 		return
 	}
-	if err := cmp.Or(n.Close(), n.Err()); err != nil && !c.options.ExpectFaults {
+	if err := cmp.Or(n.Close(), n.Err()); err != nil && !errors.Is(err, node.ErrRemoved) && !c.options.ExpectFaults {
 		c.t.Errorf("node %s: %v", c.members[i].ID, err)
 	}
 }

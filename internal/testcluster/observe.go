@@ -22,6 +22,9 @@ func (c *Cluster) Await(what string, done func() bool) {
 // Live lists the nodes that run and are not isolated.
 func (c *Cluster) Live() (live []int) {
 	for i := range c.members {
+		if c.Node(i) == nil {
+			continue
+		}
 		select {
 		case <-c.Node(i).Done():
 		default:
