@@ -81,7 +81,10 @@ func (m *metrics) registerLive() {
 	gauge("cain_journal_records", "Records in the journal, as far as this node has applied it.",
 		func() float64 { return float64(n.replica.progress.Get().size) })
 	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.queue.depth()) })
+	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.storage.short.Load()) })
 	gauge("cain_clock_skew_seconds", "How far this machine's clock is ahead of the cluster's.", func() float64 { return n.ClockSkew().Seconds() })
+	gauge("cain_certificate_expiry_timestamp_seconds", "When the first of the certificates in use expires.",
+		func() float64 { return float64(n.CertificateExpiry().Unix()) })
 	auto.NewGauge(prometheus.GaugeOpts{Name: "cain_build_info", Help: "Always 1. The labels describe this node and its program.",
 		ConstLabels: prometheus.Labels{"node": n.config.ID, "version": Version(), "goversion": runtime.Version(), "rules": strconv.Itoa(fsm.Rules)},
 	}).Set(1)
