@@ -19,6 +19,7 @@ func group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
 
 func clusterCommand(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
+	commands = append(commands, membershipCommands(a)...)
 	return group("cluster", "Set up and look after a cluster", commands...)
 }
 
