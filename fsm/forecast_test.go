@@ -239,7 +239,7 @@ func TestVariantsEachChangeOneThing(t *testing.T) {
 	total := func(v forecast.Variant) int64 {
 		return p.Variants[slices.Index(forecast.Variants(), v)].Forecast.TotalExpectedBP()
 	}
-	if !(total(forecast.NotExecuted) == 0 && total(forecast.ReducedCapability) < total(forecast.AsRequested) && total(forecast.AsRequested) < total(forecast.CompromisedDependency)) {
+	if asked := total(forecast.AsRequested); total(forecast.NotExecuted) != 0 || total(forecast.ReducedCapability) >= asked || asked >= total(forecast.CompromisedDependency) {
 		t.Error("the variants' risks are out of order")
 	}
 	equal(t, preview(w, w.Command("agent", api.OpAdmit, previewOf("m", line)), line).Code, api.CodeUnknownOp)
