@@ -18,6 +18,7 @@ type NodeStatus struct {
 	JournalMissing int64  `json:"journal_missing"`
 	Roster         int64  `json:"roster"`
 	Version        string `json:"version"`
-	// Members are the voters and joining nodes, as far as this node knows.
+	// Members are the voters and joining nodes, as far as this node knows, and any
+	// removed node that has yet to leave.
 	Members []Member `json:"members,omitzero"`
 }

@@ -152,10 +152,12 @@ func TestChangeOfMembersOutlivesItsLeader(t *testing.T) {
 	c.changeLeader()
 	must(c.Client("admin").TransferLeader(t.Context(), c.ID(joiner))) // only a voter of Raft's can lead
 
+	// The leader goes as soon as the roster has changed, so the next may need n1's vote to drop it.
 	c.Remove(0)
-	c.Stop(0)
-	c.changeLeader()
+	c.Stop(joiner)
 	must(c.Client("admin").TransferLeader(t.Context(), c.ID(1)))
+	c.Stop(0)
+	c.Restart(joiner)
 	c.Stop(2) // two of three are a majority, and two of four would not be
 	must(c.Client("admin").TransferLeader(t.Context(), c.ID(joiner)))
 }

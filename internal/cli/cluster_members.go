@@ -13,11 +13,16 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/clusterdir"
 )
 
-const promotePause = 500 * time.Millisecond
+const (
+	promotePause = 500 * time.Millisecond
+	leavePause   = 50 * time.Millisecond
+	leaveTimeout = 30 * time.Second
+)
 
 func membershipCommands(a *app.App) []*cobra.Command {
 	return []*cobra.Command{statusCommand(a), addNodeCommand(a), removeNodeCommand(a), transferLeaderCommand(a)}
@@ -28,6 +33,7 @@ type admin struct {
 	*client.Client
 	app     *app.App
 	profile *client.Profile
+	signer  contract.Signer
 	// all has every node that the cluster has had, and status the present ones.
 	all    []api.Member
 	status clusterStatus
@@ -40,6 +46,9 @@ func openAdmin(ctx context.Context, a *app.App) (*admin, error) {
 	}
 	s := &admin{Client: c, app: a}
 	if s.profile, err = a.Profile(); err != nil {
+		return nil, err
+	}
+	if s.signer, err = a.Signer(a.As("admin")); err != nil {
 		return nil, err
 	}
 	if s.all, err = c.Members(ctx); err != nil {
@@ -141,7 +150,7 @@ func (s *admin) promote(ctx context.Context, id string, deadline time.Time) erro
 			return err
 		}
 		if time.Now().After(deadline) || ctx.Err() != nil {
-			return &app.Error{Exit: app.ExitUnavailable, Err: err, Hint: "run the same command again to resume"}
+			return &app.Error{Err: err, Hint: "run the same command again to resume"}
 		}
 		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Message != said {
 			said = refusal.Message
@@ -186,12 +195,32 @@ func (s *admin) remove(ctx context.Context, id string) error {
 	if err := s.changeEndpoints(s.endpointsAfter(id)); err != nil {
 		return err
 	}
+	if err := s.awaitGone(ctx, id); err != nil {
+		return err
+	}
 	if m.State == api.MemberVoter && s.status.Voters <= 3 {
 		s.app.Warnf("a cluster of fewer than three nodes stops when any one does")
 	}
 	return s.app.Result(map[string]any{"id": id, "member": api.MemberRemoved}, func() {
 		s.app.Printf("%s is removed. Delete its folder, and give clients the updated %s.\n", id, s.profile.Path())
 	})
+}
+
+// awaitGone waits until Raft too has dropped the node. Until then an election may need its vote.
+func (s *admin) awaitGone(ctx context.Context, id string) error {
+	gone := func(answer client.EndpointStatus) bool {
+		return answer.Err == nil && answer.Status.Role == "leader" &&
+			!slices.ContainsFunc(answer.Status.Members, func(m api.Member) bool { return m.ID == id })
+	}
+	config := s.profile.Config(s.signer)
+	config.Endpoints, _ = s.endpointsAfter(id)
+	for deadline := time.Now().Add(leaveTimeout); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(leavePause) {
+		if answers, err := askNodes(ctx, config); err == nil && slices.ContainsFunc(answers, gone) {
+			return nil
+		}
+	}
+	return &app.Error{Exit: app.ExitUnavailable, Hint: "leave it running, and run the same command again",
+		Err: fmt.Errorf("%s is out of the roster, but no leader has confirmed that it has left", id)}
 }
 
 // endpointsAfter returns the endpoints of the voters that answered, and those

@@ -34,7 +34,7 @@ func TestOperatorChangesMembersWithCainctl(t *testing.T) {
 	endpoints := c.Profile.Endpoints
 	cainctl(0, "cainnode run --config", "add", spec, "--wait", "0")
 	cainctl(0, "n4 "+endpoints[joiner]+" joining down", "status")
-	cainctl(app.ExitUnavailable, "run the same command again", "add", spec, "--wait", "1ms")
+	cainctl(app.ExitRefused, "run the same command again", "add", spec, "--wait", "1ms")
 	wantEndpoints(endpoints[:3])
 	c.Restart(joiner)
 	cainctl(0, "n4 is a voter", "add", spec)

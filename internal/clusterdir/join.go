@@ -21,7 +21,7 @@ func PrepareJoin(dir string, node Node, members []api.Member) (api.NodeAnnounceA
 	var none api.NodeAnnounceArgs
 	var peers []Node
 	for _, m := range members {
-		if m.API != "" && m.Peer != "" {
+		if m.State != api.MemberRemoved && m.API != "" && m.Peer != "" {
 			peers = append(peers, Node{ID: m.ID, API: m.API, Peer: m.Peer})
 		}
 	}

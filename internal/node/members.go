@@ -95,10 +95,11 @@ func (n *Node) saveMembers(list memberList) error {
 	return nil
 }
 
-// currentMembers returns the voters and joining nodes, with their addresses.
+// currentMembers returns the voters, the joining nodes and any removed one that
+// Raft has yet to drop, with their addresses.
 func (n *Node) currentMembers() (members []api.Member) {
 	for _, m := range n.members.known.Get().Members {
-		if m.State == api.MemberRemoved {
+		if _, inRaft := n.members.server(m.ID); m.State == api.MemberRemoved && !inRaft {
 			continue
 		}
 		for _, listed := range n.config.Members {

@@ -19,6 +19,7 @@ import (
 func (n *Node) guardMembership(ctx context.Context, command *fsm.Command) *api.Reply {
 	switch args := command.ClusterArgs().(type) {
 	case *api.NodeAnnounceArgs:
+		n.awaitMembers(ctx)
 		return n.guardAddresses(args)
 	case *api.RosterChangeArgs:
 		return n.guardRoster(ctx, args)

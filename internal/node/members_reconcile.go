@@ -69,6 +69,16 @@ func (n *Node) followMembers() error {
 	return nil
 }
 
+// awaitMembers gives reconcile a moment to take in what has been applied, so that
+// whoever has just changed the members sees the change.
+func (n *Node) awaitMembers(ctx context.Context) {
+	ctx, cancel := n.bound(ctx, time.Second)
+	defer cancel()
+	var seq int64
+	_ = n.replica.view(func(state *fsm.State) { seq = state.ClusterSeq() })
+	_, _ = n.members.known.Await(ctx, func(list memberList) bool { return list.Seq >= seq })
+}
+
 // nextStep returns one change that brings Raft closer to the state, or nil. The
 // caller leads, so the state that it reads here is current.
 func (n *Node) nextStep() func(context.Context) error {

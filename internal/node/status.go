@@ -67,6 +67,7 @@ func (n *Node) Status(ctx context.Context, token contract.Signed) api.Reply {
 			return api.Refusal(api.CodeUnknownKey, nil)
 		}
 	}
+	n.awaitMembers(ctx)
 	return api.Success(cj1.MustMarshal(n.View()))
 }
 

@@ -27,7 +27,11 @@ func (c *Cluster) Reserve() (i int, spec string) {
 func (c *Cluster) Announce() int {
 	c.t.Helper()
 	c.AwaitReady()
-	members := c.Node(c.Leader()).View().Members
+	var members []api.Member
+	c.Await("the leader's status", func() bool {
+		members = c.ClientAt(c.Leader(), "admin").Status(c.t.Context())[0].Status.Members
+		return members != nil
+	})
 	i, _ := c.Reserve()
 	announcement, err := clusterdir.PrepareJoin(c.Dir, c.members[i], members)
 	c.must(err)
