@@ -45,6 +45,9 @@ func startCluster(t *testing.T, nodes int) *cluster {
 	c := &cluster{t: t, project: project{name: "cain-test-" + strings.ToLower(rand.Text()[:8]), dir: filepath.Join(t.TempDir(), "a cluster")}}
 	c.shape = shape{c.name, nodes, testcluster.ReservePorts(t, nodes)}
 	t.Cleanup(c.cleanUp)
+	// The tests share bin/, so they build in turn; later builds find nothing to do.
+	c.make("build", "image")
+	t.Parallel()
 	out := c.make("up", fmt.Sprint("NODES=", nodes), fmt.Sprint("FIRST_PORT=", c.shape.FirstPort))
 	if want := "export CAIN_PROFILE='" + c.dir + "/profile.json'"; !strings.Contains(out, want) {
 		t.Fatalf("make up did not print %s:\n%s", want, out)
@@ -75,7 +78,7 @@ func (c *cluster) cleanUp() {
 
 func (c *cluster) tryMake(args ...string) (string, error) {
 	// A fixed VERSION keeps the image the same from one 'make up' to the next.
-	own := []string{"-C", "../..", "PROJECT=" + c.name, "IMAGE=" + c.name + ":local", "CLUSTER_DIR=" + c.dir, "VERSION=" + c.name, "NODES=", "FIRST_PORT="}
+	own := []string{"-C", "../..", "PROJECT=" + c.name, "IMAGE=" + c.name + ":local", "CLUSTER_DIR=" + c.dir, "VERSION=test", "NODES=", "FIRST_PORT="}
 	out, err := exec.Command("make", append(own, args...)...).CombinedOutput()
 	return string(out), err
 }
