@@ -52,7 +52,7 @@ func TestWrongConfigurationIsRefused(t *testing.T) {
 	c.Stop(2)
 	for want, change := range map[string]func(*node.Config){
 		"not the one that trust.json lists": func(config *node.Config) { config.Signer = c.Signer("agent") },
-		"peers lacks n1":                    func(config *node.Config) { config.Members = config.Members[1:] },
+		"peers lacks n3":                    func(config *node.Config) { config.Members = config.Members[:2] },
 		"leader_lease":                      func(config *node.Config) { config.LeaderLease = 2 * config.HeartbeatTimeout },
 	} {
 		config := c.Config(2)
