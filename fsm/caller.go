@@ -133,6 +133,9 @@ type Screening struct {
 func (s *State) Screen(c *Command, now int64) Screening {
 	who, result := s.receive(c, max(now, s.now))
 	screening := Screening{Refusal: result.Refusal, Replay: result.Replay}
+	if result.Replay {
+		who, _ = s.identify(c.body.Tenant, c.signed.Key) // for its root agent
+	}
 	if who.identity == nil {
 		return screening
 	}
@@ -141,15 +144,24 @@ func (s *State) Screen(c *Command, now int64) Screening {
 	if who.can(api.RoleAgent) {
 		screening.Agent = who.identity.Name
 	}
+	screening.Urgent = !result.Replay && t.stops(who, c)
+	return screening
+}
+
+// stops reports whether a command would stop something that is running. One
+// that would not gets no priority, or repeating it could crowd out those that do.
+func (t *tenant) stops(who caller, c *Command) bool {
 	switch c.body.Op {
 	case api.OpMissionCancel:
 		_, refused := t.openCancellation(c.args.(*api.CancelArgs).Cancellation)
-		screening.Urgent = refused == nil
+		return refused == nil
 	case api.OpMissionSuspend:
 		m := t.Missions[c.args.(*api.MissionArgs).MissionID]
-		screening.Urgent = m != nil && m.maySuspend(who) == nil
-	case api.OpTenantHalt, api.OpIdentityRevoke:
-		screening.Urgent = who.can(api.RoleOperator)
+		return m != nil && m.State == api.MissionActive && m.maySuspend(who) == nil
+	case api.OpTenantHalt:
+		return who.can(api.RoleOperator) && !t.Halted
+	case api.OpIdentityRevoke:
+		return who.can(api.RoleOperator) && t.Registry.Identities[c.args.(*api.IdentityRevokeArgs).Name].Can(api.Roles()...)
 	}
-	return screening
+	return false
 }

@@ -177,3 +177,27 @@ func TestNoNestingThatParsesOverflowsARecord(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatStopsSomethingIsUrgent(t *testing.T) {
+	w := start(t)
+	screen := func(signed contract.Signed) fsm.Screening {
+		command, _ := fsm.ParseCommand(signed)
+		fsm.Authenticate([]*fsm.Command{command})
+		return w.State.Screen(command, w.Now)
+	}
+	w.Delegate("agent", "m", "child").OK()
+	replayed := w.Command("child", api.OpAdmit, api.AdmitArgs{MissionID: "m", Action: spend(1)})
+	w.Send(replayed, nil).OK()
+	equal(t, screen(replayed), fsm.Screening{Replay: true, Agent: "agent", Summaries: true})
+
+	for op, args := range map[api.Op]any{
+		api.OpMissionSuspend: api.MissionArgs{MissionID: "m"},
+		api.OpTenantHalt:     api.ReasonArgs{},
+		api.OpIdentityRevoke: api.IdentityRevokeArgs{Name: "bob"},
+	} {
+		urgent := func(name string) bool { return screen(w.Command(name, op, args)).Urgent }
+		byAgent, first := urgent("agent"), urgent("operator")
+		w.Do("operator", op, args).OK()
+		equal(t, []bool{byAgent, first, urgent("operator")}, []bool{false, true, false})
+	}
+}
