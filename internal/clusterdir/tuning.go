@@ -17,7 +17,7 @@ type Tuning struct {
 	LeaderLease time.Duration `yaml:"leader_lease,omitempty"`
 	// RequestTimeout is how long a request waits for a majority; it waits half as long for a leader.
 	RequestTimeout time.Duration `yaml:"request_timeout,omitempty"`
-	// DiskStallLimit is how long a write to the Raft log may take before the node stops.
+	// DiskStallLimit is how long a write to the Raft log, the journal or a snapshot may take before the node stops.
 	DiskStallLimit time.Duration `yaml:"disk_stall_limit,omitempty"`
 
 	// A snapshot is taken if, at a check every one to two SnapshotIntervals, there are
@@ -25,6 +25,12 @@ type Tuning struct {
 	SnapshotInterval time.Duration `yaml:"snapshot_interval,omitempty"`
 	SnapshotEntries  uint64        `yaml:"snapshot_entries,omitempty"`
 	TrailingEntries  uint64        `yaml:"trailing_entries,omitempty"`
+	// SnapshotBytes of new entries also bring a snapshot on, and the trailing
+	// entries are kept only up to TrailingBytes.
+	SnapshotBytes uint64 `yaml:"snapshot_bytes,omitempty"`
+	TrailingBytes uint64 `yaml:"trailing_bytes,omitempty"`
+	// MinFreeBytes is the free space below which a leader takes only urgent commands.
+	MinFreeBytes uint64 `yaml:"min_free_bytes,omitempty"`
 
 	// QueueCommands is how many commands may wait for the log; more are RATE_LIMITED.
 	QueueCommands uint32 `yaml:"queue_commands,omitempty"`
@@ -44,6 +50,9 @@ func (t Tuning) WithDefaults() Tuning {
 	t.SnapshotInterval = cmp.Or(t.SnapshotInterval, 5*time.Second)
 	t.SnapshotEntries = cmp.Or(t.SnapshotEntries, 4096)
 	t.TrailingEntries = cmp.Or(t.TrailingEntries, 4096)
+	t.SnapshotBytes = cmp.Or(t.SnapshotBytes, 64<<20)
+	t.TrailingBytes = cmp.Or(t.TrailingBytes, 64<<20)
+	t.MinFreeBytes = cmp.Or(t.MinFreeBytes, 256<<20)
 	t.QueueCommands = cmp.Or(t.QueueCommands, 4096)
 	t.AgentRate = cmp.Or(t.AgentRate, 10_000)
 	t.TenantRate = cmp.Or(t.TenantRate, 20_000)

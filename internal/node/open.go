@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/internal/journal"
@@ -19,7 +18,7 @@ import (
 // open opens the ports and the data folder, and starts Raft.
 func (n *Node) open() (err error) {
 	c := &n.config
-	if err := errors.Join(c.validateMembers(), c.Validate(), c.Webhooks.Validate()); err != nil {
+	if err := errors.Join(n.openMembers(), c.Validate(), c.Webhooks.Validate()); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
@@ -28,6 +27,7 @@ func (n *Node) open() (err error) {
 	if n.store, err = raftstore.Open(filepath.Join(c.DataDir, "raft.db"), c.DiskStallLimit, n.diskFault); err != nil {
 		return err
 	}
+	n.store.Around = c.Disk.Around
 	if err := n.openPorts(); err != nil {
 		return err
 	}
@@ -36,6 +36,7 @@ func (n *Node) open() (err error) {
 	}
 	n.stream = raftnet.New(n.network, c.ID, n.peerAddress, n.log.Named("raft"))
 	n.replica = newReplica(n.journal, c.Trust, n.stream.Committed, n.fatal)
+	n.replica.onDisk = n.onDisk
 	n.cosigner = n.newCosigner()
 
 	// On a goroutine of its own, which diskFault may end.
@@ -60,16 +61,23 @@ func (n *Node) diskFault(err error) {
 }
 
 func (n *Node) startRaft() error {
-	snapshots, err := openSnapshots(n.config.DataDir, n.log.Named("raft"))
+	files, err := openSnapshots(n.config.DataDir, n.log.Named("raft"))
 	if err != nil {
 		return err
 	}
 	if err := n.bootstrap(); err != nil {
 		return err
 	}
-	if err := checkContinuous(n.store, snapshots); err != nil {
+	newest, err := joinLog(n.store, files)
+	if err == nil {
+		err = n.requireHistory(newest)
+	}
+	if err != nil {
 		return err
 	}
+	snapshots := &snapshotStore{SnapshotStore: files, node: n, resent: make(chan struct{})}
+	snapshots.newest.Set(newest)
+	n.storage.snapshots = snapshots
 	config := n.config.raftConfig()
 	first := n.config.Members[0].ID == n.config.ID
 	if first {
@@ -79,6 +87,7 @@ func (n *Node) startRaft() error {
 	if n.raft, err = raft.NewRaft(config, n.replica, n.store, n.store, snapshots, n.stream); err != nil {
 		return fmt.Errorf("start Raft: %w", err)
 	}
+	snapshots.lastRead.Store(nil) // Raft read it to start from, not to send
 	n.stream.Attach(n.raft)
 	if !first {
 		return nil
@@ -96,37 +105,4 @@ func syncDir(path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
-}
-
-// openSnapshots keeps one snapshot: the log is trimmed to the newest, so Raft
-// could not start from an older one.
-func openSnapshots(dataDir string, log hclog.Logger) (raft.SnapshotStore, error) {
-	store, err := raft.NewFileSnapshotStoreWithLogger(dataDir, 1, log)
-	if err != nil {
-		return nil, err
-	}
-	dir := filepath.Join(dataDir, "snapshots")
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".tmp" { // left by a crash; Raft never removes them
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return store, err
-}
-
-// checkContinuous refuses a log that starts after the snapshot ends, at which Raft would panic.
-func checkContinuous(log raft.LogStore, snapshots raft.SnapshotStore) error {
-	first, err := log.FirstIndex()
-	if err != nil {
-		return err
-	}
-	saved, err := snapshots.List()
-	if err != nil {
-		return err
-	}
-	if len(saved) == 0 && first != 1 || len(saved) > 0 && first > saved[0].Index+1 {
-		return errors.New("the Raft log was trimmed, and the snapshot that replaced its start is missing or damaged")
-	}
-	return nil
 }

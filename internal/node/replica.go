@@ -23,6 +23,7 @@ type replica struct {
 	trust     *quorum.Trust // trust.json
 	committed func(term, index uint64)
 	fatal     func(error)
+	onDisk    func(step string, do func() error) error
 
 	mu     sync.RWMutex
 	state  *fsm.State
@@ -57,7 +58,7 @@ type entry struct {
 }
 
 func newReplica(j *journal.Journal, trust *quorum.Trust, committed func(term, index uint64), fatal func(error)) *replica {
-	return &replica{journal: j, trust: trust, committed: committed, fatal: fatal, state: fsm.New()}
+	return &replica{journal: j, trust: trust, committed: committed, fatal: fatal, onDisk: DiskHooks{}.run, state: fsm.New()}
 }
 
 // Apply returns a *fsm.Applied, or an error if the node has stopped.
@@ -100,7 +101,10 @@ func (r *replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 	next := r.progress.Get()
 	next.index, next.size, next.trust = index, r.state.JournalSize(), r.state.Trust()
 	if len(applied.Bytes) > 0 {
-		if next.root, err = r.journal.Append(applied.First, applied.Bytes); err != nil {
+		if err := r.onDisk(StepJournalAppend, func() (err error) {
+			next.root, err = r.journal.Append(applied.First, applied.Bytes)
+			return err
+		}); err != nil {
 			return applied, err
 		}
 	}

@@ -53,7 +53,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 // Persist syncs the journal first, because Raft then drops the entries that it
 // could be derived from.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
-	err := s.replica.journal.Sync()
+	err := s.replica.onDisk(StepJournalSync, s.replica.journal.Sync)
 	if err == nil {
 		err = s.write(sink)
 	}
@@ -61,7 +61,7 @@ func (s *snapshot) Persist(sink raft.SnapshotSink) error {
 		err = sink.Close() // here, or Raft would only log a failure
 	}
 	if err != nil {
-		s.replica.fatal(fmt.Errorf("save a snapshot: %w", err))
+		s.replica.fatal(fmt.Errorf("take a snapshot: %w", err))
 	}
 	return err
 }
@@ -111,8 +111,11 @@ func (r *replica) Restore(source io.ReadCloser) error {
 // restore checks all that it can before it changes the journal, which it does
 // in one step, and then the state.
 func (r *replica) restore(source io.Reader) error {
-	s, err := readSnapshot(source)
-	if err != nil {
+	var s *snapshot
+	if err := r.onDisk(StepSnapshotRead, func() (err error) {
+		s, err = readSnapshot(source)
+		return err
+	}); err != nil {
 		return err
 	}
 	state, err := fsm.Restore(s.state)
@@ -126,7 +129,7 @@ func (r *replica) restore(source io.Reader) error {
 	if err := r.checkGenesis(state); err != nil {
 		return err
 	}
-	if err := r.journal.Restore(size, s.frontier); err != nil {
+	if err := r.onDisk(StepJournalRestore, func() error { return r.journal.Restore(size, s.frontier) }); err != nil {
 		return err
 	}
 	root, err := r.journal.RootAt(size)

@@ -62,15 +62,18 @@ func (s *Store) LastIndex() (uint64, error) {
 
 // GetLog implements raft.LogStore.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
-	*entry = raft.Log{}
-	err := s.bolt.GetLog(index, entry)
-	if err == nil {
-		err = unseal(entry, index)
-	}
-	if err != nil {
+	if err := s.read(index, entry); err != nil {
 		return s.check(fmt.Sprintf("read entry %d of the Raft log", index), err)
 	}
 	return nil
+}
+
+func (s *Store) read(index uint64, entry *raft.Log) error {
+	*entry = raft.Log{}
+	if err := s.bolt.GetLog(index, entry); err != nil {
+		return err
+	}
+	return unseal(entry, index)
 }
 
 // StoreLog implements raft.LogStore.
@@ -82,12 +85,14 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 	for i, entry := range entries {
 		sealed[i] = seal(*entry)
 	}
-	return s.write("append to the Raft log", func() error { return s.bolt.StoreLogs(sealed) })
+	s.sizes.add(entries...)
+	return s.write(StepAppend, func() error { return s.bolt.StoreLogs(sealed) })
 }
 
 // DeleteRange implements raft.LogStore.
 func (s *Store) DeleteRange(first, last uint64) error {
-	return s.write("trim the Raft log", func() error { return s.bolt.DeleteRange(first, last) })
+	s.sizes.remove(first, last)
+	return s.write(StepTrim, func() error { return s.bolt.DeleteRange(first, last) })
 }
 
 // IsMonotonic makes Raft drop the old log when it installs a snapshot. Entries

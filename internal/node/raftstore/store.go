@@ -17,6 +17,12 @@ import (
 // lockWait replaces bolt's default, which is to wait for ever.
 const lockWait = 250 * time.Millisecond
 
+// The writes to the log, as Around and faults name them.
+const (
+	StepAppend = "append to the Raft log"
+	StepTrim   = "trim the Raft log"
+)
+
 // backend is the part of raftboltdb.BoltStore that a Store uses.
 type backend interface {
 	raft.LogStore
@@ -26,6 +32,10 @@ type backend interface {
 
 // A Store is a raft.LogStore and a raft.StableStore.
 type Store struct {
+	// Around, if set before the first write, is called in place of each, and calls write.
+	Around func(step string, write func() error) error
+
+	sizes      sizes
 	bolt       backend
 	stallLimit time.Duration
 	fault      func(error)
@@ -51,7 +61,11 @@ func Open(path string, stallLimit time.Duration, fault func(error)) (*Store, err
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &Store{bolt: bolt, stallLimit: stallLimit, fault: fault}, nil
+	s := &Store{bolt: bolt, stallLimit: stallLimit, fault: fault}
+	if err := s.measure(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), bolt.Close())
+	}
+	return s, nil
 }
 
 // Close closes the store.
@@ -63,7 +77,12 @@ func (s *Store) write(what string, write func() error) error {
 	watchdog := time.AfterFunc(s.stallLimit, func() {
 		s.fault(fmt.Errorf("%s: the disk has not answered for %v", what, s.stallLimit))
 	})
-	err := write()
+	var err error
+	if s.Around != nil {
+		err = s.Around(what, write)
+	} else {
+		err = write()
+	}
 	watchdog.Stop()
 	return s.check(what, err)
 }
