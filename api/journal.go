@@ -46,7 +46,7 @@ type JournalFilter struct {
 func Kinds() []Kind {
 	return []Kind{KindRoster, KindTenant, KindIdentity, KindVersion, KindProposal, KindPlan, KindCancellation, KindMission,
 		KindDecision, KindIntent, KindLease, KindOutcome, KindApproval, KindDelegation, KindFact, KindPolicy, KindMemory,
-		KindAuditMark, KindRefusal, KindExpiry, KindContinued, KindRules}
+		KindAuditMark, KindRefusal, KindExpiry, KindContinued, KindRules, KindRestore}
 }
 
 // Validate refuses a filter that no record could meet because of a typing

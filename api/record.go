@@ -34,6 +34,7 @@ const (
 	KindExpiry       Kind = "EXPIRY"       // what the passing of time did; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it
 	KindRules        Kind = "RULES"        // the rules version rose
+	KindRestore      Kind = "RESTORE"      // the tenant was restored from a backup; it has no command
 )
 
 // Verdict is a DECISION's answer.

@@ -15,7 +15,7 @@ type BackupBackend interface {
 	Backup(ctx context.Context, token contract.Signed, out io.Writer) api.Reply
 }
 
-func registerBackup(mux *http.ServeMux, backend BackupBackend) {
+func registerBackup(mux routes, backend BackupBackend) {
 	mux.Handle(api.PathBackup, streamEndpoint{"application/octet-stream", func(r *http.Request, out *streamWriter) api.Reply {
 		reply := withToken(r, params{}.parse(r), func(token contract.Signed) api.Reply {
 			return backend.Backup(r.Context(), token, rawStream{out})

@@ -1,0 +1,25 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/cain42/cain/api"
+)
+
+// Backup copies a backup of the whole cluster to w. The signer must be a cluster
+// admin. The bytes are one node's, and are not verified here: check them with
+// 'cainctl cluster backup --check'. After an error, discard them and call again.
+func (c *Client) Backup(ctx context.Context, w io.Writer) error {
+	s, err := c.openStream(ctx, api.PathBackup, "application/octet-stream")
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if _, err := io.Copy(w, s); err != nil {
+		c.leave(s)
+		return fmt.Errorf("copy the backup from %s: %w", s.endpoint, err)
+	}
+	return nil
+}
