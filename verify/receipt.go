@@ -40,6 +40,9 @@ func Receipt(receipt, trust []byte, laterRosters []byte) (*Report, error) {
 		return nil, nowhere.blame(err)
 	}
 	e := certify(answer.Receipt, chain, nil)
+	if e.err == nil {
+		e.err = e.record.RequireCluster(chain.Cluster())
+	}
 	switch {
 	case e.err != nil:
 		return nil, e.blame(e.err)

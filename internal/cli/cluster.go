@@ -20,13 +20,12 @@ func group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
 func clusterCommand(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
 	commands = append(commands, membershipCommands(a)...)
+	commands = append(commands, backupCommands(a)...)
 	return group("cluster", "Set up and look after a cluster", commands...)
 }
 
 func clusterInitCommand(a *app.App) *cobra.Command {
-	var dir string
-	var specs []string
-	var options clusterdir.Options
+	var layout clusterLayout
 	cmd := &cobra.Command{
 		Use:   "init --dir D --node ID=HOST:PORT ...",
 		Short: "Write the keys and configuration of a new cluster",
@@ -44,13 +43,9 @@ create the tenant with 'cainctl tenant create'.`,
 		Example: `  cainctl cluster init --dir prod --tenant acme \
     --node n1=127.0.0.1:7400 --node n2=127.0.0.1:7402 --node n3=127.0.0.1:7404`,
 		Args: app.Args(),
-		RunE: func(*cobra.Command, []string) error { return initCluster(a, dir, specs, options) },
+		RunE: func(*cobra.Command, []string) error { return initCluster(a, &layout) },
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "the `FOLDER` to write")
-	cmd.Flags().StringSliceVar(&specs, "node", nil, "a node, as `ID=HOST:PORT`; repeatable")
-	cmd.Flags().BoolVar(&options.TLS, "tls", false, "serve the API over TLS even on loopback")
-	cmd.Flags().StringSliceVar(&options.Endpoints, "endpoint", nil, "a `URL` for the profile, in place of the nodes' addresses; repeatable")
-	cmd.Flags().StringSliceVar(&options.Names, "san", nil, "a further `HOST` name or address for the API certificates; repeatable")
+	layout.addFlags(cmd)
 	return cmd
 }
 
@@ -94,32 +89,63 @@ func folderError(err error) error {
 	return app.Usagef("%w", err)
 }
 
-func initCluster(a *app.App, dir string, specs []string, options clusterdir.Options) error {
-	if dir == "" || len(specs) == 0 {
-		return app.Usagef("both --dir and --node are needed").WithHint("see 'cainctl cluster init --help'")
+// A clusterLayout is the flags that say where a new cluster goes.
+type clusterLayout struct {
+	dir     string
+	specs   []string
+	options clusterdir.Options
+}
+
+func (l *clusterLayout) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.dir, "dir", "", "the `FOLDER` to write")
+	cmd.Flags().StringSliceVar(&l.specs, "node", nil, "a node, as `ID=HOST:PORT`; repeatable")
+	cmd.Flags().BoolVar(&l.options.TLS, "tls", false, "serve the API over TLS even on loopback")
+	cmd.Flags().StringSliceVar(&l.options.Endpoints, "endpoint", nil, "a `URL` for the profile, in place of the nodes' addresses; repeatable")
+	cmd.Flags().StringSliceVar(&l.options.Names, "san", nil, "a further `HOST` name or address for the API certificates; repeatable")
+}
+
+// nodes checks the flags, and completes the options.
+func (l *clusterLayout) nodes(a *app.App) ([]clusterdir.Node, error) {
+	if l.dir == "" || len(l.specs) == 0 {
+		return nil, app.Usagef("both --dir and --node are needed").WithHint("see 'cainctl cluster init --help'")
 	}
-	nodes, configs := make([]clusterdir.Node, len(specs)), map[string]string{}
-	for i, spec := range specs {
+	nodes := make([]clusterdir.Node, len(l.specs))
+	for i, spec := range l.specs {
 		var err error
 		if nodes[i], err = clusterdir.ParseNode(spec); err != nil {
-			return app.Usagef("--node: %w", err)
+			return nil, app.Usagef("--node: %w", err)
 		}
-		configs[nodes[i].ID] = clusterdir.NodeConfigPath(dir, nodes[i].ID)
-	}
-	options.Tenant = a.TenantFlag()
-	profile, err := clusterdir.Init(dir, nodes, options)
-	if err != nil {
-		return folderError(err)
 	}
 	if len(nodes) < 3 {
 		a.Warnf("a cluster of fewer than three nodes stops when any one does")
 	}
-	path := clusterdir.ProfilePath(dir)
-	return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "nodes": configs}, func() {
-		a.Printf("Wrote cluster %s to %s. Next:\n", profile.Cluster, dir)
-		for _, node := range nodes {
-			a.Printf("  cainnode run --config %s\n", configs[node.ID])
-		}
-		a.Printf("  export CAIN_PROFILE=%s\n  cainctl tenant create %s\n", path, profile.Tenant)
+	l.options.Tenant = a.TenantFlag()
+	return nodes, nil
+}
+
+func (l *clusterLayout) printStart(a *app.App, nodes []clusterdir.Node) {
+	for _, node := range nodes {
+		a.Printf("  cainnode run --config %s\n", clusterdir.NodeConfigPath(l.dir, node.ID))
+	}
+	a.Printf("  export CAIN_PROFILE=%s\n", clusterdir.ProfilePath(l.dir))
+}
+
+func initCluster(a *app.App, l *clusterLayout) error {
+	nodes, err := l.nodes(a)
+	if err != nil {
+		return err
+	}
+	profile, err := clusterdir.Init(l.dir, nodes, l.options)
+	if err != nil {
+		return folderError(err)
+	}
+	configs := map[string]string{}
+	for _, node := range nodes {
+		configs[node.ID] = clusterdir.NodeConfigPath(l.dir, node.ID)
+	}
+	return a.Result(map[string]any{"cluster": profile.Cluster, "profile": clusterdir.ProfilePath(l.dir), "nodes": configs}, func() {
+		a.Printf("Wrote cluster %s to %s. Next:\n", profile.Cluster, l.dir)
+		l.printStart(a, nodes)
+		a.Printf("  cainctl tenant create %s\n", profile.Tenant)
 	})
 }

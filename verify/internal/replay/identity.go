@@ -54,7 +54,7 @@ func (c caller) String() string {
 
 func (t *Tenant) authenticate(r *Record) (caller, error) {
 	if r.command.Op == "tenant.create" && r.Actor == "" {
-		if !t.chain.HasAdmin(r.Signed.Key) {
+		if !t.isAdmin(r.Signed.Key) {
 			return caller{}, fault.Signer.Errorf("the command is not signed by an admin of the cluster")
 		}
 		return caller{}, nil

@@ -77,7 +77,7 @@ type command struct {
 
 // Parse reads a record and checks all that needs no other record. It returns
 // as much of the record as it could read, even with an error.
-func Parse(text []byte, index int64, cluster string) (*Record, error) {
+func Parse(text []byte, index int64) (*Record, error) {
 	r := new(Record)
 	if !wire.IsCanonical(text) {
 		return r, fault.NotCanonical.Errorf("the record is not canonical JSON")
@@ -93,7 +93,7 @@ func Parse(text []byte, index int64, cluster string) (*Record, error) {
 			return r, fault.Unsupported.Errorf("the event %q is unknown; use a newer verifier", e.Type)
 		}
 	}
-	if err := r.openCommand(cluster); err != nil {
+	if err := r.openCommand(); err != nil {
 		return r, err
 	}
 	if err := r.checkKind(); err != nil || r.Kind != "DECISION" {
@@ -102,7 +102,7 @@ func Parse(text []byte, index int64, cluster string) (*Record, error) {
 	return r, r.parseDecision(text, index)
 }
 
-func (r *Record) openCommand(cluster string) error {
+func (r *Record) openCommand() error {
 	if r.Signed == nil {
 		return nil
 	}
@@ -116,8 +116,8 @@ func (r *Record) openCommand(cluster string) error {
 	switch {
 	case c.Nonce == "" || len(c.Args) == 0:
 		return fault.Malformed.Errorf("the command has no nonce or no args")
-	case c.Cluster != cluster || c.Tenant != r.Tenant:
-		return fault.Foreign.Errorf("the command was signed for tenant %q of cluster %q", c.Tenant, c.Cluster)
+	case c.Tenant != r.Tenant:
+		return fault.Foreign.Errorf("the command was signed for tenant %q", c.Tenant)
 	case c.ExpiresAt <= r.At || c.ExpiresAt > r.At+maxCommandLifeMS:
 		return fault.Expired.Errorf("the command had expired, or would last more than five minutes")
 	}
@@ -131,7 +131,7 @@ func (r *Record) checkKind() error {
 	switch ok := r.Code == "OK"; {
 	case r.Signed != nil && !known:
 		return fault.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
-	case r.Signed == nil && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED"):
+	case r.Signed == nil && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || r.Kind == "RESTORE"):
 		fits = ok
 	case r.Kind == "ROSTER" || r.Kind == "RULES":
 		fits = ok && r.Tenant == "" && (r.Signed == nil || op.kind == r.Kind)

@@ -41,7 +41,7 @@ func (t *Tenant) keepRequest(m *missionState, id string, ms int64) {
 }
 
 func (t *Tenant) requestID(r *Record) string {
-	return wire.DigestOf(map[string]any{"action_digest": r.ActionDigest, "actor": r.Actor, "cluster": t.chain.Cluster(), "mission_digest": r.MissionDigest})
+	return wire.DigestOf(map[string]any{"action_digest": r.ActionDigest, "actor": r.Actor, "cluster": t.cluster, "mission_digest": r.MissionDigest})
 }
 
 // approversFor returns the people whom an action certainly needs.

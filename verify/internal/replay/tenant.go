@@ -20,6 +20,9 @@ type Tenant struct {
 	chain *certificate.Chain
 	last  *Record
 	now   int64
+	// cluster is the id that commands name. Before a restore it is not the chain's.
+	cluster       string
+	claimedAdmins map[wire.Key]bool
 
 	identities map[string]*identity
 	keys       map[wire.Key]caller // a retired key has the zero caller
@@ -45,7 +48,8 @@ type Tenant struct {
 
 // New returns a tenant that has no records yet.
 func New(name string, chain *certificate.Chain) *Tenant {
-	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, identities: map[string]*identity{}, keys: map[wire.Key]caller{},
+	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, claimedAdmins: map[wire.Key]bool{},
+		identities: map[string]*identity{}, keys: map[wire.Key]caller{},
 		nonces: map[[16]byte]int64{}, facts: facts{}, quarantine: quarantine{notes: map[string]bool{}, below: map[string]int{}},
 		missions: map[string]*missionState{}, unfinished: map[string]*missionState{}, owed: map[event]bool{}, policyLabels: map[string]bool{}}
 }
@@ -115,6 +119,17 @@ func (t *Tenant) Apply(r *Record) error {
 		}
 		t.advance(r.At)
 	}
+	if r.Seq == 1 {
+		t.cluster = r.command.Cluster
+	}
+	if err := r.RequireCluster(t.cluster); err != nil {
+		return err
+	}
+	if r.Kind == "RESTORE" {
+		if err := t.restore(r); err != nil {
+			return err
+		}
+	}
 	if r.Signed != nil {
 		if err := t.checkOwed(); err != nil { // an EXPIRY record should have come first
 			return err
@@ -140,6 +155,8 @@ func (t *Tenant) Finish(challenge string) error {
 	switch {
 	case t.last.Kind != "AUDIT_MARK":
 		return fault.Truncated.Errorf("the last record is not an AUDIT_MARK, so the export's end is missing")
+	case t.cluster != t.chain.Cluster():
+		return fault.Foreign.Errorf("the commands were signed for cluster %q, and no restore leads from it to the trusted one", t.cluster)
 	case challenge != "" && challenge != t.challenge:
 		return fault.Challenge.Errorf("the export ends with the challenge %q, not %q, so it may be an older one", t.challenge, challenge)
 	}

@@ -109,7 +109,7 @@ func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, erro
 	if err := first(c.Validate(), t.requireHumans(c.Guardians())); err != nil {
 		return nil, err
 	}
-	v.change = mission.Creation(t.chain.Cluster())
+	v.change = mission.Creation(t.cluster)
 	if m.seq > 0 {
 		v.change = mission.Classify(m.contract, c)
 	}

@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/internal/backup"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/quorum"
+)
+
+func backupCommands(a *app.App) []*cobra.Command {
+	return []*cobra.Command{backupCommand(a), restoreCommand(a)}
+}
+
+func backupCommand(a *app.App) *cobra.Command {
+	var out, check, fromNode, trustPath string
+	cmd := &cobra.Command{
+		Use:   "backup (--out FILE [--from-node CONFIG] | --check FILE)",
+		Short: "Save the whole cluster in one verified file",
+		Long: `Save every tenant's state and the whole journal, while the cluster runs. This
+needs an admin's key. The file is read back and verified before it takes its name.
+
+With --from-node, the file is made from the folder of one stopped node instead,
+for when a majority is lost. No majority certifies it: it may hold commands that
+were never committed, and lack some that were acknowledged.`,
+		Example: `  cainctl cluster backup --out monday.cain
+  cainctl cluster backup --check monday.cain --trust prod/trust.json
+  cainctl cluster backup --out last.cain --from-node n2/node.yaml`,
+		Args: app.Args(),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var b *backup.Backup
+			switch {
+			case (out == "") == (check == "") || check != "" && fromNode != "" || check == "" && trustPath != "":
+				return app.Usagef("give --out, perhaps with --from-node; or --check, perhaps with --trust")
+			case check != "":
+				b, err = checkBackup(a, check, trustPath)
+			case fromNode != "":
+				b, err = salvage(fromNode, out)
+			default:
+				b, err = backUp(cmd.Context(), a, out)
+			}
+			if err != nil {
+				return err
+			}
+			warnIfUncertified(a, b)
+			return a.Result(map[string]any{"file": out + check, "node": b.Node, "checkpoint": b.Origin()}, func() {
+				a.Printf("%s is a verified backup of cluster %s, with %d records, from node %s.\n", out+check, b.Cluster, b.Size, b.Node)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write")
+	cmd.Flags().StringVar(&check, "check", "", "verify this `FILE` instead, offline")
+	cmd.Flags().StringVar(&fromNode, "from-node", "", "read the stopped node that this node.yaml `FILE` describes")
+	cmd.Flags().StringVar(&trustPath, "trust", "", "the cluster's trust.json `FILE` (default: the profile's)")
+	return cmd
+}
+
+func warnIfUncertified(a *app.App, b *backup.Backup) {
+	if !b.Origin().Certified {
+		a.Warnf("only node %s vouches for this backup: it may hold uncommitted commands, and lack acknowledged ones", b.Node)
+	}
+}
+
+// loadTrust reads a trust file, or else the profile's.
+func loadTrust(a *app.App, path string) (*quorum.Trust, error) {
+	if path == "" {
+		profile, err := a.Profile()
+		if err != nil {
+			return nil, err
+		}
+		return profile.Config(nil).Trust, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, app.Usagef("--trust: %w", err)
+	}
+	trust, err := quorum.ParseTrust(text)
+	if err != nil {
+		return nil, app.Usagef("%s: %w", path, err)
+	}
+	return trust, nil
+}
+
+func backUp(ctx context.Context, a *app.App, path string) (*backup.Backup, error) {
+	c, err := a.Client("admin")
+	if err != nil {
+		return nil, err
+	}
+	trust, err := loadTrust(a, "")
+	if err != nil {
+		return nil, err
+	}
+	return backup.Save(path, trust, func(w io.Writer) error { return c.Backup(ctx, w) })
+}
+
+func salvage(configPath, path string) (*backup.Backup, error) {
+	config, err := node.LoadConfig(configPath, io.Discard, hclog.Off)
+	if err != nil {
+		return nil, app.Usagef("--from-node: %w", err)
+	}
+	return node.Salvage(config, path)
+}
+
+// withBackup opens a backup under the trust that it must have.
+func withBackup(a *app.App, path, trustPath string, use func(*backup.Backup) error) error {
+	trust, err := loadTrust(a, trustPath)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return app.Usagef("%w", err)
+	}
+	defer file.Close()
+	b, err := backup.Open(file, trust)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return use(b)
+}
+
+func checkBackup(a *app.App, path, trustPath string) (checked *backup.Backup, err error) {
+	err = withBackup(a, path, trustPath, func(b *backup.Backup) error {
+		checked = b
+		return b.Records(func([]byte) error { return nil })
+	})
+	return checked, err
+}
+
+func restoreCommand(a *app.App) *cobra.Command {
+	var trustPath string
+	var layout clusterLayout
+	cmd := &cobra.Command{
+		Use:   "restore FILE --dir D --node ID=HOST:PORT ...",
+		Short: "Write a new cluster that continues a backup",
+		Long: `Verify a backup, and write a cluster's folder as 'cluster init' does, with each
+node holding the backup's data. Nothing is started.
+
+A backup may revive what was cancelled after it. So the new cluster has a new id
+and trust.json, admissions and approvals are void, and every live mission is
+suspended until its principal resumes it.`,
+		Example: `  cainctl cluster restore monday.cain --trust prod/trust.json --dir prod2 --tenant acme \
+    --node n1=cain1.example:7400 --node n2=cain2.example:7400 --node n3=cain3.example:7400`,
+		Args: app.Args("FILE"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			nodes, err := layout.nodes(a)
+			if err != nil {
+				return err
+			}
+			return withBackup(a, args[0], trustPath, func(b *backup.Backup) error {
+				profile, err := node.RestoreCluster(b, layout.dir, nodes, layout.options, time.Now())
+				if err != nil {
+					return err
+				}
+				warnIfUncertified(a, b)
+				path := clusterdir.ProfilePath(layout.dir)
+				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "from": b.Origin()}, func() {
+					a.Printf("Wrote cluster %s to %s, from %d records of cluster %s. Next:\n", profile.Cluster, layout.dir, b.Size, b.Cluster)
+					layout.printStart(a, nodes)
+					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys.\n")
+					a.Printf("Every live mission is suspended until its principal runs 'cainctl mission resume'.\n")
+				})
+			})
+		},
+	}
+	layout.addFlags(cmd)
+	cmd.Flags().StringVar(&trustPath, "trust", "", "the old cluster's trust.json `FILE` (default: the profile's)")
+	return cmd
+}
