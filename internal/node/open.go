@@ -75,7 +75,7 @@ func (n *Node) startRaft() error {
 	if err != nil {
 		return err
 	}
-	snapshots := &snapshotStore{SnapshotStore: files, node: n, resent: make(chan struct{})}
+	snapshots := &snapshotStore{SnapshotStore: files, node: n}
 	snapshots.newest.Set(newest)
 	n.storage.snapshots = snapshots
 	config := n.config.raftConfig()
@@ -84,10 +84,10 @@ func (n *Node) startRaft() error {
 		config.HeartbeatTimeout += time.Millisecond
 		config.ElectionTimeout += time.Millisecond
 	}
-	if n.raft, err = raft.NewRaft(config, n.replica, n.store, n.store, snapshots, n.stream); err != nil {
+	if n.raft, err = raft.NewRaft(config, n.replica, logStore{n.store, snapshots}, n.store, snapshots, n.stream); err != nil {
 		return fmt.Errorf("start Raft: %w", err)
 	}
-	snapshots.lastRead.Store(nil) // Raft read it to start from, not to send
+	go n.stream.Receive(n.ctx.Done(), snapshots.newest.Get)
 	n.stream.Attach(n.raft)
 	if !first {
 		return nil

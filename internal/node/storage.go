@@ -19,8 +19,6 @@ const (
 	handOverEvery = 10 * time.Minute
 	// handOverRetry follows a transfer that failed, and held up urgent commands meanwhile.
 	handOverRetry = 5 * time.Second
-	// outrunEntries is how far outrun moves the log at a time.
-	outrunEntries = 64
 )
 
 // storage is what the node keeps about its disk.
@@ -38,17 +36,8 @@ func (n *Node) watchStorage(ctx context.Context) {
 }
 
 func (n *Node) watchLog(ctx context.Context) {
-	for {
-		var err error
-		select {
-		case <-time.After(storageCheckEvery):
-			err = n.boundLog(ctx)
-		case <-n.storage.snapshots.resent:
-			err = n.outrun(ctx)
-		case <-ctx.Done():
-			return
-		}
-		if err != nil { // the disk's faults stop the node; this one passes, as a change of members does
+	for pause(ctx, storageCheckEvery) {
+		if err := n.boundLog(ctx); err != nil { // the disk's faults stop the node; this one passes, as a change of members does
 			n.log.Debug("put off a snapshot", "error", err)
 		}
 	}
@@ -65,22 +54,6 @@ func (n *Node) boundLog(ctx context.Context) error {
 	}
 	if n.store.BytesBetween(n.storage.snapshots.newest.Get(), n.replica.progress.Get().index) < n.config.SnapshotBytes {
 		return nil
-	}
-	return n.Snapshot(ctx)
-}
-
-// outrun moves the log on and takes a snapshot. A follower whose uncommitted
-// tail reaches past a snapshot installs it, refuses the next append, and is sent
-// it again, until there is one that lies beyond that tail (hashicorp/raft#697).
-func (n *Node) outrun(ctx context.Context) error {
-	for range outrunEntries - 1 {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		n.raft.Barrier(n.config.RequestTimeout) // the wait for the last covers these
-	}
-	if err := n.barrier(ctx); err != nil {
-		return err
 	}
 	return n.Snapshot(ctx)
 }

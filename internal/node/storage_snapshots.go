@@ -8,11 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/cain42/cain/internal/node/raftstore"
 	"github.com/cain42/cain/internal/node/watch"
 )
 
@@ -72,10 +72,8 @@ func joinLog(log raft.LogStore, snapshots raft.SnapshotStore) (uint64, error) {
 // received. Raft would only log it, and try again without end.
 type snapshotStore struct {
 	raft.SnapshotStore
-	node     *Node
-	newest   watch.Value[uint64]    // the index of the newest snapshot
-	lastRead atomic.Pointer[string] // the id of the last one that was read to its end
-	resent   chan struct{}          // signals that the same one was, again
+	node   *Node
+	newest watch.Value[uint64] // the index of the newest snapshot
 }
 
 func (s *snapshotStore) must(step string, do func() error) error {
@@ -105,7 +103,7 @@ func (s *snapshotStore) Open(id string) (meta *raft.SnapshotMeta, source io.Read
 		return err
 	})
 	if err == nil {
-		return meta, &snapshotSource{source, s, id, meta.Size}, nil
+		return meta, source, nil
 	}
 	if !errors.Is(err, fs.ErrNotExist) || !s.replaced(id) {
 		s.node.fatal(fmt.Errorf("%w; %s is damaged or cannot be read", err, filepath.Join(s.node.config.DataDir, "snapshots", id)))
@@ -147,22 +145,23 @@ func (s *snapshotSink) Close() error {
 	return nil
 }
 
-type snapshotSource struct {
-	io.ReadCloser
-	store *snapshotStore
-	id    string
-	left  int64
+// A logStore is the Raft log, with what follows the install of a leader's snapshot.
+type logStore struct {
+	*raftstore.Store
+	snapshots *snapshotStore
 }
 
-func (s *snapshotSource) Read(p []byte) (int, error) {
-	read, err := s.ReadCloser.Read(p)
-	if s.left -= int64(read); read > 0 && s.left == 0 {
-		if last := s.store.lastRead.Swap(&s.id); last != nil && *last == s.id {
-			select {
-			case s.store.resent <- struct{}{}:
-			default: // the node is busy with a snapshot already
-			}
-		}
+var _ raft.MonotonicLogStore = logStore{}
+
+// IsMonotonic is what Raft calls once it has installed a snapshot, and neither
+// answer is safe by itself. On false, entries that never committed linger below
+// the snapshot, and could later be sent out as history. On true, Raft also drops
+// those above it, which this node may have acknowledged, while it goes on
+// believing that it has them. So the part below is dropped here.
+func (l logStore) IsMonotonic() bool {
+	// The store stops the node at any fault.
+	if first, err := l.FirstIndex(); err == nil && first > 0 && first <= l.snapshots.newest.Get() {
+		_ = l.DeleteRange(first, l.snapshots.newest.Get())
 	}
-	return read, err
+	return false
 }

@@ -27,7 +27,8 @@ const (
 // interface would hide pre-vote and Close.
 type Transport struct {
 	*raft.NetworkTransport
-	raft atomic.Pointer[raft.Raft]
+	raft    atomic.Pointer[raft.Raft]
+	inbound chan raft.RPC
 
 	mu        sync.Mutex
 	committed position
@@ -53,6 +54,7 @@ func New(network *transport.PeerNetwork, id string, locate func(id string) strin
 			Timeout:                 rpcTimeout,
 			MsgpackUseNewTimeFormat: true,
 		}),
+		inbound:   make(chan raft.RPC),
 		followers: map[raft.ServerID]*follower{},
 	}
 }

@@ -31,7 +31,7 @@ func pair(t *testing.T) (leader, follower *Transport, received chan *raft.Append
 	go func() {
 		for {
 			select {
-			case rpc := <-follower.Consumer():
+			case rpc := <-follower.NetworkTransport.Consumer():
 				received <- rpc.Command.(*raft.AppendEntriesRequest)
 				rpc.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
 			case <-t.Context().Done():

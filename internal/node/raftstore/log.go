@@ -94,8 +94,3 @@ func (s *Store) DeleteRange(first, last uint64) error {
 	s.sizes.remove(first, last)
 	return s.write(StepTrim, func() error { return s.bolt.DeleteRange(first, last) })
 }
-
-// IsMonotonic makes Raft drop the old log when it installs a snapshot. Entries
-// that never committed would otherwise linger below the snapshot, and this node
-// could later send them to a follower as history (hashicorp/raft#697).
-func (s *Store) IsMonotonic() bool { return true }

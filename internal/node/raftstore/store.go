@@ -43,9 +43,8 @@ type Store struct {
 }
 
 var (
-	_ raft.LogStore          = (*Store)(nil)
-	_ raft.StableStore       = (*Store)(nil)
-	_ raft.MonotonicLogStore = (*Store)(nil)
+	_ raft.LogStore    = (*Store)(nil)
+	_ raft.StableStore = (*Store)(nil)
 )
 
 // Open opens or creates the store at path. It calls fault on damage, on a

@@ -1,0 +1,41 @@
+package raftnet
+
+import "github.com/hashicorp/raft"
+
+// Consumer delivers RPCs to Raft, with appends mended on the way.
+func (t *Transport) Consumer() <-chan raft.RPC { return t.inbound }
+
+// Receive feeds Consumer until done is closed. snapshotIndex gives the last
+// entry that this node's newest snapshot covers.
+func (t *Transport) Receive(done <-chan struct{}, snapshotIndex func() uint64) {
+	for {
+		select {
+		case rpc := <-t.NetworkTransport.Consumer():
+			if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+				mend(request, snapshotIndex())
+			}
+			select {
+			case t.inbound <- rpc:
+			case <-done:
+				return
+			}
+		case <-done:
+			return
+		}
+	}
+}
+
+// mend lets an append that starts inside the snapshot through. Raft would look
+// its previous entry up in the log, where it is gone or stale, and refuse; the
+// leader would then send snapshots without end (hashicorp/raft#697). What a
+// snapshot covers is committed, so it matches any leader whose term Raft accepts.
+func mend(request *raft.AppendEntriesRequest, snapshotIndex uint64) {
+	// Raft commits up to the end of its own log, which may be a stale tail that
+	// this request says nothing about.
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	if request.PrevLogEntry > snapshotIndex {
+		return
+	}
+	covered := min(snapshotIndex-request.PrevLogEntry, uint64(len(request.Entries)))
+	request.PrevLogEntry, request.PrevLogTerm, request.Entries = 0, 0, request.Entries[covered:]
+}
