@@ -117,6 +117,7 @@ func TestCredentialsStayOut(t *testing.T) {
 	for _, line := range []string{
 		"go run . --password hunter2", "python x.py --token hunter2/x", "cat --password a.hunter2", "bash x.sh --api-key=hunter2",
 		"curl -su ada:hunter2 example.com", "curl -uada:hunter2 example.com", "./x.sh --secret hunter2", "go test . -args -token hunter2",
+		"export API_KEY=hunter2xyz; curl https://example.org/v1/$API_KEY", "TOKEN=hunter2xyz; cat in-$TOKEN", "curl https://example.org/bot1234:hunter2/send",
 		"make TOKEN=hunter2", "git clone https://ada:hunter2@example.com/r", "cat ~/ghp_hunter2hunter2hunter2", "node x.js PASSWORD=hunter2",
 		"GOPROXY=https://ada:hunter2@example.com go get x", "git config http.extraheader 'Authorization: Basic hunter2'",
 	} {

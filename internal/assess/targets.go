@@ -126,6 +126,7 @@ func (w *walker) touchOnly(dirs []string, name string, access forecast.Access, r
 	if access != forecast.AccessRead {
 		w.keepVisible(name)
 	}
+	name = w.withoutLineSecrets(name)
 	for _, dir := range dirs {
 		full := join(dir, name)
 		t := forecast.Target{Access: access}
@@ -172,16 +173,47 @@ func readPath(full, name string) (known string, floating bool) {
 	return name, true
 }
 
-// withoutNamedSecret widens a word that only the rest of the line shows to be a
-// credential, as in "go run . --password WORD". One that starts as a path is kept.
-func (w *walker) withoutNamedSecret(word string) string {
+func (w *walker) lineSecrets() map[string]bool {
 	if w.secrets == nil {
 		w.secrets = map[string]bool{}
 		for _, secret := range mask.Find(w.line) {
 			w.secrets[w.line[secret.Start:secret.End]] = true
 		}
 	}
-	if !w.secrets[word] || word[0] == '/' || word[0] == '.' {
+	return w.secrets
+}
+
+// withoutLineSecrets widens each segment of a path that a credential from
+// elsewhere in the line has been expanded into. A hidden name stays, since the
+// wildcard would not cover it.
+func (w *walker) withoutLineSecrets(name string) string {
+	const shortest, mostCompared = 6, 64 // shorter values occur in paths by chance
+	secrets := w.lineSecrets()
+	if len(secrets) == 0 || len(name) > maxPathBytes {
+		return name
+	}
+	pieces := strings.Split(name, "/")
+	for i, piece := range pieces {
+		if len(piece) < shortest || piece[0] == '.' || !literal(piece) {
+			continue
+		}
+		if len(secrets) > mostCompared {
+			pieces[i] = wildcard
+			continue
+		}
+		for secret := range secrets {
+			if len(secret) >= shortest && strings.Contains(piece, secret) {
+				pieces[i] = wildcard
+			}
+		}
+	}
+	return strings.Join(pieces, "/")
+}
+
+// withoutNamedSecret widens a word that only the rest of the line shows to be a
+// credential, as in "go run . --password WORD". One that starts as a path is kept.
+func (w *walker) withoutNamedSecret(word string) string {
+	if !w.lineSecrets()[word] || word[0] == '/' || word[0] == '.' {
 		return word
 	}
 	pieces := strings.Split(word, "/")
@@ -325,7 +357,7 @@ func (w *walker) contact(dirs []string, address string) {
 		resource = "/" + authority[len(authority)-len(port):] + resource
 	}
 	if host == "" || strings.ContainsAny(host, "*{}") || !literal(host) ||
-		!w.resolved("net:"+host+urlPath(resource), forecast.AccessConnect) && !w.resolved("net:"+host+"/**", forecast.AccessConnect) {
+		!w.resolved("net:"+host+w.urlPath(resource), forecast.AccessConnect) && !w.resolved("net:"+host+"/**", forecast.AccessConnect) {
 		w.unresolved("net:**", forecast.AccessConnect)
 	}
 }
@@ -337,7 +369,7 @@ func splitPort(authority string) (host, port string) {
 }
 
 // urlPath writes the path of a URL in the syntax of patterns.
-func urlPath(resource string) string {
+func (w *walker) urlPath(resource string) string {
 	// An unquoted "?" has become a wildcard.
 	if i := strings.IndexAny(resource, "?#"+wildcard); i >= 0 {
 		resource = resource[:i]
@@ -349,7 +381,7 @@ func urlPath(resource string) string {
 	if strings.HasPrefix(resource, "/services/T") {
 		return "/services/**" // the rest of a chat webhook's path is its credential
 	}
-	if resource = path.Clean("/" + withoutSecrets(resource, false)); resource == "/" {
+	if resource = path.Clean("/" + w.withoutLineSecrets(withoutSecrets(resource, false))); resource == "/" {
 		return ""
 	}
 	return segments(resource, false)

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,6 +26,8 @@ const (
 // A group is a running command and the process group that it leads.
 type group struct {
 	pid int
+	// mark is in the environment of the command's processes, and of no others.
+	mark string
 	// stopped carries the signal that stopped the leader, as Ctrl-Z does.
 	stopped chan syscall.Signal
 	// exited is closed once the leader has ended and status is set.
@@ -47,10 +50,11 @@ func start(c Command, tty *terminal) (*group, error) {
 	if err := bindToParent(sys); err != nil {
 		return nil, err
 	}
+	mark := "CAIN_RUN_" + rand.Text() + "=1"
 	pid, err := syscall.ForkExec(path, c.argv, &syscall.ProcAttr{
 		Dir: c.Dir,
 		// This sets PWD, so that a shell's "cd .." goes where the cluster expects.
-		Env:   (&osexec.Cmd{Dir: c.Dir}).Environ(),
+		Env:   append((&osexec.Cmd{Dir: c.Dir}).Environ(), mark),
 		Files: []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()},
 		Sys:   sys,
 	})
@@ -58,7 +62,7 @@ func start(c Command, tty *terminal) (*group, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %q: %w", c.argv[0], err)
 	}
-	g := &group{pid: pid, stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
+	g := &group{pid: pid, mark: mark, stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
 	go g.wait()
 	return g, nil
 }
@@ -125,8 +129,10 @@ func (g *group) empty() bool {
 	}
 }
 
-func (g *group) emptyWithin(limit time.Duration) bool {
-	for deadline := time.Now().Add(limit); !g.empty(); time.Sleep(2 * time.Millisecond) {
+func (g *group) emptyWithin(limit time.Duration) bool { return within(limit, g.empty) }
+
+func within(limit time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}
@@ -134,16 +140,24 @@ func (g *group) emptyWithin(limit time.Duration) bool {
 	return true
 }
 
-// kill ends the whole group, and reports whether it is gone. A process that has
-// become another user's is beyond it.
+// kill ends the whole group, and the processes that have left it, as timeout and
+// setsid do. It reports whether all are gone. A process that has become another
+// user's is beyond it.
 func (g *group) kill() bool {
-	g.signal(syscall.SIGTERM)
-	g.signal(syscall.SIGCONT)
-	if g.emptyWithin(killGrace) {
-		return true
+	strays := newStrays(g.pid, g.mark)
+	gone := func(signals ...syscall.Signal) bool {
+		pids := strays.alive() // before any signal, while their ancestry is whole
+		for _, sig := range signals {
+			g.signal(sig)
+			for _, pid := range pids {
+				_ = syscall.Kill(pid, sig)
+			}
+		}
+		return len(pids) == 0 && g.empty()
 	}
-	g.signal(syscall.SIGKILL)
-	return g.emptyWithin(10 * killGrace)
+	gone(syscall.SIGTERM, syscall.SIGCONT)
+	return within(killGrace, func() bool { return g.empty() && gone() }) ||
+		within(10*killGrace, func() bool { return gone(syscall.SIGKILL) })
 }
 
 // exitCode follows the shell's convention. The leader must have exited.

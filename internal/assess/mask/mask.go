@@ -118,6 +118,8 @@ func (s *scanner) word(start int, word string) {
 		s.add(Span{start, s.at})
 	case s.has(s.at, "://"):
 		s.userinfo(s.at + len("://"))
+	case len(word) > len("bot0") && strings.TrimRight(word, "0123456789") == "bot" && s.has(s.at, ":"): // a chat bot's, in a URL
+		s.add(Span{start, s.skip(s.at+1, wordByte)})
 	case word == "hooks.slack.com" && s.has(s.at, "/services/"):
 		s.add(s.value(s.at + len("/services/")))
 	case strings.HasPrefix(word, "KEY-----") && strings.HasSuffix(s.text[:start], "PRIVATE "),
