@@ -76,7 +76,7 @@ func (n *Node) leading() bool {
 	return n.raft.State() == raft.Leader && n.established.Get() == n.raft.CurrentTerm()
 }
 
-// await submits something to Raft and waits for it, but no longer than ctx.
+// await submits something to Raft and waits for it, but no longer than ctx or the node.
 func (n *Node) await(ctx context.Context, submit func() raft.Future) error {
 	select {
 	case n.futures <- struct{}{}:
@@ -94,6 +94,8 @@ func (n *Node) await(ctx context.Context, submit func() raft.Future) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
+	case <-n.ctx.Done():
+		return raft.ErrRaftShutdown
 	}
 }
 
