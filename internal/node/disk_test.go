@@ -20,7 +20,7 @@ import (
 	"github.com/cain42/cain/internal/testcluster"
 )
 
-type around = func(step string, do func() error) error
+type around func(step string, do func() error) error
 
 // A rig is a cluster whose disks a test can take over, one node at a time.
 type rig struct {
