@@ -83,7 +83,7 @@ func TestReadTokens(t *testing.T) {
 		"forged":        forged,
 		"other domain":  request(t, c, "alice", api.OpFactAssert, api.Fact{Name: "f"}).Command,
 		"other cluster": readToken(t, c, "alice", func(r *api.ReadToken) { r.Cluster = "other" }),
-		"expired":       readToken(t, c, "alice", func(r *api.ReadToken) { r.ExpiresAt = time.Now().UnixMilli() }),
+		"expired":       readToken(t, c, "alice", func(r *api.ReadToken) { r.ExpiresAt = time.Now().Add(-time.Minute).UnixMilli() }),
 		"too long":      readToken(t, c, "alice", func(r *api.ReadToken) { r.ExpiresAt += api.MaxReadTokenLifeMS }),
 	} {
 		for _, reply := range []api.Reply{c.Node(1).Read(t.Context(), token, api.Query{Route: api.RouteFacts}), c.Node(1).Status(t.Context(), token)} {
