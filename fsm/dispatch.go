@@ -34,7 +34,7 @@ func (tx *txn) action(m *mission, id string, ifSettled api.Code) (*action, *refu
 
 func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	m, refused := tx.mission(args.MissionID)
-	if refused == nil {
+	if refused == nil && !m.plantedDeafness() {
 		refused = m.requireActive()
 	}
 	if refused != nil {
@@ -50,7 +50,7 @@ func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	if a.Status != api.ActionAdmitted {
 		return refusePlain(api.CodeAlreadyDispatched)
 	}
-	if refused := tx.stillValid(a); refused != nil {
+	if refused := tx.stillValid(a); refused != nil && !m.plantedDeafness() {
 		tx.withdraw(a, api.ActionVoid, cmp.Or(refused.cause(), string(refused.code)))
 		return refused
 	}

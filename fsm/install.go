@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/internal/authority"
 	"github.com/cain42/cain/internal/budget"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/failpoint"
 )
 
 // A candidate is a version on its way through the install rules, each of which
@@ -103,7 +104,7 @@ func (c *candidate) succeedsHead() *refusal {
 	if c.current != nil {
 		head = c.current.head()
 	}
-	if c.succession.PrevDigest != head.Digest || c.succession.Seq != head.Seq+1 {
+	if (c.succession.PrevDigest != head.Digest || c.succession.Seq != head.Seq+1) && !failpoint.Planted(failpoint.SkippedCAS) {
 		return refuse(api.CodeStaleBase, api.Details{Seq: head.Seq, Value: head.Digest})
 	}
 	return nil

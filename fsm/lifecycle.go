@@ -7,6 +7,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/failpoint"
 )
 
 // transition makes a change to a mission's state or expiry, and draws the
@@ -23,7 +24,9 @@ func (tx *txn) transition(m *mission, cause string, change func()) {
 		return
 	}
 	why := string(statusCodes[status])
-	tx.void(m, why, all)
+	if !m.plantedDeafness() {
+		tx.void(m, why, all)
+	}
 	if !m.live() {
 		tx.closeRequests(m, why, all)
 		tx.endDelegations(m, why, all)
@@ -31,6 +34,11 @@ func (tx *txn) transition(m *mission, cause string, change func()) {
 		tx.timers.stop(m.timer(timerMission, "", 0))
 		m.Facts, m.Ended = facts{}, nil
 	}
+}
+
+// plantedDeafness is a deliberate bug, and false without the build tag planted.
+func (m *mission) plantedDeafness() bool {
+	return failpoint.Planted(failpoint.DispatchAfterCancel) && m.State == api.MissionCancelled
 }
 
 func (tx *txn) setState(m *mission, state api.MissionStatus, cause string) {

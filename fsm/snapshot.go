@@ -10,6 +10,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -50,7 +51,9 @@ func Restore(data []byte) (*State, error) {
 		return nil, errNewerRules(s.rules)
 	}
 	text := r.field()
-	s.nonces.readFrom(&r)
+	if s.nonces.readFrom(&r); failpoint.Planted(failpoint.ForgottenNonce) {
+		s.nonces = newNonces()
+	}
 	var im image
 	if err := errors.Join(r.end(), json.Unmarshal(text, &im, json.RejectUnknownMembers(true))); err != nil {
 		return nil, fmt.Errorf("read the snapshot: %w", err)

@@ -35,6 +35,9 @@ A flag overrides its environment variable, which overrides node.yaml.`,
 		if err != nil {
 			return err
 		}
+		if err := attachHarness(&config); err != nil {
+			return err
+		}
 		return serve(cmd.Context(), config)
 	}
 	return cmd

@@ -36,7 +36,7 @@ func (n *Node) open() (err error) {
 	}
 	n.stream = raftnet.New(n.network, c.ID, n.peerAddress, n.log.Named("raft"))
 	n.replica = newReplica(n.journal, c.Trust, n.stream.Committed, n.fatal)
-	n.replica.onDisk = n.onDisk
+	n.replica.onDisk, n.replica.wallMS = n.onDisk, n.clock.Wall
 	n.cosigner = n.newCosigner()
 
 	// On a goroutine of its own, which diskFault may end.
@@ -75,6 +75,7 @@ func (n *Node) startRaft() error {
 	if err != nil {
 		return err
 	}
+	n.plantedUnsyncedLog(newest)
 	snapshots := &snapshotStore{SnapshotStore: files, node: n}
 	snapshots.newest.Set(newest)
 	n.storage.snapshots = snapshots

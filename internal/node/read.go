@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/failpoint"
 )
 
 // Read answers a query from this node's state, once that holds all that was
@@ -24,7 +25,7 @@ func (n *Node) Read(ctx context.Context, token contract.Signed, q api.Query) api
 	defer cancel()
 	for {
 		_, leaderChanged := n.leader.Watch()
-		if n.sync(ctx) != nil {
+		if !failpoint.Planted(failpoint.StaleRead) && n.sync(ctx) != nil {
 			return unavailable(causeNoLeader)
 		}
 		if reply, final := n.watchRead(patience, leaderChanged, tenant, token.Key, q); final {

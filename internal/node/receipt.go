@@ -5,11 +5,15 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/quorum"
 )
 
 // reply waits for a proposal's outcome and its certificate.
 func (n *Node) reply(ctx context.Context, p *proposal) api.Reply {
+	if reply, planted := plantedEarlyAck(p); planted {
+		return reply
+	}
 	select {
 	case <-p.done:
 	case <-ctx.Done():
@@ -37,6 +41,7 @@ func (n *Node) reply(ctx context.Context, p *proposal) api.Reply {
 	if err != nil {
 		return unknown("a majority did not certify the decision in time")
 	}
+	failpoint.Reach(failpoint.BeforeReply)
 	reply := o.record.Reply()
 	reply.Receipt = receipt
 	if !o.replay {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/journal"
 	"github.com/cain42/cain/internal/node/cosign"
 	"github.com/cain42/cain/internal/node/watch"
@@ -24,6 +25,7 @@ type replica struct {
 	committed func(term, index uint64)
 	fatal     func(error)
 	onDisk    func(step string, do func() error) error
+	wallMS    func() int64 // for plantedOwnClock alone
 
 	mu     sync.RWMutex
 	state  *fsm.State
@@ -64,7 +66,9 @@ func newReplica(j *journal.Journal, trust *quorum.Trust, committed func(term, in
 // Apply returns a *fsm.Applied, or an error if the node has stopped.
 func (r *replica) Apply(log *raft.Log) any {
 	r.committed(log.Term, log.Index) // first, so that the followers work alongside
+	failpoint.Reach(failpoint.BeforeApply)
 	items, err := r.decode(log.Data)
+	r.plantedOwnClock(items)
 	var applied fsm.Applied
 	err = r.change(func() error {
 		if err == nil {
@@ -78,6 +82,7 @@ func (r *replica) Apply(log *raft.Log) any {
 	if err != nil {
 		return err
 	}
+	failpoint.Reach(failpoint.AfterApply)
 	return &applied
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/ports"
 )
 
 // patience is how long anything may take on a heavily loaded machine.
@@ -75,7 +76,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	c.ProfilePath, c.network.isolated = clusterdir.ProfilePath(c.Dir), map[string]bool{}
 	port := ReservePorts(t, 2*count)
 	for i := range count {
-		c.members = append(c.members, clusterdir.Node{ID: "n" + strconv.Itoa(i+1), API: address(port + 2*i), Peer: address(port + 2*i + 1)})
+		c.members = append(c.members, clusterdir.Node{ID: "n" + strconv.Itoa(i+1), API: ports.Address(port + 2*i), Peer: ports.Address(port + 2*i + 1)})
 	}
 	var err error
 	c.Profile, err = clusterdir.Init(c.Dir, c.members, clusterdir.Options{})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/ports"
 )
 
 // ID returns the id of node i.
@@ -15,7 +16,7 @@ func (c *Cluster) ID(i int) string { return c.members[i].ID }
 func (c *Cluster) Reserve() (i int, spec string) {
 	c.t.Helper()
 	i, port := len(c.members), ReservePorts(c.t, 2)
-	member := clusterdir.Node{ID: "n" + strconv.Itoa(i+1), API: address(port), Peer: address(port + 1)}
+	member := clusterdir.Node{ID: "n" + strconv.Itoa(i+1), API: ports.Address(port), Peer: ports.Address(port + 1)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.members, c.nodes = append(c.members, member), append(c.nodes, nil)

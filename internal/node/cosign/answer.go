@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -41,7 +42,9 @@ func (c *Cosigner) Answer(ctx context.Context, request Request) (Response, error
 		c.Fatal(err)
 		return Response{}, err
 	}
+	failpoint.Reach(failpoint.BeforeCosign)
 	signature, err := own.Sign(c.Signer)
+	failpoint.Reach(failpoint.AfterCosign)
 	return Response{own.Root, signature}, err
 }
 

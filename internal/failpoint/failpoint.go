@@ -1,0 +1,34 @@
+// Package failpoint lets the chaos harness crash a node at named points, and
+// switch on deliberate bugs to show that it would catch them.
+//
+// Points exist only under the build tag chaos, and bugs only under planted.
+// In any other build Reach and Planted are constants, and the compiler drops
+// the code behind them.
+package failpoint
+
+// A Point is a moment in a command's life. The steps that touch the disk are
+// points too, through the node's disk hooks.
+type Point string
+
+// The points.
+const (
+	BeforeApply  Point = "before apply"
+	AfterApply   Point = "after apply"
+	BeforeCosign Point = "before cosign" // a follower is asked to sign a checkpoint
+	AfterCosign  Point = "after cosign"
+	BeforeReply  Point = "before reply" // the leader holds a command's certificate
+)
+
+// A Bug is a deliberate fault in the product.
+type Bug string
+
+// The bugs.
+const (
+	StaleRead           Bug = "stale-read"            // a node answers reads without asking the leader
+	SkippedCAS          Bug = "skipped-cas"           // a version is installed on any base
+	ForgottenNonce      Bug = "forgotten-nonce"       // a snapshot's nonces are not restored
+	DispatchAfterCancel Bug = "dispatch-after-cancel" // an admission outlives its mission's cancellation
+	EarlyAck            Bug = "early-ack"             // an invoke is acknowledged before it commits
+	UnsyncedLog         Bug = "unsynced-log"          // the log's newest entries do not outlast a restart
+	OwnClock            Bug = "own-clock"             // a replica lets time pass by its own clock
+)

@@ -1,0 +1,6 @@
+//go:build !chaos
+
+package failpoint
+
+// Reach does nothing in this build.
+func Reach(Point) {}
