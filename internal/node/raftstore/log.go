@@ -2,61 +2,74 @@ package raftstore
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
+	"time"
 
 	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
 )
 
-// On disk, an entry's Extensions start with a seal: a format byte, then the
-// big-endian CRC-32C of its index, term, type, data and own extensions.
-const (
-	sealFormat = 1
-	sealBytes  = 5
-)
+// An entry's key is its index. Its content is a header, its data and its
+// extensions. The header holds the term, the time of the append in Unix
+// nanoseconds or else 0, the length of the data, and a byte for the type.
+const headerBytes = 8 + 8 + 8 + 1
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
-func checksum(entry *raft.Log) uint32 {
-	header := binary.BigEndian.AppendUint64(make([]byte, 0, 25), entry.Index)
-	header = binary.BigEndian.AppendUint64(header, entry.Term)
-	header = binary.BigEndian.AppendUint64(append(header, byte(entry.Type)), uint64(len(entry.Data)))
-	sum := crc32.Checksum(header, castagnoli)
-	return crc32.Update(crc32.Update(sum, castagnoli, entry.Data), castagnoli, entry.Extensions)
+func header(entry *raft.Log) []byte {
+	h := make([]byte, headerBytes)
+	binary.BigEndian.PutUint64(h, entry.Term)
+	if !entry.AppendedAt.IsZero() {
+		binary.BigEndian.PutUint64(h[8:], uint64(entry.AppendedAt.UnixNano()))
+	}
+	binary.BigEndian.PutUint64(h[16:], uint64(len(entry.Data)))
+	h[24] = byte(entry.Type)
+	return h
 }
 
-// seal returns a copy, because Raft goes on using the entry.
-func seal(entry raft.Log) *raft.Log {
-	prefix := binary.BigEndian.AppendUint32([]byte{sealFormat}, checksum(&entry))
-	entry.Extensions = append(prefix, entry.Extensions...)
-	return &entry
-}
-
-func unseal(entry *raft.Log, index uint64) error {
-	sealed := entry.Extensions
-	if len(sealed) < sealBytes {
-		return errors.New("it is damaged: it has no checksum")
+func (s *Store) read(index uint64, entry *raft.Log) error {
+	content, err := s.get(bucketLog, number(index), raft.ErrLogNotFound)
+	if err != nil {
+		return err
 	}
-	if sealed[0] != sealFormat {
-		return fmt.Errorf("it has format %d: it is damaged, or a newer release wrote it", sealed[0])
+	if len(content) < headerBytes || binary.BigEndian.Uint64(content[16:]) > uint64(len(content)-headerBytes) {
+		return damaged("the entry is too short")
 	}
-	entry.Extensions = append([]byte(nil), sealed[sealBytes:]...)
-	if entry.Index != index || checksum(entry) != binary.BigEndian.Uint32(sealed[1:]) {
-		return errors.New("it is damaged: its checksum does not match")
+	*entry = raft.Log{Index: index, Term: binary.BigEndian.Uint64(content), Type: raft.LogType(content[24])}
+	if at := binary.BigEndian.Uint64(content[8:]); at != 0 {
+		entry.AppendedAt = time.Unix(0, int64(at))
 	}
+	body, length := content[headerBytes:], binary.BigEndian.Uint64(content[16:])
+	if length > 0 {
+		entry.Data = body[:length:length]
+	}
+	entry.Extensions = append([]byte(nil), body[length:]...)
 	return nil
+}
+
+// edge returns the index at one end of the log, or 0 if the log is empty.
+func (s *Store) edge(seek func(*bbolt.Cursor) (key, record []byte)) (index uint64, err error) {
+	err = s.bolt.View(func(tx *bbolt.Tx) error {
+		key, _ := seek(tx.Bucket([]byte(bucketLog)).Cursor())
+		if len(key) == 8 {
+			index = binary.BigEndian.Uint64(key)
+		} else if key != nil {
+			return damaged("a key of the Raft log is no index")
+		}
+		return nil
+	})
+	return index, err
 }
 
 // FirstIndex implements raft.LogStore.
 func (s *Store) FirstIndex() (uint64, error) {
-	index, err := s.bolt.FirstIndex()
+	index, err := s.edge((*bbolt.Cursor).First)
 	return index, s.check("read the Raft log", err)
 }
 
 // LastIndex implements raft.LogStore.
 func (s *Store) LastIndex() (uint64, error) {
-	index, err := s.bolt.LastIndex()
+	index, err := s.edge((*bbolt.Cursor).Last)
 	return index, s.check("read the Raft log", err)
 }
 
@@ -68,29 +81,24 @@ func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	return nil
 }
 
-func (s *Store) read(index uint64, entry *raft.Log) error {
-	*entry = raft.Log{}
-	if err := s.bolt.GetLog(index, entry); err != nil {
-		return err
-	}
-	return unseal(entry, index)
-}
-
 // StoreLog implements raft.LogStore.
 func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 // StoreLogs implements raft.LogStore.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
-	sealed := make([]*raft.Log, len(entries))
-	for i, entry := range entries {
-		sealed[i] = seal(*entry)
-	}
 	s.sizes.add(entries...)
-	return s.write(StepAppend, func() error { return s.bolt.StoreLogs(sealed) })
+	return s.write(StepAppend, bucketLog, func(log *bbolt.Bucket) error {
+		for _, entry := range entries {
+			if err := put(log, number(entry.Index), header(entry), entry.Data, entry.Extensions); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // DeleteRange implements raft.LogStore.
 func (s *Store) DeleteRange(first, last uint64) error {
 	s.sizes.remove(first, last)
-	return s.write(StepTrim, func() error { return s.bolt.DeleteRange(first, last) })
+	return s.write(StepTrim, bucketLog, func(log *bbolt.Bucket) error { return remove(log, number(first), number(last)) })
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
 )
 
 // sizes holds the size of each entry's data, in order of index.
@@ -35,10 +36,10 @@ func (s *sizes) remove(first, last uint64) {
 	s.entries = slices.DeleteFunc(s.entries, func(e size) bool { return first <= e.index && e.index <= last })
 }
 
-// measure reads the whole log, and so finds any damaged entry before Raft starts.
+// measure reads the whole log, and so finds any gap before Raft starts.
 func (s *Store) measure() error {
-	first, firstErr := s.bolt.FirstIndex()
-	last, err := s.bolt.LastIndex()
+	first, firstErr := s.edge((*bbolt.Cursor).First)
+	last, err := s.edge((*bbolt.Cursor).Last)
 	if err := errors.Join(firstErr, err); err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func (s *Store) measure() error {
 		var entry raft.Log
 		err := s.read(index, &entry)
 		if errors.Is(err, raft.ErrLogNotFound) {
-			return fmt.Errorf("the Raft log is damaged: entry %d is missing", index)
+			return damaged("entry %d is missing", index)
 		} else if err != nil {
 			return fmt.Errorf("read entry %d of the Raft log: %w", index, err)
 		}

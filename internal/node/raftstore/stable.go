@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
 )
 
 // Raft saves a vote as two keys, the term and then the candidate. A crash
@@ -18,12 +19,15 @@ const (
 	keyVote          = "Vote"
 )
 
+// Raft knows a missing key by this text.
+var errKeyNotFound = errors.New("not found")
+
 // Set implements raft.StableStore.
 func (s *Store) Set(key, value []byte) error {
 	if string(key) == keyVoteCandidate {
-		key, value = []byte(keyVote), append(binary.BigEndian.AppendUint64(nil, s.voteTerm), value...)
+		key, value = []byte(keyVote), append(number(s.voteTerm), value...)
 	}
-	return s.write("save Raft's "+string(key), func() error { return s.bolt.Set(key, value) })
+	return s.write("save Raft's "+string(key), bucketStable, func(stable *bbolt.Bucket) error { return put(stable, key, value) })
 }
 
 // SetUint64 implements raft.StableStore.
@@ -32,7 +36,7 @@ func (s *Store) SetUint64(key []byte, value uint64) error {
 		s.voteTerm = value
 		return nil
 	}
-	return s.write("save Raft's "+string(key), func() error { return s.bolt.SetUint64(key, value) })
+	return s.Set(key, number(value))
 }
 
 // Get implements raft.StableStore.
@@ -41,7 +45,7 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 		_, candidate, err := s.vote()
 		return candidate, err
 	}
-	value, err := s.bolt.Get(key)
+	value, err := s.get(bucketStable, key, errKeyNotFound)
 	return value, s.check("read Raft's "+string(key), err)
 }
 
@@ -51,19 +55,22 @@ func (s *Store) GetUint64(key []byte) (uint64, error) {
 		term, _, err := s.vote()
 		return term, err
 	}
-	value, err := s.bolt.GetUint64(key)
-	return value, s.check("read Raft's "+string(key), err)
+	value, _, err := s.numbered(string(key))
+	return value, err
 }
 
-func (s *Store) vote() (term uint64, candidate []byte, err error) {
-	record, err := s.Get([]byte(keyVote))
+func (s *Store) vote() (term uint64, candidate []byte, err error) { return s.numbered(keyVote) }
+
+// numbered reads a value that starts with a number.
+func (s *Store) numbered(key string) (n uint64, rest []byte, err error) {
+	value, err := s.Get([]byte(key))
 	if err != nil {
 		return 0, nil, err
 	}
-	if len(record) < 8 {
-		return 0, nil, s.check("read Raft's vote", errors.New("it is damaged"))
+	if len(value) < 8 {
+		return 0, nil, s.check("read Raft's "+key, damaged("the value is too short"))
 	}
-	return binary.BigEndian.Uint64(record), record[8:], nil
+	return binary.BigEndian.Uint64(value), value[8:], nil
 }
 
 // Used reports whether the store was ever part of a cluster.

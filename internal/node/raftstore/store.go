@@ -1,6 +1,6 @@
-// Package raftstore keeps Raft's log and votes in bolt, and adds what
-// raft-boltdb leaves out: a checksum on each entry, a vote that is saved in one
-// write, and a report of every disk fault, which Raft itself would only log.
+// Package raftstore keeps Raft's log and votes in bolt, and adds what bolt leaves
+// out: checksums, a check of the whole file before it is used, a vote that is saved
+// in one write, and a report of every disk fault, which Raft itself would only log.
 package raftstore
 
 import (
@@ -9,13 +9,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 )
-
-// lockWait replaces bolt's default, which is to wait for ever.
-const lockWait = 250 * time.Millisecond
 
 // The writes to the log, as Around and faults name them.
 const (
@@ -23,20 +19,13 @@ const (
 	StepTrim   = "trim the Raft log"
 )
 
-// backend is the part of raftboltdb.BoltStore that a Store uses.
-type backend interface {
-	raft.LogStore
-	raft.StableStore
-	Close() error
-}
-
 // A Store is a raft.LogStore and a raft.StableStore.
 type Store struct {
 	// Around, if set before the first write, is called in place of each, and calls write.
 	Around func(step string, write func() error) error
 
 	sizes      sizes
-	bolt       backend
+	bolt       *bbolt.DB
 	stallLimit time.Duration
 	fault      func(error)
 	voteTerm   uint64 // awaits its candidate; only Raft's main goroutine votes
@@ -47,14 +36,11 @@ var (
 	_ raft.StableStore = (*Store)(nil)
 )
 
-// Open opens or creates the store at path. It calls fault on damage, on a
-// failed read or write, and on a write that lasts longer than stallLimit.
+// Open opens or creates the store at path, and refuses a damaged file. Later it
+// calls fault on damage, on a failed read or write, and on a write that lasts
+// longer than stallLimit.
 func Open(path string, stallLimit time.Duration, fault func(error)) (*Store, error) {
-	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path:                    path,
-		BoltOptions:             &bbolt.Options{Timeout: lockWait, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-		MsgpackUseNewTimeFormat: true,
-	})
+	bolt, err := openBolt(path, openVerified)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s is in use by another process; is this node already running?", path)
 	} else if err != nil {
@@ -62,7 +48,7 @@ func Open(path string, stallLimit time.Duration, fault func(error)) (*Store, err
 	}
 	s := &Store{bolt: bolt, stallLimit: stallLimit, fault: fault}
 	if err := s.measure(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), bolt.Close())
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), bolt.Close())
 	}
 	return s, nil
 }
@@ -70,9 +56,12 @@ func Open(path string, stallLimit time.Duration, fault func(error)) (*Store, err
 // Close closes the store.
 func (s *Store) Close() error { return s.bolt.Close() }
 
-// write runs one write. A stalled one is reported but never abandoned, since it
-// could still land later.
-func (s *Store) write(what string, write func() error) error {
+// write commits one change. A stalled one is reported but never abandoned, since
+// it could still land later.
+func (s *Store) write(what, bucket string, change func(*bbolt.Bucket) error) error {
+	write := func() error {
+		return s.bolt.Update(func(tx *bbolt.Tx) error { return change(tx.Bucket([]byte(bucket))) })
+	}
 	watchdog := time.AfterFunc(s.stallLimit, func() {
 		s.fault(fmt.Errorf("%s: the disk has not answered for %v", what, s.stallLimit))
 	})
@@ -89,7 +78,7 @@ func (s *Store) write(what string, write func() error) error {
 // check reports err, unless it only says that something is absent. Raft
 // compares those errors literally, so they pass unwrapped.
 func (s *Store) check(what string, err error) error {
-	if err == nil || errors.Is(err, raft.ErrLogNotFound) || errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	if err == nil || errors.Is(err, raft.ErrLogNotFound) || errors.Is(err, errKeyNotFound) {
 		return err
 	}
 	err = fmt.Errorf("%s: %w", what, err)

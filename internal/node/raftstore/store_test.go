@@ -1,13 +1,14 @@
 package raftstore
 
 import (
+	"bytes"
 	"errors"
 	"path/filepath"
-	"reflect"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
 )
 
 func open(t *testing.T, path string) (*Store, chan error) {
@@ -26,31 +27,27 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func TestEntriesAreChecksummed(t *testing.T) {
-	for name, damage := range map[string]func(*raft.Log){
-		"term":       func(l *raft.Log) { l.Term++ },
-		"type":       func(l *raft.Log) { l.Type = raft.LogNoop },
-		"data":       func(l *raft.Log) { l.Data[0] ^= 1 },
-		"extensions": func(l *raft.Log) { l.Extensions[sealBytes] ^= 1 },
-		"no seal":    func(l *raft.Log) { l.Extensions = nil },
-		"format":     func(l *raft.Log) { l.Extensions[0]++ },
-		"moved":      func(l *raft.Log) { l.Index++ },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
-			entry, got := raft.Log{Index: 7, Term: 2, Data: []byte("data"), Extensions: []byte("more")}, raft.Log{}
-			check(t, s.StoreLog(&entry))
-			check(t, s.GetLog(7, &got))
-			if got.AppendedAt = entry.AppendedAt; !reflect.DeepEqual(got, entry) {
-				t.Fatalf("got %+v, want %+v", got, entry)
-			}
-			check(t, s.bolt.GetLog(7, &got))
-			damage(&got)
-			check(t, s.bolt.StoreLog(&got))
-			if err := s.GetLog(got.Index, &got); err == nil || len(faults) != 1 {
-				t.Errorf("got %v and %d faults", err, len(faults))
-			}
-		})
+func TestDamageAfterOpenIsAFault(t *testing.T) {
+	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	check(t, s.StoreLog(&raft.Log{Index: 7, Term: 2, Data: []byte("data"), Extensions: []byte("more")}))
+	var intact []byte
+	check(t, s.bolt.View(func(tx *bbolt.Tx) error {
+		intact = bytes.Clone(tx.Bucket([]byte(bucketLog)).Get(number(7)))
+		return nil
+	}))
+	plant := func(index uint64, record []byte) {
+		t.Helper()
+		check(t, s.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(bucketLog)).Put(number(index), record) }))
+		if err := s.GetLog(index, &raft.Log{}); len(faults) != 1 || !errors.Is(<-faults, errDamaged) || !errors.Is(err, errDamaged) {
+			t.Fatalf("%x as entry %d: got %v, want damage and one fault", record, index, err)
+		}
+	}
+	plant(8, intact)
+	plant(7, intact[:2])
+	for i := range intact {
+		record := bytes.Clone(intact)
+		record[i] ^= 1
+		plant(7, record)
 	}
 }
 
@@ -103,23 +100,16 @@ func TestRaftVotesThroughOneRecord(t *testing.T) {
 	}
 }
 
-type sickDisk struct {
-	backend
-	result chan error
-}
-
-func (d sickDisk) StoreLogs([]*raft.Log) error { return <-d.result }
-
 func TestFailedAndStalledWritesAreFaults(t *testing.T) {
 	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
-	disk, full := sickDisk{s.bolt, make(chan error, 1)}, errors.New("no space left")
-	s.bolt = disk
-	disk.result <- full
+	result, full := make(chan error, 1), errors.New("no space left")
+	s.Around = func(string, func() error) error { return <-result }
+	result <- full
 	if err := s.StoreLog(&raft.Log{}); !errors.Is(err, full) || !errors.Is(<-faults, full) {
 		t.Errorf("a failed write: %v", err)
 	}
 
 	s.stallLimit = time.Millisecond
-	go func() { t.Log(<-faults); disk.result <- nil }()
+	go func() { t.Log(<-faults); result <- nil }()
 	check(t, s.StoreLog(&raft.Log{})) // returns only once the stall was reported
 }
