@@ -90,6 +90,25 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 }
 
+// InstallSnapshot asks a follower that has not answered whether it got the
+// snapshot all the same. The deadline goes by size alone, yet covers the restore,
+// so Raft would send a slow follower one snapshot after another, and never an entry.
+func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
+	if err == nil {
+		return nil
+	}
+	// The follower comes to this once it is done with the snapshot, and accepts it
+	// only if it holds all up to the snapshot's last entry.
+	probe := &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term, PrevLogEntry: request.LastLogIndex, PrevLogTerm: request.LastLogTerm}
+	var answer raft.AppendEntriesResponse
+	if t.AppendEntries(id, target, probe, &answer) != nil || !answer.Success {
+		return err
+	}
+	*response = raft.InstallSnapshotResponse{RPCHeader: answer.RPCHeader, Term: answer.Term, Success: true}
+	return nil
+}
+
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
 	return pastDeadStreams(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })

@@ -11,8 +11,7 @@ import (
 	"github.com/cain42/cain/transport"
 )
 
-// pair connects a leader to a follower that accepts everything, and reports what it got.
-func pair(t *testing.T) (leader, follower *Transport, received chan *raft.AppendEntriesRequest) {
+func connect(t *testing.T) (leader, follower *Transport) {
 	addresses := map[string]string{}
 	start := func(id string) *Transport {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -27,7 +26,13 @@ func pair(t *testing.T) (leader, follower *Transport, received chan *raft.Append
 		t.Cleanup(func() { made.Close(); network.Close() })
 		return made
 	}
-	leader, follower, received = start("leader"), start("follower"), make(chan *raft.AppendEntriesRequest, 16)
+	return start("leader"), start("follower")
+}
+
+// pair connects a leader to a follower that accepts everything, and reports what it got.
+func pair(t *testing.T) (leader, follower *Transport, received chan *raft.AppendEntriesRequest) {
+	leader, follower = connect(t)
+	received = make(chan *raft.AppendEntriesRequest, 16)
 	go func() {
 		for {
 			select {
