@@ -89,7 +89,7 @@ func (h *harness) around(step string, do func() error) error {
 	case node.StepSnapshotCreate:
 		h.created.Store(true)
 	case node.StepJournalRestore:
-		if tell(puppet.Restored); h.created.Load() {
+		if h.created.Load() {
 			tell(puppet.Received)
 		}
 	}

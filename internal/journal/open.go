@@ -25,7 +25,7 @@ func Open(dir string) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
-	j := &Journal{dir: d, index: table{width: 8}, hashes: table{width: tlog.HashSize}}
+	j := &Journal{dir: d, index: table{width: offsetBytes}, hashes: table{width: tlog.HashSize}}
 	if err := j.open(); err != nil {
 		_ = j.closeFiles() // some were never opened
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 	// format number and a checksum of both. Later formats keep this header.
 	format      = 1
 	headerBytes = 24
+
+	offsetBytes = 8 // of a value in the index
 )
 
 func header(kind string, format uint32) []byte {
@@ -78,6 +82,16 @@ func readState(dir string) (state, error) {
 	s.holes = make([]Range, len(holes)/binary.Size(Range{}))
 	_, err = binary.Decode(holes, binary.BigEndian, s.holes)
 	return s, err
+}
+
+// SyncedLengths returns how much of each data file a power cut is sure to leave, by path.
+func SyncedLengths(dir string) (map[string]int64, error) {
+	s, err := readState(dir)
+	return map[string]int64{
+		filepath.Join(dir, recordsFile): s.End,
+		filepath.Join(dir, indexFile):   table{width: offsetBytes}.offset(s.Size),
+		filepath.Join(dir, hashesFile):  table{width: tlog.HashSize}.offset(tlog.StoredHashCount(s.Size)),
+	}, err
 }
 
 // commit makes the data files durable, then replaces the state file in one step.

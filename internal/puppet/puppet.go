@@ -38,6 +38,5 @@ const (
 	Obeyed   Event = "obeyed"   // the latest orders are in force
 	Fired    Event = "fired"    // the node came to CrashAt, FailAt or HangAt
 	Trimmed  Event = "trimmed"  // it dropped the start of its log
-	Restored Event = "restored" // it loaded a snapshot, its own or the leader's
-	Received Event = "received" // it loaded the leader's
+	Received Event = "received" // it installed a snapshot of the leader's
 )

@@ -1,0 +1,153 @@
+// Jepsen runs clusters of real cainnode processes through faults, and checks
+// that they keep CAIN's promises. docs/guarantees.md describes it.
+//
+//	go run ./jepsen -seed 7 -duration 20s -nodes 5 -faults pause,partition
+//	go run ./jepsen -planted
+//	go run ./jepsen -check jepsen/out/seed-7-nodes-5-123
+//
+// A seed fixes the faults and the clients' choices, but not the timing.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	settings
+	sizes         []int
+	runs          int
+	planted, race bool
+	check         string
+}
+
+func main() {
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	if err := parseFlags().run(ctx, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "jepsen:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() *options {
+	o := &options{sizes: []int{3}, settings: settings{seed: rand.Uint64N(1_000_000), verbose: os.Stdout}}
+	flag.Func("seed", "the first run's `number` (default: a new one)", func(text string) (err error) {
+		o.seed, err = strconv.ParseUint(strings.TrimSpace(text), 10, 64)
+		return err
+	})
+	flag.DurationVar(&o.duration, "duration", 20*time.Second, "how long each run begins new faults for")
+	flag.Func("nodes", "the cluster's `size`: 3, 5, or 3,5 for each in turn (default 3)", func(text string) (err error) {
+		o.sizes, err = parseSizes(text)
+		return err
+	})
+	flag.Func("faults", "a `list`, each of which is to fire, or all: "+strings.Join(faultNames(faults), ", "), func(text string) (err error) {
+		o.faults, err = parseFaults(text)
+		return err
+	})
+	flag.IntVar(&o.runs, "runs", 1, "how many seeds to run, counting up")
+	flag.StringVar(&o.out, "out", filepath.Join("jepsen", "out"), "the `folder` for reports")
+	flag.BoolVar(&o.race, "race", false, "build the nodes with the race detector")
+	flag.BoolVar(&o.planted, "planted", false, "show that each planted bug is caught")
+	flag.StringVar(&o.check, "check", "", "check a saved `history` again, and run nothing")
+	if flag.Parse(); flag.NArg() > 0 || o.runs < 1 || o.duration < 0 {
+		fmt.Fprintln(os.Stderr, "jepsen: it takes only flags, at least one run, and no negative duration")
+		os.Exit(2)
+	}
+	return o
+}
+
+func splitList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+
+func parseSizes(text string) (sizes []int, err error) {
+	for _, word := range splitList(text) {
+		size, _ := strconv.Atoi(word)
+		if size != 3 && size != 5 {
+			return nil, errors.New("a cluster has 3 or 5 nodes")
+		}
+		sizes = append(sizes, size)
+	}
+	if len(sizes) == 0 {
+		return nil, errors.New("it is empty")
+	}
+	return sizes, nil
+}
+
+func (o *options) run(ctx context.Context, out io.Writer) error {
+	if o.check != "" {
+		return recheck(out, o.check)
+	}
+	dir, err := os.MkdirTemp("", "cain-chaos-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	o.binary, o.nodes = filepath.Join(dir, "cainnode"), o.sizes[0]
+	if err := errors.Join(os.MkdirAll(o.out, 0o755), o.build(ctx)); err != nil {
+		return err
+	}
+	if o.planted || o.runs > 1 {
+		o.verbose = io.Discard
+	}
+	if o.planted {
+		fmt.Fprintf(out, "seed %d, %d nodes\n", o.seed, o.nodes)
+		return catchPlanted(ctx, out, o.settings)
+	}
+	return o.soak(ctx, out)
+}
+
+func (o *options) build(ctx context.Context) error {
+	tags := "chaos"
+	if o.planted {
+		tags += ",planted"
+	}
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags", tags, "-race="+strconv.FormatBool(o.race), "-o", o.binary, "github.com/cain42/cain/cmd/cainnode")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build cainnode, which takes a clone of CAIN as the working directory: %w\n%s", err, output)
+	}
+	return nil
+}
+
+func (o *options) soak(ctx context.Context, out io.Writer) error {
+	var total tally
+	for i := range o.runs {
+		s := o.settings
+		s.seed, s.nodes = o.seed+uint64(i), o.sizes[i%len(o.sizes)]
+		r, err := execute(ctx, s)
+		if err != nil {
+			return err
+		}
+		var one tally
+		one.add(r)
+		total.add(r)
+		fmt.Fprintf(out, "seed %d, %d nodes: %s: %s\n", s.seed, s.nodes, []string{"passed", "FAILED"}[one.failed], &one)
+		if printFindings(out, r.findings.all()); o.runs == 1 || one.failed > 0 {
+			fmt.Fprintln(out, "  report:", r.dir)
+		}
+	}
+	if o.runs > 1 {
+		fmt.Fprintf(out, "%d runs: %s\n  %s\n  reports: %s\n", total.runs, &total, total.byFault(), o.out)
+	}
+	if total.failed > 0 {
+		return fmt.Errorf("%d of %d runs failed", total.failed, total.runs)
+	}
+	return nil
+}
+
+func printFindings(out io.Writer, list []finding) {
+	for _, f := range list {
+		fmt.Fprintf(out, "  %s: %s\n", f.check, f.detail)
+	}
+}

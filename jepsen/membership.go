@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/clusterdir"
+)
+
+// replace adds a new node, and removes old.
+func (c *cluster) replace(ctx context.Context, old *member) (*member, error) {
+	admin, err := c.client("admin")
+	if err != nil {
+		return nil, err
+	}
+	defer admin.Close()
+	m, err := c.add(ctx, admin)
+	if err != nil {
+		return nil, err
+	}
+	old.excuse(true)
+	if err := bringTo(ctx, admin, old.ID, api.MemberRemoved, admin.RemoveNode); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	c.seats[slices.Index(c.seats, old)] = m
+	c.mu.Unlock()
+	// Until Raft has dropped it too, the majority is one larger.
+	err = await(ctx, old.ID+" to leave", func() bool {
+		s := m.status(ctx)
+		return s.Ready && !slices.ContainsFunc(s.Members, func(listed api.Member) bool { return listed.ID == old.ID })
+	})
+	kill(old)
+	return m, err
+}
+
+func (c *cluster) add(ctx context.Context, admin *client.Client) (*member, error) {
+	node, err := c.reserve(len(c.all) + 1)
+	if err != nil {
+		return nil, err
+	}
+	var peers []api.Member
+	for _, m := range c.members() {
+		peers = append(peers, api.Member{ID: m.ID, API: m.API, Peer: m.Peer})
+	}
+	announcement, err := clusterdir.PrepareJoin(c.dir, node, peers)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.enrol(node)
+	if err != nil {
+		return nil, err
+	}
+	announce := func(ctx context.Context, _ string) (client.Certificate, error) {
+		return admin.AnnounceNode(ctx, announcement)
+	}
+	if err := bringTo(ctx, admin, m.ID, api.MemberJoining, announce); err != nil {
+		return nil, err
+	}
+	if err := m.start(false); err != nil {
+		return nil, err
+	}
+	return m, bringTo(ctx, admin, m.ID, api.MemberVoter, admin.PromoteNode)
+}
+
+// bringTo repeats a change of members until the node is in that state.
+func bringTo(ctx context.Context, admin *client.Client, id string, state api.MemberState, change func(context.Context, string) (client.Certificate, error)) error {
+	return retry(ctx, fmt.Sprintf("%s to be %s", id, state), func() error {
+		_, err := change(ctx, id)
+		if err == nil {
+			return nil
+		}
+		members, _ := admin.Members(ctx)
+		if slices.ContainsFunc(members, func(m api.Member) bool { return m.ID == id && m.State == state }) {
+			return nil
+		}
+		return err
+	})
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/cain42/cain/internal/failpoint"
+)
+
+// plantedBugs pairs each bug with the faults that bring it out, and the checks
+// of which one must catch it. Any other failure proves nothing.
+var plantedBugs = []struct {
+	bug      failpoint.Bug
+	faults   string
+	duration time.Duration
+	checks   []check
+}{
+	{"", "kill-all,power-cut,clock,delay", 0, nil}, // the control: this build passes with no bug on
+	{failpoint.StaleRead, "partition", 0, []check{checkLinearizable}},
+	{failpoint.SkippedCAS, "delay", 0, []check{checkLinearizable}},
+	{failpoint.ForgottenNonce, "kill-all", 4 * time.Second, []check{checkReplay, checkReceipts}},
+	{failpoint.DispatchAfterCancel, "delay", 0, []check{checkCancel}},
+	{failpoint.EarlyAck, "delay", 0, []check{checkCertificate}},
+	{failpoint.UnsyncedLog, "power-cut", 10 * time.Second, []check{checkReceipts, checkReplay, checkLinearizable}},
+	{failpoint.OwnClock, "clock", time.Minute, []check{checkStopped}},
+}
+
+// catchPlanted runs each planted bug, and fails unless all are caught.
+func catchPlanted(ctx context.Context, out io.Writer, s settings) error {
+	var missed []failpoint.Bug
+	for _, p := range plantedBugs {
+		s.bug, s.faults, s.duration = p.bug, must(parseFaults(p.faults)), p.duration
+		r, err := execute(ctx, s)
+		if err != nil {
+			return err
+		}
+		found := r.findings.all()
+		switch caught := slices.ContainsFunc(found, func(f finding) bool { return slices.Contains(p.checks, f.check) }); {
+		case p.bug == "" && len(found) > 0:
+			printFindings(out, found)
+			return fmt.Errorf("the run with no bug failed; see %s", r.dir)
+		case p.bug == "":
+			fmt.Fprintln(out, "no bug: passed")
+		case caught:
+			fmt.Fprintf(out, "%s: caught\n", p.bug)
+		default:
+			fmt.Fprintf(out, "%s: MISSED by %v; see %s\n", p.bug, p.checks, r.dir)
+			missed = append(missed, p.bug)
+		}
+		printFindings(out, found)
+	}
+	if len(missed) > 0 {
+		return fmt.Errorf("the harness missed %v", missed)
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/linearizability"
+)
+
+const (
+	checkTimeout = 5 * time.Minute
+	// minSuccesses is how many commands must succeed for each fault, on average.
+	minSuccesses = 25
+)
+
+// settings are the choices of one run.
+type settings struct {
+	seed     uint64
+	nodes    int
+	duration time.Duration
+	faults   []fault // none stands for as many of all as the time allows
+	bug      failpoint.Bug
+	binary   string
+	out      string // gets a folder for the run
+	verbose  io.Writer
+}
+
+// A run is one cluster's life under one seed.
+type run struct {
+	settings
+	dir      string
+	log      *log.Logger
+	findings *findings
+	cluster  *cluster
+	workload *workload
+	history  linearizability.History
+}
+
+// execute returns a run that has ended. Its error is the harness's own, and no finding.
+func execute(ctx context.Context, s settings) (r *run, err error) {
+	r = &run{settings: s}
+	if r.dir, err = os.MkdirTemp(s.out, fmt.Sprintf("seed-%d-nodes-%d-", s.seed, s.nodes)); err != nil {
+		return nil, err
+	}
+	file, err := os.Create(filepath.Join(r.dir, "harness.log"))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	r.log = log.New(io.MultiWriter(file, s.verbose), "", log.Ltime|log.Lmicroseconds)
+
+	live, abort := context.WithCancel(ctx)
+	defer abort()
+	r.findings = &findings{abort: abort}
+	r.cluster = &cluster{binary: s.binary, bug: s.bug, dir: filepath.Join(r.dir, "cluster"), logDir: r.dir,
+		flags: nodeFlags(40 << (s.seed % 3)), findings: r.findings, notef: r.notef}
+	err = r.exercise(live)
+	r.cluster.close()
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	return r, r.conclude()
+}
+
+func (r *run) notef(format string, args ...any) { r.log.Printf(format, args...) }
+
+// failOn ends the run if err is set, and reports whether the run has ended.
+func (r *run) failOn(ctx context.Context, c check, err error) bool {
+	if err != nil && ctx.Err() == nil {
+		r.findings.fatalf(c, "%v", err)
+	}
+	return ctx.Err() != nil
+}
+
+func (r *run) exercise(ctx context.Context) (err error) {
+	r.notef("seed %d, %d nodes, %v", r.seed, r.nodes, r.cluster.flags)
+	if r.failOn(ctx, checkProgress, r.cluster.open(ctx, r.nodes)) {
+		return nil
+	}
+	if r.workload, err = newWorkload(r.cluster, r.seed); err != nil {
+		return err
+	}
+	r.workload.start(ctx)
+	r.failOn(ctx, checkProgress, r.workload.awaitProgress(ctx))
+	r.torment(ctx)
+	r.workload.stop()
+	r.history.Operations = r.workload.operations
+	if ctx.Err() == nil {
+		r.audit(ctx)
+	}
+	return nil
+}
+
+// conclude makes the checks that need no cluster, and writes the report.
+func (r *run) conclude() (err error) {
+	for _, m := range r.cluster.all {
+		err = errors.Join(err, auditLog(r.findings, m.log.Name()))
+	}
+	result, checkErr := r.history.Check(checkTimeout)
+	if err := result.Err(); err != nil {
+		r.findings.addf(checkLinearizable, "%v", err)
+	}
+	if len(r.findings.all()) == 0 {
+		auditCoverage(r.findings, &r.history)
+	}
+	for _, f := range r.findings.all() {
+		r.notef("FAILED %s: %s", f.check, f.detail)
+	}
+	if len(r.findings.all()) == 0 {
+		err = errors.Join(err, os.RemoveAll(r.cluster.dir))
+	}
+	return errors.Join(err, checkErr, writeFile(filepath.Join(r.dir, historyFile), r.history.Save), writeViews(r.dir, &r.history, result))
+}
+
+// auditCoverage fails a history that would be linearizable for being nearly empty.
+func auditCoverage(f *findings, h *linearizability.History) {
+	successes := map[linearizability.Kind]int{}
+	for _, o := range h.Operations {
+		if o.Code == linearizability.OK {
+			successes[o.Request.Kind]++
+		}
+	}
+	writes := 0
+	for _, kind := range []linearizability.Kind{linearizability.Install, linearizability.Admit, linearizability.Invoke, linearizability.Dispatch,
+		linearizability.Outcome, linearizability.Approve, linearizability.Delegate, linearizability.Cancel, linearizability.Read} {
+		if successes[kind] == 0 {
+			f.addf(checkCoverage, "no %s succeeded", kind)
+		}
+		if kind != linearizability.Read {
+			writes += successes[kind]
+		}
+	}
+	if need := minSuccesses * max(len(h.Faults), 1); writes < need {
+		f.addf(checkCoverage, "%d commands succeeded, and %d faults need %d", writes, len(h.Faults), need)
+	}
+}

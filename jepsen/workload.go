@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/linearizability"
+)
+
+const (
+	// Each lane runs one mission after another, and its writers race on it.
+	lanes          = 2
+	writersPerLane = 5
+	readEvery      = 10 * time.Millisecond
+)
+
+// A workload is the clients of a run, and all that they have seen.
+type workload struct {
+	cluster  *cluster
+	findings *findings
+	began    time.Time
+	signers  map[string]contract.Signer
+	// pens sign commands, by the signer's name. Any client can send them.
+	pens map[string]*client.Client
+
+	stopping     atomic.Bool
+	clients      sync.WaitGroup
+	acknowledged atomic.Int64
+	replays      atomic.Int64
+
+	mu         sync.Mutex
+	random     *rand.Rand
+	rounds     [lanes]*round
+	missions   int
+	operations []linearizability.Operation
+	commands   []sent
+}
+
+func newWorkload(c *cluster, seed uint64) (*workload, error) {
+	w := &workload{cluster: c, findings: c.findings, random: rand.New(rand.NewPCG(seed, 1)),
+		signers: map[string]contract.Signer{}, pens: map[string]*client.Client{}}
+	for _, name := range []string{"authority", "planner", "alice", "executor", "agent"} {
+		signer, err := c.profile.Signer(name, nil)
+		if err != nil {
+			return nil, err
+		}
+		w.signers[name], w.pens[name] = signer, w.newClient(signer, c.endpoints)
+	}
+	return w, nil
+}
+
+func (w *workload) newClient(signer contract.Signer, endpoints []string) *client.Client {
+	config := w.cluster.profile.Config(signer)
+	config.Endpoints, config.AttemptTimeout, config.Timeout = endpoints, requestTimeout+requestTimeout/5, 2*requestTimeout
+	return must(client.New(config))
+}
+
+// must is for what fails only by a mistake in the harness.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func (w *workload) now() time.Duration { return time.Since(w.began) }
+
+func (w *workload) start(ctx context.Context) {
+	w.began = time.Now()
+	count := 0
+	run := func(work func(*worker)) {
+		k := &worker{workload: w, ctx: ctx, id: count, random: rand.New(rand.NewPCG(w.random.Uint64(), 0))}
+		count++
+		w.clients.Go(func() { work(k) })
+	}
+	w.mu.Lock() // for w.random
+	defer w.mu.Unlock()
+	for i := range lanes * writersPerLane {
+		run(func(k *worker) { k.write(i % lanes) })
+	}
+	for _, endpoint := range w.cluster.endpoints {
+		run(func(k *worker) { k.readFrom(endpoint) })
+	}
+	run((*worker).replay)
+}
+
+// stop lets each client finish its operation.
+func (w *workload) stop() {
+	w.stopping.Store(true)
+	w.clients.Wait()
+}
+
+// awaitProgress waits for more decisions than can have been made before the call.
+func (w *workload) awaitProgress(ctx context.Context) error {
+	target := w.acknowledged.Load() + 10*lanes*writersPerLane
+	return await(ctx, "the cluster to decide commands", func() bool { return w.acknowledged.Load() >= target })
+}
+
+// round returns a lane's mission, which is a new one if the last is over.
+func (w *workload) round(lane int) *round {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.rounds[lane] == nil || w.rounds[lane].over() {
+		w.missions++
+		w.rounds[lane] = newRound(w, fmt.Sprintf("m%05d", w.missions), 80+w.random.IntN(120))
+	}
+	return w.rounds[lane]
+}
+
+// A worker is one client, which has one operation open at a time.
+type worker struct {
+	*workload
+	ctx    context.Context
+	id     int
+	random *rand.Rand
+	client *client.Client
+}
+
+func (k *worker) working() bool { return !k.stopping.Load() && k.ctx.Err() == nil }
+
+// connect makes the worker begin at any node, since a client keeps to one that answers.
+func (k *worker) connect(endpoints []string) {
+	endpoints = slices.Clone(endpoints)
+	k.random.Shuffle(len(endpoints), func(i, j int) { endpoints[i], endpoints[j] = endpoints[j], endpoints[i] })
+	k.client = k.newClient(k.signers["alice"], endpoints)
+}
+
+func (k *worker) write(lane int) {
+	for k.working() {
+		k.connect(k.cluster.endpoints)
+		for r := k.round(lane); k.working() && !r.over(); {
+			if m := r.nextMove(k.random); m.Kind == linearizability.Read {
+				k.read(r)
+			} else {
+				k.command(r, m)
+			}
+		}
+		k.client.Close()
+	}
+}
+
+func (k *worker) readFrom(endpoint string) {
+	k.connect([]string{endpoint})
+	defer k.client.Close()
+	for k.working() && sleep(k.ctx, readEvery) {
+		k.read(k.round(k.random.IntN(lanes)))
+	}
+}
