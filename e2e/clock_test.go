@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/node"
 	"github.com/cain42/cain/internal/node/clock"
 	"github.com/cain42/cain/internal/testcluster"
@@ -56,6 +57,23 @@ func TestAClockAYearAheadExpiresNothing(t *testing.T) {
 	c.Stop(0)
 	c.Restart(2)
 	works(1, 2)
+}
+
+func TestANodeJustStartedDoesNotJudgeTokensByItsOwnClock(t *testing.T) {
+	t.Parallel()
+	var skews [3]atomic.Int64
+	c := skewed(t, &skews)
+	c.Stop(1)
+	c.Stop(2)
+	skews[0].Store(int64(year))
+	c.Restart(0)
+	config := c.Profile.Config(c.Signer("alice"))
+	config.Endpoints, config.Timeout = config.Endpoints[:1], time.Second
+	alice := must(client.New(config))
+	defer alice.Close()
+	_, err := alice.Rosters(t.Context())
+	wantCode(t, err, api.CodeUnavailable) // which lets the client try another node
+	wantCode(t, alice.Status(t.Context())[0].Err, api.CodeUnavailable)
 }
 
 func TestReplayOnASkewedNodeGivesTheSameReceipts(t *testing.T) {

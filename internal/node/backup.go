@@ -16,7 +16,7 @@ import (
 
 // Backup streams to an admin a backup of all that was committed before the call.
 func (n *Node) Backup(ctx context.Context, token contract.Signed, out io.Writer) api.Reply {
-	tenant, refusal := n.openToken(token)
+	tenant, refusal := n.openToken(ctx, token)
 	if refusal != nil {
 		return *refusal
 	}

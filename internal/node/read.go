@@ -16,7 +16,7 @@ import (
 // Read answers a query from this node's state, once that holds all that was
 // committed before the call.
 func (n *Node) Read(ctx context.Context, token contract.Signed, q api.Query) api.Reply {
-	tenant, refusal := n.openToken(token)
+	tenant, refusal := n.openToken(ctx, token)
 	if refusal != nil {
 		return *refusal
 	}
@@ -57,8 +57,19 @@ func (n *Node) watchRead(patience context.Context, leaderChanged <-chan struct{}
 	}
 }
 
-// openToken checks all of a read token but whose key it is, and returns its tenant.
-func (n *Node) openToken(signed contract.Signed) (string, *api.Reply) {
+// openToken checks all of a read token but whose key it is, and returns its
+// tenant. A node that has just started has only its own clock, so it asks the others.
+func (n *Node) openToken(ctx context.Context, signed contract.Signed) (string, *api.Reply) {
+	ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
+	defer cancel()
+	if n.requireTime(ctx) != nil {
+		return "", new(unavailable(causeNoLeader))
+	}
+	return n.judgeToken(signed)
+}
+
+// judgeToken is openToken by whatever time the node has.
+func (n *Node) judgeToken(signed contract.Signed) (string, *api.Reply) {
 	invalid := func(format string, args ...any) (string, *api.Reply) {
 		return "", new(api.Refusalf(api.CodeTokenInvalid, format, args...))
 	}

@@ -55,7 +55,10 @@ func (n *Node) catchUp(ctx context.Context) {
 
 // Status gives the node's own view to any key that it knows, with or without a quorum.
 func (n *Node) Status(ctx context.Context, token contract.Signed) api.Reply {
-	tenant, refusal := n.openToken(token)
+	tenant, refusal := n.judgeToken(token)
+	if refusal != nil { // perhaps only by this machine's clock
+		tenant, refusal = n.openToken(ctx, token)
+	}
 	if refusal != nil {
 		return *refusal
 	}
