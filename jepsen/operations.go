@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -67,9 +68,12 @@ func (k *worker) command(r *round, m move) {
 	var request api.Request
 	_ = json.Unmarshal(s.command.Bytes(), &request) // the client has just written it
 	s.signature, s.call = request.Command.Sig, k.now()
-	code, proof := k.send(s.command)
+	// A client that gives up early meets more unknown outcomes, and is soon at another node.
+	hurried, cancel := context.WithTimeout(k.ctx, pick(k.random, 100*time.Millisecond, 400*time.Millisecond, settleFor))
+	defer cancel()
+	code, proof := k.send(hurried, s.command)
 	for code == linearizability.Unknown && k.ctx.Err() == nil && k.now() < s.call+settleFor && !r.leaveOpen(k.random) {
-		code, proof = k.send(s.command)
+		code, proof = k.send(k.ctx, s.command)
 	}
 	k.record(linearizability.Operation{Mission: r.id, Call: s.call, Request: m.Request, Code: code})
 	if s.code = code; proof != nil {
@@ -83,8 +87,8 @@ func (k *worker) command(r *round, m move) {
 }
 
 // send returns the code and, for a decision that was journaled, its receipt.
-func (k *worker) send(command *client.Command) (string, *quorum.Receipt) {
-	certificate, err := k.client.Send(k.ctx, command)
+func (k *worker) send(ctx context.Context, command *client.Command) (string, *quorum.Receipt) {
+	certificate, err := k.client.Send(ctx, command)
 	if err == nil {
 		return linearizability.OK, &certificate.Receipt
 	}
@@ -109,7 +113,7 @@ func (k *worker) replay() {
 			continue
 		}
 		k.connect(k.cluster.endpoints)
-		if code, proof := k.send(s.command); proof != nil {
+		if code, proof := k.send(k.ctx, s.command); proof != nil {
 			k.replays.Add(1)
 			if again := receiptOf(proof.Index, []byte(proof.Record)); *again != *s.receipt {
 				k.findings.addf(checkReplay, "a command got %s in record %d, and then %s in record %d", s.code, s.receipt.index, code, again.index)
