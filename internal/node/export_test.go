@@ -1,6 +1,8 @@
 package node
 
 import (
+	"github.com/hashicorp/raft"
+
 	"github.com/cain42/cain/fsm"
 )
 
@@ -16,3 +18,6 @@ func (n *Node) LogBytes() uint64 { return n.store.BytesBetween(0, ^uint64(0)) }
 
 // LogEnd returns the index of the Raft log's last entry.
 func (n *Node) LogEnd() uint64 { return n.raft.LastIndex() }
+
+// Raft lets a test decide elections, and go round the checks before a transfer.
+func (n *Node) Raft() *raft.Raft { return n.raft }

@@ -73,7 +73,8 @@ func Start(t testing.TB, options Options) *Cluster {
 	options.Tuning.HeartbeatTimeout = cmp.Or(options.Tuning.HeartbeatTimeout, 500*time.Millisecond)
 	options.Tuning.TrailingEntries = cmp.Or(options.Tuning.TrailingEntries, 1)
 	c := &Cluster{Dir: t.TempDir(), t: t, options: options, nodes: make([]*node.Node, count)}
-	c.ProfilePath, c.network.isolated = clusterdir.ProfilePath(c.Dir), map[string]bool{}
+	c.ProfilePath = clusterdir.ProfilePath(c.Dir)
+	c.network.isolated, c.network.held = map[string]bool{}, map[direction]chan struct{}{}
 	port := ReservePorts(t, 2*count)
 	for i := range count {
 		c.members = append(c.members, clusterdir.Node{ID: "n" + strconv.Itoa(i+1), API: ports.Address(port + 2*i), Peer: ports.Address(port + 2*i + 1)})

@@ -8,11 +8,12 @@ import (
 	"sync"
 )
 
-// A network makes the connections between nodes, and can cut them. Nodes are
-// named by their peer addresses.
+// A network makes the connections between nodes, and can cut or hold them.
+// Nodes are named by their peer addresses.
 type network struct {
 	mu       sync.Mutex
 	isolated map[string]bool
+	held     map[direction]chan struct{} // closed on release
 	links    []link
 }
 
@@ -33,6 +34,7 @@ func (n *network) dialer(from string) func(context.Context, string) (net.Conn, e
 			conn.Close()
 			return nil, errors.New("the test has cut this link")
 		}
+		conn = &holdableConn{Conn: conn, network: n, out: direction{from, to}, closed: make(chan struct{})}
 		n.links = append(n.links, link{from, to, conn})
 		return conn, nil
 	}
@@ -53,11 +55,14 @@ func (c *Cluster) Isolate(i int) {
 	})
 }
 
-// Heal ends every isolation.
+// Heal ends every isolation and every hold.
 func (c *Cluster) Heal() {
 	c.network.mu.Lock()
 	defer c.network.mu.Unlock()
 	clear(c.network.isolated)
+	for d := range c.network.held {
+		c.network.release(d)
+	}
 }
 
 func (c *Cluster) isolated(i int) bool {
