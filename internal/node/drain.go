@@ -2,9 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -43,20 +40,4 @@ func (n *Node) awaitIdle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, n.config.RequestTimeout)
 	defer cancel()
 	_, _ = n.busy.Await(ctx, func(count int) bool { return count == 0 })
-}
-
-// stuckTransferElections is how many election timeouts a transfer may last.
-const stuckTransferElections = 20
-
-// watchTransfer stops a leader that Raft has left refusing all writes after an
-// interrupted transfer (hashicorp/raft#696). It sees the result of every write.
-func (n *Node) watchTransfer(err error) {
-	if !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
-		n.transferSince.Store(nil)
-		return
-	}
-	n.transferSince.CompareAndSwap(nil, new(time.Now()))
-	if since := n.transferSince.Load(); since != nil && time.Since(*since) > stuckTransferElections*n.config.ElectionTimeout {
-		n.fatal(fmt.Errorf("a transfer of the lead has blocked writes since %s; restart the node", since.Format(time.TimeOnly)))
-	}
 }

@@ -72,9 +72,9 @@ type Node struct {
 	rations     rations
 	futures     chan struct{} // a slot for each goroutine that waits on Raft
 
-	draining      atomic.Bool
-	busy          watch.Value[int] // requests that Shutdown waits for
-	transferSince atomic.Pointer[time.Time]
+	draining atomic.Bool
+	busy     watch.Value[int] // requests that Shutdown waits for
+	blockage blockage
 
 	members membership
 	ports   ports
