@@ -8,7 +8,7 @@ DIST ?= dist
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
+.PHONY: chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -21,6 +21,14 @@ test: ## Run every test that needs only Go
 
 race: ## The same tests under the race detector
 	$(GO) test -race ./...
+
+CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
+
+chaos: ## Run node processes through faults; takes SEED, DURATION, NODES, FAULTS, RUNS and RACE=1
+	$(CHAOS) $(if $(DURATION),-duration '$(DURATION)') $(if $(FAULTS),-faults '$(FAULTS)') $(if $(RUNS),-runs '$(RUNS)')
+
+chaos-planted: ## Show that the same checks catch each planted bug
+	$(CHAOS) -planted
 
 dist: ## Write an archive for each of PLATFORMS, and their checksums, into dist/
 	deploy/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
@@ -69,8 +77,10 @@ lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
 	$(GO) mod tidy -diff
 	$(GO) vet -tags compose ./...
+	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	GOOS=darwin $(GO) build ./...
 	$(GOLANGCI_LINT) run --build-tags compose ./...
+	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
 
 evaluate: ## Measure the command assessor and the note scanner on DATA=folder
 	$(GO) run ./internal/assess/cmd/evaluate "$(or $(DATA),$(error set DATA to the data folder))"
@@ -79,4 +89,4 @@ train: ## Refit the note scanner's weights to notes-train.jsonl in DATA=folder
 	$(GO) run ./internal/assess/cmd/train "$(or $(DATA),$(error set DATA to the data folder))/notes-train.jsonl" internal/assess/scan/data/weights.bin
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist jepsen/out

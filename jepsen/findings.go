@@ -13,6 +13,7 @@ const (
 	checkLinearizable check = "linearizability"
 	checkCertificate  check = "certificate" // an answer came without a majority's proof
 	checkReplay       check = "replay"      // a repeated command got another decision
+	checkTime         check = "time"        // the cluster's time left the real one
 	checkStopped      check = "node-stopped"
 	checkProgress     check = "progress"
 	checkRoots        check = "roots"

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -95,12 +96,17 @@ func (m *member) attend(p *process, output io.Reader) {
 		m.cluster.notef("%s stopped, and is started again: %s", m, last)
 		status = m.spawn()
 	}
-	if status != nil {
-		m.cluster.findings.fatalf(checkStopped, "%s: %v: %s", m, status, last)
-	} else if m.process == nil {
-		m.cluster.findings.fatalf(checkStopped, "%s exited unasked: %s", m, last)
+	switch {
+	case m.process != nil:
+	case diverged.MatchString(last):
+		m.cluster.findings.fatalf(checkRoots, "%s: %s", m, last)
+	default:
+		m.cluster.findings.fatalf(checkStopped, "%s (%v): %s", m, status, last)
 	}
 }
+
+// diverged matches a node's words when its journal is not the others', or not what the log replays to.
+var diverged = regexp.MustCompile(`differs? from the (majority|cluster)'s`)
 
 // stoppedByDesign tells the stops that ask only for a restart. A machine that
 // is busy enough brings either about.

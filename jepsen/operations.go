@@ -38,11 +38,16 @@ type receipt struct {
 
 func receiptOf(index int64, record []byte) *receipt { return &receipt{index, sha256.Sum256(record)} }
 
-func codeOf(err error) string {
-	if code := client.CodeOf(err); code != api.CodeRateLimited {
-		return string(code)
+// codeOf also ends the run if the cluster takes a fresh command or token for outdated.
+func (k *worker) codeOf(err error) string {
+	code := client.CodeOf(err)
+	switch code {
+	case api.CodeRateLimited:
+		return linearizability.Unavailable
+	case api.CodeCommandExpired, api.CodeExpiryTooFar, api.CodeTokenInvalid:
+		k.findings.fatalf(checkTime, "%v", err)
 	}
-	return linearizability.Unavailable
+	return string(code)
 }
 
 func (k *worker) record(o linearizability.Operation) {
@@ -52,10 +57,18 @@ func (k *worker) record(o linearizability.Operation) {
 	k.operations = append(k.operations, o)
 }
 
+// hurry often makes a client give up early. It then meets more unknown outcomes,
+// and asks a paused node again after the others have moved on.
+func (k *worker) hurry() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(k.ctx, pick(k.random, 100*time.Millisecond, 400*time.Millisecond, settleFor))
+}
+
 func (k *worker) read(r *round) {
 	o := linearizability.Operation{Mission: r.id, Call: k.now(), Request: linearizability.Request{Kind: linearizability.Read}}
-	mission, err := k.client.Mission(k.ctx, r.id)
-	if o.Code = codeOf(err); err == nil {
+	hurried, cancel := k.hurry()
+	defer cancel()
+	mission, err := k.client.Mission(hurried, r.id)
+	if o.Code = k.codeOf(err); err == nil {
 		o.View = viewOf(&mission)
 		r.sawHead(o.View.Version, o.View.Seq)
 	}
@@ -68,11 +81,10 @@ func (k *worker) command(r *round, m move) {
 	var request api.Request
 	_ = json.Unmarshal(s.command.Bytes(), &request) // the client has just written it
 	s.signature, s.call = request.Command.Sig, k.now()
-	// A client that gives up early meets more unknown outcomes, and is soon at another node.
-	hurried, cancel := context.WithTimeout(k.ctx, pick(k.random, 100*time.Millisecond, 400*time.Millisecond, settleFor))
+	hurried, cancel := k.hurry()
 	defer cancel()
 	code, proof := k.send(hurried, s.command)
-	for code == linearizability.Unknown && k.ctx.Err() == nil && k.now() < s.call+settleFor && !r.leaveOpen(k.random) {
+	for code == linearizability.Unknown && k.now() < s.call+settleFor && !r.leaveOpen(k.random) && sleep(k.ctx, pollEvery) {
 		code, proof = k.send(k.ctx, s.command)
 	}
 	k.record(linearizability.Operation{Mission: r.id, Call: s.call, Request: m.Request, Code: code})
@@ -97,7 +109,7 @@ func (k *worker) send(ctx context.Context, command *client.Command) (string, *qu
 		k.findings.fatalf(checkCertificate, "%v", err)
 	}
 	refusal, _ := errors.AsType[*client.Error](err)
-	return codeOf(err), refusal.Receipt
+	return k.codeOf(err), refusal.Receipt
 }
 
 // replay sends acknowledged commands again, through any node, and wants the first decision back.

@@ -21,11 +21,11 @@ var plantedBugs = []struct {
 	{"", "kill-all,power-cut,clock,delay", 0, nil}, // the control: this build passes with no bug on
 	{failpoint.StaleRead, "partition", 0, []check{checkLinearizable}},
 	{failpoint.SkippedCAS, "delay", 0, []check{checkLinearizable}},
-	{failpoint.ForgottenNonce, "kill-all", 4 * time.Second, []check{checkReplay, checkReceipts}},
+	{failpoint.ForgottenNonce, "kill-all", 4 * time.Second, []check{checkReplay, checkReceipts, checkRoots}},
 	{failpoint.DispatchAfterCancel, "delay", 0, []check{checkCancel}},
 	{failpoint.EarlyAck, "delay", 0, []check{checkCertificate}},
-	{failpoint.UnsyncedLog, "power-cut", 10 * time.Second, []check{checkReceipts, checkReplay, checkLinearizable}},
-	{failpoint.OwnClock, "clock", time.Minute, []check{checkStopped}},
+	{failpoint.UnsyncedLog, "kill-all", 4 * time.Second, []check{checkReceipts, checkReplay, checkRoots}},
+	{failpoint.OwnClock, "clock", time.Minute, []check{checkRoots, checkTime}},
 }
 
 // catchPlanted runs each planted bug, and fails unless all are caught.

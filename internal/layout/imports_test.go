@@ -42,6 +42,8 @@ func TestImportsFlowOneWay(t *testing.T) {
 		"fsm":       outer,
 		"client":    outer,
 		"transport": outer,
+
+		"linearizability": {"."}, // nothing of this module
 	} {
 		refuseAny(t, pkg, list(t, "Deps", pkg), forbidden)
 	}

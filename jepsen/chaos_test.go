@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cain42/cain/linearizability"
+)
+
+func TestAShortRunPassesAndItsHistoryIsCheckedAgain(t *testing.T) {
+	var out bytes.Buffer
+	o := options{sizes: []int{3}, runs: 1,
+		settings: settings{seed: 3, faults: must(parseFaults("kill-leader, partition, pause")), out: t.TempDir(), verbose: t.Output()}}
+	if err := o.run(t.Context(), &out); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	dir := must(filepath.Glob(filepath.Join(o.out, "seed-3-*")))[0]
+	for name, want := range map[string]string{"history.html": "kill-leader", "latency.svg": "partition", "n3.log": "started", "harness.log": "pause"} {
+		if !bytes.Contains(must(os.ReadFile(filepath.Join(dir, name))), []byte(want)) {
+			t.Errorf("%s lacks %q", name, want)
+		}
+	}
+	if err := recheck(&out, dir); err != nil {
+		t.Error(err)
+	}
+
+	path := filepath.Join(dir, historyFile)
+	h := must(linearizability.Load(bytes.NewReader(must(os.ReadFile(path)))))
+	read := slices.IndexFunc(h.Operations, func(o linearizability.Operation) bool { return o.View.Used > 0 })
+	h.Operations[read].View.Used = -1
+	if err := writeFile(path, h.Save); err != nil {
+		t.Fatal(err)
+	}
+	if err := recheck(&out, path); err == nil || !strings.Contains(err.Error(), "not linearizable") {
+		t.Errorf("with a read changed: %v", err)
+	}
+}
+
+func TestAReleaseBuildHasNoCrashPointsOrPlantedBugs(t *testing.T) {
+	const module = "github.com/cain42/cain/"
+	files := string(must(exec.Command("go", "list", "-f", "{{.GoFiles}}", module+"cmd/cainnode", module+"internal/failpoint").Output()))
+	if strings.Contains(files, "_on.go") || strings.Count(files, "_off.go") != 3 {
+		t.Errorf("it is built from %s", files)
+	}
+}
+
+func TestASeedFixesTheScheduleWhichReachesEveryFault(t *testing.T) {
+	deal := func(seed uint64) (leads []string, seeds []uint64) {
+		s := newSchedule(seed, faults)
+		for range len(faults) + 1 {
+			next := s.next()
+			leads = append(leads, next[0].name)
+			for i, f := range next {
+				if seeds = append(seeds, f.seed); i > 0 && f.nature == needsWork && next[0].nature != mild {
+					t.Errorf("%s runs with %s", f.name, next[0].name)
+				}
+			}
+		}
+		return leads, seeds
+	}
+	leads, seeds := deal(1)
+	again, sameSeeds := deal(1)
+	other, _ := deal(2)
+	if !slices.Equal(leads, again) || !slices.Equal(seeds, sameSeeds) || slices.Equal(leads, other) {
+		t.Errorf("seed 1 gives %v and %v, and seed 2 %v", leads, again, other)
+	}
+	if leads[0] != "snapshot" || !slices.Equal(slices.Sorted(slices.Values(leads[1:])), slices.Sorted(slices.Values(faultNames(faults)))) {
+		t.Errorf("the steps are led by %v", leads)
+	}
+}
+
+func TestFaultsAreReadAsPeopleTypeThem(t *testing.T) {
+	if got := faultNames(must(parseFaults(" Pause, clock pause,"))); !slices.Equal(got, []string{"pause", "clock"}) {
+		t.Errorf("got %v", got)
+	}
+	if _, err := parseFaults("pauze"); err == nil || !strings.Contains(err.Error(), "pause") {
+		t.Errorf("got %v", err)
+	}
+}
