@@ -74,6 +74,15 @@ func TestANodeJustStartedDoesNotJudgeTokensByItsOwnClock(t *testing.T) {
 	_, err := alice.Rosters(t.Context())
 	wantCode(t, err, api.CodeUnavailable) // which lets the client try another node
 	wantCode(t, alice.Status(t.Context())[0].Err, api.CodeUnavailable)
+
+	// In a bare majority, the clock that is behind is all that both have reached.
+	skews[0].Store(int64(-year))
+	c.Restart(1)
+	c.AwaitReady()
+	for i := range 2 {
+		_, err = c.ClientAt(i, "alice").Rosters(t.Context())
+		wantCode(t, err, api.CodeOK)
+	}
 }
 
 func TestReplayOnASkewedNodeGivesTheSameReceipts(t *testing.T) {

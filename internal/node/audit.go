@@ -15,7 +15,7 @@ func (n *Node) NewAudit() transport.AuditBackend {
 		OpenToken: n.openToken,
 		Sync:      n.sync,
 		View:      n.replica.view,
-		Now:       func() int64 { return n.clock.Now(0) },
+		Now:       n.now,
 		Applied: func() <-chan struct{} {
 			_, applied := n.replica.progress.Watch()
 			return applied

@@ -16,12 +16,12 @@ import (
 
 // Backup streams to an admin a backup of all that was committed before the call.
 func (n *Node) Backup(ctx context.Context, token contract.Signed, out io.Writer) api.Reply {
-	tenant, refusal := n.openToken(ctx, token)
-	if refusal != nil {
-		return *refusal
-	}
 	if n.sync(ctx) != nil {
 		return unavailable(causeNoLeader)
+	}
+	tenant, refusal := n.openToken(token)
+	if refusal != nil {
+		return *refusal
 	}
 	if refusal := n.mayBackUp(tenant, token.Key); refusal != nil {
 		return *refusal

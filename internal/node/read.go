@@ -16,10 +16,6 @@ import (
 // Read answers a query from this node's state, once that holds all that was
 // committed before the call.
 func (n *Node) Read(ctx context.Context, token contract.Signed, q api.Query) api.Reply {
-	tenant, refusal := n.openToken(ctx, token)
-	if refusal != nil {
-		return *refusal
-	}
 	waitMS := min(max(q.WaitMS, 0), api.MaxWaitMS)
 	patience, cancel := n.bound(ctx, time.Duration(waitMS)*time.Millisecond)
 	defer cancel()
@@ -27,6 +23,10 @@ func (n *Node) Read(ctx context.Context, token contract.Signed, q api.Query) api
 		_, leaderChanged := n.leader.Watch()
 		if !failpoint.Planted(failpoint.StaleRead) && n.sync(ctx) != nil {
 			return unavailable(causeNoLeader)
+		}
+		tenant, refusal := n.openToken(token)
+		if refusal != nil {
+			return *refusal
 		}
 		if reply, final := n.watchRead(patience, leaderChanged, tenant, token.Key, q); final {
 			return reply
@@ -57,24 +57,22 @@ func (n *Node) watchRead(patience context.Context, leaderChanged <-chan struct{}
 	}
 }
 
-// openToken checks all of a read token but whose key it is, and returns its
-// tenant. A node that has just started has only its own clock, so it asks the others.
-func (n *Node) openToken(ctx context.Context, signed contract.Signed) (string, *api.Reply) {
-	ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
-	defer cancel()
-	if n.requireTime(ctx) != nil {
-		return "", new(unavailable(causeNoLeader))
-	}
-	return n.judgeToken(signed)
+// now returns the cluster's time. Until a sync, a node that has just started has
+// only its own clock to go by, which may be wrong.
+func (n *Node) now() int64 {
+	var logTime int64
+	_ = n.replica.view(func(state *fsm.State) { logTime = state.Now() })
+	return n.clock.Now(logTime)
 }
 
-// judgeToken is openToken by whatever time the node has.
-func (n *Node) judgeToken(signed contract.Signed) (string, *api.Reply) {
+// openToken checks all of a read token but whose key it is, and returns its
+// tenant. Its verdict stands only after a sync.
+func (n *Node) openToken(signed contract.Signed) (string, *api.Reply) {
 	invalid := func(format string, args ...any) (string, *api.Reply) {
 		return "", new(api.Refusalf(api.CodeTokenInvalid, format, args...))
 	}
 	token, err := contract.Open[api.ReadToken](signed, contract.DomainReadToken, signed.Key)
-	switch now := n.clock.Now(0); {
+	switch now := n.now(); {
 	case err != nil:
 		return invalid("the read token is not valid: %v", err)
 	case token.Cluster != n.config.Trust.Cluster():

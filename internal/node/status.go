@@ -55,23 +55,24 @@ func (n *Node) catchUp(ctx context.Context) {
 
 // Status gives the node's own view to any key that it knows, with or without a quorum.
 func (n *Node) Status(ctx context.Context, token contract.Signed) api.Reply {
-	tenant, refusal := n.judgeToken(token)
-	if refusal != nil { // perhaps only by this machine's clock
-		tenant, refusal = n.openToken(ctx, token)
-	}
-	if refusal != nil {
-		return *refusal
-	}
-	if !n.knows(tenant, token.Key) {
+	if n.refuseStranger(token) != nil { // perhaps only because this node is behind, or its clock wrong
 		if n.sync(ctx) != nil {
 			return unavailable(causeNoLeader)
 		}
-		if !n.knows(tenant, token.Key) {
-			return api.Refusal(api.CodeUnknownKey, nil)
+		if refusal := n.refuseStranger(token); refusal != nil {
+			return *refusal
 		}
 	}
 	n.awaitMembers(ctx)
 	return api.Success(cj1.MustMarshal(n.View()))
+}
+
+func (n *Node) refuseStranger(token contract.Signed) *api.Reply {
+	tenant, refusal := n.openToken(token)
+	if refusal == nil && !n.knows(tenant, token.Key) {
+		return new(api.Refusal(api.CodeUnknownKey, nil))
+	}
+	return refusal
 }
 
 func (n *Node) knows(tenant string, key contract.Key) (known bool) {

@@ -23,7 +23,7 @@ import (
 type Config struct {
 	Journal *journal.Journal
 	// OpenToken checks all of a read token but whose key it is, and returns its tenant.
-	OpenToken func(context.Context, contract.Signed) (string, *api.Reply)
+	OpenToken func(contract.Signed) (string, *api.Reply)
 	// Sync waits until the node has applied all that was committed before the call.
 	Sync func(context.Context) error
 	// View runs read on the state, all of whose records are in the Journal.
@@ -62,12 +62,12 @@ type reader struct {
 
 // admit lets a token's holder in, once the node is current.
 func (s *Service) admit(ctx context.Context, token contract.Signed) (reader, *api.Reply) {
-	tenant, refusal := s.config.OpenToken(ctx, token)
-	if refusal != nil {
-		return reader{}, refusal
-	}
 	if s.config.Sync(ctx) != nil {
 		return reader{}, noLeader()
+	}
+	tenant, refusal := s.config.OpenToken(token)
+	if refusal != nil {
+		return reader{}, refusal
 	}
 	return s.lookUp(tenant, token.Key)
 }

@@ -29,7 +29,7 @@ func openJournal(t *testing.T, records [][]byte) *journal.Journal {
 func serve(w *fsmtest.World, j *journal.Journal) *Service {
 	return New(Config{
 		Journal:    j,
-		OpenToken:  func(context.Context, contract.Signed) (string, *api.Reply) { return w.Tenant, nil },
+		OpenToken:  func(contract.Signed) (string, *api.Reply) { return w.Tenant, nil },
 		Sync:       func(context.Context) error { return nil },
 		View:       func(read func(*fsm.State)) error { read(w.State); return nil },
 		ReadFailed: w.Must,

@@ -102,7 +102,7 @@ func (e *exporter) recheck(ctx context.Context) {
 		return
 	}
 	var tenant string
-	if tenant, e.end = e.config.OpenToken(ctx, e.token); e.end == nil {
+	if tenant, e.end = e.config.OpenToken(e.token); e.end == nil {
 		_, e.end = e.lookUp(tenant, e.token.Key)
 	}
 	if e.end == nil && (ctx.Err() != nil || e.out.KeepAlive() != nil) {

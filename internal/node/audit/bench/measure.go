@@ -85,7 +85,7 @@ func (b backend) NewAudit() transport.AuditBackend {
 	d := b.disk
 	return audit.New(audit.Config{
 		Journal: d.journal,
-		OpenToken: func(_ context.Context, signed contract.Signed) (string, *api.Reply) {
+		OpenToken: func(signed contract.Signed) (string, *api.Reply) {
 			token, err := contract.Open[api.ReadToken](signed, contract.DomainReadToken, signed.Key)
 			d.Must(err)
 			return token.Tenant, nil
