@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,11 +23,33 @@ const (
 
 // Canonical returns the CJ1 form of a JSON text, which it leaves unchanged.
 func Canonical(text []byte) ([]byte, error) {
+	if surelyCanonical(text, MaxDepth) {
+		return bytes.Clone(text), nil
+	}
 	return canonicalize(bytes.Clone(text))
 }
 
 // Marshal returns the CJ1 form of v.
 func Marshal(v any) ([]byte, error) {
+	if text := marshalPlain(v); text != nil {
+		return text, nil
+	}
+	return marshalByLibrary(v)
+}
+
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 8<<10)) }}
+
+// marshalPlain returns nil for a value that is not for the encoders.
+func marshalPlain(v any) []byte {
+	if v == nil {
+		return nil
+	}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	return bytes.Clone(encoderOf(reflect.TypeOf(v))(*buffer, reflect.ValueOf(v), MaxDepth))
+}
+
+func marshalByLibrary(v any) ([]byte, error) {
 	text, err := json.Marshal(v)
 	if err != nil {
 		return nil, err

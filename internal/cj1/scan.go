@@ -1,0 +1,136 @@
+package cj1
+
+import (
+	"bytes"
+	"strconv"
+	"unicode/utf8"
+)
+
+// plain marks the bytes that stand for themselves in a string, and are ASCII.
+var plain = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
+// escapes has the one spelling of each ASCII byte that is not plain.
+var escapes = func() (table [utf8.RuneSelf]string) {
+	const hex = "0123456789abcdef"
+	for c := range ' ' {
+		table[c] = `\u00` + hex[c>>4:c>>4+1] + hex[c&15:c&15+1]
+	}
+	table['\b'], table['\t'], table['\n'], table['\f'], table['\r'], table['"'], table['\\'] = `\b`, `\t`, `\n`, `\f`, `\r`, `\"`, `\\`
+	return table
+}()
+
+// surelyCanonical reports that text is CJ1, nested at most depth deep. Nearly all
+// that CAIN reads is, and finding so costs a fifth of canonicalising it. False
+// means nothing: a key that is not plain ASCII is enough for that.
+func surelyCanonical(text []byte, depth int) bool { return skipValue(text, 0, depth) == len(text) }
+
+// The skip functions return the offset after what begins at i, or doubt.
+const doubt = -1
+
+func skipValue(text []byte, i, depth int) int {
+	if i >= len(text) {
+		return doubt
+	}
+	switch c := text[i]; {
+	case c == '"':
+		return skipString(text, i)
+	case c == '{' && depth > 0:
+		return skipMembers(text, i, '}', depth-1)
+	case c == '[' && depth > 0:
+		return skipMembers(text, i, ']', depth-1)
+	case c == '-' || isDigit(c):
+		return skipNumber(text, i)
+	}
+	for _, literal := range [...]string{"true", "false", "null"} {
+		if bytes.HasPrefix(text[i:], []byte(literal)) {
+			return i + len(literal)
+		}
+	}
+	return doubt
+}
+
+func skipMembers(text []byte, i int, closer byte, depth int) int {
+	if i+1 < len(text) && text[i+1] == closer {
+		return i + 2
+	}
+	var last []byte
+	for {
+		if i++; closer == '}' {
+			end := skipPlain(text, i+1)
+			if end+1 >= len(text) || text[i] != '"' || text[end] != '"' || text[end+1] != ':' || last != nil && bytes.Compare(last, text[i+1:end]) >= 0 {
+				return doubt
+			}
+			last, i = text[i+1:end], end+2
+		}
+		if i = skipValue(text, i, depth); i == doubt || i == len(text) {
+			return doubt
+		} else if text[i] == closer {
+			return i + 1
+		} else if text[i] != ',' {
+			return doubt
+		}
+	}
+}
+
+// skipPlain takes eight bytes at a step, since most strings are long digests.
+func skipPlain[T string | []byte](text T, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		b := text[i : i+8]
+		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 | uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+		// A high bit shows a byte that is not ASCII, is below a space, or is a quote or a backslash.
+		if (w|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\\'*ones)-ones))&highs != 0 {
+			break
+		}
+	}
+	for i < len(text) && plain[text[i]] {
+		i++
+	}
+	return i
+}
+
+func skipString(text []byte, i int) int {
+	for i++; ; {
+		if i = skipPlain(text, i); i >= len(text) {
+			return doubt
+		}
+		switch c := text[i]; {
+		case c == '"':
+			return i + 1
+		case c == '\\' && i+1 < len(text) && bytes.IndexByte([]byte(`"\btnfr`), text[i+1]) >= 0:
+			i += 2
+		case c >= utf8.RuneSelf:
+			r, size := utf8.DecodeRune(text[i:])
+			if i += size; r == utf8.RuneError {
+				return doubt
+			}
+		default:
+			return doubt
+		}
+	}
+}
+
+func skipNumber(text []byte, i int) int {
+	first := i
+	if text[i] == '-' {
+		first++
+	}
+	end := first
+	for end < len(text) && isDigit(text[end]) {
+		end++
+	}
+	if end == first || text[first] == '0' && end > i+1 {
+		return doubt
+	}
+	if end-first > 15 {
+		if n, err := strconv.ParseInt(string(text[first:end]), 10, 64); err != nil || n > MaxInt {
+			return doubt
+		}
+	}
+	return end
+}
