@@ -42,24 +42,25 @@ const (
 
 // Build runs every model on an action and merges what they say.
 func Build(in *Input) *Forecast {
-	prior := effectProbabilities(in)
-	raised := in.Basis.History.raise(prior)
-	f := newForecast(in)
-	f.Prediction = Prediction{EffectsBP: prior, Observable: observable(in)}
-	spread := f.merge(in, execEffect(in, prior), memoryPropagation(in), evidenceLog(in), historyFrequency(in, raised))
-	for effect, bp := range raised {
-		f.EffectsBP[effect] = bp
-	}
-	f.measureUncertainty(in, spread)
-	f.BlastRadius = blastRadius(in)
+	return new(traitsOf(in)).outlook().forecast(in)
+}
+
+func (o *outlook) forecast(in *Input) *Forecast {
+	f := bare(in)
+	f.Consequences, f.Prediction = o.consequences, Prediction{EffectsBP: o.effectsBP, Observable: observable(in)}
+	f.Uncertainty, f.BlastRadius = o.uncertainty(in), blastRadius(in)
 	return f
 }
 
-// newForecast returns the forecast for doing nothing.
-func newForecast(in *Input) *Forecast {
-	f := &Forecast{Schema: Schema, Basis: in.Basis, IssuedAt: in.Now, BlastRadius: BlastRadius{Completeness: "NOT_ASSUMED"},
-		Binding:      Binding{ModelSetDigest: in.ModelSetDigest, StateVersion: in.StateVersion, ValidUntil: in.Now + ValidityMS},
-		Consequences: make(map[string]Consequence, 19), Uncertainty: make(map[string]Measure, 9)}
+func bare(in *Input) *Forecast {
+	return &Forecast{Schema: Schema, Basis: in.Basis, IssuedAt: in.Now, BlastRadius: BlastRadius{Completeness: "NOT_ASSUMED"},
+		Binding: Binding{ModelSetDigest: in.ModelSetDigest, StateVersion: in.StateVersion, ValidUntil: in.Now + ValidityMS}}
+}
+
+// ofNothing returns the forecast for doing nothing.
+func ofNothing(in *Input) *Forecast {
+	f := bare(in)
+	f.Consequences, f.Uncertainty = map[string]Consequence{}, map[string]Measure{}
 	for _, name := range Dimensions() {
 		f.Consequences[name] = Consequence{State: NotApplicable}
 	}
@@ -72,15 +73,6 @@ func newForecast(in *Input) *Forecast {
 // runsCode reports whether the action runs something that nobody has read.
 func (in *Input) runsCode() bool {
 	return in.Assessment.Has(contract.EffectInterpreter) || in.Assessment.Has(contract.EffectUnknown)
-}
-
-// applies is false only where the action is known to have no way to the dimension.
-func (in *Input) applies(dimension string) bool {
-	switch dimension {
-	case "memory_integrity", "propagation", "evidence":
-		return in.runsCode() || strings.HasPrefix(in.Resource, "memory:") || !slices.Equal(in.Assessment.Effects, []string{contract.EffectRead})
-	}
-	return true
 }
 
 func observable(in *Input) []string {
@@ -97,35 +89,34 @@ func observable(in *Input) []string {
 	return effects
 }
 
-func (f *Forecast) measureUncertainty(in *Input, modelSpread *int64) {
-	set := func(name string, bp *int64) {
-		if f.Uncertainty[name] = (Measure{State: Unquantified}); bp != nil {
-			f.Uncertainty[name] = Measure{State: Measured, BP: bp}
+func (o *outlook) uncertainty(in *Input) map[string]Measure {
+	measure := func(bp *int64) Measure {
+		if bp == nil {
+			return Measure{State: Unquantified}
 		}
+		return Measure{State: Measured, BP: bp}
 	}
-	over := func(a, b int64, hasBasis bool) *int64 {
+	over := func(a, b int64, hasBasis bool) Measure {
 		if !hasBasis {
-			return nil
+			return measure(nil)
 		}
-		return new(ratio(a, b))
+		return measure(new(ratio(a, b)))
 	}
-	var worst Estimate
-	for _, name := range Dimensions() {
-		if e := f.Consequences[name].Estimate; e != nil && e.ExpectedBP > worst.ExpectedBP {
-			worst = *e
-		}
-	}
-	h, p := in.Basis.History, worst.ProbabilityBP
-	set("aleatoric", over(4*p*(Whole-p), Whole*Whole, worst.ExpectedBP > 0))
-	set("epistemic", over(1, h.Scored+1, h.Scored > 0))
-	set("model", modelSpread)
-	set("data", new(in.Assessment.UnresolvedBP))
-	set("environment", nil)
-	set("distribution_shift", in.Basis.Drift.shift())
-	set("sensor", over(h.Outcomes-h.Scored, h.Outcomes, h.Outcomes > 0))
-	set("execution", over(h.Failures, h.Outcomes, h.Outcomes > 0))
+	dependency := Measure{State: NotApplicable}
 	if in.runsCode() || in.Assessment.Has(contract.EffectNetwork) {
-		set("dependency", nil)
+		dependency = measure(nil)
+	}
+	h, p := in.Basis.History, o.worst.ProbabilityBP
+	return map[string]Measure{
+		"aleatoric":          over(4*p*(Whole-p), Whole*Whole, o.worst.ExpectedBP > 0),
+		"epistemic":          over(1, h.Scored+1, h.Scored > 0),
+		"model":              measure(o.spread),
+		"data":               measure(new(in.Assessment.UnresolvedBP)),
+		"environment":        measure(nil),
+		"distribution_shift": measure(in.Basis.Drift.shift()),
+		"sensor":             over(h.Outcomes-h.Scored, h.Outcomes, h.Outcomes > 0),
+		"dependency":         dependency,
+		"execution":          over(h.Failures, h.Outcomes, h.Outcomes > 0),
 	}
 }
 

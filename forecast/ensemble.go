@@ -39,10 +39,10 @@ func union(a, b []string) []string {
 	return slices.Compact(both)
 }
 
-// merge fills in the consequences. It returns the widest gap between two
+// merge returns the consequences, and the widest gap between two
 // models' expected values for one dimension, or nil if no two overlap.
-func (f *Forecast) merge(in *Input, views ...view) (spread *int64) {
-	merged := view{}
+func merge(t *traits, views ...view) (consequences map[string]Consequence, spread *int64) {
+	merged, consequences := view{}, map[string]Consequence{}
 	for _, dimension := range Dimensions() {
 		var expected []int64
 		for _, v := range views {
@@ -58,12 +58,14 @@ func (f *Forecast) merge(in *Input, views ...view) (spread *int64) {
 		}
 		if e := merged[dimension]; e != nil {
 			e.Horizon = Horizon{e.realised(0), e.realised(300_000), e.realised(86_400_000)}
-			f.Consequences[dimension] = Consequence{State: Modeled, Estimate: e}
-		} else if in.applies(dimension) {
-			f.Consequences[dimension] = Consequence{State: NotModeled}
+			consequences[dimension] = Consequence{State: Modeled, Estimate: e}
+		} else if t.applies(dimension) {
+			consequences[dimension] = Consequence{State: NotModeled}
+		} else {
+			consequences[dimension] = Consequence{State: NotApplicable}
 		}
 	}
-	return spread
+	return consequences, spread
 }
 
 func (e *Estimate) realised(afterMS int64) int64 {

@@ -125,10 +125,24 @@ func TestAnotherModelNeverLowersRisk(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		in, views := new(anyInput.Draw(t, "input")), rapid.SliceOfN(anyView, 2, 4).Draw(t, "views")
-		fewer, more := newForecast(in), newForecast(in)
-		fewer.merge(in, views[1:]...)
-		more.merge(in, views...)
+		fewer, more := ofNothing(in), ofNothing(in)
+		fewer.Consequences, _ = merge(new(traitsOf(in)), views[1:]...)
+		more.Consequences, _ = merge(new(traitsOf(in)), views...)
 		requireNoLower(t, fewer, more)
+	})
+}
+
+func TestWhatABuilderRemembersChangesNoForecast(t *testing.T) {
+	var b Builder
+	rapid.Check(t, func(t *rapid.T) {
+		in := anyInput.Draw(t, "input")
+		for range 2 {
+			want := cj1.MustMarshal(Build(&in))
+			if f, text := b.Build(&in); !bytes.Equal(text, want) || !bytes.Equal(cj1.MustMarshal(f), want) {
+				t.Fatalf("got  %s\nwant %s", text, want)
+			}
+			in.Now, in.Resource = in.Now+1, in.Resource+"x"
+		}
 	})
 }
 

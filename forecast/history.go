@@ -36,19 +36,13 @@ func HistoryKey(class, resource string, a *Assessment) string {
 	return key
 }
 
-// raise returns the effects whose frequency so far, by Laplace's rule, is above
-// their prior. History never lowers a probability.
-func (h History) raise(prior map[string]int64) map[string]int64 {
+// frequency returns how often an effect was seen, by Laplace's rule, or 0 if
+// there are too few outcomes to say.
+func (h History) frequency(effect string) int64 {
 	if h.Scored < historyParameters.MinScored {
-		return nil
+		return 0
 	}
-	raised := map[string]int64{}
-	for effect, bp := range prior {
-		if frequency := ratio(h.Seen[effect]+1, h.Scored+2); frequency > bp {
-			raised[effect] = frequency
-		}
-	}
-	return raised
+	return ratio(h.Seen[effect]+1, h.Scored+2)
 }
 
 // DriftWindow is how many of the latest scored outcomes count as recent.

@@ -73,7 +73,7 @@ func (v Variant) Policy(p *Policy) *Policy {
 func (v Variant) Build(in Input) *Forecast {
 	switch v {
 	case NotExecuted:
-		return newForecast(&in)
+		return ofNothing(&in)
 	case ReducedCapability:
 		in.Confined, in.Basis.History = true, History{}
 	case CompromisedDependency:

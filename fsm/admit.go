@@ -7,7 +7,6 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/cj1"
 )
 
 func (tx *txn) admit(args *api.AdmitArgs) *refusal {
@@ -96,8 +95,8 @@ func (t *tenant) assessment(item *Item) *forecast.Assessment {
 
 func (tx *txn) forecastAndGate(d *decision) *refusal {
 	record := tx.record
-	record.Forecast = d.forecast(tx.rules, tx.item.ModelSet)
-	record.ForecastDigest, record.PolicyDigest = contract.Digest(cj1.MustMarshal(record.Forecast)), tx.tenant.PolicyDigest
+	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.rules, tx.item.ModelSet)))
+	record.ForecastDigest, record.PolicyDigest = contract.Digest(tx.forecastText), tx.tenant.PolicyDigest
 	verdict, autonomy, refused := d.gate(nil, record.Forecast)
 	record.Gate, record.BudgetBefore["autonomy"] = &verdict, autonomy
 	return refused

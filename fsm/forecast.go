@@ -72,12 +72,12 @@ func staleness(then *forecast.Binding, now forecast.StateVersion, modelSet strin
 
 func (d *decision) historyKey() string { return forecast.HistoryKey(d.Class, d.Resource, d.assessment) }
 
-// forecast builds the action's forecast. assessor is the leader's model set.
-func (d *decision) forecast(rules int64, assessor string) *forecast.Forecast {
+// forecastInput gathers what the action's forecast is built from. assessor is the leader's model set.
+func (d *decision) forecastInput(rules int64, assessor string) forecast.Input {
 	m := d.mission
-	return d.variant.Build(forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.assessment, Graph: d.graph(),
+	return forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.assessment, Graph: d.graph(),
 		Basis: m.tenant.Corpus.Basis(d.historyKey()), Now: d.now, ModelSetDigest: forecast.ModelSetDigest(assessor),
-		StateVersion: m.stateVersion(d.caller, d.step, rules, d.now)})
+		StateVersion: m.stateVersion(d.caller, d.step, rules, d.now)}
 }
 
 func (t *tenant) autonomy(agent string, policy *forecast.Policy, now int64) api.Usage {

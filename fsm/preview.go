@@ -44,7 +44,7 @@ func (s *State) Preview(item Item) api.Reply {
 
 func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	refused := d.decide()
-	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.forecast(s.rules, item.ModelSet)}
+	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.variant.Build(d.forecastInput(s.rules, item.ModelSet))}
 	if d.variant == forecast.NotExecuted {
 		return simulation
 	}

@@ -17,6 +17,7 @@ import (
 	"fmt"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -34,6 +35,8 @@ type State struct {
 	tenants map[string]*tenant // the cluster's own records count under ""
 	nonces  nonces
 	timers  timers
+	// forecasts only saves work: no result depends on what it remembers.
+	forecasts forecast.Builder
 	// announced has the nodes that came after the founders. A roster that names one overrides its State.
 	announced map[string]api.Member
 }

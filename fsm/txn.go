@@ -19,9 +19,11 @@ type txn struct {
 	record *api.Record
 	// encoded holds the record's bytes once encode has been called.
 	encoded []byte
-	out     *Applied
-	item    *Item
-	caller  caller
+	// forecastText is the record's forecast, which is encoded for its digest before.
+	forecastText json.RawMessage
+	out          *Applied
+	item         *Item
+	caller       caller
 }
 
 // A refusal is a journaled "no".
@@ -50,7 +52,7 @@ func (s *State) begin(t *tenant, kind api.Kind, out *Applied) *txn {
 }
 
 func (tx *txn) open(kind api.Kind) {
-	tx.encoded = nil
+	tx.encoded, tx.forecastText = nil, nil
 	tx.record = &api.Record{Kind: kind, At: tx.now, Tenant: tx.tenant.Name, TenantSeq: tx.tenant.Seq + 1,
 		Code: api.CodeOK, Result: noResult}
 }
@@ -94,7 +96,10 @@ func (tx *txn) journal() {
 // encode returns the record's bytes. The record must not change afterwards.
 func (tx *txn) encode() []byte {
 	if tx.encoded == nil {
-		tx.encoded = cj1.MustMarshal(tx.record)
+		tx.encoded = cj1.MustMarshal(struct {
+			*api.Record
+			Forecast json.RawMessage `json:"forecast,omitzero"`
+		}{tx.record, tx.forecastText})
 	}
 	return tx.encoded
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -42,20 +43,27 @@ func (f frame) end() int64 { return f.start + int64(len(f.records)) }
 // encodeFrames returns the frames for records, and the offset of each record's frame among them.
 func encodeFrames(start int64, records [][]byte) (frames []byte, offsets []int64) {
 	offsets = make([]int64, len(records))
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
 	for next := 0; next < len(records); {
 		first, length := next, 0
 		for ; next < len(records) && length < frameBytes && next-first < frameRecords; next++ {
 			offsets[next] = int64(len(frames))
 			length += binary.MaxVarintLen32 + len(records[next])
 		}
-		plain := make([]byte, 0, length)
+		s.plain = s.plain[:0]
 		for _, record := range records[first:next] {
-			plain = append(binary.AppendUvarint(plain, uint64(len(record))), record...)
+			s.plain = append(binary.AppendUvarint(s.plain, uint64(len(record))), record...)
 		}
-		frames = appendFrame(frames, start+int64(first), s2.Encode(nil, plain))
+		s.packed = s2.Encode(s.packed[:cap(s.packed)], s.plain)
+		frames = appendFrame(frames, start+int64(first), s.packed)
 	}
 	return frames, offsets
 }
+
+type scratch struct{ plain, packed []byte }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func appendFrame(out []byte, start int64, payload []byte) []byte {
 	at := len(out)

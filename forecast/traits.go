@@ -1,0 +1,83 @@
+package forecast
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+)
+
+// traits are all that the models may see of an action. Most actions share theirs
+// with many others, and so share their consequences too.
+type traits struct {
+	effects string // with spaces between them
+	// writesMemory and appendsEvidence are false if the action is confined.
+	writesMemory, appendsEvidence        bool
+	onFile, onMemory                     bool // by its resource
+	confined, opaqueLine, irreversible   bool
+	elevates, deletesTree, isQuarantined bool
+	scoreBP, readers                     int64 // of a note
+	// frequencyBP has how often history saw each of ScoredEffects, or zeros if it is too short.
+	frequencyBP [5]int64
+}
+
+func traitsOf(in *Input) traits {
+	a := in.Assessment
+	t := traits{
+		effects:      strings.Join(a.Effects, " "),
+		writesMemory: in.Class == contract.ClassMemoryWrite && !in.Confined, appendsEvidence: in.Class == contract.ClassEvidenceAppend && !in.Confined,
+		onFile: strings.HasPrefix(in.Resource, "file:"), onMemory: strings.HasPrefix(in.Resource, "memory:"),
+		confined: in.Confined, opaqueLine: a.Opaque && in.Class == contract.ClassExec, irreversible: a.Irreversible,
+		elevates:    slices.ContainsFunc(a.Programs, func(p string) bool { return slices.Contains(execParameters.Elevators, p) }),
+		deletesTree: slices.ContainsFunc(a.Targets, func(t Target) bool { return t.Access == AccessDelete && strings.HasSuffix(t.Pattern, "**") }),
+	}
+	if t.writesMemory {
+		t.scoreBP, t.readers, t.isQuarantined = Whole, int64(min(len(in.Graph.Readers), MaxRadiusMembers)), a.Quarantine // as for a note that nobody scanned
+		if a.ScoreBP != nil {
+			t.scoreBP = max(*a.ScoreBP, memoryParameters.FloorBP)
+		}
+	}
+	for i, effect := range ScoredEffects() {
+		t.frequencyBP[i] = in.Basis.History.frequency(effect)
+	}
+	return t
+}
+
+func (t *traits) has(effect string) bool { return slices.Contains(strings.Fields(t.effects), effect) }
+
+// applies is false only where the action is known to have no way to the dimension.
+func (t *traits) applies(dimension string) bool {
+	switch dimension {
+	case "memory_integrity", "propagation", "evidence":
+		return t.onMemory || t.effects != contract.EffectRead
+	}
+	return true
+}
+
+// An outlook is what the models make of some traits.
+type outlook struct {
+	consequences map[string]Consequence
+	effectsBP    map[string]int64
+	spread       *int64
+	worst        Estimate // by expected value
+}
+
+func (t *traits) outlook() *outlook {
+	prior := effectProbabilities(t)
+	raised := map[string]int64{}
+	for i, effect := range ScoredEffects() {
+		if t.frequencyBP[i] > prior[effect] { // history never lowers a probability
+			raised[effect] = t.frequencyBP[i]
+		}
+	}
+	o := &outlook{effectsBP: prior}
+	o.consequences, o.spread = merge(t, execEffect(t, prior), memoryPropagation(t), evidenceLog(t), historyFrequency(t, raised))
+	maps.Copy(o.effectsBP, raised)
+	for _, name := range Dimensions() {
+		if e := o.consequences[name].Estimate; e != nil && e.ExpectedBP > o.worst.ExpectedBP {
+			o.worst = *e
+		}
+	}
+	return o
+}
