@@ -19,7 +19,7 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	defer s.close()
 	if _, err := io.Copy(w, s); err != nil {
 		c.leave(s)
-		return fmt.Errorf("copy the backup from %s: %w", s.endpoint, err)
+		return fmt.Errorf("copy the backup from %s: %w", s.endpoint.url, err)
 	}
 	return nil
 }

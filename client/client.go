@@ -53,10 +53,12 @@ type Config struct {
 	AttemptTimeout time.Duration
 }
 
-// A Client calls a cluster as one identity. It is safe for concurrent use.
+// A Client calls a cluster as one identity. It is safe for concurrent use, and
+// fastest when shared: actions that are asked for at once travel together.
 type Client struct {
-	config Config
-	http   *http.Client
+	config    Config
+	http      *http.Client
+	endpoints []*endpoint
 	// preferred indexes the endpoint to try first.
 	preferred atomic.Int64
 
@@ -83,18 +85,18 @@ func New(config Config) (*Client, error) {
 	case config.Timeout < 0 || config.AttemptTimeout < 0:
 		return nil, errors.New("a timeout is negative")
 	}
-	endpoints := make([]string, len(config.Endpoints))
-	for i, endpoint := range config.Endpoints {
-		u, err := url.Parse(strings.TrimSpace(endpoint))
+	endpoints := make([]*endpoint, len(config.Endpoints))
+	for i, address := range config.Endpoints {
+		u, err := url.Parse(strings.TrimSpace(address))
 		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 			return nil, fmt.Errorf("endpoint %d is not a URL of the form http://HOST:PORT or https://HOST:PORT", i+1)
 		}
-		endpoints[i] = strings.TrimRight(u.String(), "/")
+		endpoints[i] = &endpoint{url: strings.TrimRight(u.String(), "/")}
 	}
-	config.Endpoints = endpoints
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)
-	return &Client{config: config, http: newHTTPClient(config), trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}, nil
+	return &Client{config: config, http: newHTTPClient(config), endpoints: endpoints,
+		trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}, nil
 }
 
 func newHTTPClient(config Config) *http.Client {

@@ -17,7 +17,10 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
-const commandLife = 60 * time.Second
+const (
+	pathCommands = "/fabric/commands"
+	commandLife  = 60 * time.Second
+)
 
 // A Command is a signed request. The cluster applies it at most once, however
 // often it is sent, and takes it for 60 seconds after it was prepared.
@@ -116,9 +119,9 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 		failure     error
 		badReceipts int
 	)
-	c.failOver(ctx, 0, func(ctx context.Context, endpoint string) bool {
+	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
 		var err error
-		certificate, err = c.sendOnce(ctx, endpoint, cmd)
+		certificate, err = c.sendOnce(ctx, to, cmd)
 		certified = err == nil
 		if e, ok := errors.AsType[*Error](err); ok && !transient(e.Code) {
 			refusal = e
@@ -128,7 +131,7 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 			badReceipts++
 		}
 		failure = moreTelling(failure, err)
-		return certified || refusal != nil || badReceipts == len(c.config.Endpoints)
+		return certified || refusal != nil || badReceipts == len(c.endpoints)
 	})
 	switch {
 	case certified:
@@ -142,8 +145,8 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 }
 
 // sendOnce returns the certificate of whatever the cluster decided, a refusal included.
-func (c *Client) sendOnce(ctx context.Context, endpoint string, cmd *Command) (Certificate, error) {
-	reply, err := c.exchange(ctx, endpoint+"/fabric/commands", "", cmd.body)
+func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (Certificate, error) {
+	reply, err := c.submit(ctx, to, cmd)
 	if err != nil {
 		if !errors.Is(err, errNotSent) {
 			cmd.mayBeApplied.Store(true)
@@ -163,7 +166,7 @@ func (c *Client) sendOnce(ctx context.Context, endpoint string, cmd *Command) (C
 	triedBefore := cmd.mayBeApplied.Swap(true)
 	certificate, err := c.certify(ctx, cmd, reply.Receipt)
 	if err != nil {
-		return Certificate{}, fmt.Errorf("%s: %w: %w", endpoint, ErrBadReceipt, err)
+		return Certificate{}, fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err)
 	}
 	// That a command has since expired, or its key retired, says nothing of an earlier try.
 	if triedBefore && !replayed && certificate.Record.Code.HTTPStatus() == http.StatusUnauthorized {

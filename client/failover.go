@@ -1,34 +1,53 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/cj1"
 )
 
 const (
-	maxReplyBytes = 64 << 20
-	answerMargin  = 100 * time.Millisecond
-	firstPause    = 25 * time.Millisecond
-	longestPause  = 400 * time.Millisecond
+	answerMargin = 100 * time.Millisecond
+	firstPause   = 25 * time.Millisecond
+	longestPause = 400 * time.Millisecond
+	// shunFor is how long a node that failed is passed over in the search for the leader.
+	shunFor = 30 * time.Second
 )
+
+// An endpoint is a node, and what the client has seen of it.
+type endpoint struct {
+	url      string
+	batcher  batcher
+	forwards atomic.Bool // its last answer said that it does not lead
+	failedAt atomic.Pointer[time.Time]
+}
+
+// prefer keeps to a node that has answered. If that one only forwards, it moves
+// on to another, and so comes to rest at the leader, which is a hop nearer.
+func (c *Client) prefer(at int64) {
+	if !c.endpoints[at].forwards.Load() {
+		c.preferred.Store(at)
+		return
+	}
+	n := int64(len(c.endpoints))
+	for next := (at + 1) % n; next != at; next = (next + 1) % n {
+		if failed := c.endpoints[next].failedAt.Load(); failed == nil || time.Since(*failed) > shunFor {
+			c.preferred.CompareAndSwap(at, next)
+			return
+		}
+	}
+}
 
 // failOver calls try with one endpoint after another until it is done or the
 // time is up. A node may hold its answer back for wait without seeming to hang.
-func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx context.Context, endpoint string) (done bool)) {
+func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx context.Context, to *endpoint) (done bool)) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+wait)
 	defer cancel()
-	n := int64(len(c.config.Endpoints))
+	n := int64(len(c.endpoints))
 	patience, pause := c.config.AttemptTimeout, firstPause
 	deadline, _ := ctx.Deadline()
 	// A node without a quorum takes seconds to say so. Asking it again with less
@@ -41,15 +60,16 @@ func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx 
 				continue
 			}
 			attempt, cancel := context.WithTimeout(ctx, patience+wait)
-			done := try(attempt, c.config.Endpoints[at])
+			done := try(attempt, c.endpoints[at])
 			if attempt.Err() == nil {
 				needs[at] = min(time.Since(began), patience) + answerMargin
 			}
 			cancel()
 			if done {
-				c.preferred.Store(at)
+				c.prefer(at)
 				return
 			}
+			c.endpoints[at].failedAt.Store(new(time.Now()))
 			// A caller with less patience than one attempt must still get past a hung node.
 			c.preferred.CompareAndSwap(at, (at+1)%n)
 		}
@@ -64,41 +84,6 @@ func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx 
 // transient reports whether another try, or another node, may answer otherwise.
 func transient(code api.Code) bool {
 	return code == api.CodeUnavailable || code == api.CodeOutcomeUnknown || code == api.CodeRateLimited
-}
-
-// errNotSent marks a failure that came before there was a connection to write to.
-var errNotSent = errors.New("no connection")
-
-// exchange makes one request: a POST of body, or a GET with token.
-func (c *Client) exchange(ctx context.Context, url, token string, body []byte) (api.Reply, error) {
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	method, header := http.MethodPost, http.Header{"Content-Type": {"application/json"}}
-	if body == nil {
-		method, header = http.MethodGet, http.Header{"Authorization": {"Bearer " + token}}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
-	if err != nil {
-		return api.Reply{}, fmt.Errorf("%w: %w", errNotSent, err)
-	}
-	request.Header = header
-	response, err := c.http.Do(request)
-	if err != nil {
-		if !connected.Load() {
-			err = fmt.Errorf("%w: %w", errNotSent, err)
-		}
-		return api.Reply{}, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err != nil {
-		return api.Reply{}, fmt.Errorf("read the answer of %s: %w", request.URL.Host, err)
-	}
-	var reply api.Reply
-	if cj1.UnmarshalLoose(text, &reply) != nil || reply.Code == "" {
-		return api.Reply{}, fmt.Errorf("%s answered HTTP %d, and not as a CAIN node does", request.URL.Host, response.StatusCode)
-	}
-	return reply, nil
 }
 
 // moreTelling picks which of two failures to report. A node's own words say

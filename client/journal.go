@@ -105,15 +105,15 @@ func (c *Client) readProven(ctx context.Context, target string, check func(conte
 	var done bool
 	var failure error
 	unproven := map[string]bool{}
-	c.failOver(ctx, 0, func(ctx context.Context, endpoint string) bool {
+	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
 		var reply api.Reply
-		if reply, err = c.exchange(ctx, endpoint+target, token, nil); err == nil && reply.Code != api.CodeOK {
+		if reply, err = c.exchange(ctx, to, target, token, nil); err == nil && reply.Code != api.CodeOK {
 			err, done = refusalOf(reply), !transient(reply.Code)
 		} else if err == nil {
 			if err = check(ctx, reply); err != nil && !errors.Is(err, quorum.ErrSuperseded) && ctx.Err() == nil {
-				err, unproven[endpoint] = fmt.Errorf("%s: %w: %w", endpoint, ErrBadReceipt, err), true
+				err, unproven[to.url] = fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err), true
 			}
-			done = err == nil || len(unproven) == len(c.config.Endpoints)
+			done = err == nil || len(unproven) == len(c.endpoints)
 		}
 		failure = moreTelling(failure, err)
 		return done

@@ -79,9 +79,9 @@ func (c *Client) fillExport(ctx context.Context, e *export) error {
 		if fruitless++; e.written > before {
 			fruitless = 0
 		}
-		if fruitless == fruitlessRounds*len(c.config.Endpoints) || ctx.Err() != nil {
+		if fruitless == fruitlessRounds*len(c.endpoints) || ctx.Err() != nil {
 			message := fmt.Sprintf("the export broke off after %d of %d records", e.written, e.mark.Record.TenantSeq)
-			return withContext(ctx, api.CodeUnavailable, message, fmt.Errorf("%s: %w", s.endpoint, err))
+			return withContext(ctx, api.CodeUnavailable, message, fmt.Errorf("%s: %w", s.endpoint.url, err))
 		}
 	}
 	return nil

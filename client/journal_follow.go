@@ -75,7 +75,7 @@ func readEvents(s *stream, after *int64, yield func(api.JournalEntry, error) boo
 		case event == "record" && id > *after:
 			var entry api.JournalEntry
 			if err := cj1.UnmarshalLoose(data, &entry); err != nil {
-				yield(api.JournalEntry{}, errorf(api.CodeMalformed, "decode record %d from %s: %w", id, s.endpoint, err))
+				yield(api.JournalEntry{}, errorf(api.CodeMalformed, "decode record %d from %s: %w", id, s.endpoint.url, err))
 				return true
 			}
 			if !yield(entry, nil) {

@@ -25,7 +25,7 @@ const (
 
 // A stream is a long answer from one node.
 type stream struct {
-	endpoint string
+	endpoint *endpoint
 	body     io.ReadCloser
 	cancel   context.CancelFunc
 }
@@ -57,12 +57,12 @@ func (c *Client) openStream(ctx context.Context, target, mediaType string) (s *s
 	}
 	var done bool
 	var failure error
-	c.failOver(ctx, 0, func(attempt context.Context, endpoint string) bool {
+	c.failOver(ctx, 0, func(attempt context.Context, to *endpoint) bool {
 		life, cancel := context.WithCancel(ctx)
 		defer context.AfterFunc(attempt, cancel)() // the attempt's deadline covers only the opening
 		var body io.ReadCloser
-		if body, err = c.requestStream(life, endpoint+target, token, mediaType); err == nil {
-			s = &stream{endpoint, body, cancel}
+		if body, err = c.requestStream(life, to.url+target, token, mediaType); err == nil {
+			s = &stream{to, body, cancel}
 		} else {
 			cancel()
 		}
@@ -100,5 +100,5 @@ func (c *Client) requestStream(ctx context.Context, url, token, mediaType string
 
 // leave makes the next call start at the node after that of a broken stream.
 func (c *Client) leave(s *stream) {
-	c.preferred.Store(int64((slices.Index(c.config.Endpoints, s.endpoint) + 1) % len(c.config.Endpoints)))
+	c.preferred.Store(int64((slices.Index(c.endpoints, s.endpoint) + 1) % len(c.endpoints)))
 }

@@ -57,8 +57,8 @@ type call struct {
 func fetch[T any](ctx context.Context, c *Client, what call) (result T, err error) {
 	var done bool
 	var failure error
-	c.failOver(ctx, what.wait, func(ctx context.Context, endpoint string) bool {
-		result, err = fetchOnce[T](ctx, c, endpoint, what)
+	c.failOver(ctx, what.wait, func(ctx context.Context, to *endpoint) bool {
+		result, err = fetchOnce[T](ctx, c, to, what)
 		refusal, refused := errors.AsType[*Error](err)
 		done = err == nil || (refused && !transient(refusal.Code))
 		failure = moreTelling(failure, err)
@@ -70,10 +70,9 @@ func fetch[T any](ctx context.Context, c *Client, what call) (result T, err erro
 	return result, err
 }
 
-func fetchOnce[T any](ctx context.Context, c *Client, endpoint string, what call) (T, error) {
+func fetchOnce[T any](ctx context.Context, c *Client, to *endpoint, what call) (T, error) {
 	var result, none T
-	url := endpoint + what.target
-	reply, err := c.exchange(ctx, url, what.token, what.body)
+	reply, err := c.exchange(ctx, to, what.target, what.token, what.body)
 	if err != nil {
 		return none, err
 	}
@@ -81,7 +80,7 @@ func fetchOnce[T any](ctx context.Context, c *Client, endpoint string, what call
 		return none, refusalOf(reply)
 	}
 	if err := cj1.UnmarshalLoose(reply.Result, &result); err != nil {
-		return none, fmt.Errorf("decode the answer of %s: %w", url, err)
+		return none, fmt.Errorf("decode the answer of %s: %w", to.url+what.target, err)
 	}
 	return result, nil
 }
@@ -159,15 +158,15 @@ func (c *Client) Status(ctx context.Context) []EndpointStatus {
 	token, err := c.readToken()
 	ctx, cancel := context.WithTimeout(ctx, min(c.config.AttemptTimeout, c.config.Timeout))
 	defer cancel()
-	statuses := make([]EndpointStatus, len(c.config.Endpoints))
+	statuses := make([]EndpointStatus, len(c.endpoints))
 	var wg sync.WaitGroup
-	for i, endpoint := range c.config.Endpoints {
+	for i, to := range c.endpoints {
 		s := &statuses[i]
-		if s.Endpoint, s.Err = endpoint, err; err != nil {
+		if s.Endpoint, s.Err = to.url, err; err != nil {
 			continue
 		}
 		wg.Go(func() {
-			s.Status, s.Err = fetchOnce[api.NodeStatus](ctx, c, endpoint, call{target: "/fabric/status", token: token})
+			s.Status, s.Err = fetchOnce[api.NodeStatus](ctx, c, to, call{target: "/fabric/status", token: token})
 			if CodeOf(s.Err) == "" {
 				s.Err = errorf(api.CodeUnavailable, "%w", s.Err)
 			}

@@ -27,6 +27,7 @@ const (
 type round struct {
 	workload *workload
 	id       string
+	shared   *client.Client
 
 	mu        sync.Mutex
 	movesLeft int // until it is cancelled, and then until it is over

@@ -110,6 +110,7 @@ func (w *workload) round(lane int) *round {
 	if w.rounds[lane] == nil || w.rounds[lane].over() {
 		w.missions++
 		w.rounds[lane] = newRound(w, fmt.Sprintf("m%05d", w.missions), 80+w.random.IntN(120))
+		w.rounds[lane].shared = w.anywhere(w.random, w.cluster.endpoints)
 	}
 	return w.rounds[lane]
 }
@@ -125,17 +126,23 @@ type worker struct {
 
 func (k *worker) working() bool { return !k.stopping.Load() && k.ctx.Err() == nil }
 
-// connect makes the worker begin at any node, since a client keeps to one that answers.
-func (k *worker) connect(endpoints []string) {
+// anywhere returns a client that begins at any node, since it soon keeps to the leader.
+func (w *workload) anywhere(random *rand.Rand, endpoints []string) *client.Client {
 	endpoints = slices.Clone(endpoints)
-	k.random.Shuffle(len(endpoints), func(i, j int) { endpoints[i], endpoints[j] = endpoints[j], endpoints[i] })
-	k.client = k.newClient(k.signers["alice"], endpoints)
+	random.Shuffle(len(endpoints), func(i, j int) { endpoints[i], endpoints[j] = endpoints[j], endpoints[i] })
+	return w.newClient(w.signers["alice"], endpoints)
 }
+
+func (k *worker) connect(endpoints []string) { k.client = k.anywhere(k.random, endpoints) }
 
 func (k *worker) write(lane int) {
 	for k.working() {
-		k.connect(k.cluster.endpoints)
-		for r := k.round(lane); k.working() && !r.over(); {
+		r := k.round(lane)
+		// The writers that share a client have their commands sent in batches.
+		if k.client = r.shared; k.random.IntN(4) == 0 {
+			k.connect(k.cluster.endpoints)
+		}
+		for k.working() && !r.over() {
 			if m := r.nextMove(k.random); m.Kind == linearizability.Read {
 				k.read(r)
 			} else {

@@ -6,10 +6,13 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"path"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,6 +33,8 @@ type Backend interface {
 	Status(ctx context.Context, token contract.Signed) api.Reply
 	// Ready says why the node cannot serve requests, or returns nil.
 	Ready() error
+	// Leads reports whether the node believes that it is the leader.
+	Leads() bool
 	// NewAudit returns what serves the journal. A handler calls it once.
 	NewAudit() AuditBackend
 	// Metrics returns what answers a scrape. A handler calls it once.
@@ -52,6 +57,9 @@ func NewHandler(backend Backend) http.Handler {
 			notFound(w, r)
 			return
 		}
+		if r.Method == http.MethodPost && !backend.Leads() {
+			w.Header().Set(api.HeaderForwards, "true")
+		}
 		mux.ServeHTTP(w, r)
 	})
 }
@@ -69,7 +77,7 @@ func (r routes) Handle(pattern string, handler http.Handler) {
 func newRoutes(backend Backend) routes {
 	s, mux := server{backend}, routes{}
 	mux.Handle("/fabric/commands", endpoint{http.MethodPost, s.command})
-	mux.Handle("/fabric/commands/batch", endpoint{http.MethodPost, s.batch})
+	mux.Handle("/fabric/commands/batch", http.HandlerFunc(s.batch))
 	mux.Handle("/fabric/contracts/forecast", endpoint{http.MethodPost, s.preview})
 	for _, route := range api.Routes() {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
@@ -126,14 +134,23 @@ func (s server) ready(*http.Request) api.Reply {
 	return api.Success(nil)
 }
 
-func writeReply(w http.ResponseWriter, reply api.Reply) {
-	status, text := reply.Code.HTTPStatus(), encode(reply)
+func writeReply(w http.ResponseWriter, reply api.Reply) { write(w, reply.Code.HTTPStatus(), reply) }
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func write(w http.ResponseWriter, status int, reply any) {
+	text := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(text)
+	text.Reset()
+	encodeTo(text, reply)
+	text.WriteByte('\n')
 	setHeader(w, "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // a client that has gone resends
+	_, _ = w.Write(text.Bytes()) // a client that has gone resends
 }
 
 func setHeader(w http.ResponseWriter, mediaType string) {
@@ -143,13 +160,17 @@ func setHeader(w http.ResponseWriter, mediaType string) {
 	header.Set("Cache-Control", "no-store")
 }
 
-// encode mends invalid UTF-8, which a message may quote from a request. It can
+func encode(v any) []byte {
+	var text bytes.Buffer
+	encodeTo(&text, v)
+	return text.Bytes()
+}
+
+// encodeTo mends invalid UTF-8, which a message may quote from a request. It can
 // fail only if the backend made a result that is not JSON; net/http then drops
 // the connection, and the client rightly takes the outcome for unknown.
-func encode(v any) []byte {
-	text, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
+func encodeTo(text *bytes.Buffer, v any) {
+	if err := json.MarshalWrite(text, v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		panic("transport: a reply is not JSON: " + err.Error())
 	}
-	return text
 }

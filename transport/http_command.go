@@ -39,16 +39,33 @@ func withRequest(r *http.Request, answer func(context.Context, api.Request) api.
 	return answer(r.Context(), request)
 }
 
-func (s server) batch(r *http.Request) api.Reply {
+// batch writes its replies in one pass, where a Reply's Result would take two.
+func (s server) batch(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		wrongMethod(w, r, http.MethodPost)
+		return
+	}
+	replies, refusal := s.decideBatch(r)
+	if refusal != nil {
+		writeReply(w, *refusal)
+		return
+	}
+	write(w, http.StatusOK, struct {
+		api.Reply
+		Result api.BatchResult `json:"result"`
+	}{api.Success(nil), api.BatchResult{Replies: replies}})
+}
+
+func (s server) decideBatch(r *http.Request) ([]api.Reply, *api.Reply) {
 	body, refusal := readBody(r)
 	if refusal != nil {
-		return *refusal
+		return nil, refusal
 	}
 	members, err := splitBatch(body)
 	if errors.Is(err, errBatchTooLong) {
-		return api.Refusalf(api.CodeTooLarge, "a batch may have %d commands; split it", api.MaxBatchCommands)
+		return nil, refuse(api.CodeTooLarge, "a batch may have %d commands; split it", api.MaxBatchCommands)
 	} else if err != nil {
-		return api.Refusalf(api.CodeMalformed, `the body is not {"commands": [...]}: %v`, err)
+		return nil, refuse(api.CodeMalformed, `the body is not {"commands": [...]}: %v`, err)
 	}
 	replies := make([]api.Reply, len(members))
 	var requests []api.Request
@@ -66,7 +83,7 @@ func (s server) batch(r *http.Request) api.Reply {
 			replies[place] = decided[i]
 		}
 	}
-	return api.Success(encode(api.BatchResult{Replies: replies}))
+	return replies, nil
 }
 
 func refuse(code api.Code, format string, args ...any) *api.Reply {
@@ -131,7 +148,8 @@ func splitBatch(body []byte) ([][]byte, error) {
 		if len(members) == api.MaxBatchCommands {
 			return nil, errBatchTooLong
 		}
-		members = append(members, bytes.Clone(member))
+		end := int(d.InputOffset())
+		members = append(members, body[end-len(member):end])
 	}
 	if err := expect(d, "]", "}"); err != nil {
 		return nil, err

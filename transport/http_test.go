@@ -58,6 +58,8 @@ func (b *recorder) Backup(context.Context, contract.Signed, io.Writer) api.Reply
 
 func (b *recorder) Metrics() http.Handler { return http.NotFoundHandler() }
 
+func (b *recorder) Leads() bool { return true }
+
 func (b *recorder) Ready() error { return b.notReady }
 
 func (b *recorder) serve(t *testing.T, r *http.Request) api.Reply {

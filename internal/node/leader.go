@@ -70,6 +70,9 @@ func (n *Node) atLeader(ctx context.Context, try func(ctx context.Context, leade
 	}
 }
 
+// Leads reports whether this node believes that it leads.
+func (n *Node) Leads() bool { return n.raft.State() == raft.Leader }
+
 // leading reports whether this node believes that it leads, and has applied all
 // that its predecessors committed.
 func (n *Node) leading() bool {

@@ -1,0 +1,148 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+const (
+	// With two calls in flight, the node has the next batch while it replicates one.
+	maxCallsInFlight = 2
+	// A larger command goes alone, so that a batch stays far below the limit on a body.
+	maxSharedBytes = 16 << 10
+)
+
+// shares reports whether a command may wait for a place in a batch. Only an
+// action's own ops do: a cancellation must never queue behind them.
+func (cmd *Command) shares() bool {
+	switch cmd.op {
+	case api.OpAdmit, api.OpInvoke, api.OpDispatch, api.OpOutcome:
+		return len(cmd.body) <= maxSharedBytes
+	}
+	return false
+}
+
+// A batcher sends the commands that are waiting for one node together. It has
+// no timer: a command waits only while earlier calls are in flight.
+type batcher struct {
+	mu       sync.Mutex
+	inFlight int
+	waiting  []*rider
+}
+
+// A rider is one command's try.
+type rider struct {
+	body []byte
+	trip *trip // nil while it waits
+	done chan struct{}
+
+	reply api.Reply
+	err   error
+}
+
+// A trip is one call, which ends early once all its riders have given up.
+type trip struct {
+	riders int
+	end    context.CancelFunc
+}
+
+// submit delivers a command to one node, at most once.
+func (c *Client) submit(ctx context.Context, to *endpoint, cmd *Command) (api.Reply, error) {
+	if !cmd.shares() {
+		return c.exchange(ctx, to, pathCommands, "", cmd.body)
+	}
+	b := &to.batcher
+	b.mu.Lock()
+	if b.inFlight < maxCallsInFlight {
+		b.inFlight++
+		b.mu.Unlock()
+		defer c.passOn(to)
+		return c.exchange(ctx, to, pathCommands, "", cmd.body)
+	}
+	r := &rider{body: cmd.body, done: make(chan struct{})}
+	b.waiting = append(b.waiting, r)
+	b.mu.Unlock()
+	select {
+	case <-r.done:
+		return r.reply, r.err
+	case <-ctx.Done():
+		return api.Reply{}, b.abandon(r, ctx.Err())
+	}
+}
+
+func (b *batcher) abandon(r *rider, cause error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r.trip == nil {
+		b.waiting = slices.DeleteFunc(b.waiting, func(other *rider) bool { return other == r })
+		return fmt.Errorf("%w: %w", errNotSent, cause)
+	}
+	if r.trip.riders--; r.trip.riders == 0 {
+		r.trip.end()
+	}
+	return cause
+}
+
+// passOn gives the place of a call that has ended to those that wait.
+func (c *Client) passOn(to *endpoint) {
+	b := &to.batcher
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.waiting) == 0 {
+		b.inFlight--
+		return
+	}
+	riders := slices.Clone(b.waiting[:min(len(b.waiting), api.MaxBatchCommands)])
+	b.waiting = slices.Delete(b.waiting, 0, len(riders))
+	ctx, end := context.WithCancel(context.Background())
+	t := &trip{len(riders), end}
+	for _, r := range riders {
+		r.trip = t
+	}
+	go func() {
+		replies, err := c.exchangeBatch(ctx, to, riders)
+		end()
+		c.passOn(to)
+		for i, r := range riders {
+			if r.err = err; err == nil {
+				r.reply = replies[i]
+			}
+			close(r.done)
+		}
+	}()
+}
+
+func (c *Client) exchangeBatch(ctx context.Context, to *endpoint, riders []*rider) ([]api.Reply, error) {
+	size := 0
+	for _, r := range riders {
+		size += len(r.body) + 1
+	}
+	body := append(make([]byte, 0, size+16), `{"commands":[`...)
+	for _, r := range riders {
+		body = append(append(body, r.body...), ',')
+	}
+	body = append(body[:len(body)-1], "]}"...)
+	var answer struct {
+		Code    api.Code        `json:"code"`
+		Message string          `json:"message"`
+		Result  api.BatchResult `json:"result"`
+	}
+	if err := c.roundTrip(ctx, to, pathCommands+"/batch", "", body, func(text []byte) bool {
+		return cj1.UnmarshalLoose(text, &answer) == nil && answer.Code != ""
+	}); err != nil {
+		return nil, err
+	}
+	switch {
+	case answer.Code != api.CodeOK: // of the whole batch, so of each
+		return slices.Repeat([]api.Reply{{Code: answer.Code, Message: answer.Message}}, len(riders)), nil
+	case len(answer.Result.Replies) != len(riders) || slices.ContainsFunc(answer.Result.Replies, func(r api.Reply) bool { return r.Code == "" }):
+		return nil, errors.New(to.url + " did not answer each command of a batch")
+	}
+	return answer.Result.Replies, nil
+}

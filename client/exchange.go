@@ -1,0 +1,68 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+const maxReplyBytes = 64 << 20
+
+// errNotSent marks a failure that came before there was a connection to write to.
+var errNotSent = errors.New("no connection")
+
+// exchange makes one request: a POST of body, or a GET with token.
+func (c *Client) exchange(ctx context.Context, to *endpoint, target, token string, body []byte) (api.Reply, error) {
+	var reply api.Reply
+	if err := c.roundTrip(ctx, to, target, token, body, func(text []byte) bool {
+		return cj1.UnmarshalLoose(text, &reply) == nil && reply.Code != ""
+	}); err != nil {
+		return api.Reply{}, err
+	}
+	return reply, nil
+}
+
+var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// roundTrip is exchange for any form of answer. decode must not keep the text.
+func (c *Client) roundTrip(ctx context.Context, to *endpoint, target, token string, body []byte, decode func(text []byte) bool) error {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	method, header := http.MethodPost, http.Header{"Content-Type": {"application/json"}}
+	if body == nil {
+		method, header = http.MethodGet, http.Header{"Authorization": {"Bearer " + token}}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, to.url+target, bytes.NewReader(body))
+	if err != nil {
+		return fmt.Errorf("%w: %w", errNotSent, err)
+	}
+	request.Header = header
+	response, err := c.http.Do(request)
+	if err != nil {
+		if !connected.Load() {
+			err = fmt.Errorf("%w: %w", errNotSent, err)
+		}
+		return err
+	}
+	defer response.Body.Close()
+	to.forwards.Store(response.Header.Get(api.HeaderForwards) != "")
+	text := answers.Get().(*bytes.Buffer)
+	defer answers.Put(text)
+	text.Reset()
+	if _, err := text.ReadFrom(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
+		return fmt.Errorf("read the answer of %s: %w", request.URL.Host, err)
+	}
+	if !decode(text.Bytes()) {
+		return fmt.Errorf("%s answered HTTP %d, and not as a CAIN node does", request.URL.Host, response.StatusCode)
+	}
+	return nil
+}

@@ -1,0 +1,9 @@
+package client
+
+// Waiting returns how many commands wait for a batch to the first node.
+func Waiting(c *Client) int {
+	b := &c.endpoints[0].batcher
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting)
+}
