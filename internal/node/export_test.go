@@ -21,3 +21,6 @@ func (n *Node) LogEnd() uint64 { return n.raft.LastIndex() }
 
 // Raft lets a test decide elections, and go round the checks before a transfer.
 func (n *Node) Raft() *raft.Raft { return n.raft }
+
+// Reload changes Raft's live settings.
+func (n *Node) Reload(change func(*raft.ReloadableConfig)) error { return n.reload(change) }

@@ -51,16 +51,17 @@ type Node struct {
 	workers sync.WaitGroup
 	close   func() error
 
-	store    *raftstore.Store
-	journal  *journal.Journal
-	replica  *replica
-	network  *transport.PeerNetwork
-	stream   *raftnet.Transport
-	raft     *raft.Raft
-	cosigner *cosign.Cosigner
-	notifier *webhook.Notifier
-	apiPort  net.Listener
-	api      *http.Server
+	store     *raftstore.Store
+	journal   *journal.Journal
+	replica   *replica
+	network   *transport.PeerNetwork
+	stream    *raftnet.Transport
+	raft      *raft.Raft
+	reloading sync.Mutex // of its settings
+	cosigner  *cosign.Cosigner
+	notifier  *webhook.Notifier
+	apiPort   net.Listener
+	api       *http.Server
 
 	leader      watch.Value[reign]
 	established watch.Value[uint64] // the latest term in which this node took office
@@ -105,7 +106,7 @@ func Start(config Config) (*Node, error) {
 	}
 	for _, work := range []func(context.Context){
 		n.followLeaders, n.propose, n.barriers.run, n.readIndexes.run, n.cosigner.Run, n.catchUp, n.backfill, n.notifier.Run,
-		n.timeChecks.run, n.survey, n.reconcile, n.watchStorage, n.watchPorts, n.metrics.run,
+		n.timeChecks.run, n.survey, n.reconcile, n.watchStorage, n.watchPorts, n.watchSilence, n.metrics.run,
 	} {
 		n.workers.Go(func() { work(n.ctx) })
 	}

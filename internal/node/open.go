@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -79,25 +78,16 @@ func (n *Node) startRaft() error {
 	snapshots := &snapshotStore{SnapshotStore: files, node: n}
 	snapshots.newest.Set(newest)
 	n.storage.snapshots = snapshots
-	config := n.config.raftConfig()
-	first := n.config.Members[0].ID == n.config.ID
-	if first {
-		config.HeartbeatTimeout += time.Millisecond
-		config.ElectionTimeout += time.Millisecond
-	}
-	if n.raft, err = raft.NewRaft(config, n.replica, logStore{n.store, snapshots}, n.store, snapshots, n.stream); err != nil {
+	if n.raft, err = raft.NewRaft(n.config.raftConfig(), n.replica, logStore{n.store, snapshots}, n.store, snapshots, n.stream); err != nil {
 		return fmt.Errorf("start Raft: %w", err)
 	}
 	go n.stream.Receive(n.ctx.Done(), snapshots.newest.Get)
 	n.stream.Attach(n.raft)
-	if !first {
-		return nil
+	// A cluster that starts together need not sit out a timeout. If there is a leader, pre-vote keeps it.
+	if n.config.Members[0].ID == n.config.ID {
+		n.checkLeaderNow()
 	}
-	// Lowering the timeout makes Raft look at it at once, so a cluster that
-	// starts together need not sit it out. If there is a leader, pre-vote keeps it.
-	timeouts := n.raft.ReloadableConfig()
-	timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = n.config.HeartbeatTimeout, n.config.ElectionTimeout
-	return n.raft.ReloadConfig(timeouts)
+	return nil
 }
 
 func syncDir(path string) error {

@@ -97,9 +97,7 @@ func (s *stage) openElections() {
 }
 
 func (s *stage) setTimeouts(i int, heartbeat, election time.Duration) {
-	config := s.Node(i).Raft().ReloadableConfig()
-	config.HeartbeatTimeout, config.ElectionTimeout = heartbeat, election
-	check(s.t, s.Node(i).Raft().ReloadConfig(config))
+	check(s.t, s.Node(i).Reload(func(c *raft.ReloadableConfig) { c.HeartbeatTimeout, c.ElectionTimeout = heartbeat, election }))
 }
 
 // separate holds all traffic between the two sides.

@@ -45,12 +45,9 @@ func (n *Node) watchLog(ctx context.Context) {
 
 // boundLog adds bounds in bytes to Raft's, which count entries.
 func (n *Node) boundLog(ctx context.Context) error {
-	config := n.raft.ReloadableConfig()
-	if keep := min(n.config.TrailingEntries, max(n.store.EntriesWithin(n.config.TrailingBytes), 1)); keep != config.TrailingLogs {
-		config.TrailingLogs = keep
-		if err := n.raft.ReloadConfig(config); err != nil {
-			return err
-		}
+	keep := min(n.config.TrailingEntries, max(n.store.EntriesWithin(n.config.TrailingBytes), 1))
+	if err := n.reload(func(c *raft.ReloadableConfig) { c.TrailingLogs = keep }); err != nil {
+		return err
 	}
 	if n.store.BytesBetween(n.storage.snapshots.newest.Get(), n.replica.progress.Get().index) < n.config.SnapshotBytes {
 		return nil
