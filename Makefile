@@ -8,7 +8,7 @@ DIST ?= dist
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
+.PHONY: bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -66,6 +66,18 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		$(GO) test "$$(dirname $$file)" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) || exit 1; \
 	done
 
+BENCH = cd bench && $(GO) run . $(if $(NODES),-nodes '$(NODES)') $(if $(ROUNDS),-rounds '$(ROUNDS)') $(if $(DURATION),-duration '$(DURATION)')
+
+bench-programs:
+	$(BUILD) -o bench/out/ ./cmd/...
+
+bench: bench-programs ## Measure CAIN and etcd in turn; takes NODES, ROUNDS and DURATION
+	cd bench && CGO_ENABLED=0 $(GO) build -o out/ ./etcd
+	$(BENCH)
+
+bench-long: bench-programs ## Measure an idle cluster, five minutes of load, and 10,000 missions
+	$(BENCH) -long
+
 RECORDS ?= 100000 1000000
 
 bench-audit: ## Export and verify a journal of each size in RECORDS
@@ -89,4 +101,4 @@ train: ## Refit the note scanner's weights to notes-train.jsonl in DATA=folder
 	$(GO) run ./internal/assess/cmd/train "$(or $(DATA),$(error set DATA to the data folder))/notes-train.jsonl" internal/assess/scan/data/weights.bin
 
 clean:
-	rm -rf bin dist jepsen/out
+	rm -rf bin dist jepsen/out bench/out

@@ -25,6 +25,7 @@ func commands(a *app.App) []*cobra.Command {
 		statusCommand(a),
 		execCommand(a),
 		demoCommand(a),
+		benchCommand(a),
 		missioncmd.Command(a),
 		governcmd.Approvals(a),
 		governcmd.Fact(a),

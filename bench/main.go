@@ -1,0 +1,50 @@
+// Bench measures CAIN against etcd on one Linux machine, with a process for each
+// node. Run it by 'make bench'; docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+type bench struct {
+	out           string // holds the programs, and gets the data, logs and ratios.json
+	nodes, rounds int
+	duration      time.Duration
+}
+
+func (b *bench) program(name string) string { return filepath.Join(b.out, name) }
+
+func main() {
+	var b bench
+	flag.StringVar(&b.out, "out", "out", "the `folder` that holds cainnode, cainctl and etcd")
+	flag.IntVar(&b.nodes, "nodes", 3, "each cluster's size")
+	flag.IntVar(&b.rounds, "rounds", 5, "how often each system is measured")
+	flag.DurationVar(&b.duration, "duration", 3*time.Second, "how long each measurement lasts")
+	long := flag.Bool("long", false, "measure CAIN alone: idle, for five minutes, and with many missions")
+	flag.Parse()
+	if flag.NArg() > 0 || b.nodes < 3 || b.rounds < 1 || b.duration <= 0 {
+		fmt.Fprintln(os.Stderr, "bench: it takes only flags, and needs three nodes, a round and a duration")
+		os.Exit(2)
+	}
+	run := b.compare
+	if *long {
+		run = b.endure
+	}
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	var err error
+	if b.out, err = filepath.Abs(b.out); err == nil {
+		err = run(ctx)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A server is one process of a cluster.
+type server struct {
+	args []string
+	log  string
+	cmd  *exec.Cmd
+}
+
+func (s *server) start() error {
+	log, err := os.OpenFile(s.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	s.cmd = exec.Command(s.args[0], s.args[1:]...)
+	s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr = []string{}, log, log
+	s.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return s.cmd.Start()
+}
+
+func (s *server) kill() {
+	if s.cmd != nil && s.cmd.Process != nil {
+		_ = s.cmd.Process.Kill()
+		_ = s.cmd.Wait()
+	}
+}
+
+// proc returns the words of a file about the process.
+func (s *server) proc(name string) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.cmd.Process.Pid, name))
+	return strings.Fields(string(text))
+}
+
+type servers []*server
+
+func (all servers) start() (err error) {
+	for _, s := range all {
+		err = errors.Join(err, s.start())
+	}
+	return err
+}
+
+func (all servers) kill() {
+	for _, s := range all {
+		s.kill()
+	}
+}
+
+// Lines of /proc/PID/status: resident memory now, and at its peak.
+const resident, residentPeak = "VmRSS:", "VmHWM:"
+
+// memory returns the largest figure of any server, in MiB.
+func (all servers) memory(line string) (largest float64) {
+	for _, s := range all {
+		words := s.proc("status")
+		for i, word := range words {
+			if word == line {
+				kib, _ := strconv.ParseFloat(words[i+1], 64)
+				largest = max(largest, kib/1024)
+			}
+		}
+	}
+	return largest
+}
+
+// cpu returns the processor time that the servers have used together.
+func (all servers) cpu() (total time.Duration) {
+	const userTicks, systemTicks, tick = 13, 14, 10 * time.Millisecond
+	for _, s := range all {
+		if words := s.proc("stat"); len(words) > systemTicks {
+			for _, word := range words[userTicks : systemTicks+1] {
+				ticks, _ := strconv.Atoi(word)
+				total += time.Duration(ticks) * tick
+			}
+		}
+	}
+	return total
+}
+
+func bytesIn(dir string) (total float64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				total += float64(info.Size())
+			}
+		}
+		return nil
+	})
+	return total
+}
+
+// retry calls try until it succeeds, for a minute at most.
+func retry(ctx context.Context, try func() error) (err error) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		if err = try(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
