@@ -68,6 +68,6 @@ func Refusalf(code Code, format string, args ...any) Reply {
 	return Reply{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// HeaderForwards is set on the answer to a POST by a node that does not lead.
+// HeaderForwards is set on each answer of a node that does not lead.
 // Any node will do, but a busy client is faster at the leader.
 const HeaderForwards = "Cain-Forwards"

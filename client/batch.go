@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cj1"
@@ -16,6 +17,9 @@ const (
 	maxCallsInFlight = 2
 	// A larger command goes alone, so that a batch stays far below the limit on a body.
 	maxSharedBytes = 16 << 10
+	// maxWait sends a batch though earlier calls hang. It is within answerMargin, or
+	// the wait would leave no time for a slow node's certain "not applied".
+	maxWait = 80 * time.Millisecond
 )
 
 // shares reports whether a command may wait for a place in a batch. Only an
@@ -28,12 +32,15 @@ func (cmd *Command) shares() bool {
 	return false
 }
 
-// A batcher sends the commands that are waiting for one node together. It has
-// no timer: a command waits only while earlier calls are in flight.
+// A batcher sends the commands that are waiting for one node together. A
+// command waits only while earlier calls are in flight, and never for company.
 type batcher struct {
+	maxWait time.Duration
+
 	mu       sync.Mutex
 	inFlight int
 	waiting  []*rider
+	overdue  *time.Timer // of the first that waits
 }
 
 // A rider is one command's try.
@@ -66,7 +73,12 @@ func (c *Client) submit(ctx context.Context, to *endpoint, cmd *Command) (api.Re
 		return c.exchange(ctx, to, pathCommands, "", cmd.body)
 	}
 	r := &rider{body: cmd.body, done: make(chan struct{})}
-	b.waiting = append(b.waiting, r)
+	if b.waiting = append(b.waiting, r); len(b.waiting) == 1 {
+		if b.overdue == nil {
+			b.overdue = time.AfterFunc(b.maxWait, func() { c.hurry(to) })
+		}
+		b.overdue.Reset(b.maxWait)
+	}
 	b.mu.Unlock()
 	select {
 	case <-r.done:
@@ -94,12 +106,28 @@ func (c *Client) passOn(to *endpoint) {
 	b := &to.batcher
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.waiting) == 0 {
-		b.inFlight--
-		return
+	if b.inFlight--; b.inFlight < maxCallsInFlight && len(b.waiting) > 0 {
+		c.depart(to)
 	}
+}
+
+// hurry sends all that wait.
+func (c *Client) hurry(to *endpoint) {
+	to.batcher.mu.Lock()
+	defer to.batcher.mu.Unlock()
+	for len(to.batcher.waiting) > 0 {
+		c.depart(to)
+	}
+}
+
+// depart starts a batch. The caller holds the batcher's lock.
+func (c *Client) depart(to *endpoint) {
+	b := &to.batcher
+	b.inFlight++
 	riders := slices.Clone(b.waiting[:min(len(b.waiting), api.MaxBatchCommands)])
-	b.waiting = slices.Delete(b.waiting, 0, len(riders))
+	if b.waiting = slices.Delete(b.waiting, 0, len(riders)); len(b.waiting) == 0 {
+		b.overdue.Stop()
+	}
 	ctx, end := context.WithCancel(context.Background())
 	t := &trip{len(riders), end}
 	for _, r := range riders {

@@ -56,6 +56,7 @@ func (n *busyNode) invoke(ctx context.Context, mission string) error {
 
 // invokeTogether returns the errors of count invokes that are all waiting when the node is released.
 func (n *busyNode) invokeTogether(t *testing.T, count int) []error {
+	client.WaitForEver(n.client)
 	errs := make([]error, count)
 	var callers sync.WaitGroup
 	for i := range errs {
@@ -115,6 +116,7 @@ func TestABatchThatIsAnsweredShortIsSentAgain(t *testing.T) {
 
 func TestAnActionGivenUpWhileWaitingIsNeverSent(t *testing.T) {
 	n := newBusyNode(t, allowAll)
+	client.WaitForEver(n.client)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if err := n.invoke(ctx, "late"); client.CodeOf(err) != api.CodeUnavailable {
@@ -125,8 +127,16 @@ func TestAnActionGivenUpWhileWaitingIsNeverSent(t *testing.T) {
 	}
 }
 
+func TestAnActionDoesNotWaitLongBehindCallsThatHang(t *testing.T) {
+	n := newBusyNode(t, allowAll)
+	if err := n.invoke(t.Context(), "third"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestACancellationDoesNotWaitBehindActions(t *testing.T) {
 	n := newBusyNode(t, allowAll)
+	client.WaitForEver(n.client)
 	if _, err := n.client.Cancel(t.Context(), "alice", "m", "stop"); err != nil {
 		t.Error(err)
 	}
@@ -138,11 +148,14 @@ func TestAClientComesToRestAtTheLeader(t *testing.T) {
 		w.Header().Set(api.HeaderForwards, "true")
 		follower.mux.ServeHTTP(w, r)
 	})
-	c := must(client.New(configFor(follower, unreachable(), leader)))
-	for range 4 {
+	leader.onRead("/readyz", func(*http.Request) any { return struct{}{} })
+	untried := newNode(t, allow) // it never says that it is ready
+	c := must(client.New(configFor(follower, untried, leader)))
+	for deadline := time.Now().Add(time.Minute); len(leader.received()) == 0 && time.Now().Before(deadline); {
 		must(c.Do(t.Context(), api.OpAuditMark, nil))
 	}
-	if f, l := len(follower.received()), len(leader.received()); f != 1 || l != 3 {
-		t.Errorf("the follower got %d and the leader %d", f, l)
+	must(c.Do(t.Context(), api.OpAuditMark, nil))
+	if u, l := len(untried.received()), len(leader.received()); u != 0 || l != 2 {
+		t.Errorf("a node that is not ready got %d commands, and the leader %d", u, l)
 	}
 }

@@ -61,6 +61,7 @@ type Client struct {
 	endpoints []*endpoint
 	// preferred indexes the endpoint to try first.
 	preferred atomic.Int64
+	seeker    seeker
 
 	trustMu  sync.Mutex
 	trust    *quorum.Trust
@@ -91,7 +92,7 @@ func New(config Config) (*Client, error) {
 		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 			return nil, fmt.Errorf("endpoint %d is not a URL of the form http://HOST:PORT or https://HOST:PORT", i+1)
 		}
-		endpoints[i] = &endpoint{url: strings.TrimRight(u.String(), "/")}
+		endpoints[i] = &endpoint{url: strings.TrimRight(u.String(), "/"), batcher: batcher{maxWait: maxWait}}
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)

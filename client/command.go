@@ -153,6 +153,7 @@ func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (Cert
 		}
 		return Certificate{}, err
 	}
+	c.noteAnswer(to)
 	replayed := reply.Code == api.CodeReplay
 	if replayed && reply.Original != nil {
 		reply = *reply.Original

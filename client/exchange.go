@@ -39,7 +39,10 @@ func (c *Client) roundTrip(ctx context.Context, to *endpoint, target, token stri
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	method, header := http.MethodPost, http.Header{"Content-Type": {"application/json"}}
 	if body == nil {
-		method, header = http.MethodGet, http.Header{"Authorization": {"Bearer " + token}}
+		method, header = http.MethodGet, http.Header{}
+	}
+	if token != "" {
+		header.Set("Authorization", "Bearer "+token)
 	}
 	request, err := http.NewRequestWithContext(ctx, method, to.url+target, bytes.NewReader(body))
 	if err != nil {

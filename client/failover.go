@@ -14,8 +14,6 @@ const (
 	answerMargin = 100 * time.Millisecond
 	firstPause   = 25 * time.Millisecond
 	longestPause = 400 * time.Millisecond
-	// shunFor is how long a node that failed is passed over in the search for the leader.
-	shunFor = 30 * time.Second
 )
 
 // An endpoint is a node, and what the client has seen of it.
@@ -23,23 +21,6 @@ type endpoint struct {
 	url      string
 	batcher  batcher
 	forwards atomic.Bool // its last answer said that it does not lead
-	failedAt atomic.Pointer[time.Time]
-}
-
-// prefer keeps to a node that has answered. If that one only forwards, it moves
-// on to another, and so comes to rest at the leader, which is a hop nearer.
-func (c *Client) prefer(at int64) {
-	if !c.endpoints[at].forwards.Load() {
-		c.preferred.Store(at)
-		return
-	}
-	n := int64(len(c.endpoints))
-	for next := (at + 1) % n; next != at; next = (next + 1) % n {
-		if failed := c.endpoints[next].failedAt.Load(); failed == nil || time.Since(*failed) > shunFor {
-			c.preferred.CompareAndSwap(at, next)
-			return
-		}
-	}
 }
 
 // failOver calls try with one endpoint after another until it is done or the
@@ -66,10 +47,11 @@ func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx 
 			}
 			cancel()
 			if done {
-				c.prefer(at)
+				if at != first { // else a better one may have been found meanwhile
+					c.preferred.Store(at)
+				}
 				return
 			}
-			c.endpoints[at].failedAt.Store(new(time.Now()))
 			// A caller with less patience than one attempt must still get past a hung node.
 			c.preferred.CompareAndSwap(at, (at+1)%n)
 		}

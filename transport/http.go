@@ -57,7 +57,7 @@ func NewHandler(backend Backend) http.Handler {
 			notFound(w, r)
 			return
 		}
-		if r.Method == http.MethodPost && !backend.Leads() {
+		if !backend.Leads() {
 			w.Header().Set(api.HeaderForwards, "true")
 		}
 		mux.ServeHTTP(w, r)

@@ -227,3 +227,5 @@ func TestDescribedSchemasTellGoodFromBad(t *testing.T) {
 		}
 	}
 }
+
+func (idleBackend) Leads() bool { return true }

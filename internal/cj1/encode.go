@@ -33,6 +33,8 @@ func encoderOf(t reflect.Type) encoder {
 	return known.(encoder)
 }
 
+var rawType = reflect.TypeFor[stdjson.RawMessage]()
+
 var withMethods = []reflect.Type{reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.MarshalerTo](),
 	reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextAppender](), reflect.TypeFor[interface{ IsZero() bool }]()}
 
@@ -43,7 +45,7 @@ func special(t reflect.Type) bool {
 
 func newEncoder(t reflect.Type) encoder {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[stdjson.RawMessage]():
+	case t == rawType:
 		return encodeRaw
 	case special(t):
 	case kind == reflect.String:

@@ -2,9 +2,12 @@ package cj1
 
 import (
 	"cmp"
+	"encoding"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 )
 
 type field struct {
@@ -18,7 +21,7 @@ type field struct {
 // unless it needs any of the library's finer rules.
 func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 	for f := range t.Fields() {
-		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
+		name, option, hasOption := strings.Cut(f.Tag.Get("json"), ",")
 		inner := f.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
@@ -27,7 +30,7 @@ func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 		case !f.IsExported() && !f.Anonymous && f.Tag == "":
 		case !f.IsExported():
 			return nil, false
-		case f.Anonymous && f.Tag == "" && inner.Kind() == reflect.Struct && inner != t && !special(inner):
+		case f.Anonymous && f.Tag == "" && inner.Kind() == reflect.Struct && inner != t && !special(inner) && !decodesItself(inner):
 			embedded, ok := fieldsOf(inner)
 			if !ok {
 				return nil, false
@@ -37,7 +40,7 @@ func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 				fields = append(fields, e)
 			}
 		case name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "",
-			option != "" && (option != "omitzero" && option != "omitempty" || special(inner) && inner.Kind() != reflect.Slice):
+			hasOption && (option != "omitzero" && option != "omitempty" || special(inner) && inner != rawType):
 			return nil, false
 		default:
 			fields = append(fields, field{name, f.Index, encoderOf(f.Type), option == "omitzero", option == "omitempty"})
@@ -52,6 +55,12 @@ func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 		}
 	}
 	return fields, len(fields) > 0
+}
+
+// decodesItself tells a type that the library refuses to embed.
+func decodesItself(t reflect.Type) bool {
+	return slices.ContainsFunc([]reflect.Type{reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[json.UnmarshalerFrom](),
+		reflect.TypeFor[encoding.TextUnmarshaler]()}, reflect.PointerTo(t).Implements)
 }
 
 func structEncoder(fields []field) encoder {

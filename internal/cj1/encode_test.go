@@ -20,6 +20,16 @@ type Rival struct {
 	Count string `json:"count"`
 }
 
+type Decoding struct {
+	N int `json:"n"`
+}
+
+func (*Decoding) UnmarshalJSON([]byte) error { return nil }
+
+type neverZero []int
+
+func (neverZero) IsZero() bool { return false }
+
 type name string
 
 type sample struct {
@@ -115,6 +125,10 @@ func TestTheEncodersLeaveFinerRulesToTheLibrary(t *testing.T) {
 		struct {
 			Inner
 			Rival
+		}{},
+		struct{ Decoding }{},
+		struct {
+			S neverZero `json:"s,omitzero"`
 		}{},
 		struct {
 			N int `json:"n,string"`

@@ -109,10 +109,18 @@ func checkInput(command *fsm.Command, input *string) *api.Reply {
 // or the caller's earlier commands may be about to add the key in question.
 func (s *submission) screen(ctx context.Context, command *fsm.Command) fsm.Screening {
 	screening := s.node.screen(command)
-	if screening.Refusal == nil || !command.Authentic() || s.confirmed && s.settled == len(s.proposals) {
+	if screening.Refusal == nil || !command.Authentic() {
 		return screening
 	}
-	if err := s.settle(ctx); err != nil {
+	var err error
+	if screening.Refusal.Code == api.CodeUnknownKey {
+		err = s.settle(ctx)
+	}
+	if err == nil && !s.confirmed {
+		_, err = s.node.barriers.do(ctx)
+		s.confirmed = err == nil
+	}
+	if err != nil {
 		return fsm.Screening{Refusal: new(unavailable(causeNoLeader))}
 	}
 	return s.node.screen(command)
@@ -125,9 +133,8 @@ func (n *Node) screen(command *fsm.Command) (screening fsm.Screening) {
 	return screening
 }
 
-// settle waits until the state holds the earlier commands, and all that was
-// committed before these arrived.
-func (s *submission) settle(ctx context.Context) (err error) {
+// settle waits until the state holds the earlier commands.
+func (s *submission) settle(ctx context.Context) error {
 	s.send()
 	for ; s.settled < len(s.proposals); s.settled++ {
 		select {
@@ -136,11 +143,7 @@ func (s *submission) settle(ctx context.Context) (err error) {
 			return ctx.Err()
 		}
 	}
-	if !s.confirmed {
-		_, err = s.node.barriers.do(ctx)
-		s.confirmed = err == nil
-	}
-	return err
+	return nil
 }
 
 func (s *submission) send() {
