@@ -26,6 +26,7 @@ type failure struct{ error }
 func main() {
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, release) // a second signal ends the process at once
+	go paceCollector(ctx)
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "cainnode:", err)
 		if _, failed := errors.AsType[failure](err); failed {

@@ -75,6 +75,9 @@ func (s *Store) LastIndex() (uint64, error) {
 
 // GetLog implements raft.LogStore.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
+	if s.recent.get(index, entry) {
+		return nil
+	}
 	if err := s.read(index, entry); err != nil {
 		return s.check(fmt.Sprintf("read entry %d of the Raft log", index), err)
 	}
@@ -87,7 +90,7 @@ func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 // StoreLogs implements raft.LogStore.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
 	s.sizes.add(entries...)
-	return s.write(StepAppend, bucketLog, func(log *bbolt.Bucket) error {
+	err := s.write(StepAppend, bucketLog, func(log *bbolt.Bucket) error {
 		for _, entry := range entries {
 			if err := put(log, number(entry.Index), header(entry), entry.Data, entry.Extensions); err != nil {
 				return err
@@ -95,10 +98,15 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		}
 		return nil
 	})
+	if err == nil {
+		s.recent.add(entries)
+	}
+	return err
 }
 
 // DeleteRange implements raft.LogStore.
 func (s *Store) DeleteRange(first, last uint64) error {
 	s.sizes.remove(first, last)
+	s.recent.remove(first, last)
 	return s.write(StepTrim, bucketLog, func(log *bbolt.Bucket) error { return remove(log, number(first), number(last)) })
 }

@@ -25,6 +25,7 @@ type Store struct {
 	Around func(step string, write func() error) error
 
 	sizes      sizes
+	recent     recent
 	bolt       *bbolt.DB
 	stallLimit time.Duration
 	fault      func(error)

@@ -30,6 +30,7 @@ func check(t *testing.T, err error) {
 func TestDamageAfterOpenIsAFault(t *testing.T) {
 	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
 	check(t, s.StoreLog(&raft.Log{Index: 7, Term: 2, Data: []byte("data"), Extensions: []byte("more")}))
+	s.recent.remove(7, 7) // or it would not be read from the disk
 	var intact []byte
 	check(t, s.bolt.View(func(tx *bbolt.Tx) error {
 		intact = bytes.Clone(tx.Bucket([]byte(bucketLog)).Get(number(7)))
@@ -112,4 +113,20 @@ func TestFailedAndStalledWritesAreFaults(t *testing.T) {
 	s.stallLimit = time.Millisecond
 	go func() { t.Log(<-faults); result <- nil }()
 	check(t, s.StoreLog(&raft.Log{})) // returns only once the stall was reported
+}
+
+func TestARecentEntryIsNotServedOnceReplacedOrTrimmed(t *testing.T) {
+	s, _ := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	check(t, s.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}, {Index: 3, Term: 1}}))
+	check(t, s.DeleteRange(2, 3))
+	check(t, s.StoreLog(&raft.Log{Index: 2, Term: 2}))
+	var entry raft.Log
+	if check(t, s.GetLog(2, &entry)); entry.Term != 2 {
+		t.Errorf("entry 2 has term %d", entry.Term)
+	}
+	for _, index := range []uint64{0, 3, 9} {
+		if err := s.GetLog(index, &entry); !errors.Is(err, raft.ErrLogNotFound) {
+			t.Errorf("entry %d: %v", index, err)
+		}
+	}
 }
