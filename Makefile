@@ -19,8 +19,11 @@ demo: build ## Watch a three-node cluster govern real commands
 test: ## Run every test that needs only Go
 	$(GO) test ./...
 
-race: ## The same tests under the race detector
-	$(GO) test -race ./...
+# Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
+SEQUENTIAL = contract|forecast|fsm|jepsen|linearizability|internal/(assess/.*|crosscheck|keys|layout|missionfile|policyfile|vectors|yamlfile)|verify/internal/.*
+
+race: ## The tests of all that is concurrent, under the race detector
+	$(GO) test -race $$($(GO) list ./... | grep -Ev '/cain/($(SEQUENTIAL))$$')
 
 CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
 
@@ -90,9 +93,11 @@ lint: ## gofmt, go vet and golangci-lint, tests included
 	$(GO) mod tidy -diff
 	$(GO) vet -tags compose ./...
 	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
+	cd bench && $(GO) mod tidy -diff
 	GOOS=darwin $(GO) build ./...
 	$(GOLANGCI_LINT) run --build-tags compose ./...
 	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
+	cd bench && $(GOLANGCI_LINT) run .
 
 evaluate: ## Measure the command assessor and the note scanner on DATA=folder
 	$(GO) run ./internal/assess/cmd/evaluate "$(or $(DATA),$(error set DATA to the data folder))"

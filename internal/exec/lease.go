@@ -15,7 +15,7 @@ const (
 	// pollWait is short, so that a node that hangs is soon left for another.
 	pollWait = 3 * time.Second
 	// watchDelay spares a quick command the request that watches it.
-	watchDelay = 50 * time.Millisecond
+	watchDelay = 20 * time.Millisecond
 	retryPause = 100 * time.Millisecond
 )
 
