@@ -39,8 +39,15 @@ type batcher struct {
 
 	mu       sync.Mutex
 	inFlight int
+	aboard   int // commands in those calls
 	waiting  []*rider
 	overdue  *time.Timer // of the first that waits
+}
+
+// worthACall keeps the calls in flight about equally large. Each costs the cluster
+// an entry, whatever its size.
+func (b *batcher) worthACall(commands int) bool {
+	return b.inFlight < maxCallsInFlight && commands >= min(b.aboard, api.MaxBatchCommands)
 }
 
 // A rider is one command's try.
@@ -66,10 +73,10 @@ func (c *Client) submit(ctx context.Context, to *endpoint, cmd *Command) (api.Re
 	}
 	b := &to.batcher
 	b.mu.Lock()
-	if b.inFlight < maxCallsInFlight {
-		b.inFlight++
+	if len(b.waiting) == 0 && b.worthACall(1) {
+		b.inFlight, b.aboard = b.inFlight+1, b.aboard+1
 		b.mu.Unlock()
-		defer c.passOn(to)
+		defer c.passOn(to, 1)
 		return c.exchange(ctx, to, pathCommands, "", cmd.body)
 	}
 	r := &rider{body: cmd.body, done: make(chan struct{})}
@@ -78,6 +85,9 @@ func (c *Client) submit(ctx context.Context, to *endpoint, cmd *Command) (api.Re
 			b.overdue = time.AfterFunc(b.maxWait, func() { c.hurry(to) })
 		}
 		b.overdue.Reset(b.maxWait)
+	}
+	if b.worthACall(len(b.waiting)) {
+		c.depart(to)
 	}
 	b.mu.Unlock()
 	select {
@@ -102,11 +112,12 @@ func (b *batcher) abandon(r *rider, cause error) error {
 }
 
 // passOn gives the place of a call that has ended to those that wait.
-func (c *Client) passOn(to *endpoint) {
+func (c *Client) passOn(to *endpoint, landed int) {
 	b := &to.batcher
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.inFlight--; b.inFlight < maxCallsInFlight && len(b.waiting) > 0 {
+	b.inFlight, b.aboard = b.inFlight-1, b.aboard-landed
+	if len(b.waiting) > 0 && b.worthACall(len(b.waiting)) {
 		c.depart(to)
 	}
 }
@@ -123,11 +134,11 @@ func (c *Client) hurry(to *endpoint) {
 // depart starts a batch. The caller holds the batcher's lock.
 func (c *Client) depart(to *endpoint) {
 	b := &to.batcher
-	b.inFlight++
 	riders := slices.Clone(b.waiting[:min(len(b.waiting), api.MaxBatchCommands)])
 	if b.waiting = slices.Delete(b.waiting, 0, len(riders)); len(b.waiting) == 0 {
 		b.overdue.Stop()
 	}
+	b.inFlight, b.aboard = b.inFlight+1, b.aboard+len(riders)
 	ctx, end := context.WithCancel(context.Background())
 	t := &trip{len(riders), end}
 	for _, r := range riders {
@@ -136,7 +147,7 @@ func (c *Client) depart(to *endpoint) {
 	go func() {
 		replies, err := c.exchangeBatch(ctx, to, riders)
 		end()
-		c.passOn(to)
+		c.passOn(to, len(riders))
 		for i, r := range riders {
 			if r.err = err; err == nil {
 				r.reply = replies[i]

@@ -10,13 +10,19 @@ import (
 	"github.com/cain42/cain/fsm"
 )
 
-// maxTickWait bounds a wait for a deadline, since the clock can be set forward.
-const maxTickWait = time.Second
+const (
+	// maxTickWait bounds a wait for a deadline, since the clock can be set forward.
+	maxTickWait = time.Second
+	// minTickGap follows each entry. Any entry lets time pass, and under load one
+	// for each deadline would keep commands waiting.
+	minTickGap = 50 * time.Millisecond
+)
 
 // propose is the only writer of entries. It keeps one in flight, and the next
 // takes whatever arrived meanwhile: batches grow with load, and a lone command
 // never waits for company.
 func (n *Node) propose(ctx context.Context) {
+	var lastEntry time.Time
 	for ctx.Err() == nil {
 		_, leaderChanged := n.leader.Watch()
 		if n.raft.State() == raft.Leader && !n.leading() && n.takeOffice(ctx) != nil {
@@ -25,13 +31,13 @@ func (n *Node) propose(ctx context.Context) {
 		}
 		if batch := n.queue.take(); len(batch) > 0 {
 			n.commitBatch(ctx, batch)
+			lastEntry = time.Now()
 			continue
 		}
-		wait := n.untilDeadline()
+		wait := max(n.untilDeadline(), minTickGap-time.Since(lastEntry))
 		if wait <= 0 {
-			if _, err := n.commit(ctx, []fsm.Item{{}}); err != nil {
-				pause(ctx, retryPause)
-			}
+			_, _ = n.commit(ctx, []fsm.Item{{}}) // if it fails, the deadline is still there
+			lastEntry = time.Now()
 			continue
 		}
 		select {
