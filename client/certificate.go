@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -66,13 +67,13 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 	return Certificate{Receipt: *receipt, Record: record}, nil
 }
 
-// is compares keys too, because a digest doesn't depend on the signer.
+// is compares keys too, because the signed bytes don't depend on the signer.
 func (cmd *Command) is(signed *contract.Signed) bool {
 	if signed == nil || signed.Key != cmd.key {
 		return false
 	}
-	digest, err := signed.Digest()
-	return err == nil && digest == cmd.digest
+	message, err := signed.Message()
+	return err == nil && bytes.Equal(message, cmd.message)
 }
 
 func (c *Client) verify(ctx context.Context, receipt quorum.Receipt) error {

@@ -25,10 +25,10 @@ const (
 // A Command is a signed request. The cluster applies it at most once, however
 // often it is sent, and takes it for 60 seconds after it was prepared.
 type Command struct {
-	op     api.Op
-	key    contract.Key
-	digest string
-	body   []byte
+	op      api.Op
+	key     contract.Key
+	message []byte // what the signature covers
+	body    []byte
 	// mayBeApplied is set for good once a try might have reached the log.
 	mayBeApplied atomic.Bool
 }
@@ -69,11 +69,11 @@ func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
 }
 
 func newCommand(op api.Op, signed contract.Signed, body []byte) (*Command, error) {
-	digest, err := signed.Digest()
+	message, err := signed.Message()
 	if err != nil {
 		return nil, err
 	}
-	return &Command{op: op, key: signed.Key, digest: digest, body: body}, nil
+	return &Command{op: op, key: signed.Key, message: message, body: body}, nil
 }
 
 // Bytes returns the body of POST /fabric/commands. A program that saves it

@@ -62,11 +62,7 @@ func message(domain string, body []byte) []byte {
 
 // Message returns the bytes that the signature covers.
 func (s Signed) Message() ([]byte, error) {
-	body, err := cj1.Canonical(s.Body)
-	if err != nil {
-		return nil, err
-	}
-	return message(s.Domain, body), nil
+	return cj1.AppendCanonical(append(append(make([]byte, 0, len(s.Domain)+1+len(s.Body)), s.Domain...), '\n'), s.Body)
 }
 
 // Signature returns the signature's 64 bytes, or nil if Sig is malformed.

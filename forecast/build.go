@@ -42,13 +42,14 @@ const (
 
 // Build runs every model on an action and merges what they say.
 func Build(in *Input) *Forecast {
-	return new(traitsOf(in)).outlook().forecast(in)
+	o := new(traitsOf(in)).outlook()
+	return o.forecast(in, o.measure(doubtsOf(in)))
 }
 
-func (o *outlook) forecast(in *Input) *Forecast {
+func (o *outlook) forecast(in *Input, uncertainty map[string]Measure) *Forecast {
 	f := bare(in)
 	f.Consequences, f.Prediction = o.consequences, Prediction{EffectsBP: o.effectsBP, Observable: observable(in)}
-	f.Uncertainty, f.BlastRadius = o.uncertainty(in), blastRadius(in)
+	f.Uncertainty, f.BlastRadius = uncertainty, blastRadius(in)
 	return f
 }
 
@@ -89,7 +90,19 @@ func observable(in *Input) []string {
 	return effects
 }
 
-func (o *outlook) uncertainty(in *Input) map[string]Measure {
+// doubts are all that uncertainty depends on, beside the outlook.
+type doubts struct {
+	outcomes, scored, failures, unresolvedBP int64
+	drift                                    Drift
+	dependent                                bool
+}
+
+func doubtsOf(in *Input) doubts {
+	h := &in.Basis.History
+	return doubts{h.Outcomes, h.Scored, h.Failures, in.Assessment.UnresolvedBP, in.Basis.Drift, in.runsCode() || in.Assessment.Has(contract.EffectNetwork)}
+}
+
+func (o *outlook) measure(d doubts) map[string]Measure {
 	measure := func(bp *int64) Measure {
 		if bp == nil {
 			return Measure{State: Unquantified}
@@ -103,20 +116,20 @@ func (o *outlook) uncertainty(in *Input) map[string]Measure {
 		return measure(new(ratio(a, b)))
 	}
 	dependency := Measure{State: NotApplicable}
-	if in.runsCode() || in.Assessment.Has(contract.EffectNetwork) {
+	if d.dependent {
 		dependency = measure(nil)
 	}
-	h, p := in.Basis.History, o.worst.ProbabilityBP
+	p := o.worst.ProbabilityBP
 	return map[string]Measure{
 		"aleatoric":          over(4*p*(Whole-p), Whole*Whole, o.worst.ExpectedBP > 0),
-		"epistemic":          over(1, h.Scored+1, h.Scored > 0),
+		"epistemic":          over(1, d.scored+1, d.scored > 0),
 		"model":              measure(o.spread),
-		"data":               measure(new(in.Assessment.UnresolvedBP)),
+		"data":               measure(&d.unresolvedBP),
 		"environment":        measure(nil),
-		"distribution_shift": measure(in.Basis.Drift.shift()),
-		"sensor":             over(h.Outcomes-h.Scored, h.Outcomes, h.Outcomes > 0),
+		"distribution_shift": measure(d.drift.shift()),
+		"sensor":             over(d.outcomes-d.scored, d.outcomes, d.outcomes > 0),
 		"dependency":         dependency,
-		"execution":          over(h.Failures, h.Outcomes, h.Outcomes > 0),
+		"execution":          over(d.failures, d.outcomes, d.outcomes > 0),
 	}
 }
 

@@ -128,6 +128,9 @@ func (c *Command) admitArgs() *api.AdmitArgs {
 
 // actionDigest covers the action exactly as it was signed.
 func (c *Command) actionDigest() string {
+	if action, ok := cj1.FirstMember(c.body.Args, "action"); ok {
+		return contract.Digest(action)
+	}
 	var args struct {
 		Action json.RawMessage `json:"action"`
 	}

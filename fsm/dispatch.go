@@ -100,7 +100,7 @@ func (tx *txn) start(a *action, options api.DispatchOptions) {
 	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	record.Step, record.StepDigest = a.Step, m.terms.step(a.Step).digest
 	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = g.ActionDigest, g.DecisionDigest, g.DecisionSeq
-	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, contract.Digest(cj1.MustMarshal(g.Binding))
+	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, tx.bindingDigest(g.Binding)
 	if a.Grounds = nil; g.Suspect {
 		tx.quarantine(a)
 	}
@@ -111,6 +111,14 @@ func (tx *txn) start(a *action, options api.DispatchOptions) {
 	delete(m.admitted, a.Index)
 	a.Status, a.Dispatcher, a.IntentSeq = api.ActionDispatched, tx.caller.actor, record.TenantSeq
 	tx.lease(a, options.LeaseMS)
+}
+
+// bindingDigest is mostly asked for one binding many times, since an entry has one time.
+func (s *State) bindingDigest(b forecast.Binding) string {
+	if last := &s.lastBinding; last.digest == "" || last.Binding != b {
+		last.Binding, last.digest = b, contract.Digest(cj1.MustMarshal(b))
+	}
+	return s.lastBinding.digest
 }
 
 func (tx *txn) lease(a *action, leaseMS int64) {

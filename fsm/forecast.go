@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -30,7 +31,7 @@ func (tx *txn) setPolicy(args *api.PolicyArgs) *refusal {
 // stateVersion identifies what an action by who under step s is judged on. s is
 // nil in a preview of an action that no step covers.
 func (m *mission) stateVersion(who caller, s *step, rules, now int64) forecast.StateVersion {
-	authority := fmt.Appendf(nil, "%s@%d", who.identity.Name, who.identity.GrantSeq)
+	authority := strconv.AppendInt(append([]byte(who.identity.Name), '@'), who.identity.GrantSeq, 10)
 	for d := range m.Delegations.Lineage(who.delegationName()) {
 		authority = fmt.Appendf(authority, " %s", d.Name)
 	}

@@ -35,10 +35,16 @@ type State struct {
 	tenants map[string]*tenant // the cluster's own records count under ""
 	nonces  nonces
 	timers  timers
-	// forecasts only saves work: no result depends on what it remembers.
-	forecasts forecast.Builder
 	// announced has the nodes that came after the founders. A roster that names one overrides its State.
 	announced map[string]api.Member
+
+	// These only save work: no result depends on what they hold.
+	forecasts   forecast.Builder
+	scratch     []byte
+	lastBinding struct {
+		forecast.Binding
+		digest string
+	}
 }
 
 // New returns the state before the first entry.

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -20,7 +21,7 @@ type txn struct {
 	// encoded holds the record's bytes once encode has been called.
 	encoded []byte
 	// forecastText is the record's forecast, which is encoded for its digest before.
-	forecastText json.RawMessage
+	forecastText []byte
 	out          *Applied
 	item         *Item
 	caller       caller
@@ -96,10 +97,8 @@ func (tx *txn) journal() {
 // encode returns the record's bytes. The record must not change afterwards.
 func (tx *txn) encode() []byte {
 	if tx.encoded == nil {
-		tx.encoded = cj1.MustMarshal(struct {
-			*api.Record
-			Forecast json.RawMessage `json:"forecast,omitzero"`
-		}{tx.record, tx.forecastText})
+		tx.scratch = appendRecord(tx.scratch[:0], tx.record, tx.forecastText)
+		tx.encoded = bytes.Clone(tx.scratch)
 	}
 	return tx.encoded
 }

@@ -104,7 +104,16 @@ func readBody(r *http.Request) ([]byte, *api.Reply) {
 	return nil, refuse(api.CodeTooLarge, "the body is over %d MiB: a command may have 256 KiB and its input 4 MiB", maxBodyBytes>>20)
 }
 
-func decodeRequest(text []byte) (request api.Request, refusal *api.Reply) {
+func decodeRequest(text []byte) (api.Request, *api.Reply) {
+	var request api.Request
+	if len(text) <= api.MaxCommandBytes && cj1.Unmarshal(text, &request) == nil && len(request.Command.Body) > 0 {
+		return request, nil
+	}
+	return decodeInParts(text)
+}
+
+// decodeInParts takes two passes, to hold each part to its limit and to say which is at fault.
+func decodeInParts(text []byte) (request api.Request, refusal *api.Reply) {
 	var sent struct {
 		Command json.RawMessage `json:"command"`
 		Input   *string         `json:"input"`

@@ -22,11 +22,16 @@ const (
 )
 
 // Canonical returns the CJ1 form of a JSON text, which it leaves unchanged.
-func Canonical(text []byte) ([]byte, error) {
-	if surelyCanonical(text, MaxDepth) {
-		return bytes.Clone(text), nil
+func Canonical(text []byte) ([]byte, error) { return AppendCanonical(nil, text) }
+
+// AppendCanonical is Canonical at the end of out.
+func AppendCanonical(out, text []byte) (_ []byte, err error) {
+	if !surelyCanonical(text, MaxDepth) {
+		if text, err = canonicalize(bytes.Clone(text)); err != nil {
+			return nil, err
+		}
 	}
-	return canonicalize(bytes.Clone(text))
+	return append(out, text...), nil
 }
 
 // Marshal returns the CJ1 form of v.
@@ -123,7 +128,7 @@ func checkNumbersAndDepth(text []byte, maxDepth int) error {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
+			for i = skipPlain(text, i+1); i < len(text) && text[i] != '"'; i = skipPlain(text, i+1) {
 				if text[i] == '\\' {
 					i++
 				}

@@ -1,0 +1,68 @@
+package fsm
+
+import (
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// appendRecord writes what cj1.Marshal would, which a test holds it to. forecast
+// is the record's, encoded. The command and the result are canonical already.
+func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
+	o := cj1.Begin(out)
+	o.TextIfAny("action_digest", r.ActionDigest)
+	o.TextIfAny("actor", r.Actor)
+	o.TextIfAny("agent", r.Agent)
+	if r.Assessment != nil {
+		o.Value("assessment", r.Assessment)
+	}
+	o.Int("at", r.At)
+	o.TextIfAny("authorization_digest", r.AuthorizationDigest)
+	o.TextIfAny("authorization_id", r.AuthorizationID)
+	if len(r.BudgetBefore) > 0 {
+		o.Value("budget_before", r.BudgetBefore)
+	}
+	o.TextIfAny("challenge", r.Challenge)
+	if len(r.Charge) > 0 {
+		o.Value("charge", r.Charge)
+	}
+	o.Text("code", string(r.Code))
+	if c := r.Command; c != nil {
+		o.Nest("command", func(out []byte) []byte {
+			o := cj1.Begin(out)
+			o.Raw("body", c.Body)
+			o.Text("domain", c.Domain)
+			o.Text("key", string(c.Key))
+			o.Text("sig", c.Sig)
+			return o.End()
+		})
+	}
+	o.IntIfAny("contract_seq", r.ContractSeq)
+	o.IntIfAny("decision_seq", r.DecisionSeq)
+	if r.Details != nil {
+		o.Value("details", r.Details)
+	}
+	if len(r.Events) > 0 {
+		o.Value("events", r.Events)
+	}
+	o.Raw("forecast", forecast)
+	o.TextIfAny("forecast_digest", r.ForecastDigest)
+	o.TextIfAny("forecast_state_digest", r.ForecastStateDigest)
+	if r.Gate != nil {
+		o.Value("gate", r.Gate)
+	}
+	o.Text("kind", string(r.Kind))
+	o.TextIfAny("mission_digest", r.MissionDigest)
+	o.TextIfAny("mission_id", r.MissionID)
+	o.TextIfAny("policy_digest", r.PolicyDigest)
+	o.TextIfAny("request_id", r.RequestID)
+	o.Raw("result", r.Result)
+	if r.Roster != nil {
+		o.Value("roster", r.Roster)
+	}
+	o.TextIfAny("step", r.Step)
+	o.TextIfAny("step_digest", r.StepDigest)
+	o.Text("tenant", r.Tenant)
+	o.Int("tenant_seq", r.TenantSeq)
+	o.TextIfAny("verdict", string(r.Verdict))
+	return o.End()
+}

@@ -1,0 +1,52 @@
+package fsm
+
+import (
+	"bytes"
+	"reflect"
+	"testing"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cj1"
+)
+
+// Each field is set alone, so that one added to the record cannot be forgotten, and then with all before it.
+func TestRecordsAreEncodedAsTheirTypeSays(t *testing.T) {
+	all := api.Record{Result: noResult}
+	for i := range reflect.TypeOf(all).NumField() {
+		one := api.Record{Result: noResult}
+		for _, r := range []*api.Record{&one, &all} {
+			switch field := reflect.ValueOf(r).Elem().Field(i); field.Interface().(type) {
+			case *contract.Signed:
+				field.Set(reflect.ValueOf(&contract.Signed{Body: []byte(`{"a":1}`), Domain: "d", Key: "k", Sig: "s"}))
+			default:
+				setSomething(field)
+			}
+			var forecast []byte
+			if r.Forecast != nil {
+				forecast = cj1.MustMarshal(r.Forecast)
+			}
+			if got, want := appendRecord(nil, r, forecast), cj1.MustMarshal(r); !bytes.Equal(got, want) {
+				t.Fatalf("got  %s\nwant %s", got, want)
+			}
+		}
+	}
+}
+
+func setSomething(v reflect.Value) {
+	switch t := v.Type(); {
+	case t == reflect.TypeOf(noResult):
+		v.SetBytes([]byte(`{"r":1}`))
+	case t.Kind() == reflect.String:
+		v.SetString("a \"\x01\" \ufffd é")
+	case t.Kind() == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
+	case t.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(t, 2, 2))
+	case t.Kind() == reflect.Map:
+		v.Set(reflect.MakeMap(t))
+		v.SetMapIndex(reflect.ValueOf("é"), reflect.Zero(t.Elem()))
+	default:
+		v.SetInt(7)
+	}
+}
