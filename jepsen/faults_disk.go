@@ -95,7 +95,7 @@ func (t *turn) flipBit() error {
 		return err
 	}
 	kill(m)
-	pattern := pick(t.random, "raft.db", "raft.db", "snapshots/*[0-9]/*", "journal/[rih]*", "journal/state")
+	pattern := pick(t.random, "raft/*.log", "raft/*.log", "raft/state", "snapshots/*[0-9]/*", "journal/[rih]*", "journal/state")
 	paths, err := filepath.Glob(filepath.Join(m.dataDir(), pattern))
 	if len(paths) == 0 {
 		return errors.Join(fmt.Errorf("%s has no %s", m, pattern), err)

@@ -114,7 +114,7 @@ func seedRaft(dataDir string, nodes []clusterdir.Node, s *snapshot) error {
 	if err := errors.Join(s.write(sink), sink.Close()); err != nil {
 		return err
 	}
-	store, err := raftstore.Open(filepath.Join(dataDir, "raft.db"), offlineStallLimit, func(error) {})
+	store, err := raftstore.Open(filepath.Join(dataDir, logDir), offlineStallLimit, func(error) {})
 	if err != nil {
 		return err
 	}

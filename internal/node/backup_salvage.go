@@ -17,7 +17,7 @@ import (
 // Salvage saves at path a backup of a stopped node: its snapshot and all of its
 // log, committed or not. No majority certifies it. The node's data stays as it is.
 func Salvage(config Config, path string) (*backup.Backup, error) {
-	logPath := filepath.Join(config.DataDir, "raft.db")
+	logPath := filepath.Join(config.DataDir, logDir)
 	if _, err := os.Stat(logPath); err != nil { // Open would create it
 		return nil, fmt.Errorf("the node has no Raft log: %w", err)
 	}

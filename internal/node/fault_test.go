@@ -112,7 +112,7 @@ func TestDamagedLogStopsTheNode(t *testing.T) {
 	assertFact(t, c.Client("alice"), "soon-damaged")
 	c.Converge()
 	c.Stop(2)
-	path := filepath.Join(c.Config(2).DataDir, "raft.db")
+	path := must(filepath.Glob(filepath.Join(c.Config(2).DataDir, "raft", "*.log")))(t)[0]
 	check(t, os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path))(t), []byte("soon-damaged"), []byte("soon-damagee")), 0o600))
 	wantError(t, faultOf(t, c, c.Config(2)), "checksum does not match")
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/cain42/cain/internal/node/raftstore"
 )
 
+// logDir holds the Raft log and votes, within the data folder.
+const logDir = "raft"
+
 // open opens the ports and the data folder, and starts Raft.
 func (n *Node) open() (err error) {
 	c := &n.config
@@ -23,7 +26,7 @@ func (n *Node) open() (err error) {
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return err
 	}
-	if n.store, err = raftstore.Open(filepath.Join(c.DataDir, "raft.db"), c.DiskStallLimit, n.diskFault); err != nil {
+	if n.store, err = raftstore.Open(filepath.Join(c.DataDir, logDir), c.DiskStallLimit, n.diskFault); err != nil {
 		return err
 	}
 	n.store.Around = c.Disk.Around

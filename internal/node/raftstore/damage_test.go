@@ -2,174 +2,160 @@ package raftstore
 
 import (
 	"bytes"
+	"errors"
 	"flag"
-	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"go.etcd.io/bbolt"
+	"github.com/hashicorp/raft"
 )
 
-var sweep = flag.Int("sweep", 0, "flip every bit in the used pages of this many files, in place of a sample")
-
-// A victim is a copy of a history's file, to be damaged.
-type victim struct {
-	*history
-	intact          []byte
-	copy            *os.File
-	used            int // bytes, up to the highest page
-	refused, opened int
-}
-
-func newVictim(t *testing.T, seed uint64, entries int) *victim {
-	h := newHistory(t, seed, 4)
-	for range 60 {
-		h.step()
-	}
-	h.newTerm()
-	h.vote()
-	for len(h.entries) <= entries {
-		h.append()
-	}
-	h.trim(len(h.entries) - entries)
-	for range min(entries/4, 4) { // leaves older versions of the last pages about
-		h.append()
-	}
-	v := &victim{history: h, intact: h.file()}
-	check(t, h.store.bolt.View(func(tx *bbolt.Tx) error { v.used = int(tx.Size()); return nil }))
-	var err error
-	v.copy, err = os.Create(filepath.Join(t.TempDir(), "raft.db"))
-	check(t, err)
-	t.Cleanup(func() { v.copy.Close() })
-	v.write(v.intact, 0)
-	return v
-}
-
-func (v *victim) write(data []byte, at int) {
-	_, err := v.copy.WriteAt(data, int64(at))
-	check(v.t, err)
-}
-
-// judge requires the stored content or a clear refusal.
-func (v *victim) judge(format string, args ...any) {
-	s, err := Open(v.copy.Name(), time.Hour, func(error) {})
-	if err == nil {
-		v.opened++
-		err = holds(s, v.content)
-		check(v.t, s.Close())
-	} else if strings.Contains(err.Error(), v.copy.Name()+": the file is damaged") {
-		v.refused++
-		err = nil
-	}
-	if err != nil {
-		v.t.Fatalf("%s: %v", fmt.Sprintf(format, args...), err)
-	}
-}
-
-func (v *victim) flip(at, bit int) {
-	v.write([]byte{v.intact[at] ^ 1<<bit}, at)
-	v.judge("bit %d of byte %d", bit, at)
-	v.write(v.intact[at:at+1], at)
-}
-
-// flipSample aims at what steers bolt, which random flips would seldom hit.
-func (v *victim) flipSample() {
-	pageSize := v.store.bolt.Info().PageSize
-	for at := range metaEnd {
-		v.flip(at, v.IntN(8))
-		v.flip(pageSize+at, v.IntN(8))
-	}
-	meta, err := newestMeta(v.copy)
-	check(v.t, err)
-	root := int(native.Uint64(meta[metaRoot:])) * pageSize
-	for at := range len(bytes.TrimRight(v.intact[root:root+pageSize], "\x00")) {
-		v.flip(root+at, v.IntN(8))
-	}
-	logRoot := root + bytes.Index(v.intact[root:], []byte(bucketLog)) + len(bucketLog)
-	for bit := range 8 {
-		v.flip(logRoot, bit)
-	}
-	check(v.t, v.store.bolt.View(func(tx *bbolt.Tx) error {
-		for id := 2; id*pageSize < v.used; id++ {
-			info, err := tx.Page(id)
-			if err != nil {
-				return err
-			}
-			start := id * pageSize
-			v.flip(start+v.IntN(pageSize), v.IntN(8))
-			if info.Type == "free" {
-				continue
-			}
-			for at := range pageHeaderBytes {
-				v.flip(start+at, v.IntN(3))
-			}
-			steering := info.Count * elementBytes
-			if info.Type == "branch" {
-				steering += info.Count * 8
-			}
-			for at := range steering {
-				if info.Type == "branch" || v.IntN(4) == 0 {
-					v.flip(start+pageHeaderBytes+at, v.IntN(8))
-				}
-			}
-			for range 8 {
-				v.flip(start+v.IntN((info.OverflowCount+1)*pageSize), v.IntN(8))
-			}
-			id += info.OverflowCount
-		}
-		return nil
-	}))
-}
-
-func (v *victim) truncate(step int) {
-	for size := len(v.intact) - 1; size >= 0; size-- {
-		if size%step == 0 || size%4096 == 4095 || size == 1 {
-			check(v.t, v.copy.Truncate(int64(size)))
-			v.judge("cut to %d bytes", size)
-		}
-	}
-}
+var flipEvery = flag.Int("flip-every", 61, "flip a bit of every `n`th byte; 1 for all")
 
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
-	lengths := []int{60, 2, 0} // a tree, a log of a page at most, and none
-	for seed := range max(len(lengths), *sweep) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			v, step := newVictim(t, uint64(seed), lengths[seed%len(lengths)]), 4096
-			if *sweep == 0 {
-				v.flipSample()
-			} else {
-				for bit := range v.used * 8 {
-					v.flip(bit/8, bit%8)
-				}
-				step = 16
+	h := newHistory(t, 1, 30)
+	for range 4 {
+		h.append()
+	}
+	intact, dir, refused := h.files(), filepath.Join(t.TempDir(), "raft"), 0
+	judge := func(f files, format string, args ...any) {
+		s, err := f.opened(t, dir)
+		if errors.Is(err, errDamaged) {
+			refused++
+			return
+		}
+		if err == nil {
+			err = errors.Join(holds(s, h.content), s.Close())
+		}
+		if err != nil {
+			t.Fatalf(format+": %v", append(args, err)...)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(intact)) {
+		data := intact[name]
+		judge(intact.with(name, nil), "without %s", name)
+		for at := range data {
+			if at%*flipEvery == 0 || at%sectorBytes == at/sectorBytes%frameHeaderBytes {
+				flipped := bytes.Clone(data)
+				flipped[at] ^= 1 << h.random.IntN(8)
+				judge(intact.with(name, flipped), "%s flipped at %d", name, at)
 			}
-			t.Logf("%d entries in %d bytes; flips: %d refused, %d harmless", len(v.entries), v.used, v.refused, v.opened)
-			if v.refused == 0 || v.opened == 0 {
-				t.Error("the flips must have both outcomes")
+			if at%(2*sectorBytes) == 0 {
+				judge(intact.with(name, data[:at:at]), "%s cut at %d", name, at)
 			}
-			v.refused, v.opened = 0, 0
-			v.truncate(step)
-			t.Logf("cuts: %d refused, %d harmless", v.refused, v.opened)
-		})
+		}
+	}
+	if refused < 100 {
+		t.Errorf("only %d were refused", refused)
 	}
 }
 
-// One bit can turn a pointer to an older version of its page, which is intact in itself.
-func TestNoOtherPagePassesForTheLog(t *testing.T) {
-	v := newVictim(t, 0, 60)
-	meta, err := newestMeta(v.copy)
-	check(t, err)
-	pageSize := v.store.bolt.Info().PageSize
-	root := int(native.Uint64(meta[metaRoot:])) * pageSize
-	logRoot := root + bytes.Index(v.intact[root:], []byte(bucketLog)) + len(bucketLog)
-	for id := range v.used / pageSize {
-		v.write(native.AppendUint64(nil, uint64(id)), logRoot)
-		v.judge("page %d as the root of the log", id)
+// newest returns the last segment's name.
+func (f files) newest() string {
+	return slices.Max(slices.DeleteFunc(slices.Collect(maps.Keys(f)), func(name string) bool { return name == stateFile }))
+}
+
+func TestABlankSectorBeforeTheLastFrameIsDamage(t *testing.T) {
+	h := newHistory(t, 1, 0)
+	h.store.segmentBytes = 1 << 16
+	for index := range uint64(2) {
+		check(t, h.store.StoreLog(&raft.Log{Index: index + 1, Data: bytes.Repeat([]byte("x"), sectorBytes)}))
 	}
-	if v.opened != 1 {
-		t.Errorf("%d pages passed", v.opened)
+	f := h.files()
+	for sector := range 2 {
+		data := bytes.Clone(f[f.newest()])
+		clear(data[sector*sectorBytes:][:sectorBytes])
+		if _, err := f.with(f.newest(), data).opened(t, filepath.Join(t.TempDir(), "raft")); !errors.Is(err, errDamaged) {
+			t.Errorf("sector %d: %v", sector, err)
+		}
+	}
+}
+
+func TestAPowerCutInAWriteLosesOnlyThatWrite(t *testing.T) {
+	h, dir, torn := newHistory(t, 2, 5), filepath.Join(t.TempDir(), "raft"), 0
+	for range 60 {
+		old, was := h.files(), h.content
+		h.append()
+		now := h.files()
+		name := now.newest()
+		data, before := bytes.Clone(now[name]), append(bytes.Clone(old[name]), make([]byte, len(now[name]))...)
+		for at := 0; at < len(data); at += sectorBytes {
+			if h.random.IntN(3) == 0 {
+				copy(data[at:at+sectorBytes], before[at:])
+			}
+		}
+		if bytes.Equal(data, now[name]) {
+			continue
+		}
+		torn++
+		s, err := now.with(name, data).opened(t, dir)
+		check(t, err)
+		check(t, holds(s, was))
+		// What is left of the torn frame must not spoil a shorter one in its place.
+		short := raft.Log{Index: h.entries[len(was.entries)].Index}
+		check(t, errors.Join(s.StoreLog(&short), s.Close()))
+		s, err = Open(dir, time.Minute, nil)
+		check(t, err)
+		check(t, errors.Join(holds(s, content{append(slices.Clip(was.entries), short), was.term}), s.Close()))
+		h.step()
+	}
+	if torn < 20 {
+		t.Errorf("only %d writes were torn", torn)
+	}
+}
+
+func TestWhatACrashLeavesBesideTheStateIsDropped(t *testing.T) {
+	h := newHistory(t, 3, 20)
+	next := &segment{Number: h.store.state.Segments[len(h.store.state.Segments)-1].Number + 1}
+	check(t, os.WriteFile(filepath.Join(h.dir, next.name()), nil, 0o600))
+	check(t, os.WriteFile(filepath.Join(h.dir, stateFile+".new"), []byte("{"), 0o600))
+	h.reopen()
+	for range 10 {
+		h.append()
+	}
+	check(t, holds(h.store, h.content))
+}
+
+func TestDamageAfterOpenIsAFault(t *testing.T) {
+	h := newHistory(t, 1, 0)
+	check(t, h.store.StoreLog(&raft.Log{Index: 7, Data: []byte("data")}))
+	check(t, h.store.Close())
+	s, faults := open(t, h.dir)
+	name := h.files().newest()
+	check(t, os.WriteFile(filepath.Join(h.dir, name), bytes.Replace(h.files()[name], []byte("data"), []byte("date"), 1), 0o600))
+	if err := s.GetLog(7, &raft.Log{}); !errors.Is(err, errDamaged) || len(faults) != 1 {
+		t.Errorf("got %v, and %d faults", err, len(faults))
+	}
+}
+
+func TestAGapIsRefusedBeforeItIsWritten(t *testing.T) {
+	for _, change := range []func(*Store) error{
+		func(s *Store) error { return s.StoreLog(&raft.Log{Index: 5}) },
+		func(s *Store) error { return s.DeleteRange(2, 2) },
+	} {
+		h := newHistory(t, 1, 0)
+		h.entries = []raft.Log{{Index: 1}, {Index: 2}, {Index: 3}}
+		check(t, h.store.StoreLogs([]*raft.Log{&h.entries[0], &h.entries[1], &h.entries[2]}))
+		if change(h.store) == nil {
+			t.Error("it succeeded")
+		}
+		h.reopen()
+		check(t, holds(h.store, h.content))
+	}
+}
+
+func TestASecondOpenerAndANewerFormatAreRefused(t *testing.T) {
+	h := newHistory(t, 1, 0)
+	if _, err := Open(h.dir, time.Minute, nil); err == nil || !strings.Contains(err.Error(), "in use") {
+		t.Errorf("got %v", err)
+	}
+	check(t, errors.Join(h.store.save(state{Format: format + 1}), h.store.Close()))
+	if _, err := Open(h.dir, time.Minute, nil); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -14,63 +15,47 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// content is what a store holds.
+// content is what a store should hold.
 type content struct {
-	term, voteTerm uint64
-	candidate      string
-	entries        []raft.Log
+	entries []raft.Log
+	term    uint64
 }
 
-func (c content) equal(d content) bool {
-	return c.term == d.term && c.voteTerm == d.voteTerm && c.candidate == d.candidate &&
-		slices.EqualFunc(c.entries, d.entries, func(a, b raft.Log) bool {
-			return a.Index == b.Index && a.Term == b.Term && a.Type == b.Type && a.AppendedAt.Equal(b.AppendedAt) &&
-				bytes.Equal(a.Data, b.Data) && bytes.Equal(a.Extensions, b.Extensions)
-		})
-}
-
-// holds fails unless the store holds exactly want.
 func holds(s *Store, want content) error {
-	var got content
-	var errs [5]error
-	var candidate []byte
-	var first, last uint64
-	got.term, errs[0] = s.GetUint64([]byte(keyCurrentTerm))
-	got.voteTerm, errs[1] = s.GetUint64([]byte(keyVoteTerm))
-	candidate, errs[2] = s.Get([]byte(keyVoteCandidate))
-	got.candidate = string(candidate)
-	first, errs[3] = s.FirstIndex()
-	last, errs[4] = s.LastIndex()
-	if err := errors.Join(slices.DeleteFunc(errs[:], func(err error) bool { return errors.Is(err, errKeyNotFound) })...); err != nil {
-		return err
+	first, _ := s.FirstIndex()
+	last, _ := s.LastIndex()
+	if count := uint64(len(want.entries)); count == 0 && last != 0 || count > 0 && (first != want.entries[0].Index || last != first+count-1) {
+		return fmt.Errorf("it has entries %d to %d, and should have %d", first, last, count)
 	}
-	for index := max(first, 1); index <= last; index++ {
-		var entry raft.Log
-		if err := s.GetLog(index, &entry); err != nil {
-			return err
+	for _, w := range want.entries {
+		var e raft.Log
+		if err := s.GetLog(w.Index, &e); err != nil || e.Index != w.Index || e.Term != w.Term || e.Type != w.Type ||
+			!bytes.Equal(e.Data, w.Data) || !bytes.Equal(e.Extensions, w.Extensions) || !e.AppendedAt.Equal(w.AppendedAt) {
+			return fmt.Errorf("entry %d is not what was stored: %v", w.Index, err) //nolint:errorlint // it may be nil
 		}
-		got.entries = append(got.entries, entry)
 	}
-	if !got.equal(want) {
-		return fmt.Errorf("other content: term %d, a vote for %q in %d, entries %d to %d", got.term, got.candidate, got.voteTerm, first, last)
+	if term, _ := s.GetUint64([]byte(keyCurrentTerm)); term != want.term {
+		return fmt.Errorf("the term is %d, not %d", term, want.term)
 	}
 	return nil
 }
 
-// A history makes random writes of the kinds that Raft makes, and knows what the store should hold.
+// A history does to a store what Raft does, with small segments.
 type history struct {
-	*rand.Rand
 	content
-	t     *testing.T
-	path  string
-	store *Store
-	next  uint64
-	batch int // the most entries in an append
+	t      *testing.T
+	random *rand.Rand
+	dir    string
+	store  *Store
+	next   uint64
 }
 
-func newHistory(t *testing.T, seed uint64, batch int) *history {
-	h := &history{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, path: filepath.Join(t.TempDir(), "raft.db"), next: 1, batch: batch}
+func newHistory(t *testing.T, seed uint64, steps int) *history {
+	h := &history{t: t, random: rand.New(rand.NewPCG(seed, 0)), dir: filepath.Join(t.TempDir(), "raft"), next: 1}
 	h.reopen()
+	for range steps {
+		h.step()
+	}
 	return h
 }
 
@@ -78,76 +63,91 @@ func (h *history) reopen() {
 	if h.store != nil {
 		check(h.t, h.store.Close())
 	}
-	h.store, _ = open(h.t, h.path)
-	h.store.bolt.NoSync = true
-	check(h.t, holds(h.store, h.content))
+	h.store, _ = open(h.t, h.dir)
+	h.store.segmentBytes = 8 * sectorBytes
 }
 
-func (h *history) file() []byte {
-	data, err := os.ReadFile(h.path)
-	check(h.t, err)
-	return data
-}
-
-func (h *history) bytes(n int) []byte {
-	data := make([]byte, n)
+func (h *history) bytes(most int) []byte {
+	data := make([]byte, h.random.IntN(most))
 	for i := range data {
-		data[i] = byte(h.Uint32())
+		data[i] = byte(h.random.Uint32())
 	}
 	return data
 }
 
 func (h *history) append() {
 	var batch []*raft.Log
-	for range 1 + h.IntN(h.batch) {
-		entry := raft.Log{Index: h.next, Term: h.term, Type: raft.LogNoop}
-		if h.IntN(10) > 0 {
-			entry.Type, entry.AppendedAt = raft.LogCommand, time.Unix(1_800_000_000, h.Int64N(1e9))
-			entry.Data, entry.Extensions = h.bytes(h.IntN(600)), h.bytes(h.IntN(3))
-		}
-		if h.IntN(40) == 0 {
-			entry.Data = h.bytes(4000 + h.IntN(6000)) // over several pages
-		}
-		batch, h.entries = append(batch, &entry), append(h.entries, entry)
-		h.next++
+	for range 1 + h.random.IntN(4) {
+		entry := raft.Log{Index: h.next, Term: h.term, Type: raft.LogType(h.random.IntN(5)), Data: h.bytes(1500), Extensions: h.bytes(3), AppendedAt: time.Unix(0, h.random.Int64())}
+		h.entries, batch, h.next = append(slices.Clip(h.entries), entry), append(batch, &entry), h.next+1
 	}
 	check(h.t, h.store.StoreLogs(batch))
 }
 
-func (h *history) newTerm() {
-	h.term++
-	check(h.t, h.store.SetUint64([]byte(keyCurrentTerm), h.term))
-}
-
-func (h *history) vote() {
-	h.voteTerm, h.candidate = h.term, fmt.Sprint("n", h.IntN(5))
-	check(h.t, h.store.SetUint64([]byte(keyVoteTerm), h.voteTerm))
-	check(h.t, h.store.Set([]byte(keyVoteCandidate), []byte(h.candidate)))
-}
-
-// trim drops the oldest n entries.
-func (h *history) trim(n int) {
-	check(h.t, h.store.DeleteRange(h.entries[0].Index, h.entries[n-1].Index))
-	h.entries = h.entries[n:]
-}
-
-// step makes one commit.
 func (h *history) step() {
-	switch kind, n := h.IntN(20), len(h.entries); {
-	case kind < 2:
-		h.newTerm()
-	case kind < 4:
-		h.vote()
-	case kind == 4 && n > 0:
-		h.trim(1 + h.IntN(n))
-	case kind == 5 && n > 0: // a new leader's log differs
-		drop := 1 + h.IntN(min(n, 2*h.batch))
-		check(h.t, h.store.DeleteRange(h.next-uint64(drop), h.next-1))
-		h.entries, h.next = slices.Clone(h.entries[:n-drop]), h.next-uint64(drop)
-	case kind == 6 && n > 0: // as when Bootstrap is repeated
-		h.entries, h.next = slices.Clone(h.entries[:n-1]), h.next-1
+	switch draw, count := h.random.IntN(12), len(h.entries); {
+	case draw == 0:
+		h.term++
+		check(h.t, h.store.SetUint64([]byte(keyCurrentTerm), h.term))
+	case draw > 4 || count == 0:
 		h.append()
+	case draw == 1: // a leader overrules the end
+		keep := h.random.IntN(count)
+		check(h.t, h.store.DeleteRange(h.entries[keep].Index, h.next-1))
+		h.entries, h.next = h.entries[:keep], h.entries[keep].Index
+	case draw == 2: // a snapshot is installed
+		h.next += h.random.Uint64N(10)
+		check(h.t, h.store.DeleteRange(h.entries[0].Index, h.next-1))
+		h.entries = nil
 	default:
-		h.append()
+		drop := 1 + h.random.IntN(count)
+		check(h.t, h.store.DeleteRange(h.entries[0].Index, h.entries[drop-1].Index))
+		h.entries = h.entries[drop:]
+	}
+}
+
+type files map[string][]byte
+
+func (h *history) files() files {
+	all := files{}
+	entries, err := os.ReadDir(h.dir)
+	check(h.t, err)
+	for _, entry := range entries {
+		all[entry.Name()], err = os.ReadFile(filepath.Join(h.dir, entry.Name()))
+		check(h.t, err)
+	}
+	return all
+}
+
+func (f files) with(name string, data []byte) files {
+	changed := maps.Clone(f)
+	if changed[name] = data; data == nil {
+		delete(changed, name)
+	}
+	return changed
+}
+
+// opened writes the files into dir, and opens them.
+func (f files) opened(t *testing.T, dir string) (*Store, error) {
+	check(t, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)))
+	for name, data := range f {
+		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	return Open(dir, time.Minute, func(error) {})
+}
+
+func TestAStoreHoldsWhatWasDoneToItAndShedsOldSegments(t *testing.T) {
+	for seed := range uint64(4) {
+		h := newHistory(t, seed, 0)
+		for range 150 {
+			if h.step(); h.random.IntN(4) == 0 {
+				h.reopen()
+			}
+			check(t, holds(h.store, h.content))
+		}
+		check(t, h.store.DeleteRange(0, h.next))
+		if left := slices.Collect(maps.Keys(h.files())); len(left) != 2 {
+			t.Errorf("an empty log has the files %v", left)
+		}
 	}
 }

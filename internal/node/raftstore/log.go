@@ -1,112 +1,107 @@
 package raftstore
 
 import (
-	"encoding/binary"
 	"fmt"
-	"time"
 
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
 )
 
-// An entry's key is its index. Its content is a header, its data and its
-// extensions. The header holds the term, the time of the append in Unix
-// nanoseconds or else 0, the length of the data, and a byte for the type.
-const headerBytes = 8 + 8 + 8 + 1
+// recent holds the newest entries written, by index modulo its length. Raft reads
+// each back several times: for every follower, and to apply it.
+type recent [8]raft.Log
 
-func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
-
-func header(entry *raft.Log) []byte {
-	h := make([]byte, headerBytes)
-	binary.BigEndian.PutUint64(h, entry.Term)
-	if !entry.AppendedAt.IsZero() {
-		binary.BigEndian.PutUint64(h[8:], uint64(entry.AppendedAt.UnixNano()))
-	}
-	binary.BigEndian.PutUint64(h[16:], uint64(len(entry.Data)))
-	h[24] = byte(entry.Type)
-	return h
-}
-
-func (s *Store) read(index uint64, entry *raft.Log) error {
-	content, err := s.get(bucketLog, number(index), raft.ErrLogNotFound)
-	if err != nil {
-		return err
-	}
-	if len(content) < headerBytes || binary.BigEndian.Uint64(content[16:]) > uint64(len(content)-headerBytes) {
-		return damaged("the entry is too short")
-	}
-	*entry = raft.Log{Index: index, Term: binary.BigEndian.Uint64(content), Type: raft.LogType(content[24])}
-	if at := binary.BigEndian.Uint64(content[8:]); at != 0 {
-		entry.AppendedAt = time.Unix(0, int64(at))
-	}
-	body, length := content[headerBytes:], binary.BigEndian.Uint64(content[16:])
-	if length > 0 {
-		entry.Data = body[:length:length]
-	}
-	entry.Extensions = append([]byte(nil), body[length:]...)
-	return nil
-}
-
-// edge returns the index at one end of the log, or 0 if the log is empty.
-func (s *Store) edge(seek func(*bbolt.Cursor) (key, record []byte)) (index uint64, err error) {
-	err = s.bolt.View(func(tx *bbolt.Tx) error {
-		key, _ := seek(tx.Bucket([]byte(bucketLog)).Cursor())
-		if len(key) == 8 {
-			index = binary.BigEndian.Uint64(key)
-		} else if key != nil {
-			return damaged("a key of the Raft log is no index")
-		}
-		return nil
-	})
-	return index, err
-}
+func (r *recent) slot(index uint64) *raft.Log { return &r[index%uint64(len(r))] }
 
 // FirstIndex implements raft.LogStore.
 func (s *Store) FirstIndex() (uint64, error) {
-	index, err := s.edge((*bbolt.Cursor).First)
-	return index, s.check("read the Raft log", err)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	first, _ := s.places.bounds()
+	return first, nil
 }
 
 // LastIndex implements raft.LogStore.
 func (s *Store) LastIndex() (uint64, error) {
-	index, err := s.edge((*bbolt.Cursor).Last)
-	return index, s.check("read the Raft log", err)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	_, last := s.places.bounds()
+	return last, nil
 }
 
 // GetLog implements raft.LogStore.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
-	if s.recent.get(index, entry) {
-		return nil
-	}
 	if err := s.read(index, entry); err != nil {
 		return s.check(fmt.Sprintf("read entry %d of the Raft log", index), err)
 	}
 	return nil
 }
 
+func (s *Store) read(index uint64, entry *raft.Log) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	first, last := s.places.bounds()
+	switch {
+	case len(s.places) == 0 || index < first || index > last:
+		return raft.ErrLogNotFound
+	case s.recent.slot(index).Index == index:
+		*entry = *s.recent.slot(index)
+		return nil
+	}
+	p := s.places[index-first]
+	text := make([]byte, p.length)
+	if _, err := p.segment.file.ReadAt(text, p.offset); err != nil {
+		return err
+	}
+	if checksum(text) != p.sum {
+		return damaged(p.segment.file.Name(), "at byte %d, a checksum does not match", p.offset)
+	}
+	*entry, _ = parseEntry(text)
+	return nil
+}
+
 // StoreLog implements raft.LogStore.
 func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
-// StoreLogs implements raft.LogStore.
+// StoreLogs implements raft.LogStore. The entries must be consecutive.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
-	s.sizes.add(entries...)
-	err := s.write(StepAppend, bucketLog, func(log *bbolt.Bucket) error {
-		for _, entry := range entries {
-			if err := put(log, number(entry.Index), header(entry), entry.Data, entry.Extensions); err != nil {
+	return s.write(StepAppend, func() error {
+		frame := beginFrame(s.buffer, kindAppend)
+		for i, entry := range entries {
+			if entry.Index != entries[0].Index+uint64(i) {
+				return fmt.Errorf("entry %d is out of order", entry.Index)
+			}
+			if err := s.places.fits(entries[0].Index); err != nil {
 				return err
 			}
+			frame = appendEntry(frame, entry)
 		}
+		// An entry that is being replaced is read from the disk meanwhile.
+		s.remember(entries, func(*raft.Log) raft.Log { return raft.Log{} })
+		if err := s.commit(frame); err != nil {
+			return err
+		}
+		s.remember(entries, func(entry *raft.Log) raft.Log { return *entry })
 		return nil
 	})
-	if err == nil {
-		s.recent.add(entries)
-	}
-	return err
 }
 
-// DeleteRange implements raft.LogStore.
+func (s *Store) remember(entries []*raft.Log, as func(*raft.Log) raft.Log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, entry := range entries {
+		*s.recent.slot(entry.Index) = as(entry)
+	}
+}
+
+// DeleteRange implements raft.LogStore. The range must reach one end of the log.
 func (s *Store) DeleteRange(first, last uint64) error {
-	s.sizes.remove(first, last)
-	s.recent.remove(first, last)
-	return s.write(StepTrim, bucketLog, func(log *bbolt.Bucket) error { return remove(log, number(first), number(last)) })
+	return s.write(StepTrim, func() error {
+		if _, err := s.places.without(first, last); err != nil {
+			return err
+		}
+		if err := s.commit(append(append(beginFrame(s.buffer, kindDelete), number(first)...), number(last)...)); err != nil {
+			return err
+		}
+		return s.prune()
+	})
 }

@@ -3,9 +3,9 @@ package raftstore
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
 )
 
 // Raft saves a vote as two keys, the term and then the candidate. A crash
@@ -27,7 +27,12 @@ func (s *Store) Set(key, value []byte) error {
 	if string(key) == keyVoteCandidate {
 		key, value = []byte(keyVote), append(number(s.voteTerm), value...)
 	}
-	return s.write("save Raft's "+string(key), bucketStable, func(stable *bbolt.Bucket) error { return put(stable, key, value) })
+	return s.write("save Raft's "+string(key), func() error {
+		next := s.state
+		next.Values = maps.Clone(next.Values)
+		next.Values[string(key)] = value
+		return s.save(next)
+	})
 }
 
 // SetUint64 implements raft.StableStore.
@@ -45,8 +50,12 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 		_, candidate, err := s.vote()
 		return candidate, err
 	}
-	value, err := s.get(bucketStable, key, errKeyNotFound)
-	return value, s.check("read Raft's "+string(key), err)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if value, ok := s.state.Values[string(key)]; ok {
+		return value, nil
+	}
+	return nil, errKeyNotFound
 }
 
 // GetUint64 implements raft.StableStore.
@@ -68,7 +77,7 @@ func (s *Store) numbered(key string) (n uint64, rest []byte, err error) {
 		return 0, nil, err
 	}
 	if len(value) < 8 {
-		return 0, nil, s.check("read Raft's "+key, damaged("the value is too short"))
+		return 0, nil, s.check("read Raft's "+key, damaged(s.path(stateFile), "the value is too short"))
 	}
 	return binary.BigEndian.Uint64(value), value[8:], nil
 }

@@ -1,16 +1,22 @@
-// Package raftstore keeps Raft's log and votes in bolt, and adds what bolt leaves
-// out: checksums, a check of the whole file before it is used, a vote that is saved
-// in one write, and a report of every disk fault, which Raft itself would only log.
+// Package raftstore keeps Raft's log and votes in a folder:
+//
+//	state        the term, the vote and the list of segments; replaced in one step
+//	NUMBER.log   a segment: changes to the log, a frame for each, in order
+//
+// An append is one write and one sync, where a B-tree such as bolt takes two syncs
+// and rewrites its neighbours. Everything has a checksum, and every disk fault is
+// reported, which Raft itself would only log.
 package raftstore
 
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // The writes to the log, as Around and faults name them.
@@ -19,17 +25,35 @@ const (
 	StepTrim   = "trim the Raft log"
 )
 
+var errDamaged = errors.New("damaged")
+
+func damaged(path, format string, args ...any) error {
+	return fmt.Errorf("%s is %w: %s", path, errDamaged, fmt.Sprintf(format, args...))
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
 // A Store is a raft.LogStore and a raft.StableStore.
 type Store struct {
 	// Around, if set before the first write, is called in place of each, and calls write.
 	Around func(step string, write func() error) error
 
-	sizes      sizes
-	recent     recent
-	bolt       *bbolt.DB
-	stallLimit time.Duration
-	fault      func(error)
-	voteTerm   uint64 // awaits its candidate; only Raft's main goroutine votes
+	dir          *os.File // locked against other processes
+	segmentBytes int64
+	stallLimit   time.Duration
+	fault        func(error)
+	voteTerm     uint64 // awaits its candidate; only Raft's main goroutine votes
+
+	writeMu sync.Mutex
+	failed  error // once set, nothing more is written
+	buffer  []byte
+
+	mu     sync.RWMutex // changing these takes writeMu too, so either lock allows reading
+	state  state
+	places places
+	recent recent
 }
 
 var (
@@ -37,31 +61,46 @@ var (
 	_ raft.StableStore = (*Store)(nil)
 )
 
-// Open opens or creates the store at path, and refuses a damaged file. Later it
-// calls fault on damage, on a failed read or write, and on a write that lasts
-// longer than stallLimit.
-func Open(path string, stallLimit time.Duration, fault func(error)) (*Store, error) {
-	bolt, err := openBolt(path, openVerified)
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another process; is this node already running?", path)
-	} else if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+// Open opens or creates the store in dir, reads all of it, and refuses a damaged
+// one. Later it calls fault on damage, on a failed read or write, and on a write
+// that lasts longer than stallLimit.
+func Open(dir string, stallLimit time.Duration, fault func(error)) (s *Store, err error) {
+	s = &Store{segmentBytes: 8 << 20, stallLimit: stallLimit, fault: fault}
+	if s.dir, err = lockDir(dir); err != nil {
+		return nil, err
 	}
-	s := &Store{bolt: bolt, stallLimit: stallLimit, fault: fault}
-	if err := s.measure(); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), bolt.Close())
+	if err := s.load(); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-// Close closes the store.
-func (s *Store) Close() error { return s.bolt.Close() }
+// Close closes the store. Closing again does nothing.
+func (s *Store) Close() (err error) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	if errors.Is(s.failed, os.ErrClosed) {
+		return nil
+	}
+	s.failed = os.ErrClosed
+	for _, g := range s.state.Segments {
+		if g.file != nil {
+			err = errors.Join(err, g.file.Close())
+		}
+	}
+	return errors.Join(err, unlockDir(s.dir))
+}
 
-// write commits one change. A stalled one is reported but never abandoned, since
+// write makes one change. A stalled one is reported but never abandoned, since
 // it could still land later.
-func (s *Store) write(what, bucket string, change func(*bbolt.Bucket) error) error {
+func (s *Store) write(what string, change func() error) error {
 	write := func() error {
-		return s.bolt.Update(func(tx *bbolt.Tx) error { return change(tx.Bucket([]byte(bucket))) })
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		if s.failed == nil { // after a failure, nobody knows what the files hold
+			s.failed = change()
+		}
+		return s.failed
 	}
 	watchdog := time.AfterFunc(s.stallLimit, func() {
 		s.fault(fmt.Errorf("%s: the disk has not answered for %v", what, s.stallLimit))
@@ -76,10 +115,10 @@ func (s *Store) write(what, bucket string, change func(*bbolt.Bucket) error) err
 	return s.check(what, err)
 }
 
-// check reports err, unless it only says that something is absent. Raft
-// compares those errors literally, so they pass unwrapped.
+// check reports err, unless it only says that an entry is absent. Raft
+// compares that error literally, so it passes unwrapped.
 func (s *Store) check(what string, err error) error {
-	if err == nil || errors.Is(err, raft.ErrLogNotFound) || errors.Is(err, errKeyNotFound) {
+	if err == nil || errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}
 	err = fmt.Errorf("%s: %w", what, err)

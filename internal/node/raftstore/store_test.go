@@ -1,14 +1,12 @@
 package raftstore
 
 import (
-	"bytes"
 	"errors"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
 )
 
 func open(t *testing.T, path string) (*Store, chan error) {
@@ -27,34 +25,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func TestDamageAfterOpenIsAFault(t *testing.T) {
-	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
-	check(t, s.StoreLog(&raft.Log{Index: 7, Term: 2, Data: []byte("data"), Extensions: []byte("more")}))
-	s.recent.remove(7, 7) // or it would not be read from the disk
-	var intact []byte
-	check(t, s.bolt.View(func(tx *bbolt.Tx) error {
-		intact = bytes.Clone(tx.Bucket([]byte(bucketLog)).Get(number(7)))
-		return nil
-	}))
-	plant := func(index uint64, record []byte) {
-		t.Helper()
-		check(t, s.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(bucketLog)).Put(number(index), record) }))
-		if err := s.GetLog(index, &raft.Log{}); len(faults) != 1 || !errors.Is(<-faults, errDamaged) || !errors.Is(err, errDamaged) {
-			t.Fatalf("%x as entry %d: got %v, want damage and one fault", record, index, err)
-		}
-	}
-	plant(8, intact)
-	plant(7, intact[:2])
-	for i := range intact {
-		record := bytes.Clone(intact)
-		record[i] ^= 1
-		plant(7, record)
-	}
-}
-
-// Raft compares these errors literally.
 func TestAbsenceIsNoFault(t *testing.T) {
-	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	s, faults := open(t, filepath.Join(t.TempDir(), "raft"))
 	if err := s.GetLog(1, &raft.Log{}); err != raft.ErrLogNotFound { //nolint:errorlint // as Raft does
 		t.Errorf("a missing entry: %v", err)
 	}
@@ -66,7 +38,7 @@ func TestAbsenceIsNoFault(t *testing.T) {
 }
 
 func TestHalfSavedVoteLeavesTheOldOne(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "raft.db")
+	path := filepath.Join(t.TempDir(), "raft")
 	s, _ := open(t, path)
 	check(t, s.SetUint64([]byte(keyVoteTerm), 3))
 	check(t, s.Set([]byte(keyVoteCandidate), []byte("n1")))
@@ -83,7 +55,7 @@ func TestHalfSavedVoteLeavesTheOldOne(t *testing.T) {
 
 // This fails if a release of Raft renames the keys that the store recognises.
 func TestRaftVotesThroughOneRecord(t *testing.T) {
-	s, _ := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	s, _ := open(t, filepath.Join(t.TempDir(), "raft"))
 	address, transport := raft.NewInmemTransport("")
 	check(t, s.Bootstrap(raft.Configuration{Servers: []raft.Server{{ID: "n1", Address: address}}}))
 	config := raft.DefaultConfig()
@@ -102,7 +74,7 @@ func TestRaftVotesThroughOneRecord(t *testing.T) {
 }
 
 func TestFailedAndStalledWritesAreFaults(t *testing.T) {
-	s, faults := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	s, faults := open(t, filepath.Join(t.TempDir(), "raft"))
 	result, full := make(chan error, 1), errors.New("no space left")
 	s.Around = func(string, func() error) error { return <-result }
 	result <- full
@@ -116,7 +88,7 @@ func TestFailedAndStalledWritesAreFaults(t *testing.T) {
 }
 
 func TestARecentEntryIsNotServedOnceReplacedOrTrimmed(t *testing.T) {
-	s, _ := open(t, filepath.Join(t.TempDir(), "raft.db"))
+	s, _ := open(t, filepath.Join(t.TempDir(), "raft"))
 	check(t, s.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}, {Index: 3, Term: 1}}))
 	check(t, s.DeleteRange(2, 3))
 	check(t, s.StoreLog(&raft.Log{Index: 2, Term: 2}))
