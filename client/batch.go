@@ -40,14 +40,15 @@ type batcher struct {
 	mu       sync.Mutex
 	inFlight int
 	aboard   int // commands in those calls
+	callers  int // aboard or waiting, when the last call ended
 	waiting  []*rider
 	overdue  *time.Timer // of the first that waits
 }
 
-// worthACall keeps the calls in flight about equally large. Each costs the cluster
-// an entry, whatever its size.
+// worthACall has the callers travel in two halves. Each call costs the cluster an
+// entry, whatever its size.
 func (b *batcher) worthACall(commands int) bool {
-	return b.inFlight < maxCallsInFlight && commands >= min(b.aboard, api.MaxBatchCommands)
+	return b.inFlight == 0 || b.inFlight < maxCallsInFlight && commands >= min(b.callers/2, api.MaxBatchCommands)
 }
 
 // A rider is one command's try.
@@ -116,6 +117,7 @@ func (c *Client) passOn(to *endpoint, landed int) {
 	b := &to.batcher
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.callers = b.aboard + len(b.waiting)
 	b.inFlight, b.aboard = b.inFlight-1, b.aboard-landed
 	if len(b.waiting) > 0 && b.worthACall(len(b.waiting)) {
 		c.depart(to)

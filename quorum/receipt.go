@@ -1,12 +1,10 @@
 package quorum
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"sync"
 
-	"github.com/transparency-dev/formats/proof"
 	"golang.org/x/mod/sumdb/tlog"
 )
 
@@ -30,16 +28,6 @@ type Receipt struct {
 	Proof  string `json:"proof"` // a C2SP tlog-proof
 }
 
-// FormatProof returns the tlog-proof text for the record at index, from its inclusion proof, leaf
-// upward, and the checkpoint's Note.
-func FormatProof[Hash ~[32]byte](index int64, hashes []Hash, note string) string {
-	p := proof.TLogProof{Index: uint64(index), Hashes: make([][32]byte, len(hashes)), Checkpoint: []byte(note)}
-	for i, hash := range hashes {
-		p.Hashes[i] = hash
-	}
-	return string(p.Marshal())
-}
-
 // Verify checks one receipt, as Verifier.Verify does.
 func (r Receipt) Verify(trust *Trust) (Checkpoint, error) { return NewVerifier(trust).Verify(r) }
 
@@ -55,7 +43,7 @@ type Verifier struct {
 
 type rememberedNote struct {
 	roster int64
-	text   []byte
+	text   string
 	open   func() (Checkpoint, error) // runs once, however many callers arrive together
 }
 
@@ -82,37 +70,33 @@ func (v *Verifier) Verify(r Receipt) (Checkpoint, error) {
 	case len(r.Proof) > maxProofBytes:
 		return Checkpoint{}, fmt.Errorf("the receipt's proof has %d bytes; the limit is %d", len(r.Proof), maxProofBytes)
 	}
-	var p proof.TLogProof
-	if err := p.Unmarshal([]byte(r.Proof)); err != nil {
+	p, err := parseProof(r.Proof)
+	if err != nil {
 		return Checkpoint{}, fmt.Errorf("read the receipt's proof: %w", err)
 	}
-	if r.Index < 0 || uint64(r.Index) != p.Index {
-		return Checkpoint{}, fmt.Errorf("the receipt's index is %d, but its proof's is %d", r.Index, p.Index)
+	if r.Index < 0 || uint64(r.Index) != p.index {
+		return Checkpoint{}, fmt.Errorf("the receipt's index is %d, but its proof's is %d", r.Index, p.index)
 	}
-	c, err := v.opener(r.Roster, p.Checkpoint)()
+	c, err := v.opener(r.Roster, p.note)()
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	path := make(tlog.RecordProof, len(p.Hashes))
-	for i, hash := range p.Hashes {
-		path[i] = hash
-	}
-	if tlog.CheckRecord(path, c.Size, c.Root, r.Index, tlog.RecordHash([]byte(r.Record))) != nil {
+	if tlog.CheckRecord(p.path, c.Size, c.Root, r.Index, tlog.RecordHash([]byte(r.Record))) != nil {
 		return Checkpoint{}, fmt.Errorf("the proof does not place this record at index %d of the signed journal", r.Index)
 	}
 	return c, nil
 }
 
 // opener returns the function that opens a note under a roster, to be called with no lock held.
-func (v *Verifier) opener(roster int64, text []byte) func() (Checkpoint, error) {
+func (v *Verifier) opener(roster int64, text string) func() (Checkpoint, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for i := range v.notes {
-		if n := &v.notes[i]; n.roster == roster && bytes.Equal(n.text, text) {
+		if n := &v.notes[i]; n.roster == roster && n.text == text {
 			return n.open
 		}
 	}
-	open := sync.OnceValues(func() (Checkpoint, error) { return openNote(text, v.trust.links[roster-1].roster) })
+	open := sync.OnceValues(func() (Checkpoint, error) { return openNote([]byte(text), v.trust.links[roster-1].roster) })
 	v.notes[v.next] = rememberedNote{roster, text, open}
 	v.next = (v.next + 1) % rememberedNotes
 	return open

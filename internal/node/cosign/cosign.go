@@ -22,6 +22,9 @@ const (
 	// askTimeout bounds the wait for one peer, which may be far behind.
 	askTimeout = 2 * time.Second
 	retryPause = 25 * time.Millisecond
+	// sparePause holds back a peer that the last certificate did without. It then
+	// signs one round in several, and stands in that soon if another fails.
+	sparePause = 25 * time.Millisecond
 	// roundTimeout is how long a checkpoint is pursued before a later one, if
 	// there is any, takes its place.
 	roundTimeout = time.Second
@@ -146,6 +149,10 @@ func (c *Cosigner) keepAsking(ctx context.Context, peer string) {
 		r, err := c.round.Await(ctx, func(r *round) bool { return r != last })
 		if err != nil || ctx.Err() != nil {
 			return
+		}
+		if latest := c.certified.Get(); latest != nil && latest.signatures[peer] == nil {
+			time.Sleep(sparePause)
+			r = c.round.Get()
 		}
 		if _, votes := r.head.Roster.Node(peer); !votes {
 			last = r

@@ -1,0 +1,79 @@
+package quorum
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+
+	"github.com/transparency-dev/formats/proof"
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+const proofStart = "c2sp.org/tlog-proof@v1\nindex "
+
+// hashLineBytes is a hash in base64, and a newline.
+const hashLineBytes = 45
+
+// FormatProof returns the tlog-proof text for the record at index, from its inclusion proof, leaf
+// upward, and the checkpoint's Note.
+func FormatProof[Hash ~[32]byte](index int64, hashes []Hash, note string) string {
+	var text strings.Builder
+	text.Grow(len(proofStart) + 22 + hashLineBytes*len(hashes) + len(note))
+	text.WriteString(proofStart + strconv.FormatInt(index, 10) + "\n")
+	line := [hashLineBytes]byte{hashLineBytes - 1: '\n'}
+	for _, hash := range hashes {
+		raw := [32]byte(hash)
+		base64.StdEncoding.Encode(line[:], raw[:])
+		text.Write(line[:])
+	}
+	text.WriteByte('\n')
+	text.WriteString(note)
+	return text.String()
+}
+
+// An inclusion is a tlog-proof, read.
+type inclusion struct {
+	index uint64
+	path  tlog.RecordProof
+	note  string
+}
+
+// parseProof reads what FormatProof writes by itself, since a client does so for
+// every action. Any other spelling is the library's to judge.
+func parseProof(text string) (inclusion, error) {
+	if p, ok := parsePlainProof(text); ok {
+		return p, nil
+	}
+	var p proof.TLogProof
+	err := p.Unmarshal([]byte(text))
+	path := make(tlog.RecordProof, len(p.Hashes))
+	for i, hash := range p.Hashes {
+		path[i] = hash
+	}
+	return inclusion{p.Index, path, string(p.Checkpoint)}, err
+}
+
+func parsePlainProof(text string) (p inclusion, ok bool) {
+	rest, ok := strings.CutPrefix(text, proofStart)
+	digits, rest, _ := strings.Cut(rest, "\n")
+	index, err := strconv.ParseUint(digits, 10, 64)
+	if !ok || err != nil || !strings.HasSuffix(rest, "\n") || strings.Contains(rest, "\r") {
+		return p, false
+	}
+	p.index, p.path = index, make(tlog.RecordProof, 0, min(len(rest)/hashLineBytes, 64))
+	for {
+		var line string
+		if line, rest, _ = strings.Cut(rest, "\n"); line == "" {
+			p.note = rest
+			return p, true
+		}
+		var raw [33]byte
+		if len(line) != hashLineBytes-1 {
+			return p, false
+		}
+		if n, err := base64.StdEncoding.Decode(raw[:], []byte(line)); err != nil || n != tlog.HashSize {
+			return p, false
+		}
+		p.path = append(p.path, tlog.Hash(raw[:tlog.HashSize]))
+	}
+}
