@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/cain42/cain/internal/node/raftstore"
 	"github.com/cain42/cain/internal/node/watch"
 )
 
@@ -143,25 +142,4 @@ func (s *snapshotSink) Close() error {
 	}
 	s.store.newest.Update(func(newest *uint64) bool { *newest = max(*newest, s.index); return true })
 	return nil
-}
-
-// A logStore is the Raft log, with what follows the install of a leader's snapshot.
-type logStore struct {
-	*raftstore.Store
-	snapshots *snapshotStore
-}
-
-var _ raft.MonotonicLogStore = logStore{}
-
-// IsMonotonic is what Raft calls once it has installed a snapshot, and neither
-// answer is safe by itself. On false, entries that never committed linger below
-// the snapshot, and could later be sent out as history. On true, Raft also drops
-// those above it, which this node may have acknowledged, while it goes on
-// believing that it has them. So the part below is dropped here.
-func (l logStore) IsMonotonic() bool {
-	// The store stops the node at any fault.
-	if first, err := l.FirstIndex(); err == nil && first > 0 && first <= l.snapshots.newest.Get() {
-		_ = l.DeleteRange(first, l.snapshots.newest.Get())
-	}
-	return false
 }

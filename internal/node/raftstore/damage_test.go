@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-var flipEvery = flag.Int("flip-every", 61, "flip a bit of every `n`th byte; 1 for all")
+var flipEvery = flag.Int("flip-every", 251, "flip a bit of every `n`th byte; 1 for all")
 
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	h := newHistory(t, 1, 30)
@@ -40,12 +40,12 @@ func TestDamageIsRefusedOrHarmless(t *testing.T) {
 		data := intact[name]
 		judge(intact.with(name, nil), "without %s", name)
 		for at := range data {
-			if at%*flipEvery == 0 || at%sectorBytes == at/sectorBytes%frameHeaderBytes {
+			if at%*flipEvery == 0 || at%blockBytes < frameHeaderBytes {
 				flipped := bytes.Clone(data)
 				flipped[at] ^= 1 << h.random.IntN(8)
 				judge(intact.with(name, flipped), "%s flipped at %d", name, at)
 			}
-			if at%(2*sectorBytes) == 0 {
+			if at%blockBytes == 0 {
 				judge(intact.with(name, data[:at:at]), "%s cut at %d", name, at)
 			}
 		}
@@ -64,10 +64,10 @@ func TestABlankSectorBeforeTheLastFrameIsDamage(t *testing.T) {
 	h := newHistory(t, 1, 0)
 	h.store.segmentBytes = 1 << 16
 	for index := range uint64(2) {
-		check(t, h.store.StoreLog(&raft.Log{Index: index + 1, Data: bytes.Repeat([]byte("x"), sectorBytes)}))
+		check(t, h.store.StoreLog(&raft.Log{Index: index + 1, Data: bytes.Repeat([]byte("x"), blockBytes)}))
 	}
 	f := h.files()
-	for sector := range 2 {
+	for sector := range 2 * blockBytes / sectorBytes {
 		data := bytes.Clone(f[f.newest()])
 		clear(data[sector*sectorBytes:][:sectorBytes])
 		if _, err := f.with(f.newest(), data).opened(t, filepath.Join(t.TempDir(), "raft")); !errors.Is(err, errDamaged) {

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A frame is one write. It fills whole sectors, so that none with synced data is
-// written again, and is padded with ones, so that none of its own is all zeros.
+// A frame is one write. It fills whole blocks, so that none with synced data is
+// written again, and is padded with ones, so that none of its sectors is all zeros.
 // Numbers are big-endian.
 //
 //	header sum  uint32  CRC-32C of the segment's number, the frame's offset and the rest of the header
@@ -20,14 +20,16 @@ import (
 //	body                entries; or the first and last index to delete
 const (
 	sectorBytes      = 512
+	blockBytes       = 4096
 	frameHeaderBytes = 13
-	padding          = 0xff
 
 	kindAppend, kindDelete = 'a', 'd'
 )
 
+var padding = bytes.Repeat([]byte{0xff}, blockBytes)
+
 func padded(bodyBytes int) int {
-	return (frameHeaderBytes + bodyBytes + sectorBytes - 1) / sectorBytes * sectorBytes
+	return (frameHeaderBytes + bodyBytes + blockBytes - 1) / blockBytes * blockBytes
 }
 
 func beginFrame(buffer []byte, kind byte) []byte {
@@ -37,7 +39,7 @@ func beginFrame(buffer []byte, kind byte) []byte {
 // sealFrame completes a frame for its place.
 func sealFrame(frame []byte, segment uint64, offset int64) []byte {
 	length := len(frame) - frameHeaderBytes
-	frame = append(frame, bytes.Repeat([]byte{padding}, padded(length)-len(frame))...)
+	frame = append(frame, padding[:padded(length)-len(frame)]...)
 	binary.BigEndian.PutUint32(frame[4:], checksum(frame[frameHeaderBytes:]))
 	binary.BigEndian.PutUint32(frame[8:], uint32(length))
 	binary.BigEndian.PutUint32(frame, headerSum(frame, segment, offset))
@@ -52,7 +54,7 @@ func headerSum(frame []byte, segment uint64, offset int64) uint32 {
 // it, or nil if there is no intact header. The body may still be spoiled.
 func frameAt(data []byte, segment uint64, offset int64) (frame, body []byte) {
 	rest := data[offset:]
-	if len(rest) < sectorBytes || rest[frameHeaderBytes-1] == 0 || binary.BigEndian.Uint32(rest) != headerSum(rest, segment, offset) {
+	if len(rest) < blockBytes || rest[frameHeaderBytes-1] == 0 || binary.BigEndian.Uint32(rest) != headerSum(rest, segment, offset) {
 		return nil, nil
 	}
 	length := int(binary.BigEndian.Uint32(rest[8:]))

@@ -64,7 +64,7 @@ func (h *history) reopen() {
 		check(h.t, h.store.Close())
 	}
 	h.store, _ = open(h.t, h.dir)
-	h.store.segmentBytes = 8 * sectorBytes
+	h.store.segmentBytes = 5 * blockBytes
 }
 
 func (h *history) bytes(most int) []byte {
@@ -78,7 +78,7 @@ func (h *history) bytes(most int) []byte {
 func (h *history) append() {
 	var batch []*raft.Log
 	for range 1 + h.random.IntN(4) {
-		entry := raft.Log{Index: h.next, Term: h.term, Type: raft.LogType(h.random.IntN(5)), Data: h.bytes(1500), Extensions: h.bytes(3), AppendedAt: time.Unix(0, h.random.Int64())}
+		entry := raft.Log{Index: h.next, Term: h.term, Type: raft.LogType(h.random.IntN(5)), Data: h.bytes(3000), Extensions: h.bytes(3), AppendedAt: time.Unix(0, h.random.Int64())}
 		h.entries, batch, h.next = append(slices.Clip(h.entries), entry), append(batch, &entry), h.next+1
 	}
 	check(h.t, h.store.StoreLogs(batch))

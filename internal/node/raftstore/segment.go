@@ -107,7 +107,7 @@ func (s *Store) replay(g *segment, last bool) (err error) {
 	} else if err != nil {
 		return err
 	}
-	var offset int64
+	var newest, offset int64 // where the last intact frame begins and ends
 	for last || offset < g.End {
 		frame, body := frameAt(data, g.Number, offset)
 		if !intact(frame) {
@@ -116,7 +116,7 @@ func (s *Store) replay(g *segment, last bool) (err error) {
 		if err := s.places.apply(g, offset, frame[frameHeaderBytes-1], body); err != nil {
 			return damaged(path, "at byte %d, %v", offset, err)
 		}
-		offset += int64(len(frame))
+		newest, offset = offset, offset+int64(len(frame))
 	}
 	if offset < g.End || last && !g.endsAt(data, offset) {
 		return damaged(path, "at byte %d, a checksum does not match", offset)
@@ -124,10 +124,11 @@ func (s *Store) replay(g *segment, last bool) (err error) {
 	if !last {
 		return nil
 	}
-	// The next frame must not be followed by the rest of a torn one. And a killed
-	// process may have left its last in the page cache only.
+	// The next frame must not be followed by the rest of a torn one. And the newest may
+	// be in the page cache only, even marked clean if its sync failed, so it is written again.
 	g.End = offset
-	_, err = g.file.WriteAt(make([]byte, len(bytes.TrimRight(data[offset:], "\x00"))), offset)
+	torn := len(bytes.TrimRight(data[offset:], "\x00"))
+	_, err = g.file.WriteAt(append(data[newest:offset:offset], make([]byte, torn)...), newest)
 	return errors.Join(err, g.file.Sync())
 }
 
@@ -144,7 +145,7 @@ func (g *segment) endsAt(data []byte, offset int64) bool {
 	if frame != nil {
 		return slices.ContainsFunc(slices.Collect(slices.Chunk(frame, sectorBytes)), blank) && blank(data[offset+int64(len(frame)):])
 	}
-	for later := offset + sectorBytes; later < g.Length; later += sectorBytes {
+	for later := offset + blockBytes; later < g.Length; later += blockBytes {
 		if frame, _ := frameAt(data, g.Number, later); frame != nil {
 			return false
 		}
