@@ -5,10 +5,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BIN ?= bin
 DIST ?= dist
-BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo=cmd/cpu.pgo -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
+.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -69,7 +69,10 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		$(GO) test "$$(dirname $$file)" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) || exit 1; \
 	done
 
-BENCH = cd bench && $(GO) run . $(if $(NODES),-nodes '$(NODES)') $(if $(ROUNDS),-rounds '$(ROUNDS)') $(if $(DURATION),-duration '$(DURATION)')
+BENCH = cd bench && CGO_ENABLED=0 $(GO) run -trimpath -pgo=../cmd/cpu.pgo . $(if $(NODES),-nodes '$(NODES)') $(if $(ROUNDS),-rounds '$(ROUNDS)') $(if $(DURATION),-duration '$(DURATION)')
+
+pgo: ## Record anew the profile that guides the compiler
+	mkdir -p bin && $(GO) test -trimpath ./internal/load -run '^$$' -bench Invoke -benchtime 5s -cpuprofile cmd/cpu.pgo -o bin/load.test
 
 bench-programs:
 	$(BUILD) -o bench/out/ ./cmd/...
