@@ -22,6 +22,8 @@ type nonces struct {
 	spent map[fingerprint]spentNonce
 	// bySecond lists nonces by the second in which their command expires.
 	bySecond map[int64][]fingerprint
+	// dropped counts deletions since spent was made.
+	dropped int
 }
 
 type spentNonce struct {
@@ -30,7 +32,7 @@ type spentNonce struct {
 }
 
 func newNonces() nonces {
-	return nonces{map[fingerprint]spentNonce{}, map[int64][]fingerprint{}}
+	return nonces{spent: map[fingerprint]spentNonce{}, bySecond: map[int64][]fingerprint{}}
 }
 
 func nonceOf(c *Command) fingerprint {
@@ -38,35 +40,42 @@ func nonceOf(c *Command) fingerprint {
 }
 
 // find says whether the command's nonce is spent and, if by this very command, where.
-func (n nonces) find(c *Command) (index int64, spent, same bool) {
+func (n *nonces) find(c *Command) (index int64, spent, same bool) {
 	entry, spent := n.spent[nonceOf(c)]
 	return entry.index, spent, spent && entry.command == fingerprintOf(c.message)
 }
 
-func (n nonces) spend(c *Command, index int64) {
+func (n *nonces) spend(c *Command, index int64) {
 	n.add(c.body.ExpiresAt/1000, nonceOf(c), spentNonce{fingerprintOf(c.message), index})
 }
 
-func (n nonces) add(second int64, nonce fingerprint, entry spentNonce) {
+func (n *nonces) add(second int64, nonce fingerprint, entry spentNonce) {
 	n.spent[nonce] = entry
 	n.bySecond[second] = append(n.bySecond[second], nonce)
 }
 
 // forget drops the commands that expired in a second before now's.
-func (n nonces) forget(now int64) {
+func (n *nonces) forget(now int64) {
 	for second, list := range n.bySecond {
 		if second < now/1000 {
 			for _, nonce := range list {
 				delete(n.spent, nonce)
 			}
 			delete(n.bySecond, second)
+			n.dropped += len(list)
 		}
+	}
+	// A map never shrinks, and under steady turnover it grows to twice what it holds.
+	if n.dropped > len(n.spent) {
+		fresh := make(map[fingerprint]spentNonce, len(n.spent))
+		maps.Copy(fresh, n.spent)
+		n.spent, n.dropped = fresh, 0
 	}
 }
 
 // appendTo writes the number of seconds and, for each, the second, the number
 // of its nonces, and each nonce with its command's fingerprint and index.
-func (n nonces) appendTo(data []byte) []byte {
+func (n *nonces) appendTo(data []byte) []byte {
 	data = binary.AppendUvarint(slices.Grow(data, 40*len(n.spent)), uint64(len(n.bySecond)))
 	for _, second := range slices.Sorted(maps.Keys(n.bySecond)) {
 		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(second)), uint64(len(n.bySecond[second])))
@@ -78,7 +87,7 @@ func (n nonces) appendTo(data []byte) []byte {
 	return data
 }
 
-func (n nonces) readFrom(r *reader) {
+func (n *nonces) readFrom(r *reader) {
 	const width = len(fingerprint{})
 	for seconds := r.number(); seconds > 0 && !r.damaged; seconds-- {
 		second := r.number()

@@ -86,5 +86,7 @@ func (c *Config) raftConfig() *raft.Config {
 	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = c.SnapshotInterval, c.SnapshotEntries, c.TrailingEntries
 	// Entries are large, and heartbeats wait while a follower stores an append.
 	config.MaxAppendEntries = 16
+	// This only stands in for a lost commit hint, and costs an idle cluster an append each time.
+	config.CommitTimeout = 150 * time.Millisecond
 	return config
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	reconcileEvery = 50 * time.Millisecond
+	reconcileEvery = 100 * time.Millisecond
 	// A removed node that is down is told so every dismissEvery, for dismissFor.
 	dismissEvery = time.Second
 	dismissFor   = 10 * time.Minute

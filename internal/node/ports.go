@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	sweepInterval  = 100 * time.Millisecond
+	sweepInterval  = 250 * time.Millisecond
 	reloadInterval = time.Second
 	// From expiryNotice before a certificate expires, a warning is logged every expiryReminder.
 	expiryNotice   = 30 * 24 * time.Hour
