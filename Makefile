@@ -20,7 +20,7 @@ test: ## Run every test that needs only Go
 	$(GO) test ./...
 
 # Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
-SEQUENTIAL = contract|forecast|fsm|jepsen|linearizability|internal/(assess/.*|crosscheck|keys|layout|missionfile|policyfile|vectors|yamlfile)|verify/internal/.*
+SEQUENTIAL = contract|forecast|fsm|jepsen|linearizability|internal/(assess/.*|cli|crosscheck|keys|layout|missionfile|policyfile|vectors|yamlfile)|verify/internal/.*
 
 race: ## The tests of all that is concurrent, under the race detector
 	$(GO) test -race $$($(GO) list ./... | grep -Ev '/cain/($(SEQUENTIAL))$$')

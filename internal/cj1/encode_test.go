@@ -122,10 +122,8 @@ func TestTheEncodersAgreeWithTheLibrary(t *testing.T) {
 
 func TestTheEncodersLeaveFinerRulesToTheLibrary(t *testing.T) {
 	for _, v := range []any{nil, []byte("x"), 1.0, time.Second, time.Time{}, map[int]int{1: 1}, []any{1}, struct{ Untagged int }{},
-		struct {
-			Inner
-			Rival
-		}{},
+		reflect.Zero(reflect.StructOf([]reflect.StructField{ // two fields of one name, which vet would not let pass
+			{Name: "Inner", Type: reflect.TypeFor[Inner](), Anonymous: true}, {Name: "Rival", Type: reflect.TypeFor[Rival](), Anonymous: true}})).Interface(),
 		struct{ Decoding }{},
 		struct {
 			S neverZero `json:"s,omitzero"`
