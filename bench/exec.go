@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/clusterdir"
 )
 
@@ -36,7 +35,7 @@ func (b *bench) measureExec(ctx context.Context, c cain, f figures) error {
 	}
 	for i := range execsPerRound {
 		mission := fmt.Sprint("exec-", i)
-		if err := c.installFor(ctx, mission, dir); err != nil {
+		if err := c.InstallIn(ctx, mission, "file:"+dir); err != nil {
 			return err
 		}
 		governed := func(args ...string) *exec.Cmd {
@@ -56,18 +55,6 @@ func (b *bench) measureExec(ctx context.Context, c cain, f figures) error {
 		f.add("stop", milliseconds(lag))
 	}
 	return nil
-}
-
-func (c cain) installFor(ctx context.Context, mission, dir string) error {
-	version, err := client.NewVersion(c.Principal.Cluster(), nil, c.Mission(mission, "file:"+dir))
-	if err != nil {
-		return err
-	}
-	args, err := version.Sign(c.Authority, c.Planner, c.Approver)
-	if err == nil {
-		_, err = c.Principal.InstallMission(ctx, args)
-	}
-	return err
 }
 
 // timeStop returns the time from a cancellation's receipt until cainctl has ended

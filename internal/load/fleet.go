@@ -40,21 +40,26 @@ func (f *Fleet) Install(ctx context.Context, count int) error {
 		f.missions = append(f.missions, fmt.Sprintf("%s-%d", prefix, i+1))
 	}
 	_, err := Run(ctx, Plan{Callers: setUpCallers, Count: int64(count)}, func(ctx context.Context, n int64) error {
-		version, err := client.NewVersion(f.Principal.Cluster(), nil, f.Mission(f.missions[first+int(n)], workDir))
-		if err != nil {
-			return err
-		}
-		args, err := version.Sign(f.Authority, f.Planner, f.Approver)
-		if err == nil {
-			_, err = f.Principal.InstallMission(ctx, args)
-		}
-		return err
+		return f.InstallIn(ctx, f.missions[first+int(n)], workDir)
 	})
 	return err
 }
 
-// Mission returns a contract for coding in dir, a file: resource.
-func (f *Fleet) Mission(id, dir string) contract.Mission {
+// InstallIn installs one mission for coding in dir, a file: resource. Unlike
+// Install, it does not add it to those that share the load.
+func (f *Fleet) InstallIn(ctx context.Context, id, dir string) error {
+	version, err := client.NewVersion(f.Principal.Cluster(), nil, f.mission(id, dir))
+	if err != nil {
+		return err
+	}
+	args, err := version.Sign(f.Authority, f.Planner, f.Approver)
+	if err == nil {
+		_, err = f.Principal.InstallMission(ctx, args)
+	}
+	return err
+}
+
+func (f *Fleet) mission(id, dir string) contract.Mission {
 	m := contract.Mission{MissionID: id, Tenant: f.Tenant, Principal: f.PrincipalName, Objective: "Measure the cluster",
 		ResourceScope: []string{dir + "/**", "net:api.example.com/**"}, ParticipatingAgents: []string{f.AgentName},
 		AllowedActionClasses: []string{contract.ClassExec},
