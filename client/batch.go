@@ -33,7 +33,7 @@ func (cmd *Command) shares() bool {
 }
 
 // A batcher sends the commands that are waiting for one node together. A
-// command waits only while earlier calls are in flight, and never for company.
+// command waits only while earlier calls are in flight, and for maxWait at most.
 type batcher struct {
 	maxWait time.Duration
 
