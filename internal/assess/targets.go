@@ -119,6 +119,7 @@ func (w *walker) touchOnly(dirs []string, name string, access forecast.Access, r
 	if len(dirs) == 0 || strings.HasPrefix(name, "/") {
 		dirs = unknownDirs
 	}
+	spelled := name
 	if access == forecast.AccessRead {
 		name = w.withoutNamedSecret(name)
 	}
@@ -135,6 +136,7 @@ func (w *walker) touchOnly(dirs []string, name string, access forecast.Access, r
 		} else {
 			t.Ending = changedEnding(full, recursive, only)
 		}
+		w.spell(dir, spelled, t, recursive)
 		if full != computed {
 			t.Pattern = "file:" + segments(full, recursive)
 		}

@@ -43,6 +43,8 @@ type walker struct {
 	// start is the directory that the line starts in.
 	start       string
 	descriptors descriptors
+	// onPath, if set, is told of each file that is named.
+	onPath func(Path)
 	secrets     map[string]bool // the credentials on the line, once a target needs them
 }
 

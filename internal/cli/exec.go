@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/exec"
+	"github.com/cain42/cain/internal/leave"
 )
 
 const (
@@ -72,7 +73,7 @@ a lapsed lease included. Signs as "agent" by default.`,
 	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `DIMENSION=N`; repeatable")
 	flags.StringSliceVar(&r.Data, "data", nil, "a classification `NAME` of the data it handles; repeatable")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
-	flags.DurationVar(&r.Lease, "lease", exec.DefaultLease, "how long it may run on without reaching the cluster")
+	flags.DurationVar(&r.Lease, "lease", leave.DefaultLease, "how long it may run on without reaching the cluster")
 	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
 	flags.BoolVar(&r.NoObserve, "no-observe", false, "do not report which files in this folder changed")
@@ -200,7 +201,7 @@ func explainExec(result exec.Result, err error) error {
 		verb = "stopped the command"
 	}
 	err = fmt.Errorf("%s: %w", verb, err)
-	stopped, ok := errors.AsType[*exec.Stopped](err)
+	stopped, ok := errors.AsType[*leave.Stopped](err)
 	switch {
 	case !ok:
 		return err

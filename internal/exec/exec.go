@@ -19,17 +19,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/leave"
 	"github.com/cain42/cain/internal/observe"
 	"github.com/cain42/cain/internal/realpath"
-)
-
-const (
-	// DefaultLease outlasts an election, yet soon stops a command that is cut off.
-	DefaultLease = 15 * time.Second
-	// staleAfter is how long a leave may lie unwatched before it is asked for again.
-	staleAfter = 250 * time.Millisecond
-	// reportTimeout bounds how long a finished command's exit code is held back.
-	reportTimeout = 8 * time.Second
 )
 
 // A Runner runs commands under one mission. Agent and Mission are required.
@@ -76,7 +68,7 @@ type Result struct {
 
 // Run runs c if the mission allows it. The error is nil if the command ended by
 // itself, with whatever exit code. Otherwise it is the cluster's refusal, a
-// *Stopped, ErrNotFound or another failure, and the Result still holds.
+// *leave.Stopped, ErrNotFound or another failure, and the Result still holds.
 func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	var err error
 	if c.Dir, err = realpath.Resolve(c.Dir); err != nil {
@@ -91,7 +83,10 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		o = &observer{command: c}
 	}
 	defer o.close()
-	l, err := r.admit(ctx, args, c.line, o)
+	// Each request has its own first snapshot, so that what an approver edits is
+	// not laid to the command.
+	asker := leave.Asker{Agent: r.Agent, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() { o.begin(ctx) }}
+	l, err := asker.Ask(ctx, args, &c.line)
 	if err != nil {
 		return Result{}, err
 	}
@@ -116,46 +111,35 @@ func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 				InputDigest: contract.Digest([]byte(c.line)), Cost: cost, Data: r.Data,
 			},
 		},
-		DispatchOptions: api.DispatchOptions{LeaseMS: cmp.Or(r.Lease, DefaultLease).Milliseconds()},
+		DispatchOptions: api.DispatchOptions{LeaseMS: cmp.Or(r.Lease, leave.DefaultLease).Milliseconds()},
 	}
 }
 
-func runLeased(ctx context.Context, c Command, l *lease, o *observer) (Result, error) {
-	admitted := time.Now()
+func runLeased(ctx context.Context, c Command, l *leave.Lease, o *observer) (Result, error) {
 	finish := o.await()
-	// A failover may have used up most of the lease before its reply came, and
-	// the mission may have been stopped during a slow snapshot.
-	if l.remaining() < l.length/2 || time.Since(admitted) > staleAfter {
-		if err := l.confirm(ctx); err != nil {
-			return Result{Status: api.NotRun}, err
-		}
+	if err := l.Fresh(ctx); err != nil {
+		return Result{Status: api.NotRun}, err
 	}
-	ctx, release := l.keep(ctx)
+	ctx, release := l.Keep(ctx)
 	defer release()
-	result, err := supervise(ctx, c, func() error { return l.confirm(ctx) })
+	result, err := supervise(ctx, c, func() error { return l.Confirm(ctx) })
 	if result.Status != api.NotRun {
 		result.Observed = finish(ctx)
 	}
 	return result, err
 }
 
-func (r *Runner) report(ctx context.Context, l *lease, result Result) (*api.OutcomeResult, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
-	defer cancel()
+func (r *Runner) report(ctx context.Context, l *leave.Lease, result Result) (*api.OutcomeResult, error) {
 	args := api.OutcomeArgs{
-		MissionID: r.Mission, AuthorizationID: l.id, Status: result.Status,
+		MissionID: r.Mission, AuthorizationID: l.ID, Status: result.Status,
 		Cost: contract.Cost{runtimeCost: (result.Runtime + time.Millisecond - 1).Milliseconds()},
 	}
 	if seen := result.Observed; seen != nil {
 		args.Observation = &seen.Observation
 		// The command may have written elsewhere too, so this is no ground for a refund.
-		if seen.BytesWritten > l.charge[contract.MaxBytesWritten.String()] {
+		if seen.BytesWritten > l.Record.Charge[contract.MaxBytesWritten.String()] {
 			args.Cost[writtenCost] = seen.BytesWritten
 		}
 	}
-	reply, err := cmp.Or(r.Executor, r.Agent).Outcome(ctx, args)
-	if err != nil {
-		return nil, err
-	}
-	return &reply.Result, nil
+	return leave.Report(ctx, cmp.Or(r.Executor, r.Agent), args)
 }

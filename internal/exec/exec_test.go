@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/leave"
 	"github.com/cain42/cain/internal/testcluster"
 )
 
@@ -86,7 +87,7 @@ func (f *fixture) used(d contract.Dimension) int64 {
 
 func requireStopped(t *testing.T, result Result, err error, code api.Code) {
 	t.Helper()
-	if stopped, ok := errors.AsType[*Stopped](err); !ok || stopped.Code != code || result.Status != api.Interrupted || result.Survivors {
+	if stopped, ok := errors.AsType[*leave.Stopped](err); !ok || stopped.Code != code || result.Status != api.Interrupted || result.Survivors {
 		t.Fatalf("got %+v, %v; want it stopped with %s", result, err, code)
 	}
 }

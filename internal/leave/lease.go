@@ -1,4 +1,4 @@
-package exec
+package leave
 
 import (
 	"context"
@@ -12,14 +12,18 @@ import (
 )
 
 const (
+	// DefaultLease outlasts an election, yet soon stops an action that is cut off.
+	DefaultLease = 15 * time.Second
+	// staleAfter is how long a leave may lie unwatched before it is asked for again.
+	staleAfter = 250 * time.Millisecond
 	// pollWait is short, so that a node that hangs is soon left for another.
 	pollWait = 3 * time.Second
-	// watchDelay spares a quick command the request that watches it.
+	// watchDelay spares a quick action the request that watches it.
 	watchDelay = 20 * time.Millisecond
 	retryPause = 100 * time.Millisecond
 )
 
-// Stopped says that a command's leave to run ended before the command did.
+// Stopped says that an action's leave to run ended before the action did.
 type Stopped struct {
 	// Code is the cluster's reason, or api.CodeUnavailable if the lease lapsed
 	// without a word from it.
@@ -44,30 +48,33 @@ func (s *Stopped) Error() string {
 	return "the cluster withdrew its leave to run"
 }
 
-// A lease is one action's leave to run.
-type lease struct {
-	agent       *client.Client
-	mission, id string
-	length      time.Duration
-	deadline    atomic.Pointer[time.Time]
-	// charge is what the action was charged at admission, by budget.
-	charge map[string]int64
+// A Lease is one action's leave to run.
+type Lease struct {
+	// ID is the action's authorization id, and Record its certified TX_INTENT.
+	ID     string
+	Record api.Record
+
+	agent    *client.Client
+	mission  string
+	length   time.Duration
+	deadline atomic.Pointer[time.Time]
+	granted  time.Time
 }
 
 // startAt takes the moment before a request was sent. The cluster counts from a
 // later one, so by this clock the lease ends first, whatever the wall clocks say.
-func (l *lease) startAt(sent time.Time) {
+func (l *Lease) startAt(sent time.Time) {
 	deadline := sent.Add(l.length)
 	l.deadline.Store(&deadline)
 }
 
-func (l *lease) remaining() time.Duration { return time.Until(*l.deadline.Load()) }
+func (l *Lease) remaining() time.Duration { return time.Until(*l.deadline.Load()) }
 
 // renew returns a *Stopped if the cluster refuses, and other errors if it is
 // worth trying again.
-func (l *lease) renew(ctx context.Context) error {
+func (l *Lease) renew(ctx context.Context) error {
 	sent := time.Now()
-	_, err := l.agent.Extend(ctx, api.ExtendArgs{MissionID: l.mission, AuthorizationID: l.id, LeaseMS: l.length.Milliseconds()})
+	_, err := l.agent.Extend(ctx, api.ExtendArgs{MissionID: l.mission, AuthorizationID: l.ID, LeaseMS: l.length.Milliseconds()})
 	if refused(err) {
 		return &Stopped{client.CodeOf(err)}
 	}
@@ -77,8 +84,18 @@ func (l *lease) renew(ctx context.Context) error {
 	return err
 }
 
-// confirm renews the lease now, and returns a *Stopped unless that succeeds.
-func (l *lease) confirm(ctx context.Context) error {
+// Fresh returns nil if the action may start now. A failover may have used up
+// most of the lease before its reply came, and the mission may have been stopped
+// while the caller got ready, so in those cases it asks again.
+func (l *Lease) Fresh(ctx context.Context) error {
+	if l.remaining() < l.length/2 || time.Since(l.granted) > staleAfter {
+		return l.Confirm(ctx)
+	}
+	return nil
+}
+
+// Confirm renews the lease now, and returns a *Stopped unless that succeeds.
+func (l *Lease) Confirm(ctx context.Context) error {
 	err := l.renew(ctx)
 	if _, stopped := errors.AsType[*Stopped](err); stopped {
 		return err
@@ -92,9 +109,9 @@ func (l *lease) confirm(ctx context.Context) error {
 	return nil
 }
 
-// keep renews and watches the lease until release is called. The context ends,
-// with a *Stopped as its cause, once the command must not run.
-func (l *lease) keep(ctx context.Context) (_ context.Context, release func()) {
+// Keep renews and watches the lease until release is called. The context ends,
+// with a *Stopped as its cause, once the action must not run.
+func (l *Lease) Keep(ctx context.Context) (_ context.Context, release func()) {
 	ctx, stop := context.WithCancelCause(ctx)
 	var wg sync.WaitGroup
 	for _, guard := range []func(context.Context) error{l.expire, l.keepRenewing, l.watch} {
@@ -107,7 +124,7 @@ func (l *lease) keep(ctx context.Context) (_ context.Context, release func()) {
 }
 
 // expire needs no answer from anyone, so no hung request can delay it.
-func (l *lease) expire(ctx context.Context) error {
+func (l *Lease) expire(ctx context.Context) error {
 	for pause(ctx, l.remaining()) {
 		if l.remaining() <= 0 {
 			return &Stopped{api.CodeUnavailable}
@@ -117,7 +134,7 @@ func (l *lease) expire(ctx context.Context) error {
 }
 
 // keepRenewing leaves two thirds of the lease for a failover.
-func (l *lease) keepRenewing(ctx context.Context) error {
+func (l *Lease) keepRenewing(ctx context.Context) error {
 	for pause(ctx, max(l.remaining()-l.length*2/3, retryPause)) {
 		if stopped, ok := errors.AsType[*Stopped](l.renew(ctx)); ok {
 			return stopped
@@ -127,9 +144,9 @@ func (l *lease) keepRenewing(ctx context.Context) error {
 }
 
 // watch only makes a stop prompt. If it can't read, the next renewal decides.
-func (l *lease) watch(ctx context.Context) error {
+func (l *Lease) watch(ctx context.Context) error {
 	for delay := watchDelay; pause(ctx, delay); delay = retryPause {
-		if action, err := l.agent.Action(ctx, l.mission, l.id, pollWait); err == nil && action.Stop != "" {
+		if action, err := l.agent.Action(ctx, l.mission, l.ID, pollWait); err == nil && action.Stop != "" {
 			return &Stopped{action.Stop}
 		}
 	}
