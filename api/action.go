@@ -176,6 +176,29 @@ type Observation struct {
 // MaxChanged is the most that an Observation may list.
 const MaxChanged = 1024
 
+// A Confinement is what an action's runner says that it held the action to.
+type Confinement struct {
+	Mechanism string `json:"mechanism"`
+	// ABI is the mechanism's version.
+	ABI int64 `json:"abi,omitzero"`
+	// Enforced names what was held, such as "files" and "tcp".
+	Enforced []string `json:"enforced,omitempty"`
+}
+
+// The mechanisms that cainctl reports. Another runner may name its own.
+const (
+	MechanismNone     = "none"
+	MechanismLandlock = "landlock"
+)
+
+func (c *Confinement) validate() error {
+	if c == nil {
+		return nil
+	}
+	return cmp.Or(checkName("confinement.mechanism", c.Mechanism), require(c.ABI >= 0, "confinement.abi is negative"),
+		checkNames("confinement.enforced", c.Enforced))
+}
+
 // OutcomeArgs reports what a dispatched action did.
 type OutcomeArgs struct {
 	MissionID       string        `json:"mission_id"`
@@ -185,6 +208,8 @@ type OutcomeArgs struct {
 	// what was charged; only an executor may lower it.
 	Cost        contract.Cost `json:"cost,omitzero"`
 	Observation *Observation  `json:"observation,omitzero"`
+	// Confinement is only journaled.
+	Confinement *Confinement `json:"confinement,omitzero"`
 }
 
 // Validate checks the arguments' form.
@@ -195,7 +220,7 @@ func (a *OutcomeArgs) Validate() error {
 			return err
 		}
 	}
-	return cmp.Or(checkActionID(a.MissionID, a.AuthorizationID), a.Status.validate(), a.Cost.Validate())
+	return cmp.Or(checkActionID(a.MissionID, a.AuthorizationID), a.Status.validate(), a.Cost.Validate(), a.Confinement.validate())
 }
 
 // ReconcileArgs is a human's finding on an action whose lease lapsed.

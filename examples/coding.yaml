@@ -12,7 +12,18 @@ resource_scope:
   - /var/folders/** # temporary files on macOS
   - ~/.cache/**
   - ~/go/**
+  - ~/.config/go/telemetry/**
   - read:/usr/**
+  # cainctl exec lets a command read only the scope and the system's folders.
+  - read:~/.gitconfig
+  - read:~/.config/git/**
+  - read:~/.config/go/env
+  - read:~/.local/bin/**
+  - read:~/.cargo/bin/**
+  - read:~/.rustup/**
+  - read:~/.pyenv/**
+  - read:~/.nvm/**
+  - read:~/sdk/**
   - net:*.golang.org/**
   - net:*.go.dev/**
   - net:go.dev/**

@@ -8,6 +8,8 @@ allowed_action_classes: [exec, file.read]
 
 resource_scope:
   - read:./**
+  - read:~/.gitconfig
+  - read:~/.config/git/**
 
 prohibited_outcomes:
   - effect:network

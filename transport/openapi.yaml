@@ -529,6 +529,7 @@ components:
                 status: {enum: [SUCCEEDED, FAILED, INTERRUPTED, NOT_RUN]}
                 cost: {$ref: "#/components/schemas/Amounts"}
                 observation: {type: object, properties: {effects: {type: array, items: {type: string}}, changed: {type: array, items: {type: string}}, truncated: {type: boolean}}}
+                confinement: {type: object, required: [mechanism], properties: {mechanism: {type: string}, abi: {type: integer}, enforced: {type: array, items: {type: string}}}}
         - properties:
             op: {enum: [reconcile]}
             args:

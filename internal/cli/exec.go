@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/exec"
 	"github.com/cain42/cain/internal/leave"
 )
@@ -39,6 +42,9 @@ func execCommand(a *app.App) *cobra.Command {
 		Short: "Run a command, if the mission allows it",
 		Long: `Ask the cluster whether a command may run in this folder, and run it only if a
 majority of the nodes certify a yes. Its input, output and exit code are its own.
+
+On Linux the kernel holds it to the mission's file scope, and cuts TCP if the
+scope names no host. It sees no CAIN key and no ssh-agent.
 
 The command and its process group are killed when the mission is cancelled or
 suspended, or when the cluster stays out of reach for a whole lease. Whatever it
@@ -76,6 +82,8 @@ a lapsed lease included. Signs as "agent" by default.`,
 	flags.DurationVar(&r.Lease, "lease", leave.DefaultLease, "how long it may run on without reaching the cluster")
 	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
+	flags.StringVar((*string)(&r.Confine), "confine", cmp.Or(os.Getenv("CAIN_CONFINE"), string(exec.ConfineAuto)),
+		"`MODE`: auto confines as far as the kernel can; required runs nothing otherwise; off (CAIN_CONFINE)")
 	flags.BoolVar(&r.NoObserve, "no-observe", false, "do not report which files in this folder changed")
 	return cmd
 }
@@ -102,6 +110,8 @@ func (o *execOptions) parse() (err error) {
 		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
 	case r.Lease < minLease || r.Lease > maxLease:
 		return app.Usagef("--lease must be between 1s and 24h")
+	case !slices.Contains([]exec.Confinement{exec.ConfineAuto, exec.ConfineRequired, exec.ConfineOff}, r.Confine):
+		return app.Usagef("--confine must be auto, required or off")
 	case r.Wait < 0:
 		return app.Usagef("--wait is negative")
 	}
@@ -155,6 +165,14 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 		if r.Executor, err = a.ClientFor(r.ExecutorName); err != nil {
 			return err
 		}
+	}
+	profile, err := a.Profile()
+	if err != nil {
+		return err
+	}
+	r.Hidden = clusterdir.Secrets(profile)
+	r.OnFrozen = func() {
+		a.Warnf("the cluster's keys lie below this folder, so the command can make no file directly in it; move them out")
 	}
 	r.OnWait = func(id string, approvers []string) {
 		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, strings.Join(approvers, " and "), id)

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli"
 	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/confine"
 	"github.com/cain42/cain/internal/missionfile"
 	"github.com/cain42/cain/internal/testcluster"
 )
@@ -41,13 +43,24 @@ func TestMain(m *testing.M) {
 // 'cainnode dev'. Until then a script has no profile.
 func TestScripts(t *testing.T) {
 	shared := &sharedCluster{Cluster: testcluster.Start(t, testcluster.Options{})}
+	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("GOCACHE", strings.TrimSpace(string(goCache)))
 			env.Values[scriptKey{}] = &script{t: env.T().(testing.TB)}
 			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "landlock" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return confine.ABI() >= confine.FullABI, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"tenant":   command(0, shared.newTenant),

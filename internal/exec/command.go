@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/internal/confine"
 )
 
 // A Command is a program to run, bound to the text by which the cluster judges it.
@@ -18,6 +20,10 @@ type Command struct {
 
 	line string
 	argv []string
+	// keepCredentials leaves the environment as it is.
+	keepCredentials bool
+	// policy, if set, confines it.
+	policy *confine.Policy
 }
 
 // Argv returns the command that runs argv as it is, with no shell, on the

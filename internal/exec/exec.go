@@ -1,6 +1,7 @@
 // Package exec runs a command under a mission. It asks the cluster, runs the
-// command only with a certified leave, ends its whole process group when that
-// leave ends, and reports the outcome with what changed in its working directory.
+// command only with a certified leave, confines it to the scope, ends its whole
+// process group when that leave ends, and reports the outcome with what changed
+// in its working directory.
 //
 //	command, err := exec.Argv("make", "test")
 //	runner := exec.Runner{Agent: agent, Mission: "fix-build"}
@@ -39,6 +40,12 @@ type Runner struct {
 	// NoObserve leaves out the snapshots of the working directory.
 	NoObserve bool
 
+	Confine Confinement
+	// Hidden are the paths that a confined command must not open: the keys.
+	// OnFrozen is told if that keeps it from making files in its own folder.
+	Hidden   []string
+	OnFrozen func()
+
 	// Executor, if set, reports the outcome as the identity ExecutorName.
 	Executor     *client.Client
 	ExecutorName string
@@ -60,6 +67,8 @@ type Result struct {
 	Stragglers, Survivors bool
 	// Observed is what changed in the working directory, if that was observed.
 	Observed *observe.Report
+	// Confinement is what it was held to, if it started.
+	Confinement *api.Confinement
 	// Reply is the cluster's answer to the outcome, if there was one.
 	Reply *api.OutcomeResult
 	// Unreported is why the outcome did not reach the cluster, if it did not.
@@ -78,6 +87,11 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	if err := args.Validate(); err != nil {
 		return Result{}, err
 	}
+	box, err := r.newSandbox()
+	if err != nil {
+		return Result{}, err
+	}
+	c.keepCredentials = r.Confine == ConfineOff
 	var o *observer
 	if !r.NoObserve {
 		o = &observer{command: c}
@@ -85,12 +99,15 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	defer o.close()
 	// Each request has its own first snapshot, so that what an approver edits is
 	// not laid to the command.
-	asker := leave.Asker{Agent: r.Agent, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() { o.begin(ctx) }}
+	asker := leave.Asker{Agent: r.Agent, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() {
+		o.begin(ctx)
+		box.begin(ctx)
+	}}
 	l, err := asker.Ask(ctx, args, &c.line)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := runLeased(ctx, c, l, o)
+	result, err := runLeased(ctx, c, l, o, box)
 	result.Reply, result.Unreported = r.report(ctx, l, result)
 	return result, err
 }
@@ -115,31 +132,56 @@ func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 	}
 }
 
-func runLeased(ctx context.Context, c Command, l *leave.Lease, o *observer) (Result, error) {
+func runLeased(ctx context.Context, c Command, l *leave.Lease, o *observer, box *sandbox) (result Result, err error) {
 	finish := o.await()
-	if err := l.Fresh(ctx); err != nil {
+	if c.policy, err = box.enclose(ctx, c, l); err == nil {
+		err = l.Fresh(ctx)
+	}
+	if err != nil {
+		box.close()
 		return Result{Status: api.NotRun}, err
 	}
 	ctx, release := l.Keep(ctx)
 	defer release()
-	result, err := supervise(ctx, c, func() error { return l.Confirm(ctx) })
-	if result.Status != api.NotRun {
-		result.Observed = finish(ctx)
+	result, err = supervise(ctx, c, func() error { return l.Confirm(ctx) })
+	box.close()
+	if result.Status == api.NotRun {
+		return result, err
+	}
+	result.Observed, result.Confinement = finish(ctx), &api.Confinement{Mechanism: api.MechanismNone}
+	if c.policy != nil {
+		result.Confinement = c.policy.Enforced()
 	}
 	return result, err
 }
 
 func (r *Runner) report(ctx context.Context, l *leave.Lease, result Result) (*api.OutcomeResult, error) {
 	args := api.OutcomeArgs{
-		MissionID: r.Mission, AuthorizationID: l.ID, Status: result.Status,
+		MissionID: r.Mission, AuthorizationID: l.ID, Status: result.Status, Confinement: result.Confinement,
 		Cost: contract.Cost{runtimeCost: (result.Runtime + time.Millisecond - 1).Milliseconds()},
 	}
 	if seen := result.Observed; seen != nil {
 		args.Observation = &seen.Observation
 		// The command may have written elsewhere too, so this is no ground for a refund.
-		if seen.BytesWritten > l.Record.Charge[contract.MaxBytesWritten.String()] {
+		if seen.BytesWritten > 0 && seen.BytesWritten > r.bytesCharged(ctx, l) {
 			args.Cost[writtenCost] = seen.BytesWritten
 		}
 	}
 	return leave.Report(ctx, cmp.Or(r.Executor, r.Agent), args)
+}
+
+// bytesCharged returns the bytes written that an action was admitted with, as
+// far as it matters: only an executor's report could lower them.
+func (r *Runner) bytesCharged(ctx context.Context, l *leave.Lease) int64 {
+	charged := r.Cost[writtenCost]
+	if r.Executor == nil {
+		return charged
+	}
+	mission, _ := r.Executor.Mission(context.WithoutCancel(ctx), r.Mission) // the report then fails too
+	for _, step := range mission.Plan.Steps {
+		if step.ID == l.Record.Step {
+			charged = max(charged, step.MinCost[writtenCost])
+		}
+	}
+	return charged
 }

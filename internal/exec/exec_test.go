@@ -141,7 +141,7 @@ func TestOutcomes(t *testing.T) {
 		"sleep 600 &": {Status: api.Succeeded, Stragglers: true},
 	} {
 		got, err := f.run(line, nil)
-		if got.Runtime, got.Observed, got.Reply = 0, nil, nil; err != nil || got != want {
+		if got.Runtime, got.Observed, got.Reply, got.Confinement = 0, nil, nil, nil; err != nil || got != want {
 			t.Errorf("%s: got %+v, %v; want %+v", line, got, err, want)
 		}
 	}
@@ -177,5 +177,16 @@ func TestWaitsForTheApproversAnswer(t *testing.T) {
 			t.Fatalf("after %s: %+v, %v", c.answer, result, err)
 		}
 		check(t, <-answered)
+	}
+}
+
+func TestExecutorsObservationRefundsNothing(t *testing.T) {
+	f := newFixture(t, nil)
+	f.runner.Executor, f.runner.ExecutorName = f.Client("executor"), "executor"
+	f.runner.Cost = contract.Cost{writtenCost: 1000}
+	result, err := f.run("echo text >file", nil)
+	check(t, err)
+	if used := f.used(contract.MaxBytesWritten); result.Observed.BytesWritten != 5 || used != 1000 {
+		t.Errorf("saw %d bytes and charged %d", result.Observed.BytesWritten, used)
 	}
 }

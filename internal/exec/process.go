@@ -21,6 +21,8 @@ const (
 	killGrace = 500 * time.Millisecond
 	// lingerGrace lets the tail of a command, such as ">(tee log)", finish by itself.
 	lingerGrace = time.Second
+
+	markPrefix = "CAIN_RUN_"
 )
 
 // A group is a running command and the process group that it leads.
@@ -34,6 +36,8 @@ type group struct {
 	exited chan struct{}
 	status syscall.WaitStatus
 	err    error
+	// launchErr is why a confined command never ran, if it did not.
+	launchErr error
 }
 
 // start runs c in a process group of its own. It goes below os/exec, whose
@@ -50,21 +54,40 @@ func start(c Command, tty *terminal) (*group, error) {
 	if err := bindToParent(sys); err != nil {
 		return nil, err
 	}
-	mark := "CAIN_RUN_" + rand.Text() + "=1"
-	pid, err := syscall.ForkExec(path, c.argv, &syscall.ProcAttr{
-		Dir: c.Dir,
-		// This sets PWD, so that a shell's "cd .." goes where the cluster expects.
-		Env:   append((&osexec.Cmd{Dir: c.Dir}).Environ(), mark),
-		Files: []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()},
-		Sys:   sys,
-	})
+	g := &group{mark: markPrefix + rand.Text() + "=1", stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
+	attr := &syscall.ProcAttr{Dir: c.Dir, Env: append(c.environment(), g.mark), Sys: sys,
+		Files: []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}}
+	failure := func() error { return nil }
+	if c.policy == nil {
+		g.pid, err = syscall.ForkExec(path, c.argv, attr)
+	} else {
+		c.policy.Program = path
+		g.pid, failure, err = c.policy.Start(c.argv, attr)
+	}
 	tty.shield()
 	if err != nil {
-		return nil, fmt.Errorf("cannot run %q: %w", c.argv[0], err)
+		return nil, c.cannotRun(err)
 	}
-	g := &group{pid: pid, mark: mark, stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
-	go g.wait()
+	go func() {
+		defer close(g.exited)
+		g.wait()
+		g.launchErr = failure()
+	}()
 	return g, nil
+}
+
+func (c Command) cannotRun(err error) error { return fmt.Errorf("cannot run %q: %w", c.argv[0], err) }
+
+func (c Command) environment() []string {
+	// This sets PWD, so that a shell's "cd .." goes where the cluster expects.
+	env := (&osexec.Cmd{Dir: c.Dir}).Environ()
+	if !c.keepCredentials {
+		env = withoutCredentials(env)
+	}
+	if c.policy != nil {
+		env = (&osexec.Cmd{Env: append(env, "TMPDIR="+c.policy.Temp)}).Environ()
+	}
+	return env
 }
 
 func lookPath(c Command) (string, error) {
@@ -80,7 +103,6 @@ func lookPath(c Command) (string, error) {
 }
 
 func (g *group) wait() {
-	defer close(g.exited)
 	for {
 		_, err := syscall.Wait4(g.pid, &g.status, syscall.WUNTRACED, nil)
 		switch {

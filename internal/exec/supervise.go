@@ -42,6 +42,9 @@ func supervise(ctx context.Context, c Command, confirm func() error) (Result, er
 		s.tty.restoreModes()
 		return result, err
 	}
+	if err := s.group.launchErr; err != nil {
+		return Result{Status: api.NotRun}, c.cannotRun(err)
+	}
 	result := Result{Status: s.status(), ExitCode: s.group.exitCode()}
 	if !s.group.emptyWithin(lingerGrace) {
 		// Leave to run ends with the command, and nothing could stop these later.

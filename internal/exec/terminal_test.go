@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/cain42/cain/internal/confine"
 )
 
 const (
@@ -17,12 +19,16 @@ const (
 	patience          = time.Minute
 )
 
-// TestMain lets a shell on a terminal run this binary as a bare supervisor.
+// TestMain lets a shell on a terminal run this binary as a bare supervisor,
+// whose command is confined to an empty scope where the kernel can do that.
 func TestMain(m *testing.M) {
 	if os.Getenv(superviseVariable) == "" {
 		os.Exit(m.Run())
 	}
 	c, err := Shell(os.Args[1])
+	if abi := confine.ABI(); abi > 0 && !strings.Contains(c.line, "kill") { // confined, it could signal nobody
+		c.policy = &confine.Policy{ABI: abi, Scopes: [][]string{{}}}
+	}
 	var result Result
 	if err == nil {
 		result, err = supervise(context.Background(), c, func() error { return nil })

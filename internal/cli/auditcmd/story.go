@@ -247,6 +247,9 @@ func printOutcome(a *app.App, r *api.Record) {
 	if o := argsOf[api.OutcomeArgs](r).Observation; o != nil {
 		a.Field("  observed", join([]string{join(o.Effects), plural(int64(len(o.Changed)), "changed resource"), when(o.Truncated, "incomplete")}))
 	}
+	if c := argsOf[api.OutcomeArgs](r).Confinement; c != nil {
+		a.Field("  confinement", c.Mechanism+when(len(c.Enforced) > 0, ": "+join(c.Enforced)))
+	}
 	result := decode[api.OutcomeResult](r.Result)
 	e := result.PredictionError
 	score := []string{string(e.Class), "divergence " + string(e.Divergence)}

@@ -1,0 +1,61 @@
+// Package confine has the kernel hold a command to a mission's scope, with
+// Linux's Landlock. Elsewhere ABI is 0, and nothing can be enforced.
+package confine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+)
+
+// The first Landlock ABI that can enforce each thing.
+const (
+	abiRefer    = 2
+	abiTruncate = 3
+	abiTCP      = 4
+	abiIoctl    = 5
+	abiScopes   = 6
+	abiSockets  = 9
+	abiUDP      = 10
+
+	// FullABI is the first that covers both files and TCP.
+	FullABI = abiTCP
+)
+
+// A Policy says what a command may reach, besides the system's own folders.
+type Policy struct {
+	// ABI is the level to enforce: that of the kernel, or a lower one.
+	ABI int
+	// Scopes are lists of patterns. The command gets what all of them allow.
+	Scopes [][]string
+	// Hidden are resolved paths that it cannot open, even inside the scope.
+	Hidden []string
+	// Program may be run wherever it lies, and Temp is the command's own.
+	Program, Temp string
+	// Streams are the descriptors that it may open again, as /dev/stdout does.
+	Streams []uintptr
+}
+
+func (p *Policy) offline() bool {
+	return slices.ContainsFunc(p.Scopes, func(scope []string) bool {
+		return !slices.ContainsFunc(scope, func(pattern string) bool {
+			return strings.HasPrefix(strings.TrimPrefix(pattern, "read:"), "net:")
+		})
+	})
+}
+
+// Enforced describes what a command that starts under p is held to.
+func (p *Policy) Enforced() *api.Confinement {
+	c := &api.Confinement{Mechanism: api.MechanismLandlock, ABI: int64(p.ABI)}
+	for name, holds := range map[string]bool{
+		"files": true, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes, "sockets": p.ABI >= abiSockets,
+		"tcp": p.ABI >= abiTCP && p.offline(), "udp": p.ABI >= abiUDP && p.offline(),
+	} {
+		if holds {
+			c.Enforced = append(c.Enforced, name)
+		}
+	}
+	slices.Sort(c.Enforced)
+	return c
+}
