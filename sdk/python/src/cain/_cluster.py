@@ -1,0 +1,214 @@
+"""Signed commands and reads, with failover. No single node is believed about a command."""
+
+import base64
+import random
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _cj1
+from ._errors import ApprovalPending, Error, OutcomeUnknown, Refused, Unavailable
+from ._http import Endpoint, NoAnswer, NotSent
+from ._profile import Profile
+from ._receipt import Superseded, open_receipt
+from ._signing import Signer, signed_bytes
+
+_COMMAND_LIFE_MS = 60_000
+_TOKEN_LIFE_MS = 600_000
+_MAX_COMMAND_BYTES = 256 << 10
+# This outlasts a node's own wait for a leader, so that its certain "not applied" arrives in time.
+_ATTEMPT_SECONDS = 3.5
+_TRANSIENT = {"UNAVAILABLE", "OUTCOME_UNKNOWN", "RATE_LIMITED"}
+_UNAUTHENTICATED = {"BAD_SIGNATURE", "UNKNOWN_KEY", "KEY_RETIRED", "WRONG_CLUSTER", "COMMAND_EXPIRED"}
+
+
+@dataclass
+class Command:
+    """A signed request, which the cluster applies at most once however often it is sent."""
+
+    op: str
+    message: bytes = field(repr=False)
+    body: bytes = field(repr=False)
+    # The cluster counts a lease from a later moment than this, so ours ends first.
+    prepared: float = field(default_factory=time.monotonic)
+    may_be_applied: bool = False
+
+
+class Cluster:
+    """A cluster as one key sees it. Safe for concurrent use."""
+
+    def __init__(self, profile: Profile, signer: Signer, timeout: float) -> None:
+        self.profile, self.signer, self.timeout = profile, signer, timeout
+        self.roster = profile.roster
+        self._roster_lock = threading.Lock()
+        self._endpoints = [Endpoint(url, profile.tls) for url in profile.endpoints]
+        self._preferred = 0
+
+    def signing_as(self, signer: Signer) -> "Cluster":
+        other = Cluster(self.profile, signer, self.timeout)
+        other.roster, other._preferred = self.roster, self._preferred
+        return other
+
+    def close(self) -> None:
+        for endpoint in self._endpoints:
+            endpoint.close()
+
+    def prepare(self, op: str, args: dict[str, Any], text: str | None = None) -> Command:
+        fields = {"op": op, "args": args, "nonce": secrets.token_urlsafe(18)}
+        signed = self._sign("CAIN42/COMMAND/v1", _COMMAND_LIFE_MS, fields)
+        message = signed_bytes(signed)
+        if len(message) > _MAX_COMMAND_BYTES:
+            raise Refused("TOO_LARGE", f"the command has {len(message)} bytes; the limit is 256 KiB")
+        beside: dict[str, Any] = {} if text is None else {"input": text}
+        return Command(op, message, _cj1.dumps({"command": signed, **beside}))
+
+    def do(self, op: str, args: dict[str, Any]) -> dict[str, Any]:
+        return self.send(self.prepare(op, args))
+
+    def send(self, command: Command) -> dict[str, Any]:
+        """Return the command's certified record. After OutcomeUnknown, send the same command again."""
+        failure: Exception | None = None
+        forgers = set()
+        for endpoint, deadline in self._attempts(0):
+            try:
+                record, message = self._send_once(endpoint, command, deadline)
+            except (NoAnswer, Unavailable) as error:
+                failure = _more_telling(failure, error)
+            except Refused as refusal:
+                if not command.may_be_applied:
+                    raise
+                failure = refusal
+                break
+            except ValueError as error:
+                failure = ValueError(f"{endpoint.url} answered with no valid receipt: {error}")
+                # A superseded roster is a passing state while the nodes learn of a new one.
+                if not isinstance(error, Superseded):
+                    forgers.add(endpoint)
+                if len(forgers) == len(self._endpoints):
+                    break
+            else:
+                if record["code"] != "OK":
+                    raise _refusal({**record, "message": message})
+                return record
+        if command.may_be_applied:
+            raise OutcomeUnknown(
+                "OUTCOME_UNKNOWN", f"{command.op} may or may not have been applied ({failure})"
+            )
+        raise _gave_up(failure)
+
+    def read(self, target: str, wait: float = 0) -> dict[str, Any]:
+        """GET a view, which no certificate covers. The node may hold its answer back for `wait`."""
+        signed = self._sign("CAIN42/READ-TOKEN/v1", _TOKEN_LIFE_MS, {})
+        token = base64.urlsafe_b64encode(_cj1.dumps(signed)).decode().rstrip("=")
+        if wait > 0:
+            target += f"?wait_ms={max(1, int(wait * 1000))}"
+        failure: Exception | None = None
+        for endpoint, deadline in self._attempts(wait):
+            try:
+                reply = endpoint.exchange(f"/fabric/{target}", None, token, deadline)
+                if reply["code"] != "OK":
+                    raise _uncertified(reply)
+                return _cj1.field(reply, "result", dict)
+            except (NoAnswer, Unavailable, ValueError) as error:
+                failure = _more_telling(failure, error)
+        raise _gave_up(failure)
+
+    def _sign(self, domain: str, life_ms: int, fields: dict[str, Any]) -> dict[str, Any]:
+        scope = {"cluster": self.roster.cluster, "tenant": self.profile.tenant}
+        return self.signer.sign(domain, {**fields, **scope, "expires_at": int(time.time() * 1000) + life_ms})
+
+    def _attempts(self, wait: float) -> Iterator[tuple[Endpoint, float]]:
+        """Yield one node after another, each with its deadline, until the time is up."""
+        end = time.monotonic() + self.timeout + wait
+        first, count = self._preferred, len(self._endpoints)
+        patience, pause = _ATTEMPT_SECONDS + wait, 0.025
+        # A node without a quorum takes seconds to say so. Asking it again with less time left
+        # would only turn "not applied" into "unknown".
+        needs = [0.0] * count
+        while end - time.monotonic() > min(needs):
+            for at in (i % count for i in range(first, first + count)):
+                began = time.monotonic()
+                if end - began <= needs[at]:
+                    continue
+                self._preferred = at
+                yield self._endpoints[at], min(began + patience, end)
+                self._preferred = (at + 1) % count
+                took = time.monotonic() - began
+                needs[at] = 0.1 + (took if took < patience else 0)
+            time.sleep(max(0, min(pause * random.uniform(0.5, 1.5), end - time.monotonic())))
+            patience, pause = 2 * patience, min(2 * pause, 0.4)
+
+    def _send_once(
+        self, endpoint: Endpoint, command: Command, deadline: float
+    ) -> tuple[dict[str, Any], object]:
+        """Return the record of whatever the cluster decided, a refusal included, and the node's words."""
+        tried_before, command.may_be_applied = command.may_be_applied, True
+        try:
+            reply = endpoint.exchange("/fabric/commands", command.body, "", deadline)
+        except NotSent:
+            command.may_be_applied = tried_before
+            raise
+        replayed = reply["code"] == "REPLAY"
+        if replayed:
+            reply = _cj1.field(reply, "original", dict)
+        elif reply["code"] != "OK" and not reply.get("ok") and reply.get("receipt") is None:
+            command.may_be_applied = tried_before or reply["code"] == "OUTCOME_UNKNOWN"
+            raise _uncertified(reply)
+        record = self._certify(command, _cj1.field(reply, "receipt", dict))
+        # That a command has since expired, or its key retired, says nothing of an earlier try.
+        if tried_before and not replayed and record["code"] in _UNAUTHENTICATED:
+            raise _refusal(record)
+        return record, reply.get("message") if reply.get("code") == record["code"] else None
+
+    def _certify(self, command: Command, receipt: dict[str, Any]) -> dict[str, Any]:
+        if _cj1.field(receipt, "roster", int) > self.roster.seq:
+            self._fetch_rosters()
+        record = open_receipt(receipt, self.roster)
+        signed = _cj1.field(record, "command", dict)
+        # The signed bytes don't depend on the signer, so the key is compared too.
+        if signed.get("key") != self.signer.key or signed_bytes(signed) != command.message:
+            raise ValueError("its record is about another command")
+        if _cj1.field(record, "code", str) == "OK" and command.op == "invoke":
+            if record.get("kind") != "TX_INTENT":
+                raise ValueError("its record is not a TX_INTENT, which alone is leave to run")
+            _cj1.field(record, "authorization_id", str)
+        return record
+
+    def _fetch_rosters(self) -> None:
+        try:
+            records = _cj1.field(self.read("rosters"), "rosters", list)
+        except Error as error:  # It is not the command's, so it must not pass for its refusal.
+            raise ValueError(f"its roster could not be fetched: {error}") from None
+        with self._roster_lock:
+            for record in records[self.roster.seq :]:
+                self.roster = self.roster.extend(record)
+
+
+def _refusal(source: dict[str, Any]) -> Refused:
+    code, details, result = source["code"], source.get("details"), source.get("result")
+    message = str(source.get("message") or "the cluster refused")
+    details = details if isinstance(details, dict) else {}
+    if code == "APPROVAL_REQUIRED" and isinstance(result, dict) and isinstance(result.get("request_id"), str):
+        request = {"request_id": result["request_id"], "approvers": result.get("approvers", [])}
+        return ApprovalPending(code, message, details | request)
+    return Refused(code, message, details)
+
+
+def _uncertified(reply: dict[str, Any]) -> Error:
+    error = _refusal(reply)
+    return Unavailable(error.code, error.message, error.details) if error.code in _TRANSIENT else error
+
+
+def _more_telling(earlier: Exception | None, latest: Exception) -> Exception:
+    """A node's own words say more than a dead neighbour does."""
+    return earlier if earlier and isinstance(latest, NoAnswer) else latest
+
+
+def _gave_up(failure: Exception | None) -> Unavailable:
+    if isinstance(failure, Unavailable) and failure.code == "RATE_LIMITED":
+        return failure
+    hint = "check that a majority is running and reachable"
+    return Unavailable("UNAVAILABLE", f"no node could serve the request; {hint} ({failure})")
