@@ -31,6 +31,8 @@ type Policy struct {
 	Scopes [][]string
 	// Hidden are resolved paths that it cannot open, even inside the scope.
 	Hidden []string
+	// AgentSocket is the resolved path of the ssh-agent's socket, if there is one.
+	AgentSocket string
 	// Program may be run wherever it lies, and Temp is the command's own.
 	Program, Temp string
 	// Streams are the descriptors that it may open again, as /dev/stdout does.
@@ -45,12 +47,16 @@ func (p *Policy) offline() bool {
 	})
 }
 
+// filtersSockets reports whether only refusing every Unix socket hides the ssh-agent.
+func (p *Policy) filtersSockets() bool { return p.ABI < abiSockets && p.AgentSocket != "" }
+
 // Enforced describes what a command that starts under p is held to.
 func (p *Policy) Enforced() *api.Confinement {
 	c := &api.Confinement{Mechanism: api.MechanismLandlock, ABI: int64(p.ABI)}
 	for name, holds := range map[string]bool{
-		"files": true, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes, "sockets": p.ABI >= abiSockets,
-		"tcp": p.ABI >= abiTCP && p.offline(), "udp": p.ABI >= abiUDP && p.offline(),
+		"files": true, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes,
+		"sockets": p.ABI >= abiSockets || p.filtersSockets(),
+		"tcp":     p.ABI >= abiTCP && p.offline(), "udp": p.ABI >= abiUDP && p.offline(),
 	} {
 		if holds {
 			c.Enforced = append(c.Enforced, name)

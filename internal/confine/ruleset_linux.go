@@ -90,7 +90,7 @@ func (p *Policy) newRuleset(scope []string) (int, error) {
 func (r *ruleset) allowScope(scope []string) {
 	// Any ssh-agent listens in one of these, not only the one that SSH_AUTH_SOCK names.
 	home, _ := os.UserHomeDir()
-	shared := Existing("/tmp", os.TempDir(), "/run", os.Getenv("XDG_RUNTIME_DIR"), filepath.Join(home, ".ssh"), os.Getenv("SSH_AUTH_SOCK"))
+	shared := Existing("/tmp", os.TempDir(), "/run", os.Getenv("XDG_RUNTIME_DIR"), filepath.Join(home, ".ssh"), r.policy.AgentSocket)
 	for _, p := range places(scope) {
 		rights := uint64(read)
 		if p.write {

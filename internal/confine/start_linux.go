@@ -61,5 +61,11 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 		}
 		numbers = append(numbers, strconv.Itoa(fd))
 	}
-	return syscall.ForkExec("/proc/self/exe", append([]string{launch.Name, strings.Join(numbers, ","), p.Program}, argv...), attr)
+	order := launch.Variable + "=" + strings.Join(numbers, ",")
+	if p.filtersSockets() {
+		order += launch.NoSockets
+	}
+	launcher := *attr
+	launcher.Env = append([]string{order}, attr.Env...)
+	return syscall.ForkExec("/proc/self/exe", append([]string{p.Program}, argv...), &launcher)
 }

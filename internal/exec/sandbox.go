@@ -90,6 +90,9 @@ func (s *sandbox) enclose(ctx context.Context, c Command, l *leave.Lease) (*conf
 	p := &s.policy
 	p.Scopes, p.Hidden = bounds.Scopes, confine.Existing(s.runner.Hidden...)
 	p.Streams = []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}
+	if socket := confine.Existing(os.Getenv("SSH_AUTH_SOCK")); socket != nil {
+		p.AgentSocket = socket[0]
+	}
 	if p.Frozen(c.Dir) && s.runner.OnFrozen != nil {
 		s.runner.OnFrozen()
 	}

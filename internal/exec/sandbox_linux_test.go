@@ -146,26 +146,27 @@ func TestNetworkAndAgentSocket(t *testing.T) {
 	defer udp.Close()
 	for _, online := range []bool{false, true} {
 		t.Run(fmt.Sprint(online), func(t *testing.T) {
-			y := newYard(t, 10, "ROOT/**", map[bool]string{false: "mcp:x/y", true: "net:example.com/**"}[online])
+			y := newYard(t, confine.FullABI, "ROOT/**", map[bool]string{false: "mcp:x/y", true: "net:example.com/**"}[online])
 			agent, err := net.Listen("unix", y.root+"/s")
 			check(t, err)
 			defer agent.Close()
 			t.Setenv("SSH_AUTH_SOCK", agent.Addr().String())
 			t.Setenv("CAIN_PROFILE", y.ProfilePath)
-			for address, want := range map[net.Addr]bool{tcp.Addr(): online, udp.LocalAddr(): online, agent.Addr(): false} {
+			for address, want := range map[net.Addr]bool{tcp.Addr(): online, udp.LocalAddr(): online || confine.ABI() < 10, agent.Addr(): false} {
 				result, out, err := y.exec(os.Args[0], "dial", address.Network(), address.String())
 				if err != nil || want != (result.Status == api.Succeeded) || want == strings.Contains(out, "permission denied") {
 					t.Errorf("%s: %s, %v: %s", address.Network(), result.Status, err, out)
 				}
 			}
 			y.expect(true, `test -z "$SSH_AUTH_SOCK$CAIN_PROFILE"`)
-			y.expect(false, "kill -0 $PPID")
+			y.expect(confine.ABI() < 6, "kill -0 $PPID")
 		})
 	}
 }
 
 func TestOutcomeRecordsWhatWasEnforced(t *testing.T) {
-	y := newYard(t, 10, "ROOT/app/**")
+	y := newYard(t, confine.FullABI, "ROOT/app/**")
+	t.Setenv("SSH_AUTH_SOCK", "")
 	defer func() { kernelABI = confine.ABI }()
 	landlock := func(abi int64, enforced string) *api.Confinement {
 		return &api.Confinement{Mechanism: "landlock", ABI: abi, Enforced: strings.Fields(enforced)}
@@ -176,12 +177,16 @@ func TestOutcomeRecordsWhatWasEnforced(t *testing.T) {
 		want *api.Confinement
 	}{
 		{10, ConfineRequired, landlock(10, "files signals sockets tcp truncate udp")},
+		{7, ConfineAuto, landlock(7, "files signals tcp truncate")},
 		{4, ConfineRequired, landlock(4, "files tcp truncate")},
 		{1, ConfineAuto, landlock(1, "files")},
 		{0, ConfineAuto, &api.Confinement{Mechanism: "none"}},
-		{10, ConfineOff, &api.Confinement{Mechanism: "none"}},
+		{4, ConfineOff, &api.Confinement{Mechanism: "none"}},
 		{3, ConfineRequired, nil},
 	} {
+		if c.abi > confine.ABI() {
+			continue
+		}
 		kernelABI, y.runner.Confine = func() int { return c.abi }, c.mode
 		before := y.used(contract.MaxActions)
 		if c.want == nil {

@@ -1,81 +1,91 @@
 // Package launch is the short-lived process between cainctl and a confined
 // command. Landlock binds only whoever asks for it, so the program runs itself
-// again under the name Name, enters the rulesets, and becomes the command.
+// again with Variable set, enters the rulesets, and becomes the command.
 //
 // Restricting one thread of cainctl and forking from it would be quicker, but
 // the command could then trace that thread and read the key.
 //
-// The package imports next to nothing, so that its init runs before the others.
+// The package does not even import os, so that its init runs before the others.
 package launch
 
 import (
-	"os"
+	"errors"
 	"strconv"
 	"strings"
 	"syscall"
-	"unsafe"
 )
 
-// Name is the launcher's argv[0]. There follow a list of inherited descriptors,
-// the program's path, and its argv. The first descriptor takes the reason for a
-// failure, and the others are rulesets.
-const Name = "cain-confine"
+// Variable lists inherited descriptors: the first takes the reason for a failure,
+// and the others are rulesets. NoSockets may follow them. The launcher's
+// arguments are the program's path, and then its argv.
+const Variable = "CAIN_LAUNCH"
+
+// NoSockets asks that the command be unable to open a Unix socket.
+const NoSockets = ",nosockets"
 
 const (
 	prSetNoNewPrivs         = 38
 	sysLandlockRestrictSelf = 446
-	capabilityVersion3      = 0x20080522
-	// kept are CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and
-	// NET_BIND_SERVICE: what a build that runs as root relies on.
-	kept = 1<<0 | 1<<1 | 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<10
+	exitFailed              = 125
 )
 
 // Initialisers run on the main thread, which is the one that must be restricted.
 func init() {
-	if len(os.Args) < 4 || os.Args[0] != Name {
+	list, launching := syscall.Getenv(Variable)
+	if !launching {
 		return
 	}
+	_ = syscall.Unsetenv(Variable) // it cannot fail
+	list, noSockets := strings.CutSuffix(list, NoSockets)
 	var fds []int
-	for field := range strings.SplitSeq(os.Args[1], ",") {
+	for field := range strings.SplitSeq(list, ",") {
 		fd, err := strconv.Atoi(field)
 		if err != nil {
-			os.Exit(125)
+			syscall.Exit(exitFailed)
 		}
 		syscall.CloseOnExec(fd)
 		fds = append(fds, fd)
 	}
-	_, _ = syscall.Write(fds[0], []byte(become(fds[1:], os.Args[2], os.Args[3:]).Error()))
-	os.Exit(125)
+	_, _ = syscall.Write(fds[0], []byte(become(fds[1:], noSockets).Error()))
+	syscall.Exit(exitFailed)
 }
 
 // become returns only if it fails.
-func become(rulesets []int, path string, argv []string) error {
+func become(rulesets []int, noSockets bool) error {
+	args, err := arguments()
+	if err != nil {
+		return err
+	}
 	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0); errno != 0 {
-		return os.NewSyscallError("prctl", errno)
+		return failed("prctl", errno)
 	}
 	if err := shedCapabilities(); err != nil {
 		return err
 	}
-	for _, fd := range rulesets {
-		if _, _, errno := syscall.RawSyscall(sysLandlockRestrictSelf, uintptr(fd), 0, 0); errno != 0 {
-			return os.NewSyscallError("landlock_restrict_self", errno)
+	if noSockets {
+		if err := forbidUnixSockets(); err != nil {
+			return err
 		}
 	}
-	return syscall.Exec(path, argv, os.Environ())
+	for _, fd := range rulesets {
+		if _, _, errno := syscall.RawSyscall(sysLandlockRestrictSelf, uintptr(fd), 0, 0); errno != 0 {
+			return failed("landlock_restrict_self", errno)
+		}
+	}
+	return syscall.Exec(args[0], args[1:], syscall.Environ())
 }
 
-// shedCapabilities takes from root the powers that reach around Landlock, such
-// as loading a module or reading another process's environment. Under
-// no_new_privs, running a program does not bring them back.
-func shedCapabilities() error {
-	header := struct{ version, pid uint32 }{version: capabilityVersion3}
-	var have [2]struct{ effective, permitted, inheritable uint32 }
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&have)), 0); errno != 0 {
-		return os.NewSyscallError("capget", errno)
+func arguments() ([]string, error) {
+	fd, err := syscall.Open("/proc/self/cmdline", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	var text []byte
+	for chunk := make([]byte, 4096); err == nil; {
+		var n int
+		if n, err = syscall.Read(fd, chunk); n == 0 {
+			return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00"), nil
+		}
+		text = append(text, chunk[:max(n, 0)]...)
 	}
-	keep := [2][3]uint32{{have[0].effective & kept, have[0].permitted & kept, have[0].inheritable & kept}}
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&keep)), 0); errno != 0 {
-		return os.NewSyscallError("capset", errno)
-	}
-	return nil
+	return nil, failed("read the arguments", err)
 }
+
+func failed(call string, err error) error { return errors.New(call + ": " + err.Error()) }

@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -25,7 +24,10 @@ const Max = 1<<53 - 1
 type Raw = jsontext.Value
 
 // IsName reports whether a string is a name.
-var IsName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`).MatchString
+func IsName(text string) bool {
+	const first = "abcdefghijklmnopqrstuvwxyz0123456789"
+	return text != "" && len(text) <= 64 && strings.Contains(first, text[:1]) && strings.Trim(text, first+"._-") == ""
+}
 
 // Decode reads JSON into v, and refuses unknown and repeated fields.
 func Decode(what string, text []byte, v any) error {

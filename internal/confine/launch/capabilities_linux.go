@@ -1,0 +1,29 @@
+package launch
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+const (
+	capabilityVersion3 = 0x20080522
+	// kept are CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and
+	// NET_BIND_SERVICE: what a build that runs as root relies on.
+	kept = 1<<0 | 1<<1 | 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<10
+)
+
+// shedCapabilities takes from root the powers that reach around Landlock, such
+// as loading a module or reading another process's environment. Under
+// no_new_privs, running a program does not bring them back.
+func shedCapabilities() error {
+	header := struct{ version, pid uint32 }{version: capabilityVersion3}
+	var sets [2][3]uint32 // effective, permitted and inheritable; low bits, then high
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
+		return failed("capget", errno)
+	}
+	sets = [2][3]uint32{{sets[0][0] & kept, sets[0][1] & kept, sets[0][2] & kept}}
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
+		return failed("capset", errno)
+	}
+	return nil
+}
