@@ -10,6 +10,8 @@ import (
 	"github.com/cain42/cain/internal/cli/auditcmd"
 	"github.com/cain42/cain/internal/cli/forecastcmd"
 	"github.com/cain42/cain/internal/cli/governcmd"
+	"github.com/cain42/cain/internal/cli/hookcmd"
+	"github.com/cain42/cain/internal/cli/mcpcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
 	"github.com/cain42/cain/internal/version"
 )
@@ -24,8 +26,11 @@ func commands(a *app.App) []*cobra.Command {
 		grantCommand(a),
 		statusCommand(a),
 		execCommand(a),
+		mcpcmd.Command(a),
 		demoCommand(a),
 		benchCommand(a),
+		hookcmd.Hook(a),
+		hookcmd.Quickstart(a),
 		missioncmd.Command(a),
 		governcmd.Approvals(a),
 		governcmd.Fact(a),

@@ -1,0 +1,123 @@
+// Package mcpcmd is 'cainctl mcp'.
+package mcpcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/leave"
+	"github.com/cain42/cain/internal/mcp"
+)
+
+const exitNotFound = 127
+
+// Command returns the gateway's command.
+func Command(a *app.App) *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "mcp --mission M [flags] (-- COMMAND... | --upstream URL)",
+		Short: "Govern the tools of an MCP server",
+		Long: `Stand between an MCP client and its server. Each tools/call reaches the server
+only if a majority of the nodes certify a yes; all else passes unchanged.
+
+Give the client this command in place of a stdio server's own. For a streamable
+HTTP server, run it with --upstream, and give the client the address it prints.
+A client's Authorization header is never relayed: if the server needs one, put
+its value in CAIN_MCP_AUTHORIZATION.
+
+A call is an action of class "tool" on mcp:SERVER/TOOL, unless a map gives it a
+class, and a resource and cost from its arguments:
+
+  unmapped: deny
+  tools:
+    - name: refund
+      class: refund
+      resource: order:{order_id}
+      cost: {argument: amount, unit: dollars}
+
+Exit codes: a stdio server's own; 127 if it was not found; 125 for the gateway's
+own failures. Signs as "agent" by default.`,
+		Example: `  cainctl mcp --mission coding -- gopls mcp
+  cainctl mcp --mission refunds --map map.yaml -- ./shop-server
+  cainctl mcp --mission refunds --server shop --upstream http://127.0.0.1:9000/mcp --listen 127.0.0.1:9001`,
+		Annotations: map[string]string{app.Wrapper: "true"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.parse(args); err != nil {
+				return err
+			}
+			return o.run(cmd.Context(), a, args)
+		},
+	}
+	flags, g := cmd.Flags(), &o.gateway
+	flags.SetInterspersed(false) // the server's flags are its own
+	flags.StringVarP(&g.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	flags.StringVar(&g.Server, "server", "", "the server's `NAME` in resources (default: the command's, or the upstream's host)")
+	flags.StringVar(&o.mapPath, "map", "", "a YAML `FILE` that gives tools their class, resource and cost")
+	flags.StringVar(&o.upstreamURL, "upstream", "", "relay to the streamable HTTP server at `URL`")
+	flags.StringVar(&o.listen, "listen", "", "with --upstream, serve on `HOST:PORT` (default: a free port of 127.0.0.1)")
+	flags.BoolVar(&o.upstream.AnyHost, "allow-remote", false, "listen beyond loopback; whoever connects acts as the agent")
+	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
+	flags.DurationVar(&g.Lease, "lease", leave.DefaultLease, "how long a call may run on without reaching the cluster")
+	flags.DurationVar(&g.Wait, "wait", 5*time.Minute, "how long a call waits for an approval; 0 refuses at once")
+	flags.StringVar(&g.ExecutorName, "executor", "", "report outcomes as the executor `NAME`")
+	return cmd
+}
+
+func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error) {
+	g := &o.gateway
+	if g.Agent, err = a.Client("agent"); err != nil {
+		return err
+	}
+	defer g.Agent.Close()
+	if g.ExecutorName != "" {
+		if g.Executor, err = a.ClientFor(g.ExecutorName); err != nil {
+			return err
+		}
+		defer g.Executor.Close()
+	}
+	var logging sync.Mutex
+	g.Log = func(line string) {
+		logging.Lock()
+		defer logging.Unlock()
+		a.Notef("cainctl: %s\n", line)
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if o.upstream.URL != nil {
+		return o.serve(ctx)
+	}
+	// Unless it is caught, a write to a client that has died ends the process with
+	// its calls unreported.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+	code, err := g.RunStdio(ctx, argv, a.Stdin, a.Stdout, a.Stderr)
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return &app.Error{Exit: exitNotFound, Err: fmt.Errorf("cannot start the server: %w", err)}
+	} else if err != nil {
+		return app.Failf("cannot start the server: %w", err)
+	}
+	return app.ExitStatus(code)
+}
+
+func (o *options) serve(ctx context.Context) error {
+	listener, err := net.Listen("tcp", cmp.Or(o.listen, "127.0.0.1:0"))
+	if err != nil {
+		return app.Failf("%w", err).WithHint("choose another address with --listen")
+	}
+	o.gateway.Log(fmt.Sprintf("serving MCP at http://%s%s", listener.Addr(), mcp.Path))
+	return o.gateway.ServeHTTPOn(ctx, listener, o.upstream)
+}

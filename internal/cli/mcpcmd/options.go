@@ -1,0 +1,114 @@
+package mcpcmd
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/mcp"
+	"github.com/cain42/cain/internal/resource"
+)
+
+const authorizationVariable = "CAIN_MCP_AUTHORIZATION"
+
+type options struct {
+	gateway  mcp.Gateway
+	upstream mcp.Upstream
+
+	mapPath, upstreamURL, listen string
+	context                      []string
+}
+
+// parse finds what it can now: later, each call would be denied for it.
+func (o *options) parse(argv []string) (err error) {
+	g := &o.gateway
+	switch {
+	case g.Mission == "":
+		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
+	case g.Lease < time.Second || g.Lease > api.MaxLeaseMS*time.Millisecond:
+		return app.Usagef("--lease must be between 1s and 24h")
+	case g.Wait < 0:
+		return app.Usagef("--wait is negative")
+	case (len(argv) == 0) == (o.upstreamURL == ""):
+		return app.Usagef("name one server: a command, or --upstream URL").WithHint("put a command last: cainctl mcp --mission M -- gopls mcp")
+	case len(argv) > 0 && (o.listen != "" || o.upstream.AnyHost):
+		return app.Usagef("--listen and --allow-remote need --upstream; a command is served on standard input and output")
+	case len(argv) > 0:
+		g.Server = cmp.Or(g.Server, filepath.Base(argv[0]))
+	default:
+		if err := cmp.Or(o.parseUpstream(), o.checkListen()); err != nil {
+			return err
+		}
+		g.Server = cmp.Or(g.Server, strings.ToLower(o.upstream.URL.Hostname()))
+	}
+	if _, err := resource.Tool(g.Server, "tool"); err != nil {
+		return app.Usagef("%.80q cannot name a server", g.Server).WithHint("pass --server a plain name, such as shop")
+	}
+	if o.mapPath != "" {
+		if g.Map, err = mcp.LoadMap(o.mapPath); err != nil {
+			return app.Usagef("%w", err)
+		}
+	}
+	return cmp.Or(app.CheckName("mission", g.Mission), o.parseContext())
+}
+
+// parseUpstream never quotes the URL or the credential, since either may be secret.
+func (o *options) parseUpstream() error {
+	u, err := url.Parse(o.upstreamURL)
+	credential := strings.TrimSpace(os.Getenv(authorizationVariable))
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+		return app.Usagef("--upstream is not an http or https URL").WithHint("write it as http://127.0.0.1:9000/mcp")
+	case u.User != nil:
+		return app.Usagef("--upstream holds a user name").WithHint("put the Authorization header's value in %s", authorizationVariable)
+	case strings.ContainsFunc(credential, unicode.IsControl):
+		return app.Usagef("%s must be one line, such as 'Bearer TOKEN'", authorizationVariable)
+	case credential != "" && u.Scheme == "http" && !mcp.IsLoopback(u.Hostname()):
+		return app.Usagef("%s would cross the network in the clear", authorizationVariable).WithHint("use an https URL")
+	}
+	o.upstream.URL, o.upstream.Authorization = u, credential
+	return nil
+}
+
+func (o *options) checkListen() error {
+	if o.listen == "" {
+		return nil
+	}
+	host, _, err := net.SplitHostPort(o.listen)
+	switch {
+	case err != nil:
+		return app.Usagef("--listen %q is not HOST:PORT", o.listen)
+	case !mcp.IsLoopback(host) && !o.upstream.AnyHost:
+		return app.Usagef("--listen %q is not a loopback address, and whoever reaches the gateway acts as the agent", o.listen).
+			WithHint("use 127.0.0.1:PORT, or pass --allow-remote behind a proxy that authenticates")
+	}
+	return nil
+}
+
+func (o *options) parseContext() error {
+	g := &o.gateway
+	g.Context = map[string]string{mcp.ContextKey: strings.Repeat("x", 257)} // room for the gateway's own entry
+	defer delete(g.Context, mcp.ContextKey)
+	for _, pair := range o.context {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return app.Usagef("--context %q is not of the form name=value", pair)
+		}
+		if _, taken := g.Context[key]; taken {
+			return app.Usagef("--context: %q is already set", key)
+		}
+		g.Context[key] = value
+	}
+	sample := api.AdmitArgs{MissionID: "any", Action: api.Action{Class: "tool", Resource: "mcp:any"}, Context: g.Context}
+	if err := sample.Validate(); err != nil {
+		return app.Usagef("with the gateway's own entry, the %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+
+	"github.com/cain42/cain/api"
+)
+
+// forward sends the request upstream, and relays the reply.
+func (x *exchange) forward(body []byte) {
+	ctx, abort := context.WithCancel(context.Background())
+	defer abort()
+	r := x.request
+	defer context.AfterFunc(x.req.Context(), func() { x.clientGone(abort) })()
+	if r.isCall() {
+		defer context.AfterFunc(r.ended, func() {
+			if !r.ending().byServer {
+				abort()
+			}
+		})()
+	}
+	err := x.relayReply(ctx, body)
+	if r != nil && !x.suspend(r, x.streaming) {
+		if r.isCall() {
+			x.concludeCall(err)
+		}
+		x.forget(r)
+	}
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	f := &fault{code: codeInternal, why: err}
+	if r != nil {
+		f.id = r.id
+	}
+	if x.replied {
+		x.logf("%v", err)
+	} else {
+		x.refuse(x.w, http.StatusBadGateway, f)
+	}
+}
+
+func (x *exchange) clientGone(abort func()) {
+	switch r := x.request; {
+	case !r.isCall() || x.resumable(r):
+		abort() // the server offers a stream again only once it is free
+	case isStateless(x.req.Header):
+		x.endUnanswered(r, ending{status: api.Interrupted})
+	default:
+		// Before 2026-07-28 the call goes on, so read on for its outcome.
+	}
+}
+
+// concludeCall deals with a call whose stream is over for good.
+func (x *exchange) concludeCall(err error) {
+	e := ending{status: api.Interrupted, stop: true}
+	if err != nil {
+		e.answer = interrupted(err.Error())
+	} else if x.streaming {
+		e.answer = interrupted("the server closed its stream without an answer")
+	}
+	if x.endUnanswered(x.request, e) {
+		<-x.request.settled
+		x.answer()
+	}
+}
+
+// answer gives the gateway's own answer to a settled call, if it has one.
+func (x *exchange) answer() {
+	response := x.request.response()
+	if !x.replied && (response == nil || x.req.Method == http.MethodGet) {
+		x.w.Header().Set("Content-Type", typeEvents) // only a stream can end with no answer
+		x.streaming = true
+	}
+	switch {
+	case response == nil:
+	case x.streaming:
+		x.write(fmt.Appendf(nil, "event: message\ndata: %s\n\n", response))
+	case !x.replied:
+		writeJSON(x.w, http.StatusOK, response)
+	}
+	x.replied = true
+}
+
+func (x *exchange) relayReply(ctx context.Context, body []byte) error {
+	if r := x.request; r.isCall() && r.ended.Err() != nil {
+		return nil
+	}
+	reply, err := x.send(ctx, x.req.Method, x.req.Header, body)
+	if err != nil {
+		return fmt.Errorf("the server did not answer: %w", err)
+	}
+	defer reply.Body.Close()
+	status := reply.StatusCode
+	if session := x.from.session; session != "" && (status == http.StatusNotFound || x.req.Method == http.MethodDelete && status < 300) {
+		x.endWhere(func(r *request) bool { return r.session == session && r != x.request },
+			ending{status: api.Interrupted, stop: true, answer: interrupted("its session ended")})
+	}
+	switch kind, _, _ := mime.ParseMediaType(reply.Header.Get("Content-Type")); {
+	case status >= 300 && status < 400:
+		// A client that followed it would go round the gateway.
+		return errors.New("the server redirects; give --upstream its final address")
+	case status == http.StatusUnauthorized:
+		return errors.New("the server wants a valid credential, which the gateway takes from CAIN_MCP_AUTHORIZATION")
+	case kind == typeEvents:
+		x.begin(reply)
+		x.streaming = true
+		x.write(nil)
+		return x.relayEvents(reply.Body)
+	}
+	return x.relayWhole(reply)
+}
+
+func (x *exchange) relayWhole(reply *http.Response) error {
+	body, err := io.ReadAll(io.LimitReader(reply.Body, maxServerBytes+1))
+	switch {
+	case err != nil:
+		return fmt.Errorf("the server's reply broke off: %w", err)
+	case len(body) > maxServerBytes:
+		return fmt.Errorf("the server's reply is past the limit of %d MiB", maxServerBytes>>20)
+	}
+	if x.passes(body) {
+		x.begin(reply)
+		_, _ = x.w.Write(body) // the client may be gone
+	}
+	return nil
+}
+
+// passes reports whether a server's message is for the client, once it may go.
+func (x *exchange) passes(raw []byte) bool {
+	settled, drop := x.observe(x.from, raw)
+	if settled != nil {
+		<-settled
+	}
+	return !drop
+}
+
+func (x *exchange) begin(reply *http.Response) {
+	copyHeaders(x.w.Header(), reply.Header, "Content-Type", "Cache-Control", "Retry-After", "Allow", "X-Accel-Buffering")
+	x.w.WriteHeader(reply.StatusCode)
+	x.replied = true
+}
+
+// write leaves it to clientGone to deal with a client that has left.
+func (x *exchange) write(data []byte) {
+	_, _ = x.w.Write(data)
+	_ = http.NewResponseController(x.w).Flush()
+}

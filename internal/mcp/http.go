@@ -1,0 +1,180 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/cain42/cain/api"
+)
+
+// Path is where the gateway serves streamable HTTP.
+const Path = "/mcp"
+
+// An Upstream is a streamable-HTTP server, and how it is offered.
+type Upstream struct {
+	URL *url.URL
+	// Authorization is the gateway's own credential. A client's is never relayed.
+	Authorization string
+	// AnyHost accepts requests that are not addressed to a loopback name.
+	AnyHost bool
+}
+
+type proxy struct {
+	relay
+	Upstream
+	transport *http.Transport
+}
+
+// ServeHTTPOn relays between the clients of listener and upstream until ctx ends.
+func (g *Gateway) ServeHTTPOn(ctx context.Context, listener net.Listener, upstream Upstream) error {
+	p := &proxy{relay{g, newTable(), "", ctx}, upstream, http.DefaultTransport.(*http.Transport).Clone()}
+	p.transport.DisableCompression = true // a compressor would hold events back
+	defer p.transport.CloseIdleConnections()
+	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	p.close(ending{status: api.Interrupted, stop: true, answer: interrupted("the gateway is shutting down")})
+	grace, cancel := context.WithTimeout(context.Background(), termGrace)
+	defer cancel()
+	_ = server.Shutdown(grace) // those answers get out; open streams never end by themselves
+	return errors.Join(err, server.Close())
+}
+
+func (p *proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if status, err := p.screen(req); err != nil {
+		p.refuse(w, status, refusal(codeInvalid, nil, err))
+		return
+	}
+	session := req.Header.Get(headerSession)
+	x := &exchange{proxy: p, w: w, req: req, from: origin{session, session}}
+	if session == "" {
+		x.from.scope = "\x00" + rand.Text() // no header holds a NUL
+	}
+	if req.Method == http.MethodPost {
+		x.post()
+		return
+	}
+	x.request = p.resumed(session, req.Header.Get(headerLastEvent))
+	x.forward(nil)
+}
+
+func (p *proxy) refuse(w http.ResponseWriter, status int, f *fault) {
+	p.logf("%v", f.why)
+	writeJSON(w, status, f.response())
+}
+
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", typeJSON)
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client may be gone
+}
+
+// An exchange is one HTTP request, and the reply to it.
+type exchange struct {
+	*proxy
+	w    http.ResponseWriter
+	req  *http.Request
+	from origin
+	// request is the one that this reply should answer, if any.
+	request *request
+	// replied says that the status line has gone out, and streaming that events follow it.
+	replied, streaming bool
+}
+
+func (x *exchange) post() {
+	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.req.Body, maxClientBytes))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		x.refuse(x.w, http.StatusRequestEntityTooLarge, tooLarge())
+		return
+	} else if err != nil {
+		x.refuse(x.w, http.StatusBadRequest, refusal(codeParse, nil, errors.New("its body was cut short")))
+		return
+	}
+	m, f := parseMessage(body)
+	if f == nil {
+		f = checkMirrors(x.req.Header, m)
+	}
+	if f == nil {
+		x.request, f = x.accept(x.from, m)
+	}
+	switch {
+	case f != nil:
+		x.refuse(x.w, http.StatusBadRequest, f)
+	case !x.request.isCall() || x.admitted(m):
+		x.forward(body)
+	}
+}
+
+// admitted answers the client itself unless the call may go on.
+func (x *exchange) admitted(m *message) bool {
+	r, started := x.request, make(chan struct{})
+	go x.govern(r, m, func(start func() bool) {
+		if start() {
+			close(started)
+		}
+	}, x.teller(x.req.Header.Clone()))
+	select {
+	case <-started:
+		return true
+	case <-x.req.Context().Done(): // there is no stream yet that it could resume
+		x.end(r, ending{status: api.Interrupted})
+	case <-r.settled:
+		x.answer()
+	}
+	x.forget(r)
+	return false
+}
+
+// isStateless says that closing a call's stream cancels it.
+func isStateless(header http.Header) bool { return header.Get(headerVersion) >= firstStateless }
+
+// teller sends notices as the client of a call with these headers would.
+func (p *proxy) teller(call http.Header) func(notice) {
+	return func(n notice) {
+		header := http.Header{"Accept": {typeJSON + ", " + typeEvents}, headerSession: call[headerSession], headerVersion: call[headerVersion]}
+		if isStateless(call) {
+			if n.method == methodCancelled {
+				return
+			}
+			header.Set(headerMethod, n.method)
+			header.Set(headerName, encodeName(n.task))
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), tellTimeout)
+		defer cancel()
+		reply, err := p.send(ctx, http.MethodPost, header, n.raw)
+		if err != nil {
+			p.logf("the server was not told to stop a call: %v", err)
+			return
+		}
+		defer reply.Body.Close()
+		_, _ = io.Copy(io.Discard, reply.Body) // closing early would cancel the cancellation
+	}
+}
+
+// send always asks the one URL, and follows no redirect.
+func (p *proxy) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, p.URL.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its URL is not valid") // it may hold a secret
+	}
+	copyHeaders(req.Header, header, "Accept", "User-Agent", headerLastEvent, "Traceparent", "Tracestate")
+	if method == http.MethodPost {
+		req.Header.Set("Content-Type", typeJSON)
+	}
+	if p.Authorization != "" {
+		req.Header.Set("Authorization", p.Authorization)
+	}
+	return p.transport.RoundTrip(req)
+}
