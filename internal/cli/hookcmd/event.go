@@ -1,0 +1,158 @@
+package hookcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/hook"
+	"github.com/cain42/cain/internal/leave"
+)
+
+// exitDenied is the one code on which every host blocks a call.
+const exitDenied = app.ExitStatus(2)
+
+func eventCommand(a *app.App, host *hook.Host) *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   host.Name + " --mission M",
+		Short: "Handle one hook event of " + host.Title,
+		Long: host.Title + ` runs this, with one event as JSON on standard input.
+
+Before a tool call it exits 0 in silence if the cluster certifies a yes, and
+otherwise 2 with the reason on standard error. After a call, a turn or a session
+it reports what is known, and exits 0. Signs as "agent" by default.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := app.Args()(cmd, args); err != nil {
+				return deny(a, err)
+			}
+			return o.handle(cmd.Context(), a, host)
+		},
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return deny(a, app.Usagef("%w", err)) })
+	o.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error {
+	// The signals stay caught until the process ends, so that none turns a denial into a death.
+	ctx, _ = signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	var event *hook.Event
+	err := within(ctx, readTime, "the event on standard input did not end", func(context.Context) (err error) {
+		event, err = host.Read(a.Stdin)
+		return err
+	})
+	if err != nil {
+		return deny(a, err)
+	}
+	handle, limit := (*hook.Governor).Finish, finishTime
+	if event.Before() {
+		handle, limit = (*hook.Governor).Admit, max(o.wait, 0)+askTime
+	}
+	err = within(ctx, limit, "the cluster did not answer", func(ctx context.Context) error {
+		g, err := o.governor(a)
+		if err != nil {
+			return err
+		}
+		return o.advise(handle(g, ctx, event), a)
+	})
+	if err != nil && event.Before() {
+		return deny(a, err)
+	} else if err != nil {
+		a.Warnf("the event was not reported, so an action may be left UNKNOWN: %v", err)
+	}
+	return nil
+}
+
+func (o *options) governor(a *app.App) (*hook.Governor, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	name := a.As("agent")
+	agent, profile, err := connect(a, name)
+	if err != nil {
+		return nil, err
+	}
+	return &hook.Governor{Agent: agent, Mission: o.mission, Identity: profile.Tenant + "/" + name, Wait: o.wait}, nil
+}
+
+// within returns by the limit or when ctx ends, even if work hangs or panics.
+func within(ctx context.Context, limit time.Duration, late string, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s within %s; try again, and tell the user if it lasts", late, limit))
+	defer cancel()
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if fault := recover(); fault != nil {
+				done <- fmt.Errorf("cainctl has a bug (%v); tell the user", fault)
+			}
+		}()
+		done <- work(ctx)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// advise adds the model's next step, where the cluster's message lacks it.
+func (o *options) advise(err error, a *app.App) error {
+	hinted := &app.Error{Err: err}
+	if pending, ok := errors.AsType[*leave.Pending](err); ok {
+		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)",
+			strings.Join(pending.Approvers, " and "), pending.RequestID, api.CodeApprovalRequired).
+			WithHint("Ask them to run `cainctl approvals approve %s%s` in their own terminal; do not run it yourself. Then retry exactly the same call",
+				pending.RequestID, clusterFlags(a))
+	}
+	switch code := client.CodeOf(err); {
+	case hook.Crowded(err):
+		return hinted.WithHint("Let the other calls finish, then retry; one that never reports gives up its place when its lease ends")
+	case code == api.CodeUnavailable, code == api.CodeOutcomeUnknown:
+		return hinted.WithHint("Nothing runs without the cluster. Retry, or ask the user to check `cainctl status`; `cainctl quickstart` restarts a local one")
+	case code == api.CodeMissionExpired:
+		return hinted.WithHint("Stop, and ask the user to renew the mission %s with `cainctl mission apply --renew`", o.mission)
+	}
+	return err
+}
+
+// clusterFlags returns what a person must add to a command to reach this cluster.
+func clusterFlags(a *app.App) (flags string) {
+	if profile, err := a.Profile(); err == nil && !isDevProfile(profile.Path()) {
+		quoted, _ := syntax.Quote(profile.Path(), syntax.LangBash) // a path holds no NUL
+		flags = " --profile " + quoted
+	}
+	if tenant := a.TenantFlag(); tenant != "" && (flags != "" || tenant != clusterdir.DevTenant) {
+		flags += " --tenant " + tenant
+	}
+	return flags
+}
+
+func deny(a *app.App, err error) error {
+	reason := err.Error()
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		reason = fmt.Sprintf("%s (%s)", refusal.Message, refusal.Code)
+	}
+	a.Notef("CAIN denied this call: %s.\n", reason)
+	if known, ok := errors.AsType[*app.Error](err); ok {
+		if known.Exit == app.ExitUsage {
+			a.Notef("The hook is set up wrongly, which only the user can mend.\n")
+		}
+		if known.Hint != "" {
+			a.Notef("%s.\n", known.Hint)
+		}
+	}
+	return exitDenied
+}

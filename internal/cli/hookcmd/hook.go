@@ -1,0 +1,79 @@
+// Package hookcmd is "cainctl hook" and "cainctl quickstart": governing the
+// coding agents that people already run.
+package hookcmd
+
+import (
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/hook"
+)
+
+// A host runs the call once its own timeout passes, so the hook ends first:
+// readTime + wait + askTime is less than wait + hostMargin.
+const (
+	defaultWait = 30 * time.Second
+	maxWait     = time.Hour
+	readTime    = 5 * time.Second
+	askTime     = 12 * time.Second
+	hostMargin  = 30 * time.Second
+	// finishTime is the longest that an event after a call holds the host up.
+	finishTime = 5 * time.Second
+)
+
+// Hook returns the group.
+func Hook(a *app.App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "hook",
+		Short: "Govern Claude Code, Codex or Gemini CLI through their hooks",
+		Long: `With the hook installed, the coding agent asks the cluster before each tool
+call, and reports how it ended. 'cainctl quickstart' sets all of it up.`,
+		Example: "  cainctl hook install claude --mission coding\n  cainctl hook uninstall claude",
+	}
+	cmd.AddCommand(installCommand(a), uninstallCommand(a))
+	for _, host := range hook.Hosts {
+		cmd.AddCommand(eventCommand(a, host))
+	}
+	return cmd
+}
+
+// options are what install passes on to the hook.
+type options struct {
+	mission string
+	wait    time.Duration
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&o.mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	flags.DurationVar(&o.wait, "wait", defaultWait, "how long a call waits for an approval; 0 denies at once")
+}
+
+func (o *options) check() error {
+	switch {
+	case o.mission == "":
+		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
+	case o.wait < 0 || o.wait > maxWait:
+		return app.Usagef("--wait must be between 0 and 1h")
+	}
+	return app.CheckName("mission", o.mission)
+}
+
+// connect never asks for a passphrase: the terminal is the host's.
+func connect(a *app.App, name string) (*client.Client, *client.Profile, error) {
+	profile, err := a.Profile()
+	if err != nil {
+		return nil, nil, err
+	}
+	signer, err := profile.Signer(name, nil)
+	if err != nil {
+		return nil, nil, app.Usagef("cannot sign as %s: %w", name, err).
+			WithHint("a hook needs the agent's key beside the profile without a passphrase, or in ssh-agent")
+	}
+	agent, err := client.New(profile.Config(signer))
+	return agent, profile, err
+}

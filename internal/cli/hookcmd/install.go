@@ -1,0 +1,195 @@
+package hookcmd
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/hook"
+)
+
+const probeTime = 2 * time.Second
+
+// An edit is what became of one host's settings.
+type edit struct {
+	Host    string `json:"host"`
+	File    string `json:"file"`
+	Changed bool   `json:"changed"`
+
+	host *hook.Host
+}
+
+type edits struct {
+	Hooks []edit `json:"hooks"`
+}
+
+const userUsage = "use the settings of all your projects, not those of this folder"
+
+func installCommand(a *app.App) *cobra.Command {
+	var o options
+	var user bool
+	cmd := &cobra.Command{
+		Use:   "install [HOST...] --mission M",
+		Short: "Add the hook to a coding agent's settings",
+		Long: `Adds the hook to this folder's settings for each HOST: claude, codex or gemini.
+With none, it takes those that are on PATH or have a settings folder. All else in
+the files stays as it is. Run it again to change the mission, or if cainctl moves.`,
+		Example:   "  cainctl hook install claude --mission coding\n  cainctl hook install codex gemini --user --mission coding --wait 2m",
+		ValidArgs: hostNames(),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if err := o.check(); err != nil {
+				return err
+			}
+			hosts, err := chooseHosts(names)
+			if err != nil {
+				return err
+			}
+			done, err := o.install(cmd.Context(), a, hosts, a.As("agent"), user)
+			if err != nil {
+				return err
+			}
+			return a.Result(done, func() { done.printInstalled(a) })
+		},
+	}
+	o.addFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&user, "user", false, userUsage)
+	return cmd
+}
+
+func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, name string, user bool) (edits, error) {
+	agent, profile, err := connect(a, name)
+	if err != nil {
+		return edits{}, err
+	}
+	defer agent.Close()
+	self, err := ownPath()
+	if err != nil {
+		return edits{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	if _, err := agent.Mission(ctx, o.mission); err != nil {
+		a.Warnf("%s cannot read the mission %s, and every call is denied while that lasts: %v", name, o.mission, err)
+	}
+	return editEach(hosts, user, func(host *hook.Host, file string) (bool, error) {
+		for _, obstacle := range host.Obstacles(file) {
+			a.Warnf("%s", obstacle)
+		}
+		return host.Install(file, []string{self, "hook", host.Name, "--mission", o.mission, "--wait", o.wait.String(),
+			"--profile", profile.Path(), "--tenant", profile.Tenant, "--as", name}, o.wait+hostMargin)
+	})
+}
+
+// ownPath prefers the name on PATH, which may be a link that outlives an upgrade.
+func ownPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	named, _ := exec.LookPath("cainctl") // if there is none, Stat fails
+	running, _ := os.Stat(self)
+	if found, err := os.Stat(named); err == nil && filepath.IsAbs(named) && os.SameFile(found, running) {
+		return named, nil
+	}
+	return self, nil
+}
+
+func (e edits) printInstalled(a *app.App) {
+	for _, one := range e.Hooks {
+		if one.Changed {
+			a.Printf("%s the hook for %s in %s.\n", app.Green.Of("Installed"), one.host.Title, one.File)
+		} else {
+			a.Printf("The hook for %s is in %s already.\n", one.host.Title, one.File)
+		}
+		a.Printf("  %s\n", one.host.Advice)
+	}
+}
+
+func uninstallCommand(a *app.App) *cobra.Command {
+	var user bool
+	cmd := &cobra.Command{
+		Use:       "uninstall [HOST...]",
+		Short:     "Remove the hook from a coding agent's settings",
+		Long:      "Removes what 'cainctl hook install' added for each HOST, or for all. It needs no cluster.",
+		Example:   "  cainctl hook uninstall\n  cainctl hook uninstall codex --user",
+		ValidArgs: hostNames(),
+		RunE: func(_ *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				names = hostNames()
+			}
+			hosts, err := chooseHosts(names)
+			if err != nil {
+				return err
+			}
+			done, err := editEach(hosts, user, func(_ *hook.Host, file string) (bool, error) { return hook.Uninstall(file) })
+			if err != nil {
+				return err
+			}
+			return a.Result(done, func() { done.printRemoved(a) })
+		},
+	}
+	cmd.Flags().BoolVar(&user, "user", false, userUsage)
+	return cmd
+}
+
+func (e edits) printRemoved(a *app.App) {
+	for _, one := range e.Hooks {
+		if one.Changed {
+			a.Printf("Removed the hook for %s from %s.\n", one.host.Title, one.File)
+		} else {
+			a.Printf("There is no hook for %s in %s.\n", one.host.Title, one.File)
+		}
+	}
+}
+
+func editEach(hosts []*hook.Host, user bool, change func(*hook.Host, string) (bool, error)) (done edits, err error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return done, err
+	}
+	for _, host := range hosts {
+		file := host.ProjectSettings(dir)
+		if user {
+			if file, err = host.UserSettings(); err != nil {
+				return done, err
+			}
+		}
+		changed, err := change(host, file)
+		if err != nil {
+			return done, app.Usagef("%s was left as it is: %w", file, err).WithHint("mend that, and run this again")
+		}
+		done.Hooks = append(done.Hooks, edit{host.Name, file, changed, host})
+	}
+	return done, nil
+}
+
+func hostNames() (names []string) {
+	for _, host := range hook.Hosts {
+		names = append(names, host.Name)
+	}
+	return names
+}
+
+// chooseHosts returns the named hosts, or else those in use.
+func chooseHosts(names []string) (hosts []*hook.Host, err error) {
+	for _, name := range names {
+		if !slices.Contains(hostNames(), name) {
+			return nil, app.Usagef("%q is not a host", name).WithHint("the hosts are claude, codex and gemini")
+		}
+	}
+	for _, host := range hook.Hosts {
+		if slices.Contains(names, host.Name) || len(names) == 0 && host.InUse(".") {
+			hosts = append(hosts, host)
+		}
+	}
+	if len(hosts) == 0 {
+		return nil, app.Usagef("no coding agent was found").WithHint("add its name to the command: claude, codex or gemini")
+	}
+	return hosts, nil
+}

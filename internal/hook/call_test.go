@@ -1,0 +1,166 @@
+package hook
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cain42/cain/api"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// actions lists a call's actions, or "!" and why it has none. "/r" stands for root.
+func actions(root string, h *Host, tool, input string) string {
+	text := fmt.Sprintf(`{"hook_event_name":%q,"cwd":"%s/app","tool_name":%q,"tool_input":%s}`,
+		h.events[0].name, root, tool, strings.ReplaceAll(input, "/r/", root+"/"))
+	e, err := h.Read(strings.NewReader(text))
+	var requests []request
+	if err == nil {
+		requests, err = e.requests()
+	}
+	if err != nil {
+		return "!" + err.Error()
+	}
+	var lines []string
+	for _, r := range requests {
+		line := r.Class + " " + r.Resource
+		if size := r.Cost[writtenCost]; size > 0 {
+			line += fmt.Sprintf(" +%d", size)
+		}
+		if r.input != nil {
+			line += " < " + *r.input
+		}
+		lines = append(lines, line)
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(strings.Join(lines, "; "), "file:"+root, ""), root, "/r")
+}
+
+func patch(body string) string {
+	return `{"command":` + strconv.Quote("*** Begin Patch\n"+body+"\n*** End Patch") + `}`
+}
+
+func TestToolsBecomeActions(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	check(t, os.MkdirAll(root+"/app", 0o700))
+	check(t, os.Symlink("../keys", root+"/app/out"))
+	for _, c := range []struct {
+		host              *Host
+		tool, input, want string
+	}{
+		{Claude, "Bash", `{"command":"ls","description":"List","timeout":5000,"run_in_background":false}`, "exec /app < ls"},
+		{Claude, "Monitor", `{"command":"tail -f log"}`, "exec /app < tail -f log"},
+		{Claude, "PowerShell", `{"command":"ls"}`, "!only bash"},
+		{Claude, "Bash", `{}`, "!lacks command"},
+		{Claude, "Bash", `null`, "!not one JSON object"},
+		{Claude, "Bash", `{"command":["ls"]}`, "!must be a string"},
+		{Claude, "Bash", `{"command":" "}`, "!empty"},
+		{Claude, "Bash", `{"command":"ls","command":"rm x"}`, "!a key twice"},
+		{Claude, "Bash", `{"command":"ls","Command":"rm x"}`, "!could be taken for"},
+		{Claude, "Bash", `{"command":"ls \ud800"}`, "!Unicode"},
+		{Claude, "Read", `{"file_path":"/r/app/out/k","offset":1}`, "file.read /keys/k"},
+		{Claude, "Read", `{"file_path":"out/../k"}`, "file.read /k; file.read /app/k"},
+		{Claude, "Read", `{"file_path":"~/.ssh/id"}`, "!write it out"},
+		{Claude, "Read", `{"file_path":".env "}`, "!write it out"},
+		{Claude, "Write", `{"file_path":"/r/app/a","content":"héllo"}`, "file.write /app/a +6"},
+		{Claude, "Write", `{"file_path":"/r/app/a"}`, "!lacks content"},
+		{Claude, "Edit", `{"file_path":"/r/app/a","old_string":"x","new_string":"yz"}`, "file.write /app/a +2"},
+		{Claude, "MultiEdit", `{"file_path":"a","edits":[{"new_string":"y"},{"new_string":"z"}]}`, "file.write /app/a +2"},
+		{Claude, "NotebookEdit", `{"notebook_path":"/r/n.ipynb","new_source":"1+1"}`, "file.write /n.ipynb +3"},
+		{Claude, "Glob", `{"pattern":"**/*.go"}`, "file.read /app; file.read /app/**/*.go"},
+		{Claude, "Glob", `{"pattern":"/r/keys/*","path":"/r/app"}`, "file.read /app; file.read /keys/*"},
+		{Claude, "Glob", `{"pattern":"{a,.{.,}}/*"}`, "file.read /app; file.read /app/a/*; file.read /*; file.read /app/*"},
+		{Claude, "Glob", `{"pattern":"*/../../k"}`, "!after a wildcard"},
+		{Claude, "Glob", `{"pattern":"*/[.]\\./k"}`, "!after a wildcard"},
+		{Claude, "Glob", `{"pattern":"@(..|a)/k"}`, "!after a wildcard"},
+		{Claude, "Glob", `{"pattern":"` + strings.Repeat("{a,b}", 40) + `"}`, "!too many"},
+		{Claude, "Grep", `{"pattern":"../x","path":"out","glob":"!*.md,**/.env","-i":true}`, "file.read /keys; file.read /keys/**/.env"},
+		{Claude, "WebFetch", `{"url":"https://Go.dev/doc/?token=1","prompt":"Sum up"}`, "http net:go.dev/doc"},
+		{Claude, "WebFetch", `{"url":"file:///etc/passwd"}`, "!not a plain http"},
+		{Claude, "mcp__git_hub__new__issue", `{"n":1.50}`, `tool mcp:git_hub/new__issue < {"n":1.50}`},
+		{Claude, "mcp__github", `{}`, "!resource"},
+		{Claude, "WebSearch", `{"query":"go"}`, `tool tool:claude/WebSearch < {"query":"go"}`},
+
+		{Codex, "Bash", `{"command":"ls"}`, "exec /app < ls"},
+		{Codex, "Bash", `{"command":"ls","workdir":"out"}`, "exec /keys < ls"},
+		{Codex, "Bash", `{"command":"cd x && apply_patch <<'E'\nx\nE"}`, "!apply_patch tool"},
+		{Codex, "view_image", `{"path":"a.png"}`, "file.read /app/a.png"},
+		{Codex, "apply_patch", patch("*** Add File: a\n+hi\n+*** Delete File: no\n  *** Update File: out/b \r\n@@\n-x\n+y"),
+			"file.write /app/a +23; file.write /keys/b +2"},
+		{Codex, "apply_patch", patch("*** Delete File: out\n*** Update File: a b\n*** Move to: ../c\n@@\n+y"),
+			"exec /app < rm -- /r/app/out '/r/app/a b'; file.read /app/a b; file.write /c +2"},
+		{Codex, "apply_patch", patch("*** Move to: a"), "!misplaced"},
+		{Codex, "apply_patch", patch("*** Environment ID: far\n*** Add File: a\n+x"), "!cannot judge"},
+		{Codex, "apply_patch", patch(""), "!names no file"},
+
+		{Gemini, "run_shell_command", `{"command":"ls","dir_path":"../keys"}`, "exec /keys < ls"},
+		{Gemini, "run_shell_command", `{"command":"ls","dir_path":"out/.."}`, "!two places"},
+		{Gemini, "run_shell_command", `{"command":"ls","dir_path":7}`, "!must be a string"},
+		{Gemini, "read_file", `{"file_path":"%2eenv"}`, "file.read /app/%2eenv; file.read /app/.env"},
+		{Gemini, "list_directory", `{"dir_path":".."}`, "file.read "},
+		{Gemini, "glob", `{"pattern":"*.go","dir_path":"src"}`, "file.read /app/src; file.read /app/src/*.go"},
+		{Gemini, "grep_search", `{"pattern":"x","include_pattern":"*.go"}`, "file.read /app; file.read /app/*.go"},
+		{Gemini, "read_many_files", `{"include":["a","../keys/**"]}`, "file.read /app/a; file.read /keys/**"},
+		{Gemini, "read_many_files", `{"include":"a"}`, "!a list of strings"},
+		{Gemini, "write_file", `{"file_path":"a","content":"x"}`, "file.write /app/a +1"},
+		{Gemini, "replace", `{"file_path":"/r/app/a","old_string":"x","new_string":"y","instruction":"Fix"}`, "file.write /app/a +1"},
+		{Gemini, "replace", `{"file_path":"settings.json","old_string":"x","new_string":"y"}`, "!absolute path"},
+		{Gemini, "web_fetch", `{"prompt":"Compare https://a.test/x\ufeffhttp://b.test please"}`, "http net:a.test/x; http net:b.test"},
+		{Gemini, "web_fetch", `{"prompt":"a.test"}`, "!names no file or address"},
+		{Gemini, "mcp_my_db_run", `{},"mcp_context":{"server_name":"my_db","tool_name":"run"}`, "tool mcp:my_db/run < {}"},
+		{Gemini, "mcp_my_db_run", `{}`, "!no mcp_context"},
+	} {
+		got := actions(root, c.host, c.tool, c.input)
+		if why, denied := strings.CutPrefix(c.want, "!"); got != c.want && (!denied || got[0] != '!' || !strings.Contains(got, why)) {
+			t.Errorf("%s %s %s\n got %s\nwant %s", c.host.Name, c.tool, c.input, got, c.want)
+		}
+	}
+}
+
+func TestOutcomes(t *testing.T) {
+	for _, c := range []struct {
+		host   *Host
+		fields string
+		want   api.OutcomeStatus
+	}{
+		{Claude, `"PostToolUse","tool_response":{"stdout":"cut \ud83d","interrupted":false}`, api.Succeeded},
+		{Claude, `"PostToolUseFailure","error":"Exit code 1"`, api.Failed},
+		{Claude, `"PostToolUseFailure","is_interrupt":true`, api.Interrupted},
+		{Codex, `"PostToolUse","tool_response":"output"`, api.Succeeded},
+		{Codex, `"PostToolUse","tool_response":{"content":[],"isError":true}`, api.Failed},
+		{Gemini, `"AfterTool","tool_response":{"llmContent":"ok","error":null}`, api.Succeeded},
+		{Gemini, `"AfterTool","tool_response":{"error":{"message":"no"}}`, api.Failed},
+		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"Output: x\nExit Code: 2"}`, api.Failed},
+	} {
+		e, err := c.host.Read(strings.NewReader(`{"hook_event_name":` + c.fields + `}`))
+		if check(t, err); e.status() != c.want {
+			t.Errorf("%s: %s, want %s", c.fields, e.status(), c.want)
+		}
+	}
+}
+
+func TestOpenCallsAreSwept(t *testing.T) {
+	calls := openCalls{t.TempDir()}
+	check(t, os.WriteFile(calls.dir+"/"+stamp(time.Now().Add(-callLife-time.Minute))+"-stale", nil, 0o600))
+	check(t, calls.add("-first", []string{"a1"}))
+	if names := calls.find(""); len(names) != 1 {
+		t.Errorf("left %q", names)
+	}
+	for i := range maxOpenCalls {
+		check(t, os.WriteFile(fmt.Sprint(calls.dir, "/", stamp(time.Now()), "-", i), nil, 0o600))
+	}
+	check(t, calls.add("-last", []string{"a2", "a3"}))
+	if len(calls.find("")) != maxOpenCalls || calls.take("-first") != nil || len(calls.take("-last")) != 2 || calls.take("-last") != nil {
+		t.Error("the newest files, and no others, must be kept, and each be taken once")
+	}
+}
