@@ -60,9 +60,9 @@ func (x *exchange) clientGone(abort func()) {
 func (x *exchange) concludeCall(err error) {
 	e := ending{status: api.Interrupted, stop: true}
 	if err != nil {
-		e.answer = interrupted(err.Error())
+		e.why = err.Error()
 	} else if x.streaming {
-		e.answer = interrupted("the server closed its stream without an answer")
+		e.why = "the server closed its stream without an answer"
 	}
 	if x.endUnanswered(x.request, e) {
 		<-x.request.settled
@@ -99,7 +99,7 @@ func (x *exchange) relayReply(ctx context.Context, body []byte) error {
 	status := reply.StatusCode
 	if session := x.from.session; session != "" && (status == http.StatusNotFound || x.req.Method == http.MethodDelete && status < 300) {
 		x.endWhere(func(r *request) bool { return r.session == session && r != x.request },
-			ending{status: api.Interrupted, stop: true, answer: interrupted("its session ended")})
+			ending{status: api.Interrupted, stop: true, why: "its session ended"})
 	}
 	switch kind, _, _ := mime.ParseMediaType(reply.Header.Get("Content-Type")); {
 	case status >= 300 && status < 400:

@@ -120,7 +120,7 @@ func (g *relay) run(r *request, lease *leave.Lease, send func(start func() bool)
 	leased, release := lease.Keep(r.ended)
 	go send(func() bool { return g.start(r, leased) }) // a server that does not read must not delay a stop
 	<-leased.Done()
-	g.end(r, ending{status: api.Interrupted, stop: true, answer: interrupted(context.Cause(leased).Error())})
+	g.end(r, ending{status: api.Interrupted, stop: true, why: context.Cause(leased).Error()})
 	release()
 	runtime := time.Since(began)
 

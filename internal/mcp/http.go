@@ -45,7 +45,7 @@ func (g *Gateway) ServeHTTPOn(ctx context.Context, listener net.Listener, upstre
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	p.close(ending{status: api.Interrupted, stop: true, answer: interrupted("the gateway is shutting down")})
+	p.close(ending{status: api.Interrupted, stop: true, why: "the gateway is shutting down"})
 	grace, cancel := context.WithTimeout(context.Background(), termGrace)
 	defer cancel()
 	_ = server.Shutdown(grace) // those answers get out; open streams never end by themselves

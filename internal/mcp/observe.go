@@ -85,7 +85,7 @@ func (t *table) taskNews(from origin, id string, status api.OutcomeStatus) (sett
 func (t *table) awaitNews(r *request) {
 	if r.idle == nil {
 		r.idle = time.AfterFunc(maxSilence, func() {
-			t.end(r, ending{status: api.Interrupted, stop: true, answer: interrupted("nothing was heard of it for an hour")})
+			t.end(r, ending{status: api.Interrupted, stop: true, why: "nothing was heard of it for an hour"})
 		})
 	}
 	r.idle.Reset(maxSilence)

@@ -57,7 +57,7 @@ func (g *Gateway) RunStdio(ctx context.Context, argv []string, in io.Reader, out
 	}
 	code := server.shutDown(ctx.Done())
 	within(exitGrace, serverDone) // a daemon that left the group may hold the pipe
-	p.close(ending{status: api.Interrupted, answer: interrupted("the server exited")})
+	p.close(ending{status: api.Interrupted, why: "the server exited"})
 	p.answering.Lock()
 	defer p.answering.Unlock()
 	return code, nil

@@ -30,6 +30,8 @@ type ending struct {
 	status api.OutcomeStatus
 	// answer is what the gateway tells the client in the server's place, if anything.
 	answer string
+	// why, if set, is worded as the answer once it is known whether the call was sent.
+	why string
 	// stop says that the gateway must ask the server to stop.
 	stop bool
 	// byServer says that the server's own word is on its way to the client.
@@ -141,7 +143,7 @@ func (t *table) cancelled(from origin, requestID jsontext.Value) {
 		// With no session it could mean any client's call. None that it fits may start.
 		for _, r := range t.requests {
 			if r.isCall() && r.session == "" && r.key.id == id && !r.sent {
-				t.endLocked(r, ending{answer: notRun(errors.New("a client cancelled a call with this id"))})
+				t.endLocked(r, ending{why: "a client cancelled a call with this id"})
 			}
 		}
 	}
@@ -168,6 +170,11 @@ func (t *table) endLocked(r *request, e ending) {
 	}
 	if !r.sent {
 		e.status, e.stop = api.NotRun, false
+	}
+	if e.why != "" && r.sent {
+		e.answer = interrupted(e.why)
+	} else if e.why != "" {
+		e.answer = notRun(errors.New(e.why))
 	}
 	if r.task != "" {
 		e.answer = "" // the handle was its answer

@@ -1,0 +1,107 @@
+package mcpcmd
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/testcluster"
+)
+
+func run(ctx context.Context, stdout, stderr io.Writer, args ...string) int {
+	a := &app.App{Stdin: strings.NewReader(""), Stdout: stdout, Stderr: stderr}
+	root := &cobra.Command{Use: "cainctl"}
+	root.AddCommand(Command(a))
+	return a.Run(ctx, root, append([]string{"mcp"}, args...))
+}
+
+func TestUsage(t *testing.T) {
+	t.Setenv("CAIN_MISSION", "")
+	t.Setenv("CAIN_PROFILE", t.TempDir()+"/none.json") // so that nothing starts if a check is missed
+	t.Setenv(authorizationVariable, "Bearer hunter2")
+	for args, want := range map[string]string{
+		"cat":                                    "no mission",
+		"-m M cat":                               "not a valid mission",
+		"-m m":                                   "name one server",
+		"-m m --upstream http://localhost cat":   "name one server",
+		"-m m --listen localhost:1 cat":          "need --upstream",
+		"-m m --lease 1ms cat":                   "--lease",
+		"-m m --server a/b cat":                  "cannot name a server",
+		"-m m --map none.yaml cat":               "none.yaml",
+		"-m m --context mcp_tool=x cat":          "already set",
+		"-m m --upstream localhost:1":            "not an http",
+		"-m m --upstream http://u:hunter2@[::1]": "user name",
+		"-m m --upstream http://shop.invalid":    "in the clear",
+
+		"-m m --upstream http://localhost --listen :0": "not a loopback",
+	} {
+		var stderr strings.Builder
+		code := run(t.Context(), io.Discard, &stderr, strings.Fields(args)...)
+		if code != app.ExitWrapperFailed || !strings.Contains(stderr.String(), want) || strings.Contains(stderr.String(), "hunter2") {
+			t.Errorf("%s: exit %d, %s", args, code, &stderr)
+		}
+	}
+}
+
+func TestServers(t *testing.T) {
+	t.Setenv("CAIN_PROFILE", testcluster.Start(t, testcluster.Options{}).ProfilePath)
+	t.Setenv("CAIN_MISSION", "absent")
+	t.Setenv(authorizationVariable, "Bearer own")
+	t.Setenv("SSH_AUTH_SOCK", t.TempDir()+"/agent")
+	t.Setenv("SHOP_TOKEN", "kept")
+
+	t.Run("stdio", func(t *testing.T) {
+		var env strings.Builder
+		code := run(t.Context(), &env, io.Discard, "sh", "-c", `env | grep -E '^(CAIN_|SSH_AUTH_SOCK|SHOP_TOKEN)'; exit 7`)
+		if code != 7 || env.String() != "SHOP_TOKEN=kept\n" {
+			t.Errorf("exit %d, with the variables %q", code, &env)
+		}
+		if code := run(t.Context(), io.Discard, io.Discard, "no-such-mcp-server"); code != exitNotFound {
+			t.Errorf("exit %d for a missing server", code)
+		}
+	})
+	t.Run("http", func(t *testing.T) {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			_, _ = io.WriteString(w, req.Header.Get("Authorization"))
+		}))
+		defer server.Close()
+		ctx, stop := context.WithCancel(t.Context())
+		notes, stderr := io.Pipe()
+		exit := make(chan int, 1)
+		go func() { exit <- run(ctx, io.Discard, stderr, "--upstream", server.URL) }()
+		line, _ := bufio.NewReader(notes).ReadString('\n')
+		notes.Close()
+		address := strings.TrimSpace(strings.TrimPrefix(line, "cainctl: serving MCP at "))
+		for body, want := range map[string]string{
+			`{"id":1,"method":"ping"}`:                             "Bearer own",
+			`{"id":1,"method":"tools/call","params":{"name":"x"}}`: "CAIN did not run this call",
+		} {
+			reply, err := http.Post(address, "application/json", strings.NewReader(body))
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, _ := io.ReadAll(reply.Body)
+			if reply.Body.Close(); !strings.Contains(string(got), want) {
+				t.Errorf("%s got %s", body, got)
+			}
+		}
+		if stop(); <-exit != 0 {
+			t.Error("a requested stop is no failure")
+		}
+	})
+}
+
+func TestProductLeavesOutTheSDK(t *testing.T) {
+	deps, err := exec.Command("go", "list", "-deps", "github.com/cain42/cain/cmd/cainctl").Output()
+	if err != nil || strings.Contains(string(deps), "modelcontextprotocol") {
+		t.Fatalf("cainctl links the MCP SDK, or cannot be listed: %v", err)
+	}
+}
