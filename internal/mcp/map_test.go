@@ -74,7 +74,7 @@ func TestMapDeniesDoubtfulArguments(t *testing.T) {
 
 func TestInvalidMaps(t *testing.T) {
 	for text, want := range map[string]string{
-		"tools:\n- name: a\n  resourse: x:y":                `map.yaml:3: tools: unknown field "resourse"; did you mean "resource"?`,
+		"tools:\n- name: a\n  resorce: x:y":                 `map.yaml:3: tools: unknown field "resorce"; did you mean "resource"?`,
 		"unmapped: denny\ntools: [{name: a}]":               `did you mean "deny"?`,
 		"tools: [{name: a, cost: {amount: 1, unit: cent}}]": `did you mean "cents"?`,
 		"tools: [{name: a, cost: {argument: x}}]":           "needs a unit",
