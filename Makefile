@@ -8,7 +8,7 @@ DIST ?= dist
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo=cmd/cpu.pgo -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose
+.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -24,6 +24,12 @@ SEQUENTIAL = contract|forecast|fsm|jepsen|linearizability|internal/(assess/.*|cl
 
 race: ## The tests of all that is concurrent, under the race detector
 	$(GO) test -race $$($(GO) list ./... | grep -Ev '/cain/($(SEQUENTIAL))$$')
+
+test-python: build ## Install the Python package afresh, and test it against real nodes
+	CAIN_BIN='$(BIN)' sdk/python/check.sh
+
+test-gopls: ## Put the MCP gateway in front of gopls, which must be on PATH
+	$(GO) test -tags gopls -run Gopls ./internal/mcp
 
 CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
 
@@ -94,13 +100,16 @@ bench-audit: ## Export and verify a journal of each size in RECORDS
 lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
 	$(GO) mod tidy -diff
-	$(GO) vet -tags compose ./...
+	$(GO) vet -tags compose,gopls ./...
 	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GO) mod tidy -diff
 	GOOS=darwin $(GO) build ./...
-	$(GOLANGCI_LINT) run --build-tags compose ./...
+	$(GOLANGCI_LINT) run --build-tags compose,gopls ./...
 	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GOLANGCI_LINT) run .
+
+lint-python: ## mypy, and ruff or else flake8
+	sdk/python/lint.sh
 
 evaluate: ## Measure the command assessor and the note scanner on DATA=folder
 	$(GO) run ./internal/assess/cmd/evaluate "$(or $(DATA),$(error set DATA to the data folder))"

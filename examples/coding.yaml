@@ -28,6 +28,12 @@ resource_scope:
   - net:*.go.dev/**
   - net:go.dev/**
   - net:github.com/**
+  # Under a hook: the agent's other tools, its MCP servers, and its own notes.
+  - tool:**
+  - mcp:**
+  - ~/.claude/plans/**
+  - ~/.claude/projects/*/memory/**
+  - ~/.gemini/tmp/**
 
 prohibited_outcomes:
   # These run a command as another user.
@@ -44,6 +50,8 @@ prohibited_outcomes:
   # With these keys an agent could sign as its own principal.
   - resource:~/.config/cain/**
   - resource:~/Library/Application Support/cain/**
+  - program:cainctl
+  - program:cainnode
   # With these settings it could switch off the hook that governs it.
   - resource:/**/.claude/settings*.json
   - resource:/**/.codex/**
@@ -51,9 +59,11 @@ prohibited_outcomes:
   - write:~/.claude/settings*.json
   - write:~/.codex/**
   - write:~/.gemini/settings.json
+  - write:~/go/bin/cain*
 
 required_approvals:
   - program:git.push
+  - resource:mcp:** # remove this, or name some servers, to let MCP tools run unasked
   # These change owners, groups, accounts or mounts. chmod is left free.
   - program:chown
   - program:chgrp
@@ -79,7 +89,7 @@ budget:
   max_runtime: 8h
   max_network_calls: 1000
   max_bytes_written: 10GB
-  max_irreversible_actions: 1000 # each delete, script and tool call is one
+  max_irreversible_actions: 2500 # each delete, script and tool call is one
   max_failures: 1000 # each non-zero exit is one, even a grep that finds nothing
   max_concurrency: 16
   max_delegations: 8

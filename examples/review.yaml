@@ -18,6 +18,7 @@ prohibited_outcomes:
   # With these keys an agent could sign as its own principal.
   - resource:~/.config/cain/**
   - resource:~/Library/Application Support/cain/**
+  - program:cainctl
 
 budget:
   max_actions: 2000

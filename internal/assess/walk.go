@@ -44,8 +44,8 @@ type walker struct {
 	start       string
 	descriptors descriptors
 	// onPath, if set, is told of each file that is named.
-	onPath func(Path)
-	secrets     map[string]bool // the credentials on the line, once a target needs them
+	onPath  func(Path)
+	secrets map[string]bool // the credentials on the line, once a target needs them
 }
 
 // A stream is what is known about a command's standard input or output.

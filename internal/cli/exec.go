@@ -22,12 +22,6 @@ import (
 	"github.com/cain42/cain/internal/leave"
 )
 
-const (
-	exitNotFound = 127
-	minLease     = time.Second
-	maxLease     = api.MaxLeaseMS * time.Millisecond
-)
-
 // execOptions are the flags that don't go straight into the Runner.
 type execOptions struct {
 	runner        exec.Runner
@@ -105,43 +99,21 @@ func (o *execOptions) command(hasLine bool, args []string) (command exec.Command
 
 func (o *execOptions) parse() (err error) {
 	r := &o.runner
-	switch {
-	case r.Mission == "":
-		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
-	case r.Lease < minLease || r.Lease > maxLease:
-		return app.Usagef("--lease must be between 1s and 24h")
-	case !slices.Contains([]exec.Confinement{exec.ConfineAuto, exec.ConfineRequired, exec.ConfineOff}, r.Confine):
-		return app.Usagef("--confine must be auto, required or off")
-	case r.Wait < 0:
-		return app.Usagef("--wait is negative")
+	if err := app.CheckActionFlags(r.Mission, r.Lease, r.Wait); err != nil {
+		return err
 	}
-	if r.Context, err = parsePairs("--context", o.context); err != nil {
+	if !slices.Contains([]exec.Confinement{exec.ConfineAuto, exec.ConfineRequired, exec.ConfineOff}, r.Confine) {
+		return app.Usagef("--confine must be auto, required or off")
+	}
+	if r.Context, err = app.Pairs("--context", o.context); err != nil {
 		return err
 	}
 	r.Cost, err = parseCost(o.cost)
 	return err
 }
 
-func parsePairs(flag string, pairs []string) (map[string]string, error) {
-	var parsed map[string]string
-	for _, pair := range pairs {
-		key, value, ok := strings.Cut(pair, "=")
-		if _, repeated := parsed[key]; repeated {
-			return nil, app.Usagef("%s gives %q twice", flag, key)
-		}
-		if !ok || key == "" {
-			return nil, app.Usagef("%s %q is not of the form name=value", flag, pair)
-		}
-		if parsed == nil {
-			parsed = map[string]string{}
-		}
-		parsed[key] = value
-	}
-	return parsed, nil
-}
-
 func parseCost(pairs []string) (contract.Cost, error) {
-	amounts, err := parsePairs("--cost", pairs)
+	amounts, err := app.Pairs("--cost", pairs)
 	if err != nil {
 		return nil, err
 	}
@@ -212,7 +184,7 @@ func warnOfConsequences(a *app.App, mission string, reply *api.OutcomeResult) {
 
 func explainExec(result exec.Result, err error) error {
 	if errors.Is(err, exec.ErrNotFound) {
-		return &app.Error{Exit: exitNotFound, Err: err}
+		return &app.Error{Exit: app.ExitNotFound, Err: err}
 	}
 	verb := "not run"
 	if result.Status == api.Interrupted {

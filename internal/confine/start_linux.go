@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -54,16 +53,15 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 	}
 	// They keep their numbers: attr.Files would take the place of descriptors
 	// that the command inherits, such as make's job server.
-	var numbers []string
+	order := launch.Variable + "="
 	for _, fd := range fds {
 		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0); err != nil {
 			return 0, os.NewSyscallError("fcntl", err)
 		}
-		numbers = append(numbers, strconv.Itoa(fd))
+		order += strconv.Itoa(fd) + ","
 	}
-	order := launch.Variable + "=" + strings.Join(numbers, ",")
 	if p.filtersSockets() {
-		order += launch.NoSockets
+		order += launch.NoSockets + ","
 	}
 	launcher := *attr
 	launcher.Env = append([]string{order}, attr.Env...)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cain42/cain/internal/leave"
 )
 
 // ErrNotFound says that the command's program does not exist.
@@ -21,8 +23,6 @@ const (
 	killGrace = 500 * time.Millisecond
 	// lingerGrace lets the tail of a command, such as ">(tee log)", finish by itself.
 	lingerGrace = time.Second
-
-	markPrefix = "CAIN_RUN_"
 )
 
 // A group is a running command and the process group that it leads.
@@ -54,7 +54,7 @@ func start(c Command, tty *terminal) (*group, error) {
 	if err := bindToParent(sys); err != nil {
 		return nil, err
 	}
-	g := &group{mark: markPrefix + rand.Text() + "=1", stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
+	g := &group{mark: leave.MarkPrefix + rand.Text() + "=1", stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
 	attr := &syscall.ProcAttr{Dir: c.Dir, Env: append(c.environment(), g.mark), Sys: sys,
 		Files: []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}}
 	failure := func() error { return nil }
@@ -82,7 +82,7 @@ func (c Command) environment() []string {
 	// This sets PWD, so that a shell's "cd .." goes where the cluster expects.
 	env := (&osexec.Cmd{Dir: c.Dir}).Environ()
 	if !c.keepCredentials {
-		env = withoutCredentials(env)
+		env = leave.WithoutCredentials(env)
 	}
 	if c.policy != nil {
 		env = (&osexec.Cmd{Env: append(env, "TMPDIR="+c.policy.Temp)}).Environ()

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/assess"
@@ -134,14 +133,4 @@ func (s *sandbox) close() {
 		return nil
 	})
 	_ = os.RemoveAll(s.policy.Temp)
-}
-
-// withoutCredentials leaves out of an environment what leads to a key. The marks
-// of enclosing runs stay, so that those can still find their processes.
-func withoutCredentials(env []string) []string {
-	return slices.DeleteFunc(env, func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return name == "SSH_AUTH_SOCK" || name == "SSH_AGENT_PID" ||
-			strings.HasPrefix(name, "CAIN_") && name != "CAIN_MISSION" && !strings.HasPrefix(name, markPrefix)
-	})
 }

@@ -4,10 +4,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cain42/cain/internal/leave"
 )
 
 // A server gets exitGrace to end once its input is closed, and termGrace after TERM.
@@ -35,10 +35,7 @@ func startChild(argv []string, stderr io.Writer) (*child, error) {
 	defer serverEnd.Close()
 	c.stdout, c.cmd.Stdout, c.cmd.Stderr, c.cmd.WaitDelay = stdout, serverEnd, stderr, termGrace
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	c.cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "CAIN_") || name == "SSH_AUTH_SOCK" || name == "SSH_AGENT_PID"
-	})
+	c.cmd.Env = leave.WithoutCredentials(os.Environ())
 	if c.stdin, err = c.cmd.StdinPipe(); err == nil {
 		err = c.cmd.Start()
 	}

@@ -79,6 +79,9 @@ func (r *reader) warnIdleRules() {
 func (r *reader) warnUnmetered() {
 	classes := r.mission.AllowedActionClasses
 	allows := func(class string) bool { return slices.Contains(classes, class) }
+	if slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(builtinClasses, class) }) {
+		return // a class of one's own has callers of one's own, who declare its cost
+	}
 	runs := allows(contract.ClassExec)
 	metered := map[contract.Dimension]bool{
 		contract.MaxRuntimeMS:    runs,

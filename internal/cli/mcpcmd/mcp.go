@@ -22,8 +22,6 @@ import (
 	"github.com/cain42/cain/internal/mcp"
 )
 
-const exitNotFound = 127
-
 // Command returns the gateway's command.
 func Command(a *app.App) *cobra.Command {
 	var o options
@@ -106,7 +104,7 @@ func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error
 	defer signal.Stop(brokenPipe)
 	code, err := g.RunStdio(ctx, argv, a.Stdin, a.Stdout, a.Stderr)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return &app.Error{Exit: exitNotFound, Err: fmt.Errorf("cannot start the server: %w", err)}
+		return &app.Error{Exit: app.ExitNotFound, Err: fmt.Errorf("cannot start the server: %w", err)}
 	} else if err != nil {
 		return app.Failf("cannot start the server: %w", err)
 	}

@@ -36,7 +36,7 @@ func TestUsage(t *testing.T) {
 		"-m m --lease 1ms cat":                   "--lease",
 		"-m m --server a/b cat":                  "cannot name a server",
 		"-m m --map none.yaml cat":               "none.yaml",
-		"-m m --context mcp_tool=x cat":          "already set",
+		"-m m --context mcp_tool=x cat":          "twice",
 		"-m m --upstream localhost:1":            "not an http",
 		"-m m --upstream http://u:hunter2@[::1]": "user name",
 		"-m m --upstream http://shop.invalid":    "in the clear",
@@ -64,7 +64,7 @@ func TestServers(t *testing.T) {
 		if code != 7 || env.String() != "SHOP_TOKEN=kept\n" {
 			t.Errorf("exit %d, with the variables %q", code, &env)
 		}
-		if code := run(t.Context(), io.Discard, io.Discard, "no-such-mcp-server"); code != exitNotFound {
+		if code := run(t.Context(), io.Discard, io.Discard, "no-such-mcp-server"); code != app.ExitNotFound {
 			t.Errorf("exit %d for a missing server", code)
 		}
 	})

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/cain42/cain/api"
@@ -29,13 +28,10 @@ type options struct {
 // parse finds what it can now: later, each call would be denied for it.
 func (o *options) parse(argv []string) (err error) {
 	g := &o.gateway
+	if err := app.CheckActionFlags(g.Mission, g.Lease, g.Wait); err != nil {
+		return err
+	}
 	switch {
-	case g.Mission == "":
-		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
-	case g.Lease < time.Second || g.Lease > api.MaxLeaseMS*time.Millisecond:
-		return app.Usagef("--lease must be between 1s and 24h")
-	case g.Wait < 0:
-		return app.Usagef("--wait is negative")
 	case (len(argv) == 0) == (o.upstreamURL == ""):
 		return app.Usagef("name one server: a command, or --upstream URL").WithHint("put a command last: cainctl mcp --mission M -- gopls mcp")
 	case len(argv) > 0 && (o.listen != "" || o.upstream.AnyHost):
@@ -56,7 +52,7 @@ func (o *options) parse(argv []string) (err error) {
 			return app.Usagef("%w", err)
 		}
 	}
-	return cmp.Or(app.CheckName("mission", g.Mission), o.parseContext())
+	return o.parseContext()
 }
 
 // parseUpstream never quotes the URL or the credential, since either may be secret.
@@ -92,20 +88,13 @@ func (o *options) checkListen() error {
 	return nil
 }
 
-func (o *options) parseContext() error {
+func (o *options) parseContext() (err error) {
 	g := &o.gateway
-	g.Context = map[string]string{mcp.ContextKey: strings.Repeat("x", 257)} // room for the gateway's own entry
-	defer delete(g.Context, mcp.ContextKey)
-	for _, pair := range o.context {
-		key, value, ok := strings.Cut(pair, "=")
-		if !ok || key == "" {
-			return app.Usagef("--context %q is not of the form name=value", pair)
-		}
-		if _, taken := g.Context[key]; taken {
-			return app.Usagef("--context: %q is already set", key)
-		}
-		g.Context[key] = value
+	room := mcp.ContextKey + "=" + strings.Repeat("x", 257) // for the gateway's own entry
+	if g.Context, err = app.Pairs("--context", append(o.context, room)); err != nil {
+		return err
 	}
+	defer delete(g.Context, mcp.ContextKey)
 	sample := api.AdmitArgs{MissionID: "any", Action: api.Action{Class: "tool", Resource: "mcp:any"}, Context: g.Context}
 	if err := sample.Validate(); err != nil {
 		return app.Usagef("with the gateway's own entry, the %w", err)

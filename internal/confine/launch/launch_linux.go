@@ -5,23 +5,23 @@
 // Restricting one thread of cainctl and forking from it would be quicker, but
 // the command could then trace that thread and read the key.
 //
-// The package does not even import os, so that its init runs before the others.
+// The package imports neither os nor strings, so that its init runs well before
+// the others, which would add 5 ms to each command.
 package launch
 
 import (
 	"errors"
 	"strconv"
-	"strings"
 	"syscall"
 )
 
-// Variable lists inherited descriptors: the first takes the reason for a failure,
-// and the others are rulesets. NoSockets may follow them. The launcher's
-// arguments are the program's path, and then its argv.
+// Variable lists inherited descriptors, each with a comma after it: the first
+// takes the reason for a failure, and the others are rulesets. NoSockets may be
+// among them. The launcher's arguments are the program's path, and then its argv.
 const Variable = "CAIN_LAUNCH"
 
 // NoSockets asks that the command be unable to open a Unix socket.
-const NoSockets = ",nosockets"
+const NoSockets = "nosockets"
 
 const (
 	prSetNoNewPrivs         = 38
@@ -36,9 +36,13 @@ func init() {
 		return
 	}
 	_ = syscall.Unsetenv(Variable) // it cannot fail
-	list, noSockets := strings.CutSuffix(list, NoSockets)
 	var fds []int
-	for field := range strings.SplitSeq(list, ",") {
+	var noSockets bool
+	for _, field := range fields(list, ',') {
+		if field == NoSockets {
+			noSockets = true
+			continue
+		}
 		fd, err := strconv.Atoi(field)
 		if err != nil {
 			syscall.Exit(exitFailed)
@@ -81,11 +85,21 @@ func arguments() ([]string, error) {
 	for chunk := make([]byte, 4096); err == nil; {
 		var n int
 		if n, err = syscall.Read(fd, chunk); n == 0 {
-			return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00"), nil
+			return fields(string(text), 0), nil
 		}
 		text = append(text, chunk[:max(n, 0)]...)
 	}
 	return nil, failed("read the arguments", err)
+}
+
+// fields returns the pieces of text that end in terminator.
+func fields(text string, terminator byte) (pieces []string) {
+	for start, i := 0, 0; i < len(text); i++ {
+		if text[i] == terminator {
+			pieces, start = append(pieces, text[start:i]), i+1
+		}
+	}
+	return pieces
 }
 
 func failed(call string, err error) error { return errors.New(call + ": " + err.Error()) }
