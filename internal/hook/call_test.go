@@ -54,6 +54,7 @@ func TestToolsBecomeActions(t *testing.T) {
 	check(t, err)
 	check(t, os.MkdirAll(root+"/app", 0o700))
 	check(t, os.Symlink("../keys", root+"/app/out"))
+	check(t, os.WriteFile(root+"/app/.env", nil, 0o600))
 	for _, c := range []struct {
 		host              *Host
 		tool, input, want string
@@ -85,6 +86,10 @@ func TestToolsBecomeActions(t *testing.T) {
 		{Claude, "Glob", `{"pattern":"@(..|a)/k"}`, "!after a wildcard"},
 		{Claude, "Glob", `{"pattern":"` + strings.Repeat("{a,b}", 40) + `"}`, "!too many"},
 		{Claude, "Grep", `{"pattern":"../x","path":"out","glob":"!*.md,**/.env","-i":true}`, "file.read /keys; file.read /keys/**/.env"},
+		{Claude, "Grep", `{"pattern":"KEY","glob":".env*"}`, "file.read /app; file.read /app/.env*; file.read /app/.env"},
+		{Claude, "Grep", `{"pattern":"KEY","glob":"**/*.{go,env}"}`, "file.read /app; file.read /app/**/*.go; file.read /app/**/*.env; file.read /app/.env"},
+		{Claude, "Glob", `{"pattern":"*"}`, "file.read /app; file.read /app/*"},
+		{Claude, "LSP", `{"operation":"hover","filePath":"out/k.go","line":1,"character":1}`, "file.read /keys/k.go"},
 		{Claude, "WebFetch", `{"url":"https://Go.dev/doc/?token=1","prompt":"Sum up"}`, "http net:go.dev/doc"},
 		{Claude, "WebFetch", `{"url":"file:///etc/passwd"}`, "!not a plain http"},
 		{Claude, "mcp__git_hub__new__issue", `{"n":1.50}`, `tool mcp:git_hub/new__issue < {"n":1.50}`},
@@ -95,6 +100,7 @@ func TestToolsBecomeActions(t *testing.T) {
 		{Codex, "Bash", `{"command":"ls","workdir":"out"}`, "exec /keys < ls"},
 		{Codex, "Bash", `{"command":"cd x && apply_patch <<'E'\nx\nE"}`, "!apply_patch tool"},
 		{Codex, "view_image", `{"path":"a.png"}`, "file.read /app/a.png"},
+		{Codex, "view_image", `{"path":"a.png","environment_id":"far"}`, "!another environment"},
 		{Codex, "apply_patch", patch("*** Add File: a\n+hi\n+*** Delete File: no\n  *** Update File: out/b \r\n@@\n-x\n+y"),
 			"file.write /app/a +23; file.write /keys/b +2"},
 		{Codex, "apply_patch", patch("*** Delete File: out\n*** Update File: a b\n*** Move to: ../c\n@@\n+y"),
@@ -111,6 +117,7 @@ func TestToolsBecomeActions(t *testing.T) {
 		{Gemini, "glob", `{"pattern":"*.go","dir_path":"src"}`, "file.read /app/src; file.read /app/src/*.go"},
 		{Gemini, "grep_search", `{"pattern":"x","include_pattern":"*.go"}`, "file.read /app; file.read /app/*.go"},
 		{Gemini, "read_many_files", `{"include":["a","../keys/**"]}`, "file.read /app/a; file.read /keys/**"},
+		{Gemini, "read_many_files", `{"include":["/r/app/.e*"]}`, "file.read /app/.e*; file.read /app/.env"},
 		{Gemini, "read_many_files", `{"include":"a"}`, "!a list of strings"},
 		{Gemini, "write_file", `{"file_path":"a","content":"x"}`, "file.write /app/a +1"},
 		{Gemini, "replace", `{"file_path":"/r/app/a","old_string":"x","new_string":"y","instruction":"Fix"}`, "file.write /app/a +1"},

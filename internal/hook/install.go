@@ -13,10 +13,11 @@ import (
 )
 
 // Hosts run a call unless its hook exits with 2 and a reason, so a script turns
-// a missing or killed cainctl into that. After a call, 2 would hide its result
-// or restart the turn. The scripts name no variable, as Gemini CLI expands those.
+// a missing or killed cainctl into that, and an empty one, which sh would run as
+// a script that succeeds. After a call, 2 would hide its result or restart the
+// turn. The scripts name no environment variable, as Gemini CLI expands those.
 const (
-	beforeScript = `"$@" || { [ $? = 2 ] || echo "CAIN denied this call: cainctl is missing or crashed. Ask the user to run cainctl hook install again." >&2; exit 2; }`
+	beforeScript = `[ -s "$1" ] && "$@" || { [ $? = 2 ] || echo "CAIN denied this call: cainctl is missing or crashed. Ask the user to run cainctl hook install again." >&2; exit 2; }`
 	afterScript  = `"$@" || true`
 	// marker is the scripts' $0, and tells CAIN's entries from others.
 	marker = "cain-hook"
@@ -40,7 +41,8 @@ type group struct {
 }
 
 // Install makes the settings file at path run argv on each event, and allow it
-// timeout before a call. It replaces any earlier entries of CAIN's.
+// timeout before a call. argv[0] is an absolute path. It replaces any earlier
+// entries of CAIN's.
 func (h *Host) Install(path string, argv []string, timeout time.Duration) (changed bool, err error) {
 	words := make([]string, len(argv))
 	for i, arg := range argv {

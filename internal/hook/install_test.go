@@ -87,15 +87,18 @@ func TestSwitchedOffHooksAreNoticed(t *testing.T) {
 
 func TestInstalledCommandFailsClosedOnlyBeforeACall(t *testing.T) {
 	const odd = `it's a "$(path)" & more`
+	empty := filepath.Join(t.TempDir(), "cainctl")
+	check(t, os.WriteFile(empty, nil, 0o700))
 	for _, c := range []struct {
 		event string
 		argv  []string
 		exit  int
 		says  string
 	}{
-		{"PreToolUse", []string{"echo", odd}, 0, odd},
+		{"PreToolUse", []string{"/bin/echo", odd}, 0, odd},
 		{"PreToolUse", []string{"/no such/cainctl"}, 2, "missing or crashed"},
-		{"PreToolUse", []string{"sh", "-c", "kill -9 $$"}, 2, "missing or crashed"},
+		{"PreToolUse", []string{"/bin/sh", "-c", "kill -9 $$"}, 2, "missing or crashed"},
+		{"PreToolUse", []string{empty}, 2, "missing or crashed"},
 		{"Stop", []string{"sh", "-c", "exit 2"}, 0, ""},
 	} {
 		path := settings(t, "")

@@ -3,6 +3,7 @@ package hook
 import (
 	"cmp"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -52,13 +53,11 @@ func within(dir, name string) string {
 	return dir + "/" + name
 }
 
-// search reads a folder, and whatever each pattern names from there.
-func (c *call) search(dir string, patterns ...string) {
+// list reads a folder, and what a pattern names from there.
+func (c *call) list(dir, pattern string) {
 	dir = cmp.Or(dir, ".")
 	c.read(dir)
-	for _, pattern := range patterns {
-		c.glob(within(c.dir, dir), pattern)
-	}
+	c.glob(within(c.dir, dir), pattern, c.readFrom)
 }
 
 // grep takes a filter that may list several patterns; those with "!" only exclude.
@@ -72,7 +71,27 @@ func (c *call) grep(dir, filter string) {
 			patterns = append(patterns, strings.Split(word, ",")...)
 		}
 	}
-	c.search(dir, slices.DeleteFunc(patterns, func(p string) bool { return p == "" || p[0] == '!' })...)
+	dir = cmp.Or(dir, ".")
+	c.read(dir)
+	for _, pattern := range patterns {
+		if !strings.HasPrefix(pattern, "!") {
+			c.glob(within(c.dir, dir), pattern, c.readMatches)
+		}
+	}
+}
+
+// readMatches reads a pattern, and the dot files that it matches in the folder
+// where it starts: to ripgrep, a filter such as ".env*" overrides .gitignore.
+func (c *call) readMatches(dir, pattern string) {
+	c.readFrom(dir, pattern)
+	folder, last := filepath.Split(strings.ReplaceAll(pattern, "**/", ""))
+	folder = within(dir, folder)
+	entries, _ := os.ReadDir(folder) // a folder that cannot be listed has no matches
+	for _, entry := range entries {
+		if matches, _ := filepath.Match(last, entry.Name()); matches && entry.Name()[0] == '.' && !entry.IsDir() {
+			c.readFrom(folder, entry.Name())
+		}
+	}
 }
 
 var (
@@ -86,7 +105,7 @@ var (
 
 // glob reads a pattern as a path, wildcards and all. Its fixed start is thus
 // resolved, and a rule on "**/.env" sees a pattern that ends in that name.
-func (c *call) glob(dir, pattern string) {
+func (c *call) glob(dir, pattern string, read func(dir, pattern string)) {
 	if len(pattern) > maxPatternBytes {
 		c.failf("the pattern is longer than %d bytes", maxPatternBytes)
 	}
@@ -104,8 +123,8 @@ func (c *call) glob(dir, pattern string) {
 		case climbs.MatchString(plain):
 			c.failf(`the pattern %.200q has ".." after a wildcard; name the folder to search instead`, pattern)
 		case next != "":
-			c.readFrom(dir, next) // "[x]" may be a folder's real name
-			c.readFrom(dir, plain)
+			read(dir, next) // "[x]" may be a folder's real name
+			read(dir, plain)
 		}
 	}
 }

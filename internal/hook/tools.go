@@ -20,7 +20,8 @@ var claudeTools = map[string]func(*call){
 		c.failf("CAIN can judge only bash command lines; use the Bash tool")
 	},
 	"Read":         func(c *call) { c.read(c.text("file_path")) },
-	"Glob":         func(c *call) { c.search(c.optional("path"), c.text("pattern")) },
+	"LSP":          func(c *call) { c.read(c.text("filePath")) },
+	"Glob":         func(c *call) { c.list(c.optional("path"), c.text("pattern")) },
 	"Grep":         func(c *call) { c.grep(c.optional("path"), c.optional("glob")) },
 	"Write":        func(c *call) { c.write(c.text("file_path"), c.text("content")) },
 	"Edit":         func(c *call) { c.edit(c.text("file_path"), "replace_all") },
@@ -44,7 +45,14 @@ func claudeMultiEdit(c *call) {
 var codexTools = map[string]func(*call){
 	"Bash":        codexShell,
 	"apply_patch": func(c *call) { c.patch(c.text("command")) },
-	"view_image":  func(c *call) { c.read(c.text("path")) },
+	"view_image":  codexViewImage,
+}
+
+func codexViewImage(c *call) {
+	if c.optional("environment_id") != "" {
+		c.failf("a file in another environment cannot be judged; leave environment_id out")
+	}
+	c.read(c.text("path"))
 }
 
 func codexShell(c *call) {
@@ -63,7 +71,7 @@ var geminiTools = map[string]func(*call){
 	geminiShell:           func(c *call) { c.shell(c.oneOf("dir_path", "directory"), c.text("command"), 0) },
 	"read_file":           func(c *call) { c.read(c.text("file_path")) },
 	"list_directory":      func(c *call) { c.read(c.text("dir_path")) },
-	"glob":                func(c *call) { c.search(c.oneOf("dir_path", "path"), c.text("pattern")) },
+	"glob":                func(c *call) { c.list(c.oneOf("dir_path", "path"), c.text("pattern")) },
 	"grep_search":         geminiGrep,
 	"search_file_content": geminiGrep,
 	"read_many_files":     geminiReadMany,
@@ -79,7 +87,7 @@ func geminiReadMany(c *call) {
 	c.require("include", "a list of strings", &include)
 	c.decode("paths", "a list of strings", &paths)
 	for _, pattern := range append(include, paths...) {
-		c.glob(c.dir, strings.ReplaceAll(pattern, `\`, "/")) // as the tool does
+		c.glob(c.dir, strings.ReplaceAll(pattern, `\`, "/"), c.readMatches) // as the tool does
 	}
 }
 

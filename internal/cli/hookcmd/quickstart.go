@@ -2,6 +2,7 @@ package hookcmd
 
 import (
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -88,7 +89,7 @@ func projectDir() (string, error) {
 		return "", err
 	}
 	home, _ := realpath.Resolve(os.Getenv("HOME") + "/") // without a home there is only "/" to refuse
-	if dir == "/" || dir == home {
+	if dir == "/" || strings.HasPrefix(home+"/", dir+"/") {
 		return "", app.Usagef("%s is not a project's folder", dir).WithHint("run this at the top of a repository")
 	}
 	return dir, nil
