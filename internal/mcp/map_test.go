@@ -55,14 +55,14 @@ func TestMapDeniesDoubtfulArguments(t *testing.T) {
 		{"Refund", `{}`, "could be taken for"}, {"a/b", `{}`, "slash"}, {"ask", `null`, "is missing"},
 		{"ask", `{"tokens":1,"Tokens":9}`, "could be taken for"}, {"ask", `{"tokens":1,"to\u212aen\u017f":9}`, "could be taken for"},
 		{"refund", `{"order":{"id":1,"ID":2},"amount":1}`, "could be taken for"}, {"refund", `{"order":7,"amount":1}`, "is missing"},
-		{"fetch", `{"url":"file:///etc/passwd"}`, "not a plain"}, {"repo", `{"host":"other.test#","name":"x"}`, "only letters"},
+		{"fetch", `{"url":"file:///etc/passwd"}`, "not a plain"}, {"repo", `{"host":"other.test:","name":"x"}`, "only letters"},
 		{"read", `{"path":"x"}`, "is relative"}, {"read", `{"path":"~/x"}`, "plain path"}, {"read", `{"path":["/x"]}`, "must be a string"},
 		{"note", `{"name":"../x"}`, "one thing"},
 	}
 	for _, amount := range []string{`-1`, `-0`, `"5"`, `"NaN"`, `null`, `true`, `[5]`, `1e999999999`, `1e-999999999`, `1e16`, "0." + strings.Repeat("1", 100)} {
 		cases = append(cases, [3]string{"ask", `{"tokens":` + amount + `}`, `"tokens"`})
 	}
-	for _, id := range []string{`""`, `"."`, `".."`, `"1/2"`, `"1\\2"`, `"1%2f2"`, `" 1"`, `"1\u00002"`, `1.0`, `null`, `{}`} {
+	for _, id := range []string{`""`, `"."`, `".."`, `"1/2"`, `"1\\2"`, `"1%2f2"`, `"1#2"`, `" 1"`, `"1\u00002"`, `1.0`, `null`, `{}`} {
 		cases = append(cases, [3]string{"refund", `{"amount":1,"order":{"id":` + id + `}}`, "order"})
 	}
 	for _, c := range cases {

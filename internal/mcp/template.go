@@ -103,8 +103,8 @@ func (t *template) segment(a argument, arguments object) (string, error) {
 	switch {
 	case text == "" || text != strings.TrimSpace(text):
 		return "", a.errorf("is empty, or has space around it")
-	case text == "." || strings.Contains(text, "..") || strings.ContainsAny(text, `/\%?`):
-		return "", a.errorf(`must name one thing: not ".", and without "..", "/", "\", "%%" or "?"`)
+	case text == "." || strings.Contains(text, "..") || strings.ContainsAny(text, `/\%?#`):
+		return "", a.errorf(`must name one thing: not ".", and without "..", "/", "\", "%%", "?" or "#"`)
 	case t.scheme == schemeNet && strings.Trim(text, unreserved) != "":
 		return "", a.errorf(`is part of an address, so it may have only letters, digits and "-._~"`)
 	}
