@@ -171,3 +171,9 @@ func TestOpenCallsAreSwept(t *testing.T) {
 		t.Error("the newest files, and no others, must be kept, and each be taken once")
 	}
 }
+
+func TestOversizedEventIsRefused(t *testing.T) {
+	if _, err := Claude.Read(strings.NewReader(strings.Repeat(" ", 33<<20))); !strings.Contains(fmt.Sprint(err), "larger than 32 MiB") {
+		t.Errorf("got %v", err)
+	}
+}

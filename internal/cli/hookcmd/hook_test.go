@@ -145,7 +145,6 @@ func testBadInput(r *rig) {
 		`{"hook_event_name":"Stop"} {}`:    "not one JSON object",
 		`{"hook_event_name":"BeforeTool"}`: "not an event of Claude Code",
 		`{"hook_event_name":"PreToolUse"}`: "not one JSON object",
-		strings.Repeat(" ", 33<<20):        "larger than 32 MiB",
 		`{"hook_event_name":"PreToolUse","hook_event_name":"Stop"}`: "a key twice",
 		`{"Hook_Event_Name":"PreToolUse","hook_event_name":"Stop"}`: "could be taken for",
 	} {
