@@ -47,6 +47,8 @@ func (p *Policy) offline() bool {
 	})
 }
 
+func (p *Policy) cutsTCP() bool { return p.ABI >= abiTCP && p.offline() }
+
 // filtersSockets reports whether only refusing every Unix socket hides the ssh-agent.
 func (p *Policy) filtersSockets() bool { return p.ABI < abiSockets && p.AgentSocket != "" }
 
@@ -56,7 +58,7 @@ func (p *Policy) Enforced() *api.Confinement {
 	for name, holds := range map[string]bool{
 		"files": true, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes,
 		"sockets": p.ABI >= abiSockets || p.filtersSockets(),
-		"tcp":     p.ABI >= abiTCP && p.offline(), "udp": p.ABI >= abiUDP && p.offline(),
+		"tcp":     p.cutsTCP(), "udp": p.ABI >= abiUDP && p.offline(),
 	} {
 		if holds {
 			c.Enforced = append(c.Enforced, name)

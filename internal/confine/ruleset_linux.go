@@ -47,7 +47,7 @@ func (p *Policy) handled() (attr ll.RulesetAttr) {
 	if p.ABI >= abiScopes {
 		attr.Scoped = ll.ScopeAbstractUnixSocket | ll.ScopeSignal
 	}
-	if p.ABI >= abiTCP && p.offline() {
+	if p.cutsTCP() {
 		attr.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
 	}
 	if p.ABI >= abiUDP && p.offline() {

@@ -63,6 +63,9 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 	if p.filtersSockets() {
 		order += launch.NoSockets + ","
 	}
+	if p.cutsTCP() {
+		order += launch.NoTCP + ","
+	}
 	launcher := *attr
 	launcher.Env = append([]string{order}, attr.Env...)
 	return syscall.ForkExec("/proc/self/exe", append([]string{p.Program}, argv...), &launcher)

@@ -2,11 +2,13 @@ package exec
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,15 +24,32 @@ func init() {
 	if len(os.Args) != 4 || os.Args[1] != "dial" {
 		return
 	}
-	conn, err := net.Dial(os.Args[2], os.Args[3])
-	if err == nil {
-		_, err = conn.Write([]byte{0})
-	}
-	if err != nil {
+	if err := send(os.Args[2], os.Args[3]); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// send uses Multipath TCP where the kernel has it, and a pair's socket for "unixgram".
+func send(network, address string) error {
+	if network == "unixgram" {
+		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		return syscall.Sendto(pair[0], []byte{0}, 0, &syscall.SockaddrUnix{Name: address})
+	}
+	if _, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0); err != nil {
+		return errors.New("a stream pair must always work")
+	}
+	var dialer net.Dialer
+	dialer.SetMultipathTCP(true)
+	conn, err := dialer.Dial(network, address)
+	if err == nil {
+		_, err = conn.Write([]byte{0})
+	}
+	return err
 }
 
 // A yard is a folder with app/ in it, where commands run.
@@ -150,9 +169,12 @@ func TestNetworkAndAgentSocket(t *testing.T) {
 			agent, err := net.Listen("unix", y.root+"/s")
 			check(t, err)
 			defer agent.Close()
+			log, err := net.ListenPacket("unixgram", y.root+"/l")
+			check(t, err)
+			defer log.Close()
 			t.Setenv("SSH_AUTH_SOCK", agent.Addr().String())
 			t.Setenv("CAIN_PROFILE", y.ProfilePath)
-			for address, want := range map[net.Addr]bool{tcp.Addr(): online, udp.LocalAddr(): online || confine.ABI() < 10, agent.Addr(): false} {
+			for address, want := range map[net.Addr]bool{tcp.Addr(): online, udp.LocalAddr(): online || confine.ABI() < 10, agent.Addr(): false, log.LocalAddr(): false} {
 				result, out, err := y.exec(os.Args[0], "dial", address.Network(), address.String())
 				if err != nil || want != (result.Status == api.Succeeded) || want == strings.Contains(out, "permission denied") {
 					t.Errorf("%s: %s, %v: %s", address.Network(), result.Status, err, out)

@@ -16,12 +16,15 @@ import (
 )
 
 // Variable lists inherited descriptors, each with a comma after it: the first
-// takes the reason for a failure, and the others are rulesets. NoSockets may be
-// among them. The launcher's arguments are the program's path, and then its argv.
+// takes the reason for a failure, and the others are rulesets. NoSockets and NoTCP
+// may be among them. The launcher's arguments are the program's path, and then its argv.
 const Variable = "CAIN_LAUNCH"
 
-// NoSockets asks that the command be unable to open a Unix socket.
-const NoSockets = "nosockets"
+// These ask that the command be unable to open a Unix socket, or a TCP socket.
+const (
+	NoSockets = "nosockets"
+	NoTCP     = "notcp"
+)
 
 const (
 	prSetNoNewPrivs         = 38
@@ -37,10 +40,10 @@ func init() {
 	}
 	_ = syscall.Unsetenv(Variable) // it cannot fail
 	var fds []int
-	var noSockets bool
+	asked := map[string]bool{}
 	for _, field := range fields(list, ',') {
-		if field == NoSockets {
-			noSockets = true
+		if field == NoSockets || field == NoTCP {
+			asked[field] = true
 			continue
 		}
 		fd, err := strconv.Atoi(field)
@@ -50,12 +53,12 @@ func init() {
 		syscall.CloseOnExec(fd)
 		fds = append(fds, fd)
 	}
-	_, _ = syscall.Write(fds[0], []byte(become(fds[1:], noSockets).Error()))
+	_, _ = syscall.Write(fds[0], []byte(become(fds[1:], asked[NoSockets], asked[NoTCP]).Error()))
 	syscall.Exit(exitFailed)
 }
 
 // become returns only if it fails.
-func become(rulesets []int, noSockets bool) error {
+func become(rulesets []int, noSockets, noTCP bool) error {
 	args, err := arguments()
 	if err != nil {
 		return err
@@ -66,8 +69,8 @@ func become(rulesets []int, noSockets bool) error {
 	if err := shedCapabilities(); err != nil {
 		return err
 	}
-	if noSockets {
-		if err := forbidUnixSockets(); err != nil {
+	if noSockets || noTCP {
+		if err := forbidSockets(noSockets, noTCP); err != nil {
 			return err
 		}
 	}

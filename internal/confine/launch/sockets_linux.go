@@ -6,37 +6,65 @@ import (
 	"unsafe"
 )
 
-// forbidUnixSockets stands in, with seccomp, for what Landlock can do only from
-// ABI 9. A filter cannot see a socket's path, so it refuses them all. Socket
-// pairs still work.
-func forbidUnixSockets() error {
-	const (
-		load, equals, atLeast, verdict = 0x20, 0x15, 0x35, 0x06 // classic BPF
-		number, arch, firstArgument    = 0, 4, 16               // offsets in seccomp_data
-		allow, refuse                  = 0x7fff0000, 0x00050000 | uint32(syscall.EACCES)
+const (
+	load, and, equals, atLeast, verdict = 0x20, 0x54, 0x15, 0x35, 0x06 // classic BPF
+	number, arch, family, kind          = 0, 4, 16, 24                 // offsets in seccomp_data
+	allow, refuse                       = 0x7fff0000, 0x00050000 | uint32(syscall.EACCES)
 
-		x32Calls, sysIOURingSetup = 0x40000000, 425 // both are other ways to a socket
-		prSetSeccomp, modeFilter  = 22, 2
-	)
-	native, known := map[string]struct{ audit, socket uint32 }{"amd64": {0xc000003e, 41}, "arm64": {0xc00000b7, 198}}[runtime.GOARCH]
+	kindMask, anyKind         = 0xf, 0          // the other bits are flags
+	x32Calls, sysIOURingSetup = 0x40000000, 425 // both are other ways to a socket
+	prSetSeccomp, modeFilter  = 22, 2
+)
+
+// forbidSockets refuses, with seccomp, the sockets that Landlock would miss.
+func forbidSockets(unix, tcp bool) error {
+	native, known := map[string]struct{ audit, socket, pair uint32 }{
+		"amd64": {0xc000003e, 41, 53}, "arm64": {0xc00000b7, 198, 199},
+	}[runtime.GOARCH]
 	if !known {
-		return failed("hide the ssh-agent on "+runtime.GOARCH, syscall.ENOSYS)
+		return failed("filter sockets on "+runtime.GOARCH, syscall.ENOSYS)
 	}
 	filter := []syscall.SockFilter{
 		{Code: load, K: arch},
-		{Code: equals, K: native.audit, Jf: 6},
+		{Code: equals, K: native.audit, Jf: 3},
 		{Code: load, K: number},
-		{Code: atLeast, K: x32Calls, Jt: 4},
-		{Code: equals, K: sysIOURingSetup, Jt: 3},
-		{Code: equals, K: native.socket, Jf: 3},
-		{Code: load, K: firstArgument},
-		{Code: equals, K: syscall.AF_UNIX, Jf: 1},
+		{Code: atLeast, K: x32Calls, Jt: 1},
+		{Code: equals, K: sysIOURingSetup, Jf: 1},
 		{Code: verdict, K: refuse},
-		{Code: verdict, K: allow},
 	}
+	if unix {
+		// A filter cannot see a socket's path. One of a datagram pair can send to
+		// any path, and a raw pair is the same thing; other pairs still work.
+		filter = refusing(filter, native.socket, syscall.AF_UNIX, anyKind)
+		filter = refusing(filter, native.pair, syscall.AF_UNIX, syscall.SOCK_DGRAM)
+		filter = refusing(filter, native.pair, syscall.AF_UNIX, syscall.SOCK_RAW)
+	}
+	if tcp {
+		// Landlock passes Multipath TCP, which talks to any TCP server.
+		filter = refusing(filter, native.socket, syscall.AF_INET, syscall.SOCK_STREAM)
+		filter = refusing(filter, native.socket, syscall.AF_INET6, syscall.SOCK_STREAM)
+	}
+	filter = append(filter, syscall.SockFilter{Code: verdict, K: allow})
 	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetSeccomp, modeFilter, uintptr(unsafe.Pointer(&program))); errno != 0 {
 		return failed("seccomp", errno)
 	}
 	return nil
+}
+
+func refusing(filter []syscall.SockFilter, call, ofFamily, ofKind uint32) []syscall.SockFilter {
+	mask := uint32(kindMask)
+	if ofKind == anyKind {
+		mask = 0
+	}
+	return append(filter, []syscall.SockFilter{
+		{Code: load, K: number},
+		{Code: equals, K: call, Jf: 6},
+		{Code: load, K: family},
+		{Code: equals, K: ofFamily, Jf: 4},
+		{Code: load, K: kind},
+		{Code: and, K: mask},
+		{Code: equals, K: ofKind, Jf: 1},
+		{Code: verdict, K: refuse},
+	}...)
 }
