@@ -4,7 +4,12 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -188,5 +193,34 @@ func TestExecutorsObservationRefundsNothing(t *testing.T) {
 	check(t, err)
 	if used := f.used(contract.MaxBytesWritten); result.Observed.BytesWritten != 5 || used != 1000 {
 		t.Errorf("saw %d bytes and charged %d", result.Observed.BytesWritten, used)
+	}
+}
+
+func TestLateReplyDoesNotStartACancelledCommand(t *testing.T) {
+	f := newFixture(t, nil)
+	node, err := url.Parse(f.Profile.Endpoints[f.Leader()])
+	check(t, err)
+	alice, proxy := f.Client("alice"), httputil.NewSingleHostReverseProxy(node)
+	delay := sync.OnceValue(func() error {
+		_, err := alice.Cancel(t.Context(), "alice", "work", "enough")
+		time.Sleep(300 * time.Millisecond) // the delay under test
+		return err
+	})
+	proxy.ModifyResponse = func(r *http.Response) error {
+		if r.Request.Method == http.MethodPost {
+			return delay()
+		}
+		return nil
+	}
+	slow := httptest.NewServer(proxy)
+	defer slow.Close()
+	config := f.Profile.Config(f.Signer("agent"))
+	config.Endpoints = []string{slow.URL}
+	f.runner.Agent, err = client.New(config)
+	check(t, err)
+	defer f.runner.Agent.Close()
+	result, err := f.run("true", nil)
+	if _, stopped := errors.AsType[*leave.Stopped](err); !stopped || result.Status != api.NotRun {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -58,7 +58,7 @@ type Lease struct {
 	mission  string
 	length   time.Duration
 	deadline atomic.Pointer[time.Time]
-	granted  time.Time
+	asked    time.Time
 }
 
 // startAt takes the moment before a request was sent. The cluster counts from a
@@ -85,10 +85,10 @@ func (l *Lease) renew(ctx context.Context) error {
 }
 
 // Fresh returns nil if the action may start now. A failover may have used up
-// most of the lease before its reply came, and the mission may have been stopped
-// while the caller got ready, so in those cases it asks again.
+// most of the lease, and the mission may have been stopped while the reply was on
+// its way or the caller got ready, so in those cases it asks again.
 func (l *Lease) Fresh(ctx context.Context) error {
-	if l.remaining() < l.length/2 || time.Since(l.granted) > staleAfter {
+	if l.remaining() < l.length/2 || time.Since(l.asked) > staleAfter {
 		return l.Confirm(ctx)
 	}
 	return nil

@@ -68,7 +68,7 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 		leave, err := a.Agent.Invoke(ctx, args, input)
 		if err == nil {
 			l := &Lease{ID: leave.Result.AuthorizationID, Record: leave.Record, agent: a.Agent, mission: args.MissionID,
-				length: time.Duration(args.LeaseMS) * time.Millisecond, granted: time.Now()}
+				length: time.Duration(args.LeaseMS) * time.Millisecond, asked: sent}
 			l.startAt(sent)
 			return l, nil
 		}
@@ -95,10 +95,10 @@ func pendingRequest(err error) *Pending {
 		return nil
 	}
 	var request api.AdmitResult
-	if json.Unmarshal(refusal.Result, &request) != nil || request.RequestID == "" {
-		return nil
+	if json.Unmarshal(refusal.Result, &request) == nil && request.RequestID != "" {
+		return &Pending{request.RequestID, request.Approvers, err}
 	}
-	return &Pending{request.RequestID, request.Approvers, err}
+	return nil
 }
 
 // awaitApproval returns nil when it is worth asking again: the request was

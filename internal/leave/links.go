@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -46,8 +46,14 @@ func checkLinks(ctx context.Context, agent *client.Client, mission, dir, line st
 }
 
 func findDetours(paths []assess.Path) (detours []detour, err error) {
+	var e expander
 	for _, p := range paths {
-		for _, name := range expand(p.Glob) {
+		names := e.expand("", p.Glob)
+		if e.exhausted() {
+			return nil, &client.Error{Code: api.CodeTooLarge, Message: fmt.Sprintf(
+				"%.200q stands for too many files to check for links; name their folder, or fewer of them", p.Glob)}
+		}
+		for _, name := range names {
 			resolve := realpath.Resolve
 			if p.Access == forecast.AccessDelete && !p.Tree {
 				resolve = resolveParent // it is the link that goes
@@ -74,26 +80,43 @@ func resolveParent(name string) (string, error) {
 
 var globQuoter = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
 
-// expand returns the names that a glob stands for now. It cleans none of them,
-// as filepath.Glob would: "link/.." is not ".".
-func expand(glob string) []string {
+// One line's wildcards may match this many names, among this many: "*/../*"
+// multiplies without end.
+const maxMatched, maxListed = 50_000, 1_000_000
+
+type expander struct{ matched, listed int }
+
+func (e *expander) exhausted() bool { return e.matched > maxMatched || e.listed > maxListed }
+
+// expand returns the names that a glob stands for now, after the plain text
+// prefix. It cleans none of them, as filepath.Glob would: "link/.." is not ".".
+func (e *expander) expand(prefix, glob string) (names []string) {
 	star := strings.IndexByte(glob, '*')
 	if star < 0 {
-		return []string{glob}
+		return []string{prefix + glob}
 	}
-	dir := glob[:strings.LastIndexByte(glob[:star], '/')+1]
-	segment, rest, more := strings.Cut(glob[len(dir):], "/")
+	start := strings.LastIndexByte(glob[:star], '/') + 1
+	dir := prefix + glob[:start]
+	segment, rest, more := strings.Cut(glob[start:], "/")
 	real, err := realpath.Resolve(dir)
 	if err != nil {
 		return []string{dir}
 	}
-	matches, _ := filepath.Glob(strings.ReplaceAll(globQuoter.Replace(real), "*", `\*`) + "/" + globQuoter.Replace(segment)) // all is quoted
-	var names []string
-	for _, match := range matches {
-		switch base := path.Base(match); {
-		case base[0] == '.' && segment[0] == '*': // the shell's "*" skips hidden files
-		case more && !strings.Contains(base, "*"):
-			names = append(names, expand(dir+base+"/"+rest)...)
+	entries, _ := os.ReadDir(real) // the shell finds nothing there either
+	e.listed += len(entries)
+	pattern := globQuoter.Replace(segment)
+	for _, entry := range entries {
+		base := entry.Name()
+		// The shell's "*" skips hidden files.
+		if ok, _ := path.Match(pattern, base); !ok || base[0] == '.' && segment[0] == '*' {
+			continue
+		}
+		e.matched++
+		switch {
+		case e.exhausted():
+			return nil
+		case more:
+			names = append(names, e.expand(dir+base+"/", rest)...)
 		default:
 			names = append(names, dir+base)
 		}
