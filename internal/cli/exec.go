@@ -42,7 +42,7 @@ scope names no host. It sees no CAIN key and no ssh-agent.
 
 The command and its process group are killed when the mission is cancelled or
 suspended, or when the cluster stays out of reach for a whole lease. Whatever it
-leaves running in the background is killed when it ends.
+leaves running in that group is killed when it ends.
 
 The files that changed in this folder while it ran are reported with its outcome,
 and compared with the forecast and the mission's prohibitions.

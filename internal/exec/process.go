@@ -182,6 +182,26 @@ func (g *group) kill() bool {
 		within(10*killGrace, func() bool { return gone(syscall.SIGKILL) })
 }
 
+// freeze stops the group and the processes that have left it, until thaw is called.
+func (g *group) freeze() (thaw func()) {
+	g.signal(syscall.SIGSTOP)
+	strays, frozen := newStrays(g.pid, g.mark), map[int]bool{}
+	within(killGrace, func() bool { // one may fork while they are listed
+		before := len(frozen)
+		for _, pid := range strays.alive() {
+			frozen[pid] = true
+			_ = syscall.Kill(pid, syscall.SIGSTOP)
+		}
+		return len(frozen) == before
+	})
+	return func() {
+		for _, pid := range strays.alive() {
+			_ = syscall.Kill(pid, syscall.SIGCONT)
+		}
+		g.signal(syscall.SIGCONT)
+	}
+}
+
 // exitCode follows the shell's convention. The leader must have exited.
 func (g *group) exitCode() int {
 	if g.status.Signaled() {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/cain42/cain/api"
@@ -18,4 +19,18 @@ func TestCancelReachesProcessesThatLeftTheGroup(t *testing.T) {
 		})
 		requireStopped(t, result, err, api.CodeMissionCancelled)
 	}
+}
+
+func TestCtrlZStopsProcessesThatLeftTheGroup(t *testing.T) {
+	s := newSession(t, `"$SUPERVISE" 'setsid sleep 60 & until read -ra s </proc/$!/stat; [ ${s[4]} = $! ]; do :; done; echo "<$!>"; read x; `+
+		`until read -ra s </proc/$!/stat; [ ${s[2]} != T ]; do :; done; kill $!'; `+
+		`echo paused-$((1+1)); read pid; until read -ra s </proc/$pid/stat; [ ${s[2]} = T ]; do sleep 0.01; done; echo frozen-$((1+1)); fg`)
+	s.after("<", "\x1a")
+	for !strings.Contains(s.unread, ">") {
+		s.unread += <-s.chunks
+	}
+	pid, _, _ := strings.Cut(s.unread, ">")
+	s.after("paused-2", pid+"\n")
+	s.after("frozen-2", "\n")
+	s.after("[SUCCEEDED 0 <nil>]", "")
 }

@@ -105,7 +105,7 @@ func (s *supervisor) suspend(target int) error {
 		s.group.signal(syscall.SIGCONT) // no shell is there to continue the job
 		return nil
 	}
-	s.group.signal(syscall.SIGSTOP)
+	thaw := s.group.freeze()
 	wasLent := s.tty.isLent()
 	s.tty.reclaim()
 
@@ -130,7 +130,7 @@ func (s *supervisor) suspend(target int) error {
 	if wasLent {
 		s.tty.lend(s.group.pid)
 	}
-	s.group.signal(syscall.SIGCONT)
+	thaw()
 	return nil
 }
 
