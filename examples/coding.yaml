@@ -10,6 +10,7 @@ resource_scope:
   - ./**
   - /tmp/**
   - /var/folders/** # temporary files on macOS
+  - /dev/shm/** # shared memory, as for Python's multiprocessing
   - ~/.cache/**
   - ~/go/**
   - ~/.config/go/telemetry/**
