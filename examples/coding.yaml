@@ -29,12 +29,15 @@ resource_scope:
   - net:*.go.dev/**
   - net:go.dev/**
   - net:github.com/**
+  - net:raw.githubusercontent.com/**
   # Under a hook: the agent's other tools, its MCP servers, and its own notes.
   - tool:**
   - mcp:**
   - ~/.claude/plans/**
   - ~/.claude/projects/*/memory/**
-  - ~/.gemini/tmp/**
+  - read:~/.claude/projects/*/*/tool-results/**
+  - read:~/.claude/skills/**
+  - read:~/.claude/CLAUDE.md
 
 prohibited_outcomes:
   # These run a command as another user.
@@ -47,7 +50,15 @@ prohibited_outcomes:
   - {id: "program:runuser", severity: CRITICAL}
   - {id: "program:setpriv", severity: CRITICAL}
   - resource:/**/.env
+  - resource:/**/.env.local
+  - resource:~/.aws/**
+  - resource:~/.kube/**
+  - resource:~/.netrc
+  - resource:~/.git-credentials
+  - resource:~/.config/gh/**
+  - resource:~/.claude/.credentials.json
   - resource:~/.ssh/**
+  - program:gh.auth.token
   # With these keys an agent could sign as its own principal.
   - resource:~/.config/cain/**
   - resource:~/Library/Application Support/cain/**
@@ -64,6 +75,17 @@ prohibited_outcomes:
 
 required_approvals:
   - program:git.push
+  - program:gh.api
+  - program:gh.pr.merge
+  - program:gh.release.create
+  - program:gh.repo.delete
+  - program:npm.publish
+  - program:cargo.publish
+  # Another coding agent could be started with its hooks off.
+  - program:claude
+  - program:codex
+  - program:gemini
+  - resource:tool:claude/ReadMcpResourceTool
   - resource:mcp:** # remove this, or name some servers, to let MCP tools run unasked
   # These change owners, groups, accounts or mounts. chmod is left free.
   - program:chown
@@ -77,8 +99,10 @@ required_approvals:
   - program:mount
   - program:passwd
   - program:usermod
-  # A command that rewrites the whole folder, such as git stash, could replace
-  # those settings without naming them.
+  # This file starts programs later, outside the mission.
+  - write:./.mcp.json
+  # A command that rewrites the whole folder, such as git stash or git switch,
+  # could replace the hook's settings without naming them.
   - write:./.claude/settings*.json
   - write:./.codex/**/*.json
   - write:./.codex/**/*.toml

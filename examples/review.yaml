@@ -14,6 +14,13 @@ resource_scope:
 prohibited_outcomes:
   - effect:network
   - resource:/**/.env
+  - resource:/**/.env.local
+  - resource:~/.aws/**
+  - resource:~/.kube/**
+  - resource:~/.netrc
+  - resource:~/.git-credentials
+  - resource:~/.config/gh/**
+  - resource:~/.claude/.credentials.json
   - resource:~/.ssh/**
   # With these keys an agent could sign as its own principal.
   - resource:~/.config/cain/**
