@@ -1,10 +1,11 @@
 // Package table holds what is known about programs: their effects, subcommands,
 // flags and operands. The knowledge is in data/*.txt, whose format
-// docs/command-effects.md describes. Loading only indexes the entries; each is
-// parsed when a command first needs it.
+// docs/command-effects.md describes. Loading only indexes the programs, since
+// cainctl does it for each command; the rest is parsed when it is first needed.
 package table
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -16,14 +17,30 @@ import (
 //go:embed data/*.txt
 var data embed.FS
 
+const programsHint = 1100
+
 // A Command is a program or one of its subcommands.
 type Command struct {
 	// Name is the usual name of the command, whichever alias found it.
 	Name string
 
-	entry    *entry
-	children map[string]*Command
-	patterns []*Command // children whose name holds a "*", in the order written
+	entry *entry
+	subs  *subcommands
+}
+
+// subcommands are indexed from their lines when one is first asked for.
+type subcommands struct {
+	lines    []line
+	once     sync.Once
+	err      error
+	byName   map[string]*Command
+	patterns []*Command // those whose name holds a "*", in the order written
+}
+
+// A line is an entry with the words that lead to it.
+type line struct {
+	words string
+	entry *entry
 }
 
 type entry struct {
@@ -33,14 +50,20 @@ type entry struct {
 }
 
 // Find returns the named program, or nil.
-func Find(name string) *Command { return root().children[name] }
+func Find(name string) *Command { return root().byName[name] }
 
 // Sub returns the named subcommand, or nil. An exact name wins over a pattern.
 func (c *Command) Sub(name string) *Command {
-	if sub := c.children[name]; sub != nil {
+	if c.subs == nil {
+		return nil
+	}
+	if err := c.subs.index(); err != nil {
+		panic(err) // the tests index every entry
+	}
+	if sub := c.subs.byName[name]; sub != nil {
 		return sub
 	}
-	for _, sub := range c.patterns {
+	for _, sub := range c.subs.patterns {
 		prefix, suffix, _ := strings.Cut(sub.Name, "*")
 		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, suffix) {
 			return sub
@@ -50,7 +73,7 @@ func (c *Command) Sub(name string) *Command {
 }
 
 // HasSubs reports whether the command's first operand is a subcommand.
-func (c *Command) HasSubs() bool { return len(c.children) > 0 }
+func (c *Command) HasSubs() bool { return c.subs != nil }
 
 // Rule returns the command's rule, or nil for a mere group of subcommands,
 // which behaves as its parent does.
@@ -78,7 +101,7 @@ var Digest = sync.OnceValue(func() string {
 	return fmt.Sprintf("sha256:%x", h.Sum(nil))
 })
 
-var root = sync.OnceValue(func() *Command {
+var root = sync.OnceValue(func() *subcommands {
 	top, err := index(files())
 	if err != nil {
 		panic(err)
@@ -97,16 +120,16 @@ func files() []string {
 }
 
 // index reads entries of the form "words = rule", continued on indented lines.
-func index(texts []string) (*Command, error) {
-	top := &Command{children: make(map[string]*Command, 2048)}
+func index(texts []string) (*subcommands, error) {
+	top := &subcommands{byName: make(map[string]*Command, programsHint)}
 	for _, text := range texts {
 		var last *entry
-		for line := range strings.Lines(text) {
-			trimmed := strings.TrimSpace(line)
+		for row := range strings.Lines(text) {
+			trimmed := strings.TrimSpace(row)
 			if trimmed == "" || trimmed[0] == '#' {
 				continue
 			}
-			if (line[0] == ' ' || line[0] == '\t') && last != nil {
+			if (row[0] == ' ' || row[0] == '\t') && last != nil {
 				last.text += " " + trimmed
 				continue
 			}
@@ -115,47 +138,54 @@ func index(texts []string) (*Command, error) {
 				return nil, fmt.Errorf("table: no \" = \" in %q", trimmed)
 			}
 			last = &entry{text: rule}
-			if err := top.add(words, last); err != nil {
-				return nil, fmt.Errorf("table: %s: %w", words, err)
+			if err := top.add(line{words, last}); err != nil {
+				return nil, err
 			}
 		}
 	}
 	return top, nil
 }
 
-func (c *Command) add(words string, e *entry) error {
-	word, rest, _ := strings.Cut(words, " ")
+func (s *subcommands) index() error {
+	s.once.Do(func() {
+		s.byName = map[string]*Command{}
+		for _, l := range s.lines {
+			s.err = cmp.Or(s.err, s.add(l))
+		}
+	})
+	return s.err
+}
+
+func (s *subcommands) add(l line) error {
+	word, rest, _ := strings.Cut(l.words, " ")
 	for aliases := range strings.SplitSeq(word, ",") {
-		sub := c.child(aliases)
-		switch {
+		switch c := s.command(aliases); {
 		case rest != "":
-			if err := sub.add(rest, e); err != nil {
-				return err
+			if c.subs == nil {
+				c.subs = new(subcommands)
 			}
-		case sub.entry != nil:
-			return fmt.Errorf("%s is defined twice", sub.Name)
+			c.subs.lines = append(c.subs.lines, line{rest, l.entry})
+		case c.entry != nil:
+			return fmt.Errorf("table: %s is defined twice", c.Name)
 		default:
-			sub.entry = e
+			c.entry = l.entry
 		}
 	}
 	return nil
 }
 
-// child finds or creates the subcommand written "name|alias|alias".
-func (c *Command) child(aliases string) *Command {
-	if c.children == nil {
-		c.children = map[string]*Command{}
-	}
+// command finds or creates the command written "name|alias|alias".
+func (s *subcommands) command(aliases string) *Command {
 	name, _, _ := strings.Cut(aliases, "|")
-	sub := c.children[name]
-	if sub == nil {
-		sub = &Command{Name: name}
+	c := s.byName[name]
+	if c == nil {
+		c = &Command{Name: name}
 		if strings.Contains(name, "*") {
-			c.patterns = append(c.patterns, sub)
+			s.patterns = append(s.patterns, c)
 		}
 	}
 	for alias := range strings.SplitSeq(aliases, "|") {
-		c.children[alias] = sub
+		s.byName[alias] = c
 	}
-	return sub
+	return c
 }

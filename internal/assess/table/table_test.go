@@ -17,17 +17,23 @@ func TestEveryEntryParses(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
-		for name, sub := range c.children {
+		if c.subs == nil {
+			return
+		}
+		if err := c.subs.index(); err != nil {
+			t.Errorf("%s: %v", path, err)
+		}
+		for name, sub := range c.subs.byName {
 			check(path+" "+name, sub)
 		}
 	}
-	for name, program := range top.children {
+	for name, program := range top.byName {
 		if program.entry == nil {
 			t.Errorf("%s has subcommands but no entry of its own", name)
 		}
 		check(name, program)
 	}
-	t.Logf("%d program names", len(top.children))
+	t.Logf("%d program names", len(top.byName))
 }
 
 func TestFaultyEntriesAreRefused(t *testing.T) {
