@@ -90,14 +90,6 @@ type CheckpointView struct {
 	Proof [][]byte `json:"proof"`
 }
 
-// An ExportRange is the part of the journal that PathExport streams. Each field
-// travels as the URL parameter named beside it.
-type ExportRange struct {
-	After int64 // "after": the last index that the caller has
-	Mark  int64 // "mark": the index of the AUDIT_MARK that ends the export
-	Size  int64 // "size": that of the checkpoint in the mark's receipt
-}
-
 // ExportFormat names the format of an export.
 const ExportFormat = "cain.export.v1"
 

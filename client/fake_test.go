@@ -15,6 +15,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/tlogproof"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -52,7 +53,7 @@ func receiptFor(record api.Record, by quorum.Roster) *quorum.Receipt {
 		signatures[node.ID] = must(checkpoint.Sign(signer(node.ID)))
 	}
 	return &quorum.Receipt{Roster: by.Seq, Record: string(text),
-		Proof: quorum.FormatProof(0, [][32]byte{}, must(checkpoint.Note(by, signatures)))}
+		Proof: tlogproof.Format(0, [][32]byte{}, must(checkpoint.Note(by, signatures)))}
 }
 
 func intent(r api.Request) api.Record {

@@ -2,13 +2,10 @@ package client
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
-	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/cain42/cain/api"
@@ -125,42 +122,10 @@ func openSaved(text string, trust *quorum.Trust) (saved Checkpoint, err error) {
 	return saved, err
 }
 
-// openCheckpoint returns the checkpoint in a note that a majority of roster signed.
 func openCheckpoint(text string, roster quorum.Roster) (Checkpoint, error) {
-	// With no verifiers Open only parses; its own do not follow ZIP-215.
-	_, err := note.Open([]byte(text), nil)
-	parsed, ok := errors.AsType[*note.UnverifiedNoteError](err)
-	if !ok {
-		return Checkpoint{}, errors.New("it is not a signed note: three lines, an empty one, and signatures")
+	checkpoint, err := quorum.OpenCheckpoint(text, roster)
+	if err == nil && checkpoint.Size == 0 {
+		err = errors.New("it is of an empty journal")
 	}
-	checkpoint, err := parseCheckpoint(parsed.Note.Text)
-	if err != nil {
-		return Checkpoint{}, err
-	}
-	const keyIDBytes = 4
-	signatures := map[string][]byte{}
-	for _, line := range parsed.Note.UnverifiedSigs {
-		raw, err := base64.StdEncoding.DecodeString(line.Base64)
-		if node, ok := roster.Node(line.Name); ok && err == nil && checkpoint.SignedBy(node.Key, raw[keyIDBytes:]) {
-			signatures[node.ID] = raw[keyIDBytes:]
-		}
-	}
-	// Note refuses another cluster's checkpoint, and a minority.
-	text, err = checkpoint.Note(roster, signatures)
 	return Checkpoint{checkpoint, roster.Seq, text}, err
-}
-
-// parseCheckpoint accepts only what quorum.Checkpoint.Text writes.
-func parseCheckpoint(text string) (quorum.Checkpoint, error) {
-	var c quorum.Checkpoint
-	if lines := strings.Split(text, "\n"); len(lines) > 3 {
-		c.Cluster = strings.TrimPrefix(lines[0], "cain/")
-		c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
-		root, _ := base64.StdEncoding.DecodeString(lines[2])
-		copy(c.Root[:], root)
-	}
-	if c.Size < 1 || c.Size > cj1.MaxInt || c.Text() != text {
-		return c, errors.New("its text is not three lines of origin, size and root")
-	}
-	return c, nil
 }

@@ -38,6 +38,11 @@ const (
 	ClassEvidenceAppend = "evidence.append"
 )
 
+// Classes lists the built-in action classes.
+func Classes() []string {
+	return []string{ClassExec, ClassFileRead, ClassFileWrite, ClassHTTP, ClassTool, ClassMemoryRead, ClassMemoryWrite, ClassEvidenceAppend}
+}
+
 // The effects that an action can have.
 const (
 	EffectDelete      = "delete"

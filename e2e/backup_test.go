@@ -19,6 +19,7 @@ import (
 	"github.com/cain42/cain/internal/backup"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/testcluster"
 	"github.com/cain42/cain/verify"
 )
@@ -45,7 +46,7 @@ func (tn *tenant) restored(file []byte) *tenant {
 	for _, member := range nodes {
 		config := must(node.LoadConfig(clusterdir.NodeConfigPath(dir, member.ID), io.Discard, hclog.Off))
 		config.HeartbeatTimeout = 500 * time.Millisecond
-		n := must(node.Start(config))
+		n := must(node.Start(config, metrics.New))
 		t.Cleanup(func() { must(0, errors.Join(n.Close(), n.Err())) })
 	}
 	return &tenant{t, profile}

@@ -15,6 +15,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/testcluster"
 	"github.com/cain42/cain/verify"
 )
@@ -35,7 +36,7 @@ func (c cluster) awaitRemoved(t *testing.T, i int) {
 func (c cluster) wantNoStart(t *testing.T, i int, want error) {
 	t.Helper()
 	c.Stop(i)
-	n, err := node.Start(c.Config(i))
+	n, err := node.Start(c.Config(i), metrics.New)
 	if err == nil {
 		n.Close()
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/pki"
 	"github.com/cain42/cain/internal/testcluster"
 )
@@ -107,7 +108,7 @@ func TestCertificatesReloadWithoutARestart(t *testing.T) {
 	config := c.Config(0)
 	config.TLS.APITLS, config.Log = true, hclog.New(&hclog.LoggerOptions{Output: &log})
 	c.Stop(0)
-	n, files := must(node.Start(config)), config.TLS
+	n, files := must(node.Start(config, metrics.New)), config.TLS
 	defer n.Close()
 	served := func() *x509.Certificate {
 		conn := must(tls.Dial("tcp", config.API, &tls.Config{RootCAs: must(pki.Pool(files.CA))}))

@@ -1,9 +1,9 @@
-// Package forecast predicts an action's consequences, gates the action on that
-// prediction, and scores the prediction afterwards. It does no I/O and counts
-// in integers, so that every replica builds the same bytes.
+// Package forecast predicts an action's consequences, and gates the action on that
+// prediction. It does no I/O and counts in integers, so that every replica builds
+// the same bytes.
 //
 //	f := forecast.Build(&input)
-//	verdict := forecast.Gate(forecast.Allowed, f, &policy, autonomyBefore)
+//	verdict := forecast.Gate(forecast.Allowed, f, &policy, agent, usedBP)
 //
 // Risk is in basis points, from 0 to 10,000.
 package forecast
@@ -176,18 +176,6 @@ func (f *Forecast) TotalExpectedBP() (total int64) {
 		}
 	}
 	return total
-}
-
-// UncertaintyAbove names the first uncertainty that is above limitBP, if any.
-// An epistemic uncertainty that is unquantified counts as the highest possible.
-func (f *Forecast) UncertaintyAbove(limitBP int64) string {
-	for _, name := range Uncertainties() {
-		m := f.Uncertainty[name]
-		if m.BP != nil && *m.BP > limitBP || name == "epistemic" && m.State == Unquantified && limitBP < Whole {
-			return name
-		}
-	}
-	return ""
 }
 
 // ratio is a/b in basis points. Like all rounding here, it goes toward more risk.

@@ -205,23 +205,7 @@ func TestDriftAgreesWithExactArithmetic(t *testing.T) {
 	})
 }
 
-func TestScore(t *testing.T) {
-	p := Prediction{EffectsBP: map[string]int64{"write": 9000, "delete": 1000, "network": 999}, Observable: []string{"delete", "write"}}
-	for _, c := range []struct {
-		seen     []string
-		complete bool
-		want     PredictionError
-	}{
-		{[]string{"write"}, true, PredictionError{Class: AsPredicted, BrierBP: new(int64(100)), Divergence: DivergenceNone}},
-		{nil, true, PredictionError{Class: OverPredicted, BrierBP: new(int64(4100)), Divergence: DivergenceNone}},
-		{[]string{"delete"}, false, PredictionError{Class: UnderPredicted, BrierBP: new(int64(8100)), Divergence: DivergenceMinor}},
-		{[]string{"network"}, false, PredictionError{Class: UnderPredicted, BrierBP: new(int64(8102)), Divergence: DivergenceMaterial}},
-		{[]string{"read"}, false, PredictionError{Class: NotObserved, Divergence: DivergenceNone}},
-	} {
-		if got := Score(p.Trials(c.seen, c.complete)); !reflect.DeepEqual(got, c.want) {
-			t.Errorf("%v: got %+v", c.seen, got)
-		}
-	}
+func TestAWriteElsewhereIsNotObservable(t *testing.T) {
 	outside := &Assessment{Effects: []string{"write"}, Targets: []Target{{Pattern: "file:/app2/x", Access: AccessWrite}}}
 	if got := Build(&Input{Resource: "file:/app", Assessment: outside}).Observable; !slices.Equal(got, []string{"delete"}) {
 		t.Errorf("a write outside the directory leaves %v observable", got)

@@ -2,9 +2,6 @@ package forecast
 
 import (
 	"math/bits"
-	"strings"
-
-	"github.com/cain42/cain/contract"
 )
 
 // History counts what became of earlier actions of one class and program.
@@ -15,25 +12,6 @@ type History struct {
 	// showed each effect.
 	Scored int64            `json:"scored"`
 	Seen   map[string]int64 `json:"seen"`
-}
-
-// HistoryKey says whose History an action shares: that of its class, effects and
-// programs, where a tool's program is its resource. A compound line has its own,
-// so that "ls; rm x" doesn't teach that ls deletes. An opaque action is like no
-// other, and has the key "", which has no history.
-func HistoryKey(class, resource string, a *Assessment) string {
-	if a.Opaque {
-		return ""
-	}
-	programs := a.Programs
-	if class == contract.ClassTool {
-		programs = []string{resource}
-	}
-	key := class + "\n" + strings.Join(a.Effects, " ") + "\n" + strings.Join(programs, "\n")
-	if len(key) > 64 {
-		return contract.Digest([]byte(key))
-	}
-	return key
 }
 
 // frequency returns how often an effect was seen, by Laplace's rule, or 0 if

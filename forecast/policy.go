@@ -135,11 +135,8 @@ func (a *Autonomy) validate() error {
 	return nil
 }
 
-var assessedClasses = []string{contract.ClassExec, contract.ClassFileRead, contract.ClassFileWrite, contract.ClassHTTP,
-	contract.ClassMemoryRead, contract.ClassMemoryWrite, contract.ClassEvidenceAppend}
-
 func (d *Declaration) validate() error {
-	if !contract.ValidName(d.Class) || slices.Contains(assessedClasses, d.Class) {
+	if !contract.ValidName(d.Class) || d.Class != contract.ClassTool && slices.Contains(contract.Classes(), d.Class) {
 		return errors.New(`only "tool" and classes of your own can be declared`)
 	}
 	if p, err := contract.ParsePattern(d.Resource); d.Resource != "" && (err != nil || p.ReadOnly()) {

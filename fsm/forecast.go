@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/budget"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/corpus"
 )
 
 func (t *tenant) setPolicy(policy forecast.Policy) {
@@ -71,7 +72,7 @@ func staleness(then *forecast.Binding, now forecast.StateVersion, modelSet strin
 	return ""
 }
 
-func (d *decision) historyKey() string { return forecast.HistoryKey(d.Class, d.Resource, d.assessment) }
+func (d *decision) historyKey() string { return corpus.HistoryKey(d.Class, d.Resource, d.assessment) }
 
 // forecastInput gathers what the action's forecast is built from. assessor is the leader's model set.
 func (d *decision) forecastInput(rules int64, assessor string) forecast.Input {
@@ -121,9 +122,21 @@ func (d *decision) gate(prior *refusal, f *forecast.Forecast) (forecast.Verdict,
 		return v, autonomy, refuse(code, api.Details{Field: v.Dimension, Usage: &api.Usage{Limit: v.LimitBP}, Requested: v.ValueBP})
 	}
 	if limit := d.step.MaxUncertaintyBP; limit != nil {
-		if name := f.UncertaintyAbove(*limit); name != "" {
+		if name := uncertaintyAbove(f, *limit); name != "" {
 			return v, autonomy, refuse(api.CodeUncertaintyTooHigh, api.Details{Holder: d.step.holder(), Field: "max_uncertainty_bp", Value: name})
 		}
 	}
 	return v, autonomy, nil
+}
+
+// uncertaintyAbove names the first uncertainty that is above limitBP, if any.
+// An epistemic uncertainty that is unquantified counts as the highest possible.
+func uncertaintyAbove(f *forecast.Forecast, limitBP int64) string {
+	for _, name := range forecast.Uncertainties() {
+		m := f.Uncertainty[name]
+		if m.BP != nil && *m.BP > limitBP || name == "epistemic" && m.State == forecast.Unquantified && limitBP < forecast.Whole {
+			return name
+		}
+	}
+	return ""
 }

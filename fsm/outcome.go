@@ -96,7 +96,7 @@ func (tx *txn) score(a *action, r report, failed bool) forecast.PredictionError 
 			seen = append(slices.Clone(seen), contract.EffectWrite)
 		}
 		// That nothing came of an action which never ran says nothing of its forecast.
-		outcome.Trials = a.Prediction.Trials(seen, !o.Truncated && r.status != api.NotRun)
+		outcome.Trials = corpus.Trials(a.Prediction, seen, !o.Truncated && r.status != api.NotRun)
 		outcome.ObservationDigest = contract.Digest(cj1.MustMarshal(o))
 	}
 	tx.record.ForecastDigest = a.ForecastDigest

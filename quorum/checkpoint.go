@@ -95,13 +95,13 @@ func (v noteVerifier) Verify(message, signature []byte) bool {
 	return v.node.Key.Verify(message, signature)
 }
 
-// openNote returns the checkpoint in a note that a majority of the roster signed.
-func openNote(text []byte, roster Roster) (Checkpoint, error) {
+// OpenCheckpoint returns the checkpoint in a signed note, if a majority of the roster signed it.
+func OpenCheckpoint(text string, roster Roster) (Checkpoint, error) {
 	verifiers := make([]note.Verifier, len(roster.Nodes))
 	for i, node := range roster.Nodes {
 		verifiers[i] = noteVerifier{node}
 	}
-	n, err := note.Open(text, note.VerifierList(verifiers...))
+	n, err := note.Open([]byte(text), note.VerifierList(verifiers...))
 	if _, none := errors.AsType[*note.UnverifiedNoteError](err); none {
 		return Checkpoint{}, minority(roster, 0)
 	} else if err != nil {

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/cain42/cain/internal/tlogproof"
 )
 
 const (
@@ -70,18 +72,18 @@ func (v *Verifier) Verify(r Receipt) (Checkpoint, error) {
 	case len(r.Proof) > maxProofBytes:
 		return Checkpoint{}, fmt.Errorf("the receipt's proof has %d bytes; the limit is %d", len(r.Proof), maxProofBytes)
 	}
-	p, err := parseProof(r.Proof)
+	p, err := tlogproof.Parse(r.Proof)
 	if err != nil {
 		return Checkpoint{}, fmt.Errorf("read the receipt's proof: %w", err)
 	}
-	if r.Index < 0 || uint64(r.Index) != p.index {
-		return Checkpoint{}, fmt.Errorf("the receipt's index is %d, but its proof's is %d", r.Index, p.index)
+	if r.Index < 0 || uint64(r.Index) != p.Index {
+		return Checkpoint{}, fmt.Errorf("the receipt's index is %d, but its proof's is %d", r.Index, p.Index)
 	}
-	c, err := v.opener(r.Roster, p.note)()
+	c, err := v.opener(r.Roster, p.Note)()
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	if tlog.CheckRecord(p.path, c.Size, c.Root, r.Index, tlog.RecordHash([]byte(r.Record))) != nil {
+	if tlog.CheckRecord(p.Path, c.Size, c.Root, r.Index, tlog.RecordHash([]byte(r.Record))) != nil {
 		return Checkpoint{}, fmt.Errorf("the proof does not place this record at index %d of the signed journal", r.Index)
 	}
 	return c, nil
@@ -96,7 +98,7 @@ func (v *Verifier) opener(roster int64, text string) func() (Checkpoint, error) 
 			return n.open
 		}
 	}
-	open := sync.OnceValues(func() (Checkpoint, error) { return openNote([]byte(text), v.trust.links[roster-1].roster) })
+	open := sync.OnceValues(func() (Checkpoint, error) { return OpenCheckpoint(text, v.trust.links[roster-1].roster) })
 	v.notes[v.next] = rememberedNote{roster, text, open}
 	v.next = (v.next + 1) % rememberedNotes
 	return open

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/tlogproof"
 )
 
 type journal struct{ *testonly.Tree }
@@ -43,7 +44,7 @@ func (j journal) path(index int64) (path [][32]byte) {
 }
 
 func (j journal) receipt(index int64, note string) Receipt {
-	return Receipt{index, 1, record(index), FormatProof(index, j.path(index), note)}
+	return Receipt{index, 1, record(index), tlogproof.Format(index, j.path(index), note)}
 }
 
 // cosigned signs any text as any nodes, through the reference library's own key ids.
@@ -108,7 +109,7 @@ func TestEveryReceiptAndEveryDamagedHash(t *testing.T) {
 					bad = append(bad, damaged, path[:i])
 				}
 				for _, path := range bad {
-					r.Proof = FormatProof(index, path, note)
+					r.Proof = tlogproof.Format(index, path, note)
 					_, err := v.Verify(r)
 					wantError(t, err, "does not place")
 				}

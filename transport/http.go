@@ -2,12 +2,11 @@
 // and the connections between nodes.
 //
 // It checks only a request's form and size. Whether a signature or a read token
-// is good, and what follows from it, is for the Backend to say.
+// is good, and what follows from it, is for the node to say.
 package transport
 
 import (
 	"bytes"
-	"context"
 	"net/http"
 	"path"
 	"strconv"
@@ -18,36 +17,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/backend"
 )
-
-// A Backend answers the API's requests. Nothing that it is given has been verified.
-type Backend interface {
-	// Submit decides the requests in order, and returns a reply for each.
-	Submit(ctx context.Context, requests []api.Request) []api.Reply
-	// Preview simulates an action linearizably.
-	Preview(ctx context.Context, request api.Request) api.Reply
-	// Read answers a query linearizably.
-	Read(ctx context.Context, token contract.Signed, q api.Query) api.Reply
-	// Status returns the node's api.NodeStatus.
-	Status(ctx context.Context, token contract.Signed) api.Reply
-	// Ready says why the node cannot serve requests, or returns nil.
-	Ready() error
-	// Leads reports whether the node believes that it is the leader.
-	Leads() bool
-	// NewAudit returns what serves the journal. A handler calls it once.
-	NewAudit() AuditBackend
-	// Metrics returns what answers a scrape. A handler calls it once.
-	Metrics() http.Handler
-	BackupBackend
-}
 
 // NewHandler returns the HTTP API, which openapi.yaml describes. Every answer but
 // a stream, the metrics and that description is an api.Reply, under the status
 // of its code.
-func NewHandler(backend Backend) http.Handler {
+func NewHandler(node backend.Node) http.Handler {
 	mux := http.NewServeMux()
-	for pattern, handler := range newRoutes(backend) {
+	for pattern, handler := range newRoutes(node) {
 		mux.Handle(pattern, handler)
 	}
 	mux.HandleFunc("/", notFound)
@@ -57,7 +35,7 @@ func NewHandler(backend Backend) http.Handler {
 			notFound(w, r)
 			return
 		}
-		if !backend.Leads() {
+		if !node.Leads() {
 			w.Header().Set(api.HeaderForwards, "true")
 		}
 		mux.ServeHTTP(w, r)
@@ -74,25 +52,25 @@ func (r routes) Handle(pattern string, handler http.Handler) {
 	r[pattern] = handler
 }
 
-func newRoutes(backend Backend) routes {
-	s, mux := server{backend}, routes{}
+func newRoutes(node backend.Node) routes {
+	s, mux := server{node}, routes{}
 	mux.Handle("/fabric/commands", endpoint{http.MethodPost, s.command})
 	mux.Handle("/fabric/commands/batch", http.HandlerFunc(s.batch))
 	mux.Handle("/fabric/contracts/forecast", endpoint{http.MethodPost, s.preview})
 	for _, route := range api.Routes() {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
 	}
-	auditServer{backend.NewAudit()}.register(mux)
-	registerBackup(mux, backend)
+	auditServer{node.NewAudit()}.register(mux)
+	registerBackup(mux, node)
 	mux.Handle("/fabric/status", endpoint{http.MethodGet, s.status})
 	mux.Handle("/healthz", endpoint{http.MethodGet, func(*http.Request) api.Reply { return api.Success(nil) }})
 	mux.Handle("/readyz", endpoint{http.MethodGet, s.ready})
-	mux.Handle("/metrics", document{backend.Metrics()})
+	mux.Handle("/metrics", document{node.Metrics()})
 	mux.Handle("/openapi.yaml", document{http.HandlerFunc(serveDescription)})
 	return mux
 }
 
-type server struct{ backend Backend }
+type server struct{ node backend.Node }
 
 type endpoint struct {
 	method string
@@ -128,7 +106,7 @@ func notFound(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s server) ready(*http.Request) api.Reply {
-	if err := s.backend.Ready(); err != nil {
+	if err := s.node.Ready(); err != nil {
 		return api.Refusalf(api.CodeUnavailable, "the node is not ready: %v", err)
 	}
 	return api.Success(nil)

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,24 +12,11 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/cj1"
 )
 
-// An AuditBackend serves the journal. Filters reach it validated; tokens do not.
-type AuditBackend interface {
-	// Page returns an api.Page of api.JournalEntry.
-	Page(ctx context.Context, token contract.Signed, f api.JournalFilter) api.Reply
-	// Record returns an api.JournalEntry, with its receipt.
-	Record(ctx context.Context, token contract.Signed, index int64) api.Reply
-	// Checkpoint returns an api.CheckpointView.
-	Checkpoint(ctx context.Context, token contract.Signed, since int64) api.Reply
-	// Follow writes events, and returns why it refused or ended.
-	Follow(ctx context.Context, token contract.Signed, f api.JournalFilter, out EventWriter) api.Reply
-	// Export writes receipts, and returns whether that was all of them.
-	Export(ctx context.Context, token contract.Signed, span api.ExportRange, out LineWriter) api.Reply
-}
-
-type auditServer struct{ backend AuditBackend }
+type auditServer struct{ audit backend.Audit }
 
 func (s auditServer) register(mux routes) {
 	mux.Handle(api.PathJournal, endpoint{http.MethodGet, s.page})
@@ -54,19 +40,19 @@ func withToken(r *http.Request, malformed error, answer func(contract.Signed) ap
 
 func (s auditServer) page(r *http.Request) api.Reply {
 	f, err := parseFilter(r, true)
-	return withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Page(r.Context(), token, f) })
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Page(r.Context(), token, f) })
 }
 
 func (s auditServer) record(r *http.Request) api.Reply {
 	var index int64
 	err := errors.Join(number(&index)("the index", r.PathValue("index")), params{}.parse(r))
-	return withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Record(r.Context(), token, index) })
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Record(r.Context(), token, index) })
 }
 
 func (s auditServer) checkpoint(r *http.Request) api.Reply {
 	var since int64
 	err := params{"since": number(&since)}.parse(r)
-	return withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Checkpoint(r.Context(), token, since) })
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Checkpoint(r.Context(), token, since) })
 }
 
 func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {
@@ -75,7 +61,7 @@ func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {
 	if last := r.Header.Get("Last-Event-ID"); last != "" && err == nil {
 		err = number(&f.After)("Last-Event-ID", last)
 	}
-	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Follow(r.Context(), token, f, out) })
+	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Follow(r.Context(), token, f, out) })
 	if out.started {
 		_ = out.write([]byte("event: end\ndata: "), encode(reply), []byte("\n\n")) // a client that has gone resumes
 	}
@@ -83,9 +69,9 @@ func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {
 }
 
 func (s auditServer) export(r *http.Request, out *streamWriter) api.Reply {
-	var span api.ExportRange
+	var span backend.ExportRange
 	err := params{"after": number(&span.After), "mark": number(&span.Mark), "size": number(&span.Size)}.parse(r)
-	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.backend.Export(r.Context(), token, span, out) })
+	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Export(r.Context(), token, span, out) })
 	if out.started && !reply.OK {
 		panic(http.ErrAbortHandler) // so that no client takes a part for the whole
 	}

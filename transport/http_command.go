@@ -21,11 +21,11 @@ const maxBodyBytes = 6*api.MaxInputBytes + 4*api.MaxCommandBytes
 
 func (s server) command(r *http.Request) api.Reply {
 	return withRequest(r, func(ctx context.Context, request api.Request) api.Reply {
-		return s.backend.Submit(ctx, []api.Request{request})[0]
+		return s.node.Submit(ctx, []api.Request{request})[0]
 	})
 }
 
-func (s server) preview(r *http.Request) api.Reply { return withRequest(r, s.backend.Preview) }
+func (s server) preview(r *http.Request) api.Reply { return withRequest(r, s.node.Preview) }
 
 func withRequest(r *http.Request, answer func(context.Context, api.Request) api.Reply) api.Reply {
 	body, refusal := readBody(r)
@@ -78,7 +78,7 @@ func (s server) decideBatch(r *http.Request) ([]api.Reply, *api.Reply) {
 		}
 	}
 	if len(requests) > 0 {
-		decided := s.backend.Submit(r.Context(), requests)
+		decided := s.node.Submit(r.Context(), requests)
 		for i, place := range places {
 			replies[place] = decided[i]
 		}

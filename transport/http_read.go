@@ -27,7 +27,7 @@ func (s server) read(r *http.Request, route api.Route) api.Reply {
 	if err != nil {
 		return api.Refusalf(api.CodeMalformed, "%v", err)
 	}
-	return s.backend.Read(r.Context(), token, q)
+	return s.node.Read(r.Context(), token, q)
 }
 
 func (s server) status(r *http.Request) api.Reply {
@@ -35,7 +35,7 @@ func (s server) status(r *http.Request) api.Reply {
 	if refusal != nil {
 		return *refusal
 	}
-	return s.backend.Status(r.Context(), token)
+	return s.node.Status(r.Context(), token)
 }
 
 func bearerToken(r *http.Request) (token contract.Signed, refusal *api.Reply) {

@@ -19,22 +19,6 @@ const (
 	streamBufferBytes = 64 << 10
 )
 
-// An EventWriter sends server-sent events. After an error the stream is dead.
-type EventWriter interface {
-	// Record queues an api.JournalEntry, as JSON on one line.
-	Record(index int64, entry []byte) error
-	// Position says that all up to index has been sent, and flushes.
-	Position(index int64) error
-}
-
-// A LineWriter sends JSON Lines. After an error the stream is dead.
-type LineWriter interface {
-	// Line queues a JSON text that has no line break.
-	Line(text []byte) error
-	// KeepAlive sends an empty line, and flushes.
-	KeepAlive() error
-}
-
 // A streamEndpoint answers with a stream, or with a reply if it writes none.
 type streamEndpoint struct {
 	mediaType string

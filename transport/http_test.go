@@ -15,6 +15,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/transport"
 )
 
@@ -22,7 +23,7 @@ const record = `{"domain":"d","body":{"n":1},"key":"k","sig":"s"}`
 
 // recorder accepts everything, and answers a command with its signature.
 type recorder struct {
-	transport.Backend // for the methods that no test here reaches
+	backend.Node // for the methods that no test here reaches
 
 	requests []api.Request
 	queries  []api.Query
@@ -50,7 +51,7 @@ func (b *recorder) Preview(ctx context.Context, request api.Request) api.Reply {
 	return b.Submit(ctx, []api.Request{request})[0]
 }
 
-func (b *recorder) NewAudit() transport.AuditBackend { return nil }
+func (b *recorder) NewAudit() backend.Audit { return nil }
 
 func (b *recorder) Backup(context.Context, contract.Signed, io.Writer) api.Reply {
 	return api.Success(nil)

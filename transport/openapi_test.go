@@ -23,13 +23,14 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/backend"
 )
 
 // idleBackend serves as long as no request gets past the transport.
-type idleBackend struct{ Backend }
+type idleBackend struct{ backend.Node }
 
-func (idleBackend) NewAudit() AuditBackend { return nil }
-func (idleBackend) Metrics() http.Handler  { return http.NotFoundHandler() }
+func (idleBackend) NewAudit() backend.Audit { return nil }
+func (idleBackend) Metrics() http.Handler   { return http.NotFoundHandler() }
 
 type parameter struct {
 	Ref      string `yaml:"$ref"`

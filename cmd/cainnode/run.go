@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 )
 
 func newRun() *cobra.Command {
@@ -47,7 +48,7 @@ func serve(ctx context.Context, config node.Config) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	n, err := node.Start(config)
+	n, err := node.Start(config, metrics.New)
 	if err != nil {
 		return failure{err}
 	}

@@ -63,7 +63,7 @@ type Outcome struct {
 	AuthorizationID   string
 	ForecastDigest    string
 	ObservationDigest string
-	Trials            []forecast.Trial
+	Trials            []Trial
 	Failed            bool
 }
 
@@ -80,7 +80,7 @@ type entry struct {
 
 // Add scores an outcome and learns from it.
 func (c *Corpus) Add(o Outcome) forecast.PredictionError {
-	e := forecast.Score(o.Trials)
+	e := Score(o.Trials)
 	e.ObservationDigest = o.ObservationDigest
 	if c.Classes == nil {
 		c.Classes = map[forecast.ErrorClass]int64{}

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/cain42/cain/internal/durable"
 )
 
 // Open opens the journal in dir, or creates it, and heals whatever a crash did to the unsynced tail.
@@ -77,7 +79,7 @@ func (j *Journal) create() (state, error) {
 		}
 	}
 	for _, name := range names {
-		if err := writeSynced(filepath.Join(dir, name), header(name, format)); err != nil {
+		if err := durable.Write(filepath.Join(dir, name), header(name, format)); err != nil {
 			return state{}, fmt.Errorf("journal: %w", err)
 		}
 	}

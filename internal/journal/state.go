@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/cain42/cain/internal/durable"
 )
 
 const (
@@ -106,23 +108,7 @@ func (j *Journal) commit(s state) error {
 	if data, err = binary.Append(data, binary.BigEndian, s.holes); err != nil {
 		return err
 	}
-	path := filepath.Join(j.dir.Name(), stateFile)
-	if err := writeSynced(path+".new", seal(data)); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return j.dir.Sync()
-}
-
-func writeSynced(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Sync(), f.Close())
+	return durable.Replace(filepath.Join(j.dir.Name(), stateFile), seal(data))
 }
 
 // current returns the state to commit. The caller holds writeMu.

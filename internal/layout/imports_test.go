@@ -49,8 +49,13 @@ func TestImportsFlowOneWay(t *testing.T) {
 	}
 }
 
+// Hooks start cainctl for every action of an agent, and these packages' initialisers take milliseconds.
+func TestCainctlLinksNoMetrics(t *testing.T) {
+	refuseAny(t, "cmd/cainctl", list(t, "Deps", "cmd/cainctl"), []string{"github.com/prometheus", "google.golang.org/protobuf", "expvar"})
+}
+
 func TestStateMachineIsPure(t *testing.T) {
-	for _, pkg := range []string{"fsm", "contract", "forecast", "internal/budget", "internal/authority"} {
+	for _, pkg := range []string{"fsm", "contract", "forecast", "internal/budget", "internal/authority", "internal/corpus"} {
 		imports := slices.DeleteFunc(list(t, "Imports", pkg), func(path string) bool { return path == "net/url" || path == "net/netip" })
 		refuseAny(t, pkg, imports, []string{"time", "os", "net", "io", "syscall", "math/rand", "crypto/rand"})
 		for _, name := range list(t, "GoFiles", pkg) {

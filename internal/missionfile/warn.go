@@ -13,9 +13,6 @@ import (
 	"github.com/cain42/cain/internal/yamlfile"
 )
 
-var builtinClasses = []string{contract.ClassExec, contract.ClassFileRead, contract.ClassFileWrite, contract.ClassHTTP,
-	contract.ClassTool, contract.ClassMemoryRead, contract.ClassMemoryWrite, contract.ClassEvidenceAppend}
-
 // warn points out what is valid but will not do what it seems to.
 func (r *reader) warn() {
 	m := &r.mission
@@ -26,7 +23,7 @@ func (r *reader) warn() {
 		}
 	}
 	for _, class := range m.AllowedActionClasses {
-		if near := misspelt(class, builtinClasses); near != "" {
+		if near := misspelt(class, contract.Classes()); near != "" {
 			find(r.fields["allowed_action_classes"], class).Warnf("%q is a class of your own; did you mean %q?", class, near)
 		}
 	}
@@ -53,7 +50,7 @@ func (r *reader) warnIdleRules() {
 	m := &r.mission
 	checkClass := func(field, selector string) {
 		class, ok := strings.CutPrefix(selector, "class:")
-		if ok && !slices.Contains(m.AllowedActionClasses, class) && !slices.Contains(builtinClasses, class) {
+		if ok && !slices.Contains(m.AllowedActionClasses, class) && !slices.Contains(contract.Classes(), class) {
 			find(r.fields[field], selector).Warnf("%q names no allowed class%s", selector, yamlfile.Suggest(class, m.AllowedActionClasses))
 		}
 	}
@@ -79,7 +76,7 @@ func (r *reader) warnIdleRules() {
 func (r *reader) warnUnmetered() {
 	classes := r.mission.AllowedActionClasses
 	allows := func(class string) bool { return slices.Contains(classes, class) }
-	if slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(builtinClasses, class) }) {
+	if slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(contract.Classes(), class) }) {
 		return // a class of one's own has callers of one's own, who declare its cost
 	}
 	runs := allows(contract.ClassExec)

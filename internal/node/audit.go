@@ -3,13 +3,13 @@ package node
 import (
 	"context"
 
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/node/audit"
 	"github.com/cain42/cain/internal/node/cosign"
-	"github.com/cain42/cain/transport"
 )
 
 // NewAudit returns a server of this node's journal.
-func (n *Node) NewAudit() transport.AuditBackend {
+func (n *Node) NewAudit() backend.Audit {
 	return audit.New(audit.Config{
 		Journal:   n.journal,
 		OpenToken: n.openToken,

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/durable"
 )
 
 // bootstrap founds the cluster, or prepares to join it, if the marker says that this node has never run.
@@ -26,13 +28,13 @@ func (n *Node) bootstrap() error {
 	if err := n.beginLog(); err != nil {
 		return err
 	}
-	if err := errors.Join(syncDir(n.config.DataDir), syncDir(filepath.Dir(n.config.DataDir))); err != nil {
+	if err := errors.Join(durable.SyncDir(n.config.DataDir), durable.SyncDir(filepath.Dir(n.config.DataDir))); err != nil {
 		return err
 	}
 	if err := os.Remove(marker); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(marker))
+	return durable.SyncDir(filepath.Dir(marker))
 }
 
 // beginLog gives a founder the first entry. A later node gets only a term, which

@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/testcluster"
 )
 
@@ -289,7 +290,7 @@ func TestNearlyFullDisksMoveTheLeadAndStillTakeAHalt(t *testing.T) {
 
 func TestASecondNodeOnOneFolderFailsAtOnce(t *testing.T) {
 	r := newRig(t, clusterdir.Tuning{})
-	_, err := node.Start(r.Config(0))
+	_, err := node.Start(r.Config(0), metrics.New)
 	wantError(t, err, "in use by another process")
 	r.write(1)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/journal"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/testcluster"
 	"github.com/cain42/cain/quorum"
 )
@@ -27,7 +28,7 @@ func faultOf(t *testing.T, c *testcluster.Cluster, config node.Config) error {
 	t.Helper()
 	faults := make(chan error, 1)
 	config.OnFatal = func(err error) { faults <- err }
-	n, err := node.Start(config)
+	n, err := node.Start(config, metrics.New)
 	if err != nil {
 		return err
 	}

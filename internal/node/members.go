@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/durable"
 	"github.com/cain42/cain/internal/node/watch"
 )
 
@@ -79,16 +80,7 @@ func (n *Node) saveMembers(list memberList) error {
 	if err != nil {
 		return err
 	}
-	path := n.config.membersPath()
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := errors.Join(os.Rename(file.Name(), path), syncDir(n.config.DataDir)); err != nil {
+	if err := durable.Replace(n.config.membersPath(), text); err != nil {
 		return err
 	}
 	n.members.known.Set(list)

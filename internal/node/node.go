@@ -39,7 +39,7 @@ const drainTimeout = time.Second
 
 var errClosed = errors.New("the node is shutting down")
 
-// A Node is a running member. It is a transport.Backend.
+// A Node is a running member. It is a backend.Node.
 type Node struct {
 	config Config
 	log    hclog.Logger
@@ -80,12 +80,12 @@ type Node struct {
 	members membership
 	ports   ports
 	storage storage
-	metrics *metrics
+	meter   Meter
 }
 
 // Start opens the node's data and serves until Close. It does not wait for a
 // quorum; Ready tells when there is one.
-func Start(config Config) (*Node, error) {
+func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	config.Tuning = config.WithDefaults()
 	n := &Node{
 		config:  config,
@@ -99,14 +99,14 @@ func Start(config Config) (*Node, error) {
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.close = sync.OnceValue(n.shutdown)
 	n.barriers, n.readIndexes = newShared(n.barrierIndex), newShared(n.leaderIndex)
-	n.timeChecks, n.metrics = newShared(n.confirmTime), newMetrics(n)
+	n.timeChecks, n.meter = newShared(n.confirmTime), newMeter(n)
 	if err := n.open(); err != nil {
 		_ = n.Close()
 		return nil, fmt.Errorf("node %s: %w", config.ID, err)
 	}
 	for _, work := range []func(context.Context){
 		n.followLeaders, n.propose, n.barriers.run, n.readIndexes.run, n.cosigner.Run, n.catchUp, n.backfill, n.notifier.Run,
-		n.timeChecks.run, n.survey, n.reconcile, n.watchStorage, n.watchPorts, n.watchSilence, n.metrics.run,
+		n.timeChecks.run, n.survey, n.reconcile, n.watchStorage, n.watchPorts, n.watchSilence, n.meter.Run,
 	} {
 		n.workers.Go(func() { work(n.ctx) })
 	}

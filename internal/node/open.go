@@ -92,11 +92,3 @@ func (n *Node) startRaft() error {
 	}
 	return nil
 }
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}

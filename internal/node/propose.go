@@ -127,7 +127,7 @@ func (n *Node) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, erro
 		return nil, future.Response().(error)
 	}
 	n.cosigner.Want(n.replica.progress.Get().size)
-	n.metrics.committed(applied.Records, time.Since(began))
+	n.meter.Committed(applied.Records, time.Since(began))
 	n.notifier.Announce(applied.Records)
 	return applied, nil
 }

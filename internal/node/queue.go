@@ -103,3 +103,9 @@ func (q *queue) take() (batch []*proposal) {
 	}
 	return batch
 }
+
+func (q *queue) depth() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.urgent) + len(q.normal)
+}

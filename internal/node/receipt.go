@@ -6,6 +6,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/internal/tlogproof"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -75,6 +76,6 @@ func (n *Node) receipt(ctx context.Context, o outcome) (*quorum.Receipt, error) 
 		Index:  o.index,
 		Roster: certificate.Roster.Seq,
 		Record: string(o.text),
-		Proof:  quorum.FormatProof(o.index, hashes, certificate.Note),
+		Proof:  tlogproof.Format(o.index, hashes, certificate.Note),
 	}, nil
 }

@@ -14,7 +14,7 @@ const causeNoLeader = "this node cannot reach a leader with a majority"
 
 // Submit decides commands in order, on whichever node leads.
 func (n *Node) Submit(ctx context.Context, requests []api.Request) (replies []api.Reply) {
-	defer func(began time.Time) { n.metrics.answered(replies, time.Since(began)) }(time.Now())
+	defer func(began time.Time) { n.meter.Answered(replies, time.Since(began)) }(time.Now())
 	end, ok := n.begin()
 	if !ok {
 		return slices.Repeat([]api.Reply{unavailable("this node is shutting down")}, len(requests))

@@ -27,6 +27,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/ports"
 )
 
@@ -151,7 +152,7 @@ func (c *Cluster) Stop(i int) {
 func (c *Cluster) Restart(i int) {
 	c.t.Helper()
 	c.Stop(i)
-	n, err := node.Start(c.Config(i))
+	n, err := node.Start(c.Config(i), metrics.New)
 	c.must(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -15,6 +15,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/corpus"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected values")
@@ -99,6 +100,6 @@ func TestForecast(t *testing.T) {
 			Graph: forecast.Graph{Readers: in.Readers}, ModelSetDigest: forecast.ModelSetDigest("")})
 		policy := forecast.DefaultPolicy()
 		return map[string]any{"forecast": f, "forecast_digest": contract.Digest(cj1.MustMarshal(f)), "policy": policy,
-			"gate": forecast.Gate(forecast.Allowed, f, &policy, "agent", 0), "prediction_error": forecast.Score(f.Trials(in.Seen, true))}
+			"gate": forecast.Gate(forecast.Allowed, f, &policy, "agent", 0), "prediction_error": corpus.Score(corpus.Trials(f.Prediction, in.Seen, true))}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/journal"
 	"github.com/cain42/cain/internal/node/cosign"
+	"github.com/cain42/cain/internal/tlogproof"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -40,7 +41,7 @@ type Config struct {
 	ReadFailed func(error)
 }
 
-// A Service is a transport.AuditBackend.
+// A Service is a backend.Audit.
 type Service struct {
 	config           Config
 	streams, exports *slots
@@ -129,7 +130,7 @@ func (s *Service) Record(ctx context.Context, token contract.Signed, index int64
 	}
 	reply := api.Success(entry{index, text}.appendTo(nil))
 	reply.Receipt = &quorum.Receipt{Index: index, Roster: certificate.Roster.Seq, Record: string(text),
-		Proof: quorum.FormatProof(index, hashes, certificate.Note)}
+		Proof: tlogproof.Format(index, hashes, certificate.Note)}
 	return reply
 }
 

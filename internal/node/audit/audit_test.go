@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/fsmtest"
 	"github.com/cain42/cain/internal/journal"
 )
@@ -94,7 +95,7 @@ func TestJournalWithAHoleSendsReadersElsewhere(t *testing.T) {
 	w.Must(err)
 	s, token := serve(w, holed), tokenOf("auditor")
 	for name, reply := range map[string]api.Reply{
-		"export": s.Export(t.Context(), token, api.ExportRange{Mark: mark, Size: mark + 1}, nil),
+		"export": s.Export(t.Context(), token, backend.ExportRange{Mark: mark, Size: mark + 1}, nil),
 		"page":   s.Page(t.Context(), token, api.JournalFilter{}),
 		"record": s.Record(t.Context(), token, 2),
 	} {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/journal"
-	"github.com/cain42/cain/quorum"
-	"github.com/cain42/cain/transport"
+	"github.com/cain42/cain/internal/tlogproof"
 )
 
 // blockRecords is the size of the subtrees by which an export is proved. Within
@@ -30,7 +30,7 @@ var errEnded = errors.New("the export has ended")
 
 // Export streams the tenant's records up to an audit mark, each as a receipt
 // whose proof stops short of the checkpoint: the caller has that from the mark.
-func (s *Service) Export(ctx context.Context, token contract.Signed, span api.ExportRange, out transport.LineWriter) api.Reply {
+func (s *Service) Export(ctx context.Context, token contract.Signed, span backend.ExportRange, out backend.LineWriter) api.Reply {
 	r, refusal := s.admit(ctx, token)
 	if refusal == nil {
 		refusal = s.checkExport(r, span)
@@ -66,7 +66,7 @@ func (s *Service) Export(ctx context.Context, token contract.Signed, span api.Ex
 	return api.Success(nil)
 }
 
-func (s *Service) checkExport(r reader, span api.ExportRange) *api.Reply {
+func (s *Service) checkExport(r reader, span backend.ExportRange) *api.Reply {
 	if !r.Export {
 		return new(api.Refusalf(api.CodeForbidden, "only an auditor may export the journal"))
 	}
@@ -89,9 +89,9 @@ func (s *Service) checkExport(r reader, span api.ExportRange) *api.Reply {
 // An exporter is one export in progress.
 type exporter struct {
 	*Service
-	out     transport.LineWriter
+	out     backend.LineWriter
 	token   contract.Signed
-	span    api.ExportRange
+	span    backend.ExportRange
 	matcher *matcher
 	checked time.Time
 	end     *api.Reply // set once it may not go on
@@ -144,7 +144,7 @@ func (e *exporter) send(record entry, hashes []tlog.Hash) error {
 		Index  int64  `json:"index"`
 		Record string `json:"record"`
 		Proof  string `json:"proof"`
-	}{record.index, string(record.record), quorum.FormatProof(record.index, hashes, "")})
+	}{record.index, string(record.record), tlogproof.Format(record.index, hashes, "")})
 	if err == nil && e.out.Line(line) != nil {
 		e.end, err = unavailable("the reader has gone, or is too slow"), errEnded
 	}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/journal"
-	"github.com/cain42/cain/transport"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // A follower is one event stream.
 type follower struct {
 	*Service
-	out     transport.EventWriter
+	out     backend.EventWriter
 	filter  api.JournalFilter // its After is the stream's position
 	reader  reader
 	expires int64
@@ -33,7 +33,7 @@ type follower struct {
 
 // Follow streams records until it has a reason to end, which it returns: OK
 // once the filter's Until has passed.
-func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.JournalFilter, out transport.EventWriter) api.Reply {
+func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.JournalFilter, out backend.EventWriter) api.Reply {
 	r, refusal := s.admit(ctx, token)
 	if refusal != nil {
 		return *refusal

@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/clusterdir"
 	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/node/metrics"
 	"github.com/cain42/cain/internal/node/webhook"
 )
 
@@ -124,7 +125,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 			default:
 			}
 		}
-		n, err := node.Start(config)
+		n, err := node.Start(config, metrics.New)
 		if err != nil {
 			return err
 		}

@@ -65,13 +65,15 @@ func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 // StoreLogs implements raft.LogStore. The entries must be consecutive.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
 	return s.write(StepAppend, func() error {
+		if len(entries) > 0 {
+			if err := s.places.fits(entries[0].Index); err != nil {
+				return err
+			}
+		}
 		frame := beginFrame(s.buffer, kindAppend)
 		for i, entry := range entries {
 			if entry.Index != entries[0].Index+uint64(i) {
 				return fmt.Errorf("entry %d is out of order", entry.Index)
-			}
-			if err := s.places.fits(entries[0].Index); err != nil {
-				return err
 			}
 			frame = appendEntry(frame, entry)
 		}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/cain42/cain/internal/durable"
 )
 
 // The state file is JSON, and then its big-endian CRC-32C. Later formats keep that.
@@ -30,16 +32,7 @@ func (s *Store) save(next state) error {
 	if err != nil {
 		return err
 	}
-	path := s.path(stateFile)
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(binary.BigEndian.AppendUint32(text, checksum(text)))
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := errors.Join(os.Rename(path+".new", path), s.dir.Sync()); err != nil {
+	if err := durable.Replace(s.path(stateFile), binary.BigEndian.AppendUint32(text, checksum(text))); err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -16,9 +16,11 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/fsmtest"
 	"github.com/cain42/cain/internal/node/audit"
+	"github.com/cain42/cain/internal/tlogproof"
 	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/transport"
 	"github.com/cain42/cain/verify"
@@ -32,7 +34,7 @@ func measure(dir string) {
 		fatal{}.Fatalf("%v", err)
 	}
 	d := openDisk(dir, state)
-	server := httptest.NewServer(transport.NewHandler(backend{disk: d}))
+	server := httptest.NewServer(transport.NewHandler(auditOnly{disk: d}))
 	defer server.Close()
 	auditor, err := client.New(client.Config{Endpoints: []string{server.URL}, Trust: state.Trust(), Tenant: d.Tenant, Signer: fsmtest.Signer("auditor")})
 	d.Must(err)
@@ -74,14 +76,14 @@ func usage() (cpu time.Duration, peakBytes int64) {
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano()), peakBytes
 }
 
-// A backend stands in for Raft and the peers, which an export needs only for
+// auditOnly stands in for Raft and the peers, which an export needs only for
 // its mark. It serves one client, and only the calls that an export makes.
-type backend struct {
-	transport.Backend
+type auditOnly struct {
+	backend.Node
 	disk *disk
 }
 
-func (b backend) NewAudit() transport.AuditBackend {
+func (b auditOnly) NewAudit() backend.Audit {
 	d := b.disk
 	return audit.New(audit.Config{
 		Journal: d.journal,
@@ -97,7 +99,7 @@ func (b backend) NewAudit() transport.AuditBackend {
 }
 
 // Submit journals the mark, and signs its checkpoint with every node's key.
-func (b backend) Submit(_ context.Context, requests []api.Request) []api.Reply {
+func (b auditOnly) Submit(_ context.Context, requests []api.Request) []api.Reply {
 	d := b.disk
 	command, refusal := fsm.ParseCommand(requests[0].Command)
 	if refusal != nil {
@@ -123,6 +125,6 @@ func (b backend) Submit(_ context.Context, requests []api.Request) []api.Reply {
 	d.Must(err)
 	hashes, err := d.journal.ProveRecord(result.Index, checkpoint.Size)
 	d.Must(err)
-	reply.Receipt = &quorum.Receipt{Index: result.Index, Roster: roster.Seq, Record: string(text), Proof: quorum.FormatProof(result.Index, hashes, note)}
+	reply.Receipt = &quorum.Receipt{Index: result.Index, Roster: roster.Seq, Record: string(text), Proof: tlogproof.Format(result.Index, hashes, note)}
 	return []api.Reply{reply}
 }

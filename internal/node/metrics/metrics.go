@@ -1,4 +1,6 @@
-package node
+// Package metrics shows a node to Prometheus. It is apart from package node so that
+// cainctl, which needs that for work on a stopped node, does not start Prometheus too.
+package metrics
 
 import (
 	"net/http"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/node"
 )
 
 // maxScrapes bounds the work that callers without a key can cause.
@@ -21,7 +24,8 @@ const maxScrapes = 4
 // metrics are one node's. Anyone may read them, so a label holds only a code, a
 // node's id or a version, and never what a tenant has named.
 type metrics struct {
-	node     *Node
+	http.Handler
+	node     *node.Node
 	registry *prometheus.Registry
 
 	decisions, replies            *prometheus.CounterVec
@@ -31,18 +35,15 @@ type metrics struct {
 	followers                     followerGauges
 }
 
-func newMetrics(n *Node) *metrics {
+// New returns the metrics of a node that is starting.
+func New(n *node.Node) node.Meter {
 	m := &metrics{node: n, registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), &m.followers)
+	m.Handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 	m.registerTraffic()
 	m.registerLive()
 	m.registerSampled()
 	return m
-}
-
-// Metrics returns what answers a scrape.
-func (n *Node) Metrics() http.Handler {
-	return promhttp.HandlerFor(n.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 
 func (m *metrics) registerTraffic() {
@@ -75,31 +76,31 @@ func (m *metrics) registerLive() {
 		auto.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 	}
 	gauge("cain_ready", "1 if this node can serve requests.", func() float64 { return oneIf(n.Ready() == nil) })
-	gauge("cain_is_leader", "1 if this node leads.", func() float64 { return oneIf(n.leading()) })
-	gauge("cain_has_leader", "1 if this node knows of a leader.", func() float64 { return oneIf(n.leader.Get().id != "") })
-	gauge("cain_raft_term", "This node's Raft term.", func() float64 { return float64(n.raft.CurrentTerm()) })
+	gauge("cain_is_leader", "1 if this node leads.", func() float64 { return oneIf(n.Vitals().Leading) })
+	gauge("cain_has_leader", "1 if this node knows of a leader.", func() float64 { return oneIf(n.Vitals().HasLeader) })
+	gauge("cain_raft_term", "This node's Raft term.", func() float64 { return float64(n.Vitals().Term) })
 	gauge("cain_journal_records", "Records in the journal, as far as this node has applied it.",
-		func() float64 { return float64(n.replica.progress.Get().size) })
-	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.queue.depth()) })
-	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.storage.short.Load()) })
+		func() float64 { return float64(n.Vitals().Records) })
+	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.Vitals().Queued) })
+	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.Vitals().DiskNearlyFull) })
 	gauge("cain_clock_skew_seconds", "How far this machine's clock is ahead of the cluster's.", func() float64 { return n.ClockSkew().Seconds() })
 	gauge("cain_certificate_expiry_timestamp_seconds", "When the first of the certificates in use expires.",
 		func() float64 { return float64(n.CertificateExpiry().Unix()) })
 	auto.NewGauge(prometheus.GaugeOpts{Name: "cain_build_info", Help: "Always 1. The labels describe this node and its program.",
-		ConstLabels: prometheus.Labels{"node": n.config.ID, "version": Version(), "goversion": runtime.Version(), "rules": strconv.Itoa(fsm.Rules)},
+		ConstLabels: prometheus.Labels{"node": n.ID(), "version": node.Version(), "goversion": runtime.Version(), "rules": strconv.Itoa(fsm.Rules)},
 	}).Set(1)
 }
 
-// answered counts the replies that this node gave to a client.
-func (m *metrics) answered(replies []api.Reply, took time.Duration) {
+// Answered counts the replies that this node gave to a client.
+func (m *metrics) Answered(replies []api.Reply, took time.Duration) {
 	m.requestSeconds.Observe(took.Seconds())
 	for i := range replies {
 		m.replies.WithLabelValues(string(replies[i].Code)).Inc()
 	}
 }
 
-// committed counts an entry that this node led, with its records.
-func (m *metrics) committed(records []*api.Record, took time.Duration) {
+// Committed counts an entry that this node led, with its records.
+func (m *metrics) Committed(records []*api.Record, took time.Duration) {
 	m.commitSeconds.Observe(took.Seconds())
 	m.entryRecords.Observe(float64(len(records)))
 	for _, record := range records {
@@ -107,12 +108,6 @@ func (m *metrics) committed(records []*api.Record, took time.Duration) {
 			m.decisions.WithLabelValues(string(record.Code)).Inc()
 		}
 	}
-}
-
-func (q *queue) depth() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.urgent) + len(q.normal)
 }
 
 func oneIf(holds bool) float64 {

@@ -1,4 +1,5 @@
-package quorum
+// Package tlogproof writes and reads the C2SP tlog-proof text of a receipt.
+package tlogproof
 
 import (
 	"encoding/base64"
@@ -14,9 +15,9 @@ const proofStart = "c2sp.org/tlog-proof@v1\nindex "
 // hashLineBytes is a hash in base64, and a newline.
 const hashLineBytes = 45
 
-// FormatProof returns the tlog-proof text for the record at index, from its inclusion proof, leaf
+// Format returns the tlog-proof text for the record at index, from its inclusion proof, leaf
 // upward, and the checkpoint's Note.
-func FormatProof[Hash ~[32]byte](index int64, hashes []Hash, note string) string {
+func Format[Hash ~[32]byte](index int64, hashes []Hash, note string) string {
 	var text strings.Builder
 	text.Grow(len(proofStart) + 22 + hashLineBytes*len(hashes) + len(note))
 	text.WriteString(proofStart + strconv.FormatInt(index, 10) + "\n")
@@ -31,17 +32,17 @@ func FormatProof[Hash ~[32]byte](index int64, hashes []Hash, note string) string
 	return text.String()
 }
 
-// An inclusion is a tlog-proof, read.
-type inclusion struct {
-	index uint64
-	path  tlog.RecordProof
-	note  string
+// An Inclusion is a tlog-proof, read.
+type Inclusion struct {
+	Index uint64
+	Path  tlog.RecordProof
+	Note  string
 }
 
-// parseProof reads what FormatProof writes by itself, since a client does so for
+// Parse reads what Format writes by itself, since a client does so for
 // every action. Any other spelling is the library's to judge.
-func parseProof(text string) (inclusion, error) {
-	if p, ok := parsePlainProof(text); ok {
+func Parse(text string) (Inclusion, error) {
+	if p, ok := parsePlain(text); ok {
 		return p, nil
 	}
 	var p proof.TLogProof
@@ -50,21 +51,21 @@ func parseProof(text string) (inclusion, error) {
 	for i, hash := range p.Hashes {
 		path[i] = hash
 	}
-	return inclusion{p.Index, path, string(p.Checkpoint)}, err
+	return Inclusion{p.Index, path, string(p.Checkpoint)}, err
 }
 
-func parsePlainProof(text string) (p inclusion, ok bool) {
+func parsePlain(text string) (p Inclusion, ok bool) {
 	rest, ok := strings.CutPrefix(text, proofStart)
 	digits, rest, _ := strings.Cut(rest, "\n")
 	index, err := strconv.ParseUint(digits, 10, 64)
 	if !ok || err != nil || !strings.HasSuffix(rest, "\n") || strings.Contains(rest, "\r") {
 		return p, false
 	}
-	p.index, p.path = index, make(tlog.RecordProof, 0, min(len(rest)/hashLineBytes, 64))
+	p.Index, p.Path = index, make(tlog.RecordProof, 0, min(len(rest)/hashLineBytes, 64))
 	for {
 		var line string
 		if line, rest, _ = strings.Cut(rest, "\n"); line == "" {
-			p.note = rest
+			p.Note = rest
 			return p, true
 		}
 		var raw [33]byte
@@ -74,6 +75,6 @@ func parsePlainProof(text string) (p inclusion, ok bool) {
 		if n, err := base64.StdEncoding.Decode(raw[:], []byte(line)); err != nil || n != tlog.HashSize {
 			return p, false
 		}
-		p.path = append(p.path, tlog.Hash(raw[:tlog.HashSize]))
+		p.Path = append(p.Path, tlog.Hash(raw[:tlog.HashSize]))
 	}
 }

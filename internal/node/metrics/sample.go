@@ -1,4 +1,4 @@
-package node
+package metrics
 
 import (
 	"context"
@@ -8,14 +8,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/node"
 )
 
-const (
-	sampleEvery = time.Second
-	// followerPatience is how long a follower may be silent and still count as up.
-	followerPatience = 2 * time.Second
-)
+const sampleEvery = time.Second
 
 // sampled are the gauges that take a lock on the state or the journal. They are
 // read on a timer, so that no scrape delays a command or hangs with the disk.
@@ -32,47 +28,20 @@ func (m *metrics) registerSampled() {
 	}
 }
 
-func (m *metrics) run(ctx context.Context) {
-	for live := true; live; live = pause(ctx, sampleEvery) {
-		_ = m.node.replica.view(func(state *fsm.State) { // a broken replica stops the node
-			pending, unknown := state.Backlog()
+// Run samples until ctx ends.
+func (m *metrics) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if pending, unknown, err := m.node.Backlog(); err == nil { // a broken replica stops the node
 			m.sampled.pendingApprovals.Set(float64(pending))
 			m.sampled.unknownActions.Set(float64(unknown))
-		})
-		m.sampled.missingRecords.Set(float64(m.node.View().JournalMissing))
-		m.followers.latest.Store(new(m.pollFollowers(ctx)))
-	}
-}
-
-// A follower is what the leader last learnt of another member.
-type follower struct {
-	up        bool
-	size, lag int64 // in records
-}
-
-// pollFollowers returns nothing unless this node leads. A silent follower is
-// taken to be where it last was, so that its lag grows with the journal.
-func (m *metrics) pollFollowers(ctx context.Context) map[string]follower {
-	n := m.node
-	if !n.leading() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, followerPatience)
-	defer cancel()
-	// The size comes first, so that what commits during the poll is not lag.
-	size, peers := n.replica.progress.Get().size, n.peers()
-	before, now := m.followers.get(), map[string]follower{}
-	greetings := n.greet(ctx, peers)
-	for range peers {
-		g := <-greetings
-		f := follower{up: g.err == nil, size: before[g.id].size}
-		if f.up {
-			f.size = g.hello.JournalSize
 		}
-		f.lag = max(size-f.size, 0)
-		now[g.id] = f
+		m.sampled.missingRecords.Set(float64(m.node.View().JournalMissing))
+		m.followers.latest.Store(new(m.node.PollFollowers(ctx, m.followers.get())))
+		select {
+		case <-time.After(sampleEvery):
+		case <-ctx.Done():
+		}
 	}
-	return now
 }
 
 var (
@@ -85,10 +54,10 @@ var (
 // followerGauges is a prometheus.Collector of the latest poll alone, so that a
 // removed member's series end, as do all of a former leader's.
 type followerGauges struct {
-	latest atomic.Pointer[map[string]follower]
+	latest atomic.Pointer[map[string]node.Follower]
 }
 
-func (g *followerGauges) get() map[string]follower {
+func (g *followerGauges) get() map[string]node.Follower {
 	if latest := g.latest.Load(); latest != nil {
 		return *latest
 	}
@@ -102,7 +71,7 @@ func (g *followerGauges) Describe(out chan<- *prometheus.Desc) {
 
 func (g *followerGauges) Collect(out chan<- prometheus.Metric) {
 	for id, f := range g.get() {
-		out <- prometheus.MustNewConstMetric(followerUp, prometheus.GaugeValue, oneIf(f.up), id)
-		out <- prometheus.MustNewConstMetric(followerLag, prometheus.GaugeValue, float64(f.lag), id)
+		out <- prometheus.MustNewConstMetric(followerUp, prometheus.GaugeValue, oneIf(f.Up), id)
+		out <- prometheus.MustNewConstMetric(followerLag, prometheus.GaugeValue, float64(f.Lag), id)
 	}
 }
