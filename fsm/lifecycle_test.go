@@ -1,0 +1,87 @@
+package fsm_test
+
+import (
+	"testing"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/fsmtest"
+)
+
+func TestLeavingActiveVoidsWhatWasAdmitted(t *testing.T) {
+	m := api.MissionArgs{MissionID: "m"}
+	for status, leave := range map[api.MissionStatus]func(*world){
+		"SUSPENDED": func(w *world) { w.Do("operator", api.OpMissionSuspend, m).OK() },
+		"COMPLETED": func(w *world) { w.Do("alice", api.OpMissionComplete, m).OK() },
+		"CANCELLED": func(w *world) { w.Cancel("alice", "m").OK() },
+		"EXPIRED":   func(w *world) { w.Wait(1000) },
+		"REVOKED":   func(w *world) { observed(w, "ls", "delete") },
+	} {
+		w := start(t, func(m *mission) { m.ExpiresAt = fsmtest.Start + 1000 })
+		w.SetPolicy(func(p *policy) { p.OnMaterialDivergence = "revoke" }).OK()
+		id := w.Admit("agent", "m", spend(5)).ID()
+		leave(w)
+		equal(t, []any{w.View("m").Status, tokens(w).Held}, []any{status, int64(0)})
+		w.Dispatch("agent", "m", id).Is("MISSION_" + api.Code(status))
+		if resumed := w.Do("alice", api.OpMissionResume, m); status == "SUSPENDED" {
+			resumed.OK()
+			w.Dispatch("agent", "m", id).Is("ADMISSION_VOID")
+		} else {
+			resumed.Is("MISSION_" + api.Code(status))
+		}
+	}
+}
+
+func TestACancellingFactCancelsInItsOwnRecord(t *testing.T) {
+	w := start(t, func(m *mission) { m.CancellationConditions = []string{"breach"} })
+	record := w.Do("executor", api.OpFactAssert, api.Fact{Name: "breach"}).OK().Record
+	equal(t, record.Events, []api.Event{{Type: api.EventMissionStatus, MissionID: "m", Status: "CANCELLED", Cause: "CANCELLATION_CONDITION"}})
+}
+
+func TestACancellationListsUnknownActionsAsInFlight(t *testing.T) {
+	w := start(t)
+	id := w.Invoke("agent", "m", spend(1)).ID()
+	w.Wait(60_000)
+	equal(t, w.View("m").UnknownActions, 1)
+	equal(t, fsmtest.Result[api.StopResult](w.Cancel("alice", "m").OK()).InFlight, []string{id})
+	w.Do("bob", api.OpReconcile, api.ReconcileArgs{MissionID: "m", AuthorizationID: id, Status: api.Succeeded}).OK()
+}
+
+func TestASuccessionVouchesForOneVersionOnly(t *testing.T) {
+	w := start(t)
+	draft := w.Draft(w.Mission("m", limit(contract.MaxActions, 9)))
+	byPlanner, ofAnother := w.Signed(draft), w.Signed(draft)
+	byPlanner.Succession = w.Sign("planner", contract.DomainSuccession, draft.Succession)
+	ofAnother.Succession = w.Signed(w.Draft(w.Mission("m", limit(contract.MaxActions, 8)))).Succession
+	for _, args := range []api.InstallArgs{byPlanner, ofAnother} {
+		w.Do("authority", api.OpMissionInstall, args).Is("SUCCESSION_INVALID")
+	}
+	unbound := draft
+	unbound.Plan.MissionDigest = w.View("m").Digest
+	w.Do("authority", api.OpMissionInstall, w.Signed(unbound)).Is("PLAN_INVALID")
+	w.Do("authority", api.OpMissionInstall, w.Signed(draft)).OK()
+}
+
+func TestAStartedStepIsStillHeldToTheCurrentContract(t *testing.T) {
+	w := start(t)
+	w.Invoke("agent", "m", spend(1)).OK()
+	w.Update("m", func(m *mission) { m.AllowedActionClasses = []string{"exec"} }).OK()
+	equal(t, w.View("m").Steps["file.read"].Started, true)
+	w.Invoke("agent", "m", spend(1)).Is("CLASS_NOT_ALLOWED")
+}
+
+func TestStateDoesNotGrowWithSettledActions(t *testing.T) {
+	w := start(t)
+	sizeAfter := func(actions int) int {
+		for range actions {
+			observed(w, "ls")
+		}
+		w.Wait(5 * minute) // until their nonces may be forgotten
+		return len(w.State.Snapshot())
+	}
+	// Counters and ids gain digits, but that is less than a byte an action.
+	const more = 300
+	if before, after := sizeAfter(200), sizeAfter(more); after-before >= more {
+		t.Errorf("the snapshot grew from %d to %d bytes", before, after)
+	}
+}
