@@ -19,7 +19,7 @@ func explain(code Code, d *Details) string {
 	if !ok {
 		return fmt.Sprintf("refused with the code %q", string(code))
 	}
-	if special, ok := messagesByCause[causeOf{code, d.Cause}]; ok {
+	if special, ok := messagesByCause[causeOf{code, causeFor(code, d)}]; ok {
 		text = special
 	}
 	if !strings.Contains(text, "{") {
@@ -31,6 +31,21 @@ func explain(code Code, d *Details) string {
 		"{part}", part(d.Part), "{usage}", usage(d), "{bp}", basisPoints(d), "{remedy}", remedy(d),
 		"{problem}", contract.Problem{Field: strings.Trim(quote(d.Field), `"`), Value: d.Value, Fault: contract.Fault(d.Cause)}.Error(),
 	).Replace(text)
+}
+
+// causeFor is the cause to word. Any use of a resource that is not a plain read
+// has the cause CHANGE, which describes only files and notes.
+func causeFor(code Code, d *Details) string {
+	if code != CodeOutOfScope || d.Cause != "CHANGE" {
+		return d.Cause
+	}
+	switch scheme, _, _ := strings.Cut(d.Value, ":"); scheme {
+	case "file", "memory":
+		return d.Cause
+	case "net":
+		return "CONNECT"
+	}
+	return "USE"
 }
 
 func quote(s string) string { return fmt.Sprintf("%.300q", s) }

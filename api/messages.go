@@ -107,6 +107,7 @@ var messagesByCause = map[causeOf]string{
 	{CodeOutOfScope, "UNRESOLVED"}:        "{part} writes or connects to a place that is only known when it runs, so it may be outside the scope of {holder}; spell the path or host out",
 	{CodeOutOfScope, "OPAQUE"}:            "what the command runs cannot be told beforehand ({value}), so it may leave the scope of {holder}; spell the command out",
 	{CodeOutOfScope, "CONNECT"}:           "{part} would connect to {value}, outside the scope of {holder}; stay inside it, or {remedy}",
+	{CodeOutOfScope, "USE"}:               "{part} would use {value}, outside the scope of {holder}; stay inside it, or {remedy}",
 	{CodeProhibitedOutcome, "OPAQUE"}:     "what the command runs cannot be told beforehand, so it may match the prohibited outcome {rule}; spell the command out",
 	{CodeProhibitedOutcome, "UNRESOLVED"}: "{part} writes or connects to a place that is only known when it runs, so it may match the prohibited outcome {rule}; spell the path or host out",
 	{CodeNotInPlan, "NO_SUCH_STEP"}:       "the plan has no step {value}; name another, or none",

@@ -29,8 +29,8 @@ If CAIN_WEBHOOK holds a Slack-compatible URL, it hears of waiting approvals.`,
 		Args:    cobra.NoArgs,
 	}
 	options := dev.Options{Webhook: os.Getenv("CAIN_WEBHOOK")}
-	cmd.Flags().StringVar(&options.Dir, "dir", "", "the cluster's folder (default: cain/dev in the user's configuration folder)")
-	cmd.Flags().IntVar(&options.Port, "port", 0, fmt.Sprintf("the first of a new cluster's %d ports (default %d)", dev.Ports, dev.DefaultPort))
+	cmd.Flags().StringVar(&options.Dir, "dir", "", "the cluster's `FOLDER` (default: cain/dev in the user's configuration folder)")
+	cmd.Flags().IntVar(&options.Port, "port", 0, fmt.Sprintf("the first `PORT` of a new cluster's %d (default %d)", dev.Ports, dev.DefaultPort))
 	level := addLogLevel(cmd, hclog.Error)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if last := 65536 - dev.Ports; cmd.Flags().Changed("port") && (options.Port < 1 || options.Port > last) {

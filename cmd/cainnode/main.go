@@ -38,8 +38,11 @@ func main() {
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "cainnode",
-		Short:         "Run a node of a CAIN cluster, which decides what agents may do",
+		Use:   "cainnode",
+		Short: "Run a node of a CAIN cluster, which decides what agents may do",
+		Long: `Run a node of a CAIN cluster, which decides what agents may do.
+
+Exit codes: 0 done, 1 failed, 2 usage or invalid configuration.`,
 		Example:       "  cainnode dev\n  cainnode run --config cluster/n1/node.yaml",
 		Version:       node.Version(),
 		SilenceUsage:  true,
@@ -57,7 +60,7 @@ type logLevel struct{ hclog.Level }
 
 func addLogLevel(cmd *cobra.Command, initial hclog.Level) *logLevel {
 	level := &logLevel{initial}
-	cmd.Flags().Var(level, "log-level", "the least that is logged: debug, info, warn, error or off")
+	cmd.Flags().Var(level, "log-level", "the least `LEVEL` that is logged: debug, info, warn, error or off")
 	return level
 }
 

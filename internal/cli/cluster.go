@@ -11,17 +11,13 @@ import (
 	"github.com/cain42/cain/internal/clusterdir"
 )
 
-func group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short}
-	cmd.AddCommand(subcommands...)
-	return cmd
-}
-
 func clusterCommand(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
 	commands = append(commands, membershipCommands(a)...)
 	commands = append(commands, backupCommands(a)...)
-	return group("cluster", "Set up and look after a cluster", commands...)
+	return group("cluster", "Set up and look after a cluster",
+		"  cainctl cluster status\n  cainctl cluster backup --out monday.cain",
+		commands...)
 }
 
 func clusterInitCommand(a *app.App) *cobra.Command {
@@ -107,7 +103,7 @@ func (l *clusterLayout) addFlags(cmd *cobra.Command) {
 // nodes checks the flags, and completes the options.
 func (l *clusterLayout) nodes(a *app.App) ([]clusterdir.Node, error) {
 	if l.dir == "" || len(l.specs) == 0 {
-		return nil, app.Usagef("both --dir and --node are needed").WithHint("see 'cainctl cluster init --help'")
+		return nil, app.Usagef("both --dir and --node are needed").WithHint("pass --dir FOLDER, and --node ID=HOST:PORT for each node")
 	}
 	nodes := make([]clusterdir.Node, len(l.specs))
 	for i, spec := range l.specs {
@@ -121,6 +117,20 @@ func (l *clusterLayout) nodes(a *app.App) ([]clusterdir.Node, error) {
 	}
 	l.options.Tenant = a.TenantFlag()
 	return nodes, nil
+}
+
+// A nodeConfig says which file starts a node.
+type nodeConfig struct {
+	ID     string `json:"id"`
+	Config string `json:"config"`
+}
+
+func (l *clusterLayout) configs(nodes []clusterdir.Node) []nodeConfig {
+	configs := make([]nodeConfig, len(nodes))
+	for i, node := range nodes {
+		configs[i] = nodeConfig{node.ID, clusterdir.NodeConfigPath(l.dir, node.ID)}
+	}
+	return configs
 }
 
 func (l *clusterLayout) printStart(a *app.App, nodes []clusterdir.Node) {
@@ -139,11 +149,7 @@ func initCluster(a *app.App, l *clusterLayout) error {
 	if err != nil {
 		return folderError(err)
 	}
-	configs := map[string]string{}
-	for _, node := range nodes {
-		configs[node.ID] = clusterdir.NodeConfigPath(l.dir, node.ID)
-	}
-	return a.Result(map[string]any{"cluster": profile.Cluster, "profile": clusterdir.ProfilePath(l.dir), "nodes": configs}, func() {
+	return a.Result(map[string]any{"cluster": profile.Cluster, "profile": clusterdir.ProfilePath(l.dir), "nodes": l.configs(nodes)}, func() {
 		a.Printf("Wrote cluster %s to %s. Next:\n", profile.Cluster, l.dir)
 		l.printStart(a, nodes)
 		a.Printf("  cainctl tenant create %s\n", profile.Tenant)

@@ -41,6 +41,8 @@ were never committed, and lack some that were acknowledged.`,
 			switch {
 			case (out == "") == (check == "") || check != "" && fromNode != "" || check == "" && trustPath != "":
 				return app.Usagef("give --out, perhaps with --from-node; or --check, perhaps with --trust")
+			case out == "-" || check == "-":
+				return app.Usagef("a backup is a file, and cannot go through standard input or output").WithHint("name a file in place of -")
 			case check != "":
 				b, err = checkBackup(a, check, trustPath)
 			case fromNode != "":
@@ -57,7 +59,7 @@ were never committed, and lack some that were acknowledged.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "write to `FILE`")
 	cmd.Flags().StringVar(&check, "check", "", "verify this `FILE` instead, offline")
 	cmd.Flags().StringVar(&fromNode, "from-node", "", "read the stopped node that this node.yaml `FILE` describes")
 	cmd.Flags().StringVar(&trustPath, "trust", "", "the cluster's trust.json `FILE` (default: the profile's)")
@@ -163,7 +165,7 @@ suspended until its principal resumes it.`,
 				}
 				warnIfUncertified(a, b)
 				path := clusterdir.ProfilePath(layout.dir)
-				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "from": b.Origin()}, func() {
+				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "nodes": layout.configs(nodes), "from": b.Origin()}, func() {
 					a.Printf("Wrote cluster %s to %s, from %d records of cluster %s. Next:\n", profile.Cluster, layout.dir, b.Size, b.Cluster)
 					layout.printStart(a, nodes)
 					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys.\n")

@@ -6,12 +6,15 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 )
 
-const voidedTitle = "Voided, so never to run"
-
-// A changeReport says what a change to a grant or to limits did.
+// A changeReport says what a change to a grant or to limits did. A command that
+// only shows them leaves it zero, and so out of its JSON.
 type changeReport struct {
-	Changes []string `json:"changes,omitempty"`
-	Voided  []string `json:"voided,omitempty"`
+	Changes []string `json:"changes,omitzero"`
+	Voided  []string `json:"voided,omitzero"`
+}
+
+func newChangeReport(changes []string) changeReport {
+	return changeReport{Changes: append([]string{}, changes...), Voided: []string{}}
 }
 
 func (r changeReport) print(a *app.App) {
@@ -22,7 +25,7 @@ func (r changeReport) print(a *app.App) {
 		a.Printf("%s\n", change)
 	}
 	if len(r.Voided) > 0 {
-		printCounted(a, voidedTitle, r.Voided)
+		a.PrintVoided(r.Voided)
 	}
 	a.Printf("\n")
 }
@@ -40,11 +43,4 @@ func eventIDs(certificate client.Certificate, kind api.EventType) []string {
 		}
 	}
 	return ids
-}
-
-func printCounted(a *app.App, title string, items []string) {
-	a.Printf("%s: %d\n", title, len(items))
-	for _, item := range items {
-		a.Printf("  %s\n", item)
-	}
 }

@@ -15,7 +15,9 @@ import (
 )
 
 func grantCommand(a *app.App) *cobra.Command {
-	return group("grant", "Cap an agent across all its missions", grantShowCommand(a), grantSetCommand(a), grantRemoveCommand(a))
+	return group("grant", "Cap an agent across all its missions",
+		"  cainctl grant set builder --limit actions=500/day\n  cainctl grant show builder",
+		grantShowCommand(a), grantSetCommand(a), grantRemoveCommand(a))
 }
 
 func grantShowCommand(a *app.App) *cobra.Command {
@@ -78,7 +80,7 @@ yet dispatched. Signs as "operator" by default.
 	cmd.Flags().StringArrayVar(&flags.scope, "scope", nil, "a `PATTERN` that it may touch, as in a mission file; repeatable")
 	cmd.Flags().BoolVar(&flags.anyClass, "any-class", false, "leave the classes to its missions")
 	cmd.Flags().BoolVar(&flags.anyScope, "any-scope", false, "leave the scope to its missions")
-	flags.limits.register(cmd, "clear-limits")
+	flags.limits.register(cmd)
 	return cmd
 }
 
@@ -146,7 +148,7 @@ func changeGrant(ctx context.Context, a *app.App, name string, edit func(api.Gra
 	}
 	old := grantOrNone(agent.Grant)
 	next := edit(old)
-	report := changeReport{Changes: grantChanges(old, grantOrNone(next))}
+	report := newChangeReport(grantChanges(old, grantOrNone(next)))
 	if next == nil && agent.Grant != nil {
 		report.Changes = append(report.Changes, "Removed the grant.")
 	}

@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 )
 
@@ -37,34 +34,12 @@ This is for emergencies, so it asks for no confirmation. Signs as "operator" by 
 			}{halt.Record.Tenant, halt.Result}
 			return a.Result(result, func() {
 				a.Printf("Halted tenant %s. 'cainctl tenant resume' ends the halt.\n", result.Tenant)
-				printCounted(a, voidedTitle, result.Voided)
-				printInFlight(cmd.Context(), a, operator, result.StopResult)
+				a.PrintStop(cmd.Context(), operator, "", result.StopResult)
 			})
 		},
 	}
-	cmd.Flags().StringVar(&args.Reason, "reason", "", "`TEXT` for the journal")
+	cmd.Flags().StringVar(&args.Reason, "reason", "", "the `TEXT` to keep in the journal")
 	return cmd
-}
-
-func printInFlight(ctx context.Context, a *app.App, reader *client.Client, stop api.StopResult) {
-	a.Printf("In flight, and perhaps still running: %d\n", len(stop.InFlight))
-	if len(stop.InFlight) > 0 {
-		// The halt is certified already; the summaries only add to the ids.
-		open, _ := client.Collect(reader.Actions(ctx, "", ""))
-		views := map[string]api.ActionView{}
-		for _, action := range open {
-			views[action.AuthorizationID] = action
-		}
-		var rows [][]any
-		for _, id := range stop.InFlight {
-			view := views[id]
-			rows = append(rows, []any{"  " + id, view.MissionID, view.Actor, view.Class, view.Summary})
-		}
-		a.Table(nil, rows)
-	}
-	if stop.WrittenOff > 0 {
-		a.Printf("Never reported, and no longer listed: %d\n", stop.WrittenOff)
-	}
 }
 
 func tenantResumeCommand(a *app.App) *cobra.Command {
@@ -89,6 +64,6 @@ mission stays suspended. Signs as "operator" by default.`,
 			return a.Result(map[string]any{"tenant": tenant, "halted": false}, func() { a.Printf("Tenant %s is running.\n", tenant) })
 		},
 	}
-	cmd.Flags().StringVar(&args.Reason, "reason", "", "`TEXT` for the journal")
+	cmd.Flags().StringVar(&args.Reason, "reason", "", "the `TEXT` to keep in the journal")
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 
 func identityCommand(a *app.App) *cobra.Command {
 	return group("identity", "Manage the tenant's people and agents",
+		"  cainctl identity add builder --role agent\n  cainctl identity list",
 		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), identityRevokeCommand(a))
 }
 

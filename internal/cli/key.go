@@ -14,13 +14,15 @@ import (
 )
 
 func keyCommand(a *app.App) *cobra.Command {
-	return group("key", "Make and show signing keys", keyNewCommand(a), keyShowCommand(a))
+	return group("key", "Make and show signing keys",
+		"  cainctl key new bob\n  cainctl key show bob",
+		keyNewCommand(a), keyShowCommand(a))
 }
 
 // A keyFile is a public key and where its file is, if it has one.
 type keyFile struct {
 	Key  contract.Key `json:"key"`
-	Path string       `json:"path,omitzero"`
+	Path string       `json:"file,omitzero"`
 	// made says that this run wrote the file.
 	made bool
 }

@@ -43,11 +43,11 @@ type limitFlags struct {
 	parsed               []api.Limit
 }
 
-func (f *limitFlags) register(cmd *cobra.Command, clearFlag string) {
+func (f *limitFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.texts, "limit", nil, "a limit, as `NAME=AMOUNT/WINDOW`; repeatable")
 	cmd.Flags().StringVar(&f.dayStarts, "day-starts", "", "the time of day, as `HH:MM`, at which windows start")
 	cmd.Flags().StringVar(&f.utcOffset, "utc-offset", "", "the time zone, as `+HH:MM` or -HH:MM; it ignores daylight saving")
-	cmd.Flags().BoolVar(&f.clear, clearFlag, false, "remove every limit that --limit does not give")
+	cmd.Flags().BoolVar(&f.clear, "clear-limits", false, "remove every limit that --limit does not give")
 }
 
 func (f *limitFlags) given() bool   { return f.clear || len(f.texts) > 0 }
@@ -147,18 +147,14 @@ func parseLimit(text string, dayStartMS int64) (api.Limit, error) {
 	return api.Limit{Dimension: d.String(), Amount: amount, WindowMS: window, OffsetMS: (dayStartMS%window + window) % window}, nil
 }
 
-func limitName(d contract.Dimension) string {
-	return strings.TrimPrefix(missionfile.BudgetName(d), "max_")
-}
-
 func parseLimitName(text string) (contract.Dimension, error) {
 	name := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_"), "max_")
 	var known []string
 	for d := range contract.MaxIrreversibleActions + 1 {
-		if name == limitName(d) {
+		if name == app.DimensionName(d) {
 			return d, nil
 		}
-		known = append(known, limitName(d))
+		known = append(known, app.DimensionName(d))
 	}
 	return 0, fmt.Errorf("%.80q cannot be limited%s", text, yamlfile.Suggest(name, known))
 }
@@ -193,7 +189,7 @@ func formatLimit(limit api.Limit) string {
 		}
 	}
 	d := dimensionOf(limit)
-	return limitName(d) + "=" + missionfile.FormatAmount(d, limit.Amount) + "/" + window
+	return app.DimensionName(d) + "=" + missionfile.FormatAmount(d, limit.Amount) + "/" + window
 }
 
 func limitsOf(views []api.LimitView) []api.Limit {

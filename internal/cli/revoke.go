@@ -30,8 +30,8 @@ it asserted stay until they are retracted or lapse. Signs as "operator" by defau
 			return revokeIdentity(cmd.Context(), a, api.IdentityRevokeArgs{Name: args[0], Reason: reason}, yes)
 		},
 	}
-	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the journal")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
+	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "revoke without asking")
 	return cmd
 }
 
@@ -61,10 +61,10 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 	result := map[string]any{"name": args.Name, "suspended": suspended, "voided": voided, "requests_closed": closed, "delegations_ended": ended}
 	return a.Result(result, func() {
 		a.Printf("Revoked %s. Any facts that it asserted still stand.\n", args.Name)
-		printCounted(a, "Missions suspended", suspended)
-		printCounted(a, voidedTitle, voided)
-		printCounted(a, "Requests for approval closed", closed)
-		printCounted(a, "Delegations ended", ended)
+		a.PrintCounted("Missions suspended", suspended)
+		a.PrintVoided(voided)
+		a.PrintCounted("Requests for approval closed", closed)
+		a.PrintCounted("Delegations ended", ended)
 	})
 }
 

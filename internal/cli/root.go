@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/auditcmd"
+	"github.com/cain42/cain/internal/cli/consolecmd"
 	"github.com/cain42/cain/internal/cli/forecastcmd"
 	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/hookcmd"
@@ -16,34 +17,60 @@ import (
 	"github.com/cain42/cain/internal/version"
 )
 
-// commands lists the command groups, one a line.
-func commands(a *app.App) []*cobra.Command {
-	return []*cobra.Command{
-		clusterCommand(a),
-		tenantCommand(a),
-		keyCommand(a),
-		identityCommand(a),
-		grantCommand(a),
-		statusCommand(a),
-		execCommand(a),
-		mcpcmd.Command(a),
-		demoCommand(a),
-		benchCommand(a),
-		hookcmd.Hook(a),
-		hookcmd.Quickstart(a),
-		missioncmd.Command(a),
-		governcmd.Approvals(a),
-		governcmd.Fact(a),
-		governcmd.Action(a),
-		governcmd.Reconcile(a),
-		governcmd.Delegation(a),
-		forecastcmd.Forecast(a),
-		forecastcmd.Policy(a),
-		forecastcmd.Memory(a),
-		auditcmd.Journal(a),
-		auditcmd.Explain(a),
-		auditcmd.Verify(a),
+// A section is a heading in 'cainctl --help', and the commands under it.
+type section struct {
+	title    string
+	commands []*cobra.Command
+}
+
+// commands lists the top-level commands, one a line.
+func commands(a *app.App) []section {
+	return []section{
+		{"Get started", []*cobra.Command{
+			demoCommand(a),
+			hookcmd.Quickstart(a),
+		}},
+		{"Govern an agent", []*cobra.Command{
+			missioncmd.Command(a),
+			execCommand(a),
+			hookcmd.Hook(a),
+			mcpcmd.Command(a),
+		}},
+		{"Steer a running mission", []*cobra.Command{
+			governcmd.Action(a),
+			governcmd.Approvals(a),
+			governcmd.Delegation(a),
+			governcmd.Fact(a),
+			forecastcmd.Memory(a),
+			governcmd.Reconcile(a),
+		}},
+		{"Inspect and audit", []*cobra.Command{
+			consolecmd.Command(a),
+			auditcmd.Explain(a),
+			forecastcmd.Forecast(a),
+			auditcmd.Journal(a),
+			auditcmd.Verify(a),
+		}},
+		{"Manage a tenant", []*cobra.Command{
+			grantCommand(a),
+			identityCommand(a),
+			keyCommand(a),
+			forecastcmd.Policy(a),
+			tenantCommand(a),
+		}},
+		{"Operate a cluster", []*cobra.Command{
+			benchCommand(a),
+			clusterCommand(a),
+			statusCommand(a),
+		}},
 	}
+}
+
+// group returns a command that only holds others.
+func group(name, short, example string, subcommands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Example: example}
+	cmd.AddCommand(subcommands...)
+	return cmd
 }
 
 // Main runs cainctl with args, which leave out the program's name, and returns
@@ -67,6 +94,12 @@ unavailable. 'cainctl exec' passes on its command's code instead.`,
   cainctl exec --mission fix-build -- make test`,
 		Version: version.String(),
 	}
-	root.AddCommand(commands(a)...)
+	for _, s := range commands(a) {
+		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title + ":"})
+		for _, cmd := range s.commands {
+			cmd.GroupID = s.title
+			root.AddCommand(cmd)
+		}
+	}
 	return a.Run(context.Background(), root, args)
 }

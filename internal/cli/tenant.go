@@ -14,6 +14,7 @@ import (
 
 func tenantCommand(a *app.App) *cobra.Command {
 	return group("tenant", "Create, limit and halt tenants",
+		"  cainctl tenant create acme\n  cainctl tenant show",
 		tenantCreateCommand(a), tenantShowCommand(a), tenantLimitsCommand(a), tenantHaltCommand(a), tenantResumeCommand(a))
 }
 
@@ -28,7 +29,7 @@ the profile's tenant by default. Its operator then adds the other identities.
 Without --key, the operator gets the key of that name in keys/ beside the profile,
 which is made if there is none. Signs as "admin" by default.`,
 		Example: `  cainctl tenant create acme
-  cainctl tenant create acme --operator olga --key olga.pub`,
+  cainctl tenant create acme --operator bob --key bob.pub`,
 		Args: app.Args("[NAME]"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			profile, err := a.Profile()
@@ -112,11 +113,11 @@ the admissions that are not yet dispatched. Signs as "operator" by default.
   cainctl tenant limits --limit 'cost=$50/day' --limit actions=1000/hour
   cainctl tenant limits --limit tokens=2M/day --day-starts 06:00 --utc-offset -05:00
   cainctl tenant limits --limit actions=unlimited/hour
-  cainctl tenant limits --clear`,
+  cainctl tenant limits --clear-limits`,
 		Args: app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return tenantLimits(cmd.Context(), a, &flags) },
 	}
-	flags.register(cmd, "clear")
+	flags.register(cmd)
 	return cmd
 }
 
@@ -134,7 +135,7 @@ func tenantLimits(ctx context.Context, a *app.App, flags *limitFlags) error {
 	}
 	old := limitsOf(tenant.Limits)
 	next := flags.applyTo(old)
-	report := changeReport{Changes: limitChanges(old, next)}
+	report := newChangeReport(limitChanges(old, next))
 	if len(report.Changes) > 0 {
 		certificate, err := operator.SetTenantLimits(ctx, api.LimitsArgs{Limits: next})
 		if err != nil {

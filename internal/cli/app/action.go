@@ -12,15 +12,24 @@ const ExitNotFound = 127
 
 // CheckActionFlags checks the --mission, --lease and --wait of a command that runs actions.
 func CheckActionFlags(mission string, lease, wait time.Duration) error {
+	if err := RequireMission(mission); err != nil {
+		return err
+	}
 	switch {
-	case mission == "":
-		return Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
 	case lease < time.Second || lease > api.MaxLeaseMS*time.Millisecond:
 		return Usagef("--lease must be between 1s and 24h")
 	case wait < 0:
 		return Usagef("--wait is negative")
 	}
-	return CheckName("mission", mission)
+	return nil
+}
+
+// RequireMission checks a --mission that cannot be left out.
+func RequireMission(id string) error {
+	if id == "" {
+		return Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
+	}
+	return CheckName("mission", id)
 }
 
 // Pairs reads the NAME=VALUE settings of a repeated flag. With none it returns nil.

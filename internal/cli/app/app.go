@@ -59,8 +59,11 @@ func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
 	root.SetErr(a.Stderr)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for os.Args
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it was just added
+	help.Args = helpTopic
 	started := false
-	prepare(root, &started)
+	a.prepare(root, &started)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -87,10 +90,15 @@ func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
 
 // prepare makes every command note that it started, so that an earlier error
 // is known to be one of usage, and makes groups refuse unknown subcommands.
-func prepare(cmd *cobra.Command, started *bool) {
+func (a *App) prepare(cmd *cobra.Command, started *bool) {
 	if !cmd.Runnable() {
 		cmd.Args, cmd.SuggestionsMinimumDistance = noSubcommand, 2
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+			if a.JSON {
+				return Usagef("missing COMMAND").WithHint("see '%s --help'", cmd.CommandPath())
+			}
+			return cmd.Help()
+		}
 	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -99,7 +107,7 @@ func prepare(cmd *cobra.Command, started *bool) {
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		prepare(sub, started)
+		a.prepare(sub, started)
 	}
 }
 
@@ -112,6 +120,15 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 		return err.WithHint("did you mean '%s %s'?", cmd.CommandPath(), near[0])
 	}
 	return err
+}
+
+// helpTopic refuses help on a command that does not exist, where cobra exits with 0.
+func helpTopic(help *cobra.Command, args []string) error {
+	cmd, rest, err := help.Root().Find(args)
+	if err != nil || !cmd.HasSubCommands() {
+		return err
+	}
+	return noSubcommand(cmd, rest)
 }
 
 func asksForJSON(args []string) bool {

@@ -1,15 +1,12 @@
 package app
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -116,40 +113,6 @@ func (a *App) Warnf(format string, args ...any) {
 	a.Notef("%s %s\n", Yellow.Of("cainctl: warning:"), fmt.Sprintf(format, args...))
 }
 
-// Result prints value as JSON under --json, and otherwise calls text.
-func (a *App) Result(value any, text func()) error {
-	if a.JSON {
-		return writeJSON(a.Stdout, value, "  ")
-	}
-	text()
-	return nil
-}
-
-// JSONLine prints value as one line of JSON, for a stream of results.
-func (a *App) JSONLine(value any) error { return writeJSON(a.Stdout, value, "") }
-
-// writeJSON also escapes the characters that JSON allows but a terminal acts on.
-func writeJSON(w io.Writer, value any, indent string) error {
-	var plain, safe strings.Builder
-	encoder := json.NewEncoder(&plain)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	for _, r := range plain.String() {
-		if r == '\n' || !hidden(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err := io.WriteString(w, safe.String())
-	return err
-}
-
 // Table prints aligned columns under a header, if there is one. Cells are
 // formatted with %v and made inert, and may be Styled.
 func (a *App) Table(header []string, rows [][]any) {
@@ -189,20 +152,3 @@ func (a *App) Table(header []string, rows [][]any) {
 
 // OnTerminal reports whether standard output is a terminal.
 func (a *App) OnTerminal() bool { return isTerminal(a.Stdout) }
-
-// Interactive reports whether standard input is a terminal.
-func (a *App) Interactive() bool { return isTerminal(a.Stdin) }
-
-// Confirm asks a question on the terminal and returns nil only for a yes.
-// Without a terminal it points to --yes, which the calling command must offer.
-func (a *App) Confirm(question string) error {
-	if !a.Interactive() {
-		return Usagef("this needs confirmation, and standard input is not a terminal").WithHint("pass --yes to confirm")
-	}
-	a.Notef("%s [y/N] ", Bold.Of(question))
-	answer, err := bufio.NewReader(a.Stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && (answer == "y" || answer == "yes") {
-		return nil
-	}
-	return Failf("not confirmed, so nothing was done")
-}

@@ -22,9 +22,8 @@ type listOptions struct {
 func listCommand(a *app.App) *cobra.Command {
 	var o listOptions
 	cmd := &cobra.Command{
-		Use:     "list",
-		Aliases: []string{"ls"},
-		Short:   "List the latest records, one a line",
+		Use:   "list",
+		Short: "List the latest records, one a line",
 		Long: `List the latest records that meet every filter, the oldest of them first. The
 list is one node's word; 'cainctl journal show' checks a record's certificate.
 

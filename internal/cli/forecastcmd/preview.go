@@ -69,9 +69,10 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 func (o *previewOptions) action(given func(flag string) bool, words []string) (input *string, err error) {
 	action := &o.args.Action
 	isCommand := given("command") || len(words) > 0
+	if err := app.RequireMission(o.args.MissionID); err != nil {
+		return nil, err
+	}
 	switch {
-	case o.args.MissionID == "":
-		return nil, app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
 	case given("command") && len(words) > 0:
 		return nil, app.Usagef("there is both a -c line and a command").WithHint("quote the whole line: -c 'ls | wc -l'")
 	case isCommand && (given("input") || action.Class != contract.ClassExec):

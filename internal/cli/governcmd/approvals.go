@@ -61,7 +61,7 @@ func listRequests(ctx context.Context, a *app.App, mission string, all bool) err
 	return printList(a, requests, "Nothing waits for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "ACTION"},
 		func(r api.RequestView) []any {
 			return []any{shortID(r.RequestID), r.MissionID, r.Actor, standing(&r), yamlfile.FormatTime(r.ExpiresAt),
-				r.Action.Class + " " + brief(cmp.Or(r.Summary, r.Action.Resource))}
+				r.Action.Class + " " + app.Brief(cmp.Or(r.Summary, r.Action.Resource), summaryWidth)}
 		})
 }
 
@@ -114,7 +114,7 @@ With --yes nobody reads the request, so give its whole id.`,
 			return approve(cmd.Context(), a, s, r, reason, yes)
 		},
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
 	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
 	return cmd
 }

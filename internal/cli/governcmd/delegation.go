@@ -76,7 +76,7 @@ Without --key, a new key is written to keys/NAME beside the profile. Signs as
 
 func (o *delegateOptions) parse(mission, name string) (args api.DelegationCreateArgs, err error) {
 	args = api.DelegationCreateArgs{MissionID: mission, Name: name, Classes: o.classes}
-	if err := cmp.Or(requireMission(mission), app.CheckName("delegation", name)); err != nil {
+	if err := cmp.Or(app.RequireMission(mission), app.CheckName("delegation", name)); err != nil {
 		return args, err
 	}
 	for _, text := range o.scope {
@@ -86,7 +86,7 @@ func (o *delegateOptions) parse(mission, name string) (args api.DelegationCreate
 		}
 		args.Scope = append(args.Scope, pattern)
 	}
-	args.Budget, err = parseAmounts("--budget", o.budget, func(contract.Dimension) bool { return true }, contract.Dimension.String)
+	args.Budget, err = app.Budget(o.budget)
 	return args, err
 }
 
@@ -114,7 +114,7 @@ func (o *delegateOptions) create(ctx context.Context, a *app.App, args api.Deleg
 	}
 	result := struct {
 		api.DelegationCreateArgs
-		KeyPath string `json:"key_path,omitzero"`
+		KeyPath string `json:"key_file,omitzero"`
 		recorded
 	}{args, path, recordOf(certificate)}
 	return a.Result(result, func() {
@@ -144,7 +144,7 @@ func (o *delegateOptions) delegateKey(a *app.App, name string) (contract.Key, st
 	path := profile.KeyPath(name)
 	signer, err := keys.Generate(path)
 	if errors.Is(err, fs.ErrExist) {
-		return "", "", app.Usagef("there is already a key at %s", path).
+		return "", "", app.Failf("there is already a key at %s", path).
 			WithHint("choose another name, or pass that key with --key if it has never been used")
 	} else if err != nil {
 		return "", "", err
@@ -169,7 +169,7 @@ and operators may revoke. Signs as the first of the principal, "operator" and
 }
 
 func revoke(ctx context.Context, a *app.App, args api.DelegationRevokeArgs) error {
-	if err := cmp.Or(requireMission(args.MissionID), app.CheckName("delegation", args.Name)); err != nil {
+	if err := cmp.Or(app.RequireMission(args.MissionID), app.CheckName("delegation", args.Name)); err != nil {
 		return err
 	}
 	s, err := reader(ctx, a)

@@ -25,7 +25,7 @@ if it is in use or is tighter than the one above it. --json has every budget.`,
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			if err := requireMission(*mission); err != nil {
+			if err := app.RequireMission(*mission); err != nil {
 				return err
 			}
 			s, err := reader(ctx, a)
@@ -95,7 +95,7 @@ func formatBudget(budget, above map[string]api.Usage) string {
 	for d := range contract.Dimensions {
 		usage := budget[d.String()]
 		if spent := usage.Used + usage.Held; d == contract.MaxActions || spent > 0 || usage.Limit < above[d.String()].Limit {
-			parts = append(parts, shortName(d)+" "+missionfile.FormatAmount(d, spent)+" of "+missionfile.FormatAmount(d, usage.Limit))
+			parts = append(parts, app.DimensionName(d)+" "+missionfile.FormatAmount(d, spent)+" of "+missionfile.FormatAmount(d, usage.Limit))
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -18,13 +18,6 @@ func checkMission(id string) error {
 	return app.CheckName("mission", id)
 }
 
-func requireMission(id string) error {
-	if id == "" {
-		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
-	}
-	return checkMission(id)
-}
-
 // parseStatus reads --status in any letter case. Empty text gives no status.
 func parseStatus[T ~string](text string, statuses ...T) (T, error) {
 	if text == "" {
@@ -70,55 +63,11 @@ func deadline(now int64, forFlag, duration, untilFlag, date string) (*int64, err
 	return &at, nil
 }
 
-func shortName(d contract.Dimension) string {
-	return strings.TrimPrefix(missionfile.BudgetName(d), "max_")
-}
-
-// parseAmounts reads NAME=AMOUNT pairs, in the dimensions that allowed accepts,
-// and names each as key does.
-func parseAmounts(flag string, pairs []string, allowed func(contract.Dimension) bool, key func(contract.Dimension) string) (map[string]int64, error) {
-	var known []string
-	byName := map[string]contract.Dimension{}
-	for d := range contract.Dimensions {
-		if allowed(d) {
-			known = append(known, shortName(d))
-			byName[shortName(d)], byName[d.CostName()] = d, d
-		}
-	}
-	var amounts map[string]int64
-	for _, pair := range pairs {
-		name, text, ok := strings.Cut(pair, "=")
-		if !ok {
-			return nil, app.Usagef("%s %.80q is not of the form name=amount", flag, pair)
-		}
-		name, text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(name)), "max_"), strings.TrimSpace(text)
-		d, ok := byName[name]
-		if !ok {
-			return nil, app.Usagef("%s has no %.80q%s", flag, name, yamlfile.Suggest(name, known))
-		}
-		if _, repeated := amounts[key(d)]; repeated {
-			return nil, app.Usagef("%s gives %s twice", flag, shortName(d))
-		}
-		amount, err := missionfile.ParseAmount(d, text)
-		if name != shortName(d) { // the name gives the unit, as runtime_ms does
-			amount, err = yamlfile.ParseCount(text)
-		}
-		if err != nil {
-			return nil, app.Usagef("%s %s: %.80q %w", flag, name, text, err)
-		}
-		if amounts == nil {
-			amounts = map[string]int64{}
-		}
-		amounts[key(d)] = amount
-	}
-	return amounts, nil
-}
-
 func formatCost(cost contract.Cost) string {
 	var parts []string
 	for d := range contract.Dimensions {
 		if amount, ok := cost[d.CostName()]; ok {
-			parts = append(parts, shortName(d)+" "+missionfile.FormatAmount(d, amount))
+			parts = append(parts, app.DimensionName(d)+" "+missionfile.FormatAmount(d, amount))
 		}
 	}
 	return join(parts)
@@ -134,11 +83,5 @@ func parseScope(text string) (string, error) {
 
 func join(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
 
-// brief shortens text for a table's cell.
-func brief(text string) string {
-	const width = 60
-	if runes := []rune(text); len(runes) > width {
-		return string(runes[:width-1]) + "…"
-	}
-	return text
-}
+// summaryWidth is how much of an action a table's cell shows.
+const summaryWidth = 60

@@ -26,8 +26,9 @@ const exitDenied = app.ExitStatus(2)
 func eventCommand(a *app.App, host *hook.Host) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:   host.Name + " --mission M",
-		Short: "Handle one hook event of " + host.Title,
+		Use:     host.Name + " --mission M",
+		Short:   "Handle one hook event of " + host.Title,
+		Example: "  cainctl hook " + host.Name + " --mission coding < event.json",
 		Long: host.Title + ` runs this, with one event as JSON on standard input.
 
 Before a tool call it exits 0 in silence if the cluster certifies a yes, and

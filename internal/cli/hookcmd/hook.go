@@ -54,13 +54,10 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 }
 
 func (o *options) check() error {
-	switch {
-	case o.mission == "":
-		return app.Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
-	case o.wait < 0 || o.wait > maxWait:
+	if o.wait < 0 || o.wait > maxWait {
 		return app.Usagef("--wait must be between 0 and 1h")
 	}
-	return app.CheckName("mission", o.mission)
+	return app.RequireMission(o.mission)
 }
 
 // connect never asks for a passphrase: the terminal is the host's.

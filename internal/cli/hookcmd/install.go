@@ -37,7 +37,7 @@ func installCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [HOST...] --mission M",
 		Short: "Add the hook to a coding agent's settings",
-		Long: `Adds the hook to this folder's settings for each HOST: claude, codex or gemini.
+		Long: `Add the hook to this folder's settings for each HOST: claude, codex or gemini.
 With none, it takes those that are on PATH or have a settings folder. All else in
 the files stays as it is. Run it again to change the mission, or if cainctl moves.`,
 		Example:   "  cainctl hook install claude --mission coding\n  cainctl hook install codex gemini --user --mission coding --wait 2m",
@@ -116,7 +116,7 @@ func uninstallCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "uninstall [HOST...]",
 		Short:     "Remove the hook from a coding agent's settings",
-		Long:      "Removes what 'cainctl hook install' added for each HOST, or for all. It needs no cluster.",
+		Long:      "Remove what 'cainctl hook install' added for each HOST, or for all. It needs no cluster.",
 		Example:   "  cainctl hook uninstall\n  cainctl hook uninstall codex --user",
 		ValidArgs: hostNames(),
 		RunE: func(_ *cobra.Command, names []string) error {

@@ -38,7 +38,7 @@ Run it again after a reboot, or to renew a mission that has expired.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&q.preset, "preset", "coding", "the `NAME` of the preset for a new mission.yaml: coding or review")
-	flags.IntVar(&q.port, "port", 0, "the first of a new local cluster's six ports (default 7400)")
+	flags.IntVar(&q.port, "port", 0, "the first `PORT` of a new local cluster's six (default 7400)")
 	flags.BoolVarP(&q.yes, "yes", "y", false, "sign the preset without asking; any other mission.yaml is still asked about")
 	cmd.AddCommand(stopCommand(a))
 	return cmd
@@ -129,9 +129,10 @@ func stopCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the local cluster that quickstart started",
-		Long: `Stops the background cluster, and keeps its data. Hooks that use it deny every
+		Long: `Stop the background cluster, and keep its data. Hooks that use it deny every
 call until 'cainctl quickstart' starts it again, or they are uninstalled.`,
-		Args: app.Args(),
+		Example: "  cainctl quickstart stop",
+		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b, err := devCluster()
 			if err != nil {

@@ -32,7 +32,7 @@ func applyCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [FILE]",
 		Short: "Install a mission file as the mission's next version",
-		Long: `Shows what FILE (default: mission.yaml) changes, and signs it as the authority
+		Long: `Show what FILE (default: mission.yaml) changes, and sign it as the authority
 and the planner. An unchanged file does nothing.
 
 A version that widens the mission, as the first does, needs the principal too.
@@ -61,7 +61,7 @@ func amendCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "amend [FILE]",
 		Short: "Replace a mission's plan, and leave its contract alone",
-		Long: `Installs the plan of FILE (default: mission.yaml), whose contract must be the
+		Long: `Install the plan of FILE (default: mission.yaml), whose contract must be the
 installed one. The principal, or an approver whom the contract names, approves
 it. Steps that have started stay as they are.`,
 		Example: "  cainctl mission amend refunds.yaml --approver bob",

@@ -20,8 +20,8 @@ func approveCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [MISSION]",
 		Short: "Review and sign a proposed version, as its principal",
-		Long: `Fetches the proposal for MISSION, works out on this machine what it changes,
-shows that, and signs exactly that. With no MISSION, lists the proposals.
+		Long: `Fetch the proposal for MISSION, work out on this machine what it changes,
+show that, and sign exactly that. With no MISSION, list the proposals.
 
 An author can replace a proposal at any time, so with --yes pass --digest too.`,
 		Example:           "  cainctl mission approve\n  cainctl mission approve fix-build",
@@ -50,7 +50,7 @@ func (s *session) listProposals() error {
 	}
 	return s.app.Result(append([]api.ProposalView{}, proposals...), func() {
 		if len(proposals) == 0 {
-			s.app.Printf("No proposal is waiting.\n")
+			s.app.Notef("No proposal is waiting.\n")
 			return
 		}
 		var rows [][]any

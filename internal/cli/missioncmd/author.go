@@ -2,10 +2,7 @@ package missioncmd
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +47,7 @@ func checkCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Check a mission file, and show the contract that it stands for",
-		Long: `Reports every error in FILE (default: mission.yaml) with its line, and warns of
+		Long: `Report every error in FILE (default: mission.yaml) with its line, and warn of
 rules and budgets that would have no effect. It needs no cluster.`,
 		Example: "  cainctl mission check\n  cainctl mission check refunds.yaml --json",
 		Args:    app.Args("[FILE]"),
@@ -102,97 +99,3 @@ func schemaCommand(a *app.App) *cobra.Command {
 }
 
 var presets = []string{"coding", "review", "support"}
-
-type initOptions struct {
-	preset, id, principal, agent string
-	force                        bool
-}
-
-func initCommand(a *app.App) *cobra.Command {
-	var o initOptions
-	cmd := &cobra.Command{
-		Use:   "init [FILE]",
-		Short: "Write a mission file from a preset",
-		Long: `Writes FILE (default: mission.yaml; - for standard output). Its paths are
-relative to its folder. The presets work as they are:
-
-  coding    build, test, edit and commit here; no sudo; asks before git push
-  review    read this folder, and change nothing
-  support   answer tickets and refund orders; asks before a large refund`,
-		Example: "  cainctl mission init\n  cainctl mission init --preset review --id audit --principal dana audit.yaml",
-		Args:    app.Args("[FILE]"),
-		RunE: func(_ *cobra.Command, args []string) error {
-			text, err := o.text(a)
-			if err != nil {
-				return err
-			}
-			return o.write(a, fileArg(args), text)
-		},
-	}
-	flags := cmd.Flags()
-	flags.StringVar(&o.preset, "preset", "coding", "the preset's `NAME`: coding, review or support")
-	flags.StringVar(&o.id, "id", "", "the mission's `NAME` (default: the preset's)")
-	flags.StringVar(&o.principal, "principal", "alice", "the `NAME` of the person who answers for the mission")
-	flags.StringVar(&o.agent, "agent", "agent", "the `NAME` of the agent")
-	flags.BoolVar(&o.force, "force", false, "replace FILE if it exists")
-	_ = cmd.RegisterFlagCompletionFunc("preset", cobra.FixedCompletions(presets, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return cmd
-}
-
-func (o *initOptions) text(a *app.App) (string, error) {
-	preset, err := yamlfile.OneOf(presets...)(o.preset)
-	if err != nil {
-		return "", app.Usagef("--preset %q %w", o.preset, err)
-	}
-	if o.id == "" {
-		o.id = preset
-	}
-	for _, name := range []string{o.id, o.principal, o.agent} {
-		if !contract.ValidName(name) || name == "null" {
-			return "", app.Usagef("%q is not a name: use up to 64 of a-z, 0-9, '.', '_' and '-'", name)
-		}
-	}
-	text, err := examples.Files.ReadFile(preset + ".yaml")
-	if err != nil {
-		return "", err
-	}
-	// The first line points editors to a schema that lies only beside the original.
-	_, body, _ := strings.Cut(string(text), "\n")
-	return strings.NewReplacer("mission_id: "+preset, "mission_id: "+o.id, "principal: alice", "principal: "+o.principal,
-		"[agent]", "["+o.agent+"]", keysComment, keysComment+keysRule(a)).Replace(body), nil
-}
-
-const keysComment = "  # With these keys an agent could sign as its own principal.\n"
-
-// keysRule prohibits the profile's keys; the presets know only the default folders.
-func keysRule(a *app.App) string {
-	dir, err := a.KeysDir()
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprintf("  - %q\n", "resource:"+dir+"/**")
-}
-
-func (o *initOptions) write(a *app.App, path, text string) error {
-	if path == "-" {
-		_, err := a.Stdout.Write([]byte(text))
-		return err
-	}
-	mode := os.O_EXCL
-	if o.force {
-		mode = os.O_TRUNC
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return app.Failf("%s exists already", path).WithHint("name another file, or pass --force to replace it")
-	} else if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return a.Result(map[string]string{"file": path, "mission_id": o.id}, func() {
-		a.Printf("Wrote the mission %s to %s. Read it, then run: cainctl mission apply %s\n", o.id, path, path)
-	})
-}

@@ -16,7 +16,7 @@ func diffCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [[OLD] NEW]",
 		Short: "Show what a mission file would widen and narrow",
-		Long: `Compares NEW (default: mission.yaml) with the mission that the cluster holds,
+		Long: `Compare NEW (default: mission.yaml) with the mission that the cluster holds,
 or, needing no cluster, with the file OLD. It changes nothing.`,
 		Example: "  cainctl mission diff mission.yaml\n  cainctl mission diff old.yaml new.yaml --json",
 		Args:    app.Args("[OLD]", "[NEW]"),

@@ -89,7 +89,6 @@ func listCommand(a *app.App) *cobra.Command {
 	var status string
 	cmd := &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List the tenant's missions",
 		Example: "  cainctl mission list --status active",
 		Args:    app.Args(),
@@ -116,18 +115,15 @@ func listCommand(a *app.App) *cobra.Command {
 
 func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
 	if len(missions) == 0 {
-		a.Printf("No missions. 'cainctl mission init' writes one.\n")
+		a.Notef("No missions. 'cainctl mission init' writes one.\n")
 		return
 	}
 	var rows [][]any
 	for _, m := range missions {
 		actions := m.Budget[contract.MaxActions.String()]
-		objective := []rune(strings.Join(strings.Fields(m.Objective), " "))
-		if len(objective) > 40 {
-			objective = append(objective[:39], '…')
-		}
+		objective := app.Brief(strings.Join(strings.Fields(m.Objective), " "), 40)
 		rows = append(rows, []any{m.MissionID, styledStatus(&m), m.Seq, m.Principal,
-			yamlfile.FormatCount(actions.Used) + "/" + yamlfile.FormatCount(actions.Limit), describeExpiry(m.ExpiresAt, now), string(objective)})
+			yamlfile.FormatCount(actions.Used) + "/" + yamlfile.FormatCount(actions.Limit), describeExpiry(m.ExpiresAt, now), objective})
 	}
 	a.Table([]string{"MISSION", "STATUS", "VERSION", "PRINCIPAL", "ACTIONS", "EXPIRES", "OBJECTIVE"}, rows)
 }

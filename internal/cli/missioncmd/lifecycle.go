@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 )
 
@@ -12,7 +11,7 @@ import (
 // --as says otherwise, it signs as the first of signers whose key is here.
 func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionView) []string, run func(*session, api.MissionArgs) error) *cobra.Command {
 	var reason string
-	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the journal")
+	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
 	return onMission(a, cmd, func(s *session, m *api.MissionView) error {
 		s, err := s.as(signers(m)...)
 		if err != nil {
@@ -36,7 +35,7 @@ func cancelCommand(a *app.App) *cobra.Command {
 	cmd := lifecycleCommand(a, &cobra.Command{
 		Use:   "cancel MISSION",
 		Short: "End a mission for good",
-		Long: `Signs a cancellation as the principal, or as an approver whom the contract names.
+		Long: `Sign a cancellation as the principal, or as an approver whom the contract names.
 Nothing is dispatched afterwards. Actions that were dispatched before are listed
 as in flight: their executors are told to stop, but may not have yet.`,
 		Example: `  cainctl mission cancel fix-build --reason "wrong branch"`,
@@ -53,7 +52,7 @@ as in flight: their executors are told to stop, but may not have yet.`,
 		}
 		return s.reportStop("Cancelled", args.MissionID, done.Result)
 	})
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask, even on a terminal")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "cancel without asking, even on a terminal")
 	return cmd
 }
 
@@ -107,24 +106,6 @@ func (s *session) reportStop(verb, id string, stop api.StopResult) error {
 	}{id, stop}
 	return a.Result(result, func() {
 		a.Printf("%s the mission %s.\n", verb, id)
-		a.Printf("Voided, so never to run: %d\n", len(stop.Voided))
-		for _, action := range stop.Voided {
-			a.Printf("  %s\n", action)
-		}
-		a.Printf("In flight, not stopped by this and perhaps still running: %d\n", len(stop.InFlight))
-		if len(stop.InFlight) == 0 {
-			return
-		}
-		// The stop is certified already; the summaries only add to the ids.
-		open, _ := client.Collect(s.client.Actions(s.ctx, id, ""))
-		views := map[string]api.ActionView{}
-		for _, action := range open {
-			views[action.AuthorizationID] = action
-		}
-		var rows [][]any
-		for _, action := range stop.InFlight {
-			rows = append(rows, []any{"  " + action, views[action].Actor, views[action].Class, views[action].Summary})
-		}
-		a.Table(nil, rows)
+		a.PrintStop(s.ctx, s.client, id, stop)
 	})
 }

@@ -70,7 +70,7 @@ func (s *session) notFound(id string) error {
 	if p, err := s.client.Proposal(s.ctx, id); err == nil {
 		return app.Refusedf(api.CodeMissionNotFound, "the mission %s is only proposed", id).WithHint("%s must run 'cainctl mission approve %s'", p.Principal, id)
 	}
-	return app.Refusedf(api.CodeMissionNotFound, "there is no mission %s%s", id, suggest(id, s.missionIDs())).WithHint("'cainctl mission list' lists them")
+	return app.Refusedf(api.CodeMissionNotFound, "there is no mission %s%s", id, suggest(id, s.missionIDs())).WithHint("'cainctl mission list' shows them")
 }
 
 func completeMissions(a *app.App) cobra.CompletionFunc {
