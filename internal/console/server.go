@@ -1,0 +1,103 @@
+// Package console serves a read-only web page about one tenant: the files in
+// static, and under /api/ the JSON that they draw, read from the cluster.
+//
+// The files are the same for everyone. The JSON needs a secret, which the link
+// from Server.Link carries in its fragment and the page sends as a header.
+// A cookie would not do, since browsers send it to every port of the host.
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/cain42/cain/client"
+)
+
+//go:embed static
+var static embed.FS
+
+// Config says what a Server shows, and where.
+type Config struct {
+	// Listen is a loopback HOST:PORT. Port 0 picks a free one.
+	Listen string
+	// Until is when the read token expires.
+	Until time.Time
+	// Flags end every cainctl command on the page, to reach the same tenant.
+	Flags []string
+}
+
+// A Server is a console that listens.
+type Server struct {
+	config   Config
+	cluster  *client.Client
+	listener net.Listener
+	secret   string
+	versions versionCache
+}
+
+// Listen has signer sign one read token, and keeps no hold on it or its key.
+func Listen(signer *client.Client, config Config) (*Server, error) {
+	address, err := loopback(config.Listen)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := signer.ReadOnly(config.Until)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return nil, err
+	}
+	return &Server{config: config, cluster: cluster, listener: listener, secret: rand.Text()}, nil
+}
+
+func loopback(listen string) (netip.AddrPort, error) {
+	text := listen
+	if host, port, _ := net.SplitHostPort(listen); host == "localhost" {
+		text = "127.0.0.1:" + port
+	}
+	address, err := netip.ParseAddrPort(text)
+	if err != nil || !address.Addr().IsLoopback() {
+		return address, fmt.Errorf("%.80q is not a loopback address and port, such as 127.0.0.1:7480", listen)
+	}
+	return address, nil
+}
+
+// Link returns the URL that opens the console. Whoever has it can read the tenant.
+func (s *Server) Link() string {
+	return "http://" + s.listener.Addr().String() + "/#secret=" + s.secret
+}
+
+// Serve answers requests until ctx ends.
+func (s *Server) Serve(ctx context.Context) error {
+	defer s.cluster.Close()
+	server := &http.Server{Handler: guard(s.routes()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) routes() http.Handler {
+	files, _ := fs.Sub(static, "static") // fails only for an invalid name
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(files))
+	mux.Handle("GET /api/health", s.answer(s.health))
+	mux.Handle("GET /api/missions", s.answer(s.missions))
+	mux.Handle("GET /api/missions/{id}", s.answer(s.mission))
+	mux.Handle("GET /api/decisions", s.answer(s.decisions))
+	mux.Handle("GET /api/decisions/{index}", s.answer(s.decision))
+	mux.Handle("GET /api/waiting", s.answer(s.waiting))
+	mux.Handle("GET /api/calibration", s.answer(func(r *http.Request) (any, error) { return s.cluster.Calibration(r.Context()) }))
+	return mux
+}

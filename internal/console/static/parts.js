@@ -1,0 +1,82 @@
+// The pieces that several views share.
+import { h, svg } from "./dom.js";
+import { amount, budgetName, dateTime, relative, sentence, unlimited } from "./format.js";
+
+const marks = { good: "✓", bad: "✕", warn: "!", plain: "–" };
+
+// A badge has a mark and a word, so that its colour is never the only sign.
+export const badge = (tone, text) => h(`span.badge.${tone}`, h("span.mark", { "aria-hidden": "true" }, marks[tone]), text);
+
+const statusTones = { ACTIVE: "good", SUSPENDED: "warn", REVOKED: "bad" };
+export const statusBadge = (status) => badge(statusTones[status] ?? "plain", sentence(status));
+
+export function verdictBadge({ verdict, code }) {
+  if (verdict === "ALLOW") return badge("good", "Allow");
+  return badge(code === "APPROVAL_REQUIRED" ? "warn" : "bad", "Deny");
+}
+
+export const missionLink = (id) => h("a", { href: `#/missions/${encodeURIComponent(id)}` }, id);
+export const actionLink = (id) => h("a", { href: `#/decisions/${encodeURIComponent(id.slice(1))}` }, id);
+export const code = (text) => text && h("code", text);
+export const chips = (items) => items?.length > 0 && h("ul.chips", items.map((item) => h("li", code(item))));
+export const when = (ms) => h("span", { title: dateTime(ms) }, relative(ms));
+
+export const heading = (title, ...rest) => h("div.heading", { "data-key": "heading" }, h("h1", title), rest);
+
+export const card = (title, aside, ...body) =>
+  h("section.card", { "data-key": title }, h("header", h("h2", title), aside && h("span.aside", aside)), body);
+
+export const empty = (title, ...advice) => h("div.empty", h("p", h("strong", title)), h("p", advice));
+
+export const tile = (label, value, note) => h("div.tile", h("dt", label), h("dd.figure", value), h("dd.quiet", note));
+
+// facts lists [label, value] pairs, without those that have no value.
+export const facts = (...pairs) =>
+  h("dl.facts", pairs.filter(([, value]) => value).map(([label, value]) => h("div", { "data-key": label }, h("dt", label), h("dd", value))));
+
+// table takes columns as "Title" or "Title.class", and rows as [key, ...cells].
+export function table(name, columns, rows) {
+  const heads = columns.map((column) => column.split("."));
+  const cell = (tag, i) => [tag, ...heads[i].slice(1)].join(".");
+  return h(`table.${name}`,
+    h("thead", h("tr", heads.map(([title], i) => h(cell("th", i), { scope: "col" }, title)))),
+    h("tbody", rows.map(([key, ...cells]) =>
+      h("tr", { "data-key": key }, cells.map((content, i) => h(cell("td", i), { "data-label": heads[i][0] }, content))))));
+}
+
+// bar draws a share of the whole, and a paler one after it. Text beside it must give the figures.
+export function bar(tone, share, further = 0) {
+  const width = (part) => `${part > 0 ? Math.min(100, Math.max(1, part * 100)) : 0}%`;
+  return svg(`svg.bar.${tone}`, { "aria-hidden": "true" },
+    svg("rect.further", { width: width(share + further), height: "100%" }), svg("rect", { width: width(share), height: "100%" }));
+}
+
+export function budget(name, { used, held, limit }, labelled = true) {
+  const whole = limit === unlimited ? Infinity : Math.max(limit, 1), share = (used + held) / whole;
+  const tone = share >= 1 ? "bad" : share >= 0.8 ? "warn" : "accent";
+  return h("div.budget", { "data-key": name },
+    h("div", labelled && h("span.quiet", sentence(budgetName(name))),
+      h("span", share >= 1 && h("strong.bad", "Full "), amount(name, used), held > 0 && ` + ${amount(name, held)} held`,
+        h("span.quiet", ` / ${amount(name, limit)}`))),
+    bar(whole === Infinity || limit === 0 ? "none" : tone, used / whole, held / whole));
+}
+
+export const commands = (list) => h("div.commands", list.map(({ label, line }) =>
+  h("div.command", h("span.quiet", label), h("code", line), h("button", { type: "button", "data-copy": line, "aria-label": `Copy the command: ${label}` }, "Copy"))));
+
+// field and choice are filters: main.js keeps their values in the address.
+export const field = (label, name, params, placeholder) =>
+  h("label", label, h("input", { type: "search", name, value: params[name], placeholder, autocomplete: "off", spellcheck: "false" }));
+
+export const choice = (label, name, params, options) =>
+  h("label", label, h("select", { name }, options.map(([value, text]) =>
+    h("option", { value: value || " ", selected: value === (params[name] ?? "").toLowerCase() }, text))));
+
+// pageLink stays a link's size where there is nowhere to go.
+export const pageLink = (text, href) => h("a.button", { href, "aria-disabled": !href && "true", tabindex: !href && "-1" }, text);
+
+export const input = ({ summary, summary_cut, summary_masked }) => summary && [
+  h("code.input", summary),
+  summary_cut && h("div", badge("warn", "Shown only in part")),
+  summary_masked && h("div", badge("plain", "Credentials masked")),
+];

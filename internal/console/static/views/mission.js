@@ -1,0 +1,80 @@
+import { queryOf } from "../api.js";
+import { h } from "../dom.js";
+import { amount, budgetName, count, dateTime, plural, sentence, shortDigest, unlimited, words } from "../format.js";
+import { badge, budget, card, chips, code, empty, facts, heading, pageLink, statusBadge, when } from "../parts.js";
+
+const budgetOrder = ["actions", "cost_micros", "tokens", "runtime_ms", "network_calls", "bytes_written", "bytes_egress",
+  "irreversible_actions", "failures", "concurrency", "delegations", "delegation_depth"].map((name) => `max_${name}`);
+
+// change words one entry of a version's widened or narrowed list, which is exactly what an approval signs.
+export function change(entry, previous, next) {
+  const [name, verb, ...member] = entry.split(":");
+  const fromTo = (value) => previous && next && [": ", value(previous), " → ", h("strong", value(next))];
+  if (name.startsWith("budget.")) {
+    const dimension = name.slice("budget.".length);
+    return [`${sentence(budgetName(dimension))} budget ${verb}`, fromTo((m) => amount(dimension, m.budget[dimension]))];
+  }
+  if (name === "expires_at") return [`Expires ${verb}`, fromTo((m) => dateTime(m.expires_at))];
+  if (verb === "changed") return [`${sentence(name)} changed`, fromTo((m) => [m[name]].flat().join(", ") || "none")];
+  return [`${sentence(name)}, ${verb}: `, code(member.join(":"))];
+}
+
+export const changes = ({ widened, narrowed }, previous, next) => h("ul.changes",
+  (widened ?? []).map((entry) => h("li", h("span.sign.warn", "▲ Widened"), h("span", change(entry, previous, next)))),
+  (narrowed ?? []).map((entry) => h("li", h("span.sign.good", "▼ Narrowed"), h("span", change(entry, previous, next)))));
+
+function version({ seq, at, digest, index, installed, previous }) {
+  let body = h("p.quiet", "This identity may not read what changed.");
+  if (seq === 1) body = h("p.quiet", "Created, with its principal's approval.");
+  else if (installed) body = changes(installed, previous, installed.contract);
+  return h("li", { "data-key": seq }, h("p", h("strong", `Version ${seq}`), h("span.quiet", ` · ${dateTime(at)} · record ${index} · ${shortDigest(digest)}`)), body);
+}
+
+function versions(m, { path, params }) {
+  const oldest = m.versions.at(-1)?.seq, older = oldest > 1 && `#/${path}${queryOf({ before: oldest })}`;
+  return card("Versions", plural(m.seq, "version"), h("ol.timeline", m.versions.map(version)),
+    (older || params.before) && h("nav.pager", { "aria-label": "Versions" }, pageLink("Newest", params.before && `#/${path}`), pageLink("Older", older)));
+}
+
+function delegation(d, below) {
+  const limited = budgetOrder.slice(0, 9).filter((name) => d.budget[name] && d.budget[name].limit !== unlimited).slice(0, 2);
+  return h("li", { "data-key": d.name },
+    h("p", h("strong", d.name), " ", d.ended ? badge("plain", `Ended: ${words(d.ended)}`) : h("span.quiet", "expires ", when(d.expires_at))),
+    chips([...d.classes, ...d.scope]), h("div.budgets", limited.map((name) => budget(name, d.budget[name]))), below(d.agent, d.name));
+}
+
+function tree({ items, more }) {
+  if (!items.length) return empty("No delegations.", "An agent hands on part of its authority with ", code("cainctl delegation create"), ".");
+  const names = new Set(items.map((d) => d.name));
+  // In a list that was cut, a delegation's parent may be missing.
+  const children = Map.groupBy(items, (d) => `${d.agent}/${names.has(d.parent) ? d.parent : ""}`);
+  const below = (agent, parent) => children.has(`${agent}/${parent}`) && h("ul", children.get(`${agent}/${parent}`).map((d) => delegation(d, below)));
+  return h("ul.tree", [...new Set(items.map((d) => d.agent))].map((agent) =>
+    h("li", { "data-key": agent }, h("p", h("strong", agent), h("span.quiet", " root agent")), below(agent, ""))),
+  more && h("li.quiet", `Only the first ${count(items.length)}; `, code("cainctl delegation list"), " has all."));
+}
+
+const contract = ({ mission: c, authority, digest }) => facts(
+  ["Principal", c.principal], ["Authority", authority], ["Agents", chips(c.participating_agents)], ["Classes", chips(c.allowed_action_classes)],
+  ["Scope", chips(c.resource_scope)], ["Data", chips(c.data_classifications)],
+  ["Prohibited", chips(c.prohibited_outcomes.map((p) => `${p.id} (${p.severity})`))],
+  ["Approvals", chips(c.required_approvals.map((a) => `${a.approver} approves ${a.when}`))],
+  ["Success criteria", chips(c.success_criteria)], ["Evidence", chips(c.required_evidence)], ["Assumptions", chips(c.environmental_assumptions)],
+  ["Depends on", chips(c.dependencies)], ["Cancelled by", chips(c.cancellation_conditions)], ["Policy versions", chips(c.policy_versions)],
+  ["On failure", words(c.failure_policy)], ["Expires", dateTime(c.expires_at)], ["Digest", code(shortDigest(digest))]);
+
+export default {
+  title: "Mission",
+  load: ({ id, params }, get) => get(`missions/${encodeURIComponent(id)}`, params),
+  draw(visit) {
+    const m = visit.data, waiting = m.pending_requests + m.unknown_actions;
+    return [
+      heading(m.mission_id, statusBadge(m.status), m.cause && m.cause !== m.status && h("span.quiet", words(m.cause)),
+        h("span.actions", waiting > 0 && h("a.button", { href: "#/waiting" }, `${waiting} waiting`),
+          h("a.button", { "data-key": "decisions", href: `#/decisions${queryOf({ mission: m.mission_id })}` }, "Its decisions"))),
+      h("p.lede", m.objective),
+      card("Budgets", "used, and held for admitted actions", h("div.budgets.padded", budgetOrder.map((name) => budget(name, m.budget[name])))),
+      h("div.columns", h("div", versions(m, visit), card("Delegations", "", tree(m.delegations))), h("div", card("Contract", `version ${m.seq}`, contract(m)))),
+    ];
+  },
+};
