@@ -2,6 +2,7 @@ package replay
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cain42/cain/verify/internal/fault"
 	"github.com/cain42/cain/verify/internal/mission"
@@ -70,7 +71,7 @@ func (m *meter) roll(now int64) {
 // replaced returns meters for new limits. Nothing is held then, as the admissions were voided.
 func (old meters) replaced(limits []limit, r *Record) (list meters, err error) {
 	for _, l := range limits {
-		m := &meter{limit: l, dimension: mission.Dimension("max_" + l.Dimension), since: r.Seq}
+		m := &meter{limit: l, dimension: mission.Dimension("max_" + strings.TrimPrefix(l.Dimension, "max_")), since: r.Seq}
 		if m.dimension < 0 || m.dimension > mission.Irreversible || l.WindowMS < 1 {
 			return nil, fault.Malformed.Errorf("the limit on %q is invalid", l.Dimension)
 		}
