@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -87,6 +88,17 @@ func (c *Client) verify(ctx context.Context, receipt quorum.Receipt) error {
 	}
 	_, err = c.currentVerifier().VerifyCurrent(receipt)
 	return err
+}
+
+// beforeRetiring fetches the rosters ahead of an op that may retire the signer's
+// own key, which afterwards could not fetch the one that its receipt is under.
+// The command goes out whatever comes of this.
+func (c *Client) beforeRetiring(ctx context.Context, op api.Op) {
+	if op == api.OpIdentityRotate || op == api.OpIdentityRevoke || op == api.OpDelegationRevoke {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_, _ = c.Rosters(ctx)
+	}
 }
 
 func (c *Client) currentVerifier() *quorum.Verifier {

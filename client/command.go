@@ -119,6 +119,7 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 		failure     error
 		badReceipts int
 	)
+	c.beforeRetiring(ctx, cmd.op)
 	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
 		var err error
 		certificate, err = c.sendOnce(ctx, to, cmd)
