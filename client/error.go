@@ -32,6 +32,7 @@ type Error struct {
 	cause error
 }
 
+// Error returns the code and the message.
 func (e *Error) Error() string { return inert(string(e.Code)) + ": " + e.Message }
 
 // Unwrap returns what kept an answer from arriving, if anything did.

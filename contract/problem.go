@@ -62,6 +62,7 @@ var faultText = map[Fault]string{
 	faultNotHuman:      "is not a registered identity with the human role",
 }
 
+// Error says the fault in words.
 func (f Fault) Error() string {
 	if text, ok := faultText[f]; ok {
 		return text
@@ -76,6 +77,7 @@ type Problem struct {
 	Fault Fault
 }
 
+// Error names the field, any value, and the fault.
 func (p Problem) Error() string {
 	if p.Value == "" {
 		return fmt.Sprintf("%s %s", p.Field, p.Fault.Error())

@@ -50,6 +50,7 @@ type Error struct {
 	Message string `json:"message"`
 }
 
+// Error says where the check failed, and why.
 func (e *Error) Error() string {
 	place := ""
 	if e.Line > 0 {
@@ -67,4 +68,5 @@ type TrustError struct {
 	Message string `json:"message"`
 }
 
+// Error says what is wrong with the trust file.
 func (e *TrustError) Error() string { return "not a trust file: " + e.Message }

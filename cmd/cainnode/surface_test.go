@@ -1,0 +1,9 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/cain42/cain/internal/surface"
+)
+
+func TestSurface(t *testing.T) { surface.Check(t, "cainnode", surface.Commands(newRoot())) }
