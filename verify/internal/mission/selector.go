@@ -43,7 +43,7 @@ func ParseSelector(text string) (Selector, error) {
 	case kind == "cost":
 		name, number, _ := strings.Cut(value, ">=")
 		least, err := strconv.ParseInt(number, 10, 64)
-		if d, ok := CostDimension(name); ok && err == nil {
+		if d, ok := CostDimension(strings.TrimPrefix(name, "max_")); ok && err == nil {
 			return func(s *Subject) bool { return s.Cost[d] >= least }, nil
 		}
 	}
