@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/clusterdir"
@@ -70,7 +68,7 @@ a lapsed lease included. Signs as "agent" by default.`,
 	flags.StringVarP(&r.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
 	flags.StringVarP(&o.line, "command", "c", "", "run the shell `LINE` with bash")
 	flags.StringVar(&r.Step, "step", "", "the plan's step `ID` (default: the first that fits)")
-	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `DIMENSION=N`; repeatable")
+	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `NAME=AMOUNT`; repeatable")
 	flags.StringSliceVar(&r.Data, "data", nil, "a classification `NAME` of the data it handles; repeatable")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
 	flags.DurationVar(&r.Lease, "lease", leave.DefaultLease, "how long it may run on without reaching the cluster")
@@ -108,25 +106,8 @@ func (o *execOptions) parse() (err error) {
 	if r.Context, err = app.Pairs("--context", o.context); err != nil {
 		return err
 	}
-	r.Cost, err = parseCost(o.cost)
+	r.Cost, err = app.Cost(o.cost)
 	return err
-}
-
-func parseCost(pairs []string) (contract.Cost, error) {
-	amounts, err := app.Pairs("--cost", pairs)
-	if err != nil {
-		return nil, err
-	}
-	cost := contract.Cost{}
-	for name, amount := range amounts {
-		if cost[name], err = strconv.ParseInt(amount, 10, 64); err != nil {
-			return nil, app.Usagef("--cost %s: %q is not a whole number", name, amount)
-		}
-	}
-	if err := cost.Validate(); err != nil {
-		return nil, app.Usagef("--cost: %w", err)
-	}
-	return cost, nil
 }
 
 func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Command) (err error) {
