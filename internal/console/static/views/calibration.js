@@ -10,13 +10,13 @@ function plot(bins) {
   return svg("svg.plot", { viewBox: "0 0 480 470", role: "img", "aria-label": "Observed frequency against forecast probability. The table of bins has the same figures." },
     [0, 2500, 5000, 7500, 1e4].map((bp) => [
       svg("path.grid", { d: `M${x(0)} ${y(bp)}H${x(1e4)}M${x(bp)} ${y(0)}V${y(1e4)}` }),
-      svg("text", { x: x(0) - 14, y: y(bp) + 4, "text-anchor": "end" }, percent(bp)),
+      svg("text", { x: x(0) - 8, y: y(bp) + 4, "text-anchor": "end" }, percent(bp)),
       svg("text", { x: x(bp), y: y(0) + 26, "text-anchor": "middle" }, percent(bp))]),
     svg("path.ideal", { d: `M${x(0)} ${y(0)}L${x(1e4)} ${y(1e4)}` }),
     svg("text", { x: x(300), y: y(9300) }, "↑ happens more often than forecast"),
     svg("text", { x: x(9700), y: y(500), "text-anchor": "end" }, "happens less often than forecast ↓"),
     svg("text", { x: x(5000), y: 466, "text-anchor": "middle" }, "Forecast"),
-    svg("text", { transform: `translate(12 ${y(3750)}) rotate(-90)`, "text-anchor": "middle" }, "Observed"),
+    svg("text", { transform: `translate(12 ${y(6250)}) rotate(-90)`, "text-anchor": "middle" }, "Observed"),
     bins.filter((bin) => bin.trials).map((bin) => [
       svg("path.miss", { d: `M${x(bin.forecast_bp)} ${y(bin.forecast_bp)}V${y(bin.observed_bp)}` }),
       svg("circle", { cx: x(bin.forecast_bp), cy: y(bin.observed_bp), r: 4 + 7 * Math.sqrt(bin.trials / most) },
@@ -46,6 +46,6 @@ export default {
   draw: ({ data }) => [
     heading("Calibration"),
     h("p.lede", "Where forecasts are well calibrated, effects are observed about as often as forecast, and the dots lie on the diagonal."),
-    data.scored ? scored(data) : h("section.card", empty("No outcome has been scored yet.", "Outcomes that come with an observation are, as from ", code("cainctl exec"), ".")),
+    data.scored ? scored(data) : h("section.card", empty("No outcome has been scored yet.", "Only an outcome that says what was observed is scored, as those of ", code("cainctl exec"), " do.")),
   ],
 };

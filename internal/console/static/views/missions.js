@@ -14,7 +14,7 @@ function row(m) {
     [h("strong", missionLink(m.mission_id)), h("span.quiet", ` v${m.seq} · ${m.principal}`), h("div.quiet.clip", m.objective)],
     [statusBadge(m.status), waiting > 0 && h("div", badge("warn", `${waiting} waiting`))],
     budget("max_actions", m.budget.max_actions, false), budget("max_cost_micros", m.budget.max_cost_micros, false),
-    m.nearest ? budget(m.nearest, m.budget[m.nearest]) : h("span.quiet", "no limits"), when(m.expires_at)];
+    m.nearest ? budget(m.nearest, m.budget[m.nearest]) : h("span.quiet", "no limits"), /^(CANCELLED|COMPLETED)$/.test(m.status) ? "–" : when(m.expires_at)];
 }
 
 function results(page, params) {

@@ -1,0 +1,231 @@
+//go:build browser
+
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+// TestBrowser follows one tenant from empty to 1,000 missions, and on to the loss of its cluster.
+func TestBrowser(t *testing.T) {
+	r := newRig(t)
+	b := openTab(t, "http://"+r.address())
+	b.do(chromedp.Navigate(r.server.Link()))
+	b.await(says("Live · 3 of 3 nodes"))
+	b.expect(`location.hash === "#/"`)
+	for _, part := range []func(*rig, *tab){emptyViews, livelyViews, contrast, thousandMissions, keyboard, liveStream, hostileText, failover, losses} {
+		part(r, b)
+	}
+}
+
+func emptyViews(r *rig, b *tab) {
+	for path, text := range map[string]string{"": "leads, in term", "missions": "No missions yet", "decisions": "No decisions yet",
+		"waiting": "Nothing waits", "calibration": "No outcome has been scored"} {
+		b.visit(path, text)
+		b.inspect("empty-" + cmp.Or(path, "overview"))
+	}
+	r.install(missionOf("update-docs", "Bring the manual up to date with the release"))
+	b.visit("missions/update-docs", "No delegations", "Created")
+	b.inspect("empty-mission")
+	b.visit("decisions/"+r.ask(r.agent, execIn("update-docs"), "sudo make install"), "No forecast", "matches the prohibited outcome")
+	b.inspect("empty-decision")
+}
+
+func livelyViews(r *rig, b *tab) {
+	m := missionOf("fix-build", "Make the build pass on main")
+	m.Budget[contract.MaxActions], m.Budget[contract.MaxCostMicros] = 60, 7e6
+	r.install(m)
+	m = r.revise(m)
+	for id, objective := range map[string]string{"upgrade-deps": "Upgrade the dependencies", "triage-bugs": "Reproduce and label new bug reports", "old-migration": "Move orders to the new schema"} {
+		r.install(missionOf(id, objective))
+	}
+	must(r.alice.Cancel(r.t.Context(), "alice", "old-migration", "superseded"))
+	tester := r.delegate(r.agent, "fix-build", "tester", 20)
+	linter := r.delegate(tester, "fix-build", "linter", 5, "file:/srv/app/**")
+	r.delegate(r.agent, "fix-build", "reviewer", 10, "read:file:/srv/app/**")
+	for i := range 12 {
+		r.run(r.agent, execIn("fix-build"), "go build ./...", []string{"write"}[:min(1, i%3)]...)
+		r.run(r.agent, execIn("fix-build"), "cat go.mod")
+		r.run(tester, execIn("fix-build"), "touch stamp", "write")
+		r.run(r.agent, execIn("upgrade-deps"), "go mod tidy", "write")
+		r.run(r.agent, execIn([]string{"upgrade-deps", "triage-bugs"}[i%2]), "git status")
+	}
+	r.abandon(execIn("upgrade-deps"), "go get -u ./...")
+	r.run(r.agent, execIn("triage-bugs"), "git log --oneline -20")
+	r.ask(r.agent, execIn("update-docs"), "cp manual.html /var/www/index.html")
+	r.run(r.agent, execIn("update-docs"), "grep -rn TODO docs")
+	r.run(linter, execIn("fix-build"), "go vet ./...")
+	r.ask(r.agent, execIn("upgrade-deps"), "sudo apt-get install libssl-dev")
+	index := r.run(r.agent, execIn("fix-build"), "rm -rf build && make", "delete", "write")
+	r.run(r.agent, execIn("triage-bugs"), "cat logs/crash.txt")
+	r.run(tester, execIn("fix-build"), "go test ./...")
+	r.run(r.agent, execIn("fix-build"), "git commit -am 'Fix the flaky cache test'", "write")
+	r.ask(r.agent, execIn("fix-build"), "git push origin main")
+	r.run(r.agent, execIn("upgrade-deps"), "git diff go.mod")
+	b.visit("", "git diff go.mod", "Approvals", "Unknown actions")
+	b.inspect("lively-overview")
+	b.visit("missions/fix-build", "Tokens budget raised: 2,000,000 → 4,000,000", "Narrowed", "removed: http")
+	b.expect(`document.querySelector("[data-key=agent] [data-key=tester] [data-key=linter]")`)
+	b.inspect("lively-mission")
+	b.visit("decisions/"+index, "rm -rf build && make", "Succeeded", "Verified by cainctl", "Blast radius", "Epistemic")
+	b.expect(`document.querySelectorAll("table.forecast tbody tr").length === 19`)
+	b.expect(`/^Privacy\s+Not modelled[^%]*$/.test(document.querySelector("[data-key=privacy]").innerText)`)
+	b.expect(`document.querySelectorAll(".signers .good").length >= 2`)
+	b.inspect("lively-decision")
+}
+
+// contrast holds each colour of text against each ground that it is drawn on to WCAG's AA.
+func contrast(_ *rig, b *tab) {
+	for _, scheme := range []string{"dark", "light"} {
+		b.look(1280, scheme)
+		equal(b.t, "too faint in "+scheme, eval[string](b, `(() => {
+			const probe = document.body.appendChild(document.createElement("i"));
+			const light = (name) => {
+				probe.style.color = "var(--" + name + ")";
+				const [r, g, b] = getComputedStyle(probe).color.match(/\d+/g).map(c => c / 255).map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
+				return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+			};
+			const tones = ["good", "warn", "bad"];
+			const faint = [...["text", "quiet", "accent", ...tones].flatMap(ink => ["page", "card", "well"].map(ground => [ink, ground])), ...tones.map(ink => [ink, ink + "-well"])]
+				.filter(pair => Math.max(...pair.map(light)) / Math.min(...pair.map(light)) < 4.5);
+			probe.remove();
+			return faint.join(" ");
+		})()`), "")
+	}
+}
+
+func thousandMissions(r *rig, b *tab) {
+	const workers = 20
+	var installs sync.WaitGroup
+	for worker := range workers {
+		installs.Go(func() {
+			for i := worker; i < 995; i += workers {
+				m := missionOf(fmt.Sprintf("ticket-%04d", i), fmt.Sprintf("Resolve support ticket %d", i))
+				m.Budget[contract.MaxActions] = int64(1 + i%7)
+				if r.install(m); i < 12 {
+					r.run(r.agent, execIn(m.MissionID), "cat ticket.txt")
+				}
+			}
+		})
+	}
+	installs.Wait()
+	for name, texts := range map[string][]string{"overview": {"", "999"}, "missions": {"missions", "1,000 missions · page 1 of 40"},
+		"mission": {"missions/ticket-0007", "Full"}, "decisions": {"decisions", "Older"}, "calibration": {"calibration", "Brier score"},
+		"waiting": {"waiting", "cainctl approvals approve ", "--status not-run"}} {
+		b.visit(texts[0], texts[1:]...)
+		b.inspect("thousand-" + name)
+	}
+	b.visit("decisions/"+r.run(r.agent, execIn("ticket-0994"), "curl https://example.com/ticket"), "Blast radius", "net:example.com")
+	b.inspect("thousand-decision")
+}
+
+func (b *tab) tabTo(condition string) {
+	b.t.Helper()
+	for range 80 {
+		if b.do(chromedp.KeyEvent(kb.Tab)); eval[bool](b, "(e => Boolean("+condition+"))(document.activeElement)") {
+			b.expect(`getComputedStyle(document.activeElement).outlineStyle === "solid"`)
+			return
+		}
+	}
+	b.t.Fatalf("Tab never reaches %s", condition)
+}
+
+func keyboard(r *rig, b *tab) {
+	b.visit("")
+	b.tabTo(`e.textContent === "Missions"`)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.await(says("page 1 of 40"))
+	b.tabTo(`e.name === "q"`)
+	b.do(chromedp.KeyEvent("ticket-07"))
+	b.await(says("100 missions · page 1 of 4"))
+	b.tabTo(`e.textContent === "Next"`)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.await(says("page 2 of 4"))
+
+	b.do(chromedp.Reload())
+	b.await(says("page 2 of 4"))
+	b.expect(`document.querySelector("[name=q]").value === "ticket-07"`)
+	b.tabTo(`e.textContent === "ticket-0745"`)
+	scrolled := eval[float64](b, "scrollY")
+	must(r.alice.Cancel(r.t.Context(), "alice", "ticket-0745", "done"))
+	b.await(`document.querySelector("[data-key=ticket-0745]").innerText.includes("Cancelled")`)
+	b.expect(fmt.Sprintf(`document.activeElement.textContent === "ticket-0745" && scrollY > 0 && Math.abs(scrollY - %f) < 2`, scrolled))
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.await(says("Resolve support ticket 745") + ` && document.title.startsWith("ticket-0745")`)
+
+	b.visit("waiting")
+	b.tabTo(`e.dataset.copy?.startsWith("cainctl approvals approve")`)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.await(says("Copied"))
+}
+
+func liveStream(r *rig, b *tab) {
+	b.visit("decisions?verdict=deny", "sudo apt-get")
+	b.expect(`!document.querySelector("table .good") && document.querySelector("select").value === "deny"`)
+	b.visit("decisions")
+	b.do(chromedp.Click("#pause"))
+	b.await(says("Paused"))
+	var asks sync.WaitGroup
+	for range 300 {
+		asks.Go(func() { r.ask(r.agent, execIn("triage-bugs"), "sudo flood") })
+	}
+	asks.Wait()
+	// The count of what waits shows that the page has had its chance to update.
+	r.ask(r.agent, execIn("triage-bugs"), "git push origin triage")
+	b.await(`document.querySelector(".count").textContent === "3"`)
+	b.expect("!" + says("sudo flood"))
+	b.do(chromedp.Click("#pause"))
+	b.await(says("git push origin triage"))
+	b.expect(`document.querySelectorAll("tbody tr").length === 50`)
+}
+
+func hostileText(r *rig, b *tab) {
+	paths := []string{"", "missions?q=hostile", "missions/hostile", "decisions", "waiting"}
+	for _, index := range r.hostileMission() {
+		paths = append(paths, "decisions/"+index)
+	}
+	for i, path := range paths {
+		b.visit(path, "<img src=x onerror=pwned=1>", `\u202e`)
+		b.expect(`!window.pwned && !document.querySelector("main :is(img, script, b, [onload])")`)
+		b.expect(`!/[\x00-\x1f\u202e\u3164]/.test(document.querySelector("main").textContent)`)
+		b.inspect(fmt.Sprint("hostile-", i))
+	}
+}
+
+func failover(r *rig, b *tab) {
+	b.expectFailures()
+	b.visit("decisions")
+	leader := r.Leader()
+	r.Stop(leader)
+	r.ask(r.agent, execIn("update-docs"), "echo after failover")
+	b.await(says("echo after failover") + " && " + says("Live · 2 of 3 nodes"))
+
+	b.visit("", "Degraded", "No answer")
+	r.Stop(r.Leader())
+	b.await(says("The cluster is lost") + " && " + says("stale, from") + " && " + says("echo after failover"))
+	b.inspect("lost")
+	r.Restart(leader)
+	r.ask(r.agent, execIn("update-docs"), "echo after recovery")
+	b.await(says("echo after recovery") + ` && !document.querySelector("#banner p, .stale, .notice")`)
+}
+
+func losses(r *rig, b *tab) {
+	b.visit("missions/none", string(api.CodeMissionNotFound))
+	address := r.address()
+	r.stop()
+	b.await(says("cainctl is not answering"))
+	r.serve("auditor", address, -time.Minute)
+	b.await(says("lacks the console's secret"))
+	eval[string](b, fmt.Sprintf("location.href = %q", r.server.Link()))
+	b.await(says("The read token has expired"))
+}
