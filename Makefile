@@ -8,7 +8,7 @@ DIST ?= dist
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo=cmd/cpu.pgo -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls lint-python
+.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -30,6 +30,12 @@ test-python: build ## Install the Python package afresh, and test it against rea
 
 test-gopls: ## Put the MCP gateway in front of gopls, which must be on PATH
 	$(GO) test -tags gopls -run Gopls ./internal/mcp
+
+test-browser: ## Drive the console in headless Chromium; CAIN_SCREENSHOTS=folder saves each view
+	$(GO) test -tags browser -count=1 -run Browser ./internal/console
+
+test-manual: ## Run the commands of the README and the tutorial as written
+	$(GO) test -tags manual -count=1 ./internal/manual
 
 CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
 
@@ -97,14 +103,16 @@ bench-audit: ## Export and verify a journal of each size in RECORDS
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit generate "$$dir" $(RECORDS) && \
 		for records in $(RECORDS); do bin/bench-audit measure "$$dir/$$records" || exit 1; done
 
+TEST_TAGS = browser,compose,gopls,manual
+
 lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
 	$(GO) mod tidy -diff
-	$(GO) vet -tags compose,gopls ./...
+	$(GO) vet -tags $(TEST_TAGS) ./...
 	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GO) mod tidy -diff
 	GOOS=darwin $(GO) build ./...
-	$(GOLANGCI_LINT) run --build-tags compose,gopls ./...
+	$(GOLANGCI_LINT) run --build-tags $(TEST_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GOLANGCI_LINT) run .
 

@@ -147,7 +147,7 @@ func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
 		"exec\nbudget: {max_runtime: 1h, max_tokens: unlimited}":                           "",
 		"exec\nbudget: {max_tokens: 1M}":                                                   "max_tokens: nothing meters",
-		"file.read\nbudget: {max_runtime: 1h}":                                                "max_runtime: nothing meters",
+		"file.read\nbudget: {max_runtime: 1h}":                                             "max_runtime: nothing meters",
 		"exec\nbudget: {max_cost: $5}\nplan: [{id: s, class: exec, min_cost: {cost: $1}}]": "",
 		"exec\nobjective: Fix bug #12":                                                     "starts a comment",
 		"file.raed":                                                                        `did you mean "file.read"?`,
