@@ -17,6 +17,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -165,7 +166,16 @@ func (c *Cluster) Snapshot(i int) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
-	c.must(c.Node(i).Snapshot(ctx))
+	c.Await("a snapshot", func() bool {
+		err := c.Node(i).Snapshot(ctx)
+		if err != nil && strings.Contains(err.Error(), "wait until the configuration entry") {
+			// After a change of members Raft wants one more entry, which a read makes.
+			_, _ = c.Client("operator").Tenant(ctx)
+			return false
+		}
+		c.must(err)
+		return true
+	})
 }
 
 // Client returns a client that signs with the key called name: "admin", one of
