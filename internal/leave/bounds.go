@@ -20,18 +20,13 @@ type Bounds struct {
 
 // ReadBounds reads the bounds of the client's signer.
 func ReadBounds(ctx context.Context, agent *client.Client, missionID string) (Bounds, error) {
-	var tenant api.TenantView
-	tenantErr := make(chan error, 1)
-	go func() {
-		var err error
-		tenant, err = agent.Tenant(ctx)
-		tenantErr <- err
-	}()
+	// One read after the other, so that both use one connection.
 	mission, err := agent.Mission(ctx, missionID)
 	if err != nil {
 		return Bounds{}, err
 	}
-	if err := <-tenantErr; err != nil {
+	tenant, err := agent.Tenant(ctx)
+	if err != nil {
 		return Bounds{}, err
 	}
 	b := Bounds{Mission: mission, Scopes: [][]string{mission.Mission.ResourceScope}}
