@@ -5,7 +5,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BIN ?= bin
 DIST ?= dist
-BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo=cmd/cpu.pgo -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
+PGO ?= cmd/cpu.pgo
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
 .PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual lint-python
@@ -20,10 +21,13 @@ test: ## Run every test that needs only Go
 	$(GO) test ./...
 
 # Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
-SEQUENTIAL = contract|forecast|fsm|jepsen|linearizability|internal/(assess/.*|cli|crosscheck|keys|layout|missionfile|policyfile|vectors|yamlfile)|verify/internal/.*
+SEQUENTIAL = api contract deploy/compose examples/.* forecast fsm jepsen linearizability verify/internal/.* \
+	$(addprefix internal/,assess/.* cli cli/app cli/auditcmd cli/forecastcmd cli/governcmd cli/missioncmd clusterdir compat corpus \
+	crosscheck demo hook keys layout manual missionfile policyfile realpath resource surface tlogproof vectors yamlfile)
 
+# The programs that these tests build need no cgo, and so come from the same cache as all others.
 race: ## The tests of all that is concurrent, under the race detector
-	$(GO) test -race $$($(GO) list ./... | grep -Ev '/cain/($(SEQUENTIAL))$$')
+	CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0' $$($(GO) list ./... | grep -v $(foreach package,$(SEQUENTIAL),-e '/cain/$(package)$$'))
 
 test-python: build ## Install the Python package afresh, and test it against real nodes
 	CAIN_BIN='$(BIN)' sdk/python/check.sh
@@ -111,7 +115,7 @@ lint: ## gofmt, go vet and golangci-lint, tests included
 	$(GO) vet -tags $(TEST_TAGS) ./...
 	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GO) mod tidy -diff
-	GOOS=darwin $(GO) build ./...
+	$(GO) tool preprofile -i cmd/cpu.pgo -o /dev/null
 	$(GOLANGCI_LINT) run --build-tags $(TEST_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GOLANGCI_LINT) run .
