@@ -88,6 +88,9 @@ func (o *applyOptions) run(cmd *cobra.Command, a *app.App, path string) error {
 	if err != nil {
 		return err
 	}
+	if !d.sameContract() && o.proposes(a, d) {
+		s.keepProposal(d)
+	}
 	d.show(a)
 	switch {
 	case d.unchanged():
@@ -129,17 +132,25 @@ func (o *applyOptions) install(s *session, d *draft) error {
 	if s, err = s.as(author); err != nil {
 		return err
 	}
-	needsApproval := d.version.NeedsApproval() && !o.noApproval
-	canApprove := s.app.HasKey(d.next.Principal) && (o.yes || s.app.Interactive())
-	if o.propose || needsApproval && !canApprove {
+	if o.proposes(s.app, d) {
 		return s.propose(d, args)
 	}
-	if needsApproval {
+	if o.needsApproval(d) {
 		if args.Approval, err = s.approve(d.version, o.yes); err != nil {
 			return err
 		}
 	}
 	return s.install(args)
+}
+
+func (o *applyOptions) needsApproval(d *draft) bool {
+	return d.version.NeedsApproval() && !o.noApproval
+}
+
+// proposes reports whether the version is left for the principal to approve.
+func (o *applyOptions) proposes(a *app.App, d *draft) bool {
+	canApprove := a.HasKey(d.next.Principal) && (o.yes || a.Interactive())
+	return o.propose || o.needsApproval(d) && !canApprove
 }
 
 // checkIdentities catches a mistyped name while it can still be set against the real ones.
@@ -190,33 +201,36 @@ func (s *session) install(args api.InstallArgs) error {
 }
 
 func (s *session) propose(d *draft, args api.InstallArgs) error {
-	result, waiting := s.alreadyProposed(d)
-	if !waiting {
+	if d.waiting == nil {
 		done, err := s.client.ProposeMission(s.ctx, args)
 		if err != nil {
 			return err
 		}
-		result = done.Result
+		d.waiting = &done.Result
 	}
+	result := *d.waiting
 	return s.app.Result(applied{args.MissionID, "PROPOSED", result}, func() {
 		s.app.Printf("%s version %d of the mission %s. It is not in force until %s runs:\n\n  cainctl mission approve %s --digest %s\n",
 			app.Yellow.Of("Proposed"), result.Seq, args.MissionID, d.next.Principal, args.MissionID, result.Digest)
 	})
 }
 
-// alreadyProposed keeps a file that is applied again from replacing its own
+// keepProposal keeps a file that is applied again from replacing its own
 // proposal, whose digest the principal may have been told, with a later expiry.
-func (s *session) alreadyProposed(d *draft) (api.InstallResult, bool) {
+// The draft then shows what the proposal holds.
+func (s *session) keepProposal(d *draft) {
 	v, _, err := s.openProposal(d.next.MissionID, d.current)
 	if err != nil {
-		return api.InstallResult{}, false
+		return
 	}
 	m := d.next
 	if d.old == nil || m.ExpiresAt > d.old.ExpiresAt && v.Mission.ExpiresAt > d.old.ExpiresAt {
 		m = d.file.Mission(d.now, &v.Mission)
 	}
-	same := m.ExpiresAt > d.now && digestOf(&m) == v.Succession.NewDigest && len(planRows(v.Plan.Steps, d.steps)) == 0
-	return api.InstallResult{Seq: v.Succession.Seq, Digest: v.Succession.NewDigest, Change: v.Change}, same
+	if m.ExpiresAt > d.now && digestOf(&m) == v.Succession.NewDigest && len(planRows(v.Plan.Steps, d.steps)) == 0 {
+		d.revision = newRevision(d.current, v, d.now)
+		d.waiting = &api.InstallResult{Seq: v.Succession.Seq, Digest: v.Succession.NewDigest, Change: v.Change}
+	}
 }
 
 func (o *applyOptions) amend(s *session, d *draft) error {

@@ -22,6 +22,8 @@ type draft struct {
 	version *client.Version
 	// repeats is the earlier version that has this very contract, or 0.
 	repeats int64
+	// waiting is the stored proposal that stands for this draft, if any.
+	waiting *api.InstallResult
 }
 
 type draftOptions struct{ renew, reissue bool }
