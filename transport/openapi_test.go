@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"go/ast"
 	"go/constant"
-	"go/importer"
-	"go/parser"
-	"go/token"
 	"go/types"
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -21,6 +17,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/tools/go/packages"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/backend"
@@ -106,24 +103,11 @@ func TestDescriptionHasExactlyTheRoutes(t *testing.T) {
 // checkedAPI type-checks the package api, since no program can list its constants.
 func checkedAPI(t *testing.T) (*types.Scope, []*ast.File) {
 	t.Helper()
-	names, err := filepath.Glob("../api/*.go")
-	if err != nil {
-		t.Fatal(err)
+	loaded, err := packages.Load(&packages.Config{Mode: packages.LoadSyntax}, "../api")
+	if err != nil || packages.PrintErrors(loaded) > 0 {
+		t.Fatalf("the package api did not load: %v", err)
 	}
-	positions := token.NewFileSet()
-	var files []*ast.File
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		file, err := parser.ParseFile(positions, name, nil, parser.ParseComments)
-		if err != nil {
-			t.Fatal(err)
-		}
-		files = append(files, file)
-	}
-	pkg, err := (&types.Config{Importer: importer.ForCompiler(positions, "source", nil)}).Check("api", positions, files, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return pkg.Scope(), files
+	return loaded[0].Types.Scope(), loaded[0].Syntax
 }
 
 // constants returns the values of the constants of one type, by name.
