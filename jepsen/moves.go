@@ -48,6 +48,9 @@ func (r *round) nextMove(random *rand.Rand) move {
 	if r.movesLeft--; r.movesLeft < 0 && !r.cancelled && random.IntN(3) == 0 {
 		return r.cancel()
 	}
+	if m, ok := r.lateDispatch(random); ok {
+		return m
+	}
 	draw := random.IntN(100)
 	for _, choice := range mix {
 		if draw -= choice.share; draw < 0 {
@@ -170,6 +173,23 @@ func (r *round) dispatch(random *rand.Rand) move {
 	if !ok {
 		return readMove
 	}
+	return r.dispatchOf(random, a)
+}
+
+// lateDispatch tries an admission that, for all the clients know, only the cancellation has voided.
+func (r *round) lateDispatch(random *rand.Rand) (move, bool) {
+	head := r.installed[len(r.installed)-1]
+	i := slices.IndexFunc(r.admitted, func(a admission) bool { return a.seq == head.seq })
+	if !r.cancelled || i < 0 || random.IntN(2) == 0 {
+		return move{}, false
+	}
+	a := r.admitted[i]
+	r.admitted = slices.Delete(r.admitted, i, i+1)
+	r.workload.lateDispatches.Add(1)
+	return r.dispatchOf(random, a), true
+}
+
+func (r *round) dispatchOf(random *rand.Rand, a admission) move {
 	return signed(lin.Request{Kind: lin.Dispatch, Ticket: a.ticket, Actor: a.actor}, pick(random, r.delegates[a.actor], r.workload.pens["executor"]),
 		api.OpDispatch, api.DispatchArgs{MissionID: r.id, AuthorizationID: a.id, DispatchOptions: lease(random)})
 }

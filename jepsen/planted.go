@@ -22,7 +22,7 @@ var plantedBugs = []struct {
 	{failpoint.StaleRead, "partition", 0, []check{checkLinearizable}},
 	{failpoint.SkippedCAS, "delay", 0, []check{checkLinearizable}},
 	{failpoint.ForgottenNonce, "kill-all", 4 * time.Second, []check{checkReplay, checkReceipts, checkRoots}},
-	{failpoint.DispatchAfterCancel, "delay", 3 * time.Second, []check{checkCancel, checkLinearizable}},
+	{failpoint.DispatchAfterCancel, "delay", 0, []check{checkCancel, checkLinearizable}},
 	{failpoint.EarlyAck, "delay", 0, []check{checkCertificate}},
 	{failpoint.UnsyncedLog, "kill-all", 4 * time.Second, []check{checkReceipts, checkReplay, checkRoots}},
 	{failpoint.OwnClock, "clock", time.Minute, []check{checkRoots, checkTime}},

@@ -52,6 +52,7 @@ type head struct {
 
 type admission struct {
 	ticket, actor int
+	seq           int64
 	id            string
 }
 
@@ -113,7 +114,7 @@ func (r *round) learn(request linearizability.Request, text string) {
 	_ = json.Unmarshal([]byte(text), &record) // the client has decoded it before
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	a := admission{request.Ticket, request.Actor, record.AuthorizationID}
+	a := admission{request.Ticket, request.Actor, record.ContractSeq, record.AuthorizationID}
 	switch kind := request.Kind; {
 	case kind == linearizability.Cancel && !r.cancelled && (record.Code == api.CodeOK || record.Code == api.CodeMissionCancelled):
 		r.cancelled, r.movesLeft = true, afterCancel

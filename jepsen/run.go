@@ -90,6 +90,7 @@ func (r *run) exercise(ctx context.Context) (err error) {
 	r.workload.start(ctx)
 	r.failOn(ctx, checkProgress, r.workload.awaitProgress(ctx))
 	r.torment(ctx)
+	r.failOn(ctx, checkCoverage, r.workload.awaitLateDispatches(ctx))
 	r.workload.stop()
 	r.history.Operations = r.workload.operations
 	if ctx.Err() == nil {

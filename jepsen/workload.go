@@ -19,6 +19,8 @@ const (
 	lanes          = 2
 	writersPerLane = 5
 	readEvery      = 10 * time.Millisecond
+	// minLateDispatches is how often a run must try to dispatch after a cancellation.
+	minLateDispatches = 10
 )
 
 // A workload is the clients of a run, and all that they have seen.
@@ -30,10 +32,11 @@ type workload struct {
 	// pens sign commands, by the signer's name. Any client can send them.
 	pens map[string]*client.Client
 
-	stopping     atomic.Bool
-	clients      sync.WaitGroup
-	acknowledged atomic.Int64
-	replays      atomic.Int64
+	stopping       atomic.Bool
+	clients        sync.WaitGroup
+	acknowledged   atomic.Int64
+	replays        atomic.Int64
+	lateDispatches atomic.Int64
 
 	mu         sync.Mutex
 	random     *rand.Rand
@@ -101,6 +104,11 @@ func (w *workload) stop() {
 func (w *workload) awaitProgress(ctx context.Context) error {
 	target := w.acknowledged.Load() + 10*lanes*writersPerLane
 	return await(ctx, "the cluster to decide commands", func() bool { return w.acknowledged.Load() >= target })
+}
+
+// awaitLateDispatches keeps a run on a busy machine from ending before it has put a cancellation to the test.
+func (w *workload) awaitLateDispatches(ctx context.Context) error {
+	return await(ctx, "dispatches after a cancellation", func() bool { return w.lateDispatches.Load() >= minLateDispatches })
 }
 
 // round returns a lane's mission, which is a new one if the last is over.
