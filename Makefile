@@ -23,7 +23,7 @@ test: ## Run every test that needs only Go
 # Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
 SEQUENTIAL = api contract deploy/compose examples/.* forecast fsm jepsen linearizability verify/internal/.* \
 	$(addprefix internal/,assess/.* cli cli/app cli/auditcmd cli/forecastcmd cli/governcmd cli/missioncmd clusterdir compat corpus \
-	crosscheck demo hook keys layout manual missionfile policyfile realpath resource surface tlogproof vectors yamlfile)
+	crosscheck demo hook keys layout manual missionfile node/audit/bench policyfile realpath resource surface tlogproof vectors yamlfile)
 
 # The programs that these tests build need no cgo, and so come from the same cache as all others.
 race: ## The tests of all that is concurrent, under the race detector

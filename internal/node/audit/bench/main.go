@@ -29,7 +29,7 @@ func main() {
 		slices.Sort(sizes)
 		generate(args[1], slices.Compact(sizes))
 	case len(args) == 2 && args[0] == "measure":
-		measure(args[1])
+		measure(os.Stdout, args[1])
 	default:
 		log.Fatal("usage: bench generate DIR RECORDS... | bench measure DIR/RECORDS")
 	}

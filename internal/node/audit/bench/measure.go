@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ import (
 )
 
 // measure exports a journal twice: to nowhere, and into the verifier.
-func measure(dir string) {
+func measure(out io.Writer, dir string) {
 	snapshot, err := os.ReadFile(filepath.Join(dir, "state"))
 	state, restoreErr := fsm.Restore(snapshot)
 	if err := errors.Join(err, restoreErr); err != nil {
@@ -39,12 +40,12 @@ func measure(dir string) {
 	auditor, err := client.New(client.Config{Endpoints: []string{server.URL}, Trust: state.Trust(), Tenant: d.Tenant, Signer: fsmtest.Signer("auditor")})
 	d.Must(err)
 
-	timed("export", func() int64 {
+	timed(out, "export", func() int64 {
 		exported, err := auditor.Export(context.Background(), io.Discard, client.ExportOptions{})
 		d.Must(err)
 		return exported.Records
 	})
-	timed("export and verify", func() int64 {
+	timed(out, "export and verify", func() int64 {
 		r, w := io.Pipe()
 		go func() {
 			_, err := auditor.Export(context.Background(), w, client.ExportOptions{})
@@ -56,13 +57,13 @@ func measure(dir string) {
 	})
 }
 
-func timed(what string, run func() (records int64)) {
+func timed(out io.Writer, what string, run func() (records int64)) {
 	began := time.Now()
 	cpuBefore, _ := usage()
 	records := float64(run())
 	elapsed := time.Since(began).Seconds()
 	cpu, peakBytes := usage()
-	fmt.Printf("%-17s %8.0f records %6.1f s %7.0f records/s %6.1f CPU s %4d MiB peak\n",
+	fmt.Fprintf(out, "%-17s %8.0f records %6.1f s %7.0f records/s %6.1f CPU s %4d MiB peak\n",
 		what, records, elapsed, records/elapsed, (cpu - cpuBefore).Seconds(), peakBytes>>20)
 }
 
@@ -82,6 +83,9 @@ type auditOnly struct {
 	backend.Node
 	disk *disk
 }
+
+func (auditOnly) Leads() bool           { return true }
+func (auditOnly) Metrics() http.Handler { return http.NotFoundHandler() }
 
 func (b auditOnly) NewAudit() backend.Audit {
 	d := b.disk
