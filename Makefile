@@ -33,13 +33,13 @@ test-python: build ## Install the Python package afresh, and test it against rea
 	CAIN_BIN='$(BIN)' sdk/python/check.sh
 
 test-gopls: ## Put the MCP gateway in front of gopls, which must be on PATH
-	$(GO) test -tags gopls -run Gopls ./internal/mcp
+	$(GO) test -tags gopls -run Gopls ./internal/enforce/mcp
 
 test-browser: ## Drive the console in headless Chromium; CAIN_SCREENSHOTS=folder saves each view
-	$(GO) test -tags browser -count=1 -run Browser ./internal/console
+	$(GO) test -tags browser -count=1 -run Browser ./internal/cli/console
 
 test-manual: ## Run the commands of the README and the tutorial as written
-	$(GO) test -tags manual -count=1 ./internal/manual
+	$(GO) test -tags manual -count=1 ./internal/checks/manual
 
 CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
 
@@ -88,7 +88,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 BENCH = cd bench && CGO_ENABLED=0 $(GO) run -trimpath -pgo=../cmd/cpu.pgo . $(if $(NODES),-nodes '$(NODES)') $(if $(ROUNDS),-rounds '$(ROUNDS)') $(if $(DURATION),-duration '$(DURATION)')
 
 pgo: ## Record anew the profile that guides the compiler
-	mkdir -p bin && $(GO) test -trimpath ./internal/load -run '^$$' -bench Invoke -benchtime 5s -cpuprofile cmd/cpu.pgo -o bin/load.test
+	mkdir -p bin && $(GO) test -trimpath ./internal/cli/load -run '^$$' -bench Invoke -benchtime 5s -cpuprofile cmd/cpu.pgo -o bin/load.test
 
 bench-programs:
 	$(BUILD) -o bench/out/ ./cmd/...
@@ -103,7 +103,7 @@ bench-long: bench-programs ## Measure an idle cluster, five minutes of load, and
 RECORDS ?= 100000 1000000
 
 bench-audit: ## Export and verify a journal of each size in RECORDS
-	$(GO) build -o bin/bench-audit ./internal/node/audit/bench
+	$(GO) build -o bin/bench-audit ./internal/server/audit/bench
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit generate "$$dir" $(RECORDS) && \
 		for records in $(RECORDS); do bin/bench-audit measure "$$dir/$$records" || exit 1; done
 

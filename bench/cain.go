@@ -10,9 +10,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/load"
-	"github.com/cain42/cain/internal/ports"
+	"github.com/cain42/cain/internal/cli/load"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/testkit/ports"
 )
 
 // A site is a folder with ports and certificates for a cluster of either kind.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cain42/cain/internal/load"
+	"github.com/cain42/cain/internal/cli/load"
 )
 
 const (

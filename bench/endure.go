@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cain42/cain/internal/load"
+	"github.com/cain42/cain/internal/cli/load"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestExampleRunsOnARealCluster(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 const maxReplyBytes = 64 << 20

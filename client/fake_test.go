@@ -14,8 +14,8 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/tlogproof"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/signing/tlogproof"
 	"github.com/cain42/cain/quorum"
 )
 

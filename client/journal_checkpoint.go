@@ -9,7 +9,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/quorum"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func do[T any](ctx context.Context, c *Client, op api.Op, args any, input *string) (Certified[T], error) {

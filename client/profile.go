@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/keys"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/signing/keys"
 	"github.com/cain42/cain/quorum"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func TestUnknownFieldsAreIgnoredAndUnknownCodesRefuse(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // A Version is a mission's next version, not yet signed. To use a plan of your

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // Signatures that people have made depend on these spellings.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func FuzzPatterns(f *testing.F) {

@@ -5,7 +5,7 @@ import (
 	"encoding/base64"
 	"strings"
 
-	"github.com/cain42/cain/internal/sig"
+	"github.com/cain42/cain/internal/signing/sig"
 )
 
 const keyPrefix = "ed25519:"

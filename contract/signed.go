@@ -16,7 +16,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // A domain says what a signature is for, so that one kind of record can never

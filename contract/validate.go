@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 const (

@@ -16,11 +16,11 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/backup"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/node/metrics"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/backup"
+	"github.com/cain42/cain/internal/server/metrics"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/verify"
 )
 
@@ -39,14 +39,14 @@ func (tn *tenant) restored(file []byte) *tenant {
 		nodes[i] = clusterdir.Node{ID: "r" + strconv.Itoa(i), API: address(2 * i), Peer: address(2*i + 1)}
 	}
 	b := must(backup.Open(bytes.NewReader(file), tn.profile.Config(nil).Trust))
-	profile := must(node.RestoreCluster(b, dir, nodes, clusterdir.Options{}, time.Now()))
+	profile := must(server.RestoreCluster(b, dir, nodes, clusterdir.Options{}, time.Now()))
 	for _, name := range []string{"agent", "alice", "auditor"} {
 		must(0, os.WriteFile(profile.KeyPath(name), must(os.ReadFile(tn.profile.KeyPath(name))), 0o600))
 	}
 	for _, member := range nodes {
-		config := must(node.LoadConfig(clusterdir.NodeConfigPath(dir, member.ID), io.Discard, hclog.Off))
+		config := must(server.LoadConfig(clusterdir.NodeConfigPath(dir, member.ID), io.Discard, hclog.Off))
 		config.HeartbeatTimeout = 500 * time.Millisecond
-		n := must(node.Start(config, metrics.New))
+		n := must(server.Start(config, metrics.New))
 		t.Cleanup(func() { must(0, errors.Join(n.Close(), n.Err())) })
 	}
 	return &tenant{t, profile}
@@ -135,7 +135,7 @@ func TestRecoveryFromOneSurvivingNode(t *testing.T) {
 		c.Stop(i)
 	}
 	path := filepath.Join(t.TempDir(), "last")
-	if must(node.Salvage(c.Config(1), path)).Origin().Certified {
+	if must(server.Salvage(c.Config(1), path)).Origin().Certified {
 		t.Error("one node's word counts as certified")
 	}
 	tn = tn.restored(must(os.ReadFile(path)))

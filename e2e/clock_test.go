@@ -7,16 +7,16 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/node/clock"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/clock"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 const year = 365 * 24 * time.Hour
 
 // skewed starts a cluster in which node i's wall clock is skews[i] ahead.
 func skewed(t *testing.T, skews *[3]atomic.Int64) cluster {
-	return cluster{testcluster.Start(t, testcluster.Options{Configure: func(i int, config *node.Config) {
+	return cluster{testcluster.Start(t, testcluster.Options{Configure: func(i int, config *server.Config) {
 		source := clock.System()
 		source.Wall = func() time.Time { return time.Now().Add(time.Duration(skews[i].Load())) }
 		config.Clock = &source

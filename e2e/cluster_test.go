@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 type cluster struct{ *testcluster.Cluster }

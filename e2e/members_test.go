@@ -14,9 +14,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/node/metrics"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/metrics"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/verify"
 )
 
@@ -28,7 +28,7 @@ func startPatientCluster(t *testing.T) cluster {
 func (c cluster) awaitRemoved(t *testing.T, i int) {
 	t.Helper()
 	eventually(t, "the removed node stops", func() bool { return c.Node(i).Err() != nil })
-	if err := c.Node(i).Err(); !errors.Is(err, node.ErrRemoved) {
+	if err := c.Node(i).Err(); !errors.Is(err, server.ErrRemoved) {
 		t.Fatalf("%s stopped with %v", c.ID(i), err)
 	}
 }
@@ -36,7 +36,7 @@ func (c cluster) awaitRemoved(t *testing.T, i int) {
 func (c cluster) wantNoStart(t *testing.T, i int, want error) {
 	t.Helper()
 	c.Stop(i)
-	n, err := node.Start(c.Config(i), metrics.New)
+	n, err := server.Start(c.Config(i), metrics.New)
 	if err == nil {
 		n.Close()
 	}
@@ -101,7 +101,7 @@ func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
 		must(c.Client("admin").TransferLeader(t.Context(), c.ID(founder)))
 		c.Remove(founder)
 		c.awaitRemoved(t, founder)
-		c.wantNoStart(t, founder, node.ErrRemoved)
+		c.wantNoStart(t, founder, server.ErrRemoved)
 		c.Add()
 	}
 	carryOn()
@@ -224,8 +224,8 @@ func TestWipedNodeCannotOutvoteAnEntry(t *testing.T) {
 				t.Fatal(err)
 			}
 			c.Restart(behind)
-			c.wantNoStart(t, wiped, node.ErrWiped)
-			c.wantNoStart(t, wiped, node.ErrWiped)
+			c.wantNoStart(t, wiped, server.ErrWiped)
+			c.wantNoStart(t, wiped, server.ErrWiped)
 			if leader := c.Node(behind).View().Leader; leader != "" {
 				t.Fatalf("%s leads without the entry", leader)
 			}

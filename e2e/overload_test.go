@@ -11,9 +11,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/keys"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/signing/keys"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 // postOnce sends a command a single time, where a client would try again.

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/fsmtest"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestAKeyRetiresItselfUnderARosterThatItsClientHasNotSeen(t *testing.T) {

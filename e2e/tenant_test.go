@@ -10,7 +10,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 const (

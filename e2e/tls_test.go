@@ -15,11 +15,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/node/metrics"
-	"github.com/cain42/cain/internal/pki"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/metrics"
+	"github.com/cain42/cain/internal/signing/pki"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestPeerPortAdmitsOnlyMembers(t *testing.T) {
@@ -108,7 +108,7 @@ func TestCertificatesReloadWithoutARestart(t *testing.T) {
 	config := c.Config(0)
 	config.TLS.APITLS, config.Log = true, hclog.New(&hclog.LoggerOptions{Output: &log})
 	c.Stop(0)
-	n, files := must(node.Start(config, metrics.New)), config.TLS
+	n, files := must(server.Start(config, metrics.New)), config.TLS
 	defer n.Close()
 	served := func() *x509.Certificate {
 		conn := must(tls.Dial("tcp", config.API, &tls.Config{RootCAs: must(pki.Pool(files.CA))}))

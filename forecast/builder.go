@@ -1,7 +1,7 @@
 package forecast
 
 import (
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // maxRemembered bounds a Builder's memory to a few megabytes.

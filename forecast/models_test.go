@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func wantNames[V any](t *testing.T, got map[string]V, names string) {

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // The models' parameters are priors chosen by judgement, not fitted to data.

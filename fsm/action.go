@@ -9,7 +9,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/fsm/internal/budget"
 )
 
 // These caps keep the state in proportion to live work, not to past actions.

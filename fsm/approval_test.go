@@ -5,7 +5,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
 func requestOf(answer fsmtest.Answer) api.RequestArgs {

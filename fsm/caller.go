@@ -5,7 +5,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/fsm/internal/authority"
 )
 
 // A caller is whoever holds the key on a command or a read token.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/sig"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/signing/sig"
 )
 
 // A Command is a well-formed signed command, with its body in canonical form.

@@ -8,8 +8,8 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/authority"
-	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/fsm/internal/authority"
+	"github.com/cain42/cain/fsm/internal/budget"
 )
 
 const holderMission = "mission"

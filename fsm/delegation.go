@@ -6,8 +6,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/authority"
-	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/fsm/internal/authority"
+	"github.com/cain42/cain/fsm/internal/budget"
 )
 
 // These hold whatever a mission's budget says.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // An Item is one step of the log. One with nothing but At lets time pass.

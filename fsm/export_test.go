@@ -5,7 +5,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/fsm/internal/budget"
 )
 
 func Ops() []api.Op { return sortedKeys(ops) }

@@ -8,9 +8,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/budget"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/corpus"
+	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/fsm/internal/corpus"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func (t *tenant) setPolicy(policy forecast.Policy) {

@@ -11,8 +11,8 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/assess"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
 type policy = forecast.Policy

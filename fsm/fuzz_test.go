@@ -7,8 +7,8 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
 // busy returns a world in mid-life, for a fuzzer to start from.

@@ -6,7 +6,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/fsm/internal/authority"
 )
 
 // graph collects what the authority graph has around an action. Its lists are

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/fsm/internal/authority"
 )
 
 func (tx *txn) addIdentity(args *api.IdentityAddArgs) *refusal {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // transition makes a change to a mission's state or expiry, and draws the

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/quorum"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 	"github.com/cain42/cain/quorum"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/authority"
-	"github.com/cain42/cain/internal/budget"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/fsm/internal/authority"
+	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 type mission struct {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // Preview answers an item whose command came from ParsePreview and has been

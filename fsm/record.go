@@ -2,7 +2,7 @@ package fsm
 
 import (
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // appendRecord writes what cj1.Marshal would, which a test holds it to. forecast

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // Each field is set alone, so that one added to the record cannot be forgotten, and then with all before it.

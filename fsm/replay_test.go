@@ -11,8 +11,8 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
 // resigned returns the command with an edited body, signed by name.

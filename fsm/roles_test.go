@@ -8,7 +8,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
 // The ops and their arguments are spelled out, since outside clients spell them too.

@@ -8,7 +8,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
-	"github.com/cain42/cain/internal/fsmtest"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
 var update = flag.Bool("update", false, "rewrite the stored snapshot; never for a format that was released")

@@ -7,8 +7,8 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/authority"
-	"github.com/cain42/cain/internal/budget"
+	"github.com/cain42/cain/fsm/internal/authority"
+	"github.com/cain42/cain/fsm/internal/budget"
 )
 
 // A subject is an action as the rules see it: what the agent declared together

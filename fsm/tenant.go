@@ -7,9 +7,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/authority"
-	"github.com/cain42/cain/internal/budget"
-	"github.com/cain42/cain/internal/corpus"
+	"github.com/cain42/cain/fsm/internal/authority"
+	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/fsm/internal/corpus"
 )
 
 // Exported fields of the state's types are what a snapshot holds. The others

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/budget"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // maxEvents bounds a record's size, however many things one command affects.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/authority"
+	"github.com/cain42/cain/fsm/internal/authority"
 )
 
 // numberKey is a cursor that sorts as its number does.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/journal"
+	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/linearizability"
 	"github.com/cain42/cain/verify"
 )

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/failpoint"
-	"github.com/cain42/cain/internal/ports"
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/failpoint/control"
+	"github.com/cain42/cain/internal/testkit/ports"
 )
 
 const (
@@ -103,7 +103,7 @@ func (c *cluster) reserve(number int) (clusterdir.Node, error) {
 }
 
 func (c *cluster) enrol(node clusterdir.Node) (m *member, err error) {
-	m = &member{Node: node, cluster: c, events: map[puppet.Event]int{}}
+	m = &member{Node: node, cluster: c, events: map[control.Event]int{}}
 	if m.admin, err = c.client("admin", "http://"+node.API); err != nil {
 		return nil, err
 	}

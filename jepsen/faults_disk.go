@@ -9,18 +9,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cain42/cain/internal/journal"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/failpoint/control"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/journal"
 )
 
 func (t *turn) failDisk() error {
-	step := pick(t.random, node.StepLogAppend, node.StepLogTrim, node.StepJournalAppend, node.StepJournalSync, node.StepSnapshotWrite, node.StepSnapshotSave)
+	step := pick(t.random, server.StepLogAppend, server.StepLogTrim, server.StepJournalAppend, server.StepJournalSync, server.StepSnapshotWrite, server.StepSnapshotSave)
 	onLeader := t.random.IntN(2) == 0
 	if t.random.IntN(4) == 0 {
-		return t.stopBy("hung at: "+step, onLeader, puppet.Orders{HangAt: step})
+		return t.stopBy("hung at: "+step, onLeader, control.Orders{HangAt: step})
 	}
-	return t.stopBy("out of space at: "+step, onLeader, puppet.Orders{FailAt: step})
+	return t.stopBy("out of space at: "+step, onLeader, control.Orders{FailAt: step})
 }
 
 // cutPower loses what the journal had not synced, on some nodes or on all.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/failpoint/control"
 )
 
 func has(group []*member, id string) bool {
@@ -96,7 +96,7 @@ func (t *turn) leaveBehind(m *member) (rejoin func(), err error) {
 	// The first trim may be of a snapshot from before, and the second keeps trailing entries.
 	var trimmed []func() bool
 	for _, other := range others {
-		trimmed = append(trimmed, other.expect(puppet.Trimmed, 3))
+		trimmed = append(trimmed, other.expect(control.Trimmed, 3))
 	}
 	for _, done := range trimmed {
 		err = errors.Join(err, await(t.ctx, "the others to trim their logs", done))
@@ -108,7 +108,7 @@ func (t *turn) forceSnapshot() error {
 	m := t.lineUp()[0]
 	t.describef("%s must install one", m)
 	rejoin, err := t.leaveBehind(m)
-	received := m.expect(puppet.Received, 1)
+	received := m.expect(control.Received, 1)
 	if rejoin(); err != nil {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/failpoint"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/failpoint/control"
+	"github.com/cain42/cain/internal/server"
 )
 
 var errNotRunning = errors.New("a node was down already")
@@ -50,25 +50,25 @@ func around(steps ...string) (points []string) {
 }
 
 var (
-	updatePoints   = append(around(node.StepLogAppend, node.StepJournalAppend), string(failpoint.BeforeApply), string(failpoint.AfterApply))
+	updatePoints   = append(around(server.StepLogAppend, server.StepJournalAppend), string(failpoint.BeforeApply), string(failpoint.AfterApply))
 	cosignPoints   = []string{string(failpoint.BeforeCosign), string(failpoint.AfterCosign)}
-	snapshotPoints = around(node.StepJournalSync, node.StepSnapshotCreate, node.StepSnapshotWrite, node.StepSnapshotSave, node.StepLogTrim)
-	restorePoints  = around(node.StepSnapshotWrite, node.StepSnapshotSave, node.StepSnapshotOpen, node.StepSnapshotRead, node.StepJournalRestore, node.StepLogTrim)
+	snapshotPoints = around(server.StepJournalSync, server.StepSnapshotCreate, server.StepSnapshotWrite, server.StepSnapshotSave, server.StepLogTrim)
+	restorePoints  = around(server.StepSnapshotWrite, server.StepSnapshotSave, server.StepSnapshotOpen, server.StepSnapshotRead, server.StepJournalRestore, server.StepLogTrim)
 )
 
 func (t *turn) killLeader() error {
 	point := pick(t.random, append([]string{string(failpoint.BeforeReply)}, updatePoints...)...)
-	return t.stopBy(point, true, puppet.Orders{CrashAt: point})
+	return t.stopBy(point, true, control.Orders{CrashAt: point})
 }
 
 func (t *turn) crashAtPoint() error {
 	point := pick(t.random, pick(t.random, updatePoints, cosignPoints, snapshotPoints, snapshotPoints)...)
 	onLeader := t.random.IntN(2) == 0 && point != cosignPoints[0] && point != cosignPoints[1]
-	return t.stopBy(point, onLeader, puppet.Orders{CrashAt: point})
+	return t.stopBy(point, onLeader, control.Orders{CrashAt: point})
 }
 
 // stopBy gives the leader or a follower orders that end it, and starts it again.
-func (t *turn) stopBy(what string, onLeader bool, orders puppet.Orders) error {
+func (t *turn) stopBy(what string, onLeader bool, orders control.Orders) error {
 	return retry(t.ctx, "a node to stop "+what, func() error {
 		m, err := t.cluster.leader(t.ctx, t.everyone())
 		if err != nil {
@@ -92,10 +92,10 @@ func (t *turn) stopBy(what string, onLeader bool, orders puppet.Orders) error {
 	})
 }
 
-func (t *turn) arm(m *member, orders puppet.Orders) (fired func() bool, err error) {
-	fired = m.expect(puppet.Fired, 1)
+func (t *turn) arm(m *member, orders control.Orders) (fired func() bool, err error) {
+	fired = m.expect(control.Fired, 1)
 	m.excuse(true)
-	return fired, m.order(t.ctx, func(o *puppet.Orders) { orders.ClockOffset = o.ClockOffset; *o = orders })
+	return fired, m.order(t.ctx, func(o *control.Orders) { orders.ClockOffset = o.ClockOffset; *o = orders })
 }
 
 // disarm ends the process, since nothing else rules out that it fires a moment later.
@@ -119,7 +119,7 @@ func (t *turn) crashInRestore() error {
 	m, point := t.lineUp()[0], pick(t.random, restorePoints...)
 	t.describef("%s, %s", m, point)
 	rejoin, err := t.leaveBehind(m)
-	fired, armErr := t.arm(m, puppet.Orders{CrashAt: point})
+	fired, armErr := t.arm(m, control.Orders{CrashAt: point})
 	if rejoin(); err != nil || armErr != nil {
 		return errors.Join(err, armErr)
 	}
@@ -136,7 +136,7 @@ func (t *turn) jumpClock() (err error) {
 	t.describef("%v by %v", minority, offset)
 	set := func(offset time.Duration) {
 		for _, m := range minority {
-			err = errors.Join(err, m.order(t.ctx, func(o *puppet.Orders) { o.ClockOffset = offset }))
+			err = errors.Join(err, m.order(t.ctx, func(o *control.Orders) { o.ClockOffset = offset }))
 		}
 	}
 	set(offset)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/failpoint/control"
 )
 
 // A member is one node, through all the processes that it runs as.
@@ -30,9 +30,9 @@ type member struct {
 
 	mu      sync.Mutex
 	process *process // nil while it is down
-	orders  puppet.Orders
+	orders  control.Orders
 	mayExit bool
-	events  map[puppet.Event]int
+	events  map[control.Event]int
 }
 
 type process struct {
@@ -54,7 +54,7 @@ func (m *member) start(mayExit bool) error {
 	if m.process != nil {
 		return nil
 	}
-	m.orders, m.mayExit = puppet.Orders{ClockOffset: m.orders.ClockOffset}, mayExit
+	m.orders, m.mayExit = control.Orders{ClockOffset: m.orders.ClockOffset}, mayExit
 	return m.spawn()
 }
 
@@ -71,16 +71,16 @@ func (m *member) spawn() error {
 	}
 	m.process = &process{cmd: cmd, input: json.NewEncoder(input), exited: make(chan struct{})}
 	go m.attend(m.process, output)
-	return m.process.input.Encode(puppet.Setup{Proxy: c.peerProxy, Bug: c.bug, Orders: m.orders})
+	return m.process.input.Encode(control.Setup{Proxy: c.peerProxy, Bug: c.bug, Orders: m.orders})
 }
 
 // attend counts a process's events, and judges its exit.
 func (m *member) attend(p *process, output io.Reader) {
 	defer close(p.exited)
-	var event puppet.Event
+	var event control.Event
 	for decoder := json.NewDecoder(output); decoder.Decode(&event) == nil; {
 		m.mu.Lock()
-		if m.events[event]++; event == puppet.Obeyed {
+		if m.events[event]++; event == control.Obeyed {
 			p.pending--
 		}
 		m.mu.Unlock()
@@ -171,7 +171,7 @@ func startAll(members []*member) (err error) {
 }
 
 // order changes the node's orders, and waits until it follows them or is down.
-func (m *member) order(ctx context.Context, change func(*puppet.Orders)) error {
+func (m *member) order(ctx context.Context, change func(*control.Orders)) error {
 	m.mu.Lock()
 	change(&m.orders)
 	p := m.process
@@ -188,14 +188,14 @@ func (m *member) order(ctx context.Context, change func(*puppet.Orders)) error {
 }
 
 // count returns how often the node has reported an event.
-func (m *member) count(event puppet.Event) int {
+func (m *member) count(event control.Event) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.events[event]
 }
 
 // expect returns a condition that holds once the node has reported an event n times more.
-func (m *member) expect(event puppet.Event, n int) func() bool {
+func (m *member) expect(event control.Event, n int) func() bool {
 	before := m.count(event)
 	return func() bool { return m.count(event) >= before+n }
 }

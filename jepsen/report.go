@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/failpoint/control"
 	"github.com/cain42/cain/linearizability"
 )
 
@@ -97,7 +97,7 @@ func (t *tally) add(r *run) {
 		t.replays += r.workload.replays.Load()
 	}
 	for _, m := range r.cluster.all {
-		t.installs, t.trims = t.installs+m.count(puppet.Received), t.trims+m.count(puppet.Trimmed)
+		t.installs, t.trims = t.installs+m.count(control.Received), t.trims+m.count(control.Trimmed)
 	}
 }
 

@@ -3,7 +3,7 @@ package quorum
 import (
 	"testing"
 
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func FuzzReceipt(f *testing.F) {

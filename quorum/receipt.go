@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/cain42/cain/internal/tlogproof"
+	"github.com/cain42/cain/internal/signing/tlogproof"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/tlogproof"
+	"github.com/cain42/cain/internal/signing/tlogproof"
 )
 
 type journal struct{ *testonly.Tree }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 const maxTrustBytes = 1 << 20

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/node/dev"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server/dev"
 )
 
 func newDev() *cobra.Command {

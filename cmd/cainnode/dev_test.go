@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cain42/cain/internal/node/dev"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/server/dev"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestDevKeepsItsKeysOutsideTheProjectAndWarnsOfThem(t *testing.T) {

@@ -2,7 +2,7 @@
 
 package main
 
-import "github.com/cain42/cain/internal/node"
+import "github.com/cain42/cain/internal/server"
 
 // attachHarness does nothing without the build tag chaos.
-func attachHarness(*node.Config) error { return nil }
+func attachHarness(*server.Config) error { return nil }

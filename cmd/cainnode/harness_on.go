@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/failpoint"
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/node/clock"
-	"github.com/cain42/cain/internal/puppet"
+	"github.com/cain42/cain/internal/failpoint/control"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/clock"
 )
 
 // A harness carries out the orders of the chaos harness.
 type harness struct {
-	orders atomic.Pointer[puppet.Orders]
+	orders atomic.Pointer[control.Orders]
 	// created says that a snapshot was begun, so that one which is loaded
 	// afterwards is not the one that the node started from.
 	created atomic.Bool
@@ -28,9 +28,9 @@ type harness struct {
 
 // attachHarness puts the node's network, clock and disk under the control of
 // whoever holds its standard input, and ends the process when that closes.
-func attachHarness(config *node.Config) error {
+func attachHarness(config *server.Config) error {
 	input := json.NewDecoder(os.Stdin)
-	var setup puppet.Setup
+	var setup control.Setup
 	if err := input.Decode(&setup); err != nil {
 		return fmt.Errorf("this build runs only under the chaos harness: %w", err)
 	}
@@ -50,20 +50,20 @@ func attachHarness(config *node.Config) error {
 
 func (h *harness) obey(input *json.Decoder) {
 	for {
-		var orders puppet.Orders
+		var orders control.Orders
 		if input.Decode(&orders) != nil {
 			os.Exit(exitFailed)
 		}
 		h.orders.Store(&orders)
-		tell(puppet.Obeyed)
+		tell(control.Obeyed)
 	}
 }
 
-func tell(event puppet.Event) { fmt.Printf("%q\n", event) }
+func tell(event control.Event) { fmt.Printf("%q\n", event) }
 
 func (h *harness) reach(point string) {
 	if point == h.orders.Load().CrashAt {
-		tell(puppet.Fired)
+		tell(control.Fired)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
 	}
@@ -72,10 +72,10 @@ func (h *harness) reach(point string) {
 func (h *harness) around(step string, do func() error) error {
 	switch orders := h.orders.Load(); step {
 	case orders.FailAt:
-		tell(puppet.Fired)
+		tell(control.Fired)
 		return syscall.ENOSPC
 	case orders.HangAt:
-		tell(puppet.Fired)
+		tell(control.Fired)
 		select {}
 	}
 	h.reach("before " + step)
@@ -84,13 +84,13 @@ func (h *harness) around(step string, do func() error) error {
 	}
 	h.reach("after " + step)
 	switch step {
-	case node.StepLogTrim:
-		tell(puppet.Trimmed)
-	case node.StepSnapshotCreate:
+	case server.StepLogTrim:
+		tell(control.Trimmed)
+	case server.StepSnapshotCreate:
 		h.created.Store(true)
-	case node.StepJournalRestore:
+	case server.StepJournalRestore:
 		if h.created.Load() {
-			tell(puppet.Received)
+			tell(control.Received)
 		}
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/pki"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/signing/pki"
 )
 
 const healthTimeout = 5 * time.Second

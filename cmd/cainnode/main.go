@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/server"
 )
 
 const (
@@ -44,7 +44,7 @@ func newRoot() *cobra.Command {
 
 Exit codes: 0 done, 1 failed, 2 usage or invalid configuration.`,
 		Example:       "  cainnode dev\n  cainnode run --config cluster/n1/node.yaml",
-		Version:       node.Version(),
+		Version:       server.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/node/dev"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/server/dev"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func execute(ctx context.Context, stdout io.Writer, args ...string) error {

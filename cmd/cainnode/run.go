@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/internal/node"
-	"github.com/cain42/cain/internal/node/metrics"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/metrics"
 )
 
 func newRun() *cobra.Command {
@@ -32,7 +32,7 @@ A flag overrides its environment variable, which overrides node.yaml.`,
 		if err != nil {
 			return err
 		}
-		config, err := node.NewConfig(file, cmd.ErrOrStderr())
+		config, err := server.NewConfig(file, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
@@ -44,11 +44,11 @@ A flag overrides its environment variable, which overrides node.yaml.`,
 	return cmd
 }
 
-func serve(ctx context.Context, config node.Config) error {
+func serve(ctx context.Context, config server.Config) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	n, err := node.Start(config, metrics.New)
+	n, err := server.Start(config, metrics.New)
 	if err != nil {
 		return failure{err}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 // choices adds to the help of the flags that take one of a few words.

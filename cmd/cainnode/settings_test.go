@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 // initOne writes a one-node cluster, and points CAIN_CONFIG at its node.yaml.

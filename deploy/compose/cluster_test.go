@@ -19,7 +19,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/verify"
 )

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 // TestRefunds follows the README.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/load"
+	"github.com/cain42/cain/internal/cli/load"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/internal/backup"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/node"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/backup"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -105,11 +105,11 @@ func backUp(ctx context.Context, a *app.App, path string) (*backup.Backup, error
 }
 
 func salvage(configPath, path string) (*backup.Backup, error) {
-	config, err := node.LoadConfig(configPath, io.Discard, hclog.Off)
+	config, err := server.LoadConfig(configPath, io.Discard, hclog.Off)
 	if err != nil {
 		return nil, app.Usagef("--from-node: %w", err)
 	}
-	return node.Salvage(config, path)
+	return server.Salvage(config, path)
 }
 
 // withBackup opens a backup under the trust that it must have.
@@ -159,7 +159,7 @@ suspended until its principal resumes it.`,
 				return err
 			}
 			return withBackup(a, args[0], trustPath, func(b *backup.Backup) error {
-				profile, err := node.RestoreCluster(b, layout.dir, nodes, layout.options, time.Now())
+				profile, err := server.RestoreCluster(b, layout.dir, nodes, layout.options, time.Now())
 				if err != nil {
 					return err
 				}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestOperatorChangesMembersWithCainctl(t *testing.T) {

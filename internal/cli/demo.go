@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/demo"
+	"github.com/cain42/cain/internal/cli/demo"
 )
 
 func demoCommand(a *app.App) *cobra.Command {

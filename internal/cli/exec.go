@@ -15,9 +15,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/exec"
-	"github.com/cain42/cain/internal/leave"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/enforce/exec"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 // execOptions are the flags that don't go straight into the Runner.
@@ -71,7 +71,7 @@ a lapsed lease included. Signs as "agent" by default.`,
 	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `NAME=AMOUNT`; repeatable")
 	flags.StringSliceVar(&r.Data, "data", nil, "a classification `NAME` of the data it handles; repeatable")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
-	flags.DurationVar(&r.Lease, "lease", leave.DefaultLease, "how long it may run on without reaching the cluster")
+	flags.DurationVar(&r.Lease, "lease", permit.DefaultLease, "how long it may run on without reaching the cluster")
 	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
 	flags.StringVar((*string)(&r.Confine), "confine", cmp.Or(os.Getenv("CAIN_CONFINE"), string(exec.ConfineAuto)),
@@ -172,7 +172,7 @@ func explainExec(result exec.Result, err error) error {
 		verb = "stopped the command"
 	}
 	err = fmt.Errorf("%s: %w", verb, err)
-	stopped, ok := errors.AsType[*leave.Stopped](err)
+	stopped, ok := errors.AsType[*permit.Stopped](err)
 	switch {
 	case !ok:
 		return err

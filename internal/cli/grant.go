@@ -11,7 +11,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/config/missionfile"
 )
 
 func grantCommand(a *app.App) *cobra.Command {

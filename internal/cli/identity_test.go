@@ -13,7 +13,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 // TestIdentityScripts runs testdata/identities/*.txtar. Besides install and exits, a

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/keys"
+	"github.com/cain42/cain/internal/signing/keys"
 )
 
 func keyCommand(a *app.App) *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/keys"
+	"github.com/cain42/cain/internal/signing/keys"
 )
 
 // A keySlot is an identity's key files during a rotation: NAME, NAME+next and

@@ -19,10 +19,10 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/confine"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/cain42/cain/internal/surface"
+	"github.com/cain42/cain/internal/testkit/surface"
 )
 
 // opaque are the keys whose members depend on the data, or are a journal

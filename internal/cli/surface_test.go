@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/surface"
+	"github.com/cain42/cain/internal/testkit/surface"
 )
 
 func TestSurface(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // Cost reads the NAME=AMOUNT values of --cost. With none it returns nil.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 // Profile loads the profile once, with the tenant that --tenant names.

@@ -12,7 +12,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 const filterHelp = `Names may be in any letter case. A TIME is a duration before now (90m, 2h, 7d),

@@ -11,9 +11,9 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/forecastcmd"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/policyfile"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/config/policyfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // A story is one decision, with what led to it and what came of it.

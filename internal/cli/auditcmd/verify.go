@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/verify"
 )
 

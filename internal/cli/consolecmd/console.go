@@ -14,8 +14,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/console"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/cli/console"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // tokenLife is a little under the cluster's limit, since clocks differ.

@@ -11,7 +11,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/policyfile"
+	"github.com/cain42/cain/internal/config/policyfile"
 )
 
 // A policyChange is the result of diff and apply.

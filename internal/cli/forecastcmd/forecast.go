@@ -10,7 +10,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/realpath"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // Forecast returns "cainctl forecast".

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/policyfile"
+	"github.com/cain42/cain/internal/config/policyfile"
 )
 
 func join(names []string) string { return strings.Join(names, ", ") }

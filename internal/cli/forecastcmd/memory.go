@@ -8,7 +8,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // Memory returns "cainctl memory".

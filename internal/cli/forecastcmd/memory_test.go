@@ -14,8 +14,8 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 const notesMission = `mission_id: notes

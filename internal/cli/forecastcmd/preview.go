@@ -12,8 +12,8 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/exec"
-	"github.com/cain42/cain/internal/policyfile"
+	"github.com/cain42/cain/internal/config/policyfile"
+	"github.com/cain42/cain/internal/enforce/exec"
 )
 
 type previewOptions struct {

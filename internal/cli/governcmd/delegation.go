@@ -13,7 +13,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/keys"
+	"github.com/cain42/cain/internal/signing/keys"
 )
 
 // Delegation returns "cainctl delegation".

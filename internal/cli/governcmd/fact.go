@@ -14,9 +14,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // Fact returns "cainctl fact".

@@ -10,8 +10,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
-	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // requestFor returns the request of an agent that signed the canonical text signed.

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/cj1"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 func checkMission(id string) error {

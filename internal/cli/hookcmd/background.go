@@ -16,7 +16,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/clusterdir"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 const (

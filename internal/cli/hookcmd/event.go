@@ -15,9 +15,9 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/clusterdir"
-	"github.com/cain42/cain/internal/hook"
-	"github.com/cain42/cain/internal/leave"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/enforce/hook"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 // exitDenied is the one code on which every host blocks a call.
@@ -112,7 +112,7 @@ func within(ctx context.Context, limit time.Duration, late string, work func(con
 // advise adds the model's next step, where the cluster's message lacks it.
 func (o *options) advise(err error, a *app.App) error {
 	hinted := &app.Error{Err: err}
-	if pending, ok := errors.AsType[*leave.Pending](err); ok {
+	if pending, ok := errors.AsType[*permit.Pending](err); ok {
 		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)",
 			strings.Join(pending.Approvers, " and "), pending.RequestID, api.CodeApprovalRequired).
 			WithHint("Ask them to run `cainctl approvals approve %s%s` in their own terminal; do not run it yourself. Then retry exactly the same call",

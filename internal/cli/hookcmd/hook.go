@@ -11,7 +11,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/hook"
+	"github.com/cain42/cain/internal/enforce/hook"
 )
 
 // A host runs the call once its own timeout passes, so the hook ends first:

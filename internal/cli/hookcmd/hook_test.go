@@ -13,8 +13,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/internal/keys"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/signing/keys"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestHook(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/hook"
+	"github.com/cain42/cain/internal/enforce/hook"
 )
 
 const probeTime = 2 * time.Second

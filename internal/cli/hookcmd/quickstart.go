@@ -8,7 +8,7 @@ import (
 
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/missioncmd"
-	"github.com/cain42/cain/internal/realpath"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 type quickstart struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/cain42/cain/internal/node/dev"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/server/dev"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 // TestScripts gives each script a home of its own, cainnode on PATH, and ports from $PORT.

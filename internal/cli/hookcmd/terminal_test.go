@@ -12,8 +12,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/cain42/cain/internal/node/dev"
-	"github.com/cain42/cain/internal/testcluster"
+	"github.com/cain42/cain/internal/server/dev"
+	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 func TestQuickstartAsksOnATerminal(t *testing.T) {

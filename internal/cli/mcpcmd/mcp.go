@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/leave"
-	"github.com/cain42/cain/internal/mcp"
+	"github.com/cain42/cain/internal/enforce/mcp"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 // Command returns the gateway's command.
@@ -68,7 +68,7 @@ own failures. Signs as "agent" by default.`,
 	flags.StringVar(&o.listen, "listen", "", "with --upstream, serve on `HOST:PORT` (default: a free port of 127.0.0.1)")
 	flags.BoolVar(&o.upstream.AnyHost, "allow-remote", false, "listen beyond loopback; whoever connects acts as the agent")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
-	flags.DurationVar(&g.Lease, "lease", leave.DefaultLease, "how long a call may run on without reaching the cluster")
+	flags.DurationVar(&g.Lease, "lease", permit.DefaultLease, "how long a call may run on without reaching the cluster")
 	flags.DurationVar(&g.Wait, "wait", 5*time.Minute, "how long a call waits for an approval; 0 refuses at once")
 	flags.StringVar(&g.ExecutorName, "executor", "", "report outcomes as the executor `NAME`")
 	return cmd

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/mcp"
-	"github.com/cain42/cain/internal/resource"
+	"github.com/cain42/cain/internal/enforce/mcp"
+	"github.com/cain42/cain/internal/enforce/resource"
 )
 
 const authorizationVariable = "CAIN_MCP_AUTHORIZATION"

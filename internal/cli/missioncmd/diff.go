@@ -8,7 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/config/missionfile"
 )
 
 func diffCommand(a *app.App) *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // A draft is a file set against the mission that the cluster holds.

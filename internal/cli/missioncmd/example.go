@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // A probe is an action so plain that the contract alone tells how it is judged.

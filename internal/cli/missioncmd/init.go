@@ -12,7 +12,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/examples"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 type initOptions struct {

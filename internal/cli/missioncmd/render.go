@@ -9,8 +9,8 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/missionfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // A field is one of a contract's lists, as people read it.

@@ -8,7 +8,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/missionfile"
+	"github.com/cain42/cain/internal/config/missionfile"
 )
 
 // A revision is the step from one contract and plan to the next.

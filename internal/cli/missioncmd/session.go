@@ -10,7 +10,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
-	"github.com/cain42/cain/internal/yamlfile"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // A session is one command's connection to the cluster, as one identity.

@@ -1,0 +1,133 @@
+package compat
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/consensus/segments"
+	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/backup"
+	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/testkit/ports"
+	"github.com/cain42/cain/internal/testkit/testcluster"
+	"github.com/cain42/cain/quorum"
+	"github.com/cain42/cain/verify"
+)
+
+func journaledOps() []string {
+	return slices.DeleteFunc(apiConstants("Op"), func(op string) bool { return op == string(api.OpPreview) })
+}
+
+func (f fixture) wantRoot(j *journal.Journal) {
+	f.t.Helper()
+	root := must(j.RootAt(f.Size))
+	if got := base64.StdEncoding.EncodeToString(root[:]); got != f.Root {
+		f.t.Fatalf("the root of %d records is %s, and was %s", f.Size, got, f.Root)
+	}
+}
+
+// replay applies the whole log to a new state and a new journal. It returns the
+// ops that succeeded up to the snapshot, and after it.
+func (f fixture) replay(cluster string) (state *fsm.State, used [2][]string) {
+	data := filepath.Join(cluster, "n1", "data")
+	store := must(segments.Open(filepath.Join(data, "raft"), time.Minute, func(error) {}))
+	defer store.Close()
+	j := must(journal.Open(f.t.TempDir()))
+	defer j.Close()
+	snapshot := must(must(raft.NewFileSnapshotStoreWithLogger(data, 1, hclog.NewNullLogger())).List())[0]
+	state = fsm.New()
+	for index := uint64(1); index <= must(store.LastIndex()); index++ {
+		var entry raft.Log
+		if must(0, store.GetLog(index, &entry)); entry.Type != raft.LogCommand {
+			continue
+		}
+		applied, part := must(state.Apply(must(fsm.DecodeEntry(entry.Data)))), 0
+		must(j.Append(j.Size(), applied.Bytes))
+		if index > snapshot.Index {
+			part = 1
+		}
+		for _, record := range applied.Records {
+			if record.Command != nil && record.Code == api.CodeOK {
+				command, _ := fsm.ParseCommand(*record.Command)
+				used[part] = append(used[part], string(command.Op()))
+			}
+		}
+	}
+	f.wantRoot(j)
+	return state, used
+}
+
+func TestTheLogReplaysToItsRootAndHasEveryOp(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f fixture) {
+		_, used := f.replay(f.cluster())
+		for i, round := range rounds {
+			for _, op := range f.Ops {
+				if !slices.Contains(used[i], op) {
+					t.Errorf("%s: no %s succeeded", round, op)
+				}
+			}
+		}
+	})
+}
+
+func TestEveryOpOfTodayIsInSomeFixture(t *testing.T) {
+	missing := journaledOps()
+	eachFixture(t, func(_ *testing.T, f fixture) {
+		missing = slices.DeleteFunc(missing, func(op string) bool { return slices.Contains(f.Ops, op) })
+	})
+	if len(missing) > 0 {
+		t.Errorf("no fixture has %v; add them to the scenario, and generate the next version's", missing)
+	}
+}
+
+func TestANodeOpensTheDataAndCarriesOn(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f fixture) {
+		for name, years := range map[string]int{"at once": 0, "after 30 years": 30} {
+			t.Run(name, func(t *testing.T) {
+				f.t = t
+				dir := f.cluster()
+				state, _ := f.replay(f.cluster())
+				n := start(t, dir, time.UnixMilli(f.At).AddDate(years, 0, 0), state.Trust(), must(client.LoadProfile(dir)))
+				n.carryOn()
+				f.wantRoot(n.Journal())
+			})
+		}
+	})
+}
+
+func TestTheBackupRestoresAndCarriesOn(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f fixture) {
+		file := must(os.Open(filepath.Join(f.unpack("backup.zip"), "cluster.backup")))
+		defer file.Close()
+		dir, port, at := filepath.Join(t.TempDir(), "restored"), testcluster.ReservePorts(t, 2), time.UnixMilli(f.At).AddDate(1, 0, 0)
+		nodes := []clusterdir.Node{{ID: "n1", API: ports.Address(port), Peer: ports.Address(port + 1)}}
+		profile := must(server.RestoreCluster(must(backup.Open(file, must(quorum.ParseTrust(f.trust())))), dir, nodes, clusterdir.Options{}, at))
+		n := start(t, dir, at, profile.Config(nil).Trust, must(client.LoadProfile(f.cluster())))
+		for _, round := range rounds {
+			n.want(api.CodeOK, "alice", api.OpMissionResume, api.MissionArgs{MissionID: round + "-open"})
+		}
+		n.carryOn()
+		f.wantRoot(n.Journal())
+	})
+}
+
+func TestTheExportVerifies(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f fixture) {
+		file := must(os.Open(filepath.Join(f.unpack("export.zip"), "export.jsonl")))
+		defer file.Close()
+		if report := must(verify.Export(file, f.trust(), verify.Options{})); report.CheckpointSize != f.Size || report.CheckpointRoot != f.Root {
+			t.Errorf("its checkpoint is %s, at %d", report.CheckpointRoot, report.CheckpointSize)
+		}
+	})
+}

@@ -1,0 +1,130 @@
+//go:build manual
+
+package manual
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/server/dev"
+	"github.com/cain42/cain/internal/testkit/testcluster"
+)
+
+// A step is a command of a page. In a transcript it has the output that follows it.
+type step struct {
+	command, output string
+	inTranscript    bool
+}
+
+var block = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```")
+
+func steps(t *testing.T, page string, languages ...string) (found []step) {
+	for _, match := range block.FindAllStringSubmatch(read(t, root+page), -1) {
+		language, text := match[1], match[2]
+		switch {
+		case !strings.Contains(strings.Join(languages, " "), language):
+		case language == "sh":
+			file, err := syntax.NewParser().Parse(strings.NewReader(text), page)
+			check(t, err)
+			for _, statement := range file.Stmts {
+				found = append(found, step{command: text[statement.Pos().Offset():statement.End().Offset()]})
+			}
+		default:
+			for _, exchange := range strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\n$ ")[1:] {
+				command, output, _ := strings.Cut(exchange+"\n", "\n")
+				found = append(found, step{command, output, true})
+			}
+		}
+	}
+	if len(found) == 0 {
+		t.Fatalf("%s has no commands", page)
+	}
+	return found
+}
+
+var placeholder = regexp.MustCompile(`<(\w+)>`)
+
+// pattern reads "…" as any text in a line or, alone, as any lines. A placeholder
+// such as <id> stands for a word that later commands use.
+func pattern(output string) *regexp.Regexp {
+	var expression string
+	for line := range strings.Lines(output) {
+		if line == "…\n" {
+			expression += `(?:.*\n)*?`
+		} else {
+			expression += placeholder.ReplaceAllString(strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*"), `(?P<$1>\w+)`)
+		}
+	}
+	return regexp.MustCompile(`\A` + expression + `\n*\z`)
+}
+
+// keepOffTheUsualPorts makes the development cluster's folder beforehand, since
+// it keeps its ports and this machine may run another.
+func (s *shell) keepOffTheUsualPorts() {
+	s.run(fmt.Sprintf("cainnode dev --port %d &", testcluster.ReservePorts(s.t, dev.Ports)), pattern("…\nready\n"))
+	s.must("kill $! && wait $!")
+}
+
+const install = "go install ./cmd/..."
+
+func TestTutorial(t *testing.T) {
+	if confine.ABI() == 0 {
+		t.Fatal("the tutorial shows Landlock at work, which this system lacks")
+	}
+	s := newShell(t)
+	var words []string
+	for _, step := range steps(t, "docs/tutorial.md", "sh", "console") {
+		command := strings.NewReplacer(words...).Replace(step.command)
+		if !step.inTranscript || command == install {
+			if s.must(command); command == install {
+				s.keepOffTheUsualPorts()
+			}
+			continue
+		}
+		want := pattern(strings.NewReplacer(words...).Replace(step.output))
+		output, succeeded := s.run(command, want)
+		match := want.FindStringSubmatch(output)
+		if match == nil || !succeeded && step.output == "" {
+			t.Fatalf("$ %s\n%s\nwant:\n%s", command, output, step.output)
+		}
+		for i, name := range want.SubexpNames()[1:] {
+			words = append(words, "<"+name+">", match[i+1])
+		}
+	}
+}
+
+func TestReadme(t *testing.T) {
+	s := newShell(t)
+	t.Cleanup(func() { s.run("cainctl quickstart stop", nil) })
+	for _, step := range steps(t, "README.md", "sh") {
+		switch command := step.command; {
+		case command == "make test":
+			s.must("make --dry-run test") // .ci/run runs it whole
+		case command == "make demo":
+			demo := regexp.MustCompile(`(?m)^ +`).ReplaceAllString(s.must(command), "")
+			for _, shown := range steps(t, "README.md", "text") {
+				if text := "$ " + shown.command + "\n" + shown.output; !strings.Contains(demo, text) {
+					t.Errorf("the demo does not show\n%s\nbut\n%s", text, demo)
+				}
+			}
+		case command == install:
+			s.must(command)
+			s.keepOffTheUsualPorts()
+			s.must("git init ~/project && cd ~/project")
+		case inBackground.MatchString(command):
+			s.run(command, pattern("…\n…http://127.0.0.1:…\n…\n"))
+		default:
+			s.must(command)
+		}
+	}
+	denial, allowed := s.run(`echo '{"hook_event_name": "PreToolUse", "cwd": "'$PWD'", "tool_name": "Read", "tool_input": {"file_path": "'$PWD'/.env"}}' |
+		sh -c "$(sed -n 's/^ *"command": "\(.*\)",$/\1/p' .claude/settings.local.json | head -1 | sed 's/\\\(.\)/\1/g')"`, nil)
+	if allowed || !strings.Contains(denial, "PROHIBITED_OUTCOME") {
+		t.Errorf("the installed hook answered: %s", denial)
+	}
+}

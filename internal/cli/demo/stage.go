@@ -1,0 +1,195 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	osexec "os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/enforce/exec"
+)
+
+// patience bounds each wait. A healthy machine needs a small part of it.
+const patience = time.Minute
+
+// A stage is the demo's folder and processes. After its first failure its
+// methods do nothing, so that the script reads straight through.
+type stage struct {
+	ctx               context.Context
+	out               *app.App
+	cainctl, cainnode string
+	// dir holds the cluster's folder and the mission; the agent works in dir/project.
+	dir       string
+	processes []*process
+	nodes     map[string]*process
+	sections  int
+	err       error
+}
+
+// A process is a child whose output may be read once done is closed.
+type process struct {
+	cmd    *osexec.Cmd
+	output bytes.Buffer
+	done   chan struct{}
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *stage) failf(format string, args ...any) {
+	if s.err == nil {
+		s.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (s *stage) check(err error) {
+	if err != nil {
+		s.failf("%w", err)
+	}
+}
+
+func (s *stage) printf(format string, args ...any) {
+	if s.err == nil {
+		s.out.Printf(format, args...)
+	}
+}
+
+func (s *stage) section(sentence string) {
+	s.sections++
+	s.printf("\n%s\n\n", app.Bold.Of(fmt.Sprintf("%d. %s", s.sections, sentence)))
+}
+
+func (s *stage) remark(format string, args ...any) {
+	s.printf("   %s\n", app.Dim.Of("# "+fmt.Sprintf(format, args...)))
+}
+
+func (s *stage) typed(line string) { s.printf("   %s\n", app.Green.Of("$ "+line)) }
+
+func (s *stage) quote(text string) {
+	for line := range strings.Lines(text) {
+		s.printf("     %s\n", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
+	}
+}
+
+func (s *stage) path(name string) string { return filepath.Join(s.dir, "project", name) }
+
+// spawn starts a program in the project. It gets a session of its own, so that
+// Ctrl-C reaches only the demo, which then ends its children in order.
+func (s *stage) spawn(program string, args ...string) *process {
+	p := &process{cmd: osexec.Command(program, args...), done: make(chan struct{})}
+	p.cmd.Dir = s.path(".")
+	p.cmd.Env = append(p.cmd.Environ(), "CAIN_PROFILE="+filepath.Join(s.dir, "cluster", "profile.json"), "CAIN_MISSION=")
+	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	p.cmd.WaitDelay = time.Second
+	if s.err == nil {
+		s.check(p.cmd.Start())
+	}
+	if s.err != nil {
+		close(p.done)
+		return p
+	}
+	s.processes = append(s.processes, p)
+	go func() {
+		_ = p.cmd.Wait() // the exit code is read from ProcessState
+		close(p.done)
+	}()
+	return p
+}
+
+// begin shows a cainctl command as one would type it, and starts it.
+func (s *stage) begin(suffix string, args ...string) *process {
+	command, err := exec.Argv(append([]string{"cainctl"}, args...)...)
+	s.check(err)
+	s.typed(command.Line() + suffix)
+	return s.spawn(s.cainctl, args...)
+}
+
+// finish waits for p, shows its output, and checks its exit code and words.
+func (s *stage) finish(p *process, exit int, says string) {
+	line := strings.Join(p.cmd.Args[1:], " ")
+	if s.await("'cainctl "+line+"' to end", p.ended); s.err != nil {
+		return
+	}
+	s.quote(p.output.String())
+	if got := p.cmd.ProcessState.ExitCode(); got != exit {
+		s.failf("'cainctl %s' exited with %d instead of %d", line, got, exit)
+	} else if !strings.Contains(p.output.String(), says) {
+		s.failf("'cainctl %s' did not say %q", line, says)
+	}
+}
+
+// run shows and runs a cainctl command that must end as given.
+func (s *stage) run(exit int, says string, args ...string) {
+	s.finish(s.begin("", args...), exit, says)
+}
+
+// await polls until the condition holds.
+func (s *stage) await(what string, condition func() bool) {
+	deadline := time.After(patience)
+	for s.err == nil && !condition() {
+		select {
+		case <-s.ctx.Done():
+			s.check(context.Cause(s.ctx))
+		case <-deadline:
+			s.failf("gave up waiting for %s", what)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+func (s *stage) write(name, text string) {
+	if s.err == nil {
+		s.check(os.WriteFile(s.path(name), []byte(text), 0o600))
+	}
+}
+
+func (s *stage) read(name string) string {
+	text, err := os.ReadFile(s.path(name))
+	s.check(err)
+	return string(text)
+}
+
+func (s *stage) exists(name string) bool {
+	_, err := os.Stat(s.path(name))
+	return err == nil
+}
+
+func (s *stage) require(ok bool, otherwise string) {
+	if !ok {
+		s.failf("%s", otherwise)
+	}
+}
+
+// clear ends the processes, latest first so that a running command can still
+// report to the nodes, and removes the folder.
+func (s *stage) clear() error {
+	var failures []error
+	for i := len(s.processes) - 1; i >= 0; i-- {
+		p := s.processes[i]
+		if p.cmd.Path == s.cainctl && p.cmd.Process.Signal(syscall.SIGTERM) == nil {
+			select {
+			case <-p.done:
+			case <-time.After(3 * time.Second):
+			}
+		}
+		if err := p.cmd.Process.Kill(); !errors.Is(err, os.ErrProcessDone) {
+			failures = append(failures, err)
+		}
+		<-p.done
+	}
+	return errors.Join(append(failures, os.RemoveAll(s.dir))...)
+}

@@ -1,0 +1,119 @@
+package clusterdir
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/signing/pki"
+)
+
+// NodeConfig is a node.yaml. Its paths are relative to that file, so a node's
+// folder can be moved whole.
+type NodeConfig struct {
+	ID string `yaml:"id"`
+	// API and Peer are the HOST:PORT on which the node serves clients and other nodes.
+	API     string    `yaml:"api"`
+	Peer    string    `yaml:"peer"`
+	DataDir string    `yaml:"data_dir"`
+	Key     string    `yaml:"key"`
+	Trust   string    `yaml:"trust"`
+	TLS     pki.Files `yaml:",inline"`
+	// Peers lists the cluster's nodes, this one included.
+	Peers []Node `yaml:"peers"`
+	// Webhooks has, by tenant or "*", the URL that hears of waiting approvals.
+	Webhooks map[string]string `yaml:"webhooks,omitempty"`
+
+	LogLevel  string `yaml:"log_level,omitempty"`
+	LogFormat string `yaml:"log_format,omitempty"`
+
+	Tuning Tuning `yaml:",inline"`
+}
+
+// BootstrapMarker returns the path of the file that lets the node start a new
+// Raft log. The node removes it once it has, so that a node whose data is lost
+// can't found the cluster a second time.
+func (c *NodeConfig) BootstrapMarker() string { return filepath.Join(c.DataDir, "bootstrap") }
+
+// LoadNodeConfig reads a node.yaml, refusing unknown fields, and makes its paths absolute.
+// Later overrides win. A path in one is relative to the working directory.
+func LoadNodeConfig(path string, overrides ...Override) (*NodeConfig, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var c NodeConfig
+	if err := yaml.UnmarshalWithOptions(bytes.TrimPrefix(text, []byte("\uFEFF")), &c, yaml.Strict()); err != nil {
+		return nil, fmt.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
+	}
+	if err := c.anchor(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	sources := []string{path}
+	for _, override := range overrides {
+		if err := override.apply(&c); err != nil {
+			return nil, err
+		}
+		sources = append(sources, override.Source)
+	}
+	c.LogLevel, c.LogFormat = strings.ToLower(cmp.Or(c.LogLevel, "info")), strings.ToLower(cmp.Or(c.LogFormat, "text"))
+	if err := c.validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", strings.Join(sources, ", "), err)
+	}
+	return &c, c.anchor(".")
+}
+
+// anchor makes the paths absolute, taking them from dir.
+func (c *NodeConfig) anchor(dir string) error {
+	dir, err := filepath.Abs(dir)
+	for _, p := range []*string{&c.DataDir, &c.Key, &c.Trust, &c.TLS.CA, &c.TLS.PeerCert, &c.TLS.PeerKey, &c.TLS.APICert, &c.TLS.APIKey} {
+		if *p != "" && !filepath.IsAbs(*p) {
+			*p = filepath.Join(dir, *p)
+		}
+	}
+	return err
+}
+
+func (c *NodeConfig) validate() error {
+	if !contract.ValidName(c.ID) {
+		return fmt.Errorf("id %.80q is missing or not a valid name", c.ID)
+	}
+	for _, address := range [][2]string{{"api", c.API}, {"peer", c.Peer}} {
+		if _, _, err := net.SplitHostPort(address[1]); err != nil {
+			return fmt.Errorf("%s %.80q is not HOST:PORT", address[0], address[1])
+		}
+	}
+	for _, path := range [][2]string{{"data_dir", c.DataDir}, {"key", c.Key}, {"trust", c.Trust}} {
+		if path[1] == "" {
+			return fmt.Errorf("%s is missing", path[0])
+		}
+	}
+	if err := checkNodes(c.Peers); err != nil {
+		return fmt.Errorf("peers: %w", err)
+	}
+	if !slices.Contains([]string{"debug", "info", "warn", "error", "off"}, c.LogLevel) {
+		return fmt.Errorf("log_level is %.80q; it must be debug, info, warn, error or off", c.LogLevel)
+	}
+	if c.LogFormat != "text" && c.LogFormat != "json" {
+		return fmt.Errorf("log_format is %.80q; it must be text or json", c.LogFormat)
+	}
+	if err := c.Tuning.Validate(); err != nil {
+		return err
+	}
+	if c.TLS.CA == "" || c.TLS.PeerCert == "" || c.TLS.PeerKey == "" {
+		return errors.New("ca, peer_cert or peer_key is missing; nodes always use TLS with each other")
+	}
+	if c.TLS.APITLS && (c.TLS.APICert == "" || c.TLS.APIKey == "") {
+		return errors.New("api_cert or api_key is missing, and api_tls needs both")
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package missionfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
+)
+
+var (
+	severities        = []contract.Severity{contract.SeverityLow, contract.SeverityMedium, contract.SeverityHigh, contract.SeverityCritical}
+	selectorKinds     = []string{"class", "effect", "program", "resource", "write", "cost"}
+	prohibitionFields = []string{"id", "severity"}
+	approvalFields    = []string{"when", "approver"}
+)
+
+// ruleFields reads a rule that is a mapping, or just its first field's value.
+func ruleFields(item *yamlfile.Node, known []string) map[string]*yamlfile.Node {
+	if !item.IsMapping() {
+		return map[string]*yamlfile.Node{known[0]: item}
+	}
+	return item.Fields(known...)
+}
+
+func (r *reader) readProhibitions() {
+	seen := map[string]contract.Severity{}
+	for _, item := range r.fields["prohibited_outcomes"].Items() {
+		fields := ruleFields(item, prohibitionFields)
+		p := contract.Prohibition{
+			ID:       required(item, fields, "id", r.parseOutcome),
+			Severity: yamlfile.Value(fields["severity"], yamlfile.OneOf(severities...), contract.SeverityHigh),
+		}
+		if earlier, repeated := seen[p.ID]; repeated && earlier != p.Severity {
+			item.Errorf("%.100q is listed as both %s and %s; keep one", p.ID, earlier, p.Severity)
+		} else if p.ID != "" {
+			seen[p.ID] = p.Severity
+			r.mission.ProhibitedOutcomes = append(r.mission.ProhibitedOutcomes, p)
+		}
+	}
+}
+
+func (r *reader) readApprovals() {
+	for _, item := range r.fields["required_approvals"].Items() {
+		fields := ruleFields(item, approvalFields)
+		a := contract.RequiredApproval{
+			When:     required(item, fields, "when", r.parseSelector),
+			Approver: yamlfile.Value(fields["approver"], parseName, r.mission.Principal),
+		}
+		if a.When != "" {
+			r.mission.RequiredApprovals = append(r.mission.RequiredApprovals, a)
+		}
+	}
+}
+
+func (r *reader) parseOutcome(text string) (string, error) {
+	if contract.ValidName(text) {
+		return text, nil
+	}
+	return r.parseSelector(text)
+}
+
+func (r *reader) parseSelector(text string) (string, error) {
+	if err := checkVisible(text); err != nil {
+		return "", err
+	}
+	kind, rest, hasRest := strings.Cut(text, ":")
+	var err error
+	switch contract.SelectorKind(kind) {
+	case contract.SelectResource, contract.SelectWrite:
+		rest, err = r.resolveResource(rest)
+	case contract.SelectCost:
+		rest, err = parseThreshold(rest)
+	case contract.SelectEffect:
+		if effect, unknown := yamlfile.OneOf(contract.Effects()...)(rest); unknown == nil {
+			rest = effect
+		} else {
+			err = errors.New("names an unknown effect" + yamlfile.Suggest(rest, contract.Effects()))
+		}
+	case contract.SelectProgram:
+		if words := strings.Fields(rest); len(words) > 1 {
+			err = fmt.Errorf("has a space; did you mean %.100q?", "program:"+words[0]+"."+words[1])
+		}
+	case contract.SelectClass, contract.SelectAll, contract.SelectNever:
+	default:
+		if near := yamlfile.Nearest(kind, selectorKinds); near != "" && hasRest {
+			err = fmt.Errorf("is not a selector; did you mean %.100q?", near+":"+rest)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	if hasRest {
+		text = kind + ":" + rest
+	}
+	_, err = contract.ParseSelector(text)
+	return text, err
+}
+
+// parseThreshold turns "cost>=$50" into "cost_micros>=50000000".
+func parseThreshold(text string) (string, error) {
+	name, amount, ok := strings.Cut(text, ">=")
+	if !ok {
+		return "", errors.New("has no >=; write it as cost:tokens>=100k")
+	}
+	name = strings.TrimSpace(name)
+	for d := range contract.Dimensions {
+		if key := strings.TrimPrefix(name, "max_"); d.IsCost() && (key == d.CostName() || key == costName(d)) {
+			n, err := amountParser(d, key == d.CostName())(strings.TrimSpace(amount))
+			if err != nil {
+				return "", fmt.Errorf("has an amount that %w", err)
+			}
+			// The contract accepts both of a dimension's names; the one written is kept.
+			return fmt.Sprintf("%s%s>=%d", strings.TrimSuffix(name, key), d.CostName(), n), nil
+		}
+	}
+	return "", errors.New("names an unknown cost" + yamlfile.Suggest(name, costFields()))
+}

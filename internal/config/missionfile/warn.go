@@ -1,0 +1,124 @@
+package missionfile
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
+)
+
+// warn points out what is valid but will not do what it seems to.
+func (r *reader) warn() {
+	m := &r.mission
+	for _, list := range []nameList{{"participating_agents", &m.ParticipatingAgents},
+		{"allowed_action_classes", &m.AllowedActionClasses}, {"resource_scope", &m.ResourceScope}} {
+		if len(*list.members) == 0 {
+			r.doc.Warnf(cmp.Or(r.fields[list.field], r.doc.Root).Line, "%s is empty, so no action is allowed", list.field)
+		}
+	}
+	for _, class := range m.AllowedActionClasses {
+		if near := misspelt(class, contract.Classes()); near != "" {
+			find(r.fields["allowed_action_classes"], class).Warnf("%q is a class of your own; did you mean %q?", class, near)
+		}
+	}
+	for _, pattern := range m.ResourceScope {
+		scheme, _, _ := strings.Cut(strings.TrimPrefix(pattern, "read:"), ":")
+		if near := misspelt(scheme, []string{"file", "net", "read", "mcp", "memory"}); near != "" {
+			find(r.fields["resource_scope"], pattern).Warnf("%q is a scheme of your own; did you mean %q?", scheme, near)
+		}
+	}
+	r.warnIdleRules()
+	r.warnUnmetered()
+}
+
+// misspelt is stricter than yamlfile.Nearest, because any name is valid here.
+func misspelt(name string, known []string) string {
+	near := yamlfile.Nearest(name, known)
+	if near == "" || near == name || levenshtein.ComputeDistance(name, near) > min(2, len(name)/2) {
+		return ""
+	}
+	return near
+}
+
+func (r *reader) warnIdleRules() {
+	m := &r.mission
+	checkClass := func(field, selector string) {
+		class, ok := strings.CutPrefix(selector, "class:")
+		if ok && !slices.Contains(m.AllowedActionClasses, class) && !slices.Contains(contract.Classes(), class) {
+			find(r.fields[field], selector).Warnf("%q names no allowed class%s", selector, yamlfile.Suggest(class, m.AllowedActionClasses))
+		}
+	}
+	for _, a := range m.RequiredApprovals {
+		checkClass("required_approvals", a.When)
+	}
+	for _, p := range m.ProhibitedOutcomes {
+		checkClass("prohibited_outcomes", p.ID)
+		listed := slices.ContainsFunc(r.Steps, func(s contract.Step) bool { return slices.Contains(s.Postconditions, p.ID) })
+		if contract.ValidName(p.ID) && !listed {
+			kind := "program"
+			if slices.Contains(contract.Effects(), p.ID) {
+				kind = "effect"
+			}
+			find(r.fields["prohibited_outcomes"], p.ID).Warnf(
+				"%q is a plain name that no step lists as a postcondition, so it denies nothing; did you mean \"%s:%s\"?", p.ID, kind, p.ID)
+		}
+	}
+}
+
+// warnUnmetered covers the limits that the file sets but that count only what
+// callers declare.
+func (r *reader) warnUnmetered() {
+	classes := r.mission.AllowedActionClasses
+	allows := func(class string) bool { return slices.Contains(classes, class) }
+	if slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(contract.Classes(), class) }) {
+		return // a class of one's own has callers of one's own, who declare its cost
+	}
+	runs := allows(contract.ClassExec)
+	metered := map[contract.Dimension]bool{
+		contract.MaxRuntimeMS:    runs,
+		contract.MaxNetworkCalls: runs || allows(contract.ClassHTTP),
+		contract.MaxBytesWritten: runs || allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),
+	}
+	for d, n := range r.limits {
+		d := contract.Dimension(d)
+		charged := slices.ContainsFunc(r.Steps, func(s contract.Step) bool { return s.MinCost[d.CostName()] > 0 })
+		if n != nil && d.IsCost() && !metered[d] && !charged && r.mission.Budget[d] != contract.Unlimited {
+			n.Warnf("nothing meters this budget; it counts only what callers declare, or a step's min_cost")
+		}
+	}
+}
+
+var numberAfterHash = regexp.MustCompile(`^\s*objective:\s+[^"'|>#\s][^#]*\s#[0-9]`)
+
+// warnCutObjective catches "objective: Fix bug #12", where YAML sees a comment.
+func (r *reader) warnCutObjective(text string) {
+	lines := strings.Split(text, "\n")
+	if n := r.fields["objective"]; n != nil && 0 < n.Line && n.Line <= len(lines) && numberAfterHash.MatchString(lines[n.Line-1]) {
+		n.Warnf("# starts a comment, so the text ends there; put it in quotes to keep the rest")
+	}
+}
+
+// plainText gives one spelling to prose that looks the same.
+func plainText(text string) string {
+	return strings.NewReplacer("\u00a0", " ", "\u202f", " ").Replace(norm.NFC.String(text))
+}
+
+// jsonWarnings names what the reader would have mended or refused in YAML.
+func jsonWarnings(path string, m *contract.Mission) yamlfile.Problems {
+	const year1973 = 100_000_000_000
+	warnings := yamlfile.Problems{}
+	if m.Objective != plainText(m.Objective) {
+		warnings = append(warnings, yamlfile.Problem{File: path,
+			Message: "objective has decomposed accents or no-break spaces; JSON is taken as it is, so they are part of the digest"})
+	}
+	if m.ExpiresAt < year1973 {
+		warnings = append(warnings, yamlfile.Problem{File: path, Message: "expires_at looks like seconds, but is read as Unix milliseconds"})
+	}
+	return warnings
+}

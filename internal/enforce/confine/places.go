@@ -1,0 +1,125 @@
+package confine
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/realpath"
+)
+
+// A place is a file or folder that a scope allows.
+type place struct {
+	path string
+	// tree says that all below it is allowed too.
+	tree, write bool
+}
+
+// filePatterns returns a scope's file patterns, with their "*" still in them.
+func filePatterns(scope []string) (patterns []place) {
+	for _, text := range scope {
+		text, readOnly := strings.CutPrefix(text, "read:")
+		if name, isFile := strings.CutPrefix(text, "file:"); isFile {
+			name, tree := strings.CutSuffix(name, "/**")
+			patterns = append(patterns, place{path.Clean("/" + name), tree, !readOnly})
+		}
+	}
+	return patterns
+}
+
+// places returns what a scope's patterns match now. Landlock knows no
+// wildcards, and the folder around one would be more than the scope gives.
+func places(scope []string) (found []place) {
+	for _, p := range filePatterns(scope) {
+		for _, name := range matches(p.path) {
+			found = append(found, place{name, p.tree, p.write})
+		}
+	}
+	return found
+}
+
+func matches(glob string) []string {
+	if !strings.Contains(glob, "*") {
+		return []string{glob}
+	}
+	pattern, err := contract.ParsePattern(realpath.Resource(glob))
+	if err != nil {
+		return nil
+	}
+	var names []string
+	for _, dir := range matches(path.Dir(glob)) {
+		for _, name := range children(dir) {
+			if r, err := contract.ParseResource(realpath.Resource(name)); err == nil && pattern.Allows(r, false) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// children lists a folder. What cannot be listed is simply not allowed.
+func children(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, path.Join(dir, entry.Name()))
+	}
+	return names
+}
+
+// Within reports whether name is dir or lies below it. Both must be resolved.
+func Within(name, dir string) bool {
+	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// MissingFolders lists the folders that every scope lets a command fill but that
+// do not exist, so that Landlock could not name them.
+func (p *Policy) MissingFolders() (missing []string) {
+	for _, pattern := range filePatterns(slices.Concat(p.Scopes...)) {
+		if _, err := os.Lstat(pattern.path); !os.IsNotExist(err) || !pattern.tree || strings.Contains(pattern.path, "*") {
+			continue
+		}
+		real, err := realpath.Resolve(pattern.path)
+		if err == nil && real == pattern.path && p.allowsWriting(real) {
+			missing = append(missing, real)
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+func (p *Policy) allowsWriting(name string) bool {
+	r, err := contract.ParseResource(realpath.Resource(name))
+	return err == nil && !p.hides(name) && !slices.ContainsFunc(p.Scopes, func(patterns []string) bool {
+		scope, err := contract.ParseScope(patterns)
+		return err != nil || !scope.Allows(r, true)
+	})
+}
+
+func (p *Policy) hides(name string) bool {
+	return slices.ContainsFunc(p.Hidden, func(hidden string) bool { return Within(name, hidden) })
+}
+
+// holdsAny reports whether one of names is dir or lies below it.
+func holdsAny(dir string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return Within(name, dir) })
+}
+
+// Frozen reports whether the scope allows changing dir, but no entry can be made
+// or removed there because a hidden path lies below it.
+func (p *Policy) Frozen(dir string) bool { return holdsAny(dir, p.Hidden) && p.allowsWriting(dir) }
+
+// Existing returns the resolved paths of those of names that exist.
+func Existing(names ...string) (resolved []string) {
+	for _, name := range names {
+		if _, err := os.Stat(name); err != nil {
+			continue
+		}
+		if real, err := realpath.Resolve(name); err == nil {
+			resolved = append(resolved, real)
+		}
+	}
+	slices.Sort(resolved)
+	return slices.Compact(resolved)
+}

@@ -1,0 +1,45 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/cain42/cain/internal/enforce/workspace"
+)
+
+// An observer snapshots a command's working directory. All methods accept nil,
+// which stands for not observing.
+type observer struct {
+	command Command
+	before  chan *workspace.Snapshot
+	cancel  context.CancelFunc
+}
+
+// begin starts the first snapshot in the background, in place of any earlier one.
+func (o *observer) begin(ctx context.Context) {
+	if o == nil {
+		return
+	}
+	o.close()
+	ctx, o.cancel = context.WithCancel(ctx)
+	before := make(chan *workspace.Snapshot, 1)
+	o.before = before
+	go func() { before <- workspace.Take(ctx, o.command.Dir) }()
+}
+
+// await returns once the first snapshot is finished. The function that it
+// returns takes the second, even after the command was stopped.
+func (o *observer) await() (finish func(context.Context) *workspace.Report) {
+	if o == nil {
+		return func(context.Context) *workspace.Report { return nil }
+	}
+	before, c := <-o.before, o.command
+	return func(ctx context.Context) *workspace.Report {
+		return new(workspace.Compare(before, workspace.Take(context.WithoutCancel(ctx), c.Dir), c.Stdout, c.Stderr))
+	}
+}
+
+func (o *observer) close() {
+	if o != nil && o.cancel != nil {
+		o.cancel()
+	}
+}

@@ -1,0 +1,136 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/util/realpath"
+)
+
+// Confinement says how hard a Runner tries to confine its commands.
+type Confinement string
+
+// The choices. The zero value stands for ConfineAuto.
+const (
+	ConfineAuto     Confinement = "auto"     // as far as the kernel can
+	ConfineRequired Confinement = "required" // run nothing unless files and TCP can be held
+	ConfineOff      Confinement = "off"      // leave even the environment alone
+)
+
+// kernelABI is a variable so that tests can stand in for an older kernel.
+var kernelABI = confine.ABI
+
+// A sandbox prepares one command's confinement. All methods accept nil, which
+// stands for having none.
+type sandbox struct {
+	runner *Runner
+	policy confine.Policy
+	read   chan func() (permit.Bounds, error)
+}
+
+func (r *Runner) newSandbox() (*sandbox, error) {
+	switch abi := kernelABI(); {
+	case r.Confine == ConfineRequired && abi < confine.FullABI:
+		return nil, fmt.Errorf("confinement is required, but it takes Landlock ABI %d (Linux 6.7) and this system has %d", confine.FullABI, abi)
+	case r.Confine == ConfineOff || abi == 0:
+		return nil, nil
+	default:
+		return &sandbox{runner: r, policy: confine.Policy{ABI: abi}}, nil
+	}
+}
+
+// begin reads the scopes in the background, while the cluster decides.
+func (s *sandbox) begin(ctx context.Context) {
+	if s == nil {
+		return
+	}
+	read := make(chan func() (permit.Bounds, error), 1)
+	s.read = read
+	go func() {
+		bounds, err := permit.ReadBounds(ctx, s.runner.Agent, s.runner.Mission)
+		read <- func() (permit.Bounds, error) { return bounds, err }
+	}()
+}
+
+// bounds returns the scopes of the very version that the certificate names.
+func (s *sandbox) bounds(ctx context.Context, l *permit.Lease) (permit.Bounds, error) {
+	for retried := false; ; retried = true {
+		bounds, err := (<-s.read)()
+		if err == nil {
+			if digest, _ := contract.DigestOf(contract.DomainMission, bounds.Mission.Mission); digest == l.Record.MissionDigest {
+				return bounds, nil
+			}
+			err = errors.New("the mission changed as the command was admitted; try again")
+		}
+		if retried {
+			return permit.Bounds{}, fmt.Errorf("read the scope to confine it to: %w", err)
+		}
+		s.begin(ctx)
+	}
+}
+
+// enclose returns the policy to start c under.
+func (s *sandbox) enclose(ctx context.Context, c Command, l *permit.Lease) (*confine.Policy, error) {
+	if s == nil {
+		return nil, nil
+	}
+	bounds, err := s.bounds(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	p := &s.policy
+	p.Scopes, p.Hidden = bounds.Scopes, confine.Existing(s.runner.Hidden...)
+	p.Streams = []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}
+	if socket := confine.Existing(os.Getenv("SSH_AUTH_SOCK")); socket != nil {
+		p.AgentSocket = socket[0]
+	}
+	if p.Frozen(c.Dir) && s.runner.OnFrozen != nil {
+		s.runner.OnFrozen()
+	}
+	makeFolders(p.MissingFolders(), c)
+	if p.Temp, err = os.MkdirTemp("", "cain-"); err == nil {
+		p.Temp, err = realpath.Resolve(p.Temp)
+	}
+	return p, err
+}
+
+// makeFolders makes what a first build would, such as ~/.cache, since the
+// command could not. It leaves the rest of the system alone.
+func makeFolders(missing []string, c Command) {
+	home, _ := os.UserHomeDir()
+	own := confine.Existing(home, c.Dir)
+	missing = slices.DeleteFunc(missing, func(dir string) bool {
+		return !slices.ContainsFunc(own, func(root string) bool { return root != "/" && confine.Within(dir, root) })
+	})
+	if len(missing) == 0 {
+		return
+	}
+	assessment := assess.Action(contract.ClassExec, realpath.Resource(c.Dir), &c.line, false)
+	if slices.ContainsFunc([]string{contract.EffectWrite, contract.EffectInterpreter, contract.EffectUnknown}, assessment.Has) {
+		for _, dir := range missing {
+			_ = os.Mkdir(dir, 0o777) // the command meets the same fault, if it needs the folder
+		}
+	}
+}
+
+// close removes the temporary folder, even if the command left it read-only.
+func (s *sandbox) close() {
+	if s == nil || s.policy.Temp == "" || os.RemoveAll(s.policy.Temp) == nil {
+		return
+	}
+	_ = filepath.WalkDir(s.policy.Temp, func(name string, entry os.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(s.policy.Temp)
+}

@@ -1,0 +1,149 @@
+package hook
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/enforce/resource"
+)
+
+const (
+	maxActions = 256
+	// Nobody is there to renew a lease. A short one frees the slot of a call that
+	// never reports, and a late outcome still settles a call that outlives it.
+	leaseMS      = 60_000
+	shellLeaseMS = 120_000
+)
+
+var runtimeCost, writtenCost = contract.MaxRuntimeMS.CostName(), contract.MaxBytesWritten.CostName()
+
+// A request is one action of a call.
+type request struct {
+	api.Action
+	// input is nil where only its digest may leave this machine.
+	input   *string
+	leaseMS int64
+}
+
+// A call is a tool's arguments, and the actions found in them so far.
+type call struct {
+	*object
+	event    *Event
+	dir      string
+	requests []request
+}
+
+// requests returns the actions that a tool call needs, at least one.
+func (e *Event) requests() ([]request, error) {
+	c := &call{object: parseObject("tool_input", e.input), event: e, dir: e.fields.text("cwd")}
+	c.fail(e.fields.err)
+	if e.tool == "" || !filepath.IsAbs(c.dir) {
+		c.failf("the event needs a tool_name, and an absolute cwd")
+	}
+	if server, tool, isMCP := c.mcpTool(); isMCP {
+		c.tool(resource.Tool(server, tool))
+	} else if known := e.host.tools[e.tool]; known != nil {
+		known(c)
+	} else {
+		c.tool("tool:"+e.host.Name+"/"+e.tool, nil)
+	}
+	if len(c.requests) == 0 {
+		c.failf("the call names no file or address")
+	}
+	return c.requests, cmp.Or(c.err, e.fields.err)
+}
+
+func (c *call) mcpTool() (server, tool string, isMCP bool) {
+	e := c.event
+	if text := e.fields.raw("mcp_context"); text != nil {
+		context := parseObject("mcp_context", text)
+		server, tool = context.text("server_name"), context.text("tool_name")
+		c.fail(context.err)
+		return server, tool, true
+	}
+	if rest, ok := strings.CutPrefix(e.tool, "mcp__"); ok {
+		server, tool, _ = strings.Cut(rest, "__")
+		return server, tool, true
+	}
+	if e.host == Gemini && strings.HasPrefix(e.tool, "mcp_") {
+		c.failf("the event has no mcp_context, so the server of %.100q is not known", e.tool)
+	}
+	return "", "", false
+}
+
+func (c *call) add(r request) {
+	if r.input != nil {
+		r.InputDigest = contract.Digest([]byte(*r.input))
+	}
+	r.leaseMS = cmp.Or(r.leaseMS, leaseMS)
+	repeats := func(o request) bool {
+		return o.Class == contract.ClassFileRead && r.Class == o.Class && r.Resource == o.Resource
+	}
+	switch err := r.Validate(); {
+	case c.err != nil, slices.ContainsFunc(c.requests, repeats):
+	case err != nil:
+		c.fail(err)
+	case len(c.requests) == maxActions:
+		c.failf("the call names more than %d files or addresses; split it", maxActions)
+	default:
+		c.requests = append(c.requests, r)
+	}
+}
+
+// shell declares a millisecond, so that a spent runtime budget blocks the line.
+func (c *call) shell(dir, line string, timeoutMS int64) {
+	if strings.TrimSpace(line) == "" || strings.Contains(line, "\x00") {
+		c.failf("the command is empty, or holds a NUL")
+	}
+	places := c.files(c.dir, cmp.Or(dir, "."))
+	if len(places) != 1 {
+		c.failf("the folder %.200q could mean two places; give its real path", dir)
+		return
+	}
+	c.add(request{api.Action{Class: contract.ClassExec, Resource: places[0], Cost: contract.Cost{runtimeCost: 1}},
+		&line, cmp.Or(timeoutMS, shellLeaseMS)})
+}
+
+func (c *call) read(name string) { c.readFrom(c.dir, name) }
+
+func (c *call) readFrom(dir, name string) {
+	for _, file := range c.files(dir, name) {
+		c.add(request{Action: api.Action{Class: contract.ClassFileRead, Resource: file}})
+	}
+}
+
+func (c *call) write(name, content string) { c.change(name, len(content), content) }
+
+func (c *call) edit(name, everywhereKey string) {
+	from, to := c.text("old_string"), c.text("new_string")
+	c.change(name, len(to), fmt.Sprintf("%q %q %s", from, to, c.raw(everywhereKey)))
+}
+
+// change sends a size and a digest. The content would be quoted in the journal,
+// and masking finds only the secrets that look like one.
+func (c *call) change(name string, size int, content string) {
+	for _, file := range c.files(c.dir, name) {
+		c.add(request{Action: api.Action{Class: contract.ClassFileWrite, Resource: file,
+			InputDigest: contract.Digest([]byte(content)), Cost: contract.Cost{writtenCost: int64(size)}}})
+	}
+}
+
+// fetch binds the query, which may hold a token, by its digest alone.
+func (c *call) fetch(address string) {
+	name, err := resource.URL(address)
+	c.fail(err)
+	c.add(request{Action: api.Action{Class: contract.ClassHTTP, Resource: name, InputDigest: contract.Digest([]byte(address))}})
+}
+
+func (c *call) tool(name string, err error) {
+	c.fail(err)
+	if len(c.event.input) > api.MaxInputBytes {
+		c.failf("the tool's arguments are larger than 4 MiB")
+	}
+	c.add(request{Action: api.Action{Class: contract.ClassTool, Resource: name}, input: new(string(c.event.input))})
+}

@@ -1,0 +1,172 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/enforce/permit"
+)
+
+// lapseTime outlasts a lease of one millisecond by the cluster's clock.
+const lapseTime = 3 * time.Millisecond
+
+// A Governor handles a host's events under one mission.
+type Governor struct {
+	Agent   *client.Client
+	Mission string
+	// Identity tells this agent and tenant from those of another hook on the same call.
+	Identity string
+	// Wait is how long one call may wait for approvals, in all.
+	Wait time.Duration
+}
+
+func (g *Governor) sessionKey(e *Event) string {
+	return key(g.Agent.Cluster(), g.Identity, g.Mission, e.host.Name, e.session)
+}
+
+// callKey falls back on the arguments, since Gemini CLI gives a call no id.
+func (g *Governor) callKey(e *Event) string {
+	if e.callID != "" {
+		return g.sessionKey(e) + key(e.callID)
+	}
+	input := e.input.Clone()
+	_ = input.Canonicalize(jsontext.AllowInvalidUTF8(true)) // it was parsed with the event
+	return g.sessionKey(e) + key(e.tool, string(input))
+}
+
+// Admit returns nil only if every action of the call has a certified dispatch.
+func (g *Governor) Admit(ctx context.Context, e *Event) error {
+	requests, err := e.requests()
+	if err != nil {
+		return err
+	}
+	calls, err := userCalls()
+	if err != nil {
+		return err
+	}
+	ids, err := g.ask(ctx, e, requests)
+	if err == nil {
+		if err = calls.add(g.callKey(e), ids); err != nil {
+			err = fmt.Errorf("its outcome could not be reported later: %w", err)
+		}
+	}
+	if err != nil {
+		_ = g.report(ctx, ids, api.NotRun, 0) // failing that, their leases lapse
+	}
+	return err
+}
+
+// ask returns the ids of what was dispatched, even with an error.
+func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids []string, err error) {
+	patience, lapsed := time.Now().Add(g.Wait), 0
+	for len(ids) < len(requests) {
+		r := requests[len(ids)]
+		args := api.InvokeArgs{
+			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: e.context()},
+			DispatchOptions: api.DispatchOptions{LeaseMS: r.leaseMS},
+		}
+		asker := permit.Asker{Agent: g.Agent, Wait: time.Until(patience)}
+		lease, err := asker.Ask(ctx, args, r.input)
+		switch {
+		case err == nil:
+			ids = append(ids, lease.ID)
+		case Crowded(err) && lapsed < len(ids):
+			// A patch of many files must not be kept out by its own first files.
+			if err := g.lapse(ctx, ids[lapsed:]); err != nil {
+				return ids, err
+			}
+			lapsed = len(ids)
+		default:
+			return ids, err
+		}
+	}
+	return ids, nil
+}
+
+// Crowded reports whether err is a refusal for want of a concurrency slot.
+func Crowded(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code == api.CodeBudgetExhausted && refusal.Details != nil && refusal.Details.Field == contract.MaxConcurrency.String()
+}
+
+func (e *Event) context() map[string]string {
+	context := map[string]string{"host": e.host.Name}
+	for name, value := range map[string]string{"tool": e.tool, "session": e.session, "call": e.callID} {
+		if value != "" {
+			context[name] = fmt.Sprintf("%.128s", value)
+		}
+	}
+	return context
+}
+
+// Finish handles any event but the one before a call.
+func (g *Governor) Finish(ctx context.Context, e *Event) error {
+	calls, err := userCalls()
+	if err != nil {
+		return err
+	}
+	if e.phase == after || e.phase == afterFailure {
+		return g.report(ctx, calls.take(g.callKey(e)), e.status(), e.fields.millis("duration_ms"))
+	}
+	// Whether these calls ran is not known. The file stays for one that runs on
+	// in the background, and reports after its turn.
+	for _, name := range calls.find(g.sessionKey(e)) {
+		if !strings.HasSuffix(name, lapsedSuffix) {
+			if err := g.lapse(ctx, calls.ids(name)); err != nil {
+				return err
+			}
+		}
+		if e.phase == sessionEnd {
+			calls.remove(name)
+		} else if !strings.HasSuffix(name, lapsedSuffix) {
+			calls.markLapsed(name)
+		}
+	}
+	return nil
+}
+
+// report lays the running time, and a failure, to one action of the call. The
+// others of a failed call were cut short, so that it counts as one failure.
+func (g *Governor) report(ctx context.Context, ids []string, status api.OutcomeStatus, runtimeMS int64) error {
+	var faults []error
+	for _, id := range slices.Backward(ids) {
+		args := api.OutcomeArgs{MissionID: g.Mission, AuthorizationID: id, Status: status}
+		if runtimeMS > 0 {
+			args.Cost, runtimeMS = contract.Cost{runtimeCost: runtimeMS}, 0
+		}
+		if status == api.Failed {
+			status = api.Interrupted
+		}
+		_, err := permit.Report(ctx, g.Agent, args)
+		if faults = append(faults, err); unanswered(err) {
+			break
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// lapse makes actions UNKNOWN, which frees their slots and claims no outcome.
+// One that the cluster refuses to extend has ended, or will with its lease.
+func (g *Governor) lapse(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		if _, err := g.Agent.Extend(ctx, api.ExtendArgs{MissionID: g.Mission, AuthorizationID: id, LeaseMS: 1}); unanswered(err) {
+			return err
+		}
+	}
+	time.Sleep(lapseTime)
+	return nil
+}
+
+func unanswered(err error) bool {
+	code := client.CodeOf(err)
+	return code == api.CodeUnavailable || code == api.CodeOutcomeUnknown || code == api.CodeRateLimited
+}

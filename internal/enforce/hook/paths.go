@@ -1,0 +1,130 @@
+package hook
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/internal/enforce/resource"
+)
+
+const maxPatternBytes = 4096
+
+// files returns every file that a host could mean by name, nearly always one.
+// Hosts tidy a path before they open it, and "link/.." is then not what the
+// system makes of it.
+func (c *call) files(dir, name string) (files []string) {
+	if name == "" || name[0] == '~' || strings.HasPrefix(name, "file:") || name != strings.Trim(strings.TrimSpace(name), "\uFEFF") {
+		c.failf("the path %.200q is empty, starts with ~ or file:, or has space around it; write it out in full", name)
+	}
+	if c.err != nil {
+		return nil
+	}
+	readings := []string{name}
+	if c.event.host.decodesPaths {
+		readings = append(readings, cmp.Or(strings.TrimLeft(name, "@"), name))
+		for _, reading := range readings {
+			if decoded, err := url.PathUnescape(reading); err == nil {
+				readings = append(readings, decoded)
+			}
+		}
+	}
+	for _, reading := range readings {
+		reading = within(dir, reading)
+		for _, spelling := range []string{reading, filepath.Clean(reading)} {
+			file, err := resource.File("", spelling)
+			if c.fail(err); !slices.Contains(files, file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+// within is filepath.Join without the cleaning.
+func within(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// list reads a folder, and what a pattern names from there.
+func (c *call) list(dir, pattern string) {
+	dir = cmp.Or(dir, ".")
+	c.read(dir)
+	c.glob(within(c.dir, dir), pattern, c.readFrom)
+}
+
+// grep takes a filter that may list several patterns; those with "!" only exclude.
+func (c *call) grep(dir, filter string) {
+	c.text("pattern")
+	var patterns []string
+	for word := range strings.FieldsSeq(filter) {
+		if strings.Contains(word, "{") {
+			patterns = append(patterns, word)
+		} else {
+			patterns = append(patterns, strings.Split(word, ",")...)
+		}
+	}
+	dir = cmp.Or(dir, ".")
+	c.read(dir)
+	for _, pattern := range patterns {
+		if !strings.HasPrefix(pattern, "!") {
+			c.glob(within(c.dir, dir), pattern, c.readMatches)
+		}
+	}
+}
+
+// readMatches reads a pattern, and the dot files that it matches in the folder
+// where it starts: to ripgrep, a filter such as ".env*" overrides .gitignore.
+func (c *call) readMatches(dir, pattern string) {
+	c.readFrom(dir, pattern)
+	folder, last := filepath.Split(strings.ReplaceAll(pattern, "**/", ""))
+	folder = within(dir, folder)
+	entries, _ := os.ReadDir(folder) // a folder that cannot be listed has no matches
+	for _, entry := range entries {
+		if matches, _ := filepath.Match(last, entry.Name()); matches && entry.Name()[0] == '.' && !entry.IsDir() {
+			c.readFrom(folder, entry.Name())
+		}
+	}
+}
+
+var (
+	// disguised finds a character that only looks like a wildcard: `\.` or `[.]`.
+	disguised = regexp.MustCompile(`\\(.)|\[\\?([^]!^])\]`)
+	// climbs finds a ".." whose starting point depends on what a wildcard matches.
+	climbs = regexp.MustCompile(`[*?[(].*[/(|]\.\.([/)|]|$)|[(|]\.\.[/)|]`)
+	// braces finds an innermost list of alternatives.
+	braces = regexp.MustCompile(`\{([^{}]*)\}`)
+)
+
+// glob reads a pattern as a path, wildcards and all. Its fixed start is thus
+// resolved, and a rule on "**/.env" sees a pattern that ends in that name.
+func (c *call) glob(dir, pattern string, read func(dir, pattern string)) {
+	if len(pattern) > maxPatternBytes {
+		c.failf("the pattern is longer than %d bytes", maxPatternBytes)
+	}
+	for queue, seen := []string{pattern}, 0; len(queue) > 0 && c.err == nil; queue, seen = queue[1:], seen+1 {
+		next := queue[0]
+		at := braces.FindStringSubmatchIndex(next)
+		plain := disguised.ReplaceAllString(next, "$1$2")
+		switch {
+		case seen+len(queue) > maxActions:
+			c.failf("the pattern has too many alternatives; split the search")
+		case at != nil:
+			for choice := range strings.SplitSeq(next[at[2]:at[3]], ",") {
+				queue = append(queue, next[:at[0]]+choice+next[at[1]:])
+			}
+		case climbs.MatchString(plain):
+			c.failf(`the pattern %.200q has ".." after a wildcard; name the folder to search instead`, pattern)
+		case next != "":
+			read(dir, next) // "[x]" may be a folder's real name
+			read(dir, plain)
+		}
+	}
+}

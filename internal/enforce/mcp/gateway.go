@@ -1,0 +1,173 @@
+// Package mcp is a gateway between an MCP client and server. It sends a
+// tools/call on only with certified leave, and relays all else as it came.
+//
+//	g := mcp.Gateway{Agent: agent, Mission: "support", Server: "shop"}
+//	code, err := g.RunStdio(ctx, []string{"shop-server"}, os.Stdin, os.Stdout, os.Stderr)
+//
+// Messages are parsed only to judge them, and never encoded again. So a client's
+// message is refused unless every server must read it as the gateway does.
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/enforce/permit"
+)
+
+// ContextKey is the entry that names the tool in each action's context.
+const ContextKey = "mcp_tool"
+
+// tellTimeout bounds the wait for a server to take a cancellation.
+const tellTimeout = 2 * time.Second
+
+// A Gateway governs one server's tools. Agent, Mission and Server are required.
+type Gateway struct {
+	Agent   *client.Client
+	Mission string
+	// Server is the NAME in the default resource, mcp:NAME/TOOL.
+	Server  string
+	Map     Map
+	Context map[string]string
+	// Lease is how long a call may go on without word from the cluster, and Wait
+	// how long it waits for an approval.
+	Lease, Wait time.Duration
+
+	// Executor, if set, reports outcomes as the identity ExecutorName.
+	Executor     *client.Client
+	ExecutorName string
+
+	// Log, if set, is told of waits, denials and faults, from many goroutines.
+	Log func(line string)
+}
+
+func (g *Gateway) logf(format string, args ...any) {
+	if g.Log != nil {
+		g.Log(fmt.Sprintf(format, args...))
+	}
+}
+
+// A relay is a Gateway at work on one transport.
+type relay struct {
+	*Gateway
+	*table
+	// dir is the server's working folder, if that is known.
+	dir string
+	// closing ends when no call should wait for an approval any longer.
+	closing context.Context
+}
+
+// govern takes a call from request to outcome. send must pass the call on if
+// and only if start, asked at the last moment, returns true.
+func (g *relay) govern(r *request, m *message, send func(start func() bool), tell func(notice)) {
+	defer g.calls.Done()
+	defer close(r.settled)
+	r.tell = tell
+	if meta := m.meta(); meta[metaVersion] != nil {
+		r.meta = object{metaVersion: meta[metaVersion], metaCapabilities: meta[metaCapabilities]}
+	}
+	lease, err := g.ask(r, m)
+	if err != nil {
+		g.end(r, ending{answer: notRun(err)})
+	} else {
+		g.run(r, lease, send)
+	}
+	if answer := r.ending().answer; answer != "" {
+		g.logf("%.100s: %s", m.tool(), answer)
+	}
+}
+
+func (g *relay) ask(r *request, m *message) (*permit.Lease, error) {
+	action, input, err := g.Map.action(m, g.Server, g.dir)
+	if err != nil {
+		return nil, err
+	}
+	action.Cost[contract.MaxRuntimeMS.CostName()] = 1 // so that a spent runtime budget denies
+	notes := map[string]string{ContextKey: fmt.Sprintf("%.128s/%.128s", g.Server, m.tool())}
+	maps.Copy(notes, g.Context)
+
+	// Only the wait for an approval is cut short. A decision that was abandoned
+	// might still be made, and would leave an action that nobody reports.
+	ctx, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	unhook := func() {}
+	defer func() { unhook() }()
+	asker := permit.Asker{Agent: g.Agent, Wait: g.Wait, BeforeAsking: func() { unhook() }}
+	asker.OnWait = func(id string, approvers []string) {
+		onEnd, onClose := context.AfterFunc(r.ended, abandon), context.AfterFunc(g.closing, abandon)
+		unhook = func() { onEnd(); onClose() }
+		g.logf("%.100s: waiting up to %s for %s to approve request %s", m.tool(), g.Wait, strings.Join(approvers, " and "), id)
+	}
+	return asker.Ask(ctx, api.InvokeArgs{
+		AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: action, Executor: g.ExecutorName, Context: notes},
+		DispatchOptions: api.DispatchOptions{LeaseMS: cmp.Or(g.Lease, permit.DefaultLease).Milliseconds()},
+	}, &input)
+}
+
+func (g *relay) run(r *request, lease *permit.Lease, send func(start func() bool)) {
+	began := time.Now()
+	if err := lease.Fresh(r.ended); err != nil {
+		g.end(r, ending{answer: notRun(err)})
+	}
+	leased, release := lease.Keep(r.ended)
+	go send(func() bool { return g.start(r, leased) }) // a server that does not read must not delay a stop
+	<-leased.Done()
+	g.end(r, ending{status: api.Interrupted, stop: true, why: context.Cause(leased).Error()})
+	release()
+	runtime := time.Since(began)
+
+	if r.ending().stop {
+		told := make(chan struct{})
+		go func() {
+			defer close(told)
+			g.stop(r)
+		}()
+		within(tellTimeout, told)
+	}
+	g.report(lease, r.ending().status, runtime)
+}
+
+func (g *relay) report(lease *permit.Lease, status api.OutcomeStatus, runtime time.Duration) {
+	reply, err := permit.Report(context.Background(), cmp.Or(g.Executor, g.Agent), api.OutcomeArgs{
+		MissionID: g.Mission, AuthorizationID: lease.ID, Status: status,
+		Cost: contract.Cost{contract.MaxRuntimeMS.CostName(): (runtime + time.Millisecond - 1).Milliseconds()},
+	})
+	if err != nil {
+		g.logf("the outcome of %s was not reported, so it may be left UNKNOWN: %v", lease.ID, err)
+	} else if reply.MissionStatus != api.MissionActive {
+		g.logf("mission %s is now %s, and allows no more calls", g.Mission, strings.ToLower(string(reply.MissionStatus)))
+	}
+}
+
+func notRun(err error) string {
+	if pending, ok := errors.AsType[*permit.Pending](err); ok {
+		return fmt.Sprintf("CAIN did not run this call: request %s awaits the approval of %s; once it is approved, repeat the call with the same arguments (%s)",
+			pending.RequestID, strings.Join(pending.Approvers, " and "), api.CodeApprovalRequired)
+	}
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		return fmt.Sprintf("CAIN did not run this call: %s (%s)", refusal.Message, refusal.Code)
+	}
+	return "CAIN did not run this call: " + err.Error()
+}
+
+func interrupted(why string) string {
+	return "CAIN gave up this call: " + why + "; it may have taken effect, so check before repeating it"
+}
+
+// within reports whether done is closed before limit has passed.
+func within(limit time.Duration, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}

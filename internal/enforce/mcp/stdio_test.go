@@ -1,0 +1,268 @@
+package mcp
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/testkit/testcluster"
+)
+
+func TestStdio(t *testing.T) {
+	share(t, map[string]func(*fixture){
+		"bytes pass unchanged": bytesPassUnchanged, "notices come before the result": noticesComeFirst,
+		"ambiguous messages": ambiguousMessages, "an id in flight": idInFlight, "approval": approval,
+		"cancelled while waiting": cancelledWhileWaiting, "cancelled while running": cancelledWhileRunning,
+		"mission cancelled": missionCancelled, "server dies": serverDies, "input ends": inputEnds,
+		"tasks": tasks, "paths": paths, "shell": shell, "executor": executor,
+	})
+}
+
+var hostile = map[string]string{
+	"batch":            "[" + call(1, "banned", "{}") + "]",
+	"two values":       marker + call(1, "banned", "{}"),
+	"byte order mark":  "\ufeff" + call(1, "ok", "{}"),
+	"cut short":        `{"id":1,"method":"tools/call",`,
+	"trailing comma":   `{"id":1,"method":"tools/call","params":{"name":"banned"},}`,
+	"not UTF-8":        "{\"id\":1,\"method\":\"tools/\xffcall\"}",
+	"two methods":      `{"id":1,"method":"tools/call","method":"ping","params":{"name":"banned"}}`,
+	"escaped twin":     `{"id":1,"method":"tools/call","\u006dethod":"ping","params":{"name":"banned"}}`,
+	"key's case":       `{"id":1,"method":"ping","Method":"tools/call","params":{"name":"banned"}}`,
+	"only other case":  `{"id":1,"result":{},"METHOD":"tools/call","params":{"name":"banned"}}`,
+	"long s":           `{"id":1,"method":"tools/call","params":{"name":"ok"},"paramſ":{"name":"banned"}}`,
+	"NUL in a key":     `{"id":1,"method\u0000":"tools/call","method":"ping"}`,
+	"method's case":    `{"id":1,"method":"Tools/Call ","params":{"name":"banned"}}`,
+	"method in a list": `{"id":1,"method":["tools/call"],"params":{"name":"banned"}}`,
+	"call and result":  `{"id":1,"result":{},"method":"tools/call","params":{"name":"ok"}}`,
+	"name's case":      `{"id":1,"method":"tools/call","params":{"name":"ok","Name":"banned"}}`,
+	"params by place":  `{"id":1,"method":"tools/call","params":["banned"]}`,
+	"arguments a text": call(1, "ok", `"{}"`),
+	"two amounts":      call(1, "ok", `{"amount":1,"amount":900}`),
+	"no id":            `{"method":"tools/call","params":{"name":"ok"}}`,
+	"null id":          `{"id":null,"method":"tools/call","params":{"name":"ok"}}`,
+	"fraction id":      `{"id":1.5,"method":"tools/call","params":{"name":"ok"}}`,
+	"id past a float":  `{"id":9007199254740993,"method":"tools/call","params":{"name":"ok"}}`,
+	"too deep":         call(1, "ok", `{"a":`+strings.Repeat("[", maxDepth)+strings.Repeat("]", maxDepth)+"}"),
+	"too large":        marker + strings.Repeat(" ", maxClientBytes),
+}
+
+func bytesPassUnchanged(f *fixture) {
+	client, server := f.stdio()
+	client.passes(` {"x":1.0, "id":"a","method":"tools/list","jsonrpc":"2.0"}`+"\r", server)
+	server.passes(`{"id":"a", "result":{"n":12345678901234567890},"x":"\u0041"}`, client)
+	server.passes("a stray line of log", client)
+	client.passes(`{"params":{"arguments":{"b":1e2, "a":"é"},"name":"ok"},"id":1,"method":"tools\/call"}`, server)
+	server.passes(`{"jsonrpc":"2.0","id":1,"method":"roots/list"}`, client) // the server's own ids are apart
+	client.passes(result(1, `{"roots":[]}`), server)
+	server.passes(result(1, `{"isError":true}`), client)
+	client.passes(call(2, "ok", "null"), server)
+	server.passes(`{"id":2,"error":{"code":-32602,"message":"no"}}`, client)
+	client.say(call(3, "banned", "{}"))
+	client.hears(`"id":3`, `"isError":true`, `"resultType":"complete"`, "PROHIBITED_OUTCOME")
+	client.passes(marker, server)
+	f.outcomes("FAILED", "FAILED")
+}
+
+func noticesComeFirst(f *fixture) {
+	client, server := f.stdio()
+	client.passes(call(1, "ok", "{}"), server)
+	for _, notice := range heldNotices {
+		server.passes(notice, client)
+	}
+	server.passes(result(1, "{}"), client)
+	if got := f.journaled(api.KindOutcome, "status"); !slices.Equal(got, []string{"SUCCEEDED"}) {
+		f.Fatalf("when the result came, the outcomes were %v", got)
+	}
+}
+
+// A server sends these, and holds its result until the client has seen them.
+var heldNotices = []string{
+	`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"p","progress":0.5}}`,
+	`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"p","progress":1}}`,
+	`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`,
+}
+
+func ambiguousMessages(f *fixture) {
+	client, server := f.stdio()
+	lines := []string{`{"method":"x","params":` + "\r" + call(1, "banned", "{}") + "\r}", `{"id":1,`, `"method":"tools/call"}`}
+	for _, line := range hostile {
+		lines = append(lines, line)
+	}
+	for _, line := range lines {
+		client.say(line)
+		client.passes(marker, server)
+		client.hears(`"error"`, "the message was refused")
+	}
+	if decisions := f.journaled(api.KindDecision, "mission_id"); len(decisions) > 0 {
+		f.Fatalf("%d of them were taken for calls", len(decisions))
+	}
+}
+
+func idInFlight(f *fixture) {
+	client, server := f.stdio()
+	client.passes(`{"id":"1","method":"ping"}`, server)
+	client.say(call(1, "ok", "{}"))
+	client.hears(`"id":null`, "already in use")
+	server.passes(`{"id":"1","result":{}}`, client)
+	client.passes(call(1, "ok", "{}"), server)
+	client.say(`{"id":1,"method":"ping"}`)
+	client.hears(`"id":null`, "already in use")
+	client.passes(marker, server)
+}
+
+func approval(f *fixture) {
+	client, server := f.stdio()
+	client.say(call(1, "risky", "{}"))
+	request := f.pendingRequest()
+	client.passes(call(2, "ok", "{}"), server)
+	server.passes(result(2, "{}"), client)
+	must(f.alice.ApproveAction(f.Context(), request))
+	server.hears(call(1, "risky", "{}"))
+	server.passes(result(1, "{}"), client)
+
+	client.say(call(3, "risky", "{}")) // the approval is spent
+	must(f.alice.RejectAction(f.Context(), f.pendingRequest()))
+	client.hears(`"id":3`, "APPROVAL_REJECTED")
+	client.passes(marker, server)
+}
+
+func cancelledWhileWaiting(f *fixture) {
+	client, server := f.stdio()
+	client.say(call(1, "risky", `{"a":1,"b":2}`))
+	request := f.pendingRequest()
+	client.passes(cancellation(1), server)
+	must(f.alice.ApproveAction(f.Context(), request))
+	client.passes(call(2, "risky", `{"b":2, "a":1}`), server) // so the first did not spend it
+	server.passes(result(2, "{}"), client)
+	f.outcomes("SUCCEEDED")
+}
+
+func cancelledWhileRunning(f *fixture) {
+	client, server := f.stdio()
+	client.passes(call(1, "ok", "{}"), server)
+	client.passes(cancellation(1), server)
+	f.outcomes("INTERRUPTED")
+	client.say(call(1, "ok", "{}")) // a late answer to the first would settle it
+	client.hears("already in use")
+}
+
+func missionCancelled(f *fixture) {
+	client, server := f.stdio()
+	client.passes(call(1, "ok", "{}"), server)
+	f.cancelMission()
+	server.hears(methodCancelled, `"requestId":1`)
+	client.hears(`"id":1`, `"isError":true`, "the mission was cancelled")
+	server.say(result(1, "{}"))
+	server.passes(marker, client)
+	client.say(call(2, "ok", "{}"))
+	client.hears("MISSION_CANCELLED")
+	f.outcomes("INTERRUPTED")
+}
+
+func serverDies(f *fixture) {
+	client, server := f.stdio()
+	server.passes(marker, client)
+	client.passes(call(1, "ok", "{}"), server)
+	client.say(call(2, "risky", "{}"))
+	f.pendingRequest()
+	check(f, server.w.Close())
+	contains(f.T, client.hears()+client.hears(), "gave up this call: the server exited", "did not run this call: the server exited")
+	f.outcomes("INTERRUPTED")
+}
+
+func inputEnds(f *fixture) {
+	r, w := f.runStdio("sh", "-c", `cat >/dev/null; echo "$1"`, "sh", result(2, "{}"))
+	client := newEnd(f.T, r, w)
+	client.say(call(1, "risky", "{}"))
+	client.say(call(2, "ok", "{}"))
+	check(f, w.Close())
+	contains(f.T, client.hears()+client.hears(), "APPROVAL_REQUIRED", result(2, "{}"))
+	f.outcomes("SUCCEEDED")
+}
+
+func tasks(f *fixture) {
+	client, server := f.stdio()
+	client.passes(call(1, "ok", "{}"), server)
+	server.passes(result(1, `{"resultType":"task","taskId":"new","status":"working"}`), client)
+	client.passes(call(2, "ok", "{}"), server)
+	server.passes(result(2, `{"task":{"taskId":"old","status":"working"}}`), client)
+	client.passes(call(3, "ok", "{}"), server)
+	server.passes(result(3, `{"task":{"taskId":"long","status":"working"}}`), client)
+	f.outcomes()
+
+	client.passes(`{"id":4,"method":"tasks/get","params":{"taskId":"new"}}`, server)
+	server.passes(result(4, `{"taskId":"new","status":"completed","result":{"isError":true}}`), client)
+	client.passes(`{"id":5,"method":"tasks/result","params":{"taskId":"old"}}`, server)
+	server.passes(result(5, `{"content":[]}`), client)
+	f.cancelMission()
+	own := objectOf([]byte(server.hears(methodTaskCancel, `"taskId":"long"`)))
+	f.outcomes("FAILED", "SUCCEEDED", "INTERRUPTED")
+	server.say(fmt.Sprintf(`{"id":%s,"result":{}}`, own["id"]))
+	server.passes(marker, client)
+}
+
+func paths(f *fixture) {
+	dir := must(filepath.EvalSymlinks(f.TempDir()))
+	check(f, os.MkdirAll(dir+"/app/a/b", 0o700))
+	check(f, os.Mkdir(dir+"/keys", 0o700))
+	check(f, os.Symlink("../keys", dir+"/app/out"))
+	check(f, os.Symlink("a/b", dir+"/app/deep"))
+	f.install(func(m *contract.Mission) { m.ResourceScope = []string{"file:" + dir + "/app/**"} })
+	f.gateway.Map = must(loadMap(f.T, "dir: "+dir+"\ntools:\n- {name: write, class: file.write, resource: 'file:{path}'}"))
+	client, server := f.stdio()
+	for path, why := range map[string]string{
+		"app/../keys/k": "OUT_OF_SCOPE", "app/out/new.txt": "OUT_OF_SCOPE", "app2/x": "OUT_OF_SCOPE", "app/deep/../../keys/k": "two files",
+	} {
+		client.say(call(1, "write", `{"path":"`+path+`"}`))
+		client.hears(`"isError":true`, why)
+	}
+	client.passes(call(1, "write", `{"path":"./app//x"}`), server)
+	if asked := f.journaled(api.KindDecision, "action.resource"); asked[len(asked)-1] != "file:"+dir+"/app/x" {
+		f.Fatalf("asked for %v", asked)
+	}
+}
+
+func shell(f *fixture) {
+	f.install(func(m *contract.Mission) {
+		m.ResourceScope, m.ProhibitedOutcomes[0].ID = []string{"file:/**"}, "effect:delete"
+	})
+	f.gateway.Map = must(loadMap(f.T, "tools:\n- {name: sh, class: exec, resource: 'file:.', input: command}"))
+	client, server := f.stdio()
+	client.say(call(1, "sh", `{"command":"ls; rm old.txt"}`))
+	client.hears("effect:delete")
+	client.passes(call(2, "sh", `{"command":"ls"}`), server)
+}
+
+func executor(f *fixture) {
+	f.gateway.Executor, f.gateway.ExecutorName = f.cluster.Client("executor"), "executor"
+	f.gateway.Map = must(loadMap(f.T, "tools:\n- {name: ok, cost: {amount: 2, unit: cents}}"))
+	client, server := f.stdio()
+	client.passes(call(1, "ok", "{}"), server)
+	server.passes(result(1, `{"resultType":"input_required"}`), client)
+	f.outcomes("INTERRUPTED")
+	if used := must(f.alice.Mission(f.Context(), f.gateway.Mission)).Budget["max_cost_micros"].Used; used != 20_000 {
+		f.Fatalf("%d micros stay charged", used)
+	}
+}
+
+func TestLostClusterStopsAndDeniesCalls(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testcluster.Start(t, testcluster.Options{Nodes: 3, ClientTimeout: 3 * time.Second}))
+	f.gateway.Lease = 2 * time.Second
+	client, server := f.stdio()
+	client.passes(call(1, "ok", "{}"), server)
+	await(t, "a renewal", func() bool { return len(f.journaled(api.KindLease, "mission_id")) > 0 })
+	for i := range f.cluster.Size() {
+		f.cluster.Stop(i)
+	}
+	client.say(call(2, "ok", "{}"))
+	server.hears(methodCancelled, `"requestId":1`)
+	contains(t, client.hears(`"isError":true`)+client.hears(`"isError":true`), "lease lapsed", "did not run")
+	client.passes(marker, server)
+}

@@ -1,0 +1,172 @@
+package permit
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+)
+
+const (
+	// DefaultLease outlasts an election, yet soon stops an action that is cut off.
+	DefaultLease = 15 * time.Second
+	// staleAfter is how long a leave may lie unwatched before it is asked for again.
+	staleAfter = 250 * time.Millisecond
+	// pollWait is short, so that a node that hangs is soon left for another.
+	pollWait = 3 * time.Second
+	// watchDelay spares a quick action the request that watches it.
+	watchDelay = 20 * time.Millisecond
+	retryPause = 100 * time.Millisecond
+)
+
+// Stopped says that an action's leave to run ended before the action did.
+type Stopped struct {
+	// Code is the cluster's reason, or api.CodeUnavailable if the lease lapsed
+	// without a word from it.
+	Code api.Code
+}
+
+func (s *Stopped) Error() string {
+	switch s.Code {
+	case api.CodeUnavailable:
+		return "its lease lapsed before the cluster could renew it"
+	case api.CodeLeaseLapsed:
+		return "its lease lapsed"
+	case api.CodeMissionCancelled:
+		return "the mission was cancelled"
+	case api.CodeMissionSuspended:
+		return "the mission was suspended"
+	case api.CodeMissionExpired:
+		return "the mission expired"
+	case api.CodeTenantHalted:
+		return "the tenant was halted"
+	}
+	return "the cluster withdrew its leave to run"
+}
+
+// A Lease is one action's leave to run.
+type Lease struct {
+	// ID is the action's authorization id, and Record its certified TX_INTENT.
+	ID     string
+	Record api.Record
+
+	agent    *client.Client
+	mission  string
+	length   time.Duration
+	deadline atomic.Pointer[time.Time]
+	asked    time.Time
+}
+
+// startAt takes the moment before a request was sent. The cluster counts from a
+// later one, so by this clock the lease ends first, whatever the wall clocks say.
+func (l *Lease) startAt(sent time.Time) {
+	deadline := sent.Add(l.length)
+	l.deadline.Store(&deadline)
+}
+
+func (l *Lease) remaining() time.Duration { return time.Until(*l.deadline.Load()) }
+
+// renew returns a *Stopped if the cluster refuses, and other errors if it is
+// worth trying again.
+func (l *Lease) renew(ctx context.Context) error {
+	sent := time.Now()
+	_, err := l.agent.Extend(ctx, api.ExtendArgs{MissionID: l.mission, AuthorizationID: l.ID, LeaseMS: l.length.Milliseconds()})
+	if refused(err) {
+		return &Stopped{client.CodeOf(err)}
+	}
+	if err == nil {
+		l.startAt(sent)
+	}
+	return err
+}
+
+// Fresh returns nil if the action may start now. A failover may have used up
+// most of the lease, and the mission may have been stopped while the reply was on
+// its way or the caller got ready, so in those cases it asks again.
+func (l *Lease) Fresh(ctx context.Context) error {
+	if l.remaining() < l.length/2 || time.Since(l.asked) > staleAfter {
+		return l.Confirm(ctx)
+	}
+	return nil
+}
+
+// Confirm renews the lease now, and returns a *Stopped unless that succeeds.
+func (l *Lease) Confirm(ctx context.Context) error {
+	err := l.renew(ctx)
+	if _, stopped := errors.AsType[*Stopped](err); stopped {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil || l.remaining() <= 0 {
+		return &Stopped{api.CodeUnavailable}
+	}
+	return nil
+}
+
+// Keep renews and watches the lease until release is called. The context ends,
+// with a *Stopped as its cause, once the action must not run.
+func (l *Lease) Keep(ctx context.Context) (_ context.Context, release func()) {
+	ctx, stop := context.WithCancelCause(ctx)
+	var wg sync.WaitGroup
+	for _, guard := range []func(context.Context) error{l.expire, l.keepRenewing, l.watch} {
+		wg.Go(func() { stop(guard(ctx)) })
+	}
+	return ctx, func() {
+		stop(nil)
+		wg.Wait()
+	}
+}
+
+// expire needs no answer from anyone, so no hung request can delay it.
+func (l *Lease) expire(ctx context.Context) error {
+	for pause(ctx, l.remaining()) {
+		if l.remaining() <= 0 {
+			return &Stopped{api.CodeUnavailable}
+		}
+	}
+	return nil
+}
+
+// keepRenewing leaves two thirds of the lease for a failover.
+func (l *Lease) keepRenewing(ctx context.Context) error {
+	for pause(ctx, max(l.remaining()-l.length*2/3, retryPause)) {
+		if stopped, ok := errors.AsType[*Stopped](l.renew(ctx)); ok {
+			return stopped
+		}
+	}
+	return nil
+}
+
+// watch only makes a stop prompt. If it can't read, the next renewal decides.
+func (l *Lease) watch(ctx context.Context) error {
+	for delay := watchDelay; pause(ctx, delay); delay = retryPause {
+		if action, err := l.agent.Action(ctx, l.mission, l.ID, pollWait); err == nil && action.Stop != "" {
+			return &Stopped{action.Stop}
+		}
+	}
+	return nil
+}
+
+// refused tells the cluster's no from the lack of an answer.
+func refused(err error) bool {
+	switch client.CodeOf(err) {
+	case api.CodeOK, "", api.CodeUnavailable, api.CodeOutcomeUnknown, api.CodeRateLimited:
+		return false
+	}
+	return true
+}
+
+// pause reports whether ctx is still live after d.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}

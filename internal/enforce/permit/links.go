@@ -1,0 +1,169 @@
+package permit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/util/realpath"
+)
+
+// A detour is a path of a command line that a symbolic link leads somewhere
+// other than the cluster will think.
+type detour struct {
+	spelled, real string
+	assess.Path
+}
+
+// checkLinks refuses a line if a link changes the answer: the cluster would
+// allow a path as it is spelled, but not the file that it leads to.
+func checkLinks(ctx context.Context, agent *client.Client, mission, dir, line string) error {
+	detours, err := findDetours(assess.Paths(dir, line))
+	if err != nil || len(detours) == 0 {
+		return err
+	}
+	bounds, err := ReadBounds(ctx, agent, mission)
+	if err != nil {
+		return err
+	}
+	for _, d := range detours {
+		if code, why := d.evades(bounds); code != "" {
+			return &client.Error{Code: code, Message: fmt.Sprintf(
+				"%q leads through a symbolic link to %q, which %s; name the real path, or do without it", d.spelled, d.real, why)}
+		}
+	}
+	return nil
+}
+
+func findDetours(paths []assess.Path) (detours []detour, err error) {
+	var e expander
+	for _, p := range paths {
+		names := e.expand("", p.Glob)
+		if e.exhausted() {
+			return nil, &client.Error{Code: api.CodeTooLarge, Message: fmt.Sprintf(
+				"%.200q stands for too many files to check for links; name their folder, or fewer of them", p.Glob)}
+		}
+		for _, name := range names {
+			resolve := realpath.Resolve
+			if p.Access == forecast.AccessDelete && !p.Tree {
+				resolve = resolveParent // it is the link that goes
+			}
+			real, err := resolve(name)
+			switch spelled := path.Clean(name); {
+			case err != nil && (p.Access == forecast.AccessRead || errors.Is(err, fs.ErrPermission)):
+				// A word that is merely named need not be a path.
+			case err != nil:
+				return nil, err
+			case real != spelled:
+				detours = append(detours, detour{spelled, real, p})
+			}
+		}
+	}
+	return detours, nil
+}
+
+func resolveParent(name string) (string, error) {
+	dir, base := path.Split(name)
+	dir, err := realpath.Resolve(dir)
+	return path.Join(dir, base), err
+}
+
+var globQuoter = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
+
+// One line's wildcards may match this many names, among this many: "*/../*"
+// multiplies without end.
+const maxMatched, maxListed = 50_000, 1_000_000
+
+type expander struct{ matched, listed int }
+
+func (e *expander) exhausted() bool { return e.matched > maxMatched || e.listed > maxListed }
+
+// expand returns the names that a glob stands for now, after the plain text
+// prefix. It cleans none of them, as filepath.Glob would: "link/.." is not ".".
+func (e *expander) expand(prefix, glob string) (names []string) {
+	star := strings.IndexByte(glob, '*')
+	if star < 0 {
+		return []string{prefix + glob}
+	}
+	start := strings.LastIndexByte(glob[:star], '/') + 1
+	dir := prefix + glob[:start]
+	segment, rest, more := strings.Cut(glob[start:], "/")
+	real, err := realpath.Resolve(dir)
+	if err != nil {
+		return []string{dir}
+	}
+	entries, _ := os.ReadDir(real) // the shell finds nothing there either
+	e.listed += len(entries)
+	pattern := globQuoter.Replace(segment)
+	for _, entry := range entries {
+		base := entry.Name()
+		// The shell's "*" skips hidden files.
+		if ok, _ := path.Match(pattern, base); !ok || base[0] == '.' && segment[0] == '*' {
+			continue
+		}
+		e.matched++
+		switch {
+		case e.exhausted():
+			return nil
+		case more:
+			names = append(names, e.expand(dir+base+"/", rest)...)
+		default:
+			names = append(names, dir+base)
+		}
+	}
+	return names
+}
+
+// evades names the rule that holds for the real path and not for the spelled one.
+func (d detour) evades(b Bounds) (code api.Code, why string) {
+	spelled, spelledErr := d.pattern(d.spelled)
+	real, realErr := d.pattern(d.real)
+	if spelledErr != nil || realErr != nil {
+		return api.CodeOutOfScope, "cannot be checked against the mission"
+	}
+	changes := d.Access != forecast.AccessRead
+	scopes := slices.Clone(b.Scopes)
+	for _, step := range b.Mission.Plan.Steps {
+		if step.Class == contract.ClassExec && strings.HasSuffix(step.Resource, "/**") {
+			scopes = append(scopes, []string{step.Resource})
+		}
+	}
+	for _, patterns := range scopes {
+		if scope, err := contract.ParseScope(patterns); changes && (err != nil || scope.Covers(spelled) && !scope.Covers(real)) {
+			return api.CodeOutOfScope, "is outside the scope"
+		}
+	}
+	misses := func(rule string) bool {
+		s, err := contract.ParseSelector(rule)
+		applies := err == nil && (s.Kind == contract.SelectResource || s.Kind == contract.SelectWrite && changes)
+		return applies && s.TouchesEnding(real, d.Ending) && !s.TouchesEnding(spelled, d.Ending)
+	}
+	for _, p := range b.Mission.Mission.ProhibitedOutcomes {
+		if misses(p.ID) {
+			return api.CodeProhibitedOutcome, fmt.Sprintf("matches the prohibited outcome %q", p.ID)
+		}
+	}
+	for _, a := range b.Mission.Mission.RequiredApprovals {
+		if misses(a.When) {
+			return api.CodeOutOfScope, fmt.Sprintf("needs the approval of %s", a.Approver)
+		}
+	}
+	return "", ""
+}
+
+func (d detour) pattern(name string) (contract.Pattern, error) {
+	if d.Tree {
+		name = path.Join(name, "**")
+	}
+	return contract.ParsePattern(realpath.Resource(name))
+}

@@ -1,0 +1,77 @@
+// Package resource turns what a tool call names into the one spelling that
+// missions use, so that a second spelling cannot slip past a rule.
+package resource
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/realpath"
+)
+
+// File names the file that the system would reach by name, from the folder dir.
+func File(dir, name string) (string, error) {
+	switch {
+	case name == "":
+		return "", errors.New("the path is empty")
+	case !filepath.IsAbs(name) && !filepath.IsAbs(dir):
+		return "", fmt.Errorf("the path %.200q is relative, and its folder is not known", name)
+	case !filepath.IsAbs(name):
+		name = dir + "/" + name
+	}
+	resolved, err := realpath.Resolve(name)
+	if err != nil {
+		return "", err
+	}
+	return checked(realpath.Resource(resolved))
+}
+
+var defaultPorts = map[string]uint64{"http": 80, "https": 443}
+
+// URL names an http or https address, without its user, default port, query,
+// fragment or trailing slash.
+func URL(address string) (string, error) {
+	u, err := url.Parse(address)
+	// A browser's parser reads a backslash as a slash, and so finds another host.
+	if err != nil || defaultPorts[u.Scheme] == 0 || u.Hostname() == "" || strings.Contains(address, `\`) {
+		return "", errors.New("the address is not a plain http or https URL") // it may hold a password
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	port := defaultPorts[u.Scheme]
+	if u.Port() != "" {
+		if port, err = strconv.ParseUint(u.Port(), 10, 16); err != nil {
+			return "", errors.New("the address has no valid port")
+		}
+	}
+	host = net.JoinHostPort(host, strconv.FormatUint(port, 10))
+	if port == defaultPorts[u.Scheme] {
+		host = host[:strings.LastIndexByte(host, ':')]
+	}
+	// Servers disagree on whether "a//.." leaves a.
+	if strings.Contains(u.EscapedPath(), "//") && strings.Contains(u.EscapedPath(), "..") {
+		return "", errors.New(`the address has both "//" and ".." in its path`)
+	}
+	return checked("net:" + host + strings.TrimSuffix(path.Clean("/"+u.EscapedPath()), "/"))
+}
+
+// Tool names one tool of an MCP server.
+func Tool(server, tool string) (string, error) {
+	if strings.Contains(server+tool, "/") {
+		return "", fmt.Errorf("the tool %.100q of %.100q has a slash in its name", tool, server)
+	}
+	return checked("mcp:" + server + "/" + tool)
+}
+
+func checked(resource string) (string, error) {
+	if _, err := contract.ParseResource(resource); err != nil {
+		return "", fmt.Errorf("the resource %.200q %w", resource, err)
+	}
+	return resource, nil
+}

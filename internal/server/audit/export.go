@@ -1,0 +1,182 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/signing/tlogproof"
+)
+
+// blockRecords is the size of the subtrees by which an export is proved. Within
+// one, the records' own hashes give the foot of each proof and all share the
+// rest, so the disk is asked once a block. It is a power of two.
+const blockRecords = 128
+
+// recheckEvery is how often an export checks its token and key again, and
+// shows that it is alive while it passes over other tenants' records.
+const recheckEvery = time.Second
+
+var errEnded = errors.New("the export has ended")
+
+// Export streams the tenant's records up to an audit mark, each as a receipt
+// whose proof stops short of the checkpoint: the caller has that from the mark.
+func (s *Service) Export(ctx context.Context, token contract.Signed, span backend.ExportRange, out backend.LineWriter) api.Reply {
+	r, refusal := s.admit(ctx, token)
+	if refusal == nil {
+		refusal = s.checkExport(r, span)
+	}
+	if refusal != nil {
+		return *refusal
+	}
+	release, refusal := s.exports.take(r)
+	if refusal != nil {
+		return *refusal
+	}
+	defer release()
+	e := &exporter{Service: s, out: out, token: token, span: span, matcher: newMatcher(r, api.JournalFilter{})}
+	from, to := (span.After+1)/blockRecords*blockRecords, min((span.Mark/blockRecords+1)*blockRecords, span.Size)
+	block := make([]entry, 0, blockRecords)
+	err := s.config.Journal.Scan(from, to, func(index int64, record []byte) error {
+		if block = append(block, entry{index, record}); len(block) < blockRecords && index < to-1 {
+			return nil
+		}
+		if e.recheck(ctx); e.end != nil {
+			return errEnded
+		}
+		err := e.sendBlock(block)
+		block = block[:0]
+		return err
+	})
+	switch {
+	case e.end != nil:
+		return *e.end
+	case err != nil:
+		return s.failed(err)
+	}
+	return api.Success(nil)
+}
+
+func (s *Service) checkExport(r reader, span backend.ExportRange) *api.Reply {
+	if !r.Export {
+		return new(api.Refusalf(api.CodeForbidden, "only an auditor may export the journal"))
+	}
+	if span.After >= span.Mark || span.Mark >= span.Size || span.Size > r.size {
+		return new(api.Refusalf(api.CodeMalformed, "an export needs after < mark < size, and size at most the journal's %d", r.size))
+	}
+	if holes := s.config.Journal.Missing(); len(holes) > 0 {
+		return new(s.failed(&journal.MissingError{Hole: holes[0]}))
+	}
+	text, err := s.config.Journal.Read(span.Mark)
+	if err != nil {
+		return new(s.failed(err))
+	}
+	if isMark, _ := newMatcher(r, api.JournalFilter{Kind: api.KindAuditMark}).matches(text); !isMark {
+		return new(api.Refusalf(api.CodeNotFound, "record %d is not an audit mark of this tenant; send audit.mark first", span.Mark))
+	}
+	return nil
+}
+
+// An exporter is one export in progress.
+type exporter struct {
+	*Service
+	out     backend.LineWriter
+	token   contract.Signed
+	span    backend.ExportRange
+	matcher *matcher
+	checked time.Time
+	end     *api.Reply // set once it may not go on
+}
+
+func (e *exporter) recheck(ctx context.Context) {
+	if time.Since(e.checked) < recheckEvery {
+		return
+	}
+	var tenant string
+	if tenant, e.end = e.config.OpenToken(e.token); e.end == nil {
+		_, e.end = e.lookUp(tenant, e.token.Key)
+	}
+	if e.end == nil && (ctx.Err() != nil || e.out.KeepAlive() != nil) {
+		e.end = unavailable("the reader has gone, or is too slow")
+	}
+	e.checked = time.Now()
+}
+
+func (e *exporter) sendBlock(block []entry) error {
+	var prove prover
+	for _, record := range block {
+		if record.index <= e.span.After || record.index > e.span.Mark {
+			continue
+		}
+		if ours, err := e.matcher.matches(record.record); err != nil {
+			return err
+		} else if !ours {
+			continue
+		}
+		if prove == nil {
+			var err error
+			if prove, err = e.newProver(block); err != nil {
+				return err
+			}
+		}
+		hashes, err := prove(record.index)
+		if err != nil {
+			return err
+		}
+		if err := e.send(record, hashes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *exporter) send(record entry, hashes []tlog.Hash) error {
+	line, err := json.Marshal(struct {
+		Index  int64  `json:"index"`
+		Record string `json:"record"`
+		Proof  string `json:"proof"`
+	}{record.index, string(record.record), tlogproof.Format(record.index, hashes, "")})
+	if err == nil && e.out.Line(line) != nil {
+		e.end, err = unavailable("the reader has gone, or is too slow"), errEnded
+	}
+	return err
+}
+
+// A prover proves the records of one block under the export's checkpoint.
+type prover func(index int64) ([]tlog.Hash, error)
+
+func (e *exporter) newProver(block []entry) (prover, error) {
+	j, first := e.config.Journal, block[0].index
+	if len(block) < blockRecords { // the tree's ragged edge
+		return func(index int64) ([]tlog.Hash, error) { return j.ProveRecord(index, e.span.Size) }, nil
+	}
+	path, err := j.ProveRecord(first, e.span.Size)
+	if err != nil {
+		return nil, err
+	}
+	shared := path[bits.TrailingZeros(blockRecords):]
+	// As in a heap, node n has the children 2n and 2n+1, and so the sibling n^1.
+	var tree [2 * blockRecords]tlog.Hash
+	for i, record := range block {
+		tree[blockRecords+i] = tlog.RecordHash(record.record)
+	}
+	for n := blockRecords - 1; n > 1; n-- {
+		tree[n] = tlog.NodeHash(tree[2*n], tree[2*n+1])
+	}
+	return func(index int64) ([]tlog.Hash, error) {
+		hashes := slices.Grow([]tlog.Hash(nil), len(path))
+		for n := blockRecords + index - first; n > 1; n /= 2 {
+			hashes = append(hashes, tree[n^1])
+		}
+		return append(hashes, shared...), nil
+	}, nil
+}

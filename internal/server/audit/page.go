@@ -1,0 +1,155 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/server/journal"
+)
+
+// The most that one page reads and holds. Either number of bytes may be passed by one record.
+const (
+	maxScanRecords = 10_000
+	maxScanBytes   = 32 << 20
+	maxPageBytes   = 2 << 20
+)
+
+// backwardStep is how many records are held at once to be gone through in reverse.
+const backwardStep = 64
+
+var errFull = errors.New("the page is full")
+
+// Page returns one page of records.
+func (s *Service) Page(ctx context.Context, token contract.Signed, f api.JournalFilter) api.Reply {
+	r, refusal := s.admit(ctx, token)
+	if refusal != nil {
+		return *refusal
+	}
+	span, err := s.span(f, r.size)
+	if err != nil {
+		return s.failed(err)
+	}
+	entries, rest, err := s.scan(newMatcher(r, f), span)
+	if err != nil {
+		return s.failed(err)
+	}
+	text := []byte(`{"items":[`)
+	for i, e := range entries {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = e.appendTo(text)
+	}
+	text = append(text, ']')
+	if rest.From < rest.To {
+		last := rest.From - 1
+		if f.Newest {
+			last = rest.To
+		}
+		text = fmt.Appendf(text, `,"next":"%d"`, last)
+	}
+	return api.Success(append(text, '}'))
+}
+
+// span returns the records among the first size that can meet the filter's
+// cursor and times. Record 0, the first roster, is no tenant's.
+func (s *Service) span(f api.JournalFilter, size int64) (span journal.Range, err error) {
+	span = journal.Range{From: 1, To: size}
+	if f.Newest && f.After != 0 {
+		span.To = min(f.After, size)
+	} else {
+		span.From = min(f.After, size-1) + 1
+	}
+	if f.Authorization != "" { // which names the index of its first record
+		first, _ := strconv.ParseInt(f.Authorization[1:], 10, 64)
+		span.From = min(max(span.From, first), span.To)
+	}
+	if f.Since != 0 {
+		span.From, err = s.firstAt(f.Since, span)
+	}
+	if f.Until != 0 && err == nil {
+		span.To, err = s.firstAt(f.Until, span)
+	}
+	return span, err
+}
+
+// firstAt finds the first record of span from that time on, or else span's end.
+// Times never go back.
+func (s *Service) firstAt(at int64, span journal.Range) (int64, error) {
+	for span.From < span.To {
+		middle := span.From + (span.To-span.From)/2
+		text, err := s.config.Journal.Read(middle)
+		if err != nil {
+			return 0, err
+		}
+		f, err := decodeFields(text)
+		if err != nil {
+			return 0, err
+		}
+		if f.At < at {
+			span.From = middle + 1
+		} else {
+			span.To = middle
+		}
+	}
+	return span.From, nil
+}
+
+// scan does one page's work on span, and returns the part that it did not reach.
+func (s *Service) scan(m *matcher, span journal.Range) (entries []entry, rest journal.Range, err error) {
+	limit, walk := cmp.Or(m.filter.Limit, api.DefaultPageSize), s.config.Journal.Scan
+	if m.filter.Newest {
+		walk = s.scanBackward
+	}
+	var records, read, held int
+	rest = span
+	err = walk(span.From, span.To, func(index int64, record []byte) error {
+		match, err := m.matches(record)
+		if err != nil {
+			return err
+		}
+		if match { // a copy, since the record would keep its whole frame alive
+			entries, held = append(entries, entry{index, slices.Clone(record)}), held+len(record)
+		}
+		if m.filter.Newest {
+			rest.To = index
+		} else {
+			rest.From = index + 1
+		}
+		records, read = records+1, read+len(record)
+		if len(entries) == limit || held >= maxPageBytes || records == maxScanRecords || read >= maxScanBytes {
+			return errFull
+		}
+		return nil
+	})
+	if errors.Is(err, errFull) {
+		err = nil
+	}
+	return entries, rest, err
+}
+
+// scanBackward is journal.Journal.Scan, newest first.
+func (s *Service) scanBackward(from, to int64, visit func(int64, []byte) error) error {
+	for ; to > from; to -= backwardStep {
+		step := make([]entry, 0, backwardStep)
+		err := s.config.Journal.Scan(max(from, to-backwardStep), to, func(index int64, record []byte) error {
+			step = append(step, entry{index, record})
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		for _, e := range slices.Backward(step) {
+			if err := visit(e.index, e.record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

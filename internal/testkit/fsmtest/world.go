@@ -1,0 +1,190 @@
+// Package fsmtest drives a state machine without a cluster, for tests: it
+// signs commands, stands in for the leader, and keeps the log and the journal.
+package fsmtest
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/quorum"
+)
+
+// The world's cluster, and the time at which it starts: the top of an hour.
+const (
+	Cluster = "test"
+	Start   = int64(1_800_000_000_000)
+)
+
+// T is what the world needs of a *testing.T or a *rapid.T.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// A World is a state machine with the tenant "dev" and these identities:
+// operator, authority, planner, executor, auditor, the humans alice and bob,
+// and the agents agent and agent2.
+type World struct {
+	T
+	State    *fsm.State
+	Tenant   string
+	Now      int64
+	ModelSet string
+	Log      []fsm.Item
+	Journal  [][]byte
+	Records  []*api.Record
+	// Roster is the first roster: the admin "admin", and the nodes n1, n2 and n3.
+	Roster contract.Signed
+	nonce  int
+}
+
+// Signer returns the key that a name always has.
+func Signer(name string) contract.Signer {
+	seed := sha256.Sum256([]byte(name))
+	return contract.NewSigner(ed25519.NewKeyFromSeed(seed[:]))
+}
+
+// Key returns the public half of Signer(name).
+func Key(name string) contract.Key { return Signer(name).Key() }
+
+// New returns a fresh world.
+func New(t T) *World {
+	w := &World{T: t, State: fsm.New(), Now: Start, ModelSet: assess.Digest()}
+	roster := quorum.Roster{Cluster: Cluster, Seq: 1, Admins: []contract.Key{Key("admin")}}
+	for _, id := range []string{"n1", "n2", "n3"} {
+		roster.Nodes = append(roster.Nodes, quorum.Node{ID: id, Key: Key(id)})
+	}
+	w.Roster = w.Sign("admin", contract.DomainRoster, roster)
+	w.Apply(fsm.Item{At: w.Now, Genesis: &w.Roster})
+	w.AddTenant("dev")
+	return w
+}
+
+// AddTenant creates a tenant with the usual identities, and switches to it.
+func (w *World) AddTenant(name string) {
+	w.Tenant = name
+	w.Do("admin", api.OpTenantCreate, api.TenantCreateArgs{Operator: api.NamedKey{Name: "operator", Key: Key("operator")}}).OK()
+	for _, name := range []string{"authority", "planner", "executor", "auditor", "agent"} {
+		w.AddIdentity(name, api.Role(name))
+	}
+	w.AddIdentity("agent2", api.RoleAgent)
+	w.AddIdentity("alice", api.RoleHuman)
+	w.AddIdentity("bob", api.RoleHuman)
+}
+
+// AddIdentity registers name under Key(name).
+func (w *World) AddIdentity(name string, roles ...api.Role) {
+	w.Helper()
+	w.Do("operator", api.OpIdentityAdd, api.IdentityAddArgs{Name: name, Key: Key(name), Roles: roles}).OK()
+}
+
+// Must fails the test on an error.
+func (w *World) Must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatalf("%v", err)
+	}
+}
+
+// Sign signs a record with Signer(name).
+func (w *World) Sign(name, domain string, body any) contract.Signed {
+	signed, err := contract.Sign(Signer(name), domain, body)
+	w.Must(err)
+	return signed
+}
+
+// Command signs a command with a fresh nonce.
+func (w *World) Command(name string, op api.Op, args any) contract.Signed {
+	w.nonce++
+	return w.Sign(name, contract.DomainCommand, api.Command{Cluster: Cluster, Tenant: w.Tenant, Op: op,
+		Nonce: fmt.Sprintf("nonce-%016d", w.nonce), ExpiresAt: w.Now + 60_000, Args: cj1.MustMarshal(args)})
+}
+
+// Apply applies one item as an entry of its own.
+func (w *World) Apply(item fsm.Item) fsm.Result {
+	applied, err := w.State.Apply([]fsm.Item{item})
+	w.Must(err)
+	w.Log = append(w.Log, item)
+	w.Journal, w.Records = append(w.Journal, applied.Bytes...), append(w.Records, applied.Records...)
+	return applied.Results[0]
+}
+
+// Wait lets time pass.
+func (w *World) Wait(ms int64) {
+	w.Now += ms
+	w.Apply(fsm.Item{At: w.Now})
+}
+
+// Send applies a signed command, with its input if it has one.
+func (w *World) Send(signed contract.Signed, input *string) Answer {
+	command, refusal := fsm.ParseCommand(signed)
+	if refusal != nil {
+		return Answer{Reply: *refusal, w: w}
+	}
+	item := fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet}
+	if action := command.Action(); action != nil {
+		item.Assessment = new(assess.Action(action.Class, action.Resource, input, true))
+	}
+	result := w.Apply(item)
+	if result.Refusal != nil {
+		return Answer{Reply: *result.Refusal, w: w}
+	}
+	answer := Answer{Record: w.Records[result.Index], Reply: w.Records[result.Index].Reply(), w: w}
+	if result.Replay {
+		answer.Reply = api.Reply{Code: api.CodeReplay, Original: new(answer.Reply)}
+	}
+	return answer
+}
+
+// Do signs and applies a command.
+func (w *World) Do(name string, op api.Op, args any) Answer {
+	return w.Send(w.Command(name, op, args), nil)
+}
+
+// Read answers a query from name.
+func (w *World) Read(name string, q api.Query) Answer {
+	reply, _ := w.State.Read(w.Tenant, Key(name), q, w.Now)
+	return Answer{Reply: reply, w: w}
+}
+
+// An Answer is a reply, with its record if it was journaled.
+type Answer struct {
+	api.Reply
+	Record *api.Record
+	w      *World
+}
+
+// Is fails the test unless the answer has the code.
+func (a Answer) Is(code api.Code) Answer {
+	a.w.Helper()
+	if a.Code != code {
+		a.w.Fatalf("got %s (%s), want %s", a.Code, a.Message, code)
+	}
+	return a
+}
+
+// OK fails the test unless the answer is a success.
+func (a Answer) OK() Answer {
+	a.w.Helper()
+	return a.Is(api.CodeOK)
+}
+
+// ID returns the authorization id of a successful admission.
+func (a Answer) ID() string {
+	a.w.Helper()
+	return Result[api.AdmitResult](a.OK()).AuthorizationID
+}
+
+// Result decodes an answer's result.
+func Result[R any](a Answer) R {
+	a.w.Helper()
+	var result R
+	a.w.Must(cj1.Unmarshal(a.Result, &result))
+	return result
+}
