@@ -8,12 +8,18 @@ import (
 
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/auditcmd"
+	"github.com/cain42/cain/internal/cli/benchcmd"
+	"github.com/cain42/cain/internal/cli/clustercmd"
 	"github.com/cain42/cain/internal/cli/consolecmd"
+	"github.com/cain42/cain/internal/cli/democmd"
+	"github.com/cain42/cain/internal/cli/execcmd"
 	"github.com/cain42/cain/internal/cli/forecastcmd"
 	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/hookcmd"
+	"github.com/cain42/cain/internal/cli/identitycmd"
 	"github.com/cain42/cain/internal/cli/mcpcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
+	"github.com/cain42/cain/internal/cli/tenantcmd"
 	"github.com/cain42/cain/internal/version"
 )
 
@@ -27,12 +33,12 @@ type section struct {
 func commands(a *app.App) []section {
 	return []section{
 		{"Get started", []*cobra.Command{
-			demoCommand(a),
+			democmd.Command(a),
 			hookcmd.Quickstart(a),
 		}},
 		{"Govern an agent", []*cobra.Command{
 			missioncmd.Command(a),
-			execCommand(a),
+			execcmd.Command(a),
 			hookcmd.Hook(a),
 			mcpcmd.Command(a),
 		}},
@@ -52,25 +58,18 @@ func commands(a *app.App) []section {
 			auditcmd.Verify(a),
 		}},
 		{"Manage a tenant", []*cobra.Command{
-			grantCommand(a),
-			identityCommand(a),
-			keyCommand(a),
+			tenantcmd.Grant(a),
+			identitycmd.Identity(a),
+			identitycmd.Key(a),
 			forecastcmd.Policy(a),
-			tenantCommand(a),
+			tenantcmd.Tenant(a),
 		}},
 		{"Operate a cluster", []*cobra.Command{
-			benchCommand(a),
-			clusterCommand(a),
-			statusCommand(a),
+			benchcmd.Command(a),
+			clustercmd.Command(a),
+			clustercmd.Status(a),
 		}},
 	}
-}
-
-// group returns a command that only holds others.
-func group(name, short, example string, subcommands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Example: example}
-	cmd.AddCommand(subcommands...)
-	return cmd
 }
 
 // Main runs cainctl with args, which leave out the program's name, and returns

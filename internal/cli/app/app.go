@@ -151,3 +151,10 @@ func Args(names ...string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// Group returns a command that has only subcommands.
+func Group(name, short, example string, subcommands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Example: example}
+	cmd.AddCommand(subcommands...)
+	return cmd
+}

@@ -1,4 +1,5 @@
-package cli
+// Package benchcmd is "cainctl bench", which measures a cluster's throughput and latency.
+package benchcmd
 
 import (
 	"context"
@@ -26,7 +27,8 @@ type benchOptions struct {
 	principal, authority, planner string
 }
 
-func benchCommand(a *app.App) *cobra.Command {
+// Command returns "cainctl bench".
+func Command(a *app.App) *cobra.Command {
 	var o benchOptions
 	cmd := &cobra.Command{
 		Use:   "bench",

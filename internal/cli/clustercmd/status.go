@@ -1,4 +1,4 @@
-package cli
+package clustercmd
 
 import (
 	"cmp"
@@ -39,7 +39,8 @@ type nodeStatus struct {
 	*api.NodeStatus
 }
 
-func statusCommand(a *app.App) *cobra.Command {
+// Status returns "cainctl status".
+func Status(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show each node, and whether the cluster can decide",

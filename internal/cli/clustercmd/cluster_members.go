@@ -1,4 +1,4 @@
-package cli
+package clustercmd
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ const (
 )
 
 func membershipCommands(a *app.App) []*cobra.Command {
-	return []*cobra.Command{statusCommand(a), addNodeCommand(a), removeNodeCommand(a), transferLeaderCommand(a)}
+	return []*cobra.Command{Status(a), addNodeCommand(a), removeNodeCommand(a), transferLeaderCommand(a)}
 }
 
 // An admin changes the members of the profile's cluster.

@@ -1,4 +1,5 @@
-package cli
+// Package execcmd is "cainctl exec", which runs a command if a mission allows it.
+package execcmd
 
 import (
 	"cmp"
@@ -27,7 +28,8 @@ type execOptions struct {
 	cost, context []string
 }
 
-func execCommand(a *app.App) *cobra.Command {
+// Command returns "cainctl exec".
+func Command(a *app.App) *cobra.Command {
 	var o execOptions
 	cmd := &cobra.Command{
 		Use:   "exec --mission M [flags] -- COMMAND...",

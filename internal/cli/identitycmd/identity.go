@@ -1,4 +1,6 @@
-package cli
+// Package identitycmd is "cainctl identity" and "cainctl key": registering,
+// rotating and revoking identities, and managing their key files.
+package identitycmd
 
 import (
 	"context"
@@ -12,8 +14,9 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 )
 
-func identityCommand(a *app.App) *cobra.Command {
-	return group("identity", "Manage the tenant's people and agents",
+// Identity returns "cainctl identity".
+func Identity(a *app.App) *cobra.Command {
+	return app.Group("identity", "Manage the tenant's people and agents",
 		"  cainctl identity add builder --role agent\n  cainctl identity list",
 		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), identityRevokeCommand(a))
 }
@@ -49,11 +52,12 @@ which is made if there is none. Signs as "operator" by default.`,
 	}
 	cmd.Flags().StringSliceVar(&roles, "role", nil, "a `ROLE`; repeatable")
 	cmd.Flags().StringVar(&key, "key", "", "the public `KEY`, or a file that holds it")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roleNames(api.Roles()), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(RoleNames(api.Roles()), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
-func roleNames(roles []api.Role) []string {
+// RoleNames returns roles as strings.
+func RoleNames(roles []api.Role) []string {
 	names := make([]string, len(roles))
 	for i, role := range roles {
 		names[i] = string(role)
@@ -62,7 +66,7 @@ func roleNames(roles []api.Role) []string {
 }
 
 func parseRoles(names []string) ([]api.Role, error) {
-	known := strings.Join(roleNames(api.Roles()), ", ")
+	known := strings.Join(RoleNames(api.Roles()), ", ")
 	if len(names) == 0 {
 		return nil, app.Usagef("no role is given").WithHint("pass --role with one of %s", known)
 	}
@@ -87,7 +91,7 @@ func addIdentity(ctx context.Context, a *app.App, name string, roles []api.Role,
 	if err != nil {
 		return err
 	}
-	key, err := keyToRegister(a, name, given)
+	key, err := KeyToRegister(a, name, given)
 	if err != nil {
 		return err
 	}
@@ -96,7 +100,7 @@ func addIdentity(ctx context.Context, a *app.App, name string, roles []api.Role,
 		return err
 	}
 	return a.Result(args, func() {
-		a.Printf("Added %s (%s)%s.\n", name, strings.Join(roleNames(roles), ", "), key.origin(name))
+		a.Printf("Added %s (%s)%s.\n", name, strings.Join(RoleNames(roles), ", "), key.Origin(name))
 	})
 }
 
@@ -128,7 +132,7 @@ func printIdentities(a *app.App, identities []api.IdentityView) {
 		if identity.Revoked {
 			status = app.Red.Of("revoked")
 		}
-		rows = append(rows, []any{identity.Name, strings.Join(roleNames(identity.Roles), ","), status, identity.Key})
+		rows = append(rows, []any{identity.Name, strings.Join(RoleNames(identity.Roles), ","), status, identity.Key})
 	}
 	a.Table([]string{"NAME", "ROLES", "STATUS", "KEY"}, rows)
 }

@@ -1,4 +1,4 @@
-package cli
+package identitycmd
 
 import (
 	"bytes"
@@ -13,14 +13,15 @@ import (
 	"github.com/cain42/cain/internal/signing/keys"
 )
 
-func keyCommand(a *app.App) *cobra.Command {
-	return group("key", "Make and show signing keys",
+// Key returns "cainctl key".
+func Key(a *app.App) *cobra.Command {
+	return app.Group("key", "Make and show signing keys",
 		"  cainctl key new bob\n  cainctl key show bob",
 		keyNewCommand(a), keyShowCommand(a))
 }
 
-// A keyFile is a public key and where its file is, if it has one.
-type keyFile struct {
+// A KeyFile is a public key and where its file is, if it has one.
+type KeyFile struct {
 	Key  contract.Key `json:"key"`
 	Path string       `json:"file,omitzero"`
 	// made says that this run wrote the file.
@@ -57,22 +58,22 @@ and needs no profile. A key from 'ssh-keygen -t ed25519' works just as well.`,
 	return cmd
 }
 
-func newKey(path string, encrypt bool) (keyFile, error) {
+func newKey(path string, encrypt bool) (KeyFile, error) {
 	var passphrase []byte
 	if encrypt {
 		var err error
 		if passphrase, err = newPassphrase(); err != nil {
-			return keyFile{}, err
+			return KeyFile{}, err
 		}
 	}
 	signer, err := keys.GenerateEncrypted(path, passphrase)
 	if errors.Is(err, fs.ErrExist) {
-		return keyFile{}, app.Failf("there is already a key at %s", path).WithHint("keys are never overwritten; choose another name")
+		return KeyFile{}, app.Failf("there is already a key at %s", path).WithHint("keys are never overwritten; choose another name")
 	}
 	if err != nil {
-		return keyFile{}, err
+		return KeyFile{}, err
 	}
-	return keyFile{Key: signer.Key(), Path: path, made: true}, nil
+	return KeyFile{Key: signer.Key(), Path: path, made: true}, nil
 }
 
 func newPassphrase() ([]byte, error) {
@@ -109,7 +110,7 @@ func keyShowCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return app.Usagef("%w", err)
 			}
-			return a.Result(keyFile{Key: key, Path: path}, func() { a.Printf("%s\n", key) })
+			return a.Result(KeyFile{Key: key, Path: path}, func() { a.Printf("%s\n", key) })
 		},
 	}
 }
@@ -128,14 +129,14 @@ func keyPath(a *app.App, nameOrPath string) (string, error) {
 	return profile.KeyPath(nameOrPath), nil
 }
 
-// keyToRegister returns the key that --key gave. Without one it is the key of
+// KeyToRegister returns the key that --key gave. Without one it is the key of
 // that name beside the profile, which is made if there is none.
-func keyToRegister(a *app.App, name, given string) (keyFile, error) {
+func KeyToRegister(a *app.App, name, given string) (KeyFile, error) {
 	var path string
 	if given == "" {
 		var err error
 		if path, err = keyPath(a, name); err != nil {
-			return keyFile{}, err
+			return KeyFile{}, err
 		}
 		if !a.HasKey(name) {
 			return newKey(path, false)
@@ -144,13 +145,13 @@ func keyToRegister(a *app.App, name, given string) (keyFile, error) {
 	}
 	key, err := keys.ParsePublic(given)
 	if err != nil {
-		return keyFile{}, app.Usagef("%w", err)
+		return KeyFile{}, app.Usagef("%w", err)
 	}
-	return keyFile{Key: key, Path: path}, nil
+	return KeyFile{Key: key, Path: path}, nil
 }
 
-// origin completes a sentence about the identity that was given the key.
-func (k keyFile) origin(name string) string {
+// Origin completes a sentence about the identity that was given the key.
+func (k KeyFile) Origin(name string) string {
 	switch {
 	case k.made:
 		return ", with a new key in keys/" + name

@@ -1,4 +1,5 @@
-package cli
+// Package democmd is "cainctl demo", which runs the tour in package demo.
+package democmd
 
 import (
 	"io"
@@ -13,7 +14,8 @@ import (
 	"github.com/cain42/cain/internal/cli/demo"
 )
 
-func demoCommand(a *app.App) *cobra.Command {
+// Command returns "cainctl demo".
+func Command(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Take a short tour, on a real cluster that is then removed",

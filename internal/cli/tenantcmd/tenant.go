@@ -1,4 +1,6 @@
-package cli
+// Package tenantcmd is "cainctl tenant" and "cainctl grant": creating and
+// halting tenants, and setting the limits of a tenant or of one agent.
+package tenantcmd
 
 import (
 	"cmp"
@@ -10,10 +12,12 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/identitycmd"
 )
 
-func tenantCommand(a *app.App) *cobra.Command {
-	return group("tenant", "Create, limit and halt tenants",
+// Tenant returns "cainctl tenant".
+func Tenant(a *app.App) *cobra.Command {
+	return app.Group("tenant", "Create, limit and halt tenants",
 		"  cainctl tenant create acme\n  cainctl tenant show",
 		tenantCreateCommand(a), tenantShowCommand(a), tenantLimitsCommand(a), tenantHaltCommand(a), tenantResumeCommand(a))
 }
@@ -58,7 +62,7 @@ func createTenant(ctx context.Context, a *app.App, tenant, operator, given strin
 	if err != nil {
 		return err
 	}
-	key, err := keyToRegister(a, operator, given)
+	key, err := identitycmd.KeyToRegister(a, operator, given)
 	if err != nil {
 		return err
 	}
@@ -67,7 +71,7 @@ func createTenant(ctx context.Context, a *app.App, tenant, operator, given strin
 		return err
 	}
 	return a.Result(map[string]any{"tenant": tenant, "operator": args.Operator}, func() {
-		a.Printf("Created tenant %s. Its operator is %q%s.\n", tenant, operator, key.origin(operator))
+		a.Printf("Created tenant %s. Its operator is %q%s.\n", tenant, operator, key.Origin(operator))
 	})
 }
 
@@ -93,7 +97,7 @@ func tenantShowCommand(a *app.App) *cobra.Command {
 					state = app.Red.Of("halted")
 				}
 				a.Printf("Tenant %s is %s.\n", tenant.Name, state)
-				a.Printf("You are %s (%s).\n", tenant.Caller.Name, strings.Join(roleNames(tenant.Caller.Roles), ", "))
+				a.Printf("You are %s (%s).\n", tenant.Caller.Name, strings.Join(identitycmd.RoleNames(tenant.Caller.Roles), ", "))
 				printLimits(a, tenant.Limits, tenant.Now)
 			})
 		},
@@ -141,7 +145,7 @@ func tenantLimits(ctx context.Context, a *app.App, flags *limitFlags) error {
 		if err != nil {
 			return err
 		}
-		report.Voided = eventIDs(certificate, api.EventAdmissionVoid)
+		report.Voided = app.EventIDs(certificate, api.EventAdmissionVoid)
 		if tenant, err = operator.Tenant(ctx); err != nil {
 			return fmt.Errorf("the limits were changed, but cannot be read back: %w", err)
 		}

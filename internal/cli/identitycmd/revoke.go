@@ -1,4 +1,4 @@
-package cli
+package identitycmd
 
 import (
 	"context"
@@ -44,11 +44,11 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 		return err
 	}
 	if !confirmed {
-		identity, err := findIdentity(ctx, operator, args.Name)
+		identity, err := Find(ctx, operator, args.Name)
 		if err != nil {
 			return err
 		}
-		if err := a.Confirm(fmt.Sprintf("Revoke %s (%s) for good?", args.Name, strings.Join(roleNames(identity.Roles), ", "))); err != nil {
+		if err := a.Confirm(fmt.Sprintf("Revoke %s (%s) for good?", args.Name, strings.Join(RoleNames(identity.Roles), ", "))); err != nil {
 			return err
 		}
 	}
@@ -56,8 +56,8 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 	if err != nil {
 		return err
 	}
-	suspended, voided := eventIDs(certificate, api.EventMissionStatus), eventIDs(certificate, api.EventAdmissionVoid)
-	closed, ended := eventIDs(certificate, api.EventRequestClosed), eventIDs(certificate, api.EventDelegationEnded)
+	suspended, voided := app.EventIDs(certificate, api.EventMissionStatus), app.EventIDs(certificate, api.EventAdmissionVoid)
+	closed, ended := app.EventIDs(certificate, api.EventRequestClosed), app.EventIDs(certificate, api.EventDelegationEnded)
 	result := map[string]any{"name": args.Name, "suspended": suspended, "voided": voided, "requests_closed": closed, "delegations_ended": ended}
 	return a.Result(result, func() {
 		a.Printf("Revoked %s. Any facts that it asserted still stand.\n", args.Name)
@@ -68,8 +68,8 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 	})
 }
 
-// findIdentity returns an identity that is not revoked.
-func findIdentity(ctx context.Context, reader *client.Client, name string) (api.IdentityView, error) {
+// Find returns an identity that is not revoked.
+func Find(ctx context.Context, reader *client.Client, name string) (api.IdentityView, error) {
 	for identity, err := range reader.Identities(ctx) {
 		switch {
 		case err != nil:

@@ -1,4 +1,4 @@
-package cli
+package tenantcmd
 
 import (
 	"github.com/spf13/cobra"

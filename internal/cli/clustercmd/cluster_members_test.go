@@ -1,4 +1,4 @@
-package cli
+package clustercmd
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ func TestOperatorChangesMembersWithCainctl(t *testing.T) {
 		t.Helper()
 		var output bytes.Buffer
 		a := &app.App{Stdin: strings.NewReader(""), Stdout: &output, Stderr: &output}
-		got := a.Run(t.Context(), group("cainctl", "", "", clusterCommand(a)), append([]string{"--profile", c.ProfilePath, "cluster"}, args...))
+		got := a.Run(t.Context(), app.Group("cainctl", "", "", Command(a)), append([]string{"--profile", c.ProfilePath, "cluster"}, args...))
 		text := strings.Join(strings.Fields(output.String()), " ")
 		if got != exit || !strings.Contains(text, want) {
 			t.Fatalf("cluster %v exited with %d, want %d and %q:\n%s", args, got, exit, want, &output)

@@ -1,4 +1,4 @@
-package cli
+package tenantcmd
 
 import (
 	"context"
@@ -11,11 +11,13 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/identitycmd"
 	"github.com/cain42/cain/internal/config/missionfile"
 )
 
-func grantCommand(a *app.App) *cobra.Command {
-	return group("grant", "Cap an agent across all its missions",
+// Grant returns "cainctl grant".
+func Grant(a *app.App) *cobra.Command {
+	return app.Group("grant", "Cap an agent across all its missions",
 		"  cainctl grant set builder --limit actions=500/day\n  cainctl grant show builder",
 		grantShowCommand(a), grantSetCommand(a), grantRemoveCommand(a))
 }
@@ -157,7 +159,7 @@ func changeGrant(ctx context.Context, a *app.App, name string, edit func(api.Gra
 		if err != nil {
 			return err
 		}
-		report.Voided = eventIDs(certificate, api.EventAdmissionVoid)
+		report.Voided = app.EventIDs(certificate, api.EventAdmissionVoid)
 		if agent, err = readGrant(ctx, operator, name); err != nil {
 			return fmt.Errorf("the grant was changed, but cannot be read back: %w", err)
 		}
@@ -214,7 +216,7 @@ func readGrant(ctx context.Context, reader *client.Client, name string) (agentGr
 	}
 	identity := tenant.Caller
 	if identity.Name != name {
-		if identity, err = findIdentity(ctx, reader, name); err != nil {
+		if identity, err = identitycmd.Find(ctx, reader, name); err != nil {
 			return agentGrant{}, err
 		}
 	}

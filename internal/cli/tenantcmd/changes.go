@@ -1,8 +1,6 @@
-package cli
+package tenantcmd
 
 import (
-	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 )
 
@@ -28,19 +26,4 @@ func (r changeReport) print(a *app.App) {
 		a.PrintVoided(r.Voided)
 	}
 	a.Printf("\n")
-}
-
-// eventIDs lists what a command's events of one type were about.
-func eventIDs(certificate client.Certificate, kind api.EventType) []string {
-	ids := []string{}
-	for _, event := range certificate.Record.Events {
-		switch {
-		case event.Type != kind:
-		case kind == api.EventMissionStatus:
-			ids = append(ids, event.MissionID)
-		default:
-			ids = append(ids, event.ID)
-		}
-	}
-	return ids
 }

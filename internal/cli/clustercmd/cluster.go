@@ -1,4 +1,6 @@
-package cli
+// Package clustercmd is "cainctl cluster" and "cainctl status": setting up a
+// cluster, changing its members, and backing it up.
+package clustercmd
 
 import (
 	"errors"
@@ -11,11 +13,12 @@ import (
 	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
-func clusterCommand(a *app.App) *cobra.Command {
+// Command returns "cainctl cluster".
+func Command(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
 	commands = append(commands, membershipCommands(a)...)
 	commands = append(commands, backupCommands(a)...)
-	return group("cluster", "Set up and look after a cluster",
+	return app.Group("cluster", "Set up and look after a cluster",
 		"  cainctl cluster status\n  cainctl cluster backup --out monday.cain",
 		commands...)
 }
