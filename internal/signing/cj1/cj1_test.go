@@ -2,10 +2,10 @@ package cj1
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cain42/cain/internal/testkit/rfc8785"
 )
 
 func TestCanonical(t *testing.T) {
@@ -53,21 +53,11 @@ func TestStrictness(t *testing.T) {
 	}
 }
 
-// TestPublishedVectors takes a folder with the input/ and output/ of RFC 8785's
-// reference implementation. The two pairs with fractions are not CJ1.
 func TestPublishedVectors(t *testing.T) {
-	dir := os.Getenv("RFC8785_VECTORS")
-	if dir == "" {
-		t.Skip("RFC8785_VECTORS is not set")
-	}
-	for name, isCJ1 := range map[string]bool{"arrays": true, "french": true, "unicode": true, "weird": true, "structures": false, "values": false} {
-		in, inErr := os.ReadFile(filepath.Join(dir, "input", name+".json"))
-		want, wantErr := os.ReadFile(filepath.Join(dir, "output", name+".json"))
-		if inErr != nil || wantErr != nil {
-			t.Fatal(inErr, wantErr)
-		}
-		if got, err := Canonical(in); (err == nil) != isCJ1 || isCJ1 && !bytes.Equal(got, want) {
-			t.Errorf("%s: got %s, %v", name, got, err)
+	for _, v := range rfc8785.Vectors(t) {
+		isCJ1 := v.Name != "structures" && v.Name != "values" // these two inputs contain fractions
+		if got, err := Canonical(v.Input); (err == nil) != isCJ1 || isCJ1 && !bytes.Equal(got, v.Output) {
+			t.Errorf("%s: got %s, %v", v.Name, got, err)
 		}
 	}
 }
