@@ -177,7 +177,7 @@ func (c *command) unbundle(args []string) []string {
 	var out []string
 	rest := args[1:]
 	for _, letter := range args[0] {
-		c.step(1)
+		c.limits.step(1)
 		name := "-" + string(letter)
 		out = append(out, name)
 		if f := c.rule.Flag(name); f != nil && f.Value != "" && len(rest) > 0 {
@@ -231,7 +231,7 @@ func (c *command) flag(arg string, rest []string, added *table.Action) []string 
 
 // cluster reads short flags such as "-rf" or "-ofile".
 func (c *command) cluster(arg string, rest []string, added *table.Action) []string {
-	c.step(len(arg) / 4)
+	c.limits.step(len(arg) / 4)
 	for i := 1; i < len(arg); i++ {
 		f := c.declared(string([]byte{'-', arg[i]}))
 		switch {

@@ -67,13 +67,13 @@ func Action(class, resource string, input *string, summaries bool) (a forecast.A
 
 	switch class {
 	case "exec":
-		w := &walker{line: text}
+		w := newWalker(text)
 		if input == nil {
 			w.opaque(reasonNoInput)
 		} else {
 			w.walk(resource)
 		}
-		return w.assessment(summaries)
+		return w.result(summaries)
 	case "file.read", "memory.read":
 		a.Effects = table.Effect(0).Names()
 	case "memory.write":

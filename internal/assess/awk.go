@@ -22,7 +22,7 @@ func (c *command) awk(program string) {
 	if !ok {
 		c.unknown(reasonUnknownUse)
 	}
-	c.step(len(tokens) / 8)
+	c.limits.step(len(tokens) / 8)
 	printing, depth := false, 0
 	for i, token := range tokens {
 		switch token {
@@ -39,12 +39,12 @@ func (c *command) awk(program string) {
 			c.opaque(reasonComputedCommand)
 		case ">":
 			if printing && depth == 0 {
-				c.touch(c.state.dirs, awkFile(tokens[i+1:]), forecast.AccessWrite, false)
+				c.recorder.touch(c.state.dirs, awkFile(tokens[i+1:]), forecast.AccessWrite, false)
 				printing = false
 			}
 		case "<":
 			if i+1 < len(tokens) && tokens[i+1][0] == '"' && (i > 0 && tokens[i-1] == "getline" || i > 1 && tokens[i-2] == "getline") {
-				c.touch(c.state.dirs, strings.Trim(tokens[i+1], `"`), forecast.AccessRead, false)
+				c.recorder.touch(c.state.dirs, strings.Trim(tokens[i+1], `"`), forecast.AccessRead, false)
 			}
 		}
 	}

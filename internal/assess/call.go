@@ -29,8 +29,8 @@ func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed st
 		w.environment(name, value, s)
 		if name != "IFS" || args[0] != "read" {
 			// It holds inside a function or eval, and outlasts some builtins.
-			w.distrustVars = w.distrustVars || name == "IFS"
-			w.changed(name)
+			w.tracker.distrustVars = w.tracker.distrustVars || name == "IFS"
+			w.tracker.changed(name)
 			s = s.set(name, computed)
 		}
 	}
@@ -39,7 +39,7 @@ func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed st
 		return s, s
 	}
 	w.textRuns = w.textRuns || c.Args[0].Lit() == ""
-	if f := w.lookup(s, args[0]+"()"); f != nil {
+	if f := w.tracker.lookup(s, args[0]+"()"); f != nil {
 		if f.body != nil {
 			s = w.function(f.body, args[1:], s)
 			return s, s
@@ -50,20 +50,20 @@ func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed st
 }
 
 func (w *walker) function(body *syntax.Stmt, args []string, s state) state {
-	w.step(len(w.uncalled))
+	w.limits.step(len(w.uncalled))
 	w.uncalled = slices.DeleteFunc(w.uncalled, func(d declaration) bool { return d.body == body })
 	w.nested++ // the body may come from other text than the line
-	after := w.body(w.withParameters(s, args), func(s state) state { return w.merge(w.stmt(body, s)) })
+	after := w.body(w.tracker.withParameters(s, args), func(s state) state { return w.tracker.merge(w.stmt(body, s)) })
 	w.nested--
 	// A variable that it set may have been local.
 	s.dirs = after.dirs
-	return w.merge(s, after)
+	return w.tracker.merge(s, after)
 }
 
 // builtin judges a command that may change the shell's own state.
 func (w *walker) builtin(args []string, s state) (ok, failed state) {
-	w.enter()
-	defer w.leave()
+	w.limits.enter()
+	defer w.limits.exit()
 	name, rest := args[0], args[1:]
 	w.stdout = stream{kind: piped}
 	switch name {
@@ -91,7 +91,7 @@ func (w *walker) builtin(args []string, s state) (ok, failed state) {
 		w.jumps = append(w.jumps, s)
 		ok, failed = s, s
 	case "export", "declare", "typeset", "local", "readonly":
-		w.distrustVars = w.distrustVars || name == "readonly"
+		w.tracker.distrustVars = w.tracker.distrustVars || name == "readonly"
 		for _, word := range rest {
 			w.declareWord(name, word, &s)
 		}
@@ -111,29 +111,29 @@ func (w *walker) forgetting(name string, args []string, s state) state {
 		if slices.Contains(args, "-k") || slices.Contains(args, "keyword") {
 			w.unknown(reasonEnvironment) // any later argument may be an assignment
 		}
-		return w.withParameters(s, nil)
+		return w.tracker.withParameters(s, nil)
 	case "source", ".":
 		// A sourced file is code like any script, and is taken not to change directory.
-		w.distrustVars = true
+		w.tracker.distrustVars = true
 	case "shopt":
-		w.distrustCd = w.distrustCd || slices.Contains(args, "cdable_vars")
+		w.tracker.distrustCd = w.tracker.distrustCd || slices.Contains(args, "cdable_vars")
 	case "trap":
 		// A handler can run between any two commands.
 		if slices.ContainsFunc(args, func(arg string) bool {
 			return strings.Contains("DEBUG ERR RETURN", strings.ToUpper(arg)) && len(arg) > 2
 		}) {
-			w.distrustVars, s.dirs = true, union(s.dirs, unknownDirs)
+			w.tracker.distrustVars, s.dirs = true, union(s.dirs, unknownDirs)
 		}
 	case "unset":
 		for _, arg := range args {
-			if w.lookup(s, arg+"()") != nil {
+			if w.tracker.lookup(s, arg+"()") != nil {
 				s = s.set(arg+"()", computed)
 			}
 			if arg == "PATH" {
 				w.unknown(reasonEnvironment) // bash then looks for programs in the working directory
 			}
 			if syntax.ValidName(arg) {
-				w.changed(arg)
+				w.tracker.changed(arg)
 				s = s.set(arg, computed)
 			} else if !strings.HasPrefix(arg, "-") {
 				w.setUnknown(arg, &s)
@@ -154,13 +154,13 @@ func (w *walker) cd(name string, args []string, s state) state {
 	}
 	switch {
 	case name == "popd" && len(args) == 0:
-		to = w.variable("pushd stack", s)
+		to = w.tracker.variable("pushd stack", s)
 	case name == "cd" && len(args) == 1 && args[0] == "-":
-		to = w.variable("OLDPWD", s)
+		to = w.tracker.variable("OLDPWD", s)
 	case name != "popd" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.HasPrefix(args[0], "+"):
-		w.touch(s.dirs, args[0], forecast.AccessRead, false)
+		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
 		// Where nothing is found, cd has no operand and goes home.
-		if (!w.distrustCd || strings.HasPrefix(args[0], "/")) && !strings.Contains(args[0], below) {
+		if (!w.tracker.distrustCd || strings.HasPrefix(args[0], "/")) && !strings.Contains(args[0], below) {
 			to = args[0]
 		}
 	}
@@ -177,14 +177,14 @@ func (w *walker) cd(name string, args []string, s state) state {
 
 // run judges a program and its arguments. It returns s with the variables that a builtin set.
 func (w *walker) run(args []string, s state) state {
-	w.enter()
-	defer w.leave()
-	w.step(len(args) / 4)
+	w.limits.enter()
+	defer w.limits.exit()
+	w.limits.step(len(args) / 4)
 	w.stdout = stream{kind: piped}
 	dir, name := path.Split(args[0])
 	if !literal(name) || name == "" || strings.Contains(dir, scattered) {
 		w.opaque(reasonComputedCommand)
-		w.mention(s.dirs, args[1:])
+		w.recorder.mention(s.dirs, args[1:])
 		return s
 	}
 	if sub, ok := strings.CutPrefix(name, "git-"); ok && table.Find("git").Sub(sub) != nil {
@@ -199,16 +199,16 @@ func (w *walker) run(args []string, s state) state {
 	entry := findProgram(name)
 	if dir != "" && (entry == nil || !slices.Contains(systemDirs, dir)) {
 		w.effect(table.Interpreter)
-		w.touch(s.dirs, args[0], forecast.AccessRead, false)
+		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
 		if entry == nil && slices.Contains(scriptExtensions, path.Ext(name)) {
-			w.mention(s.dirs, args[1:])
+			w.recorder.mention(s.dirs, args[1:])
 			return s
 		}
 		w.unknown(reasonUnknownProgram)
 	}
 	if entry == nil {
 		w.unknown(reasonUnknownProgram)
-		w.mention(s.dirs, args[1:])
+		w.recorder.mention(s.dirs, args[1:])
 		return s
 	}
 	w.program(entry.Name)

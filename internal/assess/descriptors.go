@@ -38,10 +38,10 @@ func (d *descriptors) write(device string) {
 	}
 }
 
-func (w *walker) reopened() {
-	if d := w.descriptors; d.input && (d.wroteInput || d.moved && d.wroteOther) {
-		w.part = span{}
-		w.touch(nil, computed, forecast.AccessWrite, false)
+func (r *recorder) reopened() {
+	if d := r.descriptors; d.input && (d.wroteInput || d.moved && d.wroteOther) {
+		r.part = span{}
+		r.touch(nil, computed, forecast.AccessWrite, false)
 	}
 }
 

@@ -62,12 +62,12 @@ func (w *walker) fields(words []*syntax.Word, s *state) []string {
 	e := expansion{walker: w, state: s, split: true, done: make([]string, 0, len(words))}
 	for _, word := range words {
 		if lit, ok := word.Parts[0].(*syntax.Lit); ok && len(word.Parts) == 1 && !strings.ContainsAny(lit.Value, `\*?[{~`) {
-			w.step(1)
-			w.spend(len(lit.Value))
+			w.limits.step(1)
+			w.limits.spend(len(lit.Value))
 			e.done = append(e.done, lit.Value)
 			continue
 		}
-		for _, alternative := range w.braces(word) {
+		for _, alternative := range e.braces(word) {
 			e.word(alternative)
 			e.endField()
 		}
@@ -97,7 +97,7 @@ func (w *walker) document(r *syntax.Redirect, s *state) string {
 	return string(e.current)
 }
 
-func (w *walker) braces(word *syntax.Word) []*syntax.Word {
+func (e *expansion) braces(word *syntax.Word) []*syntax.Word {
 	opening, size := 0, 0
 	for _, part := range word.Parts {
 		if lit, ok := part.(*syntax.Lit); ok {
@@ -117,20 +117,20 @@ func (w *walker) braces(word *syntax.Word) []*syntax.Word {
 		if err != nil {
 			panic(giveUp(reasonTooComplex))
 		}
-		w.step(opening + len(alternative.Parts))
+		e.limits.step(opening + len(alternative.Parts))
 		words = append(words, alternative)
 	}
 	return words
 }
 
 func (e *expansion) add(text string) {
-	e.spend(len(text))
+	e.limits.spend(len(text))
 	e.current, e.started = append(e.current, text...), true
 }
 
 func (e *expansion) endField() {
 	if e.started {
-		e.step(1)
+		e.limits.step(1)
 		e.done = append(e.done, settled(string(e.current)))
 	}
 	e.current, e.started = e.current[:0], false
@@ -150,7 +150,7 @@ func settled(field string) string {
 
 func (e *expansion) word(word *syntax.Word) {
 	for _, part := range word.Parts {
-		e.step(1)
+		e.limits.step(1)
 		switch p := part.(type) {
 		case *syntax.Lit:
 			e.unquoted(p.Value)
@@ -210,7 +210,7 @@ func (e *expansion) addGlobbed(c string) {
 	}
 	if e.split && c == "]" {
 		segment := e.current[max(0, len(e.current)-maxPathBytes):]
-		e.step(1 + len(segment)/256)
+		e.limits.step(1 + len(segment)/256)
 		if i := strings.LastIndexByte(string(segment), '/'); i >= 0 {
 			segment = segment[i:]
 		}
@@ -231,7 +231,7 @@ func (e *expansion) addSplit(value string) {
 	for i := range len(value) {
 		switch c := value[i : i+1]; c {
 		case " ", "\t", "\n":
-			e.spend(1)
+			e.limits.spend(1)
 			e.endField()
 		case computed:
 			e.add(scattered)
@@ -244,7 +244,7 @@ func (e *expansion) addSplit(value string) {
 func (e *expansion) quoted(parts []syntax.WordPart, escapable string) {
 	e.started = true
 	for _, part := range parts {
-		e.step(1)
+		e.limits.step(1)
 		lit, ok := part.(*syntax.Lit)
 		if !ok {
 			e.add(e.value(part))

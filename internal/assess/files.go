@@ -13,7 +13,7 @@ import (
 func (c *command) copyTo(dest string, sources []string) {
 	dirs, recursive := c.state.dirs, c.is(table.Recursive)
 	if c.does.Effects&table.Network != 0 && isRemote(dest) {
-		c.contact(dirs, dest)
+		c.recorder.contact(dirs, dest)
 		c.irreversible = true
 		return
 	}
@@ -27,7 +27,7 @@ func (c *command) copyTo(dest string, sources []string) {
 	}
 	// "cp -r a b/" makes b a copy of a, if there is no b yet.
 	if len(sources) == 1 && (recursive || !strings.HasSuffix(dest, "/")) && !c.isDirectory(dest) {
-		if c.touch(dirs, dest, access, recursive); recursive || isDevice(dest) {
+		if c.recorder.touch(dirs, dest, access, recursive); recursive || isDevice(dest) {
 			return
 		}
 	}
@@ -38,9 +38,9 @@ func (c *command) copyTo(dest string, sources []string) {
 		}
 		switch {
 		case name == "." || name == ".." || strings.HasSuffix(source, "/") || strings.ContainsAny(source, below+scattered) || strings.ContainsAny(name, unresolvable):
-			c.touch(dirs, dest, access, true)
+			c.recorder.touch(dirs, dest, access, true)
 		default:
-			c.touch(dirs, dest+"/"+name, access, recursive)
+			c.recorder.touch(dirs, dest+"/"+name, access, recursive)
 		}
 	}
 }
@@ -77,12 +77,12 @@ func (c *command) packed(name string) {
 	c.argument(c.fileRole(), name)
 	if c.is(table.Recursive) || strings.Contains(name, below) {
 		root, _, _ := strings.Cut(name, below)
-		c.touch(c.state.dirs, root, forecast.AccessWrite, true)
+		c.recorder.touch(c.state.dirs, root, forecast.AccessWrite, true)
 	}
 	if stem := strings.TrimSuffix(name, path.Ext(name)); stem != "" && !strings.HasSuffix(stem, "/") {
 		name = stem
 	}
-	c.touch(c.state.dirs, strings.TrimSuffix(name, wildcard)+wildcard, forecast.AccessWrite, false)
+	c.recorder.touch(c.state.dirs, strings.TrimSuffix(name, wildcard)+wildcard, forecast.AccessWrite, false)
 }
 
 // backups records the copies that an in-place edit leaves beside its files.
@@ -95,7 +95,7 @@ func (c *command) backups(suffix string) {
 	}
 	for i, operand := range c.operands {
 		if c.does.Args.Role(i, len(c.operands)) == table.File && !strings.HasSuffix(operand, below) {
-			c.touch(c.state.dirs, operand+suffix, forecast.AccessWrite, false)
+			c.recorder.touch(c.state.dirs, operand+suffix, forecast.AccessWrite, false)
 		}
 	}
 }
@@ -127,8 +127,8 @@ func (c *command) mount(spec string) {
 	switch {
 	case literal(source) && !strings.HasPrefix(source, "/") && !strings.HasPrefix(source, "."): // a named volume
 	case readOnly:
-		c.touch(c.state.dirs, source, forecast.AccessRead, false)
+		c.recorder.touch(c.state.dirs, source, forecast.AccessRead, false)
 	default:
-		c.touch(c.state.dirs, source, forecast.AccessWrite, true)
+		c.recorder.touch(c.state.dirs, source, forecast.AccessWrite, true)
 	}
 }

@@ -20,7 +20,7 @@ func (w *walker) find(args []string, s state) {
 		if mayHideFlag(args[0]) {
 			w.unknown(reasonComputedArg)
 		}
-		w.touch(s.dirs, args[0], forecast.AccessRead, false)
+		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
 		found = append(found, args[0]+below)
 	}
 	if slices.Contains(args, "-files0-from") || slices.Contains(args, "-f") || slices.Contains(args, "-D") {
@@ -47,7 +47,7 @@ func (w *walker) find(args []string, s state) {
 		switch f := rule.Flag(arg); {
 		case arg == "-delete":
 			for _, tree := range found {
-				w.touch(s.dirs, tree, forecast.AccessDelete, false)
+				w.recorder.touch(s.dirs, tree, forecast.AccessDelete, false)
 			}
 		case arg == "-exec" || arg == "-ok" || arg == "-execdir" || arg == "-okdir":
 			end := 0
@@ -63,9 +63,9 @@ func (w *walker) find(args []string, s state) {
 			}
 		case f != nil && f.Value != "" && len(args) > 0 && !strings.Contains(args[0], scattered):
 			if f.Value == table.Out {
-				w.touch(s.dirs, args[0], forecast.AccessWrite, false)
+				w.recorder.touch(s.dirs, args[0], forecast.AccessWrite, false)
 			} else if f.Value == table.Path && !strings.ContainsAny(args[0], "*?["+wildcard) {
-				w.touch(s.dirs, args[0], forecast.AccessRead, false)
+				w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
 			}
 			args = args[1:]
 		case mayHideFlag(arg):
@@ -94,14 +94,14 @@ func (w *walker) findExec(args, found []string, inFoundDir bool, s state) {
 				item = join(s.dirs[0], root) + below
 			}
 		}
-		w.run(w.replaced(args, "{}", item), inner)
+		w.run(replaced(&w.limits, args, "{}", item), inner)
 	}
 }
 
-func (w *walker) replaced(args []string, placeholder, item string) []string {
+func replaced(l *limits, args []string, placeholder, item string) []string {
 	out := make([]string, len(args))
 	for i, arg := range args {
-		w.spend(len(arg) + strings.Count(arg, placeholder)*len(item))
+		l.spend(len(arg) + strings.Count(arg, placeholder)*len(item))
 		out[i] = strings.ReplaceAll(arg, placeholder, item)
 	}
 	return out
@@ -137,7 +137,7 @@ func (w *walker) xargs(entry *table.Command, args []string, s state) {
 		w.run(slices.Concat(c.operands, items, items), s)
 	default:
 		for _, item := range items {
-			w.run(w.replaced(c.operands, placeholder, strings.ReplaceAll(item, scattered, computed)), s)
+			w.run(replaced(&w.limits, c.operands, placeholder, strings.ReplaceAll(item, scattered, computed)), s)
 		}
 	}
 	w.stdout.certain = false // it runs once, many times or never

@@ -26,7 +26,7 @@ func (c *command) output(args []string) stream {
 		return stream{kind: fromItems, items: dirs, certain: true}
 	case c.name == "echo" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.ContainsAny(args[0], " \t\n\\'\""):
 		return stream{kind: fromItems, items: args, certain: true}
-	case c.name == "mktemp" && c.assignments["TMPDIR"] == 0 && temporary(args) != "":
+	case c.name == "mktemp" && c.tracker.assignments["TMPDIR"] == 0 && temporary(args) != "":
 		return stream{kind: fromItems, items: []string{temporary(args)}, certain: true}
 	case c.is(table.Plain):
 		return stream{kind: plainWords}

@@ -23,24 +23,25 @@ func Paths(resource, line string) (paths []Path) {
 	// The leader meets the same fault, and then judges the line opaque.
 	defer func() { _ = recover() }()
 	seen := map[Path]bool{}
-	w := &walker{line: line, onPath: func(p Path) {
+	w := newWalker(line)
+	w.recorder.onPath = func(p Path) {
 		if !seen[p] {
 			seen[p] = true
 			paths = append(paths, p)
 		}
-	}}
+	}
 	w.walk(resource)
 	return paths
 }
 
 // spell passes on a name that join could resolve in dir.
-func (w *walker) spell(dir, name string, t forecast.Target, recursive bool) {
-	if w.onPath == nil || join(dir, name) == computed {
+func (r *recorder) spell(dir, name string, t forecast.Target, recursive bool) {
+	if r.onPath == nil || join(dir, name) == computed {
 		return
 	}
 	if !strings.HasPrefix(name, "/") {
 		name = dir + "/" + name
 	}
 	name, _, deep := strings.Cut(strings.Replace(name, wildcard+wildcard, below, 1), below)
-	w.onPath(Path{strings.ReplaceAll(name, wildcard, "*"), t.Access, recursive || deep, t.Ending})
+	r.onPath(Path{strings.ReplaceAll(name, wildcard, "*"), t.Access, recursive || deep, t.Ending})
 }

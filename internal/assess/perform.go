@@ -23,7 +23,7 @@ func (c *command) perform() {
 		c.unknown(reasonUnknownUse)
 	}
 	if c.is(table.AnyHost) {
-		c.unresolved("net:**", forecast.AccessConnect)
+		c.recorder.unresolved("net:**", forecast.AccessConnect)
 	}
 	c.effect(c.does.Effects)
 	c.irreversible = c.irreversible || c.is(table.Irreversible)
@@ -63,7 +63,7 @@ func (c *command) settleDirs() {
 			if v.role != role {
 				continue
 			}
-			c.touch(c.state.dirs, v.text, forecast.AccessRead, false)
+			c.recorder.touch(c.state.dirs, v.text, forecast.AccessRead, false)
 			if dirs := chdir(c.state.dirs, v.text); role == table.Dir {
 				c.state.dirs = dirs
 			} else {
@@ -97,7 +97,7 @@ func (c *command) performOperands() {
 			}
 		case table.Text:
 			if scheme, _, ok := strings.Cut(operand, "://"); ok && c.does.Effects&table.Network != 0 && slices.Contains(webSchemes, strings.ToLower(scheme)) {
-				c.contact(c.state.dirs, operand)
+				c.recorder.contact(c.state.dirs, operand)
 			}
 		case table.Into:
 			c.values = append(c.values, flagValue{role: role, text: operand})
@@ -110,7 +110,7 @@ func (c *command) performOperands() {
 // changeDirectory records the changes of a tool that names no path.
 func (c *command) changeDirectory() {
 	if c.is(table.Anywhere) || c.is(table.Outside) && c.is(table.Here) {
-		c.touch(nil, computed, forecast.AccessWrite, false)
+		c.recorder.touch(nil, computed, forecast.AccessWrite, false)
 	}
 	if !c.is(table.Here | table.Tree | table.Wipe) {
 		return
@@ -130,12 +130,12 @@ func (c *command) changeDirectory() {
 	}
 	for _, place := range places {
 		if c.is(table.Tree) {
-			c.touchOnly(dirs, place, forecast.AccessWrite, true, c.does.Only)
+			c.recorder.touchOnly(dirs, place, forecast.AccessWrite, true, c.does.Only)
 		} else if c.is(table.Here) {
-			c.touch(dirs, place, forecast.AccessWrite, false)
+			c.recorder.touch(dirs, place, forecast.AccessWrite, false)
 		}
 		if c.is(table.Wipe) {
-			c.touch(dirs, place, forecast.AccessDelete, true)
+			c.recorder.touch(dirs, place, forecast.AccessDelete, true)
 		}
 	}
 }
@@ -145,33 +145,33 @@ func (c *command) argument(role table.Role, text string) {
 	dirs := c.state.dirs
 	switch role {
 	case table.Path, table.Into:
-		c.touch(dirs, text, forecast.AccessRead, false)
+		c.recorder.touch(dirs, text, forecast.AccessRead, false)
 		if _, name, ok := strings.Cut(text, ":"); ok && c.name == "git" {
-			c.touch(dirs, name, forecast.AccessRead, false) // REVISION:PATH
+			c.recorder.touch(dirs, name, forecast.AccessRead, false) // REVISION:PATH
 		}
 	case table.Package:
 		if strings.HasSuffix(text, "/...") {
 			text = strings.TrimSuffix(text, "...")
 		}
-		c.touchOnly(dirs, text, forecast.AccessWrite, true, c.does.Only)
+		c.recorder.touchOnly(dirs, text, forecast.AccessWrite, true, c.does.Only)
 	case table.Report:
 		if strings.Contains(text, "%output{") || strings.HasPrefix(text, "@") || arbitrary(text) {
-			c.touch(nil, computed, forecast.AccessWrite, false)
+			c.recorder.touch(nil, computed, forecast.AccessWrite, false)
 		}
 	case table.Packed:
 		c.packed(text)
 	case table.Proxies:
 		for address := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '|' }) {
 			if address != "direct" && address != "off" {
-				c.contact(dirs, address)
+				c.recorder.contact(dirs, address)
 			}
 		}
 	case table.Out, table.OutTree:
 		if text != "-" {
-			c.touch(dirs, text, forecast.AccessWrite, role == table.OutTree || c.is(table.Recursive))
+			c.recorder.touch(dirs, text, forecast.AccessWrite, role == table.OutTree || c.is(table.Recursive))
 		}
 	case table.Del:
-		c.touch(dirs, text, forecast.AccessDelete, c.is(table.Recursive))
+		c.recorder.touch(dirs, text, forecast.AccessDelete, c.is(table.Recursive))
 	case table.Dest:
 		c.copyTo(text+"/", c.operands)
 	case table.File:
@@ -179,30 +179,30 @@ func (c *command) argument(role table.Role, text string) {
 	case table.Suffix:
 		c.backups(text)
 	case table.Pathspec:
-		c.touch(dirs, pathspecRoot(text), forecast.AccessDelete, true)
+		c.recorder.touch(dirs, pathspecRoot(text), forecast.AccessDelete, true)
 	case table.Paged:
 		if strings.HasPrefix(text, "+") && strings.Trim(text, "+FG0123456789") != "" {
 			c.opaque(reasonComputedCommand)
 		}
-		c.touch(dirs, text, forecast.AccessRead, false)
+		c.recorder.touch(dirs, text, forecast.AccessRead, false)
 	case table.Mount:
 		c.mount(text)
 	case table.Keyed:
 		if name, ok := strings.CutPrefix(text, "of="); ok || mayHideFlag(text) {
-			c.touch(dirs, name, forecast.AccessWrite, false)
+			c.recorder.touch(dirs, name, forecast.AccessWrite, false)
 		} else if name, ok := strings.CutPrefix(text, "if="); ok {
-			c.touch(dirs, name, forecast.AccessRead, false)
+			c.recorder.touch(dirs, name, forecast.AccessRead, false)
 		}
 	case table.URL:
-		c.contact(dirs, text)
+		c.recorder.contact(dirs, text)
 		if name, ok := localFile(text); ok && c.is(table.Irreversible) {
-			c.touch(dirs, name, forecast.AccessWrite, true) // an upload
+			c.recorder.touch(dirs, name, forecast.AccessWrite, true) // an upload
 		}
 	case table.Link:
 		if c.does.Effects&table.Network != 0 && isRemote(text) {
-			c.contact(dirs, text)
+			c.recorder.contact(dirs, text)
 		} else {
-			c.touch(dirs, text, forecast.AccessRead, false)
+			c.recorder.touch(dirs, text, forecast.AccessRead, false)
 		}
 	case table.Method:
 		c.irreversible = c.irreversible || !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, strings.ToUpper(text))
@@ -210,7 +210,7 @@ func (c *command) argument(role table.Role, text string) {
 		before, name, ok := strings.Cut(strings.Replace(text, "=<", "=@", 1), "@")
 		if ok && (before == "" || strings.HasSuffix(before, "=") || isName(before) && !strings.Contains(before, ":")) {
 			name, _, _ = strings.Cut(name, ";")
-			c.touch(dirs, strings.Trim(name, `"`), forecast.AccessRead, false)
+			c.recorder.touch(dirs, strings.Trim(name, `"`), forecast.AccessRead, false)
 		}
 	case table.Variable:
 		c.setUnknown(text, &c.state)
@@ -235,14 +235,14 @@ func (c *command) fileRole() table.Role {
 // code judges an argument that is, or names, a program.
 func (c *command) code(role table.Role, text string) {
 	if role == table.Code || role == table.Program || role == table.Sed || role == table.Awk {
-		c.keepVisible(text)
+		c.recorder.keepVisible(text)
 	}
 	switch role {
 	case table.Script:
 		c.shell(text, nil)
 	case table.Later:
 		if text != "-" {
-			c.traps = append(c.traps, trap{text, c.state, c.part, c.remote})
+			c.traps = append(c.traps, trap{text, c.state, c.part, c.recorder.remote})
 		}
 	case table.Sed:
 		c.sed(text)
@@ -261,7 +261,7 @@ func (c *command) code(role table.Role, text string) {
 		}
 		c.hasProgram = true
 		c.effect(table.Interpreter)
-		c.touch(c.state.dirs, text, forecast.AccessRead, false)
+		c.recorder.touch(c.state.dirs, text, forecast.AccessRead, false)
 		if isDevice(join(c.state.dirs[0], text)) || arbitrary(path.Base(text)) && c.stdin.kind == piped {
 			c.opaque(reasonPipedProgram)
 		}
@@ -271,7 +271,7 @@ func (c *command) code(role table.Role, text string) {
 // shell judges text that runs in a new shell, which sees only exported variables.
 func (c *command) shell(text string, parameters []string) {
 	c.hasProgram = true
-	c.script(text, c.withParameters(state{dirs: c.state.dirs}, parameters))
+	c.script(text, c.tracker.withParameters(state{dirs: c.state.dirs}, parameters))
 }
 
 func (c *command) programFromStdin() {
@@ -300,7 +300,7 @@ func (c *command) module(name string) {
 		c.run(args, c.state)
 		return
 	}
-	c.mention(c.state.dirs, args[1:])
+	c.recorder.mention(c.state.dirs, args[1:])
 }
 
 // wrapped judges the command that a wrapper runs.
@@ -322,7 +322,7 @@ func (c *command) wrapped(role table.Role, args []string) {
 	c.hasProgram = true
 	changes := c.changes
 	if c.is(table.Elsewhere) {
-		c.remote++
+		c.recorder.remote++
 	}
 	switch {
 	case role == table.Line:
@@ -330,7 +330,7 @@ func (c *command) wrapped(role table.Role, args []string) {
 	case c.does.Effects&table.Interpreter != 0 && literal(args[0]) && findProgram(path.Base(args[0])) == nil:
 		// What a runner such as npx starts is the project's own code, like a script.
 		c.program(path.Base(args[0]))
-		c.mention(c.state.dirs, args[1:])
+		c.recorder.mention(c.state.dirs, args[1:])
 		if i := slices.Index(args, "--"); i > 0 && i < len(args)-1 && strings.Contains(args[0], "@") {
 			c.run(args[i+1:], c.state) // mise exec TOOL@VERSION -- COMMAND
 		}
@@ -338,7 +338,7 @@ func (c *command) wrapped(role table.Role, args []string) {
 		c.run(args, c.state)
 	}
 	if c.is(table.Elsewhere) {
-		c.remote--
+		c.recorder.remote--
 		c.irreversible = c.irreversible || c.changes > changes && c.does.Effects&table.Network != 0
 	}
 }

@@ -43,7 +43,7 @@ func (c *command) sed(script string) {
 			if op == 'w' || op == 'W' {
 				access = forecast.AccessWrite
 			}
-			c.touch(c.state.dirs, strings.TrimLeft(name, " \t"), access, false)
+			c.recorder.touch(c.state.dirs, strings.TrimLeft(name, " \t"), access, false)
 		case 'e':
 			c.effect(table.Interpreter)
 			c.opaque(reasonComputedCommand)
@@ -55,7 +55,7 @@ func (c *command) sed(script string) {
 		case ':', 'b', 't', 'T', 'v':
 			script = strings.TrimLeft(script, " \t")
 			script = script[strings.IndexAny(script+";", "; \t\n}"):]
-			c.spend(len(script))
+			c.limits.spend(len(script))
 		default:
 			ok = strings.IndexByte("=dDFgGhHlnNpPqQxz", op) >= 0
 		}

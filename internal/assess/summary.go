@@ -9,6 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess/mask"
 	"github.com/cain42/cain/internal/assess/table"
 )
@@ -23,6 +24,86 @@ const (
 )
 
 type span = mask.Span
+
+// A summarizer turns the findings of a finished walk into an assessment, and
+// quotes the line with its credentials masked.
+type summarizer struct {
+	*findings
+	line string
+	// file is nil if the line did not parse, or the walk gave up.
+	file  *syntax.File
+	words []found[*syntax.Word] // the words of file, collected on first use
+	// textRuns is as in walker, and visible as in recorder.
+	textRuns bool
+	visible  []string
+}
+
+func (s *summarizer) assessment(summaries bool) forecast.Assessment {
+	a := forecast.Assessment{
+		Effects: s.effects.Names(), Opaque: s.isOpaque, Irreversible: s.irreversible, Reason: s.reason,
+	}
+	if s.isOpaque {
+		a.UnresolvedBP = wholeBP
+	} else if s.effects&table.Unknown != 0 {
+		a.UnresolvedBP = max(1, min(wholeBP, int64(s.unresolvedParts*wholeBP/max(1, s.parts))))
+	}
+	for _, p := range s.programs {
+		a.Programs = append(a.Programs, p.value)
+	}
+	slices.Sort(a.Programs)
+	a.Targets = slices.Grow(a.Targets, len(s.targets))
+	for _, t := range s.targets {
+		a.Targets = append(a.Targets, t.value)
+	}
+	if summaries {
+		a.Summary, a.SummaryCut, a.SummaryMasked = excerpt(s.line, span{End: len(s.line)}, maxSummaryBytes, s.maskable)
+		s.quoteParts(&a)
+	}
+	return a
+}
+
+// quoteParts fills in the parts while they fit, the most useful first.
+func (s *summarizer) quoteParts(a *forecast.Assessment) {
+	room := maxQuotedBytes - s.namesBytes - encodedSize(a.Summary)
+	whole := len(strings.TrimSpace(s.line))
+	quoted := map[span]string{}
+	quote := func(part span, key string) string {
+		if part.End <= part.Start || part.End-part.Start >= whole || room <= 0 {
+			return ""
+		}
+		text, ok := quoted[part]
+		if !ok {
+			var cut bool
+			if text, cut, _ = excerpt(s.line, part, maxPartBytes, s.maskable); cut {
+				text += "…"
+			}
+			quoted[part] = text
+		}
+		room -= encodedSize(text) + encodedSize(key) + 10
+		return text
+	}
+	add := func(key string, part span) {
+		if text := quote(part, key); text != "" {
+			if a.Parts == nil {
+				a.Parts = map[string]string{}
+			}
+			a.Parts[key] = text
+		}
+	}
+	for _, e := range s.effectParts {
+		for _, name := range e.value.Names() {
+			add("effect:"+name, e.part)
+		}
+	}
+	for _, p := range s.programs {
+		add("program:"+p.value, p.part)
+	}
+	for i, t := range s.targets {
+		if t.value.Access != forecast.AccessRead {
+			a.Targets[i].Part = quote(t.part, "")
+		}
+	}
+}
 
 // excerpt quotes at most limit bytes of a part of text, with credentials
 // masked. If narrow is set, it picks the pieces of a credential that may be hidden.
@@ -61,57 +142,51 @@ func excerpt(text string, part span, limit int, narrow func(span) []span) (quote
 
 // maskable picks the pieces of a supposed credential that are surely not code.
 // Otherwise a line could hide a command from its approver by dressing it as a password.
-func (w *walker) maskable(secret span) []span {
+func (s *summarizer) maskable(secret span) []span {
 	// This much of it cannot hold a second word, an operator or a substitution.
 	head := secret
-	if i := strings.IndexAny(w.line[secret.Start:secret.End], " \t\r\n;|&<>()$`'\"\\"); i >= 0 {
+	if i := strings.IndexAny(s.line[secret.Start:secret.End], " \t\r\n;|&<>()$`'\"\\"); i >= 0 {
 		head.End = head.Start + i
 	}
-	if head.End > head.Start && w.acts(w.line[head.Start:head.End]) {
+	if head.End > head.Start && s.acts(s.line[head.Start:head.End]) {
 		return nil
 	}
-	word := w.wordAt(secret.Start)
+	word := s.wordAt(secret.Start)
 	// Text inside a longer word may be a program for an interpreter.
-	mayBeCode := w.effects&(table.Interpreter|table.Unknown) != 0 && word != nil && int(word.Pos().Offset())+1 < secret.Start
-	if word != nil && !w.textRuns && !mayBeCode {
+	mayBeCode := s.effects&(table.Interpreter|table.Unknown) != 0 && word != nil && int(word.Pos().Offset())+1 < secret.Start
+	if word != nil && !s.textRuns && !mayBeCode {
 		return literalPieces(word.Parts, secret)
 	}
-	if head.End == head.Start || strings.HasPrefix(w.line[head.End:], "(") {
+	if head.End == head.Start || strings.HasPrefix(s.line[head.End:], "(") {
 		return nil
 	}
 	return []span{head}
 }
 
 // acts reports whether word is a program or subcommand, or begins something that is acted on.
-func (w *walker) acts(word string) bool {
+func (s *summarizer) acts(word string) bool {
 	name, subcommand := path.Base(word), "."+word
-	return slices.ContainsFunc(w.programs, func(p found[string]) bool { return p.value == name || strings.HasSuffix(p.value, subcommand) }) ||
-		slices.ContainsFunc(w.acted, func(text string) bool { return strings.HasPrefix(text, word) })
-}
-
-func (w *walker) keepVisible(text string) {
-	if len(w.acted) < 2*maxTargets {
-		w.acted = append(w.acted, text)
-	}
+	return slices.ContainsFunc(s.programs, func(p found[string]) bool { return p.value == name || strings.HasSuffix(p.value, subcommand) }) ||
+		slices.ContainsFunc(s.visible, func(text string) bool { return strings.HasPrefix(text, word) })
 }
 
 // wordAt returns the innermost word at an offset in the line, or nil.
-func (w *walker) wordAt(offset int) *syntax.Word {
-	if w.file == nil || w.gaveUp {
+func (s *summarizer) wordAt(offset int) *syntax.Word {
+	if s.file == nil {
 		return nil
 	}
-	if w.words == nil {
-		syntax.Walk(w.file, func(n syntax.Node) bool {
+	if s.words == nil {
+		syntax.Walk(s.file, func(n syntax.Node) bool {
 			if word, ok := n.(*syntax.Word); ok {
-				w.words = append(w.words, found[*syntax.Word]{word, spanOf(word)})
+				s.words = append(s.words, found[*syntax.Word]{word, spanOf(word)})
 			}
 			return true
 		})
-		slices.SortStableFunc(w.words, func(a, b found[*syntax.Word]) int { return a.part.Start - b.part.Start })
+		slices.SortStableFunc(s.words, func(a, b found[*syntax.Word]) int { return a.part.Start - b.part.Start })
 	}
 	const maxInnerWords = 64
-	after := sort.Search(len(w.words), func(i int) bool { return w.words[i].part.Start > offset })
-	for _, candidate := range slices.Backward(w.words[max(0, after-maxInnerWords):after]) {
+	after := sort.Search(len(s.words), func(i int) bool { return s.words[i].part.Start > offset })
+	for _, candidate := range slices.Backward(s.words[max(0, after-maxInnerWords):after]) {
 		if offset < candidate.part.End {
 			return candidate.value
 		}

@@ -15,6 +15,22 @@ import (
 
 const maxPathBytes = 4096
 
+// A recorder turns the paths and addresses that commands name into targets,
+// with any credentials in them replaced by wildcards.
+type recorder struct {
+	*findings
+	limits *limits
+	line   string
+	// remote counts the enclosing commands that run theirs on another file system.
+	remote      int
+	descriptors descriptors
+	// visible lists the code that runs and the paths that change, which masking must not hide.
+	visible []string
+	// onPath, if set, is called for each file that is named.
+	onPath  func(Path)
+	secrets map[string]bool // the credentials on the line, collected on first use
+}
+
 var (
 	devices = []string{
 		"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom",
@@ -57,7 +73,7 @@ func join(dir, name string) string {
 }
 
 // mention records the arguments of a program that the table does not describe.
-func (w *walker) mention(dirs, args []string) {
+func (r *recorder) mention(dirs, args []string) {
 	for i, arg := range args {
 		if strings.HasPrefix(arg, "-") {
 			var name string
@@ -68,66 +84,66 @@ func (w *walker) mention(dirs, args []string) {
 			continue
 		}
 		if strings.Contains(arg, "://") && isRemote(arg) {
-			w.contact(dirs, arg)
+			r.contact(dirs, arg)
 		} else {
-			w.touch(dirs, arg, forecast.AccessRead, false)
+			r.touch(dirs, arg, forecast.AccessRead, false)
 		}
 	}
 }
 
 // open records a redirection, for which bash gives some names a meaning of its own.
-func (w *walker) open(dirs []string, name string, access forecast.Access) {
+func (r *recorder) open(dirs []string, name string, access forecast.Access) {
 	if strings.HasPrefix(name, "/dev/tcp/") || strings.HasPrefix(name, "/dev/udp/") {
-		w.contact(dirs, strings.Replace(name[len("/dev/tcp/"):], "/", ":", 1))
-		w.irreversible = w.irreversible || access == forecast.AccessWrite
+		r.contact(dirs, strings.Replace(name[len("/dev/tcp/"):], "/", ":", 1))
+		r.irreversible = r.irreversible || access == forecast.AccessWrite
 		return
 	}
-	w.touch(dirs, name, access, false)
+	r.touch(dirs, name, access, false)
 }
 
 // touch records an access to name, in each directory that the shell may be in.
-func (w *walker) touch(dirs []string, name string, access forecast.Access, recursive bool) {
-	w.touchOnly(dirs, name, access, recursive, "")
+func (r *recorder) touch(dirs []string, name string, access forecast.Access, recursive bool) {
+	r.touchOnly(dirs, name, access, recursive, "")
 }
 
 // touchOnly is touch for a program that, in a tree, changes only the files whose name ends in only.
-func (w *walker) touchOnly(dirs []string, name string, access forecast.Access, recursive bool, only string) {
+func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access, recursive bool, only string) {
 	if access == forecast.AccessWrite && isDevice(name) {
-		w.descriptors.write(name)
+		r.descriptors.write(name)
 	}
 	if name == "" || name == "-" && access == forecast.AccessRead || isDevice(name) && access != forecast.AccessDelete {
 		return
 	}
-	w.step(1 + len(dirs))
+	r.limits.step(1 + len(dirs))
 	switch access {
 	case forecast.AccessWrite:
-		w.effect(table.Write)
+		r.effect(table.Write)
 	case forecast.AccessDelete:
-		w.effect(table.Delete)
+		r.effect(table.Delete)
 	default:
 		if len(name) > maxPathBytes || strings.Contains(name, "\n") || strings.Contains(name, "://") {
 			return
 		}
 	}
-	if w.remote > 0 {
+	if r.remote > 0 {
 		return
 	}
 	if root, suffix, ok := strings.Cut(name, below); ok && suffix != "" && suffix[0] != '/' {
 		// find's "{}.bak" is beside the starting point when "{}" is that point itself.
-		w.touch(dirs, root+suffix, access, recursive)
+		r.touch(dirs, root+suffix, access, recursive)
 	}
 	if len(dirs) == 0 || strings.HasPrefix(name, "/") {
 		dirs = unknownDirs
 	}
 	spelled := name
 	if access == forecast.AccessRead {
-		name = w.withoutNamedSecret(name)
+		name = r.withoutNamedSecret(name)
 	}
 	name = withoutSecrets(name, access == forecast.AccessRead)
 	if access != forecast.AccessRead {
-		w.keepVisible(name)
+		r.keepVisible(name)
 	}
-	name = w.withoutLineSecrets(name)
+	name = r.withoutLineSecrets(name)
 	for _, dir := range dirs {
 		full := join(dir, name)
 		t := forecast.Target{Access: access}
@@ -136,12 +152,12 @@ func (w *walker) touchOnly(dirs []string, name string, access forecast.Access, r
 		} else {
 			t.Ending = changedEnding(full, recursive, only)
 		}
-		w.spell(dir, spelled, t, recursive)
+		r.spell(dir, spelled, t, recursive)
 		if full != computed {
 			t.Pattern = "file:" + segments(full, recursive)
 		}
-		if !w.record(t) && access != forecast.AccessRead {
-			w.unresolved("file:/**", access)
+		if !r.record(t) && access != forecast.AccessRead {
+			r.unresolved("file:/**", access)
 		}
 	}
 }
@@ -175,22 +191,22 @@ func readPath(full, name string) (known string, floating bool) {
 	return name, true
 }
 
-func (w *walker) lineSecrets() map[string]bool {
-	if w.secrets == nil {
-		w.secrets = map[string]bool{}
-		for _, secret := range mask.Find(w.line) {
-			w.secrets[w.line[secret.Start:secret.End]] = true
+func (r *recorder) lineSecrets() map[string]bool {
+	if r.secrets == nil {
+		r.secrets = map[string]bool{}
+		for _, secret := range mask.Find(r.line) {
+			r.secrets[r.line[secret.Start:secret.End]] = true
 		}
 	}
-	return w.secrets
+	return r.secrets
 }
 
 // withoutLineSecrets widens each segment of a path that a credential from
 // elsewhere in the line has been expanded into. A hidden name stays, since the
 // wildcard would not cover it.
-func (w *walker) withoutLineSecrets(name string) string {
+func (r *recorder) withoutLineSecrets(name string) string {
 	const shortest, mostCompared = 6, 64 // shorter values occur in paths by chance
-	secrets := w.lineSecrets()
+	secrets := r.lineSecrets()
 	if len(secrets) == 0 || len(name) > maxPathBytes {
 		return name
 	}
@@ -214,8 +230,8 @@ func (w *walker) withoutLineSecrets(name string) string {
 
 // withoutNamedSecret widens a word that only the rest of the line shows to be a
 // credential, as in "go run . --password WORD". One that starts as a path is kept.
-func (w *walker) withoutNamedSecret(word string) string {
-	if !w.lineSecrets()[word] || word[0] == '/' || word[0] == '.' {
+func (r *recorder) withoutNamedSecret(word string) string {
+	if !r.lineSecrets()[word] || word[0] == '/' || word[0] == '.' {
 		return word
 	}
 	pieces := strings.Split(word, "/")
@@ -228,22 +244,22 @@ func (w *walker) withoutNamedSecret(word string) string {
 }
 
 // resolved records a target, if pattern is a valid one.
-func (w *walker) resolved(pattern string, access forecast.Access) bool {
-	return w.record(forecast.Target{Pattern: pattern, Access: access})
+func (r *recorder) resolved(pattern string, access forecast.Access) bool {
+	return r.record(forecast.Target{Pattern: pattern, Access: access})
 }
 
-func (w *walker) record(t forecast.Target) bool {
-	w.spend(len(t.Pattern))
+func (r *recorder) record(t forecast.Target) bool {
+	r.limits.spend(len(t.Pattern))
 	if _, err := contract.ParsePattern(t.Pattern); err != nil || !printable(t.Pattern) {
 		return false
 	}
-	w.target(t)
+	r.target(t)
 	return true
 }
 
-func (w *walker) unresolved(pattern string, access forecast.Access) {
-	w.unknown(reasonUnresolved)
-	w.target(forecast.Target{Pattern: pattern, Access: access, Unresolved: true})
+func (r *recorder) unresolved(pattern string, access forecast.Access) {
+	r.unknown(reasonUnresolved)
+	r.target(forecast.Target{Pattern: pattern, Access: access, Unresolved: true})
 }
 
 // withoutSecrets widens each credential in a path to a wildcard. One that spans
@@ -321,10 +337,10 @@ func localFile(address string) (string, bool) {
 }
 
 // contact records a connection to a URL, a host, or USER@HOST:PATH.
-func (w *walker) contact(dirs []string, address string) {
-	w.step(1)
+func (r *recorder) contact(dirs []string, address string) {
+	r.limits.step(1)
 	if name, ok := localFile(address); ok {
-		w.touch(dirs, name, forecast.AccessRead, false)
+		r.touch(dirs, name, forecast.AccessRead, false)
 		return
 	}
 	scheme, rest, hasScheme := strings.Cut(address, "://")
@@ -332,21 +348,21 @@ func (w *walker) contact(dirs []string, address string) {
 		scheme, rest, hasScheme = "http", address, false
 	}
 	scheme = strings.ToLower(scheme)
-	w.effect(table.Network)
+	r.effect(table.Network)
 	authority, resource := rest, ""
 	if i := strings.IndexAny(rest, "/?#"+wildcard); i >= 0 {
 		authority, resource = rest[:i], rest[i:]
 	}
 	if strings.ContainsAny(authority, `\`+unresolvable) && !strings.Contains(authority, "@") || strings.Contains(authority, `\`) ||
 		strings.HasPrefix(resource, wildcard) && strings.Contains(resource, "@") || !literal(scheme) {
-		w.unresolved("net:**", forecast.AccessConnect)
+		r.unresolved("net:**", forecast.AccessConnect)
 		return
 	}
 	if arbitrary(authority) {
-		w.unknown(reasonComputedArg) // a computed password could end the host early
+		r.unknown(reasonComputedArg) // a computed password could end the host early
 	}
 	if !strings.Contains(authority, "@") {
-		w.keepVisible(address)
+		r.keepVisible(address)
 	}
 	host, port := splitPort(strings.ToLower(authority[strings.LastIndexByte(authority, '@')+1:]))
 	if number, err := strconv.ParseUint(port, 10, 16); err == nil {
@@ -359,8 +375,8 @@ func (w *walker) contact(dirs []string, address string) {
 		resource = "/" + authority[len(authority)-len(port):] + resource
 	}
 	if host == "" || strings.ContainsAny(host, "*{}") || !literal(host) ||
-		!w.resolved("net:"+host+w.urlPath(resource), forecast.AccessConnect) && !w.resolved("net:"+host+"/**", forecast.AccessConnect) {
-		w.unresolved("net:**", forecast.AccessConnect)
+		!r.resolved("net:"+host+r.urlPath(resource), forecast.AccessConnect) && !r.resolved("net:"+host+"/**", forecast.AccessConnect) {
+		r.unresolved("net:**", forecast.AccessConnect)
 	}
 }
 
@@ -371,7 +387,7 @@ func splitPort(authority string) (host, port string) {
 }
 
 // urlPath writes the path of a URL in the syntax of patterns.
-func (w *walker) urlPath(resource string) string {
+func (r *recorder) urlPath(resource string) string {
 	// An unquoted "?" has become a wildcard.
 	if i := strings.IndexAny(resource, "?#"+wildcard); i >= 0 {
 		resource = resource[:i]
@@ -383,8 +399,15 @@ func (w *walker) urlPath(resource string) string {
 	if strings.HasPrefix(resource, "/services/T") {
 		return "/services/**" // the rest of a chat webhook's path is its credential
 	}
-	if resource = path.Clean("/" + w.withoutLineSecrets(withoutSecrets(resource, false))); resource == "/" {
+	if resource = path.Clean("/" + r.withoutLineSecrets(withoutSecrets(resource, false))); resource == "/" {
 		return ""
 	}
 	return segments(resource, false)
+}
+
+// keepVisible marks text that masking must not hide.
+func (r *recorder) keepVisible(text string) {
+	if len(r.visible) < 2*maxTargets {
+		r.visible = append(r.visible, text)
+	}
 }

@@ -8,25 +8,17 @@ type trap struct {
 	remote int
 }
 
-// changed notes that a variable gets another value, or loses its own.
-func (w *walker) changed(name string) {
-	if w.assignments == nil {
-		w.assignments = map[string]int{}
-	}
-	w.assignments[name]++
-}
-
 // springTrap judges the oldest trap, once the rest of the line is known. It may
 // run in any directory, and can rely only on variables that are set just once.
 func (w *walker) springTrap() {
 	t := w.traps[0]
-	w.traps, w.part, w.remote = w.traps[1:], t.part, t.remote
+	w.traps, w.part, w.recorder.remote = w.traps[1:], t.part, t.remote
 	s := state{dirs: unknownDirs}
 	for b := t.state.vars; b != nil; b = b.next {
-		if w.step(1); w.assignments[b.name] == 1 && w.lookup(s, b.name) == nil {
+		if w.limits.step(1); w.tracker.assignments[b.name] == 1 && w.tracker.lookup(s, b.name) == nil {
 			s = s.set(b.name, b.value)
 		}
 	}
 	w.script(t.text, s)
-	w.remote = 0
+	w.recorder.remote = 0
 }

@@ -1,7 +1,6 @@
 package assess
 
 import (
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -10,38 +9,15 @@ import (
 	"github.com/cain42/cain/internal/assess/table"
 )
 
-func (w *walker) variable(name string, s state) string {
-	switch name {
-	case "@", "*":
-		return scattered
-	case "_", "REPLY", "OPTARG", "MAPFILE", "BASH_REMATCH", "BASH_COMMAND":
-		return computed // the shell sets these by itself
-	case "?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO":
-		return harmless
-	}
-	b := w.lookup(s, name)
-	switch {
-	case b != nil && w.distrustVars:
-		return computed
-	case b != nil:
-		return b.value
-	case name == "PWD" && len(s.dirs) == 1 && s.dirs[0] != computed && !w.distrustVars:
-		return s.dirs[0]
-	case name == "PWD", name == "HOME", name == "USER", name == "TMPDIR", name == "UID", name == "GOPATH":
-		return harmless
-	}
-	return computed
-}
-
 func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
-	w.enter()
-	defer w.leave()
+	w.limits.enter()
+	defer w.limits.exit()
 	if p.Param == nil {
 		w.opaque(reasonParseError)
 		return computed
 	}
 	name := p.Param.Value
-	value := w.variable(name, *s)
+	value := w.tracker.variable(name, *s)
 	if p.Index != nil {
 		value = scattered
 		if word, ok := p.Index.(*syntax.Word); !ok || word.Lit() != "@" && word.Lit() != "*" {
@@ -102,7 +78,7 @@ func (w *walker) arithmetic(node syntax.Node, s *state) {
 		var assigned syntax.ArithmExpr
 		switch n := n.(type) {
 		case nil:
-			w.leave()
+			w.limits.exit()
 			return true
 		case *syntax.Word:
 			w.evaluated(w.text(n, s), *s)
@@ -118,10 +94,10 @@ func (w *walker) arithmetic(node syntax.Node, s *state) {
 		}
 		if word, ok := assigned.(*syntax.Word); ok {
 			w.evaluated(word.Lit(), *s)
-			w.distrustVars = w.distrustVars || word.Lit() == ""
+			w.tracker.distrustVars = w.tracker.distrustVars || word.Lit() == ""
 			w.assign(word.Lit(), harmless, s)
 		}
-		w.enter()
+		w.limits.enter()
 		return true
 	})
 }
@@ -130,7 +106,7 @@ func (w *walker) arithmetic(node syntax.Node, s *state) {
 // name. Either runs a substitution in a subscript: x='a[$(rm y)]'; echo $((x)).
 func (w *walker) evaluated(text string, s state) {
 	if syntax.ValidName(text) {
-		b := w.lookup(s, text)
+		b := w.tracker.lookup(s, text)
 		if b == nil {
 			return
 		}
@@ -140,14 +116,14 @@ func (w *walker) evaluated(text string, s state) {
 	case holdsSubstitution(text):
 		w.opaque(reasonComputedCommand)
 	case !numeric(strings.TrimPrefix(text, "-")):
-		w.distrustVars = w.distrustVars || strings.ContainsAny(text, "=+-")
+		w.tracker.distrustVars = w.tracker.distrustVars || strings.ContainsAny(text, "=+-")
 		w.unknown(reasonComputedArg)
 	}
 }
 
 func (w *walker) test(expr syntax.TestExpr, s *state) {
-	w.enter()
-	defer w.leave()
+	w.limits.enter()
+	defer w.limits.exit()
 	var operands []syntax.TestExpr
 	evaluates := false
 	switch x := expr.(type) {
@@ -158,7 +134,7 @@ func (w *walker) test(expr syntax.TestExpr, s *state) {
 	case *syntax.UnaryTest:
 		if word, ok := x.X.(*syntax.Word); ok && x.Op != syntax.TsVarSet {
 			if name := w.text(word, s); x.Op != syntax.TsEmpStr && x.Op != syntax.TsNempStr {
-				w.touch(s.dirs, name, forecast.AccessRead, false)
+				w.recorder.touch(s.dirs, name, forecast.AccessRead, false)
 			}
 			return
 		}
@@ -183,7 +159,7 @@ func (w *walker) assigned(a *syntax.Assign, s *state) string {
 	if a.Array != nil {
 		for _, element := range a.Array.Elems {
 			w.arithmetic(element.Index, s)
-			w.touch(s.dirs, w.text(element.Value, s), forecast.AccessRead, false)
+			w.recorder.touch(s.dirs, w.text(element.Value, s), forecast.AccessRead, false)
 		}
 	}
 	if a.Append || a.Index != nil || a.Array != nil {
@@ -193,16 +169,16 @@ func (w *walker) assigned(a *syntax.Assign, s *state) string {
 }
 
 func (w *walker) assign(name, value string, s *state) {
-	w.distrustVars = w.distrustVars || name == "IFS" || name == "PWD" || name == "OLDPWD"
+	w.tracker.distrustVars = w.tracker.distrustVars || name == "IFS" || name == "PWD" || name == "OLDPWD"
 	w.environment(name, value, *s)
-	w.changed(name)
+	w.tracker.changed(name)
 	*s = s.set(name, value)
 }
 
 // setUnknown records that a builtin sets or unsets the variable that word names.
 func (w *walker) setUnknown(word string, s *state) {
 	if !syntax.ValidName(word) {
-		w.distrustVars = true
+		w.tracker.distrustVars = true
 		w.evaluated(word, *s)
 		return
 	}
@@ -211,12 +187,12 @@ func (w *walker) setUnknown(word string, s *state) {
 
 // environment judges a variable by what programs do with it.
 func (w *walker) environment(name, value string, s state) {
-	w.distrustCd = w.distrustCd || name == "CDPATH"
+	w.tracker.distrustCd = w.tracker.distrustCd || name == "CDPATH"
 	if name == "GLOBIGNORE" || name == "BASHOPTS" {
 		w.opaque(reasonEnvironment) // "*" may then match hidden files
 	}
 	if name == "TMPDIR" {
-		w.changed(name)
+		w.tracker.changed(name)
 	}
 	w.setting("$env", name, value, s)
 }
@@ -243,10 +219,10 @@ func (w *walker) setting(group, name, value string, s state) {
 
 func (w *walker) declare(c *syntax.DeclClause, s *state) {
 	w.program(c.Variant.Value)
-	w.distrustVars = w.distrustVars || c.Variant.Value == "readonly"
+	w.tracker.distrustVars = w.tracker.distrustVars || c.Variant.Value == "readonly"
 	for _, a := range c.Args {
 		if a.Name != nil && c.Variant.Value != "export" {
-			w.changed(a.Name.Value) // it may end with its function
+			w.tracker.changed(a.Name.Value) // it may end with its function
 		}
 		switch {
 		case a.Name == nil:
@@ -267,33 +243,14 @@ func (w *walker) declareWord(builtin, word string, s *state) {
 	case word == "-p" || word == "-x" || word == "--":
 	case strings.HasPrefix(word, "-") && literal(word):
 		// Attributes change what later assignments do: -i evaluates them, -n sends them elsewhere.
-		w.distrustVars = true
+		w.tracker.distrustVars = true
 		if strings.ContainsAny(word, "in") || builtin == "export" && strings.Contains(word, "f") {
 			w.unknown(reasonEnvironment)
 		}
 	case assigns && syntax.ValidName(name) && !strings.HasPrefix(value, "("):
-		w.changed(name) // it may end with its function
+		w.tracker.changed(name) // it may end with its function
 		w.assign(name, value, s)
 	default:
 		w.setUnknown(word, s)
 	}
-}
-
-// withParameters sets $1 to $9. Those that args does not settle are unknown.
-func (w *walker) withParameters(s state, args []string) state {
-	for i := range 9 {
-		name := strconv.Itoa(i + 1)
-		if i < len(args) && strings.Contains(args[i], scattered) {
-			args = nil
-		}
-		if i < len(args) {
-			s = s.set(name, args[i])
-			if strings.ContainsAny(args[i], wildcard+below) {
-				args = nil // it may be many words
-			}
-		} else if w.lookup(s, name) != nil {
-			s = s.set(name, computed)
-		}
-	}
-	return s
 }

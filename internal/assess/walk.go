@@ -9,43 +9,44 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// A walker judges one command line.
+// A walker follows the syntax and control flow of one command line, and adds
+// what each command does to the findings.
 type walker struct {
 	findings
-	line  string
-	file  *syntax.File
-	words []found[*syntax.Word] // of file, once masking needs them
+	limits   limits
+	tracker  tracker
+	recorder recorder
 
-	steps, textBytes, depth int
-	gaveUp                  bool
+	line string
+	// file is nil if the line did not parse, or the walk gave up.
+	file *syntax.File
+	// start is the directory that the line starts in.
+	start string
 
 	stdin  stream
-	stdout stream // of the command just judged
+	stdout stream // of the command just assessed
 	// nested counts the enclosing texts that were parsed again, as by "sh -c".
-	// Their offsets are not the line's.
+	// Offsets in them are not offsets in the line.
 	nested int
-	// remote counts the enclosing commands that run theirs on another file system.
-	remote int
 	// textRuns says that quoted text or a variable's value is run as a command.
 	textRuns bool
-	// acted holds the code that runs and the places that change, which masking must not hide.
-	acted []string
-	// distrustVars says that a variable may not hold what was assigned to it.
-	distrustVars bool
-	// distrustCd says that cd may look a relative name up somewhere else.
-	distrustCd bool
 	// jumps are the states at each break, continue and return in the enclosing bodies.
 	jumps    []state
 	uncalled []declaration
 	traps    []trap
-	// assignments counts how often each variable changes anywhere on the line.
-	assignments map[string]int
-	// start is the directory that the line starts in.
-	start       string
-	descriptors descriptors
-	// onPath, if set, is told of each file that is named.
-	onPath  func(Path)
-	secrets map[string]bool // the credentials on the line, once a target needs them
+}
+
+func newWalker(line string) *walker {
+	w := &walker{line: line}
+	w.tracker = tracker{limits: &w.limits}
+	w.recorder = recorder{findings: &w.findings, limits: &w.limits, line: line}
+	return w
+}
+
+// result returns the assessment of a finished walk.
+func (w *walker) result(summaries bool) forecast.Assessment {
+	s := summarizer{findings: &w.findings, line: w.line, file: w.file, textRuns: w.textRuns, visible: w.recorder.visible}
+	return s.assessment(summaries)
 }
 
 // A stream is what is known about a command's standard input or output.
@@ -75,36 +76,12 @@ type declaration struct {
 	part   span
 }
 
-// giveUp is the panic that ends a walk at a limit. It holds the reason.
-type giveUp string
-
-func (w *walker) step(n int) {
-	if w.steps += n; w.steps > maxSteps {
-		panic(giveUp(reasonTooComplex))
-	}
-}
-
-func (w *walker) spend(bytes int) {
-	if w.textBytes += bytes; w.textBytes > maxTextBytes {
-		panic(giveUp(reasonTooComplex))
-	}
-}
-
-func (w *walker) enter() {
-	w.step(1)
-	if w.depth++; w.depth > maxDepth {
-		panic(giveUp(reasonTooDeep))
-	}
-}
-
-func (w *walker) leave() { w.depth-- }
-
 func (w *walker) walk(resource string) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case giveUp:
-			w.gaveUp = true
+			w.file = nil
 			w.opaque(string(r))
 		default:
 			panic(r)
@@ -133,9 +110,9 @@ func (w *walker) walk(resource string) {
 		}
 		d := w.uncalled[0]
 		w.uncalled, w.nested, w.part = w.uncalled[1:], d.nested, d.part
-		w.stmt(d.body, w.withParameters(d.state, nil))
+		w.stmt(d.body, w.tracker.withParameters(d.state, nil))
 	}
-	w.reopened()
+	w.recorder.reopened()
 }
 
 // script judges text that a command hands to a shell.
@@ -145,7 +122,7 @@ func (w *walker) script(text string, s state) (ok, failed state) {
 		w.opaque(reasonComputedCommand)
 		return s, s
 	}
-	w.spend(4 * len(text))
+	w.limits.spend(4 * len(text))
 	file, reason := parse(text)
 	if file == nil {
 		w.opaque(reason)
@@ -162,7 +139,7 @@ func (w *walker) script(text string, s state) (ok, failed state) {
 func (w *walker) list(stmts []*syntax.Stmt, s state) (ok, failed state) {
 	ok, failed = s, s
 	for _, stmt := range stmts {
-		ok, failed = w.stmt(stmt, w.merge(ok, failed))
+		ok, failed = w.stmt(stmt, w.tracker.merge(ok, failed))
 	}
 	if len(stmts) != 1 {
 		w.stdout = stream{kind: piped}
@@ -171,8 +148,8 @@ func (w *walker) list(stmts []*syntax.Stmt, s state) (ok, failed state) {
 }
 
 func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
-	w.enter()
-	defer w.leave()
+	w.limits.enter()
+	defer w.limits.exit()
 	outerPart, outerCounter, outerStdin := w.part, w.partCounter, w.stdin
 	call, simple := stmt.Cmd.(*syntax.CallExpr)
 	if _, isList := stmt.Cmd.(*syntax.BinaryCmd); !isList {
@@ -193,7 +170,7 @@ func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
 		ok, failed = w.compound(stmt.Cmd, s)
 	}
 	if len(stmt.Redirs) > 0 {
-		failed = w.merge(failed, before) // a command whose redirection fails does not run
+		failed = w.tracker.merge(failed, before) // a command whose redirection fails does not run
 		w.stdout.certain = false
 	}
 	if w.stdout.kind == fromItems && slices.ContainsFunc(stmt.Redirs, joinsOutput) {
@@ -241,8 +218,8 @@ func (w *walker) compound(cmd syntax.Command, s state) (ok, failed state) {
 		s = w.cases(c, s)
 	case *syntax.WhileClause:
 		s = w.repeat(s, func(s state) state {
-			s = w.merge(w.list(c.Cond, s))
-			return w.merge(s, w.merge(w.list(c.Do, s)))
+			s = w.tracker.merge(w.list(c.Cond, s))
+			return w.tracker.merge(s, w.tracker.merge(w.list(c.Do, s)))
 		})
 	case *syntax.ForClause:
 		s = w.body(s, func(s state) state { return w.loop(c, s) })
@@ -260,7 +237,7 @@ func (w *walker) compound(cmd syntax.Command, s state) (ok, failed state) {
 			return w.stmt(c.Stmt, s)
 		}
 	case *syntax.CoprocClause:
-		w.stdin, w.distrustVars = stream{kind: piped}, true
+		w.stdin, w.tracker.distrustVars = stream{kind: piped}, true
 		w.stmt(c.Stmt, s)
 	case *syntax.TestClause:
 		w.test(c.X, &s)
@@ -294,16 +271,16 @@ func (w *walker) chain(c *syntax.BinaryCmd, s state) (ok, failed state) {
 		switch link.Op {
 		case syntax.AndStmt:
 			nextOK, nextFailed := w.stmt(link.Y, ok)
-			ok, failed = nextOK, w.merge(failed, nextFailed)
+			ok, failed = nextOK, w.tracker.merge(failed, nextFailed)
 		case syntax.OrStmt:
 			nextOK, nextFailed := w.stmt(link.Y, failed)
-			ok, failed = w.merge(ok, nextOK), nextFailed
+			ok, failed = w.tracker.merge(ok, nextOK), nextFailed
 		default:
 			if w.stdin = w.stdout; w.stdin.kind != fromItems {
 				w.stdin = stream{kind: piped}
 			}
 			// zsh, and bash with lastpipe, run the last stage in the shell itself.
-			ok = w.merge(s, w.merge(w.stmt(link.Y, s)))
+			ok = w.tracker.merge(s, w.tracker.merge(w.stmt(link.Y, s)))
 			failed = ok
 		}
 	}
@@ -318,13 +295,13 @@ func (w *walker) conditional(c *syntax.IfClause, s state) state {
 	out.ended = true
 	for ; c != nil; c = c.Else {
 		ok, failed := w.list(c.Cond, s)
-		out = w.merge(out, w.merge(w.list(c.Then, ok)))
+		out = w.tracker.merge(out, w.tracker.merge(w.list(c.Then, ok)))
 		if len(c.Cond) == 0 {
 			return out
 		}
 		s = failed
 	}
-	return w.merge(out, s)
+	return w.tracker.merge(out, s)
 }
 
 func (w *walker) cases(c *syntax.CaseClause, s state) state {
@@ -334,11 +311,11 @@ func (w *walker) cases(c *syntax.CaseClause, s state) state {
 		for _, pattern := range item.Patterns {
 			w.text(pattern, &s)
 		}
-		if out = w.merge(out, w.merge(w.list(item.Stmts, s))); item.Op != syntax.Break {
+		if out = w.tracker.merge(out, w.tracker.merge(w.list(item.Stmts, s))); item.Op != syntax.Break {
 			s = out
 		}
 	}
-	return w.merge(out, s)
+	return w.tracker.merge(out, s)
 }
 
 // body judges a loop's or function's body, which a jump may leave early.
@@ -347,8 +324,8 @@ func (w *walker) body(s state, run func(state) state) state {
 	before := len(w.jumps)
 	s = run(s)
 	for _, jump := range w.jumps[before:] {
-		w.step(1)
-		s = w.merge(s, jump)
+		w.limits.step(1)
+		s = w.tracker.merge(s, jump)
 	}
 	return s
 }
@@ -356,7 +333,7 @@ func (w *walker) body(s state, run func(state) state) state {
 // repeat judges a body that runs any number of times, until nothing new can happen.
 func (w *walker) repeat(s state, run func(state) state) state {
 	for {
-		next := w.merge(s, w.body(s, run))
+		next := w.tracker.merge(s, w.body(s, run))
 		if !slices.Equal(next.dirs, s.dirs) {
 			if slices.Contains(s.dirs, computed) {
 				next.dirs = s.dirs
@@ -372,12 +349,12 @@ func (w *walker) repeat(s state, run func(state) state) state {
 }
 
 func (w *walker) loop(c *syntax.ForClause, s state) state {
-	do := func(s state) state { return w.merge(w.list(c.Do, s)) }
+	do := func(s state) state { return w.tracker.merge(w.list(c.Do, s)) }
 	if counted, ok := c.Loop.(*syntax.CStyleLoop); ok {
 		w.arithmetic(counted.Init, &s)
 		return w.repeat(s, func(s state) state {
 			w.arithmetic(counted.Cond, &s)
-			s = w.merge(s, w.body(s, do))
+			s = w.tracker.merge(s, w.body(s, do))
 			w.arithmetic(counted.Post, &s)
 			return s
 		})
@@ -414,16 +391,16 @@ func (w *walker) redirect(r *syntax.Redirect, s *state) {
 	default:
 		input.kind = piped
 		for _, name := range w.fields([]*syntax.Word{r.Word}, s) {
-			w.descriptors.note(r, name)
+			w.recorder.descriptors.note(r, name)
 			switch {
 			case r.Op == syntax.DplIn, r.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "":
 			case r.Op == syntax.RdrIn:
-				w.open(s.dirs, name, forecast.AccessRead)
+				w.recorder.open(s.dirs, name, forecast.AccessRead)
 				if !isDevice(name) {
 					input.kind = fromFile
 				}
 			default:
-				w.open(s.dirs, name, forecast.AccessWrite)
+				w.recorder.open(s.dirs, name, forecast.AccessWrite)
 			}
 		}
 		if r.Op != syntax.RdrIn && r.Op != syntax.DplIn && r.Op != syntax.RdrInOut {
