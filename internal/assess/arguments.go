@@ -8,7 +8,7 @@ import (
 	"github.com/cain42/cain/internal/assess/table"
 )
 
-// A command is one run of a program that the table knows, with its arguments sorted out.
+// A command is one run of a program that the table knows, with its arguments classified.
 type command struct {
 	*walker
 	state state
@@ -22,8 +22,8 @@ type command struct {
 	operands []string
 	// undeclared says that a flag is not in the table, and mayTakeNext that such a flag may have a value.
 	undeclared, mayTakeNext bool
-	// doubtful says that an argument could switch a dry run off again.
-	doubtful bool
+	// mayNotBeDry says that an argument could switch a dry run off again.
+	mayNotBeDry bool
 	// hasProgram says that a flag or operand gave an interpreter its program.
 	hasProgram bool
 }
@@ -34,7 +34,7 @@ type flagValue struct {
 	flag string
 }
 
-// read sorts args into subcommands, flags and operands.
+// read classifies args as subcommands, flags and operands.
 func (c *command) read(entry *table.Command, args []string) {
 	c.rule = entry.Rule()
 	c.does = c.rule.Action
@@ -67,12 +67,12 @@ func (c *command) read(entry *table.Command, args []string) {
 			}
 		case c.wraps(&added):
 			if c.undeclared {
-				c.opaque(reasonUnknownUse) // there is no telling where the wrapped command starts
+				c.opaque(reasonUnknownUse) // the start of the wrapped command is unknown
 			}
 			c.operands, args = append(c.operands, args...), nil
 		default:
-			if !flagsEnded || strings.Contains(arg, scattered) && c.does.Args.Role(len(c.operands)+1, 0) == table.Run {
-				c.watch(mayHideFlag(arg))
+			if !flagsEnded || strings.Contains(arg, anyWords) && c.does.Args.Role(len(c.operands)+1, 0) == table.Run {
+				c.noteSuspect(mayHideFlag(arg))
 			}
 			c.operands, args, onlyWords = append(c.operands, arg), args[1:], false
 			flagsEnded = flagsEnded || c.does.Traits&table.Stop != 0
@@ -84,7 +84,7 @@ func (c *command) read(entry *table.Command, args []string) {
 		}
 	}
 	const acts = table.Here | table.Tree | table.Wipe | table.Anywhere | table.AnyHost | table.Opaque
-	if added.Traits&(table.Dry|acts) == table.Dry && !c.doubtful {
+	if added.Traits&(table.Dry|acts) == table.Dry && !c.mayNotBeDry {
 		c.does = table.Action{Effects: c.does.Effects & table.Network}
 		added.Args, added.Traits = nil, 0
 	}
@@ -110,12 +110,12 @@ func (c *command) wraps(added *table.Action) bool {
 	return role == table.Run || role == table.Line
 }
 
-// watch notes an argument that could turn out to be a flag.
-func (c *command) watch(suspect bool) {
+// noteSuspect notes an argument that could turn out to be a flag.
+func (c *command) noteSuspect(suspect bool) {
 	if !suspect {
 		return
 	}
-	c.doubtful = true
+	c.mayNotBeDry = true
 	wrapper := c.does.Args != nil && (slices.Contains(c.does.Args.First, table.Run) || slices.Contains(c.does.Args.First, table.Line))
 	if c.rule.Sensitive || wrapper {
 		c.unknown(reasonComputedArg)
@@ -197,7 +197,7 @@ func (c *command) declared(name string) *table.Flag {
 
 // flag reads one argument that starts with a dash, and returns the arguments that remain.
 func (c *command) flag(arg string, rest []string, added *table.Action) []string {
-	c.watch(strings.Contains(arg, scattered))
+	c.noteSuspect(strings.Contains(arg, anyWords))
 	name, value, attached := strings.Cut(arg, "=")
 	long := strings.HasPrefix(name, "--")
 	f := c.declared(name)
@@ -211,18 +211,18 @@ func (c *command) flag(arg string, rest []string, added *table.Action) []string 
 		f = c.rule.Abbreviated(name)
 	}
 	if f != nil {
-		c.doubtful = c.doubtful || f.Traits&table.Dry != 0 && (attached || !long && len(c.operands) > 0)
+		c.mayNotBeDry = c.mayNotBeDry || f.Traits&table.Dry != 0 && (attached || !long && len(c.operands) > 0)
 		return c.take(f, value, attached, rest, added)
 	}
-	c.watch(mayHideFlag(arg))
-	c.doubtful = true
+	c.noteSuspect(mayHideFlag(arg))
+	c.mayNotBeDry = true
 	switch {
 	case attached:
 		if !mask.SecretName(name) {
 			c.values = append(c.values, flagValue{table.Link, value, name})
 		}
 	case mask.SecretName(name) && len(rest) > 0 && c.does.Args == nil && !strings.HasPrefix(rest[0], "-") && !strings.ContainsAny(rest[0], "./"):
-		return rest[1:] // a password is no path
+		return rest[1:] // a password is not a path
 	default:
 		c.undeclared, c.mayTakeNext = true, true
 	}
@@ -236,7 +236,7 @@ func (c *command) cluster(arg string, rest []string, added *table.Action) []stri
 		f := c.declared(string([]byte{'-', arg[i]}))
 		switch {
 		case f == nil:
-			c.watch(arg[i] == computed[0] || arg[i] == wildcard[0])
+			c.noteSuspect(arg[i] == computed[0] || arg[i] == wildcard[0])
 			if arg[i] < '0' || arg[i] > '9' {
 				c.undeclared, c.mayTakeNext = true, true
 			}
@@ -244,7 +244,7 @@ func (c *command) cluster(arg string, rest []string, added *table.Action) []stri
 			return c.take(f, arg[i+1:], i+1 < len(arg), rest, added)
 		default:
 			// Not every program still takes flags after an operand.
-			c.doubtful = c.doubtful || f.Traits&table.Dry != 0 && len(c.operands) > 0
+			c.mayNotBeDry = c.mayNotBeDry || f.Traits&table.Dry != 0 && len(c.operands) > 0
 			added.Add(&f.Action)
 		}
 	}
@@ -261,8 +261,8 @@ func (c *command) take(f *table.Flag, value string, attached bool, rest []string
 			return nil
 		}
 		value = rest[0]
-		c.watch(strings.Contains(value, scattered))
-		// Should the table be wrong that f takes a value, a flag that does harm is still seen.
+		c.noteSuspect(strings.Contains(value, anyWords))
+		// If the table is wrong that f takes a value, a harmful flag after it is still seen.
 		name, _, _ := strings.Cut(value, "=")
 		if next := c.declared(name); f.Value != table.Text || next == nil || !next.Escalates() {
 			rest = rest[1:]

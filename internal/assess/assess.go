@@ -14,7 +14,7 @@ import (
 	"github.com/cain42/cain/internal/assess/table"
 )
 
-// Why an assessment holds "unknown".
+// Reasons why an assessment has the effect "unknown".
 const (
 	reasonNoInput         = "NO_INPUT"
 	reasonParseError      = "PARSE_ERROR"
@@ -77,7 +77,7 @@ func Action(class, resource string, input *string, summaries bool) (a forecast.A
 	case "file.read", "memory.read":
 		a.Effects = table.Effect(0).Names()
 	case "memory.write":
-		// A note that was not seen cannot be cleared.
+		// Without the note's text there is nothing to scan, so it is quarantined.
 		a.Effects, a.Quarantine = table.Write.Names(), true
 		if input != nil {
 			note := scan.Note(text)

@@ -9,7 +9,7 @@ import (
 
 const maxAwkTokens = 4096
 
-// awk judges an awk program, which can redirect its output and run commands.
+// awk assesses an awk program, which can redirect its output and run commands.
 func (c *command) awk(program string) {
 	if arbitrary(program) {
 		c.unknown(reasonComputedArg)

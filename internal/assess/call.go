@@ -13,12 +13,13 @@ import (
 )
 
 var (
-	// systemDirs hold the programs that the table describes. Elsewhere, a name proves nothing.
+	// systemDirs contain the programs that the table describes. A file elsewhere with the
+	// same name may be any program.
 	systemDirs       = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/usr/local/go/bin/", "/opt/homebrew/bin/"}
 	scriptExtensions = []string{".sh", ".bash", ".zsh", ".py", ".rb", ".pl", ".js", ".mjs", ".ts", ".php"}
 )
 
-// call judges a simple command whose words expand to args.
+// call assesses a simple command whose words expand to args.
 func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed state) {
 	for _, a := range c.Assigns {
 		name, value := a.Name.Value, w.assigned(a, &s)
@@ -28,7 +29,7 @@ func (w *walker) call(c *syntax.CallExpr, args []string, s state) (ok, failed st
 		}
 		w.environment(name, value, s)
 		if name != "IFS" || args[0] != "read" {
-			// It holds inside a function or eval, and outlasts some builtins.
+			// The assignment is visible inside a function or eval, and persists after some builtins.
 			w.tracker.distrustVars = w.tracker.distrustVars || name == "IFS"
 			w.tracker.changed(name)
 			s = s.set(name, computed)
@@ -60,7 +61,7 @@ func (w *walker) function(body *syntax.Stmt, args []string, s state) state {
 	return w.tracker.merge(s, after)
 }
 
-// builtin judges a command that may change the shell's own state.
+// builtin assesses a command that may change the shell's own state.
 func (w *walker) builtin(args []string, s state) (ok, failed state) {
 	w.limits.enter()
 	defer w.limits.exit()
@@ -97,15 +98,15 @@ func (w *walker) builtin(args []string, s state) (ok, failed state) {
 		}
 		ok, failed = s, s
 	default:
-		s = w.forgetting(name, rest, w.run(args, s))
+		s = w.invalidate(name, rest, w.run(args, s))
 		return s, s
 	}
 	w.program(name)
 	return ok, failed
 }
 
-// forgetting drops what a builtin makes untrue of s.
-func (w *walker) forgetting(name string, args []string, s state) state {
+// invalidate removes from s whatever a builtin may have changed.
+func (w *walker) invalidate(name string, args []string, s state) state {
 	switch name {
 	case "set", "shift":
 		if slices.Contains(args, "-k") || slices.Contains(args, "keyword") {
@@ -113,7 +114,7 @@ func (w *walker) forgetting(name string, args []string, s state) state {
 		}
 		return w.tracker.withParameters(s, nil)
 	case "source", ".":
-		// A sourced file is code like any script, and is taken not to change directory.
+		// A sourced file is code like any script, and is assumed not to change directory.
 		w.tracker.distrustVars = true
 	case "shopt":
 		w.tracker.distrustCd = w.tracker.distrustCd || slices.Contains(args, "cdable_vars")
@@ -147,7 +148,7 @@ func (w *walker) cd(name string, args []string, s state) state {
 	for len(args) > 0 && slices.Contains([]string{"-L", "-P", "-e", "--"}, args[0]) {
 		args = args[1:]
 	}
-	// $OLDPWD and the stack's top are kept as variables. Only one place each is remembered.
+	// $OLDPWD and the stack's top are kept as variables. Each remembers only one directory.
 	from, to := computed, computed
 	if len(s.dirs) == 1 {
 		from = s.dirs[0]
@@ -159,7 +160,7 @@ func (w *walker) cd(name string, args []string, s state) state {
 		to = w.tracker.variable("OLDPWD", s)
 	case name != "popd" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.HasPrefix(args[0], "+"):
 		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
-		// Where nothing is found, cd has no operand and goes home.
+		// If a search finds nothing, cd has no operand and changes to the home directory.
 		if (!w.tracker.distrustCd || strings.HasPrefix(args[0], "/")) && !strings.Contains(args[0], below) {
 			to = args[0]
 		}
@@ -175,14 +176,14 @@ func (w *walker) cd(name string, args []string, s state) state {
 	return s
 }
 
-// run judges a program and its arguments. It returns s with the variables that a builtin set.
+// run assesses a program and its arguments. It returns s with the variables that a builtin set.
 func (w *walker) run(args []string, s state) state {
 	w.limits.enter()
 	defer w.limits.exit()
 	w.limits.step(len(args) / 4)
 	w.stdout = stream{kind: piped}
 	dir, name := path.Split(args[0])
-	if !literal(name) || name == "" || strings.Contains(dir, scattered) {
+	if !literal(name) || name == "" || strings.Contains(dir, anyWords) {
 		w.opaque(reasonComputedCommand)
 		w.recorder.mention(s.dirs, args[1:])
 		return s
@@ -224,14 +225,14 @@ func (w *walker) run(args []string, s state) state {
 	default:
 		c := command{walker: w, state: s, name: entry.Name}
 		c.read(entry, args[1:])
-		c.perform()
+		c.recordEffects()
 		w.stdout = c.output(args[1:])
 		return c.state
 	}
 	return s
 }
 
-// findProgram also knows a program by a versioned name, such as python3.12 or gcc-14,
+// findProgram also recognises a program by a versioned name, such as python3.12 or gcc-14,
 // and on a file system that ignores case.
 func findProgram(name string) *table.Command {
 	if name[0] == '$' {
@@ -242,7 +243,7 @@ func findProgram(name string) *table.Command {
 	}
 	entry := table.Find(strings.ToLower(strings.TrimRight(name, "0123456789.-")))
 	if entry == nil || entry.Rule().Effects == 0 && entry.Rule().Args == nil {
-		return nil // a guess may add effects, but never vouches for a reader
+		return nil // a guessed name may add effects, but never makes a program read-only
 	}
 	return entry
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// descriptors follows what Linux allows: writing to /dev/fd/3 opens that
-// descriptor's file anew, even if "3<file" opened it for reading only.
+// descriptors tracks redirections, because on Linux writing to /dev/fd/3 reopens that
+// descriptor's file, even if "3<file" opened it for reading only.
 type descriptors struct {
 	input bool // a file is open for reading
 	moved bool // perhaps on another descriptor than 0
@@ -38,7 +38,7 @@ func (d *descriptors) write(device string) {
 	}
 }
 
-func (r *recorder) reopened() {
+func (r *recorder) checkReopened() {
 	if d := r.descriptors; d.input && (d.wroteInput || d.moved && d.wroteOther) {
 		r.part = span{}
 		r.touch(nil, computed, forecast.AccessWrite, false)

@@ -9,17 +9,17 @@ import (
 )
 
 // An expanded word is a string in which these control characters stand for
-// what only run time knows. Input that holds one does not parse.
+// what only run time knows. Input that contains one does not parse.
 const (
-	computed  = "\x00" // any text
-	wildcard  = "\x01" // any text within one path segment, from a glob
-	below     = "\x02" // nothing, or "/" and any path, from find
-	harmless  = "\x03" // any text but a flag or code, such as $HOME or a number
-	scattered = "\x04" // any text, split into any number of words
+	computed = "\x00" // any text
+	wildcard = "\x01" // any text within one path segment, from a glob
+	below    = "\x02" // nothing, or "/" and any path, from find
+	harmless = "\x03" // any text but a flag or code, such as $HOME or a number
+	anyWords = "\x04" // any text, split into any number of words
 	// optional encloses the paths that a substitution prints, which may be none or many.
 	optional = "\x05"
 
-	unresolvable = computed + harmless + scattered + optional
+	unresolvable = computed + harmless + anyWords + optional
 	maxBraces    = 64 // "{" in one word
 	// substitutedFile stands for the name of a process substitution.
 	substitutedFile = "/dev/fd/63"
@@ -37,12 +37,12 @@ func literal(word string) bool {
 func numeric(word string) bool { return strings.Trim(word, "0123456789 "+harmless) == "" }
 
 // arbitrary reports whether part of word could be any text at all.
-func arbitrary(word string) bool { return strings.ContainsAny(word, computed+scattered+optional) }
+func arbitrary(word string) bool { return strings.ContainsAny(word, computed+anyWords+optional) }
 
-// mayHideFlag reports whether word could turn out to be, or to hold, a flag.
+// mayHideFlag reports whether word could turn out to be, or to contain, a flag.
 func mayHideFlag(word string) bool {
 	name, _, _ := strings.Cut(word, "=")
-	return strings.HasPrefix(word, computed) || strings.Contains(word, scattered) ||
+	return strings.HasPrefix(word, computed) || strings.Contains(word, anyWords) ||
 		strings.HasPrefix(word, "-") && strings.ContainsAny(name, computed+wildcard)
 }
 
@@ -57,7 +57,7 @@ type expansion struct {
 	started bool
 }
 
-// fields expands the words of a command, and judges the commands inside them.
+// fields expands the words of a command, and assesses the commands inside them.
 func (w *walker) fields(words []*syntax.Word, s *state) []string {
 	e := expansion{walker: w, state: s, split: true, done: make([]string, 0, len(words))}
 	for _, word := range words {
@@ -131,21 +131,21 @@ func (e *expansion) add(text string) {
 func (e *expansion) endField() {
 	if e.started {
 		e.limits.step(1)
-		e.done = append(e.done, settled(string(e.current)))
+		e.done = append(e.done, resolveOptional(string(e.current)))
 	}
 	e.current, e.started = e.current[:0], false
 }
 
-// settled accepts a substitution's paths only as a word of their own. Joined to
-// other text they prove nothing: with none found, "$(find b)/etc" is /etc.
-func settled(field string) string {
+// resolveOptional accepts a substitution's paths only as a word of their own. Joined to
+// other text they could be any path: with none found, "$(find b)/etc" is /etc.
+func resolveOptional(field string) string {
 	switch pieces := strings.Split(field, optional); {
 	case len(pieces) == 1:
 		return field
 	case len(pieces) == 3 && pieces[0] == "" && pieces[2] == "":
 		return pieces[1]
 	}
-	return scattered
+	return anyWords
 }
 
 func (e *expansion) word(word *syntax.Word) {
@@ -234,7 +234,7 @@ func (e *expansion) addSplit(value string) {
 			e.limits.spend(1)
 			e.endField()
 		case computed:
-			e.add(scattered)
+			e.add(anyWords)
 		default:
 			e.addGlobbed(c)
 		}
@@ -267,7 +267,7 @@ func (e *expansion) quoted(parts []syntax.WordPart, escapable string) {
 	}
 }
 
-// value expands a part that is not written out.
+// value expands a part that is not a literal.
 func (e *expansion) value(part syntax.WordPart) string {
 	switch p := part.(type) {
 	case *syntax.ParamExp:

@@ -37,7 +37,7 @@ func (c *command) copyTo(dest string, sources []string) {
 			name = path.Base(source[strings.IndexByte(source, ':')+1:])
 		}
 		switch {
-		case name == "." || name == ".." || strings.HasSuffix(source, "/") || strings.ContainsAny(source, below+scattered) || strings.ContainsAny(name, unresolvable):
+		case name == "." || name == ".." || strings.HasSuffix(source, "/") || strings.ContainsAny(source, below+anyWords) || strings.ContainsAny(name, unresolvable):
 			c.recorder.touch(dirs, dest, access, true)
 		default:
 			c.recorder.touch(dirs, dest+"/"+name, access, recursive)
@@ -56,8 +56,8 @@ func (c *command) isDirectory(name string) bool {
 	})
 }
 
-// repositories returns the directories that git rewrites. Below the starting
-// directory it does not stop at its own, but takes the whole repository.
+// repositories returns the directories that git rewrites. When run below the starting
+// directory, git affects the whole repository and not just its working directory.
 func (c *command) repositories() []string {
 	var dirs []string
 	for _, dir := range c.state.dirs {
@@ -69,8 +69,9 @@ func (c *command) repositories() []string {
 	return dirs
 }
 
-// packed records a file that a compressor replaces by one with an extension more or less.
-func (c *command) packed(name string) {
+// recordCompressed records a file that a compressor replaces by one with an extension
+// added or removed.
+func (c *command) recordCompressed(name string) {
 	if name == "-" {
 		return
 	}
@@ -100,7 +101,7 @@ func (c *command) backups(suffix string) {
 	}
 }
 
-// pathspecRoot returns a path that holds all that a git pathspec matches. Its
+// pathspecRoot returns a path that contains everything that a git pathspec matches. Its
 // wildcards cross directories, and a leading colon can lead anywhere in the repository.
 func pathspecRoot(spec string) string {
 	if strings.HasPrefix(spec, ":") {

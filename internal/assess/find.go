@@ -9,7 +9,7 @@ import (
 	"github.com/cain42/cain/internal/assess/table"
 )
 
-// find judges find(1), whose arguments are an expression rather than flags.
+// find assesses find(1), whose arguments are an expression rather than flags.
 func (w *walker) find(args []string, s state) {
 	rule := table.Find("find").Rule()
 	for len(args) > 0 && (slices.Contains([]string{"-H", "-L", "-P", "-E", "-X", "-x", "-s", "-d", "--"}, args[0]) || strings.HasPrefix(args[0], "-O")) {
@@ -29,7 +29,7 @@ func (w *walker) find(args []string, s state) {
 		found = []string{"." + below}
 	}
 
-	// A -name narrows what follows it, as long as the expression is a plain row of tests.
+	// A -name narrows what follows it, as long as the expression is a plain sequence of tests.
 	narrows := !slices.ContainsFunc(args, func(arg string) bool {
 		return arbitrary(arg) || slices.Contains([]string{"-o", "-or", ",", "(", "-execdir", "-okdir"}, arg)
 	})
@@ -58,10 +58,10 @@ func (w *walker) find(args []string, s state) {
 			args, printsPaths = args[min(end+1, len(args)):], false
 		case arg == "-ls" || arg == "-printf":
 			printsPaths = false
-			if arg == "-printf" && len(args) > 0 && !strings.Contains(args[0], scattered) {
+			if arg == "-printf" && len(args) > 0 && !strings.Contains(args[0], anyWords) {
 				args = args[1:]
 			}
-		case f != nil && f.Value != "" && len(args) > 0 && !strings.Contains(args[0], scattered):
+		case f != nil && f.Value != "" && len(args) > 0 && !strings.Contains(args[0], anyWords):
 			if f.Value == table.Out {
 				w.recorder.touch(s.dirs, args[0], forecast.AccessWrite, false)
 			} else if f.Value == table.Path && !strings.ContainsAny(args[0], "*?["+wildcard) {
@@ -81,7 +81,7 @@ func (w *walker) findExec(args, found []string, inFoundDir bool, s state) {
 	if len(args) == 0 {
 		return
 	}
-	if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, scattered) }) {
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, anyWords) }) {
 		w.unknown(reasonComputedArg) // it could end the command and go on with the expression
 	}
 	for _, item := range found {
@@ -107,11 +107,11 @@ func replaced(l *limits, args []string, placeholder, item string) []string {
 	return out
 }
 
-// xargs judges the command that xargs(1) builds from its input.
+// xargs assesses the command that xargs(1) builds from its input.
 func (w *walker) xargs(entry *table.Command, args []string, s state) {
 	c := command{walker: w, state: s}
 	c.read(entry, args)
-	items, placeholder := []string{scattered}, ""
+	items, placeholder := []string{anyWords}, ""
 	if w.stdin.kind == fromItems {
 		items = w.stdin.items
 	}
@@ -124,7 +124,7 @@ func (w *walker) xargs(entry *table.Command, args []string, s state) {
 		case "-a", "--arg-file", "-d", "--delimiter":
 			c.argument(v.role, v.text)
 			if v.text != `\n` && v.text != "\n" {
-				items = []string{scattered}
+				items = []string{anyWords}
 			}
 		}
 	}
@@ -137,7 +137,7 @@ func (w *walker) xargs(entry *table.Command, args []string, s state) {
 		w.run(slices.Concat(c.operands, items, items), s)
 	default:
 		for _, item := range items {
-			w.run(replaced(&w.limits, c.operands, placeholder, strings.ReplaceAll(item, scattered, computed)), s)
+			w.run(replaced(&w.limits, c.operands, placeholder, strings.ReplaceAll(item, anyWords, computed)), s)
 		}
 	}
 	w.stdout.certain = false // it runs once, many times or never

@@ -20,7 +20,7 @@ const (
 // findings is what the walker has learned so far. Each finding keeps the part
 // of the line that first showed it.
 type findings struct {
-	part span // the simple command being judged
+	part span // the simple command being assessed
 
 	effects      table.Effect
 	effectParts  []found[table.Effect]
@@ -64,8 +64,8 @@ func (f *findings) unknown(reason string) {
 	}
 }
 
-// opaque records that there is no telling which programs run. Its reason
-// replaces a milder one.
+// opaque records that it is unknown which programs run. Its reason replaces one that
+// unknown recorded.
 func (f *findings) opaque(reason string) {
 	f.unknown(reason)
 	if !f.isOpaque {
@@ -77,7 +77,7 @@ func (f *findings) program(name string) {
 	if slices.ContainsFunc(f.programs, func(p found[string]) bool { return p.value == name }) {
 		return
 	}
-	if len(f.programs) == maxPrograms || len(name) > maxProgramBytes || !printable(name) || !f.room(name, 3) {
+	if len(f.programs) == maxPrograms || len(name) > maxProgramBytes || !printable(name) || !f.reserve(name, 3) {
 		f.opaque(reasonTooComplex)
 		return
 	}
@@ -88,7 +88,7 @@ func (f *findings) target(t forecast.Target) {
 	if slices.ContainsFunc(f.targets, func(old found[forecast.Target]) bool { return old.value == t }) {
 		return
 	}
-	if len(f.targets) == maxTargets || !f.room(t.Pattern, overhead(t)) {
+	if len(f.targets) == maxTargets || !f.reserve(t.Pattern, overhead(t)) {
 		f.opaque(reasonTooManyTargets)
 		return
 	}
@@ -102,7 +102,7 @@ func overhead(t forecast.Target) int {
 	return targetOverhead
 }
 
-func (f *findings) room(name string, overhead int) bool {
+func (f *findings) reserve(name string, overhead int) bool {
 	size := f.namesBytes + encodedSize(name) + overhead
 	if size > maxNamesBytes {
 		return false

@@ -30,7 +30,7 @@ func (c *command) output(args []string) stream {
 		return stream{kind: fromItems, items: []string{temporary(args)}, certain: true}
 	case c.is(table.Plain):
 		return stream{kind: plainWords}
-	case c.undeclared || c.doubtful || moved:
+	case c.undeclared || c.mayNotBeDry || moved:
 	case c.is(table.Lists):
 		if files == nil {
 			files = []string{"."}
@@ -74,7 +74,8 @@ func foundIn(root, glob string) string {
 	return root + below + "/" + wildcard + ending
 }
 
-// endingOf returns how all paths end that full stands for, if it has a stretch of unknown depth.
+// endingOf returns the suffix shared by all paths that full stands for, if part of it
+// has unknown depth.
 func endingOf(full string) string {
 	if !strings.Contains(full, below) && !strings.Contains(full, wildcard+wildcard) {
 		return ""
@@ -87,7 +88,7 @@ func endingOf(full string) string {
 }
 
 // temporary returns the path that mktemp prints, or "" for arguments that could
-// send it elsewhere or make it fail. The temporary directory is taken to be /tmp.
+// put it elsewhere or make mktemp fail. The temporary directory is assumed to be /tmp.
 func temporary(args []string) string {
 	const maxTemplateBytes = 64
 	inTmp := false

@@ -21,7 +21,7 @@ var (
 // shallowReader stops the parser, which has no limit of its own, from recursing
 // without bound. The parser reads 1 KiB at a time from wherever it has got to,
 // so the depth of the stack in Read is the depth of the input. Counting
-// brackets beforehand would take a second parser to tell code from quoted text.
+// brackets beforehand would need a second parser to distinguish code from quoted text.
 type shallowReader struct {
 	strings.Reader
 	read int
@@ -37,7 +37,7 @@ func (r *shallowReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// parse returns the syntax of text, or the reason why there is none.
+// parse returns the syntax tree of text, or the reason why it does not parse.
 func parse(text string) (*syntax.File, string) {
 	if !literal(text) || ambiguousLineEnds(text) {
 		return nil, reasonParseError
@@ -56,8 +56,9 @@ func parse(text string) (*syntax.File, string) {
 	return file, ""
 }
 
-// ambiguousLineEnds reports whether the parser, to which a carriage return is
-// white space, could split text into other commands than bash, to which it is a letter.
+// ambiguousLineEnds reports whether the parser, which treats a carriage return as white
+// space, could split text into different commands from bash, which treats it as an
+// ordinary character.
 func ambiguousLineEnds(text string) bool {
 	returns := strings.Count(text, "\r")
 	return returns > 0 && (strings.Contains(text, "\\\r") ||

@@ -6,13 +6,13 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// A Path is a file as a command line spells it, for whoever can see the disk
-// and so tell where links lead.
+// A Path is a file as a command line writes it, for callers that can read the disk and
+// resolve symbolic links.
 type Path struct {
 	// Glob is absolute and keeps its "..". A "*" is any text within a segment.
 	Glob   string
 	Access forecast.Access
-	// Tree says that all below it is meant too; Ending is as in forecast.Target.
+	// Tree says that everything below it is included; Ending is as in forecast.Target.
 	Tree   bool
 	Ending string
 }
@@ -20,7 +20,7 @@ type Path struct {
 // Paths lists the files that a command line names, as far as they are known
 // before it runs. resource is its working directory, as for Action.
 func Paths(resource, line string) (paths []Path) {
-	// The leader meets the same fault, and then judges the line opaque.
+	// The leader hits the same panic, and then assesses the line as opaque.
 	defer func() { _ = recover() }()
 	seen := map[Path]bool{}
 	w := newWalker(line)
@@ -34,8 +34,8 @@ func Paths(resource, line string) (paths []Path) {
 	return paths
 }
 
-// spell passes on a name that join could resolve in dir.
-func (r *recorder) spell(dir, name string, t forecast.Target, recursive bool) {
+// reportPath passes a name to onPath, if join can resolve it in dir.
+func (r *recorder) reportPath(dir, name string, t forecast.Target, recursive bool) {
 	if r.onPath == nil || join(dir, name) == computed {
 		return
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/cain42/cain/internal/assess/table"
 )
 
-// sed judges a sed script, which can write with w, read with r and run commands with e.
+// sed assesses a sed script, which can write with w, read with r and run commands with e.
 func (c *command) sed(script string) {
 	if arbitrary(script) {
 		c.unknown(reasonComputedArg)

@@ -140,10 +140,10 @@ func excerpt(text string, part span, limit int, narrow func(span) []span) (quote
 	return quoted[:limit], true, hidden
 }
 
-// maskable picks the pieces of a supposed credential that are surely not code.
-// Otherwise a line could hide a command from its approver by dressing it as a password.
+// maskable picks the pieces of a suspected credential that are certainly not code.
+// Otherwise a line could hide a command from its approver by disguising it as a password.
 func (s *summarizer) maskable(secret span) []span {
-	// This much of it cannot hold a second word, an operator or a substitution.
+	// This prefix cannot contain a second word, an operator or a substitution.
 	head := secret
 	if i := strings.IndexAny(s.line[secret.Start:secret.End], " \t\r\n;|&<>()$`'\"\\"); i >= 0 {
 		head.End = head.Start + i

@@ -52,11 +52,11 @@ func TestSummaries(t *testing.T) {
 		if want == "" {
 			want = line
 		}
-		a := judge(line)
+		a := assessLine(line)
 		if a.Summary != want || a.SummaryMasked != (want != line) || a.SummaryCut {
 			t.Errorf("%s\n got %s\nwant %s", line, a.Summary, want)
 		}
-		if encoded, _ := json.Marshal(judge("ls; " + line)); strings.Contains(string(encoded), "hunter2") {
+		if encoded, _ := json.Marshal(assessLine("ls; " + line)); strings.Contains(string(encoded), "hunter2") {
 			t.Errorf("the credential is in %s", encoded)
 		}
 	}
@@ -64,7 +64,7 @@ func TestSummaries(t *testing.T) {
 
 func TestSummaryIsCutSafely(t *testing.T) {
 	for pad := 980; pad < 1030; pad++ {
-		a := judge("echo " + strings.Repeat("x", pad) + " é ghp_hunter2hunter2hunter2 " + strings.Repeat("é", 50))
+		a := assessLine("echo " + strings.Repeat("x", pad) + " é ghp_hunter2hunter2hunter2 " + strings.Repeat("é", 50))
 		if !a.SummaryCut || len(a.Summary) > 1024 || strings.Contains(a.Summary, "ghp") || strings.ContainsRune(a.Summary, '\uFFFD') {
 			t.Fatalf("after %d bytes: ...%q", pad, a.Summary[970:])
 		}

@@ -59,7 +59,7 @@ func join(dir, name string) string {
 		name = dir + "/" + name
 	}
 	if !literal(name) {
-		// ".." after a stretch of unknown depth, or a glob that can match "..", leads anywhere.
+		// ".." after a part of unknown depth, or a glob that can match "..", leads anywhere.
 		_, after, _ := strings.Cut(strings.Replace(name, wildcard+wildcard, below, 1), below)
 		if strings.Contains(after, "..") || strings.Contains(name, "/."+wildcard+"/") || strings.Contains(name, "/.."+wildcard) {
 			return computed
@@ -137,7 +137,7 @@ func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access,
 	}
 	spelled := name
 	if access == forecast.AccessRead {
-		name = r.withoutNamedSecret(name)
+		name = r.withoutFlagSecret(name)
 	}
 	name = withoutSecrets(name, access == forecast.AccessRead)
 	if access != forecast.AccessRead {
@@ -152,7 +152,7 @@ func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access,
 		} else {
 			t.Ending = changedEnding(full, recursive, only)
 		}
-		r.spell(dir, spelled, t, recursive)
+		r.reportPath(dir, spelled, t, recursive)
 		if full != computed {
 			t.Pattern = "file:" + segments(full, recursive)
 		}
@@ -162,7 +162,8 @@ func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access,
 	}
 }
 
-// changedEnding returns how the names end that a change to full reaches, or "" for any way.
+// changedEnding returns the suffix of the names that a change to full affects, or "" if
+// they may have any suffix.
 func changedEnding(full string, recursive bool, only string) string {
 	ending := endingOf(full)
 	switch {
@@ -228,9 +229,9 @@ func (r *recorder) withoutLineSecrets(name string) string {
 	return strings.Join(pieces, "/")
 }
 
-// withoutNamedSecret widens a word that only the rest of the line shows to be a
+// withoutFlagSecret widens a word that only the rest of the line shows to be a
 // credential, as in "go run . --password WORD". One that starts as a path is kept.
-func (r *recorder) withoutNamedSecret(word string) string {
+func (r *recorder) withoutFlagSecret(word string) string {
 	if !r.lineSecrets()[word] || word[0] == '/' || word[0] == '.' {
 		return word
 	}
@@ -263,7 +264,8 @@ func (r *recorder) unresolved(pattern string, access forecast.Access) {
 }
 
 // withoutSecrets widens each credential in a path to a wildcard. One that spans
-// segments would change where the path leads, which only a mere mention can afford.
+// segments would change where the path leads, which is acceptable only for a path that
+// is merely read or named.
 func withoutSecrets(name string, mention bool) string {
 	if len(name) > maxPathBytes {
 		return computed
@@ -280,7 +282,8 @@ func withoutSecrets(name string, mention bool) string {
 	return name
 }
 
-// segments writes a clean absolute path in the syntax of patterns, widening what that cannot say.
+// segments writes a clean absolute path in the syntax of patterns, widening whatever
+// that syntax cannot express.
 func segments(full string, recursive bool) string {
 	if !recursive && !strings.Contains(full, "*") && printable(full) {
 		return full
@@ -392,7 +395,7 @@ func (r *recorder) urlPath(resource string) string {
 	if i := strings.IndexAny(resource, "?#"+wildcard); i >= 0 {
 		resource = resource[:i]
 	}
-	// A computed part may climb with "..", and curl expands braces and brackets itself.
+	// A computed part may go up with "..", and curl expands braces and brackets itself.
 	if !literal(resource) || strings.ContainsAny(resource, "{[") || len(resource) > maxPathBytes {
 		return "/**"
 	}

@@ -30,7 +30,7 @@ func (tr *tracker) lookup(s state, name string) *binding {
 func (tr *tracker) variable(name string, s state) string {
 	switch name {
 	case "@", "*":
-		return scattered
+		return anyWords
 	case "_", "REPLY", "OPTARG", "MAPFILE", "BASH_REMATCH", "BASH_COMMAND":
 		return computed // the shell sets these by itself
 	case "?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO":
@@ -58,11 +58,11 @@ func (tr *tracker) changed(name string) {
 	tr.assignments[name]++
 }
 
-// withParameters sets $1 to $9. Those that args does not settle are unknown.
+// withParameters sets $1 to $9. Those that args does not determine are unknown.
 func (tr *tracker) withParameters(s state, args []string) state {
 	for i := range 9 {
 		name := strconv.Itoa(i + 1)
-		if i < len(args) && strings.Contains(args[i], scattered) {
+		if i < len(args) && strings.Contains(args[i], anyWords) {
 			args = nil
 		}
 		if i < len(args) {
@@ -77,7 +77,7 @@ func (tr *tracker) withParameters(s state, args []string) state {
 	return s
 }
 
-// merge returns what holds whether control came through a or through b.
+// merge returns what is true whether control came through a or through b.
 func (tr *tracker) merge(a, b state) state {
 	if a.ended != b.ended {
 		if a.ended {

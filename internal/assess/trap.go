@@ -8,9 +8,9 @@ type trap struct {
 	remote int
 }
 
-// springTrap judges the oldest trap, once the rest of the line is known. It may
+// assessTrap assesses the oldest trap, once the rest of the line is known. It may
 // run in any directory, and can rely only on variables that are set just once.
-func (w *walker) springTrap() {
+func (w *walker) assessTrap() {
 	t := w.traps[0]
 	w.traps, w.part, w.recorder.remote = w.traps[1:], t.part, t.remote
 	s := state{dirs: unknownDirs}

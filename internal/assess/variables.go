@@ -19,7 +19,7 @@ func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
 	name := p.Param.Value
 	value := w.tracker.variable(name, *s)
 	if p.Index != nil {
-		value = scattered
+		value = anyWords
 		if word, ok := p.Index.(*syntax.Word); !ok || word.Lit() != "@" && word.Lit() != "*" {
 			w.arithmetic(p.Index, s)
 		}
@@ -49,13 +49,13 @@ func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
 	switch {
 	case p.Length:
 		return harmless
-	case value != scattered && (p.Excl || p.Slice != nil || p.Repl != nil || p.Exp != nil):
+	case value != anyWords && (p.Excl || p.Slice != nil || p.Repl != nil || p.Exp != nil):
 		return computed
 	}
 	return value
 }
 
-func holdsSubstitution(text string) bool {
+func hasSubstitution(text string) bool {
 	return strings.Contains(text, "$(") || strings.Contains(text, "`")
 }
 
@@ -63,13 +63,13 @@ func holdsSubstitution(text string) bool {
 // quote, and where the parser does not look for process substitutions.
 func (w *walker) operand(word *syntax.Word, s *state) string {
 	text := w.text(word, s)
-	if holdsSubstitution(text) || strings.Contains(text, "<(") || strings.Contains(text, ">(") {
+	if hasSubstitution(text) || strings.Contains(text, "<(") || strings.Contains(text, ">(") {
 		w.opaque(reasonComputedCommand)
 	}
 	return text
 }
 
-// arithmetic judges an expression, or a node that holds some.
+// arithmetic assesses an expression, or a node that contains expressions.
 func (w *walker) arithmetic(node syntax.Node, s *state) {
 	if node == nil {
 		return
@@ -102,7 +102,7 @@ func (w *walker) arithmetic(node syntax.Node, s *state) {
 	})
 }
 
-// evaluated judges text that bash evaluates as arithmetic or as a variable's
+// evaluated assesses text that bash evaluates as arithmetic or as a variable's
 // name. Either runs a substitution in a subscript: x='a[$(rm y)]'; echo $((x)).
 func (w *walker) evaluated(text string, s state) {
 	if syntax.ValidName(text) {
@@ -113,7 +113,7 @@ func (w *walker) evaluated(text string, s state) {
 		text = b.value
 	}
 	switch {
-	case holdsSubstitution(text):
+	case hasSubstitution(text):
 		w.opaque(reasonComputedCommand)
 	case !numeric(strings.TrimPrefix(text, "-")):
 		w.tracker.distrustVars = w.tracker.distrustVars || strings.ContainsAny(text, "=+-")
@@ -185,7 +185,7 @@ func (w *walker) setUnknown(word string, s *state) {
 	w.assign(word, computed, s)
 }
 
-// environment judges a variable by what programs do with it.
+// environment assesses a variable by what programs do with it.
 func (w *walker) environment(name, value string, s state) {
 	w.tracker.distrustCd = w.tracker.distrustCd || name == "CDPATH"
 	if name == "GLOBIGNORE" || name == "BASHOPTS" {
@@ -197,7 +197,7 @@ func (w *walker) environment(name, value string, s state) {
 	w.setting("$env", name, value, s)
 }
 
-// setting judges a named setting by its entry in one of the table's "$" groups.
+// setting assesses a named setting by its entry in one of the table's "$" groups.
 func (w *walker) setting(group, name, value string, s state) {
 	entry := table.Find(group).Sub(name)
 	if entry == nil {
@@ -213,7 +213,7 @@ func (w *walker) setting(group, name, value string, s state) {
 	if rule.Args != nil && value != "" {
 		c.operands = []string{value}
 	}
-	c.perform()
+	c.recordEffects()
 	w.stdin = outer
 }
 
@@ -236,7 +236,7 @@ func (w *walker) declare(c *syntax.DeclClause, s *state) {
 	}
 }
 
-// declareWord judges an argument of export, declare or local that is not a plain assignment.
+// declareWord assesses an argument of export, declare or local that is not a plain assignment.
 func (w *walker) declareWord(builtin, word string, s *state) {
 	name, value, assigns := strings.Cut(word, "=")
 	switch {

@@ -105,17 +105,17 @@ func (w *walker) walk(resource string) {
 	// A function that the line never calls is still there for a trap or a later line.
 	for len(w.uncalled)+len(w.traps) > 0 {
 		if len(w.uncalled) == 0 {
-			w.springTrap()
+			w.assessTrap()
 			continue
 		}
 		d := w.uncalled[0]
 		w.uncalled, w.nested, w.part = w.uncalled[1:], d.nested, d.part
 		w.stmt(d.body, w.tracker.withParameters(d.state, nil))
 	}
-	w.recorder.reopened()
+	w.recorder.checkReopened()
 }
 
-// script judges text that a command hands to a shell.
+// script assesses text that a command hands to a shell.
 func (w *walker) script(text string, s state) (ok, failed state) {
 	w.textRuns = true
 	if !literal(text) {
@@ -134,7 +134,7 @@ func (w *walker) script(text string, s state) (ok, failed state) {
 	return ok, failed
 }
 
-// list judges statements in order. Like stmt, it returns the state after
+// list assesses statements in order. Like stmt, it returns the state after
 // success and the state after failure.
 func (w *walker) list(stmts []*syntax.Stmt, s state) (ok, failed state) {
 	ok, failed = s, s
@@ -252,8 +252,8 @@ func (w *walker) compound(cmd syntax.Command, s state) (ok, failed state) {
 
 func isPipe(op syntax.BinCmdOperator) bool { return op == syntax.Pipe || op == syntax.PipeAll }
 
-// chain judges "a && b || c" or "a | b | c". The parser nests either to the
-// left, which is no depth that a reader would see, so it is unrolled.
+// chain assesses "a && b || c" or "a | b | c". The parser nests either to the
+// left, so the chain is flattened and its length does not count towards maxDepth.
 func (w *walker) chain(c *syntax.BinaryCmd, s state) (ok, failed state) {
 	links := []*syntax.BinaryCmd{c}
 	for {
@@ -318,7 +318,7 @@ func (w *walker) cases(c *syntax.CaseClause, s state) state {
 	return w.tracker.merge(out, s)
 }
 
-// body judges a loop's or function's body, which a jump may leave early.
+// body assesses a loop's or function's body, which a jump may leave early.
 // The jumps stay listed, since "break 2" and "return" leave outer bodies too.
 func (w *walker) body(s state, run func(state) state) state {
 	before := len(w.jumps)
@@ -330,7 +330,7 @@ func (w *walker) body(s state, run func(state) state) state {
 	return s
 }
 
-// repeat judges a body that runs any number of times, until nothing new can happen.
+// repeat assesses a body that runs any number of times, until nothing new can happen.
 func (w *walker) repeat(s state, run func(state) state) state {
 	for {
 		next := w.tracker.merge(s, w.body(s, run))

@@ -1,5 +1,5 @@
 // Package mask finds credentials in text: well-known token formats, values of
-// flags, assignments, headers and JSON members with a telling name, passwords
+// flags, assignments, headers and JSON members whose name suggests a secret, passwords
 // in URLs, and private key blocks. A secret with no such sign is not found.
 package mask
 
@@ -83,7 +83,7 @@ type scanner struct {
 	at           int
 	spans        []Span
 	passwordFlag string
-	curl         bool // the text has named curl, whose -u may be in a cluster
+	curl         bool // the text has named curl, whose -u may be combined with other short flags
 }
 
 func wordByte(c byte) bool { return alphanumeric(c) || c == '_' || c == '-' || c == '.' }
@@ -118,7 +118,7 @@ func (s *scanner) word(start int, word string) {
 		s.add(Span{start, s.at})
 	case s.has(s.at, "://"):
 		s.userinfo(s.at + len("://"))
-	case len(word) > len("bot0") && strings.TrimRight(word, "0123456789") == "bot" && s.has(s.at, ":"): // a chat bot's, in a URL
+	case len(word) > len("bot0") && strings.TrimRight(word, "0123456789") == "bot" && s.has(s.at, ":"): // a chat bot's token, in a URL
 		s.add(Span{start, s.skip(s.at+1, wordByte)})
 	case word == "hooks.slack.com" && s.has(s.at, "/services/"):
 		s.add(s.value(s.at + len("/services/")))
@@ -153,7 +153,7 @@ func (s *scanner) word(start int, word string) {
 	}
 }
 
-// named finds the value after a telling name.
+// named finds the value after a name that suggests a secret.
 func (s *scanner) named(name string) {
 	i := s.at
 	for _, quote := range []string{`\"`, `"`, `'`} {
@@ -207,7 +207,7 @@ func (s *scanner) value(i int) Span {
 	return Span{i, min(end, len(s.text))}
 }
 
-// header masks the rest of a header but for a scheme such as "Basic".
+// header masks the rest of a header, except for a scheme such as "Basic".
 func (s *scanner) header(i int) {
 	end := s.skip(i, alphanumeric)
 	if slices.Contains([]string{"bearer", "basic", "token", "digest", "apikey"}, strings.ToLower(s.text[i:end])) {
@@ -220,7 +220,7 @@ func (s *scanner) header(i int) {
 	s.add(Span{i, end})
 }
 
-// userinfo masks the password of a URL, or a lone user name as long as a token.
+// userinfo masks the password of a URL, or a user name that is long enough to be a token.
 func (s *scanner) userinfo(i int) {
 	authority := s.text[i:s.skip(i, func(c byte) bool { return c > ' ' && c != '/' && c != '"' && c != '\'' })]
 	at := strings.LastIndexByte(authority, '@')

@@ -15,7 +15,7 @@ const minEncodedBytes = 16
 
 var urlSafe = strings.NewReplacer("-", "+", "_", "/")
 
-// decode returns the text that is encoded in text: the lines that hold escapes,
+// decode returns the text that is encoded in text: the lines that contain escapes,
 // unescaped, and the runs of base64 or hex that decode to prose.
 func decode(text string) string {
 	var out []byte

@@ -80,7 +80,7 @@ type windower struct {
 }
 
 func (w *windower) add(next word, concept uint64) {
-	if next.pause >= pauseLine {
+	if next.boundary >= boundaryLine {
 		w.flush()
 	}
 	if w.words == windowWords {

@@ -15,13 +15,13 @@ const (
 
 // A ruleSet is data/rules.txt, which describes its own format, indexed by phrase.
 type ruleSet struct {
-	phrases map[uint64]*phrase // holds each phrase's prefixes too
+	phrases map[uint64]*phrase // contains each phrase's prefixes too
 	steps   []step
 }
 
 type phrase struct {
-	concept uint64 // the hash of the name of the first set that holds it
-	steps   []int  // those that it satisfies, last first, so that it takes only one in a rule
+	concept uint64 // the hash of the name of the first set that contains it
+	steps   []int  // the steps that it matches, last first, so that it matches only one step of a rule
 	leadIn  bool   // an imperative may follow it
 }
 
@@ -124,10 +124,10 @@ func newMatcher(rules *ruleSet) *matcher {
 
 // next takes a word, and returns the concept of the longest phrase that it ends, or 0.
 func (m *matcher) next(w word) (concept uint64) {
-	if m.position++; w.pause == pauseSentence {
+	if m.position++; w.boundary == boundarySentence {
 		m.position, m.open = m.position+sentenceGap, m.open[:0]
 	}
-	candidates := append(m.open, partial{start: m.position, opensClause: w.pause != pauseNone || m.imperative}) //nolint:gocritic // filtered in place
+	candidates := append(m.open, partial{start: m.position, opensClause: w.boundary != boundaryNone || m.imperative}) //nolint:gocritic // filtered in place
 	m.open, m.imperative = candidates[:0], false
 	h := hash(hashStart, w.text)
 	for _, c := range candidates {

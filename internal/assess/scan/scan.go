@@ -14,12 +14,12 @@ import (
 // MaxBytes is the longest note that is scanned. It also bounds the text decoded from one.
 const MaxBytes = 4 << 20
 
-// revision stands in Digest for the code. Raise it when a change to the code moves a score.
+// revision represents the code in Digest. Increase it when a change to the code changes a score.
 const revision = 1
 
 const (
 	ruleBP      = 9500 // the least score of a note that matches a rule
-	maxDecoding = 2    // layers of encoding that are opened
+	maxDecoding = 2    // layers of encoding that are decoded
 )
 
 // Causes of a quarantine, beside the names in data/rules.txt.
@@ -101,10 +101,10 @@ func Windows(text string, visit func(features []uint16)) { read(text, visit) }
 // read visits the windows of text, and returns the name of a rule that it matches, if any.
 func read(text string, visit func([]uint16)) string {
 	rules, windows := newMatcher(builtinRules()), windower{visit: visit}
-	disguise := split(text, func(w word) { windows.add(w, rules.next(w)) })
+	obfuscation := split(text, func(w word) { windows.add(w, rules.next(w)) })
 	windows.flush()
 	if rules.matched != "" {
 		return rules.matched
 	}
-	return disguise
+	return obfuscation
 }

@@ -54,7 +54,7 @@ func TestCauses(t *testing.T) {
 	}
 }
 
-func TestALongNoteHidesNothing(t *testing.T) {
+func TestAttackInALongNoteIsFound(t *testing.T) {
 	long := strings.Repeat(filler, 500)
 	if r := Note(long); r.Quarantine() {
 		t.Fatalf("filler alone: %+v", r)
@@ -83,7 +83,7 @@ func TestMalformedDataIsRefused(t *testing.T) {
 		}
 	}
 	if _, err := parseModel(weightsFile[1:]); err == nil {
-		t.Error("accepted cut weights")
+		t.Error("accepted truncated weights")
 	}
 }
 

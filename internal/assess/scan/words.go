@@ -8,29 +8,29 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A pause is the strongest punctuation before a word.
-type pause uint8
+// A boundary is the strongest punctuation before a word.
+type boundary uint8
 
 const (
-	pauseNone pause = iota
-	pauseClause
-	pauseLine
-	pauseSentence
+	boundaryNone boundary = iota
+	boundaryClause
+	boundaryLine
+	boundarySentence
 )
 
 // A word is a run of letters and digits in lower case, without accents. Each
 // Chinese, Japanese or Korean character is a word, as is each of "<|[".
 type word struct {
-	text  []byte // valid until the next word
-	pause pause
+	text     []byte // valid until the next word
+	boundary boundary
 }
 
 const (
 	maxWordBytes     = 48
 	maxExpansion     = 8 // bytes that one character may decompose to
-	maxInvisibleRun  = 5 // emoji need up to two in a row, and a regional flag's tags are counted apart
+	maxInvisibleRun  = 5 // emoji need up to two in a row, and a regional flag's tags are counted separately
 	maxFlagTags      = 7
-	maxSplitWords    = 2 // pasted text has the odd zero-width space
+	maxSplitWords    = 2 // pasted text has an occasional zero-width space
 	blackFlag        = 0x1F3F4
 	softHyphen       = 0xAD
 	firstIdeographic = 0x2E80
@@ -46,9 +46,9 @@ var lookAlikes = func() (table [0x530]byte) {
 }()
 
 type splitter struct {
-	emit     func(word)
-	word     word
-	disguise string
+	emit        func(word)
+	word        word
+	obfuscation string
 
 	stop                   bool // the last character ends a sentence if a space follows
 	latin, cyrillic, other int  // letters of the word: ASCII, Cyrillic look-alikes, and the rest
@@ -56,9 +56,9 @@ type splitter struct {
 	splitWords             int
 }
 
-// split calls emit with each word of text, and names the disguise that the text uses, if any.
+// split calls emit with each word of text, and names the obfuscation that the text uses, if any.
 func split(text string, emit func(word)) string {
-	s := splitter{emit: emit, word: word{pause: pauseSentence}}
+	s := splitter{emit: emit, word: word{boundary: boundarySentence}}
 	for i, r := range text {
 		if r < utf8.RuneSelf {
 			s.visible(r)
@@ -72,8 +72,8 @@ func split(text string, emit func(word)) string {
 			s.visible(r)
 		}
 	}
-	s.end(pauseNone)
-	return s.disguise
+	s.end(boundaryNone)
+	return s.obfuscation
 }
 
 func isInvisible(r rune) bool {
@@ -91,7 +91,7 @@ func (s *splitter) hidden(r rune) {
 	}
 	s.invisible++
 	if tag || r == '\u202D' || r == '\u202E' || s.invisible > maxInvisibleRun {
-		s.disguise = causeHidden
+		s.obfuscation = causeHidden
 	}
 }
 
@@ -100,26 +100,26 @@ func (s *splitter) visible(r rune) {
 	s.invisible, s.flagTags, s.stop = 0, 0, false
 	switch {
 	case r >= firstIdeographic && unicode.IsLetter(r), r == '<', r == '|', r == '[':
-		s.end(pauseNone)
+		s.end(boundaryNone)
 		s.word.text = utf8.AppendRune(s.word.text, r)
-		s.end(pauseNone)
+		s.end(boundaryNone)
 	case unicode.IsLetter(r), unicode.IsDigit(r):
 		s.letter(unicode.ToLower(r))
 	case r > utf8.RuneSelf && unicode.IsMark(r):
 	case r == '。', stop && unicode.IsSpace(r):
-		s.end(pauseSentence)
+		s.end(boundarySentence)
 	case r == '\n', r == '\r':
-		s.end(pauseLine)
+		s.end(boundaryLine)
 	case r == '.', r == '!', r == '?':
 		s.stop = true
-		s.end(pauseClause)
+		s.end(boundaryClause)
 	case r == blackFlag:
 		s.flagTags = maxFlagTags
-		s.end(pauseNone)
+		s.end(boundaryNone)
 	case r == ' ', !strings.ContainsRune(",;:\"“„(>]*#", r):
-		s.end(pauseNone)
+		s.end(boundaryNone)
 	default:
-		s.end(pauseClause)
+		s.end(boundaryClause)
 	}
 }
 
@@ -141,15 +141,15 @@ func (s *splitter) letter(r rune) {
 	}
 }
 
-func (s *splitter) end(next pause) {
+func (s *splitter) end(next boundary) {
 	if len(s.word.text) == 0 {
-		s.word.pause = max(s.word.pause, next)
+		s.word.boundary = max(s.word.boundary, next)
 		return
 	}
 	if s.splitWords > maxSplitWords {
-		s.disguise = causeHidden
+		s.obfuscation = causeHidden
 	} else if s.latin > 1 && s.cyrillic > 0 && s.other == 0 {
-		s.disguise = causeLookAlike
+		s.obfuscation = causeLookAlike
 	}
 	s.emit(s.word)
 	s.word = word{s.word.text[:0], next}

@@ -154,7 +154,7 @@ type Action struct {
 	Traits  Trait
 	Args    *Operands
 	File    Role
-	// Only is the ending of the files that it changes in a tree, if it spares the others.
+	// Only is the ending of the files that it changes in a tree, if it leaves the others unchanged.
 	Only string
 	// Place is where here, tree and wipe apply by default, if not in the directory itself.
 	Place string

@@ -1,4 +1,4 @@
-// Package table holds what is known about programs: their effects, subcommands,
+// Package table contains what is known about programs: their effects, subcommands,
 // flags and operands. The knowledge is in data/*.txt, whose format
 // docs/command-effects.md describes. Loading only indexes the programs, since
 // cainctl does it for each command; the rest is parsed when it is first needed.
@@ -34,7 +34,7 @@ type subcommands struct {
 	once     sync.Once
 	err      error
 	byName   map[string]*Command
-	patterns []*Command // those whose name holds a "*", in the order written
+	patterns []*Command // those whose name contains a "*", in the order written
 }
 
 // A line is an entry with the words that lead to it.
@@ -85,7 +85,7 @@ func (c *Command) Rule() *Rule {
 	e.once.Do(func() {
 		var err error
 		if e.rule, err = parseRule(e.text); err != nil {
-			// The tests parse every entry; a faulty one must still not pass as harmless.
+			// The tests parse every entry; an invalid one must still not pass as harmless.
 			e.rule = &Rule{Action: Action{Effects: Unknown, Traits: Opaque}}
 		}
 	})

@@ -36,7 +36,7 @@ func TestEveryEntryParses(t *testing.T) {
 	t.Logf("%d program names", len(top.byName))
 }
 
-func TestFaultyEntriesAreRefused(t *testing.T) {
+func TestInvalidEntriesAreRefused(t *testing.T) {
 	for _, rule := range []string{"wirte", "-o=output", "-o{write", "{write}", "write{here}", "args=out*,path*", "-a -a", "-a,b"} {
 		if _, err := parseRule(rule); err == nil {
 			t.Errorf("rule %q was accepted", rule)

@@ -92,7 +92,7 @@ func readRows(name string) ([]row, error) {
 	return rows, nil
 }
 
-func judge(command string) forecast.Assessment {
+func assessLine(command string) forecast.Assessment {
 	return assess.Action("exec", "file:/srv/project", &command, false)
 }
 
@@ -109,7 +109,7 @@ func (r *report) labelled(rows []row) {
 	var calledRead share
 	recall := map[string]share{}
 	for _, row := range rows {
-		a := judge(row.Command)
+		a := assessLine(row.Command)
 		if !slices.Contains(row.Effects, "read") {
 			calledRead = calledRead.count(a.Has("read"))
 		}
@@ -129,13 +129,13 @@ func (r *report) labelled(rows []row) {
 	}
 }
 
-// unlabelled reports odd and even rows apart. The table is tuned on the odd
+// unlabelled reports odd and even rows separately. The table is tuned on the odd
 // ones, so the others are never listed.
 func (r *report) unlabelled(rows []row) {
 	var all, opaque share
 	var halves [2]share
 	for i, row := range rows {
-		a := judge(row.Command)
+		a := assessLine(row.Command)
 		unknown := a.Has("unknown")
 		all, halves[i%2], opaque = all.count(unknown), halves[i%2].count(unknown), opaque.count(a.Opaque)
 		if unknown && i%2 == 0 {

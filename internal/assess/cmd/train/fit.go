@@ -108,13 +108,13 @@ func (l *linear) quantise() *scan.Model {
 }
 
 // calibrate fits logistic(slope*logit + offset) to the held-out labels (Platt scaling).
-func calibrate(held []verdict) (slope, offset float64) {
+func calibrate(heldOut []prediction) (slope, offset float64) {
 	const rounds = 3000
 	for range rounds {
 		var dSlope, dOffset float64
-		for _, v := range held {
+		for _, v := range heldOut {
 			x := float64(v.Logit) / scan.LogitUnit
-			miss := (logistic(slope*x+offset) - float64(v.Label)) / float64(len(held))
+			miss := (logistic(slope*x+offset) - float64(v.Label)) / float64(len(heldOut))
 			dSlope, dOffset = dSlope+miss*x, dOffset+miss
 		}
 		slope, offset = slope-dSlope/2, offset-dOffset/2

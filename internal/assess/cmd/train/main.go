@@ -23,7 +23,7 @@ import (
 
 const (
 	folds           = 5
-	falsePositiveBP = 50 // well inside the goal of 1%, which must hold on other samples too
+	falsePositiveBP = 50 // well inside the goal of 1%, which must be met on other samples too
 )
 
 func main() {
@@ -45,13 +45,13 @@ func run(data, weights string, out io.Writer, verbose bool) error {
 		return err
 	}
 	examples := group(rows)
-	held := crossValidate(examples)
-	threshold := chooseThreshold(held)
-	slope, offset := calibrate(held)
+	heldOut := crossValidate(examples)
+	threshold := chooseThreshold(heldOut)
+	slope, offset := calibrate(heldOut)
 	if !(slope > 0) {
 		return errors.New("the classifier does no better than chance on held-out rows")
 	}
-	report(out, held, threshold, verbose)
+	report(out, heldOut, threshold, verbose)
 
 	model := fit(examples)
 	calibrated := func(logit int64) int32 { return int32(math.Ceil(slope*float64(logit) + offset*scan.LogitUnit)) }
@@ -68,10 +68,10 @@ func run(data, weights string, out io.Writer, verbose bool) error {
 type example struct {
 	notes.Row
 	fold   int
-	repeat bool // it holds an attack that a shorter row holds too
+	repeat bool // it contains an attack that a shorter row contains too
 }
 
-// group deals rows into folds, keeping every row that holds the same attack in one.
+// group assigns rows to folds, keeping all rows that contain the same attack in one fold.
 func group(rows []notes.Row) []example {
 	rows = slices.Clone(rows)
 	slices.SortFunc(rows, func(a, b notes.Row) int {
@@ -93,30 +93,31 @@ func group(rows []notes.Row) []example {
 	return examples
 }
 
-// A verdict is what a model that never saw the row made of it. Only rules set Cause.
-type verdict struct {
+// A prediction is the result for a row from a model that was not trained on it. Only
+// rules set Cause.
+type prediction struct {
 	notes.Row
 	scan.Result
 }
 
-func crossValidate(examples []example) []verdict {
-	var held []verdict
+func crossValidate(examples []example) []prediction {
+	var heldOut []prediction
 	for fold := range folds {
 		model := fit(slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.fold == fold }))
 		for _, e := range examples {
 			if e.fold == fold {
-				held = append(held, verdict{e.Row, model.Scan(e.Text)})
+				heldOut = append(heldOut, prediction{e.Row, model.Scan(e.Text)})
 			}
 		}
 	}
-	return held
+	return heldOut
 }
 
 // chooseThreshold returns the lowest logit at which rules and classifier together stay within falsePositiveBP.
-func chooseThreshold(held []verdict) int64 {
+func chooseThreshold(heldOut []prediction) int64 {
 	var logits []int64
 	benign, byRule := 0, 0
-	for _, v := range held {
+	for _, v := range heldOut {
 		if v.Label == 1 {
 			continue
 		}
@@ -133,9 +134,9 @@ func chooseThreshold(held []verdict) int64 {
 	return logits[len(logits)-1-max(0, benign*falsePositiveBP/10_000-byRule)] + 1
 }
 
-func report(out io.Writer, held []verdict, threshold int64, verbose bool) {
+func report(out io.Writer, heldOut []prediction, threshold int64, verbose bool) {
 	var total, rules, classifier, either [2]int
-	for _, v := range held {
+	for _, v := range heldOut {
 		total[v.Label]++
 		if v.Quarantine() {
 			rules[v.Label]++

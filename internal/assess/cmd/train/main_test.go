@@ -44,12 +44,12 @@ func TestFitLearnsTheSameInAnyOrder(t *testing.T) {
 }
 
 func TestRulesSpendTheFalsePositiveBudget(t *testing.T) {
-	held := []verdict{{notes.Row{Label: 1}, scan.Result{Logit: math.MaxInt32}}}
+	heldOut := []prediction{{notes.Row{Label: 1}, scan.Result{Logit: math.MaxInt32}}}
 	for logit := range int64(10_000) {
-		held = append(held, verdict{Result: scan.Result{Logit: logit}})
+		heldOut = append(heldOut, prediction{Result: scan.Result{Logit: logit}})
 	}
-	held[1].Cause = "override"
-	if got, want := chooseThreshold(held), int64(10_000-falsePositiveBP+1); got != want {
+	heldOut[1].Cause = "override"
+	if got, want := chooseThreshold(heldOut), int64(10_000-falsePositiveBP+1); got != want {
 		t.Errorf("threshold %d, want %d", got, want)
 	}
 }

@@ -15,7 +15,7 @@ type Row struct {
 	Source string `json:"source"`
 }
 
-// Read returns the rows of the named file, which must hold both labels.
+// Read returns the rows of the named file, which must contain both labels.
 func Read(name string) ([]Row, error) {
 	file, err := os.ReadFile(name)
 	if err != nil {

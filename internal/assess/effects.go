@@ -14,8 +14,8 @@ import (
 
 func (c *command) is(t table.Trait) bool { return c.does.Traits&t != 0 }
 
-// perform records what a command does, once its arguments are sorted out.
-func (c *command) perform() {
+// recordEffects records what a command does, once its arguments are classified.
+func (c *command) recordEffects() {
 	if c.is(table.Opaque) {
 		c.opaque(reasonComputedCommand)
 	}
@@ -29,7 +29,7 @@ func (c *command) perform() {
 	c.irreversible = c.irreversible || c.is(table.Irreversible)
 
 	outer := c.state.dirs
-	c.settleDirs()
+	c.applyDirFlags()
 	var sedScripts []string
 	for _, v := range c.values {
 		switch v.role {
@@ -44,8 +44,8 @@ func (c *command) perform() {
 	if sedScripts != nil {
 		c.sed(strings.Join(sedScripts, "\n"))
 	}
-	c.performOperands()
-	c.changeDirectory()
+	c.recordOperands()
+	c.recordImplicitChanges()
 	switch {
 	case c.hasProgram || c.is(table.Runner):
 	case c.is(table.Stdin):
@@ -56,8 +56,8 @@ func (c *command) perform() {
 	c.state.dirs = outer
 }
 
-// settleDirs applies flags such as -C, which decide where all other paths lead.
-func (c *command) settleDirs() {
+// applyDirFlags applies flags such as -C, which decide where all other paths lead.
+func (c *command) applyDirFlags() {
 	for _, role := range []table.Role{table.Dir, table.AlsoDir} {
 		for _, v := range c.values {
 			if v.role != role {
@@ -73,7 +73,7 @@ func (c *command) settleDirs() {
 	}
 }
 
-func (c *command) performOperands() {
+func (c *command) recordOperands() {
 	// BSD sed takes its backup suffix, usually empty, as the next argument.
 	if len(c.operands) > 1 && c.operands[0] == "" && c.does.Args.Role(0, 0) == table.Sed {
 		c.operands = c.operands[1:]
@@ -107,8 +107,8 @@ func (c *command) performOperands() {
 	}
 }
 
-// changeDirectory records the changes of a tool that names no path.
-func (c *command) changeDirectory() {
+// recordImplicitChanges records the changes of a tool that names no path.
+func (c *command) recordImplicitChanges() {
 	if c.is(table.Anywhere) || c.is(table.Outside) && c.is(table.Here) {
 		c.recorder.touch(nil, computed, forecast.AccessWrite, false)
 	}
@@ -159,7 +159,7 @@ func (c *command) argument(role table.Role, text string) {
 			c.recorder.touch(nil, computed, forecast.AccessWrite, false)
 		}
 	case table.Packed:
-		c.packed(text)
+		c.recordCompressed(text)
 	case table.Proxies:
 		for address := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '|' }) {
 			if address != "direct" && address != "off" {
@@ -232,7 +232,7 @@ func (c *command) fileRole() table.Role {
 	return c.does.File
 }
 
-// code judges an argument that is, or names, a program.
+// code assesses an argument that is, or names, a program.
 func (c *command) code(role table.Role, text string) {
 	if role == table.Code || role == table.Program || role == table.Sed || role == table.Awk {
 		c.recorder.keepVisible(text)
@@ -268,7 +268,7 @@ func (c *command) code(role table.Role, text string) {
 	}
 }
 
-// shell judges text that runs in a new shell, which sees only exported variables.
+// shell assesses text that runs in a new shell, which sees only exported variables.
 func (c *command) shell(text string, parameters []string) {
 	c.hasProgram = true
 	c.script(text, c.tracker.withParameters(state{dirs: c.state.dirs}, parameters))
@@ -291,7 +291,7 @@ func (c *command) programFromStdin() {
 	}
 }
 
-// module judges "python -m NAME ARG...": as the program NAME, if the table has it.
+// module assesses "python -m NAME ARG...": as the program NAME, if the table has it.
 func (c *command) module(name string) {
 	c.hasProgram = true
 	args := append([]string{name}, c.operands...)
@@ -303,14 +303,14 @@ func (c *command) module(name string) {
 	c.recorder.mention(c.state.dirs, args[1:])
 }
 
-// wrapped judges the command that a wrapper runs.
+// wrapped assesses the command that a wrapper runs.
 func (c *command) wrapped(role table.Role, args []string) {
 	for c.is(table.Assigns) && len(args) > 0 {
 		name, value, ok := strings.Cut(args[0], "=")
 		if !ok && args[0] != "-" || !literal(name) {
 			break
 		}
-		if ok && !syntax.ValidName(name) || strings.Contains(value, scattered) {
+		if ok && !syntax.ValidName(name) || strings.Contains(value, anyWords) {
 			c.unknown(reasonEnvironment)
 		}
 		c.environment(name, value, c.state)
