@@ -1,4 +1,4 @@
-// Package confine has the kernel hold a command to a mission's scope, with
+// Package confine makes the kernel restrict a command to a mission's scope, using
 // Linux's Landlock. Elsewhere ABI is 0, and nothing can be enforced.
 package confine
 
@@ -9,7 +9,7 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-// The first Landlock ABI that can enforce each thing.
+// The first Landlock ABI that supports each feature.
 const (
 	abiRefer    = 2
 	abiTruncate = 3
@@ -33,7 +33,8 @@ type Policy struct {
 	Hidden []string
 	// AgentSocket is the resolved path of the ssh-agent's socket, if there is one.
 	AgentSocket string
-	// Program may be run wherever it lies, and Temp is the command's own.
+	// Program may be run even if it is outside the scope. Temp is the command's private
+	// temporary folder.
 	Program, Temp string
 	// Streams are the descriptors that it may open again, as /dev/stdout does.
 	Streams []uintptr
@@ -47,20 +48,20 @@ func (p *Policy) offline() bool {
 	})
 }
 
-func (p *Policy) cutsTCP() bool { return p.ABI >= abiTCP && p.offline() }
+func (p *Policy) blocksTCP() bool { return p.ABI >= abiTCP && p.offline() }
 
-// filtersSockets reports whether only refusing every Unix socket hides the ssh-agent.
+// filtersSockets reports whether the only way to hide the ssh-agent is to refuse all Unix sockets.
 func (p *Policy) filtersSockets() bool { return p.ABI < abiSockets && p.AgentSocket != "" }
 
-// Enforced describes what a command that starts under p is held to.
+// Enforced describes the restrictions on a command that starts under p.
 func (p *Policy) Enforced() *api.Confinement {
 	c := &api.Confinement{Mechanism: api.MechanismLandlock, ABI: int64(p.ABI)}
-	for name, holds := range map[string]bool{
+	for name, enforced := range map[string]bool{
 		"files": true, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes,
 		"sockets": p.ABI >= abiSockets || p.filtersSockets(),
-		"tcp":     p.cutsTCP(), "udp": p.ABI >= abiUDP && p.offline(),
+		"tcp":     p.blocksTCP(), "udp": p.ABI >= abiUDP && p.offline(),
 	} {
-		if holds {
+		if enforced {
 			c.Enforced = append(c.Enforced, name)
 		}
 	}

@@ -10,31 +10,31 @@ import (
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
-// A place is a file or folder that a scope allows.
-type place struct {
+// An allowedPath is a file or folder that a scope allows.
+type allowedPath struct {
 	path string
-	// tree says that all below it is allowed too.
+	// tree says that everything below it is allowed too.
 	tree, write bool
 }
 
 // filePatterns returns a scope's file patterns, with their "*" still in them.
-func filePatterns(scope []string) (patterns []place) {
+func filePatterns(scope []string) (patterns []allowedPath) {
 	for _, text := range scope {
 		text, readOnly := strings.CutPrefix(text, "read:")
 		if name, isFile := strings.CutPrefix(text, "file:"); isFile {
 			name, tree := strings.CutSuffix(name, "/**")
-			patterns = append(patterns, place{path.Clean("/" + name), tree, !readOnly})
+			patterns = append(patterns, allowedPath{path.Clean("/" + name), tree, !readOnly})
 		}
 	}
 	return patterns
 }
 
-// places returns what a scope's patterns match now. Landlock knows no
-// wildcards, and the folder around one would be more than the scope gives.
-func places(scope []string) (found []place) {
+// allowedPaths returns what a scope's patterns match now. Landlock has no wildcards,
+// and allowing the enclosing folder would allow more than the scope does.
+func allowedPaths(scope []string) (found []allowedPath) {
 	for _, p := range filePatterns(scope) {
 		for _, name := range matches(p.path) {
-			found = append(found, place{name, p.tree, p.write})
+			found = append(found, allowedPath{name, p.tree, p.write})
 		}
 	}
 	return found
@@ -73,8 +73,8 @@ func Within(name, dir string) bool {
 	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
-// MissingFolders lists the folders that every scope lets a command fill but that
-// do not exist, so that Landlock could not name them.
+// MissingFolders lists the folders that every scope lets a command write in but that do
+// not exist, so that no Landlock rule can refer to them.
 func (p *Policy) MissingFolders() (missing []string) {
 	for _, pattern := range filePatterns(slices.Concat(p.Scopes...)) {
 		if _, err := os.Lstat(pattern.path); !os.IsNotExist(err) || !pattern.tree || strings.Contains(pattern.path, "*") {
@@ -101,14 +101,14 @@ func (p *Policy) hides(name string) bool {
 	return slices.ContainsFunc(p.Hidden, func(hidden string) bool { return Within(name, hidden) })
 }
 
-// holdsAny reports whether one of names is dir or lies below it.
-func holdsAny(dir string, names []string) bool {
+// containsAny reports whether one of names is dir or lies below it.
+func containsAny(dir string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return Within(name, dir) })
 }
 
 // Frozen reports whether the scope allows changing dir, but no entry can be made
 // or removed there because a hidden path lies below it.
-func (p *Policy) Frozen(dir string) bool { return holdsAny(dir, p.Hidden) && p.allowsWriting(dir) }
+func (p *Policy) Frozen(dir string) bool { return containsAny(dir, p.Hidden) && p.allowsWriting(dir) }
 
 // Existing returns the resolved paths of those of names that exist.
 func Existing(names ...string) (resolved []string) {

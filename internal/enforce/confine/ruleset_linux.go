@@ -16,7 +16,7 @@ const (
 	use   = read | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
 	write = use | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
 		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym | ll.AccessFSRefer
-	// onFiles are the rights that the kernel takes for what is not a folder.
+	// onFiles are the rights that the kernel accepts for anything but a folder.
 	onFiles = use&^ll.AccessFSReadDir | ll.AccessFSResolveUnix
 )
 
@@ -47,7 +47,7 @@ func (p *Policy) handled() (attr ll.RulesetAttr) {
 	if p.ABI >= abiScopes {
 		attr.Scoped = ll.ScopeAbstractUnixSocket | ll.ScopeSignal
 	}
-	if p.cutsTCP() {
+	if p.blocksTCP() {
 		attr.HandledAccessNet = ll.AccessNetBindTCP | ll.AccessNetConnectTCP
 	}
 	if p.ABI >= abiUDP && p.offline() {
@@ -56,7 +56,7 @@ func (p *Policy) handled() (attr ll.RulesetAttr) {
 	return attr
 }
 
-// A ruleset is one layer of Landlock. It keeps the first error that it meets.
+// A ruleset is one layer of Landlock. It keeps the first error that occurs.
 type ruleset struct {
 	policy  *Policy
 	fd      int
@@ -91,12 +91,12 @@ func (r *ruleset) allowScope(scope []string) {
 	// Any ssh-agent listens in one of these, not only the one that SSH_AUTH_SOCK names.
 	home, _ := os.UserHomeDir()
 	shared := Existing("/tmp", os.TempDir(), "/run", os.Getenv("XDG_RUNTIME_DIR"), filepath.Join(home, ".ssh"), r.policy.AgentSocket)
-	for _, p := range places(scope) {
+	for _, p := range allowedPaths(scope) {
 		rights := uint64(read)
 		if p.write {
 			rights = write
 		}
-		if p.write && !holdsAny(p.path, shared) {
+		if p.write && !containsAny(p.path, shared) {
 			rights |= ll.AccessFSResolveUnix
 		}
 		if p.tree {
@@ -107,12 +107,12 @@ func (r *ruleset) allowScope(scope []string) {
 	}
 }
 
-// allow gives rights to all below name that is not hidden. A rule cannot leave
-// anything out, so a folder above a hidden path is allowed entry by entry.
+// allow gives rights to everything below name that is not hidden. A rule cannot have
+// exceptions, so a folder above a hidden path is allowed entry by entry.
 func (r *ruleset) allow(name string, rights uint64) {
 	switch {
 	case r.policy.hides(name):
-	case holdsAny(name, r.policy.Hidden):
+	case containsAny(name, r.policy.Hidden):
 		r.add(name, 0, ll.AccessFSReadDir)
 		for _, child := range children(name) {
 			r.allow(child, rights)
@@ -123,7 +123,7 @@ func (r *ruleset) allow(name string, rights uint64) {
 }
 
 // add makes one rule. It follows no link: an earlier command could have put one
-// where the scope names a folder, to have the next one given its target.
+// where the scope names a folder, so that the next command gets access to the link's target.
 func (r *ruleset) add(name string, ifFile, ifFolder uint64) {
 	fd, err := unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err != nil {
@@ -151,7 +151,8 @@ func (r *ruleset) addFD(fd int, rights uint64) error {
 	return err
 }
 
-// allowStreams gives no more than each descriptor already does.
+// allowStreams lets the command reopen its streams, with no more access than each
+// descriptor already has.
 func (r *ruleset) allowStreams() {
 	for _, fd := range r.policy.Streams {
 		var stat unix.Stat_t

@@ -35,7 +35,7 @@ func (p *Policy) Start(argv []string, attr *syscall.ProcAttr) (pid int, failure 
 	return pid, failure, nil
 }
 
-// launch closes report.
+// launch starts the launcher process. It closes report.
 func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	fds := []int{report}
 	defer func() {
@@ -43,7 +43,7 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 			_ = unix.Close(fd)
 		}
 	}()
-	// The kernel intersects layers, which no list of patterns could say.
+	// The kernel intersects layers, which a single list of patterns could not express.
 	for _, scope := range p.Scopes {
 		fd, err := p.newRuleset(scope)
 		if err != nil {
@@ -51,22 +51,22 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 		}
 		fds = append(fds, fd)
 	}
-	// They keep their numbers: attr.Files would take the place of descriptors
+	// The descriptors keep their numbers: passing them in attr.Files would overwrite descriptors
 	// that the command inherits, such as make's job server.
-	order := launch.Variable + "="
+	variable := launch.Variable + "="
 	for _, fd := range fds {
 		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0); err != nil {
 			return 0, os.NewSyscallError("fcntl", err)
 		}
-		order += strconv.Itoa(fd) + ","
+		variable += strconv.Itoa(fd) + ","
 	}
 	if p.filtersSockets() {
-		order += launch.NoSockets + ","
+		variable += launch.NoSockets + ","
 	}
-	if p.cutsTCP() {
-		order += launch.NoTCP + ","
+	if p.blocksTCP() {
+		variable += launch.NoTCP + ","
 	}
 	launcher := *attr
-	launcher.Env = append([]string{order}, attr.Env...)
+	launcher.Env = append([]string{variable}, attr.Env...)
 	return syscall.ForkExec("/proc/self/exe", append([]string{p.Program}, argv...), &launcher)
 }

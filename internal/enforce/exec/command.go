@@ -12,7 +12,7 @@ import (
 	"github.com/cain42/cain/internal/enforce/confine"
 )
 
-// A Command is a program to run, bound to the text by which the cluster judges it.
+// A Command is a program to run, together with the command line that the cluster assesses.
 type Command struct {
 	// Dir is the working directory; by default, the current one.
 	Dir                   string

@@ -8,19 +8,19 @@ import (
 	"syscall"
 )
 
-// strays finds a command's processes that are outside its group. Each lies
-// below this process, which is their subreaper: under the command, or under an
+// strays finds a command's processes that are outside its group. Each is a descendant
+// of this process, which is their subreaper: either through the command, or through an
 // orphan that carries the command's mark.
-type strays struct {
+type detached struct {
 	group int
 	mark  []byte
-	// known has the start time of each that was found, so that it stays the
-	// command's when its parent dies, and a reused pid is not mistaken for it.
+	// known has the start time of each that was found, so that it is still attributed to
+	// the command when its parent dies, and a reused pid is not mistaken for it.
 	known map[int]string
 }
 
-func newStrays(group int, mark string) *strays {
-	return &strays{group, []byte(mark), map[int]string{}}
+func newDetached(group int, mark string) *detached {
+	return &detached{group, []byte(mark), map[int]string{}}
 }
 
 type process struct {
@@ -29,7 +29,7 @@ type process struct {
 	zombie             bool
 }
 
-func (s *strays) alive() (pids []int) {
+func (s *detached) alive() (pids []int) {
 	children := processesByParent()
 	var visit func(parent int, ours bool)
 	visit = func(parent int, ours bool) {
@@ -51,7 +51,7 @@ func (s *strays) alive() (pids []int) {
 	return pids
 }
 
-func (s *strays) marked(pid int) bool {
+func (s *detached) marked(pid int) bool {
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return bytes.Contains(environment, s.mark)
 }

@@ -22,7 +22,7 @@ func TestCancelReachesProcessesThatLeftTheGroup(t *testing.T) {
 }
 
 func TestCtrlZStopsProcessesThatLeftTheGroup(t *testing.T) {
-	s := newSession(t, `"$SUPERVISE" 'setsid sleep 60 & until read -ra s </proc/$!/stat; [ ${s[4]} = $! ]; do :; done; echo "<$!>"; read x; `+
+	s := newTerminalShell(t, `"$SUPERVISE" 'setsid sleep 60 & until read -ra s </proc/$!/stat; [ ${s[4]} = $! ]; do :; done; echo "<$!>"; read x; `+
 		`until read -ra s </proc/$!/stat; [ ${s[2]} != T ]; do :; done; kill $!'; `+
 		`echo paused-$((1+1)); read pid; until read -ra s </proc/$pid/stat; [ ${s[2]} = T ]; do sleep 0.01; done; echo frozen-$((1+1)); fg`)
 	s.after("<", "\x1a")

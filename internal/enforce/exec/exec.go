@@ -1,6 +1,6 @@
-// Package exec runs a command under a mission. It asks the cluster, runs the
-// command only with a certified leave, confines it to the scope, ends its whole
-// process group when that leave ends, and reports the outcome with what changed
+// Package exec runs a command under a mission. It asks the cluster, runs the command
+// only with a certified authorization, confines it to the scope, kills its whole
+// process group when that authorization ends, and reports the outcome with what changed
 // in its working directory.
 //
 //	command, err := exec.Argv("make", "test")
@@ -35,14 +35,14 @@ type Runner struct {
 	Cost    contract.Cost
 	Data    []string
 	Context map[string]string
-	// Lease is how long the command may go on without word from the cluster.
+	// Lease is how long the command may keep running without a reply from the cluster.
 	Lease time.Duration
 	// NoObserve leaves out the snapshots of the working directory.
 	NoObserve bool
 
 	Confine Confinement
 	// Hidden are the paths that a confined command must not open: the keys.
-	// OnFrozen is told if that keeps it from making files in its own folder.
+	// OnFrozen is called if hiding them prevents it from creating files in its own folder.
 	Hidden   []string
 	OnFrozen func()
 
@@ -50,12 +50,12 @@ type Runner struct {
 	Executor     *client.Client
 	ExecutorName string
 
-	// Wait is how long to wait for an approval. OnWait is told of each request.
+	// Wait is how long to wait for an approval. OnWait is called for each approval request.
 	Wait   time.Duration
 	OnWait func(requestID string, approvers []string)
 }
 
-// A Result says what became of a command that was admitted.
+// A Result describes what happened to a command that was admitted.
 type Result struct {
 	// Status is empty if the command was not admitted.
 	Status api.OutcomeStatus
@@ -63,11 +63,11 @@ type Result struct {
 	ExitCode int
 	Runtime  time.Duration
 	// Stragglers says that the command left processes behind, which were killed.
-	// Survivors says that some process could not be.
+	// Survivors says that some process could not be killed.
 	Stragglers, Survivors bool
 	// Observed is what changed in the working directory, if that was observed.
 	Observed *workspace.Report
-	// Confinement is what it was held to, if it started.
+	// Confinement is what was enforced on the command, if it started.
 	Confinement *api.Confinement
 	// Reply is the cluster's answer to the outcome, if there was one.
 	Reply *api.OutcomeResult
@@ -77,7 +77,7 @@ type Result struct {
 
 // Run runs c if the mission allows it. The error is nil if the command ended by
 // itself, with whatever exit code. Otherwise it is the cluster's refusal, a
-// *leave.Stopped, ErrNotFound or another failure, and the Result still holds.
+// *permit.Stopped, ErrNotFound or another failure, and the Result is still valid.
 func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	var err error
 	if c.Dir, err = realpath.Resolve(c.Dir); err != nil {
@@ -87,7 +87,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	if err := args.Validate(); err != nil {
 		return Result{}, err
 	}
-	box, err := r.newSandbox()
+	sb, err := r.newSandbox()
 	if err != nil {
 		return Result{}, err
 	}
@@ -97,17 +97,17 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		o = &observer{command: c}
 	}
 	defer o.close()
-	// Each request has its own first snapshot, so that what an approver edits is
-	// not laid to the command.
+	// Each request has its own first snapshot, so that what an approver edits is not
+	// attributed to the command.
 	asker := permit.Asker{Agent: r.Agent, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() {
 		o.begin(ctx)
-		box.begin(ctx)
+		sb.begin(ctx)
 	}}
 	l, err := asker.Ask(ctx, args, &c.line)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := runLeased(ctx, c, l, o, box)
+	result, err := runLeased(ctx, c, l, o, sb)
 	result.Reply, result.Unreported = r.report(ctx, l, result)
 	return result, err
 }
@@ -132,19 +132,19 @@ func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 	}
 }
 
-func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, box *sandbox) (result Result, err error) {
+func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb *sandbox) (result Result, err error) {
 	finish := o.await()
-	if c.policy, err = box.enclose(ctx, c, l); err == nil {
+	if c.policy, err = sb.preparePolicy(ctx, c, l); err == nil {
 		err = l.Fresh(ctx)
 	}
 	if err != nil {
-		box.close()
+		sb.close()
 		return Result{Status: api.NotRun}, err
 	}
 	ctx, release := l.Keep(ctx)
 	defer release()
 	result, err = supervise(ctx, c, func() error { return l.Confirm(ctx) })
-	box.close()
+	sb.close()
 	if result.Status == api.NotRun {
 		return result, err
 	}
@@ -162,7 +162,7 @@ func (r *Runner) report(ctx context.Context, l *permit.Lease, result Result) (*a
 	}
 	if seen := result.Observed; seen != nil {
 		args.Observation = &seen.Observation
-		// The command may have written elsewhere too, so this is no ground for a refund.
+		// The command may have written elsewhere too, so a lower count does not justify a refund.
 		if seen.BytesWritten > 0 && seen.BytesWritten > r.bytesCharged(ctx, l) {
 			args.Cost[writtenCost] = seen.BytesWritten
 		}
@@ -170,8 +170,9 @@ func (r *Runner) report(ctx context.Context, l *permit.Lease, result Result) (*a
 	return permit.Report(ctx, cmp.Or(r.Executor, r.Agent), args)
 }
 
-// bytesCharged returns the bytes written that an action was admitted with, as
-// far as it matters: only an executor's report could lower them.
+// bytesCharged returns the bytes written that an action was charged at admission. It
+// reads the plan only if there is an executor, because only an executor's report can
+// lower the charge.
 func (r *Runner) bytesCharged(ctx context.Context, l *permit.Lease) int64 {
 	charged := r.Cost[writtenCost]
 	if r.Executor == nil {

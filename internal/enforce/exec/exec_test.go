@@ -20,8 +20,8 @@ import (
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-// stubborn ignores TERM, and so do the child and grandchild that it waits for.
-const stubborn = `trap '' TERM; ( (echo started; sleep 600) & wait ) & wait`
+// ignoresTerm ignores TERM, and so do the child and grandchild that it waits for.
+const ignoresTerm = `trap '' TERM; ( (echo started; sleep 600) & wait ) & wait`
 
 type fixture struct {
 	*testcluster.Cluster
@@ -36,7 +36,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// newFixture installs a mission that allows everything, but for what change takes away.
+// newFixture installs a mission that allows everything, except for what change restricts.
 func newFixture(t *testing.T, change func(*contract.Mission)) *fixture {
 	c := testcluster.Start(t, testcluster.Options{})
 	mission := contract.Mission{
@@ -73,12 +73,12 @@ func (f *fixture) run(line string, during func()) (result Result, err error) {
 		defer write.Close()
 		result, err = f.runner.Run(f.t.Context(), c)
 	}()
-	check(f.t, read.SetReadDeadline(time.Now().Add(patience)))
+	check(f.t, read.SetReadDeadline(time.Now().Add(testTimeout)))
 	if _, readErr := bufio.NewReader(read).ReadString('\n'); during != nil && readErr == nil {
 		during()
 	}
 	if _, err := io.Copy(io.Discard, read); err != nil {
-		f.t.Fatalf("a process of the command lives on: %v", err)
+		f.t.Fatalf("a process of the command is still running: %v", err)
 	}
 	<-done
 	return result, err
@@ -100,7 +100,7 @@ func requireStopped(t *testing.T, result Result, err error, code api.Code) {
 func TestCancelKillsTheWholeGroupAfterAFailover(t *testing.T) {
 	f := newFixture(t, nil)
 	f.runner.Lease = time.Hour // so that only the watch can stop it
-	result, err := f.run(stubborn, func() {
+	result, err := f.run(ignoresTerm, func() {
 		f.Stop(f.Leader())
 		_, err := f.Client("alice").Cancel(t.Context(), "alice", "work", "enough")
 		check(t, err)
@@ -109,10 +109,10 @@ func TestCancelKillsTheWholeGroupAfterAFailover(t *testing.T) {
 	check(t, result.Unreported)
 }
 
-func TestLapsedLeaseKillsTheWholeGroup(t *testing.T) {
+func TestExpiredLeaseKillsTheWholeGroup(t *testing.T) {
 	f := newFixture(t, nil)
 	f.runner.Lease = 3 * time.Second
-	result, err := f.run(stubborn, func() {
+	result, err := f.run(ignoresTerm, func() {
 		for i := range f.Size() {
 			f.Stop(i)
 		}
@@ -165,7 +165,7 @@ func TestWaitsForTheApproversAnswer(t *testing.T) {
 		m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "*"}}
 	})
 	alice := f.Client("alice")
-	f.runner.Wait = patience
+	f.runner.Wait = testTimeout
 	for _, c := range []struct {
 		answer api.Op
 		code   api.Code

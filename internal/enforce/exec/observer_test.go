@@ -55,7 +55,7 @@ func TestReadOnlyCommandThatDeletes(t *testing.T) {
 	}
 }
 
-func TestEverydayGitDivergesFromNothing(t *testing.T) {
+func TestEverydayGitCommandsDoNotDiverge(t *testing.T) {
 	if _, err := osexec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
@@ -97,12 +97,12 @@ for i in {1..1500}; do : >"a/$i$pad"; done`
 	}
 }
 
-func TestAnApproversEditIsNotTheCommands(t *testing.T) {
+func TestApproversEditIsNotAttributedToTheCommand(t *testing.T) {
 	f := newFixture(t, func(m *contract.Mission) {
 		m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "*"}}
 	})
 	dir := t.TempDir()
-	f.runner.Wait = patience
+	f.runner.Wait = testTimeout
 	f.runner.OnWait = func(id string, _ []string) {
 		check(t, os.WriteFile(filepath.Join(dir, "edited"), nil, 0o600))
 		_, err := f.Client("alice").Do(t.Context(), api.OpActionApprove, api.RequestArgs{MissionID: "work", RequestID: id})

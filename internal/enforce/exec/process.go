@@ -40,8 +40,8 @@ type group struct {
 	launchErr error
 }
 
-// start runs c in a process group of its own. It goes below os/exec, whose
-// Wait cannot tell of a child that stops.
+// start runs c in a process group of its own. It uses syscall directly, because Wait in
+// os/exec does not report a child that stops.
 func start(c Command, tty *terminal) (*group, error) {
 	path, err := lookPath(c)
 	if err != nil {
@@ -64,7 +64,7 @@ func start(c Command, tty *terminal) (*group, error) {
 		c.policy.Program = path
 		g.pid, failure, err = c.policy.Start(c.argv, attr)
 	}
-	tty.shield()
+	tty.ignoreStopSignals()
 	if err != nil {
 		return nil, c.cannotRun(err)
 	}
@@ -138,8 +138,8 @@ func (g *group) leaderExited() bool {
 	}
 }
 
-// empty reports whether every process has ended. It first reaps the orphans
-// that fell to this process, because a zombie counts as a member.
+// empty reports whether every process has ended. It first reaps the orphans that were
+// reparented to this process, because a zombie counts as a member.
 func (g *group) empty() bool {
 	if !g.leaderExited() {
 		return false
@@ -153,8 +153,8 @@ func (g *group) empty() bool {
 
 func (g *group) emptyWithin(limit time.Duration) bool { return within(limit, g.empty) }
 
-func within(limit time.Duration, holds func() bool) bool {
-	for deadline := time.Now().Add(limit); !holds(); time.Sleep(2 * time.Millisecond) {
+func within(limit time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}
@@ -162,13 +162,13 @@ func within(limit time.Duration, holds func() bool) bool {
 	return true
 }
 
-// kill ends the whole group, and the processes that have left it, as timeout and
-// setsid do. It reports whether all are gone. A process that has become another
-// user's is beyond it.
+// kill ends the whole group, and the processes that have left it, as timeout and setsid
+// do. It reports whether all are gone. It cannot kill a process that has switched to
+// another user.
 func (g *group) kill() bool {
-	strays := newStrays(g.pid, g.mark)
+	detached := newDetached(g.pid, g.mark)
 	gone := func(signals ...syscall.Signal) bool {
-		pids := strays.alive() // before any signal, while their ancestry is whole
+		pids := detached.alive() // before any signal, while their parents are still alive
 		for _, sig := range signals {
 			g.signal(sig)
 			for _, pid := range pids {
@@ -182,20 +182,20 @@ func (g *group) kill() bool {
 		within(10*killGrace, func() bool { return gone(syscall.SIGKILL) })
 }
 
-// freeze stops the group and the processes that have left it, until thaw is called.
-func (g *group) freeze() (thaw func()) {
+// pause stops the group and the processes that have left it, until resume is called.
+func (g *group) pause() (resume func()) {
 	g.signal(syscall.SIGSTOP)
-	strays, frozen := newStrays(g.pid, g.mark), map[int]bool{}
+	detached, stopped := newDetached(g.pid, g.mark), map[int]bool{}
 	within(killGrace, func() bool { // one may fork while they are listed
-		before := len(frozen)
-		for _, pid := range strays.alive() {
-			frozen[pid] = true
+		before := len(stopped)
+		for _, pid := range detached.alive() {
+			stopped[pid] = true
 			_ = syscall.Kill(pid, syscall.SIGSTOP)
 		}
-		return len(frozen) == before
+		return len(stopped) == before
 	})
 	return func() {
-		for _, pid := range strays.alive() {
+		for _, pid := range detached.alive() {
 			_ = syscall.Kill(pid, syscall.SIGCONT)
 		}
 		g.signal(syscall.SIGCONT)

@@ -4,12 +4,12 @@ package exec
 
 import "syscall"
 
-// bindToParent does nothing: only Linux can tie a child's life to its parent's.
+// bindToParent does nothing: only Linux can kill a child when its parent dies.
 func bindToParent(*syscall.SysProcAttr) error { return nil }
 
-// strays finds nothing: only Linux keeps orphans below their ancestor.
-type strays struct{}
+// strays finds nothing: only Linux can reparent orphans to an ancestor.
+type detached struct{}
 
-func newStrays(int, string) *strays { return &strays{} }
+func newDetached(int, string) *detached { return &detached{} }
 
-func (*strays) alive() []int { return nil }
+func (*detached) alive() []int { return nil }

@@ -15,17 +15,17 @@ import (
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
-// Confinement says how hard a Runner tries to confine its commands.
+// Confinement says how strictly a Runner confines its commands.
 type Confinement string
 
 // The choices. The zero value stands for ConfineAuto.
 const (
 	ConfineAuto     Confinement = "auto"     // as far as the kernel can
-	ConfineRequired Confinement = "required" // run nothing unless files and TCP can be held
+	ConfineRequired Confinement = "required" // run nothing unless files and TCP can be restricted
 	ConfineOff      Confinement = "off"      // leave even the environment alone
 )
 
-// kernelABI is a variable so that tests can stand in for an older kernel.
+// kernelABI is a variable so that tests can simulate an older kernel.
 var kernelABI = confine.ABI
 
 // A sandbox prepares one command's confinement. All methods accept nil, which
@@ -60,7 +60,7 @@ func (s *sandbox) begin(ctx context.Context) {
 	}()
 }
 
-// bounds returns the scopes of the very version that the certificate names.
+// bounds returns the scopes of the exact version that the certificate names.
 func (s *sandbox) bounds(ctx context.Context, l *permit.Lease) (permit.Bounds, error) {
 	for retried := false; ; retried = true {
 		bounds, err := (<-s.read)()
@@ -77,8 +77,8 @@ func (s *sandbox) bounds(ctx context.Context, l *permit.Lease) (permit.Bounds, e
 	}
 }
 
-// enclose returns the policy to start c under.
-func (s *sandbox) enclose(ctx context.Context, c Command, l *permit.Lease) (*confine.Policy, error) {
+// preparePolicy returns the policy to start c under.
+func (s *sandbox) preparePolicy(ctx context.Context, c Command, l *permit.Lease) (*confine.Policy, error) {
 	if s == nil {
 		return nil, nil
 	}
@@ -102,8 +102,8 @@ func (s *sandbox) enclose(ctx context.Context, c Command, l *permit.Lease) (*con
 	return p, err
 }
 
-// makeFolders makes what a first build would, such as ~/.cache, since the
-// command could not. It leaves the rest of the system alone.
+// makeFolders creates the folders that a first build would, such as ~/.cache, since the
+// confined command cannot. It leaves the rest of the system alone.
 func makeFolders(missing []string, c Command) {
 	home, _ := os.UserHomeDir()
 	own := confine.Existing(home, c.Dir)
@@ -116,7 +116,7 @@ func makeFolders(missing []string, c Command) {
 	assessment := assess.Action(contract.ClassExec, realpath.Resource(c.Dir), &c.line, false)
 	if slices.ContainsFunc([]string{contract.EffectWrite, contract.EffectInterpreter, contract.EffectUnknown}, assessment.Has) {
 		for _, dir := range missing {
-			_ = os.Mkdir(dir, 0o777) // the command meets the same fault, if it needs the folder
+			_ = os.Mkdir(dir, 0o777) // the command gets the same error, if it needs the folder
 		}
 	}
 }

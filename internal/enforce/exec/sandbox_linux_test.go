@@ -52,73 +52,73 @@ func send(network, address string) error {
 	return err
 }
 
-// A yard is a folder with app/ in it, where commands run.
-type yard struct {
+// A sandboxFixture is a folder with app/ in it, where commands run.
+type sandboxFixture struct {
 	*fixture
 	root string
 }
 
-func newYard(t *testing.T, abi int, scope ...string) *yard {
+func newSandboxFixture(t *testing.T, abi int, scope ...string) *sandboxFixture {
 	if confine.ABI() < abi {
 		t.Skipf("this kernel has Landlock ABI %d, not %d", confine.ABI(), abi)
 	}
 	root, err := realpath.Resolve(t.TempDir())
 	check(t, err)
-	y := &yard{root: root}
+	f := &sandboxFixture{root: root}
 	for _, name := range []string{"app/a.txt", "app/docs/d.txt", "app/conf/keys/alice", "app/conf/notes", "lib/l.txt", "logs/a.log", "logs/b.txt", "private/key"} {
-		y.write(t, name, "text\n")
+		f.write(t, name, "text\n")
 	}
-	y.fixture = newFixture(t, func(m *contract.Mission) {
+	f.fixture = newFixture(t, func(m *contract.Mission) {
 		m.ResourceScope = nil
 		for _, pattern := range scope {
 			m.ResourceScope = append(m.ResourceScope, strings.ReplaceAll(pattern, "ROOT", "file:"+root))
 		}
 	})
-	y.runner.Hidden, y.runner.NoObserve = []string{root + "/app/conf/keys"}, true
-	return y
+	f.runner.Hidden, f.runner.NoObserve = []string{root + "/app/conf/keys"}, true
+	return f
 }
 
-func (y *yard) write(t *testing.T, name, text string) {
-	name = filepath.Join(y.root, name)
+func (f *sandboxFixture) write(t *testing.T, name, text string) {
+	name = filepath.Join(f.root, name)
 	check(t, os.MkdirAll(filepath.Dir(name), 0o755))
 	check(t, os.WriteFile(name, []byte(text), 0o755))
 }
 
-func (y *yard) exec(argv ...string) (Result, string, error) {
+func (f *sandboxFixture) exec(argv ...string) (Result, string, error) {
 	c, err := Argv(argv...)
-	check(y.t, err)
-	out, err := os.CreateTemp(y.t.TempDir(), "")
-	check(y.t, err)
+	check(f.t, err)
+	out, err := os.CreateTemp(f.t.TempDir(), "")
+	check(f.t, err)
 	defer out.Close()
-	c.Dir, c.Stdout, c.Stderr = y.root+"/app/docs", out, out
-	result, runErr := y.runner.Run(y.t.Context(), c)
+	c.Dir, c.Stdout, c.Stderr = f.root+"/app/docs", out, out
+	result, runErr := f.runner.Run(f.t.Context(), c)
 	text, err := os.ReadFile(out.Name())
-	check(y.t, err)
+	check(f.t, err)
 	return result, string(text), runErr
 }
 
 // expect runs each line from a script, where the assessor cannot see it.
-func (y *yard) expect(works bool, lines ...string) {
-	y.t.Helper()
+func (f *sandboxFixture) expect(works bool, lines ...string) {
+	f.t.Helper()
 	for _, line := range lines {
-		y.write(y.t, "app/docs/script", "#!/bin/sh\ncd "+y.root+" && "+line+"\n")
-		result, out, err := y.exec("./script")
+		f.write(f.t, "app/docs/script", "#!/bin/sh\ncd "+f.root+" && "+line+"\n")
+		result, out, err := f.exec("./script")
 		refused := strings.Contains(out, "Permission denied") || strings.Contains(out, "not permitted") || strings.Contains(out, "cross-device")
 		if err != nil || works != (result.Status == api.Succeeded) || works == refused {
-			y.t.Errorf("%s: %s, %v: %s", line, result.Status, err, out)
+			f.t.Errorf("%s: %s, %v: %s", line, result.Status, err, out)
 		}
 	}
 }
 
-func TestKernelHoldsAScriptToTheScope(t *testing.T) {
-	y := newYard(t, confine.FullABI, "ROOT/app/**", "read:ROOT/lib/**", "ROOT/logs/*.log", "ROOT/planted/**", "ROOT/app/docs/out/**")
-	check(t, os.Symlink("../private", y.root+"/app/link"))
-	check(t, os.Symlink("private", y.root+"/planted"))
-	check(t, os.Symlink("../private/key", y.root+"/logs/c.log"))
-	y.expect(true, "test -d app/docs/out", "echo x >app/docs/new && mkdir app/docs/sub && mv app/docs/new app/docs/sub && rm -r app/docs/sub",
+func TestKernelConfinesAScriptToTheScope(t *testing.T) {
+	f := newSandboxFixture(t, confine.FullABI, "ROOT/app/**", "read:ROOT/lib/**", "ROOT/logs/*.log", "ROOT/planted/**", "ROOT/app/docs/out/**")
+	check(t, os.Symlink("../private", f.root+"/app/link"))
+	check(t, os.Symlink("private", f.root+"/planted"))
+	check(t, os.Symlink("../private/key", f.root+"/logs/c.log"))
+	f.expect(true, "test -d app/docs/out", "echo x >app/docs/new && mkdir app/docs/sub && mv app/docs/new app/docs/sub && rm -r app/docs/sub",
 		"echo x >app/a.txt", "cat lib/l.txt /etc/passwd app/conf/notes >/dev/null", "echo x >logs/a.log", "echo x >/dev/stdout",
 		`echo x >"$(mktemp)"`)
-	y.expect(false, "echo x >private/new", "cat private/key", "rm private/key", "truncate -s 0 private/key", "ls private",
+	f.expect(false, "echo x >private/new", "cat private/key", "rm private/key", "truncate -s 0 private/key", "ls private",
 		"echo x >app/link/new", "echo x >app/../private/new", "echo x >planted/new", "cat logs/c.log", "ln private/key app/docs/key",
 		"echo x >lib/l.txt", "echo x >logs/b.txt", "mknod app/docs/null c 1 3",
 		"cat app/conf/keys/alice", "echo x >app/conf/keys/alice", "mv app/conf app/docs/conf", "ln app/conf/keys/alice app/docs/key",
@@ -126,9 +126,9 @@ func TestKernelHoldsAScriptToTheScope(t *testing.T) {
 }
 
 func TestTemporaryFolderIsPrivateAndRemoved(t *testing.T) {
-	y := newYard(t, 1, "ROOT/app/**")
-	y.write(t, "app/docs/script", "#!/bin/sh\nmkdir -p $TMPDIR/a/b && chmod 500 $TMPDIR/a && printf %s $TMPDIR\n")
-	_, dir, err := y.exec("./script")
+	f := newSandboxFixture(t, 1, "ROOT/app/**")
+	f.write(t, "app/docs/script", "#!/bin/sh\nmkdir -p $TMPDIR/a/b && chmod 500 $TMPDIR/a && printf %s $TMPDIR\n")
+	_, dir, err := f.exec("./script")
 	check(t, err)
 	if _, err := os.Stat(dir); !filepath.IsAbs(dir) || !os.IsNotExist(err) {
 		t.Errorf("the folder %q: %v", dir, err)
@@ -136,24 +136,24 @@ func TestTemporaryFolderIsPrivateAndRemoved(t *testing.T) {
 }
 
 func TestGrantAndDelegationNarrowTheConfinement(t *testing.T) {
-	y := newYard(t, confine.FullABI, "ROOT/app/**", "ROOT/lib/**", "ROOT/logs/**")
+	f := newSandboxFixture(t, confine.FullABI, "ROOT/app/**", "ROOT/lib/**", "ROOT/logs/**")
 	in := func(dirs ...string) (scope []string) {
 		for _, dir := range dirs {
-			scope = append(scope, "file:"+y.root+"/"+dir+"/**")
+			scope = append(scope, "file:"+f.root+"/"+dir+"/**")
 		}
 		return scope
 	}
-	_, err := y.Client("operator").SetGrant(t.Context(), api.GrantSetArgs{Name: "agent", Grant: &api.Grant{Scope: in("app", "lib", "private")}})
+	_, err := f.Client("operator").SetGrant(t.Context(), api.GrantSetArgs{Name: "agent", Grant: &api.Grant{Scope: in("app", "lib", "private")}})
 	check(t, err)
-	y.expect(true, "echo x >lib/new")
-	y.expect(false, "echo x >logs/new", "echo x >private/new")
+	f.expect(true, "echo x >lib/new")
+	f.expect(false, "echo x >logs/new", "echo x >private/new")
 
-	_, err = y.runner.Agent.CreateDelegation(t.Context(), api.DelegationCreateArgs{
-		MissionID: "work", Name: "docs", Key: y.Signer("admin").Key(), Scope: in("app/docs")})
+	_, err = f.runner.Agent.CreateDelegation(t.Context(), api.DelegationCreateArgs{
+		MissionID: "work", Name: "docs", Key: f.Signer("admin").Key(), Scope: in("app/docs")})
 	check(t, err)
-	y.runner.Agent = y.Client("admin") // a key that the tenant did not know
-	y.expect(true, "echo x >app/docs/new")
-	y.expect(false, "echo x >lib/new", "cat app/a.txt")
+	f.runner.Agent = f.Client("admin") // a key that the tenant did not know
+	f.expect(true, "echo x >app/docs/new")
+	f.expect(false, "echo x >lib/new", "cat app/a.txt")
 }
 
 func TestNetworkAndAgentSocket(t *testing.T) {
@@ -165,29 +165,29 @@ func TestNetworkAndAgentSocket(t *testing.T) {
 	defer udp.Close()
 	for _, online := range []bool{false, true} {
 		t.Run(fmt.Sprint(online), func(t *testing.T) {
-			y := newYard(t, confine.FullABI, "ROOT/**", map[bool]string{false: "mcp:x/y", true: "net:example.com/**"}[online])
-			agent, err := net.Listen("unix", y.root+"/s")
+			f := newSandboxFixture(t, confine.FullABI, "ROOT/**", map[bool]string{false: "mcp:x/y", true: "net:example.com/**"}[online])
+			agent, err := net.Listen("unix", f.root+"/s")
 			check(t, err)
 			defer agent.Close()
-			log, err := net.ListenPacket("unixgram", y.root+"/l")
+			log, err := net.ListenPacket("unixgram", f.root+"/l")
 			check(t, err)
 			defer log.Close()
 			t.Setenv("SSH_AUTH_SOCK", agent.Addr().String())
-			t.Setenv("CAIN_PROFILE", y.ProfilePath)
+			t.Setenv("CAIN_PROFILE", f.ProfilePath)
 			for address, want := range map[net.Addr]bool{tcp.Addr(): online, udp.LocalAddr(): online || confine.ABI() < 10, agent.Addr(): false, log.LocalAddr(): false} {
-				result, out, err := y.exec(os.Args[0], "dial", address.Network(), address.String())
+				result, out, err := f.exec(os.Args[0], "dial", address.Network(), address.String())
 				if err != nil || want != (result.Status == api.Succeeded) || want == strings.Contains(out, "permission denied") {
 					t.Errorf("%s: %s, %v: %s", address.Network(), result.Status, err, out)
 				}
 			}
-			y.expect(true, `test -z "$SSH_AUTH_SOCK$CAIN_PROFILE"`)
-			y.expect(confine.ABI() < 6, "kill -0 $PPID")
+			f.expect(true, `test -z "$SSH_AUTH_SOCK$CAIN_PROFILE"`)
+			f.expect(confine.ABI() < 6, "kill -0 $PPID")
 		})
 	}
 }
 
 func TestOutcomeRecordsWhatWasEnforced(t *testing.T) {
-	y := newYard(t, confine.FullABI, "ROOT/app/**")
+	f := newSandboxFixture(t, confine.FullABI, "ROOT/app/**")
 	t.Setenv("SSH_AUTH_SOCK", "")
 	defer func() { kernelABI = confine.ABI }()
 	landlock := func(abi int64, enforced string) *api.Confinement {
@@ -209,17 +209,17 @@ func TestOutcomeRecordsWhatWasEnforced(t *testing.T) {
 		if c.abi > confine.ABI() {
 			continue
 		}
-		kernelABI, y.runner.Confine = func() int { return c.abi }, c.mode
-		before := y.used(contract.MaxActions)
+		kernelABI, f.runner.Confine = func() int { return c.abi }, c.mode
+		before := f.used(contract.MaxActions)
 		if c.want == nil {
-			if _, _, err := y.exec("true"); err == nil || y.used(contract.MaxActions) != before {
+			if _, _, err := f.exec("true"); err == nil || f.used(contract.MaxActions) != before {
 				t.Errorf("ABI %d, %s: %v, or the cluster was asked", c.abi, c.mode, err)
 			}
 			continue
 		}
-		y.expect(c.want.Mechanism == "none", "cat private/key")
-		y.Converge()
-		records := y.Records(0)
+		f.expect(c.want.Mechanism == "none", "cat private/key")
+		f.Converge()
+		records := f.Records(0)
 		var command struct{ Args api.OutcomeArgs }
 		check(t, json.Unmarshal(records[len(records)-1].Command.Body, &command))
 		if diff := cmp.Diff(c.want, command.Args.Confinement); diff != "" {
@@ -229,12 +229,12 @@ func TestOutcomeRecordsWhatWasEnforced(t *testing.T) {
 }
 
 func TestProgramThatCannotStartDidNotRun(t *testing.T) {
-	y := newYard(t, 1, "ROOT/app/**")
-	y.write(t, "lib/shell", "#!/bin/sh\n")
-	y.write(t, "app/docs/script", "#!"+y.root+"/lib/shell\n")
-	y.runner.Hidden = append(y.runner.Hidden, y.root+"/private")
+	f := newSandboxFixture(t, 1, "ROOT/app/**")
+	f.write(t, "lib/shell", "#!/bin/sh\n")
+	f.write(t, "app/docs/script", "#!"+f.root+"/lib/shell\n")
+	f.runner.Hidden = append(f.runner.Hidden, f.root+"/private")
 	for _, program := range []string{"./script", "../../private/key"} {
-		if result, _, err := y.exec(program); result.Status != api.NotRun || err == nil || !strings.Contains(err.Error(), "permission denied") {
+		if result, _, err := f.exec(program); result.Status != api.NotRun || err == nil || !strings.Contains(err.Error(), "permission denied") {
 			t.Errorf("%s: %+v, %v", program, result, err)
 		}
 	}

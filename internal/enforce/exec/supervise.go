@@ -13,7 +13,7 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-// A supervisor stands between a running command and whoever started it.
+// A supervisor relays signals and job control between a running command and whoever started it.
 type supervisor struct {
 	group   *group
 	tty     *terminal
@@ -47,7 +47,7 @@ func supervise(ctx context.Context, c Command, confirm func() error) (Result, er
 	}
 	result := Result{Status: s.status(), ExitCode: s.group.exitCode()}
 	if !s.group.emptyWithin(lingerGrace) {
-		// Leave to run ends with the command, and nothing could stop these later.
+		// The authorization ends with the command, and nothing could stop these later.
 		result.Stragglers, result.Survivors = true, !s.group.kill()
 	}
 	result.Runtime = time.Since(began)
@@ -99,13 +99,13 @@ func (s *supervisor) onStop(sig syscall.Signal) error {
 }
 
 // suspend stops the command and then target, which includes this process, so
-// that the command never runs unwatched. It returns once they are continued.
+// that the command never runs unsupervised. It returns once they are continued.
 func (s *supervisor) suspend(target int) error {
 	if session, err := unix.Getsid(0); err == nil && session == syscall.Getpgrp() {
 		s.group.signal(syscall.SIGCONT) // no shell is there to continue the job
 		return nil
 	}
-	thaw := s.group.freeze()
+	resume := s.group.pause()
 	wasLent := s.tty.isLent()
 	s.tty.reclaim()
 
@@ -130,7 +130,7 @@ func (s *supervisor) suspend(target int) error {
 	if wasLent {
 		s.tty.lend(s.group.pid)
 	}
-	thaw()
+	resume()
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A terminal is the process's controlling terminal. Only its foreground process
-// group may read it, so it is lent to the command's, as a shell would.
+// group may read it, so the command's group is put in the foreground, as a shell would do.
 // All methods accept nil, which stands for having none.
 type terminal struct {
 	fd   int
@@ -44,7 +44,7 @@ func (t *terminal) inForeground() bool {
 }
 
 // lendAtStart decides whether c starts in the foreground. In a pipeline it does
-// not, since a pager beside it may need the terminal: it gets it when it asks.
+// not, since a pager in the same pipeline may need the terminal; c gets it when it first uses it.
 func (t *terminal) lendAtStart(c Command) bool {
 	if !t.inForeground() {
 		return false
@@ -53,10 +53,10 @@ func (t *terminal) lendAtStart(c Command) bool {
 	return t.lent
 }
 
-// shield keeps the terminal from stopping this process while it is in the
-// background, which would leave the command unwatched. It must follow the
+// ignoreStopSignals keeps the terminal from stopping this process while it is in the
+// background, which would leave the command unsupervised. It must follow the
 // command's start, because children inherit ignored signals.
-func (t *terminal) shield() {
+func (t *terminal) ignoreStopSignals() {
 	if t != nil {
 		signal.Ignore(syscall.SIGTTOU, syscall.SIGTTIN)
 	}

@@ -16,7 +16,7 @@ import (
 
 const (
 	superviseVariable = "CAIN_TEST_SUPERVISE"
-	patience          = time.Minute
+	testTimeout       = time.Minute
 )
 
 // TestMain lets a shell on a terminal run this binary as a bare supervisor,
@@ -36,15 +36,15 @@ func TestMain(m *testing.M) {
 	fmt.Fprintf(os.Stderr, "[%s %d %v]\n", result.Status, result.ExitCode, err)
 }
 
-// A session is a shell with job control on a terminal of its own.
-type session struct {
+// A terminalShell is a shell with job control on a terminal of its own.
+type terminalShell struct {
 	t      *testing.T
 	tty    *os.File
 	chunks chan string
 	unread string
 }
 
-func newSession(t *testing.T, script string) *session {
+func newTerminalShell(t *testing.T, script string) *terminalShell {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
@@ -55,7 +55,7 @@ func newSession(t *testing.T, script string) *session {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &session{t: t, tty: tty, chunks: make(chan string, 1000)}
+	s := &terminalShell{t: t, tty: tty, chunks: make(chan string, 1000)}
 	t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), tty.Close(), cmd.Wait() })
 	go func() {
 		defer close(s.chunks)
@@ -70,9 +70,9 @@ func newSession(t *testing.T, script string) *session {
 }
 
 // after waits for text to appear, and then types keys.
-func (s *session) after(text, keys string) {
+func (s *terminalShell) after(text, keys string) {
 	s.t.Helper()
-	for timeout := time.After(patience); !strings.Contains(s.unread, text); {
+	for timeout := time.After(testTimeout); !strings.Contains(s.unread, text); {
 		select {
 		case chunk, open := <-s.chunks:
 			if s.unread += chunk; !open {
@@ -91,7 +91,7 @@ func (s *session) after(text, keys string) {
 func TestCommandReadsTheTerminalAndGivesItBack(t *testing.T) {
 	for name, pipe := range map[string]string{"alone": "", "in a pipeline": "| cat"} {
 		t.Run(name, func(t *testing.T) {
-			s := newSession(t, `set +m; "$SUPERVISE" 'echo ready; read x; echo got-$x' `+pipe+`; echo next; read y; echo then-$y`)
+			s := newTerminalShell(t, `set +m; "$SUPERVISE" 'echo ready; read x; echo got-$x' `+pipe+`; echo next; read y; echo then-$y`)
 			s.after("ready", "one\n")
 			s.after("got-one", "")
 			s.after("next", "two\n")
@@ -101,13 +101,13 @@ func TestCommandReadsTheTerminalAndGivesItBack(t *testing.T) {
 }
 
 func TestCtrlCInterruptsTheCommand(t *testing.T) {
-	s := newSession(t, `"$SUPERVISE" 'echo ready; read x'; :`)
+	s := newTerminalShell(t, `"$SUPERVISE" 'echo ready; read x'; :`)
 	s.after("ready", "\x03")
 	s.after("[INTERRUPTED 130 <nil>]", "")
 }
 
 func TestCtrlZSuspendsTheJob(t *testing.T) {
-	s := newSession(t, `"$SUPERVISE" 'echo ready; read x; echo got-$x'; echo paused-$((1+1)); fg`)
+	s := newTerminalShell(t, `"$SUPERVISE" 'echo ready; read x; echo got-$x'; echo paused-$((1+1)); fg`)
 	s.after("ready", "\x1a")
 	s.after("paused-2", "one\n")
 	s.after("got-one", "")
@@ -115,6 +115,6 @@ func TestCtrlZSuspendsTheJob(t *testing.T) {
 }
 
 func TestSignalsAreForwarded(t *testing.T) {
-	s := newSession(t, `"$SUPERVISE" 'trap "exit 9" TERM; kill $PPID; while :; do sleep 0.01; done'; :`)
+	s := newTerminalShell(t, `"$SUPERVISE" 'trap "exit 9" TERM; kill $PPID; while :; do sleep 0.01; done'; :`)
 	s.after("[INTERRUPTED 9 <nil>]", "")
 }

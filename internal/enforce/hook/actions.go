@@ -14,8 +14,9 @@ import (
 
 const (
 	maxActions = 256
-	// Nobody is there to renew a lease. A short one frees the slot of a call that
-	// never reports, and a late outcome still settles a call that outlives it.
+	// No process stays running during a call, so its lease is never renewed. A short one
+	// frees the slot of a call that never reports, and a late outcome still settles a call
+	// that outlives it.
 	leaseMS      = 60_000
 	shellLeaseMS = 120_000
 )
@@ -25,7 +26,7 @@ var runtimeCost, writtenCost = contract.MaxRuntimeMS.CostName(), contract.MaxByt
 // A request is one action of a call.
 type request struct {
 	api.Action
-	// input is nil where only its digest may leave this machine.
+	// input is nil if only its digest may be sent to the cluster.
 	input   *string
 	leaseMS int64
 }
@@ -98,7 +99,7 @@ func (c *call) add(r request) {
 // shell declares a millisecond, so that a spent runtime budget blocks the line.
 func (c *call) shell(dir, line string, timeoutMS int64) {
 	if strings.TrimSpace(line) == "" || strings.Contains(line, "\x00") {
-		c.failf("the command is empty, or holds a NUL")
+		c.failf("the command is empty, or contains a NUL")
 	}
 	places := c.files(c.dir, cmp.Or(dir, "."))
 	if len(places) != 1 {
@@ -133,7 +134,7 @@ func (c *call) change(name string, size int, content string) {
 	}
 }
 
-// fetch binds the query, which may hold a token, by its digest alone.
+// fetch sends only a digest of the full URL, because its query may contain a token.
 func (c *call) fetch(address string) {
 	name, err := resource.URL(address)
 	c.fail(err)

@@ -156,15 +156,15 @@ func TestOutcomes(t *testing.T) {
 	}
 }
 
-func TestOpenCallsAreSwept(t *testing.T) {
+func TestOldOpenCallsAreRemoved(t *testing.T) {
 	calls := openCalls{t.TempDir()}
-	check(t, os.WriteFile(calls.dir+"/"+stamp(time.Now().Add(-callLife-time.Minute))+"-stale", nil, 0o600))
+	check(t, os.WriteFile(calls.dir+"/"+timestamp(time.Now().Add(-openCallLifetime-time.Minute))+"-stale", nil, 0o600))
 	check(t, calls.add("-first", []string{"a1"}))
 	if names := calls.find(""); len(names) != 1 {
 		t.Errorf("left %q", names)
 	}
 	for i := range maxOpenCalls {
-		check(t, os.WriteFile(fmt.Sprint(calls.dir, "/", stamp(time.Now()), "-", i), nil, 0o600))
+		check(t, os.WriteFile(fmt.Sprint(calls.dir, "/", timestamp(time.Now()), "-", i), nil, 0o600))
 	}
 	check(t, calls.add("-last", []string{"a2", "a3"}))
 	if len(calls.find("")) != maxOpenCalls || calls.take("-first") != nil || len(calls.take("-last")) != 2 || calls.take("-last") != nil {

@@ -29,10 +29,10 @@ type Event struct {
 	input                 jsontext.Value
 }
 
-// Before reports whether the host is waiting for leave to run a tool.
+// Before reports whether the host is waiting for authorization to run a tool.
 func (e *Event) Before() bool { return e.phase == before }
 
-// Read reads the one event that r holds.
+// Read reads one event from r.
 func (h *Host) Read(r io.Reader) (*Event, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxEventBytes+1))
 	if err != nil {
@@ -53,7 +53,7 @@ func (h *Host) Read(r io.Reader) (*Event, error) {
 	if i < 0 {
 		return nil, fmt.Errorf("%.60q is not an event of %s that CAIN handles; ask the user to run 'cainctl hook install'", name, h.Title)
 	}
-	// A tool's output may be cut inside a character, but a call must have one reading.
+	// A tool's output may be cut inside a character, but a call must be unambiguous.
 	if e.phase = h.events[i].phase; e.Before() && !jsontext.Value(text).IsValid() {
 		return nil, errors.New("the call is not valid Unicode text")
 	}
@@ -75,7 +75,7 @@ func (e *Event) status() api.OutcomeStatus {
 	return api.Succeeded
 }
 
-// An object is a JSON object whose readers keep the first fault that they meet.
+// An object is a JSON object whose accessors record the first error in err.
 type object struct {
 	name    string
 	members map[string]jsontext.Value

@@ -16,14 +16,14 @@ import (
 	"github.com/cain42/cain/internal/enforce/permit"
 )
 
-// lapseTime outlasts a lease of one millisecond by the cluster's clock.
-const lapseTime = 3 * time.Millisecond
+// expiryWait is long enough for a one-millisecond lease to expire by the cluster's clock.
+const expiryWait = 3 * time.Millisecond
 
 // A Governor handles a host's events under one mission.
 type Governor struct {
 	Agent   *client.Client
 	Mission string
-	// Identity tells this agent and tenant from those of another hook on the same call.
+	// Identity distinguishes this agent and tenant from those of another hook on the same call.
 	Identity string
 	// Wait is how long one call may wait for approvals, in all.
 	Wait time.Duration
@@ -60,31 +60,31 @@ func (g *Governor) Admit(ctx context.Context, e *Event) error {
 		}
 	}
 	if err != nil {
-		_ = g.report(ctx, ids, api.NotRun, 0) // failing that, their leases lapse
+		_ = g.report(ctx, ids, api.NotRun, 0) // if this fails, their leases expire
 	}
 	return err
 }
 
 // ask returns the ids of what was dispatched, even with an error.
 func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids []string, err error) {
-	patience, lapsed := time.Now().Add(g.Wait), 0
+	deadline, expired := time.Now().Add(g.Wait), 0
 	for len(ids) < len(requests) {
 		r := requests[len(ids)]
 		args := api.InvokeArgs{
 			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: e.context()},
 			DispatchOptions: api.DispatchOptions{LeaseMS: r.leaseMS},
 		}
-		asker := permit.Asker{Agent: g.Agent, Wait: time.Until(patience)}
+		asker := permit.Asker{Agent: g.Agent, Wait: time.Until(deadline)}
 		lease, err := asker.Ask(ctx, args, r.input)
 		switch {
 		case err == nil:
 			ids = append(ids, lease.ID)
-		case Crowded(err) && lapsed < len(ids):
-			// A patch of many files must not be kept out by its own first files.
-			if err := g.lapse(ctx, ids[lapsed:]); err != nil {
+		case Crowded(err) && expired < len(ids):
+			// A patch of many files must not be blocked by the concurrency slots of its own first files.
+			if err := g.expireLeases(ctx, ids[expired:]); err != nil {
 				return ids, err
 			}
-			lapsed = len(ids)
+			expired = len(ids)
 		default:
 			return ids, err
 		}
@@ -92,7 +92,7 @@ func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids [
 	return ids, nil
 }
 
-// Crowded reports whether err is a refusal for want of a concurrency slot.
+// Crowded reports whether err is a refusal because no concurrency slot is free.
 func Crowded(err error) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
 	return ok && refusal.Code == api.CodeBudgetExhausted && refusal.Details != nil && refusal.Details.Field == contract.MaxConcurrency.String()
@@ -120,24 +120,25 @@ func (g *Governor) Finish(ctx context.Context, e *Event) error {
 	// Whether these calls ran is not known. The file stays for one that runs on
 	// in the background, and reports after its turn.
 	for _, name := range calls.find(g.sessionKey(e)) {
-		if !strings.HasSuffix(name, lapsedSuffix) {
-			if err := g.lapse(ctx, calls.ids(name)); err != nil {
+		if !strings.HasSuffix(name, expiredSuffix) {
+			if err := g.expireLeases(ctx, calls.ids(name)); err != nil {
 				return err
 			}
 		}
 		if e.phase == sessionEnd {
 			calls.remove(name)
-		} else if !strings.HasSuffix(name, lapsedSuffix) {
-			calls.markLapsed(name)
+		} else if !strings.HasSuffix(name, expiredSuffix) {
+			calls.markExpired(name)
 		}
 	}
 	return nil
 }
 
-// report lays the running time, and a failure, to one action of the call. The
-// others of a failed call were cut short, so that it counts as one failure.
+// report attributes the running time, and a failure, to one action of the call. The
+// other actions of a failed call are reported as interrupted, so that it counts as one
+// failure.
 func (g *Governor) report(ctx context.Context, ids []string, status api.OutcomeStatus, runtimeMS int64) error {
-	var faults []error
+	var errs []error
 	for _, id := range slices.Backward(ids) {
 		args := api.OutcomeArgs{MissionID: g.Mission, AuthorizationID: id, Status: status}
 		if runtimeMS > 0 {
@@ -147,22 +148,22 @@ func (g *Governor) report(ctx context.Context, ids []string, status api.OutcomeS
 			status = api.Interrupted
 		}
 		_, err := permit.Report(ctx, g.Agent, args)
-		if faults = append(faults, err); unanswered(err) {
+		if errs = append(errs, err); unanswered(err) {
 			break
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
-// lapse makes actions UNKNOWN, which frees their slots and claims no outcome.
-// One that the cluster refuses to extend has ended, or will with its lease.
-func (g *Governor) lapse(ctx context.Context, ids []string) error {
+// expireLeases makes actions UNKNOWN, which frees their slots and claims no outcome.
+// One that the cluster refuses to extend has already ended, or will end when its lease expires.
+func (g *Governor) expireLeases(ctx context.Context, ids []string) error {
 	for _, id := range ids {
 		if _, err := g.Agent.Extend(ctx, api.ExtendArgs{MissionID: g.Mission, AuthorizationID: id, LeaseMS: 1}); unanswered(err) {
 			return err
 		}
 	}
-	time.Sleep(lapseTime)
+	time.Sleep(expiryWait)
 	return nil
 }
 

@@ -1,11 +1,21 @@
 // Package hook governs coding agents through their hosts' hooks. A host runs one
 // process before each tool call and another after it; this package turns the
-// call into actions, gets leave for all of them, and reports how they ended.
+// call into actions, gets an authorization for each of them, and reports how they ended.
 //
 //	event, err := host.Read(os.Stdin)
 //	if event.Before() {
 //		err = governor.Admit(ctx, event) // the call may run only if this is nil
 //	}
+//
+// To see how a host's event becomes actions, start in tools.go: it has one table
+// per host that maps each tool's name to the actions it needs. The other files:
+//
+//   - host.go lists the hosts and their events, and event.go parses an event.
+//   - actions.go looks the tool up in those tables and builds the actions, with
+//     paths.go for paths and globs and patch.go for Codex's patches.
+//   - govern.go asks the cluster and reports outcomes. opencalls.go stores the
+//     authorization ids on disk between the two processes.
+//   - install.go adds the hook to a host's settings file, which settings.go edits.
 package hook
 
 import (
@@ -34,7 +44,7 @@ type hostEvent struct {
 
 // A Host is a coding agent's program.
 type Host struct {
-	// Name is also the program's, and with a dot its settings folder's.
+	// Name is also the name of the executable and, after a dot, of its settings folder.
 	Name, Title string
 	// Advice is what the user must still do once the hook is installed.
 	Advice string
@@ -57,7 +67,7 @@ var (
 		events: []hostEvent{{"PreToolUse", before}, {"PostToolUse", after}, {"PostToolUseFailure", afterFailure},
 			{"UserPromptSubmit", betweenTurns}, {"Stop", betweenTurns}, {"SessionEnd", sessionEnd}},
 		tools: claudeTools,
-		// The command holds this machine's paths, so it stays out of the shared file.
+		// The command contains this machine's paths, so it stays out of the shared file.
 		projectFile: "settings.local.json", userFile: "settings.json", homeVariable: "CLAUDE_CONFIG_DIR", timeoutUnit: time.Second,
 	}
 	Codex = &Host{

@@ -12,14 +12,14 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Hosts run a call unless its hook exits with 2 and a reason, so a script turns
-// a missing or killed cainctl into that, and an empty one, which sh would run as
-// a script that succeeds. After a call, 2 would hide its result or restart the
+// Hosts run a call unless its hook exits with 2 and a reason. So beforeScript exits
+// that way if cainctl is missing, killed or an empty file, which sh would run as a
+// script that succeeds. After a call, exit code 2 would hide its result or restart the
 // turn. The scripts name no environment variable, as Gemini CLI expands those.
 const (
 	beforeScript = `[ -s "$1" ] && "$@" || { [ $? = 2 ] || echo "CAIN denied this call: cainctl is missing or crashed. Ask the user to run cainctl hook install again." >&2; exit 2; }`
 	afterScript  = `"$@" || true`
-	// marker is the scripts' $0, and tells CAIN's entries from others.
+	// marker is the scripts' $0, and distinguishes CAIN's entries from others.
 	marker = "cain-hook"
 )
 
@@ -44,9 +44,9 @@ type group struct {
 // timeout before a call. argv[0] is an absolute path. It replaces any earlier
 // entries of CAIN's.
 func (h *Host) Install(path string, argv []string, timeout time.Duration) (changed bool, err error) {
-	words := make([]string, len(argv))
+	quoted := make([]string, len(argv))
 	for i, arg := range argv {
-		if words[i], err = syntax.Quote(arg, syntax.LangPOSIX); err != nil {
+		if quoted[i], err = syntax.Quote(arg, syntax.LangPOSIX); err != nil {
 			return false, fmt.Errorf("%q cannot be put in a command: %w", arg, err)
 		}
 		if h == Gemini && strings.Contains(arg, "$") {
@@ -62,7 +62,7 @@ func (h *Host) Install(path string, argv []string, timeout time.Duration) (chang
 		return false, err
 	}
 	for _, event := range h.events {
-		if err := d.setGroup(hooks, event.name, h.group(event.phase, strings.Join(words, " "), timeout)); err != nil {
+		if err := d.setGroup(hooks, event.name, h.group(event.phase, strings.Join(quoted, " "), timeout)); err != nil {
 			return false, err
 		}
 	}
@@ -83,7 +83,8 @@ func (h *Host) group(p phase, command string, beforeTimeout time.Duration) group
 	return group{matcher, []handler{{"command", command, int64(timeout / h.timeoutUnit)}}}
 }
 
-// setGroup leaves a group that is right where it stands: Codex trusts it by its place.
+// setGroup does not move a group that is already correct, because Codex records its
+// trust by position.
 func (d *document) setGroup(hooks *hujson.Value, event string, g group) error {
 	list, err := d.ensure(hooks, event, &hujson.Array{}, 2)
 	if err != nil {
@@ -107,7 +108,7 @@ func (d *document) setGroup(hooks *hujson.Value, event string, g group) error {
 	return nil
 }
 
-// removeHandlers removes CAIN's from a group, and reports whether that emptied it.
+// removeHandlers removes CAIN's handlers from a group, and reports whether that emptied it.
 func removeHandlers(g *hujson.Value) bool {
 	list := member(g, "hooks")
 	if list == nil || list.Value.Kind() != '[' {

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	maxOpenCalls = 1024
-	callLife     = 24 * time.Hour
-	lapsedSuffix = ".lapsed"
+	maxOpenCalls     = 1024
+	openCallLifetime = 24 * time.Hour
+	expiredSuffix    = ".lapsed"
 )
 
 // openCalls is a private folder with a file for each call that has yet to
@@ -30,23 +30,23 @@ func key(parts ...string) string {
 	return fmt.Sprintf("-%x", sum[:12])
 }
 
-func stamp(t time.Time) string { return fmt.Sprintf("%020d", t.UnixNano()) }
+func timestamp(t time.Time) string { return fmt.Sprintf("%020d", t.UnixNano()) }
 
-// add also sweeps away the files that are too old, or too many.
+// add also removes the files that are too old, or too many.
 func (o openCalls) add(key string, ids []string) error {
 	if err := os.MkdirAll(o.dir, 0o700); err != nil {
 		return err
 	}
 	now := time.Now()
 	for i, name := range o.find("") {
-		if i >= maxOpenCalls-1 || name < stamp(now.Add(-callLife)) {
+		if i >= maxOpenCalls-1 || name < timestamp(now.Add(-openCallLifetime)) {
 			o.remove(name)
 		}
 	}
-	return os.WriteFile(filepath.Join(o.dir, stamp(now)+key+"-"+ids[0]), []byte(strings.Join(ids, "\n")), 0o600)
+	return os.WriteFile(filepath.Join(o.dir, timestamp(now)+key+"-"+ids[0]), []byte(strings.Join(ids, "\n")), 0o600)
 }
 
-// find lists the files whose names hold key, the newest first.
+// find lists the files whose names contain key, the newest first.
 func (o openCalls) find(key string) (names []string) {
 	entries, _ := os.ReadDir(o.dir) // without the folder there are no calls
 	for _, entry := range slices.Backward(entries) {
@@ -64,7 +64,7 @@ func (o openCalls) ids(name string) []string {
 
 func (o openCalls) remove(name string) bool { return os.Remove(filepath.Join(o.dir, name)) == nil }
 
-// take gives a call's ids to one process only. Of two like calls it takes the
+// take gives a call's ids to one process only. Of two identical calls it takes the
 // later, since the earlier may be one that the user refused.
 func (o openCalls) take(key string) []string {
 	for _, name := range o.find(key) {
@@ -75,7 +75,7 @@ func (o openCalls) take(key string) []string {
 	return nil
 }
 
-func (o openCalls) markLapsed(name string) {
+func (o openCalls) markExpired(name string) {
 	path := filepath.Join(o.dir, name)
-	_ = os.Rename(path, path+lapsedSuffix) // its outcome may have just come
+	_ = os.Rename(path, path+expiredSuffix) // its outcome may have just been reported
 }

@@ -24,7 +24,7 @@ func (c *call) patch(text string) {
 	var removed []string
 	for _, h := range hunks {
 		if h.deletes || h.moveTo != "" {
-			removed = append(removed, c.removalWords(h.path)...)
+			removed = append(removed, c.removalArgs(h.path)...)
 		}
 	}
 	if len(removed) > 0 {
@@ -41,21 +41,21 @@ func (c *call) patch(text string) {
 	}
 }
 
-// removalWords follows links only as far as the folder: it is the link that goes.
-func (c *call) removalWords(name string) (words []string) {
+// removalArgs follows links only as far as the folder: rm removes the link, not its target.
+func (c *call) removalArgs(name string) (args []string) {
 	dir, base := filepath.Split(name)
 	if slices.Contains([]string{"", ".", ".."}, base) {
 		c.failf("%.200q is not a file's name", name)
 	}
 	for _, folder := range c.files(c.dir, dir+".") {
-		word, err := syntax.Quote(filepath.Join(strings.TrimPrefix(folder, "file:"), base), syntax.LangBash)
+		quoted, err := syntax.Quote(filepath.Join(strings.TrimPrefix(folder, "file:"), base), syntax.LangBash)
 		c.fail(err)
-		words = append(words, word)
+		args = append(args, quoted)
 	}
-	return words
+	return args
 }
 
-// hunks takes any line that looks like a header for one. Codex allows space
+// hunks treats any line that looks like a header as one. Codex allows space
 // around a header, and it is safer to see a file too many than one too few.
 func (c *call) hunks(patch string) (hunks []*hunk) {
 	current := &hunk{}
@@ -88,7 +88,8 @@ func (c *call) hunks(patch string) (hunks []*hunk) {
 	return hunks
 }
 
-// untrimmedPath returns a header's path untrimmed, as some versions of Codex read a move's.
+// untrimmedPath returns a header's path untrimmed, which is how some versions of Codex
+// read the path of a move.
 func untrimmedPath(header string) string {
 	_, rest, _ := strings.Cut(header, ": ")
 	return strings.TrimSuffix(strings.TrimSuffix(rest, "\n"), "\r")

@@ -14,9 +14,9 @@ import (
 
 const maxPatternBytes = 4096
 
-// files returns every file that a host could mean by name, nearly always one.
-// Hosts tidy a path before they open it, and "link/.." is then not what the
-// system makes of it.
+// files returns every file that a host could mean by name, nearly always one. Hosts
+// clean a path before they open it, and "link/.." then differs from what the kernel
+// would resolve it to.
 func (c *call) files(dir, name string) (files []string) {
 	if name == "" || name[0] == '~' || strings.HasPrefix(name, "file:") || name != strings.Trim(strings.TrimSpace(name), "\uFEFF") {
 		c.failf("the path %.200q is empty, starts with ~ or file:, or has space around it; write it out in full", name)
@@ -24,18 +24,18 @@ func (c *call) files(dir, name string) (files []string) {
 	if c.err != nil {
 		return nil
 	}
-	readings := []string{name}
+	interpretations := []string{name}
 	if c.event.host.decodesPaths {
-		readings = append(readings, cmp.Or(strings.TrimLeft(name, "@"), name))
-		for _, reading := range readings {
-			if decoded, err := url.PathUnescape(reading); err == nil {
-				readings = append(readings, decoded)
+		interpretations = append(interpretations, cmp.Or(strings.TrimLeft(name, "@"), name))
+		for _, interpretation := range interpretations {
+			if decoded, err := url.PathUnescape(interpretation); err == nil {
+				interpretations = append(interpretations, decoded)
 			}
 		}
 	}
-	for _, reading := range readings {
-		reading = within(dir, reading)
-		for _, spelling := range []string{reading, filepath.Clean(reading)} {
+	for _, interpretation := range interpretations {
+		interpretation = joinUncleaned(dir, interpretation)
+		for _, spelling := range []string{interpretation, filepath.Clean(interpretation)} {
 			file, err := resource.File("", spelling)
 			if c.fail(err); !slices.Contains(files, file) {
 				files = append(files, file)
@@ -45,8 +45,8 @@ func (c *call) files(dir, name string) (files []string) {
 	return files
 }
 
-// within is filepath.Join without the cleaning.
-func within(dir, name string) string {
+// joinUncleaned is filepath.Join without the cleaning.
+func joinUncleaned(dir, name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
@@ -57,7 +57,7 @@ func within(dir, name string) string {
 func (c *call) list(dir, pattern string) {
 	dir = cmp.Or(dir, ".")
 	c.read(dir)
-	c.glob(within(c.dir, dir), pattern, c.readFrom)
+	c.glob(joinUncleaned(c.dir, dir), pattern, c.readFrom)
 }
 
 // grep takes a filter that may list several patterns; those with "!" only exclude.
@@ -75,7 +75,7 @@ func (c *call) grep(dir, filter string) {
 	c.read(dir)
 	for _, pattern := range patterns {
 		if !strings.HasPrefix(pattern, "!") {
-			c.glob(within(c.dir, dir), pattern, c.readMatches)
+			c.glob(joinUncleaned(c.dir, dir), pattern, c.readMatches)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (c *call) grep(dir, filter string) {
 func (c *call) readMatches(dir, pattern string) {
 	c.readFrom(dir, pattern)
 	folder, last := filepath.Split(strings.ReplaceAll(pattern, "**/", ""))
-	folder = within(dir, folder)
+	folder = joinUncleaned(dir, folder)
 	entries, _ := os.ReadDir(folder) // a folder that cannot be listed has no matches
 	for _, entry := range entries {
 		if matches, _ := filepath.Match(last, entry.Name()); matches && entry.Name()[0] == '.' && !entry.IsDir() {
@@ -95,10 +95,10 @@ func (c *call) readMatches(dir, pattern string) {
 }
 
 var (
-	// disguised finds a character that only looks like a wildcard: `\.` or `[.]`.
-	disguised = regexp.MustCompile(`\\(.)|\[\\?([^]!^])\]`)
-	// climbs finds a ".." whose starting point depends on what a wildcard matches.
-	climbs = regexp.MustCompile(`[*?[(].*[/(|]\.\.([/)|]|$)|[(|]\.\.[/)|]`)
+	// escapedLiteral finds a character that only looks like a wildcard: `\.` or `[.]`.
+	escapedLiteral = regexp.MustCompile(`\\(.)|\[\\?([^]!^])\]`)
+	// parentAfterWildcard finds a ".." whose starting point depends on what a wildcard matches.
+	parentAfterWildcard = regexp.MustCompile(`[*?[(].*[/(|]\.\.([/)|]|$)|[(|]\.\.[/)|]`)
 	// braces finds an innermost list of alternatives.
 	braces = regexp.MustCompile(`\{([^{}]*)\}`)
 )
@@ -112,7 +112,7 @@ func (c *call) glob(dir, pattern string, read func(dir, pattern string)) {
 	for queue, seen := []string{pattern}, 0; len(queue) > 0 && c.err == nil; queue, seen = queue[1:], seen+1 {
 		next := queue[0]
 		at := braces.FindStringSubmatchIndex(next)
-		plain := disguised.ReplaceAllString(next, "$1$2")
+		plain := escapedLiteral.ReplaceAllString(next, "$1$2")
 		switch {
 		case seen+len(queue) > maxActions:
 			c.failf("the pattern has too many alternatives; split the search")
@@ -120,7 +120,7 @@ func (c *call) glob(dir, pattern string, read func(dir, pattern string)) {
 			for choice := range strings.SplitSeq(next[at[2]:at[3]], ",") {
 				queue = append(queue, next[:at[0]]+choice+next[at[1]:])
 			}
-		case climbs.MatchString(plain):
+		case parentAfterWildcard.MatchString(plain):
 			c.failf(`the pattern %.200q has ".." after a wildcard; name the folder to search instead`, pattern)
 		case next != "":
 			read(dir, next) // "[x]" may be a folder's real name

@@ -35,7 +35,7 @@ type document struct {
 
 var firstIndent = regexp.MustCompile(`(?m)^[ \t]+"`)
 
-// openDocument takes a missing or empty file for an empty object.
+// openDocument treats a missing or empty file as an empty object.
 func openDocument(path string) (*document, error) {
 	real, err := realpath.Resolve(path)
 	if err != nil {
@@ -81,7 +81,7 @@ func readSettings(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// standard returns a value as canonical JSON, or as near as it has one.
+// standard returns a value as canonical JSON, or as close to that as it can.
 func standard(v hujson.Value) jsontext.Value {
 	v = v.Clone()
 	v.Minimize()

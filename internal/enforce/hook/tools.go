@@ -100,7 +100,7 @@ func geminiReplace(c *call) {
 	c.edit(name, "allow_multiple")
 }
 
-// geminiFetch finds addresses as the tool does: the words of the prompt that hold "://".
+// geminiFetch finds addresses as the tool does: the words of the prompt that contain "://".
 func geminiFetch(c *call) {
 	if address := c.optional("url"); address != "" {
 		c.fetch(address)

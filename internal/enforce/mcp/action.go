@@ -57,7 +57,8 @@ func (r rule) inputOf(call *message, arguments object) (string, error) {
 	if len(arguments) == 0 {
 		return "{}", nil
 	}
-	// An approval is bound to the input, and should fit a repeat in another key order.
+	// An approval is bound to the input, and should also match a repeated call whose keys
+	// are in another order.
 	sorted := call.params["arguments"].Clone()
 	err := sorted.Format(jsontext.ReorderRawObjects(true))
 	return string(sorted), err

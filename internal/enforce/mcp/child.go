@@ -27,7 +27,7 @@ type child struct {
 
 func startChild(argv []string, stderr io.Writer) (*child, error) {
 	c := &child{cmd: exec.Command(argv[0], argv[1:]...), exited: make(chan struct{})}
-	// With StdoutPipe, Wait would discard the server's last words.
+	// With StdoutPipe, Wait would discard the server's last output.
 	stdout, serverEnd, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -51,12 +51,12 @@ func startChild(argv []string, stderr io.Writer) (*child, error) {
 }
 
 // shutDown ends the whole group, and returns the server's exit code. It waits
-// for the server to go by itself until hurry is closed.
-func (c *child) shutDown(hurry <-chan struct{}) int {
+// up to exitGrace for the server to exit by itself, or until skipWait is closed.
+func (c *child) shutDown(skipWait <-chan struct{}) int {
 	c.stdin.Close()
 	select {
 	case <-c.exited:
-	case <-hurry:
+	case <-skipWait:
 	case <-time.After(exitGrace):
 	}
 	_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGTERM) // it may be gone

@@ -14,7 +14,7 @@ type event struct {
 	name, id  string
 }
 
-// relayEvents passes each event on as soon as it is whole.
+// relayEvents passes each event on as soon as it is complete.
 func (x *exchange) relayEvents(body io.Reader) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxServerBytes)
@@ -31,7 +31,7 @@ func (x *exchange) relayEvents(body io.Reader) error {
 			continue
 		}
 		if e.raw = append(e.raw, raw...); len(e.raw) > maxServerBytes {
-			return fmt.Errorf("the server sent an event past the limit of %d MiB", maxServerBytes>>20)
+			return fmt.Errorf("the server sent an event over the limit of %d MiB", maxServerBytes>>20)
 		}
 		if len(line) > 0 || endsCRLF {
 			e.add(line)
@@ -43,7 +43,7 @@ func (x *exchange) relayEvents(body io.Reader) error {
 		e = event{}
 	}
 	if err := lines.Err(); err != nil {
-		return fmt.Errorf("the server's stream broke off: %w", err)
+		return fmt.Errorf("the server's stream was interrupted: %w", err)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-const patience = 60 * time.Second
+const testTimeout = 60 * time.Second
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -51,17 +51,17 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
-		t.Fatal("nothing came")
+	case <-time.After(testTimeout):
+		t.Fatal("timed out waiting for a value")
 	}
 	return value
 }
 
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
 }
@@ -74,8 +74,8 @@ type fixture struct {
 	alice   *client.Client
 }
 
-// share runs scenarios side by side on one cluster.
-func share(t *testing.T, scenarios map[string]func(*fixture)) {
+// runScenarios runs scenarios side by side on one cluster.
+func runScenarios(t *testing.T, scenarios map[string]func(*fixture)) {
 	t.Parallel()
 	cluster := testcluster.Start(t, testcluster.Options{})
 	for name, scenario := range scenarios {
@@ -88,7 +88,7 @@ func share(t *testing.T, scenarios map[string]func(*fixture)) {
 
 // newFixture allows any tool of the server "s" but "banned", and asks alice about "risky".
 func newFixture(t *testing.T, c *testcluster.Cluster) *fixture {
-	f := &fixture{t, c, &Gateway{Agent: c.Client("agent"), Mission: "m" + strings.ToLower(rand.Text()), Server: "s", Wait: patience}, c.Client("alice")}
+	f := &fixture{t, c, &Gateway{Agent: c.Client("agent"), Mission: "m" + strings.ToLower(rand.Text()), Server: "s", Wait: testTimeout}, c.Client("alice")}
 	f.install(func(*contract.Mission) {})
 	return f
 }
@@ -143,15 +143,15 @@ func (f *fixture) outcomes(want ...string) {
 	}
 }
 
-// An end is one side of a stdio gateway, played by the test.
-type end struct {
+// A peer is one side of a stdio gateway, played by the test.
+type peer struct {
 	t     *testing.T
 	w     io.WriteCloser
 	lines chan string
 }
 
-func newEnd(t *testing.T, r io.Reader, w io.WriteCloser) *end {
-	e := &end{t, w, make(chan string, 100)}
+func newPeer(t *testing.T, r io.Reader, w io.WriteCloser) *peer {
+	e := &peer{t, w, make(chan string, 100)}
 	go func() {
 		for reader := bufio.NewReader(r); ; {
 			line, err := reader.ReadString('\n')
@@ -164,25 +164,25 @@ func newEnd(t *testing.T, r io.Reader, w io.WriteCloser) *end {
 	return e
 }
 
-func (e *end) say(line string) { must(io.WriteString(e.w, line+"\n")) }
+func (e *peer) send(line string) { must(io.WriteString(e.w, line+"\n")) }
 
-func (e *end) hears(parts ...string) string {
+func (e *peer) receives(parts ...string) string {
 	e.t.Helper()
 	line := receive(e.t, e.lines)
 	contains(e.t, line, parts...)
 	return line
 }
 
-// passes requires that line is the very next that the other end hears, unchanged.
-func (e *end) passes(line string, to *end) {
+// passes requires that line is the next one that the other peer receives, unchanged.
+func (e *peer) passes(line string, to *peer) {
 	e.t.Helper()
-	e.say(line)
-	if got := to.hears(); got != line {
-		e.t.Fatalf("heard %.300q, want %.300q", got, line)
+	e.send(line)
+	if got := to.receives(); got != line {
+		e.t.Fatalf("received %.300q, want %.300q", got, line)
 	}
 }
 
-// runStdio starts the gateway before a server, and returns the client's streams.
+// runStdio starts the gateway in front of a server, and returns the client's streams.
 func (f *fixture) runStdio(argv ...string) (io.ReadCloser, io.WriteCloser) {
 	in, toGateway := io.Pipe()
 	fromGateway, out := io.Pipe()
@@ -201,7 +201,7 @@ func (f *fixture) runStdio(argv ...string) (io.ReadCloser, io.WriteCloser) {
 }
 
 // stdio lets the test play both the client and, through named pipes, the server.
-func (f *fixture) stdio() (client, server *end) {
+func (f *fixture) stdio() (client, server *peer) {
 	fifo := func() *os.File {
 		path := filepath.Join(f.TempDir(), "fifo")
 		check(f, syscall.Mkfifo(path, 0o600))
@@ -209,12 +209,12 @@ func (f *fixture) stdio() (client, server *end) {
 		f.Cleanup(func() { file.Close() })
 		return file
 	}
-	heard, said := fifo(), fifo()
-	r, w := f.runStdio("sh", "-c", `cat "$1" & exec cat >"$2"`, "sh", said.Name(), heard.Name())
-	return newEnd(f.T, r, w), newEnd(f.T, heard, said)
+	serverIn, serverOut := fifo(), fifo()
+	r, w := f.runStdio("sh", "-c", `cat "$1" & exec cat >"$2"`, "sh", serverOut.Name(), serverIn.Name())
+	return newPeer(f.T, r, w), newPeer(f.T, serverIn, serverOut)
 }
 
-// serve starts the gateway before an HTTP server, and returns its address.
+// serve starts the gateway in front of an HTTP server, and returns its address.
 func (f *fixture) serve(address, authorization string) string {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(context.Background())

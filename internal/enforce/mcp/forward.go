@@ -27,14 +27,14 @@ func (x *exchange) forward(body []byte) {
 	err := x.relayReply(ctx, body)
 	if r != nil && !x.suspend(r, x.streaming) {
 		if r.isCall() {
-			x.concludeCall(err)
+			x.finishCall(err)
 		}
 		x.forget(r)
 	}
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	f := &fault{code: codeInternal, why: err}
+	f := &rpcError{code: codeInternal, why: err}
 	if r != nil {
 		f.id = r.id
 	}
@@ -52,12 +52,12 @@ func (x *exchange) clientGone(abort func()) {
 	case isStateless(x.req.Header):
 		x.endUnanswered(r, ending{status: api.Interrupted})
 	default:
-		// Before 2026-07-28 the call goes on, so read on for its outcome.
+		// Before 2026-07-28 the call goes on, so keep reading for its outcome.
 	}
 }
 
-// concludeCall deals with a call whose stream is over for good.
-func (x *exchange) concludeCall(err error) {
+// finishCall deals with a call whose stream has ended and cannot be resumed.
+func (x *exchange) finishCall(err error) {
 	e := ending{status: api.Interrupted, stop: true}
 	if err != nil {
 		e.why = err.Error()
@@ -103,7 +103,7 @@ func (x *exchange) relayReply(ctx context.Context, body []byte) error {
 	}
 	switch kind, _, _ := mime.ParseMediaType(reply.Header.Get("Content-Type")); {
 	case status >= 300 && status < 400:
-		// A client that followed it would go round the gateway.
+		// A client that followed it would bypass the gateway.
 		return errors.New("the server redirects; give --upstream its final address")
 	case status == http.StatusUnauthorized:
 		return errors.New("the server wants a valid credential, which the gateway takes from CAIN_MCP_AUTHORIZATION")
@@ -113,16 +113,16 @@ func (x *exchange) relayReply(ctx context.Context, body []byte) error {
 		x.write(nil)
 		return x.relayEvents(reply.Body)
 	}
-	return x.relayWhole(reply)
+	return x.relayBody(reply)
 }
 
-func (x *exchange) relayWhole(reply *http.Response) error {
+func (x *exchange) relayBody(reply *http.Response) error {
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxServerBytes+1))
 	switch {
 	case err != nil:
-		return fmt.Errorf("the server's reply broke off: %w", err)
+		return fmt.Errorf("the server's reply was interrupted: %w", err)
 	case len(body) > maxServerBytes:
-		return fmt.Errorf("the server's reply is past the limit of %d MiB", maxServerBytes>>20)
+		return fmt.Errorf("the server's reply is over the limit of %d MiB", maxServerBytes>>20)
 	}
 	if x.passes(body) {
 		x.begin(reply)

@@ -1,10 +1,10 @@
-// Package mcp is a gateway between an MCP client and server. It sends a
-// tools/call on only with certified leave, and relays all else as it came.
+// Package mcp is a gateway between an MCP client and server. It forwards a tools/call
+// only with a certified authorization, and relays all other messages unchanged.
 //
 //	g := mcp.Gateway{Agent: agent, Mission: "support", Server: "shop"}
 //	code, err := g.RunStdio(ctx, []string{"shop-server"}, os.Stdin, os.Stdout, os.Stderr)
 //
-// Messages are parsed only to judge them, and never encoded again. So a client's
+// Messages are parsed only to check them, and never encoded again. So a client's
 // message is refused unless every server must read it as the gateway does.
 package mcp
 
@@ -26,8 +26,8 @@ import (
 // ContextKey is the entry that names the tool in each action's context.
 const ContextKey = "mcp_tool"
 
-// tellTimeout bounds the wait for a server to take a cancellation.
-const tellTimeout = 2 * time.Second
+// notifyTimeout bounds the wait for a server to accept a cancellation.
+const notifyTimeout = 2 * time.Second
 
 // A Gateway governs one server's tools. Agent, Mission and Server are required.
 type Gateway struct {
@@ -37,7 +37,7 @@ type Gateway struct {
 	Server  string
 	Map     Map
 	Context map[string]string
-	// Lease is how long a call may go on without word from the cluster, and Wait
+	// Lease is how long a call may keep running without a reply from the cluster, and Wait
 	// how long it waits for an approval.
 	Lease, Wait time.Duration
 
@@ -45,7 +45,7 @@ type Gateway struct {
 	Executor     *client.Client
 	ExecutorName string
 
-	// Log, if set, is told of waits, denials and faults, from many goroutines.
+	// Log, if set, receives messages about waits, denials and errors, from many goroutines.
 	Log func(line string)
 }
 
@@ -55,7 +55,7 @@ func (g *Gateway) logf(format string, args ...any) {
 	}
 }
 
-// A relay is a Gateway at work on one transport.
+// A relay is a Gateway running on one transport.
 type relay struct {
 	*Gateway
 	*table
@@ -67,10 +67,10 @@ type relay struct {
 
 // govern takes a call from request to outcome. send must pass the call on if
 // and only if start, asked at the last moment, returns true.
-func (g *relay) govern(r *request, m *message, send func(start func() bool), tell func(notice)) {
+func (g *relay) govern(r *request, m *message, send func(start func() bool), notify func(notice)) {
 	defer g.calls.Done()
 	defer close(r.settled)
-	r.tell = tell
+	r.notify = notify
 	if meta := m.meta(); meta[metaVersion] != nil {
 		r.meta = object{metaVersion: meta[metaVersion], metaCapabilities: meta[metaCapabilities]}
 	}
@@ -125,12 +125,12 @@ func (g *relay) run(r *request, lease *permit.Lease, send func(start func() bool
 	runtime := time.Since(began)
 
 	if r.ending().stop {
-		told := make(chan struct{})
+		notified := make(chan struct{})
 		go func() {
-			defer close(told)
+			defer close(notified)
 			g.stop(r)
 		}()
-		within(tellTimeout, told)
+		within(notifyTimeout, notified)
 	}
 	g.report(lease, r.ending().status, runtime)
 }

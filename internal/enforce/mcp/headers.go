@@ -29,7 +29,7 @@ const (
 // how a request is routed or decoded, or carry a credential.
 func copyHeaders(to, from http.Header, names ...string) {
 	for name, values := range from {
-		// Some servers read "_" as "-", which would give a checked header a twin.
+		// Some servers read "_" as "-", which would let a client duplicate a checked header.
 		isOwn := strings.HasPrefix(name, "Mcp-Param-") || strings.HasPrefix(name, "Mcp-") && !strings.Contains(name, "_")
 		if isOwn || slices.Contains(names, name) {
 			to[name] = slices.Clone(values)
@@ -48,8 +48,8 @@ func isLoopbackURL(address string) bool {
 	return err == nil && IsLoopback(u.Hostname())
 }
 
-// screen refuses a request for what it is, before its body is read.
-func (p *proxy) screen(req *http.Request) (status int, err error) {
+// checkRequest validates a request's method, URL and headers, before its body is read.
+func (p *proxy) checkRequest(req *http.Request) (status int, err error) {
 	repeated := func(name string) bool { return len(req.Header[name]) > 1 }
 	kind, options, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
 	switch charset := options["charset"]; {
@@ -71,10 +71,10 @@ func (p *proxy) screen(req *http.Request) (status int, err error) {
 	return 0, nil
 }
 
-// checkMirrors compares the headers that repeat a part of the body, since
+// checkHeadersMatchBody compares the headers that repeat a part of the body, since
 // something behind the gateway may route by them. Mcp-Param-* is left to the
 // server, which alone knows the argument that each stands for.
-func checkMirrors(header http.Header, m *message) *fault {
+func checkHeadersMatchBody(header http.Header, m *message) *rpcError {
 	body := map[string]string{headerMethod: m.method}
 	if m.method == methodCall {
 		body[headerName] = m.tool()

@@ -48,19 +48,19 @@ func (g *Gateway) ServeHTTPOn(ctx context.Context, listener net.Listener, upstre
 	p.close(ending{status: api.Interrupted, stop: true, why: "the gateway is shutting down"})
 	grace, cancel := context.WithTimeout(context.Background(), termGrace)
 	defer cancel()
-	_ = server.Shutdown(grace) // those answers get out; open streams never end by themselves
+	_ = server.Shutdown(grace) // lets those answers be written; open streams never end by themselves
 	return errors.Join(err, server.Close())
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if status, err := p.screen(req); err != nil {
+	if status, err := p.checkRequest(req); err != nil {
 		p.refuse(w, status, refusal(codeInvalid, nil, err))
 		return
 	}
 	session := req.Header.Get(headerSession)
 	x := &exchange{proxy: p, w: w, req: req, from: origin{session, session}}
 	if session == "" {
-		x.from.scope = "\x00" + rand.Text() // no header holds a NUL
+		x.from.scope = "\x00" + rand.Text() // no header contains a NUL
 	}
 	if req.Method == http.MethodPost {
 		x.post()
@@ -70,7 +70,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	x.forward(nil)
 }
 
-func (p *proxy) refuse(w http.ResponseWriter, status int, f *fault) {
+func (p *proxy) refuse(w http.ResponseWriter, status int, f *rpcError) {
 	p.logf("%v", f.why)
 	writeJSON(w, status, f.response())
 }
@@ -104,7 +104,7 @@ func (x *exchange) post() {
 	}
 	m, f := parseMessage(body)
 	if f == nil {
-		f = checkMirrors(x.req.Header, m)
+		f = checkHeadersMatchBody(x.req.Header, m)
 	}
 	if f == nil {
 		x.request, f = x.accept(x.from, m)
@@ -124,7 +124,7 @@ func (x *exchange) admitted(m *message) bool {
 		if start() {
 			close(started)
 		}
-	}, x.teller(x.req.Header.Clone()))
+	}, x.notifier(x.req.Header.Clone()))
 	select {
 	case <-started:
 		return true
@@ -140,8 +140,8 @@ func (x *exchange) admitted(m *message) bool {
 // isStateless says that closing a call's stream cancels it.
 func isStateless(header http.Header) bool { return header.Get(headerVersion) >= firstStateless }
 
-// teller sends notices as the client of a call with these headers would.
-func (p *proxy) teller(call http.Header) func(notice) {
+// notifier sends notices as the client of a call with these headers would.
+func (p *proxy) notifier(call http.Header) func(notice) {
 	return func(n notice) {
 		header := http.Header{"Accept": {typeJSON + ", " + typeEvents}, headerSession: call[headerSession], headerVersion: call[headerVersion]}
 		if isStateless(call) {
@@ -151,7 +151,7 @@ func (p *proxy) teller(call http.Header) func(notice) {
 			header.Set(headerMethod, n.method)
 			header.Set(headerName, encodeName(n.task))
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), tellTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
 		defer cancel()
 		reply, err := p.send(ctx, http.MethodPost, header, n.raw)
 		if err != nil {
@@ -167,7 +167,7 @@ func (p *proxy) teller(call http.Header) func(notice) {
 func (p *proxy) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, p.URL.String(), bytes.NewReader(body))
 	if err != nil {
-		return nil, errors.New("its URL is not valid") // it may hold a secret
+		return nil, errors.New("its URL is not valid") // it may contain a secret
 	}
 	copyHeaders(req.Header, header, "Accept", "User-Agent", headerLastEvent, "Traceparent", "Tracestate")
 	if method == http.MethodPost {

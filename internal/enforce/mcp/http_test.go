@@ -11,44 +11,44 @@ import (
 )
 
 func TestHTTP(t *testing.T) {
-	share(t, map[string]func(*fixture){
-		"no way round": noWayRound, "headers": headers, "events are not held": eventsAreNotHeld, "bad replies": badReplies,
+	runScenarios(t, map[string]func(*fixture){
+		"cannot be bypassed": cannotBeBypassed, "headers": headers, "events are not held": eventsAreNotHeld, "bad replies": badReplies,
 		"resumed": resumedStream, "stopped while broken": stoppedWhileBroken, "stopped": stoppedStream,
 		"disconnect": disconnect, "cancelled while waiting": cancelledWhileWaitingHTTP,
 	})
 }
 
-// A visit is a request that reached the server, which the test then answers.
-type visit struct {
+// An upstreamRequest is a request that reached the server, which the test then answers.
+type upstreamRequest struct {
 	*http.Request
 	body string
 	w    http.ResponseWriter
 	done chan struct{}
 }
 
-func (v *visit) stream(text string) {
+func (v *upstreamRequest) stream(text string) {
 	v.w.Header().Set("Content-Type", typeEvents)
 	must(io.WriteString(v.w, text))
 	v.w.(http.Flusher).Flush()
 }
 
-func (v *visit) reply(status int, body string) {
+func (v *upstreamRequest) reply(status int, body string) {
 	writeJSON(v.w, status, []byte(body))
 	close(v.done)
 }
 
-type site struct {
+type httpFixture struct {
 	*fixture
-	url    string
-	visits chan *visit
+	url      string
+	requests chan *upstreamRequest
 }
 
-func (f *fixture) site() *site {
-	s := &site{fixture: f, visits: make(chan *visit, 100)}
+func (f *fixture) httpFixture() *httpFixture {
+	s := &httpFixture{fixture: f, requests: make(chan *upstreamRequest, 100)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
-		v := &visit{req, string(body), w, make(chan struct{})}
-		s.visits <- v
+		v := &upstreamRequest{req, string(body), w, make(chan struct{})}
+		s.requests <- v
 		select {
 		case <-v.done:
 		case <-f.Context().Done():
@@ -59,17 +59,17 @@ func (f *fixture) site() *site {
 	return s
 }
 
-func (s *site) visited() *visit { return receive(s.T, s.visits) }
+func (s *httpFixture) nextRequest() *upstreamRequest { return receive(s.T, s.requests) }
 
-type page struct {
+type response struct {
 	*http.Response
 	*bufio.Reader
 }
 
-func (p page) all() string { return string(must(io.ReadAll(p.Reader))) }
+func (p response) all() string { return string(must(io.ReadAll(p.Reader))) }
 
 // ask sends a request in the background. Headers come as names and values in turn.
-func (s *site) ask(ctx context.Context, method, suffix, body string, headers ...string) <-chan page {
+func (s *httpFixture) ask(ctx context.Context, method, suffix, body string, headers ...string) <-chan response {
 	req := must(http.NewRequestWithContext(ctx, method, s.url+suffix, strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Add(headers[i], headers[i+1])
@@ -77,30 +77,30 @@ func (s *site) ask(ctx context.Context, method, suffix, body string, headers ...
 	if req.Host = req.Header.Get("Host"); req.Header["Content-Type"] == nil {
 		req.Header.Set("Content-Type", typeJSON)
 	}
-	pages := make(chan page, 1)
+	responses := make(chan response, 1)
 	go func() {
 		if reply, err := http.DefaultTransport.RoundTrip(req); err == nil {
 			context.AfterFunc(ctx, func() { reply.Body.Close() })
-			pages <- page{reply, bufio.NewReader(reply.Body)}
+			responses <- response{reply, bufio.NewReader(reply.Body)}
 		}
 	}()
-	return pages
+	return responses
 }
 
-func (s *site) post(body string, headers ...string) <-chan page {
+func (s *httpFixture) post(body string, headers ...string) <-chan response {
 	return s.ask(s.Context(), "POST", "", body, headers...)
 }
 
-// nothingPassed requires that the server's next visit is a new one.
-func (s *site) nothingPassed() {
+// nothingPassed requires that no earlier request reached the server.
+func (s *httpFixture) nothingPassed() {
 	s.post(marker)
-	if v := s.visited(); v.body != marker {
+	if v := s.nextRequest(); v.body != marker {
 		s.Fatalf("the server got %s %.200q", v.Method, v.body)
 	}
 }
 
-func noWayRound(f *fixture) {
-	s, ok := f.site(), call(1, "ok", "{}")
+func cannotBeBypassed(f *fixture) {
+	s, ok := f.httpFixture(), call(1, "ok", "{}")
 	for _, c := range []struct {
 		status         int
 		method, suffix string
@@ -118,7 +118,7 @@ func noWayRound(f *fixture) {
 			f.Errorf("%v: status %d", c, got.StatusCode)
 		}
 	}
-	for _, body := range hostile {
+	for _, body := range invalidMessages {
 		contains(f.T, receive(f.T, s.post(body)).all(), "the message was refused")
 	}
 	contains(f.T, receive(f.T, s.post(marker, headerMethod, methodCall)).all(), "-32020")
@@ -127,10 +127,10 @@ func noWayRound(f *fixture) {
 }
 
 func headers(f *fixture) {
-	s, body := f.site(), "\n"+call(1, "ok", "{\r\n}")
+	s, body := f.httpFixture(), "\n"+call(1, "ok", "{\r\n}")
 	kept := []string{headerSession, "s1", headerVersion, "2025-11-25", headerMethod, methodCall, headerName, "=?base64?b2s=?=", "Mcp-Param-Order_id", "7"}
-	pages := s.post(body, append(kept, "Authorization", "Bearer client", "Cookie", "a=b", "X-Http-Method-Override", "GET")...)
-	v := s.visited()
+	responses := s.post(body, append(kept, "Authorization", "Bearer client", "Cookie", "a=b", "X-Http-Method-Override", "GET")...)
+	v := s.nextRequest()
 	want := append(kept, "Authorization", "Bearer own", "Cookie", "", "X-Http-Method-Override", "")
 	for i := 0; i < len(want); i += 2 {
 		if got := v.Header.Get(want[i]); got != want[i+1] {
@@ -140,13 +140,13 @@ func headers(f *fixture) {
 	contains(f.T, receive(f.T, s.post(body, headerSession, "s1")).all(), "already in use")
 	v.w.Header().Set(headerSession, "s1")
 	v.reply(200, result(1, "{}"))
-	if got := receive(f.T, pages); v.body != body || v.URL.Path != "/real" || got.all() != result(1, "{}") || got.Header.Get(headerSession) != "s1" {
+	if got := receive(f.T, responses); v.body != body || v.URL.Path != "/real" || got.all() != result(1, "{}") || got.Header.Get(headerSession) != "s1" {
 		f.Fatalf("the server got %q at %s, and the client %v", v.body, v.URL, got.Header)
 	}
 	f.outcomes("SUCCEEDED")
 }
 
-func (s *site) relays(v *visit, p page, text string) {
+func (s *httpFixture) relays(v *upstreamRequest, p response, text string) {
 	s.Helper()
 	v.stream(text)
 	got := make(chan string, 1)
@@ -161,15 +161,15 @@ func (s *site) relays(v *visit, p page, text string) {
 }
 
 // open starts a call that the server answers with a stream.
-func (s *site) open(ctx context.Context, id int, headers ...string) (*visit, page) {
-	pages := s.ask(ctx, "POST", "", call(id, "ok", "{}"), headers...)
-	v := s.visited()
+func (s *httpFixture) open(ctx context.Context, id int, headers ...string) (*upstreamRequest, response) {
+	responses := s.ask(ctx, "POST", "", call(id, "ok", "{}"), headers...)
+	v := s.nextRequest()
 	v.stream("")
-	return v, receive(s.T, pages)
+	return v, receive(s.T, responses)
 }
 
 func eventsAreNotHeld(f *fixture) {
-	s := f.site()
+	s := f.httpFixture()
 	v, p := s.open(f.Context(), 1)
 	s.relays(v, p, ": keep-alive\n")
 	for i, lineEnd := range []string{"\n", "\r\n", "\r"} {
@@ -180,20 +180,20 @@ func eventsAreNotHeld(f *fixture) {
 }
 
 func badReplies(f *fixture) {
-	s := f.site()
+	s := f.httpFixture()
 	for status, want := range map[int]string{307: "redirects", 401: "CAIN_MCP_AUTHORIZATION"} {
-		pages := s.post(`{"id":1,"method":"initialize"}`)
-		v := s.visited()
+		responses := s.post(`{"id":1,"method":"initialize"}`)
+		v := s.nextRequest()
 		v.w.Header().Set("Location", "/elsewhere")
 		v.reply(status, "")
-		got := receive(f.T, pages)
+		got := receive(f.T, responses)
 		if contains(f.T, got.all(), want); got.StatusCode != http.StatusBadGateway || got.Header["Location"] != nil {
 			f.Fatalf("%d became %d %v", status, got.StatusCode, got.Header)
 		}
 	}
-	pages := s.ask(f.Context(), "GET", "", "")
-	s.visited().stream("event: endpoint\ndata: /messages\n\n")
-	if got := receive(f.T, pages).all(); got != "" {
+	responses := s.ask(f.Context(), "GET", "", "")
+	s.nextRequest().stream("event: endpoint\ndata: /messages\n\n")
+	if got := receive(f.T, responses).all(); got != "" {
 		f.Fatalf("the client was told %q", got)
 	}
 	v, p := s.open(f.Context(), 1, headerVersion, firstStateless)
@@ -203,7 +203,7 @@ func badReplies(f *fixture) {
 }
 
 // breakStream leaves a call running in session s1, whose stream the server closed.
-func (s *site) breakStream() {
+func (s *httpFixture) breakStream() {
 	v, p := s.open(s.Context(), 1, headerSession, "s1")
 	s.relays(v, p, "id: e1\ndata:\n\n")
 	close(v.done)
@@ -213,54 +213,54 @@ func (s *site) breakStream() {
 }
 
 func resumedStream(f *fixture) {
-	s := f.site()
+	s := f.httpFixture()
 	s.breakStream()
 	for _, session := range []string{"other", "s1"} {
 		f.outcomes()
-		pages := s.ask(f.Context(), "GET", "", "", headerSession, session, headerLastEvent, "e1")
-		v := s.visited()
+		responses := s.ask(f.Context(), "GET", "", "", headerSession, session, headerLastEvent, "e1")
+		v := s.nextRequest()
 		contains(f.T, v.Header.Get(headerLastEvent), "e1")
 		v.stream("")
-		s.relays(v, receive(f.T, pages), "id: e2\ndata: "+result(1, "{}")+"\n\n")
+		s.relays(v, receive(f.T, responses), "id: e2\ndata: "+result(1, "{}")+"\n\n")
 	}
 	f.outcomes("SUCCEEDED")
 }
 
-func (s *site) takesCancellation() {
-	told := s.visited()
-	contains(s.T, told.body+told.Header.Get(headerSession), methodCancelled, `"requestId":1`, "s1")
-	told.reply(202, "")
+func (s *httpFixture) receivesCancellation() {
+	notified := s.nextRequest()
+	contains(s.T, notified.body+notified.Header.Get(headerSession), methodCancelled, `"requestId":1`, "s1")
+	notified.reply(202, "")
 }
 
 func stoppedWhileBroken(f *fixture) {
-	s := f.site()
+	s := f.httpFixture()
 	s.breakStream()
 	f.cancelMission()
-	s.takesCancellation()
+	s.receivesCancellation()
 	resumed := receive(f.T, s.ask(f.Context(), "GET", "", "", headerSession, "s1", headerLastEvent, "e1"))
 	contains(f.T, resumed.all(), "data: ", `"id":1`, "the mission was cancelled")
 	f.outcomes("INTERRUPTED")
 }
 
 func stoppedStream(f *fixture) {
-	s := f.site()
+	s := f.httpFixture()
 	_, old := s.open(f.Context(), 1, headerSession, "s1")
-	pages := s.post(call(1, "ok", "{}"), headerVersion, firstStateless)
-	v := s.visited()
+	responses := s.post(call(1, "ok", "{}"), headerVersion, firstStateless)
+	v := s.nextRequest()
 	f.cancelMission()
-	s.takesCancellation()
+	s.receivesCancellation()
 	receive(f.T, v.Context().Done())
 	contains(f.T, old.all(), "data: ", "the mission was cancelled")
-	contains(f.T, receive(f.T, pages).all(), `"isError":true`, "the mission was cancelled")
+	contains(f.T, receive(f.T, responses).all(), `"isError":true`, "the mission was cancelled")
 	f.outcomes("INTERRUPTED", "INTERRUPTED")
 }
 
 func disconnect(f *fixture) {
-	s := f.site()
-	ctx, leave := context.WithCancel(f.Context())
+	s := f.httpFixture()
+	ctx, cancel := context.WithCancel(f.Context())
 	old, _ := s.open(ctx, 1, headerVersion, "2025-11-25")
 	current, _ := s.open(ctx, 1, headerVersion, firstStateless)
-	leave()
+	cancel()
 	receive(f.T, current.Context().Done())
 	f.outcomes("INTERRUPTED")
 	old.stream("data: " + result(1, "{}") + "\n\n")
@@ -268,12 +268,12 @@ func disconnect(f *fixture) {
 }
 
 func cancelledWhileWaitingHTTP(f *fixture) {
-	s := f.site()
-	pages := s.post(call(1, "risky", "{}"))
+	s := f.httpFixture()
+	responses := s.post(call(1, "risky", "{}"))
 	request := f.pendingRequest()
 	s.post(cancellation(1))
-	s.visited().reply(202, "")
-	contains(f.T, receive(f.T, pages).all(), "did not run")
+	s.nextRequest().reply(202, "")
+	contains(f.T, receive(f.T, responses).all(), "did not run")
 	must(f.alice.ApproveAction(f.Context(), request))
 	s.nothingPassed()
 	f.outcomes()

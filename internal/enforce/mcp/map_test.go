@@ -49,7 +49,7 @@ func TestMapMakesActions(t *testing.T) {
 	}
 }
 
-func TestMapDeniesDoubtfulArguments(t *testing.T) {
+func TestMapDeniesAmbiguousArguments(t *testing.T) {
 	m := must(loadMap(t, shopMap))
 	cases := [][3]string{
 		{"Refund", `{}`, "could be taken for"}, {"a/b", `{}`, "slash"}, {"ask", `null`, "is missing"},

@@ -71,7 +71,7 @@ func readRule(node *yamlfile.Node) rule {
 	for _, item := range fields["cost"].Items() {
 		r.costs = append(r.costs, readCharge(item))
 	}
-	// The cluster judges these two by their input, which must not be JSON.
+	// The cluster assesses the input of these two classes, which must not be JSON.
 	if (r.class == contract.ClassExec || r.class == contract.ClassMemoryWrite) && fields["input"] == nil {
 		node.Errorf(`the class %s needs "input", the argument that holds its text`, r.class)
 	}

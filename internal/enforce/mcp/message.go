@@ -33,33 +33,33 @@ const (
 	codeHeaderMismatch = -32020
 )
 
-// A message is what a client sent, known to have only one reading.
+// A message is what a client sent, checked to be unambiguous.
 type message struct {
 	id     jsontext.Value // nil unless it is a request
 	method string         // "" for a response
 	params object
 }
 
-// A fault is why a message was not relayed.
-type fault struct {
+// An rpcError is a JSON-RPC error that says why a message was not relayed.
+type rpcError struct {
 	code int
 	id   jsontext.Value
 	why  error
 }
 
-func (f *fault) response() []byte {
+func (f *rpcError) response() []byte {
 	return encode(map[string]any{"id": f.id, "error": map[string]any{"code": f.code, "message": "CAIN: " + f.why.Error()}})
 }
 
-func refusal(code int, id jsontext.Value, why error) *fault {
-	return &fault{code, id, fmt.Errorf("the message was refused: %w", why)}
+func refusal(code int, id jsontext.Value, why error) *rpcError {
+	return &rpcError{code, id, fmt.Errorf("the message was refused: %w", why)}
 }
 
-func tooLarge() *fault {
+func tooLarge() *rpcError {
 	return refusal(codeInvalid, nil, fmt.Errorf("it is larger than the limit of %d MiB", maxClientBytes>>20))
 }
 
-func parseMessage(raw []byte) (*message, *fault) {
+func parseMessage(raw []byte) (*message, *rpcError) {
 	envelope := objectOf(raw)
 	m := &message{method: envelope.text("method")}
 	// A response's id is the server's, so a refusal must not be sent under it.
@@ -115,7 +115,7 @@ func (m *message) tool() string { return m.params.text("name") }
 
 func (m *message) meta() object { return objectOf(m.params["_meta"]) }
 
-// idKey accepts only ids that come back as they went: some servers hold numbers
+// idKey accepts only ids that a server returns unchanged: some servers store numbers
 // as floats. Others answer "7" with 7, so those two share a key.
 func idKey(id jsontext.Value) (key string, ok bool) {
 	if text, ok := textOf(id); ok {

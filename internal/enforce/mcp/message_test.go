@@ -8,7 +8,7 @@ import (
 // encoding/json is a lax reader: it folds case, and takes the last of two keys.
 func FuzzLaxReaderAgrees(f *testing.F) {
 	f.Add(call(1, "ok", `{"a":1}`))
-	for name, line := range hostile {
+	for name, line := range invalidMessages {
 		if name != "too large" {
 			f.Add(line)
 		}

@@ -60,7 +60,7 @@ func checkJSON(raw []byte) error {
 	}
 }
 
-// fold gives one form to the names that some decoder takes for each other.
+// fold maps to one form the names that some decoder treats as equal.
 // encoding/json folds case as Unicode does, its successor can ignore "_" and "-"
 // too, Java and .NET map the dotless i, and C stops at a NUL.
 func fold(name string) string {

@@ -9,12 +9,12 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-// maxSilence is how long a task, or a call whose stream broke, may go unheard of.
-const maxSilence = time.Hour
+// idleTimeout is how long a task, or a call whose stream broke, may go without an update.
+const idleTimeout = time.Hour
 
-// observe learns from a server's message how calls ended. If it ends one, the
-// message should wait for settled, so that the client's next call meets a cluster
-// that knows the outcome. It is dropped if the client has had its answer.
+// observe learns from a server's message how calls ended. If it ends one, the message
+// should wait for settled, so that the client's next call reaches the cluster after the
+// outcome does. It is dropped if the client has had its answer.
 func (t *table) observe(from origin, raw []byte) (settled <-chan struct{}, drop bool) {
 	envelope := objectOf(raw)
 	if envelope["method"] != nil && !strings.HasPrefix(envelope.text("method"), "notifications/tasks") {
@@ -27,7 +27,7 @@ func (t *table) observe(from origin, raw []byte) (settled <-chan struct{}, drop 
 	r := t.requests[key{from.scope, id}]
 	switch {
 	case envelope["method"] != nil:
-		return t.taskNews(from, params.text("taskId"), taskStatus(params)), false
+		return t.updateTask(from, params.text("taskId"), taskStatus(params)), false
 	case !ok || r == nil:
 		return nil, false
 	case r.isCall() && !r.sent:
@@ -38,9 +38,9 @@ func (t *table) observe(from origin, raw []byte) (settled <-chan struct{}, drop 
 	case r.isCall():
 		return t.answered(r, result)
 	case r.method == methodTaskResult:
-		return t.taskNews(from, r.about, resultStatus(result)), false
+		return t.updateTask(from, r.resultOf, resultStatus(result)), false
 	case strings.HasPrefix(r.method, "tasks/"):
-		return t.taskNews(from, result.text("taskId"), taskStatus(result)), r.own
+		return t.updateTask(from, result.text("taskId"), taskStatus(result)), r.internal
 	}
 	return nil, false
 }
@@ -65,30 +65,30 @@ func (t *table) answered(r *request, result object) (settled <-chan struct{}, dr
 		t.endLocked(earlier, ending{status: api.Interrupted})
 	}
 	r.task, t.tasks[key{r.session, id}] = id, r
-	return t.taskNews(r.origin, id, taskStatus(task)), false
+	return t.updateTask(r.origin, id, taskStatus(task)), false
 }
 
-// taskNews takes an empty status for a task that goes on.
-func (t *table) taskNews(from origin, id string, status api.OutcomeStatus) (settled <-chan struct{}) {
+// updateTask records a task's status. An empty status means that it is still running.
+func (t *table) updateTask(from origin, id string, status api.OutcomeStatus) (settled <-chan struct{}) {
 	r := t.tasks[key{from.session, id}]
 	switch {
 	case r == nil:
 		return nil
 	case status == "":
-		t.awaitNews(r)
+		t.resetIdleTimer(r)
 		return nil
 	}
 	t.endLocked(r, ending{status: status, byServer: true})
 	return r.settled
 }
 
-func (t *table) awaitNews(r *request) {
+func (t *table) resetIdleTimer(r *request) {
 	if r.idle == nil {
-		r.idle = time.AfterFunc(maxSilence, func() {
-			t.end(r, ending{status: api.Interrupted, stop: true, why: "nothing was heard of it for an hour"})
+		r.idle = time.AfterFunc(idleTimeout, func() {
+			t.end(r, ending{status: api.Interrupted, stop: true, why: "the server sent no update on it for an hour"})
 		})
 	}
-	r.idle.Reset(maxSilence)
+	r.idle.Reset(idleTimeout)
 }
 
 func resultStatus(result object) api.OutcomeStatus {
@@ -130,20 +130,20 @@ func (t *table) stop(r *request) {
 		t.cancelTask(r, r.task)
 		return
 	}
-	params := map[string]any{"requestId": r.id, "reason": "CAIN withdrew its leave to run"}
-	r.tell(notice{method: methodCancelled, raw: encode(map[string]any{"method": methodCancelled, "params": params})})
+	params := map[string]any{"requestId": r.id, "reason": "CAIN withdrew the authorization"}
+	r.notify(notice{method: methodCancelled, raw: encode(map[string]any{"method": methodCancelled, "params": params})})
 }
 
 func (t *table) cancelTask(r *request, task string) {
-	own := &request{key: key{r.scope, "cain-" + rand.Text()}, method: methodTaskCancel, own: true}
+	internal := &request{key: key{r.scope, "cain-" + rand.Text()}, method: methodTaskCancel, internal: true}
 	t.mu.Lock()
-	t.requests[own.key] = own
+	t.requests[internal.key] = internal
 	t.open++
-	t.retireLocked(own)
+	t.retireLocked(internal)
 	t.mu.Unlock()
 	params := map[string]any{"taskId": task}
 	if r.meta != nil {
 		params["_meta"] = r.meta
 	}
-	r.tell(notice{methodTaskCancel, task, encode(map[string]any{"id": own.key.id, "method": methodTaskCancel, "params": params})})
+	r.notify(notice{methodTaskCancel, task, encode(map[string]any{"id": internal.key.id, "method": methodTaskCancel, "params": params})})
 }

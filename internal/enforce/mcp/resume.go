@@ -2,7 +2,7 @@ package mcp
 
 import "slices"
 
-// maxEvents is how far behind its stream a client may be, and still be known by
+// maxEvents is how far behind its stream a client may be, and still be recognised by
 // the event that it resumes from. Further back, the call's response still counts.
 const maxEvents = 64
 
@@ -16,7 +16,7 @@ func (t *table) noteEvent(r *request, id string) {
 	}
 	r.events = append(r.events[max(0, len(r.events)-maxEvents+1):], id)
 	if r.idle != nil && r.ended.Err() == nil {
-		t.awaitNews(r)
+		t.resetIdleTimer(r)
 	}
 }
 
@@ -51,7 +51,7 @@ func (t *table) suspend(r *request, streamed bool) bool {
 	case r.ended.Err() != nil:
 		return false
 	default:
-		t.awaitNews(r)
+		t.resetIdleTimer(r)
 	}
 	return true
 }

@@ -16,15 +16,15 @@ import (
 
 const lastStateful = "2025-11-25"
 
-// A visitor is the official SDK's client.
-type visitor struct {
+// An sdkClient is the official SDK's client.
+type sdkClient struct {
 	*fixture
 	*sdk.ClientSession
 	progress chan float64
 }
 
-func (f *fixture) connect(transport sdk.Transport, version string) *visitor {
-	v := &visitor{fixture: f, progress: make(chan float64, 10)}
+func (f *fixture) connect(transport sdk.Transport, version string) *sdkClient {
+	v := &sdkClient{fixture: f, progress: make(chan float64, 10)}
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) { v.progress <- req.Params.Progress },
 		ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
@@ -42,7 +42,7 @@ func (f *fixture) connect(transport sdk.Transport, version string) *visitor {
 	return v
 }
 
-func (v *visitor) calls(tool, arguments string, isError bool, want string) {
+func (v *sdkClient) calls(tool, arguments string, isError bool, want string) {
 	v.Helper()
 	params := &sdk.CallToolParams{Name: tool}
 	check(v.T, json.Unmarshal([]byte(arguments), &params.Arguments))
@@ -90,7 +90,7 @@ func TestSDKServers(t *testing.T) {
 			useEverything(f.connect(f.overHTTP(everything, fmt.Sprint("-stateless=", version == firstStateless)), version))
 		}
 	}
-	share(t, scenarios)
+	runScenarios(t, scenarios)
 }
 
 func useMemory(f *fixture, over func(*fixture, ...string) sdk.Transport, server, version string) {
@@ -102,7 +102,7 @@ func useMemory(f *fixture, over func(*fixture, ...string) sdk.Transport, server,
 	f.outcomes("SUCCEEDED", "SUCCEEDED")
 }
 
-func useEverything(v *visitor) {
+func useEverything(v *sdkClient) {
 	v.calls("test_tool_with_progress", `{}`, false, "token")
 	for _, want := range []float64{0, 50, 100} {
 		if got := receive(v.T, v.progress); got != want {

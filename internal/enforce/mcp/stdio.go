@@ -76,7 +76,7 @@ func (p *pipe) readClient(in io.Reader) {
 	reader := bufio.NewReader(in)
 	for {
 		line, tooLong, err := readLine(reader, maxClientBytes)
-		var f *fault
+		var f *rpcError
 		if tooLong {
 			f = tooLarge()
 		} else if len(bytes.Trim(line, " \t\r\n")) > 0 {
@@ -92,7 +92,7 @@ func (p *pipe) readClient(in io.Reader) {
 	}
 }
 
-func (p *pipe) fromClient(line []byte) *fault {
+func (p *pipe) fromClient(line []byte) *rpcError {
 	m, f := parseMessage(line)
 	if f != nil {
 		return f
@@ -132,7 +132,7 @@ func (p *pipe) readServer(out io.Reader) {
 	for {
 		line, tooLong, err := readLine(reader, maxServerBytes)
 		if tooLong {
-			p.logf("the server sent a message past the limit of %d MiB, so it is stopped", maxServerBytes>>20)
+			p.logf("the server sent a message over the limit of %d MiB, so it is stopped", maxServerBytes>>20)
 			return
 		}
 		switch settled, drop := p.observe(origin{}, line); {
@@ -151,7 +151,7 @@ func (p *pipe) readServer(out io.Reader) {
 	}
 }
 
-// readLine returns a line with its end. One past the limit is read, but not kept.
+// readLine returns a line with its end. A line over the limit is read, but not kept.
 func readLine(reader *bufio.Reader, limit int) (line []byte, tooLong bool, err error) {
 	for {
 		part, err := reader.ReadSlice('\n')
@@ -171,7 +171,7 @@ type lineWriter struct {
 
 func (l *lineWriter) write(line []byte) { l.writeIf(func() bool { return true }, line) }
 
-// writeIf asks under the lock, so that a cancellation cannot overtake its call.
+// writeIf calls ok under the lock, so that a cancellation cannot overtake its call.
 func (l *lineWriter) writeIf(ok func() bool, line []byte) {
 	if !bytes.HasSuffix(line, []byte("\n")) {
 		line = append(line, '\n')

@@ -15,7 +15,7 @@ import (
 )
 
 func TestStdio(t *testing.T) {
-	share(t, map[string]func(*fixture){
+	runScenarios(t, map[string]func(*fixture){
 		"bytes pass unchanged": bytesPassUnchanged, "notices come before the result": noticesComeFirst,
 		"ambiguous messages": ambiguousMessages, "an id in flight": idInFlight, "approval": approval,
 		"cancelled while waiting": cancelledWhileWaiting, "cancelled while running": cancelledWhileRunning,
@@ -24,7 +24,7 @@ func TestStdio(t *testing.T) {
 	})
 }
 
-var hostile = map[string]string{
+var invalidMessages = map[string]string{
 	"batch":            "[" + call(1, "banned", "{}") + "]",
 	"two values":       marker + call(1, "banned", "{}"),
 	"byte order mark":  "\ufeff" + call(1, "ok", "{}"),
@@ -32,7 +32,7 @@ var hostile = map[string]string{
 	"trailing comma":   `{"id":1,"method":"tools/call","params":{"name":"banned"},}`,
 	"not UTF-8":        "{\"id\":1,\"method\":\"tools/\xffcall\"}",
 	"two methods":      `{"id":1,"method":"tools/call","method":"ping","params":{"name":"banned"}}`,
-	"escaped twin":     `{"id":1,"method":"tools/call","\u006dethod":"ping","params":{"name":"banned"}}`,
+	"escaped repeat":   `{"id":1,"method":"tools/call","\u006dethod":"ping","params":{"name":"banned"}}`,
 	"key's case":       `{"id":1,"method":"ping","Method":"tools/call","params":{"name":"banned"}}`,
 	"only other case":  `{"id":1,"result":{},"METHOD":"tools/call","params":{"name":"banned"}}`,
 	"long s":           `{"id":1,"method":"tools/call","params":{"name":"ok"},"paramſ":{"name":"banned"}}`,
@@ -58,13 +58,13 @@ func bytesPassUnchanged(f *fixture) {
 	server.passes(`{"id":"a", "result":{"n":12345678901234567890},"x":"\u0041"}`, client)
 	server.passes("a stray line of log", client)
 	client.passes(`{"params":{"arguments":{"b":1e2, "a":"é"},"name":"ok"},"id":1,"method":"tools\/call"}`, server)
-	server.passes(`{"jsonrpc":"2.0","id":1,"method":"roots/list"}`, client) // the server's own ids are apart
+	server.passes(`{"jsonrpc":"2.0","id":1,"method":"roots/list"}`, client) // the server's own ids are separate
 	client.passes(result(1, `{"roots":[]}`), server)
 	server.passes(result(1, `{"isError":true}`), client)
 	client.passes(call(2, "ok", "null"), server)
 	server.passes(`{"id":2,"error":{"code":-32602,"message":"no"}}`, client)
-	client.say(call(3, "banned", "{}"))
-	client.hears(`"id":3`, `"isError":true`, `"resultType":"complete"`, "PROHIBITED_OUTCOME")
+	client.send(call(3, "banned", "{}"))
+	client.receives(`"id":3`, `"isError":true`, `"resultType":"complete"`, "PROHIBITED_OUTCOME")
 	client.passes(marker, server)
 	f.outcomes("FAILED", "FAILED")
 }
@@ -91,13 +91,13 @@ var heldNotices = []string{
 func ambiguousMessages(f *fixture) {
 	client, server := f.stdio()
 	lines := []string{`{"method":"x","params":` + "\r" + call(1, "banned", "{}") + "\r}", `{"id":1,`, `"method":"tools/call"}`}
-	for _, line := range hostile {
+	for _, line := range invalidMessages {
 		lines = append(lines, line)
 	}
 	for _, line := range lines {
-		client.say(line)
+		client.send(line)
 		client.passes(marker, server)
-		client.hears(`"error"`, "the message was refused")
+		client.receives(`"error"`, "the message was refused")
 	}
 	if decisions := f.journaled(api.KindDecision, "mission_id"); len(decisions) > 0 {
 		f.Fatalf("%d of them were taken for calls", len(decisions))
@@ -107,34 +107,34 @@ func ambiguousMessages(f *fixture) {
 func idInFlight(f *fixture) {
 	client, server := f.stdio()
 	client.passes(`{"id":"1","method":"ping"}`, server)
-	client.say(call(1, "ok", "{}"))
-	client.hears(`"id":null`, "already in use")
+	client.send(call(1, "ok", "{}"))
+	client.receives(`"id":null`, "already in use")
 	server.passes(`{"id":"1","result":{}}`, client)
 	client.passes(call(1, "ok", "{}"), server)
-	client.say(`{"id":1,"method":"ping"}`)
-	client.hears(`"id":null`, "already in use")
+	client.send(`{"id":1,"method":"ping"}`)
+	client.receives(`"id":null`, "already in use")
 	client.passes(marker, server)
 }
 
 func approval(f *fixture) {
 	client, server := f.stdio()
-	client.say(call(1, "risky", "{}"))
+	client.send(call(1, "risky", "{}"))
 	request := f.pendingRequest()
 	client.passes(call(2, "ok", "{}"), server)
 	server.passes(result(2, "{}"), client)
 	must(f.alice.ApproveAction(f.Context(), request))
-	server.hears(call(1, "risky", "{}"))
+	server.receives(call(1, "risky", "{}"))
 	server.passes(result(1, "{}"), client)
 
-	client.say(call(3, "risky", "{}")) // the approval is spent
+	client.send(call(3, "risky", "{}")) // the approval is spent
 	must(f.alice.RejectAction(f.Context(), f.pendingRequest()))
-	client.hears(`"id":3`, "APPROVAL_REJECTED")
+	client.receives(`"id":3`, "APPROVAL_REJECTED")
 	client.passes(marker, server)
 }
 
 func cancelledWhileWaiting(f *fixture) {
 	client, server := f.stdio()
-	client.say(call(1, "risky", `{"a":1,"b":2}`))
+	client.send(call(1, "risky", `{"a":1,"b":2}`))
 	request := f.pendingRequest()
 	client.passes(cancellation(1), server)
 	must(f.alice.ApproveAction(f.Context(), request))
@@ -148,20 +148,20 @@ func cancelledWhileRunning(f *fixture) {
 	client.passes(call(1, "ok", "{}"), server)
 	client.passes(cancellation(1), server)
 	f.outcomes("INTERRUPTED")
-	client.say(call(1, "ok", "{}")) // a late answer to the first would settle it
-	client.hears("already in use")
+	client.send(call(1, "ok", "{}")) // a late answer to the first would settle it
+	client.receives("already in use")
 }
 
 func missionCancelled(f *fixture) {
 	client, server := f.stdio()
 	client.passes(call(1, "ok", "{}"), server)
 	f.cancelMission()
-	server.hears(methodCancelled, `"requestId":1`)
-	client.hears(`"id":1`, `"isError":true`, "the mission was cancelled")
-	server.say(result(1, "{}"))
+	server.receives(methodCancelled, `"requestId":1`)
+	client.receives(`"id":1`, `"isError":true`, "the mission was cancelled")
+	server.send(result(1, "{}"))
 	server.passes(marker, client)
-	client.say(call(2, "ok", "{}"))
-	client.hears("MISSION_CANCELLED")
+	client.send(call(2, "ok", "{}"))
+	client.receives("MISSION_CANCELLED")
 	f.outcomes("INTERRUPTED")
 }
 
@@ -169,20 +169,20 @@ func serverDies(f *fixture) {
 	client, server := f.stdio()
 	server.passes(marker, client)
 	client.passes(call(1, "ok", "{}"), server)
-	client.say(call(2, "risky", "{}"))
+	client.send(call(2, "risky", "{}"))
 	f.pendingRequest()
 	check(f, server.w.Close())
-	contains(f.T, client.hears()+client.hears(), "gave up this call: the server exited", "did not run this call: the server exited")
+	contains(f.T, client.receives()+client.receives(), "gave up this call: the server exited", "did not run this call: the server exited")
 	f.outcomes("INTERRUPTED")
 }
 
 func inputEnds(f *fixture) {
 	r, w := f.runStdio("sh", "-c", `cat >/dev/null; echo "$1"`, "sh", result(2, "{}"))
-	client := newEnd(f.T, r, w)
-	client.say(call(1, "risky", "{}"))
-	client.say(call(2, "ok", "{}"))
+	client := newPeer(f.T, r, w)
+	client.send(call(1, "risky", "{}"))
+	client.send(call(2, "ok", "{}"))
 	check(f, w.Close())
-	contains(f.T, client.hears()+client.hears(), "APPROVAL_REQUIRED", result(2, "{}"))
+	contains(f.T, client.receives()+client.receives(), "APPROVAL_REQUIRED", result(2, "{}"))
 	f.outcomes("SUCCEEDED")
 }
 
@@ -201,9 +201,9 @@ func tasks(f *fixture) {
 	client.passes(`{"id":5,"method":"tasks/result","params":{"taskId":"old"}}`, server)
 	server.passes(result(5, `{"content":[]}`), client)
 	f.cancelMission()
-	own := objectOf([]byte(server.hears(methodTaskCancel, `"taskId":"long"`)))
+	internal := objectOf([]byte(server.receives(methodTaskCancel, `"taskId":"long"`)))
 	f.outcomes("FAILED", "SUCCEEDED", "INTERRUPTED")
-	server.say(fmt.Sprintf(`{"id":%s,"result":{}}`, own["id"]))
+	server.send(fmt.Sprintf(`{"id":%s,"result":{}}`, internal["id"]))
 	server.passes(marker, client)
 }
 
@@ -219,8 +219,8 @@ func paths(f *fixture) {
 	for path, why := range map[string]string{
 		"app/../keys/k": "OUT_OF_SCOPE", "app/out/new.txt": "OUT_OF_SCOPE", "app2/x": "OUT_OF_SCOPE", "app/deep/../../keys/k": "two files",
 	} {
-		client.say(call(1, "write", `{"path":"`+path+`"}`))
-		client.hears(`"isError":true`, why)
+		client.send(call(1, "write", `{"path":"`+path+`"}`))
+		client.receives(`"isError":true`, why)
 	}
 	client.passes(call(1, "write", `{"path":"./app//x"}`), server)
 	if asked := f.journaled(api.KindDecision, "action.resource"); asked[len(asked)-1] != "file:"+dir+"/app/x" {
@@ -234,8 +234,8 @@ func shell(f *fixture) {
 	})
 	f.gateway.Map = must(loadMap(f.T, "tools:\n- {name: sh, class: exec, resource: 'file:.', input: command}"))
 	client, server := f.stdio()
-	client.say(call(1, "sh", `{"command":"ls; rm old.txt"}`))
-	client.hears("effect:delete")
+	client.send(call(1, "sh", `{"command":"ls; rm old.txt"}`))
+	client.receives("effect:delete")
 	client.passes(call(2, "sh", `{"command":"ls"}`), server)
 }
 
@@ -261,8 +261,8 @@ func TestLostClusterStopsAndDeniesCalls(t *testing.T) {
 	for i := range f.cluster.Size() {
 		f.cluster.Stop(i)
 	}
-	client.say(call(2, "ok", "{}"))
-	server.hears(methodCancelled, `"requestId":1`)
-	contains(t, client.hears(`"isError":true`)+client.hears(`"isError":true`), "lease lapsed", "did not run")
+	client.send(call(2, "ok", "{}"))
+	server.receives(methodCancelled, `"requestId":1`)
+	contains(t, client.receives(`"isError":true`)+client.receives(`"isError":true`), "lease expired", "did not run")
 	client.passes(marker, server)
 }

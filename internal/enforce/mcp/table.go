@@ -30,35 +30,35 @@ type ending struct {
 	status api.OutcomeStatus
 	// answer is what the gateway tells the client in the server's place, if anything.
 	answer string
-	// why, if set, is worded as the answer once it is known whether the call was sent.
+	// why, if set, is turned into the answer once it is known whether the call was sent.
 	why string
 	// stop says that the gateway must ask the server to stop.
 	stop bool
-	// byServer says that the server's own word is on its way to the client.
+	// byServer says that the server's own response is on its way to the client.
 	byServer bool
 }
 
 func (e *ending) Error() string { return string(e.status) }
 
 // A request is one that the server has yet to answer. All are tracked, not only
-// calls, so that the answer to another cannot pass for a call's.
+// calls, so that the answer to another cannot be mistaken for a call's.
 type request struct {
 	origin
 	id     jsontext.Value
 	key    key
 	method string
-	// about is the task that a tasks/result request names.
-	about string
-	// own marks a request of the gateway's, whose answer the client must not see.
-	own bool
+	// resultOf is the task that a tasks/result request names.
+	resultOf string
+	// internal marks a request of the gateway's, whose answer the client must not see.
+	internal bool
 
 	// ended is done once a call is over, and settled once that is reported.
 	ended   context.Context
 	cancel  context.CancelCauseFunc
 	settled chan struct{}
-	// tell sends the server a message of the gateway's own, with meta as its _meta.
-	tell func(notice)
-	meta object
+	// notify sends the server a message of the gateway's own, with meta as its _meta.
+	notify func(notice)
+	meta   object
 
 	// The table's lock guards the rest.
 	sent, retired bool
@@ -85,7 +85,7 @@ func (r *request) response() []byte {
 	return nil
 }
 
-// A table holds what is in flight.
+// A table tracks the requests and tasks that are in flight.
 type table struct {
 	mu       sync.Mutex
 	requests map[key]*request
@@ -101,7 +101,7 @@ func newTable() *table { return &table{requests: map[key]*request{}, tasks: map[
 
 // accept notes a client's message. The request is nil unless it awaits an answer.
 // A call must then be passed to govern.
-func (t *table) accept(from origin, m *message) (*request, *fault) {
+func (t *table) accept(from origin, m *message) (*request, *rpcError) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if m.id == nil {
@@ -111,10 +111,10 @@ func (t *table) accept(from origin, m *message) (*request, *fault) {
 		return nil, nil
 	}
 	id, _ := idKey(m.id)
-	r := &request{origin: from, id: m.id, key: key{from.scope, id}, method: m.method, about: m.params.text("taskId")}
+	r := &request{origin: from, id: m.id, key: key{from.scope, id}, method: m.method, resultOf: m.params.text("taskId")}
 	switch {
 	case t.requests[r.key] != nil:
-		// Under that id, the refusal would pass for the first request's answer.
+		// Under that id, the refusal would be mistaken for the first request's answer.
 		return nil, refusal(codeInvalid, nil, fmt.Errorf("the id %s is already in use", m.id))
 	case t.open >= maxOpen:
 		return nil, refusal(codeInternal, m.id, fmt.Errorf("the limit of %d unanswered requests is reached", maxOpen))
@@ -140,7 +140,7 @@ func (t *table) cancelled(from origin, requestID jsontext.Value) {
 	case r != nil:
 		t.retireLocked(r)
 	case from.session != from.scope:
-		// With no session it could mean any client's call. None that it fits may start.
+		// With no session it could mean any client's call. No call with that id may start.
 		for _, r := range t.requests {
 			if r.isCall() && r.session == "" && r.key.id == id && !r.sent {
 				t.endLocked(r, ending{why: "a client cancelled a call with this id"})
@@ -177,7 +177,7 @@ func (t *table) endLocked(r *request, e ending) {
 		e.answer = notRun(errors.New(e.why))
 	}
 	if r.task != "" {
-		e.answer = "" // the handle was its answer
+		e.answer = "" // the task id was its answer
 		delete(t.tasks, key{r.session, r.task})
 	}
 	if r.idle != nil {
@@ -191,13 +191,13 @@ func (t *table) endLocked(r *request, e ending) {
 	}
 }
 
-// endWhere ends the calls that fit, and their tasks.
-func (t *table) endWhere(fits func(*request) bool, e ending) {
+// endWhere ends the calls that match, and their tasks.
+func (t *table) endWhere(matches func(*request) bool, e ending) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, requests := range []map[key]*request{t.requests, t.tasks} {
 		for _, r := range requests {
-			if r.isCall() && fits(r) {
+			if r.isCall() && matches(r) {
 				t.endLocked(r, e)
 			}
 		}

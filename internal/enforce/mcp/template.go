@@ -86,7 +86,7 @@ func (t *template) fill(arguments object, dir string) (string, error) {
 	return t.scheme + ":" + rest, nil
 }
 
-// segment returns an argument that stays in its place, even if the server trims
+// segment returns an argument that remains a single segment, even if the server trims
 // it or puts it in a path or a URL.
 func (t *template) segment(a argument, arguments object) (string, error) {
 	value, err := a.value(arguments)
@@ -95,7 +95,7 @@ func (t *template) segment(a argument, arguments object) (string, error) {
 	}
 	text, isText := textOf(value)
 	if !isText {
-		// Written as an id must be, a number has one spelling.
+		// A number that follows the rules for ids has only one representation.
 		if text, isText = idKey(value); !isText {
 			return "", a.errorf("must be a string or a plain integer")
 		}

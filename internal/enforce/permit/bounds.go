@@ -9,12 +9,12 @@ import (
 	"github.com/cain42/cain/client"
 )
 
-// Bounds are what an agent or a delegate is held to in one mission. They come
+// Bounds are the limits on an agent or a delegate in one mission. They come
 // from reads, which carry no certificate, so use them only to forbid.
 type Bounds struct {
 	Mission api.MissionView
 	// Scopes has the mission's scope, and those of the grant and the delegation
-	// if there are such. An action must be inside each.
+	// if they exist. An action must be inside each.
 	Scopes [][]string
 }
 

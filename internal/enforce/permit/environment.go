@@ -8,8 +8,9 @@ import (
 // MarkPrefix starts the variable by which exec finds a command's processes.
 const MarkPrefix = "CAIN_RUN_"
 
-// WithoutCredentials removes from a governed program's environment what leads to
-// a key. The marks of enclosing runs stay, so that those can still stop it.
+// WithoutCredentials removes from a governed program's environment the variables that
+// give access to a key. The marks of enclosing runs stay, so that those can still stop
+// it.
 func WithoutCredentials(env []string) []string {
 	return slices.DeleteFunc(env, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

@@ -12,30 +12,31 @@ import (
 )
 
 const (
-	// DefaultLease outlasts an election, yet soon stops an action that is cut off.
+	// DefaultLease outlasts an election, yet soon stops an action that cannot reach the cluster.
 	DefaultLease = 15 * time.Second
-	// staleAfter is how long a leave may lie unwatched before it is asked for again.
+	// staleAfter is how old an authorization may be when its action starts, before it must
+	// be confirmed again.
 	staleAfter = 250 * time.Millisecond
-	// pollWait is short, so that a node that hangs is soon left for another.
+	// pollWait is short, so that the client soon fails over from a node that hangs.
 	pollWait = 3 * time.Second
-	// watchDelay spares a quick action the request that watches it.
+	// watchDelay lets a quick action finish without sending a watch request.
 	watchDelay = 20 * time.Millisecond
 	retryPause = 100 * time.Millisecond
 )
 
-// Stopped says that an action's leave to run ended before the action did.
+// Stopped says that an action's authorization ended before the action did.
 type Stopped struct {
-	// Code is the cluster's reason, or api.CodeUnavailable if the lease lapsed
-	// without a word from it.
+	// Code is the cluster's reason, or api.CodeUnavailable if the lease expired with no
+	// reply from the cluster.
 	Code api.Code
 }
 
 func (s *Stopped) Error() string {
 	switch s.Code {
 	case api.CodeUnavailable:
-		return "its lease lapsed before the cluster could renew it"
+		return "its lease expired before the cluster could renew it"
 	case api.CodeLeaseLapsed:
-		return "its lease lapsed"
+		return "its lease expired"
 	case api.CodeMissionCancelled:
 		return "the mission was cancelled"
 	case api.CodeMissionSuspended:
@@ -45,10 +46,10 @@ func (s *Stopped) Error() string {
 	case api.CodeTenantHalted:
 		return "the tenant was halted"
 	}
-	return "the cluster withdrew its leave to run"
+	return "the cluster withdrew its authorization"
 }
 
-// A Lease is one action's leave to run.
+// A Lease is one action's authorization to run, which expires unless it is renewed.
 type Lease struct {
 	// ID is the action's authorization id, and Record its certified TX_INTENT.
 	ID     string
@@ -143,7 +144,7 @@ func (l *Lease) keepRenewing(ctx context.Context) error {
 	return nil
 }
 
-// watch only makes a stop prompt. If it can't read, the next renewal decides.
+// watch only makes the action stop sooner. If its reads fail, the next renewal decides.
 func (l *Lease) watch(ctx context.Context) error {
 	for delay := watchDelay; pause(ctx, delay); delay = retryPause {
 		if action, err := l.agent.Action(ctx, l.mission, l.ID, pollWait); err == nil && action.Stop != "" {
@@ -153,7 +154,7 @@ func (l *Lease) watch(ctx context.Context) error {
 	return nil
 }
 
-// refused tells the cluster's no from the lack of an answer.
+// refused reports whether err is a refusal by the cluster, rather than a missing answer.
 func refused(err error) bool {
 	switch client.CodeOf(err) {
 	case api.CodeOK, "", api.CodeUnavailable, api.CodeOutcomeUnknown, api.CodeRateLimited:

@@ -18,34 +18,34 @@ import (
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
-// A detour is a path of a command line that a symbolic link leads somewhere
-// other than the cluster will think.
-type detour struct {
-	spelled, real string
+// A linkedPath is a path in a command line that goes through a symbolic link, and so
+// names a different file from the one that the cluster assesses.
+type linkedPath struct {
+	written, real string
 	assess.Path
 }
 
 // checkLinks refuses a line if a link changes the answer: the cluster would
-// allow a path as it is spelled, but not the file that it leads to.
+// allow a path as it is written, but not the file that it leads to.
 func checkLinks(ctx context.Context, agent *client.Client, mission, dir, line string) error {
-	detours, err := findDetours(assess.Paths(dir, line))
-	if err != nil || len(detours) == 0 {
+	linked, err := findLinkedPaths(assess.Paths(dir, line))
+	if err != nil || len(linked) == 0 {
 		return err
 	}
 	bounds, err := ReadBounds(ctx, agent, mission)
 	if err != nil {
 		return err
 	}
-	for _, d := range detours {
-		if code, why := d.evades(bounds); code != "" {
+	for _, d := range linked {
+		if code, why := d.bypassedRule(bounds); code != "" {
 			return &client.Error{Code: code, Message: fmt.Sprintf(
-				"%q leads through a symbolic link to %q, which %s; name the real path, or do without it", d.spelled, d.real, why)}
+				"%q leads through a symbolic link to %q, which %s; name the real path, or do without it", d.written, d.real, why)}
 		}
 	}
 	return nil
 }
 
-func findDetours(paths []assess.Path) (detours []detour, err error) {
+func findLinkedPaths(paths []assess.Path) (linked []linkedPath, err error) {
 	var e expander
 	for _, p := range paths {
 		names := e.expand("", p.Glob)
@@ -56,20 +56,20 @@ func findDetours(paths []assess.Path) (detours []detour, err error) {
 		for _, name := range names {
 			resolve := realpath.Resolve
 			if p.Access == forecast.AccessDelete && !p.Tree {
-				resolve = resolveParent // it is the link that goes
+				resolve = resolveParent // the link is deleted, not its target
 			}
 			real, err := resolve(name)
-			switch spelled := path.Clean(name); {
+			switch written := path.Clean(name); {
 			case err != nil && (p.Access == forecast.AccessRead || errors.Is(err, fs.ErrPermission)):
-				// A word that is merely named need not be a path.
+				// An argument that is only mentioned need not be a path.
 			case err != nil:
 				return nil, err
-			case real != spelled:
-				detours = append(detours, detour{spelled, real, p})
+			case real != written:
+				linked = append(linked, linkedPath{written, real, p})
 			}
 		}
 	}
-	return detours, nil
+	return linked, nil
 }
 
 func resolveParent(name string) (string, error) {
@@ -80,8 +80,8 @@ func resolveParent(name string) (string, error) {
 
 var globQuoter = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
 
-// One line's wildcards may match this many names, among this many: "*/../*"
-// multiplies without end.
+// One line's wildcards may match at most maxMatched names and list at most maxListed,
+// because patterns such as "*/../*" grow exponentially.
 const maxMatched, maxListed = 50_000, 1_000_000
 
 type expander struct{ matched, listed int }
@@ -124,11 +124,11 @@ func (e *expander) expand(prefix, glob string) (names []string) {
 	return names
 }
 
-// evades names the rule that holds for the real path and not for the spelled one.
-func (d detour) evades(b Bounds) (code api.Code, why string) {
-	spelled, spelledErr := d.pattern(d.spelled)
+// bypassedRule names the rule that applies to the real path but not to the written one.
+func (d linkedPath) bypassedRule(b Bounds) (code api.Code, why string) {
+	written, writtenErr := d.pattern(d.written)
 	real, realErr := d.pattern(d.real)
-	if spelledErr != nil || realErr != nil {
+	if writtenErr != nil || realErr != nil {
 		return api.CodeOutOfScope, "cannot be checked against the mission"
 	}
 	changes := d.Access != forecast.AccessRead
@@ -139,14 +139,14 @@ func (d detour) evades(b Bounds) (code api.Code, why string) {
 		}
 	}
 	for _, patterns := range scopes {
-		if scope, err := contract.ParseScope(patterns); changes && (err != nil || scope.Covers(spelled) && !scope.Covers(real)) {
+		if scope, err := contract.ParseScope(patterns); changes && (err != nil || scope.Covers(written) && !scope.Covers(real)) {
 			return api.CodeOutOfScope, "is outside the scope"
 		}
 	}
 	misses := func(rule string) bool {
 		s, err := contract.ParseSelector(rule)
 		applies := err == nil && (s.Kind == contract.SelectResource || s.Kind == contract.SelectWrite && changes)
-		return applies && s.TouchesEnding(real, d.Ending) && !s.TouchesEnding(spelled, d.Ending)
+		return applies && s.TouchesEnding(real, d.Ending) && !s.TouchesEnding(written, d.Ending)
 	}
 	for _, p := range b.Mission.Mission.ProhibitedOutcomes {
 		if misses(p.ID) {
@@ -161,7 +161,7 @@ func (d detour) evades(b Bounds) (code api.Code, why string) {
 	return "", ""
 }
 
-func (d detour) pattern(name string) (contract.Pattern, error) {
+func (d linkedPath) pattern(name string) (contract.Pattern, error) {
 	if d.Tree {
 		name = path.Join(name, "**")
 	}

@@ -1,5 +1,5 @@
-// Package permit is what exec, the hooks and the MCP gateway share: it gets
-// certified leave to run one action, keeps its lease, and reports its outcome.
+// Package permit is what exec, the hooks and the MCP gateway share: it gets a certified
+// authorization to run one action, keeps its lease, and reports its outcome.
 //
 //	lease, err := asker.Ask(ctx, args, &input)
 //	if err != nil {
@@ -24,10 +24,10 @@ import (
 // reportTimeout bounds how long a finished action's result is held back.
 const reportTimeout = 8 * time.Second
 
-// An Asker asks for leave as one agent.
+// An Asker requests authorizations as one agent.
 type Asker struct {
 	Agent *client.Client
-	// Wait is how long to wait for an approval. OnWait, if set, is told of each request.
+	// Wait is how long to wait for an approval. OnWait, if set, is called for each approval request.
 	Wait   time.Duration
 	OnWait func(requestID string, approvers []string)
 	// BeforeAsking, if set, runs before each decision: again after an approval.
@@ -65,9 +65,9 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 			}
 		}
 		sent := time.Now()
-		leave, err := a.Agent.Invoke(ctx, args, input)
+		reply, err := a.Agent.Invoke(ctx, args, input)
 		if err == nil {
-			l := &Lease{ID: leave.Result.AuthorizationID, Record: leave.Record, agent: a.Agent, mission: args.MissionID,
+			l := &Lease{ID: reply.Result.AuthorizationID, Record: reply.Record, agent: a.Agent, mission: args.MissionID,
 				length: time.Duration(args.LeaseMS) * time.Millisecond, asked: sent}
 			l.startAt(sent)
 			return l, nil
@@ -101,9 +101,9 @@ func pendingRequest(err error) *Pending {
 	return nil
 }
 
-// awaitApproval returns nil when it is worth asking again: the request was
-// answered, or is gone. Only that second decision is certified, so a rejection
-// too is left for it to word.
+// awaitApproval returns nil when it is worth asking again: the request was answered, or
+// is gone. Only that second decision is certified, so even a rejection is reported by
+// asking again.
 func (a *Asker) awaitApproval(ctx context.Context, mission, id string) error {
 	for ; ctx.Err() == nil; pause(ctx, retryPause) {
 		request, err := a.Agent.Request(ctx, mission, id, pollWait)

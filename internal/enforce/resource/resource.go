@@ -1,5 +1,5 @@
-// Package resource turns what a tool call names into the one spelling that
-// missions use, so that a second spelling cannot slip past a rule.
+// Package resource turns what a tool call names into the canonical form that missions
+// use, so that another spelling cannot bypass a rule.
 package resource
 
 import (
@@ -41,7 +41,7 @@ func URL(address string) (string, error) {
 	u, err := url.Parse(address)
 	// A browser's parser reads a backslash as a slash, and so finds another host.
 	if err != nil || defaultPorts[u.Scheme] == 0 || u.Hostname() == "" || strings.Contains(address, `\`) {
-		return "", errors.New("the address is not a plain http or https URL") // it may hold a password
+		return "", errors.New("the address is not a plain http or https URL") // it may contain a password
 	}
 	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 	port := defaultPorts[u.Scheme]

@@ -76,13 +76,13 @@ func (c *comparison) compareEntry(dir, name string, old, now *entry) {
 			c.changes = append(c.changes, ch)
 		}
 	}
-	if before, after := old.contents(), now.contents(); before != nothing || after != nothing {
+	if before, after := old.contents(), now.contents(); before != emptyListing || after != emptyListing {
 		c.compare(path.Join(dir, name), before, after)
 	}
 }
 
-// modified goes by the mode alone for directories, pipes and devices, whose
-// times move with mere use.
+// modified compares only the mode for directories, pipes and devices, whose timestamps
+// change whenever they are used.
 func modified(old, now *entry) bool {
 	if kind := old.kind(); kind != unix.S_IFREG && kind != unix.S_IFLNK {
 		return old.mode != now.mode
@@ -90,7 +90,7 @@ func modified(old, now *entry) bool {
 	return old.mode != now.mode || old.ctime != now.ctime || old.version() != now.version()
 }
 
-// incidental reports whether a command that only reads can bring ch about.
+// incidental reports whether a command that only reads can cause ch.
 func (c *comparison) incidental(ch change) bool {
 	if ch.new != nil && slices.Contains(c.outputs, ch.new.id) && (ch.old == nil || ch.old.id == ch.new.id) {
 		return true
@@ -140,7 +140,7 @@ func (c *comparison) report() Report {
 	if wrote {
 		r.Effects = append(r.Effects, contract.EffectWrite)
 	}
-	r.Changed, r.Truncated = fit(paths)
+	r.Changed, r.Truncated = truncate(paths)
 	r.Truncated = r.Truncated || c.partial
 	return r
 }

@@ -1,9 +1,9 @@
-// Package workspace tells what changed in a directory tree, by comparing two
+// Package workspace detects what changed in a directory tree, by comparing two
 // snapshots of its files' metadata. It reports only what both snapshots prove.
 //
-//	before := observe.Take(ctx, dir)
+//	before := workspace.Take(ctx, dir)
 //	// run the command
-//	report := observe.Compare(before, observe.Take(ctx, dir), os.Stdout, os.Stderr)
+//	report := workspace.Compare(before, workspace.Take(ctx, dir), os.Stdout, os.Stderr)
 package workspace
 
 import (
@@ -43,9 +43,9 @@ type listing struct {
 	complete bool
 }
 
-// unseen stands for a directory that was not read, and nothing for the
-// contents of what is no directory.
-var unseen, nothing = &listing{}, &listing{complete: true}
+// unreadListing stands for a directory that was not read, and emptyListing for the
+// contents of anything that is not a directory.
+var unreadListing, emptyListing = &listing{}, &listing{complete: true}
 
 type fileID struct{ device, inode uint64 }
 
@@ -68,17 +68,17 @@ func (e *entry) kind() uint32 { return e.mode & unix.S_IFMT }
 // contents accepts nil, which stands for a name that was not there.
 func (e *entry) contents() *listing {
 	if e == nil || e.kind() != unix.S_IFDIR {
-		return nothing
+		return emptyListing
 	}
 	if l := e.children.Load(); l != nil {
 		return l
 	}
-	return unseen
+	return unreadListing
 }
 
 // Take snapshots the tree at root, an absolute path. It follows no symbolic
 // link and enters no other file system. What it cannot read, or does not reach
-// within its bounds or before ctx ends, it leaves unseen.
+// within its bounds or before ctx ends, it marks as unread.
 func Take(ctx context.Context, root string) *Snapshot { return take(ctx, root, defaultBounds) }
 
 func take(ctx context.Context, root string, b bounds) *Snapshot {
@@ -86,9 +86,9 @@ func take(ctx context.Context, root string, b bounds) *Snapshot {
 	defer cancel()
 	var st unix.Stat_t
 	if err := unix.Lstat(root, &st); errors.Is(err, unix.ENOENT) {
-		return &Snapshot{root, nothing}
+		return &Snapshot{root, emptyListing}
 	} else if err != nil {
-		return &Snapshot{root, unseen}
+		return &Snapshot{root, unreadListing}
 	}
 	top := newEntry(&st)
 	w := &walker{bounds: b, device: top.id.device}
@@ -126,7 +126,7 @@ func (w *walker) walk(ctx context.Context, root directory) {
 		below := make([][]directory, len(level))
 		for range min(len(level), runtime.GOMAXPROCS(0), 8) {
 			wg.Go(func() {
-				for i := taken.Add(1) - 1; i < int64(len(level)) && !w.spent(ctx); i = taken.Add(1) - 1 {
+				for i := taken.Add(1) - 1; i < int64(len(level)) && !w.exhausted(ctx); i = taken.Add(1) - 1 {
 					below[i] = w.visit(ctx, level[i])
 				}
 			})
@@ -139,7 +139,7 @@ func (w *walker) walk(ctx context.Context, root directory) {
 	}
 }
 
-func (w *walker) spent(ctx context.Context) bool {
+func (w *walker) exhausted(ctx context.Context) bool {
 	return w.count.Load() > w.entries || ctx.Err() != nil
 }
 
@@ -172,7 +172,7 @@ func (w *walker) list(ctx context.Context, dir *os.File, fd int) *listing {
 	const batch = 512
 	l := &listing{entries: map[string]*entry{}}
 	missed := false
-	for !w.spent(ctx) {
+	for !w.exhausted(ctx) {
 		names, err := dir.Readdirnames(batch)
 		w.count.Add(int64(len(names)))
 		for _, name := range names {

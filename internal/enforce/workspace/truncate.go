@@ -14,39 +14,39 @@ import (
 // body is, it leaves a command under its limit of 256 KiB.
 const maxListBytes = 96 << 10
 
-// fit returns, sorted, as many of the paths as an outcome can carry.
-func fit(paths []string) (kept []string, cut bool) {
+// truncate returns, sorted, as many of the paths as an outcome can carry.
+func truncate(paths []string) (kept []string, truncated bool) {
 	slices.Sort(paths)
 	kept = []string{}
 	room := maxListBytes
-	for _, p := range byVariety(paths) {
+	for _, p := range spreadByDirectory(paths) {
 		if len(kept) == api.MaxChanged {
 			break
 		}
-		p = spell(p)
+		p = escapePath(p)
 		if text, _ := json.Marshal(p); len(text) < room {
 			room -= len(text) + 1
 			kept = append(kept, p)
 		}
 	}
-	cut = len(kept) < len(paths)
+	truncated = len(kept) < len(paths)
 	slices.Sort(kept)
-	return slices.Compact(kept), cut
+	return slices.Compact(kept), truncated
 }
 
-// spell makes a path valid text that cannot be taken for a resource, as a
+// escapePath makes a path valid text that cannot be mistaken for a resource, as a
 // file named "net:example.com" would be.
-func spell(p string) string {
+func escapePath(p string) string {
 	if first, _, _ := strings.Cut(p, "/"); strings.Contains(first, ":") {
 		p = "./" + p
 	}
 	return strings.ToValidUTF8(p, "\uFFFD")
 }
 
-// byVariety orders sorted paths so that each directory has one before any has
+// spreadByDirectory orders sorted paths so that each directory has one before any has
 // two. Prohibitions are matched against what is kept, and a flood of changes in
 // one place must not hide a single change in another.
-func byVariety(paths []string) []string {
+func spreadByDirectory(paths []string) []string {
 	var rounds [][]string
 	counts := map[string]int{}
 	for _, p := range interleave(paths, 0) {

@@ -15,7 +15,7 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-var patient = bounds{entries: 1000, depth: 64, time: time.Minute}
+var testBounds = bounds{entries: 1000, depth: 64, time: time.Minute}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -66,9 +66,9 @@ func TestChanges(t *testing.T) {
 		"cd ..; rm -r root": "[delete] [. .git .git/config .git/index .git/modules .git/modules/m a d d/b d/e d/e/c link] 0 false",
 	} {
 		root := tree(t)
-		before := take(t.Context(), root, patient)
+		before := take(t.Context(), root, testBounds)
 		shell(t, root, line)
-		if got := summary(Compare(before, take(t.Context(), root, patient))); got != want {
+		if got := summary(Compare(before, take(t.Context(), root, testBounds))); got != want {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 	}
@@ -79,9 +79,9 @@ func TestOutputsAreLeftOut(t *testing.T) {
 	log, err := os.Create(filepath.Join(root, "log"))
 	check(t, err)
 	defer log.Close()
-	before := take(t.Context(), root, patient)
+	before := take(t.Context(), root, testBounds)
 	shell(t, root, "echo x >>log; echo x >>a")
-	if got := summary(Compare(before, take(t.Context(), root, patient), log)); got != "[write] [a] 2 false" {
+	if got := summary(Compare(before, take(t.Context(), root, testBounds), log)); got != "[write] [a] 2 false" {
 		t.Error(got)
 	}
 }
@@ -90,11 +90,11 @@ func TestNothingIsInferredFromWhatWasNotSeen(t *testing.T) {
 	root := tree(t)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	whole := take(t.Context(), root, patient)
+	whole := take(t.Context(), root, testBounds)
 	partial := map[string]*Snapshot{
 		"entries": take(t.Context(), root, bounds{2, 64, time.Minute}),
 		"depth":   take(t.Context(), root, bounds{1000, 2, time.Minute}),
-		"time":    take(ended, root, patient),
+		"time":    take(ended, root, testBounds),
 	}
 	for name, part := range partial {
 		for _, r := range []Report{Compare(whole, part), Compare(part, whole)} {
@@ -104,7 +104,7 @@ func TestNothingIsInferredFromWhatWasNotSeen(t *testing.T) {
 		}
 	}
 	shell(t, root, "rm a d/e/c")
-	if got := summary(Compare(partial["depth"], take(t.Context(), root, patient))); got != "[delete] [a] 0 true" {
+	if got := summary(Compare(partial["depth"], take(t.Context(), root, testBounds))); got != "[delete] [a] 0 true" {
 		t.Errorf("in the part that was seen: %s", got)
 	}
 }
@@ -114,27 +114,27 @@ func TestUnreadableDirectoryIsNotEmpty(t *testing.T) {
 		t.Skip("root reads every directory")
 	}
 	root := tree(t)
-	before := take(t.Context(), root, patient)
+	before := take(t.Context(), root, testBounds)
 	shell(t, root, "chmod 0 d")
 	defer shell(t, root, "chmod 700 d")
-	if got := summary(Compare(before, take(t.Context(), root, patient))); got != "[write] [d] 0 true" {
+	if got := summary(Compare(before, take(t.Context(), root, testBounds))); got != "[write] [d] 0 true" {
 		t.Error(got)
 	}
 }
 
-func TestAFloodHidesNoOtherDirectory(t *testing.T) {
+func TestTruncationKeepsAPathFromEachDirectory(t *testing.T) {
 	lone := []string{"z/deep/down/key", "zz/\uFFFD"}
 	for _, flood := range []string{"vendor/%d", "%d", "vendor/%d/f", "vendor/%d" + strings.Repeat("\x01", 240)} {
 		paths := []string{lone[0], "zz/\xff"}
 		for i := range 5000 {
 			paths = append(paths, fmt.Sprintf(flood, i))
 		}
-		kept, cut := fit(paths)
+		kept, truncated := truncate(paths)
 		text, err := json.Marshal(kept)
 		check(t, err)
-		if !cut || len(kept) > api.MaxChanged || len(text) > maxListBytes+1 ||
+		if !truncated || len(kept) > api.MaxChanged || len(text) > maxListBytes+1 ||
 			!slices.Contains(kept, lone[0]) || !slices.Contains(kept, lone[1]) {
-			t.Errorf("%.12q: kept %d paths in %d bytes, cut %t", flood, len(kept), len(text), cut)
+			t.Errorf("%.12q: kept %d paths in %d bytes, cut %t", flood, len(kept), len(text), truncated)
 		}
 	}
 }

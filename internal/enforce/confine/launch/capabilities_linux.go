@@ -12,10 +12,10 @@ const (
 	kept = 1<<0 | 1<<1 | 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<10
 )
 
-// shedCapabilities takes from root the powers that reach around Landlock, such
+// dropCapabilities removes the capabilities with which root could bypass Landlock, such
 // as loading a module or reading another process's environment. Under
 // no_new_privs, running a program does not bring them back.
-func shedCapabilities() error {
+func dropCapabilities() error {
 	header := struct{ version, pid uint32 }{version: capabilityVersion3}
 	var sets [2][3]uint32 // effective, permitted and inheritable; low bits, then high
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {

@@ -1,6 +1,6 @@
-// Package launch is the short-lived process between cainctl and a confined
-// command. Landlock binds only whoever asks for it, so the program runs itself
-// again with Variable set, enters the rulesets, and becomes the command.
+// Package launch is the short-lived process between cainctl and a confined command.
+// Landlock restricts only the thread that calls it, so the program runs itself again
+// with Variable set, applies the rulesets, and execs the command.
 //
 // Restricting one thread of cainctl and forking from it would be quicker, but
 // the command could then trace that thread and read the key.
@@ -15,9 +15,9 @@ import (
 	"syscall"
 )
 
-// Variable lists inherited descriptors, each with a comma after it: the first
-// takes the reason for a failure, and the others are rulesets. NoSockets and NoTCP
-// may be among them. The launcher's arguments are the program's path, and then its argv.
+// Variable lists inherited descriptors, each with a comma after it: the first receives
+// the reason for a failure, and the others are rulesets. NoSockets and NoTCP may be
+// among them. The launcher's arguments are the program's path, and then its argv.
 const Variable = "CAIN_LAUNCH"
 
 // These ask that the command be unable to open a Unix socket, or a TCP socket.
@@ -53,12 +53,12 @@ func init() {
 		syscall.CloseOnExec(fd)
 		fds = append(fds, fd)
 	}
-	_, _ = syscall.Write(fds[0], []byte(become(fds[1:], asked[NoSockets], asked[NoTCP]).Error()))
+	_, _ = syscall.Write(fds[0], []byte(restrictAndExec(fds[1:], asked[NoSockets], asked[NoTCP]).Error()))
 	syscall.Exit(exitFailed)
 }
 
-// become returns only if it fails.
-func become(rulesets []int, noSockets, noTCP bool) error {
+// restrictAndExec returns only if it fails.
+func restrictAndExec(rulesets []int, noSockets, noTCP bool) error {
 	args, err := arguments()
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func become(rulesets []int, noSockets, noTCP bool) error {
 	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0); errno != 0 {
 		return failed("prctl", errno)
 	}
-	if err := shedCapabilities(); err != nil {
+	if err := dropCapabilities(); err != nil {
 		return err
 	}
 	if noSockets || noTCP {

@@ -12,7 +12,7 @@ const (
 	allow, refuse                       = 0x7fff0000, 0x00050000 | uint32(syscall.EACCES)
 
 	kindMask, anyKind         = 0xf, 0          // the other bits are flags
-	x32Calls, sysIOURingSetup = 0x40000000, 425 // both are other ways to a socket
+	x32Calls, sysIOURingSetup = 0x40000000, 425 // both are other ways to open a socket
 	prSetSeccomp, modeFilter  = 22, 2
 )
 
@@ -33,16 +33,16 @@ func forbidSockets(unix, tcp bool) error {
 		{Code: verdict, K: refuse},
 	}
 	if unix {
-		// A filter cannot see a socket's path. One of a datagram pair can send to
+		// A filter cannot see a socket's path. A socket of a datagram pair can send to
 		// any path, and a raw pair is the same thing; other pairs still work.
-		filter = refusing(filter, native.socket, syscall.AF_UNIX, anyKind)
-		filter = refusing(filter, native.pair, syscall.AF_UNIX, syscall.SOCK_DGRAM)
-		filter = refusing(filter, native.pair, syscall.AF_UNIX, syscall.SOCK_RAW)
+		filter = appendRefusal(filter, native.socket, syscall.AF_UNIX, anyKind)
+		filter = appendRefusal(filter, native.pair, syscall.AF_UNIX, syscall.SOCK_DGRAM)
+		filter = appendRefusal(filter, native.pair, syscall.AF_UNIX, syscall.SOCK_RAW)
 	}
 	if tcp {
-		// Landlock passes Multipath TCP, which talks to any TCP server.
-		filter = refusing(filter, native.socket, syscall.AF_INET, syscall.SOCK_STREAM)
-		filter = refusing(filter, native.socket, syscall.AF_INET6, syscall.SOCK_STREAM)
+		// Landlock does not restrict Multipath TCP, which can connect to any TCP server.
+		filter = appendRefusal(filter, native.socket, syscall.AF_INET, syscall.SOCK_STREAM)
+		filter = appendRefusal(filter, native.socket, syscall.AF_INET6, syscall.SOCK_STREAM)
 	}
 	filter = append(filter, syscall.SockFilter{Code: verdict, K: allow})
 	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
@@ -52,7 +52,7 @@ func forbidSockets(unix, tcp bool) error {
 	return nil
 }
 
-func refusing(filter []syscall.SockFilter, call, ofFamily, ofKind uint32) []syscall.SockFilter {
+func appendRefusal(filter []syscall.SockFilter, call, ofFamily, ofKind uint32) []syscall.SockFilter {
 	mask := uint32(kindMask)
 	if ofKind == anyKind {
 		mask = 0
