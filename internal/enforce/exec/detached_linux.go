@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// strays finds a command's processes that are outside its group. Each is a descendant
+// detached finds a command's processes that are outside its group. Each is a descendant
 // of this process, which is their subreaper: either through the command, or through an
 // orphan that carries the command's mark.
 type detached struct {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestCancelReachesProcessesThatLeftTheGroup(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{
 		`timeout 300 sh -c 'echo up; sleep 300'; true`,
 		`(setsid sh -c 'trap "" TERM; echo up; sleep 300' &); sleep 300`,

@@ -98,6 +98,7 @@ func requireStopped(t *testing.T, result Result, err error, code api.Code) {
 }
 
 func TestCancelKillsTheWholeGroupAfterAFailover(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, nil)
 	f.runner.Lease = time.Hour // so that only the watch can stop it
 	result, err := f.run(ignoresTerm, func() {
@@ -110,6 +111,7 @@ func TestCancelKillsTheWholeGroupAfterAFailover(t *testing.T) {
 }
 
 func TestExpiredLeaseKillsTheWholeGroup(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, nil)
 	f.runner.Lease = 3 * time.Second
 	result, err := f.run(ignoresTerm, func() {
@@ -124,6 +126,7 @@ func TestExpiredLeaseKillsTheWholeGroup(t *testing.T) {
 }
 
 func TestRenewalsKeepALongCommandRunningAndItsRuntimeIsCharged(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, func(m *contract.Mission) { m.Budget[contract.MaxRuntimeMS] = 1000 })
 	f.runner.Lease = 4 * time.Second
 	if result, err := f.run("sleep 5", nil); err != nil || result.Status != api.Succeeded {
@@ -138,6 +141,7 @@ func TestRenewalsKeepALongCommandRunningAndItsRuntimeIsCharged(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, nil)
 	for line, want := range map[string]Result{
 		"true":        {Status: api.Succeeded},
@@ -197,6 +201,7 @@ func TestExecutorsObservationRefundsNothing(t *testing.T) {
 }
 
 func TestLateReplyDoesNotStartACancelledCommand(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, nil)
 	node, err := url.Parse(f.Profile.Endpoints[f.Leader()])
 	check(t, err)

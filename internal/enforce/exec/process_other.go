@@ -7,7 +7,7 @@ import "syscall"
 // bindToParent does nothing: only Linux can kill a child when its parent dies.
 func bindToParent(*syscall.SysProcAttr) error { return nil }
 
-// strays finds nothing: only Linux can reparent orphans to an ancestor.
+// detached finds nothing: only Linux can reparent orphans to an ancestor.
 type detached struct{}
 
 func newDetached(int, string) *detached { return &detached{} }

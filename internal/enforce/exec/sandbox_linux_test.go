@@ -53,6 +53,8 @@ func send(network, address string) error {
 }
 
 // A sandboxFixture is a folder with app/ in it, where commands run.
+// Its tests must not be parallel: they write a script and then run it, which fails
+// with ETXTBSY if another test forks while the script is open for writing.
 type sandboxFixture struct {
 	*fixture
 	root string

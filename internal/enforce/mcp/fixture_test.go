@@ -76,7 +76,6 @@ type fixture struct {
 
 // runScenarios runs scenarios side by side on one cluster.
 func runScenarios(t *testing.T, scenarios map[string]func(*fixture)) {
-	t.Parallel()
 	cluster := testcluster.Start(t, testcluster.Options{})
 	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestHTTP(t *testing.T) {
+	t.Parallel()
 	runScenarios(t, map[string]func(*fixture){
 		"cannot be bypassed": cannotBeBypassed, "headers": headers, "events are not held": eventsAreNotHeld, "bad replies": badReplies,
 		"resumed": resumedStream, "stopped while broken": stoppedWhileBroken, "stopped": stoppedStream,

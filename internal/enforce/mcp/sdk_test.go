@@ -73,6 +73,7 @@ func (f *fixture) overHTTP(argv ...string) sdk.Transport {
 }
 
 func TestSDKServers(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/modelcontextprotocol/go-sdk/"
 	dir := t.TempDir()
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, module+"examples/server/memory", module+"conformance/everything-server")

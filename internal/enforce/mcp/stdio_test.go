@@ -15,6 +15,7 @@ import (
 )
 
 func TestStdio(t *testing.T) {
+	t.Parallel()
 	runScenarios(t, map[string]func(*fixture){
 		"bytes pass unchanged": bytesPassUnchanged, "notices come before the result": noticesComeFirst,
 		"ambiguous messages": ambiguousMessages, "an id in flight": idInFlight, "approval": approval,
