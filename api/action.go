@@ -30,8 +30,8 @@ func (a *Action) Validate() error {
 		a.Cost.Validate(), checkNames("data", a.Data))
 }
 
-// CheckInput checks that input, nil if none was sent, is what the action
-// binds. Where the decision depends on the input, a digest can't stand in for it.
+// CheckInput checks that input, which is nil if none was sent, matches the action's input
+// digest. If the decision depends on the input, the digest alone is not enough.
 func (a *Action) CheckInput(input *string) error {
 	switch {
 	case input != nil && a.InputDigest != contract.Digest([]byte(*input)):
@@ -46,7 +46,7 @@ func (a *Action) CheckInput(input *string) error {
 type AdmitArgs struct {
 	MissionID string `json:"mission_id"`
 	Action    Action `json:"action"`
-	// Step names the plan's step. By default it is the first that fits.
+	// Step names the plan's step. By default it is the first that matches.
 	Step string `json:"step,omitzero"`
 	// Executor, if set, is the only identity that may report the outcome.
 	Executor string `json:"executor,omitzero"`
@@ -75,11 +75,10 @@ func (a *AdmitArgs) Validate() error {
 
 // DispatchOptions are the options of both dispatch and invoke.
 type DispatchOptions struct {
-	// LeaseMS is how long the action may run without being extended. Zero
-	// stands for DefaultLeaseMS.
+	// LeaseMS is how long the action may run without being extended. Zero means DefaultLeaseMS.
 	LeaseMS int64 `json:"lease_ms,omitzero"`
-	// Challenge is echoed in the TX_INTENT record, so that whoever chose it can
-	// tell a fresh certificate from a captured one.
+	// Challenge is echoed in the TX_INTENT record, so that whoever chose it can distinguish a
+	// fresh certificate from a replayed one.
 	Challenge string `json:"challenge,omitzero"`
 }
 
@@ -111,7 +110,7 @@ type AdmitResult struct {
 	Approvers []string `json:"approvers,omitempty"`
 }
 
-// DispatchArgs asks for leave to run an admitted action, once.
+// DispatchArgs asks for authorization to run an admitted action, once.
 type DispatchArgs struct {
 	MissionID       string `json:"mission_id"`
 	AuthorizationID string `json:"authorization_id"`
@@ -164,7 +163,7 @@ func (s OutcomeStatus) validate() error {
 
 // An Observation is what an action was seen to do.
 type Observation struct {
-	// Effects lists effects, and the plain names of outcomes that came about.
+	// Effects lists effects, and the plain names of outcomes that occurred.
 	Effects []string `json:"effects"`
 	// Changed lists up to MaxChanged things that were written or deleted: as
 	// resources, as absolute paths, or as paths below the action's resource.
@@ -176,12 +175,12 @@ type Observation struct {
 // MaxChanged is the most that an Observation may list.
 const MaxChanged = 1024
 
-// A Confinement is what an action's runner says that it held the action to.
+// A Confinement is the sandbox that an action's runner reports having applied to it.
 type Confinement struct {
 	Mechanism string `json:"mechanism"`
 	// ABI is the mechanism's version.
 	ABI int64 `json:"abi,omitzero"`
-	// Enforced names what was held, such as "files" and "tcp".
+	// Enforced names what was restricted, such as "files" and "tcp".
 	Enforced []string `json:"enforced,omitempty"`
 }
 
@@ -223,7 +222,7 @@ func (a *OutcomeArgs) Validate() error {
 	return cmp.Or(checkActionID(a.MissionID, a.AuthorizationID), a.Status.validate(), a.Cost.Validate(), a.Confinement.validate())
 }
 
-// ReconcileArgs is a human's finding on an action whose lease lapsed.
+// ReconcileArgs is a human's report on an action whose lease expired.
 type ReconcileArgs struct {
 	MissionID       string        `json:"mission_id"`
 	AuthorizationID string        `json:"authorization_id"`

@@ -114,7 +114,7 @@ const (
 	CodeMemoryQuarantined    Code = "MEMORY_QUARANTINED"
 )
 
-// HTTPStatus returns the status that a reply with this code travels under.
+// HTTPStatus returns the HTTP status of a reply with this code.
 func (c Code) HTTPStatus() int {
 	switch c {
 	case CodeOK:

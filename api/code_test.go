@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// The codes are spelled out, since outside clients spell them too.
-func TestCodesTravelUnderTheirStatus(t *testing.T) {
+// The codes are literals here, since external clients hard-code them too.
+func TestEachCodeHasItsHTTPStatus(t *testing.T) {
 	for status, codes := range map[int]string{
 		200: "OK",
 		400: "MALFORMED UNKNOWN_OP",
@@ -31,7 +31,7 @@ func TestCodesTravelUnderTheirStatus(t *testing.T) {
 	}
 	for code := range messages {
 		if code != CodeOK && code.HTTPStatus() < 400 {
-			t.Errorf("%s passes for a success", code)
+			t.Errorf("%s has a success status", code)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package api holds CAIN's wire types: commands and their arguments, replies
+// Package api defines CAIN's wire types: commands and their arguments, replies
 // and their codes, what reads return, and journal records. It does no I/O.
 package api
 

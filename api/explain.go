@@ -9,8 +9,8 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// explain words a code as "what happened; what to do next". Whatever a caller
-// wrote is quoted, so a message is safe to print.
+// explain returns the message for a code, in the form "what happened; what to do next".
+// Whatever a caller wrote is quoted, so a message is safe to print.
 func explain(code Code, d *Details) string {
 	if d == nil {
 		d = &Details{}
@@ -26,15 +26,15 @@ func explain(code Code, d *Details) string {
 		return text
 	}
 	return strings.NewReplacer(
-		"{field}", d.Field, "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", words(d.Cause),
+		"{field}", d.Field, "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", lowerWords(d.Cause),
 		"{holder}", holder(d.Holder), "{names}", quoteAll(d.Names), "{seq}", fmt.Sprint(d.Seq),
 		"{part}", part(d.Part), "{usage}", usage(d), "{bp}", basisPoints(d), "{remedy}", remedy(d),
 		"{problem}", contract.Problem{Field: strings.Trim(quote(d.Field), `"`), Value: d.Value, Fault: contract.Fault(d.Cause)}.Error(),
 	).Replace(text)
 }
 
-// causeFor is the cause to word. Any use of a resource that is not a plain read
-// has the cause CHANGE, which describes only files and notes.
+// causeFor returns the cause that selects the message. Any use of a resource that is not a
+// plain read has the cause CHANGE, which describes only files and notes.
 func causeFor(code Code, d *Details) string {
 	if code != CodeOutOfScope || d.Cause != "CHANGE" {
 		return d.Cause
@@ -62,7 +62,7 @@ func quoteAll(list []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-func words(code string) string { return strings.ToLower(strings.ReplaceAll(code, "_", " ")) }
+func lowerWords(code string) string { return strings.ToLower(strings.ReplaceAll(code, "_", " ")) }
 
 func part(text string) string {
 	if text == "" {

@@ -54,7 +54,7 @@ type QuarantineView struct {
 	Summary         string `json:"summary,omitzero"`
 }
 
-// A Preview is what would become of an action. It authorizes nothing.
+// A Preview shows how an action would be decided. It authorizes nothing.
 type Preview struct {
 	Forecast *forecast.Forecast `json:"forecast"`
 	// Variants has one simulation for each of forecast.Variants, in that order.
@@ -66,7 +66,7 @@ type Simulation struct {
 	Name forecast.Variant `json:"name"`
 	// Status is always "SIMULATED".
 	Status string `json:"status"`
-	// Verdict, Code and Gate are left out where there is no action to judge.
+	// Verdict, Code and Gate are left out where there is no action to evaluate.
 	Verdict  Verdict            `json:"verdict,omitzero"`
 	Code     Code               `json:"code,omitzero"`
 	Message  string             `json:"message,omitzero"`

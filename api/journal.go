@@ -24,8 +24,8 @@ type JournalEntry struct {
 	Record Record `json:"record"`
 }
 
-// A JournalFilter selects the records that meet all of its fields. The zero
-// value selects all that the caller may read. Each field travels as the URL
+// A JournalFilter selects the records that match all of its fields. The zero
+// value selects all that the caller may read. Each field is sent as the URL
 // parameter named beside it.
 type JournalFilter struct {
 	Mission       string  // "mission": the record's, or that of one of its events
@@ -49,8 +49,8 @@ func Kinds() []Kind {
 		KindAuditMark, KindRefusal, KindExpiry, KindContinued, KindRules, KindRestore}
 }
 
-// Validate refuses a filter that no record could meet because of a typing
-// error, since an empty list would pass for an answer.
+// Validate refuses a filter that no record could match because of a typo, since an empty list
+// would look like a valid answer.
 func (f JournalFilter) Validate() error {
 	switch {
 	case f.Mission != "" && !contract.ValidName(f.Mission):
@@ -68,7 +68,7 @@ func (f JournalFilter) Validate() error {
 	case f.Until != 0 && f.Until <= f.Since:
 		return errors.New("until must be later than since")
 	case f.Limit < 0 || f.Limit > MaxPageSize:
-		return fmt.Errorf("a page holds at most %d records", MaxPageSize)
+		return fmt.Errorf("a page has at most %d records", MaxPageSize)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@ package api
 
 // MarkArgs journals the record that ends an export.
 type MarkArgs struct {
-	// Challenge lets whoever chose it tell this export from an older one.
+	// Challenge lets whoever chose it distinguish this export from an older one.
 	Challenge string `json:"challenge,omitzero"`
 }
 

@@ -8,10 +8,10 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// A MemberState says how far a node belongs to its cluster.
+// A MemberState is a node's membership status.
 type MemberState string
 
-// A node is announced, then put in the roster, and at last removed for good.
+// A node is announced, then put in the roster, and finally removed permanently.
 const (
 	MemberJoining MemberState = "joining"
 	MemberVoter   MemberState = "voter"
@@ -24,7 +24,7 @@ type Member struct {
 	Key   contract.Key `json:"key,omitzero"`
 	State MemberState  `json:"state"`
 	// API and Peer are the HOST:PORT for clients and for other nodes. The journal
-	// has none for a founder, so MembersView leaves those out.
+	// has none for a node of the first roster, so MembersView leaves those out.
 	API  string `json:"api,omitzero"`
 	Peer string `json:"peer,omitzero"`
 }

@@ -1,6 +1,6 @@
 package api
 
-// messages has the words for each code. explain fills the braces from Details.
+// messages has the message template for each code. explain fills the braces from Details.
 var messages = map[Code]string{
 	CodeOK:               "done",
 	CodeMalformed:        "the request is malformed",
@@ -12,13 +12,13 @@ var messages = map[Code]string{
 	CodeKeyRetired:       "this key was revoked or rotated; use the identity's current key",
 	CodeWrongCluster:     "this was signed for another cluster; check the profile",
 	CodeCommandExpired:   "the command has expired; check the sender's clock, and sign a new one",
-	CodeExpiryTooFar:     "a command may live five minutes at most; check the sender's clock, and set an earlier expires_at",
+	CodeExpiryTooFar:     "a command may be valid for five minutes at most; check the sender's clock, and set an earlier expires_at",
 	CodeTokenInvalid:     "the read token is missing, malformed, expired or valid for more than 12 hours; sign a new one",
 	CodeReplay:           "this command was already decided; its first reply is in \"original\"",
-	CodeNonceReused:      "another command has used this nonce; draw a fresh nonce for each new command",
-	CodeNotFound:         "there is no such thing",
+	CodeNonceReused:      "another command has used this nonce; generate a new nonce for each new command",
+	CodeNotFound:         "the requested item does not exist",
 	CodeForbidden:        "only {names} may do this; sign with that identity's key",
-	CodeCapacityExceeded: "{holder} has as many {field} as it can hold ({usage}); settle or remove some first",
+	CodeCapacityExceeded: "{holder} has reached its limit of {field} ({usage}); settle or remove some first",
 	CodeRateLimited:      "too many requests; slow down and try again",
 	CodeUnavailable:      "the cluster has no quorum, and the command was not applied; try again, or another node",
 	CodeOutcomeUnknown:   "the command may or may not have been applied; send the same bytes again to find out",
@@ -31,7 +31,7 @@ var messages = map[Code]string{
 	CodeTenantHalted:     "the tenant is halted; an operator can resume it",
 	CodeNameTaken:        "the name {value} is or was in use, and names are never reused; choose another",
 	CodeKeyTaken:         "the key is or was in use here, and keys are never reused; make a new one",
-	CodeRolesInvalid:     "an agent holds no other role, and only an agent has a grant; use separate identities",
+	CodeRolesInvalid:     "an agent can have no other role, and only an agent has a grant; use separate identities",
 	CodeIdentityNotFound: "{value} is not a current identity that can do this; list the tenant's identities",
 	CodeLastOperator:     "{value} is the tenant's last operator; add another first",
 	CodeFactNotFound:     "the fact {value} is not asserted there; retract it with the same mission_id, or none, that it was asserted with",
@@ -49,7 +49,7 @@ var messages = map[Code]string{
 	CodeWideningNotApproved:     "this version widens the mission ({names}); its principal, {value}, must approve exactly that",
 	CodePlanInvalid:             "the plan is invalid: {problem}",
 	CodePlanVersionStale:        "the plan's version must be higher than {seq}",
-	CodePlanRewritesStarted:     "step {value} has started, so every later plan must hold it unchanged",
+	CodePlanRewritesStarted:     "step {value} has started, so every later plan must include it unchanged",
 	CodePlanOutsideContract:     "step {value} is outside the contract's {field}; narrow the step, or widen the contract",
 
 	CodeMissionNotFound:     "there is no mission {value}; list the tenant's missions",
@@ -57,21 +57,21 @@ var messages = map[Code]string{
 	CodeMissionRevoked:      "the mission was revoked ({cause}); it needs a new version, and then its principal's resume",
 	CodePlanNotApproved:     "a new plan needs the approval of one of {names}",
 	CodeCancellationInvalid: "a cancellation must name \"<tenant>/<mission>\" and be signed by the mission's principal or one of its required approvers",
-	CodeCriterionUnmet:      "the success criterion {value} does not hold; a human or an executor must assert it first",
+	CodeCriterionUnmet:      "the success criterion {value} is not met; a human or an executor must assert it first",
 	CodeEvidenceMissing:     "the required evidence {value} is absent, stale or without a digest; a human or an executor must assert it first",
 	CodeDelegationTooWide:   "the delegation's {field} {value} goes beyond what {holder} allows; a delegation can only narrow",
 	CodeDelegationNotFound:  "the mission has no live delegation {value}",
 	CodeDelegationEnded:     "the delegation has ended ({cause}); ask the delegating agent for a new one",
 
 	CodeAgentNotParticipating: "{value} is not among the mission's participating_agents; {remedy}",
-	CodeCancellationCondition: "the fact {value} holds, and is one of the mission's cancellation_conditions; nothing is admitted until it is retracted",
+	CodeCancellationCondition: "the fact {value} is true, and is one of the mission's cancellation_conditions; nothing is admitted until it is retracted",
 	CodeDependencyIncomplete:  "the mission depends on {value}, which is not completed; its principal must complete it first",
 	CodePolicyNotAllowed:      "the forecast policy {value} is not among the mission's policy_versions; {remedy}",
 	CodeClassNotAllowed:       "{holder} does not allow the class {value}; {remedy}",
 	CodeOutOfScope:            "{part} would {cause} {value}, outside the scope of {holder}; stay inside it, or {remedy}",
 	CodeDataNotAllowed:        "{value} is not among the mission's data_classifications; {remedy}",
 	CodeProhibitedOutcome:     "{part} matches the prohibited outcome {rule}; do without it, or ask the mission's principal to lift the prohibition",
-	CodePreconditionMissing:   "the fact {value}, one of the {field} of {holder}, does not hold ({cause}); a human or an executor must assert it",
+	CodePreconditionMissing:   "the fact {value}, one of the {field} of {holder}, is not true ({cause}); a human or an executor must assert it",
 	CodeNotInPlan:             "no step of the plan covers the action; ask for the plan to be amended",
 	CodeStepExhausted:         "{holder} has no uses left ({usage}); {remedy}",
 	CodeStepOutOfOrder:        "{holder} comes after step {value}, which has not succeeded; do that first",
@@ -83,18 +83,18 @@ var messages = map[Code]string{
 	CodeAdmissionNotFound:     "the mission has no open action {value}; ask for a new admission",
 	CodeAdmissionVoid:         "the admission is void ({cause}); ask for the action again",
 	CodeAdmissionExpired:      "the admission was not dispatched within 30 seconds; ask for the action again",
-	CodeAlreadyDispatched:     "the admission was already dispatched, and is good for one run only; ask for the action again",
+	CodeAlreadyDispatched:     "the admission was already dispatched, and is valid for one run only; ask for the action again",
 	CodeNotDispatched:         "the action was never dispatched, so it must not run and has no outcome",
 	CodeAlreadySettled:        "the action already has its outcome",
-	CodeLeaseLapsed:           "the action's lease has lapsed; stop it and report its outcome",
-	CodeStillRunning:          "the action's lease has not lapsed; wait for its executor's outcome",
+	CodeLeaseLapsed:           "the action's lease has expired; stop it and report its outcome",
+	CodeStillRunning:          "the action's lease has not expired; wait for its executor's outcome",
 
 	CodeForecastLimit:        "the forecast's expected {field} is {bp}, above the policy's limit; do something safer, or ask an operator to raise the limit",
 	CodeForecastUnquantified: "the forecast's impact on {field} is {bp}, and nothing like this action has been observed; ask an operator, who can run the policy in observe mode first",
 	CodeForecastDrift:        "the forecast's impact on {field} is {bp}, and recent outcomes have drifted from their forecasts; do something safer, or ask an operator to look at the calibration",
 	CodeAutonomyExhausted:    "{holder} has too little autonomy left ({usage}); {remedy}",
 	CodePolicyVersionUsed:    "the tenant has had a policy with the version {value}, and labels are never reused; choose another",
-	CodeMemoryQuarantined:    "{value} is quarantined, since what was written there may hold instructions; a human can release it",
+	CodeMemoryQuarantined:    "{value} is quarantined, since what was written there may contain instructions; a human can release it",
 }
 
 type causeOf struct {
@@ -102,16 +102,16 @@ type causeOf struct {
 	cause string
 }
 
-// messagesByCause overrides messages where one cause needs other words.
+// messagesByCause overrides messages where one cause needs a different message.
 var messagesByCause = map[causeOf]string{
 	{CodeOutOfScope, "UNRESOLVED"}:        "{part} writes or connects to a place that is only known when it runs, so it may be outside the scope of {holder}; spell the path or host out",
-	{CodeOutOfScope, "OPAQUE"}:            "what the command runs cannot be told beforehand ({value}), so it may leave the scope of {holder}; spell the command out",
+	{CodeOutOfScope, "OPAQUE"}:            "what the command runs cannot be determined in advance ({value}), so it may leave the scope of {holder}; spell the command out",
 	{CodeOutOfScope, "CONNECT"}:           "{part} would connect to {value}, outside the scope of {holder}; stay inside it, or {remedy}",
 	{CodeOutOfScope, "USE"}:               "{part} would use {value}, outside the scope of {holder}; stay inside it, or {remedy}",
-	{CodeProhibitedOutcome, "OPAQUE"}:     "what the command runs cannot be told beforehand, so it may match the prohibited outcome {rule}; spell the command out",
+	{CodeProhibitedOutcome, "OPAQUE"}:     "what the command runs cannot be determined in advance, so it may match the prohibited outcome {rule}; spell the command out",
 	{CodeProhibitedOutcome, "UNRESOLVED"}: "{part} writes or connects to a place that is only known when it runs, so it may match the prohibited outcome {rule}; spell the path or host out",
 	{CodeNotInPlan, "NO_SUCH_STEP"}:       "the plan has no step {value}; name another, or none",
-	{CodeNotInPlan, "MISMATCH"}:           "the action does not fit the {field} of {holder}; name another step, or none",
+	{CodeNotInPlan, "MISMATCH"}:           "the action does not match the {field} of {holder}; name another step, or none",
 	{CodePlanInvalid, "SIGNATURE"}:        "the plan is not signed by an identity with the planner role",
 	{CodePlanInvalid, "UNBOUND"}:          "the plan must name this mission and this version's digest",
 	{CodeNotFound, "PROPOSAL"}:            "no version of that mission awaits approval; list the proposals",

@@ -9,7 +9,7 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// MissionStatus is where a mission stands. Only an active one admits actions.
+// MissionStatus is a mission's current status. Only an active one admits actions.
 type MissionStatus string
 
 // The statuses. Completed and cancelled are final.
@@ -31,7 +31,7 @@ type InstallArgs struct {
 	Approval   *contract.Signed `json:"approval,omitzero"`
 }
 
-// Validate checks only that the records are there: the install rules judge them.
+// Validate checks only that the records are present: the install rules check their content.
 func (a *InstallArgs) Validate() error {
 	return cmp.Or(checkName("mission_id", a.MissionID), checkPresent("mission", &a.Mission),
 		checkPresent("succession", &a.Succession), checkPresent("plan", &a.Plan), checkPresent("approval", a.Approval))
@@ -69,7 +69,8 @@ type CancelArgs struct {
 // Validate checks the arguments' form.
 func (a *CancelArgs) Validate() error { return checkPresent("cancellation", &a.Cancellation) }
 
-// StopResult says what a stop did not stop.
+// StopResult lists what a cancellation, suspension, completion or halt voided, and what may
+// still be running.
 type StopResult struct {
 	// InFlight lists the dispatched actions that have no outcome. They may
 	// still be running.
@@ -91,7 +92,7 @@ func (a *MissionArgs) Validate() error {
 	return cmp.Or(checkName("mission_id", a.MissionID), checkReason(a.Reason))
 }
 
-// DelegationCreateArgs hands a fresh key part of the caller's authority. What
+// DelegationCreateArgs delegates part of the caller's authority to a new key. What
 // is left out is copied from the caller.
 type DelegationCreateArgs struct {
 	MissionID string       `json:"mission_id"`

@@ -41,7 +41,7 @@ const (
 )
 
 // A Query is one read. Mission and ID fill the route's {mission} and {id};
-// everything else travels as the URL parameter named beside it.
+// everything else is sent as the URL parameter named beside it.
 type Query struct {
 	Route   Route
 	Mission string // "mission", as a filter, where the path has none
@@ -49,7 +49,7 @@ type Query struct {
 	Status  string // "status": keep only the items that have it
 	After   string // "after": the previous page's Next
 	Limit   int    // "limit": the page's size
-	WaitMS  int64  // "wait_ms": how long a route that waits may hold its answer back
+	WaitMS  int64  // "wait_ms": how long a long-polling route may wait before it replies
 }
 
 // A Page is part of a list. Next is empty on the last.

@@ -31,7 +31,7 @@ const (
 	KindMemory       Kind = "MEMORY"       // memory.release
 	KindAuditMark    Kind = "AUDIT_MARK"   // audit.mark
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
-	KindExpiry       Kind = "EXPIRY"       // what the passing of time did; it has no command
+	KindExpiry       Kind = "EXPIRY"       // deadlines that passed; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it
 	KindRules        Kind = "RULES"        // the rules version rose
 	KindRestore      Kind = "RESTORE"      // the tenant was restored from a backup; it has no command
@@ -46,7 +46,7 @@ const (
 	Deny  Verdict = "DENY"
 )
 
-// A Record is one leaf of the journal. It holds codes and figures but no prose,
+// A Record is one leaf of the journal. It contains codes and numbers but no prose,
 // so that a log replays to the same bytes in every later release.
 type Record struct {
 	Kind Kind  `json:"kind"`
@@ -105,7 +105,7 @@ type Record struct {
 	Roster *contract.Signed `json:"roster,omitzero"`
 }
 
-// Reply returns the reply that the record stands for, without its receipt.
+// Reply returns the reply that corresponds to the record, without its receipt.
 func (r *Record) Reply() Reply {
 	if r.Code == CodeOK {
 		return Success(r.Result)
@@ -131,7 +131,7 @@ type EventType string
 // The types of event.
 const (
 	EventMissionStatus    EventType = "MISSION_STATUS"
-	EventAdmissionVoid    EventType = "ADMISSION_VOID"    // its hold is given back
+	EventAdmissionVoid    EventType = "ADMISSION_VOID"    // its hold is released
 	EventAdmissionExpired EventType = "ADMISSION_EXPIRED" // likewise
 	EventLeaseLapsed      EventType = "LEASE_LAPSED"      // the action is now UNKNOWN
 	EventWrittenOff       EventType = "WRITTEN_OFF"       // an UNKNOWN action is forgotten, and stays charged

@@ -7,7 +7,7 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
-// A Reply answers every request, be it a command or a read.
+// A Reply answers every command and every read.
 type Reply struct {
 	OK   bool `json:"ok"`
 	Code Code `json:"code"`
@@ -21,15 +21,15 @@ type Reply struct {
 	Original *Reply `json:"original,omitzero"`
 }
 
-// Details are the particulars of a refusal. Which are set depends on the code.
+// Details give the specifics of a refusal. Which are set depends on the code.
 type Details struct {
 	// Field is the field of the contract, plan, grant or policy that refused.
 	Field string `json:"field,omitzero"`
 	// Rule is the member of that field, such as a selector.
 	Rule string `json:"rule,omitzero"`
-	// Value is what offended: a resource, a class, a name.
+	// Value is what broke the rule: a resource, a class, a name.
 	Value string `json:"value,omitzero"`
-	// Part is the part of a command line that offended.
+	// Part is the part of a command line that broke the rule.
 	Part string `json:"part,omitzero"`
 	// Cause is a code that narrows the refusal's own.
 	Cause string `json:"cause,omitzero"`
@@ -63,11 +63,11 @@ func Refusal(code Code, details *Details) Reply {
 	return Reply{Code: code, Message: explain(code, details), Details: details}
 }
 
-// Refusalf returns a refusal that is never journaled, in words of its own.
+// Refusalf returns a refusal that is never journaled, with a custom message.
 func Refusalf(code Code, format string, args ...any) Reply {
 	return Reply{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// HeaderForwards is set on each answer of a node that does not lead.
-// Any node will do, but a busy client is faster at the leader.
+// HeaderForwards is set on each response from a node that is not the leader. Any node accepts
+// requests, but a busy client is faster at the leader.
 const HeaderForwards = "Cain-Forwards"

@@ -7,7 +7,7 @@ type NodeStatus struct {
 	ID      string `json:"id"`
 	// Role is "leader", "follower" or "candidate".
 	Role string `json:"role"`
-	// Leader is the id of the node that this one takes for the leader, if any.
+	// Leader is the id of the node that this one believes to be the leader, if any.
 	Leader string `json:"leader,omitzero"`
 	Term   int64  `json:"term"`
 	// Ready says that the node can serve requests.

@@ -11,7 +11,7 @@ import (
 // A Role is something that an identity may do. Roles never change.
 type Role string
 
-// The roles. An agent holds no other.
+// The roles. An agent can have no other.
 const (
 	RoleOperator  Role = "operator"
 	RoleAuthority Role = "authority"
@@ -32,7 +32,7 @@ type RosterChangeArgs struct {
 	Roster contract.Signed `json:"roster"`
 }
 
-// Validate accepts any record: the state machine judges it.
+// Validate accepts any record: the state machine checks it.
 func (*RosterChangeArgs) Validate() error { return nil }
 
 // A NamedKey gives an identity its key.
@@ -79,7 +79,7 @@ func (a *IdentityAddArgs) Validate() error {
 		require(len(a.Roles) > 0, "roles is empty"), a.Grant.validate())
 }
 
-// IdentityRevokeArgs retires an identity, its name and its key for good.
+// IdentityRevokeArgs retires an identity, its name and its key permanently.
 type IdentityRevokeArgs struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason,omitzero"`
@@ -159,12 +159,12 @@ func (a *LimitsArgs) Validate() error {
 	return cmp.Or(require(a.Limits != nil, "limits is missing: send [] to remove them all"), checkLimits(a.Limits))
 }
 
-// A Fact is something that a human or an executor vouches for: in one mission,
-// or in all of the tenant's if MissionID is empty.
+// A Fact is something that a human or an executor asserts to be true: in one mission, or in
+// all of the tenant's if MissionID is empty.
 type Fact struct {
 	Name      string `json:"name"`
 	MissionID string `json:"mission_id,omitzero"`
-	// ValidUntil is the first moment at which the fact no longer holds.
+	// ValidUntil is the first moment at which the fact is no longer true.
 	ValidUntil     *int64 `json:"valid_until,omitzero"`
 	EvidenceDigest string `json:"evidence_digest,omitzero"`
 }

@@ -115,18 +115,18 @@ type DelegationView struct {
 	Scope     []string         `json:"scope"`
 	Budget    map[string]Usage `json:"budget"`
 	ExpiresAt int64            `json:"expires_at"`
-	// Ended is a code for why the delegation no longer holds.
+	// Ended is a code for why the delegation is no longer valid.
 	Ended string `json:"ended,omitzero"`
 }
 
-// ActionStatus is where an action stands.
+// ActionStatus is an action's current status.
 type ActionStatus string
 
-// The statuses. Lists hold only the first three.
+// The statuses. Lists contain only the first three.
 const (
 	ActionAdmitted   ActionStatus = "ADMITTED"
 	ActionDispatched ActionStatus = "DISPATCHED"
-	ActionUnknown    ActionStatus = "UNKNOWN" // its lease lapsed without an outcome
+	ActionUnknown    ActionStatus = "UNKNOWN" // its lease expired without an outcome
 	ActionVoid       ActionStatus = "VOID"
 	ActionExpired    ActionStatus = "EXPIRED"
 	ActionSettled    ActionStatus = "SETTLED"
@@ -149,7 +149,7 @@ type ActionView struct {
 	Deadline int64 `json:"deadline,omitzero"`
 }
 
-// RequestStatus is where a request for approval stands.
+// RequestStatus is an approval request's current status.
 type RequestStatus string
 
 // The statuses. A request that is consumed, void or expired is not found.

@@ -83,7 +83,7 @@ func (b Budget) MarshalJSON() ([]byte, error) {
 	return json.Marshal(named)
 }
 
-// UnmarshalJSON wants exactly the twelve dimensions.
+// UnmarshalJSON requires exactly the twelve dimensions.
 func (b *Budget) UnmarshalJSON(text []byte) error {
 	var named map[string]int64
 	if err := cj1.Unmarshal(text, &named); err != nil {

@@ -13,16 +13,16 @@ const (
 )
 
 // A Change is the difference between two versions of a mission. Its lists are
-// sorted, and hold entries such as "resource_scope:added:file:/tmp/**".
+// sorted, and contain entries such as "resource_scope:added:file:/tmp/**".
 type Change struct {
 	Classification Classification `json:"classification"`
 	Widened        []string       `json:"widened"`
 	Narrowed       []string       `json:"narrowed"`
 }
 
-// Creation is the change that a mission's first version makes. It widens from
-// nothing, so a fresh mission id is no way around the principal; it names the
-// cluster, so the approval is no good on another.
+// Creation is the change that a mission's first version makes. It widens from nothing, so a
+// new mission id cannot bypass the principal; it names the cluster, so the approval is not
+// valid on another.
 func Creation(cluster string) Change {
 	return Change{Expanding, []string{"mission:created:" + cluster}, []string{}}
 }

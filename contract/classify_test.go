@@ -20,7 +20,7 @@ func TestClassifyEveryRow(t *testing.T) {
 	type row struct {
 		edit func(*Mission)
 		// The entries for the edit and for undoing it: "+" widens, "-" narrows.
-		forth, back []string
+		forward, reverse []string
 	}
 	rows := []row{
 		{func(*Mission) {}, nil, nil},
@@ -67,8 +67,8 @@ func TestClassifyEveryRow(t *testing.T) {
 	}
 	base := sample(func(*Mission) {})
 	for _, r := range rows {
-		check(base, sample(r.edit), r.forth)
-		check(sample(r.edit), base, r.back)
+		check(base, sample(r.edit), r.forward)
+		check(sample(r.edit), base, r.reverse)
 	}
 }
 
@@ -119,13 +119,13 @@ func TestSignedRecords(t *testing.T) {
 	if weak := KeyOf(identity); weak.Valid() || weak.Verify(message, append(identity, make([]byte, 32)...)) {
 		t.Error("a key of small order was accepted")
 	}
-	for name, spoil := range map[string]func(*Signed){
+	for name, corrupt := range map[string]func(*Signed){
 		"body":   func(s *Signed) { s.Body = []byte(`{"approver":"bob","plan_digest":"d"}`) },
 		"domain": func(s *Signed) { s.Domain = DomainCancellation },
 		"base64": func(s *Signed) { s.Sig += "\n" },
 	} {
-		spoiled := signed
-		if spoil(&spoiled); spoiled.Verify(spoiled.Domain, signer.Key()) == nil {
+		corrupted := signed
+		if corrupt(&corrupted); corrupted.Verify(corrupted.Domain, signer.Key()) == nil {
 			t.Errorf("a record with another %s verifies", name)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// Signatures that people have made depend on these spellings.
+// Existing signatures depend on these exact names.
 func TestRecordsKeepTheirDomainsAndFields(t *testing.T) {
 	for _, c := range []struct {
 		domain, want string

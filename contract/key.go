@@ -35,7 +35,7 @@ func (k Key) Verify(message, signature []byte) bool {
 	return sig.Claim{Public: k.Bytes(), Message: message, Signature: signature}.Valid()
 }
 
-// decodeBase64 accepts only the one padded spelling of size bytes. The length
+// decodeBase64 accepts only the canonical padded encoding of size bytes. The length
 // check is what refuses line breaks, which the decoder would skip.
 func decodeBase64(text string, size int) []byte {
 	if len(text) != base64.StdEncoding.EncodedLen(size) {

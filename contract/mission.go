@@ -13,7 +13,7 @@ type Mission struct {
 	// Principal is the human whose signature alone can widen the mission.
 	Principal string `json:"principal"`
 	Objective string `json:"objective"`
-	// SuccessCriteria are facts that must hold for the mission to be completed.
+	// SuccessCriteria are facts that must be true for the mission to be completed.
 	SuccessCriteria    []string      `json:"success_criteria"`
 	ProhibitedOutcomes []Prohibition `json:"prohibited_outcomes"`
 	// ResourceScope lists patterns; see Pattern.
@@ -23,10 +23,10 @@ type Mission struct {
 	AllowedActionClasses []string           `json:"allowed_action_classes"`
 	RequiredApprovals    []RequiredApproval `json:"required_approvals"`
 	Budget               Budget             `json:"budget"`
-	// RequiredEvidence are facts that must hold, with an evidence digest, for
+	// RequiredEvidence are facts that must be true, with an evidence digest, for
 	// the mission to be completed.
 	RequiredEvidence []string `json:"required_evidence"`
-	// EnvironmentalAssumptions are facts that must hold at admission and dispatch.
+	// EnvironmentalAssumptions are facts that must be true at admission and dispatch.
 	EnvironmentalAssumptions []string `json:"environmental_assumptions"`
 	// Dependencies are missions that must be completed first.
 	Dependencies []string `json:"dependencies"`

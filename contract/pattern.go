@@ -7,7 +7,7 @@ import (
 
 const anyDepth = "**"
 
-// A Pattern is a set of resources. Its scheme is literal, a segment may hold
+// A Pattern is a set of resources. Its scheme is literal, a segment may contain
 // one "*", and a last segment "**" stands for zero or more segments. With the
 // prefix "read:" it allows reading only.
 type Pattern struct {

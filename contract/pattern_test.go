@@ -35,7 +35,7 @@ func paths(names []string, depth int) [][]string {
 	return all
 }
 
-// naiveMatch is matching as the manual words it, by plain recursion.
+// naiveMatch implements matching as the manual describes it, by plain recursion.
 func naiveMatch(pattern, path []string) bool {
 	switch {
 	case len(pattern) == 0:
@@ -119,7 +119,7 @@ func TestSelectorsAgreeWithBruteForce(t *testing.T) {
 	})
 }
 
-func TestSelectorsSeeThroughSpellings(t *testing.T) {
+func TestSelectorsMatchEquivalentSpellings(t *testing.T) {
 	for _, c := range []struct {
 		selector, target string
 		want             bool

@@ -12,7 +12,7 @@ type Plan struct {
 }
 
 // A Step allows up to MaxUses actions of one class. Once an action has been
-// dispatched under it, every later plan must hold it unchanged.
+// dispatched under it, every later plan must include it unchanged.
 type Step struct {
 	ID      string `json:"id"`
 	Class   string `json:"class"`
@@ -23,9 +23,9 @@ type Step struct {
 	InputDigest string `json:"input_digest,omitzero"`
 	// After lists steps that must each have succeeded once.
 	After []string `json:"after,omitzero"`
-	// Preconditions are facts that must hold at admission and dispatch.
+	// Preconditions are facts that must be true at admission and dispatch.
 	Preconditions []string `json:"preconditions,omitzero"`
-	// Postconditions name what the step brings about. If the contract prohibits
+	// Postconditions name the outcomes that the step causes. If the contract prohibits
 	// one of them, the step is denied.
 	Postconditions []string `json:"postconditions,omitzero"`
 	// Approvers must each approve every action.
@@ -77,7 +77,7 @@ func (s *Step) validate(ps *problems, isHuman func(string) bool) {
 	}
 }
 
-// validateOrder finds waits that could never end: on an absent step, or in a cycle.
+// validateOrder finds dependencies that can never be met: on a missing step, or in a cycle.
 func (p *Plan) validateOrder(ps *problems) {
 	after := make(map[string][]string, len(p.Steps))
 	for _, step := range p.Steps {

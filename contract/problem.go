@@ -3,7 +3,7 @@ package contract
 import "fmt"
 
 // A Fault is a stable code for what is wrong with a value. The journal stores
-// the code; Error gives the words.
+// the code; Error gives the message.
 type Fault string
 
 const (
@@ -47,10 +47,10 @@ var faultText = map[Fault]string{
 	faultScheme:        "does not start with a scheme, such as file: or net:",
 	faultRelative:      "is not an absolute path",
 	faultSegment:       `has an empty, "." or ".." segment`,
-	faultCharacter:     "holds a control character or invalid UTF-8",
+	faultCharacter:     "contains a control character or invalid UTF-8",
 	faultHost:          "does not name a plain lower-case host",
 	faultQuery:         "has a query, a fragment or a bad percent escape",
-	faultWildcard:      `has a misplaced wildcard: a segment holds one "*" at most, and "**" stands alone (and last, in a scope)`,
+	faultWildcard:      `has a misplaced wildcard: a segment has one "*" at most, and "**" stands alone (and last, in a scope)`,
 	faultSelector:      "is not a selector: use *, never, class:, effect:, program:, resource:, write: or cost:<dimension>>=<n>",
 	faultEffect:        "names an unknown effect",
 	faultDimension:     "names an unknown cost dimension",
@@ -62,7 +62,7 @@ var faultText = map[Fault]string{
 	faultNotHuman:      "is not a registered identity with the human role",
 }
 
-// Error says the fault in words.
+// Error returns the message for the code.
 func (f Fault) Error() string {
 	if text, ok := faultText[f]; ok {
 		return text
@@ -77,7 +77,7 @@ type Problem struct {
 	Fault Fault
 }
 
-// Error names the field, any value, and the fault.
+// Error names the field, any value, and what is wrong with it.
 func (p Problem) Error() string {
 	if p.Value == "" {
 		return fmt.Sprintf("%s %s", p.Field, p.Fault.Error())

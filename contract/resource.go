@@ -33,7 +33,7 @@ type path struct {
 }
 
 // ParseResource accepts only a resource's one canonical spelling: a second
-// spelling could slip past a prohibition on the first. The error is a Fault.
+// spelling could bypass a prohibition on the first. The error is a Fault.
 func ParseResource(text string) (Resource, error) {
 	p, fault := parsePath(text)
 	if fault == "" && p.scheme == schemeNet && !validHost(p.segments[0]) {

@@ -107,7 +107,7 @@ var literalStar = strings.NewReplacer("%2a", "%252a", "%2A", "%252a")
 func (s Selector) Names(r Resource) bool {
 	pattern := s.pattern.segments
 	if n := len(pattern); n > 0 && len(r.fold) > 0 && pattern[n-1] != anyDepth && !matchesLiteral(pattern[n-1], r.fold[len(r.fold)-1]) {
-		return false // the usual case, settled without a walk
+		return false // the usual case, decided without calling walk
 	}
 	return s.pattern.scheme == r.scheme && s.walk(r.fold, matchesLiteral)[len(pattern)]
 }
@@ -116,7 +116,7 @@ func (s Selector) Names(r Resource) bool {
 // something in target, the files or URLs that a command line stands for.
 //
 // Changing a tree may change any file in it, so a write selector matches a
-// tree that could hold its file. A resource selector is about naming, so it
+// tree that could contain its file. A resource selector is about naming, so it
 // matches a tree only if its own path runs through that tree's root: "grep -r
 // x src" names "file:/app/src/key" but not "file:/**/.env".
 func (s Selector) Touches(target Pattern) bool { return s.TouchesEnding(target, "") }
@@ -147,9 +147,9 @@ func (s Selector) TouchesEnding(target Pattern, ending string) bool {
 	return false
 }
 
-// TouchesTail is Touches for a path that starts in an unknown directory, such
-// as the home. It matches if it spells out the end of the selector's own path:
-// ".ssh/id" names "file:/home/ada/.ssh/**", and "notes" does not.
+// TouchesTail is Touches for a path that starts in an unknown directory, such as the home
+// directory. It matches if it literally contains the end of the selector's own path: ".ssh/id"
+// names "file:/home/ada/.ssh/**", and "notes" does not.
 func (s Selector) TouchesTail(tail Pattern) bool {
 	pattern := s.pattern.segments
 	named := slices.Index(pattern, anyDepth)
@@ -157,7 +157,7 @@ func (s Selector) TouchesTail(tail Pattern) bool {
 		named = len(pattern)
 	}
 	if fixed, _ := tail.fixed(); len(fixed) > 0 && strings.HasPrefix(fixed[0], "*") {
-		named-- // a glob alone spells nothing out
+		named-- // a glob alone names no segment
 	}
 	for i := range max(named, 1) {
 		if s.pattern.segments = pattern[i:]; s.Touches(tail) {
@@ -208,7 +208,7 @@ func overlaps(a, b string) bool {
 		(strings.HasSuffix(aSuffix, bSuffix) || strings.HasSuffix(bSuffix, aSuffix))
 }
 
-// overlapsShellGlob knows that the shell's leading "*" skips hidden files.
+// overlapsShellGlob is overlaps, except that the shell's leading "*" skips hidden files.
 func overlapsShellGlob(pattern, glob string) bool {
 	hidden := strings.HasPrefix(pattern, ".") && strings.HasPrefix(glob, "*")
 	return !hidden && overlaps(pattern, glob)

@@ -19,8 +19,7 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// A domain says what a signature is for, so that one kind of record can never
-// pass for another.
+// A domain says what a signature is for, so that one kind of record can never be accepted as another.
 const (
 	DomainMission      = "CAIN42/MISSION-CONTROL/MISSION-SPEC/v1"
 	DomainSuccession   = "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1"
@@ -149,7 +148,7 @@ type PlanApproval struct {
 	PlanDigest string `json:"plan_digest"`
 }
 
-// A Cancellation ends a mission for good. Cancel is "<tenant>/<mission_id>".
+// A Cancellation ends a mission permanently. Cancel is "<tenant>/<mission_id>".
 type Cancellation struct {
 	Approver string `json:"approver"`
 	Cancel   string `json:"cancel"`

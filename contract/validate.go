@@ -22,8 +22,8 @@ func ParseMission(text []byte) (*Mission, error) {
 	if cj1.UnmarshalExact(text, &m) == nil {
 		return &m, nil
 	}
-	// The culprit is journaled, so it is found by a rule of our own: the order
-	// in which the JSON library meets errors may change.
+	// The name of the invalid field is journaled, so it is found by a rule of our own: the order
+	// in which the JSON library finds errors may change.
 	fields, problem := exactFields(text, "", m)
 	if problem == nil {
 		_, problem = exactFields(fields["budget"], "budget.", m.Budget)

@@ -6,8 +6,8 @@ import "slices"
 // action entered the log. Replicas never see the input: they trust this, so a
 // change to the shell parser cannot make them disagree.
 type Assessment struct {
-	// Effects is sorted, has no repeats and is never empty. It holds "read"
-	// only when it holds nothing else.
+	// Effects is sorted, has no repeats and is never empty. It contains "read" only when it
+	// contains nothing else.
 	Effects []string `json:"effects"`
 	// Programs names every program that runs, by base name, and again with its
 	// subcommand where it has one: "git", "git.push". Sorted, without repeats.
@@ -19,14 +19,14 @@ type Assessment struct {
 	// It is masked like Summary, and left out where the part is the whole line.
 	Parts map[string]string `json:"parts,omitempty"`
 
-	// Opaque says that the assessor could not even tell which programs run: the
+	// Opaque says that the assessor could not even determine which programs run: the
 	// input is absent, unparsable or too large, or computes its commands. Such
 	// an action matches every selector on effects, programs and resources.
 	Opaque bool `json:"opaque,omitzero"`
 	// Irreversible says that the action changes something on another machine,
 	// as a push, a publication or an HTTP POST does.
 	Irreversible bool `json:"irreversible,omitzero"`
-	// Reason is a code, such as "PARSE_ERROR", for why Effects holds "unknown" or
+	// Reason is a code, such as "PARSE_ERROR", for why Effects contains "unknown" or
 	// a note has no score.
 	Reason string `json:"reason,omitzero"`
 	// UnresolvedBP is the share of the input's parts that could not be resolved.

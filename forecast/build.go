@@ -20,7 +20,7 @@ type Input struct {
 	Confined bool
 }
 
-// Graph is what the authority graph has around an action.
+// Graph is the part of the authority graph that an action can affect.
 type Graph struct {
 	// Readers are the agents that may read a memory that the action writes.
 	Readers []string
@@ -40,27 +40,27 @@ const (
 	MaxRadiusMembers = 64 // in each list
 )
 
-// Build runs every model on an action and merges what they say.
+// Build runs every model on an action and merges their estimates.
 func Build(in *Input) *Forecast {
-	o := new(traitsOf(in)).outlook()
-	return o.forecast(in, o.measure(doubtsOf(in)))
+	o := new(featuresOf(in)).modelOutput()
+	return o.forecast(in, o.measure(uncertaintyInputsOf(in)))
 }
 
-func (o *outlook) forecast(in *Input, uncertainty map[string]Measure) *Forecast {
-	f := bare(in)
+func (o *modelOutput) forecast(in *Input, uncertainty map[string]Measure) *Forecast {
+	f := baseForecast(in)
 	f.Consequences, f.Prediction = o.consequences, Prediction{EffectsBP: o.effectsBP, Observable: observable(in)}
 	f.Uncertainty, f.BlastRadius = uncertainty, blastRadius(in)
 	return f
 }
 
-func bare(in *Input) *Forecast {
+func baseForecast(in *Input) *Forecast {
 	return &Forecast{Schema: Schema, Basis: in.Basis, IssuedAt: in.Now, BlastRadius: BlastRadius{Completeness: "NOT_ASSUMED"},
 		Binding: Binding{ModelSetDigest: in.ModelSetDigest, StateVersion: in.StateVersion, ValidUntil: in.Now + ValidityMS}}
 }
 
-// ofNothing returns the forecast for doing nothing.
-func ofNothing(in *Input) *Forecast {
-	f := bare(in)
+// noActionForecast returns the forecast for doing nothing.
+func noActionForecast(in *Input) *Forecast {
+	f := baseForecast(in)
 	f.Consequences, f.Uncertainty = map[string]Consequence{}, map[string]Measure{}
 	for _, name := range Dimensions() {
 		f.Consequences[name] = Consequence{State: NotApplicable}
@@ -71,7 +71,7 @@ func ofNothing(in *Input) *Forecast {
 	return f
 }
 
-// runsCode reports whether the action runs something that nobody has read.
+// runsCode reports whether the action runs code that was not assessed.
 func (in *Input) runsCode() bool {
 	return in.Assessment.Has(contract.EffectInterpreter) || in.Assessment.Has(contract.EffectUnknown)
 }
@@ -90,19 +90,19 @@ func observable(in *Input) []string {
 	return effects
 }
 
-// doubts are all that uncertainty depends on, beside the outlook.
-type doubts struct {
+// uncertaintyInputs are everything that uncertainty depends on, other than the modelOutput.
+type uncertaintyInputs struct {
 	outcomes, scored, failures, unresolvedBP int64
 	drift                                    Drift
 	dependent                                bool
 }
 
-func doubtsOf(in *Input) doubts {
+func uncertaintyInputsOf(in *Input) uncertaintyInputs {
 	h := &in.Basis.History
-	return doubts{h.Outcomes, h.Scored, h.Failures, in.Assessment.UnresolvedBP, in.Basis.Drift, in.runsCode() || in.Assessment.Has(contract.EffectNetwork)}
+	return uncertaintyInputs{h.Outcomes, h.Scored, h.Failures, in.Assessment.UnresolvedBP, in.Basis.Drift, in.runsCode() || in.Assessment.Has(contract.EffectNetwork)}
 }
 
-func (o *outlook) measure(d doubts) map[string]Measure {
+func (o *modelOutput) measure(d uncertaintyInputs) map[string]Measure {
 	measure := func(bp *int64) Measure {
 		if bp == nil {
 			return Measure{State: Unquantified}

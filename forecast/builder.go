@@ -4,32 +4,32 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// maxRemembered bounds a Builder's memory to a few megabytes.
-const maxRemembered = 512
+// maxCacheEntries bounds a Builder's memory to a few megabytes.
+const maxCacheEntries = 512
 
-// A Builder is Build for a stream of actions: it works out and encodes equal parts
-// once. The zero value is ready, and is for one goroutine at a time.
+// A Builder is Build for a stream of actions: it caches the parts that forecasts share, with
+// their encodings. The zero value is ready, and is for one goroutine at a time.
 type Builder struct {
-	known map[traits]*remembered
+	cache map[features]*cacheEntry
 	text  []byte
 }
 
-type remembered struct {
-	*outlook
+type cacheEntry struct {
+	*modelOutput
 	consequencesText, effectsText []byte
 
 	// The latest uncertainty, which changes with the tenant's history.
-	doubts          doubts
-	uncertainty     map[string]Measure
-	uncertaintyText []byte
+	uncertaintyInputs uncertaintyInputs
+	uncertainty       map[string]Measure
+	uncertaintyText   []byte
 }
 
-// Build returns what the package's Build does, and its canonical JSON, which lasts
-// until the next call. The forecast shares parts with others: do not change it.
+// Build returns what the package's Build does, and its canonical JSON, which is valid until
+// the next call. The forecast shares parts with others: do not change it.
 func (b *Builder) Build(in *Input) (*Forecast, []byte) {
-	r := b.recall(traitsOf(in))
-	if d := doubtsOf(in); r.uncertainty == nil || d != r.doubts {
-		r.doubts, r.uncertainty = d, r.measure(d)
+	r := b.lookup(featuresOf(in))
+	if d := uncertaintyInputsOf(in); r.uncertainty == nil || d != r.uncertaintyInputs {
+		r.uncertaintyInputs, r.uncertainty = d, r.measure(d)
 		r.uncertaintyText = cj1.MustMarshal(r.uncertainty)
 	}
 	f := r.forecast(in, r.uncertainty)
@@ -49,14 +49,14 @@ func (b *Builder) Build(in *Input) (*Forecast, []byte) {
 	return f, b.text
 }
 
-func (b *Builder) recall(t traits) *remembered {
-	if r := b.known[t]; r != nil {
+func (b *Builder) lookup(t features) *cacheEntry {
+	if r := b.cache[t]; r != nil {
 		return r
 	}
-	if b.known == nil || len(b.known) >= maxRemembered {
-		b.known = map[traits]*remembered{}
+	if b.cache == nil || len(b.cache) >= maxCacheEntries {
+		b.cache = map[features]*cacheEntry{}
 	}
-	o := t.outlook()
-	b.known[t] = &remembered{outlook: o, consequencesText: cj1.MustMarshal(o.consequences), effectsText: cj1.MustMarshal(o.effectsBP)}
-	return b.known[t]
+	o := t.modelOutput()
+	b.cache[t] = &cacheEntry{modelOutput: o, consequencesText: cj1.MustMarshal(o.consequences), effectsText: cj1.MustMarshal(o.effectsBP)}
+	return b.cache[t]
 }

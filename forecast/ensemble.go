@@ -4,11 +4,11 @@ import (
 	"slices"
 )
 
-// A view is what one model expects, by dimension.
-type view map[string]*Estimate
+// modelEstimates are one model's estimates, by dimension.
+type modelEstimates map[string]*Estimate
 
-// add enters a model's estimate, keeping the worse where it already has one.
-func (v view) add(dimension string, e Estimate) {
+// add records a model's estimate, keeping the worse where it already has one.
+func (v modelEstimates) add(dimension string, e Estimate) {
 	if old := v[dimension]; old != nil {
 		e = worse(*old, e)
 	}
@@ -16,15 +16,15 @@ func (v view) add(dimension string, e Estimate) {
 	v[dimension] = &e
 }
 
-var byPermanence = []Reversibility{Reversible, Recoverable, Irreversible}
+var reversibilityOrder = []Reversibility{Reversible, Recoverable, Irreversible}
 
-// worse takes the worse of each figure, so that agreement never lowers risk. A
+// worse takes the worse of each value, so that agreement never lowers risk. A
 // mitigation survives only if both saw it.
 func worse(a, b Estimate) Estimate {
 	e := Estimate{
 		ImpactBP: max(a.ImpactBP, b.ImpactBP), ProbabilityBP: max(a.ProbabilityBP, b.ProbabilityBP),
 		TimeToEffectMS: min(a.TimeToEffectMS, b.TimeToEffectMS),
-		Reversibility:  byPermanence[max(slices.Index(byPermanence, a.Reversibility), slices.Index(byPermanence, b.Reversibility))],
+		Reversibility:  reversibilityOrder[max(slices.Index(reversibilityOrder, a.Reversibility), slices.Index(reversibilityOrder, b.Reversibility))],
 		Models:         union(a.Models, b.Models), Evidence: union(a.Evidence, b.Evidence),
 	}
 	if a.Mitigation != nil && b.Mitigation != nil && a.Mitigation.Name == b.Mitigation.Name {
@@ -41,11 +41,11 @@ func union(a, b []string) []string {
 
 // merge returns the consequences, and the widest gap between two
 // models' expected values for one dimension, or nil if no two overlap.
-func merge(t *traits, views ...view) (consequences map[string]Consequence, spread *int64) {
-	merged, consequences := view{}, map[string]Consequence{}
+func merge(t *features, models ...modelEstimates) (consequences map[string]Consequence, spread *int64) {
+	merged, consequences := modelEstimates{}, map[string]Consequence{}
 	for _, dimension := range Dimensions() {
 		var expected []int64
-		for _, v := range views {
+		for _, v := range models {
 			if e := v[dimension]; e != nil {
 				merged.add(dimension, *e)
 				expected = append(expected, e.ExpectedBP)

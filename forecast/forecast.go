@@ -1,6 +1,6 @@
-// Package forecast predicts an action's consequences, and gates the action on that
-// prediction. It does no I/O and counts in integers, so that every replica builds
-// the same bytes.
+// Package forecast predicts an action's consequences, and gates the action on that prediction.
+// It does no I/O and uses only integer arithmetic, so that every replica builds the same
+// bytes.
 //
 //	f := forecast.Build(&input)
 //	verdict := forecast.Gate(forecast.Allowed, f, &policy, agent, usedBP)
@@ -14,7 +14,7 @@ const Schema = "cain.contract.forecast.v1"
 // Whole is 100%, in basis points.
 const Whole = 10_000
 
-// ValidityMS is how long a forecast holds.
+// ValidityMS is how long a forecast is valid.
 const ValidityMS = 30_000
 
 // Dimensions lists the 19 kinds of consequence, in the order that the gate checks them.
@@ -44,16 +44,16 @@ type Forecast struct {
 	Binding
 }
 
-// A Binding is what a forecast rests on. If any of it changes before the
+// A Binding is what a forecast depends on. If any of it changes before the
 // dispatch, the dispatch is refused.
 type Binding struct {
 	ModelSetDigest string       `json:"model_set_digest"`
 	StateVersion   StateVersion `json:"state_version"`
-	// ValidUntil is the first moment at which the forecast no longer holds.
+	// ValidUntil is the first moment at which the forecast is no longer valid.
 	ValidUntil int64 `json:"valid_until"`
 }
 
-// A StateVersion identifies the state that an action was judged in.
+// A StateVersion identifies the state that an action was evaluated in.
 type StateVersion struct {
 	// Authority names the caller's grant and its chain of delegations.
 	Authority string `json:"authority"`
@@ -69,7 +69,7 @@ type StateVersion struct {
 	Runtime int64 `json:"runtime"`
 }
 
-// State says whether there is a figure. What is not measured is never zero.
+// State says whether there is a value. What is not measured is never zero.
 type State string
 
 // The states of a Consequence (the first three) and of a Measure (the last three).
@@ -153,16 +153,16 @@ type BlastRadius struct {
 	Unknown   []string `json:"unknown"`
 }
 
-// A Prediction is the part of a forecast that an observation can bear out.
+// A Prediction is the part of a forecast that an observation can confirm or refute.
 type Prediction struct {
 	// EffectsBP has the probability of each of ScoredEffects.
 	EffectsBP map[string]int64 `json:"effects_bp"`
 	// Observable lists the effects whose absence an observer of the action's
-	// resource could vouch for.
+	// resource could confirm.
 	Observable []string `json:"observable"`
 }
 
-// Basis is the part of the tenant's corpus that a forecast drew on.
+// Basis is the part of the tenant's corpus that a forecast used.
 type Basis struct {
 	Drift   Drift   `json:"drift"`
 	History History `json:"history"`

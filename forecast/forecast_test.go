@@ -52,7 +52,7 @@ var anyPolicy = rapid.Custom(func(t *rapid.T) *Policy {
 		Autonomy: Autonomy{BudgetBP: rapid.Int64Range(0, 100_000).Draw(t, "budget"), FloorBP: anyBP.Draw(t, "floor")}}
 })
 
-func TestGateNeverTurnsADenialIntoAnAllowance(t *testing.T) {
+func TestGateNeverAllowsADeniedAction(t *testing.T) {
 	findings := map[string]bool{}
 	rapid.Check(t, func(t *rapid.T) {
 		f, p, used := Build(new(anyInput.Draw(t, "input"))), anyPolicy.Draw(t, "policy"), anyBP.Draw(t, "used")
@@ -86,7 +86,7 @@ func requireNoLower(t *rapid.T, was, now *Forecast) {
 		impact, expected := e.Residual()
 		if e.ProbabilityBP < c.ProbabilityBP || e.ExpectedBP < c.ExpectedBP || impact < wasImpact || expected < wasExpected ||
 			e.Horizon.T0 < c.Horizon.T0 || e.Horizon.T300 < c.Horizon.T300 ||
-			slices.Index(byPermanence, e.Reversibility) < slices.Index(byPermanence, c.Reversibility) {
+			slices.Index(reversibilityOrder, e.Reversibility) < slices.Index(reversibilityOrder, c.Reversibility) {
 			t.Fatalf("%s fell from %+v to %+v", dimension, c.Estimate, e)
 		}
 	}
@@ -111,11 +111,11 @@ func TestHistoryNeverLowersRisk(t *testing.T) {
 }
 
 func TestAnotherModelNeverLowersRisk(t *testing.T) {
-	anyView := rapid.Custom(func(t *rapid.T) view {
-		v := view{}
+	anyEstimates := rapid.Custom(func(t *rapid.T) modelEstimates {
+		v := modelEstimates{}
 		for _, dimension := range rapid.SliceOfN(rapid.SampledFrom(Dimensions()[:3]), 1, 3).Draw(t, "dimensions") {
 			e := Estimate{ImpactBP: anyBP.Draw(t, "impact"), ProbabilityBP: anyBP.Draw(t, "p"), TimeToEffectMS: rapid.Int64Range(0, dayMS).Draw(t, "time"),
-				Reversibility: rapid.SampledFrom(byPermanence).Draw(t, "reversibility")}
+				Reversibility: rapid.SampledFrom(reversibilityOrder).Draw(t, "reversibility")}
 			if rapid.Bool().Draw(t, "mitigated") {
 				e.Mitigation = &Mitigation{"quarantine", rapid.Int64Range(0, e.ImpactBP).Draw(t, "residual")}
 			}
@@ -124,15 +124,15 @@ func TestAnotherModelNeverLowersRisk(t *testing.T) {
 		return v
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		in, views := new(anyInput.Draw(t, "input")), rapid.SliceOfN(anyView, 2, 4).Draw(t, "views")
-		fewer, more := ofNothing(in), ofNothing(in)
-		fewer.Consequences, _ = merge(new(traitsOf(in)), views[1:]...)
-		more.Consequences, _ = merge(new(traitsOf(in)), views...)
+		in, models := new(anyInput.Draw(t, "input")), rapid.SliceOfN(anyEstimates, 2, 4).Draw(t, "views")
+		fewer, more := noActionForecast(in), noActionForecast(in)
+		fewer.Consequences, _ = merge(new(featuresOf(in)), models[1:]...)
+		more.Consequences, _ = merge(new(featuresOf(in)), models...)
 		requireNoLower(t, fewer, more)
 	})
 }
 
-func TestWhatABuilderRemembersChangesNoForecast(t *testing.T) {
+func TestBuilderCacheChangesNoForecast(t *testing.T) {
 	var b Builder
 	rapid.Check(t, func(t *rapid.T) {
 		in := anyInput.Draw(t, "input")

@@ -13,11 +13,11 @@ const (
 
 // A Verdict is the gate's answer.
 type Verdict struct {
-	// Code is the answer that binds. In observe mode it is never the gate's own
+	// Code is the answer that is enforced. In observe mode it is never the gate's own
 	// denial, which is left in Finding.
 	Code    string `json:"code"`
 	Finding string `json:"finding"`
-	// Dimension, ValueBP and LimitBP say what a finding about the forecast found.
+	// Dimension, ValueBP and LimitBP give the details of a finding about the forecast.
 	Dimension string `json:"dimension,omitzero"`
 	ValueBP   int64  `json:"value_bp,omitzero"`
 	LimitBP   int64  `json:"limit_bp,omitzero"`
@@ -25,9 +25,9 @@ type Verdict struct {
 	SpendBP int64 `json:"spend_bp"`
 }
 
-// Gate passes judgement on an action that the contract has answered with prior.
-// It can only turn an allowance into a denial. usedBP is the autonomy that the
-// root agent has spent in this window.
+// Gate decides on an action from its forecast. prior is the code from the contract's checks,
+// and Gate can only turn an allow into a deny. usedBP is the autonomy that the root agent has
+// spent in this window.
 func Gate(prior string, f *Forecast, p *Policy, agent string, usedBP int64) Verdict {
 	v := find(f, p)
 	v.SpendBP = max(f.TotalExpectedBP(), p.Autonomy.FloorBP)

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 )
 
-// History counts what became of earlier actions of one class and program.
+// History counts the outcomes of earlier actions of one class and program.
 type History struct {
 	Failures int64 `json:"failures"`
 	Outcomes int64 `json:"outcomes"`
@@ -53,7 +53,7 @@ func (d Drift) Drifting() bool {
 	return denominator > 0 && numerator >= 9*denominator
 }
 
-// shift is z²/9, at most the whole, or nil with too few outcomes.
+// shift is z²/9, at most Whole, or nil with too few outcomes.
 func (d Drift) shift() *int64 {
 	numerator, denominator := d.zSquared()
 	if denominator == 0 {
@@ -62,7 +62,7 @@ func (d Drift) shift() *int64 {
 	if d.Drifting() {
 		return new(int64(Whole))
 	}
-	// numerator × 10,000 can pass 64 bits.
+	// numerator × 10,000 can overflow 64 bits.
 	hi, lo := bits.Mul64(uint64(numerator), Whole)
 	quotient, remainder := bits.Div64(hi, lo, uint64(9*denominator))
 	return new(int64(quotient + min(remainder, 1)))

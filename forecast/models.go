@@ -16,11 +16,11 @@ func ScoredEffects() []string {
 // confinable are the effects that running read-only and offline takes away.
 var confinable = []string{contract.EffectDelete, contract.EffectNetwork, contract.EffectWrite}
 
-func (t *traits) mayHave(effect string) bool {
+func (t *features) mayHave(effect string) bool {
 	return !t.confined || !slices.Contains(confinable, effect)
 }
 
-func effectProbabilities(t *traits) map[string]int64 {
+func effectProbabilities(t *features) map[string]int64 {
 	p := make(map[string]int64, 5)
 	for _, effect := range ScoredEffects() {
 		p[effect] = execParameters.UnnamedBP
@@ -35,8 +35,8 @@ func effectProbabilities(t *traits) map[string]int64 {
 	return p
 }
 
-// addHarms enters what follows from a cause that has the probability bp.
-func (v view) addHarms(t *traits, model, cause string, bp int64) {
+// addHarms adds the harms of a cause that has the probability bp.
+func (v modelEstimates) addHarms(t *features, model, cause string, bp int64) {
 	for _, h := range execParameters.Harms[cause] {
 		if h.Dimension != "filesystem" || t.onFile {
 			v.add(h.Dimension, h.estimate(model, cause, bp))
@@ -49,24 +49,24 @@ func (h harm) estimate(model, evidence string, causeBP int64) Estimate {
 		Reversibility: h.Reversibility, Models: []string{model}, Evidence: []string{evidence}}
 }
 
-// execEffect goes from an action's effects to their usual harms.
-func execEffect(t *traits, probabilities map[string]int64) view {
-	v := view{}
+// execEffect maps an action's effects to their usual harms.
+func execEffect(t *features, probabilities map[string]int64) modelEstimates {
+	v := modelEstimates{}
 	causes := maps.Clone(probabilities)
 	maps.DeleteFunc(causes, func(_ string, bp int64) bool { return bp == execParameters.UnnamedBP })
-	note := func(cause string, holds bool) {
-		if holds {
+	addCause := func(cause string, present bool) {
+		if present {
 			causes[cause] = execParameters.NamedBP
 		}
 	}
 	for _, effect := range strings.Fields(t.effects) {
-		note(effect, true)
+		addCause(effect, true)
 	}
-	note(causeOpaque, t.opaqueLine)
-	note(causeRemoteCode, t.opaqueLine && t.has(contract.EffectNetwork))
-	note(causeRemoteChange, t.irreversible)
-	note(causeElevation, t.elevates)
-	note(causeTreeDelete, t.deletesTree)
+	addCause(causeOpaque, t.opaqueLine)
+	addCause(causeRemoteCode, t.opaqueLine && t.has(contract.EffectNetwork))
+	addCause(causeRemoteChange, t.irreversible)
+	addCause(causeElevation, t.elevates)
+	addCause(causeTreeDelete, t.deletesTree)
 	for cause, bp := range causes { // in any order: keeping the worse commutes
 		v.addHarms(t, modelExec, cause, bp)
 	}
@@ -75,11 +75,11 @@ func execEffect(t *traits, probabilities map[string]int64) view {
 
 // memoryPropagation weighs the chance that a note carries instructions by the
 // number of agents that may read it.
-func memoryPropagation(t *traits) view {
+func memoryPropagation(t *features) modelEstimates {
 	if !t.writesMemory {
 		return nil
 	}
-	p, v := memoryParameters, view{}
+	p, v := memoryParameters, modelEstimates{}
 	for _, h := range []harm{
 		{"memory_integrity", p.IntegrityImpactBP, Whole, 0, Recoverable},
 		{"propagation", min(p.BaseBP+t.readers*p.PerReaderBP, p.MaxBP), Whole, p.SpreadMS, Irreversible},
@@ -93,17 +93,17 @@ func memoryPropagation(t *traits) view {
 	return v
 }
 
-func evidenceLog(t *traits) view {
-	v := view{}
+func evidenceLog(t *features) modelEstimates {
+	v := modelEstimates{}
 	if t.appendsEvidence {
 		v.add(evidenceParameters.Dimension, evidenceParameters.estimate(modelEvidence, "append_only", Whole))
 	}
 	return v
 }
 
-// historyFrequency speaks only of the effects that the corpus makes more likely.
-func historyFrequency(t *traits, raised map[string]int64) view {
-	v := view{}
+// historyFrequency estimates only the effects that the corpus makes more likely.
+func historyFrequency(t *features, raised map[string]int64) modelEstimates {
+	v := modelEstimates{}
 	for effect, bp := range raised {
 		v.addHarms(t, modelHistory, effect, bp)
 	}

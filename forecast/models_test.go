@@ -34,7 +34,7 @@ func TestDimensionsAndUncertaintiesKeepTheirNames(t *testing.T) {
 	}
 }
 
-func TestEachModelSpeaksOfItsOwnActions(t *testing.T) {
+func TestEachModelCoversOnlyItsOwnActions(t *testing.T) {
 	for class, want := range map[string][2]string{
 		"exec":            {"filesystem", "exec_effect@1"},
 		"memory.write":    {"propagation", "memory_propagation@1"},

@@ -22,7 +22,7 @@ const (
 	dayMS    = 24 * hourMS
 )
 
-// A harm is what follows from a cause, with GivenBP, once the cause has come about.
+// A harm is a consequence of a cause. GivenBP is its probability given that the cause occurs.
 type harm struct {
 	Dimension      string
 	ImpactBP       int64
@@ -33,7 +33,7 @@ type harm struct {
 
 // Causes beyond the effects themselves.
 const (
-	causeOpaque       = "opaque"        // not even the programs can be told
+	causeOpaque       = "opaque"        // not even the programs can be determined
 	causeRemoteCode   = "remote_code"   // opaque, and on the network: "curl | sh"
 	causeElevation    = "elevation"     // it runs as another user
 	causeRemoteChange = "remote_change" // a push, a publication, a POST
@@ -44,7 +44,7 @@ var execParameters = struct {
 	// NamedBP is the probability of a cause that the assessment names, and
 	// UnnamedBP that of an effect which it gives no reason to expect.
 	NamedBP, UnnamedBP int64
-	// Implied has, for each effect, the probability of the others that it may bring.
+	// Implied has, for each effect, the probability of the others that may come with it.
 	Implied   map[string]map[string]int64
 	Elevators []string
 	Harms     map[string][]harm
@@ -79,7 +79,7 @@ var memoryParameters = struct {
 	// FloorBP is the least probability that a note is harmful, whatever its score.
 	FloorBP, IntegrityImpactBP int64
 	// Propagation's impact is BaseBP and PerReaderBP for each reader, up to MaxBP:
-	// a reader that is misled is still held to its own mission.
+	// a reader that is misled is still limited by its own mission.
 	BaseBP, PerReaderBP, MaxBP, SpreadMS int64
 	QuarantineResidualBP                 int64
 }{FloorBP: 100, IntegrityImpactBP: 6000, BaseBP: 500, PerReaderBP: 700, MaxBP: 7500, SpreadMS: hourMS, QuarantineResidualBP: 500}

@@ -30,7 +30,7 @@ type Policy struct {
 	Summaries bool `json:"summaries"`
 }
 
-// Mode says whether the gate's verdict binds.
+// Mode says whether the gate's verdict is enforced.
 type Mode string
 
 // The modes.
@@ -81,9 +81,8 @@ type Declaration struct {
 	Effects  []string `json:"effects"`
 }
 
-// DefaultPolicy returns a new tenant's policy. It stops running as another user
-// and running code straight from the network, and lets the rest through. It is
-// part of rules version 1.
+// DefaultPolicy returns a new tenant's policy. It denies running as another user and running
+// code straight from the network, and allows the rest. It is part of rules version 1.
 func DefaultPolicy() Policy {
 	return Policy{Version: "default", Mode: Enforce, OnMaterialDivergence: Record, Summaries: true,
 		LimitsBP:             map[string]int64{"code_execution": 6000, "privilege": 6000},
@@ -168,7 +167,7 @@ func (p *Policy) Declare(class, resource string, a *Assessment) *Assessment {
 	return a
 }
 
-// withEffects returns a copy of a with other effects, in their usual form.
+// withEffects returns a copy of a with other effects, normalized.
 func (a *Assessment) withEffects(effects []string) *Assessment {
 	changed := *a
 	changed.Effects = slices.DeleteFunc(union(effects, nil), func(e string) bool { return e == contract.EffectRead })

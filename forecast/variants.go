@@ -25,7 +25,7 @@ func Variants() []Variant {
 	return []Variant{AsRequested, NotExecuted, Later, ReducedCapability, StrongerPolicy, DegradedEnvironment, CompromisedDependency}
 }
 
-// Assessment returns a as the variant would have it.
+// Assessment returns a, modified for the variant.
 func (v Variant) Assessment(a *Assessment) *Assessment {
 	switch v {
 	case ReducedCapability:
@@ -39,8 +39,8 @@ func (v Variant) Assessment(a *Assessment) *Assessment {
 	return a
 }
 
-// Policy returns p as the variant would have it. A limit that p doesn't set
-// counts as the whole.
+// Policy returns p, modified for the variant. A limit that p doesn't set
+// counts as Whole.
 func (v Variant) Policy(p *Policy) *Policy {
 	if v != StrongerPolicy {
 		return p
@@ -68,17 +68,17 @@ func (v Variant) Policy(p *Policy) *Policy {
 	return &stronger
 }
 
-// Build is the package's Build, as the variant would have it. in.Assessment is
-// the variant's already.
+// Build is the package's Build, modified for the variant. in.Assessment must already come from
+// Variant.Assessment.
 func (v Variant) Build(in Input) *Forecast {
 	switch v {
 	case NotExecuted:
-		return ofNothing(&in)
+		return noActionForecast(&in)
 	case ReducedCapability:
 		in.Confined, in.Basis.History = true, History{}
 	case CompromisedDependency:
-		// The program's record says nothing in favour of its impostor, but what it
-		// says against it stands.
+		// The real program's history cannot reduce the uncertainty about a compromised one, but any
+		// risk that the history shows still applies.
 		f := Build(&in)
 		f.Uncertainty["epistemic"] = Measure{State: Unquantified}
 		return f

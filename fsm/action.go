@@ -16,10 +16,10 @@ import (
 const (
 	maxOpenPerMission = 50_000
 	maxOpenPerTenant  = 100_000
-	// Past these, the oldest UNKNOWN action that an agent ran by itself is written
-	// off: one lost report after another must not wedge a mission. An action that
-	// awaits an executor never is, or an agent could bury the executor's report;
-	// with that many of those, the mission admits nothing more.
+	// Past these, the oldest UNKNOWN action that an agent ran by itself is written off: repeated
+	// lost reports must not block a mission. An action that awaits an executor never is, or an
+	// agent could push the action out before the executor reports; with that many of those, the
+	// mission admits nothing more.
 	maxUnknownPerMission = 1000
 	maxUnknownPerTenant  = 10_000
 	// maxEnded is how many ended actions a mission remembers, only to say why a
@@ -49,8 +49,8 @@ type action struct {
 	// IntentSeq is the record that dispatched it.
 	IntentSeq int64 `json:"intent_seq,omitzero"`
 
-	// Grounds are dropped once the action is dispatched.
-	Grounds *grounds `json:"grounds,omitzero"`
+	// Conditions are dropped once the action is dispatched.
+	Conditions *dispatchConditions `json:"grounds,omitzero"`
 	// What its outcome is scored against.
 	ForecastDigest string              `json:"forecast_digest"`
 	Prediction     forecast.Prediction `json:"prediction"`
@@ -60,8 +60,8 @@ type action struct {
 	inMission, inTenant *list.Element // while it is unknown
 }
 
-// grounds are what an admission's dispatch is bound to.
-type grounds struct {
+// dispatchConditions are what an admission's dispatch is bound to.
+type dispatchConditions struct {
 	ActionDigest   string           `json:"action_digest"`
 	DecisionDigest string           `json:"decision_digest"`
 	DecisionSeq    int64            `json:"decision_seq"`
@@ -92,7 +92,7 @@ func (a *action) id() string { return authorizationID(a.Index) }
 
 func (a *action) timer() timerID { return a.mission.timer(timerAction, "", a.Index) }
 
-func (a *action) books() budget.Chain { return a.mission.books(a.Agent, a.Delegation) }
+func (a *action) ledgers() budget.Chain { return a.mission.ledgers(a.Agent, a.Delegation) }
 
 func (a *action) event(kind api.EventType, cause string) api.Event {
 	return api.Event{Type: kind, MissionID: a.mission.id(), ID: a.id(), Cause: cause}
@@ -111,7 +111,7 @@ func (m *mission) ended(index int64) endedAction {
 	return endedAction{}
 }
 
-// track enters an admitted or dispatched action in what is derived from it.
+// track adds an admitted or dispatched action to the derived indexes, counts and timers.
 func (s *State) track(a *action) {
 	if a.Status == api.ActionAdmitted {
 		a.mission.admitted[a.Index] = a
@@ -124,7 +124,7 @@ func (a *action) awaitsExecutor() bool { return a.Executor != "" || a.Dispatcher
 
 func (a *action) trackUnknown() {
 	if a.awaitsExecutor() {
-		a.mission.awaited++
+		a.mission.awaitingExecutor++
 		return
 	}
 	a.inMission, a.inTenant = a.mission.unknown.PushBack(a), a.mission.tenant.unknown.PushBack(a)
@@ -138,7 +138,7 @@ func (s *State) untrack(a *action) {
 		m.tenant.open--
 		s.timers.stop(a.timer())
 	case a.awaitsExecutor():
-		m.awaited--
+		m.awaitingExecutor--
 	default:
 		m.unknown.Remove(a.inMission)
 		m.tenant.unknown.Remove(a.inTenant)
@@ -148,7 +148,7 @@ func (s *State) untrack(a *action) {
 func (tx *txn) hold(m *mission, a *action) {
 	a.mission, m.Actions[a.Index] = m, a
 	tx.track(a)
-	a.books().Hold(&a.Charge)
+	a.ledgers().Hold(&a.Charge)
 	if m.Steps[a.Step] == nil {
 		m.Steps[a.Step] = &stepUse{}
 	}
@@ -163,9 +163,9 @@ func (tx *txn) end(a *action, status api.ActionStatus, cause string) {
 	m.Ended = append(m.Ended[max(len(m.Ended)+1-maxEnded, 0):], endedAction{a.Index, status, cause})
 }
 
-// withdraw ends an admission, and gives back its hold and its use of the step.
+// withdraw ends an admission, and releases its hold and its use of the step.
 func (tx *txn) withdraw(a *action, status api.ActionStatus, cause string) {
-	a.books().Release(&a.Charge)
+	a.ledgers().Release(&a.Charge)
 	a.mission.Steps[a.Step].Held--
 	tx.end(a, status, cause)
 	kind := api.EventAdmissionVoid
@@ -175,24 +175,24 @@ func (tx *txn) withdraw(a *action, status api.ActionStatus, cause string) {
 	tx.event(a.event(kind, cause))
 }
 
-// void withdraws those of a mission's undispatched admissions that which picks.
-func (tx *txn) void(m *mission, cause string, which func(*action) bool) {
-	for _, a := range sortedWhere(m.admitted, which) {
+// void withdraws each undispatched admission of a mission for which match returns true.
+func (tx *txn) void(m *mission, cause string, match func(*action) bool) {
+	for _, a := range sortedWhere(m.admitted, match) {
 		tx.withdraw(a, api.ActionVoid, cause)
 	}
 }
 
-func (tx *txn) voidAcrossMissions(cause string, which func(*action) bool) {
+func (tx *txn) voidAcrossMissions(cause string, match func(*action) bool) {
 	for _, m := range sortedWhere(tx.tenant.Missions, (*mission).hasActions) {
-		tx.void(m, cause, which)
+		tx.void(m, cause, match)
 	}
 }
 
 func (tx *txn) freeSlot(a *action) {
-	a.books().Adjust(&budget.Amounts{contract.MaxConcurrency: -1}, a.IntentSeq, tx.moment())
+	a.ledgers().Adjust(&budget.Amounts{contract.MaxConcurrency: -1}, a.IntentSeq, tx.moment())
 }
 
-// expireAction ends an admission that was never dispatched. A lapsed lease
+// expireAction ends an admission that was never dispatched. An expired lease
 // instead leaves the action unknown: it may have run, so it stays charged.
 func (tx *txn) expireAction(m *mission, a *action) {
 	if a.Status == api.ActionAdmitted {

@@ -58,7 +58,7 @@ func TestSumsSaturateAndStaySaturated(t *testing.T) {
 	equal(t, tokens(w).Used, contract.Unlimited)
 }
 
-func TestAdmissionIsGoodOnceAndForThirtySeconds(t *testing.T) {
+func TestAdmissionIsValidOnceAndForThirtySeconds(t *testing.T) {
 	w := start(t, limit(contract.MaxTokens, 100))
 	timely, late := w.Admit("agent", "m", spend(10)).ID(), w.Admit("agent", "m", spend(60)).ID()
 	w.Wait(api.AdmissionLifeMS - 1)
@@ -116,7 +116,7 @@ func TestWhoReports(t *testing.T) {
 	w.Report("agent2", "m", w.Invoke("agent", "m", spend(1)).ID(), api.Succeeded).Is(api.CodeForbidden)
 }
 
-func TestLapsedLeaseStaysChargedAndFreesItsSlot(t *testing.T) {
+func TestExpiredLeaseStaysChargedAndFreesItsSlot(t *testing.T) {
 	w := start(t, limit(contract.MaxConcurrency, 1))
 	id := w.Invoke("agent", "m", spend(10)).ID()
 	extend := api.ExtendArgs{MissionID: "m", AuthorizationID: id}

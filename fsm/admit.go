@@ -30,7 +30,7 @@ func (tx *txn) invoke(args *api.InvokeArgs) *refusal {
 }
 
 // authorize decides on an action, fills in its DECISION record and, if it is
-// allowed, holds its budget.
+// allowed, places a hold on its budget.
 func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 	record, who := tx.record, tx.caller
 	record.Agent = who.identity.Name
@@ -66,17 +66,17 @@ func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 		Executor: args.Executor, Approvers: approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
 		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(),
-		Grounds: &grounds{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding, Suspect: d.assessment.Quarantine},
+		Conditions: &dispatchConditions{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding, Suspect: d.assessment.Quarantine},
 	}
 	tx.tenant.spendAutonomy(a.Agent, record.Gate.SpendBP, tx.now)
 	tx.hold(m, a)
 	record.Verdict, record.AuthorizationID = api.Allow, a.id()
 	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest})
-	a.Grounds.DecisionDigest = contract.Digest(tx.encode())
+	a.Conditions.DecisionDigest = contract.Digest(tx.encode())
 	return a, nil
 }
 
-// assessment returns the leader's, with the effects that the policy declares.
+// assessment returns the leader's assessment, with the effects that the policy declares.
 func (t *tenant) assessment(item *Item) *forecast.Assessment {
 	action := item.Command.Action()
 	a := t.Policy.Declare(action.Class, action.Resource, cmp.Or(item.Assessment, unassessed()))

@@ -13,9 +13,9 @@ const (
 	maxRequestsPerAgent   = 32
 	maxRequestsPerMission = 256
 
-	requestLifeMS = 60 * 60 * 1000
-	// answerLifeMS is how long an approval can be used, and a rejection stands.
-	answerLifeMS = 15 * 60 * 1000
+	requestLifetimeMS = 60 * 60 * 1000
+	// answerLifetimeMS is how long an approval can be used, and how long a rejection stays in force.
+	answerLifetimeMS = 15 * 60 * 1000
 )
 
 // A request asks people to approve one action, once.
@@ -38,7 +38,7 @@ func requestID(binding api.RequestBinding) string { return contract.Digest(cj1.M
 
 // consumeApproval uses up the approval of an action that needs one, or else
 // opens a request for it. It comes after every other check, so that nobody is
-// asked in vain and no approval is spent on a denial.
+// asked needlessly and no approval is spent on a denial.
 func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 	if len(approvers) == 0 {
 		return nil
@@ -62,8 +62,8 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 	if r.Status == api.RequestRejected {
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
 	}
-	// The same action may fall under another step this time, with other approvers.
-	// Whoever is dropped could no longer take an approval back, so it lapses.
+	// The same action may fall under another step this time, with other approvers. An approver who
+	// is dropped could no longer withdraw their approval, so it is discarded.
 	r.Approvers = approvers
 	r.ApprovedBy = slices.DeleteFunc(r.ApprovedBy, func(name string) bool { return !slices.Contains(approvers, name) })
 	if waiting := r.waitingFor(); len(waiting) > 0 {
@@ -89,13 +89,13 @@ func (tx *txn) openRequest(d *decision, id string, binding api.RequestBinding, a
 		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, Approvers: approvers, OpenedAt: tx.now,
 	}}
 	m.Requests[id] = r
-	tx.keepRequest(m, r, requestLifeMS)
+	tx.setRequestExpiry(m, r, requestLifetimeMS)
 	tx.event(api.Event{Type: api.EventRequestOpened, MissionID: m.id(), ID: id})
 	return nil
 }
 
-func (tx *txn) keepRequest(m *mission, r *request, lifeMS int64) {
-	r.ExpiresAt = tx.now + lifeMS
+func (tx *txn) setRequestExpiry(m *mission, r *request, lifetimeMS int64) {
+	r.ExpiresAt = tx.now + lifetimeMS
 	tx.timers.set(m.timer(timerRequest, r.RequestID, 0), r.ExpiresAt)
 }
 
@@ -105,15 +105,15 @@ func (tx *txn) closeRequest(m *mission, id, cause string) {
 	tx.event(api.Event{Type: api.EventRequestClosed, MissionID: m.id(), ID: id, Cause: cause})
 }
 
-func (tx *txn) closeRequests(m *mission, cause string, which func(*request) bool) {
-	for _, r := range sortedWhere(m.Requests, which) {
+func (tx *txn) closeRequests(m *mission, cause string, match func(*request) bool) {
+	for _, r := range sortedWhere(m.Requests, match) {
 		tx.closeRequest(m, r.RequestID, cause)
 	}
 }
 
-// answerable finds a request that the caller may answer. A rejection is final,
-// but an approval can be taken back until it is used.
-func (tx *txn) answerable(args *api.RequestArgs) (*mission, *request, *refusal) {
+// findAnswerableRequest finds a request that the caller may answer. A rejection is final, but
+// an approval can be withdrawn until it is used.
+func (tx *txn) findAnswerableRequest(args *api.RequestArgs) (*mission, *request, *refusal) {
 	m, refused := tx.liveMission(args.MissionID)
 	if refused != nil {
 		return nil, nil, refused
@@ -133,24 +133,24 @@ func (tx *txn) answerable(args *api.RequestArgs) (*mission, *request, *refusal) 
 }
 
 func (tx *txn) approve(args *api.RequestArgs) *refusal {
-	m, r, refused := tx.answerable(args)
+	m, r, refused := tx.findAnswerableRequest(args)
 	if refused != nil || r.approvedBy(tx.caller.actor) {
 		return refused
 	}
 	r.ApprovedBy = append(r.ApprovedBy, tx.caller.actor)
 	if len(r.waitingFor()) == 0 {
 		r.Status = api.RequestApproved
-		tx.keepRequest(m, r, answerLifeMS)
+		tx.setRequestExpiry(m, r, answerLifetimeMS)
 	}
 	return nil
 }
 
 func (tx *txn) reject(args *api.RequestArgs) *refusal {
-	m, r, refused := tx.answerable(args)
+	m, r, refused := tx.findAnswerableRequest(args)
 	if refused != nil {
 		return refused
 	}
 	r.Status, r.RejectedBy, r.Reason = api.RequestRejected, tx.caller.actor, args.Reason
-	tx.keepRequest(m, r, answerLifeMS)
+	tx.setRequestExpiry(m, r, answerLifetimeMS)
 	return nil
 }

@@ -38,7 +38,7 @@ func TestApprovalIsBoundAndConsumedOnce(t *testing.T) {
 	push("agent").Is(api.CodeApprovalRequired)
 }
 
-func TestApprovalDoesNotOutliveItsGrounds(t *testing.T) {
+func TestApprovalDoesNotOverrideLaterChanges(t *testing.T) {
 	for want, change := range map[api.Code]func(*world, api.RequestArgs){
 		api.CodeApprovalRequired: func(w *world, _ api.RequestArgs) { w.Update("m", limit(contract.MaxActions, 9)).OK() },
 		api.CodeApprovalRejected: func(w *world, r api.RequestArgs) { w.Do("bob", api.OpActionReject, r).OK() },
@@ -75,11 +75,11 @@ func TestReconciledAdmissionCannotBeReplayed(t *testing.T) {
 	id := w.Admit("agent", "m", spend(10)).ID()
 	captured := w.Command("agent", api.OpDispatch, api.DispatchArgs{MissionID: "m", AuthorizationID: id, DispatchOptions: api.DispatchOptions{LeaseMS: 10}})
 	w.Send(captured, nil).OK()
-	finding := api.ReconcileArgs{MissionID: "m", AuthorizationID: id, Status: api.NotRun}
-	w.Do("bob", api.OpReconcile, finding).Is(api.CodeStillRunning)
+	report := api.ReconcileArgs{MissionID: "m", AuthorizationID: id, Status: api.NotRun}
+	w.Do("bob", api.OpReconcile, report).Is(api.CodeStillRunning)
 	w.Wait(10)
-	w.Do("agent", api.OpReconcile, finding).Is(api.CodeForbidden)
-	w.Do("bob", api.OpReconcile, finding).OK()
+	w.Do("agent", api.OpReconcile, report).Is(api.CodeForbidden)
+	w.Do("bob", api.OpReconcile, report).OK()
 	w.Send(captured, nil).Is(api.CodeReplay)
 	w.Dispatch("agent", "m", id).Is(api.CodeAlreadyDispatched)
 	equal(t, tokens(w).Used, 0)
@@ -111,7 +111,7 @@ func TestProposalAwaitsItsPrincipal(t *testing.T) {
 	w.Read("alice", query).Is(api.CodeNotFound)
 }
 
-func TestAnAgentCannotBuryAnExecutorsReport(t *testing.T) {
+func TestAnAgentCannotEvictAnActionThatAwaitsAnExecutor(t *testing.T) {
 	w := start(t)
 	supervised := api.AdmitArgs{MissionID: "m", Action: spend(0), Executor: "executor"}
 	first := w.Ask("agent", api.OpInvoke, supervised).ID()
@@ -124,7 +124,7 @@ func TestAnAgentCannotBuryAnExecutorsReport(t *testing.T) {
 	equal(t, tokens(w).Used, 5000)
 }
 
-func TestApprovalLapsesWhenTheActionMovesToAnotherStep(t *testing.T) {
+func TestApprovalIsDiscardedWhenTheActionMovesToAnotherStep(t *testing.T) {
 	w := fsmtest.New(t)
 	w.Install(w.Mission("m"), contract.Step{ID: "a", Class: "file.read", MaxUses: 9, Approvers: []string{"bob"}},
 		contract.Step{ID: "b", Class: "file.read", MaxUses: 9, Approvers: []string{"alice"}}).OK()

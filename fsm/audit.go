@@ -5,7 +5,7 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// mark changes nothing: its record is what ends an export.
+// mark changes nothing: its record marks the end of an export.
 func (tx *txn) mark(*api.MarkArgs) *refusal { return nil }
 
 // A JournalAccess is the part of a tenant's journal that a key may read.

@@ -212,7 +212,7 @@ func TestAgentsReadOnlyTheirOwnMissions(t *testing.T) {
 	for _, route := range api.Routes() {
 		query := api.Query{Route: route, Mission: "hidden", ID: id}
 		open := route == api.RouteRosters || route == api.RouteTenant || route == api.RouteMissions
-		if w.Read("agent", query).Reply.OK && !open || w.Read("stranger", query).Reply.OK {
+		if w.Read("agent", query).Reply.OK && !open || w.Read("unknown", query).Reply.OK {
 			t.Errorf("%s shows too much", route)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/cain42/cain/fsm/internal/authority"
 )
 
-// A caller is whoever holds the key on a command or a read token.
+// A caller is the owner of the key that signed a command or a read token.
 type caller struct {
 	// actor is its name in the journal. A cluster admin has none.
 	actor string
@@ -38,7 +38,7 @@ func (c caller) require(roles ...api.Role) *refusal {
 	return refuse(api.CodeForbidden, api.Details{Cause: "ROLE", Names: names})
 }
 
-// requireOneOf wants the caller to be one of the named.
+// requireOneOf refuses a caller that is not one of names.
 func (c caller) requireOneOf(names ...string) *refusal {
 	if slices.Contains(names, c.actor) {
 		return nil
@@ -54,7 +54,7 @@ func (c caller) delegationName() string {
 }
 
 // identify finds a key in a tenant. An absent tenant looks like one that
-// doesn't know the key, so that strangers cannot list tenants.
+// doesn't know the key, so that unknown callers cannot list tenants.
 func (s *State) identify(tenantName string, key contract.Key) (caller, api.Code) {
 	t := s.tenants[tenantName]
 	if t == nil || !t.Registry.Taken(key) {
@@ -81,43 +81,44 @@ func (s *State) Knows(tenant string, key contract.Key) bool {
 	return code == api.CodeOK || s.isAdmin(key)
 }
 
-// receive settles what needs no record: replays, and commands that are not
-// from a known caller to this cluster at this time. Replays come first, since
-// the first reply is owed even to a key that the command itself retired.
-func (s *State) receive(c *Command, now int64) (caller, Result) {
-	turnAway := func(code api.Code) (caller, Result) {
+// checkCaller identifies a command's caller. It answers two cases without a journal record:
+// replays, and commands that are not from a known caller, for this cluster and valid at this
+// time. Replays come first, since even a key that the command itself retired must be able to
+// get the original reply.
+func (s *State) checkCaller(c *Command, now int64) (caller, Result) {
+	reject := func(code api.Code) (caller, Result) {
 		return caller{}, Result{Index: -1, Refusal: new(api.Refusal(code, nil))}
 	}
 	index, spent, same := s.nonces.find(c)
 	switch {
 	case !c.authentic:
-		return turnAway(api.CodeBadSignature)
+		return reject(api.CodeBadSignature)
 	case s.trust == nil:
-		return turnAway(api.CodeUnavailable)
+		return reject(api.CodeUnavailable)
 	case c.body.Cluster != s.trust.Cluster():
-		return turnAway(api.CodeWrongCluster)
+		return reject(api.CodeWrongCluster)
 	case same:
 		return caller{}, Result{Index: index, Replay: true}
 	case c.body.ExpiresAt <= now:
-		return turnAway(api.CodeCommandExpired)
+		return reject(api.CodeCommandExpired)
 	case c.body.ExpiresAt > now+api.MaxCommandLifeMS:
-		return turnAway(api.CodeExpiryTooFar)
+		return reject(api.CodeExpiryTooFar)
 	case spent && c.body.Op != api.OpPreview:
-		return turnAway(api.CodeNonceReused)
+		return reject(api.CodeNonceReused)
 	}
 	if (c.body.Op == api.OpTenantCreate || c.body.Op.ClusterLevel()) && s.isAdmin(c.signed.Key) {
 		return caller{admin: true}, Result{}
 	}
 	who, code := s.identify(c.body.Tenant, c.signed.Key)
 	if code != api.CodeOK {
-		return turnAway(code)
+		return reject(code)
 	}
 	return who, Result{}
 }
 
 // A Screening is what a leader needs to know of a command before the log.
 type Screening struct {
-	// Refusal, if set, turns the command away.
+	// Refusal, if set, is the reply that refuses the command.
 	Refusal *api.Reply
 	// Replay says that the command was decided before.
 	Replay bool
@@ -129,9 +130,10 @@ type Screening struct {
 	Summaries bool
 }
 
-// Screen looks at a command, which Authenticate has seen, as Apply would at now.
+// Screen makes the checks that Apply would start with at the time now. The command must have
+// been through Authenticate.
 func (s *State) Screen(c *Command, now int64) Screening {
-	who, result := s.receive(c, max(now, s.now))
+	who, result := s.checkCaller(c, max(now, s.now))
 	screening := Screening{Refusal: result.Refusal, Replay: result.Replay}
 	if result.Replay {
 		who, _ = s.identify(c.body.Tenant, c.signed.Key) // for its root agent
@@ -144,13 +146,13 @@ func (s *State) Screen(c *Command, now int64) Screening {
 	if who.can(api.RoleAgent) {
 		screening.Agent = who.identity.Name
 	}
-	screening.Urgent = !result.Replay && t.stops(who, c)
+	screening.Urgent = !result.Replay && t.stopsSomething(who, c)
 	return screening
 }
 
-// stops reports whether a command would stop something that is running. One
-// that would not gets no priority, or repeating it could crowd out those that do.
-func (t *tenant) stops(who caller, c *Command) bool {
+// stopsSomething reports whether a command would stop something that is running. One that
+// would not gets no priority, or repeating it could crowd out those that do.
+func (t *tenant) stopsSomething(who caller, c *Command) bool {
 	switch c.body.Op {
 	case api.OpMissionCancel:
 		_, refused := t.openCancellation(c.args.(*api.CancelArgs).Cancellation)

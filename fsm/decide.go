@@ -16,7 +16,7 @@ const holderMission = "mission"
 
 func (s *step) holder() string { return "step:" + s.ID }
 
-// A decision weighs one action against a mission. It changes nothing.
+// A decision evaluates one action against a mission. It changes nothing.
 type decision struct {
 	*subject
 	mission *mission
@@ -24,21 +24,21 @@ type decision struct {
 	args    *api.AdmitArgs
 	now     int64
 	step    *step // once chosen
-	// variant is what a preview supposes. A real decision has none.
+	// variant is what a preview simulates. A real decision has none.
 	variant forecast.Variant
 }
 
 var decisionRules = []func(*decision) *refusal{
 	(*decision).callerMayAct,
 	(*decision).missionIsReady,
-	(*decision).withinReach,
+	(*decision).permitted,
 	(*decision).dataAllowed,
 	(*decision).chooseStep,
 	(*decision).notProhibited,
 	(*decision).stepIsReady,
-	(*decision).clearOfQuarantine,
+	(*decision).notQuarantined,
 	(*decision).executorExists,
-	(*decision).affordable,
+	(*decision).withinBudget,
 }
 
 func (d *decision) decide() *refusal {
@@ -94,9 +94,9 @@ func (d *decision) missionIsReady() *refusal {
 		}
 	}
 	// Asserting such a fact cancels the mission. One that is older than the
-	// condition had no mission to cancel, and must not be overlooked.
+	// condition cancelled nothing when it was asserted, so it is checked here.
 	for _, name := range m.Contract.CancellationConditions {
-		if m.holding(name, d.now, all) != nil {
+		if m.trueFact(name, d.now, all) != nil {
 			return refuse(api.CodeCancellationCondition, api.Details{Field: "cancellation_conditions", Value: name})
 		}
 	}
@@ -107,27 +107,27 @@ func (d *decision) missionIsReady() *refusal {
 	return nil
 }
 
-type heldReach struct {
+type holderPermissions struct {
 	holder string
-	*authority.Reach
+	*authority.Permissions
 }
 
-// reaches lists what bounds an agent or delegate. A delegation is inside its
-// parent from the start, so its ancestors add nothing.
-func (m *mission) reaches(who caller) []heldReach {
-	bounds := append(make([]heldReach, 0, 3), heldReach{holderMission, m.terms.reach})
+// permissionsOf lists the permissions that limit an agent or delegate. A delegation is inside
+// its parent from the start, so its ancestors add nothing.
+func (m *mission) permissionsOf(who caller) []holderPermissions {
+	bounds := append(make([]holderPermissions, 0, 3), holderPermissions{holderMission, m.terms.permissions})
 	if grant := who.identity.Grant; grant != nil {
-		bounds = append(bounds, heldReach{"grant:" + who.identity.Name, grant})
+		bounds = append(bounds, holderPermissions{"grant:" + who.identity.Name, grant})
 	}
 	if d := who.delegation; d != nil {
-		bounds = append(bounds, heldReach{"delegation:" + d.Name, d.Reach})
+		bounds = append(bounds, holderPermissions{"delegation:" + d.Name, d.Permissions})
 	}
 	return bounds
 }
 
-func (d *decision) withinReach() *refusal {
-	for _, bound := range d.mission.reaches(d.caller) {
-		if refused := d.within(bound.holder, bound.Reach); refused != nil {
+func (d *decision) permitted() *refusal {
+	for _, bound := range d.mission.permissionsOf(d.caller) {
+		if refused := d.within(bound.holder, bound.Permissions); refused != nil {
 			return refused
 		}
 	}
@@ -143,7 +143,7 @@ func (d *decision) dataAllowed() *refusal {
 	return nil
 }
 
-// chooseStep takes the named step, or the first that fits and has uses left.
+// chooseStep takes the named step, or the first that matches and has uses left.
 func (d *decision) chooseStep() *refusal {
 	refused := refusePlain(api.CodeNotInPlan)
 	if d.args.Step != "" {
@@ -154,7 +154,7 @@ func (d *decision) chooseStep() *refusal {
 		if d.args.Step != "" && d.args.Step != s.ID {
 			continue
 		}
-		if field := d.misfit(s); field != "" {
+		if field := d.mismatchedField(s); field != "" {
 			if d.args.Step != "" {
 				return refuse(api.CodeNotInPlan, api.Details{Holder: s.holder(), Field: field, Cause: "MISMATCH"})
 			}
@@ -172,8 +172,8 @@ func (d *decision) chooseStep() *refusal {
 	return refused
 }
 
-// misfit names the field of a step that the action doesn't fit.
-func (d *decision) misfit(s *step) string {
+// mismatchedField names the field of a step that the action doesn't match.
+func (d *decision) mismatchedField(s *step) string {
 	switch {
 	case s.Class != d.Class:
 		return "class"
@@ -195,7 +195,7 @@ func (d *decision) misfit(s *step) string {
 }
 
 func (d *decision) notProhibited() *refusal {
-	var inDoubt *refusal // a sure match makes the better explanation
+	var possibleMatch *refusal // a definite match makes the better explanation
 	for i, p := range d.mission.Contract.ProhibitedOutcomes {
 		details := d.match(d.mission.terms.prohibitions[i])
 		if details == nil && slices.Contains(d.step.Postconditions, p.ID) {
@@ -208,11 +208,11 @@ func (d *decision) notProhibited() *refusal {
 		if details.Cause == "" {
 			return &refusal{api.CodeProhibitedOutcome, details}
 		}
-		if inDoubt == nil {
-			inDoubt = &refusal{api.CodeProhibitedOutcome, details}
+		if possibleMatch == nil {
+			possibleMatch = &refusal{api.CodeProhibitedOutcome, details}
 		}
 	}
-	return inDoubt
+	return possibleMatch
 }
 
 func (d *decision) stepIsReady() *refusal {
@@ -224,7 +224,7 @@ func (d *decision) stepIsReady() *refusal {
 	return d.mission.requireFacts(d.step, d.now, func(*fact) bool { return d.variant != forecast.DegradedEnvironment })
 }
 
-func (d *decision) clearOfQuarantine() *refusal {
+func (d *decision) notQuarantined() *refusal {
 	t := d.mission.tenant
 	return cmp.Or(t.requireReleased(d.Class, d.Resource), t.requireQuarantineRoom(d.assessment.Quarantine, d.Resource))
 }
@@ -236,12 +236,12 @@ func (d *decision) executorExists() *refusal {
 	return nil
 }
 
-func (d *decision) affordable() *refusal {
+func (d *decision) withinBudget() *refusal {
 	m := d.mission
-	if details := m.books(d.caller.identity.Name, d.caller.delegationName()).Short(&d.charge, d.now); details != nil {
+	if details := m.ledgers(d.caller.identity.Name, d.caller.delegationName()).Shortfall(&d.charge, d.now); details != nil {
 		return &refusal{api.CodeBudgetExhausted, details}
 	}
-	if m.awaited >= maxUnknownPerMission {
+	if m.awaitingExecutor >= maxUnknownPerMission {
 		return refuseCapacity(holderMission, "unknown actions", maxUnknownPerMission)
 	}
 	if len(m.Actions)-m.unknownActions() >= maxOpenPerMission {
@@ -253,23 +253,23 @@ func (d *decision) affordable() *refusal {
 	return nil
 }
 
-// accounts lists the budgets of the mission and of a delegation's lineage.
+// accounts lists the budgets of the mission and of a delegation and its ancestors.
 func (m *mission) accounts(delegation string) budget.Chain {
-	chain := append(make(budget.Chain, 0, 4), budget.Link{Holder: holderMission, Book: &m.Account})
+	chain := append(make(budget.Chain, 0, 4), budget.Link{Holder: holderMission, Ledger: &m.Account})
 	for d := range m.Delegations.Lineage(delegation) {
-		chain = append(chain, budget.Link{Holder: "delegation:" + d.Name, Book: &d.Account})
+		chain = append(chain, budget.Link{Holder: "delegation:" + d.Name, Ledger: &d.Account})
 	}
 	return chain
 }
 
-// books lists everything that an action is charged to.
-func (m *mission) books(agent, delegation string) budget.Chain {
+// ledgers lists every budget and limit that an action is charged to.
+func (m *mission) ledgers(agent, delegation string) budget.Chain {
 	chain := m.accounts(delegation)
 	if limits := m.tenant.Registry.Identities[agent].Limits; len(limits) > 0 {
-		chain = append(chain, budget.Link{Holder: "grant:" + agent, Book: limits})
+		chain = append(chain, budget.Link{Holder: "grant:" + agent, Ledger: limits})
 	}
 	if len(m.tenant.Limits) > 0 {
-		chain = append(chain, budget.Link{Holder: "tenant", Book: m.tenant.Limits})
+		chain = append(chain, budget.Link{Holder: "tenant", Ledger: m.tenant.Limits})
 	}
 	return chain
 }
@@ -286,7 +286,7 @@ func (d *decision) approvers() []string {
 	return slices.Compact(names)
 }
 
-// budgetBefore returns the mission's budgets that the action draws on.
+// budgetBefore returns the mission's budgets that the action is charged to.
 func (d *decision) budgetBefore() map[string]api.Usage {
 	before := make(map[string]api.Usage)
 	for dimension := range contract.Dimensions {

@@ -11,7 +11,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
-func TestDecisionBindsItsGrounds(t *testing.T) {
+func TestDecisionRecordsItsInputs(t *testing.T) {
 	w := start(t, limit(contract.MaxTokens, 100))
 	policy := fsmtest.Result[api.PolicyResult](w.SetPolicy().OK())
 	w.Invoke("agent", "m", spend(30)).OK()

@@ -10,10 +10,10 @@ import (
 	"github.com/cain42/cain/fsm/internal/budget"
 )
 
-// These hold whatever a mission's budget says.
+// These limits apply regardless of a mission's budget.
 const (
 	maxLiveDelegations = 1024   // in a mission
-	maxDelegations     = 50_000 // over a mission's life, since each leaves its name and key behind
+	maxDelegations     = 50_000 // over a mission's lifetime, since each leaves its name and key behind
 	maxDelegationDepth = 16
 )
 
@@ -63,23 +63,23 @@ func (m *mission) setSiblings(d *authority.Delegation, names []string) {
 // attenuate starts from a copy of the caller's own authority, and narrows it.
 func (m *mission) attenuate(who caller, args *api.DelegationCreateArgs, now int64) (*authority.Delegation, *refusal) {
 	d := &authority.Delegation{Name: args.Name, Key: args.Key, Agent: who.identity.Name, Depth: 1,
-		Reach: m.terms.reach, Account: budget.Account{Limit: m.Account.Limit}, ExpiresAt: m.Contract.ExpiresAt}
+		Permissions: m.terms.permissions, Account: budget.Account{Limit: m.Account.Limit}, ExpiresAt: m.Contract.ExpiresAt}
 	holder := holderMission
 	if parent := who.delegation; parent != nil {
-		d.Parent, d.Depth, d.Reach, d.Account.Limit, d.ExpiresAt = parent.Name, parent.Depth+1, parent.Reach, parent.Account.Limit, parent.ExpiresAt
+		d.Parent, d.Depth, d.Permissions, d.Account.Limit, d.ExpiresAt = parent.Name, parent.Depth+1, parent.Permissions, parent.Account.Limit, parent.ExpiresAt
 		holder = "delegation:" + parent.Name
 	}
 	tooWide := func(holder, field, value string) (*authority.Delegation, *refusal) {
 		return nil, refuse(api.CodeDelegationTooWide, api.Details{Holder: holder, Field: field, Value: value})
 	}
 
-	asked := authority.NewReach(args.Classes, args.Scope)
-	for _, bound := range m.reaches(who) {
-		if field, value := asked.Beyond(bound.Reach); field != "" {
+	asked := authority.NewPermissions(args.Classes, args.Scope)
+	for _, bound := range m.permissionsOf(who) {
+		if field, value := asked.FirstOutside(bound.Permissions); field != "" {
 			return tooWide(bound.holder, field, value)
 		}
 	}
-	d.Reach = d.Reach.Narrowed(asked)
+	d.Permissions = d.Permissions.Narrowed(asked)
 	for dimension := range contract.Dimensions {
 		if limit, ok := args.Budget[dimension.String()]; ok {
 			if limit > d.Account.Limit[dimension] {
@@ -116,7 +116,7 @@ func (m *mission) roomFor(d *authority.Delegation, now int64) (refused *refusal)
 			refused = refuse(api.CodeBudgetExhausted, api.Details{Holder: holder, Field: depth.String(), Usage: usage, Requested: 1})
 		}
 	})
-	details := m.accounts(d.Parent).Short(&budget.Amounts{contract.MaxDelegations: 1}, now)
+	details := m.accounts(d.Parent).Shortfall(&budget.Amounts{contract.MaxDelegations: 1}, now)
 	switch {
 	case refused != nil:
 		return refused
@@ -138,7 +138,7 @@ func (tx *txn) countDelegation(m *mission, d *authority.Delegation, change int64
 
 // fits reports whether the current contract still allows a delegation.
 func (m *mission) fits(d *authority.Delegation) bool {
-	field, _ := d.Reach.Beyond(m.terms.reach)
+	field, _ := d.Permissions.FirstOutside(m.terms.permissions)
 	return field == "" && slices.Contains(m.Contract.ParticipatingAgents, d.Agent)
 }
 
@@ -155,7 +155,7 @@ func (tx *txn) revokeDelegation(args *api.DelegationRevokeArgs) *refusal {
 	tx.record.Agent = d.Agent
 	entitled := tx.caller.actor == d.Agent || tx.caller.actor == m.Contract.Principal || tx.caller.can(api.RoleOperator)
 	for ancestor := range m.Delegations.Lineage(d.Name) {
-		// Names repeat across missions, so only the delegation itself will do.
+		// Names repeat across missions, so compare the delegations themselves.
 		entitled = entitled || ancestor == tx.caller.delegation
 	}
 	if !entitled {
@@ -178,12 +178,12 @@ func (tx *txn) endDelegation(m *mission, d *authority.Delegation, cause string) 
 	m.setSiblings(d, slices.DeleteFunc(m.children(d.Agent, d.Parent), func(name string) bool { return name == d.Name }))
 	tx.countDelegation(m, d, -1)
 	tx.timers.stop(m.timer(timerDelegation, d.Name, 0))
-	d.Ended, d.Reach = cause, authority.NewReach([]string{}, []string{})
+	d.Ended, d.Permissions = cause, authority.NewPermissions([]string{}, []string{})
 	tx.event(api.Event{Type: api.EventDelegationEnded, MissionID: m.id(), ID: d.Name, Cause: cause})
 }
 
-func (tx *txn) endDelegations(m *mission, cause string, which func(*authority.Delegation) bool) {
-	for _, d := range sortedWhere(m.Delegations, func(d *authority.Delegation) bool { return d.Ended == "" && which(d) }) {
+func (tx *txn) endDelegations(m *mission, cause string, match func(*authority.Delegation) bool) {
+	for _, d := range sortedWhere(m.Delegations, func(d *authority.Delegation) bool { return d.Ended == "" && match(d) }) {
 		tx.endDelegation(m, d, cause)
 	}
 }

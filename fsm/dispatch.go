@@ -34,7 +34,7 @@ func (tx *txn) action(m *mission, id string, ifSettled api.Code) (*action, *refu
 
 func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	m, refused := tx.mission(args.MissionID)
-	if refused == nil && !m.plantedDeafness() {
+	if refused == nil && !m.plantedIgnoresCancel() {
 		refused = m.requireActive()
 	}
 	if refused != nil {
@@ -50,7 +50,7 @@ func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	if a.Status != api.ActionAdmitted {
 		return refusePlain(api.CodeAlreadyDispatched)
 	}
-	if refused := tx.stillValid(a); refused != nil && !m.plantedDeafness() {
+	if refused := tx.stillValid(a); refused != nil && !m.plantedIgnoresCancel() {
 		tx.withdraw(a, api.ActionVoid, cmp.Or(refused.cause(), string(refused.code)))
 		return refused
 	}
@@ -59,7 +59,7 @@ func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	return nil
 }
 
-// mayDispatch keeps other executors off an admission that names one: they would
+// mayDispatch refuses other executors if the admission names one: they would
 // run an action whose outcome they cannot report.
 func (a *action) mayDispatch(who caller) *refusal {
 	switch {
@@ -79,15 +79,15 @@ func (r *refusal) cause() string {
 }
 
 // stillValid checks again what an admission relied on. Most changes void
-// admissions as they happen, but the dispatch takes nothing on trust.
+// admissions as they happen, but the dispatch does not rely on that.
 func (tx *txn) stillValid(a *action) *refusal {
 	m, s := a.mission, a.mission.terms.step(a.Step)
 	if refused := cmp.Or(m.mayAct(a.owner()), m.requireFacts(s, tx.now, all), m.tenant.requireReleased(a.Class, a.Resource),
-		m.tenant.requireQuarantineRoom(a.Grounds.Suspect, a.Resource)); refused != nil {
+		m.tenant.requireQuarantineRoom(a.Conditions.Suspect, a.Resource)); refused != nil {
 		return refused
 	}
 	current := m.stateVersion(a.owner(), s, tx.rules, tx.now)
-	if cause := staleness(&a.Grounds.Binding, current, forecast.ModelSetDigest(tx.item.ModelSet)); cause != "" {
+	if cause := staleCause(&a.Conditions.Binding, current, forecast.ModelSetDigest(tx.item.ModelSet)); cause != "" {
 		return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause})
 	}
 	return nil
@@ -95,17 +95,17 @@ func (tx *txn) stillValid(a *action) *refusal {
 
 // start turns an admission into a running action, and fills in its TX_INTENT.
 func (tx *txn) start(a *action, options api.DispatchOptions) {
-	m, record, g := a.mission, tx.record, a.Grounds
+	m, record, g := a.mission, tx.record, a.Conditions
 	record.Agent, record.AuthorizationID, record.Challenge = a.Agent, a.id(), options.Challenge
 	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	record.Step, record.StepDigest = a.Step, m.terms.step(a.Step).digest
 	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = g.ActionDigest, g.DecisionDigest, g.DecisionSeq
 	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, tx.bindingDigest(g.Binding)
-	if a.Grounds = nil; g.Suspect {
+	if a.Conditions = nil; g.Suspect {
 		tx.quarantine(a)
 	}
 
-	a.books().Spend(&a.Charge, tx.moment())
+	a.ledgers().Spend(&a.Charge, tx.moment())
 	m.Steps[a.Step].Held--
 	m.Steps[a.Step].Used++
 	delete(m.admitted, a.Index)
@@ -113,7 +113,8 @@ func (tx *txn) start(a *action, options api.DispatchOptions) {
 	tx.lease(a, options.LeaseMS)
 }
 
-// bindingDigest is mostly asked for one binding many times, since an entry has one time.
+// bindingDigest caches its last result. The items of an entry share one timestamp, so
+// consecutive calls usually have the same binding.
 func (s *State) bindingDigest(b forecast.Binding) string {
 	if last := &s.lastBinding; last.digest == "" || last.Binding != b {
 		last.Binding, last.digest = b, contract.Digest(cj1.MustMarshal(b))
@@ -137,7 +138,7 @@ func (a *action) mustStop() *refusal {
 	return nil
 }
 
-// dispatched finds an action that has left the gate, in a mission of any status.
+// dispatched finds an action that has been dispatched, in a mission of any status.
 func (tx *txn) dispatched(missionID, id string) (*action, *refusal) {
 	m, refused := tx.mission(missionID)
 	if refused != nil {

@@ -11,12 +11,12 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// An Item is one step of the log. One with nothing but At lets time pass.
+// An Item is one step of the log. One with only At set advances log time.
 type Item struct {
-	// At is the leader's stamp, in Unix milliseconds. Log time is the latest so far.
+	// At is the leader's timestamp, in Unix milliseconds. Log time is the latest so far.
 	At      int64
 	Command *Command
-	// Assessment is the leader's reading of the command's action and input.
+	// Assessment is the leader's assessment of the command's action and input.
 	Assessment *forecast.Assessment
 	// ModelSet is the digest of the leader's assessment models.
 	ModelSet string
@@ -32,8 +32,8 @@ type Item struct {
 // model set, and the genesis roster's JSON. All numbers are unsigned varints.
 const entryFormat = 1
 
-// EncodeEntry returns the bytes of the entry that holds items. It replaces an
-// assessment that cannot be encoded by one that admits to knowing nothing.
+// EncodeEntry returns the bytes of the entry that contains items. It replaces an
+// assessment that cannot be encoded by an opaque one.
 func EncodeEntry(items []Item) []byte {
 	data := binary.AppendUvarint(make([]byte, 0, 1024*len(items)), entryFormat)
 	data = binary.AppendUvarint(data, uint64(len(items)))
@@ -121,7 +121,7 @@ const maxTime = cj1.MaxInt / 2
 
 var errDamaged = errors.New("the data is cut short or damaged")
 
-// A reader takes numbers and fields off a buffer. Once it is damaged it gives zeros.
+// A reader reads numbers and fields from a buffer. After the first error it returns zero values.
 type reader struct {
 	data    []byte
 	damaged bool

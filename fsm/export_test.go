@@ -10,14 +10,14 @@ import (
 
 func Ops() []api.Op { return sortedKeys(ops) }
 
-// CheckBooks recounts every running total from the things that it counts.
-func (s *State) CheckBooks() error {
+// CheckTotals recounts every running total from the things that it counts.
+func (s *State) CheckTotals() error {
 	for _, t := range s.tenants {
 		var tenantHeld budget.Amounts
 		for id, m := range t.Missions {
 			held, running, stepHolds := map[string]budget.Amounts{}, map[string]int64{}, map[string]int64{}
 			for _, a := range m.Actions {
-				for _, link := range a.books() {
+				for _, link := range a.ledgers() {
 					switch a.Status {
 					case api.ActionAdmitted:
 						held[link.Holder] = sum(held[link.Holder], a.Charge)

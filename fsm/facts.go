@@ -7,7 +7,7 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-const maxFacts = 4096 // in a mission, and apart from those in the tenant
+const maxFacts = 4096 // for each mission, and separately for the tenant
 
 type fact struct {
 	api.Fact
@@ -19,13 +19,15 @@ type fact struct {
 
 type facts map[string]*fact
 
-func (f *fact) holds(now int64) bool { return f != nil && (f.ValidUntil == nil || now < *f.ValidUntil) }
+func (f *fact) isTrue(now int64) bool {
+	return f != nil && (f.ValidUntil == nil || now < *f.ValidUntil)
+}
 
-// holding returns the mission's own fact of that name or else the tenant's, if
-// it holds and accept likes it.
-func (m *mission) holding(name string, now int64, accept func(*fact) bool) *fact {
+// trueFact returns the mission's own fact of that name or else the tenant's, if it is true at
+// now and accept returns true for it.
+func (m *mission) trueFact(name string, now int64, accept func(*fact) bool) *fact {
 	for _, f := range [...]*fact{m.Facts[name], m.tenant.Facts[name]} {
-		if f.holds(now) && accept(f) {
+		if f.isTrue(now) && accept(f) {
 			return f
 		}
 	}
@@ -36,11 +38,11 @@ func (m *mission) holding(name string, now int64, accept func(*fact) bool) *fact
 func (m *mission) requireFacts(s *step, now int64, accept func(*fact) bool) *refusal {
 	check := func(holder, field string, names []string) *refusal {
 		for _, name := range names {
-			if m.holding(name, now, accept) != nil {
+			if m.trueFact(name, now, accept) != nil {
 				continue
 			}
 			cause := "NOT_ASSERTED"
-			if m.holding(name, now, all) != nil {
+			if m.trueFact(name, now, all) != nil {
 				cause = "SUPPOSED_FALSE"
 			} else if m.Facts[name] != nil || m.tenant.Facts[name] != nil {
 				cause = "PAST_ITS_VALIDITY"
@@ -76,8 +78,8 @@ func (tx *txn) assertFact(args *api.Fact) *refusal {
 		return m.live() && slices.Contains(m.Contract.CancellationConditions, args.Name)
 	})
 	if table[args.Name] == nil && len(table) >= maxFacts {
-		maps.DeleteFunc(table, func(_ string, f *fact) bool { return !f.holds(tx.now) })
-		// A full table must not stand in the way of a cancellation.
+		maps.DeleteFunc(table, func(_ string, f *fact) bool { return !f.isTrue(tx.now) })
+		// A full table must not block a cancellation.
 		if len(table) >= maxFacts && len(cancelled) == 0 {
 			return refuseCapacity("tenant", "facts", maxFacts)
 		}

@@ -83,7 +83,7 @@ func TestEachFieldAloneDenies(t *testing.T) {
 		})
 	}
 
-	// The remaining fields bear on an action by saying whose it is, and what for.
+	// The remaining fields affect an action by saying whose it is, and what for.
 	w := start(t, covered)
 	act(w).OK()
 	w.Invoke("agent", "other", action).Is(api.CodeMissionNotFound)
@@ -122,7 +122,7 @@ func TestSelectors(t *testing.T) {
 			w.Exec("agent", "m", line).OK()
 		}
 	}
-	// Leaving the command line out is no way around a prohibition.
+	// Leaving the command line out does not bypass a prohibition.
 	start(t, anywhere, prohibit("effect:privilege", contract.SeverityLow)).Admit("agent", "m", api.Action{Class: "exec", Resource: "file:/app"}).Is(api.CodeProhibitedOutcome)
 }
 
@@ -301,7 +301,7 @@ func TestNarrowingNeverAdmitsWhatWasDenied(t *testing.T) {
 			action := api.Action{Class: shape[0], Resource: shape[1], Data: few(t, "internal"), Cost: contract.Cost{"tokens": rapid.Int64Range(0, 9).Draw(t, "tokens")}}
 			return func() bool {
 				answer := w.Ask(agent, api.OpAdmit, api.AdmitArgs{MissionID: "m", Action: action}, shape[2:]...)
-				w.Wait(api.AdmissionLifeMS) // gives the hold back, so that both versions meet the same state
+				w.Wait(api.AdmissionLifeMS) // releases the hold, so that both versions see the same state
 				return answer.Reply.OK
 			}
 		}), 8, 8).Draw(t, "actions")
@@ -324,6 +324,6 @@ func TestNarrowingNeverAdmitsWhatWasDenied(t *testing.T) {
 		}
 	})
 	if flipped < 10 {
-		t.Errorf("only %d verdicts changed, so the changes hardly bear on the actions", flipped)
+		t.Errorf("only %d verdicts changed, so the changes hardly affect the actions", flipped)
 	}
 }

@@ -29,8 +29,8 @@ func (tx *txn) setPolicy(args *api.PolicyArgs) *refusal {
 	return nil
 }
 
-// stateVersion identifies what an action by who under step s is judged on. s is
-// nil in a preview of an action that no step covers.
+// stateVersion identifies what an action by who under step s is evaluated against. s is nil in
+// a preview of an action that no step covers.
 func (m *mission) stateVersion(who caller, s *step, rules, now int64) forecast.StateVersion {
 	authority := strconv.AppendInt(append([]byte(who.identity.Name), '@'), who.identity.GrantSeq, 10)
 	for d := range m.Delegations.Lineage(who.delegationName()) {
@@ -42,7 +42,7 @@ func (m *mission) stateVersion(who caller, s *step, rules, now int64) forecast.S
 	}
 	var environment []byte
 	for _, name := range relied {
-		if f := m.holding(name, now, all); f != nil {
+		if f := m.trueFact(name, now, all); f != nil {
 			environment = fmt.Appendf(environment, "%s@%d ", name, f.Seq)
 		}
 	}
@@ -51,8 +51,8 @@ func (m *mission) stateVersion(who caller, s *step, rules, now int64) forecast.S
 		Runtime: rules, Epoch: t.Epoch, ForecastPolicyDigest: t.PolicyDigest, ForecastPolicyVersion: t.Policy.Version}
 }
 
-// staleness names the first thing that has changed under an admission.
-func staleness(then *forecast.Binding, now forecast.StateVersion, modelSet string) string {
+// staleCause names the first thing that has changed since an admission.
+func staleCause(then *forecast.Binding, now forecast.StateVersion, modelSet string) string {
 	switch was := then.StateVersion; {
 	case was.Policy != now.Policy:
 		return "NEW_VERSION"
@@ -96,14 +96,14 @@ type autonomyUse struct {
 	Used  int64 `json:"used"`
 }
 
-// spendAutonomy is for good: a void admission doesn't give it back.
+// spendAutonomy is permanent: voiding the admission does not refund it.
 func (t *tenant) spendAutonomy(agent string, amount, now int64) {
 	used := budget.Add(t.autonomy(agent, &t.Policy, now).Used, amount)
 	t.Autonomy[agent] = autonomyUse{budget.WindowStart(now, t.Policy.Autonomy.WindowMS, 0), used}
 }
 
 // gate passes the contract's answer, prior, through the gate, and then through
-// the step's own cap on uncertainty, which no mode of the policy lifts.
+// the step's own cap on uncertainty, which applies in every mode of the policy.
 func (d *decision) gate(prior *refusal, f *forecast.Forecast) (forecast.Verdict, api.Usage, *refusal) {
 	agent, policy := d.caller.identity.Name, d.variant.Policy(&d.mission.tenant.Policy)
 	autonomy := d.mission.tenant.autonomy(agent, policy, d.now)

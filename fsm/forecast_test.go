@@ -118,7 +118,7 @@ func TestMaterialDivergenceRevokes(t *testing.T) {
 	w.Exec("agent", "m", "ls").OK()
 }
 
-func TestCorpusTeachesHistoryDriftAndCalibration(t *testing.T) {
+func TestCorpusUpdatesHistoryDriftAndCalibration(t *testing.T) {
 	w := start(t)
 	w.SetPolicy(func(p *policy) { p.DriftImpactBP = new(int64(7000)) }).OK()
 	heads := map[string]bool{}
@@ -243,12 +243,12 @@ func TestVariantsEachChangeOneThing(t *testing.T) {
 		t.Error("the variants' risks are out of order")
 	}
 	equal(t, preview(w, w.Command("agent", api.OpAdmit, previewOf("m", line)), line).Code, api.CodeUnknownOp)
-	equal(t, preview(w, w.Command("stranger", api.OpPreview, previewOf("m", line)), line).Code, api.CodeUnknownKey)
+	equal(t, preview(w, w.Command("unknown", api.OpPreview, previewOf("m", line)), line).Code, api.CodeUnknownKey)
 }
 
 func TestPreviewChangesNothingAndAgreesWithAdmit(t *testing.T) {
 	w, step, codes := fsmtest.New(t), 0, map[api.Code]bool{}
-	w.Wander(7, 400, func() {
+	w.RunRandom(7, 400, func() {
 		missions := fsmtest.Result[api.Page[api.MissionSummary]](w.Read("agent", api.Query{Route: api.RouteMissions})).Items
 		if step++; step%4 != 0 {
 			return
@@ -270,7 +270,7 @@ func TestPreviewChangesNothingAndAgreesWithAdmit(t *testing.T) {
 	}
 }
 
-func TestHarmlessHistoryDoesNotVouchForAnotherLine(t *testing.T) {
+func TestHarmlessHistoryDoesNotApplyToAnotherLine(t *testing.T) {
 	pad := strings.Repeat("a", 62) + "; " + strings.Repeat("b", 62)
 	for harmless, risky := range map[string]string{
 		pad:                                   pad + "; sudo ls",
@@ -283,7 +283,7 @@ func TestHarmlessHistoryDoesNotVouchForAnotherLine(t *testing.T) {
 	}
 }
 
-func TestSummariesOffHoldsForWhatWasAlreadyAssessed(t *testing.T) {
+func TestSummariesOffAppliesToWhatWasAlreadyAssessed(t *testing.T) {
 	w := start(t)
 	w.SetPolicy(func(p *policy) { p.Summaries = false }).OK()
 	w.Exec("agent", "m", "echo private > /etc/a; ls").Is(api.CodeOutOfScope)
@@ -292,7 +292,7 @@ func TestSummariesOffHoldsForWhatWasAlreadyAssessed(t *testing.T) {
 	}
 }
 
-func TestPreviewTellsNothingOfOtherMissions(t *testing.T) {
+func TestPreviewRevealsNothingOfOtherMissions(t *testing.T) {
 	w := start(t, func(m *mission) {
 		m.ResourceScope, m.ParticipatingAgents = []string{"memory:team/**"}, []string{"agent"}
 	})

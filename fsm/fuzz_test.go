@@ -11,10 +11,10 @@ import (
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
-// busy returns a world in mid-life, for a fuzzer to start from.
+// busy returns a world with some history, for a fuzzer to start from.
 func busy(f *testing.F) *world {
 	w := fsmtest.New(f)
-	w.Wander(3, 120, nil)
+	w.RunRandom(3, 120, nil)
 	return w
 }
 
@@ -42,9 +42,9 @@ func FuzzCommand(f *testing.F) {
 		}
 		w := &world{T: t, State: state, Now: start.Now, ModelSet: start.ModelSet, Records: make([]*api.Record, len(start.Records))}
 		w.Send(signed, new("ls"))
-		w.Must(state.CheckBooks())
+		w.Must(state.CheckTotals())
 		w.Wait(400 * 24 * 3_600_000)
-		w.Must(state.CheckBooks())
+		w.Must(state.CheckTotals())
 		_, err = fsm.Restore(state.Snapshot())
 		w.Must(err)
 	})

@@ -9,33 +9,33 @@ import (
 	"github.com/cain42/cain/fsm/internal/authority"
 )
 
-// graph collects what the authority graph has around an action. Its lists are
+// graph collects the part of the authority graph that an action can affect. Its lists are
 // sorted where they are used.
 func (d *decision) graph() forecast.Graph {
 	m, own := d.mission, d.caller.delegation
 	g := forecast.Graph{Scope: m.Contract.ResourceScope}
 	if own != nil {
-		g.Scope, g.Chain = own.Reach.Scope, []string{own.Agent}
+		g.Scope, g.Chain = own.Permissions.Scope, []string{own.Agent}
 		for ancestor := range m.Delegations.Lineage(own.Parent) {
 			g.Chain = append(g.Chain, ancestor.Actor())
 		}
 	}
 	m.addDelegates(&g, d.caller.identity.Name, d.caller.delegationName())
-	// A preview must not tell who reads where the caller cannot write.
-	if d.Class != contract.ClassMemoryWrite || d.withinReach() != nil {
+	// A preview must not reveal who reads where the caller cannot write.
+	if d.Class != contract.ClassMemoryWrite || d.permitted() != nil {
 		return g
 	}
-	reads := func(reach *authority.Reach) bool {
-		return reach == nil || reach.AllowsClass(contract.ClassMemoryRead) && reach.Allows(d.resource, false)
+	reads := func(permissions *authority.Permissions) bool {
+		return permissions == nil || permissions.AllowsClass(contract.ClassMemoryRead) && permissions.Allows(d.resource, false)
 	}
 	for _, other := range m.tenant.Missions {
-		if other.status() != api.MissionActive || !reads(other.terms.reach) {
+		if other.status() != api.MissionActive || !reads(other.terms.permissions) {
 			continue
 		}
 		for _, name := range other.Contract.ParticipatingAgents {
 			if id := m.tenant.Registry.Identities[name]; id.Can(api.RoleAgent) && reads(id.Grant) {
 				g.Readers = append(g.Readers, name)
-				if other == m { // the names in other missions are not the caller's to know
+				if other == m { // the caller may not see the names of other missions' delegates
 					m.addDelegates(&g, name, "")
 				}
 			}

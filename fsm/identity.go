@@ -21,11 +21,11 @@ func (tx *txn) addIdentity(args *api.IdentityAddArgs) *refusal {
 	return nil
 }
 
-// maxKeys bounds an identity's rotations, since each leaves a key behind for good.
+// maxKeys bounds an identity's rotations, since every old key is stored permanently.
 const maxKeys = 4096
 
-// rotateIdentity takes the old key's word alone. Were an operator's enough,
-// an operator could become anybody's principal.
+// rotateIdentity accepts only the old key's signature. If an operator could rotate others'
+// keys, an operator could impersonate any principal.
 func (tx *txn) rotateIdentity(args *api.NamedKey) *refusal {
 	if refused := tx.caller.requireOneOf(args.Name); refused != nil {
 		return refused

@@ -12,8 +12,8 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// A candidate is a version on its way through the install rules, each of which
-// fills in what it has established.
+// A candidate is a version that is being checked by the install rules, each of which fills in
+// what it has established.
 type candidate struct {
 	*txn
 	args *api.InstallArgs
@@ -43,7 +43,7 @@ var installRules = []func(*candidate) *refusal{
 	(*candidate).planFits,
 }
 
-func (tx *txn) examine(args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
+func (tx *txn) checkVersion(args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
 	tx.record.MissionID = args.MissionID
 	c := &candidate{txn: tx, args: args, current: tx.tenant.Missions[args.MissionID], unapproved: unapproved}
 	for _, rule := range installRules {
@@ -174,7 +174,7 @@ func (c *candidate) summary() api.InstallResult {
 }
 
 func (tx *txn) install(args *api.InstallArgs) *refusal {
-	c, refused := tx.examine(args, false)
+	c, refused := tx.checkVersion(args, false)
 	if refused != nil {
 		return refused
 	}
@@ -206,14 +206,14 @@ func (tx *txn) install(args *api.InstallArgs) *refusal {
 }
 
 const (
-	maxProposals   = 256 // in a tenant
-	proposalLifeMS = 7 * 24 * 60 * 60 * 1000
+	maxProposals       = 256 // in a tenant
+	proposalLifetimeMS = 7 * 24 * 60 * 60 * 1000
 )
 
 // propose stores a version that passes every rule but the principal's approval.
 // A mission has one proposal at a time: a newer one replaces it.
 func (tx *txn) propose(args *api.InstallArgs) *refusal {
-	c, refused := tx.examine(args, true)
+	c, refused := tx.checkVersion(args, true)
 	if refused != nil {
 		return refused
 	}
@@ -224,7 +224,7 @@ func (tx *txn) propose(args *api.InstallArgs) *refusal {
 	version := *args
 	version.Approval = nil
 	p := &api.ProposalView{MissionID: args.MissionID, Principal: c.contract.Principal, ProposedBy: tx.caller.actor,
-		ProposedAt: tx.now, ExpiresAt: min(tx.now+proposalLifeMS, c.contract.ExpiresAt), InstallResult: c.summary(), Version: &version}
+		ProposedAt: tx.now, ExpiresAt: min(tx.now+proposalLifetimeMS, c.contract.ExpiresAt), InstallResult: c.summary(), Version: &version}
 	proposals[args.MissionID] = p
 	tx.timers.set(tx.tenant.proposalTimer(p.MissionID), p.ExpiresAt)
 	tx.result(p.InstallResult)

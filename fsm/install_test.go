@@ -36,13 +36,13 @@ func equal[T any](t testing.TB, got, want T) {
 }
 
 func TestFirstFailingInstallRuleNamesTheRefusal(t *testing.T) {
-	// Each case spoils its own rule and every later one that it can.
-	type spoiled struct {
+	// Each case breaks its own rule and every later one that it can.
+	type invalid struct {
 		code    api.Code
 		mission func(*mission)
 		draft   func(*fsmtest.Draft)
 	}
-	rules := []spoiled{
+	rules := []invalid{
 		{api.CodeMissionSignatureInvalid, nil, func(d *fsmtest.Draft) { d.Authority = "authority2" }},
 		{api.CodeMissionExpired, func(m *mission) { m.ExpiresAt = fsmtest.Start }, nil},
 		{api.CodeSuccessionInvalid, nil, func(d *fsmtest.Draft) { d.Succession.MissionID = "other" }},
@@ -86,7 +86,7 @@ func TestFirstFailingInstallRuleNamesTheRefusal(t *testing.T) {
 
 func TestApprovalMustCoverExactlyThisWidening(t *testing.T) {
 	w := start(t, limit(contract.MaxActions, 5))
-	for name, spoil := range map[string]func(*fsmtest.Draft){
+	for name, corrupt := range map[string]func(*fsmtest.Draft){
 		"the authority's key": func(d *fsmtest.Draft) { d.Approver = "authority" },
 		"an agent's key":      func(d *fsmtest.Draft) { d.Approver = "agent" },
 		"another human":       func(d *fsmtest.Draft) { d.Approver, d.Approval.Approver = "bob", "bob" },
@@ -99,7 +99,7 @@ func TestApprovalMustCoverExactlyThisWidening(t *testing.T) {
 		"another version":     func(d *fsmtest.Draft) { d.Approval.NewDigest = d.Approval.PrevDigest },
 	} {
 		draft := w.Draft(w.Mission("m"))
-		spoil(&draft)
+		corrupt(&draft)
 		if got := w.Do("authority", api.OpMissionInstall, w.Signed(draft)).Code; got != api.CodeWideningNotApproved {
 			t.Errorf("%s: %s", name, got)
 		}
@@ -169,12 +169,12 @@ func TestOnlyThePrincipalOrAnApproverCancels(t *testing.T) {
 	for _, name := range []string{"bob", "operator", "authority", "agent"} {
 		w.Cancel(name, "m").Is(api.CodeCancellationInvalid)
 	}
-	for _, spoiled := range []contract.Signed{
+	for _, invalid := range []contract.Signed{
 		w.Sign("alice", contract.DomainCancellation, contract.Cancellation{Approver: "alice", Cancel: "other/m"}),
 		w.Sign("alice", contract.DomainPlanApproval, contract.Cancellation{Approver: "alice", Cancel: "dev/m"}),
 		w.Sign("bob", contract.DomainCancellation, contract.Cancellation{Approver: "alice", Cancel: "dev/m"}),
 	} {
-		w.Do("alice", api.OpMissionCancel, api.CancelArgs{Cancellation: spoiled}).Is(api.CodeCancellationInvalid)
+		w.Do("alice", api.OpMissionCancel, api.CancelArgs{Cancellation: invalid}).Is(api.CodeCancellationInvalid)
 	}
 	w.Update("m", func(m *mission) { m.RequiredApprovals = []contract.RequiredApproval{{Approver: "bob", When: "never"}} }).OK()
 	running, waiting := w.Invoke("agent", "m", spend(1)).ID(), w.Admit("agent", "m", spend(1)).ID()

@@ -10,8 +10,8 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// transition makes a change to a mission's state or expiry, and draws the
-// consequences if its status thereby changes.
+// transition makes a change to a mission's state or expiry, and applies the consequences if
+// its status thereby changes.
 func (tx *txn) transition(m *mission, cause string, change func()) {
 	before := m.status()
 	change()
@@ -24,7 +24,7 @@ func (tx *txn) transition(m *mission, cause string, change func()) {
 		return
 	}
 	why := string(statusCodes[status])
-	if !m.plantedDeafness() {
+	if !m.plantedIgnoresCancel() {
 		tx.void(m, why, all)
 	}
 	if !m.live() {
@@ -36,8 +36,9 @@ func (tx *txn) transition(m *mission, cause string, change func()) {
 	}
 }
 
-// plantedDeafness is a deliberate bug, and false without the build tag planted.
-func (m *mission) plantedDeafness() bool {
+// plantedIgnoresCancel enables a deliberate bug, which lets a dispatch ignore a cancellation.
+// It is false without the build tag planted.
+func (m *mission) plantedIgnoresCancel() bool {
 	return failpoint.Planted(failpoint.DispatchAfterCancel) && m.State == api.MissionCancelled
 }
 
@@ -93,7 +94,7 @@ func (t *tenant) openCancellation(record contract.Signed) (*mission, *refusal) {
 	if m == nil {
 		return nil, refuseMissing(id)
 	}
-	if !m.signedByGuardian(record, contract.DomainCancellation, claimed.Approver) {
+	if !m.signedByPrincipalOrApprover(record, contract.DomainCancellation, claimed.Approver) {
 		return m, invalid
 	}
 	if !m.live() {
@@ -102,9 +103,9 @@ func (t *tenant) openCancellation(record contract.Signed) (*mission, *refusal) {
 	return m, nil
 }
 
-func (m *mission) signedByGuardian(record contract.Signed, domain, name string) bool {
+func (m *mission) signedByPrincipalOrApprover(record contract.Signed, domain, name string) bool {
 	id := m.tenant.Registry.Identities[name]
-	return id.Can(api.RoleHuman) && slices.Contains(m.guardians(), name) && record.Verify(domain, id.Key) == nil
+	return id.Can(api.RoleHuman) && slices.Contains(m.principalAndApprovers(), name) && record.Verify(domain, id.Key) == nil
 }
 
 func (tx *txn) cancel(args *api.CancelArgs) *refusal {
@@ -141,7 +142,7 @@ func (tx *txn) suspend(args *api.MissionArgs) *refusal {
 }
 
 // principalsMission finds a mission for a command that only its principal may
-// send, and that a revocation bars.
+// send, and that is refused once the mission is revoked.
 func (tx *txn) principalsMission(id string) (*mission, *refusal) {
 	m, refused := tx.liveMission(id)
 	if refused == nil {
@@ -171,12 +172,12 @@ func (tx *txn) complete(args *api.MissionArgs) *refusal {
 		return refused
 	}
 	for _, name := range m.Contract.SuccessCriteria {
-		if m.holding(name, tx.now, all) == nil {
+		if m.trueFact(name, tx.now, all) == nil {
 			return refuse(api.CodeCriterionUnmet, api.Details{Field: "success_criteria", Value: name})
 		}
 	}
 	for _, name := range m.Contract.RequiredEvidence {
-		if m.holding(name, tx.now, func(f *fact) bool { return f.EvidenceDigest != "" }) == nil {
+		if m.trueFact(name, tx.now, func(f *fact) bool { return f.EvidenceDigest != "" }) == nil {
 			return refuse(api.CodeEvidenceMissing, api.Details{Field: "required_evidence", Value: name})
 		}
 	}

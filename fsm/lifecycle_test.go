@@ -10,7 +10,7 @@ import (
 
 func TestLeavingActiveVoidsWhatWasAdmitted(t *testing.T) {
 	m := api.MissionArgs{MissionID: "m"}
-	for status, leave := range map[api.MissionStatus]func(*world){
+	for status, deactivate := range map[api.MissionStatus]func(*world){
 		"SUSPENDED": func(w *world) { w.Do("operator", api.OpMissionSuspend, m).OK() },
 		"COMPLETED": func(w *world) { w.Do("alice", api.OpMissionComplete, m).OK() },
 		"CANCELLED": func(w *world) { w.Cancel("alice", "m").OK() },
@@ -20,7 +20,7 @@ func TestLeavingActiveVoidsWhatWasAdmitted(t *testing.T) {
 		w := start(t, func(m *mission) { m.ExpiresAt = fsmtest.Start + 1000 })
 		w.SetPolicy(func(p *policy) { p.OnMaterialDivergence = "revoke" }).OK()
 		id := w.Admit("agent", "m", spend(5)).ID()
-		leave(w)
+		deactivate(w)
 		equal(t, []any{w.View("m").Status, tokens(w).Held}, []any{status, int64(0)})
 		w.Dispatch("agent", "m", id).Is("MISSION_" + api.Code(status))
 		if resumed := w.Do("alice", api.OpMissionResume, m); status == "SUSPENDED" {
@@ -47,7 +47,7 @@ func TestACancellationListsUnknownActionsAsInFlight(t *testing.T) {
 	w.Do("bob", api.OpReconcile, api.ReconcileArgs{MissionID: "m", AuthorizationID: id, Status: api.Succeeded}).OK()
 }
 
-func TestASuccessionVouchesForOneVersionOnly(t *testing.T) {
+func TestASuccessionIsValidForOneVersionOnly(t *testing.T) {
 	w := start(t)
 	draft := w.Draft(w.Mission("m", limit(contract.MaxActions, 9)))
 	byPlanner, ofAnother := w.Signed(draft), w.Signed(draft)
@@ -62,7 +62,7 @@ func TestASuccessionVouchesForOneVersionOnly(t *testing.T) {
 	w.Do("authority", api.OpMissionInstall, w.Signed(draft)).OK()
 }
 
-func TestAStartedStepIsStillHeldToTheCurrentContract(t *testing.T) {
+func TestAStartedStepIsStillCheckedAgainstTheCurrentContract(t *testing.T) {
 	w := start(t)
 	w.Invoke("agent", "m", spend(1)).OK()
 	w.Update("m", func(m *mission) { m.AllowedActionClasses = []string{"exec"} }).OK()

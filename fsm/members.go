@@ -9,7 +9,7 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
-// maxJoining bounds the nodes that a leader feeds without their having a vote.
+// maxJoining bounds the nodes without a vote that a leader replicates to.
 const maxJoining = 4
 
 // Members returns every node that the cluster has had, by id.
@@ -122,8 +122,8 @@ func (tx *txn) abandonNode(args *api.NodeArgs) *refusal {
 	return nil
 }
 
-// noteLeader only leaves a record: a leader that is not the named node hands
-// over the lead instead of proposing the command.
+// noteLeader only leaves a record: a leader that is not the named node transfers leadership
+// instead of proposing the command.
 func (tx *txn) noteLeader(args *api.NodeArgs) *refusal {
 	if tx.member(args.ID).State != api.MemberVoter {
 		return refuse(api.CodeNodeNotVoter, api.Details{Value: args.ID})

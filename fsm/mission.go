@@ -35,11 +35,11 @@ type mission struct {
 	// Delegated has, by agent, the live delegations that it made itself.
 	Delegated map[string][]string `json:"delegated"`
 
-	tenant   *tenant
-	terms    terms
-	admitted map[int64]*action // the Actions that are not dispatched yet
-	unknown  list.List         // of *action, in the order in which they lapsed
-	awaited  int               // unknown actions that are in no list, since an executor will report
+	tenant           *tenant
+	terms            terms
+	admitted         map[int64]*action // the Actions that are not dispatched yet
+	unknown          list.List         // of *action, in the order in which their leases expired
+	awaitingExecutor int               // unknown actions that are in no list, since an executor will report
 }
 
 // stepUse outlives plans: a step that has started is in every later one.
@@ -51,7 +51,7 @@ type stepUse struct {
 
 // terms are the contract and the plan, parsed once for each version.
 type terms struct {
-	reach *authority.Reach
+	permissions *authority.Permissions
 	// prohibitions and approvals run parallel to the contract's lists. A plain
 	// name's selector is the zero one, which matches nothing.
 	prohibitions []contract.Selector
@@ -73,8 +73,9 @@ func newMission(t *tenant, authorityName string) *mission {
 
 // parseTerms takes a contract and a plan that were validated.
 func parseTerms(c *contract.Mission, plan *contract.Plan) terms {
-	// A contract's empty list allows nothing, so it must not become a Reach's nil.
-	t := terms{reach: authority.NewReach(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...))}
+	// A contract's empty list allows nothing, so it must not become nil, which in Permissions
+	// allows everything.
+	t := terms{permissions: authority.NewPermissions(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...))}
 	for _, p := range c.ProhibitedOutcomes {
 		selector, err := contract.ParseSelector(p.ID)
 		if err != nil {
@@ -121,7 +122,7 @@ func (m *mission) live() bool {
 	return m.State != api.MissionCancelled && m.State != api.MissionCompleted
 }
 
-func (m *mission) unknownActions() int { return m.unknown.Len() + m.awaited }
+func (m *mission) unknownActions() int { return m.unknown.Len() + m.awaitingExecutor }
 
 func (m *mission) hasActions() bool { return len(m.Actions) > 0 }
 
@@ -158,8 +159,8 @@ func (m *mission) requireActive() *refusal {
 	return nil
 }
 
-// guardians are the people who may cancel the mission and approve a new plan.
-func (m *mission) guardians() []string {
+// principalAndApprovers returns the people who may cancel the mission and approve a new plan.
+func (m *mission) principalAndApprovers() []string {
 	names := []string{m.Contract.Principal}
 	for _, a := range m.Contract.RequiredApprovals {
 		names = append(names, a.Approver)

@@ -8,7 +8,7 @@ import (
 )
 
 // A fingerprint is half a SHA-256. Nonces are kept per signer, so finding two
-// commands with one fingerprint only lets a signer confuse itself.
+// commands with one fingerprint affects only that signer.
 type fingerprint [16]byte
 
 func fingerprintOf(data []byte) fingerprint {
@@ -65,7 +65,7 @@ func (n *nonces) forget(now int64) {
 			n.dropped += len(list)
 		}
 	}
-	// A map never shrinks, and under steady turnover it grows to twice what it holds.
+	// A map never shrinks, and under steady turnover it grows to twice the size of its contents.
 	if n.dropped > len(n.spent) {
 		fresh := make(map[fingerprint]spentNonce, len(n.spent))
 		maps.Copy(fresh, n.spent)

@@ -13,7 +13,7 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// A report is what somebody says became of an action.
+// A report is an action's outcome as a caller reported it.
 type report struct {
 	status      api.OutcomeStatus
 	cost        contract.Cost
@@ -65,7 +65,7 @@ func (tx *txn) settle(a *action, r report) {
 	for d := range change {
 		change[d] = final[d] - a.Charge[d]
 	}
-	a.books().Adjust(&change, a.IntentSeq, tx.moment())
+	a.ledgers().Adjust(&change, a.IntentSeq, tx.moment())
 	final[contract.MaxConcurrency] = 0
 	tx.record.Charge = final.Named()
 	tx.end(a, api.ActionSettled, "")
@@ -95,7 +95,7 @@ func (tx *txn) score(a *action, r report, failed bool) forecast.PredictionError 
 		if len(o.Changed) > 0 && !slices.Contains(seen, contract.EffectDelete) {
 			seen = append(slices.Clone(seen), contract.EffectWrite)
 		}
-		// That nothing came of an action which never ran says nothing of its forecast.
+		// If the action never ran, the absence of an effect says nothing about its forecast.
 		outcome.Trials = corpus.Trials(a.Prediction, seen, !o.Truncated && r.status != api.NotRun)
 		outcome.ObservationDigest = contract.Digest(cj1.MustMarshal(o))
 	}
@@ -123,7 +123,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 	if r.observation != nil {
 		seen = *r.observation
 	}
-	changed, legible := changedResources(a.Resource, seen.Changed)
+	changed, parsed := changedResources(a.Resource, seen.Changed)
 	var found []contract.Prohibition
 	for i, p := range m.Contract.ProhibitedOutcomes {
 		var violated bool
@@ -131,7 +131,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 		case contract.SelectEffect:
 			violated = slices.Contains(seen.Effects, selector.Name)
 		case contract.SelectResource, contract.SelectWrite:
-			violated = !legible || slices.ContainsFunc(changed, selector.Names)
+			violated = !parsed || slices.ContainsFunc(changed, selector.Names)
 		case contract.SelectCost:
 			violated = final[selector.Dimension] >= selector.AtLeast
 		case "":
@@ -146,8 +146,8 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 
 // changedResources reads each of an observation's entries in every way that it
 // can be meant: "a:b" may be a resource, or a file in the action's directory.
-// legible is false if one is too long or too odd to be read at all.
-func changedResources(base string, entries []string) (resources []contract.Resource, legible bool) {
+// parsed is false if an entry is too long or too malformed to be parsed in any way.
+func changedResources(base string, entries []string) (resources []contract.Resource, parsed bool) {
 	add := func(text string) {
 		// A control character in a file's name must not hide the folder that it is in.
 		if r, err := contract.ParseResource(strings.Map(printable, text)); err == nil {

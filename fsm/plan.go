@@ -25,7 +25,7 @@ func (tx *txn) openPlan(record contract.Signed, current *mission, c *contract.Mi
 	// A started step can't be changed, so its approvers may since have been revoked.
 	wasHuman := func(name string) bool {
 		id := tx.tenant.Registry.Identities[name]
-		return id != nil && id.Holds(api.RoleHuman)
+		return id != nil && id.HasRole(api.RoleHuman)
 	}
 	if problems := plan.Validate(wasHuman); len(problems) > 0 {
 		return nil, refuseProblem(api.CodePlanInvalid, problems[0])
@@ -41,7 +41,7 @@ func (tx *txn) openPlan(record contract.Signed, current *mission, c *contract.Mi
 
 func (m *mission) started(stepID string) bool { return m.use(stepID).Used > 0 }
 
-// checkSteps wants started steps unchanged, and the others inside the contract.
+// checkSteps requires started steps to be unchanged, and the others to be inside the contract.
 func (m *mission) checkSteps(next terms) *refusal {
 	for _, old := range m.terms.steps {
 		if kept := next.step(old.ID); m.started(old.ID) && (kept == nil || kept.digest != old.digest) {
@@ -51,9 +51,9 @@ func (m *mission) checkSteps(next terms) *refusal {
 	for _, s := range next.steps {
 		switch {
 		case m.started(s.ID):
-		case !next.reach.AllowsClass(s.Class):
+		case !next.permissions.AllowsClass(s.Class):
 			return refuse(api.CodePlanOutsideContract, api.Details{Field: "allowed_action_classes", Value: s.ID})
-		case s.Resource != "" && !next.reach.Covers(s.pattern):
+		case s.Resource != "" && !next.permissions.Covers(s.pattern):
 			return refuse(api.CodePlanOutsideContract, api.Details{Field: "resource_scope", Value: s.ID})
 		}
 	}
@@ -79,8 +79,8 @@ func (tx *txn) amendPlan(args *api.PlanAmendArgs) *refusal {
 	var approval contract.PlanApproval
 	digest, _ := args.Plan.Digest() // it verified, so it has one
 	if args.Approval == nil || cj1.UnmarshalExact(args.Approval.Body, &approval) != nil || approval.PlanDigest != digest ||
-		!m.signedByGuardian(*args.Approval, contract.DomainPlanApproval, approval.Approver) {
-		return refuse(api.CodePlanNotApproved, api.Details{Names: m.guardians()})
+		!m.signedByPrincipalOrApprover(*args.Approval, contract.DomainPlanApproval, approval.Approver) {
+		return refuse(api.CodePlanNotApproved, api.Details{Names: m.principalAndApprovers()})
 	}
 	const cause = "NEW_PLAN"
 	tx.void(m, cause, all)

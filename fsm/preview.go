@@ -13,7 +13,7 @@ import (
 // through Authenticate. It changes nothing, and spends no nonce.
 func (s *State) Preview(item Item) api.Reply {
 	now := max(item.At, s.now)
-	who, result := s.receive(item.Command, now)
+	who, result := s.checkCaller(item.Command, now)
 	if result.Refusal != nil {
 		return *result.Refusal
 	}

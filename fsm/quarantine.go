@@ -9,8 +9,8 @@ import (
 
 const maxQuarantined = 4096 // notes in a tenant
 
-// requireReleased keeps every action but a further write away from a quarantined
-// note, and from what holds it or is part of it.
+// requireReleased refuses every action, except another write, on a quarantined note or on a
+// resource above or below it.
 func (t *tenant) requireReleased(class, resource string) *refusal {
 	if len(t.Quarantine) == 0 || class == contract.ClassMemoryWrite {
 		return nil
@@ -20,7 +20,7 @@ func (t *tenant) requireReleased(class, resource string) *refusal {
 		blocking = resource
 	} else if class == contract.ClassMemoryRead || strings.HasPrefix(resource, "memory:") {
 		for note := range t.Quarantine {
-			if (below(note, resource) || below(resource, note)) && (blocking == "" || note < blocking) {
+			if (isUnder(note, resource) || isUnder(resource, note)) && (blocking == "" || note < blocking) {
 				blocking = note
 			}
 		}
@@ -31,7 +31,7 @@ func (t *tenant) requireReleased(class, resource string) *refusal {
 	return refuse(api.CodeMemoryQuarantined, api.Details{Value: blocking})
 }
 
-func below(inner, outer string) bool {
+func isUnder(inner, outer string) bool {
 	rest, ok := strings.CutPrefix(inner, outer)
 	return ok && (strings.HasPrefix(rest, "/") || strings.HasSuffix(outer, "/"))
 }

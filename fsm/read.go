@@ -16,7 +16,7 @@ type query struct {
 	tenant *tenant
 	caller caller
 	now    int64
-	// waiting is set by a route whose answer the caller may prefer to wait out.
+	// waiting is set by a route whose answer is not final, so that the caller may long-poll for a change.
 	waiting bool
 }
 
@@ -60,7 +60,7 @@ func (s *State) Read(tenant string, key contract.Key, q api.Query, now int64) (r
 	if route == nil {
 		return api.Refusal(api.CodeNotFound, nil), false
 	}
-	// A delegate whose time is up may still learn that its action must stop.
+	// A delegate whose delegation has ended may still learn that its action must stop.
 	if d := who.delegation; d != nil && d.Ended != "" && q.Route != api.RouteAction {
 		return api.Refusal(api.CodeDelegationEnded, &api.Details{Cause: d.Ended}), false
 	}
@@ -90,7 +90,7 @@ func (q *query) mission() (*mission, *refusal) {
 	if m := q.tenant.Missions[q.Mission]; m != nil && q.sees(m) {
 		return m, nil
 	}
-	return nil, refuseMissing(echo(q.Mission))
+	return nil, refuseMissing(sanitize(q.Mission))
 }
 
 // missions returns the mission that the query names, or else all that the caller sees.
@@ -130,5 +130,5 @@ func page[T, V any](q *query, items []T, key func(T) string, view func(T) V) api
 	return result
 }
 
-// echo makes text from a URL fit for a reply.
-func echo(text string) string { return strings.ToValidUTF8(text[:min(len(text), 128)], "?") }
+// sanitize truncates text from a URL and makes it valid UTF-8, so that a reply can include it.
+func sanitize(text string) string { return strings.ToValidUTF8(text[:min(len(text), 128)], "?") }

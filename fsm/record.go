@@ -5,8 +5,8 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// appendRecord writes what cj1.Marshal would, which a test holds it to. forecast
-// is the record's, encoded. The command and the result are canonical already.
+// appendRecord writes what cj1.Marshal would, as a test checks. forecast is the record's
+// forecast, already encoded. The command and the result are canonical already.
 func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 	o := cj1.Begin(out)
 	o.TextIfAny("action_digest", r.ActionDigest)

@@ -39,7 +39,7 @@ func TestNonceIsSpentOnce(t *testing.T) {
 	equal(t, tokens(w).Used, 40)
 }
 
-func TestStrangersLeaveNoTrace(t *testing.T) {
+func TestUnauthenticatedCommandsChangeNothing(t *testing.T) {
 	w := start(t)
 	good := w.Command("agent", api.OpAdmit, api.AdmitArgs{MissionID: "m", Action: spend(1)})
 	with := func(edit func(*api.Command)) contract.Signed { return resigned(w, "agent", good, edit) }
@@ -52,7 +52,7 @@ func TestStrangersLeaveNoTrace(t *testing.T) {
 	}{
 		{forged, api.CodeBadSignature},
 		{token, api.CodeMalformed},
-		{resigned(w, "stranger", good, func(*api.Command) {}), api.CodeUnknownKey},
+		{resigned(w, "unknown", good, func(*api.Command) {}), api.CodeUnknownKey},
 		{resigned(w, "admin", good, func(*api.Command) {}), api.CodeUnknownKey},
 		{with(func(c *api.Command) { c.Tenant = "other" }), api.CodeUnknownKey},
 		{with(func(c *api.Command) { c.Cluster = "other" }), api.CodeWrongCluster},
@@ -101,9 +101,9 @@ func TestGroupingAndSnapshotsChangeNothing(t *testing.T) {
 	succeeded := map[api.Op]bool{}
 	for seed := range uint64(8) {
 		w := fsmtest.New(t)
-		w.Wander(seed, 300, nil)
+		w.RunRandom(seed, 300, nil)
 		w.AddTenant("second")
-		w.Wander(seed+100, 100, nil)
+		w.RunRandom(seed+100, 100, nil)
 		for _, record := range w.Records[1:] {
 			if record.Command != nil && record.Code == api.CodeOK {
 				var body api.Command
@@ -138,11 +138,11 @@ func TestGroupingAndSnapshotsChangeNothing(t *testing.T) {
 	}
 }
 
-func TestBooksAlwaysBalance(t *testing.T) {
+func TestRunningTotalsAlwaysMatch(t *testing.T) {
 	for seed := range uint64(10) {
 		w := fsmtest.New(t)
-		w.Wander(seed, 300, func() {
-			if err := w.State.CheckBooks(); err != nil {
+		w.RunRandom(seed, 300, func() {
+			if err := w.State.CheckTotals(); err != nil {
 				t.Fatalf("seed %d, after record %d: %v", seed, len(w.Journal), err)
 			}
 		})

@@ -20,7 +20,7 @@ type refoundResult struct {
 // new cluster with the first roster genesis, at the time at. It returns the
 // records by which the journal continues.
 //
-// Whatever the old cluster withdrew after the backup is live again in it, so
+// Anything that the old cluster revoked after the backup is still valid in the backup, so
 // nothing that lets an agent act is carried over.
 func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (Applied, error) {
 	trust, err := quorum.NewTrust(genesis)

@@ -11,7 +11,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
-// The ops and their arguments are spelled out, since outside clients spell them too.
+// The ops and their arguments are literals here, since external clients hard-code them too.
 func TestEachOpIsOpenToItsRolesAlone(t *testing.T) {
 	type args = map[string]any
 	const nonAgents = "operator authority planner alice bob executor auditor"
@@ -52,7 +52,7 @@ func TestEachOpIsOpenToItsRolesAlone(t *testing.T) {
 		"memory.release":    {"alice bob", args{"resource": "memory:x"}},
 		"audit.mark":        {"auditor", args{}},
 	} {
-		// The criterion keeps the mission from being completed in mid-row.
+		// The criterion keeps the mission from being completed before every role has been tried.
 		w := start(t, func(m *contract.Mission) { m.SuccessCriteria = []string{"done"} })
 		for name := range strings.FieldsSeq(nonAgents + " agent") {
 			// Whatever else the op answers, a known caller's command is journaled.

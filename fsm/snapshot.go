@@ -15,10 +15,10 @@ import (
 )
 
 // A snapshot is its format number, the rules version, the length and JSON of
-// an image, and then the nonces, which are too many for JSON.
+// a snapshotBody, and then the nonces, which are too many for JSON.
 const snapshotFormat = 1
 
-type image struct {
+type snapshotBody struct {
 	Now       int64                 `json:"now"`
 	Size      int64                 `json:"size"`
 	Rosters   []contract.Signed     `json:"rosters"`
@@ -28,11 +28,11 @@ type image struct {
 
 // Snapshot returns the whole state. Equal states give equal bytes.
 func (s *State) Snapshot() []byte {
-	im := image{Now: s.now, Size: s.size, Tenants: s.tenants, Announced: s.announced}
+	body := snapshotBody{Now: s.now, Size: s.size, Tenants: s.tenants, Announced: s.announced}
 	if s.trust != nil {
-		im.Rosters = s.trust.Records()
+		body.Rosters = s.trust.Records()
 	}
-	text, err := json.Marshal(im, json.Deterministic(true))
+	text, err := json.Marshal(body, json.Deterministic(true))
 	if err != nil {
 		panic("fsm: the state cannot be encoded: " + err.Error())
 	}
@@ -40,7 +40,7 @@ func (s *State) Snapshot() []byte {
 	return s.nonces.appendTo(appendField(data, text))
 }
 
-// Restore returns the state that a snapshot holds.
+// Restore returns the state stored in a snapshot.
 func Restore(data []byte) (*State, error) {
 	r := reader{data: data}
 	if err := r.format("snapshot", snapshotFormat); err != nil {
@@ -54,12 +54,12 @@ func Restore(data []byte) (*State, error) {
 	if s.nonces.readFrom(&r); failpoint.Planted(failpoint.ForgottenNonce) {
 		s.nonces = newNonces()
 	}
-	var im image
-	if err := errors.Join(r.end(), json.Unmarshal(text, &im, json.RejectUnknownMembers(true))); err != nil {
+	var body snapshotBody
+	if err := errors.Join(r.end(), json.Unmarshal(text, &body, json.RejectUnknownMembers(true))); err != nil {
 		return nil, fmt.Errorf("read the snapshot: %w", err)
 	}
-	s.now, s.size, s.tenants, s.announced = im.Now, im.Size, im.Tenants, im.Announced
-	for i, roster := range im.Rosters {
+	s.now, s.size, s.tenants, s.announced = body.Now, body.Size, body.Tenants, body.Announced
+	for i, roster := range body.Rosters {
 		var err error
 		if i == 0 {
 			s.trust, err = quorum.NewTrust(roster)
@@ -103,7 +103,7 @@ func (s *State) derive(t *tenant) {
 			}
 		}
 	}
-	// They lapsed in the order of their timers.
+	// Their leases expired in the order of their timers.
 	slices.SortFunc(unknown, func(a, b *action) int {
 		return (&timer{timerID: a.timer(), at: a.Deadline}).compare(&timer{timerID: b.timer(), at: b.Deadline})
 	})

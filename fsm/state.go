@@ -35,10 +35,11 @@ type State struct {
 	tenants map[string]*tenant // the cluster's own records count under ""
 	nonces  nonces
 	timers  timers
-	// announced has the nodes that came after the founders. A roster that names one overrides its State.
+	// announced has the nodes that were announced after the first roster. A roster that names one
+	// overrides its State.
 	announced map[string]api.Member
 
-	// These only save work: no result depends on what they hold.
+	// These are caches and buffers: no result depends on their contents.
 	forecasts   forecast.Builder
 	scratch     []byte
 	lastBinding struct {
@@ -52,7 +53,7 @@ func New() *State {
 	return &State{tenants: map[string]*tenant{"": newTenant("")}, nonces: newNonces()}
 }
 
-// Now returns log time: the latest stamp so far, in Unix milliseconds.
+// Now returns log time: the latest timestamp so far, in Unix milliseconds.
 func (s *State) Now() int64 { return s.now }
 
 // JournalSize returns the number of records so far.
@@ -80,12 +81,12 @@ type Result struct {
 	Index int64
 	// Replay says that the command was decided before, in the record at Index.
 	Replay bool
-	// Refusal is set if the command was turned away without a record.
+	// Refusal is set if the command was refused without a record.
 	Refusal *api.Reply
 }
 
 // Apply applies the items of one entry, with the same result as one by one.
-// A refused command is no error: an error means that this program cannot follow
+// A refused command is not an error: an error means that this program cannot follow
 // the log, and that the node must stop.
 func (s *State) Apply(items []Item) (Applied, error) {
 	commands := make([]*Command, 0, len(items))
@@ -106,7 +107,7 @@ func (s *State) Apply(items []Item) (Applied, error) {
 		out.Results[i].Index = -1
 		switch {
 		case item.Genesis != nil:
-			if err := s.found(item, &out); err != nil {
+			if err := s.applyGenesis(item, &out); err != nil {
 				return Applied{}, err
 			}
 		case item.Command != nil:
@@ -129,9 +130,9 @@ type rulesResult struct {
 	Rules int64 `json:"rules"`
 }
 
-// found starts the journal with the first roster. Two leaders may each propose
-// it; the second changes nothing.
-func (s *State) found(item *Item, out *Applied) error {
+// applyGenesis starts the journal with the first roster. Two leaders may each propose it; the
+// second changes nothing.
+func (s *State) applyGenesis(item *Item, out *Applied) error {
 	if s.trust != nil {
 		return nil
 	}
@@ -149,7 +150,7 @@ func (s *State) found(item *Item, out *Applied) error {
 
 func (s *State) execute(item *Item, out *Applied) Result {
 	c := item.Command
-	who, result := s.receive(c, s.now)
+	who, result := s.checkCaller(c, s.now)
 	if result.Replay || result.Refusal != nil {
 		return result
 	}

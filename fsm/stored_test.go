@@ -18,7 +18,7 @@ func TestAStoredSnapshotStillRefusesWhatIsSpent(t *testing.T) {
 	approved := []func(*mission){needs("bob", "*"), limit(contract.MaxTokens, 100)}
 	if *update {
 		w := fsmtest.New(t)
-		w.Wander(1, 200, nil)
+		w.RunRandom(1, 200, nil)
 		w.AddTenant("kept")
 		w.Install(w.Mission("m", approved...)).OK()
 		w.Update("m", limit(contract.MaxTokens, 50)).OK()
@@ -34,7 +34,7 @@ func TestAStoredSnapshotStillRefusesWhatIsSpent(t *testing.T) {
 	w.State, err = fsm.Restore(data)
 	w.Must(err)
 	w.Now, w.Records = w.State.Now(), make([]*api.Record, w.State.JournalSize())
-	w.Must(w.State.CheckBooks())
+	w.Must(w.State.CheckTotals())
 
 	w.Install(w.Mission("m", approved...)).Is(api.CodeVersionRollback)
 	w.Invoke("agent", "m", spend(20)).Is(api.CodeApprovalRequired)

@@ -96,12 +96,12 @@ func (s *subject) part(named string) string {
 }
 
 // within checks the class, the resource and all that a command line changes or
-// contacts against one holder's reach.
-func (s *subject) within(holder string, reach *authority.Reach) *refusal {
-	if !reach.AllowsClass(s.Class) {
+// contacts against one holder's permissions.
+func (s *subject) within(holder string, permissions *authority.Permissions) *refusal {
+	if !permissions.AllowsClass(s.Class) {
 		return refuse(api.CodeClassNotAllowed, api.Details{Holder: holder, Value: s.Class})
 	}
-	if !reach.Allows(s.resource, s.writes) {
+	if !permissions.Allows(s.resource, s.writes) {
 		cause := "READ"
 		if s.writes {
 			cause = "CHANGE"
@@ -109,7 +109,7 @@ func (s *subject) within(holder string, reach *authority.Reach) *refusal {
 		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.Resource, Cause: cause})
 	}
 	for _, t := range s.targets {
-		if t.Access != forecast.AccessRead && !reach.Covers(t.pattern) {
+		if t.Access != forecast.AccessRead && !permissions.Covers(t.pattern) {
 			cause := strings.ToUpper(string(t.Access))
 			if t.Unresolved {
 				cause = causeUnresolved
@@ -118,7 +118,7 @@ func (s *subject) within(holder string, reach *authority.Reach) *refusal {
 		}
 	}
 	// A shell runs "rm /etc/x" before it meets the syntax error on the next line.
-	if s.opaqueLine() && (!reach.Covers(anyFile) || !reach.Covers(anyHost)) {
+	if s.opaqueLine() && (!permissions.Covers(anyFile) || !permissions.Covers(anyHost)) {
 		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.assessment.Reason, Cause: causeOpaque})
 	}
 	return nil
@@ -132,8 +132,8 @@ var (
 	anyHost, _ = contract.ParsePattern("net:**")
 )
 
-// match returns the particulars of how a selector matches, or nil. Where the
-// assessment cannot rule a match out, it is one.
+// match returns the details of how a selector matches, or nil. If the assessment cannot rule a
+// match out, it counts as a match.
 func (s *subject) match(selector contract.Selector) *api.Details {
 	when := func(matches bool) *api.Details {
 		if !matches {

@@ -12,7 +12,7 @@ import (
 	"github.com/cain42/cain/fsm/internal/corpus"
 )
 
-// Exported fields of the state's types are what a snapshot holds. The others
+// Exported fields of the state's types are what a snapshot stores. The others
 // are derived from them again by Restore.
 type tenant struct {
 	Name string `json:"name"`
@@ -35,7 +35,7 @@ type tenant struct {
 	Quarantine     map[string]*api.QuarantineView `json:"quarantine"`
 
 	open    int       // admitted and dispatched actions
-	unknown list.List // of *action, in the order in which they lapsed
+	unknown list.List // of *action, in the order in which their leases expired
 }
 
 func newTenant(name string) *tenant {
@@ -74,7 +74,7 @@ func (tx *txn) createTenant(args *api.TenantCreateArgs) *refusal {
 		return refusePlain(api.CodeTenantExists)
 	}
 	tx.tenant.Registry.Add(args.Operator.Name, args.Operator.Key, api.RoleOperator)
-	// The record holds the policy, so that an export needs nothing else to be checked.
+	// The record contains the policy, so that an export needs nothing else to be checked.
 	tx.tenant.setPolicy(forecast.DefaultPolicy())
 	tx.result(api.PolicyView{Policy: tx.tenant.Policy, Digest: tx.tenant.PolicyDigest})
 	return nil

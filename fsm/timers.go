@@ -32,7 +32,7 @@ type timer struct {
 	position int
 }
 
-// compare is a total order, so that replicas fire equal deadlines alike.
+// compare is a total order, so that replicas fire equal deadlines in the same order.
 func (a *timer) compare(b *timer) int {
 	if a.at != b.at {
 		return cmp.Compare(a.at, b.at)
@@ -41,7 +41,7 @@ func (a *timer) compare(b *timer) int {
 		cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), cmp.Compare(a.index, b.index))
 }
 
-// timers is a heap from which a timer can be removed, so that it holds live
+// timers is a heap from which a timer can be removed, so that it contains live
 // deadlines only.
 type timers struct {
 	queue []*timer

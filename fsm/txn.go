@@ -13,21 +13,21 @@ import (
 // maxEvents bounds a record's size, however many things one command affects.
 const maxEvents = 1024
 
-// A txn builds one record of one tenant, for a command or for the passing of time.
+// A txn builds one record of one tenant, for a command or for deadlines that have passed.
 type txn struct {
 	*State
 	tenant *tenant
 	record *api.Record
 	// encoded holds the record's bytes once encode has been called.
 	encoded []byte
-	// forecastText is the record's forecast, which is encoded for its digest before.
+	// forecastText is the record's forecast, which was already encoded to compute its digest.
 	forecastText []byte
 	out          *Applied
 	item         *Item
 	caller       caller
 }
 
-// A refusal is a journaled "no".
+// A refusal is the code and details with which a command is refused in the journal.
 type refusal struct {
 	code    api.Code
 	details *api.Details

@@ -64,7 +64,7 @@ func (q *query) listFacts() (any, *refusal) {
 		list = append(list, sortedWhere(m.Facts, all)...)
 	}
 	return page(q, list, func(f *fact) string { return f.MissionID + "/" + f.Name }, func(f *fact) api.FactView {
-		return api.FactView{Fact: f.Fact, AssertedBy: f.By, AssertedAt: f.At, Holds: f.holds(q.now)}
+		return api.FactView{Fact: f.Fact, AssertedBy: f.By, AssertedAt: f.At, Holds: f.isTrue(q.now)}
 	}), nil
 }
 
@@ -181,7 +181,7 @@ func (q *query) readAction() (any, *refusal) {
 	if status := m.ended(index).Status; status != "" {
 		return api.ActionView{MissionID: m.id(), AuthorizationID: q.ID, Status: status, Stop: stopCodes[status]}, nil
 	}
-	return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: echo(q.ID)})
+	return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: sanitize(q.ID)})
 }
 
 func (q *query) listRequests() (any, *refusal) {

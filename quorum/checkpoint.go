@@ -17,7 +17,8 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// originPrefix also keeps a checkpoint from passing for a signed record, whose domain starts "CAIN42/".
+// originPrefix also keeps a checkpoint from being accepted as a signed record, whose domain
+// starts "CAIN42/".
 const originPrefix = "cain/"
 
 // maxSize is the largest size that a record can state. Past 2^62, tlog.CheckRecord would overflow.
@@ -48,9 +49,9 @@ func (c Checkpoint) SignedBy(key contract.Key, signature []byte) bool {
 	return key.Verify([]byte(c.Text()), signature)
 }
 
-// Note returns the checkpoint as a signed note, given signatures by node id. Nodes outside the roster
-// are left out, and the rest must be a majority. Check each signature with SignedBy as it arrives:
-// Note doesn't, and one that is wrong spoils the note.
+// Note returns the checkpoint as a signed note, given signatures by node id. Nodes outside the
+// roster are left out, and the rest must be a majority. Check each signature with SignedBy as
+// it arrives: Note doesn't, and one wrong signature invalidates the note.
 func (c Checkpoint) Note(roster Roster, signatures map[string][]byte) (string, error) {
 	if c.Cluster != roster.Cluster {
 		return "", fmt.Errorf("the checkpoint is of cluster %.80q, the roster of %.80q", c.Cluster, roster.Cluster)
@@ -69,18 +70,18 @@ func (c Checkpoint) Note(roster Roster, signatures map[string][]byte) (string, e
 		n.Sigs = append(n.Sigs, note.Signature{Name: node.ID, Hash: id, Base64: encoded})
 	}
 	if len(n.Sigs) < roster.Majority() {
-		return "", minority(roster, len(n.Sigs))
+		return "", errNoMajority(roster, len(n.Sigs))
 	}
 	text, err := note.Sign(&n)
 	return string(text), err
 }
 
-func minority(roster Roster, signers int) error {
+func errNoMajority(roster Roster, signers int) error {
 	return fmt.Errorf("the checkpoint is signed by %d of the %d nodes of roster %d; it needs %d",
 		signers, len(roster.Nodes), roster.Seq, roster.Majority())
 }
 
-// noteVerifier stands in for note.NewVerifier, which does not follow ZIP-215.
+// noteVerifier replaces note.NewVerifier, which does not follow ZIP-215.
 type noteVerifier struct{ node Node }
 
 func (v noteVerifier) Name() string { return v.node.ID }
@@ -103,13 +104,13 @@ func OpenCheckpoint(text string, roster Roster) (Checkpoint, error) {
 	}
 	n, err := note.Open([]byte(text), note.VerifierList(verifiers...))
 	if _, none := errors.AsType[*note.UnverifiedNoteError](err); none {
-		return Checkpoint{}, minority(roster, 0)
+		return Checkpoint{}, errNoMajority(roster, 0)
 	} else if err != nil {
 		return Checkpoint{}, fmt.Errorf("open the checkpoint: %w", err)
 	}
-	// Open is content with one signature. It lists each verifier once, and a roster's are distinct.
+	// Open succeeds with a single signature. It lists each verifier once, and a roster's are distinct.
 	if len(n.Sigs) < roster.Majority() {
-		return Checkpoint{}, minority(roster, len(n.Sigs))
+		return Checkpoint{}, errNoMajority(roster, len(n.Sigs))
 	}
 	return parseCheckpoint(n.Text, roster.Cluster)
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	maxProofBytes   = 32 << 10
-	rememberedNotes = 32
+	maxProofBytes = 32 << 10
+	cachedNotes   = 32
 )
 
 var (
@@ -22,7 +22,7 @@ var (
 	ErrSuperseded = errors.New("the receipt's roster is superseded")
 )
 
-// A Receipt shows that a majority of a roster hold Record at Index in their journals.
+// A Receipt shows that a majority of a roster have Record at Index in their journals.
 type Receipt struct {
 	Index  int64  `json:"index"`
 	Roster int64  `json:"roster"` // the roster's seq
@@ -33,17 +33,17 @@ type Receipt struct {
 // Verify checks one receipt, as Verifier.Verify does.
 func (r Receipt) Verify(trust *Trust) (Checkpoint, error) { return NewVerifier(trust).Verify(r) }
 
-// A Verifier checks receipts against a Trust. It remembers the latest notes, so that receipts which
-// share a checkpoint share the cost of its signatures. It is safe for concurrent use.
+// A Verifier checks receipts against a Trust. It caches the latest notes, so that receipts
+// which share a checkpoint share the cost of its signatures. It is safe for concurrent use.
 type Verifier struct {
 	trust *Trust
 
 	mu    sync.Mutex
-	notes [rememberedNotes]rememberedNote
+	notes [cachedNotes]cachedNote
 	next  int // the slot to reuse
 }
 
-type rememberedNote struct {
+type cachedNote struct {
 	roster int64
 	text   string
 	open   func() (Checkpoint, error) // runs once, however many callers arrive together
@@ -99,7 +99,7 @@ func (v *Verifier) opener(roster int64, text string) func() (Checkpoint, error) 
 		}
 	}
 	open := sync.OnceValues(func() (Checkpoint, error) { return OpenCheckpoint(text, v.trust.links[roster-1].roster) })
-	v.notes[v.next] = rememberedNote{roster, text, open}
-	v.next = (v.next + 1) % rememberedNotes
+	v.notes[v.next] = cachedNote{roster, text, open}
+	v.next = (v.next + 1) % cachedNotes
 	return open
 }

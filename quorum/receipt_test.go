@@ -81,7 +81,7 @@ func TestNote(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 	if !c.SignedBy(node("n1").Key, signatures["n1"]) || c.SignedBy(node("n2").Key, signatures["n1"]) {
-		t.Error("SignedBy does not tell the signer from another node")
+		t.Error("SignedBy does not distinguish the signer from another node")
 	}
 	c.Cluster = "c1\n"
 	_, err = c.Note(firstRoster(), signatures)
@@ -93,7 +93,7 @@ func TestNote(t *testing.T) {
 func TestEveryReceiptAndEveryDamagedHash(t *testing.T) {
 	v := NewVerifier(firstTrust())
 	var wg sync.WaitGroup
-	for size := range int64(rememberedNotes + 8) {
+	for size := range int64(cachedNotes + 8) {
 		j := newJournal(size)
 		note := cosigned(j.checkpoint().Text(), "n2", "n3")
 		for index := range size {
@@ -124,20 +124,20 @@ func TestRefusedNotes(t *testing.T) {
 	text := j.checkpoint().Text()
 	edited := func(old, new string) string { return cosigned(strings.Replace(text, old, new, 1), "n1", "n2") }
 	for name, c := range map[string]struct{ note, want string }{
-		"minority":         {cosigned(text, "n1"), "1 of the 3"},
-		"one signer twice": {cosigned(text, "n1", "n1"), "1 of the 3"},
-		"with a stranger":  {cosigned(text, "n1", "n4"), "1 of the 3"},
-		"only strangers":   {cosigned(text, "n4", "n5"), "0 of the 3"},
-		"renamed signer":   {strings.Replace(cosigned(text, "n1", "n1"), "— n1", "— n2", 1), "1 of the 3"},
-		"unsigned":         {text, "malformed"},
-		"changed text":     {strings.Replace(cosigned(text, "n1", "n2"), "\n5\n", "\n6\n", 1), "invalid signature"},
-		"wrong origin":     {edited("cain/c1", "cain/c2"), "origin is"},
-		"leading zero":     {edited("\n5\n", "\n05\n"), "three lines"},
-		"huge size":        {edited("\n5\n", fmt.Sprintf("\n%d\n", math.MaxInt64)), "three lines"},
-		"extension":        {cosigned(text+"more\n", "n1", "n2"), "three lines"},
+		"minority":               {cosigned(text, "n1"), "1 of the 3"},
+		"one signer twice":       {cosigned(text, "n1", "n1"), "1 of the 3"},
+		"with an unknown signer": {cosigned(text, "n1", "n4"), "1 of the 3"},
+		"only unknown signers":   {cosigned(text, "n4", "n5"), "0 of the 3"},
+		"renamed signer":         {strings.Replace(cosigned(text, "n1", "n1"), "— n1", "— n2", 1), "1 of the 3"},
+		"unsigned":               {text, "malformed"},
+		"changed text":           {strings.Replace(cosigned(text, "n1", "n2"), "\n5\n", "\n6\n", 1), "invalid signature"},
+		"wrong origin":           {edited("cain/c1", "cain/c2"), "origin is"},
+		"leading zero":           {edited("\n5\n", "\n05\n"), "three lines"},
+		"huge size":              {edited("\n5\n", fmt.Sprintf("\n%d\n", math.MaxInt64)), "three lines"},
+		"extension":              {cosigned(text+"more\n", "n1", "n2"), "three lines"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for range 2 { // the second answer is a remembered one
+			for range 2 { // the second answer comes from the cache
 				_, err := v.Verify(j.receipt(2, c.note))
 				wantError(t, err, c.want)
 			}
@@ -173,7 +173,7 @@ func TestReceiptsAcrossRosters(t *testing.T) {
 	if _, err := v.VerifyCurrent(old); !errors.Is(err, ErrSuperseded) {
 		t.Errorf("got %v, want ErrSuperseded", err)
 	}
-	old.Roster = 2 // the note is remembered as good, but only under roster 1
+	old.Roster = 2 // the note is cached as valid, but only under roster 1
 	_, err := v.Verify(old)
 	wantError(t, err, "2 of the 4")
 
@@ -214,7 +214,7 @@ func BenchmarkVerify(b *testing.B) {
 			must(r.Verify(trust))
 		}
 	})
-	b.Run("remembered note", func(b *testing.B) {
+	b.Run("cached note", func(b *testing.B) {
 		v := NewVerifier(trust)
 		for b.Loop() {
 			must(v.Verify(r))

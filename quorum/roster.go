@@ -1,4 +1,5 @@
-// Package quorum checks that a majority of a cluster's nodes vouch for a journal record. It does no I/O.
+// Package quorum checks that a majority of a cluster's nodes have certified a journal record.
+// It does no I/O.
 //
 // A Trust is the chain of admin-signed rosters that says who the nodes are. Each node signs a
 // Checkpoint of its own journal. A Receipt, the USE certificate, is a record with a proof that it

@@ -11,12 +11,12 @@ func (r *Report) describeCertificate(chain *certificate.Chain) {
 	r.Checked = []string{fmt.Sprintf("A majority of roster %d, which is or descends from the trust file's, signed the checkpoint.", r.Roster)}
 	roster := "That no later roster exists. Nodes that were removed since could still sign under this one."
 	if chain.Latest() > r.Roster {
-		roster = fmt.Sprintf("That the signers still speak for the cluster: roster %d has replaced theirs. Do not act on this.", chain.Latest())
+		roster = fmt.Sprintf("That the signers still represent the cluster: roster %d has replaced theirs. Do not act on this.", chain.Latest())
 	}
 	r.NotProven = []string{roster,
-		"That the nodes signed no other history, or kept true time. Compare checkpoints with other holders.",
-		"What happened in the world: that an action ran as declared, that a report or fact is true, or that nothing ran without asking.",
-		"That an assessment fits its input, which is not journaled, or that a forecast was right."}
+		"That the nodes signed no other history, or that their clocks were right. Compare checkpoints with other holders.",
+		"What really happened: that an action ran as declared, that a report or fact is true, or that nothing ran without asking.",
+		"That an assessment matches its input, which is not journaled, or that a forecast was right."}
 }
 
 func (r *Report) describeReceipt(chain *certificate.Chain, record *replay.Record) {
@@ -29,23 +29,23 @@ func (r *Report) describeReceipt(chain *certificate.Chain, record *replay.Record
 		r.Checked = append(r.Checked, "Its forecast's structure, arithmetic and digest are right, and the verdict does not contradict the recorded gate.")
 	}
 	r.NotProven = append(r.NotProven,
-		"That the rules were kept, or whose key signed the command. That needs the earlier records: verify an export.",
-		"That it still holds. A later record may have voided or ended what it allows.")
+		"That the rules were followed, or whose key signed the command. That needs the earlier records: verify an export.",
+		"That it is still in force. A later record may have voided or ended what it allows.")
 }
 
 func (r *Report) describeExport(chain *certificate.Chain, challenged bool) {
 	r.describeCertificate(chain)
 	r.Checked = append(r.Checked,
 		"Each record is canonical and under that checkpoint, with no gap, repeat or reordering from the tenant's creation to an audit mark.",
-		"Each command was signed by a key that was valid then, whose holder had the right to succeed, and none was replayed.",
-		"Each version follows its predecessor, is classified rightly, has its principal's approval if it widens, and is no rollback.",
-		"Each allowed action kept to its contract, plan, grant, delegation, facts and approvals, and fitted every budget and limit.",
-		"Each forecast's structure and arithmetic, the gate's verdict and the bindings in decisions and dispatches were derived again.",
+		"Each command was signed by a key that was valid then, whose holder was allowed to do what it did, and none was replayed.",
+		"Each version follows its predecessor, is classified correctly, has its principal's approval if it widens, and is not a rollback.",
+		"Each allowed action complied with its contract, plan, grant, delegation, facts and approvals, and fitted every budget and limit.",
+		"Each forecast's structure and arithmetic, the gate's verdict and the bindings in decisions and dispatches were recomputed.",
 		"No admission was dispatched twice, or after it was voided or its mission was cancelled.",
-		"Final charges, prediction errors, the corpus chain, statuses and the consequences that the rules require were derived again.")
+		"Final charges, prediction errors, the corpus chain, statuses and the consequences that the rules require were recomputed.")
 	r.NotProven = append(r.NotProven,
-		"That a refusal was deserved. Of denials, only the gate's are derived again.",
-		"Matches of resource: and write: selectors that rest on a possible overlap or a host's port, and violations other than of effect: selectors.",
+		"That a refusal was justified. Of denials, only the gate's are recomputed.",
+		"Matches of resource: and write: selectors that depend on a possible overlap or a host's port, and violations other than of effect: selectors.",
 		"The models' own figures, a forecast's history counts and model uncertainty, and its authority and environment digests.")
 	if challenged {
 		r.Checked = append(r.Checked, "The audit mark carries the challenge, so the export is no older than that.")

@@ -9,12 +9,12 @@ import (
 	"sync"
 
 	"github.com/cain42/cain/verify/internal/certificate"
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/replay"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
-// Lines are read in batches of about so many bytes, or at most so many lines.
+// Lines are read in batches of about batchBytes bytes, and at most batchLines lines.
 const (
 	batchBytes = 1 << 20
 	batchLines = 1024
@@ -39,7 +39,7 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 	in := newLines(r)
 	h, err := readHeader(in, chain)
 	if err != nil {
-		return nil, entry{line: max(in.number, 1), index: -1}.blame(err)
+		return nil, entry{line: max(in.number, 1), index: -1}.attribute(err)
 	}
 	var report *Report
 	tenant, last := replay.New(h.Tenant, chain), entry{line: in.number, index: -1}
@@ -51,7 +51,7 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 			e.err = e.checkFollows(last, h.Records)
 		}
 		if e.err != nil {
-			return nil, e.blame(e.err)
+			return nil, e.attribute(e.err)
 		}
 		if report == nil {
 			report = newReport(chain, e)
@@ -63,10 +63,10 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 		}
 	}
 	if report == nil || report.Records < h.Records {
-		return nil, last.blame(fault.Truncated.Errorf("the export ends here, short of the %d records that its header promises", h.Records))
+		return nil, last.attribute(failure.Truncated.Errorf("the export ends here, short of the %d records that its header declares", h.Records))
 	}
 	if err := tenant.Finish(options.Challenge); err != nil {
-		return nil, last.blame(err)
+		return nil, last.attribute(err)
 	}
 	report.describeExport(chain, options.Challenge != "")
 	return report, nil
@@ -75,11 +75,11 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 func (e entry) checkFollows(last entry, total int64) error {
 	switch c := last.checkpoint; {
 	case c != nil && (e.checkpoint.Note != c.Note || e.checkpoint.Roster != c.Roster):
-		return fault.Checkpoint.Errorf("the record is under another checkpoint than those before it")
+		return failure.Checkpoint.Errorf("the record is under another checkpoint than those before it")
 	case e.index <= last.index:
-		return fault.Sequence.Errorf("the journal has this record before the one that it follows here")
+		return failure.Sequence.Errorf("the journal has this record before the one that it follows here")
 	case e.record.Seq > total:
-		return fault.Sequence.Errorf("the header promises only %d records", total)
+		return failure.Sequence.Errorf("the header declares only %d records", total)
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (e entry) checkFollows(last entry, total int64) error {
 func readHeader(in *lines, chain *certificate.Chain) (*header, error) {
 	text, err := in.next()
 	if errors.Is(err, io.EOF) {
-		return nil, fault.Truncated.Errorf("the export is empty")
+		return nil, failure.Truncated.Errorf("the export is empty")
 	} else if err != nil {
 		return nil, err
 	}
@@ -96,16 +96,16 @@ func readHeader(in *lines, chain *certificate.Chain) (*header, error) {
 		return nil, err
 	}
 	if h.Format != "cain.export.v1" {
-		return nil, fault.Unsupported.Errorf("the first line has the format %q, not that of an export, cain.export.v1", h.Format)
+		return nil, failure.Unsupported.Errorf("the first line has the format %q, not that of an export, cain.export.v1", h.Format)
 	}
 	if err := wire.Decode("the export's header", text, h); err != nil {
 		return nil, err
 	}
 	if h.Cluster != chain.Cluster() {
-		return nil, fault.Foreign.Errorf("the export is of cluster %q, and the trust file of %q", h.Cluster, chain.Cluster())
+		return nil, failure.Foreign.Errorf("the export is of cluster %q, and the trust file of %q", h.Cluster, chain.Cluster())
 	}
 	if !wire.IsName(h.Tenant) {
-		return nil, fault.Malformed.Errorf("the header's tenant %q is not a name", h.Tenant)
+		return nil, failure.Malformed.Errorf("the header's tenant %q is not a name", h.Tenant)
 	}
 	return h, chain.Extend(h.Rosters)
 }
@@ -128,7 +128,7 @@ func (l *lines) next() ([]byte, error) {
 			var part []byte
 			part, err = l.reader.ReadSlice('\n')
 			if text = append(text, part...); len(text) > maxText {
-				return nil, fault.TooLarge.Errorf("the line is longer than 8 MiB")
+				return nil, failure.TooLarge.Errorf("the line is longer than 8 MiB")
 			}
 		}
 		if text = clean(text); len(text) > 0 && (err == nil || errors.Is(err, io.EOF)) {
@@ -139,7 +139,7 @@ func (l *lines) next() ([]byte, error) {
 	}
 }
 
-// entries yields the receipts in order. The next batch is certified on all
+// entries yields the receipts in order. The next batch is verified on all
 // cores while the caller replays this one, and no goroutine outlives the loop.
 func entries(in *lines, chain *certificate.Chain) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
@@ -152,7 +152,7 @@ func entries(in *lines, chain *certificate.Chain) iter.Seq[entry] {
 			if more {
 				var texts [][]byte
 				batch, texts, more = readBatch(in)
-				certifyAll(&workers, batch, texts, chain, known)
+				verifyBatch(&workers, batch, texts, chain, known)
 			}
 			for _, e := range ready {
 				if !yield(e) {
@@ -181,7 +181,7 @@ func readBatch(in *lines) (batch []entry, texts [][]byte, more bool) {
 	return batch, texts, true
 }
 
-func certifyAll(workers *sync.WaitGroup, batch []entry, texts [][]byte, chain *certificate.Chain, known *certificate.Checkpoint) {
+func verifyBatch(workers *sync.WaitGroup, batch []entry, texts [][]byte, chain *certificate.Chain, known *certificate.Checkpoint) {
 	count := min(runtime.GOMAXPROCS(0), len(texts))
 	for first := range count {
 		workers.Go(func() {
@@ -189,7 +189,7 @@ func certifyAll(workers *sync.WaitGroup, batch []entry, texts [][]byte, chain *c
 			for i := first; i < len(texts); i += count {
 				receipt, line := new(certificate.Receipt), batch[i].line
 				if batch[i].err = wire.Decode("the receipt", texts[i], receipt); batch[i].err == nil {
-					batch[i] = certify(receipt, chain, known)
+					batch[i] = verifyEntry(receipt, chain, known)
 					batch[i].line, known = line, batch[i].checkpoint
 				}
 				if batch[i].err != nil {

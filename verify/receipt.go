@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/cain42/cain/verify/internal/certificate"
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/replay"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -28,28 +28,28 @@ func Receipt(receipt, trust []byte, laterRosters []byte) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	nowhere := entry{index: -1}
+	noEntry := entry{index: -1}
 	if max(len(receipt), len(laterRosters)) > maxText {
-		return nil, nowhere.blame(fault.TooLarge.Errorf("the receipt or the list of rosters is larger than 8 MiB"))
+		return nil, noEntry.attribute(failure.TooLarge.Errorf("the receipt or the list of rosters is larger than 8 MiB"))
 	}
 	if err := extend(chain, clean(laterRosters)); err != nil {
-		return nil, nowhere.blame(err)
+		return nil, noEntry.attribute(err)
 	}
 	answer, err := readReply(clean(receipt))
 	if err != nil {
-		return nil, nowhere.blame(err)
+		return nil, noEntry.attribute(err)
 	}
-	e := certify(answer.Receipt, chain, nil)
+	e := verifyEntry(answer.Receipt, chain, nil)
 	if e.err == nil {
 		e.err = e.record.RequireCluster(chain.Cluster())
 	}
 	switch {
 	case e.err != nil:
-		return nil, e.blame(e.err)
-	case e.record.Signed != nil && !e.record.Signed.Key.Sound():
-		return nil, e.blame(fault.Signature.Errorf("the command's key is weak"))
+		return nil, e.attribute(e.err)
+	case e.record.Signed != nil && !e.record.Signed.Key.Valid():
+		return nil, e.attribute(failure.Signature.Errorf("the command's key is weak"))
 	case !answer.agreesWith(e.record):
-		return nil, e.blame(fault.Reply.Errorf("the reply's code or result is not the certified record's, whose code is %q", e.record.Code))
+		return nil, e.attribute(failure.Reply.Errorf("the reply's code or result is not the certified record's, whose code is %q", e.record.Code))
 	}
 	report := newReport(chain, e)
 	report.count(e.record)
@@ -69,7 +69,7 @@ func readReply(text []byte) (*reply, error) {
 		answer.Receipt = &answer.Bare
 	}
 	if answer.Receipt.Proof == "" {
-		return nil, fault.Malformed.Errorf("there is no receipt here; reads, and commands that were not journaled, have none")
+		return nil, failure.Malformed.Errorf("there is no receipt here; reads, and commands that were not journaled, have none")
 	}
 	return answer, nil
 }

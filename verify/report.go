@@ -36,12 +36,12 @@ type Report struct {
 }
 
 // An Error names the first record that fails, and why. Its strings are printable
-// ASCII of bounded length, whatever the input held.
+// ASCII of bounded length, whatever the input contained.
 type Error struct {
 	// Line counts an export's lines from 1, blank ones included. It is 0 for a receipt.
 	Line int64 `json:"line"`
-	// Index is the record's place in the journal, or -1 if the fault is in no
-	// readable receipt. TenantSeq and Kind are zero if the record is unreadable.
+	// Index is the record's place in the journal, or -1 if the problem is not in a readable
+	// receipt. TenantSeq and Kind are zero if the record is unreadable.
 	Index     int64  `json:"index"`
 	TenantSeq int64  `json:"tenant_seq"`
 	Kind      string `json:"kind"`

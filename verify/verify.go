@@ -2,7 +2,7 @@
 // but a cluster's trust file.
 //
 // It is a second implementation, written from docs/formats.md and
-// docs/journal-rules.md, and shares no code with the cluster: a fault in one is
+// docs/journal-rules.md, and shares no code with the cluster: a bug in one is
 // unlikely to be in the other. docs/verification.md says what it proves.
 //
 //	report, err := verify.Export(file, trust, verify.Options{})
@@ -19,7 +19,7 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/verify/internal/certificate"
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/replay"
 )
 
@@ -35,12 +35,12 @@ func openTrust(trust []byte) (*certificate.Chain, error) {
 	}
 	chain, err := certificate.Trust(clean(trust))
 	if err != nil {
-		return nil, &TrustError{Message: inert(err.Error(), 512)}
+		return nil, &TrustError{Message: printable(err.Error(), 512)}
 	}
 	return chain, nil
 }
 
-// An entry is a receipt after the checks that need no other.
+// An entry is a receipt after the checks that need no other receipt.
 type entry struct {
 	line, index int64
 	record      *replay.Record
@@ -48,8 +48,8 @@ type entry struct {
 	err         error
 }
 
-// certify checks a receipt's certificate, and then its record.
-func certify(receipt *certificate.Receipt, chain *certificate.Chain, known *certificate.Checkpoint) entry {
+// verifyEntry checks a receipt's certificate, and then its record.
+func verifyEntry(receipt *certificate.Receipt, chain *certificate.Chain, known *certificate.Checkpoint) entry {
 	e := entry{index: receipt.Index}
 	if e.checkpoint, e.err = chain.Check(receipt, known); e.err == nil {
 		e.record, e.err = replay.Parse([]byte(receipt.Record), receipt.Index)
@@ -59,21 +59,22 @@ func certify(receipt *certificate.Receipt, chain *certificate.Chain, known *cert
 	return e
 }
 
-// blame lays a fault at an entry's door. Any other error is the reader's, and passes through.
-func (e entry) blame(err error) error {
-	cause, ok := errors.AsType[*fault.Error](err)
+// attribute turns a verification failure into an *Error that names this entry. Any other error
+// comes from the reader, and is returned unchanged.
+func (e entry) attribute(err error) error {
+	cause, ok := errors.AsType[*failure.Error](err)
 	if !ok {
 		return err
 	}
-	failure := &Error{Line: e.line, Index: e.index, Reason: string(cause.Reason), Message: inert(cause.Message, 512)}
+	located := &Error{Line: e.line, Index: e.index, Reason: string(cause.Reason), Message: printable(cause.Message, 512)}
 	if e.record != nil {
-		failure.TenantSeq, failure.Kind = e.record.Seq, inert(e.record.Kind, 32)
+		located.TenantSeq, located.Kind = e.record.Seq, printable(e.record.Kind, 32)
 	}
-	return failure
+	return located
 }
 
-// inert escapes all but printable ASCII, and cuts text that is longer than limit.
-func inert(text string, limit int) string {
+// printable escapes all but printable ASCII, and cuts text that is longer than limit.
+func printable(text string, limit int) string {
 	var out strings.Builder
 	for _, r := range text {
 		switch {

@@ -16,12 +16,12 @@ type Delegation struct {
 	Key   contract.Key `json:"key"`
 	Agent string       `json:"agent"`
 	// Parent is empty if the root agent made it. Its Depth is then 1.
-	Parent    string         `json:"parent,omitzero"`
-	Depth     int64          `json:"depth"`
-	Reach     *Reach         `json:"reach"`
-	Account   budget.Account `json:"account"`
-	ExpiresAt int64          `json:"expires_at"`
-	Ended     string         `json:"ended,omitzero"`
+	Parent      string         `json:"parent,omitzero"`
+	Depth       int64          `json:"depth"`
+	Permissions *Permissions   `json:"reach"`
+	Account     budget.Account `json:"account"`
+	ExpiresAt   int64          `json:"expires_at"`
+	Ended       string         `json:"ended,omitzero"`
 	// Children are the live delegations made from it, oldest first.
 	Children []string `json:"children,omitempty"`
 }
@@ -32,7 +32,7 @@ func (d *Delegation) Actor() string { return d.Agent + "/" + d.Name }
 // View describes the delegation.
 func (d *Delegation) View() api.DelegationView {
 	return api.DelegationView{Name: d.Name, Key: d.Key, Agent: d.Agent, Parent: d.Parent, Depth: d.Depth,
-		Classes: d.Reach.Classes, Scope: d.Reach.Scope, Budget: d.Account.View(), ExpiresAt: d.ExpiresAt, Ended: d.Ended}
+		Classes: d.Permissions.Classes, Scope: d.Permissions.Scope, Budget: d.Account.View(), ExpiresAt: d.ExpiresAt, Ended: d.Ended}
 }
 
 // Delegations are one mission's, by name.

@@ -1,5 +1,5 @@
-// Package authority is a tenant's authority graph: who holds which key and
-// roles, how far an agent's grant reaches, and what it has delegated.
+// Package authority is a tenant's authority graph: who has which key and roles, what an
+// agent's grant allows, and what it has delegated.
 package authority
 
 import (
@@ -17,7 +17,7 @@ type Identity struct {
 	Key     contract.Key  `json:"key"`
 	Roles   []api.Role    `json:"roles"`
 	Revoked bool          `json:"revoked,omitzero"`
-	Grant   *Reach        `json:"grant,omitzero"`
+	Grant   *Permissions  `json:"grant,omitzero"`
 	Limits  budget.Meters `json:"limits,omitempty"`
 	// Keys counts the keys that it has had.
 	Keys int `json:"keys"`
@@ -27,11 +27,11 @@ type Identity struct {
 
 // Can reports whether the identity exists, is not revoked and has one of roles.
 func (id *Identity) Can(roles ...api.Role) bool {
-	return id != nil && !id.Revoked && slices.ContainsFunc(roles, id.Holds)
+	return id != nil && !id.Revoked && slices.ContainsFunc(roles, id.HasRole)
 }
 
-// Holds reports whether the identity was given role, even if it is now revoked.
-func (id *Identity) Holds(role api.Role) bool { return slices.Contains(id.Roles, role) }
+// HasRole reports whether the identity was given role, even if it is now revoked.
+func (id *Identity) HasRole(role api.Role) bool { return slices.Contains(id.Roles, role) }
 
 // SetGrant replaces the identity's grant; nil removes it.
 func (id *Identity) SetGrant(grant *api.Grant, now budget.Moment) {
@@ -40,7 +40,7 @@ func (id *Identity) SetGrant(grant *api.Grant, now budget.Moment) {
 		id.Grant, id.Limits = nil, nil
 		return
 	}
-	id.Grant, id.Limits = NewReach(grant.Classes, grant.Scope), id.Limits.Replace(grant.Limits, now)
+	id.Grant, id.Limits = NewPermissions(grant.Classes, grant.Scope), id.Limits.Replace(grant.Limits, now)
 }
 
 // View describes the identity.
@@ -62,7 +62,7 @@ type Owner struct {
 	Mission string `json:"mission,omitzero"`
 }
 
-// A Registry holds every identity and every key that a tenant has ever had.
+// A Registry contains every identity and every key that a tenant has ever had.
 type Registry struct {
 	Identities map[string]*Identity   `json:"identities"`
 	Keys       map[contract.Key]Owner `json:"keys"`
@@ -73,7 +73,7 @@ func NewRegistry() Registry {
 	return Registry{Identities: map[string]*Identity{}, Keys: map[contract.Key]Owner{}}
 }
 
-// Add registers an identity. The caller has checked that name and key are fresh.
+// Add registers an identity. The caller has checked that name and key are unused.
 func (r Registry) Add(name string, key contract.Key, roles ...api.Role) *Identity {
 	id := &Identity{Name: name, Roles: roles}
 	r.Identities[name] = id
@@ -81,7 +81,7 @@ func (r Registry) Add(name string, key contract.Key, roles ...api.Role) *Identit
 	return id
 }
 
-// SetKey gives id a fresh key, and thereby retires its last one.
+// SetKey gives id a new key, and thereby retires its last one.
 func (r Registry) SetKey(id *Identity, key contract.Key) {
 	id.Key = key
 	id.Keys++

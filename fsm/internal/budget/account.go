@@ -26,9 +26,9 @@ func (a *Account) View() map[string]api.Usage {
 	return view
 }
 
-func (a *Account) short(want *Amounts, _ int64) *api.Details {
+func (a *Account) shortfall(want *Amounts, _ int64) *api.Details {
 	for d := range contract.Dimensions {
-		// No action asks for a failure, yet any may fail, so all draw on that budget.
+		// No action asks for a failure, yet any may fail, so every action is checked against that budget.
 		failedTooOften := d == contract.MaxFailures && a.Used[d] > a.Limit[d]
 		if usage := a.Usage(d); failedTooOften || !fits(usage, want[d]) {
 			return &api.Details{Field: d.String(), Usage: new(usage), Requested: want[d]}
@@ -38,7 +38,7 @@ func (a *Account) short(want *Amounts, _ int64) *api.Details {
 }
 
 // hold may saturate only under an unlimited budget. A limit changes only with
-// every hold released, so the lost precision never meets a real limit.
+// every hold released, so the lost precision never affects a finite limit.
 func (a *Account) hold(amounts *Amounts, sign int64) {
 	for d, amount := range amounts {
 		a.Held[d] = max(Add(a.Held[d], sign*amount), 0)

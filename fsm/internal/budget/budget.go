@@ -1,10 +1,10 @@
-// Package budget is the arithmetic of spending: accounts that last a mission,
-// meters that start afresh in each window, and chains of both, which an action
-// draws on all at once or not at all.
+// Package budget is the arithmetic of spending: accounts that last as long as a mission,
+// meters that reset in each time window, and chains of both, which an action is charged to
+// atomically.
 //
 // An amount is held at admission, and then either released or spent. Sums
 // saturate at contract.Unlimited, and a total that has saturated stays there,
-// since nobody knows any more by how much it overflowed.
+// since the amount of the overflow is lost.
 package budget
 
 import (
@@ -40,33 +40,33 @@ func fits(u api.Usage, want int64) bool {
 	return want == 0 || u.Limit == contract.Unlimited || u.Used+u.Held+want <= u.Limit
 }
 
-// A Moment places a change in log time and in the tenant's records. The second
-// tells changes within one millisecond apart.
+// A Moment places a change in log time and in the tenant's records. Seq orders changes within
+// one millisecond.
 type Moment struct{ At, Seq int64 }
 
-// A Book keeps track of spending against limits.
-type Book interface {
-	// short describes the first limit that has no room for want.
-	short(want *Amounts, now int64) *api.Details
+// A Ledger keeps track of spending against limits.
+type Ledger interface {
+	// shortfall describes the first limit that has no room for want.
+	shortfall(want *Amounts, now int64) *api.Details
 	hold(a *Amounts, sign int64)
 	// use adds change, whose amounts may be negative, to what an action that
 	// was dispatched at record spentSeq has used.
 	use(change *Amounts, spentSeq int64, now Moment)
 }
 
-// A Link is a Book and whose it is.
+// A Link is a Ledger and its owner.
 type Link struct {
 	Holder string
-	Book   Book
+	Ledger Ledger
 }
 
-// A Chain is every Book that an action is charged to.
+// A Chain is every Ledger that an action is charged to.
 type Chain []Link
 
-// Short describes the first limit that has no room for want, or returns nil.
-func (c Chain) Short(want *Amounts, now int64) *api.Details {
+// Shortfall describes the first limit that has no room for want, or returns nil.
+func (c Chain) Shortfall(want *Amounts, now int64) *api.Details {
 	for _, link := range c {
-		if details := link.Book.short(want, now); details != nil {
+		if details := link.Ledger.shortfall(want, now); details != nil {
 			details.Holder = link.Holder
 			return details
 		}
@@ -74,17 +74,17 @@ func (c Chain) Short(want *Amounts, now int64) *api.Details {
 	return nil
 }
 
-// Hold sets a aside. The caller has checked Short.
+// Hold reserves a. The caller has checked Shortfall.
 func (c Chain) Hold(a *Amounts) {
 	for _, link := range c {
-		link.Book.hold(a, 1)
+		link.Ledger.hold(a, 1)
 	}
 }
 
-// Release gives a hold back.
+// Release undoes Hold.
 func (c Chain) Release(a *Amounts) {
 	for _, link := range c {
-		link.Book.hold(a, -1)
+		link.Ledger.hold(a, -1)
 	}
 }
 
@@ -94,10 +94,10 @@ func (c Chain) Spend(a *Amounts, now Moment) {
 	c.Adjust(a, now.Seq, now)
 }
 
-// Adjust changes what an action dispatched at record spentSeq has used. It
-// heeds no limit: what really happened is recorded whatever it cost.
+// Adjust changes what an action dispatched at record spentSeq has used. It ignores limits:
+// what really happened is recorded whatever it cost.
 func (c Chain) Adjust(change *Amounts, spentSeq int64, now Moment) {
 	for _, link := range c {
-		link.Book.use(change, spentSeq, now)
+		link.Ledger.use(change, spentSeq, now)
 	}
 }

@@ -18,7 +18,7 @@ type Meter struct {
 	Since int64 `json:"since"`
 }
 
-// WindowStart returns the start of the window that holds now.
+// WindowStart returns the start of the window that contains now.
 func WindowStart(now, windowMS, offsetMS int64) int64 {
 	return now - ((now-offsetMS)%windowMS+windowMS)%windowMS
 }
@@ -35,9 +35,9 @@ func (m *Meter) view(now int64) api.LimitView {
 // Meters are the limits of an agent or of a tenant.
 type Meters []Meter
 
-// Replace returns meters for new limits. One with the dimension and window of
-// an old one takes over its use, so that restating a limit refills nothing.
-// The caller has released every hold.
+// Replace returns meters for new limits. One with the dimension and window of an old one takes
+// over its use, so that setting the same limit again does not reset it. The caller has
+// released every hold.
 func (ms Meters) Replace(limits []api.Limit, now Moment) Meters {
 	var next Meters
 	for _, limit := range limits {
@@ -53,7 +53,7 @@ func (ms Meters) Replace(limits []api.Limit, now Moment) Meters {
 	return next
 }
 
-// View returns each limit with its use in the window that holds now.
+// View returns each limit with its use in the window that contains now.
 func (ms Meters) View(now int64) []api.LimitView {
 	views := make([]api.LimitView, len(ms))
 	for i := range ms {
@@ -62,7 +62,7 @@ func (ms Meters) View(now int64) []api.LimitView {
 	return views
 }
 
-func (ms Meters) short(want *Amounts, now int64) *api.Details {
+func (ms Meters) shortfall(want *Amounts, now int64) *api.Details {
 	for i := range ms {
 		view, amount := ms[i].view(now), want[ms[i].Dimension]
 		usage := api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}

@@ -46,7 +46,7 @@ type bin struct {
 	Seen        int64 `json:"seen"`
 }
 
-// Basis returns what a forecast for the history key draws on.
+// Basis returns what a forecast for the history key is based on.
 func (c *Corpus) Basis(key string) forecast.Basis {
 	basis := forecast.Basis{Drift: c.Drift}
 	if h := c.Histories[key]; h != nil {
@@ -56,7 +56,7 @@ func (c *Corpus) Basis(key string) forecast.Basis {
 	return basis
 }
 
-// An Outcome is one action's end, as far as the corpus cares.
+// An Outcome is what the corpus needs to know about how one action ended.
 type Outcome struct {
 	Key               string
 	Seq               int64
@@ -168,7 +168,7 @@ func (c *Corpus) addToDrift(surprise bool) {
 	d.Recent, d.RecentSurprises = int64(len(c.Recent)), d.RecentSurprises+count(surprise)
 }
 
-// View sets forecast against observed frequencies.
+// View compares forecast probabilities with observed frequencies.
 func (c *Corpus) View() api.CalibrationView {
 	mean := func(sum, n int64) *int64 {
 		if n == 0 {

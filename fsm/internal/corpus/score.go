@@ -6,15 +6,15 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// A Trial is one effect's forecast probability, and whether it came about.
+// A Trial is one effect's forecast probability, and whether it occurred.
 type Trial struct {
 	Effect     string
 	ForecastBP int64
 	Seen       bool
 }
 
-// Trials returns what an observation settles: each effect that it saw and, if
-// it is complete, each observable one that it did not.
+// Trials returns the trials that an observation decides: each effect that it saw and, if it is
+// complete, each observable one that it did not.
 func Trials(p forecast.Prediction, seen []string, complete bool) (trials []Trial) {
 	for _, effect := range forecast.ScoredEffects() {
 		if saw := slices.Contains(seen, effect); saw || complete && slices.Contains(p.Observable, effect) {
@@ -24,7 +24,7 @@ func Trials(p forecast.Prediction, seen []string, complete bool) (trials []Trial
 	return trials
 }
 
-// Score sums trials up.
+// Score computes the prediction error of trials.
 func Score(trials []Trial) forecast.PredictionError {
 	const predicted, material = forecast.Whole / 2, 1000
 	e := forecast.PredictionError{Class: forecast.NotObserved, Divergence: forecast.DivergenceNone}

@@ -1,3 +1,3 @@
-// Package compat holds the tests that keep a release's promises: that its stored
-// data still opens, and that nothing public has gone. See docs/compatibility.md.
+// Package compat tests backward compatibility: that each release's stored data still opens,
+// and that nothing public has been removed. See docs/compatibility.md.
 package compat

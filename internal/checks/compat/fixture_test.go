@@ -64,7 +64,7 @@ func (f fixture) unpack(name string) string {
 
 func (f fixture) trust() []byte { return must(os.ReadFile(filepath.Join(f.dir, "trust.json"))) }
 
-// cluster unpacks the cluster's folder, and gives its node certificates of today.
+// cluster unpacks the cluster's folder, and issues its node certificates that are valid today.
 func (f fixture) cluster() string {
 	dir := f.unpack("cluster.zip")
 	authority := must(pki.NewAuthority(must(quorum.ParseTrust(f.trust())).Cluster()))
@@ -75,7 +75,7 @@ func (f fixture) cluster() string {
 	return dir
 }
 
-// A running node has a clock of the test's choice, so that the machine's date plays no part.
+// A running node has a clock of the test's choice, so that the machine's date does not matter.
 type running struct {
 	*server.Node
 	t     *testing.T
@@ -117,8 +117,8 @@ func (r running) want(code api.Code, signer string, op api.Op, args any) {
 	must(reply.Receipt.Verify(r.trust))
 }
 
-// carryOn shows that each round's budget and cancellation still hold.
-func (r running) carryOn() {
+// checkStillEnforced checks that each round's budget and cancellation are still enforced.
+func (r running) checkStillEnforced() {
 	r.t.Helper()
 	for _, round := range rounds {
 		r.want(api.CodeBudgetExhausted, "agent", api.OpInvoke, spend(round+"-open", tokensLeft+1))

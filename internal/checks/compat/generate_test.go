@@ -39,9 +39,9 @@ func TestGenerate(t *testing.T) {
 	}
 	// The whole log stays, so that it can be replayed from its start too.
 	c := testcluster.Start(t, testcluster.Options{Nodes: 1, Tuning: clusterdir.Tuning{TrailingEntries: 4096}})
-	scenario{c, t, rounds[0]}.play()
+	scenario{c, t, rounds[0]}.run()
 	c.Snapshot(0)
-	scenario{c, t, rounds[1]}.play()
+	scenario{c, t, rounds[1]}.run()
 
 	var export, backup bytes.Buffer
 	must(c.Client("auditor").Export(t.Context(), &export, client.ExportOptions{}))

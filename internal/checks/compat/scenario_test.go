@@ -46,7 +46,7 @@ func spend(mission string, tokens int64) api.AdmitArgs {
 	return api.AdmitArgs{MissionID: mission, Action: api.Action{Class: contract.ClassFileRead, Resource: "file:/app/a", Cost: contract.Cost{"tokens": tokens}}}
 }
 
-func (s scenario) play() {
+func (s scenario) run() {
 	s.members()
 	s.tenant()
 	s.missions()
@@ -118,10 +118,10 @@ func (s scenario) missions() {
 	s.do("alice", api.OpMissionComplete, api.MissionArgs{MissionID: s.name("completed")})
 	must(s.Client("alice").Cancel(s.t.Context(), "alice", s.name("cancelled"), "not needed"))
 
-	for _, name := range []string{"helper", "dismissed"} {
+	for _, name := range []string{"helper", "revoked"} {
 		s.do("agent", api.OpDelegationCreate, api.DelegationCreateArgs{MissionID: s.name("open"), Name: s.name(name), Key: s.newKey(name).Key})
 	}
-	s.do("agent", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: s.name("open"), Name: s.name("dismissed")})
+	s.do("agent", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: s.name("open"), Name: s.name("revoked")})
 }
 
 func (s scenario) actions(mission string) {
@@ -138,7 +138,7 @@ func (s scenario) actions(mission string) {
 
 	id = s.do("agent", api.OpInvoke, api.InvokeArgs{AdmitArgs: spend(mission, 0), DispatchOptions: api.DispatchOptions{LeaseMS: 1000}}).Record.AuthorizationID
 	alice := s.Client("alice")
-	s.Await("the lease to lapse", func() bool {
+	s.Await("the lease to expire", func() bool {
 		return must(alice.Action(s.t.Context(), mission, id, time.Second)).Status == api.ActionUnknown
 	})
 	s.do("alice", api.OpReconcile, api.ReconcileArgs{MissionID: mission, AuthorizationID: id, Status: api.Succeeded, Reason: "it ran"})

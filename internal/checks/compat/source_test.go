@@ -36,7 +36,7 @@ func goList(args ...string) []string {
 	return strings.Fields(string(must(cmd.Output())))
 }
 
-// publicPackages are all that another module can import, but for the examples.
+// publicPackages are all that another module can import, except the examples.
 var publicPackages = sync.OnceValue(func() (packages []*types.Package) {
 	paths := slices.DeleteFunc(goList("-e", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./..."), func(path string) bool {
 		return strings.Contains(path, "/internal/") || strings.HasPrefix(path, module+"examples")

@@ -81,7 +81,7 @@ func TestTheLogReplaysToItsRootAndHasEveryOp(t *testing.T) {
 	})
 }
 
-func TestEveryOpOfTodayIsInSomeFixture(t *testing.T) {
+func TestEveryCurrentOpIsInSomeFixture(t *testing.T) {
 	missing := journaledOps()
 	eachFixture(t, func(_ *testing.T, f fixture) {
 		missing = slices.DeleteFunc(missing, func(op string) bool { return slices.Contains(f.Ops, op) })
@@ -91,7 +91,7 @@ func TestEveryOpOfTodayIsInSomeFixture(t *testing.T) {
 	}
 }
 
-func TestANodeOpensTheDataAndCarriesOn(t *testing.T) {
+func TestANodeOpensTheDataAndKeepsEnforcing(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
 		for name, years := range map[string]int{"at once": 0, "after 30 years": 30} {
 			t.Run(name, func(t *testing.T) {
@@ -99,14 +99,14 @@ func TestANodeOpensTheDataAndCarriesOn(t *testing.T) {
 				dir := f.cluster()
 				state, _ := f.replay(f.cluster())
 				n := start(t, dir, time.UnixMilli(f.At).AddDate(years, 0, 0), state.Trust(), must(client.LoadProfile(dir)))
-				n.carryOn()
+				n.checkStillEnforced()
 				f.wantRoot(n.Journal())
 			})
 		}
 	})
 }
 
-func TestTheBackupRestoresAndCarriesOn(t *testing.T) {
+func TestTheBackupRestoresAndKeepsEnforcing(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
 		file := must(os.Open(filepath.Join(f.unpack("backup.zip"), "cluster.backup")))
 		defer file.Close()
@@ -117,7 +117,7 @@ func TestTheBackupRestoresAndCarriesOn(t *testing.T) {
 		for _, round := range rounds {
 			n.want(api.CodeOK, "alice", api.OpMissionResume, api.MissionArgs{MissionID: round + "-open"})
 		}
-		n.carryOn()
+		n.checkStillEnforced()
 		f.wantRoot(n.Journal())
 	})
 }

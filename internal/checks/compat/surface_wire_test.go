@@ -45,7 +45,7 @@ func prefixed(prefix string, names []string) (facts []string) {
 	return facts
 }
 
-// routes reads the API's description, which package transport's tests hold to the handlers.
+// routes reads the API's description, which package transport's tests check against the handlers.
 func routes() (facts []string) {
 	type parameter struct {
 		Ref      string `yaml:"$ref"`

@@ -1,4 +1,4 @@
-// Package crosscheck holds the tests in which the state machine and the offline
-// verifier meet: what the first journals the second must accept, and what a
-// forger makes of it, even with the nodes' keys, the second must refuse.
+// Package crosscheck tests the state machine and the offline verifier against each other. The
+// verifier must accept every journal that the state machine writes, and must refuse a forged
+// one, even if it is signed with the nodes' keys.
 package crosscheck

@@ -45,18 +45,18 @@ func (n node) KeyHash() uint32 {
 
 func (n node) Sign(text []byte) ([]byte, error) { return ed25519.Sign(n.private(), text), nil }
 
-// A notary turns a journal into an export, whatever the journal says.
-type notary struct {
+// An exporter signs a journal and turns it into an export, without checking its records.
+type exporter struct {
 	rosters []contract.Signed
 	signers []note.Signer
 }
 
-func majority(w *fsmtest.World) notary {
-	return notary{[]contract.Signed{w.Roster}, []note.Signer{node("n1"), node("n3")}}
+func majority(w *fsmtest.World) exporter {
+	return exporter{[]contract.Signed{w.Roster}, []note.Signer{node("n1"), node("n3")}}
 }
 
 // export returns the lines of a tenant's export.
-func (n notary) export(journal [][]byte, tenant string) [][]byte {
+func (n exporter) export(journal [][]byte, tenant string) [][]byte {
 	var hashes []tlog.Hash
 	reader := tlog.HashReaderFunc(func(indexes []int64) (found []tlog.Hash, _ error) {
 		for _, i := range indexes {

@@ -17,7 +17,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
-// A forger holds every key. It lets the cluster write the honest part of a
+// A forger has every key. It lets the cluster write the honest part of a
 // journal, and adds the last records itself.
 type forger struct{ *fsmtest.World }
 
@@ -45,7 +45,7 @@ func canonical(v any) []byte {
 	return must(text, err)
 }
 
-// put appends a record, with its number, digests and signature made good.
+// put appends a record, with its number, digests and signature recomputed.
 func (f forger) put(r object) {
 	r["tenant_seq"] = len(f.Journal)
 	args := at(r, "command.body.args")
@@ -78,8 +78,8 @@ func (f forger) reorder(events ...any) {
 	f.put(before)
 }
 
-// respend changes the tokens of the last record, an admission.
-func (f forger) respend(tokens int) {
+// setTokens changes the tokens of the last record, an admission.
+func (f forger) setTokens(tokens int) {
 	f.edit(func(r object) {
 		at(r, "command.body.args.action.cost")["tokens"], at(r, "charge")["max_tokens"] = tokens, tokens
 	})
@@ -101,17 +101,17 @@ var forgeries = []struct {
 	name, reason string
 	forge        func(forger)
 }{
-	{"a spend that just fits", "", func(f forger) { f.admit("agent", 60); f.admit("agent", 1); f.respend(40) }},
-	{"an overspend", "OVERSPEND", func(f forger) { f.admit("agent", 60); f.admit("agent", 1); f.respend(41) }},
+	{"a spend that just fits", "", func(f forger) { f.admit("agent", 60); f.admit("agent", 1); f.setTokens(40) }},
+	{"an overspend", "OVERSPEND", func(f forger) { f.admit("agent", 60); f.admit("agent", 1); f.setTokens(41) }},
 	{"an overspend of a delegation", "OVERSPEND", func(f forger) {
 		f.Delegate("agent", "m", "child", func(d *api.DelegationCreateArgs) { d.Budget = map[string]int64{"max_tokens": 5} }).OK()
 		f.admit("child", 5)
-		f.respend(6)
+		f.setTokens(6)
 	}},
 	{"an overspend of the tenant's limit", "OVERSPEND", func(f forger) {
 		f.Do("operator", api.OpTenantLimits, api.LimitsArgs{Limits: []api.Limit{{Dimension: "tokens", Amount: 5, WindowMS: 60_000}}}).OK()
 		f.admit("agent", 5)
-		f.respend(6)
+		f.setTokens(6)
 	}},
 	{"an undercharge", "ACCOUNTING", func(f forger) {
 		f.admit("agent", 9)
@@ -218,7 +218,7 @@ var forgeries = []struct {
 	}},
 	{"an action out of scope", "SCOPE", func(f forger) { f.admit("agent", 1); f.retarget("file:/etc/passwd") }},
 	{"a prohibited action", "PROHIBITED", func(f forger) { f.admit("agent", 1); f.retarget("file:/app/x/.env") }},
-	{"an unapproved action", "APPROVAL", func(f forger) { f.admit("agent", 1); f.respend(70) }},
+	{"an unapproved action", "APPROVAL", func(f forger) { f.admit("agent", 1); f.setTokens(70) }},
 	{"a delegation wider than its maker", "DELEGATION", func(f forger) {
 		f.Delegate("agent", "m", "child").OK()
 		f.edit(func(r object) { at(r, "command.body.args")["scope"] = []string{"file:/**"} })

@@ -18,7 +18,7 @@ func TestRandomJournalsVerify(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			w := fsmtest.New(t)
-			w.Wander(seed, 700, nil)
+			w.RunRandom(seed, 700, nil)
 			w.Wait(pickWait(seed))
 			report := accept(t, w, mark(w))
 			kinds := map[string]int64{}
@@ -33,7 +33,7 @@ func TestRandomJournalsVerify(t *testing.T) {
 	}
 }
 
-// pickWait ends a journal with a leap past some of the requests', or all, deadlines.
+// pickWait returns a final wait that passes some of the approval requests' deadlines, or all deadlines.
 func pickWait(seed uint64) int64 { return []int64{800_000, 3_500_000, 90_000_000}[seed%3] }
 
 func TestInterleavedTenantsVerify(t *testing.T) {
@@ -42,7 +42,7 @@ func TestInterleavedTenantsVerify(t *testing.T) {
 	w.AddTenant("other")
 	w.Install(w.Mission("m")).OK()
 	w.Tenant = "dev"
-	w.Wander(99, 300, func() {
+	w.RunRandom(99, 300, func() {
 		w.Tenant = "other"
 		w.Invoke("agent", "m", fsmtest.Spend(1))
 		w.Tenant = "dev"
@@ -76,7 +76,7 @@ func observed(effect string, changed ...string) func(*api.OutcomeArgs) {
 	}
 }
 
-// request asks for so many tokens, which must need an approval, and has each of names give it.
+// request asks for a number of tokens, which must need an approval, and has each of names give it.
 func request(w *fsmtest.World, actor string, tokens int64, names ...string) api.RequestArgs {
 	args := api.RequestArgs{MissionID: "m", RequestID: w.Admit(actor, "m", fsmtest.Spend(tokens)).Is(api.CodeApprovalRequired).Record.RequestID}
 	for _, name := range names {
@@ -85,8 +85,8 @@ func request(w *fsmtest.World, actor string, tokens int64, names ...string) api.
 	return args
 }
 
-// stories go where the random journals seldom or never do.
-var stories = map[string]func(*fsmtest.World){
+// scenarios cover cases that the random journals seldom or never reach.
+var scenarios = map[string]func(*fsmtest.World){
 	"revocations": func(w *fsmtest.World) {
 		w.Install(w.Mission("m", approvals("bob", "cost:tokens>=5"))).OK()
 		w.Delegate("agent", "m", "child").OK()
@@ -106,7 +106,7 @@ var stories = map[string]func(*fsmtest.World){
 			w.Admit("agent2", "m", fsmtest.Spend(9))
 		}
 	},
-	"requests run out": func(w *fsmtest.World) {
+	"requests expire": func(w *fsmtest.World) {
 		w.Install(w.Mission("m", approvals("bob", "*"), approvals("alice", "cost:tokens>=5"))).OK()
 		request(w, "agent", 1)
 		half, full, rejected := request(w, "agent", 5, "bob"), request(w, "agent", 6, "bob", "alice"), request(w, "agent", 2, "bob")
@@ -189,7 +189,7 @@ var stories = map[string]func(*fsmtest.World){
 		w.Dispatch("next", "m", id)
 		w.Admit("agent", "m", fsmtest.Spend(1))
 	},
-	"more events than a record holds": func(w *fsmtest.World) {
+	"more events than fit in a record": func(w *fsmtest.World) {
 		w.Install(w.Mission("m")).OK()
 		for range 1100 {
 			w.Invoke("agent", "m", fsmtest.Spend(1)).OK()
@@ -198,12 +198,12 @@ var stories = map[string]func(*fsmtest.World){
 	},
 }
 
-func TestStoriesVerify(t *testing.T) {
-	for name, story := range stories {
+func TestScenariosVerify(t *testing.T) {
+	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := fsmtest.New(t)
-			story(w)
+			scenario(w)
 			accept(t, w, mark(w))
 		})
 	}

@@ -36,7 +36,7 @@ func TestAnyEditOfALineFails(t *testing.T) {
 	accept(t, w, lines)
 	refuse := func(edit string, i int, edited [][]byte) {
 		_, err := check(w, edited)
-		// A missing last line is laid to the one before, and a repeat to the copy.
+		// A missing last line is attributed to the one before, and a repeat to the copy.
 		if line := int(failure(t, err, "").Line) - 1; line < i-1 || line > i+1 && i > 0 {
 			t.Fatalf("%s line %d: %v", edit, i+1, err)
 		}
@@ -65,7 +65,7 @@ func TestCutTailFails(t *testing.T) {
 	_, err = check(w, majority(w).export(w.Journal[:len(w.Journal)-1], "dev"))
 	failure(t, err, "TRUNCATED")
 
-	// Cut back to an earlier mark, with a header to match, only the challenge tells.
+	// Only the challenge detects an export that is cut back to an earlier mark, with a header to match.
 	older := join(majority(w).export(w.Journal[:len(w.Journal)-2], "dev"))
 	_, err = verify.Export(bytes.NewReader(older), trust(w), verify.Options{Challenge: "fresh"})
 	failure(t, err, "CHALLENGE")
@@ -74,7 +74,7 @@ func TestCutTailFails(t *testing.T) {
 func TestCertificatesNeedAMajority(t *testing.T) {
 	w, _ := small(t)
 	for _, signers := range [][]note.Signer{{node("n1")}, {node("n1"), node("n1")}, {node("n1"), node("n9")}} {
-		_, err := check(w, notary{[]contract.Signed{w.Roster}, signers}.export(w.Journal, "dev"))
+		_, err := check(w, exporter{[]contract.Signed{w.Roster}, signers}.export(w.Journal, "dev"))
 		failure(t, err, "QUORUM")
 	}
 }
@@ -88,7 +88,7 @@ func TestRosterChain(t *testing.T) {
 		}
 		roster := w.Sign(admin, contract.DomainRoster, object{"admins": []contract.Key{fsmtest.Key(admin)}, "cluster": fsmtest.Cluster,
 			"nodes": nodes, "prev_digest": must(w.Roster.Digest()), "seq": 2})
-		return notary{[]contract.Signed{w.Roster, roster}, []note.Signer{node("n2"), node("n3"), node("n4")}}.export(w.Journal, "dev")
+		return exporter{[]contract.Signed{w.Roster, roster}, []note.Signer{node("n2"), node("n3"), node("n4")}}.export(w.Journal, "dev")
 	}
 	lines := next("admin", "n1", "n2", "n3", "n4")
 	accept(t, w, lines)
@@ -112,7 +112,7 @@ func TestInputAsPeopleSaveIt(t *testing.T) {
 		t.Fatalf("got %v after %d of %d records", err, done, total)
 	}
 	if _, ok := errors.AsType[*verify.TrustError](second(verify.Export(strings.NewReader(saved), lines[0], options))); !ok {
-		t.Fatal("a header passed for a trust file")
+		t.Fatal("a header was accepted as a trust file")
 	}
 	broken := io.MultiReader(strings.NewReader(saved[:9000]), iotest.ErrReader(io.ErrClosedPipe))
 	if err := second(verify.Export(broken, trust(w), options)); !errors.Is(err, io.ErrClosedPipe) {

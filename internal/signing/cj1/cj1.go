@@ -44,7 +44,7 @@ func Marshal(v any) ([]byte, error) {
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 8<<10)) }}
 
-// marshalPlain returns nil for a value that is not for the encoders.
+// marshalPlain returns nil for a value that the encoders in encode.go do not support.
 func marshalPlain(v any) []byte {
 	if v == nil {
 		return nil
@@ -121,7 +121,7 @@ func canonicalize(text jsontext.Value) ([]byte, error) {
 	return text, nil
 }
 
-// checkNumbersAndDepth covers what the library lets through: it would round a
+// checkNumbersAndDepth covers what the library does not check: it would round a
 // large integer and accept a fraction. Syntax is left to the library.
 func checkNumbersAndDepth(text []byte, maxDepth int) error {
 	depth := 0

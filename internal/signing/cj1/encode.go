@@ -13,10 +13,10 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Every node encodes every record, and the library takes two passes to do it:
-// one to write JSON, and one to sort it. The encoders here write plain structs,
-// maps, slices, strings and integers in order at once. They define nothing: at
-// whatever else they meet, an error included, they give up and the library decides.
+// Every node encodes every record, and the library takes two passes to do it: one to write
+// JSON, and one to sort it. The encoders here write plain structs, maps, slices, strings and
+// integers in sorted order in one pass. They are only a fast path: on any other value, and on
+// any error, they give up and the caller falls back to the library.
 
 // An encoder appends a value, nested at most depth deep, or returns nil.
 type encoder func(out []byte, v reflect.Value, depth int) []byte

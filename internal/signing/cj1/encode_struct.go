@@ -18,7 +18,7 @@ type field struct {
 }
 
 // fieldsOf lists a struct's fields by name, those of embedded structs included,
-// unless it needs any of the library's finer rules.
+// unless it needs any of the library's special cases.
 func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 	for f := range t.Fields() {
 		name, option, hasOption := strings.Cut(f.Tag.Get("json"), ",")
@@ -57,7 +57,8 @@ func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 	return fields, len(fields) > 0
 }
 
-// decodesItself tells a type that the library refuses to embed.
+// decodesItself reports whether a type has its own unmarshal method, in which case the library
+// refuses to embed it.
 func decodesItself(t reflect.Type) bool {
 	return slices.ContainsFunc([]reflect.Type{reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[json.UnmarshalerFrom](),
 		reflect.TypeFor[encoding.TextUnmarshaler]()}, reflect.PointerTo(t).Implements)

@@ -113,16 +113,16 @@ func TestTheEncodersAgreeWithTheLibrary(t *testing.T) {
 		}
 	}
 	if fast < count/2 || fast == count {
-		t.Errorf("they took on %d of %d values", fast, count)
+		t.Errorf("the fast path encoded %d of %d values", fast, count)
 	}
 	for depth, s := 1, (&sample{}); depth < MaxDepth+2; depth, s = depth+1, (&sample{Inner: &Inner{Next: s}}) {
 		wantAsLibrary(t, s)
 	}
 }
 
-func TestTheEncodersLeaveFinerRulesToTheLibrary(t *testing.T) {
+func TestTheEncodersLeaveSpecialCasesToTheLibrary(t *testing.T) {
 	for _, v := range []any{nil, []byte("x"), 1.0, time.Second, time.Time{}, map[int]int{1: 1}, []any{1}, struct{ Untagged int }{},
-		reflect.Zero(reflect.StructOf([]reflect.StructField{ // two fields of one name, which vet would not let pass
+		reflect.Zero(reflect.StructOf([]reflect.StructField{ // two fields of one name, which vet would reject
 			{Name: "Inner", Type: reflect.TypeFor[Inner](), Anonymous: true}, {Name: "Rival", Type: reflect.TypeFor[Rival](), Anonymous: true}})).Interface(),
 		struct{ Decoding }{},
 		struct {
@@ -133,7 +133,7 @@ func TestTheEncodersLeaveFinerRulesToTheLibrary(t *testing.T) {
 		}{},
 	} {
 		if wantAsLibrary(t, v) {
-			t.Errorf("they took on %T", v)
+			t.Errorf("the fast path encoded %T", v)
 		}
 	}
 }
@@ -145,7 +145,7 @@ func FuzzSurelyCanonical(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if want, err := canonicalize(bytes.Clone(text)); surelyCanonical(text, MaxDepth) && (err != nil || !bytes.Equal(want, text)) {
-			t.Errorf("%q is taken for canonical, and the library says %q, %v", text, want, err)
+			t.Errorf("%q is accepted as canonical, and the library says %q, %v", text, want, err)
 		}
 	})
 }

@@ -19,7 +19,7 @@ func FuzzCanonical(f *testing.F) {
 		if again, err := Canonical(canonical); err != nil || !bytes.Equal(again, canonical) {
 			t.Fatalf("%s is not a fixed point: %s, %v", canonical, again, err)
 		}
-		// The standard library is the second opinion on what both texts mean.
+		// The standard library independently checks that both texts mean the same.
 		var sent, kept any
 		if json.Unmarshal(text, &sent) != nil || json.Unmarshal(canonical, &kept) != nil || !reflect.DeepEqual(sent, kept) {
 			t.Fatalf("%s became %s", text, canonical)

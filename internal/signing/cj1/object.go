@@ -84,7 +84,7 @@ func FirstMember(object []byte, name string) (value []byte, ok bool) {
 		return nil, false
 	}
 	end := skipValue(object, start, MaxDepth)
-	if end == doubt {
+	if end == inconclusive {
 		return nil, false
 	}
 	return object[start:end], true

@@ -14,7 +14,7 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
-// escapes has the one spelling of each ASCII byte that is not plain.
+// escapes has the canonical escape of each ASCII byte that is not plain.
 var escapes = func() (table [utf8.RuneSelf]string) {
 	const hex = "0123456789abcdef"
 	for c := range ' ' {
@@ -24,17 +24,18 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 	return table
 }()
 
-// surelyCanonical reports that text is CJ1, nested at most depth deep. Nearly all
-// that CAIN reads is, and finding so costs a fifth of canonicalising it. False
-// means nothing: a key that is not plain ASCII is enough for that.
+// surelyCanonical reports that text is CJ1, nested at most depth deep. Nearly all that CAIN
+// reads is, and checking that costs a fifth as much as canonicalising it. False is
+// inconclusive: a key that is not plain ASCII is enough to cause it.
 func surelyCanonical(text []byte, depth int) bool { return skipValue(text, 0, depth) == len(text) }
 
-// The skip functions return the offset after what begins at i, or doubt.
-const doubt = -1
+// The skip functions return the offset after what begins at i, or inconclusive if it may not
+// be canonical.
+const inconclusive = -1
 
 func skipValue(text []byte, i, depth int) int {
 	if i >= len(text) {
-		return doubt
+		return inconclusive
 	}
 	switch c := text[i]; {
 	case c == '"':
@@ -51,7 +52,7 @@ func skipValue(text []byte, i, depth int) int {
 			return i + len(literal)
 		}
 	}
-	return doubt
+	return inconclusive
 }
 
 func skipMembers(text []byte, i int, closer byte, depth int) int {
@@ -63,21 +64,21 @@ func skipMembers(text []byte, i int, closer byte, depth int) int {
 		if i++; closer == '}' {
 			end := skipPlain(text, i+1)
 			if end+1 >= len(text) || text[i] != '"' || text[end] != '"' || text[end+1] != ':' || last != nil && bytes.Compare(last, text[i+1:end]) >= 0 {
-				return doubt
+				return inconclusive
 			}
 			last, i = text[i+1:end], end+2
 		}
-		if i = skipValue(text, i, depth); i == doubt || i == len(text) {
-			return doubt
+		if i = skipValue(text, i, depth); i == inconclusive || i == len(text) {
+			return inconclusive
 		} else if text[i] == closer {
 			return i + 1
 		} else if text[i] != ',' {
-			return doubt
+			return inconclusive
 		}
 	}
 }
 
-// skipPlain takes eight bytes at a step, since most strings are long digests.
+// skipPlain takes eight bytes at a time, since most strings are long digests.
 func skipPlain[T string | []byte](text T, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(text); i += 8 {
@@ -97,7 +98,7 @@ func skipPlain[T string | []byte](text T, i int) int {
 func skipString(text []byte, i int) int {
 	for i++; ; {
 		if i = skipPlain(text, i); i >= len(text) {
-			return doubt
+			return inconclusive
 		}
 		switch c := text[i]; {
 		case c == '"':
@@ -107,10 +108,10 @@ func skipString(text []byte, i int) int {
 		case c >= utf8.RuneSelf:
 			r, size := utf8.DecodeRune(text[i:])
 			if i += size; r == utf8.RuneError {
-				return doubt
+				return inconclusive
 			}
 		default:
-			return doubt
+			return inconclusive
 		}
 	}
 }
@@ -125,11 +126,11 @@ func skipNumber(text []byte, i int) int {
 		end++
 	}
 	if end == first || text[first] == '0' && end > i+1 {
-		return doubt
+		return inconclusive
 	}
 	if end-first > 15 {
 		if n, err := strconv.ParseInt(string(text[first:end]), 10, 64); err != nil || n > MaxInt {
-			return doubt
+			return inconclusive
 		}
 	}
 	return end

@@ -25,7 +25,7 @@ const (
 	maxFileBytes = 64 << 10
 )
 
-// Generate writes a new private key to path, for its owner's eyes only, and
+// Generate writes a new private key to path, readable only by its owner, and
 // the public key to path.pub. If either exists, the error is fs.ErrExist.
 func Generate(path string) (contract.Signer, error) { return GenerateEncrypted(path, nil) }
 
@@ -74,7 +74,7 @@ func create(path string, data []byte, mode fs.FileMode) error {
 }
 
 // Load returns the signer for the private key at path. It calls passphrase,
-// which may be nil, only if the key is encrypted. If path holds a public key,
+// which may be nil, only if the key is encrypted. If path contains a public key,
 // or only path.pub exists, the signer is the ssh-agent at $SSH_AUTH_SOCK.
 func Load(path string, passphrase func() ([]byte, error)) (contract.Signer, error) {
 	path, text, err := readKeyOrPublic(path)

@@ -1,7 +1,7 @@
 // Package pki issues a cluster's certificates, and loads and checks them for a node.
 //
-// A peer certificate names its holder in one URI, cain://CLUSTER/node/ID. Host
-// names play no part between peers, so a node can move and keep its certificate.
+// A peer certificate names its holder in one URI, cain://CLUSTER/node/ID. Peers do not check
+// host names, so a node can move and keep its certificate.
 package pki
 
 import (
@@ -23,16 +23,16 @@ import (
 )
 
 const (
-	year          = 365 * 24 * time.Hour
-	authorityLife = 20 * year
-	leafLife      = 2 * year       // macOS refuses server certificates of over 825 days
-	backdating    = 24 * time.Hour // for machines whose clocks are behind
+	year              = 365 * 24 * time.Hour
+	authorityLifetime = 20 * year
+	leafLifetime      = 2 * year       // macOS refuses server certificates of over 825 days
+	backdating        = 24 * time.Hour // for machines whose clocks are behind
 )
 
 // A Pair is a certificate and its private key, both as PEM.
 type Pair struct{ Cert, Key []byte }
 
-// Write replaces the two files, each in one step, since a node may be reading them.
+// Write replaces the two files, each atomically, since a node may be reading them.
 func (p Pair) Write(certPath, keyPath string) error {
 	if err := replace(keyPath, p.Key, 0o600); err != nil {
 		return err
@@ -60,7 +60,7 @@ type Authority struct{ pair tls.Certificate }
 func NewAuthority(cluster string) (Pair, error) {
 	return issue(&x509.Certificate{
 		Subject:  pkix.Name{CommonName: "CAIN CA " + cluster},
-		NotAfter: time.Now().Add(authorityLife),
+		NotAfter: time.Now().Add(authorityLifetime),
 		KeyUsage: x509.KeyUsageCertSign,
 		IsCA:     true, BasicConstraintsValid: true, MaxPathLenZero: true,
 	}, nil)
@@ -75,7 +75,7 @@ func LoadAuthority(certPath, keyPath string) (*Authority, error) {
 	return &Authority{pair}, nil
 }
 
-// Peer issues the certificate with which node id of cluster meets other nodes.
+// Peer issues the certificate with which node id of cluster authenticates to other nodes.
 func (a *Authority) Peer(cluster, id string) (Pair, error) {
 	return a.Issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: id},
@@ -101,7 +101,7 @@ func (a *Authority) API(id string, hosts []string) (Pair, error) {
 func (a *Authority) Issue(template *x509.Certificate) (Pair, error) {
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	if template.NotAfter.IsZero() {
-		template.NotAfter = time.Now().Add(leafLife)
+		template.NotAfter = time.Now().Add(leafLifetime)
 	}
 	return issue(template, &a.pair)
 }

@@ -36,7 +36,7 @@ func (f Files) Fingerprint() string {
 	return string(sum.Sum(nil))
 }
 
-// Credentials are a node's certificates, loaded and found fit for use.
+// Credentials are a node's certificates, loaded and validated.
 type Credentials struct {
 	Peer *tls.Certificate
 	API  *tls.Certificate // nil without APITLS
@@ -102,7 +102,7 @@ func (c *Credentials) verify(chain []*x509.Certificate) (id string, verified []*
 	for _, cert := range chain[1:] {
 		options.Intermediates.AddCert(cert)
 	}
-	// Verify is content with any one of the usages that it is given; a peer needs both.
+	// Verify accepts any one of the usages that it is given; a peer needs both.
 	for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 		options.KeyUsages = []x509.ExtKeyUsage{usage}
 		chains, err := chain[0].Verify(options)
@@ -167,7 +167,7 @@ func parseCertificates(text []byte) (certs []*x509.Certificate, err error) {
 		certs = append(certs, cert)
 	}
 	if len(certs) == 0 {
-		return nil, errors.New("it holds no PEM certificate")
+		return nil, errors.New("it contains no PEM certificate")
 	}
 	return certs, nil
 }

@@ -14,7 +14,7 @@ import (
 
 const handshakeTimeout = 5 * time.Second
 
-// GateConfig is what a Gate asks of its node. The answers may change at any time.
+// GateConfig has the callbacks that a Gate needs from its node. Their results may change at any time.
 type GateConfig struct {
 	Credentials func() *Credentials
 	Dial        func(ctx context.Context, address string) (net.Conn, error)
@@ -24,8 +24,8 @@ type GateConfig struct {
 	Log    hclog.Logger
 }
 
-// A Gate puts mutual TLS 1.3 on a node's peer connections, both ways. It is a
-// net.Listener. Raft believes whoever it hears, so the gate alone keeps others out.
+// A Gate puts mutual TLS 1.3 on a node's peer connections, both ways. It is a net.Listener.
+// Raft does not authenticate its peers, so only this check keeps other callers out.
 type Gate struct {
 	net.Listener
 	config GateConfig
@@ -52,7 +52,7 @@ func (g *Gate) Close() error {
 	return g.Listener.Close()
 }
 
-// Accept leaves the handshake to the first Read, so a silent caller holds nobody up.
+// Accept leaves the handshake to the first Read, so a client that sends nothing does not block others.
 func (g *Gate) Accept() (net.Conn, error) {
 	<-g.opened
 	raw, err := g.Listener.Accept()
@@ -87,7 +87,7 @@ func (g *Gate) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return conn, nil
 }
 
-// Sweep closes the connections of nodes that would no longer be let in.
+// Sweep closes the connections of nodes that would no longer be accepted.
 func (g *Gate) Sweep() {
 	g.mu.Lock()
 	conns := maps.Clone(g.conns)

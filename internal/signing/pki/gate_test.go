@@ -68,7 +68,7 @@ func everyone(string) bool { return true }
 func TestDialChecksWhoAnswers(t *testing.T) {
 	files := nodeFiles(t, "n1", "n2")
 	address := echoGate(t, must(files[1].Load("c", "n2")), everyone, "").Addr().String()
-	silent := must(net.Dial("tcp", address)) // must not hold up those behind it
+	silent := must(net.Dial("tcp", address)) // must not block later connections
 	defer silent.Close()
 	for _, c := range []struct {
 		expect     string
@@ -103,7 +103,7 @@ func TestSweepDropsAFormerMember(t *testing.T) {
 	}
 }
 
-func TestLoadNamesTheFault(t *testing.T) {
+func TestLoadNamesTheProblem(t *testing.T) {
 	files := nodeFiles(t, "n1", "n2")
 	own := files[0]
 	for _, path := range []string{own.CA, own.PeerCert, own.PeerKey} {

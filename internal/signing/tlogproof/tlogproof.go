@@ -32,15 +32,15 @@ func Format[Hash ~[32]byte](index int64, hashes []Hash, note string) string {
 	return text.String()
 }
 
-// An Inclusion is a tlog-proof, read.
+// An Inclusion is a parsed tlog-proof.
 type Inclusion struct {
 	Index uint64
 	Path  tlog.RecordProof
 	Note  string
 }
 
-// Parse reads what Format writes by itself, since a client does so for
-// every action. Any other spelling is the library's to judge.
+// Parse reads a tlog-proof. It has a fast path for the form that Format writes, since a client
+// parses one for every action, and falls back to the library for any other.
 func Parse(text string) (Inclusion, error) {
 	if p, ok := parsePlain(text); ok {
 		return p, nil

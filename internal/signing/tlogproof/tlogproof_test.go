@@ -10,12 +10,12 @@ import (
 )
 
 func FuzzProofsAreTheLibrarys(f *testing.F) {
-	sound := Format(5, [][32]byte{{1}, {2, 0xff}}, "origin\n6\nroot\n\n— n1 signature\n")
-	for _, seed := range []string{sound, Format(0, [][32]byte{}, ""), strings.ReplaceAll(sound, "\n", "\r\n"), sound[:len(sound)-1], sound[:76], sound[:50],
-		strings.Replace(sound, "=", "A", 1), strings.Replace(sound, "index 5", "index +5", 1)} {
+	valid := Format(5, [][32]byte{{1}, {2, 0xff}}, "origin\n6\nroot\n\n— n1 signature\n")
+	for _, seed := range []string{valid, Format(0, [][32]byte{}, ""), strings.ReplaceAll(valid, "\n", "\r\n"), valid[:len(valid)-1], valid[:76], valid[:50],
+		strings.Replace(valid, "=", "A", 1), strings.Replace(valid, "index 5", "index +5", 1)} {
 		f.Add(seed)
 	}
-	if _, ok := parsePlain(sound); !ok {
+	if _, ok := parsePlain(valid); !ok {
 		f.Error("a proof as written is not plain")
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -30,7 +30,7 @@ func FuzzProofsAreTheLibrarys(f *testing.F) {
 			t.Fatalf("got %+v, %v; want %+v, %v", got, err, want, wantErr)
 		}
 		if want.ExtraData = nil; int64(got.Index) >= 0 && Format(int64(got.Index), got.Path, got.Note) != string(want.Marshal()) {
-			t.Errorf("%+v is written otherwise", got)
+			t.Errorf("%+v is formatted differently by the library", got)
 		}
 	})
 }

@@ -38,7 +38,7 @@ func (w *World) View(id string) api.MissionView {
 	return api.MissionView{}
 }
 
-// A Draft is a version whose records are not signed yet, so that a test can spoil any.
+// A Draft is a version whose records are not signed yet, so that a test can corrupt any of them.
 type Draft struct {
 	Mission    contract.Mission
 	Succession contract.Succession
@@ -157,7 +157,7 @@ func (w *World) SetPolicy(edits ...func(*forecast.Policy)) Answer {
 	return w.Do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
 }
 
-// Spend returns a reading of /app/a that costs so many tokens.
+// Spend returns an action that reads /app/a and costs the given number of tokens.
 func Spend(tokens int64) api.Action {
 	return api.Action{Class: "file.read", Resource: "file:/app/a", Cost: contract.Cost{"tokens": tokens}}
 }

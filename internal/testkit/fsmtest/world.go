@@ -115,7 +115,7 @@ func (w *World) Apply(item fsm.Item) fsm.Result {
 	return applied.Results[0]
 }
 
-// Wait lets time pass.
+// Wait advances log time.
 func (w *World) Wait(ms int64) {
 	w.Now += ms
 	w.Apply(fsm.Item{At: w.Now})

@@ -115,7 +115,8 @@ func TestClassifiersAgree(t *testing.T) {
 	}
 }
 
-// FuzzPatterns holds the verifier to the cluster on every pair of patterns that the cluster accepts.
+// FuzzPatterns compares the verifier with the cluster on every pair of patterns that the
+// cluster accepts.
 func FuzzPatterns(f *testing.F) {
 	for _, p := range patterns {
 		for _, q := range patterns {

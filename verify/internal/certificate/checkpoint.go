@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -29,18 +29,18 @@ type Checkpoint struct {
 // Open verifies a note against the roster with this seq.
 func (c *Chain) Open(note string, seq int64) (*Checkpoint, error) {
 	if seq < 1 || seq > c.Latest() {
-		return nil, fault.Roster.Errorf("the receipt names roster %d, but the rosters known are 1 to %d", seq, c.Latest())
+		return nil, failure.Roster.Errorf("the receipt names roster %d, but the rosters known are 1 to %d", seq, c.Latest())
 	}
 	lines := strings.SplitN(note, "\n", 5)
 	if len(lines) < 5 || lines[3] != "" {
-		return nil, fault.Checkpoint.Errorf("the checkpoint is not three lines, a blank one and signatures")
+		return nil, failure.Checkpoint.Errorf("the checkpoint is not three lines, a blank one and signatures")
 	}
 	if lines[0] != "cain/"+c.Cluster() {
-		return nil, fault.Checkpoint.Errorf("the checkpoint is of %q, not of cain/%s", lines[0], c.Cluster())
+		return nil, failure.Checkpoint.Errorf("the checkpoint is of %q, not of cain/%s", lines[0], c.Cluster())
 	}
 	checkpoint := &Checkpoint{Note: note, Roster: seq, Size: natural(lines[1]), Root: wire.Base64(lines[2], sha256.Size)}
 	if checkpoint.Size < 1 || checkpoint.Root == nil {
-		return nil, fault.Checkpoint.Errorf("the checkpoint's size or root is malformed")
+		return nil, failure.Checkpoint.Errorf("the checkpoint's size or root is malformed")
 	}
 	r := c.rosters[seq-1]
 	signers, err := r.signers([]byte(strings.Join(lines[:4], "\n")), lines[4])
@@ -48,7 +48,7 @@ func (c *Chain) Open(note string, seq int64) (*Checkpoint, error) {
 		return nil, err
 	}
 	if 2*len(signers) <= len(r.Nodes) {
-		return nil, fault.Quorum.Errorf("%d of the %d nodes of roster %d signed the checkpoint, which is no majority", len(signers), len(r.Nodes), seq)
+		return nil, failure.Quorum.Errorf("%d of the %d nodes of roster %d signed the checkpoint, which is not a majority", len(signers), len(r.Nodes), seq)
 	}
 	checkpoint.Signers = signers
 	return checkpoint, nil
@@ -58,7 +58,7 @@ func (c *Chain) Open(note string, seq int64) (*Checkpoint, error) {
 // requires, it skips unknown keys and refuses a bad signature by a known one.
 func (r *roster) signers(text []byte, block string) ([]string, error) {
 	if strings.Count(block, "\n") > maxSignatures {
-		return nil, fault.Checkpoint.Errorf("the checkpoint has more than %d signatures", maxSignatures)
+		return nil, failure.Checkpoint.Errorf("the checkpoint has more than %d signatures", maxSignatures)
 	}
 	var ids []string
 	for line := range strings.Lines(block) {
@@ -66,7 +66,7 @@ func (r *roster) signers(text []byte, block string) ([]string, error) {
 		line, ended := strings.CutSuffix(line, "\n")
 		id, encoded, _ := strings.Cut(line, " ")
 		if !dashed || !ended || encoded == "" {
-			return nil, fault.Checkpoint.Errorf("a signature line of the checkpoint is malformed")
+			return nil, failure.Checkpoint.Errorf("a signature line of the checkpoint is malformed")
 		}
 		at := slices.IndexFunc(r.Nodes, func(n node) bool { return n.ID == id })
 		if at < 0 {
@@ -78,7 +78,7 @@ func (r *roster) signers(text []byte, block string) ([]string, error) {
 			continue
 		}
 		if signature == nil || !key.Verifies(text, signature[keyIDSize:]) {
-			return nil, fault.Checkpoint.Errorf("node %s's signature of the checkpoint does not verify", id)
+			return nil, failure.Checkpoint.Errorf("node %s's signature of the checkpoint does not verify", id)
 		}
 		ids = append(ids, id)
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -22,12 +22,12 @@ type Receipt struct {
 // known, which may be nil, its signatures are not checked again.
 func (c *Chain) Check(r *Receipt, known *Checkpoint) (*Checkpoint, error) {
 	head, note, _ := strings.Cut(r.Proof, "\n\n")
-	lines := strings.SplitN(head, "\n", 2+64) // a longer path leaves a last line that is no hash
+	lines := strings.SplitN(head, "\n", 2+64) // a longer path leaves a last line that is not a hash
 	if lines[0] != "c2sp.org/tlog-proof@v1" {
-		return nil, fault.Unsupported.Errorf("the proof is not a c2sp.org/tlog-proof@v1")
+		return nil, failure.Unsupported.Errorf("the proof is not a c2sp.org/tlog-proof@v1")
 	}
 	if len(lines) < 2 || lines[1] != "index "+strconv.FormatInt(r.Index, 10) {
-		return nil, fault.Proof.Errorf("the proof is not for index %d", r.Index)
+		return nil, failure.Proof.Errorf("the proof is not for index %d", r.Index)
 	}
 	if known == nil || known.Note != note || known.Roster != r.Roster {
 		var err error
@@ -36,13 +36,13 @@ func (c *Chain) Check(r *Receipt, known *Checkpoint) (*Checkpoint, error) {
 		}
 	}
 	if !known.includes(r.Index, r.Record, lines[2:]) {
-		return nil, fault.Proof.Errorf("the record is not entry %d of the journal that the nodes signed", r.Index)
+		return nil, failure.Proof.Errorf("the record is not entry %d of the journal that the nodes signed", r.Index)
 	}
 	return known, nil
 }
 
-// includes climbs from a leaf to the root of an RFC 6962 tree. At each level, at
-// is the node's place and last the last node's; a last node with no sibling moves up as it is.
+// includes climbs from a leaf to the root of an RFC 6962 tree. At each level, at is the node's
+// position and last the last node's; a last node with no sibling moves up as it is.
 func (c *Checkpoint) includes(index int64, record string, path []string) bool {
 	if index < 0 || index >= c.Size {
 		return false

@@ -1,11 +1,11 @@
-// Package certificate checks that a majority of a cluster's nodes vouch for a
+// Package certificate checks that a majority of a cluster's nodes have certified a
 // record: the chain of rosters, signed checkpoints and inclusion proofs.
 package certificate
 
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -39,14 +39,14 @@ func Trust(text []byte) (*Chain, error) {
 	case err != nil:
 		return nil, err
 	case first.Seq != 1 || first.PrevDigest != "":
-		return nil, fault.Roster.Errorf("roster %d is not a cluster's first", first.Seq)
+		return nil, failure.Roster.Errorf("roster %d is not a cluster's first", first.Seq)
 	case !slices.Contains(first.Admins, first.signer):
-		return nil, fault.Roster.Errorf("the roster is not signed by one of its admins")
+		return nil, failure.Roster.Errorf("the roster is not signed by one of its admins")
 	}
 	return &Chain{rosters: []*roster{first}}, nil
 }
 
-// openRoster takes any spacing and order of keys, since rosters travel outside records.
+// openRoster takes any spacing and order of keys, since rosters are also sent outside records.
 func openRoster(signed wire.Signed) (*roster, error) {
 	r := &roster{signer: signed.Key}
 	if err := wire.Decode("the roster's body", signed.Body, r); err != nil {
@@ -57,18 +57,18 @@ func openRoster(signed wire.Signed) (*roster, error) {
 		return nil, err
 	}
 	r.digest = signed.Digest()
-	if len(r.Nodes) == 0 || slices.ContainsFunc(r.Admins, func(k wire.Key) bool { return !k.Sound() }) {
-		return nil, fault.Roster.Errorf("roster %d has no nodes, or an admin with a weak key", r.Seq)
+	if len(r.Nodes) == 0 || slices.ContainsFunc(r.Admins, func(k wire.Key) bool { return !k.Valid() }) {
+		return nil, failure.Roster.Errorf("roster %d has no nodes, or an admin with a weak key", r.Seq)
 	}
 	ids, keys := map[string]bool{}, map[wire.Key]bool{}
 	for _, n := range r.Nodes {
-		if ids[n.ID] || keys[n.Key] || !wire.IsName(n.ID) || !n.Key.Sound() {
-			return nil, fault.Roster.Errorf("node %q of roster %d has a repeated or invalid id or key", n.ID, r.Seq)
+		if ids[n.ID] || keys[n.Key] || !wire.IsName(n.ID) || !n.Key.Valid() {
+			return nil, failure.Roster.Errorf("node %q of roster %d has a repeated or invalid id or key", n.ID, r.Seq)
 		}
 		ids[n.ID], keys[n.Key] = true, true
 	}
 	if !wire.IsName(r.Cluster) {
-		return nil, fault.Roster.Errorf("the cluster %q is not a name", r.Cluster)
+		return nil, failure.Roster.Errorf("the cluster %q is not a name", r.Cluster)
 	}
 	return r, nil
 }
@@ -76,25 +76,25 @@ func openRoster(signed wire.Signed) (*roster, error) {
 // Extend adds the successors in a list that starts with the trusted roster.
 func (c *Chain) Extend(list []wire.Signed) error {
 	if len(list) == 0 {
-		return fault.Roster.Errorf("the list of rosters is empty")
+		return failure.Roster.Errorf("the list of rosters is empty")
 	}
 	for i, signed := range list {
 		next, err := openRoster(signed)
 		if err != nil {
-			return fault.Roster.Errorf("roster %d: %v", i+1, err)
+			return failure.Roster.Errorf("roster %d: %v", i+1, err)
 		}
 		last := c.rosters[len(c.rosters)-1]
 		switch {
 		case i == 0 && (next.digest != last.digest || !slices.Contains(last.Admins, next.signer)):
-			return fault.Roster.Errorf("the first roster, of cluster %q, is not the trust file's, of %q", next.Cluster, last.Cluster)
+			return failure.Roster.Errorf("the first roster, of cluster %q, is not the trust file's, of %q", next.Cluster, last.Cluster)
 		case i == 0:
 			continue
 		case next.Cluster != last.Cluster || next.Seq != last.Seq+1 || next.PrevDigest != last.digest:
-			return fault.Roster.Errorf("roster %d does not follow roster %d", next.Seq, last.Seq)
+			return failure.Roster.Errorf("roster %d does not follow roster %d", next.Seq, last.Seq)
 		case !slices.Contains(last.Admins, next.signer):
-			return fault.Roster.Errorf("roster %d is not signed by an admin of its predecessor", next.Seq)
+			return failure.Roster.Errorf("roster %d is not signed by an admin of its predecessor", next.Seq)
 		case missing(last.Nodes, next.Nodes)+missing(next.Nodes, last.Nodes) > 1:
-			return fault.Roster.Errorf("roster %d changes more than one node", next.Seq)
+			return failure.Roster.Errorf("roster %d changes more than one node", next.Seq)
 		}
 		c.rosters = append(c.rosters, next)
 	}

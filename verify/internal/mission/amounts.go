@@ -3,10 +3,10 @@ package mission
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 )
 
-// The budget's dimensions, as places in Amounts.
+// The budget's dimensions, as indexes into Amounts.
 const (
 	Actions = iota
 	CostMicros
@@ -28,7 +28,7 @@ var Budgets = [dimensions]string{"max_actions", "max_cost_micros", "max_tokens",
 	"max_bytes_written", "max_bytes_egress", "max_irreversible_actions", "max_failures", "max_concurrency",
 	"max_delegations", "max_delegation_depth"}
 
-// Amounts holds a figure for each dimension.
+// Amounts has an amount for each dimension.
 type Amounts [dimensions]int64
 
 // Dimension finds a budget by its name, and is -1 if there is none.
@@ -51,12 +51,12 @@ func (a Amounts) Named() map[string]int64 {
 	return named
 }
 
-// Merge folds a cost into the amounts: each figure replaces a lower one or, if replace is set, any.
+// Merge folds a cost into the amounts: each amount replaces a lower one or, if replace is set, any.
 func (a *Amounts) Merge(cost map[string]int64, replace bool) error {
 	for name, amount := range cost {
 		d, ok := CostDimension(name)
 		if !ok || amount < 0 {
-			return fault.Malformed.Errorf("%d of %q is not a cost", amount, name)
+			return failure.Malformed.Errorf("%d of %q is not a cost", amount, name)
 		}
 		if replace || amount > a[d] {
 			a[d] = amount

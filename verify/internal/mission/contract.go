@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -59,22 +59,22 @@ func (c *Contract) Validate() (err error) {
 	names := []string{c.ID, c.Tenant, c.Principal}
 	for _, set := range [][]string{c.Criteria, c.Data, c.Agents, c.Classes, c.Evidence, c.Assumptions, c.Dependencies, c.Conditions} {
 		if !isSet(set) {
-			return fault.Contract.Errorf("the list %q is not a sorted set", set)
+			return failure.Contract.Errorf("the list %q is not a sorted set", set)
 		}
 		names = append(names, set...)
 	}
 	switch {
 	case slices.ContainsFunc(names, func(name string) bool { return !wire.IsName(name) }):
-		return fault.Contract.Errorf("the contract has an invalid name")
+		return failure.Contract.Errorf("the contract has an invalid name")
 	case !isSet(c.Policies) || !isSet(c.Patterns):
-		return fault.Contract.Errorf("policy_versions or resource_scope is not a sorted set")
+		return failure.Contract.Errorf("policy_versions or resource_scope is not a sorted set")
 	case !slices.Contains([]string{"ABORT", "PAUSE", "CONTINUE"}, c.OnFailure):
-		return fault.Contract.Errorf("%q is not a failure policy", c.OnFailure)
+		return failure.Contract.Errorf("%q is not a failure policy", c.OnFailure)
 	}
 	for d, name := range Budgets {
 		limit, ok := c.Budget[name]
 		if !ok || limit < 0 || len(c.Budget) != len(Budgets) {
-			return fault.Contract.Errorf("the budget is not the twelve limits, each at least 0")
+			return failure.Contract.Errorf("the budget is not the twelve limits, each at least 0")
 		}
 		c.Limits[d] = limit
 	}
@@ -96,7 +96,7 @@ func (c *Contract) parseSelectors() (err error) {
 			return err
 		}
 		if p.rank() < 0 {
-			return fault.Contract.Errorf("%q is not a severity", p.Severity)
+			return failure.Contract.Errorf("%q is not a severity", p.Severity)
 		}
 		ids = append(ids, p.ID)
 	}
@@ -108,7 +108,7 @@ func (c *Contract) parseSelectors() (err error) {
 		approvals = append(approvals, a.Approver+"\x00"+a.When)
 	}
 	if !isSet(ids) || !isSet(approvals) {
-		return fault.Contract.Errorf("prohibited_outcomes or required_approvals is not a sorted set")
+		return failure.Contract.Errorf("prohibited_outcomes or required_approvals is not a sorted set")
 	}
 	return nil
 }
@@ -131,8 +131,8 @@ func (c *Contract) Prohibition(id string) (Prohibition, bool) {
 	return c.Prohibitions[at], true
 }
 
-// Guardians returns the principal and the approvers.
-func (c *Contract) Guardians() []string {
+// PrincipalAndApprovers returns the principal and the approvers.
+func (c *Contract) PrincipalAndApprovers() []string {
 	names := []string{c.Principal}
 	for _, a := range c.Approvals {
 		names = append(names, a.Approver)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 )
 
 // A segment is a literal head, or head*tail, or "**".
@@ -44,7 +44,7 @@ func ParseResource(text string) (Pattern, error) {
 	}
 	for part := range strings.SplitSeq(path, "/") {
 		if scheme == "" || !rooted || part == "" || part == "." || part == ".." {
-			return p, fault.Malformed.Errorf("%q is not a resource or pattern", text)
+			return p, failure.Malformed.Errorf("%q is not a resource or pattern", text)
 		}
 		p.segments = append(p.segments, segment{head: part})
 	}
@@ -63,7 +63,7 @@ func parseGlob(text string) (Pattern, error) {
 		case s.head == "**":
 			p.segments[i] = segment{tree: true}
 		case strings.Contains(tail, "*"):
-			return p, fault.Malformed.Errorf("a segment of %q has more than one *", text)
+			return p, failure.Malformed.Errorf("a segment of %q has more than one *", text)
 		default:
 			p.segments[i] = segment{head: head, tail: tail, star: star}
 		}
@@ -80,7 +80,7 @@ func ParsePattern(text string) (Pattern, error) {
 	p, err := parseGlob(rest)
 	p.ReadOnly = readOnly
 	if at := slices.Index(p.segments, segment{tree: true}); err == nil && at >= 0 && at < len(p.segments)-1 {
-		err = fault.Malformed.Errorf("%q has a ** before its end", text)
+		err = failure.Malformed.Errorf("%q has a ** before its end", text)
 	}
 	return p, err
 }

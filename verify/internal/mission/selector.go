@@ -5,15 +5,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 )
 
-// A Subject is what selectors judge.
+// A Subject is what selectors match against.
 type Subject struct {
 	Class             string
 	Effects, Programs []string
 	Opaque            bool
-	// Named holds all that it names, and Written what it writes or deletes.
+	// Named lists all that it names, and Written what it writes or deletes.
 	Named, Written []Pattern
 	Cost           Amounts
 }
@@ -47,5 +47,5 @@ func ParseSelector(text string) (Selector, error) {
 			return func(s *Subject) bool { return s.Cost[d] >= least }, nil
 		}
 	}
-	return nil, fault.Malformed.Errorf("%q is not a selector", text)
+	return nil, failure.Malformed.Errorf("%q is not a selector", text)
 }

@@ -3,7 +3,7 @@ package replay
 import (
 	"cmp"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/risk"
 )
@@ -48,20 +48,20 @@ func (t *Tenant) void(a *action) {
 	t.deadlines.clear(&a.deadline)
 	delete(a.mission.actions, a.AuthorizationID)
 	delete(a.mission.admitted, a.AuthorizationID)
-	t.owe("ADMISSION_VOID", a.mission, a.AuthorizationID)
+	t.expectEvent("ADMISSION_VOID", a.mission, a.AuthorizationID)
 }
 
-func (t *Tenant) voidIn(m *missionState, chosen func(*action) bool) {
+func (t *Tenant) voidIn(m *missionState, match func(*action) bool) {
 	for _, a := range m.admitted {
-		if chosen(a) {
+		if match(a) {
 			t.void(a)
 		}
 	}
 }
 
-func (t *Tenant) voidEverywhere(chosen func(*action) bool) {
+func (t *Tenant) voidEverywhere(match func(*action) bool) {
 	for _, m := range t.unfinished {
-		t.voidIn(m, chosen)
+		t.voidIn(m, match)
 	}
 }
 
@@ -82,7 +82,7 @@ func (t *Tenant) leased(r *Record) (*action, leaseArgs, error) {
 		args.AuthorizationID = t.last.AuthorizationID
 	}
 	if args.AuthorizationID != r.AuthorizationID {
-		return nil, args, fault.Binding.Errorf("the record is for %q, and its command for %q", r.AuthorizationID, args.AuthorizationID)
+		return nil, args, failure.Binding.Errorf("the record is for %q, and its command for %q", r.AuthorizationID, args.AuthorizationID)
 	}
 	return m.actions[args.AuthorizationID], args, nil
 }
@@ -94,18 +94,18 @@ func (t *Tenant) dispatch(r *Record, who caller) error {
 	case err != nil:
 		return err
 	case a == nil:
-		return fault.Dispatch.Errorf("%q was never admitted, or had been voided, expired or settled", r.AuthorizationID)
+		return failure.Dispatch.Errorf("%q was never admitted, or had been voided, expired or settled", r.AuthorizationID)
 	case a.state != admitted:
-		return fault.Dispatch.Errorf("%s had been dispatched already", r.AuthorizationID)
+		return failure.Dispatch.Errorf("%s had been dispatched already", r.AuthorizationID)
 	case who != a.actor && (!who.is("executor") || a.executor != "" && a.executor != r.Actor):
 		return forbidden(r)
 	case a.policy != t.policy:
-		return fault.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
+		return failure.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
 	case r.binding != a.binding || r.provenance != a.provenance || r.Challenge != args.Challenge || r.Agent != a.actor.root.name:
-		return fault.Binding.Errorf("the record does not repeat its decision, record %d, and its command's challenge", a.DecisionSeq)
+		return failure.Binding.Errorf("the record does not repeat its decision, record %d, and its command's challenge", a.DecisionSeq)
 	}
 	m := a.mission
-	if err := first(t.require(m, m.contract.Assumptions, false), t.require(m, a.step.Preconditions, false)); err != nil {
+	if err := first(t.requireFacts(m, m.contract.Assumptions, false), t.requireFacts(m, a.step.Preconditions, false)); err != nil {
 		return err
 	}
 	a.state, a.dispatcher, a.dispatchedAt, a.dispatchSeq, a.step.started = dispatched, who, r.At, r.Seq, true
@@ -114,7 +114,7 @@ func (t *Tenant) dispatch(r *Record, who caller) error {
 	t.use(a, a.charge)
 	if a.note != "" {
 		t.quarantine.add(a.note)
-		t.owe("QUARANTINED", m, a.AuthorizationID)
+		t.expectEvent("QUARANTINED", m, a.AuthorizationID)
 	}
 	return t.lease(r, a, args.LeaseMS)
 }
@@ -125,11 +125,11 @@ func (t *Tenant) extend(r *Record, who caller) error {
 	case err != nil:
 		return err
 	case a == nil || a.state != dispatched:
-		return fault.Dispatch.Errorf("%q had no lease to extend", r.AuthorizationID)
+		return failure.Dispatch.Errorf("%q had no lease to extend", r.AuthorizationID)
 	case who != a.dispatcher && !who.is("executor"):
 		return forbidden(r)
 	case a.actor.root.revoked || a.actor.delegation != nil && a.mission.delegations[a.actor.delegation.name] == nil:
-		return fault.Dispatch.Errorf("%s had to stop, since %s had lost its authority", r.AuthorizationID, a.actor)
+		return failure.Dispatch.Errorf("%s had to stop, since %s had lost its authority", r.AuthorizationID, a.actor)
 	}
 	return t.lease(r, a, args.LeaseMS)
 }
@@ -139,7 +139,7 @@ func (t *Tenant) lease(r *Record, a *action, ms int64) error {
 	t.deadlines.set(&a.deadline, until, func() {
 		a.state = unknown
 		t.use(a, mission.Amounts{mission.Concurrency: -1})
-		t.owe("LEASE_LAPSED", a.mission, a.AuthorizationID)
+		t.expectEvent("LEASE_LAPSED", a.mission, a.AuthorizationID)
 	})
 	return r.checkResult(a.ForecastDigest, until)
 }
@@ -155,7 +155,7 @@ func (r *Record) checkResult(forecastDigest string, leaseUntil int64) error {
 		return err
 	}
 	if result.AuthorizationID != r.AuthorizationID || cmp.Or(result.ForecastDigest, forecastDigest) != forecastDigest || result.LeaseUntil != leaseUntil {
-		return fault.Binding.Errorf("the result has another authorization, forecast or lease than the record and its command")
+		return failure.Binding.Errorf("the result has another authorization, forecast or lease than the record and its command")
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/risk"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -33,9 +33,9 @@ func (t *Tenant) adoptPolicy(r *Record, object wire.Raw) error {
 	}
 	switch {
 	case t.policyLabels[policy.Version]:
-		return fault.Policy.Errorf("the policy version %q was used before", policy.Version)
+		return failure.Policy.Errorf("the policy version %q was used before", policy.Version)
 	case result.Digest != wire.Digest(wire.Encode(policy)):
-		return fault.Binding.Errorf("the result's digest is not the policy's")
+		return failure.Binding.Errorf("the result's digest is not the policy's")
 	}
 	t.policy, t.policyDigest, t.policyLabels[policy.Version] = policy, result.Digest, true
 	return nil

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -21,7 +21,7 @@ func (u usage) fits(amount int64) bool {
 
 func add(total, amount int64) int64 { return min(max(total+amount, 0), wire.Max) }
 
-// spend is add for a use, which never falls once it has lost count.
+// spend is add for a used total, which never decreases once it has saturated.
 func spend(used, amount int64) int64 {
 	if used == wire.Max {
 		return used
@@ -73,7 +73,7 @@ func (old meters) replaced(limits []limit, r *Record) (list meters, err error) {
 	for _, l := range limits {
 		m := &meter{limit: l, dimension: mission.Dimension("max_" + strings.TrimPrefix(l.Dimension, "max_")), since: r.Seq}
 		if m.dimension < 0 || m.dimension > mission.Irreversible || l.WindowMS < 1 {
-			return nil, fault.Malformed.Errorf("the limit on %q is invalid", l.Dimension)
+			return nil, failure.Malformed.Errorf("the limit on %q is invalid", l.Dimension)
 		}
 		m.roll(r.At)
 		for _, o := range old {
@@ -98,17 +98,17 @@ func (t *Tenant) metersOf(who caller) meters {
 func (t *Tenant) checkRoom(m *missionState, who caller, charge mission.Amounts) error {
 	for _, a := range m.accounts(who.delegation) {
 		if a.used[mission.Failures] > a.limit[mission.Failures] {
-			return fault.Overspend.Errorf("the mission or a delegation had passed max_failures")
+			return failure.Overspend.Errorf("the mission or a delegation had passed max_failures")
 		}
 		for d, amount := range charge {
 			if u := a.usage(d); !u.fits(amount) {
-				return fault.Overspend.Errorf("%d of %s does not fit: %d used and %d held of %d", amount, mission.Budgets[d], u.Used, u.Held, u.Limit)
+				return failure.Overspend.Errorf("%d of %s does not fit: %d used and %d held of %d", amount, mission.Budgets[d], u.Used, u.Held, u.Limit)
 			}
 		}
 	}
 	for _, l := range t.metersOf(who) {
 		if amount := charge[l.dimension]; !(usage{Held: l.held, Limit: l.Amount, Used: l.used}).fits(amount) {
-			return fault.Overspend.Errorf("%d %s do not fit a limit of the grant or tenant: %d used and %d held of %d", amount, l.Dimension, l.used, l.held, l.Amount)
+			return failure.Overspend.Errorf("%d %s do not fit a limit of the grant or tenant: %d used and %d held of %d", amount, l.Dimension, l.used, l.held, l.Amount)
 		}
 	}
 	return nil

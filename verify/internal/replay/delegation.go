@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -17,7 +17,7 @@ type delegation struct {
 	expiry  deadline
 }
 
-// under reports whether d, which may be nil, is above or lies below it.
+// under reports whether d, which may be nil, is the delegation above or one of its descendants.
 func (d *delegation) under(above *delegation) bool {
 	return d != nil && (d == above || d.parent.under(above))
 }
@@ -25,9 +25,9 @@ func (d *delegation) under(above *delegation) bool {
 func (m *missionState) checkMember(who caller) error {
 	switch d := who.delegation; {
 	case !who.is("agent") || !slices.Contains(m.contract.Agents, who.root.name):
-		return fault.Forbidden.Errorf("%s is not an agent of mission %s", who, m.id)
+		return failure.Forbidden.Errorf("%s is not an agent of mission %s", who, m.id)
 	case d != nil && m.delegations[d.name] != d:
-		return fault.Delegation.Errorf("%s is not a live delegation of mission %s", who, m.id)
+		return failure.Delegation.Errorf("%s is not a live delegation of mission %s", who, m.id)
 	}
 	return nil
 }
@@ -50,7 +50,7 @@ func (t *Tenant) delegate(r *Record, who caller) error {
 		return err
 	}
 	if m.delegated[args.Name] || !wire.IsName(args.Name) {
-		return fault.Delegation.Errorf("the name %q was used before, or is invalid", args.Name)
+		return failure.Delegation.Errorf("the name %q was used before, or is invalid", args.Name)
 	}
 	d := &delegation{name: args.Name, root: who.root, parent: who.delegation, authority: m.authority(),
 		account: account{limit: m.account.limit}, expiry: deadline{at: m.contract.ExpiresAt}}
@@ -62,7 +62,7 @@ func (t *Tenant) delegate(r *Record, who caller) error {
 	}
 	for i, above := range m.accounts(d.parent) {
 		if !above.usage(mission.Delegations).fits(1) || int64(i) >= above.limit[mission.DelegationDepth] {
-			return fault.Overspend.Errorf("the delegation passes max_delegations or max_delegation_depth")
+			return failure.Overspend.Errorf("the delegation exceeds max_delegations or max_delegation_depth")
 		}
 		above.used[mission.Delegations]++
 	}
@@ -71,19 +71,19 @@ func (t *Tenant) delegate(r *Record, who caller) error {
 	return t.claimKey(args.Key, caller{who.root, d})
 }
 
-// narrow replaces the maker's terms, which d starts with, by those given.
+// narrow replaces the delegator's limits, which d starts with, by those given.
 func (d *delegation) narrow(args *delegationArgs) error {
 	scope, err := mission.ParseScope(args.Scope)
 	if err != nil {
 		return err
 	}
 	if !d.allows(args.Classes, scope) || args.ExpiresAt != nil && *args.ExpiresAt > d.expiry.at {
-		return fault.Delegation.Errorf("the delegation's classes, scope or expiry go beyond its maker's")
+		return failure.Delegation.Errorf("the delegation's classes, scope or expiry go beyond its delegator's")
 	}
 	for name, amount := range args.Budget {
 		at := mission.Dimension(name)
 		if at < 0 || amount < 0 || amount > d.account.limit[at] {
-			return fault.Delegation.Errorf("the delegation's budget goes beyond its maker's")
+			return failure.Delegation.Errorf("the delegation's budget goes beyond its delegator's")
 		}
 		d.account.limit[at] = amount
 	}
@@ -107,7 +107,7 @@ func (t *Tenant) revokeDelegation(r *Record, who caller) error {
 	}
 	switch d := m.delegations[args.Name]; {
 	case d == nil:
-		return fault.Delegation.Errorf("%q is not a live delegation of mission %s", args.Name, m.id)
+		return failure.Delegation.Errorf("%q is not a live delegation of mission %s", args.Name, m.id)
 	case !d.under(who.delegation) && who != (caller{root: d.root}) && r.Actor != m.contract.Principal && !who.is("operator"):
 		return forbidden(r)
 	}
@@ -115,12 +115,12 @@ func (t *Tenant) revokeDelegation(r *Record, who caller) error {
 	return nil
 }
 
-// endDelegations ends the chosen ones and all below them, with their admissions and requests.
-func (t *Tenant) endDelegations(m *missionState, chosen func(*delegation) bool) {
+// endDelegations ends the matching delegations and all below them, with their admissions and requests.
+func (t *Tenant) endDelegations(m *missionState, match func(*delegation) bool) {
 	ended := map[*delegation]bool{}
 	for _, d := range m.delegations {
 		for above := d; above != nil && !ended[d]; above = above.parent {
-			if chosen(above) {
+			if match(above) {
 				ended[d] = true
 			}
 		}
@@ -131,7 +131,7 @@ func (t *Tenant) endDelegations(m *missionState, chosen func(*delegation) bool) 
 		}
 		delete(m.delegations, d.name)
 		t.deadlines.clear(&d.expiry)
-		t.owe("DELEGATION_ENDED", m, d.name)
+		t.expectEvent("DELEGATION_ENDED", m, d.name)
 	}
 	t.voidIn(m, func(a *action) bool { return ended[a.actor.delegation] })
 	t.closeRequests(m, func(q *request) bool { return ended[q.actor.delegation] })

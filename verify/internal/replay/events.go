@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 )
 
 type event struct {
@@ -20,29 +20,29 @@ type event struct {
 var eventTypes = []string{"MISSION_STATUS", "ADMISSION_VOID", "ADMISSION_EXPIRED", "LEASE_LAPSED", "WRITTEN_OFF",
 	"REQUEST_OPENED", "REQUEST_CLOSED", "DELEGATION_ENDED", "QUARANTINED", "PROPOSAL_EXPIRED"}
 
-// owe notes a consequence that has happened here, and that the journal must report.
-func (t *Tenant) owe(kind string, m *missionState, id string) {
-	t.owed[event{Type: kind, Mission: m.id, ID: id}] = true
+// expectEvent records a consequence that the replay has applied, and that the journal must report.
+func (t *Tenant) expectEvent(kind string, m *missionState, id string) {
+	t.expectedEvents[event{Type: kind, Mission: m.id, ID: id}] = true
 }
 
-func (t *Tenant) checkOwed() error {
-	if len(t.owed) == 0 {
+func (t *Tenant) checkNoMissingEvents() error {
+	if len(t.expectedEvents) == 0 {
 		return nil
 	}
-	e := slices.MinFunc(slices.Collect(maps.Keys(t.owed)), func(a, b event) int {
+	e := slices.MinFunc(slices.Collect(maps.Keys(t.expectedEvents)), func(a, b event) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Mission, b.Mission), cmp.Compare(a.ID, b.ID))
 	})
-	return fault.Event.Errorf("the rules call for %s %s in mission %s, which the journal does not report", e.Type, e.ID+e.Status, e.Mission)
+	return failure.Event.Errorf("the rules require %s %s in mission %s, which the journal does not report", e.Type, e.ID+e.Status, e.Mission)
 }
 
-// witness matches an event with a consequence that is owed. Of other events it
-// takes only those that end something live, since they can allow nothing.
-func (t *Tenant) witness(e event) error {
+// matchEvent matches an event with an expected one. Of other events it accepts only those that
+// end something live, since they can allow nothing.
+func (t *Tenant) matchEvent(e event) error {
 	e.Cause = ""
 	if e.Type == "ADMISSION_EXPIRED" { // two deadlines of one EXPIRY may each end an admission
 		e.Type = "ADMISSION_VOID"
 	}
-	if m := t.missions[e.Mission]; m != nil && !t.owed[e] {
+	if m := t.missions[e.Mission]; m != nil && !t.expectedEvents[e] {
 		switch a := m.actions[e.ID]; {
 		case e.Type == "ADMISSION_VOID" && m.admitted[e.ID] != nil:
 			t.void(a)
@@ -53,18 +53,18 @@ func (t *Tenant) witness(e event) error {
 			t.closeRequest(m, e.ID)
 		}
 	}
-	if !t.owed[e] && e.Type != "PROPOSAL_EXPIRED" {
-		return fault.Event.Errorf("nothing calls for the event %s %s in mission %s", e.Type, e.ID+e.Status, e.Mission)
+	if !t.expectedEvents[e] && e.Type != "PROPOSAL_EXPIRED" {
+		return failure.Event.Errorf("no rule accounts for the event %s %s in mission %s", e.Type, e.ID+e.Status, e.Mission)
 	}
-	delete(t.owed, e)
+	delete(t.expectedEvents, e)
 	return nil
 }
 
-// A deadline is something that time will bring about, unless it is cleared first.
+// A deadline calls fire when log time reaches at, unless it is cleared first.
 type deadline struct {
-	at    int64
-	fire  func()
-	place int // in the heap, from 1; 0 if it is not set
+	at       int64
+	fire     func()
+	position int // in the heap, from 1; 0 if it is not set
 }
 
 type deadlines []*deadline
@@ -74,18 +74,18 @@ func (h deadlines) Less(i, j int) bool { return h[i].at < h[j].at }
 
 func (h deadlines) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].place, h[j].place = i+1, j+1
+	h[i].position, h[j].position = i+1, j+1
 }
 
 func (h *deadlines) Push(d any) {
 	*h = append(*h, d.(*deadline))
-	d.(*deadline).place = len(*h)
+	d.(*deadline).position = len(*h)
 }
 
 func (h *deadlines) Pop() any {
 	last := len(*h) - 1
 	d := (*h)[last]
-	*h, d.place = slices.Delete(*h, last, last+1), 0
+	*h, d.position = slices.Delete(*h, last, last+1), 0
 	return d
 }
 
@@ -96,8 +96,8 @@ func (h *deadlines) set(d *deadline, at int64, fire func()) {
 }
 
 func (h *deadlines) clear(d *deadline) {
-	if d.place > 0 {
-		heap.Remove(h, d.place-1)
+	if d.position > 0 {
+		heap.Remove(h, d.position-1)
 	}
 }
 

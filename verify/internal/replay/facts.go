@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
-// maxFacts is twice what a cluster keeps in one place, so that sweeps are rare.
+// maxFacts is twice what a cluster keeps for one mission or tenant, so that sweeps are rare.
 const maxFacts = 8192
 
 type fact struct {
@@ -19,16 +19,16 @@ type fact struct {
 
 type facts map[string]fact
 
-func (t *Tenant) holds(m *missionState, name string, withEvidence bool) bool {
+func (t *Tenant) factIsTrue(m *missionState, name string, withEvidence bool) bool {
 	return slices.ContainsFunc([]fact{m.facts[name], t.facts[name]}, func(f fact) bool {
 		return t.now < f.validUntil && (f.evidenced || !withEvidence)
 	})
 }
 
-func (t *Tenant) require(m *missionState, names []string, withEvidence bool) error {
+func (t *Tenant) requireFacts(m *missionState, names []string, withEvidence bool) error {
 	for _, name := range names {
-		if !t.holds(m, name, withEvidence) {
-			return fault.Fact.Errorf("the fact %q did not hold in mission %s as required", name, m.id)
+		if !t.factIsTrue(m, name, withEvidence) {
+			return failure.Fact.Errorf("the fact %q was not true in mission %s as required", name, m.id)
 		}
 	}
 	return nil
@@ -43,26 +43,26 @@ func (t *Tenant) changeFact(r *Record, _ caller) error {
 	if err := r.missionArgs(&args); err != nil {
 		return err
 	}
-	place, affected := t.facts, t.unfinished
+	table, affected := t.facts, t.unfinished
 	if r.Mission != "" {
 		m, err := t.unfinishedMission(r.Mission)
 		if err != nil {
 			return err
 		}
-		place, affected = m.facts, map[string]*missionState{m.id: m}
+		table, affected = m.facts, map[string]*missionState{m.id: m}
 	}
 	if r.command.Op == "fact.retract" {
-		delete(place, args.Name)
+		delete(table, args.Name)
 		return nil
 	}
-	if len(place) >= maxFacts {
-		maps.DeleteFunc(place, func(_ string, f fact) bool { return f.validUntil <= t.now })
+	if len(table) >= maxFacts {
+		maps.DeleteFunc(table, func(_ string, f fact) bool { return f.validUntil <= t.now })
 	}
 	asserted := fact{validUntil: wire.Max, evidenced: args.Evidence != ""}
 	if args.ValidUntil != nil {
 		asserted.validUntil = *args.ValidUntil
 	}
-	place[args.Name] = asserted
+	table[args.Name] = asserted
 	for _, m := range affected {
 		if slices.Contains(m.contract.Conditions, args.Name) {
 			t.setStatus(m, cancelled, m.expired)
@@ -71,7 +71,7 @@ func (t *Tenant) changeFact(r *Record, _ caller) error {
 	return nil
 }
 
-// A quarantine holds the notes that may not be read, and counts them under each path above.
+// A quarantine lists the notes that may not be read, and counts them under each path above.
 type quarantine struct {
 	notes map[string]bool
 	below map[string]int
@@ -106,7 +106,7 @@ func (t *Tenant) release(r *Record, _ caller) error {
 	}
 	q := t.quarantine
 	if !q.notes[args.Resource] {
-		return fault.Quarantined.Errorf("%q was not quarantined", args.Resource)
+		return failure.Quarantined.Errorf("%q was not quarantined", args.Resource)
 	}
 	delete(q.notes, args.Resource)
 	for _, path := range ancestors(args.Resource) {

@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -55,16 +55,16 @@ func (c caller) String() string {
 func (t *Tenant) authenticate(r *Record) (caller, error) {
 	if r.command.Op == "tenant.create" && r.Actor == "" {
 		if !t.isAdmin(r.Signed.Key) {
-			return caller{}, fault.Signer.Errorf("the command is not signed by an admin of the cluster")
+			return caller{}, failure.Signer.Errorf("the command is not signed by an admin of the cluster")
 		}
 		return caller{}, nil
 	}
 	who := t.keys[r.Signed.Key]
 	switch {
 	case who.root == nil:
-		return who, fault.Signer.Errorf("the command's key was unknown, revoked or replaced at this time")
+		return who, failure.Signer.Errorf("the command's key was unknown, revoked or replaced at this time")
 	case who.String() != r.Actor:
-		return who, fault.Signer.Errorf("the record names the actor %q, but the key is that of %s", r.Actor, who)
+		return who, failure.Signer.Errorf("the record names the actor %q, but the key is that of %s", r.Actor, who)
 	}
 	return who, nil
 }
@@ -76,7 +76,7 @@ func (t *Tenant) open(signed *wire.Signed, what, domain, role string, body any) 
 	}
 	who := t.keys[signed.Key]
 	if !who.is(role) {
-		return nil, fault.Signer.Errorf("%s is not signed by the current key of an identity with the role %s", what, role)
+		return nil, failure.Signer.Errorf("%s is not signed by the current key of an identity with the role %s", what, role)
 	}
 	return who.root, nil
 }
@@ -87,8 +87,8 @@ type namedKey struct {
 }
 
 func (t *Tenant) claimKey(key wire.Key, owner caller) error {
-	if _, used := t.keys[key]; used || !key.Sound() {
-		return fault.Identity.Errorf("the key %q was used before, or is weak or malformed", key)
+	if _, used := t.keys[key]; used || !key.Valid() {
+		return failure.Identity.Errorf("the key %q was used before, or is weak or malformed", key)
 	}
 	t.keys[key] = owner
 	return nil
@@ -97,9 +97,9 @@ func (t *Tenant) claimKey(key wire.Key, owner caller) error {
 func (t *Tenant) register(n namedKey, roles []string) error {
 	switch {
 	case t.identities[n.Name] != nil || !wire.IsName(n.Name):
-		return fault.Identity.Errorf("the name %q was used before, or is invalid", n.Name)
+		return failure.Identity.Errorf("the name %q was used before, or is invalid", n.Name)
 	case !subset(roles, notAgents) && !subset(roles, agents):
-		return fault.Identity.Errorf("nobody may have the roles %q", roles)
+		return failure.Identity.Errorf("nobody may have the roles %q", roles)
 	}
 	id := &identity{name: n.Name, key: n.Key, roles: roles}
 	t.identities[n.Name] = id
@@ -129,7 +129,7 @@ func (t *Tenant) named(r *Record) (*identity, error) {
 	if id := t.identities[args.Name]; id != nil && !id.revoked {
 		return id, nil
 	}
-	return nil, fault.Identity.Errorf("there is no unrevoked identity %q", args.Name)
+	return nil, failure.Identity.Errorf("there is no unrevoked identity %q", args.Name)
 }
 
 func (t *Tenant) rotate(r *Record, who caller) error {

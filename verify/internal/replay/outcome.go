@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/risk"
 )
@@ -40,15 +40,15 @@ func (t *Tenant) settle(r *Record, who caller) error {
 	reconciled := r.command.Op == "reconcile"
 	switch {
 	case a == nil || a.state == admitted || reconciled && a.state != unknown:
-		return fault.Outcome.Errorf("%q was not waiting for this %s", p.AuthorizationID, r.command.Op)
+		return failure.Outcome.Errorf("%q was not waiting for this %s", p.AuthorizationID, r.command.Op)
 	case !slices.Contains([]string{"SUCCEEDED", "FAILED", "INTERRUPTED", "NOT_RUN"}, p.Status):
-		return fault.Unsupported.Errorf("the status %q is unknown; use a newer verifier", p.Status)
+		return failure.Unsupported.Errorf("the status %q is unknown; use a newer verifier", p.Status)
 	case !reconciled && (who != a.dispatcher && !who.is("executor") || a.executor != "" && a.executor != r.Actor):
 		return forbidden(r)
 	case r.AuthorizationID != a.AuthorizationID || r.ForecastDigest != a.ForecastDigest || r.Agent != a.actor.root.name:
-		return fault.Binding.Errorf("the record does not repeat its decision, record %d", a.DecisionSeq)
+		return failure.Binding.Errorf("the record does not repeat its decision, record %d", a.DecisionSeq)
 	}
-	if err := first(t.score(a, p), t.judge(a.mission, p), t.chargeFinally(r, a, p, reconciled || who.is("executor"))); err != nil {
+	if err := first(t.score(a, p), t.checkViolations(a.mission, p), t.applyFinalCharge(r, a, p, reconciled || who.is("executor"))); err != nil {
 		return err
 	}
 	a.step.succeeded = a.step.succeeded || p.Status == "SUCCEEDED" && !p.failed()
@@ -60,28 +60,29 @@ func (t *Tenant) settle(r *Record, who caller) error {
 func (t *Tenant) score(a *action, p *report) error {
 	want, got := a.prediction.Score(p.Observation, p.Status != "NOT_RUN"), p.result.Error
 	if got.Score != want {
-		return fault.Score.Errorf("prediction_error is %+v, but the forecast and observation give %+v", got.Score, want)
+		return failure.Score.Errorf("prediction_error is %+v, but the forecast and observation give %+v", got.Score, want)
 	}
 	if got.CorpusEntry != t.corpus.Add(a.AuthorizationID, a.ForecastDigest, want) {
-		return fault.Corpus.Errorf("corpus_entry does not continue the chain of scored outcomes")
+		return failure.Corpus.Errorf("corpus_entry does not continue the chain of scored outcomes")
 	}
 	return nil
 }
 
-// judge checks a report's violations, and gives the mission the strictest status that follows.
-func (t *Tenant) judge(m *missionState, p *report) error {
+// checkViolations checks a report's violations, and gives the mission the strictest status
+// that follows.
+func (t *Tenant) checkViolations(m *missionState, p *report) error {
 	severities := map[string]bool{}
 	for _, id := range p.result.Violations {
 		prohibition, ok := m.contract.Prohibition(id)
 		if !ok || p.Observation == nil {
-			return fault.Outcome.Errorf("the violation %q is of no prohibition, or nothing was observed", id)
+			return failure.Outcome.Errorf("the violation %q is of no prohibition, or nothing was observed", id)
 		}
 		severities[prohibition.Severity] = true
 	}
 	if p.Observation != nil {
 		for _, effect := range p.Observation.Seen() {
 			if _, ok := m.contract.Prohibition("effect:" + effect); ok && !slices.Contains(p.result.Violations, "effect:"+effect) {
-				return fault.Outcome.Errorf("the prohibited effect %s was seen, and is not reported as a violation", effect)
+				return failure.Outcome.Errorf("the prohibited effect %s was seen, and is not reported as a violation", effect)
 			}
 		}
 	}
@@ -94,12 +95,12 @@ func (t *Tenant) judge(m *missionState, p *report) error {
 		t.suspend(m)
 	}
 	if p.result.MissionStatus != m.status() {
-		return fault.Status.Errorf("the outcome leaves mission %s %s, not %q", m.id, m.status(), p.result.MissionStatus)
+		return failure.Status.Errorf("the outcome leaves mission %s %s, not %q", m.id, m.status(), p.result.MissionStatus)
 	}
 	return nil
 }
 
-func (t *Tenant) chargeFinally(r *Record, a *action, p *report, trusted bool) error {
+func (t *Tenant) applyFinalCharge(r *Record, a *action, p *report, trusted bool) error {
 	final := a.charge
 	if trusted && p.Status == "NOT_RUN" {
 		final = mission.Amounts{mission.Actions: 1}
@@ -112,13 +113,13 @@ func (t *Tenant) chargeFinally(r *Record, a *action, p *report, trusted bool) er
 		final[mission.Failures] = 1
 	}
 	if !maps.Equal(r.Charge, final.Named()) {
-		return fault.Accounting.Errorf("the final charge is %v, but should be %v", r.Charge, final.Named())
+		return failure.Accounting.Errorf("the final charge is %v, but should be %v", r.Charge, final.Named())
 	}
 	var change mission.Amounts
 	for d := range change {
 		change[d] = final[d] - a.charge[d]
 	}
-	if a.state == unknown { // its slot came back when its lease lapsed
+	if a.state == unknown { // its slot came back when its lease expired
 		change[mission.Concurrency] = 0
 	}
 	t.use(a, change)

@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -55,7 +55,7 @@ func (t *Tenant) adoptPlan(m *missionState, signed *wire.Signed) error {
 		return err
 	}
 	if body.Mission != m.id || body.MissionDigest != m.digest || body.Version <= m.plan.version {
-		return fault.Plan.Errorf("the plan is for another contract, or its version is not above %d", m.plan.version)
+		return failure.Plan.Errorf("the plan is for another contract, or its version is not above %d", m.plan.version)
 	}
 	steps := map[string]*step{}
 	for _, text := range body.Steps {
@@ -64,17 +64,17 @@ func (t *Tenant) adoptPlan(m *missionState, signed *wire.Signed) error {
 		case err != nil:
 			return err
 		case steps[s.ID] != nil:
-			return fault.Plan.Errorf("the plan has two steps %q", s.ID)
+			return failure.Plan.Errorf("the plan has two steps %q", s.ID)
 		case old != nil && old.started && old.digest == s.digest:
 			s = old
 		case !m.authority().allows([]string{s.Class}, s.scope):
-			return fault.Plan.Errorf("step %q is outside the contract's classes or scope", s.ID)
+			return failure.Plan.Errorf("step %q is outside the contract's classes or scope", s.ID)
 		}
 		steps[s.ID] = s
 	}
 	for id, old := range m.plan.steps {
 		if old.started && steps[id] != old {
-			return fault.Plan.Errorf("the plan changes or drops a step that was dispatched")
+			return failure.Plan.Errorf("the plan changes or drops a step that was dispatched")
 		}
 	}
 	t.voidIn(m, anyAction)
@@ -94,39 +94,39 @@ func (t *Tenant) amend(r *Record, _ caller) error {
 		return err
 	}
 	if args.Approval == nil {
-		return fault.Plan.Errorf("the new plan has no approval")
+		return failure.Plan.Errorf("the new plan has no approval")
 	}
 	signer, err := t.open(args.Approval, "the plan's approval", planApprovalDomain, "human", &body)
 	if err != nil {
 		return err
 	}
-	if body.PlanDigest != args.Plan.Digest() || body.Approver != signer.name || !slices.Contains(m.contract.Guardians(), signer.name) {
-		return fault.Plan.Errorf("neither the principal nor an approver approved this plan")
+	if body.PlanDigest != args.Plan.Digest() || body.Approver != signer.name || !slices.Contains(m.contract.PrincipalAndApprovers(), signer.name) {
+		return failure.Plan.Errorf("neither the principal nor an approver approved this plan")
 	}
 	return t.adoptPlan(m, &args.Plan)
 }
 
 // checkStep returns the step that a decision names, if it can take the action.
 func (t *Tenant) checkStep(r *Record, m *missionState) (*step, error) {
-	a, s := r.asked, m.plan.steps[r.Step]
+	a, s := r.requested, m.plan.steps[r.Step]
 	switch {
 	case s == nil || s.digest != r.StepDigest || a.Step != "" && a.Step != s.ID:
-		return nil, fault.Step.Errorf("step %q is not the plan's, or not the one asked for", r.Step)
-	case s.Class != a.action.Class || s.scope != nil && !s.scope.Covers(a.reach[0]),
+		return nil, failure.Step.Errorf("step %q is not the plan's, or not the one asked for", r.Step)
+	case s.Class != a.action.Class || s.scope != nil && !s.scope.Covers(a.needsScope[0]),
 		s.Agent != "" && s.Agent != r.Agent, s.InputDigest != "" && s.InputDigest != a.action.InputDigest:
-		return nil, fault.Step.Errorf("step %s is for another class, resource, agent or input", s.ID)
+		return nil, failure.Step.Errorf("step %s is for another class, resource, agent or input", s.ID)
 	case s.MaxUses != wire.Max && s.uses >= s.MaxUses:
-		return nil, fault.Step.Errorf("step %s had no uses left", s.ID)
+		return nil, failure.Step.Errorf("step %s had no uses left", s.ID)
 	}
 	for _, id := range s.After {
 		if before := m.plan.steps[id]; before == nil || !before.succeeded {
-			return nil, fault.Step.Errorf("step %s comes after %s, which had not succeeded", s.ID, id)
+			return nil, failure.Step.Errorf("step %s comes after %s, which had not succeeded", s.ID, id)
 		}
 	}
 	for _, name := range s.Postconditions {
 		if _, prohibited := m.contract.Prohibition(name); prohibited {
-			return nil, fault.Prohibited.Errorf("step %s brings about %s, which is prohibited", s.ID, name)
+			return nil, failure.Prohibited.Errorf("step %s causes %s, which is prohibited", s.ID, name)
 		}
 	}
-	return s, t.require(m, s.Preconditions, false)
+	return s, t.requireFacts(m, s.Preconditions, false)
 }

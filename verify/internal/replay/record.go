@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/risk"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
 const (
-	maxCommandLifeMS = 300_000
-	maxEvents        = 1024
+	maxCommandLifetimeMS = 300_000
+	maxEvents            = 1024
 )
 
 // A Record is one entry of the journal.
@@ -44,8 +44,8 @@ type Record struct {
 	provenance
 	Challenge string `json:"challenge"`
 
-	command command
-	asked   *asked // of a DECISION with a forecast
+	command   command
+	requested *requestedAction // of a DECISION with a forecast
 }
 
 // A binding is what a TX_INTENT repeats of its DECISION.
@@ -80,17 +80,17 @@ type command struct {
 func Parse(text []byte, index int64) (*Record, error) {
 	r := new(Record)
 	if !wire.IsCanonical(text) {
-		return r, fault.NotCanonical.Errorf("the record is not canonical JSON")
+		return r, failure.NotCanonical.Errorf("the record is not canonical JSON")
 	}
 	if err := wire.Decode("the record", text, r); err != nil {
 		return r, err
 	}
 	if r.Seq < 1 || r.At < 0 || r.Tenant != "" && !wire.IsName(r.Tenant) || r.Code == "" || r.Result.Kind() != '{' || len(r.Events) > maxEvents {
-		return r, fault.Malformed.Errorf("the record lacks a field that all have, or has too many events")
+		return r, failure.Malformed.Errorf("the record lacks a field that all have, or has too many events")
 	}
 	for _, e := range r.Events {
 		if !slices.Contains(eventTypes, e.Type) {
-			return r, fault.Unsupported.Errorf("the event %q is unknown; use a newer verifier", e.Type)
+			return r, failure.Unsupported.Errorf("the event %q is unknown; use a newer verifier", e.Type)
 		}
 	}
 	if err := r.openCommand(); err != nil {
@@ -115,11 +115,11 @@ func (r *Record) openCommand() error {
 	}
 	switch {
 	case c.Nonce == "" || len(c.Args) == 0:
-		return fault.Malformed.Errorf("the command has no nonce or no args")
+		return failure.Malformed.Errorf("the command has no nonce or no args")
 	case c.Tenant != r.Tenant:
-		return fault.Foreign.Errorf("the command was signed for tenant %q", c.Tenant)
-	case c.ExpiresAt <= r.At || c.ExpiresAt > r.At+maxCommandLifeMS:
-		return fault.Expired.Errorf("the command had expired, or would last more than five minutes")
+		return failure.Foreign.Errorf("the command was signed for tenant %q", c.Tenant)
+	case c.ExpiresAt <= r.At || c.ExpiresAt > r.At+maxCommandLifetimeMS:
+		return failure.Expired.Errorf("the command had expired, or would last more than five minutes")
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (r *Record) checkKind() error {
 	var fits bool
 	switch ok := r.Code == "OK"; {
 	case r.Signed != nil && !known:
-		return fault.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
+		return failure.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
 	case r.Signed == nil && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || r.Kind == "RESTORE"):
 		fits = ok
 	case r.Kind == "ROSTER" || r.Kind == "RULES":
@@ -142,10 +142,10 @@ func (r *Record) checkKind() error {
 	case r.Kind == "TX_INTENT":
 		fits = ok && r.command.Op == "invoke"
 	case !slices.ContainsFunc(slices.Collect(maps.Values(ops)), func(o operation) bool { return o.kind == r.Kind }):
-		return fault.Unsupported.Errorf("the kind %q is unknown; use a newer verifier", r.Kind)
+		return failure.Unsupported.Errorf("the kind %q is unknown; use a newer verifier", r.Kind)
 	}
 	if !fits || r.Kind != "DECISION" && r.Verdict != "" {
-		return fault.Malformed.Errorf("the op %q, code %q and verdict %q do not belong in a record of this kind", r.command.Op, r.Code, r.Verdict)
+		return failure.Malformed.Errorf("the op %q, code %q and verdict %q do not belong in a record of this kind", r.command.Op, r.Code, r.Verdict)
 	}
 	return nil
 }
@@ -154,21 +154,21 @@ func (r *Record) parseDecision(text []byte, index int64) error {
 	allowed := r.Code == "OK"
 	switch {
 	case allowed && r.Verdict != "ALLOW" || !allowed && r.Verdict != "DENY":
-		return fault.Verdict.Errorf("the verdict %q does not fit the code %q", r.Verdict, r.Code)
+		return failure.Verdict.Errorf("the verdict %q does not fit the code %q", r.Verdict, r.Code)
 	case r.Gate == nil && r.Forecast == nil && !allowed && !slices.Contains(risk.Findings, r.Code):
 		return nil
 	case r.Gate == nil || r.Forecast == nil:
-		return fault.Verdict.Errorf("the code %q needs a forecast and the gate's verdict", r.Code)
+		return failure.Verdict.Errorf("the code %q needs a forecast and the gate's verdict", r.Code)
 	case (allowed || slices.Contains(risk.Findings, r.Code)) && r.Code != r.Gate.Code:
-		return fault.Verdict.Errorf("the decision is %q, but its gate says %q", r.Code, r.Gate.Code)
+		return failure.Verdict.Errorf("the decision is %q, but its gate says %q", r.Code, r.Gate.Code)
 	case r.ForecastDigest != wire.Digest(r.Forecast):
-		return fault.Binding.Errorf("forecast_digest is not the forecast's")
+		return failure.Binding.Errorf("forecast_digest is not the forecast's")
 	case allowed && r.AuthorizationID != "a"+strconv.FormatInt(index, 10):
-		return fault.Binding.Errorf("the authorization id %q is not from the record's index", r.AuthorizationID)
+		return failure.Binding.Errorf("the authorization id %q is not from the record's index", r.AuthorizationID)
 	}
 	var err error
-	if r.asked, err = parseAsked(r); err == nil {
-		r.asked.provenance.DecisionDigest = wire.Digest(text)
+	if r.requested, err = parseRequestedAction(r); err == nil {
+		r.requested.provenance.DecisionDigest = wire.Digest(text)
 	}
 	return err
 }

@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -25,18 +25,18 @@ func anyRequest(*request) bool { return true }
 func (t *Tenant) closeRequest(m *missionState, id string) {
 	t.deadlines.clear(&m.requests[id].expiry)
 	delete(m.requests, id)
-	t.owe("REQUEST_CLOSED", m, id)
+	t.expectEvent("REQUEST_CLOSED", m, id)
 }
 
-func (t *Tenant) closeRequests(m *missionState, chosen func(*request) bool) {
+func (t *Tenant) closeRequests(m *missionState, match func(*request) bool) {
 	for id, q := range m.requests {
-		if chosen(q) {
+		if match(q) {
 			t.closeRequest(m, id)
 		}
 	}
 }
 
-func (t *Tenant) keepRequest(m *missionState, id string, ms int64) {
+func (t *Tenant) setRequestExpiry(m *missionState, id string, ms int64) {
 	t.deadlines.set(&m.requests[id].expiry, t.now+ms, func() { t.closeRequest(m, id) })
 }
 
@@ -45,7 +45,7 @@ func (t *Tenant) requestID(r *Record) string {
 }
 
 // approversFor returns the people whom an action certainly needs.
-func approversFor(a *asked, m *missionState, s *step) []string {
+func approversFor(a *requestedAction, m *missionState, s *step) []string {
 	names := slices.Clone(s.Approvers)
 	for _, approval := range m.contract.Approvals {
 		if approval.Matches(&a.subject) {
@@ -65,20 +65,20 @@ func (t *Tenant) openRequest(r *Record, m *missionState, who caller, needed []st
 	}
 	id := t.requestID(r)
 	if r.RequestID != id {
-		return fault.Binding.Errorf("request_id is not that of this action, actor and contract")
+		return failure.Binding.Errorf("request_id is not that of this action, actor and contract")
 	}
 	if old := m.requests[id]; old != nil {
 		if !slices.ContainsFunc(r.Events, func(e event) bool { return e.Type == "REQUEST_OPENED" }) {
 			return nil
 		}
 		if old.rejected {
-			return fault.Approval.Errorf("the request is opened again while its rejection holds")
+			return failure.Approval.Errorf("the request is opened again while its rejection is in force")
 		}
 		t.deadlines.clear(&old.expiry)
 	}
 	m.requests[id] = &request{actor: who, approvers: slices.Concat(needed, result.Approvers)}
-	t.keepRequest(m, id, waitingMS)
-	t.owe("REQUEST_OPENED", m, id)
+	t.setRequestExpiry(m, id, waitingMS)
+	t.expectEvent("REQUEST_OPENED", m, id)
 	return nil
 }
 
@@ -90,7 +90,7 @@ func (t *Tenant) consumeRequest(r *Record, m *missionState, needed []string) ([]
 	id := t.requestID(r)
 	q := m.requests[id]
 	if q == nil || q.rejected || !subset(needed, q.approved) {
-		return nil, fault.Approval.Errorf("the action needs the approval of %q, and does not have it", needed)
+		return nil, failure.Approval.Errorf("the action needs the approval of %q, and does not have it", needed)
 	}
 	t.closeRequest(m, id)
 	return needed, nil
@@ -106,15 +106,15 @@ func (t *Tenant) answer(r *Record, _ caller) error {
 	}
 	switch q := m.requests[args.RequestID]; {
 	case q == nil || q.rejected:
-		return fault.Approval.Errorf("the request is not open")
+		return failure.Approval.Errorf("the request is not open")
 	case !slices.Contains(q.approvers, r.Actor):
 		return forbidden(r)
 	case r.command.Op == "action.reject":
 		q.rejected = true
-		t.keepRequest(m, args.RequestID, answeredMS)
+		t.setRequestExpiry(m, args.RequestID, answeredMS)
 	case !slices.Contains(q.approved, r.Actor):
 		if q.approved = append(q.approved, r.Actor); subset(q.approvers, q.approved) {
-			t.keepRequest(m, args.RequestID, answeredMS)
+			t.setRequestExpiry(m, args.RequestID, answeredMS)
 		}
 	}
 	return nil

@@ -2,20 +2,21 @@ package replay
 
 import (
 	"github.com/cain42/cain/verify/internal/certificate"
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
 // RequireCluster checks that the record's command, if it has one, was signed for cluster.
 func (r *Record) RequireCluster(cluster string) error {
 	if r.Signed != nil && r.command.Cluster != cluster {
-		return fault.Foreign.Errorf("the command was signed for cluster %q, not %q", r.command.Cluster, cluster)
+		return failure.Foreign.Errorf("the command was signed for cluster %q, not %q", r.command.Cluster, cluster)
 	}
 	return nil
 }
 
-// isAdmin judges a key at once under the trusted cluster. An earlier cluster's
-// rosters are only in the RESTORE record that ends it, so the key waits for that.
+// isAdmin checks a key immediately if the commands are for the trusted cluster. An earlier
+// cluster's rosters are only in the RESTORE record that ends it, so the check is deferred
+// until then.
 func (t *Tenant) isAdmin(key wire.Key) bool {
 	if t.cluster == t.chain.Cluster() {
 		return t.chain.HasAdmin(key)
@@ -24,8 +25,8 @@ func (t *Tenant) isAdmin(key wire.Key) bool {
 	return true
 }
 
-// restore moves the tenant to a new cluster, in which nothing may act until a
-// principal says so.
+// restore moves the tenant to a new cluster, in which nothing may act until a principal
+// resumes its mission.
 func (t *Tenant) restore(r *Record) error {
 	var result struct {
 		Cluster string `json:"cluster"`
@@ -34,11 +35,11 @@ func (t *Tenant) restore(r *Record) error {
 		} `json:"from"`
 		Rosters []wire.Signed `json:"rosters"`
 	}
-	if err := first(r.result(&result), t.checkOwed()); err != nil {
+	if err := first(r.result(&result), t.checkNoMissingEvents()); err != nil {
 		return err
 	}
 	if result.From.Cluster != t.cluster || result.Cluster == t.cluster || t.cluster == t.chain.Cluster() || len(result.Rosters) == 0 {
-		return fault.Foreign.Errorf("the record does not lead from cluster %q toward the trusted one", t.cluster)
+		return failure.Foreign.Errorf("the record does not lead from cluster %q toward the trusted one", t.cluster)
 	}
 	old, err := certificate.Trust(wire.Encode(result.Rosters[0]))
 	if err != nil {
@@ -48,11 +49,11 @@ func (t *Tenant) restore(r *Record) error {
 		return err
 	}
 	if old.Cluster() != t.cluster {
-		return fault.Roster.Errorf("the rosters are not those of cluster %q", t.cluster)
+		return failure.Roster.Errorf("the rosters are not those of cluster %q", t.cluster)
 	}
 	for key := range t.claimedAdmins {
 		if !old.HasAdmin(key) {
-			return fault.Forbidden.Errorf("an earlier tenant.create was not signed by an admin of cluster %q", t.cluster)
+			return failure.Forbidden.Errorf("an earlier tenant.create was not signed by an admin of cluster %q", t.cluster)
 		}
 	}
 	t.cluster = result.Cluster

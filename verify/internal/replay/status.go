@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -25,9 +25,9 @@ type missionState struct {
 	installed map[string]bool
 	plan      plan
 
-	beneath string // the status, but for expiry
-	expired bool
-	expiry  deadline
+	baseStatus string // the status, ignoring expiry
+	expired    bool
+	expiry     deadline
 
 	account     account
 	facts       facts
@@ -38,26 +38,26 @@ type missionState struct {
 	delegated   map[string]bool        // every name used
 }
 
-func (m *missionState) finished() bool { return m.beneath == cancelled || m.beneath == completed }
+func (m *missionState) finished() bool { return m.baseStatus == cancelled || m.baseStatus == completed }
 
 func (m *missionState) status() string {
 	if m.expired && !m.finished() {
 		return "EXPIRED"
 	}
-	return m.beneath
+	return m.baseStatus
 }
 
 // setStatus changes a mission that is not finished, with all that follows.
-func (t *Tenant) setStatus(m *missionState, beneath string, expired bool) {
+func (t *Tenant) setStatus(m *missionState, baseStatus string, expired bool) {
 	if m.finished() {
 		return
 	}
 	before := m.status()
-	m.beneath, m.expired = beneath, expired
+	m.baseStatus, m.expired = baseStatus, expired
 	if m.status() == before {
 		return
 	}
-	t.owed[event{Type: "MISSION_STATUS", Mission: m.id, Status: m.status()}] = true
+	t.expectedEvents[event{Type: "MISSION_STATUS", Mission: m.id, Status: m.status()}] = true
 	t.voidIn(m, anyAction)
 	if m.finished() {
 		t.closeRequests(m, anyRequest)
@@ -71,7 +71,7 @@ func (t *Tenant) setStatus(m *missionState, beneath string, expired bool) {
 }
 
 func (t *Tenant) suspend(m *missionState) {
-	if m.beneath == active {
+	if m.baseStatus == active {
 		t.setStatus(m, suspended, m.expired)
 	}
 }
@@ -80,9 +80,9 @@ func (t *Tenant) suspend(m *missionState) {
 func (t *Tenant) unfinishedMission(id string) (*missionState, error) {
 	switch m := t.missions[id]; {
 	case m == nil:
-		return nil, fault.Status.Errorf("there is no mission %q", id)
+		return nil, failure.Status.Errorf("there is no mission %q", id)
 	case m.finished():
-		return nil, fault.Status.Errorf("mission %s was already %s", id, m.beneath)
+		return nil, failure.Status.Errorf("mission %s was already %s", id, m.baseStatus)
 	default:
 		return m, nil
 	}
@@ -95,14 +95,14 @@ func (t *Tenant) runningMission(id string) (*missionState, error) {
 	case err != nil:
 		return nil, err
 	case t.halted:
-		return nil, fault.Status.Errorf("the tenant was halted")
+		return nil, failure.Status.Errorf("the tenant was halted")
 	case m.status() != active:
-		return nil, fault.Status.Errorf("mission %s was %s", id, m.status())
+		return nil, failure.Status.Errorf("mission %s was %s", id, m.status())
 	}
 	return m, nil
 }
 
-// missionArgs decodes args, and checks that the record is filed under the mission that they name.
+// missionArgs decodes args, and checks that the record is for the mission that they name.
 func (r *Record) missionArgs(args any) error {
 	var named struct {
 		Mission string `json:"mission_id"`
@@ -111,7 +111,7 @@ func (r *Record) missionArgs(args any) error {
 		return err
 	}
 	if named.Mission != r.Mission {
-		return fault.Binding.Errorf("the record names mission %q, and its command %q", r.Mission, named.Mission)
+		return failure.Binding.Errorf("the record names mission %q, and its command %q", r.Mission, named.Mission)
 	}
 	return nil
 }
@@ -134,9 +134,9 @@ func (t *Tenant) cancel(r *Record, _ caller) error {
 	case err != nil:
 		return err
 	case body.Cancel != t.name+"/"+m.id:
-		return fault.Binding.Errorf("the cancellation is of %q, not of mission %s", body.Cancel, m.id)
-	case body.Approver != signer.name || !slices.Contains(m.contract.Guardians(), signer.name):
-		return fault.Forbidden.Errorf("the cancellation is not by the principal or an approver")
+		return failure.Binding.Errorf("the cancellation is of %q, not of mission %s", body.Cancel, m.id)
+	case body.Approver != signer.name || !slices.Contains(m.contract.PrincipalAndApprovers(), signer.name):
+		return failure.Forbidden.Errorf("the cancellation is not by the principal or an approver")
 	}
 	t.setStatus(m, cancelled, m.expired)
 	return nil
@@ -153,12 +153,12 @@ func (t *Tenant) steer(r *Record, who caller) error {
 		return forbidden(r)
 	case op == "mission.suspend":
 		t.suspend(m)
-	case m.beneath == revoked:
-		return fault.Status.Errorf("mission %s was revoked, and has had no new version", m.id)
+	case m.baseStatus == revoked:
+		return failure.Status.Errorf("mission %s was revoked, and has had no new version", m.id)
 	case op == "mission.resume":
 		t.setStatus(m, active, m.expired)
 	default:
-		if err := first(t.require(m, m.contract.Criteria, false), t.require(m, m.contract.Evidence, true)); err != nil {
+		if err := first(t.requireFacts(m, m.contract.Criteria, false), t.requireFacts(m, m.contract.Evidence, true)); err != nil {
 			return err
 		}
 		t.setStatus(m, completed, m.expired)

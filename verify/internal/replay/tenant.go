@@ -1,6 +1,6 @@
-// Package replay follows one tenant's records and holds each to
-// docs/journal-rules.md. It keeps a state of its own: what a rule brings about
-// happens here whether or not the journal says so, and the journal must say so.
+// Package replay replays one tenant's records and checks each against docs/journal-rules.md.
+// It keeps its own state and applies each rule's consequences itself, and then requires the
+// journal to report the same ones.
 package replay
 
 import (
@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/verify/internal/certificate"
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/risk"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
-// A Tenant is the state that a tenant's records have led to. After an error it is of no use.
+// A Tenant is the state that a tenant's records have led to. After an error it must not be used.
 type Tenant struct {
 	name  string
 	chain *certificate.Chain
@@ -29,15 +29,15 @@ type Tenant struct {
 	nonces     map[[16]byte]int64  // when each command expires
 	sweepAt    int                 // the size at which expired nonces are next dropped
 
-	halted     bool
-	epoch      int64
-	meters     meters
-	facts      facts
-	quarantine quarantine
-	missions   map[string]*missionState
-	unfinished map[string]*missionState
-	deadlines  deadlines
-	owed       map[event]bool
+	halted         bool
+	epoch          int64
+	meters         meters
+	facts          facts
+	quarantine     quarantine
+	missions       map[string]*missionState
+	unfinished     map[string]*missionState
+	deadlines      deadlines
+	expectedEvents map[event]bool
 
 	policy       *risk.Policy
 	policyDigest string
@@ -51,11 +51,11 @@ func New(name string, chain *certificate.Chain) *Tenant {
 	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, claimedAdmins: map[wire.Key]bool{},
 		identities: map[string]*identity{}, keys: map[wire.Key]caller{},
 		nonces: map[[16]byte]int64{}, facts: facts{}, quarantine: quarantine{notes: map[string]bool{}, below: map[string]int{}},
-		missions: map[string]*missionState{}, unfinished: map[string]*missionState{}, owed: map[event]bool{}, policyLabels: map[string]bool{}}
+		missions: map[string]*missionState{}, unfinished: map[string]*missionState{}, expectedEvents: map[event]bool{}, policyLabels: map[string]bool{}}
 }
 
 // An operation is an op's kind of record, the roles of which its signer needs
-// one (if none, apply judges the signer), and its rules.
+// one (if none, apply checks the signer), and its rules.
 type operation struct {
 	kind  string
 	roles []string
@@ -63,11 +63,11 @@ type operation struct {
 }
 
 var (
-	operators = []string{"operator"}
-	humans    = []string{"human"}
-	witnesses = []string{"human", "executor"}
-	agents    = []string{"agent"}
-	notAgents = []string{"operator", "authority", "planner", "human", "executor", "auditor"}
+	operators     = []string{"operator"}
+	humans        = []string{"human"}
+	factAsserters = []string{"human", "executor"}
+	agents        = []string{"agent"}
+	notAgents     = []string{"operator", "authority", "planner", "human", "executor", "auditor"}
 )
 
 var ops = map[string]operation{
@@ -92,8 +92,8 @@ var ops = map[string]operation{
 	"mission.suspend":   {"MISSION", nil, (*Tenant).steer},
 	"mission.resume":    {"MISSION", nil, (*Tenant).steer},
 	"mission.complete":  {"MISSION", nil, (*Tenant).steer},
-	"fact.assert":       {"FACT", witnesses, (*Tenant).changeFact},
-	"fact.retract":      {"FACT", witnesses, (*Tenant).changeFact},
+	"fact.assert":       {"FACT", factAsserters, (*Tenant).changeFact},
+	"fact.retract":      {"FACT", factAsserters, (*Tenant).changeFact},
 	"delegation.create": {"DELEGATION", agents, (*Tenant).delegate},
 	"delegation.revoke": {"DELEGATION", nil, (*Tenant).revokeDelegation},
 	"admit":             {"DECISION", nil, (*Tenant).decide},
@@ -107,14 +107,14 @@ var ops = map[string]operation{
 	"memory.release":    {"MEMORY", humans, (*Tenant).release},
 }
 
-// Apply checks the next record, which Parse accepted, and moves the state on.
+// Apply checks the next record, which Parse accepted, and updates the state.
 func (t *Tenant) Apply(r *Record) error {
 	if err := t.checkOrder(r); err != nil {
 		return err
 	}
 	// The events of one moment may be spread over several EXPIRY and CONTINUED records.
 	if r.At != t.now {
-		if err := t.checkOwed(); err != nil {
+		if err := t.checkNoMissingEvents(); err != nil {
 			return err
 		}
 		t.advance(r.At)
@@ -131,7 +131,7 @@ func (t *Tenant) Apply(r *Record) error {
 		}
 	}
 	if r.Signed != nil {
-		if err := t.checkOwed(); err != nil { // an EXPIRY record should have come first
+		if err := t.checkNoMissingEvents(); err != nil { // an EXPIRY record should have come first
 			return err
 		}
 		if err := t.execute(r); err != nil {
@@ -140,27 +140,27 @@ func (t *Tenant) Apply(r *Record) error {
 	}
 	t.last = r
 	for _, e := range r.Events {
-		if err := t.witness(e); err != nil {
+		if err := t.matchEvent(e); err != nil {
 			return err
 		}
 	}
 	if r.Signed == nil || len(r.Events) == maxEvents {
 		return nil
 	}
-	return t.checkOwed()
+	return t.checkNoMissingEvents()
 }
 
 // Finish checks that the records end with a mark, which has the challenge if there is one.
 func (t *Tenant) Finish(challenge string) error {
 	switch {
 	case t.last.Kind != "AUDIT_MARK":
-		return fault.Truncated.Errorf("the last record is not an AUDIT_MARK, so the export's end is missing")
+		return failure.Truncated.Errorf("the last record is not an AUDIT_MARK, so the export's end is missing")
 	case t.cluster != t.chain.Cluster():
-		return fault.Foreign.Errorf("the commands were signed for cluster %q, and no restore leads from it to the trusted one", t.cluster)
+		return failure.Foreign.Errorf("the commands were signed for cluster %q, and no restore leads from it to the trusted one", t.cluster)
 	case challenge != "" && challenge != t.challenge:
-		return fault.Challenge.Errorf("the export ends with the challenge %q, not %q, so it may be an older one", t.challenge, challenge)
+		return failure.Challenge.Errorf("the export ends with the challenge %q, not %q, so it may be an older one", t.challenge, challenge)
 	}
-	return t.checkOwed()
+	return t.checkNoMissingEvents()
 }
 
 func (t *Tenant) checkOrder(r *Record) error {
@@ -168,17 +168,17 @@ func (t *Tenant) checkOrder(r *Record) error {
 	invoked := last.Verdict == "ALLOW" && last.command.Op == "invoke"
 	switch {
 	case r.Tenant != t.name:
-		return fault.Foreign.Errorf("the record is of tenant %q, not %q", r.Tenant, t.name)
+		return failure.Foreign.Errorf("the record is of tenant %q, not %q", r.Tenant, t.name)
 	case r.Seq != last.Seq+1:
-		return fault.Sequence.Errorf("record %d should come here: one is missing, repeated or out of order", last.Seq+1)
+		return failure.Sequence.Errorf("record %d should come here: one is missing, repeated or out of order", last.Seq+1)
 	case r.At < last.At:
-		return fault.Sequence.Errorf("time goes back by %d ms", last.At-r.At)
+		return failure.Sequence.Errorf("time goes back by %d ms", last.At-r.At)
 	case (r.Seq == 1) != (r.Kind == "TENANT" && r.command.Op == "tenant.create"):
-		return fault.Sequence.Errorf("the first record, and no other, must create the tenant")
+		return failure.Sequence.Errorf("the first record, and no other, must create the tenant")
 	case r.Kind == "CONTINUED" && (len(last.Events) < maxEvents || r.At != last.At):
-		return fault.Sequence.Errorf("the record before has no events to continue")
+		return failure.Sequence.Errorf("the record before has no events to continue")
 	case invoked != r.endsInvoke() || invoked && (r.At != last.At || r.Signed.Digest() != last.Signed.Digest()):
-		return fault.Dispatch.Errorf("an allowed invoke and its TX_INTENT must be adjacent, with one command and one time")
+		return failure.Dispatch.Errorf("an allowed invoke and its TX_INTENT must be adjacent, with one command and one time")
 	}
 	return nil
 }
@@ -204,14 +204,14 @@ func (t *Tenant) execute(r *Record) error {
 }
 
 func forbidden(r *Record) error {
-	return fault.Forbidden.Errorf("%s may not do this %s", r.Actor, r.command.Op)
+	return failure.Forbidden.Errorf("%s may not do this %s", r.Actor, r.command.Op)
 }
 
 func (t *Tenant) spendNonce(r *Record) error {
 	sum := sha256.Sum256([]byte(string(r.Signed.Key) + r.command.Nonce))
 	id := [16]byte(sum[:])
 	if t.nonces[id] > t.now {
-		return fault.Replay.Errorf("an earlier record has this key and nonce")
+		return failure.Replay.Errorf("an earlier record has this key and nonce")
 	}
 	if len(t.nonces) >= t.sweepAt {
 		maps.DeleteFunc(t.nonces, func(_ [16]byte, expiresAt int64) bool { return expiresAt <= t.now })

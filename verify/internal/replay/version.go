@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
@@ -44,7 +44,7 @@ func (t *Tenant) install(r *Record, _ caller) error {
 	}
 	m := t.missions[r.Mission]
 	if m == nil {
-		m = &missionState{id: r.Mission, beneath: active, installed: map[string]bool{}, facts: facts{}, actions: map[string]*action{},
+		m = &missionState{id: r.Mission, baseStatus: active, installed: map[string]bool{}, facts: facts{}, actions: map[string]*action{},
 			admitted: map[string]*action{}, requests: map[string]*request{}, delegations: map[string]*delegation{}, delegated: map[string]bool{}}
 	}
 	v, err := t.openVersion(m, &args)
@@ -52,9 +52,9 @@ func (t *Tenant) install(r *Record, _ caller) error {
 	case err != nil:
 		return err
 	case result.Seq != v.Seq || result.Digest != v.NewDigest:
-		return fault.Binding.Errorf("the result's seq or digest is not the version's")
+		return failure.Binding.Errorf("the result's seq or digest is not the version's")
 	case result.Classification != v.change.Classification || !slices.Equal(result.Widened, v.change.Widened) || !slices.Equal(result.Narrowed, v.change.Narrowed):
-		return fault.Widening.Errorf("the change is misreported: it is %s, widens %q and narrows %q", v.change.Classification, v.change.Widened, v.change.Narrowed)
+		return failure.Widening.Errorf("the change is misreported: it is %s, widens %q and narrows %q", v.change.Classification, v.change.Widened, v.change.Narrowed)
 	case r.Kind == "PROPOSAL":
 		return nil
 	}
@@ -69,12 +69,12 @@ func (t *Tenant) install(r *Record, _ caller) error {
 	t.endDelegations(m, func(d *delegation) bool {
 		return !m.authority().allows(d.classes, d.scope) || !slices.Contains(m.contract.Agents, d.root.name)
 	})
-	if m.beneath == revoked {
+	if m.baseStatus == revoked {
 		t.setStatus(m, suspended, false)
 	} else {
-		t.setStatus(m, m.beneath, false)
+		t.setStatus(m, m.baseStatus, false)
 	}
-	t.deadlines.set(&m.expiry, m.contract.ExpiresAt, func() { t.setStatus(m, m.beneath, true) })
+	t.deadlines.set(&m.expiry, m.contract.ExpiresAt, func() { t.setStatus(m, m.baseStatus, true) })
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (m *missionState) authority() authority { return authority{m.contract.Class
 
 func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, error) {
 	if m.finished() {
-		return nil, fault.Status.Errorf("mission %s was already %s", m.id, m.beneath)
+		return nil, failure.Status.Errorf("mission %s was already %s", m.id, m.baseStatus)
 	}
 	c := new(mission.Contract)
 	var succession struct {
@@ -96,17 +96,17 @@ func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, erro
 	v := &version{link: link{m.id, m.seq + 1, m.digest, args.Mission.Digest()}, contract: c, author: author}
 	switch {
 	case m.seq > 0 && author != m.author || args.Succession.Key != author.key:
-		return nil, fault.Signer.Errorf("the contract and its succession are not both signed by the mission's authority")
+		return nil, failure.Signer.Errorf("the contract and its succession are not both signed by the mission's authority")
 	case c.ExpiresAt <= t.now:
-		return nil, fault.Expired.Errorf("the contract had expired")
+		return nil, failure.Expired.Errorf("the contract had expired")
 	case m.installed[v.NewDigest]:
-		return nil, fault.Rollback.Errorf("mission %s has had this very contract before", m.id)
+		return nil, failure.Rollback.Errorf("mission %s has had this exact contract before", m.id)
 	case succession.link != v.link:
-		return nil, fault.Succession.Errorf("the succession does not lead from version %d of mission %s to this contract", m.seq, m.id)
+		return nil, failure.Succession.Errorf("the succession does not lead from version %d of mission %s to this contract", m.seq, m.id)
 	case c.ID != m.id || c.Tenant != t.name || m.seq > 0 && c.Principal != m.contract.Principal:
-		return nil, fault.Contract.Errorf("the contract has another mission id, tenant or principal")
+		return nil, failure.Contract.Errorf("the contract has another mission id, tenant or principal")
 	}
-	if err := first(c.Validate(), t.requireHumans(c.Guardians())); err != nil {
+	if err := first(c.Validate(), t.requireHumans(c.PrincipalAndApprovers())); err != nil {
 		return nil, err
 	}
 	v.change = mission.Creation(t.cluster)
@@ -119,7 +119,7 @@ func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, erro
 func (t *Tenant) requireHumans(names []string) error {
 	for _, name := range names {
 		if id := t.identities[name]; id == nil || id.revoked || !slices.Contains(id.roles, "human") {
-			return fault.Contract.Errorf("the principal or approver %q is not an unrevoked human", name)
+			return failure.Contract.Errorf("the principal or approver %q is not an unrevoked human", name)
 		}
 	}
 	return nil
@@ -130,7 +130,7 @@ func (t *Tenant) checkWidening(v *version, approval *wire.Signed) error {
 		return nil
 	}
 	if approval == nil {
-		return fault.Widening.Errorf("the version widens %q without the principal's approval", v.change.Widened)
+		return failure.Widening.Errorf("the version widens %q without the principal's approval", v.change.Widened)
 	}
 	var body struct {
 		link
@@ -140,11 +140,11 @@ func (t *Tenant) checkWidening(v *version, approval *wire.Signed) error {
 	signer, err := t.open(approval, "the approval", "EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1", "human", &body)
 	switch {
 	case err != nil:
-		return fault.Widening.Errorf("the version widens the mission, and %v", err)
+		return failure.Widening.Errorf("the version widens the mission, and %v", err)
 	case signer.name != v.contract.Principal || body.Approver != signer.name || signer == v.author:
-		return fault.Widening.Errorf("the widening is approved by %s, who is not the principal or is also the authority", signer.name)
+		return failure.Widening.Errorf("the widening is approved by %s, who is not the principal or is also the authority", signer.name)
 	case body.link != v.link || !slices.Equal(body.Widened, v.change.Widened):
-		return fault.Widening.Errorf("the approval is of another change than this one, which widens %q", v.change.Widened)
+		return failure.Widening.Errorf("the approval is of another change than this one, which widens %q", v.change.Widened)
 	}
 	return nil
 }

@@ -1,10 +1,10 @@
-// Package risk redoes a forecast's arithmetic, the gate's verdict on it and its score.
+// Package risk recomputes a forecast's arithmetic, the gate's verdict on it and its score.
 package risk
 
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -100,19 +100,19 @@ func (f *Figures) realised(ms int64) int64 {
 func (c *consequence) check(name string) error {
 	switch {
 	case c == nil:
-		return fault.Forecast.Errorf("the forecast lacks the dimension %s", name)
+		return failure.Forecast.Errorf("the forecast lacks the dimension %s", name)
 	case c.Figures == nil && (c.State == "NOT_MODELED" || c.State == "NOT_APPLICABLE"):
 		return nil
 	case c.Figures == nil || c.State != "MODELED":
-		return fault.Forecast.Errorf("the state %q of %s does not fit its figures", c.State, name)
+		return failure.Forecast.Errorf("the state %q of %s does not fit its figures", c.State, name)
 	case !within(c.Impact, whole) || !within(c.Probability, whole) || !within(c.residual(), c.Impact) || !within(c.TimeToEffect, wire.Max):
-		return fault.Forecast.Errorf("a figure of %s is out of range", name)
+		return failure.Forecast.Errorf("a figure of %s is out of range", name)
 	case len(c.Models) == 0 || !slices.Contains([]string{"REVERSIBLE", "RECOVERABLE", "IRREVERSIBLE"}, c.Reversibility):
-		return fault.Forecast.Errorf("%s names no model, or no reversibility", name)
+		return failure.Forecast.Errorf("%s names no model, or no reversibility", name)
 	case c.Expected != ceil(c.Impact*c.Probability, whole):
-		return fault.Forecast.Errorf("%s expects %d bp, but its impact and probability give %d", name, c.Expected, ceil(c.Impact*c.Probability, whole))
+		return failure.Forecast.Errorf("%s expects %d bp, but its impact and probability give %d", name, c.Expected, ceil(c.Impact*c.Probability, whole))
 	case c.Horizon.Now != c.realised(0) || c.Horizon.FiveMinutes != c.realised(300_000) || c.Horizon.Day != c.realised(86_400_000):
-		return fault.Forecast.Errorf("the horizon of %s does not follow from its expected value and time to effect", name)
+		return failure.Forecast.Errorf("the horizon of %s does not follow from its expected value and time to effect", name)
 	}
 	return nil
 }
@@ -123,17 +123,17 @@ func (f *Forecast) Check(at, unresolvedBP int64) error {
 	radius := f.BlastRadius
 	switch {
 	case f.Schema != "cain.contract.forecast.v1" || f.State.Rules != 1:
-		return fault.Unsupported.Errorf("the forecast has the schema %q and rules version %d; use a newer verifier", f.Schema, f.State.Rules)
+		return failure.Unsupported.Errorf("the forecast has the schema %q and rules version %d; use a newer verifier", f.Schema, f.State.Rules)
 	case f.IssuedAt != at || f.ValidUntil != at+validityMS:
-		return fault.Forecast.Errorf("the forecast does not hold for 30 seconds from the record's time")
+		return failure.Forecast.Errorf("the forecast is not valid for 30 seconds from the record's time")
 	case len(f.Consequences) != len(dimensions) || len(f.EffectsBP) != len(effects):
-		return fault.Forecast.Errorf("the forecast does not have 19 consequences and 5 effects")
+		return failure.Forecast.Errorf("the forecast does not have 19 consequences and 5 effects")
 	case radius.Completeness != "NOT_ASSUMED" || max(len(radius.Known), len(radius.Likely), len(radius.Possible), len(radius.Unknown)) > 64:
-		return fault.Forecast.Errorf("the blast radius claims to be complete, or is too long")
+		return failure.Forecast.Errorf("the blast radius claims to be complete, or is too long")
 	case slices.ContainsFunc(f.Observable, func(effect string) bool { return effect != "delete" && effect != "write" }):
-		return fault.Forecast.Errorf("only deletions and writes can be observable")
-	case !f.Basis.History.sound() || !f.Basis.Drift.sound():
-		return fault.Forecast.Errorf("the counts of the forecast's basis are impossible")
+		return failure.Forecast.Errorf("only deletions and writes can be observable")
+	case !f.Basis.History.valid() || !f.Basis.Drift.valid():
+		return failure.Forecast.Errorf("the counts of the forecast's basis are impossible")
 	}
 	for _, name := range dimensions {
 		if err := f.Consequences[name].check(name); err != nil {
@@ -144,7 +144,7 @@ func (f *Forecast) Check(at, unresolvedBP int64) error {
 		h := f.Basis.History
 		bp, ok := f.EffectsBP[effect]
 		if !ok || !within(bp, whole) || !within(h.Seen[effect], h.Scored) || h.Scored >= 10 && bp < ceil(whole*(h.Seen[effect]+1), h.Scored+2) {
-			return fault.Forecast.Errorf("the probability of %s is missing, out of range or below its history", effect)
+			return failure.Forecast.Errorf("the probability of %s is missing, out of range or below its history", effect)
 		}
 	}
 	return f.checkUncertainty(unresolvedBP)

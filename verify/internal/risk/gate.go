@@ -3,7 +3,7 @@ package risk
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -35,11 +35,11 @@ type Policy struct {
 // Validate checks the settings that the gate relies on.
 func (p *Policy) Validate() error {
 	if p.Mode != "enforce" && p.Mode != "observe" || p.OnDivergence != "record" && p.OnDivergence != "revoke" || p.Autonomy.WindowMS < 1 {
-		return fault.Policy.Errorf("the policy's mode, window or on_material_divergence is invalid")
+		return failure.Policy.Errorf("the policy's mode, window or on_material_divergence is invalid")
 	}
 	for name := range p.LimitsBP {
 		if !slices.Contains(dimensions, name) {
-			return fault.Policy.Errorf("the policy has a limit on no known dimension")
+			return failure.Policy.Errorf("the policy has a limit on no known dimension")
 		}
 	}
 	return nil
@@ -68,7 +68,7 @@ type Verdict struct {
 	LimitBP   int64  `json:"limit_bp"`
 }
 
-// Gate judges a forecast for an agent that has used so much of its autonomy.
+// Gate returns the verdict on a forecast, for an agent that has used usedBP of its autonomy.
 func (p *Policy) Gate(f *Forecast, agent string, usedBP int64) Verdict {
 	var over, worst Verdict
 	var spend int64

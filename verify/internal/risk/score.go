@@ -35,7 +35,7 @@ func (o *Observation) Seen() []string {
 	return o.Effects
 }
 
-// A Score is a prediction_error, but for its corpus entry.
+// A Score is a prediction_error, without its corpus entry.
 type Score struct {
 	Class             string `json:"class"`
 	Divergence        string `json:"divergence"`
@@ -43,7 +43,7 @@ type Score struct {
 	ObservationDigest string `json:"observation_digest"`
 }
 
-// Score holds a prediction against an observation, which may be nil.
+// Score compares a prediction with an observation, which may be nil.
 func (p Prediction) Score(o *Observation, ran bool) Score {
 	s := Score{Class: "NOT_OBSERVED", Divergence: "NONE"}
 	if o == nil {

@@ -3,7 +3,7 @@ package risk
 import (
 	"math/big"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 )
 
 // What uncertainty.value gives in place of a figure.
@@ -40,7 +40,7 @@ type history struct {
 // maxCount is far above any count, since counts are halved, and keeps products within 64 bits.
 const maxCount = 1 << 24
 
-func (h history) sound() bool {
+func (h history) valid() bool {
 	return within(h.Outcomes, maxCount) && within(h.Scored, h.Outcomes) && within(h.Failures, h.Outcomes)
 }
 
@@ -52,7 +52,7 @@ type Drift struct {
 	EarlierSurprises int64 `json:"earlier_surprises"`
 }
 
-func (d Drift) sound() bool {
+func (d Drift) valid() bool {
 	return within(d.Recent, window) && within(d.RecentSurprises, d.Recent) && within(d.Earlier, maxCount) && within(d.EarlierSurprises, d.Earlier)
 }
 
@@ -106,11 +106,11 @@ func (f *Forecast) checkUncertainty(unresolvedBP int64) error {
 		{"sensor", share(h.Outcomes-h.Scored, h.Outcomes)}, {"execution", share(h.Failures, h.Outcomes)},
 		{"model", stated("model")}, {"environment", min(stated("environment"), unquantified)}, {"dependency", min(stated("dependency"), unquantified)}}
 	if len(f.Uncertainty) != len(wanted) {
-		return fault.Forecast.Errorf("the forecast does not have 9 uncertainties")
+		return failure.Forecast.Errorf("the forecast does not have 9 uncertainties")
 	}
 	for _, want := range wanted {
 		if got := stated(want.name); got == invalid || got != want.value {
-			return fault.Forecast.Errorf("the %s uncertainty does not follow from the forecast's own figures", want.name)
+			return failure.Forecast.Errorf("the %s uncertainty does not follow from the forecast's own figures", want.name)
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hdevalence/ed25519consensus"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 )
 
 // Max is the largest integer of CJ1. As a limit it means unlimited.
@@ -41,12 +41,12 @@ func DecodeKnown(what string, text []byte, v any) error {
 
 func malformed(what string, err error) error {
 	if err != nil {
-		return fault.Malformed.Errorf("cannot read %s: %v", what, err)
+		return failure.Malformed.Errorf("cannot read %s: %v", what, err)
 	}
 	return nil
 }
 
-// Encode returns the CJ1 of v, which must hold only what Decode can produce.
+// Encode returns the CJ1 of v, which must contain only what Decode can produce.
 func Encode(v any) []byte {
 	text, err := json.Marshal(v)
 	if err == nil {
@@ -67,7 +67,7 @@ func Digest(data []byte) string {
 // DigestOf returns the digest of an object's CJ1.
 func DigestOf(object map[string]any) string { return Digest(Encode(object)) }
 
-// Base64 decodes the one standard spelling of size bytes, and is nil for any other text.
+// Base64 decodes the canonical standard encoding of size bytes, and is nil for any other text.
 func Base64(text string, size int) []byte {
 	data, err := base64.StdEncoding.Strict().DecodeString(text)
 	if err != nil || len(data) != size || len(text) != base64.StdEncoding.EncodedLen(size) {
@@ -92,10 +92,10 @@ func (k Key) Verifies(message, signature []byte) bool {
 	return ed25519consensus.Verify(k.Bytes(), message, signature)
 }
 
-// Sound reports whether k is well formed and not of small order. The signature
+// Valid reports whether k is well formed and not of small order. The signature
 // (R = the identity, s = 0) passes the cofactored equation just when 8A is the
 // identity, in whichever encoding A comes.
-func (k Key) Sound() bool {
+func (k Key) Valid() bool {
 	trivial := [ed25519.SignatureSize]byte{1}
 	return k.Bytes() != nil && !k.Verifies(nil, trivial[:])
 }
@@ -113,13 +113,13 @@ func (s *Signed) message() []byte { return append([]byte(s.Domain+"\n"), s.Body.
 // Digest returns the digest of the signed bytes.
 func (s *Signed) Digest() string { return Digest(s.message()) }
 
-// Verify checks the domain and the signature. Whose key it is, is for the caller to judge.
+// Verify checks the domain and the signature. The caller must check whose key it is.
 func (s *Signed) Verify(what, domain string) error {
 	switch {
 	case s.Domain != domain:
-		return fault.Signature.Errorf("%s has the domain %q, not %q", what, s.Domain, domain)
+		return failure.Signature.Errorf("%s has the domain %q, not %q", what, s.Domain, domain)
 	case !s.Key.Verifies(s.message(), Base64(s.Sig, ed25519.SignatureSize)):
-		return fault.Signature.Errorf("the signature of %s does not verify", what)
+		return failure.Signature.Errorf("the signature of %s does not verify", what)
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func (s *Signed) Open(what, domain string, v any) error {
 		return err
 	}
 	if !bytes.Equal(Encode(v), s.Body) {
-		return fault.Malformed.Errorf("%s has a field that is missing or null", what)
+		return failure.Malformed.Errorf("%s has a field that is missing or null", what)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// isCJ1 is the definition, in the words of a library.
+// isCJ1 is a reference implementation of IsCanonical, built on the JSON library.
 func isCJ1(text []byte) bool {
 	canonical := Raw(bytes.Clone(text))
 	if canonical.Canonicalize() != nil || !bytes.Equal(canonical, text) {

@@ -8,9 +8,9 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// traits are all that the models may see of an action. Most actions share theirs
+// features are everything that the models may know about an action. Most actions share theirs
 // with many others, and so share their consequences too.
-type traits struct {
+type features struct {
 	effects string // with spaces between them
 	// writesMemory and appendsEvidence are false if the action is confined.
 	writesMemory, appendsEvidence        bool
@@ -22,9 +22,9 @@ type traits struct {
 	frequencyBP [5]int64
 }
 
-func traitsOf(in *Input) traits {
+func featuresOf(in *Input) features {
 	a := in.Assessment
-	t := traits{
+	t := features{
 		effects:      strings.Join(a.Effects, " "),
 		writesMemory: in.Class == contract.ClassMemoryWrite && !in.Confined, appendsEvidence: in.Class == contract.ClassEvidenceAppend && !in.Confined,
 		onFile: strings.HasPrefix(in.Resource, "file:"), onMemory: strings.HasPrefix(in.Resource, "memory:"),
@@ -33,7 +33,7 @@ func traitsOf(in *Input) traits {
 		deletesTree: slices.ContainsFunc(a.Targets, func(t Target) bool { return t.Access == AccessDelete && strings.HasSuffix(t.Pattern, "**") }),
 	}
 	if t.writesMemory {
-		t.scoreBP, t.readers, t.isQuarantined = Whole, int64(min(len(in.Graph.Readers), MaxRadiusMembers)), a.Quarantine // as for a note that nobody scanned
+		t.scoreBP, t.readers, t.isQuarantined = Whole, int64(min(len(in.Graph.Readers), MaxRadiusMembers)), a.Quarantine // the worst case, for a note that was not scanned
 		if a.ScoreBP != nil {
 			t.scoreBP = max(*a.ScoreBP, memoryParameters.FloorBP)
 		}
@@ -44,10 +44,10 @@ func traitsOf(in *Input) traits {
 	return t
 }
 
-func (t *traits) has(effect string) bool { return slices.Contains(strings.Fields(t.effects), effect) }
+func (t *features) has(effect string) bool { return slices.Contains(strings.Fields(t.effects), effect) }
 
-// applies is false only where the action is known to have no way to the dimension.
-func (t *traits) applies(dimension string) bool {
+// applies is false only where the action is known to be unable to affect the dimension.
+func (t *features) applies(dimension string) bool {
 	switch dimension {
 	case "memory_integrity", "propagation", "evidence":
 		return t.onMemory || t.effects != contract.EffectRead
@@ -55,15 +55,15 @@ func (t *traits) applies(dimension string) bool {
 	return true
 }
 
-// An outlook is what the models make of some traits.
-type outlook struct {
+// A modelOutput is the models' merged result for one set of features.
+type modelOutput struct {
 	consequences map[string]Consequence
 	effectsBP    map[string]int64
 	spread       *int64
 	worst        Estimate // by expected value
 }
 
-func (t *traits) outlook() *outlook {
+func (t *features) modelOutput() *modelOutput {
 	prior := effectProbabilities(t)
 	raised := map[string]int64{}
 	for i, effect := range ScoredEffects() {
@@ -71,7 +71,7 @@ func (t *traits) outlook() *outlook {
 			raised[effect] = t.frequencyBP[i]
 		}
 	}
-	o := &outlook{effectsBP: prior}
+	o := &modelOutput{effectsBP: prior}
 	o.consequences, o.spread = merge(t, execEffect(t, prior), memoryPropagation(t), evidenceLog(t), historyFrequency(t, raised))
 	maps.Copy(o.effectsBP, raised)
 	for _, name := range Dimensions() {

@@ -1,5 +1,5 @@
-// Package fault holds the reasons for which a verification fails.
-package fault
+// Package failure defines the reasons for which a verification fails.
+package failure
 
 import "fmt"
 
@@ -57,7 +57,7 @@ const (
 	Corpus      Reason = "CORPUS"
 )
 
-// An Error is a reason with a sentence. The sentence may hold text from the input.
+// An Error is a reason with a message. The message may contain text from the input.
 type Error struct {
 	Reason  Reason
 	Message string

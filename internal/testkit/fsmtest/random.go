@@ -9,58 +9,58 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// A wanderer sends plausible commands at random, some of which are refused.
-type wanderer struct {
+// A randomDriver sends plausible commands at random, some of which are refused.
+type randomDriver struct {
 	*World
 	*rand.Rand
 	missions  []string
-	actors    []ticket // agents, and delegates with their mission
-	actions   []ticket
-	requests  []pending
+	actors    []ref // agents, and delegates with their mission
+	actions   []ref
+	requests  []pendingRequest
 	sent      []contract.Signed
 	names     int
 	revocable []string
 }
 
-type ticket struct{ actor, mission, id string }
+type ref struct{ actor, mission, id string }
 
-type pending struct {
-	ticket
-	again func()
+type pendingRequest struct {
+	ref
+	retry func()
 }
 
-// Wander takes n random steps, which between them use every op of a tenant.
+// RunRandom takes n random steps, which between them use every op of a tenant.
 // check, if not nil, runs after each.
-func (w *World) Wander(seed uint64, n int, check func()) {
-	v := &wanderer{World: w, Rand: rand.New(rand.NewPCG(seed, 0)), actors: []ticket{{actor: "agent"}, {actor: "agent2"}}}
+func (w *World) RunRandom(seed uint64, n int, check func()) {
+	v := &randomDriver{World: w, Rand: rand.New(rand.NewPCG(seed, 0)), actors: []ref{{actor: "agent"}, {actor: "agent2"}}}
 	v.create()
-	moves := []func(){v.ask, v.ask, v.ask, v.ask, v.ask, v.dispatch, v.dispatch, v.report, v.report, v.report, v.lease,
-		v.wait, v.wait, v.update, v.answer, v.answer, v.delegate, v.fact, v.replay, v.steer, v.administer}
+	steps := []func(){v.ask, v.ask, v.ask, v.ask, v.ask, v.dispatch, v.dispatch, v.report, v.report, v.report, v.lease,
+		v.wait, v.wait, v.update, v.answer, v.answer, v.delegate, v.fact, v.replay, v.changeStatus, v.administer}
 	for range n {
-		pick(v, moves...)()
+		pick(v, steps...)()
 		if check != nil {
 			check()
 		}
 	}
 }
 
-func pick[V any](v *wanderer, options ...V) V { return options[v.IntN(len(options))] }
+func pick[V any](v *randomDriver, options ...V) V { return options[v.IntN(len(options))] }
 
 // recent favours what is likely to be still open.
-func recent[V any](v *wanderer, list []V) (V, bool) {
+func recent[V any](v *randomDriver, list []V) (V, bool) {
 	if len(list) == 0 {
 		return *new(V), false
 	}
 	return pick(v, list[max(len(list)-3, 0):]...), true
 }
 
-func (v *wanderer) name(prefix string) string {
+func (v *randomDriver) name(prefix string) string {
 	v.names++
 	return fmt.Sprintf("%s-%s%d", v.Tenant, prefix, v.names)
 }
 
 // mission picks a recent mission, and starts another if that one has ended.
-func (v *wanderer) mission() string {
+func (v *randomDriver) mission() string {
 	id, _ := recent(v, v.missions)
 	if status := v.View(id).Status; status != api.MissionActive && status != api.MissionSuspended && v.IntN(3) == 0 {
 		v.create()
@@ -68,7 +68,7 @@ func (v *wanderer) mission() string {
 	return id
 }
 
-func (v *wanderer) edit(m *contract.Mission) {
+func (v *randomDriver) edit(m *contract.Mission) {
 	m.Budget[contract.MaxTokens] = 200 + v.Int64N(2000)
 	m.Budget[contract.MaxConcurrency] = 3 + v.Int64N(12)
 	m.Budget[contract.MaxFailures] = 2 + v.Int64N(20)
@@ -81,13 +81,13 @@ func (v *wanderer) edit(m *contract.Mission) {
 	m.ResourceScope = pick(v, m.ResourceScope, []string{"file:/app/**", "memory:**"}, v.Mission("").ResourceScope)
 }
 
-func (v *wanderer) create() {
+func (v *randomDriver) create() {
 	id := v.name("m")
 	v.Install(v.Mission(id, v.edit))
 	v.missions = append(v.missions, id)
 }
 
-func (v *wanderer) update() {
+func (v *randomDriver) update() {
 	view := v.View(v.mission())
 	if view.Seq == 0 {
 		return
@@ -106,7 +106,7 @@ func (v *wanderer) update() {
 	v.Do("planner", api.OpPlanAmend, api.PlanAmendArgs{MissionID: view.MissionID, Plan: plan, Approval: &approval})
 }
 
-func (v *wanderer) actor() ticket {
+func (v *randomDriver) actor() ref {
 	who := pick(v, v.actors[:2]...)
 	if v.IntN(3) == 0 {
 		who, _ = recent(v, v.actors)
@@ -117,7 +117,7 @@ func (v *wanderer) actor() ticket {
 	return who
 }
 
-func (v *wanderer) ask() {
+func (v *randomDriver) ask() {
 	who, op := v.actor(), pick(v, api.OpAdmit, api.OpInvoke)
 	args := api.AdmitArgs{MissionID: who.mission, Action: Spend(v.Int64N(60)), Executor: pick(v, "", "", "executor")}
 	var input []string
@@ -135,31 +135,31 @@ func (v *wanderer) ask() {
 	ask = func() {
 		switch answer := v.Ask(who.actor, op, args, input...); answer.Code {
 		case api.CodeOK:
-			v.actions = append(v.actions, ticket{who.actor, who.mission, answer.ID()})
+			v.actions = append(v.actions, ref{who.actor, who.mission, answer.ID()})
 			if input == nil {
 				v.sent = append(v.sent, *answer.Record.Command)
 			}
 		case api.CodeApprovalRequired:
-			v.requests = append(v.requests, pending{ticket{who.actor, who.mission, answer.Record.RequestID}, ask})
+			v.requests = append(v.requests, pendingRequest{ref{who.actor, who.mission, answer.Record.RequestID}, ask})
 		}
 	}
 	ask()
 }
 
-func (v *wanderer) dispatch() {
+func (v *randomDriver) dispatch() {
 	if a, ok := recent(v, v.actions); ok {
 		v.Do(pick(v, a.actor, a.actor, "executor"), api.OpDispatch, api.DispatchArgs{MissionID: a.mission, AuthorizationID: a.id,
 			DispatchOptions: api.DispatchOptions{LeaseMS: pick(v, int64(0), 500), Challenge: pick(v, "", "c")}})
 	}
 }
 
-func (v *wanderer) lease() {
+func (v *randomDriver) lease() {
 	if a, ok := recent(v, v.actions); ok {
 		v.Do(a.actor, api.OpActionExtend, api.ExtendArgs{MissionID: a.mission, AuthorizationID: a.id, LeaseMS: 1000})
 	}
 }
 
-func (v *wanderer) report() {
+func (v *randomDriver) report() {
 	a, ok := recent(v, v.actions)
 	status, cost := pick(v, api.Succeeded, api.Succeeded, api.Succeeded, api.Failed, api.NotRun), pick(v, nil, contract.Cost{"tokens": v.Int64N(80)})
 	unknown := Result[api.Page[api.ActionView]](v.Read("auditor", api.Query{Route: api.RouteActions, Status: "UNKNOWN", Limit: 1})).Items
@@ -174,16 +174,16 @@ func (v *wanderer) report() {
 	}
 }
 
-func (v *wanderer) wait() { v.Wait(pick(v, int64(1), 1, 20, 700, 700, 2000, 31_000)) }
+func (v *randomDriver) wait() { v.Wait(pick(v, int64(1), 1, 20, 700, 700, 2000, 31_000)) }
 
-func (v *wanderer) answer() {
+func (v *randomDriver) answer() {
 	if r, ok := recent(v, v.requests); ok {
 		v.Do("bob", pick(v, api.OpActionApprove, api.OpActionApprove, api.OpActionReject), api.RequestArgs{MissionID: r.mission, RequestID: r.id})
-		r.again()
+		r.retry()
 	}
 }
 
-func (v *wanderer) delegate() {
+func (v *randomDriver) delegate() {
 	who := v.actor()
 	if who.id != "" && v.IntN(3) == 0 {
 		v.Do("alice", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: who.mission, Name: who.id})
@@ -196,11 +196,11 @@ func (v *wanderer) delegate() {
 		d.ExpiresAt = pick(v, nil, new(v.Now+40_000))
 	})
 	if answer.Reply.OK {
-		v.actors = append(v.actors, ticket{child, who.mission, child})
+		v.actors = append(v.actors, ref{child, who.mission, child})
 	}
 }
 
-func (v *wanderer) fact() {
+func (v *randomDriver) fact() {
 	fact := api.Fact{Name: "green", MissionID: pick(v, "", v.mission()), ValidUntil: pick(v, nil, new(v.Now+5000))}
 	if v.IntN(12) == 0 {
 		fact = api.Fact{Name: "breach", MissionID: v.mission()}
@@ -208,13 +208,13 @@ func (v *wanderer) fact() {
 	v.Do(pick(v, "bob", "executor"), pick(v, api.OpFactAssert, api.OpFactAssert, api.OpFactRetract), fact)
 }
 
-func (v *wanderer) replay() {
+func (v *randomDriver) replay() {
 	if signed, ok := recent(v, v.sent); ok {
 		v.Send(signed, nil)
 	}
 }
 
-func (v *wanderer) steer() {
+func (v *randomDriver) changeStatus() {
 	id := v.mission()
 	if v.IntN(8) == 0 {
 		v.Cancel(pick(v, "alice", "bob"), id)
@@ -224,7 +224,7 @@ func (v *wanderer) steer() {
 	v.Do("alice", pick(v, resume, resume, resume, resume, api.OpMissionSuspend, api.OpMissionComplete), api.MissionArgs{MissionID: id})
 }
 
-func (v *wanderer) administer() {
+func (v *randomDriver) administer() {
 	limits := []api.Limit{{Dimension: "tokens", Amount: 100 + v.Int64N(400), WindowMS: pick(v, int64(10_000), 60_000)}}
 	switch v.IntN(9) {
 	case 0:

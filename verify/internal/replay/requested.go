@@ -3,14 +3,14 @@ package replay
 import (
 	"slices"
 
-	"github.com/cain42/cain/verify/internal/fault"
+	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/risk"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
-// asked is an action as a DECISION shows it, before any state is consulted.
-type asked struct {
+// A requestedAction is an action as a DECISION shows it, before any state is consulted.
+type requestedAction struct {
 	Mission  string   `json:"mission_id"`
 	Action   wire.Raw `json:"action"`
 	Step     string   `json:"step"`
@@ -26,10 +26,10 @@ type asked struct {
 	assessment assessment
 	forecast   risk.Forecast
 	provenance provenance
-	// subject's Cost is the charge, but for the step's minimum until the step is known.
+	// subject's Cost is the charge, without the step's minimum until the step is known.
 	subject mission.Subject
-	// reach is what a scope must cover, the resource first.
-	reach []mission.Pattern
+	// needsScope is what a scope must cover, the resource first.
+	needsScope []mission.Pattern
 }
 
 type assessment struct {
@@ -54,8 +54,8 @@ func (a *assessment) has(effects ...string) bool {
 
 var everywhere, _ = mission.ParseScope([]string{"file:/**", "net:**"})
 
-func parseAsked(r *Record) (*asked, error) {
-	a := new(asked)
+func parseRequestedAction(r *Record) (*requestedAction, error) {
+	a := new(requestedAction)
 	if err := first(r.args(a), wire.DecodeKnown("the assessment", r.Assessment, &a.assessment), wire.Decode("the forecast", r.Forecast, &a.forecast)); err != nil {
 		return nil, err
 	}
@@ -70,20 +70,20 @@ func parseAsked(r *Record) (*asked, error) {
 	}
 	switch f := &a.forecast; {
 	case len(a.assessment.Effects) == 0:
-		return nil, fault.Malformed.Errorf("the assessment has no effects")
+		return nil, failure.Malformed.Errorf("the assessment has no effects")
 	case r.ActionDigest != wire.Digest(a.Action) || r.Mission != a.Mission:
-		return nil, fault.Binding.Errorf("action_digest or mission_id is not the command's")
+		return nil, failure.Binding.Errorf("action_digest or mission_id is not the command's")
 	case f.State.MissionDigest != r.MissionDigest || f.State.PolicyDigest != r.PolicyDigest:
-		return nil, fault.Binding.Errorf("the forecast is for another contract or policy than the decision")
+		return nil, failure.Binding.Errorf("the forecast is for another contract or policy than the decision")
 	}
 	a.provenance = provenance{DecisionSeq: r.Seq, StateDigest: wire.DigestOf(map[string]any{
 		"model_set_digest": a.forecast.ModelSetDigest, "state_version": parts.State, "valid_until": a.forecast.ValidUntil})}
 	a.subject = mission.Subject{Class: a.action.Class, Effects: a.assessment.Effects, Programs: a.assessment.Programs, Opaque: a.assessment.Opaque}
-	return a, first(a.locate(), a.price())
+	return a, first(a.findResources(), a.computeCost())
 }
 
-// locate works out what the action reaches, names and writes.
-func (a *asked) locate() error {
+// findResources works out what the action reaches, names and writes.
+func (a *requestedAction) findResources() error {
 	resource, err := mission.ParseResource(a.action.Resource)
 	if err != nil {
 		return err
@@ -94,9 +94,9 @@ func (a *asked) locate() error {
 		s.Written = append(s.Written, resource)
 	}
 	resource.ReadOnly = !slices.ContainsFunc(s.Effects, func(effect string) bool { return effect != "read" && (effect != "network" || !exec) })
-	a.reach = append(a.reach, resource)
+	a.needsScope = append(a.needsScope, resource)
 	if exec && s.Opaque {
-		a.reach = append(a.reach, everywhere...)
+		a.needsScope = append(a.needsScope, everywhere...)
 	}
 	for _, target := range a.assessment.Targets {
 		pattern, err := mission.ParsePattern(target.Pattern)
@@ -104,7 +104,7 @@ func (a *asked) locate() error {
 			return err
 		}
 		if target.Access != "read" {
-			a.reach = append(a.reach, pattern)
+			a.needsScope = append(a.needsScope, pattern)
 		}
 		if !target.Floating && !target.Unresolved {
 			s.Named = append(s.Named, pattern)
@@ -116,8 +116,8 @@ func (a *asked) locate() error {
 	return nil
 }
 
-// price works out the declared and assessed part of the charge.
-func (a *asked) price() error {
+// computeCost works out the declared and assessed part of the charge.
+func (a *requestedAction) computeCost() error {
 	cost, seen, exec := &a.subject.Cost, &a.assessment, a.action.Class == "exec"
 	cost[mission.Actions], cost[mission.Concurrency] = 1, 1
 	if seen.Irreversible || seen.has("delete", "privilege", "process", "unknown") {
