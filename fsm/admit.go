@@ -9,14 +9,14 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-func (tx *txn) admit(args *api.AdmitArgs) *refusal {
-	_, refused := tx.authorize(args)
+func handleAdmit(tx *txn, args *api.AdmitArgs) *refusal {
+	_, refused := authorize(tx, args)
 	return refused
 }
 
-// invoke journals a DECISION and then a TX_INTENT, as admit and dispatch would.
-func (tx *txn) invoke(args *api.InvokeArgs) *refusal {
-	a, refused := tx.authorize(&args.AdmitArgs)
+// handleInvoke journals a DECISION and then a TX_INTENT, as admit and dispatch would.
+func handleInvoke(tx *txn, args *api.InvokeArgs) *refusal {
+	a, refused := authorize(tx, &args.AdmitArgs)
 	if refused != nil {
 		return refused
 	}
@@ -24,14 +24,14 @@ func (tx *txn) invoke(args *api.InvokeArgs) *refusal {
 	tx.commit()
 	tx.open(api.KindIntent)
 	tx.record.Command, tx.record.Actor, tx.record.MissionID = decided.Command, decided.Actor, decided.MissionID
-	tx.start(a, args.DispatchOptions)
+	startAction(tx, a, args.DispatchOptions)
 	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest, LeaseExpiresAt: a.Deadline})
 	return nil
 }
 
 // authorize decides on an action, fills in its DECISION record and, if it is
 // allowed, places a hold on its budget.
-func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
+func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	record, who := tx.record, tx.caller
 	record.Agent = who.identity.Name
 	record.Assessment = tx.tenant.assessment(tx.item)
@@ -51,13 +51,13 @@ func (tx *txn) authorize(args *api.AdmitArgs) (*action, *refusal) {
 		record.Charge, record.BudgetBefore = d.charge.Named(), d.budgetBefore()
 	}
 	if refused == nil {
-		refused = tx.forecastAndGate(d)
+		refused = forecastAndGate(tx, d)
 	}
 	if refused != nil {
 		return nil, refused
 	}
 	approvers := d.approvers()
-	if refused := tx.consumeApproval(d, approvers); refused != nil {
+	if refused := consumeApproval(tx, d, approvers); refused != nil {
 		return nil, refused
 	}
 
@@ -93,7 +93,7 @@ func (t *tenant) assessment(item *Item) *forecast.Assessment {
 	return &plain
 }
 
-func (tx *txn) forecastAndGate(d *decision) *refusal {
+func forecastAndGate(tx *txn, d *decision) *refusal {
 	record := tx.record
 	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.rules, tx.item.ModelSet)))
 	record.ForecastDigest, record.PolicyDigest = contract.Digest(tx.forecastText), tx.tenant.PolicyDigest

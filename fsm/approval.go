@@ -39,7 +39,7 @@ func requestID(binding api.RequestBinding) string { return contract.Digest(cj1.M
 // consumeApproval uses up the approval of an action that needs one, or else
 // opens a request for it. It comes after every other check, so that nobody is
 // asked needlessly and no approval is spent on a denial.
-func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
+func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	if len(approvers) == 0 {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 	id := requestID(binding)
 	r := m.Requests[id]
 	if r == nil {
-		if refused := tx.openRequest(d, id, binding, approvers); refused != nil {
+		if refused := openRequest(tx, d, id, binding, approvers); refused != nil {
 			return refused
 		}
 		r = m.Requests[id]
@@ -75,7 +75,7 @@ func (tx *txn) consumeApproval(d *decision, approvers []string) *refusal {
 	return nil
 }
 
-func (tx *txn) openRequest(d *decision, id string, binding api.RequestBinding, approvers []string) *refusal {
+func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, approvers []string) *refusal {
 	m, agent := d.mission, d.caller.identity.Name
 	if len(sortedWhere(m.Requests, func(r *request) bool { return r.Agent == agent })) >= maxRequestsPerAgent {
 		return refuseCapacity("agent:"+agent, "requests for approval", maxRequestsPerAgent)
@@ -113,7 +113,7 @@ func (tx *txn) closeRequests(m *mission, cause string, match func(*request) bool
 
 // findAnswerableRequest finds a request that the caller may answer. A rejection is final, but
 // an approval can be withdrawn until it is used.
-func (tx *txn) findAnswerableRequest(args *api.RequestArgs) (*mission, *request, *refusal) {
+func findAnswerableRequest(tx *txn, args *api.RequestArgs) (*mission, *request, *refusal) {
 	m, refused := tx.liveMission(args.MissionID)
 	if refused != nil {
 		return nil, nil, refused
@@ -132,8 +132,8 @@ func (tx *txn) findAnswerableRequest(args *api.RequestArgs) (*mission, *request,
 	return m, r, nil
 }
 
-func (tx *txn) approve(args *api.RequestArgs) *refusal {
-	m, r, refused := tx.findAnswerableRequest(args)
+func handleActionApprove(tx *txn, args *api.RequestArgs) *refusal {
+	m, r, refused := findAnswerableRequest(tx, args)
 	if refused != nil || r.approvedBy(tx.caller.actor) {
 		return refused
 	}
@@ -145,8 +145,8 @@ func (tx *txn) approve(args *api.RequestArgs) *refusal {
 	return nil
 }
 
-func (tx *txn) reject(args *api.RequestArgs) *refusal {
-	m, r, refused := tx.findAnswerableRequest(args)
+func handleActionReject(tx *txn, args *api.RequestArgs) *refusal {
+	m, r, refused := findAnswerableRequest(tx, args)
 	if refused != nil {
 		return refused
 	}

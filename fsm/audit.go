@@ -5,8 +5,8 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// mark changes nothing: its record marks the end of an export.
-func (tx *txn) mark(*api.MarkArgs) *refusal { return nil }
+// handleAuditMark changes nothing: its record marks the end of an export.
+func handleAuditMark(tx *txn, _ *api.MarkArgs) *refusal { return nil }
 
 // A JournalAccess is the part of a tenant's journal that a key may read.
 type JournalAccess struct {

@@ -17,7 +17,7 @@ const (
 	maxDelegationDepth = 16
 )
 
-func (tx *txn) delegate(args *api.DelegationCreateArgs) *refusal {
+func handleDelegationCreate(tx *txn, args *api.DelegationCreateArgs) *refusal {
 	who := tx.caller
 	tx.record.Agent = who.identity.Name
 	m, refused := tx.mission(args.MissionID)
@@ -142,8 +142,8 @@ func (m *mission) fits(d *authority.Delegation) bool {
 	return field == "" && slices.Contains(m.Contract.ParticipatingAgents, d.Agent)
 }
 
-// revokeDelegation is for the delegate, anyone above it, the principal and operators.
-func (tx *txn) revokeDelegation(args *api.DelegationRevokeArgs) *refusal {
+// handleDelegationRevoke is for the delegate, anyone above it, the principal and operators.
+func handleDelegationRevoke(tx *txn, args *api.DelegationRevokeArgs) *refusal {
 	m, refused := tx.liveMission(args.MissionID)
 	if refused != nil {
 		return refused

@@ -32,7 +32,7 @@ func (tx *txn) action(m *mission, id string, ifSettled api.Code) (*action, *refu
 	return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: id})
 }
 
-func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
+func handleDispatch(tx *txn, args *api.DispatchArgs) *refusal {
 	m, refused := tx.mission(args.MissionID)
 	if refused == nil && !m.plantedIgnoresCancel() {
 		refused = m.requireActive()
@@ -50,11 +50,11 @@ func (tx *txn) dispatch(args *api.DispatchArgs) *refusal {
 	if a.Status != api.ActionAdmitted {
 		return refusePlain(api.CodeAlreadyDispatched)
 	}
-	if refused := tx.stillValid(a); refused != nil && !m.plantedIgnoresCancel() {
+	if refused := checkStillValid(tx, a); refused != nil && !m.plantedIgnoresCancel() {
 		tx.withdraw(a, api.ActionVoid, cmp.Or(refused.cause(), string(refused.code)))
 		return refused
 	}
-	tx.start(a, args.DispatchOptions)
+	startAction(tx, a, args.DispatchOptions)
 	tx.result(api.LeaseResult{AuthorizationID: a.id(), LeaseExpiresAt: a.Deadline})
 	return nil
 }
@@ -78,9 +78,9 @@ func (r *refusal) cause() string {
 	return r.details.Cause
 }
 
-// stillValid checks again what an admission relied on. Most changes void
+// checkStillValid checks again what an admission relied on. Most changes void
 // admissions as they happen, but the dispatch does not rely on that.
-func (tx *txn) stillValid(a *action) *refusal {
+func checkStillValid(tx *txn, a *action) *refusal {
 	m, s := a.mission, a.mission.terms.step(a.Step)
 	if refused := cmp.Or(m.mayAct(a.owner()), m.requireFacts(s, tx.now, all), m.tenant.requireReleased(a.Class, a.Resource),
 		m.tenant.requireQuarantineRoom(a.Conditions.Suspect, a.Resource)); refused != nil {
@@ -93,8 +93,8 @@ func (tx *txn) stillValid(a *action) *refusal {
 	return nil
 }
 
-// start turns an admission into a running action, and fills in its TX_INTENT.
-func (tx *txn) start(a *action, options api.DispatchOptions) {
+// startAction turns an admission into a running action, and fills in its TX_INTENT.
+func startAction(tx *txn, a *action, options api.DispatchOptions) {
 	m, record, g := a.mission, tx.record, a.Conditions
 	record.Agent, record.AuthorizationID, record.Challenge = a.Agent, a.id(), options.Challenge
 	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
@@ -102,7 +102,7 @@ func (tx *txn) start(a *action, options api.DispatchOptions) {
 	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = g.ActionDigest, g.DecisionDigest, g.DecisionSeq
 	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, tx.bindingDigest(g.Binding)
 	if a.Conditions = nil; g.Suspect {
-		tx.quarantine(a)
+		quarantineNote(tx, a)
 	}
 
 	a.ledgers().Spend(&a.Charge, tx.moment())
@@ -138,8 +138,8 @@ func (a *action) mustStop() *refusal {
 	return nil
 }
 
-// dispatched finds an action that has been dispatched, in a mission of any status.
-func (tx *txn) dispatched(missionID, id string) (*action, *refusal) {
+// findDispatched finds an action that has been dispatched, in a mission of any status.
+func findDispatched(tx *txn, missionID, id string) (*action, *refusal) {
 	m, refused := tx.mission(missionID)
 	if refused != nil {
 		return nil, refused
@@ -151,17 +151,17 @@ func (tx *txn) dispatched(missionID, id string) (*action, *refusal) {
 	return a, refused
 }
 
-func (tx *txn) requireRunner(a *action) *refusal {
+func requireRunner(tx *txn, a *action) *refusal {
 	if tx.caller.can(api.RoleExecutor) {
 		return nil
 	}
 	return tx.caller.requireOneOf(a.Dispatcher)
 }
 
-func (tx *txn) extend(args *api.ExtendArgs) *refusal {
-	a, refused := tx.dispatched(args.MissionID, args.AuthorizationID)
+func handleActionExtend(tx *txn, args *api.ExtendArgs) *refusal {
+	a, refused := findDispatched(tx, args.MissionID, args.AuthorizationID)
 	if refused == nil {
-		refused = cmp.Or(tx.requireRunner(a), a.mustStop())
+		refused = cmp.Or(requireRunner(tx, a), a.mustStop())
 	}
 	if refused != nil {
 		return refused

@@ -58,7 +58,7 @@ func (m *mission) requireFacts(s *step, now int64, accept func(*fact) bool) *ref
 }
 
 // factsOf returns the table that a fact belongs in, and the missions that see it.
-func (tx *txn) factsOf(f *api.Fact) (facts, map[string]*mission, *refusal) {
+func factsOf(tx *txn, f *api.Fact) (facts, map[string]*mission, *refusal) {
 	if f.MissionID == "" {
 		return tx.tenant.Facts, tx.tenant.Missions, nil
 	}
@@ -69,8 +69,8 @@ func (tx *txn) factsOf(f *api.Fact) (facts, map[string]*mission, *refusal) {
 	return m.Facts, map[string]*mission{f.MissionID: m}, nil
 }
 
-func (tx *txn) assertFact(args *api.Fact) *refusal {
-	table, missions, refused := tx.factsOf(args)
+func handleFactAssert(tx *txn, args *api.Fact) *refusal {
+	table, missions, refused := factsOf(tx, args)
 	if refused != nil {
 		return refused
 	}
@@ -94,8 +94,8 @@ func (tx *txn) assertFact(args *api.Fact) *refusal {
 	return nil
 }
 
-func (tx *txn) retractFact(args *api.Fact) *refusal {
-	table, _, refused := tx.factsOf(args)
+func handleFactRetract(tx *txn, args *api.Fact) *refusal {
+	table, _, refused := factsOf(tx, args)
 	if refused != nil {
 		return refused
 	}

@@ -18,9 +18,9 @@ func (t *tenant) setPolicy(policy forecast.Policy) {
 	t.PolicyVersions = append(t.PolicyVersions, policy.Version)
 }
 
-// setPolicy voids nothing itself: an admission's state version names the policy
-// that it was made under, so its dispatch will be refused.
-func (tx *txn) setPolicy(args *api.PolicyArgs) *refusal {
+// handlePolicySet voids nothing itself: an admission's state version names the policy that it
+// was made under, so its dispatch will be refused.
+func handlePolicySet(tx *txn, args *api.PolicyArgs) *refusal {
 	if slices.Contains(tx.tenant.PolicyVersions, args.Policy.Version) {
 		return refuse(api.CodePolicyVersionUsed, api.Details{Value: args.Policy.Version})
 	}

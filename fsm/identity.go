@@ -7,7 +7,7 @@ import (
 	"github.com/cain42/cain/fsm/internal/authority"
 )
 
-func (tx *txn) addIdentity(args *api.IdentityAddArgs) *refusal {
+func handleIdentityAdd(tx *txn, args *api.IdentityAddArgs) *refusal {
 	registry, isAgent := tx.tenant.Registry, slices.Contains(args.Roles, api.RoleAgent)
 	switch {
 	case isAgent && len(args.Roles) > 1 || !isAgent && args.Grant != nil:
@@ -24,9 +24,9 @@ func (tx *txn) addIdentity(args *api.IdentityAddArgs) *refusal {
 // maxKeys bounds an identity's rotations, since every old key is stored permanently.
 const maxKeys = 4096
 
-// rotateIdentity accepts only the old key's signature. If an operator could rotate others'
-// keys, an operator could impersonate any principal.
-func (tx *txn) rotateIdentity(args *api.NamedKey) *refusal {
+// handleIdentityRotate accepts only the old key's signature. If an operator could rotate
+// others' keys, an operator could impersonate any principal.
+func handleIdentityRotate(tx *txn, args *api.NamedKey) *refusal {
 	if refused := tx.caller.requireOneOf(args.Name); refused != nil {
 		return refused
 	}
@@ -40,7 +40,7 @@ func (tx *txn) rotateIdentity(args *api.NamedKey) *refusal {
 	return nil
 }
 
-func (tx *txn) revokeIdentity(args *api.IdentityRevokeArgs) *refusal {
+func handleIdentityRevoke(tx *txn, args *api.IdentityRevokeArgs) *refusal {
 	identities := tx.tenant.Registry.Identities
 	id := identities[args.Name]
 	if id == nil || id.Revoked {
@@ -64,7 +64,7 @@ func (tx *txn) revokeIdentity(args *api.IdentityRevokeArgs) *refusal {
 	return nil
 }
 
-func (tx *txn) setGrant(args *api.GrantSetArgs) *refusal {
+func handleGrantSet(tx *txn, args *api.GrantSetArgs) *refusal {
 	id := tx.tenant.Registry.Identities[args.Name]
 	if !id.Can(api.RoleAgent) {
 		return refuse(api.CodeIdentityNotFound, api.Details{Value: args.Name})

@@ -43,7 +43,7 @@ var installRules = []func(*candidate) *refusal{
 	(*candidate).planFits,
 }
 
-func (tx *txn) checkVersion(args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
+func checkVersion(tx *txn, args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
 	tx.record.MissionID = args.MissionID
 	c := &candidate{txn: tx, args: args, current: tx.tenant.Missions[args.MissionID], unapproved: unapproved}
 	for _, rule := range installRules {
@@ -165,7 +165,7 @@ func (c *candidate) approvedBy(principal *authority.Identity) bool {
 }
 
 func (c *candidate) planFits() (refused *refusal) {
-	c.plan, refused = c.openPlan(c.args.Plan, c.current, c.contract, c.digest)
+	c.plan, refused = openPlan(c.txn, c.args.Plan, c.current, c.contract, c.digest)
 	return refused
 }
 
@@ -173,8 +173,8 @@ func (c *candidate) summary() api.InstallResult {
 	return api.InstallResult{Seq: c.succession.Seq, Digest: c.digest, Change: c.change}
 }
 
-func (tx *txn) install(args *api.InstallArgs) *refusal {
-	c, refused := tx.checkVersion(args, false)
+func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
+	c, refused := checkVersion(tx, args, false)
 	if refused != nil {
 		return refused
 	}
@@ -210,10 +210,10 @@ const (
 	proposalLifetimeMS = 7 * 24 * 60 * 60 * 1000
 )
 
-// propose stores a version that passes every rule but the principal's approval.
-// A mission has one proposal at a time: a newer one replaces it.
-func (tx *txn) propose(args *api.InstallArgs) *refusal {
-	c, refused := tx.checkVersion(args, true)
+// handleMissionPropose stores a version that passes every rule but the principal's approval. A
+// mission has one proposal at a time: a newer one replaces it.
+func handleMissionPropose(tx *txn, args *api.InstallArgs) *refusal {
+	c, refused := checkVersion(tx, args, true)
 	if refused != nil {
 		return refused
 	}

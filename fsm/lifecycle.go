@@ -108,7 +108,7 @@ func (m *mission) signedByPrincipalOrApprover(record contract.Signed, domain, na
 	return id.Can(api.RoleHuman) && slices.Contains(m.principalAndApprovers(), name) && record.Verify(domain, id.Key) == nil
 }
 
-func (tx *txn) cancel(args *api.CancelArgs) *refusal {
+func handleMissionCancel(tx *txn, args *api.CancelArgs) *refusal {
 	m, refused := tx.tenant.openCancellation(args.Cancellation)
 	if m != nil {
 		tx.record.MissionID = m.id()
@@ -128,7 +128,7 @@ func (m *mission) maySuspend(who caller) *refusal {
 	return who.require(api.RoleOperator)
 }
 
-func (tx *txn) suspend(args *api.MissionArgs) *refusal {
+func handleMissionSuspend(tx *txn, args *api.MissionArgs) *refusal {
 	m, refused := tx.liveMission(args.MissionID)
 	if refused != nil {
 		return refused
@@ -143,7 +143,7 @@ func (tx *txn) suspend(args *api.MissionArgs) *refusal {
 
 // principalsMission finds a mission for a command that only its principal may
 // send, and that is refused once the mission is revoked.
-func (tx *txn) principalsMission(id string) (*mission, *refusal) {
+func principalsMission(tx *txn, id string) (*mission, *refusal) {
 	m, refused := tx.liveMission(id)
 	if refused == nil {
 		refused = tx.caller.requireOneOf(m.Contract.Principal)
@@ -154,8 +154,8 @@ func (tx *txn) principalsMission(id string) (*mission, *refusal) {
 	return m, refused
 }
 
-func (tx *txn) resume(args *api.MissionArgs) *refusal {
-	m, refused := tx.principalsMission(args.MissionID)
+func handleMissionResume(tx *txn, args *api.MissionArgs) *refusal {
+	m, refused := principalsMission(tx, args.MissionID)
 	if refused != nil {
 		return refused
 	}
@@ -166,8 +166,8 @@ func (tx *txn) resume(args *api.MissionArgs) *refusal {
 	return nil
 }
 
-func (tx *txn) complete(args *api.MissionArgs) *refusal {
-	m, refused := tx.principalsMission(args.MissionID)
+func handleMissionComplete(tx *txn, args *api.MissionArgs) *refusal {
+	m, refused := principalsMission(tx, args.MissionID)
 	if refused != nil {
 		return refused
 	}

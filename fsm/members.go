@@ -81,7 +81,7 @@ func (s *State) extendTrust(args *api.RosterChangeArgs) (*quorum.Trust, *refusal
 	return trust, nil
 }
 
-func (tx *txn) changeRoster(args *api.RosterChangeArgs) *refusal {
+func handleRosterChange(tx *txn, args *api.RosterChangeArgs) *refusal {
 	trust, refused := tx.extendTrust(args)
 	if refused == nil {
 		tx.trust, tx.record.Roster = trust, &args.Roster
@@ -89,7 +89,7 @@ func (tx *txn) changeRoster(args *api.RosterChangeArgs) *refusal {
 	return refused
 }
 
-func (tx *txn) announceNode(args *api.NodeAnnounceArgs) *refusal {
+func handleNodeAnnounce(tx *txn, args *api.NodeAnnounceArgs) *refusal {
 	members, joining := tx.Members(), 0
 	for _, m := range members {
 		if m.ID == args.ID {
@@ -112,7 +112,7 @@ func (tx *txn) announceNode(args *api.NodeAnnounceArgs) *refusal {
 	return nil
 }
 
-func (tx *txn) abandonNode(args *api.NodeArgs) *refusal {
+func handleNodeAbandon(tx *txn, args *api.NodeArgs) *refusal {
 	m := tx.member(args.ID)
 	if m.State != api.MemberJoining {
 		return refuse(api.CodeNodeNotJoining, api.Details{Value: args.ID})
@@ -122,9 +122,9 @@ func (tx *txn) abandonNode(args *api.NodeArgs) *refusal {
 	return nil
 }
 
-// noteLeader only leaves a record: a leader that is not the named node transfers leadership
-// instead of proposing the command.
-func (tx *txn) noteLeader(args *api.NodeArgs) *refusal {
+// handleNodeLead only leaves a record: a leader that is not the named node transfers
+// leadership instead of proposing the command.
+func handleNodeLead(tx *txn, args *api.NodeArgs) *refusal {
 	if tx.member(args.ID).State != api.MemberVoter {
 		return refuse(api.CodeNodeNotVoter, api.Details{Value: args.ID})
 	}

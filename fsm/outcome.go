@@ -22,35 +22,35 @@ type report struct {
 	trusted bool
 }
 
-func (tx *txn) outcome(args *api.OutcomeArgs) *refusal {
-	a, refused := tx.dispatched(args.MissionID, args.AuthorizationID)
+func handleOutcome(tx *txn, args *api.OutcomeArgs) *refusal {
+	a, refused := findDispatched(tx, args.MissionID, args.AuthorizationID)
 	if refused != nil {
 		return refused
 	}
-	refused = tx.requireRunner(a)
+	refused = requireRunner(tx, a)
 	if a.Executor != "" {
 		refused = tx.caller.requireOneOf(a.Executor)
 	}
 	if refused != nil {
 		return refused
 	}
-	tx.settle(a, report{args.Status, args.Cost, args.Observation, tx.caller.can(api.RoleExecutor)})
+	settle(tx, a, report{args.Status, args.Cost, args.Observation, tx.caller.can(api.RoleExecutor)})
 	return nil
 }
 
-func (tx *txn) reconcile(args *api.ReconcileArgs) *refusal {
-	a, refused := tx.dispatched(args.MissionID, args.AuthorizationID)
+func handleReconcile(tx *txn, args *api.ReconcileArgs) *refusal {
+	a, refused := findDispatched(tx, args.MissionID, args.AuthorizationID)
 	if refused != nil {
 		return refused
 	}
 	if a.Status != api.ActionUnknown {
 		return refusePlain(api.CodeStillRunning)
 	}
-	tx.settle(a, report{status: args.Status, cost: args.Cost, trusted: true})
+	settle(tx, a, report{status: args.Status, cost: args.Cost, trusted: true})
 	return nil
 }
 
-func (tx *txn) settle(a *action, r report) {
+func settle(tx *txn, a *action, r report) {
 	m := a.mission
 	final := r.finalCharge(a.Charge)
 	violations := m.violations(a, r, &final)
@@ -73,9 +73,9 @@ func (tx *txn) settle(a *action, r report) {
 	if r.status == api.Succeeded && !failed {
 		m.Steps[a.Step].Succeeded = true
 	}
-	predictionError := tx.score(a, r, failed)
+	predictionError := scoreOutcome(tx, a, r, failed)
 	if failed && m.live() {
-		tx.afterFailure(m, violations)
+		afterFailure(tx, m, violations)
 	}
 	if predictionError.Divergence == forecast.DivergenceMaterial && tx.tenant.Policy.OnMaterialDivergence == forecast.Revoke && m.live() {
 		tx.setState(m, api.MissionRevoked, "MATERIAL_DIVERGENCE")
@@ -87,8 +87,8 @@ func (tx *txn) settle(a *action, r report) {
 	tx.result(result)
 }
 
-// score compares a report with the action's forecast, and adds it to the corpus.
-func (tx *txn) score(a *action, r report, failed bool) forecast.PredictionError {
+// scoreOutcome compares a report with the action's forecast, and adds it to the corpus.
+func scoreOutcome(tx *txn, a *action, r report, failed bool) forecast.PredictionError {
 	outcome := corpus.Outcome{Key: a.HistoryKey, Seq: tx.record.TenantSeq, AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest, Failed: failed}
 	if o := r.observation; o != nil {
 		seen := o.Effects
@@ -179,7 +179,7 @@ func printable(r rune) rune {
 }
 
 // afterFailure applies the strictest of the failure policy and the severities.
-func (tx *txn) afterFailure(m *mission, violations []contract.Prohibition) {
+func afterFailure(tx *txn, m *mission, violations []contract.Prohibition) {
 	const policy, prohibited = "FAILURE_POLICY", string(api.CodeProhibitedOutcome)
 	reported := func(severity contract.Severity) bool {
 		return slices.ContainsFunc(violations, func(p contract.Prohibition) bool { return p.Severity == severity })

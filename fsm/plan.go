@@ -10,7 +10,7 @@ import (
 
 // openPlan checks a plan for the contract c, whose digest is given. current is
 // nil for a mission's first version.
-func (tx *txn) openPlan(record contract.Signed, current *mission, c *contract.Mission, digest string) (*contract.Plan, *refusal) {
+func openPlan(tx *txn, record contract.Signed, current *mission, c *contract.Mission, digest string) (*contract.Plan, *refusal) {
 	if !tx.tenant.Registry.Holder(record.Key).Can(api.RolePlanner) || record.Verify(contract.DomainPlan, record.Key) != nil {
 		return nil, refuse(api.CodePlanInvalid, api.Details{Cause: "SIGNATURE"})
 	}
@@ -67,12 +67,12 @@ func (m *mission) setPlan(plan *contract.Plan) {
 	maps.DeleteFunc(m.Steps, func(_ string, use *stepUse) bool { return use.Used == 0 })
 }
 
-func (tx *txn) amendPlan(args *api.PlanAmendArgs) *refusal {
+func handlePlanAmend(tx *txn, args *api.PlanAmendArgs) *refusal {
 	m, refused := tx.liveMission(args.MissionID)
 	if refused != nil {
 		return refused
 	}
-	plan, refused := tx.openPlan(args.Plan, m, &m.Contract, m.head().Digest)
+	plan, refused := openPlan(tx, args.Plan, m, &m.Contract, m.head().Digest)
 	if refused != nil {
 		return refused
 	}

@@ -44,13 +44,13 @@ func (t *tenant) requireQuarantineRoom(suspect bool, resource string) *refusal {
 	return nil
 }
 
-func (tx *txn) quarantine(a *action) {
+func quarantineNote(tx *txn, a *action) {
 	tx.tenant.Quarantine[a.Resource] = &api.QuarantineView{Resource: a.Resource, MissionID: a.mission.id(),
 		AuthorizationID: a.id(), Actor: a.Actor, At: tx.now, Summary: a.Summary}
 	tx.event(a.event(api.EventQuarantined, ""))
 }
 
-func (tx *txn) releaseMemory(args *api.MemoryReleaseArgs) *refusal {
+func handleMemoryRelease(tx *txn, args *api.MemoryReleaseArgs) *refusal {
 	note := tx.tenant.Quarantine[args.Resource]
 	if note == nil || args.AuthorizationID != "" && args.AuthorizationID != note.AuthorizationID {
 		return refuse(api.CodeNotFound, api.Details{Cause: "QUARANTINE", Value: args.Resource})

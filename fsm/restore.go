@@ -45,13 +45,13 @@ func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (App
 	for _, t := range sortedWhere(s.tenants, func(t *tenant) bool { return t.Name != "" }) {
 		tx := s.begin(t, api.KindRestore, &out)
 		tx.result(result)
-		tx.restoreTenant()
+		restoreTenant(tx)
 		tx.commit()
 	}
 	return out, nil
 }
 
-func (tx *txn) restoreTenant() {
+func restoreTenant(tx *txn) {
 	tx.tenant.Epoch++
 	tx.voidAcrossMissions(causeRestored, all)
 	for _, m := range sortedWhere(tx.tenant.Missions, (*mission).live) {

@@ -9,7 +9,17 @@
 //	items, _ := fsm.DecodeEntry(data)
 //	applied, _ := state.Apply(items)
 //
-// Each op is a list of refusals followed by a change; ops.go has the table.
+// To follow a command through the package, start at Apply in state.go:
+//
+//   - command.go parses it and verifies its signature (Authenticate). caller.go completes
+//     authentication: checkCaller checks the cluster, expiry and nonce, and finds who owns the key.
+//   - ops.go maps its op to the roles that may send it and to its handler. A handler makes
+//     its checks, any of which can refuse the command, and then changes the state.
+//   - For an action, decide.go checks the contract and the budgets, and admit.go records the
+//     decision and places a hold on each budget (txn.hold, in action.go).
+//   - dispatch.go charges the budgets: startAction turns the hold into use. outcome.go corrects
+//     the charge to the reported cost. The arithmetic is in internal/budget.
+//   - txn.go writes the journal record.
 package fsm
 
 import (

@@ -66,7 +66,7 @@ func sortedWhere[K interface{ ~string | ~int64 }, V any](m map[K]V, keep func(V)
 
 func all[V any](V) bool { return true }
 
-func (tx *txn) createTenant(args *api.TenantCreateArgs) *refusal {
+func handleTenantCreate(tx *txn, args *api.TenantCreateArgs) *refusal {
 	if !tx.caller.admin {
 		return refuse(api.CodeForbidden, api.Details{Cause: "ROLE", Names: []string{"cluster admin"}})
 	}
@@ -80,7 +80,7 @@ func (tx *txn) createTenant(args *api.TenantCreateArgs) *refusal {
 	return nil
 }
 
-func (tx *txn) haltTenant(*api.ReasonArgs) *refusal {
+func handleTenantHalt(tx *txn, _ *api.ReasonArgs) *refusal {
 	tx.tenant.Halted = true
 	tx.tenant.Epoch++
 	tx.voidAcrossMissions(string(api.CodeTenantHalted), all)
@@ -88,12 +88,12 @@ func (tx *txn) haltTenant(*api.ReasonArgs) *refusal {
 	return nil
 }
 
-func (tx *txn) resumeTenant(*api.ReasonArgs) *refusal {
+func handleTenantResume(tx *txn, _ *api.ReasonArgs) *refusal {
 	tx.tenant.Halted = false
 	return nil
 }
 
-func (tx *txn) setLimits(args *api.LimitsArgs) *refusal {
+func handleTenantLimits(tx *txn, args *api.LimitsArgs) *refusal {
 	tx.voidAcrossMissions("LIMITS_CHANGED", all)
 	tx.tenant.Limits = tx.tenant.Limits.Replace(args.Limits, tx.moment())
 	return nil

@@ -14,6 +14,9 @@ import (
 const maxEvents = 1024
 
 // A txn builds one record of one tenant, for a command or for deadlines that have passed.
+//
+// Its methods build the record, look up what it refers to, and make the state changes that
+// several ops and timers share. Op handlers and their steps are functions that take a txn.
 type txn struct {
 	*State
 	tenant *tenant

@@ -71,8 +71,8 @@ type leaseArgs struct {
 	Challenge       string `json:"challenge"`
 }
 
-// leased returns the action of a dispatch or an extension, or nil if it has ended.
-func (t *Tenant) leased(r *Record) (*action, leaseArgs, error) {
+// leasedAction returns the action of a dispatch or an extension, or nil if it has ended.
+func leasedAction(t *Tenant, r *Record) (*action, leaseArgs, error) {
 	var args leaseArgs
 	m, err := t.runningMission(r.Mission)
 	if err := first(r.missionArgs(&args), err); err != nil {
@@ -87,9 +87,10 @@ func (t *Tenant) leased(r *Record) (*action, leaseArgs, error) {
 	return m.actions[args.AuthorizationID], args, nil
 }
 
-// dispatch needs no check of the epoch, head or deadline: a change of any has voided the admission.
-func (t *Tenant) dispatch(r *Record, who caller) error {
-	a, args, err := t.leased(r)
+// applyDispatch needs no check of the epoch, head or deadline: a change of any has voided the
+// admission.
+func applyDispatch(t *Tenant, r *Record, who caller) error {
+	a, args, err := leasedAction(t, r)
 	switch {
 	case err != nil:
 		return err
@@ -119,8 +120,8 @@ func (t *Tenant) dispatch(r *Record, who caller) error {
 	return t.lease(r, a, args.LeaseMS)
 }
 
-func (t *Tenant) extend(r *Record, who caller) error {
-	a, args, err := t.leased(r)
+func applyActionExtend(t *Tenant, r *Record, who caller) error {
+	a, args, err := leasedAction(t, r)
 	switch {
 	case err != nil:
 		return err

@@ -6,17 +6,17 @@ import (
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
-func (t *Tenant) create(r *Record, _ caller) error {
+func applyTenantCreate(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		Operator namedKey `json:"operator"`
 	}
 	if err := r.args(&args); err != nil {
 		return err
 	}
-	return first(t.register(args.Operator, operators), t.adoptPolicy(r, r.Result))
+	return first(t.registry.register(args.Operator, operators), t.adoptPolicy(r, r.Result))
 }
 
-func (t *Tenant) setPolicy(r *Record, _ caller) error { return t.adoptPolicy(r, r.command.Args) }
+func applyPolicySet(t *Tenant, r *Record, _ caller) error { return t.adoptPolicy(r, r.command.Args) }
 
 // adoptPolicy puts in force the "policy" member of an object.
 func (t *Tenant) adoptPolicy(r *Record, object wire.Raw) error {
@@ -41,19 +41,19 @@ func (t *Tenant) adoptPolicy(r *Record, object wire.Raw) error {
 	return nil
 }
 
-func (t *Tenant) halt(*Record, caller) error {
+func applyTenantHalt(t *Tenant, _ *Record, _ caller) error {
 	t.halted = true
 	t.epoch++
 	t.voidEverywhere(anyAction)
 	return nil
 }
 
-func (t *Tenant) resume(*Record, caller) error {
+func applyTenantResume(t *Tenant, _ *Record, _ caller) error {
 	t.halted = false
 	return nil
 }
 
-func (t *Tenant) setLimits(r *Record, _ caller) (err error) {
+func applyTenantLimits(t *Tenant, r *Record, _ caller) (err error) {
 	var args struct {
 		Limits []limit `json:"limits"`
 	}
@@ -65,7 +65,7 @@ func (t *Tenant) setLimits(r *Record, _ caller) (err error) {
 	return err
 }
 
-func (t *Tenant) mark(r *Record, _ caller) error {
+func applyAuditMark(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		Challenge string `json:"challenge"`
 	}

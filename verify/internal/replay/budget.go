@@ -95,7 +95,7 @@ func (t *Tenant) metersOf(who caller) meters {
 	return list
 }
 
-func (t *Tenant) checkRoom(m *missionState, who caller, charge mission.Amounts) error {
+func checkRoom(t *Tenant, m *missionState, who caller, charge mission.Amounts) error {
 	for _, a := range m.accounts(who.delegation) {
 		if a.used[mission.Failures] > a.limit[mission.Failures] {
 			return failure.Overspend.Errorf("the mission or a delegation had passed max_failures")

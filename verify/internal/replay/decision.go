@@ -8,9 +8,9 @@ import (
 	"github.com/cain42/cain/verify/internal/mission"
 )
 
-// decide checks a DECISION. One with a forecast claims that the contract
+// applyDecision checks a DECISION. One with a forecast claims that the contract
 // allowed the action, so that is checked even if the verdict is DENY.
-func (t *Tenant) decide(r *Record, who caller) error {
+func applyDecision(t *Tenant, r *Record, who caller) error {
 	if r.requested == nil {
 		return nil
 	}
@@ -21,30 +21,30 @@ func (t *Tenant) decide(r *Record, who caller) error {
 	if err := m.checkMember(who); err != nil {
 		return err
 	}
-	if err := first(t.checkHead(r, m, who), t.checkMissionReady(m), t.checkAuthority(r.requested, m, who)); err != nil {
+	if err := first(checkHead(t, r, m, who), checkMissionReady(t, m), checkAuthority(t, r.requested, m, who)); err != nil {
 		return err
 	}
-	s, err := t.checkStep(r, m)
+	s, err := checkStep(t, r, m)
 	if err != nil {
 		return err
 	}
 	if err := r.requested.subject.Cost.Merge(s.MinCost, false); err != nil {
 		return err
 	}
-	if err := first(checkProhibitions(r.requested, m), t.checkCharge(r, m, who), t.checkGate(r, who.root)); err != nil {
+	if err := first(checkProhibitions(r.requested, m), checkCharge(t, r, m, who), checkGate(t, r, who.root)); err != nil {
 		return err
 	}
 	switch r.Code {
 	case "OK":
-		return t.admit(r, m, who, s)
+		return admit(t, r, m, who, s)
 	case "APPROVAL_REQUIRED":
-		return t.openRequest(r, m, who, approversFor(r.requested, m, s))
+		return openRequest(t, r, m, who, approversFor(r.requested, m, s))
 	}
 	return nil
 }
 
 // checkHead checks that the decision and its forecast were made in the present state.
-func (t *Tenant) checkHead(r *Record, m *missionState, who caller) error {
+func checkHead(t *Tenant, r *Record, m *missionState, who caller) error {
 	switch f := &r.requested.forecast; {
 	case r.Agent != who.root.name:
 		return failure.Binding.Errorf("the record names the agent %q, not %s", r.Agent, who.root.name)
@@ -60,7 +60,7 @@ func (t *Tenant) checkHead(r *Record, m *missionState, who caller) error {
 
 // checkMissionReady checks the dependencies, cancellation conditions, policy version and
 // assumptions, which apply to every action of a mission.
-func (t *Tenant) checkMissionReady(m *missionState) error {
+func checkMissionReady(t *Tenant, m *missionState) error {
 	c := m.contract
 	for _, id := range c.Dependencies {
 		if other := t.missions[id]; other == nil || other.baseStatus != completed {
@@ -78,7 +78,7 @@ func (t *Tenant) checkMissionReady(m *missionState) error {
 	return t.requireFacts(m, c.Assumptions, false)
 }
 
-func (t *Tenant) checkAuthority(a *requestedAction, m *missionState, who caller) error {
+func checkAuthority(t *Tenant, a *requestedAction, m *missionState, who caller) error {
 	class, holder := []string{a.action.Class}, ""
 	switch {
 	case !m.authority().allows(class, a.needsScope):
@@ -106,9 +106,9 @@ func checkProhibitions(a *requestedAction, m *missionState) error {
 	return nil
 }
 
-func (t *Tenant) checkCharge(r *Record, m *missionState, who caller) error {
+func checkCharge(t *Tenant, r *Record, m *missionState, who caller) error {
 	charge := r.requested.subject.Cost
-	if err := t.checkRoom(m, who, charge); err != nil {
+	if err := checkRoom(t, m, who, charge); err != nil {
 		return err
 	}
 	if !maps.Equal(r.Charge, charge.Named()) {
@@ -134,19 +134,19 @@ func (t *Tenant) autonomy(agent *identity) usage {
 	return u
 }
 
-func (t *Tenant) checkGate(r *Record, agent *identity) error {
+func checkGate(t *Tenant, r *Record, agent *identity) error {
 	if want := t.policy.Gate(&r.requested.forecast, agent.name, t.autonomy(agent).Used); want != *r.Gate {
 		return failure.Verdict.Errorf("the gate says %+v, but the forecast and policy give %+v", *r.Gate, want)
 	}
 	return nil
 }
 
-func (t *Tenant) admit(r *Record, m *missionState, who caller, s *step) error {
+func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 	requested := r.requested
 	if s.MaxUncertainty != nil && requested.forecast.MostUncertain() > *s.MaxUncertainty {
 		return failure.Step.Errorf("the forecast is more uncertain than step %s allows", s.ID)
 	}
-	approvers, err := t.consumeRequest(r, m, approversFor(requested, m, s))
+	approvers, err := consumeRequest(t, r, m, approversFor(requested, m, s))
 	if err := first(err, r.checkResult(r.ForecastDigest, 0)); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ type delegationArgs struct {
 	ExpiresAt *int64           `json:"expires_at"`
 }
 
-func (t *Tenant) delegate(r *Record, who caller) error {
+func applyDelegationCreate(t *Tenant, r *Record, who caller) error {
 	var args delegationArgs
 	m, err := t.runningMission(r.Mission)
 	if err := first(r.missionArgs(&args), err); err != nil {
@@ -68,7 +68,7 @@ func (t *Tenant) delegate(r *Record, who caller) error {
 	}
 	m.delegations[d.name], m.delegated[d.name] = d, true
 	t.deadlines.set(&d.expiry, d.expiry.at, func() { t.endDelegations(m, func(o *delegation) bool { return o == d }) })
-	return t.claimKey(args.Key, caller{who.root, d})
+	return t.registry.claimKey(args.Key, caller{who.root, d})
 }
 
 // narrow replaces the delegator's limits, which d starts with, by those given.
@@ -99,7 +99,7 @@ func (d *delegation) narrow(args *delegationArgs) error {
 	return nil
 }
 
-func (t *Tenant) revokeDelegation(r *Record, who caller) error {
+func applyDelegationRevoke(t *Tenant, r *Record, who caller) error {
 	var args namedKey
 	m, err := t.unfinishedMission(r.Mission)
 	if err := first(r.missionArgs(&args), err); err != nil {

@@ -34,7 +34,7 @@ func (t *Tenant) requireFacts(m *missionState, names []string, withEvidence bool
 	return nil
 }
 
-func (t *Tenant) changeFact(r *Record, _ caller) error {
+func applyFact(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		Name       string `json:"name"`
 		ValidUntil *int64 `json:"valid_until"`
@@ -97,7 +97,7 @@ func (q quarantine) blocks(resource string) bool {
 	return q.notes[resource] || q.below[resource] > 0 || slices.ContainsFunc(ancestors(resource), func(path string) bool { return q.notes[path] })
 }
 
-func (t *Tenant) release(r *Record, _ caller) error {
+func applyMemoryRelease(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		Resource string `json:"resource"`
 	}

@@ -59,7 +59,7 @@ func (t *Tenant) authenticate(r *Record) (caller, error) {
 		}
 		return caller{}, nil
 	}
-	who := t.keys[r.Signed.Key]
+	who := t.registry.keys[r.Signed.Key]
 	switch {
 	case who.root == nil:
 		return who, failure.Signer.Errorf("the command's key was unknown, revoked or replaced at this time")
@@ -69,44 +69,12 @@ func (t *Tenant) authenticate(r *Record) (caller, error) {
 	return who, nil
 }
 
-// open verifies a record inside a command, and returns its signer, who must now have the role.
-func (t *Tenant) open(signed *wire.Signed, what, domain, role string, body any) (*identity, error) {
-	if err := signed.Open(what, "CAIN42/"+domain, body); err != nil {
-		return nil, err
-	}
-	who := t.keys[signed.Key]
-	if !who.is(role) {
-		return nil, failure.Signer.Errorf("%s is not signed by the current key of an identity with the role %s", what, role)
-	}
-	return who.root, nil
-}
-
 type namedKey struct {
 	Name string   `json:"name"`
 	Key  wire.Key `json:"key"`
 }
 
-func (t *Tenant) claimKey(key wire.Key, owner caller) error {
-	if _, used := t.keys[key]; used || !key.Valid() {
-		return failure.Identity.Errorf("the key %q was used before, or is weak or malformed", key)
-	}
-	t.keys[key] = owner
-	return nil
-}
-
-func (t *Tenant) register(n namedKey, roles []string) error {
-	switch {
-	case t.identities[n.Name] != nil || !wire.IsName(n.Name):
-		return failure.Identity.Errorf("the name %q was used before, or is invalid", n.Name)
-	case !subset(roles, notAgents) && !subset(roles, agents):
-		return failure.Identity.Errorf("nobody may have the roles %q", roles)
-	}
-	id := &identity{name: n.Name, key: n.Key, roles: roles}
-	t.identities[n.Name] = id
-	return t.claimKey(n.Key, caller{root: id})
-}
-
-func (t *Tenant) addIdentity(r *Record, who caller) error {
+func applyIdentityAdd(t *Tenant, r *Record, who caller) error {
 	var args struct {
 		namedKey
 		Roles []string `json:"roles"`
@@ -114,25 +82,13 @@ func (t *Tenant) addIdentity(r *Record, who caller) error {
 	if err := r.args(&args); err != nil {
 		return err
 	}
-	if err := t.register(args.namedKey, args.Roles); err != nil {
+	if err := t.registry.register(args.namedKey, args.Roles); err != nil {
 		return err
 	}
-	return t.setGrant(r, who)
+	return applyGrantSet(t, r, who)
 }
 
-// named returns the unrevoked identity that the command names.
-func (t *Tenant) named(r *Record) (*identity, error) {
-	var args namedKey
-	if err := r.args(&args); err != nil {
-		return nil, err
-	}
-	if id := t.identities[args.Name]; id != nil && !id.revoked {
-		return id, nil
-	}
-	return nil, failure.Identity.Errorf("there is no unrevoked identity %q", args.Name)
-}
-
-func (t *Tenant) rotate(r *Record, who caller) error {
+func applyIdentityRotate(t *Tenant, r *Record, who caller) error {
 	var args namedKey
 	if err := r.args(&args); err != nil {
 		return err
@@ -140,16 +96,16 @@ func (t *Tenant) rotate(r *Record, who caller) error {
 	if who.delegation != nil || who.root.name != args.Name {
 		return forbidden(r)
 	}
-	t.keys[who.root.key], who.root.key = caller{}, args.Key
-	return t.claimKey(args.Key, who)
+	t.registry.keys[who.root.key], who.root.key = caller{}, args.Key
+	return t.registry.claimKey(args.Key, who)
 }
 
-func (t *Tenant) revoke(r *Record, _ caller) error {
-	id, err := t.named(r)
+func applyIdentityRevoke(t *Tenant, r *Record, _ caller) error {
+	id, err := t.registry.named(r)
 	if err != nil {
 		return err
 	}
-	id.revoked, t.keys[id.key] = true, caller{}
+	id.revoked, t.registry.keys[id.key] = true, caller{}
 	t.voidEverywhere(func(a *action) bool { return a.actor.root == id || slices.Contains(a.approvers, id.name) })
 	for _, m := range t.unfinished {
 		if m.contract.Principal == id.name {
@@ -161,7 +117,7 @@ func (t *Tenant) revoke(r *Record, _ caller) error {
 	return nil
 }
 
-func (t *Tenant) setGrant(r *Record, _ caller) error {
+func applyGrantSet(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		Grant struct {
 			Classes []string `json:"classes"`
@@ -169,7 +125,7 @@ func (t *Tenant) setGrant(r *Record, _ caller) error {
 			Limits  []limit  `json:"limits"`
 		} `json:"grant"`
 	}
-	id, err := t.named(r)
+	id, err := t.registry.named(r)
 	if err := first(err, r.args(&args)); err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type report struct {
 
 func (p *report) failed() bool { return p.Status == "FAILED" || len(p.result.Violations) > 0 }
 
-func (t *Tenant) settle(r *Record, who caller) error {
+func applyOutcome(t *Tenant, r *Record, who caller) error {
 	p := new(report)
 	if err := first(r.missionArgs(p), r.result(&p.result)); err != nil {
 		return err
@@ -48,7 +48,7 @@ func (t *Tenant) settle(r *Record, who caller) error {
 	case r.AuthorizationID != a.AuthorizationID || r.ForecastDigest != a.ForecastDigest || r.Agent != a.actor.root.name:
 		return failure.Binding.Errorf("the record does not repeat its decision, record %d", a.DecisionSeq)
 	}
-	if err := first(t.score(a, p), t.checkViolations(a.mission, p), t.applyFinalCharge(r, a, p, reconciled || who.is("executor"))); err != nil {
+	if err := first(checkScore(t, a, p), checkViolations(t, a.mission, p), applyFinalCharge(t, r, a, p, reconciled || who.is("executor"))); err != nil {
 		return err
 	}
 	a.step.succeeded = a.step.succeeded || p.Status == "SUCCEEDED" && !p.failed()
@@ -57,7 +57,7 @@ func (t *Tenant) settle(r *Record, who caller) error {
 	return nil
 }
 
-func (t *Tenant) score(a *action, p *report) error {
+func checkScore(t *Tenant, a *action, p *report) error {
 	want, got := a.prediction.Score(p.Observation, p.Status != "NOT_RUN"), p.result.Error
 	if got.Score != want {
 		return failure.Score.Errorf("prediction_error is %+v, but the forecast and observation give %+v", got.Score, want)
@@ -70,7 +70,7 @@ func (t *Tenant) score(a *action, p *report) error {
 
 // checkViolations checks a report's violations, and gives the mission the strictest status
 // that follows.
-func (t *Tenant) checkViolations(m *missionState, p *report) error {
+func checkViolations(t *Tenant, m *missionState, p *report) error {
 	severities := map[string]bool{}
 	for _, id := range p.result.Violations {
 		prohibition, ok := m.contract.Prohibition(id)
@@ -100,7 +100,7 @@ func (t *Tenant) checkViolations(m *missionState, p *report) error {
 	return nil
 }
 
-func (t *Tenant) applyFinalCharge(r *Record, a *action, p *report, trusted bool) error {
+func applyFinalCharge(t *Tenant, r *Record, a *action, p *report, trusted bool) error {
 	final := a.charge
 	if trusted && p.Status == "NOT_RUN" {
 		final = mission.Amounts{mission.Actions: 1}

@@ -51,7 +51,7 @@ func (t *Tenant) adoptPlan(m *missionState, signed *wire.Signed) error {
 		Version       int64      `json:"version"`
 		Steps         []wire.Raw `json:"steps"`
 	}
-	if _, err := t.open(signed, "the plan", "MISSION-CONTROL/MISSION-PLAN/v1", "planner", &body); err != nil {
+	if _, err := t.registry.open(signed, "the plan", "MISSION-CONTROL/MISSION-PLAN/v1", "planner", &body); err != nil {
 		return err
 	}
 	if body.Mission != m.id || body.MissionDigest != m.digest || body.Version <= m.plan.version {
@@ -83,7 +83,7 @@ func (t *Tenant) adoptPlan(m *missionState, signed *wire.Signed) error {
 	return nil
 }
 
-func (t *Tenant) amend(r *Record, _ caller) error {
+func applyPlanAmend(t *Tenant, r *Record, _ caller) error {
 	var args installArgs
 	var body struct {
 		Approver   string `json:"approver"`
@@ -96,7 +96,7 @@ func (t *Tenant) amend(r *Record, _ caller) error {
 	if args.Approval == nil {
 		return failure.Plan.Errorf("the new plan has no approval")
 	}
-	signer, err := t.open(args.Approval, "the plan's approval", planApprovalDomain, "human", &body)
+	signer, err := t.registry.open(args.Approval, "the plan's approval", planApprovalDomain, "human", &body)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (t *Tenant) amend(r *Record, _ caller) error {
 }
 
 // checkStep returns the step that a decision names, if it can take the action.
-func (t *Tenant) checkStep(r *Record, m *missionState) (*step, error) {
+func checkStep(t *Tenant, r *Record, m *missionState) (*step, error) {
 	a, s := r.requested, m.plan.steps[r.Step]
 	switch {
 	case s == nil || s.digest != r.StepDigest || a.Step != "" && a.Step != s.ID:

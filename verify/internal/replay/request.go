@@ -56,7 +56,7 @@ func approversFor(a *requestedAction, m *missionState, s *step) []string {
 }
 
 // openRequest follows a denial with APPROVAL_REQUIRED, which opens a request or finds one waiting.
-func (t *Tenant) openRequest(r *Record, m *missionState, who caller, needed []string) error {
+func openRequest(t *Tenant, r *Record, m *missionState, who caller, needed []string) error {
 	var result struct {
 		Approvers []string `json:"approvers"`
 	}
@@ -83,7 +83,7 @@ func (t *Tenant) openRequest(r *Record, m *missionState, who caller, needed []st
 }
 
 // consumeRequest checks and spends the approvals of an allowed action, and returns who gave them.
-func (t *Tenant) consumeRequest(r *Record, m *missionState, needed []string) ([]string, error) {
+func consumeRequest(t *Tenant, r *Record, m *missionState, needed []string) ([]string, error) {
 	if len(needed) == 0 && r.RequestID == "" {
 		return nil, nil
 	}
@@ -96,7 +96,7 @@ func (t *Tenant) consumeRequest(r *Record, m *missionState, needed []string) ([]
 	return needed, nil
 }
 
-func (t *Tenant) answer(r *Record, _ caller) error {
+func applyApproval(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		RequestID string `json:"request_id"`
 	}

@@ -25,9 +25,9 @@ func (t *Tenant) isAdmin(key wire.Key) bool {
 	return true
 }
 
-// restore moves the tenant to a new cluster, in which nothing may act until a principal
+// applyRestore moves the tenant to a new cluster, in which nothing may act until a principal
 // resumes its mission.
-func (t *Tenant) restore(r *Record) error {
+func applyRestore(t *Tenant, r *Record) error {
 	var result struct {
 		Cluster string `json:"cluster"`
 		From    struct {

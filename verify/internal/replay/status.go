@@ -116,7 +116,7 @@ func (r *Record) missionArgs(args any) error {
 	return nil
 }
 
-func (t *Tenant) cancel(r *Record, _ caller) error {
+func applyMissionCancel(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		Cancellation wire.Signed `json:"cancellation"`
 	}
@@ -129,7 +129,7 @@ func (t *Tenant) cancel(r *Record, _ caller) error {
 	if err := first(r.args(&args), err); err != nil {
 		return err
 	}
-	signer, err := t.open(&args.Cancellation, "the cancellation", planApprovalDomain+"/CANCEL", "human", &body)
+	signer, err := t.registry.open(&args.Cancellation, "the cancellation", planApprovalDomain+"/CANCEL", "human", &body)
 	switch {
 	case err != nil:
 		return err
@@ -142,8 +142,8 @@ func (t *Tenant) cancel(r *Record, _ caller) error {
 	return nil
 }
 
-// steer suspends, resumes or completes a mission.
-func (t *Tenant) steer(r *Record, who caller) error {
+// applyMissionStatus suspends, resumes or completes a mission.
+func applyMissionStatus(t *Tenant, r *Record, who caller) error {
 	m, err := t.unfinishedMission(r.Mission)
 	if err := first(r.missionArgs(&struct{}{}), err); err != nil {
 		return err

@@ -24,10 +24,9 @@ type Tenant struct {
 	cluster       string
 	claimedAdmins map[wire.Key]bool
 
-	identities map[string]*identity
-	keys       map[wire.Key]caller // a retired key has the zero caller
-	nonces     map[[16]byte]int64  // when each command expires
-	sweepAt    int                 // the size at which expired nonces are next dropped
+	registry registry
+	nonces   map[[16]byte]int64 // when each command expires
+	sweepAt  int                // the size at which expired nonces are next dropped
 
 	halted         bool
 	epoch          int64
@@ -49,8 +48,8 @@ type Tenant struct {
 // New returns a tenant that has no records yet.
 func New(name string, chain *certificate.Chain) *Tenant {
 	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, claimedAdmins: map[wire.Key]bool{},
-		identities: map[string]*identity{}, keys: map[wire.Key]caller{},
-		nonces: map[[16]byte]int64{}, facts: facts{}, quarantine: quarantine{notes: map[string]bool{}, below: map[string]int{}},
+		registry: newRegistry(),
+		nonces:   map[[16]byte]int64{}, facts: facts{}, quarantine: quarantine{notes: map[string]bool{}, below: map[string]int{}},
 		missions: map[string]*missionState{}, unfinished: map[string]*missionState{}, expectedEvents: map[event]bool{}, policyLabels: map[string]bool{}}
 }
 
@@ -75,36 +74,36 @@ var ops = map[string]operation{
 	"node.announce":     {kind: "ROSTER"},
 	"node.abandon":      {kind: "ROSTER"},
 	"node.lead":         {kind: "ROSTER"},
-	"tenant.create":     {"TENANT", nil, (*Tenant).create},
-	"tenant.halt":       {"TENANT", operators, (*Tenant).halt},
-	"tenant.resume":     {"TENANT", operators, (*Tenant).resume},
-	"tenant.limits":     {"TENANT", operators, (*Tenant).setLimits},
-	"policy.set":        {"POLICY", operators, (*Tenant).setPolicy},
-	"audit.mark":        {"AUDIT_MARK", []string{"auditor"}, (*Tenant).mark},
-	"identity.add":      {"IDENTITY", operators, (*Tenant).addIdentity},
-	"identity.rotate":   {"IDENTITY", nil, (*Tenant).rotate},
-	"identity.revoke":   {"IDENTITY", operators, (*Tenant).revoke},
-	"grant.set":         {"IDENTITY", operators, (*Tenant).setGrant},
-	"mission.install":   {"VERSION", notAgents, (*Tenant).install},
-	"mission.propose":   {"PROPOSAL", notAgents, (*Tenant).install},
-	"plan.amend":        {"PLAN", notAgents, (*Tenant).amend},
-	"mission.cancel":    {"CANCELLATION", nil, (*Tenant).cancel},
-	"mission.suspend":   {"MISSION", nil, (*Tenant).steer},
-	"mission.resume":    {"MISSION", nil, (*Tenant).steer},
-	"mission.complete":  {"MISSION", nil, (*Tenant).steer},
-	"fact.assert":       {"FACT", factAsserters, (*Tenant).changeFact},
-	"fact.retract":      {"FACT", factAsserters, (*Tenant).changeFact},
-	"delegation.create": {"DELEGATION", agents, (*Tenant).delegate},
-	"delegation.revoke": {"DELEGATION", nil, (*Tenant).revokeDelegation},
-	"admit":             {"DECISION", nil, (*Tenant).decide},
-	"invoke":            {"DECISION", nil, (*Tenant).decide},
-	"action.approve":    {"APPROVAL", humans, (*Tenant).answer},
-	"action.reject":     {"APPROVAL", humans, (*Tenant).answer},
-	"dispatch":          {"TX_INTENT", nil, (*Tenant).dispatch},
-	"action.extend":     {"LEASE", nil, (*Tenant).extend},
-	"outcome":           {"OUTCOME", nil, (*Tenant).settle},
-	"reconcile":         {"OUTCOME", humans, (*Tenant).settle},
-	"memory.release":    {"MEMORY", humans, (*Tenant).release},
+	"tenant.create":     {"TENANT", nil, applyTenantCreate},
+	"tenant.halt":       {"TENANT", operators, applyTenantHalt},
+	"tenant.resume":     {"TENANT", operators, applyTenantResume},
+	"tenant.limits":     {"TENANT", operators, applyTenantLimits},
+	"policy.set":        {"POLICY", operators, applyPolicySet},
+	"audit.mark":        {"AUDIT_MARK", []string{"auditor"}, applyAuditMark},
+	"identity.add":      {"IDENTITY", operators, applyIdentityAdd},
+	"identity.rotate":   {"IDENTITY", nil, applyIdentityRotate},
+	"identity.revoke":   {"IDENTITY", operators, applyIdentityRevoke},
+	"grant.set":         {"IDENTITY", operators, applyGrantSet},
+	"mission.install":   {"VERSION", notAgents, applyVersion},
+	"mission.propose":   {"PROPOSAL", notAgents, applyVersion},
+	"plan.amend":        {"PLAN", notAgents, applyPlanAmend},
+	"mission.cancel":    {"CANCELLATION", nil, applyMissionCancel},
+	"mission.suspend":   {"MISSION", nil, applyMissionStatus},
+	"mission.resume":    {"MISSION", nil, applyMissionStatus},
+	"mission.complete":  {"MISSION", nil, applyMissionStatus},
+	"fact.assert":       {"FACT", factAsserters, applyFact},
+	"fact.retract":      {"FACT", factAsserters, applyFact},
+	"delegation.create": {"DELEGATION", agents, applyDelegationCreate},
+	"delegation.revoke": {"DELEGATION", nil, applyDelegationRevoke},
+	"admit":             {"DECISION", nil, applyDecision},
+	"invoke":            {"DECISION", nil, applyDecision},
+	"action.approve":    {"APPROVAL", humans, applyApproval},
+	"action.reject":     {"APPROVAL", humans, applyApproval},
+	"dispatch":          {"TX_INTENT", nil, applyDispatch},
+	"action.extend":     {"LEASE", nil, applyActionExtend},
+	"outcome":           {"OUTCOME", nil, applyOutcome},
+	"reconcile":         {"OUTCOME", humans, applyOutcome},
+	"memory.release":    {"MEMORY", humans, applyMemoryRelease},
 }
 
 // Apply checks the next record, which Parse accepted, and updates the state.
@@ -126,7 +125,7 @@ func (t *Tenant) Apply(r *Record) error {
 		return err
 	}
 	if r.Kind == "RESTORE" {
-		if err := t.restore(r); err != nil {
+		if err := applyRestore(t, r); err != nil {
 			return err
 		}
 	}
@@ -191,7 +190,7 @@ func (t *Tenant) execute(r *Record) error {
 		return err
 	}
 	if r.endsInvoke() {
-		return t.dispatch(r, who)
+		return applyDispatch(t, r, who)
 	}
 	if err := t.spendNonce(r); err != nil || r.Kind == "REFUSAL" {
 		return err

@@ -31,8 +31,8 @@ type version struct {
 	change   mission.Change
 }
 
-// install checks a VERSION by the nine rules, or a PROPOSAL by the first seven.
-func (t *Tenant) install(r *Record, _ caller) error {
+// applyVersion checks a VERSION by the nine rules, or a PROPOSAL by the first seven.
+func applyVersion(t *Tenant, r *Record, _ caller) error {
 	var args installArgs
 	var result struct {
 		mission.Change
@@ -47,7 +47,7 @@ func (t *Tenant) install(r *Record, _ caller) error {
 		m = &missionState{id: r.Mission, baseStatus: active, installed: map[string]bool{}, facts: facts{}, actions: map[string]*action{},
 			admitted: map[string]*action{}, requests: map[string]*request{}, delegations: map[string]*delegation{}, delegated: map[string]bool{}}
 	}
-	v, err := t.openVersion(m, &args)
+	v, err := openVersion(t, m, &args)
 	switch {
 	case err != nil:
 		return err
@@ -58,7 +58,7 @@ func (t *Tenant) install(r *Record, _ caller) error {
 	case r.Kind == "PROPOSAL":
 		return nil
 	}
-	if err := t.checkWidening(v, args.Approval); err != nil {
+	if err := checkWidening(t, v, args.Approval); err != nil {
 		return err
 	}
 	m.contract, m.digest, m.seq, m.author, m.account.limit = v.contract, v.NewDigest, v.Seq, v.author, v.contract.Limits
@@ -80,7 +80,7 @@ func (t *Tenant) install(r *Record, _ caller) error {
 
 func (m *missionState) authority() authority { return authority{m.contract.Classes, m.contract.Scope} }
 
-func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, error) {
+func openVersion(t *Tenant, m *missionState, args *installArgs) (*version, error) {
 	if m.finished() {
 		return nil, failure.Status.Errorf("mission %s was already %s", m.id, m.baseStatus)
 	}
@@ -89,7 +89,7 @@ func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, erro
 		link
 		At int64 `json:"at"`
 	}
-	author, err := t.open(&args.Mission, "the contract", "MISSION-CONTROL/MISSION-SPEC/v1", "authority", c)
+	author, err := t.registry.open(&args.Mission, "the contract", "MISSION-CONTROL/MISSION-SPEC/v1", "authority", c)
 	if err := first(err, args.Succession.Open("the succession", "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1", &succession)); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, erro
 	case c.ID != m.id || c.Tenant != t.name || m.seq > 0 && c.Principal != m.contract.Principal:
 		return nil, failure.Contract.Errorf("the contract has another mission id, tenant or principal")
 	}
-	if err := first(c.Validate(), t.requireHumans(c.PrincipalAndApprovers())); err != nil {
+	if err := first(c.Validate(), t.registry.requireHumans(c.PrincipalAndApprovers())); err != nil {
 		return nil, err
 	}
 	v.change = mission.Creation(t.cluster)
@@ -116,16 +116,7 @@ func (t *Tenant) openVersion(m *missionState, args *installArgs) (*version, erro
 	return v, nil
 }
 
-func (t *Tenant) requireHumans(names []string) error {
-	for _, name := range names {
-		if id := t.identities[name]; id == nil || id.revoked || !slices.Contains(id.roles, "human") {
-			return failure.Contract.Errorf("the principal or approver %q is not an unrevoked human", name)
-		}
-	}
-	return nil
-}
-
-func (t *Tenant) checkWidening(v *version, approval *wire.Signed) error {
+func checkWidening(t *Tenant, v *version, approval *wire.Signed) error {
 	if len(v.change.Widened) == 0 {
 		return nil
 	}
@@ -137,7 +128,7 @@ func (t *Tenant) checkWidening(v *version, approval *wire.Signed) error {
 		Approver string   `json:"approver"`
 		Widened  []string `json:"widened"`
 	}
-	signer, err := t.open(approval, "the approval", "EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1", "human", &body)
+	signer, err := t.registry.open(approval, "the approval", "EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1", "human", &body)
 	switch {
 	case err != nil:
 		return failure.Widening.Errorf("the version widens the mission, and %v", err)
