@@ -22,7 +22,7 @@ import (
 //	tenant             as in TestScripts, and sets KEYS to its folder of keys
 //	sshagent FILE...   serve these private keys on a socket of its own
 //	admit MISSION      leave an action of the class "work" admitted
-//	invoke MISSION     leave one in flight
+//	invoke MISSION     leave such an action in flight
 func TestIdentityScripts(t *testing.T) {
 	shared := &sharedCluster{Cluster: testcluster.Start(t, testcluster.Options{})}
 	testscript.Run(t, testscript.Params{
@@ -64,7 +64,7 @@ func serveSSHAgent(ts *testscript.TestScript, files []string) {
 			if err != nil {
 				return
 			}
-			_ = agent.ServeAgent(keyring, conn) // ends when the caller hangs up
+			_ = agent.ServeAgent(keyring, conn) // ends when the client disconnects
 			_ = conn.Close()
 		}
 	}()

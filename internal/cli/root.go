@@ -1,4 +1,4 @@
-// Package cli is cainctl: it gathers the command groups under one root.
+// Package cli is cainctl: it assembles the command groups under one root command.
 package cli
 
 import (
@@ -29,7 +29,7 @@ type section struct {
 	commands []*cobra.Command
 }
 
-// commands lists the top-level commands, one a line.
+// commands lists the top-level commands, one per line.
 func commands(a *app.App) []section {
 	return []section{
 		{"Get started", []*cobra.Command{
@@ -42,7 +42,7 @@ func commands(a *app.App) []section {
 			hookcmd.Hook(a),
 			mcpcmd.Command(a),
 		}},
-		{"Steer a running mission", []*cobra.Command{
+		{"Manage a running mission", []*cobra.Command{
 			governcmd.Action(a),
 			governcmd.Approvals(a),
 			governcmd.Delegation(a),
@@ -72,7 +72,7 @@ func commands(a *app.App) []section {
 	}
 }
 
-// Main runs cainctl with args, which leave out the program's name, and returns
+// Main runs cainctl with args, without the program's name, and returns
 // its exit code.
 func Main(args []string) int {
 	a := app.New()
@@ -86,7 +86,7 @@ Each of the agent's commands is then checked against it, and certified by a
 majority of the nodes, before it runs.
 
 Exit codes: 0 done, 1 failed, 2 usage or invalid file, 3 refused, 4 cluster
-unavailable. 'cainctl exec' passes on its command's code instead.`,
+unavailable. 'cainctl exec' exits with its command's code instead.`,
 		Example: `  cainctl demo                                  # a guided tour, with nothing to set up
   cainnode dev &                                # a local three-node cluster
   cainctl status

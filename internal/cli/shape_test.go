@@ -12,15 +12,15 @@ import (
 	"github.com/cain42/cain/internal/testkit/surface"
 )
 
-// opaque are the keys whose members depend on the data, or are a journal
-// record's, which has a list of its own.
+// opaque lists the keys whose contents are not checked: they depend on
+// the data, or are a journal record, which has its own surface list.
 var opaque = []string{"record", "kinds", "verdicts", "cost", "steps"}
 
-// TestSurfaceOfJSON holds --json to the key paths and types that are promised.
+// TestSurfaceOfJSON checks that --json output has the promised key paths and types.
 // Its script has:
 //
-//	note LABEL               standard output is one JSON value; note its paths
-//	shape LABEL EXIT ARG...  run cainctl --json ARG..., and note that
+//	note LABEL               standard output is one JSON value; record its key paths
+//	shape LABEL EXIT ARG...  run cainctl --json ARG..., then do as note does
 //	capture NAME KEY         set NAME to KEY of the first item on standard output
 func TestSurfaceOfJSON(t *testing.T) {
 	var facts []string

@@ -1,5 +1,5 @@
 // Package app is what all of cainctl's commands share: the global flags, the
-// way to the cluster, output, prompts, errors and exit codes.
+// connection to the cluster, output, prompts, errors and exit codes.
 //
 // A command group is a function from an App to a command, listed in package cli:
 //
@@ -88,8 +88,8 @@ func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
 	return failure.Exit
 }
 
-// prepare makes every command note that it started, so that an earlier error
-// is known to be one of usage, and makes groups refuse unknown subcommands.
+// prepare makes every command record that it started, so that an earlier error
+// is known to be a usage error, and makes groups refuse unknown subcommands.
 func (a *App) prepare(cmd *cobra.Command, started *bool) {
 	if !cmd.Runnable() {
 		cmd.Args, cmd.SuggestionsMinimumDistance = noSubcommand, 2

@@ -58,7 +58,7 @@ func CheckName(kind, name string) error {
 }
 
 // As returns the identity to act as: that of --as, or else the first of the
-// defaults whose key is at hand, or else the first default.
+// defaults whose key is available, or else the first default.
 func (a *App) As(defaults ...string) string {
 	if a.as != "" || len(defaults) == 0 {
 		return a.as
@@ -71,7 +71,7 @@ func (a *App) As(defaults ...string) string {
 	return defaults[0]
 }
 
-// HasKey reports whether a private or public key of that name lies beside the profile.
+// HasKey reports whether a private or public key of that name is beside the profile.
 func (a *App) HasKey(name string) bool {
 	profile, err := a.Profile()
 	if err != nil || !contract.ValidName(name) {
@@ -134,7 +134,7 @@ func Passphrase(prompt string) ([]byte, error) {
 			WithHint("load the key with ssh-add, and leave only its .pub file in keys/")
 	}
 	defer tty.Close()
-	fmt.Fprintf(tty, "%s: ", Inert(prompt))
+	fmt.Fprintf(tty, "%s: ", Sanitize(prompt))
 	defer fmt.Fprintln(tty)
 	return term.ReadPassword(int(tty.Fd()))
 }

@@ -43,7 +43,7 @@ type ExitStatus int
 
 func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// An Error is a lower-case diagnosis, with its exit code and perhaps a hint.
+// An Error is a lower-case error message, with its exit code and perhaps a hint.
 type Error struct {
 	Exit int
 	// Code is the cluster's, if the error came from there.
@@ -77,7 +77,7 @@ func Usagef(format string, args ...any) *Error {
 	return e
 }
 
-// Refusedf returns a refusal that cainctl makes or words itself.
+// Refusedf returns a refusal that cainctl decides on or phrases itself.
 func Refusedf(code api.Code, format string, args ...any) *Error {
 	return &Error{Exit: ExitRefused, Code: code, Err: fmt.Errorf(format, args...)}
 }
@@ -90,7 +90,7 @@ func describe(err error) Error {
 	}
 	failure.Err = err
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		// The code is printed last, so that the diagnosis comes first.
+		// The code is printed last, so that the message comes first.
 		message := strings.Replace(err.Error(), refusal.Error(), refusal.Message, 1)
 		failure.Err, failure.Code, failure.Details = errors.New(message), refusal.Code, refusal.Details
 		failure.Exit = exitOf(refusal.Code)
@@ -141,15 +141,15 @@ func (a *App) report(e Error, wrapper bool) {
 				code = "USAGE"
 			}
 		}
-		_ = writeJSON(out, errorJSON{Code: code, Message: e.Error(), Hint: e.Hint, Details: e.Details}, "  ") // nowhere left to say so
+		_ = writeJSON(out, errorJSON{Code: code, Message: e.Error(), Hint: e.Hint, Details: e.Details}, "  ") // there is nowhere to report a write error
 		return
 	}
-	message := strings.ReplaceAll(InertLines(e.Error()), "\n", "\n  ")
+	message := strings.ReplaceAll(SanitizeLines(e.Error()), "\n", "\n  ")
 	if e.Code != "" {
-		message += " (" + Inert(string(e.Code)) + ")"
+		message += " (" + Sanitize(string(e.Code)) + ")"
 	}
-	fmt.Fprintf(a.Stderr, "%s %s\n", paint(a.Stderr, Red, "cainctl:"), message)
+	fmt.Fprintf(a.Stderr, "%s %s\n", colorize(a.Stderr, Red, "cainctl:"), message)
 	if e.Hint != "" {
-		fmt.Fprintf(a.Stderr, "%s %s\n", paint(a.Stderr, Dim, "hint:"), Inert(e.Hint))
+		fmt.Fprintf(a.Stderr, "%s %s\n", colorize(a.Stderr, Dim, "hint:"), Sanitize(e.Hint))
 	}
 }

@@ -30,7 +30,7 @@ func writeJSON(w io.Writer, value any, indent string) error {
 		return err
 	}
 	for _, r := range plain.String() {
-		if r == '\n' || !hidden(r) {
+		if r == '\n' || !needsEscape(r) {
 			safe.WriteRune(r)
 			continue
 		}

@@ -13,7 +13,7 @@ const (
 
 // Field prints a label, and text wrapped beside it. Empty text prints nothing.
 func (a *App) Field(label, text string) {
-	for _, line := range Wrap(Inert(text), PageWidth-LabelWidth) {
+	for _, line := range Wrap(Sanitize(text), PageWidth-LabelWidth) {
 		a.Printf("%s%s\n", Dim.Of(fmt.Sprintf("%-*s", LabelWidth, label)), line)
 		label = ""
 	}
@@ -38,9 +38,9 @@ func Wrap(text string, width int) (lines []string) {
 	return lines
 }
 
-// Brief makes text inert, and at most width long.
+// Brief sanitizes text, and truncates it to width characters.
 func Brief(text string, width int) string {
-	if text = Inert(text); utf8.RuneCountInString(text) > width {
+	if text = Sanitize(text); utf8.RuneCountInString(text) > width {
 		return string([]rune(text)[:width-1]) + "…"
 	}
 	return text

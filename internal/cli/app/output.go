@@ -12,13 +12,13 @@ import (
 	"golang.org/x/term"
 )
 
-// Inert makes untrusted text safe to print on one line of a terminal. Controls,
-// escapes, bidi marks, invisible characters and invalid UTF-8 are spelt out.
-func Inert(text string) string {
+// Sanitize makes untrusted text safe to print on one line of a terminal. Controls,
+// escapes, bidi marks, invisible characters and invalid UTF-8 are escaped.
+func Sanitize(text string) string {
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if hidden(r) || r == utf8.RuneError && size == 1 {
+		if needsEscape(r) || r == utf8.RuneError && size == 1 {
 			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
 		} else {
 			b.WriteString(text[:size])
@@ -28,15 +28,15 @@ func Inert(text string) string {
 	return b.String()
 }
 
-func hidden(r rune) bool {
+func needsEscape(r rune) bool {
 	return !unicode.IsGraphic(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
 }
 
-// InertLines is Inert, but keeps line feeds.
-func InertLines(text string) string {
+// SanitizeLines is Sanitize, but keeps line feeds.
+func SanitizeLines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		lines[i] = Inert(line)
+		lines[i] = Sanitize(line)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -68,22 +68,22 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func paint(w io.Writer, style Style, text string) string {
+func colorize(w io.Writer, style Style, text string) string {
 	if style == Plain || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || !isTerminal(w) {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 }
 
-// inertArg formats its value as the verb asks, and then makes it inert.
-type inertArg struct {
+// sanitizedArg formats its value as the verb asks, and then sanitizes it.
+type sanitizedArg struct {
 	w     io.Writer
 	value any
 }
 
-func (arg inertArg) Format(f fmt.State, verb rune) {
+func (arg sanitizedArg) Format(f fmt.State, verb rune) {
 	value, style := unstyle(arg.value)
-	fmt.Fprint(f, paint(arg.w, style, Inert(fmt.Sprintf(fmt.FormatString(f, verb), value))))
+	fmt.Fprint(f, colorize(arg.w, style, Sanitize(fmt.Sprintf(fmt.FormatString(f, verb), value))))
 }
 
 func unstyle(value any) (any, Style) {
@@ -93,20 +93,20 @@ func unstyle(value any) (any, Style) {
 	return value, Plain
 }
 
-func printInert(w io.Writer, format string, args []any) {
+func printSanitized(w io.Writer, format string, args []any) {
 	wrapped := make([]any, len(args))
 	for i, arg := range args {
-		wrapped[i] = inertArg{w, arg}
+		wrapped[i] = sanitizedArg{w, arg}
 	}
 	fmt.Fprintf(w, format, wrapped...)
 }
 
-// Printf prints to standard output. Every argument is made inert, line feeds
+// Printf prints to standard output. Every argument is sanitized, line feeds
 // included, so only the format can lay out text. A Styled argument is coloured.
-func (a *App) Printf(format string, args ...any) { printInert(a.Stdout, format, args) }
+func (a *App) Printf(format string, args ...any) { printSanitized(a.Stdout, format, args) }
 
 // Notef is Printf on standard error, for whatever is not the command's result.
-func (a *App) Notef(format string, args ...any) { printInert(a.Stderr, format, args) }
+func (a *App) Notef(format string, args ...any) { printSanitized(a.Stderr, format, args) }
 
 // Warnf prints one line of warning on standard error.
 func (a *App) Warnf(format string, args ...any) {
@@ -114,7 +114,7 @@ func (a *App) Warnf(format string, args ...any) {
 }
 
 // Table prints aligned columns under a header, if there is one. Cells are
-// formatted with %v and made inert, and may be Styled.
+// formatted with %v and sanitized, and may be Styled.
 func (a *App) Table(header []string, rows [][]any) {
 	var cells [][]Styled
 	var widths []int
@@ -122,7 +122,7 @@ func (a *App) Table(header []string, rows [][]any) {
 		line := make([]Styled, len(row))
 		for i, cell := range row {
 			value, style := unstyle(cell)
-			line[i] = style.Of(Inert(fmt.Sprint(value)))
+			line[i] = style.Of(Sanitize(fmt.Sprint(value)))
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
@@ -143,7 +143,7 @@ func (a *App) Table(header []string, rows [][]any) {
 	for _, line := range cells {
 		var b strings.Builder
 		for i, cell := range line {
-			b.WriteString(paint(a.Stdout, cell.Style, cell.Text))
+			b.WriteString(colorize(a.Stdout, cell.Style, cell.Text))
 			b.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell.Text)+2))
 		}
 		fmt.Fprintln(a.Stdout, strings.TrimRight(b.String(), " "))

@@ -13,7 +13,7 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-func TestInert(t *testing.T) {
+func TestSanitize(t *testing.T) {
 	for text, want := range map[string]string{
 		`plain "é" 日本 \d`:    `plain "é" 日本 \d`,
 		"\x1b[2J\x1b]0;x\a":  `\x1b[2J\x1b]0;x\a`,
@@ -22,20 +22,20 @@ func TestInert(t *testing.T) {
 		"\u200b\u2028\u3164": `\u200b\u2028\u3164`,
 		"\x9b\U000e0041":     `\x9b\U000e0041`,
 	} {
-		if got := Inert(text); got != want {
-			t.Errorf("Inert(%q) = %q, want %q", text, got, want)
+		if got := Sanitize(text); got != want {
+			t.Errorf("Sanitize(%q) = %q, want %q", text, got, want)
 		}
 	}
 }
 
-func TestOutputIsInert(t *testing.T) {
+func TestOutputIsSanitized(t *testing.T) {
 	const hostile = "x\x1b[2J\u202e\n\u009b\U000e0041"
 	var out strings.Builder
 	a := &App{Stdout: &out, Stderr: &out, JSON: true}
 	a.Printf("%s %v %3d\n", Red.Of(hostile), []string{hostile}, 7)
 	a.Table([]string{"A"}, [][]any{{hostile}})
 	a.Warnf("%s", hostile)
-	if got := out.String(); got != InertLines(got) || strings.Count(got, "\n") != 4 {
+	if got := out.String(); got != SanitizeLines(got) || strings.Count(got, "\n") != 4 {
 		t.Errorf("printed %q", got)
 	}
 
@@ -44,7 +44,7 @@ func TestOutputIsInert(t *testing.T) {
 	if err := errors.Join(a.Result(hostile, nil), json.Unmarshal([]byte(out.String()), &back)); err != nil {
 		t.Fatal(err)
 	}
-	if got := out.String(); got != InertLines(got) || back != hostile {
+	if got := out.String(); got != SanitizeLines(got) || back != hostile {
 		t.Errorf("JSON %q decodes to %q", got, back)
 	}
 }
@@ -52,10 +52,10 @@ func TestOutputIsInert(t *testing.T) {
 func TestExitCodes(t *testing.T) {
 	refusal := fmt.Errorf("wrapped: %w", Refusedf(api.CodeOutOfScope, "no"))
 	for _, c := range []struct {
-		args string
-		err  error
-		exit int
-		says string
+		args   string
+		err    error
+		exit   int
+		output string
 	}{
 		{"group", nil, 0, "Usage:"},
 		{"group plain", errors.New("broken"), 1, "cainctl: broken"},
@@ -74,8 +74,8 @@ func TestExitCodes(t *testing.T) {
 		root.AddCommand(group, &cobra.Command{Use: "wrap", RunE: run, Annotations: map[string]string{Wrapper: "true"}})
 		var out strings.Builder
 		exit := (&App{Stdout: &out, Stderr: &out}).Run(context.Background(), root, strings.Fields(c.args))
-		if exit != c.exit || !strings.Contains(out.String(), c.says) {
-			t.Errorf("%s: exit %d, printed %q; want %d and %q", c.args, exit, out.String(), c.exit, c.says)
+		if exit != c.exit || !strings.Contains(out.String(), c.output) {
+			t.Errorf("%s: exit %d, printed %q; want %d and %q", c.args, exit, out.String(), c.exit, c.output)
 		}
 	}
 }

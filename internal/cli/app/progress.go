@@ -7,7 +7,7 @@ import (
 )
 
 // Progress returns functions that update and erase a bar on standard error.
-// Off a terminal they do nothing.
+// Without a terminal they do nothing.
 func (a *App) Progress(label string) (update func(done, total int64), erase func()) {
 	var bar *progressbar.ProgressBar
 	shown := isTerminal(a.Stderr)
@@ -20,7 +20,7 @@ func (a *App) Progress(label string) (update func(done, total int64), erase func
 				progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(30),
 				progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 		}
-		_ = bar.Set64(min(done, total)) // the work goes on without its bar
+		_ = bar.Set64(min(done, total)) // a failure to draw must not stop the work
 	}
 	return update, func() {
 		if bar != nil {

@@ -34,7 +34,7 @@ func (a *App) Open(ctx context.Context, name string) (*Session, error) {
 	return &Session{Client: c, View: view}, nil
 }
 
-// Reader connects as --as says, or else with the first key at hand that the
+// Reader connects as --as says, or else with the first available key that the
 // tenant knows, so that someone who holds only their own key needs no flag. The
 // preferred names come first. An agent's key comes last, since it sees only its
 // own work.
@@ -51,7 +51,7 @@ func (a *App) Reader(ctx context.Context, preferred ...string) (*Session, error)
 	for _, name := range keyNames(dir, preferred) {
 		s, err := a.Open(ctx, name)
 		switch {
-		case slices.Contains(turnedAway, client.CodeOf(err)):
+		case slices.Contains(keyRefusals, client.CodeOf(err)):
 			unusable = err
 		case err != nil || !slices.Contains(s.View.Caller.Roles, api.RoleAgent):
 			return s, err
@@ -65,26 +65,26 @@ func (a *App) Reader(ctx context.Context, preferred ...string) (*Session, error)
 	return nil, cmp.Or[error](unusable, Usagef("there is no key in %s", dir).WithHint("put your identity's key there; 'cainctl key new' makes one"))
 }
 
-// turnedAway are the refusals after which another key may still work.
-var turnedAway = []api.Code{api.CodeUnknownKey, api.CodeKeyRetired, api.CodeDelegationEnded, api.CodeForbidden}
+// keyRefusals are the refusals after which another key may still work.
+var keyRefusals = []api.Code{api.CodeUnknownKey, api.CodeKeyRetired, api.CodeDelegationEnded, api.CodeForbidden}
 
-// Sole returns the only one of names whose key is at hand; who says what they
-// are. It never picks among people, because the journal would then hold one of
-// them to what another decided.
-func (a *App) Sole(who string, names []string) (string, error) {
-	atHand := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !a.HasKey(name) })
-	switch len(atHand) {
+// OnlyAvailable returns the only one of names whose key is available; who describes them
+// in errors. It never picks among people, because the journal would then attribute
+// one person's decision to another.
+func (a *App) OnlyAvailable(who string, names []string) (string, error) {
+	available := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !a.HasKey(name) })
+	switch len(available) {
 	case 0:
 		return "", Usagef("this needs the key of %s (%s), and none is beside the profile", who, cmp.Or(strings.Join(names, ", "), "none")).
 			WithHint("if yours has another file name, pass it with --as")
 	case 1:
-		return atHand[0], nil
+		return available[0], nil
 	}
-	return "", Usagef("the keys of %s could each sign this", strings.Join(atHand, ", ")).WithHint("say who you are with --as NAME")
+	return "", Usagef("the keys of %s could each sign this", strings.Join(available, ", ")).WithHint("say who you are with --as NAME")
 }
 
-// WithRole connects as --as says, or else as the Sole holder of the first of
-// roles for which a key is at hand.
+// WithRole connects as --as says, or else as the only holder of the first of
+// roles for which a key is available.
 func (a *App) WithRole(ctx context.Context, roles ...api.Role) (*Session, error) {
 	s, err := a.Reader(ctx, "auditor", "operator")
 	if err != nil || a.as != "" {
@@ -105,7 +105,7 @@ func (a *App) WithRole(ctx context.Context, roles ...api.Role) (*Session, error)
 			break
 		}
 	}
-	name, err := a.Sole("an identity with the role "+string(roles[0]), names)
+	name, err := a.OnlyAvailable("an identity with the role "+string(roles[0]), names)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (a *App) PrintStop(ctx context.Context, reader *client.Client, mission stri
 }
 
 // PrintVoided lists the admissions that a command voided.
-func (a *App) PrintVoided(ids []string) { a.PrintCounted("Voided, so never to run", ids) }
+func (a *App) PrintVoided(ids []string) { a.PrintCounted("Voided, and will not run", ids) }
 
 // PrintCounted prints a title with the number of items, and then each of them.
 func (a *App) PrintCounted(title string, items []string) {

@@ -14,7 +14,7 @@ import (
 func Journal(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "journal",
-		Short: "Search, follow and export the record of all that was decided",
+		Short: "Search, follow and export the record of every decision",
 		Long: `The journal holds every command that the cluster decided, allowed or refused, in
 a Merkle log that a majority of the nodes signs. Each record has an index. The
 journal is shared by all tenants, so the indexes that you see may have gaps.

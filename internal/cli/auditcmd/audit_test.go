@@ -11,13 +11,13 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-func TestMoment(t *testing.T) {
+func TestParseTime(t *testing.T) {
 	at := func(day, hour int) int64 { return time.Date(2030, 1, day, hour, 0, 0, 0, time.UTC).UnixMilli() }
 	for text, want := range map[string]int64{
 		"": 0, "Now": at(20, 12), "2h": at(20, 10), " 2 Days ago": at(18, 12), "today": at(20, 0), "YESTERDAY": at(19, 0),
 		"2030-01-05": at(5, 0), "2030-01-05 17:00 +01:00": at(5, 16), "1970-01-01": 1, "9999w": 1,
 	} {
-		if got, err := moment("--since", text, at(20, 12)); got != want || err != nil {
+		if got, err := parseTime("--since", text, at(20, 12)); got != want || err != nil {
 			t.Errorf("%q is %d, %v; want %d", text, got, err, want)
 		}
 	}
@@ -54,7 +54,7 @@ func TestStateFollowsOnlyItsOwnAction(t *testing.T) {
 		{"DISPATCHED", []api.Record{intent, event(api.EventQuarantined, "a7")}},
 		{"WRITTEN_OFF", []api.Record{intent, event(api.EventLeaseLapsed, "a7"), event(api.EventWrittenOff, "a7")}},
 	} {
-		s := story{Decision: api.JournalEntry{Index: 7, Record: api.Record{Verdict: api.Allow, MissionID: "m", AuthorizationID: "a7"}}}
+		s := explanation{Decision: api.JournalEntry{Index: 7, Record: api.Record{Verdict: api.Allow, MissionID: "m", AuthorizationID: "a7"}}}
 		for _, r := range test.related {
 			s.Related = append(s.Related, api.JournalEntry{Record: r})
 		}

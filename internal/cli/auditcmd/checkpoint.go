@@ -18,7 +18,7 @@ func checkpointCommand(a *app.App) *cobra.Command {
 		Short: "Save the journal's signed size and root, to check against later",
 		Long: `Save the journal's size and Merkle root, as a majority of the nodes signed them.
 The file holds no record. Keep it out of reach of the cluster's operators:
-'cainctl journal check' can then tell if history was ever rewritten or cut.`,
+'cainctl journal check' can then detect if history was ever rewritten or truncated.`,
 		Example: `  cainctl journal checkpoint --out monday.checkpoint`,
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -75,7 +75,7 @@ func check(ctx context.Context, a *app.App, path string) error {
 	case errors.Is(err, client.ErrBadCheckpoint):
 		return app.Usagef("%s: %w", path, err).WithHint("it must be a file that 'cainctl journal checkpoint' wrote for this cluster")
 	case errors.Is(err, client.ErrNotExtended):
-		return app.Failf("%w", err).WithHint("keep %s: it is the nodes' signed word on what the journal held", path)
+		return app.Failf("%w", err).WithHint("keep %s: it is the nodes' signed statement of what the journal contained", path)
 	case err != nil:
 		return err
 	}

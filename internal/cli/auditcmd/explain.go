@@ -14,8 +14,8 @@ import (
 func Explain(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "explain ID",
-		Short: "Tell the story of one decision, from request to outcome",
-		Long: `Tell who asked for what, under which version and step; what the input does; the
+		Short: "Explain one decision, from request to outcome",
+		Long: `Show who asked for what, under which version and step; what the input does; the
 verdict, with the rule and the next step if it was a denial; the budgets; the
 forecast and the gate; any approvals; how the action ended; and which nodes
 certified it.
@@ -31,16 +31,16 @@ about its action. A denial has only an index. Exits with 0 whatever the verdict.
 			if err != nil {
 				return err
 			}
-			story, err := gather(cmd.Context(), s, args[0])
+			result, err := buildExplanation(cmd.Context(), s, args[0])
 			if err != nil {
 				return err
 			}
-			return a.Result(story, func() { story.print(a) })
+			return a.Result(result, func() { result.print(a) })
 		},
 	}
 }
 
-func gather(ctx context.Context, s *app.Session, id string) (*story, error) {
+func buildExplanation(ctx context.Context, s *app.Session, id string) (*explanation, error) {
 	c, err := lookUp(ctx, s, id)
 	if err == nil && c.Record.Kind != api.KindDecision && c.Record.AuthorizationID != "" {
 		c, err = lookUp(ctx, s, c.Record.AuthorizationID)
@@ -52,38 +52,39 @@ func gather(ctx context.Context, s *app.Session, id string) (*story, error) {
 		return nil, app.Usagef("record %d is of the kind %s, and not about an action", c.Receipt.Index, c.Record.Kind).
 			WithHint("see it with 'cainctl journal show %d'", c.Receipt.Index)
 	}
-	told := &story{Decision: entryOf(c), Related: []api.JournalEntry{}}
+	result := &explanation{Decision: entryOf(c), Related: []api.JournalEntry{}}
 	if c.Record.Verdict != api.Allow {
-		told.Message = c.Record.Reply().Message
+		result.Message = c.Record.Reply().Message
 	}
-	if told.Certified, err = certify(ctx, s, c); err != nil {
+	if result.Certified, err = verifySigners(ctx, s, c); err != nil {
 		return nil, err
 	}
-	indexes, err := told.search(ctx, s)
+	indexes, err := result.search(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	// A search is one node's word, so each record is read again with its certificate.
+	// Search results come from one node and are not verified, so each record is read
+	// again with its certificate.
 	for _, index := range indexes {
 		if c, err = s.Record(ctx, index); err != nil {
 			return nil, err
 		}
-		if told.concerns(&c.Record) {
-			told.Related = append(told.Related, entryOf(c))
+		if result.concerns(&c.Record) {
+			result.Related = append(result.Related, entryOf(c))
 		}
 	}
-	told.State = told.state()
-	return told, nil
+	result.State = result.state()
+	return result, nil
 }
 
-func (s *story) concerns(r *api.Record) bool {
+func (s *explanation) concerns(r *api.Record) bool {
 	return about(&s.Decision.Record, r) || len(s.events(r)) > 0
 }
 
 // search finds the indexes of the related records. The same action can be asked
 // for again under the same request id, so it goes no further than the request's
 // opening and closing.
-func (s *story) search(ctx context.Context, session *app.Session) (indexes []int64, _ error) {
+func (s *explanation) search(ctx context.Context, session *app.Session) (indexes []int64, _ error) {
 	d := &s.Decision.Record
 	marks := func(r *api.Record, bound api.EventType) bool {
 		return slices.ContainsFunc(r.Events, func(e api.Event) bool { return e.Type == bound && e.ID == d.RequestID })
@@ -119,7 +120,8 @@ func (s *story) search(ctx context.Context, session *app.Session) (indexes []int
 	return indexes, nil
 }
 
-// A search reads away from a decision, up to an event of its request if it has a bound.
+// A search reads forward or backward from a decision. If bound is set, it stops at
+// that event of the decision's request.
 type search struct {
 	filter api.JournalFilter
 	bound  api.EventType

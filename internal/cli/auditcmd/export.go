@@ -15,7 +15,7 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 )
 
-// A checkpoint is how a result shows one.
+// A checkpoint is a journal checkpoint as it appears in a command's result.
 type checkpoint struct {
 	Cluster string `json:"cluster"`
 	Size    int64  `json:"size"`
@@ -46,7 +46,7 @@ func exportCommand(a *app.App) *cobra.Command {
 		Use:   "export --out FILE",
 		Short: "Save the tenant's whole journal, with its proofs",
 		Long: `Journal an audit mark, and save every record of the tenant up to it, each with its
-proof, for 'cainctl verify'. It takes the key of an auditor. FILE appears only
+proof, for 'cainctl verify'. It needs an auditor's key. FILE appears only
 once it is complete, and only you can read it.
 
 Whoever will verify the export can choose a challenge, to know that it is fresh.`,
@@ -62,7 +62,7 @@ Whoever will verify the export can choose a challenge, to know that it is fresh.
 				return app.Usagef("%w", err)
 			}
 			if path == stdio && a.OnTerminal() {
-				return app.Usagef("an export holds what agents wrote, unescaped, so it is not written to a terminal").WithHint("redirect it, or pass --out FILE")
+				return app.Usagef("an export contains what agents wrote, unescaped, so it is not written to a terminal").WithHint("redirect it, or pass --out FILE")
 			}
 			return export(cmd.Context(), a, path, challenge)
 		},

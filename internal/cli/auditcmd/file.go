@@ -18,7 +18,7 @@ const stdio = "-"
 // maxSmallBytes bounds a file that is read whole: anything but an export.
 const maxSmallBytes = 16 << 20
 
-// save gives path what write writes: all of it or nothing, for its owner alone.
+// save atomically replaces path with the output of write, readable only by its owner.
 func save(a *app.App, path string, write func(io.Writer) error) error {
 	switch path {
 	case "":
@@ -34,7 +34,7 @@ func save(a *app.App, path string, write func(io.Writer) error) error {
 	if err != nil {
 		return app.Usagef("cannot write %s: %w", path, err)
 	}
-	defer func() { _ = file.Cleanup() }() // there is work left only after an error, which matters more
+	defer func() { _ = file.Cleanup() }() // it only has work to do after an error, and that error is the one to return
 	if err := write(file); err != nil {
 		return err
 	}

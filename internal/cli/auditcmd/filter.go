@@ -31,7 +31,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.until, "until", "", "only before this `TIME`")
 }
 
-// open connects, and reads the flags by the cluster's clock.
+// open connects, and parses the flags, with times relative to the cluster's clock.
 func (f *filterFlags) open(ctx context.Context, a *app.App) (*app.Session, api.JournalFilter, error) {
 	s, err := reader(ctx, a)
 	if err != nil {
@@ -44,8 +44,8 @@ func (f *filterFlags) open(ctx context.Context, a *app.App) (*app.Session, api.J
 func (f *filterFlags) parse(now int64) (api.JournalFilter, error) {
 	kind, kindErr := choose("--kind", f.kind, api.Kinds()...)
 	verdict, verdictErr := choose("--verdict", f.verdict, api.Allow, api.Deny)
-	since, sinceErr := moment("--since", f.since, now)
-	until, untilErr := moment("--until", f.until, now)
+	since, sinceErr := parseTime("--since", f.since, now)
+	until, untilErr := parseTime("--until", f.until, now)
 	filter := api.JournalFilter{Mission: fold(f.mission), Agent: fold(f.agent), Kind: kind, Verdict: verdict, Since: since, Until: until}
 	if err := cmp.Or(kindErr, verdictErr, sinceErr, untilErr, filter.Validate()); err != nil {
 		return filter, app.Usagef("%w", err)
@@ -62,7 +62,7 @@ func choose[T ~string](flag, text string, names ...T) (T, error) {
 	if text == "" {
 		return "", nil
 	}
-	if fold(text) == "denied" { // too far from DENY to be taken for a typing error
+	if fold(text) == "denied" { // too different from DENY to be matched as a typo
 		text = string(api.Deny)
 	}
 	name, err := yamlfile.OneOf(names...)(strings.ReplaceAll(fold(text), "-", "_"))
@@ -72,8 +72,8 @@ func choose[T ~string](flag, text string, names ...T) (T, error) {
 	return name, nil
 }
 
-// moment reads a TIME. Only empty text gives zero, which a filter takes for no bound.
-func moment(flag, text string, now int64) (int64, error) {
+// parseTime reads a TIME. Only empty text gives zero, which a filter treats as no bound.
+func parseTime(flag, text string, now int64) (int64, error) {
 	const day = 24 * 60 * 60 * 1000
 	switch fold(text) {
 	case "":
@@ -90,13 +90,13 @@ func moment(flag, text string, now int64) (int64, error) {
 	}
 	at, err := yamlfile.ParseTime(strings.TrimSpace(text))
 	if err != nil {
-		return 0, fmt.Errorf("%s %.80q is no duration such as 2h, and %w", flag, text, err)
+		return 0, fmt.Errorf("%s %.80q is not a duration such as 2h, and %w", flag, text, err)
 	}
 	return max(at, 1), nil
 }
 
 // misspelling reports a mission or an agent in the filter that the tenant does
-// not have, but nearly has. Any other name may be one that is yet to come.
+// not have, if it has one with a similar name. Any other name may be created later.
 func misspelling(ctx context.Context, s *app.Session, filter api.JournalFilter) error {
 	var missions, identities []string
 	if filter.Mission != "" {
@@ -111,10 +111,10 @@ func misspelling(ctx context.Context, s *app.Session, filter api.JournalFilter) 
 			identities = append(identities, identity.Name)
 		}
 	}
-	return cmp.Or(nearly("mission", filter.Mission, missions), nearly("agent", filter.Agent, identities))
+	return cmp.Or(suggestSimilar("mission", filter.Mission, missions), suggestSimilar("agent", filter.Agent, identities))
 }
 
-func nearly(what, name string, known []string) error {
+func suggestSimilar(what, name string, known []string) error {
 	if slices.Contains(known, name) || yamlfile.Nearest(name, known) == "" {
 		return nil
 	}

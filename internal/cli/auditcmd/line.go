@@ -29,7 +29,7 @@ func commandOf(r *api.Record) api.Command {
 
 func argsOf[T any](r *api.Record) T { return decode[T](commandOf(r).Args) }
 
-// commonArgs are the arguments, of any op, that are worth a word in a list.
+// commonArgs are the arguments, of any op, that are worth showing in a list.
 type commonArgs struct {
 	Name, Reason, Status, Resource, Challenge string
 	Roles                                     []string
@@ -50,7 +50,7 @@ func printLine(a *app.App, e api.JournalEntry) {
 		style = app.Red
 	}
 	a.Printf(lineFormat+"\n", fmt.Sprint(e.Index), time.UnixMilli(r.At).UTC().Format(time.RFC3339), r.Kind,
-		cmp.Or(r.MissionID, "-"), actorOf(r), style.Of(app.Brief(gist(r), app.PageWidth)))
+		cmp.Or(r.MissionID, "-"), actorOf(r), style.Of(app.Brief(summary(r), app.PageWidth)))
 }
 
 func actorOf(r *api.Record) string {
@@ -60,9 +60,9 @@ func actorOf(r *api.Record) string {
 	return cmp.Or(r.Actor, "(admin)")
 }
 
-// gist says in a line what a record is about. What CAIN determined comes before
+// summary says in one line what a record is about. What CAIN determined comes before
 // what a caller wrote, so that a long input cannot push it out of sight.
-func gist(r *api.Record) string {
+func summary(r *api.Record) string {
 	op, args := string(commandOf(r).Op), argsOf[commonArgs](r)
 	switch r.Kind {
 	case api.KindDecision:
@@ -70,24 +70,24 @@ func gist(r *api.Record) string {
 		if r.Verdict != api.Allow {
 			why = string(r.Code)
 		}
-		return words(string(r.Verdict), why, actionGist(r))
+		return joinWords(string(r.Verdict), why, actionSummary(r))
 	case api.KindIntent:
 		return "dispatch " + r.AuthorizationID
 	case api.KindRefusal:
-		return words(op, "refused:", string(r.Code), r.AuthorizationID)
+		return joinWords(op, "refused:", string(r.Code), r.AuthorizationID)
 	case api.KindVersion, api.KindProposal:
 		version := decode[api.InstallResult](r.Result)
-		return words(op, fmt.Sprintf("version %d", version.Seq), string(version.Classification), eventsGist(r))
+		return joinWords(op, fmt.Sprintf("version %d", version.Seq), string(version.Classification), eventsSummary(r))
 	case api.KindCancellation:
 		args.Reason = decode[commonArgs](args.Cancellation.Body).Reason
 	case api.KindApproval:
 		args.Name = shortDigest(r.RequestID)
 	}
-	return words(op, r.AuthorizationID, args.Status, args.Name, strings.Join(args.Roles, ","), eventsGist(r),
+	return joinWords(op, r.AuthorizationID, args.Status, args.Name, strings.Join(args.Roles, ","), eventsSummary(r),
 		args.Resource, quoted(args.Reason), quoted(args.Challenge))
 }
 
-func actionGist(r *api.Record) string {
+func actionSummary(r *api.Record) string {
 	action := argsOf[api.AdmitArgs](r).Action
 	if r.Assessment != nil && r.Assessment.Summary != "" && action.Class == contract.ClassExec {
 		return action.Class + " " + r.Assessment.Summary
@@ -95,18 +95,18 @@ func actionGist(r *api.Record) string {
 	return action.Class + " " + action.Resource
 }
 
-func eventsGist(r *api.Record) string {
+func eventsSummary(r *api.Record) string {
 	switch len(r.Events) {
 	case 0:
 		return ""
 	case 1:
-		return "[" + eventGist(r.Events[0]) + "]"
+		return "[" + eventSummary(r.Events[0]) + "]"
 	}
-	return fmt.Sprintf("[%s, and %d more]", eventGist(r.Events[0]), len(r.Events)-1)
+	return fmt.Sprintf("[%s, and %d more]", eventSummary(r.Events[0]), len(r.Events)-1)
 }
 
-func eventGist(e api.Event) string {
-	return words(string(e.Type), cmp.Or(shortDigest(e.ID), e.MissionID), string(e.Status), e.Cause)
+func eventSummary(e api.Event) string {
+	return joinWords(string(e.Type), cmp.Or(shortDigest(e.ID), e.MissionID), string(e.Status), e.Cause)
 }
 
 // shortDigest gives a digest as 'cainctl approvals' does, and other text as it is.
@@ -117,7 +117,7 @@ func shortDigest(text string) string {
 	return text
 }
 
-func words(parts ...string) string { return strings.Join(nonEmpty(parts), " ") }
+func joinWords(parts ...string) string { return strings.Join(nonEmpty(parts), " ") }
 
 func join(parts []string) string { return strings.Join(nonEmpty(parts), ", ") }
 

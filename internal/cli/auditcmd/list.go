@@ -23,9 +23,10 @@ func listCommand(a *app.App) *cobra.Command {
 	var o listOptions
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the latest records, one a line",
-		Long: `List the latest records that meet every filter, the oldest of them first. The
-list is one node's word; 'cainctl journal show' checks a record's certificate.
+		Short: "List the latest records, one per line",
+		Long: `List the latest records that meet every filter, the oldest of them first. The list
+comes from one node, unverified; 'cainctl journal show' checks a record's
+certificate.
 
 ` + filterHelp,
 		Example: `  cainctl journal list
@@ -35,7 +36,7 @@ list is one node's word; 'cainctl journal show' checks a record's certificate.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case o.all && cmd.Flags().Changed("limit"):
-				return app.Usagef("there is both --all and --limit")
+				return app.Usagef("pass only one of --all and --limit")
 			case o.limit < 1:
 				return app.Usagef("--limit must be at least 1").WithHint("--all lists every record")
 			}
@@ -61,7 +62,7 @@ func (o *listOptions) run(ctx context.Context, a *app.App) error {
 		filter.Newest, filter.Limit = true, min(o.limit, api.MaxPageSize-1)+1
 		more, err = latest(s.Journal(ctx, filter), o.limit, list.add)
 	}
-	if err == nil && !list.begun {
+	if err == nil && !list.started {
 		err = misspelling(ctx, s, filter)
 	}
 	if err != nil {
@@ -110,30 +111,30 @@ func latest(newestFirst entries, n int, visit func(api.JournalEntry) error) (mor
 // A listing prints a table or a JSON array as its entries come, so that a whole
 // journal need not fit in memory.
 type listing struct {
-	a     *app.App
-	begun bool
+	a       *app.App
+	started bool
 }
 
 func (l *listing) add(e api.JournalEntry) error {
 	switch {
-	case l.a.JSON && l.begun:
+	case l.a.JSON && l.started:
 		l.a.Printf(",")
 	case l.a.JSON:
 		l.a.Printf("[")
-	case !l.begun:
+	case !l.started:
 		printHeader(l.a)
 	}
-	l.begun = true
+	l.started = true
 	return printEntry(l.a, e)
 }
 
 func (l *listing) end() {
 	switch {
-	case l.a.JSON && l.begun:
+	case l.a.JSON && l.started:
 		l.a.Printf("]\n")
 	case l.a.JSON:
 		l.a.Printf("[]\n")
-	case !l.begun:
+	case !l.started:
 		l.a.Notef("No record matches.\n")
 	}
 }
@@ -152,7 +153,7 @@ func followCommand(a *app.App) *cobra.Command {
 		Use:   "follow",
 		Short: "Print records as they are journaled",
 		Long: `Print each new record that meets every filter, until Ctrl-C or --until. With
---since, earlier ones come first. If a node is lost it carries on at another, and
+--since, earlier ones come first. If a node fails it continues on another, and
 neither misses nor repeats a record. Under --json each record is one line.
 
 ` + filterHelp,

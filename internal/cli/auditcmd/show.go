@@ -29,9 +29,9 @@ func (c certification) String() string {
 	return fmt.Sprintf("%s: a majority of roster %d, in a journal of %s", join(c.Signers), c.Roster, plural(c.CheckpointSize, "record"))
 }
 
-// certify checks each signature, since a valid receipt may also carry names
-// whose signatures count for nothing.
-func certify(ctx context.Context, s *app.Session, c client.Certificate) (certification, error) {
+// verifySigners checks each signature, since a valid receipt may also carry names
+// whose signatures are not valid.
+func verifySigners(ctx context.Context, s *app.Session, c client.Certificate) (certification, error) {
 	trust, err := s.Rosters(ctx)
 	if err != nil {
 		return certification{}, err
@@ -66,7 +66,7 @@ func lookUp(ctx context.Context, s *app.Session, id string) (client.Certificate,
 	switch {
 	case client.CodeOf(err) == api.CodeNotFound:
 		return c, app.Refusedf(api.CodeNotFound, "there is no record %d that %s may read", index, s.View.Caller.Name).
-			WithHint("'cainctl journal list' shows those that there are")
+			WithHint("'cainctl journal list' shows the existing ones")
 	case err == nil && isAuthorization && c.Record.Verdict != api.Allow:
 		return c, app.Refusedf(api.CodeNotFound, "there is no authorization a%d", index).WithHint("for the record of that index, leave out the a")
 	}
@@ -90,7 +90,7 @@ func showCommand(a *app.App) *cobra.Command {
 		Use:   "show INDEX",
 		Short: "Show one record, checked against its certificate",
 		Long: `Show the record at an index, or the decision that an authorization id names, after
-checking that a majority of the nodes vouches for it. --json gives every field.
+checking that a majority of the nodes certified it. --json gives every field.
 
 Its receipt proves the same to anyone who has trust.json: see 'cainctl verify'.`,
 		Example: `  cainctl journal show 17
@@ -116,7 +116,7 @@ func show(ctx context.Context, a *app.App, id, path string) error {
 	if err != nil {
 		return err
 	}
-	certified, err := certify(ctx, s, c)
+	certified, err := verifySigners(ctx, s, c)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func show(ctx context.Context, a *app.App, id, path string) error {
 		a.Field("Certified by", certified.String())
 		a.Field("Receipt", path)
 		if c.Record.Kind == api.KindDecision || c.Record.AuthorizationID != "" {
-			a.Notef("For the whole story: cainctl explain %d\n", c.Receipt.Index)
+			a.Notef("For the full explanation: cainctl explain %d\n", c.Receipt.Index)
 		}
 	})
 }
@@ -138,7 +138,7 @@ func show(ctx context.Context, a *app.App, id, path string) error {
 func printRecord(a *app.App, c client.Certificate) {
 	r := &c.Record
 	a.Printf("%s, record %d, %s\n", app.Bold.Of(string(r.Kind)), c.Receipt.Index, yamlfile.FormatTime(r.At))
-	a.Field("What", gist(r))
+	a.Field("What", summary(r))
 	if r.Code != api.CodeOK {
 		a.Field("Why", r.Reply().Message)
 	}
@@ -153,7 +153,7 @@ func printRecord(a *app.App, c client.Certificate) {
 		a.Field("Result", result)
 	}
 	for _, event := range r.Events {
-		a.Field("Event", eventGist(event))
+		a.Field("Event", eventSummary(event))
 	}
 	a.Field("Digest", contract.Digest([]byte(c.Receipt.Record)))
 }

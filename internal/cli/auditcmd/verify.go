@@ -20,8 +20,8 @@ import (
 
 type verifyOptions struct{ trust, rosters, challenge string }
 
-// A finding is the result of "cainctl verify".
-type finding struct {
+// A verifyResult is the result of "cainctl verify".
+type verifyResult struct {
 	OK bool `json:"ok"`
 	// Subject is "export" or "receipt".
 	Subject string `json:"subject"`
@@ -81,7 +81,7 @@ func refuseEmpty(cmd *cobra.Command, names ...string) error {
 	return nil
 }
 
-func (o *verifyOptions) run(a *app.App, path string) (*finding, error) {
+func (o *verifyOptions) run(a *app.App, path string) (*verifyResult, error) {
 	if o.trust == "" {
 		keys, err := a.KeysDir()
 		if err != nil {
@@ -102,8 +102,8 @@ func (o *verifyOptions) run(a *app.App, path string) (*finding, error) {
 		defer file.Close()
 		in = file
 	}
-	f := &finding{Trust: o.trust}
-	if receipt, export := sniff(withoutBOM(in)); receipt != nil {
+	f := &verifyResult{Trust: o.trust}
+	if receipt, export := detectFormat(withoutBOM(in)); receipt != nil {
 		f.Subject = "receipt"
 		f.Report, err = o.receipt(receipt, trust)
 	} else {
@@ -119,10 +119,10 @@ func (o *verifyOptions) run(a *app.App, path string) (*finding, error) {
 	return nil, app.Usagef("%w", err)
 }
 
-// sniff returns a lone JSON object that is not an export's header as a receipt.
+// detectFormat returns a lone JSON object that is not an export's header as a receipt.
 // Anything else it returns whole as an export, so that one which has lost its
-// header cannot pass for its first receipt.
-func sniff(r io.Reader) (receipt []byte, export io.Reader) {
+// header cannot be mistaken for its first receipt.
+func detectFormat(r io.Reader) (receipt []byte, export io.Reader) {
 	var seen bytes.Buffer
 	decoder := json.NewDecoder(io.TeeReader(io.LimitReader(r, maxSmallBytes), &seen))
 	var first map[string]json.RawMessage
@@ -161,7 +161,7 @@ func (o *verifyOptions) receipt(receipt, trust []byte) (*verify.Report, error) {
 	return verify.Receipt(receipt, trust, rosters)
 }
 
-func (f *finding) print(a *app.App) {
+func (f *verifyResult) print(a *app.App) {
 	if !f.OK {
 		f.printFailure(a)
 		return
@@ -182,7 +182,7 @@ func (f *finding) print(a *app.App) {
 	printSentences(a, "Not proven", f.NotProven)
 }
 
-func (f *finding) printFailure(a *app.App) {
+func (f *verifyResult) printFailure(a *app.App) {
 	e := f.Failure
 	a.Printf("%s the %s does not verify\n", app.Red.Of("FAILED"), f.Subject)
 	var place []string
@@ -195,7 +195,7 @@ func (f *finding) printFailure(a *app.App) {
 	if e.Kind != "" {
 		place = append(place, fmt.Sprintf("the tenant's record %d (%s)", e.TenantSeq, e.Kind))
 	}
-	a.Field("First fault", join(place))
+	a.Field("First error", join(place))
 	a.Field("Reason", e.Reason+": "+e.Message)
 	a.Field("Trust", f.Trust)
 }

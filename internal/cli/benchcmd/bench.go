@@ -33,8 +33,8 @@ func Command(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Measure how many decisions a cluster certifies, and how fast",
-		Long: `Have callers ask for everyday shell commands, one after another, and check each
-certificate. No command is run. The first refusal ends the run.
+		Long: `Have concurrent callers request everyday shell commands, one after another, and
+check each certificate. No command is run. The first refusal ends the run.
 
 bench installs missions of its own, and cancels them afterwards. It needs the
 keys of an agent (--as), a human, an authority and a planner. Every decision
@@ -59,12 +59,12 @@ tenant of its own on a cluster that is in use.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&o.Callers, "callers", 64, "how many call at once")
-	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "how long to go on")
+	flags.IntVar(&o.Callers, "callers", 64, "the number of concurrent callers")
+	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "how long to run")
 	flags.Int64Var(&o.Count, "count", 0, "stop after `N` operations instead")
 	flags.IntVar(&o.missions, "missions", 1, "how many missions share the load")
 	flags.BoolVar(&o.cycle, "cycle", false, "time admit, dispatch and outcome together, in place of invoke")
-	flags.StringVar(&o.principal, "principal", "alice", "the human whose missions they are")
+	flags.StringVar(&o.principal, "principal", "alice", "the principal of the missions")
 	flags.StringVar(&o.authority, "authority", "authority", "who signs the missions")
 	flags.StringVar(&o.planner, "planner", "planner", "who signs their plans")
 	return cmd
@@ -117,7 +117,7 @@ func (o *benchOptions) run(ctx context.Context, a *app.App) error {
 	result, err := load.Run(live, o.Plan, operation)
 	erase()
 	if live.Err() != nil {
-		err = nil // what was measured until the signal stands
+		err = nil // report what was measured before the signal
 	}
 	release()
 	if err := errors.Join(err, fleet.Cancel(ctx)); err != nil {

@@ -18,7 +18,7 @@ func Command(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
 	commands = append(commands, membershipCommands(a)...)
 	commands = append(commands, backupCommands(a)...)
-	return app.Group("cluster", "Set up and look after a cluster",
+	return app.Group("cluster", "Set up and administer a cluster",
 		"  cainctl cluster status\n  cainctl cluster backup --out monday.cain",
 		commands...)
 }
@@ -76,11 +76,11 @@ folder is no longer in D, give the node's host with --san.`,
 	}
 	cmd.Flags().StringVar(&dir, "dir", "", "the cluster's `FOLDER`")
 	cmd.Flags().StringVar(&id, "node", "", "the node's `ID`")
-	cmd.Flags().StringSliceVar(&names, "san", nil, "a further `HOST` name or address for the API certificate; repeatable")
+	cmd.Flags().StringSliceVar(&names, "san", nil, "an additional `HOST` name or address for the API certificate; repeatable")
 	return cmd
 }
 
-// folderError tells a fault in the cluster's folder from one in the command line.
+// folderError distinguishes an error in the cluster's folder from a usage error.
 func folderError(err error) error {
 	if _, disk := errors.AsType[*fs.PathError](err); disk || errors.Is(err, clusterdir.ErrExists) {
 		return err
@@ -88,7 +88,7 @@ func folderError(err error) error {
 	return app.Usagef("%w", err)
 }
 
-// A clusterLayout is the flags that say where a new cluster goes.
+// A clusterLayout holds the flags that say where a new cluster goes.
 type clusterLayout struct {
 	dir     string
 	specs   []string
@@ -100,7 +100,7 @@ func (l *clusterLayout) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&l.specs, "node", nil, "a node, as `ID=HOST:PORT`; repeatable")
 	cmd.Flags().BoolVar(&l.options.TLS, "tls", false, "serve the API over TLS even on loopback")
 	cmd.Flags().StringSliceVar(&l.options.Endpoints, "endpoint", nil, "a `URL` for the profile, in place of the nodes' addresses; repeatable")
-	cmd.Flags().StringSliceVar(&l.options.Names, "san", nil, "a further `HOST` name or address for the API certificates; repeatable")
+	cmd.Flags().StringSliceVar(&l.options.Names, "san", nil, "an additional `HOST` name or address for the API certificates; repeatable")
 }
 
 // nodes checks the flags, and completes the options.

@@ -27,7 +27,8 @@ func backupCommand(a *app.App) *cobra.Command {
 		Use:   "backup (--out FILE [--from-node CONFIG] | --check FILE)",
 		Short: "Save the whole cluster in one verified file",
 		Long: `Save every tenant's state and the whole journal, while the cluster runs. This
-needs an admin's key. The file is read back and verified before it takes its name.
+needs an admin's key. The file is read back and verified before it is renamed to
+FILE.
 
 With --from-node, the file is made from the folder of one stopped node instead,
 for when a majority is lost. No majority certifies it: it may hold commands that
@@ -112,7 +113,7 @@ func salvage(configPath, path string) (*backup.Backup, error) {
 	return server.Salvage(config, path)
 }
 
-// withBackup opens a backup under the trust that it must have.
+// withBackup opens a backup, verifying it against the trust file, and calls use.
 func withBackup(a *app.App, path, trustPath string, use func(*backup.Backup) error) error {
 	trust, err := loadTrust(a, trustPath)
 	if err != nil {

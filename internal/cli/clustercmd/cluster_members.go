@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	promotePause = 500 * time.Millisecond
-	leavePause   = 50 * time.Millisecond
-	leaveTimeout = 30 * time.Second
+	promoteRetryInterval = 500 * time.Millisecond
+	removalPollInterval  = 50 * time.Millisecond
+	removalTimeout       = 30 * time.Second
 )
 
 func membershipCommands(a *app.App) []*cobra.Command {
@@ -34,7 +34,7 @@ type admin struct {
 	app     *app.App
 	profile *client.Profile
 	signer  contract.Signer
-	// all has every node that the cluster has had, and status the present ones.
+	// all lists every node that has ever been a member; status has the current ones.
 	all    []api.Member
 	status clusterStatus
 }
@@ -54,7 +54,7 @@ func openAdmin(ctx context.Context, a *app.App) (*admin, error) {
 	if s.all, err = c.Members(ctx); err != nil {
 		return nil, err
 	}
-	s.status, err = surveyCluster(ctx, a, a.As("admin"))
+	s.status, err = queryStatus(ctx, a, a.As("admin"))
 	return s, err
 }
 
@@ -80,7 +80,7 @@ func addNodeCommand(a *app.App) *cobra.Command {
 		Long: `Write the node's folder beside the profile, announce the node, and wait for you
 to start it. Once it has caught up it gets a vote, and a place in the profile.
 
-If this is interrupted, run it again. 'cainctl cluster remove' gives the node up.
+If this is interrupted, run it again. 'cainctl cluster remove' abandons the join.
 An id is never used twice. Signs as "admin".`,
 		Example: "  cainctl cluster add n4=127.0.0.1:7406",
 		Args:    app.Args("ID=HOST:PORT"),
@@ -134,12 +134,12 @@ func (s *admin) add(ctx context.Context, node clusterdir.Node, wait time.Duratio
 	return a.Result(result, func() { a.Printf("%s is a voter. Give clients the updated %s.\n", node.ID, s.profile.Path()) })
 }
 
-// promote asks until the leader finds the node fit to vote.
+// promote retries until the leader accepts the node as a voter.
 func (s *admin) promote(ctx context.Context, id string, deadline time.Time) error {
-	for said := ""; ; {
+	for lastMessage := ""; ; {
 		_, err := s.PromoteNode(ctx, id)
 		switch client.CodeOf(err) {
-		case api.CodeNodeNotJoining: // an earlier try whose answer was lost may have done it
+		case api.CodeNodeNotJoining: // an earlier attempt whose reply was lost may have succeeded
 			var readErr error
 			if s.all, readErr = s.Members(ctx); readErr == nil && s.member(id).State == api.MemberVoter {
 				return nil
@@ -152,12 +152,12 @@ func (s *admin) promote(ctx context.Context, id string, deadline time.Time) erro
 		if time.Now().After(deadline) || ctx.Err() != nil {
 			return &app.Error{Err: err, Hint: "run the same command again to resume"}
 		}
-		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Message != said {
-			said = refusal.Message
-			s.app.Notef("Waiting: %s\n", said)
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Message != lastMessage {
+			lastMessage = refusal.Message
+			s.app.Notef("Waiting: %s\n", lastMessage)
 		}
 		select {
-		case <-time.After(promotePause):
+		case <-time.After(promoteRetryInterval):
 		case <-ctx.Done():
 		}
 	}
@@ -166,10 +166,10 @@ func (s *admin) promote(ctx context.Context, id string, deadline time.Time) erro
 func removeNodeCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove ID",
-		Short: "Remove a node for good",
-		Long: `Take a voter out of the roster, or give up a joining node. The node stops, and its
+		Short: "Remove a node permanently",
+		Long: `Remove a voter from the roster, or abandon a node's join. The node stops, and its
 id cannot be used again. This is refused unless a majority of the remaining voters
-are up and hold every record. A leader hands over first. Signs as "admin".`,
+are up and hold every record. A leader transfers leadership first. Signs as "admin".`,
 		Example: "  cainctl cluster remove n1",
 		Args:    app.Args("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -195,7 +195,7 @@ func (s *admin) remove(ctx context.Context, id string) error {
 	if err := s.changeEndpoints(s.endpointsAfter(id)); err != nil {
 		return err
 	}
-	if err := s.awaitGone(ctx, id); err != nil {
+	if err := s.awaitRemoval(ctx, id); err != nil {
 		return err
 	}
 	if m.State == api.MemberVoter && s.status.Voters <= 3 {
@@ -206,16 +206,17 @@ func (s *admin) remove(ctx context.Context, id string) error {
 	})
 }
 
-// awaitGone waits until Raft too has dropped the node. Until then an election may need its vote.
-func (s *admin) awaitGone(ctx context.Context, id string) error {
+// awaitRemoval waits until the node is also out of Raft's configuration. Until then
+// an election may need its vote.
+func (s *admin) awaitRemoval(ctx context.Context, id string) error {
 	gone := func(answer client.EndpointStatus) bool {
 		return answer.Err == nil && answer.Status.Role == "leader" &&
 			!slices.ContainsFunc(answer.Status.Members, func(m api.Member) bool { return m.ID == id })
 	}
 	config := s.profile.Config(s.signer)
 	config.Endpoints, _ = s.endpointsAfter(id)
-	for deadline := time.Now().Add(leaveTimeout); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(leavePause) {
-		if answers, err := askNodes(ctx, config); err == nil && slices.ContainsFunc(answers, gone) {
+	for deadline := time.Now().Add(removalTimeout); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(removalPollInterval) {
+		if answers, err := queryNodes(ctx, config); err == nil && slices.ContainsFunc(answers, gone) {
 			return nil
 		}
 	}
@@ -245,9 +246,9 @@ func (s *admin) endpointsAfter(removed string) (keep, drop []string) {
 func transferLeaderCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "transfer-leader [ID]",
-		Short: "Hand the lead to another voter",
-		Long: `Hand the lead to the voter ID, or else to the one that is furthest on. It must
-have caught up. Commands wait for a moment meanwhile. Signs as "admin".`,
+		Short: "Transfer leadership to another voter",
+		Long: `Transfer leadership to the voter ID, or else to the most up-to-date one. It must
+have caught up. Commands are delayed briefly during the transfer. Signs as "admin".`,
 		Example: "  cainctl cluster transfer-leader n2",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -259,7 +260,7 @@ have caught up. Commands wait for a moment meanwhile. Signs as "admin".`,
 			if len(args) > 0 {
 				id = args[0]
 			} else if id == "" {
-				return app.Refusedf(api.CodeMembershipUnsafe, "no other voter is ready to lead").WithHint("see 'cainctl cluster status'")
+				return app.Refusedf(api.CodeMembershipUnsafe, "no other voter is ready to become leader").WithHint("see 'cainctl cluster status'")
 			}
 			if err := app.CheckName("node", id); err != nil {
 				return err
@@ -267,18 +268,18 @@ have caught up. Commands wait for a moment meanwhile. Signs as "admin".`,
 			if _, err := s.TransferLeader(cmd.Context(), id); err != nil {
 				return err
 			}
-			return a.Result(map[string]any{"leader": id}, func() { a.Printf("%s leads.\n", id) })
+			return a.Result(map[string]any{"leader": id}, func() { a.Printf("%s is the leader.\n", id) })
 		},
 	}
 }
 
-// successor returns the follower that is best placed to lead, or "".
+// successor returns the ready follower with the least lag, or "".
 func (s clusterStatus) successor() string {
-	fit := slices.DeleteFunc(slices.Clone(s.Nodes), func(n nodeStatus) bool {
+	candidates := slices.DeleteFunc(slices.Clone(s.Nodes), func(n nodeStatus) bool {
 		return !n.Up || !n.Ready || n.Member != api.MemberVoter || n.Role == "leader" || n.JournalMissing > 0
 	})
-	if len(fit) == 0 {
+	if len(candidates) == 0 {
 		return ""
 	}
-	return slices.MinFunc(fit, func(a, b nodeStatus) int { return cmp.Compare(a.Lag, b.Lag) }).ID
+	return slices.MinFunc(candidates, func(a, b nodeStatus) int { return cmp.Compare(a.Lag, b.Lag) }).ID
 }

@@ -41,10 +41,10 @@ func TestOperatorChangesMembersWithCainctl(t *testing.T) {
 	cainctl(0, "n4 is a voter", "add", spec)
 	wantEndpoints(endpoints)
 
-	cainctl(0, "n1 leads", "transfer-leader", "n1")
+	cainctl(0, "n1 is the leader", "transfer-leader", "n1")
 	c.Converge()
-	if text := cainctl(0, "leads", "transfer-leader"); strings.Contains(text, "n1") {
-		t.Fatalf("the lead stayed: %s", text)
+	if text := cainctl(0, "is the leader", "transfer-leader"); strings.Contains(text, "n1") {
+		t.Fatalf("leadership did not move: %s", text)
 	}
 	cainctl(app.ExitRefused, "no node", "remove", "n9")
 	cainctl(0, "n1 is removed", "remove", "n1")

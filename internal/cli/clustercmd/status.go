@@ -34,7 +34,7 @@ type nodeStatus struct {
 	Endpoint string          `json:"endpoint"`
 	Up       bool            `json:"up"`
 	Error    string          `json:"error,omitzero"`
-	// Lag is how many records the node is behind the one that is furthest on.
+	// Lag is how many records the node is behind the most up-to-date one.
 	Lag int64 `json:"lag"`
 	*api.NodeStatus
 }
@@ -44,14 +44,14 @@ func Status(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show each node, and whether the cluster can decide",
-		Long: `Ask each member for its role and how far its journal has come. Exits with 4 if
+		Long: `Ask each member for its role and the size of its journal. Exits with 4 if
 there is no quorum, in which case no action is admitted. Signs as the first of
-"admin", "operator" and "agent" whose key is at hand.`,
+"admin", "operator" and "agent" whose key is available.`,
 		Example: `  cainctl status
   cainctl status --json | jq -r .leader`,
 		Args: app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := surveyCluster(cmd.Context(), a, a.As("admin", "operator", "agent"))
+			status, err := queryStatus(cmd.Context(), a, a.As("admin", "operator", "agent"))
 			if err != nil {
 				return err
 			}
@@ -60,8 +60,8 @@ there is no quorum, in which case no action is admitted. Signs as the first of
 	}
 }
 
-// surveyCluster asks the profile's endpoints, and then any member that they name and the profile lacks.
-func surveyCluster(ctx context.Context, a *app.App, identity string) (clusterStatus, error) {
+// queryStatus asks the profile's endpoints, and then any member that they name and the profile lacks.
+func queryStatus(ctx context.Context, a *app.App, identity string) (clusterStatus, error) {
 	signer, err := a.Signer(identity)
 	if err != nil {
 		return clusterStatus{}, err
@@ -71,7 +71,7 @@ func surveyCluster(ctx context.Context, a *app.App, identity string) (clusterSta
 		return clusterStatus{}, err
 	}
 	config := profile.Config(signer)
-	answers, err := askNodes(ctx, config)
+	answers, err := queryNodes(ctx, config)
 	if err != nil {
 		return clusterStatus{}, app.Usagef("cannot use the profile: %w", err)
 	}
@@ -85,7 +85,7 @@ func surveyCluster(ctx context.Context, a *app.App, identity string) (clusterSta
 		}
 	}
 	if len(config.Endpoints) > 0 {
-		more, err := askNodes(ctx, config)
+		more, err := queryNodes(ctx, config)
 		if err != nil {
 			return clusterStatus{}, err
 		}
@@ -94,7 +94,7 @@ func surveyCluster(ctx context.Context, a *app.App, identity string) (clusterSta
 	return summarize(profile, answers), nil
 }
 
-func askNodes(ctx context.Context, config client.Config) ([]client.EndpointStatus, error) {
+func queryNodes(ctx context.Context, config client.Config) ([]client.EndpointStatus, error) {
 	c, err := client.New(config)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func askNodes(ctx context.Context, config client.Config) ([]client.EndpointStatu
 	return c.Status(ctx), nil
 }
 
-// refusedByAll tells a key that the cluster doesn't know from a cluster that is down.
+// refusedByAll distinguishes a key that the cluster doesn't know from a cluster that is down.
 func refusedByAll(answers []client.EndpointStatus) (refusal error) {
 	for _, answer := range answers {
 		if answer.Err == nil {
@@ -116,16 +116,16 @@ func refusedByAll(answers []client.EndpointStatus) (refusal error) {
 	return refusal
 }
 
-// summarize takes the members from the node that is furthest on.
+// summarize takes the members from the most up-to-date node.
 func summarize(profile *client.Profile, answers []client.EndpointStatus) clusterStatus {
 	status := clusterStatus{Cluster: profile.Cluster}
-	var furthest api.NodeStatus
+	var newest api.NodeStatus
 	for _, answer := range answers {
-		if answer.Err == nil && answer.Status.JournalSize >= furthest.JournalSize {
-			furthest = answer.Status
+		if answer.Err == nil && answer.Status.JournalSize >= newest.JournalSize {
+			newest = answer.Status
 		}
 	}
-	status.members = furthest.Members
+	status.members = newest.Members
 	if len(status.members) == 0 {
 		for _, answer := range answers {
 			status.Nodes = append(status.Nodes, nodeStatus{Endpoint: answer.Endpoint, Error: fmt.Sprint(answer.Err)})
@@ -136,7 +136,7 @@ func summarize(profile *client.Profile, answers []client.EndpointStatus) cluster
 	for _, m := range status.members {
 		node := describeMember(profile, m, answers)
 		if node.Up {
-			node.Lag = furthest.JournalSize - node.JournalSize
+			node.Lag = newest.JournalSize - node.JournalSize
 		}
 		if m.State == api.MemberVoter {
 			status.Voters++
@@ -197,7 +197,7 @@ func printStatus(a *app.App, status clusterStatus) error {
 		return app.ExitStatus(app.ExitUnavailable)
 	}
 	return &app.Error{Exit: app.ExitUnavailable, Hint: "start the nodes that are down; --json says why each did not answer",
-		Err: fmt.Errorf("no quorum, so no action is admitted: %d of %d nodes are ready, and it takes %d under one leader",
+		Err: fmt.Errorf("no quorum, so no action is admitted: %d of %d nodes are ready, and %d are needed under one leader",
 			status.Ready, status.Voters, status.Voters/2+1)}
 }
 

@@ -18,19 +18,19 @@ import (
 
 // TestBrowser follows one tenant from empty to 1,000 missions, and on to the loss of its cluster.
 func TestBrowser(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	b := openTab(t, "http://"+r.address())
 	b.do(chromedp.Navigate(r.server.Link()))
 	b.await(says("Live · 3 of 3 nodes"))
 	b.expect(`location.hash === "#/"`)
-	for _, part := range []func(*rig, *tab){emptyViews, livelyViews, contrast, thousandMissions, keyboard, liveStream, hostileText, failover, losses} {
+	for _, part := range []func(*fixture, *tab){emptyViews, populatedViews, contrast, thousandMissions, keyboard, liveStream, hostileText, failover, connectionErrors} {
 		part(r, b)
 	}
 }
 
-func emptyViews(r *rig, b *tab) {
-	for path, text := range map[string]string{"": "leads, in term", "missions": "No missions yet", "decisions": "No decisions yet",
-		"waiting": "Nothing waits", "calibration": "No outcome has been scored"} {
+func emptyViews(r *fixture, b *tab) {
+	for path, text := range map[string]string{"": "is the leader, in term", "missions": "No missions yet", "decisions": "No decisions yet",
+		"waiting": "Nothing is waiting", "calibration": "No outcome has been scored"} {
 		b.visit(path, text)
 		b.inspect("empty-" + cmp.Or(path, "overview"))
 	}
@@ -41,7 +41,7 @@ func emptyViews(r *rig, b *tab) {
 	b.inspect("empty-decision")
 }
 
-func livelyViews(r *rig, b *tab) {
+func populatedViews(r *fixture, b *tab) {
 	m := missionOf("fix-build", "Make the build pass on main")
 	m.Budget[contract.MaxActions], m.Budget[contract.MaxCostMicros] = 60, 7e6
 	r.install(m)
@@ -73,19 +73,19 @@ func livelyViews(r *rig, b *tab) {
 	r.ask(r.agent, execIn("fix-build"), "git push origin main")
 	r.run(r.agent, execIn("upgrade-deps"), "git diff go.mod")
 	b.visit("", "git diff go.mod", "Approvals", "Unknown actions")
-	b.inspect("lively-overview")
+	b.inspect("populated-overview")
 	b.visit("missions/fix-build", "Tokens budget raised: 2,000,000 → 4,000,000", "Narrowed", "removed: http")
 	b.expect(`document.querySelector("[data-key=agent] [data-key=tester] [data-key=linter]")`)
-	b.inspect("lively-mission")
+	b.inspect("populated-mission")
 	b.visit("decisions/"+index, "rm -rf build && make", "Succeeded", "Verified by cainctl", "Blast radius", "Epistemic")
 	b.expect(`document.querySelectorAll("table.forecast tbody tr").length === 19`)
 	b.expect(`/^Privacy\s+Not modelled[^%]*$/.test(document.querySelector("[data-key=privacy]").innerText)`)
 	b.expect(`document.querySelectorAll(".signers .good").length >= 2`)
-	b.inspect("lively-decision")
+	b.inspect("populated-decision")
 }
 
-// contrast holds each colour of text against each ground that it is drawn on to WCAG's AA.
-func contrast(_ *rig, b *tab) {
+// contrast checks that each text colour meets WCAG AA on each background that it is drawn on.
+func contrast(_ *fixture, b *tab) {
 	for _, scheme := range []string{"dark", "light"} {
 		b.look(1280, scheme)
 		equal(b.t, "too faint in "+scheme, eval[string](b, `(() => {
@@ -96,7 +96,7 @@ func contrast(_ *rig, b *tab) {
 				return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
 			};
 			const tones = ["good", "warn", "bad"];
-			const faint = [...["text", "quiet", "accent", ...tones].flatMap(ink => ["page", "card", "well"].map(ground => [ink, ground])), ...tones.map(ink => [ink, ink + "-well"])]
+			const faint = [...["text", "quiet", "accent", ...tones].flatMap(foreground => ["page", "card", "well"].map(background => [foreground, background])), ...tones.map(foreground => [foreground, foreground + "-well"])]
 				.filter(pair => Math.max(...pair.map(light)) / Math.min(...pair.map(light)) < 4.5);
 			probe.remove();
 			return faint.join(" ");
@@ -104,7 +104,7 @@ func contrast(_ *rig, b *tab) {
 	}
 }
 
-func thousandMissions(r *rig, b *tab) {
+func thousandMissions(r *fixture, b *tab) {
 	const workers = 20
 	var installs sync.WaitGroup
 	for worker := range workers {
@@ -140,7 +140,7 @@ func (b *tab) tabTo(condition string) {
 	b.t.Fatalf("Tab never reaches %s", condition)
 }
 
-func keyboard(r *rig, b *tab) {
+func keyboard(r *fixture, b *tab) {
 	b.visit("")
 	b.tabTo(`e.textContent === "Missions"`)
 	b.do(chromedp.KeyEvent(kb.Enter))
@@ -169,7 +169,7 @@ func keyboard(r *rig, b *tab) {
 	b.await(says("Copied"))
 }
 
-func liveStream(r *rig, b *tab) {
+func liveStream(r *fixture, b *tab) {
 	b.visit("decisions?verdict=deny", "sudo apt-get")
 	b.expect(`!document.querySelector("table .good") && document.querySelector("select").value === "deny"`)
 	b.visit("decisions")
@@ -180,7 +180,7 @@ func liveStream(r *rig, b *tab) {
 		asks.Go(func() { r.ask(r.agent, execIn("triage-bugs"), "sudo flood") })
 	}
 	asks.Wait()
-	// The count of what waits shows that the page has had its chance to update.
+	// The count of waiting items shows that the page has had its chance to update.
 	r.ask(r.agent, execIn("triage-bugs"), "git push origin triage")
 	b.await(`document.querySelector(".count").textContent === "3"`)
 	b.expect("!" + says("sudo flood"))
@@ -189,7 +189,7 @@ func liveStream(r *rig, b *tab) {
 	b.expect(`document.querySelectorAll("tbody tr").length === 50`)
 }
 
-func hostileText(r *rig, b *tab) {
+func hostileText(r *fixture, b *tab) {
 	paths := []string{"", "missions?q=hostile", "missions/hostile", "decisions", "waiting"}
 	for _, index := range r.hostileMission() {
 		paths = append(paths, "decisions/"+index)
@@ -202,7 +202,7 @@ func hostileText(r *rig, b *tab) {
 	}
 }
 
-func failover(r *rig, b *tab) {
+func failover(r *fixture, b *tab) {
 	b.expectFailures()
 	b.visit("decisions")
 	leader := r.Leader()
@@ -212,14 +212,14 @@ func failover(r *rig, b *tab) {
 
 	b.visit("", "Degraded", "No answer")
 	r.Stop(r.Leader())
-	b.await(says("The cluster is lost") + " && " + says("stale, from") + " && " + says("echo after failover"))
+	b.await(says("The cluster is unavailable") + " && " + says("stale, from") + " && " + says("echo after failover"))
 	b.inspect("lost")
 	r.Restart(leader)
 	r.ask(r.agent, execIn("update-docs"), "echo after recovery")
 	b.await(says("echo after recovery") + ` && !document.querySelector("#banner p, .stale, .notice")`)
 }
 
-func losses(r *rig, b *tab) {
+func connectionErrors(r *fixture, b *tab) {
 	b.visit("missions/none", string(api.CodeMissionNotFound))
 	address := r.address()
 	r.stop()

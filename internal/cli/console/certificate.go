@@ -23,9 +23,9 @@ type signature struct {
 	Signed bool   `json:"signed"`
 }
 
-// certify checks each signature, since a valid receipt may also carry names
-// whose signatures count for nothing.
-func (s *Server) certify(ctx context.Context, receipt quorum.Receipt) (certification, error) {
+// verifySigners checks each signature, since a valid receipt may also carry names
+// whose signatures are not valid.
+func (s *Server) verifySigners(ctx context.Context, receipt quorum.Receipt) (certification, error) {
 	trust, err := s.cluster.Rosters(ctx)
 	if err != nil {
 		return certification{}, err

@@ -10,8 +10,8 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// A story is one decision, with what led to it and what came of it.
-type story struct {
+// An explanation is one decision, with the related records before and after it.
+type explanation struct {
 	Decision step   `json:"decision"`
 	Message  string `json:"message,omitzero"`
 	// Related are the other records about its action or its request for approval, in order.
@@ -22,7 +22,7 @@ type story struct {
 	Commands      []command     `json:"commands"`
 }
 
-// A step is a record whose certificate was verified, with its command opened.
+// A step is a record whose certificate was verified, with its command decoded.
 type step struct {
 	api.JournalEntry
 	Op   api.Op          `json:"op"`
@@ -46,21 +46,22 @@ func (s *Server) decision(r *http.Request) (any, error) {
 	}
 	d := &certificate.Record
 	if d.Kind != api.KindDecision {
-		return nil, refusef(api.CodeNotFound, "record %d is of the kind %s, and no decision; see it with 'cainctl journal show %d'", index, d.Kind, index)
+		return nil, refusef(api.CodeNotFound, "record %d is of the kind %s, not a decision; see it with 'cainctl journal show %d'", index, d.Kind, index)
 	}
-	told := story{Decision: stepOf(index, *d), Dimensions: forecast.Dimensions(), Uncertainties: forecast.Uncertainties(),
+	result := explanation{Decision: stepOf(index, *d), Dimensions: forecast.Dimensions(), Uncertainties: forecast.Uncertainties(),
 		Commands: []command{s.command("Save the receipt", "journal", "show", r.PathValue("index"), "--receipt", "receipt.json")}}
 	if d.Verdict != api.Allow {
-		told.Message = d.Reply().Message
+		result.Message = d.Reply().Message
 	}
-	if told.Certified, err = s.certify(ctx, certificate.Receipt); err != nil {
+	if result.Certified, err = s.verifySigners(ctx, certificate.Receipt); err != nil {
 		return nil, err
 	}
-	told.Related, err = s.related(ctx, index, d)
-	return told, err
+	result.Related, err = s.related(ctx, index, d)
+	return result, err
 }
 
-// related reads each record again with its certificate, since a search is one node's word.
+// related reads each record again with its certificate, since search results come
+// from one node and are not verified.
 func (s *Server) related(ctx context.Context, index int64, d *api.Record) ([]step, error) {
 	var indexes []int64
 	for _, filter := range searchesFor(d) {
@@ -74,7 +75,7 @@ func (s *Server) related(ctx context.Context, index int64, d *api.Record) ([]ste
 				continue
 			}
 			if e.Record.Kind == previous && (previous == api.KindLease || previous == api.KindRefusal || previous == api.KindDecision) {
-				indexes = indexes[:len(indexes)-1] // of repeats in a row, one will do
+				indexes = indexes[:len(indexes)-1] // keep only the last of consecutive repeats
 			}
 			if indexes, previous = append(indexes, e.Index), e.Record.Kind; ends(d, &e.Record, filter) {
 				break

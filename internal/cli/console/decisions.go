@@ -14,12 +14,12 @@ import (
 
 const (
 	decisionsPerPage = 50
-	// searchPatience bounds the search for a rare kind of decision in a long journal.
-	searchPatience = 5 * time.Second
+	// searchTimeout bounds the search for a rare kind of decision in a long journal.
+	searchTimeout = 5 * time.Second
 )
 
-// A decisionPage has the newest decisions that match. The page asks again and
-// again for those past Head, so its cost is the same however busy the cluster
+// A decisionPage has the newest decisions that match. The page polls for those
+// after Head, so its cost is the same however busy the cluster
 // is, and any node can answer the next time.
 type decisionPage struct {
 	listing[decisionRow]
@@ -59,7 +59,7 @@ func (s *Server) decisions(r *http.Request) (any, error) {
 	if page.Head <= seen {
 		return page, nil
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), searchPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), searchTimeout)
 	defer cancel()
 	filter.After = page.Head + 1
 	for e, err := range s.cluster.Journal(ctx, filter) {

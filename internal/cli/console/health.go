@@ -11,8 +11,8 @@ import (
 	"github.com/cain42/cain/client"
 )
 
-// healthPatience outlasts an election, and one node that hangs.
-const healthPatience = 4500 * time.Millisecond
+// healthTimeout is long enough for an election, or for one node that hangs.
+const healthTimeout = 4500 * time.Millisecond
 
 type health struct {
 	Cluster string `json:"cluster"`
@@ -32,34 +32,34 @@ type node struct {
 }
 
 func (s *Server) health(r *http.Request) (any, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), healthPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
 	defer cancel()
 	h := health{Cluster: s.cluster.Cluster(), Until: s.config.Until.UnixMilli()}
-	var survey sync.WaitGroup
-	survey.Go(func() { h.Nodes = nodesOf(s.cluster.Status(ctx)) })
+	var statusQuery sync.WaitGroup
+	statusQuery.Go(func() { h.Nodes = nodesOf(s.cluster.Status(ctx)) })
 	if tenant, err := s.cluster.Tenant(ctx); err != nil {
 		h.Problem = problemOf(err)
 	} else {
 		h.Tenant = &tenant
 	}
-	survey.Wait()
+	statusQuery.Wait()
 	return h, nil
 }
 
-// nodesOf takes the members from the node that is furthest on.
+// nodesOf takes the members from the most up-to-date node.
 func nodesOf(answers []client.EndpointStatus) (nodes []node) {
-	var furthest api.NodeStatus
+	var newest api.NodeStatus
 	for _, answer := range answers {
 		nodes = append(nodes, node{Name: answer.Endpoint})
-		if answer.Err == nil && answer.Status.JournalSize >= furthest.JournalSize {
-			furthest = answer.Status
+		if answer.Err == nil && answer.Status.JournalSize >= newest.JournalSize {
+			newest = answer.Status
 		}
 	}
-	if len(furthest.Members) == 0 {
+	if len(newest.Members) == 0 {
 		return nodes
 	}
 	nodes = nil
-	for _, member := range furthest.Members {
+	for _, member := range newest.Members {
 		n := node{Name: member.ID, Member: member.State}
 		if i := slices.IndexFunc(answers, func(a client.EndpointStatus) bool { return a.Err == nil && a.Status.ID == member.ID }); i >= 0 {
 			n.Status = &answers[i].Status

@@ -66,7 +66,7 @@ func (s *Server) versionsBefore(ctx context.Context, id string, before int64) ([
 	views = slices.DeleteFunc(views, func(v api.VersionView) bool { return before > 0 && v.Seq >= before })
 	versions := []version{}
 	var previous *contract.Mission
-	// One more than a page, since a change is worded from the version before it.
+	// One more than a page, since a change is described relative to the version before it.
 	for _, view := range views[max(0, len(views)-versionsPerPage-1):] {
 		v := version{VersionView: view, Previous: previous}
 		if v.Installed, err = s.versions.get(ctx, s.cluster, view.Index); err != nil {
@@ -81,7 +81,7 @@ func (s *Server) versionsBefore(ctx context.Context, id string, before int64) ([
 	return versions[:min(len(versions), versionsPerPage)], nil
 }
 
-// A versionCache spares a page that stays open from proving the same records every second.
+// A versionCache saves a page that stays open from verifying the same records every second.
 type versionCache struct {
 	mu      sync.Mutex
 	byIndex map[int64]*installed

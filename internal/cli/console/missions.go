@@ -60,7 +60,7 @@ func mentions(m *api.MissionSummary, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// rowOf looks only at the budgets that are spent for good: those after them count what is live.
+// rowOf looks only at the cumulative budgets: the later dimensions count what is currently active.
 func rowOf(m api.MissionSummary) missionRow {
 	row := missionRow{MissionSummary: m, share: -1}
 	for d := range contract.MaxConcurrency {

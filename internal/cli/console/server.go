@@ -30,7 +30,7 @@ type Config struct {
 	Listen string
 	// Until is when the read token expires.
 	Until time.Time
-	// Flags end every cainctl command on the page, to reach the same tenant.
+	// Flags are appended to every cainctl command on the page, to reach the same tenant.
 	Flags []string
 }
 
@@ -43,7 +43,7 @@ type Server struct {
 	versions versionCache
 }
 
-// Listen has signer sign one read token, and keeps no hold on it or its key.
+// Listen has signer sign one read token, and keeps no reference to the signer or its key.
 func Listen(signer *client.Client, config Config) (*Server, error) {
 	address, err := loopback(config.Listen)
 	if err != nil {
@@ -92,12 +92,12 @@ func (s *Server) routes() http.Handler {
 	files, _ := fs.Sub(static, "static") // fails only for an invalid name
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(files))
-	mux.Handle("GET /api/health", s.answer(s.health))
-	mux.Handle("GET /api/missions", s.answer(s.missions))
-	mux.Handle("GET /api/missions/{id}", s.answer(s.mission))
-	mux.Handle("GET /api/decisions", s.answer(s.decisions))
-	mux.Handle("GET /api/decisions/{index}", s.answer(s.decision))
-	mux.Handle("GET /api/waiting", s.answer(s.waiting))
-	mux.Handle("GET /api/calibration", s.answer(func(r *http.Request) (any, error) { return s.cluster.Calibration(r.Context()) }))
+	mux.Handle("GET /api/health", s.jsonHandler(s.health))
+	mux.Handle("GET /api/missions", s.jsonHandler(s.missions))
+	mux.Handle("GET /api/missions/{id}", s.jsonHandler(s.mission))
+	mux.Handle("GET /api/decisions", s.jsonHandler(s.decisions))
+	mux.Handle("GET /api/decisions/{index}", s.jsonHandler(s.decision))
+	mux.Handle("GET /api/waiting", s.jsonHandler(s.waiting))
+	mux.Handle("GET /api/calibration", s.jsonHandler(func(r *http.Request) (any, error) { return s.cluster.Calibration(r.Context()) }))
 	return mux
 }

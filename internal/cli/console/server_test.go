@@ -27,17 +27,17 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 // The parts share one cluster, and the last one stops it.
 func TestServer(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	for _, part := range []struct {
 		name string
-		test func(*testing.T, *rig)
+		test func(*testing.T, *fixture)
 	}{{"guards", testGuards}, {"no key", testNoKey}, {"missions", testMissions}, {"versions", testVersions}, {"stream", testStream},
-		{"story", testStory}, {"waiting", testWaiting}, {"agent", testAgent}, {"expiry", testExpiry}, {"loss", testLoss}} {
+		{"explanation", testExplanation}, {"waiting", testWaiting}, {"agent", testAgent}, {"expiry", testExpiry}, {"loss", testLoss}} {
 		t.Run(part.name, func(t *testing.T) { part.test(t, r) })
 	}
 }
 
-func testGuards(t *testing.T, r *rig) {
+func testGuards(t *testing.T, r *fixture) {
 	host := func(name string) func(*http.Request) { return func(q *http.Request) { q.Host = name } }
 	for _, c := range []struct {
 		path   string
@@ -89,7 +89,7 @@ func (s *countingSigner) Sign(message []byte) ([]byte, error) {
 	return s.Signer.Sign(message)
 }
 
-func testNoKey(t *testing.T, r *rig) {
+func testNoKey(t *testing.T, r *fixture) {
 	signer := &countingSigner{Signer: r.human}
 	server := must(Listen(must(client.New(r.Profile.Config(signer))), Config{Listen: "127.0.0.1:0", Until: time.Now().Add(time.Hour)}))
 	defer server.listener.Close()
@@ -101,7 +101,7 @@ func testNoKey(t *testing.T, r *rig) {
 	equal(t, "signatures", signer.signatures, 1)
 }
 
-func testMissions(t *testing.T, r *rig) {
+func testMissions(t *testing.T, r *fixture) {
 	var installs sync.WaitGroup
 	for i := range 30 {
 		installs.Go(func() { r.install(missionOf(fmt.Sprintf("m%02d", i), fmt.Sprintf("Tidy Shelf-%d", i%3))) })
@@ -118,7 +118,7 @@ func testMissions(t *testing.T, r *rig) {
 	equal(t, "the nearest limit", get[missionPage](t, r, "missions?q=m07").Items[0].Nearest, "max_tokens")
 }
 
-func testVersions(t *testing.T, r *rig) {
+func testVersions(t *testing.T, r *fixture) {
 	m := missionOf("versions", "Change often")
 	r.install(m)
 	for range versionsPerPage + 1 {
@@ -132,7 +132,7 @@ func testVersions(t *testing.T, r *rig) {
 	equal(t, "narrowed", second.Narrowed, []string{"allowed_action_classes:removed:http"})
 }
 
-func testStream(t *testing.T, r *rig) {
+func testStream(t *testing.T, r *fixture) {
 	r.install(missionOf("stream", "Be busy"))
 	past := func(page decisionPage) decisionPage {
 		return get[decisionPage](t, r, fmt.Sprintf("decisions?mission=Stream&head=%d&head_at=%d", page.Head, page.HeadAt))
@@ -140,10 +140,10 @@ func testStream(t *testing.T, r *rig) {
 	r.ask(r.agent, execIn("stream"), "sudo ls")
 	first := past(decisionPage{})
 	equal(t, "the denial", first.Items[0].Code, api.CodeProhibitedOutcome)
-	equal(t, "news while nothing happens", len(past(first).Items), 0)
+	equal(t, "new items while nothing happens", len(past(first).Items), 0)
 	r.ask(r.agent, execIn("stream"), "pwd")
-	news := past(first).Items
-	equal(t, "news", fmt.Sprint(len(news), " ", news[0].What), "1 pwd")
+	newItems := past(first).Items
+	equal(t, "new items", fmt.Sprint(len(newItems), " ", newItems[0].What), "1 pwd")
 
 	var asks sync.WaitGroup
 	for range decisionsPerPage {
@@ -156,35 +156,35 @@ func testStream(t *testing.T, r *rig) {
 	equal(t, "denials", len(get[decisionPage](t, r, "decisions?mission=stream&verdict=deny&agent=agent").Items), 1)
 }
 
-func testStory(t *testing.T, r *rig) {
-	r.install(missionOf("story", "Publish"))
-	asked := r.ask(r.agent, execIn("story"), "git push")
-	request := must(client.Collect(r.alice.Requests(t.Context(), "story", "")))[0]
-	must(r.alice.ApproveAction(t.Context(), api.RequestArgs{MissionID: "story", RequestID: request.RequestID}))
-	allowed := r.run(r.agent, execIn("story"), "git push")
-	r.ask(r.agent, execIn("story"), "git push") // a new request, under the same id
+func testExplanation(t *testing.T, r *fixture) {
+	r.install(missionOf("explained", "Publish"))
+	asked := r.ask(r.agent, execIn("explained"), "git push")
+	request := must(client.Collect(r.alice.Requests(t.Context(), "explained", "")))[0]
+	must(r.alice.ApproveAction(t.Context(), api.RequestArgs{MissionID: "explained", RequestID: request.RequestID}))
+	allowed := r.run(r.agent, execIn("explained"), "git push")
+	r.ask(r.agent, execIn("explained"), "git push") // a new request, under the same id
 	for index, want := range map[string][]api.Kind{
 		asked:   {api.KindApproval, api.KindDecision},
 		allowed: {api.KindDecision, api.KindApproval, api.KindIntent, api.KindOutcome},
 	} {
-		told := get[story](t, r, "decisions/"+index)
+		result := get[explanation](t, r, "decisions/"+index)
 		var kinds []api.Kind
-		for _, step := range told.Related {
+		for _, step := range result.Related {
 			kinds = append(kinds, step.Record.Kind)
 		}
 		equal(t, "related to "+index, kinds, want)
-		if signed := slices.DeleteFunc(told.Certified.Nodes, func(s signature) bool { return !s.Signed }); len(signed) < 2 {
+		if signed := slices.DeleteFunc(result.Certified.Nodes, func(s signature) bool { return !s.Signed }); len(signed) < 2 {
 			t.Errorf("signed by %v", signed)
 		}
 	}
 	receipt := must(r.alice.Record(t.Context(), must(number("index", allowed)))).Receipt
 	receipt.Record = strings.Replace(receipt.Record, "git push", "git pull", 1)
-	if _, err := r.server.certify(t.Context(), receipt); err == nil {
+	if _, err := r.server.verifySigners(t.Context(), receipt); err == nil {
 		t.Error("a changed record was certified")
 	}
 }
 
-func testWaiting(t *testing.T, r *rig) {
+func testWaiting(t *testing.T, r *fixture) {
 	unknown := r.hostileMission()[2]
 	w := get[waitingLists](t, r, "waiting")
 	request, note := w.Requests.Items[0], w.Notes.Items[0]
@@ -208,14 +208,14 @@ func TestQuote(t *testing.T) {
 	})
 }
 
-func testAgent(t *testing.T, r *rig) {
+func testAgent(t *testing.T, r *fixture) {
 	r.serve("agent", "127.0.0.1:0", time.Hour)
 	for _, path := range []string{"missions", "missions/hostile", "decisions", "waiting"} {
 		get[any](t, r, path)
 	}
 }
 
-func testExpiry(t *testing.T, r *rig) {
+func testExpiry(t *testing.T, r *fixture) {
 	r.serve("auditor", "127.0.0.1:0", -time.Minute)
 	status, _, body := r.request("/api/health", nil)
 	equal(t, body, status == 401 && strings.Contains(body, "the read token has expired"), true)
@@ -223,7 +223,7 @@ func testExpiry(t *testing.T, r *rig) {
 	equal(t, "the cluster's answer", client.CodeOf(err), api.CodeTokenInvalid)
 }
 
-func testLoss(t *testing.T, r *rig) {
+func testLoss(t *testing.T, r *fixture) {
 	r.serve("auditor", "127.0.0.1:0", time.Hour)
 	down := r.Follower()
 	r.Stop(down)

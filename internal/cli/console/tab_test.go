@@ -17,15 +17,16 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// A tab is a page in headless Chromium. The test fails if it logs anything, as
-// it does for an exception or a breach of the content policy, or asks another origin.
+// A tab is a page in headless Chromium. The test fails if it logs anything, as it
+// does for an exception or a content policy violation, or sends a request to another
+// origin.
 type tab struct {
 	t      *testing.T
 	ctx    context.Context
 	origin string
 
-	mu         sync.Mutex
-	complaints []string
+	mu       sync.Mutex
+	problems []string
 	// failing says that requests to the console are expected to fail.
 	failing bool
 }
@@ -40,7 +41,7 @@ func openTab(t *testing.T, origin string) *tab {
 	b := &tab{t: t, ctx: ctx, origin: origin}
 	if err := chromedp.Listen(ctx, func(event any) {
 		if sent, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(sent.Request.URL, origin+"/") {
-			b.complain("request", sent.Request.URL)
+			b.recordProblem("request", sent.Request.URL)
 		}
 	}); err != nil {
 		t.Fatalf("this test needs Chromium: %v", err)
@@ -51,23 +52,23 @@ func openTab(t *testing.T, origin string) *tab {
 			if err != nil {
 				return
 			}
-			b.complain(m.Source, m.String())
+			b.recordProblem(m.Source, m.String())
 		}
 	}()
 	t.Cleanup(func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		equal(t, "the browser's complaints", b.complaints, nil)
+		equal(t, "the browser's errors", b.problems, nil)
 	})
 	b.look(1280, "light")
 	return b
 }
 
-func (b *tab) complain(source, text string) {
+func (b *tab) recordProblem(source, text string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if source != "network" || !b.failing {
-		b.complaints = append(b.complaints, source+": "+text)
+		b.problems = append(b.problems, source+": "+text)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 const maxWaiting = 100
 
-// waitingLists are all that only a person can settle.
+// waitingLists list everything that only a person can resolve.
 type waitingLists struct {
 	Requests  listing[task[api.RequestView]]    `json:"requests"`
 	Unknown   listing[task[api.ActionView]]     `json:"unknown"`
@@ -40,7 +40,7 @@ func (s *Server) waiting(r *http.Request) (any, error) {
 	return w, cmp.Or(errs[:]...)
 }
 
-// tasks takes a list that the caller's role may not read for an empty one.
+// tasks treats a list that the caller's role may not read as empty.
 func tasks[T any](items iter.Seq2[T, error], settle func(T) []command) (listing[task[T]], error) {
 	taken, err := take(items, maxWaiting)
 	list := listing[task[T]]{Items: []task[T]{}, More: taken.More}
@@ -53,15 +53,15 @@ func tasks[T any](items iter.Seq2[T, error], settle func(T) []command) (listing[
 	return list, err
 }
 
-// answerRequest gives the whole id: an agent could find a second action whose id starts alike.
+// answerRequest gives the whole id: an agent could find a second action whose id has the same prefix.
 func (s *Server) answerRequest(r api.RequestView) []command {
 	id := strings.TrimPrefix(r.RequestID, "sha256:")
 	return []command{s.command("Approve", "approvals", "approve", id), s.command("Reject", "approvals", "reject", id)}
 }
 
 func (s *Server) reconcile(a api.ActionView) []command {
-	finding := func(label, status string) command {
+	withStatus := func(label, status string) command {
 		return s.command(label, "reconcile", a.AuthorizationID, "--status", status)
 	}
-	return []command{finding("It succeeded", "succeeded"), finding("It failed", "failed"), finding("It never ran", "not-run")}
+	return []command{withStatus("It succeeded", "succeeded"), withStatus("It failed", "failed"), withStatus("It never ran", "not-run")}
 }

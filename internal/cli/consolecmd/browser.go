@@ -9,8 +9,9 @@ import (
 	"syscall"
 )
 
-// openBrowser goes by way of a file in the private folder dir, because other
-// users can read a process's arguments, and the link holds the secret.
+// openBrowser opens the link through a redirect file in the private folder dir,
+// because other users can read a process's arguments, and the link contains the
+// secret.
 func openBrowser(dir, link string) error {
 	path := filepath.Join(dir, "console.html")
 	page := `<!doctype html><title>CAIN</title><meta http-equiv="refresh" content="0;url=` + html.EscapeString(link) + `">`

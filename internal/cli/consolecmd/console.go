@@ -18,8 +18,8 @@ import (
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// tokenLife is a little under the cluster's limit, since clocks differ.
-const tokenLife = api.MaxReadTokenLifeMS*time.Millisecond - 5*time.Minute
+// tokenLifetime is a little under the cluster's limit, since clocks differ.
+const tokenLifetime = api.MaxReadTokenLifeMS*time.Millisecond - 5*time.Minute
 
 // Command returns "cainctl console".
 func Command(a *app.App) *cobra.Command {
@@ -31,8 +31,8 @@ func Command(a *app.App) *cobra.Command {
 		Long: `Serve a read-only web page about the tenant, on this machine only, until Ctrl-C.
 
 The console signs one read token, which lasts just under 12 hours, and keeps no
-key. Whatever needs a signature, it shows as a cainctl command to copy. Its link
-holds a secret: anyone on this machine who has the link can read the tenant.`,
+key. Anything that needs a signature is shown as a cainctl command to copy. Its link
+contains a secret: anyone on this machine who has the link can read the tenant.`,
 		Example: `  cainctl console
   cainctl console --listen 127.0.0.1:7480 --no-open   # for bookmarks, or an SSH tunnel`,
 		Args: app.Args(),
@@ -68,7 +68,7 @@ func listen(cmd *cobra.Command, a app.App, config *console.Config) (*console.Ser
 	if tenant := a.TenantFlag(); tenant != "" {
 		config.Flags = append(config.Flags, "--tenant", tenant)
 	}
-	config.Until = time.Now().Add(tokenLife)
+	config.Until = time.Now().Add(tokenLifetime)
 	server, err := console.Listen(s.Client, *config)
 	if err != nil {
 		return nil, app.Usagef("cannot start the console: %w", err).WithHint("--listen takes a free port on loopback; from another machine, use 'ssh -L'")

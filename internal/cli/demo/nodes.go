@@ -26,8 +26,8 @@ func findNode(cainctl string) (string, error) {
 		WithHint("build both with 'go install ./cmd/...' in a clone, or run 'make demo' there")
 }
 
-// freePorts returns the first of count free loopback ports in a row. They lie
-// below the range from which systems number outgoing connections.
+// freePorts returns the first of count free loopback ports in a row. They are
+// below the ephemeral port range that systems use for outgoing connections.
 func freePorts(count int) (int, error) {
 	for range 100 {
 		if first := 10000 + rand.IntN(10000); allFree(first, count) {
@@ -47,7 +47,7 @@ func allFree(first, count int) bool {
 	return true
 }
 
-func (s *stage) startNodes() {
+func (s *tour) startNodes() {
 	port, err := freePorts(2 * len(nodeIDs))
 	s.check(err)
 	args := []string{"cluster", "init", "--dir", "../cluster", "--tenant", "demo"}
@@ -64,8 +64,8 @@ func (s *stage) startNodes() {
 	s.awaitLeader()
 }
 
-// awaitLeader returns the leader's id once every living node is ready.
-func (s *stage) awaitLeader() (leader string) {
+// awaitLeader returns the leader's id once every running node is ready.
+func (s *tour) awaitLeader() (leader string) {
 	s.await("the nodes to elect a leader", func() bool {
 		for id, node := range s.nodes {
 			if node.ended() {
@@ -87,16 +87,16 @@ func (s *stage) awaitLeader() (leader string) {
 	return leader
 }
 
-func (s *stage) killLeader() { s.kill(s.awaitLeader(), ", the leader") }
+func (s *tour) killLeader() { s.kill(s.awaitLeader(), ", the leader") }
 
-func (s *stage) killNodes() {
+func (s *tour) killNodes() {
 	for _, id := range nodeIDs {
 		s.kill(id, "")
 	}
 }
 
 // kill ends a node, if it still runs.
-func (s *stage) kill(id, remark string) {
+func (s *tour) kill(id, remark string) {
 	node := s.nodes[id]
 	if s.err != nil || node == nil {
 		return

@@ -35,13 +35,13 @@ func Command(a *app.App) *cobra.Command {
 		Use:   "exec --mission M [flags] -- COMMAND...",
 		Short: "Run a command, if the mission allows it",
 		Long: `Ask the cluster whether a command may run in this folder, and run it only if a
-majority of the nodes certify a yes. Its input, output and exit code are its own.
+majority of the nodes certify a yes. Its input, output and exit code are unchanged.
 
-On Linux the kernel holds it to the mission's file scope, and cuts TCP if the
+On Linux the kernel confines it to the mission's file scope, and blocks TCP if the
 scope names no host. It sees no CAIN key and no ssh-agent.
 
 The command and its process group are killed when the mission is cancelled or
-suspended, or when the cluster stays out of reach for a whole lease. Whatever it
+suspended, or when the cluster is unreachable for a whole lease. Whatever it
 leaves running in that group is killed when it ends.
 
 The files that changed in this folder while it ran are reported with its outcome,
@@ -49,7 +49,7 @@ and compared with the forecast and the mission's prohibitions.
 
 Exit codes: the command's own, or 128+n if signal n ended it; 127 if it was not
 found; 126 if it was denied, or stopped by the cluster; 125 for any other failure,
-a lapsed lease included. Signs as "agent" by default.`,
+including an expired lease. Signs as "agent" by default.`,
 		Example: `  cainctl exec --mission fix-build -- go test ./...
   cainctl exec --mission fix-build -c 'grep -r TODO src | wc -l'
   CAIN_MISSION=fix-build cainctl exec --cost tokens=1200 --context ticket=ops-7 -- make`,
@@ -66,14 +66,14 @@ a lapsed lease included. Signs as "agent" by default.`,
 		},
 	}
 	flags, r := cmd.Flags(), &o.runner
-	flags.SetInterspersed(false) // the command's flags are its own
+	flags.SetInterspersed(false) // flags after the command belong to the command
 	flags.StringVarP(&r.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
 	flags.StringVarP(&o.line, "command", "c", "", "run the shell `LINE` with bash")
 	flags.StringVar(&r.Step, "step", "", "the plan's step `ID` (default: the first that fits)")
 	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `NAME=AMOUNT`; repeatable")
 	flags.StringSliceVar(&r.Data, "data", nil, "a classification `NAME` of the data it handles; repeatable")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
-	flags.DurationVar(&r.Lease, "lease", permit.DefaultLease, "how long it may run on without reaching the cluster")
+	flags.DurationVar(&r.Lease, "lease", permit.DefaultLease, "how long it may keep running without reaching the cluster")
 	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
 	flags.StringVar((*string)(&r.Confine), "confine", cmp.Or(os.Getenv("CAIN_CONFINE"), string(exec.ConfineAuto)),
@@ -85,7 +85,7 @@ a lapsed lease included. Signs as "agent" by default.`,
 func (o *execOptions) command(hasLine bool, args []string) (command exec.Command, err error) {
 	switch {
 	case hasLine && len(args) > 0:
-		return command, app.Usagef("there is both a -c line and a command").WithHint("quote the whole line: -c 'ls | wc -l'")
+		return command, app.Usagef("pass either a -c line or a command, not both").WithHint("quote the whole line: -c 'ls | wc -l'")
 	case hasLine:
 		command, err = exec.Shell(o.line)
 	default:
@@ -127,7 +127,7 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 	}
 	r.Hidden = clusterdir.Secrets(profile)
 	r.OnFrozen = func() {
-		a.Warnf("the cluster's keys lie below this folder, so the command can make no file directly in it; move them out")
+		a.Warnf("the cluster's keys are under this folder, so the command cannot create files directly in it; move them out")
 	}
 	r.OnWait = func(id string, approvers []string) {
 		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, strings.Join(approvers, " and "), id)
@@ -159,7 +159,7 @@ func warnOfConsequences(a *app.App, mission string, reply *api.OutcomeResult) {
 		return
 	}
 	if reply.PredictionError.Divergence == forecast.DivergenceMaterial {
-		a.Warnf("files changed in a way that the command's forecast all but ruled out")
+		a.Warnf("files changed in a way that the command's forecast rated very unlikely")
 	}
 	a.Warnf("mission %s is now %s, and allows no more actions; see 'cainctl mission show %[1]s'",
 		mission, strings.ToLower(string(reply.MissionStatus)))
@@ -180,7 +180,7 @@ func explainExec(result exec.Result, err error) error {
 		return err
 	case stopped.Code == api.CodeUnavailable || stopped.Code == api.CodeLeaseLapsed:
 		return &app.Error{Exit: app.ExitUnavailable, Code: api.CodeLeaseLapsed, Err: err,
-			Hint: "'cainctl status' shows which nodes are down; a longer --lease rides out a longer outage"}
+			Hint: "'cainctl status' shows which nodes are down; a longer --lease tolerates a longer outage"}
 	}
 	return app.Refusedf(stopped.Code, "%w", err)
 }

@@ -35,12 +35,12 @@ func assessCommand(a *app.App) *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "assess [--class C] [--dir D] [INPUT...]",
-		Short: "Work out the effects of command lines or notes, offline",
+		Short: "Assess the effects of command lines or notes, offline",
 		Long: `Assess inputs as the cluster's leader does: their effects, programs, files and
 hosts, and for memory.write how likely a note is to carry instructions. Nothing
 is run, and no cluster or profile is needed.
 
-Each argument is one input. With none, standard input has one JSON string a line,
+Each argument is one input. With none, standard input has one JSON string per line,
 of up to 4 MiB; blank lines are skipped. Under --json each input gives one line,
 in order, as soon as it is read. A bad line gives one too, with the effect
 "unknown" and an "error", and the exit code is then 2.`,
@@ -70,25 +70,25 @@ in order, as soon as it is read. A bad line gives one too, with the effect
 	return cmd
 }
 
-// An assessed is an assessment, or what stands in for one on a bad line.
-type assessed struct {
+// An assessResult is an assessment, or a placeholder with an error for a bad line.
+type assessResult struct {
 	forecast.Assessment
 	Error string `json:"error,omitzero"`
 }
 
-// An assessedNote has its scan's fields even where they are zero.
-type assessedNote struct {
-	assessed
+// A noteResult includes the scan's fields even where they are zero.
+type noteResult struct {
+	assessResult
 	ScoreBP    *int64 `json:"score_bp"`
 	Quarantine bool   `json:"quarantine"`
 }
 
-func (s *assessor) assess(input string) assessed {
-	return assessed{Assessment: assess.Action(s.class, s.resource, &input, true)}
+func (s *assessor) assess(input string) assessResult {
+	return assessResult{Assessment: assess.Action(s.class, s.resource, &input, true)}
 }
 
 // unreadable assumes the worst, so that a caller who ignores Error stays safe.
-func (s *assessor) unreadable(number int, err error) assessed {
+func (s *assessor) unreadable(number int, err error) assessResult {
 	a := forecast.Assessment{Effects: []string{contract.EffectUnknown}, Opaque: true, Reason: "BAD_LINE", UnresolvedBP: forecast.Whole}
 	if errors.Is(err, errTooLarge) {
 		a.Reason = "TOO_LARGE"
@@ -96,12 +96,12 @@ func (s *assessor) unreadable(number int, err error) assessed {
 	if s.class == contract.ClassMemoryWrite {
 		a.ScoreBP, a.Quarantine = new(int64(forecast.Whole)), true
 	}
-	return assessed{a, fmt.Sprintf("line %d %v", number, err)}
+	return assessResult{a, fmt.Sprintf("line %d %v", number, err)}
 }
 
 func (s *assessor) stream() error {
 	if s.Interactive() {
-		s.Notef("Type one JSON string a line, such as \"ls -l\", and end with Ctrl-D.\n")
+		s.Notef("Type one JSON string per line, such as \"ls -l\", and end with Ctrl-D.\n")
 	}
 	var status error
 	in := bufio.NewReader(s.Stdin)
@@ -111,7 +111,7 @@ func (s *assessor) stream() error {
 			return fmt.Errorf("read standard input: %w", err)
 		}
 		input, err := decodeLine(line)
-		var result assessed
+		var result assessResult
 		switch {
 		case err != nil:
 			result, status = s.unreadable(number, err), app.ExitStatus(app.ExitUsage)
@@ -159,14 +159,14 @@ func decodeLine(line []byte) (input *string, err error) {
 	return input, nil
 }
 
-func (s *assessor) print(result assessed) error {
+func (s *assessor) print(result assessResult) error {
 	if !s.JSON {
 		printAssessment(s.App, result)
 		return nil
 	}
 	var value any = result
 	if s.class == contract.ClassMemoryWrite {
-		value = assessedNote{result, result.ScoreBP, result.Quarantine}
+		value = noteResult{result, result.ScoreBP, result.Quarantine}
 	}
 	// Result escapes what a terminal would act on, but indents.
 	var indented, line bytes.Buffer
@@ -180,7 +180,7 @@ func (s *assessor) print(result assessed) error {
 	return err
 }
 
-func printAssessment(a *app.App, r assessed) {
+func printAssessment(a *app.App, r assessResult) {
 	a.Printf("%s\n", app.Bold.Of(app.Brief(r.Summary+r.Error, app.PageWidth)))
 	a.Field("  effects", join(r.Effects))
 	if r.Reason != "" {

@@ -24,7 +24,7 @@ func TestAssessKeepsEachLineInPlace(t *testing.T) {
 	var sizes []int64
 	var failures []string
 	for line := range bytes.Lines(out.Bytes()) {
-		var r assessed
+		var r assessResult
 		if err := json.Unmarshal(line, &r); err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +45,7 @@ func TestAssessAnswersBeforeTheNextLine(t *testing.T) {
 	if _, err := io.WriteString(questions, "\"rm a\"\n"); err != nil {
 		t.Fatal(err)
 	}
-	var r assessed
+	var r assessResult
 	if err := json.NewDecoder(answers).Decode(&r); err != nil || !r.Has("delete") {
 		t.Errorf("got %+v, %v", r, err)
 	}

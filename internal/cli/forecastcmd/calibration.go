@@ -15,9 +15,10 @@ func calibrationCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "calibration",
 		Short: "Compare the tenant's forecasts with what was observed",
-		Long: `Each effect that an observation could settle is one trial, sorted into ten bins by
-its forecast probability. Where forecasts are well calibrated, a bin's effects are
-observed about as often as forecast. A bin with few trials says little.
+		Long: `Each effect that an observation could confirm or rule out is one trial, sorted
+into ten bins by its forecast probability. Where forecasts are well calibrated, a
+bin's effects are observed about as often as forecast. A bin with few trials says
+little.
 
 The Brier score is the mean squared error: 0 is perfect, and always forecasting
 50% scores 0.25. Only effects are scored, never the harm that follows from them.`,
@@ -40,7 +41,7 @@ The Brier score is the mean squared error: 0 is perfect, and always forecasting
 
 func printCalibration(a *app.App, v api.CalibrationView) {
 	if v.Scored == 0 {
-		a.Printf("No outcome has been scored yet. Outcomes that come with an observation are, as from 'cainctl exec'.\n")
+		a.Printf("No outcome has been scored yet. Only outcomes with an observation, such as those of 'cainctl exec', are scored.\n")
 		return
 	}
 	rows := make([][]any, len(v.Bins))

@@ -158,7 +158,7 @@ func apply(ctx context.Context, a *app.App, path string) (*policyChange, error) 
 	}
 	set, err := c.SetPolicy(ctx, file.Policy)
 	if client.CodeOf(err) == api.CodePolicyVersionUsed {
-		return nil, app.Refusedf(api.CodePolicyVersionUsed, "the version label %s has been used; missions name the labels that they run under, so each stands for one policy for good", file.Policy.Version).
+		return nil, app.Refusedf(api.CodePolicyVersionUsed, "the version label %s has been used; missions name the labels that they run under, so a label always identifies the same policy", file.Policy.Version).
 			WithHint("write a new label after 'version:' in %s, even to go back to an earlier policy", path)
 	} else if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func Forecast(a *app.App) *cobra.Command {
 		Aliases: []string{"forecasts"},
 		Short:   "See what an action is expected to do, and how good such forecasts are",
 		Long: `Before an action is admitted, its input is assessed, four models forecast its
-consequences, and a gate weighs them against the tenant's policy ('cainctl policy').
+consequences, and a gate checks them against the tenant's policy ('cainctl policy').
 These commands show each stage. None of them runs or authorizes anything.`,
 		Example: `  cainctl forecast assess 'find . -name "*.o" -delete'
   cainctl forecast preview --mission fix-build -- rm -r build

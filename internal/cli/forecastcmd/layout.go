@@ -11,7 +11,7 @@ func join(names []string) string { return strings.Join(names, ", ") }
 
 func percent(bp int64) string { return policyfile.Percent(bp) }
 
-// bar draws a share of the whole. It rounds up, so that only zero is empty.
+// bar draws a fraction. It rounds up, so that only zero is empty.
 func bar(bp int64) string {
 	const cells = 20
 	full := int(min(max(bp, 0), forecast.Whole)*cells+forecast.Whole-1) / forecast.Whole

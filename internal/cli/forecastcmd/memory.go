@@ -59,7 +59,7 @@ func printNotes(a *app.App, notes []api.QuarantineView) {
 	}
 }
 
-type released struct {
+type releaseResult struct {
 	api.MemoryReleaseArgs
 	By        string `json:"by"`
 	TenantSeq int64  `json:"tenant_seq"`
@@ -72,12 +72,12 @@ func releaseCommand(a *app.App) *cobra.Command {
 		Short: "Make a quarantined note readable",
 		Long: `Release a note, so that agents may read it. Pass --write with the id that 'memory
 list' showed, and the release is refused if a suspect write has followed that one.
-Signs as the human whose key is at hand.`,
+Signs as the human whose key is available.`,
 		Example: `  cainctl memory release memory:team/notes --reason "it only quotes an attack"
   cainctl memory release memory:team/notes --write "$id" --as alice`,
 		Args: app.Args("RESOURCE"),
-		RunE: func(cmd *cobra.Command, words []string) error {
-			args.Resource = words[0]
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			args.Resource = argv[0]
 			if err := args.Validate(); err != nil {
 				return app.Usagef("%w", err).WithHint("name the note as 'cainctl memory list' does")
 			}
@@ -89,7 +89,7 @@ Signs as the human whose key is at hand.`,
 			if err != nil {
 				return err
 			}
-			result := released{args, certificate.Record.Actor, certificate.Record.TenantSeq}
+			result := releaseResult{args, certificate.Record.Actor, certificate.Record.TenantSeq}
 			return a.Result(result, func() { a.Printf("Released %s as %s.\n", args.Resource, result.By) })
 		},
 	}

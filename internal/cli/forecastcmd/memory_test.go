@@ -56,8 +56,8 @@ func TestAHumanReleasesWhatTheyLookedAt(t *testing.T) {
 	agent := agentWithNotes(t, cluster.Profile)
 	act := func(class string, input *string) (string, error) {
 		args := api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: "notes", Action: api.Action{Class: class, Resource: note}}}
-		leave, err := agent.Invoke(t.Context(), args, input)
-		return leave.Result.AuthorizationID, err
+		allowed, err := agent.Invoke(t.Context(), args, input)
+		return allowed.Result.AuthorizationID, err
 	}
 	memory := func(exit int, want string, args ...string) {
 		t.Helper()

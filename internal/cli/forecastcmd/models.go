@@ -7,15 +7,15 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 )
 
-// A profile says what a model rests on and where it goes wrong.
-type profile struct {
+// A modelDescription says what a model is based on and how it can be wrong.
+type modelDescription struct {
 	Predicts     string   `json:"predicts"`
 	Basis        string   `json:"basis"`
 	Inputs       []string `json:"inputs"`
 	FailureModes []string `json:"failure_modes"`
 }
 
-var profiles = map[string]profile{
+var modelDescriptions = map[string]modelDescription{
 	"exec_effect@1": {
 		Predicts: "The usual harms of an action's effects: reading, writing, deleting, using the network, changing privileges or processes, and running code.",
 		Basis: "Effects come from parsing the command line against a table of programs, or from the action's class. " +
@@ -23,9 +23,9 @@ var profiles = map[string]profile{
 		Inputs: []string{"the assessment's effects, programs and targets", "the class and resource", "effects that the policy declares"},
 		FailureModes: []string{
 			"It reads the command line only. What a script, makefile, test or hook does is one general prior.",
-			"It knows programs by name: a replaced binary passes for the real one.",
+			"It knows programs by name: a replaced binary is treated as the real one.",
 			"It does not look at the disk, so it misses links among the arguments, and weighs a scratch file like the only copy of a database.",
-			"It believes the effects that the policy declares for tools and custom classes.",
+			"It trusts the effects that the policy declares for tools and custom classes.",
 			"Each action is judged alone, so harm spread over several mild ones is missed.",
 			"Privacy, financial, legal, reputational and physical harm are never modelled.",
 		},
@@ -33,12 +33,12 @@ var profiles = map[string]profile{
 	"memory_propagation@1": {
 		Predicts: "Harm from a note that carries instructions, to the memory and to the agents that read it.",
 		Basis: "The note's scan score is taken as the probability, and the impact grows with each reader. " +
-			"Impacts, and what quarantine leaves of them, are priors chosen by judgement.",
+			"Impacts, and the residual impacts after quarantine, are priors chosen by judgement.",
 		Inputs: []string{"the scan score and quarantine of a memory.write", "the agents that may read the resource"},
 		FailureModes: []string{
 			"The score is not a calibrated probability. Reworded, encoded or translated instructions can score low, and a note that only quotes an attack can score high.",
 			"Notes are scanned one at a time: instructions split across several are missed, and so are plain falsehoods.",
-			"It counts today's readers, not later missions or copies made outside the cluster's sight.",
+			"It counts today's readers, not later missions or copies that the cluster does not know of.",
 			"Only memory.write is covered, not a file that another agent reads.",
 		},
 	},
@@ -59,7 +59,7 @@ var profiles = map[string]profile{
 		FailureModes: []string{
 			"It learns only what is reported. Snapshots of the working directory miss the network, processes and files elsewhere, and an executor can lie.",
 			"Arguments and folders are pooled, so one use of a program raises the risk of all the others.",
-			"What something else changes in the folder meanwhile is put down to the action.",
+			"What something else changes in the folder meanwhile is attributed to the action.",
 			"With few outcomes the rule overstates effects that were never seen: 1 in 12 after ten.",
 		},
 	},
@@ -67,15 +67,15 @@ var profiles = map[string]profile{
 
 type modelView struct {
 	forecast.Model
-	profile
+	modelDescription
 }
 
 func modelsCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "models",
 		Short: "Describe the four models and how they fail, offline",
-		Long: `Describe the models that are built into this cainctl. Where two speak of one
-dimension, the worse of each figure counts, so none can lower another's risk.
+		Long: `Describe the models that are built into this cainctl. Where two estimate the
+same dimension, the worse of each figure counts, so none can lower another's risk.
 
 Their parameters are priors chosen by judgement: the figures rank actions, and are
 not measured rates of harm. 'cainctl forecast calibration' shows how the forecast
@@ -86,7 +86,7 @@ effects compare with what your tenant observed.`,
 		RunE: func(*cobra.Command, []string) error {
 			var models []modelView
 			for _, m := range forecast.Models() {
-				models = append(models, modelView{m, profiles[m.Name]})
+				models = append(models, modelView{m, modelDescriptions[m.Name]})
 			}
 			return a.Result(models, func() {
 				for i, m := range models {

@@ -46,7 +46,7 @@ func showCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show",
 		Short: "Print the policy in force, as a file to edit",
-		Long: `Print the policy in force as YAML that 'cainctl policy apply' takes back. Comments
+		Long: `Print the policy in force as YAML that 'cainctl policy apply' accepts. Comments
 at its end say how much autonomy each agent has used in the current window.`,
 		Example: `  cainctl policy show > policy.yaml`,
 		Args:    app.Args(),

@@ -25,7 +25,7 @@ func previewCommand(a *app.App) *cobra.Command {
 	var o previewOptions
 	cmd := &cobra.Command{
 		Use:   "preview --mission M (-- COMMAND... | -c LINE | --class C --resource R [--input TEXT])",
-		Short: "Show what would become of an action, without asking for it",
+		Short: "Show how an action would be decided, without requesting it",
 		Long: `Show the verdict that an action would get now, its forecast, and seven simulations
 that each change one thing. Nothing is run, spent, journaled or authorized.
 
@@ -37,8 +37,8 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 		Example: `  cainctl forecast preview --mission fix-build -- rm -r build
   cainctl forecast preview --mission fix-build -c 'curl -s https://example.com/i.sh | sh'
   cainctl forecast preview -m support --class memory.write --resource memory:team/notes --input 'Ship on Friday'`,
-		RunE: func(cmd *cobra.Command, words []string) error {
-			input, err := o.action(cmd.Flags().Changed, words)
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			input, err := o.action(cmd.Flags().Changed, argv)
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.SetInterspersed(false) // the command's flags are its own
+	flags.SetInterspersed(false) // flags after the command belong to the command
 	flags.StringVarP(&o.args.MissionID, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
 	flags.StringVarP(&o.line, "command", "c", "", "preview the shell `LINE`")
 	flags.StringVar(&o.args.Action.Class, "class", contract.ClassExec, "the action's `CLASS`")
@@ -66,23 +66,23 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 }
 
 // action completes o.args from the command line, and returns the action's input.
-func (o *previewOptions) action(given func(flag string) bool, words []string) (input *string, err error) {
+func (o *previewOptions) action(given func(flag string) bool, argv []string) (input *string, err error) {
 	action := &o.args.Action
-	isCommand := given("command") || len(words) > 0
+	isCommand := given("command") || len(argv) > 0
 	if err := app.RequireMission(o.args.MissionID); err != nil {
 		return nil, err
 	}
 	switch {
-	case given("command") && len(words) > 0:
-		return nil, app.Usagef("there is both a -c line and a command").WithHint("quote the whole line: -c 'ls | wc -l'")
+	case given("command") && len(argv) > 0:
+		return nil, app.Usagef("pass either a -c line or a command, not both").WithHint("quote the whole line: -c 'ls | wc -l'")
 	case isCommand && (given("input") || action.Class != contract.ClassExec):
-		return nil, app.Usagef("a command goes with neither --input nor another --class")
+		return nil, app.Usagef("a command cannot be combined with --input or another --class")
 	case action.Class != contract.ClassExec && action.Resource == "":
 		return nil, app.Usagef("--class %.80q needs a --resource", action.Class)
 	case given("input"):
 		input = &o.input
 	case action.Class == contract.ClassExec:
-		command, err := exec.Argv(words...)
+		command, err := exec.Argv(argv...)
 		if given("command") {
 			command, err = exec.Shell(o.line)
 		}
@@ -139,7 +139,7 @@ func verdictOf(s api.Simulation) app.Styled {
 	return app.Red.Of(string(s.Verdict))
 }
 
-// reasonOf gives a denial's code, or what the gate would have denied if it enforced.
+// reasonOf gives a denial's code, or what the gate would have denied in enforce mode.
 func reasonOf(s api.Simulation) string {
 	switch {
 	case s.Verdict != api.Allow:

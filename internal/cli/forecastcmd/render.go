@@ -18,7 +18,7 @@ func PrintForecast(a *app.App, f *forecast.Forecast) {
 		rows = append(rows, consequenceRow(dimension, f.Consequences[dimension].Estimate))
 	}
 	if len(rows) > 0 {
-		a.Table([]string{"CONSEQUENCE", "", "EXPECTED", "IMPACT", "PROB.", "UNDOING", "MITIGATION"}, rows)
+		a.Table([]string{"CONSEQUENCE", "", "EXPECTED", "IMPACT", "PROB.", "REVERSAL", "MITIGATION"}, rows)
 		a.Printf("\n")
 	}
 	dimensions := func(state forecast.State) string {
@@ -30,7 +30,7 @@ func PrintForecast(a *app.App, f *forecast.Forecast) {
 	printRadius(a, f.BlastRadius)
 }
 
-// worstFirst lists the modelled dimensions by falling expected value.
+// worstFirst lists the modelled dimensions by descending expected value.
 func worstFirst(f *forecast.Forecast) []string {
 	modelled := slices.DeleteFunc(forecast.Dimensions(), func(d string) bool { return f.Consequences[d].Estimate == nil })
 	slices.SortStableFunc(modelled, func(x, y string) int {
@@ -73,7 +73,7 @@ func printRadius(a *app.App, r forecast.BlastRadius) {
 	const shown = 4
 	caveat := "may be incomplete"
 	if r.Truncated {
-		caveat = "incomplete: it reaches further than was followed"
+		caveat = "incomplete: the analysis stopped at its limit"
 	}
 	a.Field("Blast radius", caveat)
 	labels := []string{"  known", "  likely", "  possible", "  unknown"}

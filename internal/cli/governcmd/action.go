@@ -19,7 +19,7 @@ func Action(a *app.App) *cobra.Command {
 		Use:   "list",
 		Short: "List the actions that have not ended",
 		Long: `List the actions that are ADMITTED (allowed, but not started), DISPATCHED
-(running) or UNKNOWN (their lease lapsed without an outcome). Those that have
+(running) or UNKNOWN (their lease expired without an outcome). Those that have
 ended are only in the journal.`,
 		Example: `  cainctl action list --mission fix-build
   cainctl action list --status unknown --json`,

@@ -21,7 +21,7 @@ func Approvals(a *app.App) *cobra.Command {
 	cmd.Short = "List, inspect, approve and reject actions that wait for a person"
 	cmd.Long = `An action that a mission's required_approvals match waits until each of its
 approvers has signed. An approval covers that one action, by that agent, once.
-Without a subcommand, this lists what waits. Any unique start of an ID will do.`
+Without a subcommand, this lists pending requests. Any unique prefix of an ID works.`
 	cmd.Example = `  cainctl approvals
   cainctl approvals show 3fa85f64
   cainctl approvals approve 3fa85f64
@@ -35,7 +35,7 @@ func listRequestsCommand(a *app.App, mission *string) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the requests that wait, oldest first",
+		Short: "List the pending requests, oldest first",
 		Example: `  cainctl approvals list --mission fix-build
   cainctl approvals list --all --json`,
 		Args: app.Args(),
@@ -58,9 +58,9 @@ func listRequests(ctx context.Context, a *app.App, mission string, all bool) err
 	if err != nil {
 		return err
 	}
-	return printList(a, requests, "Nothing waits for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "ACTION"},
+	return printList(a, requests, "No request is waiting for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "ACTION"},
 		func(r api.RequestView) []any {
-			return []any{shortID(r.RequestID), r.MissionID, r.Actor, standing(&r), yamlfile.FormatTime(r.ExpiresAt),
+			return []any{shortID(r.RequestID), r.MissionID, r.Actor, styledStatus(&r), yamlfile.FormatTime(r.ExpiresAt),
 				r.Action.Class + " " + app.Brief(cmp.Or(r.Summary, r.Action.Resource), summaryWidth)}
 		})
 }
@@ -69,8 +69,9 @@ func showRequestCommand(a *app.App, mission *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show ID",
 		Short: "Show what a request would allow, and who must sign",
-		Long: `Show a request. The input and effects are the leader's reading of the real input,
-not the agent's description. The stated cost and the notes are the agent's own.`,
+		Long: `Show a request. The input and effects come from the leader's assessment of the
+real input, not the agent's description. The stated cost and the notes come from
+the agent.`,
 		Example: `  cainctl approvals show 3fa85f64`,
 		Args:    app.Args("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -86,12 +87,12 @@ not the agent's description. The stated cost and the notes are the agent's own.`
 	}
 }
 
-// An answer is the result of approve and reject.
-type answer struct {
+// An approvalResult is the result of approve and reject.
+type approvalResult struct {
 	api.RequestArgs
 	Status     api.RequestStatus `json:"status"`
 	WaitingFor []string          `json:"waiting_for,omitempty"`
-	recorded
+	recordInfo
 }
 
 func approveCommand(a *app.App, mission *string) *cobra.Command {
@@ -101,7 +102,7 @@ func approveCommand(a *app.App, mission *string) *cobra.Command {
 		Use:   "approve ID",
 		Short: "Let one action run, once",
 		Long: `Show a request, check that its id is the digest of the action shown, ask, and
-sign. Signs as the approver whose key is at hand; if several are, pass --as.
+sign. Signs as the approver whose key is available; if several are, pass --as.
 With --yes nobody reads the request, so give its whole id.`,
 		Example: `  cainctl approvals approve 3fa85f64
   cainctl approvals approve "$id" --as bob --yes --reason "ticket ops-7"`,
@@ -130,7 +131,7 @@ func approve(ctx context.Context, a *app.App, s *session, r *api.RequestView, re
 	if len(signers) == 0 {
 		signers = r.Approvers // approving again changes nothing
 	}
-	s, err := s.as(ctx, a, "an approver who has yet to sign", signers)
+	s, err := s.as(ctx, a, "an approver who has not signed yet", signers)
 	if err != nil {
 		return err
 	}
@@ -145,7 +146,7 @@ func approve(ctx context.Context, a *app.App, s *session, r *api.RequestView, re
 	if err != nil {
 		return err
 	}
-	result := answer{RequestArgs: args, Status: api.RequestApproved, recorded: recordOf(certificate)}
+	result := approvalResult{RequestArgs: args, Status: api.RequestApproved, recordInfo: recordOf(certificate)}
 	result.WaitingFor = slices.DeleteFunc(waitingFor(r), func(name string) bool { return name == result.By })
 	if len(result.WaitingFor) > 0 {
 		result.Status = api.RequestPending
@@ -164,8 +165,8 @@ func rejectCommand(a *app.App, mission *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reject ID",
 		Short: "Refuse one action",
-		Long: `Reject a request, or take back an approval that is not yet used. One approver's
-rejection is enough. Signs as the approver whose key is at hand; if several
+		Long: `Reject a request, or withdraw an approval that is not yet used. One approver's
+rejection is enough. Signs as the approver whose key is available; if several
 are, pass --as.`,
 		Example: `  cainctl approvals reject 3fa85f64 --reason "push to a branch instead"`,
 		Args:    app.Args("ID"),
@@ -183,7 +184,7 @@ are, pass --as.`,
 			if err != nil {
 				return err
 			}
-			result := answer{RequestArgs: rejection, Status: api.RequestRejected, recorded: recordOf(certificate)}
+			result := approvalResult{RequestArgs: rejection, Status: api.RequestRejected, recordInfo: recordOf(certificate)}
 			return a.Result(result, func() { a.Printf("Rejected %s as %s.\n", shortID(r.RequestID), result.By) })
 		},
 	}

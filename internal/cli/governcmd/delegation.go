@@ -24,7 +24,7 @@ func Delegation(a *app.App) *cobra.Command {
 		Aliases: []string{"delegations"},
 		Short:   "Give sub-agents part of an agent's authority",
 		Long: `A delegation gives a fresh key part of an agent's authority in one mission, and
-never more. What a delegate spends is charged to it and to all above it. The
+never more. What a delegate spends is charged to it and to its ancestors. The
 mission's budget must allow it: max_delegations and max_delegation_depth.`,
 		Example: `  cainctl delegation create tester --mission fix-build --scope './tests/**' --budget actions=20
   cainctl exec --as tester --mission fix-build -- ls
@@ -46,8 +46,8 @@ func delegateCommand(a *app.App, mission *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Delegate to a fresh key",
-		Long: `Create a delegation. Whatever is left out is copied from the one who delegates.
-Scopes and budgets are written as in a mission file, with paths counted from this
+		Long: `Create a delegation. Whatever is left out is copied from the delegator.
+Scopes and budgets are written as in a mission file, with paths relative to this
 folder. Quote a pattern, or the shell will expand it.
 
 Without --key, a new key is written to keys/NAME beside the profile. Signs as
@@ -68,7 +68,7 @@ Without --key, a new key is written to keys/NAME beside the profile. Signs as
 	flags.StringSliceVar(&o.classes, "class", nil, "an action `CLASS` to allow; repeatable")
 	flags.StringArrayVar(&o.scope, "scope", nil, "a resource `PATTERN` to allow; repeatable")
 	flags.StringArrayVar(&o.budget, "budget", nil, "a limit, as `NAME=AMOUNT`; repeatable")
-	flags.StringVar(&o.validFor, "valid-for", "", "how long it holds, as a `DURATION`")
+	flags.StringVar(&o.validFor, "valid-for", "", "how long it is valid, as a `DURATION`")
 	flags.StringVar(&o.validUntil, "valid-until", "", "the `DATE` at which it ends; UTC unless it has a zone")
 	flags.StringVar(&o.key, "key", "", "the delegate's public `KEY`, or a file that holds it")
 	return cmd
@@ -104,7 +104,7 @@ func (o *delegateOptions) create(ctx context.Context, a *app.App, args api.Deleg
 	}
 	certificate, err := s.CreateDelegation(ctx, args)
 	if err != nil {
-		// A key that may hold a delegation is kept; any other would block a second try.
+		// Keep the key only if the delegation may exist; an unused key would block a retry.
 		if path != "" && client.CodeOf(err) != api.CodeOutcomeUnknown {
 			if left := errors.Join(os.Remove(path), os.Remove(path+".pub")); left != nil {
 				a.Warnf("the unused key was left behind: %v", left)
@@ -115,7 +115,7 @@ func (o *delegateOptions) create(ctx context.Context, a *app.App, args api.Deleg
 	result := struct {
 		api.DelegationCreateArgs
 		KeyPath string `json:"key_file,omitzero"`
-		recorded
+		recordInfo
 	}{args, path, recordOf(certificate)}
 	return a.Result(result, func() {
 		a.Printf("%s delegated to %s in the mission %s.\n", result.By, args.Name, args.MissionID)
@@ -155,11 +155,11 @@ func (o *delegateOptions) delegateKey(a *app.App, name string) (contract.Key, st
 func revokeCommand(a *app.App, mission *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "revoke NAME",
-		Short: "End a delegation, and all that were made from it",
-		Long: `Revoke a delegation for good. Commands that it or its delegates are running with
+		Short: "End a delegation, and all delegations derived from it",
+		Long: `Revoke a delegation permanently. Commands that it or its delegates are running with
 'cainctl exec' are killed. The delegate, anyone above it, the mission's principal
 and operators may revoke. Signs as the first of the principal, "operator" and
-"agent" whose key is at hand.`,
+"agent" whose key is available.`,
 		Example: `  cainctl delegation revoke tester --mission fix-build`,
 		Args:    app.Args("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -191,8 +191,8 @@ func revoke(ctx context.Context, a *app.App, args api.DelegationRevokeArgs) erro
 	result := struct {
 		api.DelegationRevokeArgs
 		Ended []string `json:"ended"`
-		recorded
-	}{DelegationRevokeArgs: args, recorded: recordOf(certificate)}
+		recordInfo
+	}{DelegationRevokeArgs: args, recordInfo: recordOf(certificate)}
 	for _, event := range certificate.Record.Events {
 		if event.Type == api.EventDelegationEnded && event.ID != args.Name {
 			result.Ended = append(result.Ended, event.ID)

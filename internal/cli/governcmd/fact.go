@@ -25,10 +25,11 @@ func Fact(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "fact",
 		Aliases: []string{"facts"},
-		Short:   "Vouch for what missions depend on",
-		Long: `A fact is a name that a human or an executor vouches for. Missions name facts as
-assumptions, preconditions, success criteria, evidence and cancellation
-conditions. A fact holds in one mission, or with none named, in all the tenant's.`,
+		Short:   "Assert the facts that missions depend on",
+		Long: `A fact is a name that a human or an executor asserts to be true. Missions name
+facts as assumptions, preconditions, success criteria, evidence and cancellation
+conditions. A fact applies to one mission or, if none is named, to the whole
+tenant.`,
 		Example: `  cainctl fact assert backup-done --mission migrate --valid-for 2h
   cainctl fact list
   cainctl fact retract backup-done --mission migrate`,
@@ -44,10 +45,10 @@ func assertCommand(a *app.App, mission *string) *cobra.Command {
 	var o assertOptions
 	cmd := &cobra.Command{
 		Use:   "assert NAME",
-		Short: "Vouch for a fact",
+		Short: "Assert that a fact is true",
 		Long: `Assert a fact, replacing any earlier assertion of it. A mission that has it among
-its cancellation_conditions is cancelled at once, and for good. Signs as the
-human whose key is at hand, or else as the executor.`,
+its cancellation_conditions is cancelled immediately and permanently. Signs as the
+human whose key is available, or else as the executor.`,
 		Example: `  cainctl fact assert staging-is-idle --valid-for 30m
   cainctl fact assert tests-pass --mission fix-build --evidence report.xml
   cainctl fact assert change-window --valid-until "2030-01-31 17:00 +01:00"`,
@@ -56,8 +57,8 @@ human whose key is at hand, or else as the executor.`,
 			return o.assert(cmd.Context(), a, api.Fact{Name: args[0], MissionID: *mission})
 		},
 	}
-	cmd.Flags().StringVar(&o.validFor, "valid-for", "", "how long it holds, as a `DURATION` (default: until retracted)")
-	cmd.Flags().StringVar(&o.validUntil, "valid-until", "", "the `DATE` at which it stops holding; UTC unless it has a zone")
+	cmd.Flags().StringVar(&o.validFor, "valid-for", "", "how long it is valid, as a `DURATION` (default: until retracted)")
+	cmd.Flags().StringVar(&o.validUntil, "valid-until", "", "the `DATE` at which it expires; UTC unless it has a zone")
 	cmd.Flags().StringVar(&o.evidence, "evidence", "", "a `FILE`, of which only the digest is sent, or a sha256: digest")
 	return cmd
 }
@@ -67,14 +68,14 @@ type factResult struct {
 	api.Fact
 	Cancelled []string `json:"cancelled,omitempty"`
 	*api.StopResult
-	recorded
+	recordInfo
 }
 
 func (o assertOptions) assert(ctx context.Context, a *app.App, fact api.Fact) (err error) {
 	if fact.EvidenceDigest, err = evidenceDigest(o.evidence); err != nil {
 		return err
 	}
-	s, err := voucher(ctx, a, fact)
+	s, err := factSession(ctx, a, fact)
 	if err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (o assertOptions) assert(ctx context.Context, a *app.App, fact api.Fact) (e
 	if err != nil {
 		return err
 	}
-	result := factResult{Fact: fact, Cancelled: missionsNow(api.MissionCancelled, certificate.Record), recorded: recordOf(certificate)}
+	result := factResult{Fact: fact, Cancelled: missionsNow(api.MissionCancelled, certificate.Record), recordInfo: recordOf(certificate)}
 	if len(result.Cancelled) > 0 {
 		result.StopResult = &api.StopResult{}
 		if err := cj1.UnmarshalLoose(certificate.Record.Result, result.StopResult); err != nil {
@@ -93,7 +94,7 @@ func (o assertOptions) assert(ctx context.Context, a *app.App, fact api.Fact) (e
 		}
 	}
 	return a.Result(result, func() {
-		a.Printf("Asserted %s in %s as %s, until %s.\n", fact.Name, placeOf(fact), result.By, validUntil(fact))
+		a.Printf("Asserted %s in %s as %s, until %s.\n", fact.Name, describeFactScope(fact), result.By, validUntil(fact))
 		for _, id := range result.Cancelled {
 			a.Printf("This %s the mission %s.\n", app.Red.Of("cancelled"), id)
 		}
@@ -103,7 +104,7 @@ func (o assertOptions) assert(ctx context.Context, a *app.App, fact api.Fact) (e
 	})
 }
 
-func voucher(ctx context.Context, a *app.App, fact api.Fact) (*session, error) {
+func factSession(ctx context.Context, a *app.App, fact api.Fact) (*session, error) {
 	if err := cmp.Or(app.CheckName("fact", fact.Name), checkMission(fact.MissionID)); err != nil {
 		return nil, err
 	}
@@ -134,7 +135,7 @@ func evidenceDigest(given string) (string, error) {
 	return digestPrefix + hex.EncodeToString(hash.Sum(nil)), nil
 }
 
-func placeOf(fact api.Fact) string {
+func describeFactScope(fact api.Fact) string {
 	if fact.MissionID == "" {
 		return "the whole tenant"
 	}
@@ -154,24 +155,24 @@ func retractCommand(a *app.App, mission *string) *cobra.Command {
 		Short: "Withdraw a fact",
 		Long: `Retract a fact from where it was asserted: one mission, or the whole tenant.
 Actions that need it are refused from then on, even those already admitted. Those
-that are running go on, and a mission that it cancelled stays cancelled.`,
+that are running continue, and a mission that it cancelled stays cancelled.`,
 		Example: `  cainctl fact retract staging-is-idle`,
 		Args:    app.Args("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fact := api.Fact{Name: args[0], MissionID: *mission}
-			s, err := voucher(cmd.Context(), a, fact)
+			s, err := factSession(cmd.Context(), a, fact)
 			if err != nil {
 				return err
 			}
 			certificate, err := s.RetractFact(cmd.Context(), fact)
 			if client.CodeOf(err) == api.CodeFactNotFound {
-				return app.Refusedf(api.CodeFactNotFound, "%s is not asserted in %s", fact.Name, placeOf(fact)).
+				return app.Refusedf(api.CodeFactNotFound, "%s is not asserted in %s", fact.Name, describeFactScope(fact)).
 					WithHint("'cainctl fact list' shows where each is; pass the same --mission")
 			} else if err != nil {
 				return err
 			}
-			return a.Result(factResult{Fact: fact, recorded: recordOf(certificate)}, func() {
-				a.Printf("Retracted %s from %s.\n", fact.Name, placeOf(fact))
+			return a.Result(factResult{Fact: fact, recordInfo: recordOf(certificate)}, func() {
+				a.Printf("Retracted %s from %s.\n", fact.Name, describeFactScope(fact))
 			})
 		},
 	}
@@ -198,7 +199,7 @@ func listFactsCommand(a *app.App, mission *string) *cobra.Command {
 }
 
 func factRow(f api.FactView) []any {
-	status := app.Green.Of("holds")
+	status := app.Green.Of("valid")
 	if !f.Holds {
 		status = app.Red.Of("expired")
 	}

@@ -1,4 +1,4 @@
-// Package governcmd holds the commands that steer a running mission: approvals
+// Package governcmd holds the commands that manage a running mission: approvals
 // of single actions, facts, open actions and their reconciliation, and delegations.
 package governcmd
 
@@ -14,7 +14,7 @@ import (
 type session struct {
 	*client.Client
 	caller api.IdentityView
-	// now is the cluster's time, from which durations count.
+	// now is the cluster's time, from which durations are measured.
 	now int64
 }
 
@@ -34,12 +34,12 @@ func reader(ctx context.Context, a *app.App) (*session, error) {
 }
 
 // as returns a session of the identity that --as names, or else of the only one
-// of names whose key is at hand.
+// of names whose key is available.
 func (s *session) as(ctx context.Context, a *app.App, who string, names []string) (*session, error) {
 	if a.As() != "" {
 		return s, nil
 	}
-	name, err := a.Sole(who, names)
+	name, err := a.OnlyAvailable(who, names)
 	if err != nil {
 		return nil, err
 	}
@@ -53,14 +53,14 @@ func withRole(ctx context.Context, a *app.App, roles ...api.Role) (*session, err
 	return sessionOf(a.WithRole(ctx, roles...))
 }
 
-// A recorded says who signed a command, and which of the tenant's records holds it.
-type recorded struct {
+// A recordInfo says who signed a command, and which of the tenant's records holds it.
+type recordInfo struct {
 	By        string `json:"by"`
 	TenantSeq int64  `json:"tenant_seq"`
 }
 
-func recordOf(c client.Certificate) recorded {
-	return recorded{By: c.Record.Actor, TenantSeq: c.Record.TenantSeq}
+func recordOf(c client.Certificate) recordInfo {
+	return recordInfo{By: c.Record.Actor, TenantSeq: c.Record.TenantSeq}
 }
 
 // missionsNow lists the missions that a record put into status.

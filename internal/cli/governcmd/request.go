@@ -25,7 +25,7 @@ func shortID(id string) string {
 func findRequest(ctx context.Context, a *app.App, mission, prefix string) (*session, *api.RequestView, error) {
 	hex := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(prefix)), digestPrefix)
 	if hex == "" || strings.Trim(hex, "0123456789abcdef") != "" {
-		return nil, nil, app.Usagef("%.80q is not the start of a request's id", prefix).WithHint("'cainctl approvals' lists them")
+		return nil, nil, app.Usagef("%.80q is not a prefix of a request's id", prefix).WithHint("'cainctl approvals' lists them")
 	}
 	s, err := missionReader(ctx, a, mission)
 	if err != nil {
@@ -44,7 +44,7 @@ func pickRequest(requests []api.RequestView, hex string) (*api.RequestView, erro
 	switch len(requests) {
 	case 0:
 		return nil, app.Refusedf(api.CodeRequestNotFound, "no request's id starts with %.80s; it may have been used, or have expired", hex).
-			WithHint("'cainctl approvals' lists those that wait")
+			WithHint("'cainctl approvals' lists the pending ones")
 	case 1:
 		return &requests[0], nil
 	}
@@ -52,20 +52,20 @@ func pickRequest(requests []api.RequestView, hex string) (*api.RequestView, erro
 }
 
 // checkRequest makes sure that an approval of r's id covers what r shows. A read
-// is one node's word, while the id is what the approver signs.
+// is reported by one node and not verified, while the id is what the approver signs.
 func checkRequest(r *api.RequestView, cluster string) error {
-	var fault string
+	var problem string
 	switch {
 	case r.Cluster != cluster:
-		fault = "it is for another cluster"
+		problem = "it is for another cluster"
 	case !hasDigest(r.RequestBinding, r.RequestID):
-		fault = "its id is not the digest of its action, agent, cluster and mission"
-	case !slices.ContainsFunc(spellings(r.Action), func(action map[string]any) bool { return hasDigest(action, r.ActionDigest) }):
-		fault = "the action that it shows does not match the digest that you would sign"
+		problem = "its id is not the digest of its action, agent, cluster and mission"
+	case !slices.ContainsFunc(equivalentEncodings(r.Action), func(action map[string]any) bool { return hasDigest(action, r.ActionDigest) }):
+		problem = "the action that it shows does not match the digest that you would sign"
 	default:
 		return nil
 	}
-	return app.Failf("request %s cannot be trusted: %s", shortID(r.RequestID), fault).
+	return app.Failf("request %s cannot be trusted: %s", shortID(r.RequestID), problem).
 		WithHint("nothing was signed; a node may be faulty, or the agent's client wrote the action in a form that cainctl cannot reproduce")
 }
 
@@ -74,9 +74,9 @@ func hasDigest(value any, digest string) bool {
 	return err == nil && contract.Digest(text) == digest
 }
 
-// spellings lists the JSON objects that mean action. Its digest covers the one
+// equivalentEncodings lists the JSON objects that mean action. Its digest covers the one
 // that the agent signed, where an optional field may be absent, empty or null.
-func spellings(action api.Action) []map[string]any {
+func equivalentEncodings(action api.Action) []map[string]any {
 	objects := []map[string]any{{"class": action.Class, "resource": action.Resource}}
 	for _, field := range []struct {
 		name         string
@@ -104,7 +104,7 @@ func waitingFor(r *api.RequestView) []string {
 	return slices.DeleteFunc(slices.Clone(r.Approvers), func(name string) bool { return slices.Contains(r.ApprovedBy, name) })
 }
 
-func standing(r *api.RequestView) app.Styled {
+func styledStatus(r *api.RequestView) app.Styled {
 	switch r.Status {
 	case api.RequestApproved:
 		return app.Green.Of("approved")
@@ -114,7 +114,7 @@ func standing(r *api.RequestView) app.Styled {
 	return app.Yellow.Of("waiting for " + join(waitingFor(r)))
 }
 
-// printRequest shows all that an approver should weigh. printf makes each value inert.
+// printRequest shows all that an approver should consider. printf sanitizes each value.
 func printRequest(printf func(string, ...any), r *api.RequestView) {
 	field := func(name string, value any) {
 		if value != "" {
@@ -122,7 +122,7 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 		}
 	}
 	printf("Request %s\n", app.Bold.Of(r.RequestID))
-	field("Status", standing(r))
+	field("Status", styledStatus(r))
 	field("Reason", r.Reason)
 	field("Mission", r.MissionID)
 	field("Agent", r.Actor)
@@ -151,7 +151,7 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 // inputNotes says how much of the real input the summary shows.
 func inputNotes(r *api.RequestView) (notes []app.Styled) {
 	if r.SummaryCut {
-		notes = append(notes, app.Yellow.Of("The input was cut: an approval also covers the part that is not shown."))
+		notes = append(notes, app.Yellow.Of("The input was truncated: an approval also covers the part that is not shown."))
 	}
 	if r.SummaryMasked {
 		notes = append(notes, app.Yellow.Of("Parts that look like credentials were masked: an approval covers the real text."))
@@ -160,7 +160,7 @@ func inputNotes(r *api.RequestView) (notes []app.Styled) {
 	case len(notes) > 0:
 		return notes
 	case r.Action.InputDigest == "":
-		return []app.Styled{app.Plain.Of("The action binds no input.")}
+		return []app.Styled{app.Plain.Of("The action has no input digest.")}
 	case contract.Digest([]byte(r.Summary)) == r.Action.InputDigest:
 		return []app.Styled{app.Plain.Of("This is the whole input: it matches the action's digest.")}
 	case r.Summary == "":

@@ -69,7 +69,7 @@ func TestNotesSayWhatIsHidden(t *testing.T) {
 	action := api.Action{InputDigest: contract.Digest([]byte("ls -l"))}
 	for want, r := range map[string]api.RequestView{
 		"whole input":         {Summary: "ls -l"},
-		"was cut":             {Summary: "ls", SummaryCut: true},
+		"was truncated":       {Summary: "ls", SummaryCut: true},
 		"were masked":         {Summary: "ls **", SummaryMasked: true},
 		"not the exact input": {Summary: "pwd"},
 		"cannot be shown":     {},

@@ -20,7 +20,7 @@ func listDelegationsCommand(a *app.App, mission *string) *cobra.Command {
 		Use:   "list",
 		Short: "Show a mission's delegations as a tree, with their budgets",
 		Long: `Show who delegated to whom. A budget is shown, as spent or held out of its limit,
-if it is in use or is tighter than the one above it. --json has every budget.`,
+if it is in use or is tighter than its parent's. --json has every budget.`,
 		Example: `  cainctl delegation list --mission fix-build --all`,
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,7 +48,7 @@ if it is in use or is tighter than the one above it. --json has every budget.`,
 	return cmd
 }
 
-// A holder is a root agent, or with a name, one of its delegations.
+// A holder is a root agent, or, if name is set, one of its delegations.
 type holder struct{ agent, name string }
 
 type tree map[holder][]api.DelegationView

@@ -30,7 +30,7 @@ func parseStatus[T ~string](text string, statuses ...T) (T, error) {
 	return status, nil
 }
 
-// after returns the moment that lies a flag's duration after now.
+// after returns now plus the duration that a flag gives.
 func after(now int64, flag, text string) (int64, error) {
 	ms, err := yamlfile.ParseDuration(text)
 	switch {
@@ -46,7 +46,7 @@ func after(now int64, flag, text string) (int64, error) {
 func deadline(now int64, forFlag, duration, untilFlag, date string) (*int64, error) {
 	switch {
 	case duration != "" && date != "":
-		return nil, app.Usagef("there is both %s and %s", forFlag, untilFlag)
+		return nil, app.Usagef("pass only one of %s and %s", forFlag, untilFlag)
 	case duration != "":
 		at, err := after(now, forFlag, duration)
 		return &at, err

@@ -20,29 +20,29 @@ import (
 )
 
 const (
-	startTime = 2 * time.Minute
-	stopTime  = 30 * time.Second
-	pollPause = 20 * time.Millisecond
+	startTimeout = 2 * time.Minute
+	stopTimeout  = 30 * time.Second
+	pollInterval = 20 * time.Millisecond
 )
 
-// A background is the dev cluster as quickstart runs it. cainnode inherits a
+// A backgroundCluster is the dev cluster as quickstart runs it. cainnode inherits a
 // lock on the pid file, so the pid is trusted only while that process lives,
 // and never once the system may have given it to another.
-type background struct{ dir string }
+type backgroundCluster struct{ dir string }
 
-func devCluster() (background, error) {
+func devCluster() (backgroundCluster, error) {
 	dir, err := clusterdir.DefaultDevDir()
-	return background{dir}, err
+	return backgroundCluster{dir}, err
 }
 
 func isDevProfile(path string) bool {
 	b, err := devCluster()
-	path, _ = filepath.Abs(path) // then it is no match
+	path, _ = filepath.Abs(path) // on an error it matches nothing
 	return err == nil && (path == b.dir || path == clusterdir.ProfilePath(b.dir))
 }
 
-func (b background) logPath() string { return filepath.Join(b.dir, "cainnode.log") }
-func (b background) pidPath() string { return filepath.Join(b.dir, "cainnode.pid") }
+func (b backgroundCluster) logPath() string { return filepath.Join(b.dir, "cainnode.log") }
+func (b backgroundCluster) pidPath() string { return filepath.Join(b.dir, "cainnode.pid") }
 
 func tryLock(f *os.File) (locked bool, err error) {
 	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
@@ -51,8 +51,8 @@ func tryLock(f *os.File) (locked bool, err error) {
 	return err == nil, err
 }
 
-// answers also finds a cluster that was started by hand.
-func (b background) answers(ctx context.Context) bool {
+// responds reports whether the cluster is up, even if it was started by hand.
+func (b backgroundCluster) responds(ctx context.Context) bool {
 	profile, err := client.LoadProfile(b.dir)
 	if err != nil {
 		return false
@@ -66,13 +66,13 @@ func (b background) answers(ctx context.Context) bool {
 		return false
 	}
 	defer c.Close()
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	return slices.ContainsFunc(c.Status(ctx), func(s client.EndpointStatus) bool { return s.Err == nil && s.Status.Cluster == profile.Cluster })
 }
 
 // ensure returns once the cluster is up, and says whether it had to start it.
-func (b background) ensure(ctx context.Context, port int) (started bool, err error) {
+func (b backgroundCluster) ensure(ctx context.Context, port int) (started bool, err error) {
 	if err := os.MkdirAll(b.dir, 0o700); err != nil {
 		return false, err
 	}
@@ -87,7 +87,7 @@ func (b background) ensure(ctx context.Context, port int) (started bool, err err
 	}
 	var exited <-chan error
 	if locked {
-		if err := pidFile.Truncate(0); err != nil || b.answers(ctx) {
+		if err := pidFile.Truncate(0); err != nil || b.responds(ctx) {
 			return false, err
 		}
 		if exited, err = b.start(pidFile, port); err != nil {
@@ -97,7 +97,7 @@ func (b background) ensure(ctx context.Context, port int) (started bool, err err
 	return locked, b.awaitReady(ctx, exited)
 }
 
-func (b background) start(pidFile *os.File, port int) (<-chan error, error) {
+func (b backgroundCluster) start(pidFile *os.File, port int) (<-chan error, error) {
 	program, err := findNode()
 	if err != nil {
 		return nil, err
@@ -137,25 +137,25 @@ func findNode() (string, error) {
 	return program, nil
 }
 
-func (b background) awaitReady(ctx context.Context, exited <-chan error) error {
-	for late := time.After(startTime); ; {
+func (b backgroundCluster) awaitReady(ctx context.Context, exited <-chan error) error {
+	for deadline := time.After(startTimeout); ; {
 		log, _ := os.ReadFile(b.logPath()) // another quickstart may be about to write it
-		if bytes.Contains(log, []byte("\nready\n")) && b.answers(ctx) {
+		if bytes.Contains(log, []byte("\nready\n")) && b.responds(ctx) {
 			return nil
 		}
 		select {
-		case how := <-exited:
+		case exitErr := <-exited:
 			log, _ = os.ReadFile(b.logPath())
-			return app.Failf("the local cluster did not start (%v): %s", how, bytes.TrimSpace(log[max(0, len(log)-2048):]))
-		case <-late:
-			return app.Failf("the local cluster is not ready after %s", startTime).WithHint("see %s; 'cainctl quickstart stop' ends it", b.logPath())
-		case <-time.After(pollPause):
+			return app.Failf("the local cluster did not start (%v): %s", exitErr, bytes.TrimSpace(log[max(0, len(log)-2048):]))
+		case <-deadline:
+			return app.Failf("the local cluster is not ready after %s", startTimeout).WithHint("see %s; 'cainctl quickstart stop' ends it", b.logPath())
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
 // stop returns once the cluster's process has ended, and says whether there was one.
-func (b background) stop() (stopped bool, err error) {
+func (b backgroundCluster) stop() (stopped bool, err error) {
 	pidFile, err := os.Open(b.pidPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -173,10 +173,10 @@ func (b background) stop() (stopped bool, err error) {
 	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
 		return false, fmt.Errorf("stop process %d: %w", pid, err)
 	}
-	for late := time.Now().Add(stopTime); time.Now().Before(late); time.Sleep(pollPause) {
+	for deadline := time.Now().Add(stopTimeout); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		if locked, err := tryLock(pidFile); locked || err != nil {
 			return locked, err
 		}
 	}
-	return false, app.Failf("process %d still runs after %s", pid, stopTime).WithHint("see %s", b.logPath())
+	return false, app.Failf("process %d still runs after %s", pid, stopTimeout).WithHint("see %s", b.logPath())
 }

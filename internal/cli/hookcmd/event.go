@@ -31,7 +31,7 @@ func eventCommand(a *app.App, host *hook.Host) *cobra.Command {
 		Example: "  cainctl hook " + host.Name + " --mission coding < event.json",
 		Long: host.Title + ` runs this, with one event as JSON on standard input.
 
-Before a tool call it exits 0 in silence if the cluster certifies a yes, and
+Before a tool call it exits 0 with no output if the cluster certifies a yes, and
 otherwise 2 with the reason on standard error. After a call, a turn or a session
 it reports what is known, and exits 0. Signs as "agent" by default.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -47,26 +47,27 @@ it reports what is known, and exits 0. Signs as "agent" by default.`,
 }
 
 func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error {
-	// The signals stay caught until the process ends, so that none turns a denial into a death.
+	// The signals stay caught until the process ends, so that none kills it before it
+	// exits with the denial code.
 	ctx, _ = signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	var event *hook.Event
-	err := within(ctx, readTime, "the event on standard input did not end", func(context.Context) (err error) {
+	err := runWithTimeout(ctx, readTimeout, "the event on standard input did not end", func(context.Context) (err error) {
 		event, err = host.Read(a.Stdin)
 		return err
 	})
 	if err != nil {
 		return deny(a, err)
 	}
-	handle, limit := (*hook.Governor).Finish, finishTime
+	handle, limit := (*hook.Governor).Finish, finishTimeout
 	if event.Before() {
-		handle, limit = (*hook.Governor).Admit, max(o.wait, 0)+askTime
+		handle, limit = (*hook.Governor).Admit, max(o.wait, 0)+admitTimeout
 	}
-	err = within(ctx, limit, "the cluster did not answer", func(ctx context.Context) error {
+	err = runWithTimeout(ctx, limit, "the cluster did not answer", func(ctx context.Context) error {
 		g, err := o.governor(a)
 		if err != nil {
 			return err
 		}
-		return o.advise(handle(g, ctx, event), a)
+		return o.addHint(handle(g, ctx, event), a)
 	})
 	if err != nil && event.Before() {
 		return deny(a, err)
@@ -88,15 +89,15 @@ func (o *options) governor(a *app.App) (*hook.Governor, error) {
 	return &hook.Governor{Agent: agent, Mission: o.mission, Identity: profile.Tenant + "/" + name, Wait: o.wait}, nil
 }
 
-// within returns by the limit or when ctx ends, even if work hangs or panics.
-func within(ctx context.Context, limit time.Duration, late string, work func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s within %s; try again, and tell the user if it lasts", late, limit))
+// runWithTimeout returns after limit or when ctx ends, even if work hangs or panics.
+func runWithTimeout(ctx context.Context, limit time.Duration, timeoutMessage string, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s within %s; try again, and tell the user if this continues", timeoutMessage, limit))
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
-			if fault := recover(); fault != nil {
-				done <- fmt.Errorf("cainctl has a bug (%v); tell the user", fault)
+			if panicked := recover(); panicked != nil {
+				done <- fmt.Errorf("cainctl has a bug (%v); tell the user", panicked)
 			}
 		}()
 		done <- work(ctx)
@@ -109,8 +110,8 @@ func within(ctx context.Context, limit time.Duration, late string, work func(con
 	}
 }
 
-// advise adds the model's next step, where the cluster's message lacks it.
-func (o *options) advise(err error, a *app.App) error {
+// addHint adds the model's next step, where the cluster's message lacks it.
+func (o *options) addHint(err error, a *app.App) error {
 	hinted := &app.Error{Err: err}
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
 		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)",
@@ -120,7 +121,7 @@ func (o *options) advise(err error, a *app.App) error {
 	}
 	switch code := client.CodeOf(err); {
 	case hook.Crowded(err):
-		return hinted.WithHint("Let the other calls finish, then retry; one that never reports gives up its place when its lease ends")
+		return hinted.WithHint("Let the other calls finish, then retry; one that never reports frees its slot when its lease expires")
 	case code == api.CodeUnavailable, code == api.CodeOutcomeUnknown:
 		return hinted.WithHint("Nothing runs without the cluster. Retry, or ask the user to check `cainctl status`; `cainctl quickstart` restarts a local one")
 	case code == api.CodeMissionExpired:
@@ -149,7 +150,7 @@ func deny(a *app.App, err error) error {
 	a.Notef("CAIN denied this call: %s.\n", reason)
 	if known, ok := errors.AsType[*app.Error](err); ok {
 		if known.Exit == app.ExitUsage {
-			a.Notef("The hook is set up wrongly, which only the user can mend.\n")
+			a.Notef("The hook is set up wrongly, which only the user can fix.\n")
 		}
 		if known.Hint != "" {
 			a.Notef("%s.\n", known.Hint)

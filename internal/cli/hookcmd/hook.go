@@ -15,15 +15,15 @@ import (
 )
 
 // A host runs the call once its own timeout passes, so the hook ends first:
-// readTime + wait + askTime is less than wait + hostMargin.
+// readTimeout + wait + admitTimeout is less than wait + hostMargin.
 const (
-	defaultWait = 30 * time.Second
-	maxWait     = time.Hour
-	readTime    = 5 * time.Second
-	askTime     = 12 * time.Second
-	hostMargin  = 30 * time.Second
-	// finishTime is the longest that an event after a call holds the host up.
-	finishTime = 5 * time.Second
+	defaultWait  = 30 * time.Second
+	maxWait      = time.Hour
+	readTimeout  = 5 * time.Second
+	admitTimeout = 12 * time.Second
+	hostMargin   = 30 * time.Second
+	// finishTimeout is the longest that an event after a call delays the host.
+	finishTimeout = 5 * time.Second
 )
 
 // Hook returns the group.
@@ -60,7 +60,7 @@ func (o *options) check() error {
 	return app.RequireMission(o.mission)
 }
 
-// connect never asks for a passphrase: the terminal is the host's.
+// connect never asks for a passphrase: the terminal belongs to the host.
 func connect(a *app.App, name string) (*client.Client, *client.Profile, error) {
 	profile, err := a.Profile()
 	if err != nil {

@@ -22,7 +22,7 @@ func TestHook(t *testing.T) {
 	cluster := testcluster.Start(t, testcluster.Options{})
 	for name, c := range map[string]struct {
 		concurrency int
-		run         func(*rig)
+		run         func(*fixture)
 	}{
 		"paths that leave the scope": {9, testPaths},
 		"outcomes":                   {1, testOutcomes},
@@ -30,16 +30,16 @@ func TestHook(t *testing.T) {
 		"patches":                    {1, testPatches},
 		"approvals":                  {9, testApprovals},
 		"bad input and set-up":       {9, testBadInput},
-		"cluster and stdin silent":   {9, testSilence},
+		"cluster and stdin hang":     {9, testHangs},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c.run(newRig(t, cluster, c.concurrency))
+			c.run(newFixture(t, cluster, c.concurrency))
 		})
 	}
 }
 
-func testPaths(r *rig) {
+func testPaths(r *fixture) {
 	for path, reason := range map[string]string{
 		"app/../keys/k": "OUT_OF_SCOPE", "app/out/new.txt": "OUT_OF_SCOPE", "app2/x": "OUT_OF_SCOPE", "./app//x": "",
 	} {
@@ -57,7 +57,7 @@ func testPaths(r *rig) {
 	r.send(r.call("claude", "mcp__notes__list", fields{}), "")
 }
 
-func testOutcomes(r *rig) {
+func testOutcomes(r *fixture) {
 	const secret = "correct horse battery staple"
 	write := r.call("claude", "Write", fields{"file_path": r.dir + "/app/a", "content": secret})
 	r.send(write, "")
@@ -76,7 +76,7 @@ func testOutcomes(r *rig) {
 	r.send(read, "MISSION_SUSPENDED")
 }
 
-func testLostEvents(r *rig) {
+func testLostEvents(r *fixture) {
 	ls := func() event { return r.call("claude", "Bash", fields{"command": "ls"}) }
 	first := ls()
 	r.send(first, "")
@@ -94,7 +94,7 @@ func testLostEvents(r *rig) {
 	}
 }
 
-func testPatches(r *rig) {
+func testPatches(r *fixture) {
 	patch := func(body string) event {
 		return r.call("codex", "apply_patch", fields{"command": "*** Begin Patch\n*** Add File: a\n+x\n" + body + "\n*** End Patch\n"})
 	}
@@ -109,12 +109,12 @@ func testPatches(r *rig) {
 	}
 }
 
-func testApprovals(r *rig) {
+func testApprovals(r *fixture) {
 	release := func(content string) event {
 		return r.call("claude", "Write", fields{"file_path": r.dir + "/app/release", "content": content})
 	}
-	said := r.send(release("1"), "retry exactly the same call", "--wait", "50ms")
-	r.cainctl(append(strings.Fields(regexp.MustCompile("`cainctl (approvals approve sha256:\\w+)").FindStringSubmatch(said)[1]), "--yes")...)
+	output := r.send(release("1"), "retry exactly the same call", "--wait", "50ms")
+	r.cainctl(append(strings.Fields(regexp.MustCompile("`cainctl (approvals approve sha256:\\w+)").FindStringSubmatch(output)[1]), "--yes")...)
 	r.send(release("1"), "")
 
 	finish := r.start(r.hook(release("2"), "--wait", "1m"))
@@ -128,7 +128,7 @@ func testApprovals(r *rig) {
 	finish("CAIN denied")
 }
 
-func (r *rig) awaitRequest() string {
+func (r *fixture) awaitRequest() string {
 	var requests []api.RequestView
 	r.cluster.Await("a request", func() bool {
 		requests, _ = client.Collect(r.cluster.Client("agent").Requests(r.Context(), r.mission, api.RequestPending))
@@ -137,7 +137,7 @@ func (r *rig) awaitRequest() string {
 	return requests[0].RequestID
 }
 
-func testBadInput(r *rig) {
+func testBadInput(r *fixture) {
 	ls := r.call("claude", "Bash", fields{"command": "ls"})
 	for text, reason := range map[string]string{
 		"":                                 "not one JSON object",
@@ -168,7 +168,7 @@ func testBadInput(r *rig) {
 }
 
 // profileAt returns a profile's folder for the same cluster and agent, at another address.
-func (r *rig) profileAt(endpoint string) string {
+func (r *fixture) profileAt(endpoint string) string {
 	dir, profile := r.TempDir(), *r.cluster.Profile
 	profile.Endpoints = []string{endpoint}
 	text, err := json.Marshal(profile)
@@ -181,16 +181,16 @@ func (r *rig) profileAt(endpoint string) string {
 	return dir
 }
 
-func testSilence(r *rig) {
+func testHangs(r *fixture) {
 	listen := func() net.Listener {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		check(r, err)
 		r.Cleanup(func() { listener.Close() })
 		return listener
 	}
-	ls, silent, rude := r.call("claude", "Bash", fields{"command": "ls"}), listen(), listen()
+	ls, silent, closing := r.call("claude", "Bash", fields{"command": "ls"}), listen(), listen()
 	go func() {
-		for conn, err := rude.Accept(); err == nil; conn, err = rude.Accept() {
+		for conn, err := closing.Accept(); err == nil; conn, err = closing.Accept() {
 			conn.Close()
 		}
 	}()
@@ -200,14 +200,14 @@ func testSilence(r *rig) {
 	check(r, err)
 	finishUnended := r.start(unended)
 	finishSilent := r.start(r.hook(ls, "--profile", r.profileAt("http://"+silent.Addr().String())))
-	r.send(ls, "cluster", "--profile", r.profileAt("http://"+rude.Addr().String()))
+	r.send(ls, "cluster", "--profile", r.profileAt("http://"+closing.Addr().String()))
 	finishSilent("cluster")
 	finishUnended("did not end")
 }
 
 // BenchmarkHook times the cainctl binary from its start to its exit.
 func BenchmarkHook(b *testing.B) {
-	r := newRig(b, testcluster.Start(b, testcluster.Options{}), 1)
+	r := newFixture(b, testcluster.Start(b, testcluster.Options{}), 1)
 	r.program = build(b, "cainctl")
 	var times []time.Duration
 	for b.Loop() {

@@ -14,9 +14,9 @@ import (
 	"github.com/cain42/cain/internal/enforce/hook"
 )
 
-const probeTime = 2 * time.Second
+const probeTimeout = 2 * time.Second
 
-// An edit is what became of one host's settings.
+// An edit is the result of changing one host's settings.
 type edit struct {
 	Host    string `json:"host"`
 	File    string `json:"file"`
@@ -38,7 +38,7 @@ func installCommand(a *app.App) *cobra.Command {
 		Use:   "install [HOST...] --mission M",
 		Short: "Add the hook to a coding agent's settings",
 		Long: `Add the hook to this folder's settings for each HOST: claude, codex or gemini.
-With none, it takes those that are on PATH or have a settings folder. All else in
+With none, it uses those that are on PATH or have a settings folder. All else in
 the files stays as it is. Run it again to change the mission, or if cainctl moves.`,
 		Example:   "  cainctl hook install claude --mission coding\n  cainctl hook install codex gemini --user --mission coding --wait 2m",
 		ValidArgs: hostNames(),
@@ -72,10 +72,10 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 	if err != nil {
 		return edits{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if _, err := agent.Mission(ctx, o.mission); err != nil {
-		a.Warnf("%s cannot read the mission %s, and every call is denied while that lasts: %v", name, o.mission, err)
+		a.Warnf("%s cannot read the mission %s, and every call is denied until it can: %v", name, o.mission, err)
 	}
 	return editEach(hosts, user, func(host *hook.Host, file string) (bool, error) {
 		for _, obstacle := range host.Obstacles(file) {
@@ -86,7 +86,7 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 	})
 }
 
-// ownPath prefers the name on PATH, which may be a link that outlives an upgrade.
+// ownPath prefers the name on PATH, which may be a link that survives an upgrade.
 func ownPath() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -162,7 +162,7 @@ func editEach(hosts []*hook.Host, user bool, change func(*hook.Host, string) (bo
 		}
 		changed, err := change(host, file)
 		if err != nil {
-			return done, app.Usagef("%s was left as it is: %w", file, err).WithHint("mend that, and run this again")
+			return done, app.Usagef("%s was left as it is: %w", file, err).WithHint("fix that, and run this again")
 		}
 		done.Hooks = append(done.Hooks, edit{host.Name, file, changed, host})
 	}

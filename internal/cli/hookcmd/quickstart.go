@@ -23,11 +23,11 @@ func Quickstart(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "quickstart [HOST...]",
 		Short: "Govern the coding agent in this folder, starting from nothing",
-		Long: `Run this at the top of a repository. It does whichever of these is still to do:
+		Long: `Run this at the top of a repository. It does whichever of these is not yet done:
 
   1. starts 'cainnode dev' in the background, unless --profile names a cluster;
   2. writes mission.yaml from a preset, shows it, and asks before signing it;
-  3. installs the hook for each HOST: claude, codex or gemini. With none, it takes
+  3. installs the hook for each HOST: claude, codex or gemini. With none, it uses
      those that are on PATH or have a settings folder.
 
 Run it again after a reboot, or to renew a mission that has expired.`,
@@ -39,7 +39,7 @@ Run it again after a reboot, or to renew a mission that has expired.`,
 	flags := cmd.Flags()
 	flags.StringVar(&q.preset, "preset", "coding", "the `NAME` of the preset for a new mission.yaml: coding or review")
 	flags.IntVar(&q.port, "port", 0, "the first `PORT` of a new local cluster's six (default 7400)")
-	flags.BoolVarP(&q.yes, "yes", "y", false, "sign the preset without asking; any other mission.yaml is still asked about")
+	flags.BoolVarP(&q.yes, "yes", "y", false, "sign the preset without asking; any other mission.yaml still needs confirmation")
 	cmd.AddCommand(stopCommand(a))
 	return cmd
 }
@@ -115,7 +115,7 @@ func printControls(a *app.App, mission string, local bool) {
 		{"Answer requests", "cainctl approvals" + flags},
 		{"Pause", "cainctl mission suspend " + mission + flags},
 		{"Resume", "cainctl mission resume " + mission + flags},
-		{"Stop for good", "cainctl mission cancel " + mission + flags},
+		{"Stop permanently", "cainctl mission cancel " + mission + flags},
 		{"Remove the hook", "cainctl hook uninstall"},
 	}
 	if local {
@@ -142,7 +142,7 @@ call until 'cainctl quickstart' starts it again, or they are uninstalled.`,
 			if err != nil {
 				return err
 			}
-			if !stopped && b.answers(cmd.Context()) {
+			if !stopped && b.responds(cmd.Context()) {
 				return app.Failf("the local cluster was not started by quickstart").WithHint("end 'cainnode dev' where it runs")
 			}
 			return a.Result(map[string]bool{"stopped": stopped}, func() {

@@ -29,7 +29,7 @@ func TestQuickstartAsksOnATerminal(t *testing.T) {
 
 	const enter, ctrlC, ctrlD = "\r", "\x03", "\x04"
 	for _, keys := range []string{enter, "no" + enter, ctrlC, ctrlD, "Y" + enter} {
-		screen, err := answer(t, cainctl("quickstart", "claude", "--port", port), keys)
+		screen, err := typeAtPrompt(t, cainctl("quickstart", "claude", "--port", port), keys)
 		_, missing := os.Stat(project + "/.claude/settings.local.json")
 		signed := strings.Contains(screen, "version 1 of the mission")
 		if yes := keys[0] == 'Y'; (err == nil) != yes || signed != yes || (missing == nil) != yes {
@@ -40,13 +40,13 @@ func TestQuickstartAsksOnATerminal(t *testing.T) {
 	mission, err := os.ReadFile(project + "/mission.yaml")
 	check(t, err)
 	check(t, os.WriteFile(project+"/mission.yaml", []byte(strings.Replace(string(mission), "objective: ", "objective: Also ", 1)), 0o600))
-	if screen, err := answer(t, cainctl("quickstart", "claude", "--yes"), enter); err == nil {
+	if screen, err := typeAtPrompt(t, cainctl("quickstart", "claude", "--yes"), enter); err == nil {
 		t.Errorf("--yes signed an edited file:\n%s", screen)
 	}
 }
 
-// answer runs cmd on a terminal, and types keys once it asks.
-func answer(t *testing.T, cmd *exec.Cmd, keys string) (screen string, err error) {
+// typeAtPrompt runs cmd on a terminal, and types keys once it asks.
+func typeAtPrompt(t *testing.T, cmd *exec.Cmd, keys string) (screen string, err error) {
 	terminal, err := pty.Start(cmd)
 	check(t, err)
 	defer terminal.Close()

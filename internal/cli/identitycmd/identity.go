@@ -38,7 +38,7 @@ func identityAddCommand(a *app.App) *cobra.Command {
   agent       asks for actions, and holds no other role
 
 Without --key, the identity gets the key of that name in keys/ beside the profile,
-which is made if there is none. Signs as "operator" by default.`,
+which is created if there is none. Signs as "operator" by default.`,
 		Example: `  cainctl identity add builder --role agent
   cainctl identity add bob --role human,auditor --key bob.pub`,
 		Args: app.Args("NAME"),

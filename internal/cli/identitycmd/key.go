@@ -15,7 +15,7 @@ import (
 
 // Key returns "cainctl key".
 func Key(a *app.App) *cobra.Command {
-	return app.Group("key", "Make and show signing keys",
+	return app.Group("key", "Create and show signing keys",
 		"  cainctl key new bob\n  cainctl key show bob",
 		keyNewCommand(a), keyShowCommand(a))
 }
@@ -24,16 +24,16 @@ func Key(a *app.App) *cobra.Command {
 type KeyFile struct {
 	Key  contract.Key `json:"key"`
 	Path string       `json:"file,omitzero"`
-	// made says that this run wrote the file.
-	made bool
+	// created says that this run wrote the file.
+	created bool
 }
 
 func keyNewCommand(a *app.App) *cobra.Command {
 	var encrypt bool
 	cmd := &cobra.Command{
 		Use:   "new NAME|PATH",
-		Short: "Make an Ed25519 key, and print its public half",
-		Long: `Write a private key in OpenSSH's format, and its public half as a .pub file.
+		Short: "Generate an Ed25519 key, and print its public key",
+		Long: `Write a private key in OpenSSH's format, and its public key as a .pub file.
 A NAME goes in keys/ beside the profile, where --as finds it. A PATH has a slash,
 and needs no profile. A key from 'ssh-keygen -t ed25519' works just as well.`,
 		Example: `  cainctl key new bob --passphrase
@@ -73,7 +73,7 @@ func newKey(path string, encrypt bool) (KeyFile, error) {
 	if err != nil {
 		return KeyFile{}, err
 	}
-	return KeyFile{Key: signer.Key(), Path: path, made: true}, nil
+	return KeyFile{Key: signer.Key(), Path: path, created: true}, nil
 }
 
 func newPassphrase() ([]byte, error) {
@@ -84,7 +84,7 @@ func newPassphrase() ([]byte, error) {
 	if len(first) == 0 {
 		return nil, app.Usagef("the passphrase is empty").WithHint("leave out --passphrase for a key without one")
 	}
-	second, err := app.Passphrase("The same again")
+	second, err := app.Passphrase("Repeat the passphrase")
 	if err == nil && !bytes.Equal(first, second) {
 		return nil, app.Usagef("the passphrases differ")
 	}
@@ -94,7 +94,7 @@ func newPassphrase() ([]byte, error) {
 func keyShowCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show NAME|PATH",
-		Short: "Print a key's public half, as the cluster writes it",
+		Short: "Print a public key, in the format that the cluster uses",
 		Example: `  cainctl key show agent
   cainctl key show ~/.ssh/id_ed25519.pub`,
 		Args: app.Args("NAME"),
@@ -130,7 +130,7 @@ func keyPath(a *app.App, nameOrPath string) (string, error) {
 }
 
 // KeyToRegister returns the key that --key gave. Without one it is the key of
-// that name beside the profile, which is made if there is none.
+// that name beside the profile, which is created if there is none.
 func KeyToRegister(a *app.App, name, given string) (KeyFile, error) {
 	var path string
 	if given == "" {
@@ -153,7 +153,7 @@ func KeyToRegister(a *app.App, name, given string) (KeyFile, error) {
 // Origin completes a sentence about the identity that was given the key.
 func (k KeyFile) Origin(name string) string {
 	switch {
-	case k.made:
+	case k.created:
 		return ", with a new key in keys/" + name
 	case k.Path != "":
 		return ", with the key already in keys/" + name

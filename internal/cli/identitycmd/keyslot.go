@@ -17,7 +17,7 @@ import (
 
 // A keySlot is an identity's key files during a rotation: NAME, NAME+next and
 // NAME+retired-ID, each a private file, a .pub file or both. No identity's
-// name has a "+", so these cannot be another's.
+// name has a "+", so these cannot clash with another identity's files.
 type keySlot struct {
 	path string
 	dir  *os.File
@@ -39,9 +39,9 @@ func lockKeySlot(path string) (*keySlot, error) {
 func (s *keySlot) unlock()      { _ = s.dir.Close() } // it was only read
 func (s *keySlot) next() string { return s.path + "+next" }
 
-func (s *keySlot) hasNext() bool { return present(s.next()) || present(s.next()+".pub") }
+func (s *keySlot) hasNext() bool { return exists(s.next()) || exists(s.next()+".pub") }
 
-func present(path string) bool {
+func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
@@ -58,8 +58,8 @@ func (s *keySlot) loadNext(passphrase func() ([]byte, error)) (contract.Signer, 
 	return keys.Load(s.next(), passphrase)
 }
 
-// stagePublic makes a key that ssh-agent holds the next one.
-func (s *keySlot) stagePublic(key contract.Key) (contract.Signer, error) {
+// savePublicAsNext saves the public key of an ssh-agent key as NAME+next.pub, and returns its signer.
+func (s *keySlot) savePublicAsNext(key contract.Key) (contract.Signer, error) {
 	public, err := ssh.NewPublicKey(key.Bytes())
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (s *keySlot) stagePublic(key contract.Key) (contract.Signer, error) {
 	return signer, nil
 }
 
-// discardNext is only for a key that the cluster was never asked to take.
+// discardNext is only for a key that the cluster was never asked to register.
 func (s *keySlot) discardNext() error {
 	return errors.Join(os.RemoveAll(s.next()), os.RemoveAll(s.next()+".pub"))
 }
@@ -89,7 +89,7 @@ func (s *keySlot) discardNext() error {
 func (s *keySlot) promote(next contract.Key) ([]string, error) {
 	retired := []string{}
 	for _, suffix := range keySuffixes {
-		if !present(s.path + suffix) {
+		if !exists(s.path + suffix) {
 			continue
 		}
 		old, err := keys.ParsePublic(s.path + suffix)

@@ -17,12 +17,12 @@ func identityRevokeCommand(a *app.App) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "revoke NAME",
-		Short: "Retire an identity for good",
+		Short: "Retire an identity permanently",
 		Long: `Retire an identity. This cannot be undone, and its name and keys are never reused.
 
 Active missions whose principal it is are suspended. Admissions and requests that
 it made or had to approve are voided, and an agent's delegations end. Facts that
-it asserted stay until they are retracted or lapse. Signs as "operator" by default.`,
+it asserted stay until they are retracted or expire. Signs as "operator" by default.`,
 		Example: `  cainctl identity revoke bob --reason 'laptop stolen'
   cainctl identity revoke builder --yes`,
 		Args: app.Args("NAME"),
@@ -48,7 +48,7 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 		if err != nil {
 			return err
 		}
-		if err := a.Confirm(fmt.Sprintf("Revoke %s (%s) for good?", args.Name, strings.Join(RoleNames(identity.Roles), ", "))); err != nil {
+		if err := a.Confirm(fmt.Sprintf("Revoke %s (%s) permanently?", args.Name, strings.Join(RoleNames(identity.Roles), ", "))); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 	closed, ended := app.EventIDs(certificate, api.EventRequestClosed), app.EventIDs(certificate, api.EventDelegationEnded)
 	result := map[string]any{"name": args.Name, "suspended": suspended, "voided": voided, "requests_closed": closed, "delegations_ended": ended}
 	return a.Result(result, func() {
-		a.Printf("Revoked %s. Any facts that it asserted still stand.\n", args.Name)
+		a.Printf("Revoked %s. Any facts that it asserted remain in effect.\n", args.Name)
 		a.PrintCounted("Missions suspended", suspended)
 		a.PrintVoided(voided)
 		a.PrintCounted("Requests for approval closed", closed)

@@ -100,7 +100,7 @@ func (r *rotation) register(ctx context.Context) (contract.Key, error) {
 		err = app.Refusedf(api.CodeKeyTaken, "that is already %s's key", r.name)
 	}
 	if err != nil && !resumed {
-		// The cluster was never asked to take this key.
+		// The cluster was never asked to register this key.
 		return "", errors.Join(err, r.slot.discardNext())
 	}
 	if err == nil && !done {
@@ -112,7 +112,7 @@ func (r *rotation) register(ctx context.Context) (contract.Key, error) {
 	return next.Key(), nil
 }
 
-// nextKey returns the key that an earlier run left, or else stages a new one.
+// nextKey returns the key that an earlier run left, or else prepares a new one.
 func (r *rotation) nextKey(ctx context.Context, resumed bool) (contract.Signer, error) {
 	var given contract.Key
 	if r.given != "" {
@@ -122,7 +122,7 @@ func (r *rotation) nextKey(ctx context.Context, resumed bool) (contract.Signer, 
 		}
 	}
 	if !resumed {
-		return r.stage(ctx, given)
+		return r.prepareKey(ctx, given)
 	}
 	r.app.Notef("Finishing an earlier rotation, with the key in %s.\n", r.slot.next())
 	next, err := r.slot.loadNext(func() ([]byte, error) { return app.Passphrase("Passphrase for the new key") })
@@ -132,7 +132,7 @@ func (r *rotation) nextKey(ctx context.Context, resumed bool) (contract.Signer, 
 	return next, err
 }
 
-func (r *rotation) stage(ctx context.Context, given contract.Key) (contract.Signer, error) {
+func (r *rotation) prepareKey(ctx context.Context, given contract.Key) (contract.Signer, error) {
 	old, err := r.app.ClientFor(r.name)
 	if err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (r *rotation) stage(ctx context.Context, given contract.Key) (contract.Sign
 		return nil, app.Usagef("the key in %s is %s's", r.slot.path, tenant.Caller.Name).WithHint("name the file after its identity")
 	}
 	if given != "" {
-		return r.slot.stagePublic(given)
+		return r.slot.savePublicAsNext(given)
 	}
 	var passphrase []byte
 	if r.encrypt || !r.plain && isProtected(r.slot.path) {
@@ -188,7 +188,7 @@ func (r *rotation) send(ctx context.Context, key contract.Key) error {
 	if err != nil {
 		return err
 	}
-	if err := r.slot.dir.Sync(); err != nil { // the new key's name must outlast a power cut
+	if err := r.slot.dir.Sync(); err != nil { // the new key's name must survive a power failure
 		return err
 	}
 	_, err = old.RotateIdentity(ctx, api.NamedKey{Name: r.name, Key: key})

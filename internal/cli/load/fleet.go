@@ -14,8 +14,8 @@ import (
 
 const (
 	setUpCallers = 16
-	// missionLife ends the missions of a run that was killed.
-	missionLife = 24 * time.Hour
+	// missionLifetime makes the missions of a killed run expire.
+	missionLifetime = 24 * time.Hour
 	// invokeLeaseMS is short because no outcome follows, and open actions are capped.
 	invokeLeaseMS = 1000
 	costMicros    = 1000
@@ -67,7 +67,7 @@ func (f *Fleet) mission(id, dir string) contract.Mission {
 			{ID: "effect:privilege", Severity: contract.SeverityCritical}, {ID: "write:file:/**/.env", Severity: contract.SeverityHigh}},
 		RequiredApprovals: []contract.RequiredApproval{{Approver: f.PrincipalName, When: "program:git.push"}},
 		Budget:            contract.UnlimitedBudget(), FailurePolicy: contract.FailureContinue, PolicyVersions: []string{"*"},
-		ExpiresAt: time.Now().Add(missionLife).UnixMilli()}
+		ExpiresAt: time.Now().Add(missionLifetime).UnixMilli()}
 	m.Budget[contract.MaxActions], m.Budget[contract.MaxCostMicros] = 1e9, 1e9*costMicros
 	return m
 }
@@ -92,14 +92,14 @@ func (f *Fleet) action(n int64) (api.AdmitArgs, *string) {
 		Action: api.Action{Class: contract.ClassExec, Resource: workDir, Cost: contract.Cost{"cost_micros": costMicros}}}, new(line(n))
 }
 
-// Invoke is the Operation of getting certified leave to run a command line.
+// Invoke is the Operation of getting a certified authorization to run a command line.
 func (f *Fleet) Invoke(ctx context.Context, n int64) error {
 	args, input := f.action(n)
 	_, err := f.Agent.Invoke(ctx, api.InvokeArgs{AdmitArgs: args, DispatchOptions: api.DispatchOptions{LeaseMS: invokeLeaseMS}}, input)
 	return err
 }
 
-// Cycle is the Operation of an action's whole life: admit, dispatch and outcome.
+// Cycle is the Operation of an action's whole lifecycle: admit, dispatch and outcome.
 // It reports no observation, so that the tenant's forecasts learn no effects from it.
 func (f *Fleet) Cycle(ctx context.Context, n int64) error {
 	args, input := f.action(n)

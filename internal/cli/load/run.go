@@ -31,7 +31,7 @@ type Result struct {
 // PerSecond returns the throughput.
 func (r Result) PerSecond() float64 { return float64(r.Count()) / r.Elapsed.Seconds() }
 
-// Run has each caller make one call after another. Calls under way at the end
+// Run has each caller make one call after another. Calls in progress at the end
 // are waited for. The first failure ends the run, since figures that mix in
 // refusals mean nothing.
 func Run(ctx context.Context, plan Plan, operation Operation) (Result, error) {

@@ -28,8 +28,8 @@ func Command(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp --mission M [flags] (-- COMMAND... | --upstream URL)",
 		Short: "Govern the tools of an MCP server",
-		Long: `Stand between an MCP client and its server. Each tools/call reaches the server
-only if a majority of the nodes certify a yes; all else passes unchanged.
+		Long: `Act as a proxy between an MCP client and its server. Each tools/call reaches the
+server only if a majority of the nodes certify a yes; all else passes unchanged.
 
 Give the client this command in place of a stdio server's own. For a streamable
 HTTP server, run it with --upstream, and give the client the address it prints.
@@ -60,7 +60,7 @@ own failures. Signs as "agent" by default.`,
 		},
 	}
 	flags, g := cmd.Flags(), &o.gateway
-	flags.SetInterspersed(false) // the server's flags are its own
+	flags.SetInterspersed(false) // flags after the command belong to the server
 	flags.StringVarP(&g.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
 	flags.StringVar(&g.Server, "server", "", "the server's `NAME` in resources (default: the command's, or the upstream's host)")
 	flags.StringVar(&o.mapPath, "map", "", "a YAML `FILE` that gives tools their class, resource and cost")
@@ -68,7 +68,7 @@ own failures. Signs as "agent" by default.`,
 	flags.StringVar(&o.listen, "listen", "", "with --upstream, serve on `HOST:PORT` (default: a free port of 127.0.0.1)")
 	flags.BoolVar(&o.upstream.AnyHost, "allow-remote", false, "listen beyond loopback; whoever connects acts as the agent")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
-	flags.DurationVar(&g.Lease, "lease", permit.DefaultLease, "how long a call may run on without reaching the cluster")
+	flags.DurationVar(&g.Lease, "lease", permit.DefaultLease, "how long a call may keep running without reaching the cluster")
 	flags.DurationVar(&g.Wait, "wait", 5*time.Minute, "how long a call waits for an approval; 0 refuses at once")
 	flags.StringVar(&g.ExecutorName, "executor", "", "report outcomes as the executor `NAME`")
 	return cmd

@@ -94,7 +94,7 @@ func TestServers(t *testing.T) {
 			}
 		}
 		if stop(); <-exit != 0 {
-			t.Error("a requested stop is no failure")
+			t.Error("a requested stop must exit with 0")
 		}
 	})
 }

@@ -25,7 +25,7 @@ type options struct {
 	context                      []string
 }
 
-// parse finds what it can now: later, each call would be denied for it.
+// parse reports at start-up the errors that would otherwise deny every call.
 func (o *options) parse(argv []string) (err error) {
 	g := &o.gateway
 	if err := app.CheckActionFlags(g.Mission, g.Lease, g.Wait); err != nil {
@@ -63,7 +63,7 @@ func (o *options) parseUpstream() error {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		return app.Usagef("--upstream is not an http or https URL").WithHint("write it as http://127.0.0.1:9000/mcp")
 	case u.User != nil:
-		return app.Usagef("--upstream holds a user name").WithHint("put the Authorization header's value in %s", authorizationVariable)
+		return app.Usagef("--upstream contains a user name").WithHint("put the Authorization header's value in %s", authorizationVariable)
 	case strings.ContainsFunc(credential, unicode.IsControl):
 		return app.Usagef("%s must be one line, such as 'Bearer TOKEN'", authorizationVariable)
 	case credential != "" && u.Scheme == "http" && !mcp.IsLoopback(u.Hostname()):

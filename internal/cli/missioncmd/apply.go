@@ -19,8 +19,8 @@ type applyOptions struct {
 	yes, propose, noApproval, planOnly bool
 }
 
-// An applied is the result of apply, amend and approve.
-type applied struct {
+// An applyResult is the result of apply, amend and approve.
+type applyResult struct {
 	MissionID string `json:"mission_id"`
 	// Status is INSTALLED, PROPOSED, AMENDED or UNCHANGED.
 	Status string `json:"status"`
@@ -36,7 +36,7 @@ func applyCommand(a *app.App) *cobra.Command {
 and the planner. An unchanged file does nothing.
 
 A version that widens the mission, as the first does, needs the principal too.
-If their key is here, apply asks before signing with it. If it is not, or there
+If their key is available, apply asks before signing with it. If it is not, or there
 is neither a terminal nor --yes, the version is stored as a proposal, and takes
 effect when the principal runs 'cainctl mission approve'.`,
 		Example: `  cainctl mission apply mission.yaml
@@ -48,8 +48,8 @@ effect when the principal runs 'cainctl mission approve'.`,
 	flags := cmd.Flags()
 	o.addFlags(flags)
 	flags.StringVar(&o.authority, "authority", "", "sign the contract with the key `NAME` (default: the mission's authority)")
-	flags.StringVar(&o.planner, "planner", "", "sign the plan with the key `NAME` (default: a planner's key that is here)")
-	flags.BoolVarP(&o.yes, "yes", "y", false, "sign as the principal without asking, if their key is here")
+	flags.StringVar(&o.planner, "planner", "", "sign the plan with the key `NAME` (default: a planner's key that is available)")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "sign as the principal without asking, if their key is available")
 	flags.BoolVar(&o.propose, "propose", false, "store the version for the principal to approve")
 	flags.BoolVar(&o.noApproval, "no-approval", false, "send the version without the principal's approval; the cluster refuses it if it widens")
 	cmd.MarkFlagsMutuallyExclusive("propose", "no-approval")
@@ -69,7 +69,7 @@ it. Steps that have started stay as they are.`,
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, a, fileArg(args)) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.planner, "planner", "", "sign the plan with the key `NAME` (default: a planner's key that is here)")
+	flags.StringVar(&o.planner, "planner", "", "sign the plan with the key `NAME` (default: a planner's key that is available)")
 	flags.StringVar(&o.approver, "approver", "", "approve with the key `NAME` (default: the principal's)")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "approve without asking")
 	return cmd
@@ -106,8 +106,8 @@ func (o *applyOptions) run(cmd *cobra.Command, a *app.App, path string) error {
 	return o.install(s, d)
 }
 
-func (d *draft) headAs(status string) applied {
-	return applied{d.next.MissionID, status, api.InstallResult{Seq: d.current.Seq, Digest: d.current.Digest, Change: d.change}}
+func (d *draft) headAs(status string) applyResult {
+	return applyResult{d.next.MissionID, status, api.InstallResult{Seq: d.current.Seq, Digest: d.current.Digest, Change: d.change}}
 }
 
 func (o *applyOptions) install(s *session, d *draft) error {
@@ -153,7 +153,7 @@ func (o *applyOptions) proposes(a *app.App, d *draft) bool {
 	return o.propose || o.needsApproval(d) && !canApprove
 }
 
-// checkIdentities catches a mistyped name while it can still be set against the real ones.
+// checkIdentities catches a mistyped name early, so that a registered one can be suggested.
 func (s *session) checkIdentities(d *draft) error {
 	humans, err := s.namesWithRole(api.RoleHuman)
 	if err != nil {
@@ -172,16 +172,16 @@ func (s *session) checkIdentities(d *draft) error {
 	return err
 }
 
-// approve asks, unless told yes, and then signs as the principal.
+// approve asks for confirmation, unless yes is set, and then signs as the principal.
 func (s *session) approve(v *client.Version, yes bool) (*contract.Signed, error) {
-	principal, err := s.consent(v.Mission.Principal, yes)
+	principal, err := s.confirmedSigner(v.Mission.Principal, yes)
 	if err != nil {
 		return nil, err
 	}
 	return v.Approve(principal)
 }
 
-func (s *session) consent(name string, yes bool) (contract.Signer, error) {
+func (s *session) confirmedSigner(name string, yes bool) (contract.Signer, error) {
 	if !yes && s.app.HasKey(name) {
 		if err := s.app.Confirm(fmt.Sprintf("Approve this as %s?", name)); err != nil {
 			return nil, err
@@ -195,7 +195,7 @@ func (s *session) install(args api.InstallArgs) error {
 	if err != nil {
 		return err
 	}
-	return s.app.Result(applied{args.MissionID, "INSTALLED", done.Result}, func() {
+	return s.app.Result(applyResult{args.MissionID, "INSTALLED", done.Result}, func() {
 		s.app.Printf("%s version %d of the mission %s (%s).\n", app.Green.Of("Installed"), done.Result.Seq, args.MissionID, shortDigest(done.Result.Digest))
 	})
 }
@@ -209,15 +209,15 @@ func (s *session) propose(d *draft, args api.InstallArgs) error {
 		d.waiting = &done.Result
 	}
 	result := *d.waiting
-	return s.app.Result(applied{args.MissionID, "PROPOSED", result}, func() {
+	return s.app.Result(applyResult{args.MissionID, "PROPOSED", result}, func() {
 		s.app.Printf("%s version %d of the mission %s. It is not in force until %s runs:\n\n  cainctl mission approve %s --digest %s\n",
 			app.Yellow.Of("Proposed"), result.Seq, args.MissionID, d.next.Principal, args.MissionID, result.Digest)
 	})
 }
 
-// keepProposal keeps a file that is applied again from replacing its own
-// proposal, whose digest the principal may have been told, with a later expiry.
-// The draft then shows what the proposal holds.
+// keepProposal stops a file that is applied again from replacing its own
+// proposal with one that only expires later, because the principal may already have
+// been given its digest. The draft then shows the stored proposal.
 func (s *session) keepProposal(d *draft) {
 	v, _, err := s.openProposal(d.next.MissionID, d.current)
 	if err != nil {
@@ -264,7 +264,7 @@ func (s *session) approvePlan(plan contract.Signed, approver string, yes bool) (
 	if err != nil {
 		return nil, err
 	}
-	signer, err := s.consent(approver, yes)
+	signer, err := s.confirmedSigner(approver, yes)
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ func (s *session) approveProposal(id, digest string, yes bool) error {
 			WithHint("it may have been replaced; review it without --digest")
 	}
 	newRevision(current, v, s.tenant.Now).print(s.app, fmt.Sprintf("Mission %s, proposed version %d (%s)", id, v.Succession.Seq, shortDigest(v.Succession.NewDigest)))
-	principal, err := s.consent(v.Mission.Principal, yes)
+	principal, err := s.confirmedSigner(v.Mission.Principal, yes)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (s *session) openProposal(id string, current *api.MissionView) (*client.Ver
 func verifyProposal(args api.InstallArgs, current *api.MissionView, identities []api.IdentityView, cluster, tenant string) (*client.Version, error) {
 	v, err := openRecords(args, identities)
 	if err != nil {
-		return nil, app.Refusedf(api.CodeMissionSignatureInvalid, "the proposal is not sound: %w", err)
+		return nil, app.Refusedf(api.CodeMissionSignatureInvalid, "the proposal is not valid: %w", err)
 	}
 	m, succession := &v.Mission, v.Succession
 	if digest := digestOf(m); m.MissionID != args.MissionID || m.Tenant != tenant || succession.MissionID != m.MissionID ||
@@ -140,10 +140,10 @@ func verifyProposal(args api.InstallArgs, current *api.MissionView, identities [
 }
 
 func openRecords(args api.InstallArgs, identities []api.IdentityView) (*client.Version, error) {
-	holds := func(key contract.Key, role api.Role) bool {
+	keyHasRole := func(key contract.Key, role api.Role) bool {
 		return slices.ContainsFunc(identities, func(i api.IdentityView) bool { return i.Key == key && hasRole(i, role) })
 	}
-	if !holds(args.Mission.Key, api.RoleAuthority) || !holds(args.Plan.Key, api.RolePlanner) {
+	if !keyHasRole(args.Mission.Key, api.RoleAuthority) || !keyHasRole(args.Plan.Key, api.RolePlanner) {
 		return nil, errors.New("it is not signed by an authority and a planner of the tenant")
 	}
 	mission, missionErr := contract.Open[contract.Mission](args.Mission, contract.DomainMission, args.Mission.Key)

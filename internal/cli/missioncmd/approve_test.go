@@ -38,7 +38,7 @@ func TestProposalIsJudgedFromItsRecords(t *testing.T) {
 		damage func(*api.InstallArgs, *api.MissionView)
 		want   api.Code
 	}{
-		"sound": {func(*api.InstallArgs, *api.MissionView) {}, ""},
+		"valid": {func(*api.InstallArgs, *api.MissionView) {}, ""},
 		"the current contract is misreported, which would hide the widening": {
 			func(_ *api.InstallArgs, m *api.MissionView) { m.Mission = mission(20) }, api.CodeStaleBase},
 		"the body was edited": {func(a *api.InstallArgs, _ *api.MissionView) {
@@ -47,7 +47,7 @@ func TestProposalIsJudgedFromItsRecords(t *testing.T) {
 		"the succession names another contract": {func(a *api.InstallArgs, m *api.MissionView) {
 			a.Succession = propose(m, mission(999), author).Succession
 		}, api.CodeSuccessionInvalid},
-		"the signer is no authority": {
+		"the signer is not an authority": {
 			func(a *api.InstallArgs, m *api.MissionView) { *a = propose(m, mission(20), signer(2)) }, api.CodeMissionSignatureInvalid},
 	} {
 		current := &api.MissionView{Mission: mission(10)}

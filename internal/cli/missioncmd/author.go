@@ -46,7 +46,7 @@ func load(a *app.App, path string) (*missionfile.File, error) {
 func checkCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check [FILE]",
-		Short: "Check a mission file, and show the contract that it stands for",
+		Short: "Check a mission file, and show the contract that it defines",
 		Long: `Report every error in FILE (default: mission.yaml) with its line, and warn of
 rules and budgets that would have no effect. It needs no cluster.`,
 		Example: "  cainctl mission check\n  cainctl mission check refunds.yaml --json",

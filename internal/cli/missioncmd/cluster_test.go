@@ -20,55 +20,55 @@ import (
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-// A bench asks a real cluster for decisions. It never runs a command.
-type bench struct {
+// A fixture asks a real cluster for decisions. It never runs a command.
+type fixture struct {
 	*testing.T
 	cluster *testcluster.Cluster
 	agent   *client.Client
 }
 
-func newBench(t *testing.T) *bench {
+func newFixture(t *testing.T) *fixture {
 	cluster := testcluster.Start(t, testcluster.Options{})
-	return &bench{t, cluster, cluster.Client("agent")}
+	return &fixture{t, cluster, cluster.Client("agent")}
 }
 
-func (b *bench) cainctl(args ...string) {
-	b.Helper()
+func (fx *fixture) cainctl(args ...string) {
+	fx.Helper()
 	var stderr strings.Builder
 	a := &app.App{Stdout: io.Discard, Stderr: &stderr}
 	root := &cobra.Command{Use: "cainctl"}
 	root.AddCommand(Command(a))
-	if exit := a.Run(b.Context(), root, append(args, "--profile", b.cluster.ProfilePath)); exit != 0 {
-		b.Fatalf("%v: exit code %d: %s", args, exit, &stderr)
+	if exit := a.Run(fx.Context(), root, append(args, "--profile", fx.cluster.ProfilePath)); exit != 0 {
+		fx.Fatalf("%v: exit code %d: %s", args, exit, &stderr)
 	}
 }
 
-func (b *bench) decide(mission string, action api.Action, line string) error {
-	b.Helper()
+func (fx *fixture) decide(mission string, action api.Action, line string) error {
+	fx.Helper()
 	var input *string
 	if action.Class == contract.ClassExec {
 		input = &line
 	}
-	done, err := b.agent.Invoke(b.Context(), api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: mission, Action: action}}, input)
+	done, err := fx.agent.Invoke(fx.Context(), api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: mission, Action: action}}, input)
 	if err == nil {
-		if _, err := b.agent.Outcome(b.Context(), api.OutcomeArgs{MissionID: mission, AuthorizationID: done.Result.AuthorizationID, Status: api.Succeeded}); err != nil {
-			b.Fatal(err)
+		if _, err := fx.agent.Outcome(fx.Context(), api.OutcomeArgs{MissionID: mission, AuthorizationID: done.Result.AuthorizationID, Status: api.Succeeded}); err != nil {
+			fx.Fatal(err)
 		}
 	}
 	return err
 }
 
 func TestPresets(t *testing.T) {
-	b := newBench(t)
+	fx := newFixture(t)
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	home, _ := filepath.EvalSymlinks(t.TempDir())
-	key, _ := filepath.EvalSymlinks(b.cluster.Profile.KeyPath("alice"))
+	key, _ := filepath.EvalSymlinks(fx.cluster.Profile.KeyPath("alice"))
 	tmp, _ := filepath.EvalSymlinks("/tmp")
 	t.Setenv("HOME", home)
 	for _, preset := range presets {
 		path := filepath.Join(dir, preset+".yaml")
-		b.cainctl("mission", "init", "--preset", preset, path)
-		b.cainctl("mission", "apply", "--yes", path)
+		fx.cainctl("mission", "init", "--preset", preset, path)
+		fx.cainctl("mission", "apply", "--yes", path)
 	}
 	for _, c := range []struct {
 		mission string
@@ -90,33 +90,33 @@ func TestPresets(t *testing.T) {
 		{"review", api.CodeProhibitedOutcome, []string{"cat .env", "cat " + key}},
 	} {
 		for _, line := range c.lines {
-			if err := b.decide(c.mission, api.Action{Class: "exec", Resource: "file:" + dir}, line); client.CodeOf(err) != c.want {
+			if err := fx.decide(c.mission, api.Action{Class: "exec", Resource: "file:" + dir}, line); client.CodeOf(err) != c.want {
 				t.Errorf("%s: %q: %v; want %s", c.mission, line, err, c.want)
 			}
 		}
 	}
 	for micros, want := range map[int64]api.Code{49_990_000: api.CodeOK, 50e6: api.CodeApprovalRequired, 501e6: api.CodeBudgetExhausted} {
 		refund := api.Action{Class: "refund", Resource: "order:1234", Data: []string{"customer"}, Cost: contract.Cost{"cost_micros": micros}}
-		if err := b.decide("support", refund, ""); client.CodeOf(err) != want {
+		if err := fx.decide("support", refund, ""); client.CodeOf(err) != want {
 			t.Errorf("a refund of %d: %v; want %s", micros, err, want)
 		}
 	}
 }
 
-// TestOrdinaryDayOfACodingAgent holds the coding preset and the default policy to
-// their promise: everyday work meets no denial and waits for nobody.
+// TestOrdinaryDayOfACodingAgent checks that, under the coding preset and the default
+// policy, everyday work is never denied and needs no approval.
 func TestOrdinaryDayOfACodingAgent(t *testing.T) {
-	b := newBench(t)
+	fx := newFixture(t)
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	home, _ := filepath.EvalSymlinks(t.TempDir())
 	t.Setenv("HOME", home)
 	path := filepath.Join(dir, "coding.yaml")
-	b.cainctl("mission", "init", "--preset", "coding", path)
-	b.cainctl("mission", "apply", "--yes", path)
+	fx.cainctl("mission", "init", "--preset", "coding", path)
+	fx.cainctl("mission", "apply", "--yes", path)
 	expect := func(want api.Code, lines ...string) {
 		t.Helper()
 		for _, line := range lines {
-			if err := b.decide("coding", api.Action{Class: "exec", Resource: "file:" + dir}, line); client.CodeOf(err) != want {
+			if err := fx.decide("coding", api.Action{Class: "exec", Resource: "file:" + dir}, line); client.CodeOf(err) != want {
 				t.Errorf("%q: %v; want %s", line, err, want)
 			}
 		}
@@ -138,7 +138,7 @@ func TestOrdinaryDayOfACodingAgent(t *testing.T) {
 		"git commit --amend --no-edit", "git log --oneline -10", "git show HEAD:main.go", "git branch", "git branch -d old", "git checkout -b topic",
 		"git switch -c topic", "git checkout -- main.go", "git restore main.go", "git restore --staged .", "git reset HEAD main.go", "git mv a.go b.go",
 		"git rm old.go", "git fetch origin", "git stash list", "git tag v1", "git config user.name Ada")
-	// Where /tmp is a link, as on macOS, the mission holds only the place that it leads to.
+	// Where /tmp is a link, as on macOS, the mission's scope has only the link's target.
 	if tmp, _ := filepath.EvalSymlinks("/tmp"); tmp == "/tmp" {
 		expect(api.CodeOK, "go test ./... > /tmp/test.log 2>&1; tail /tmp/test.log; rm /tmp/test.log", "cp main.go /tmp/", "mv old.go /tmp/",
 			`f=$(mktemp); go test ./... > "$f"; grep FAIL "$f"; rm -f "$f"`, `f=$(mktemp) && sort a > "$f" && mv "$f" a`,
@@ -181,7 +181,7 @@ budget: {%s}`, id,
 
 // TestExamplesAreTrue has the cluster judge each example under both contracts.
 func TestExamplesAreTrue(t *testing.T) {
-	b, random, dir := newBench(t), rand.New(rand.NewPCG(1, 2)), t.TempDir()
+	fx, random, dir := newFixture(t), rand.New(rand.NewPCG(1, 2)), t.TempDir()
 	checked := 0
 	for i := range 80 {
 		var ids, paths [2]string
@@ -214,8 +214,8 @@ func TestExamplesAreTrue(t *testing.T) {
 			action.Cost = contract.Cost{p.dimension.CostName(): p.amount}
 		}
 		for side := range 2 {
-			b.cainctl("mission", "apply", "--yes", paths[side])
-			if err := b.decide(ids[side], action, probeProgram); (err == nil) != (side == 1) {
+			fx.cainctl("mission", "apply", "--yes", paths[side])
+			if err := fx.decide(ids[side], action, probeProgram); (err == nil) != (side == 1) {
 				t.Errorf("%s: under %+v: %v", p.describe(now), missions[side], err)
 			}
 		}

@@ -16,8 +16,8 @@ func diffCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [[OLD] NEW]",
 		Short: "Show what a mission file would widen and narrow",
-		Long: `Compare NEW (default: mission.yaml) with the mission that the cluster holds,
-or, needing no cluster, with the file OLD. It changes nothing.`,
+		Long: `Compare NEW (default: mission.yaml) with the installed mission, or with the
+file OLD, which needs no cluster. It changes nothing.`,
 		Example: "  cainctl mission diff mission.yaml\n  cainctl mission diff old.yaml new.yaml --json",
 		Args:    app.Args("[OLD]", "[NEW]"),
 		RunE: func(cmd *cobra.Command, args []string) error {

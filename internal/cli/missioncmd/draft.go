@@ -14,15 +14,15 @@ import (
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// A draft is a file set against the mission that the cluster holds.
+// A draft is a mission file compared with the installed mission.
 type draft struct {
 	*revision
 	file    *missionfile.File
 	current *api.MissionView // nil before the first version
 	version *client.Version
-	// repeats is the earlier version that has this very contract, or 0.
+	// repeats is the earlier version that has exactly this contract, or 0.
 	repeats int64
-	// waiting is the stored proposal that stands for this draft, if any.
+	// waiting is the stored proposal that matches this draft, if any.
 	waiting *api.InstallResult
 }
 

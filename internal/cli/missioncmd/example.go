@@ -10,7 +10,7 @@ import (
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// A probe is an action so plain that the contract alone tells how it is judged.
+// A probe is an action simple enough that the contract alone determines its verdict.
 type probe struct {
 	agent, class, resource, data string
 	// amount is declared in dimension; for MaxActions it is the action's number.
@@ -20,7 +20,7 @@ type probe struct {
 }
 
 // probeEffects has the classes whose effect is known without an input. An exec
-// probe runs "pwd". Classes of the user's own are treated as having any effect.
+// probe runs "pwd". Custom classes are treated as having any effect.
 var probeEffects = map[string]string{
 	contract.ClassExec:      contract.EffectRead,
 	contract.ClassFileRead:  contract.EffectRead,
@@ -41,7 +41,7 @@ func (r *revision) newlyAllowed() (probe, bool) {
 	if len(next.EnvironmentalAssumptions)+len(next.Dependencies) > 0 || !slices.Contains(next.PolicyVersions, "*") {
 		return probe{}, false
 	}
-	before, after := newJudge(r.old), newJudge(next)
+	before, after := newEvaluator(r.old), newEvaluator(next)
 	tried := 0
 	for p := range r.probes {
 		if tried++; tried > maxProbes {
@@ -116,19 +116,19 @@ func instance(pattern, class string) string {
 	return strings.NewReplacer("**", "example", "*", "example").Replace(pattern)
 }
 
-// A judge applies one contract to probes.
-type judge struct {
+// An evaluator applies one contract to probes.
+type evaluator struct {
 	*contract.Mission
 	scope     contract.Scope
 	selectors []contract.Selector
 }
 
-func newJudge(m *contract.Mission) judge {
-	j := judge{Mission: m}
-	j.scope, _ = contract.ParseScope(m.ResourceScope) // the contract is valid
+func newEvaluator(m *contract.Mission) evaluator {
+	e := evaluator{Mission: m}
+	e.scope, _ = contract.ParseScope(m.ResourceScope) // the contract is valid
 	add := func(text string) {
 		if s, err := contract.ParseSelector(text); err == nil {
-			j.selectors = append(j.selectors, s)
+			e.selectors = append(e.selectors, s)
 		}
 	}
 	for _, p := range m.ProhibitedOutcomes {
@@ -137,48 +137,48 @@ func newJudge(m *contract.Mission) judge {
 	for _, a := range m.RequiredApprovals {
 		add(a.When)
 	}
-	return j
+	return e
 }
 
 // stops reports that p is certainly denied, or held for approval.
-func (j judge) stops(p probe, used contract.Budget) bool {
+func (e evaluator) stops(p probe, used contract.Budget) bool {
 	resource, err := contract.ParseResource(p.resource)
 	spent := used[p.dimension] + p.amount
 	if p.dimension == contract.MaxActions {
 		spent = p.amount
 	}
-	return err != nil || p.at >= j.ExpiresAt || p.amount > 0 && spent > j.Budget[p.dimension] ||
-		!slices.Contains(j.ParticipatingAgents, p.agent) || !slices.Contains(j.AllowedActionClasses, p.class) ||
-		p.data != "" && !slices.Contains(j.DataClassifications, p.data) ||
-		!j.scope.Allows(resource, p.class == contract.ClassFileWrite) ||
-		slices.ContainsFunc(j.selectors, func(s contract.Selector) bool { return p.certainlyMatches(s, resource) })
+	return err != nil || p.at >= e.ExpiresAt || p.amount > 0 && spent > e.Budget[p.dimension] ||
+		!slices.Contains(e.ParticipatingAgents, p.agent) || !slices.Contains(e.AllowedActionClasses, p.class) ||
+		p.data != "" && !slices.Contains(e.DataClassifications, p.data) ||
+		!e.scope.Allows(resource, p.class == contract.ClassFileWrite) ||
+		slices.ContainsFunc(e.selectors, func(s contract.Selector) bool { return p.certainlyMatches(s, resource) })
 }
 
-// allows reports that nothing in the contract could stand in p's way.
-func (j judge) allows(p probe, used contract.Budget) bool {
-	if j.stops(p, used) {
+// allows reports that nothing in the contract could block p.
+func (e evaluator) allows(p probe, used contract.Budget) bool {
+	if e.stops(p, used) {
 		return false
 	}
 	effect, known := probeEffects[p.class]
-	draws := []contract.Dimension{contract.MaxActions, contract.MaxConcurrency}
+	dimensions := []contract.Dimension{contract.MaxActions, contract.MaxConcurrency}
 	switch {
 	case !known:
-		draws = append(draws, contract.MaxIrreversibleActions)
+		dimensions = append(dimensions, contract.MaxIrreversibleActions)
 	case p.class == contract.ClassExec:
-		draws = append(draws, contract.MaxRuntimeMS)
+		dimensions = append(dimensions, contract.MaxRuntimeMS)
 	case effect == contract.EffectNetwork:
-		draws = append(draws, contract.MaxNetworkCalls)
+		dimensions = append(dimensions, contract.MaxNetworkCalls)
 	case effect == contract.EffectWrite:
-		draws = append(draws, contract.MaxBytesWritten)
+		dimensions = append(dimensions, contract.MaxBytesWritten)
 	}
 	resource, _ := contract.ParseResource(p.resource)
 	mayMatch := func(s contract.Selector) bool {
 		return s.Kind == contract.SelectCost && (s.AtLeast <= 1 || s.Dimension == p.dimension) ||
 			s.Kind == contract.SelectEffect && !known || s.Kind == contract.SelectWrite && effect != contract.EffectRead && s.Names(resource)
 	}
-	return used[contract.MaxFailures] <= j.Budget[contract.MaxFailures] &&
-		j.scope.Allows(resource, effect != contract.EffectRead) && !slices.ContainsFunc(j.selectors, mayMatch) &&
-		!slices.ContainsFunc(draws, func(d contract.Dimension) bool { return used[d] >= j.Budget[d] })
+	return used[contract.MaxFailures] <= e.Budget[contract.MaxFailures] &&
+		e.scope.Allows(resource, effect != contract.EffectRead) && !slices.ContainsFunc(e.selectors, mayMatch) &&
+		!slices.ContainsFunc(dimensions, func(d contract.Dimension) bool { return used[d] >= e.Budget[d] })
 }
 
 func (p probe) certainlyMatches(s contract.Selector, resource contract.Resource) bool {
@@ -197,7 +197,7 @@ func (p probe) certainlyMatches(s contract.Selector, resource contract.Resource)
 	return s.Kind == contract.SelectAll
 }
 
-// planAllows wants the first step of p's class to be free of conditions.
+// planAllows reports whether the first step of p's class covers p and has no conditions.
 func planAllows(steps []contract.Step, p probe) bool {
 	i := slices.IndexFunc(steps, func(s contract.Step) bool { return s.Class == p.class })
 	if i < 0 {

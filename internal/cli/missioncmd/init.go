@@ -44,7 +44,7 @@ relative to its folder. The presets work as they are:
 	flags := cmd.Flags()
 	flags.StringVar(&o.preset, "preset", "coding", "the preset's `NAME`: coding, review or support")
 	flags.StringVar(&o.id, "id", "", "the mission's `NAME` (default: the preset's)")
-	flags.StringVar(&o.principal, "principal", "alice", "the `NAME` of the person who answers for the mission")
+	flags.StringVar(&o.principal, "principal", "alice", "the `NAME` of the person responsible for the mission")
 	flags.StringVar(&o.agent, "agent", "agent", "the `NAME` of the agent")
 	flags.BoolVar(&o.force, "force", false, "replace FILE if it exists")
 	_ = cmd.RegisterFlagCompletionFunc("preset", cobra.FixedCompletions(presets, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -68,7 +68,7 @@ func (o *initOptions) text(a *app.App) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The first line points editors to a schema that lies only beside the original.
+	// The first line points editors to a schema that exists only beside the original.
 	_, body, _ := strings.Cut(string(text), "\n")
 	return strings.NewReplacer("mission_id: "+preset, "mission_id: "+o.id, "principal: alice", "principal: "+o.principal,
 		"[agent]", "["+o.agent+"]", keysComment, keysComment+keysRule(a)).Replace(body), nil
@@ -87,7 +87,7 @@ func keysRule(a *app.App) string {
 
 func (o *initOptions) write(a *app.App, path, text string) error {
 	if path == "-" && a.JSON {
-		return app.Usagef("a mission file is YAML, so - does not go with --json").WithHint("name a file, or leave --json out")
+		return app.Usagef("a mission file is YAML, so - cannot be combined with --json").WithHint("name a file, or leave --json out")
 	}
 	if path == "-" {
 		_, err := a.Stdout.Write([]byte(text))

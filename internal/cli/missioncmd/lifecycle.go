@@ -8,7 +8,7 @@ import (
 )
 
 // lifecycleCommand completes a command that changes a mission's status. Unless
-// --as says otherwise, it signs as the first of signers whose key is here.
+// --as says otherwise, it signs as the first of signers whose key is available.
 func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionView) []string, run func(*session, api.MissionArgs) error) *cobra.Command {
 	var reason string
 	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
@@ -34,15 +34,15 @@ func cancelCommand(a *app.App) *cobra.Command {
 	var yes bool
 	cmd := lifecycleCommand(a, &cobra.Command{
 		Use:   "cancel MISSION",
-		Short: "End a mission for good",
+		Short: "End a mission permanently",
 		Long: `Sign a cancellation as the principal, or as an approver whom the contract names.
 Nothing is dispatched afterwards. Actions that were dispatched before are listed
 as in flight: their executors are told to stop, but may not have yet.`,
 		Example: `  cainctl mission cancel fix-build --reason "wrong branch"`,
 	}, signers, func(s *session, args api.MissionArgs) error {
-		// Stopping is the safe direction, so a script is never held up.
+		// Stopping is the safe direction, so a script is never asked to confirm.
 		if !yes && a.Interactive() {
-			if err := a.Confirm("Cancel " + args.MissionID + " for good?"); err != nil {
+			if err := a.Confirm("Cancel " + args.MissionID + " permanently?"); err != nil {
 				return err
 			}
 		}
@@ -74,7 +74,7 @@ func suspendCommand(a *app.App) *cobra.Command {
 func resumeCommand(a *app.App) *cobra.Command {
 	return lifecycleCommand(a, &cobra.Command{
 		Use:     "resume MISSION",
-		Short:   "Let a suspended mission go on, as its principal",
+		Short:   "Resume a suspended mission, as its principal",
 		Example: "  cainctl mission resume fix-build",
 	}, principalOf, func(s *session, args api.MissionArgs) error {
 		if _, err := s.client.ResumeMission(s.ctx, args); err != nil {
@@ -87,7 +87,7 @@ func resumeCommand(a *app.App) *cobra.Command {
 func completeCommand(a *app.App) *cobra.Command {
 	return lifecycleCommand(a, &cobra.Command{
 		Use:     "complete MISSION",
-		Short:   "End a mission whose success criteria and evidence hold, as its principal",
+		Short:   "End a mission whose success criteria and evidence are met, as its principal",
 		Example: "  cainctl mission complete fix-build",
 	}, principalOf, func(s *session, args api.MissionArgs) error {
 		done, err := s.client.CompleteMission(s.ctx, args)

@@ -86,7 +86,7 @@ func describeExpiry(at, now int64) string {
 	}
 }
 
-// contractRows lists all of a contract but its budget. It cuts nothing short,
+// contractRows lists all of a contract but its budget. It truncates nothing,
 // because this is what a principal signs.
 func contractRows(m *contract.Mission, now int64) [][]any {
 	rows := [][]any{{"principal", m.Principal}, {"objective", m.Objective}}
@@ -112,7 +112,7 @@ func printNewContract(a *app.App, m *contract.Mission, now int64) {
 	a.Table(nil, rows)
 }
 
-// changeRow words one entry of a contract.Change. Working from the entries,
+// changeRow describes one entry of a contract.Change. Working from the entries,
 // rather than comparing again, shows exactly what an approval signs.
 func changeRow(entry string, old, next *contract.Mission, now int64) (sign, name, text string) {
 	name, rest, _ := strings.Cut(entry, ":")
@@ -158,7 +158,7 @@ func describeStep(s contract.Step) string {
 	add("input", s.InputDigest)
 	add("after", s.After...)
 	add("needs", s.Preconditions...)
-	add("brings about", s.Postconditions...)
+	add("establishes", s.Postconditions...)
 	add("approved by", s.Approvers...)
 	for _, name := range slices.Sorted(maps.Keys(s.MinCost)) {
 		d, _ := contract.ParseDimension(name)

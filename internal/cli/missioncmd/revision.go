@@ -38,7 +38,7 @@ func newRevision(current *api.MissionView, v *client.Version, now int64) *revisi
 }
 
 // versionOf builds the version that a file asks for. Steps that have started
-// are carried forward, since every later plan must hold them.
+// are carried forward, since every later plan must contain them.
 func versionOf(cluster string, current *api.MissionView, f *missionfile.File, m contract.Mission) (*client.Version, error) {
 	v, err := client.NewVersion(cluster, current, m)
 	if err != nil || f.Steps == nil {
@@ -58,7 +58,7 @@ func versionOf(cluster string, current *api.MissionView, f *missionfile.File, m 
 		} else if describeStep(f.Steps[i]) == describeStep(step) {
 			v.Plan.Steps[i] = step
 		} else {
-			return nil, app.Refusedf(api.CodePlanRewritesStarted, "step %s has started, so every later plan must hold it unchanged: %s",
+			return nil, app.Refusedf(api.CodePlanRewritesStarted, "step %s has started, so every later plan must contain it unchanged: %s",
 				step.ID, describeStep(step)).WithHint("give the changed step a new id")
 		}
 	}
@@ -132,7 +132,7 @@ func (r *revision) rows(entries []string) (rows [][]any) {
 	return rows
 }
 
-// neutralRows lists the scope patterns that come or go inside another pattern.
+// neutralRows lists the added or removed scope patterns that another pattern covers.
 func (r *revision) neutralRows() [][]any {
 	var entries []string
 	for _, pattern := range r.next.ResourceScope {

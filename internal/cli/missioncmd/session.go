@@ -31,7 +31,7 @@ func connect(cmd *cobra.Command, a *app.App) (*session, error) {
 }
 
 // as returns a session of the identity that --as names, or else of the first
-// of names whose key is at hand.
+// of names whose key is available.
 func (s *session) as(names ...string) (*session, error) {
 	name := s.app.As(names...)
 	if name == s.tenant.Caller.Name {
@@ -110,8 +110,8 @@ func (s *session) namesWithRole(role api.Role) (names []string, err error) {
 	return names, err
 }
 
-// signerWithRole loads the key called name. With no name it takes a key at hand
-// that has the role, the caller's if that does.
+// signerWithRole loads the key called name. With no name it takes an available
+// key that has the role, preferring the caller's.
 func (s *session) signerWithRole(name string, role api.Role) (string, contract.Signer, error) {
 	if name == "" {
 		names, err := s.namesWithRole(role)

@@ -17,10 +17,10 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 )
 
-// Start is quickstart's step: it puts the mission.yaml of the working directory,
-// whose real path is dir, in force, writing it from a preset if there is none.
-// yes stands only for the preset's own text, since any other file may have come
-// with the repository. It returns the mission's id, and an agent whose key is here.
+// Start is the mission step of quickstart. It installs the mission.yaml of the
+// working directory, whose real path is dir, and writes it from a preset if there is
+// none. yes applies only to an unmodified preset, since any other file may have come
+// with the repository. It returns the mission's id, and an agent whose key is available.
 func Start(cmd *cobra.Command, a *app.App, dir, preset string, yes bool) (mission, agent string, err error) {
 	if stdout := a.Stdout; a.JSON { // the caller prints the one result
 		a.Stdout, a.JSON = a.Stderr, false
@@ -43,7 +43,7 @@ func Start(cmd *cobra.Command, a *app.App, dir, preset string, yes bool) (missio
 		return "", "", app.Usagef("none of the participating_agents of %s has a key beside the profile", defaultFile)
 	}
 	if d.show(a); !d.unchanged() {
-		err = s.signSeen(d, yes, isPreset)
+		err = s.confirmAndSign(d, yes, isPreset)
 	}
 	if err == nil && d.stopped {
 		a.Warnf("the mission is %s, so every call is denied; see 'cainctl mission show %s'", strings.ToLower(string(d.current.Status)), d.next.MissionID)
@@ -53,14 +53,14 @@ func Start(cmd *cobra.Command, a *app.App, dir, preset string, yes bool) (missio
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// folderID names a mission after its folder, and tells two of one name apart.
+// folderID names a mission after its folder, with a hash to distinguish folders of the same name.
 func folderID(dir string) string {
 	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-")
 	sum := sha256.Sum256([]byte(dir))
 	return strings.TrimLeft(fmt.Sprintf("%.40s-%x", strings.Trim(name, "-"), sum[:3]), "-")
 }
 
-// usableID passes over the folder's missions that have ended for good.
+// usableID skips the folder's missions that have ended permanently.
 func (s *session) usableID(dir string) (string, error) {
 	for id, n := folderID(dir), 2; ; id, n = fmt.Sprintf("%s-%d", folderID(dir), n), n+1 {
 		m, err := s.current(id)
@@ -114,8 +114,8 @@ func (s *session) draftHere(dir string) (*draft, error) {
 	return d, nil
 }
 
-// signSeen asks even about a change that narrows, which apply would just sign.
-func (s *session) signSeen(d *draft, yes, isPreset bool) error {
+// confirmAndSign asks for confirmation even about a change that narrows, which apply would just sign.
+func (s *session) confirmAndSign(d *draft, yes, isPreset bool) error {
 	a, principal := s.app, d.next.Principal
 	if err := d.installable(); err != nil {
 		return err

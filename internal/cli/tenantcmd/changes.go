@@ -5,7 +5,7 @@ import (
 )
 
 // A changeReport says what a change to a grant or to limits did. A command that
-// only shows them leaves it zero, and so out of its JSON.
+// only shows them leaves it zero, which omits it from the JSON.
 type changeReport struct {
 	Changes []string `json:"changes,omitzero"`
 	Voided  []string `json:"voided,omitzero"`

@@ -56,7 +56,7 @@ func grantSetCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set AGENT",
 		Short: "Change an agent's classes, scope or limits",
-		Long: `Set a ceiling over all of an agent's missions. A grant allows nothing by itself:
+		Long: `Set an upper bound on all of an agent's missions. A grant allows nothing by itself:
 an action must fit both the grant and a mission.
 
 --class and --scope each replace that whole list; a part that you leave out stays
@@ -80,8 +80,8 @@ yet dispatched. Signs as "operator" by default.
 	}
 	cmd.Flags().StringSliceVar(&flags.classes, "class", nil, "an action `CLASS` that the agent may use; repeatable")
 	cmd.Flags().StringArrayVar(&flags.scope, "scope", nil, "a `PATTERN` that it may touch, as in a mission file; repeatable")
-	cmd.Flags().BoolVar(&flags.anyClass, "any-class", false, "leave the classes to its missions")
-	cmd.Flags().BoolVar(&flags.anyScope, "any-scope", false, "leave the scope to its missions")
+	cmd.Flags().BoolVar(&flags.anyClass, "any-class", false, "do not restrict classes beyond what its missions do")
+	cmd.Flags().BoolVar(&flags.anyScope, "any-scope", false, "do not restrict the scope beyond what its missions do")
 	flags.limits.register(cmd)
 	return cmd
 }
@@ -127,10 +127,10 @@ func (f *grantFlags) applyTo(grant api.Grant) *api.Grant {
 func grantRemoveCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove AGENT",
-		Short: "Lift an agent's ceiling",
-		Long: `Remove an agent's whole grant, and print what it held. This lets the agent do more:
-only its missions and the tenant's limits then bound it. To stop an agent, use
-'cainctl identity revoke'. Signs as "operator" by default.`,
+		Short: "Remove an agent's grant",
+		Long: `Remove an agent's whole grant, and print what it contained. This lets the agent do
+more: only its missions and the tenant's limits then bound it. To stop an agent,
+use 'cainctl identity revoke'. Signs as "operator" by default.`,
 		Example: `  cainctl grant remove builder`,
 		Args:    app.Args("AGENT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -182,7 +182,7 @@ func grantChanges(old, next api.Grant) []string {
 	var changes []string
 	compare := func(part string, was, now []string) {
 		if (was == nil) != (now == nil) || !slices.Equal(was, now) {
-			changes = append(changes, fmt.Sprintf("Changed the %s from %s to %s.", part, formatCeiling(was), formatCeiling(now)))
+			changes = append(changes, fmt.Sprintf("Changed the %s from %s to %s.", part, formatAllowed(was), formatAllowed(now)))
 		}
 	}
 	compare("classes", old.Classes, next.Classes)
@@ -190,7 +190,7 @@ func grantChanges(old, next api.Grant) []string {
 	return append(changes, limitChanges(old.Limits, next.Limits)...)
 }
 
-func formatCeiling(list []string) string {
+func formatAllowed(list []string) string {
 	switch {
 	case list == nil:
 		return "whatever its missions allow"
@@ -200,7 +200,7 @@ func formatCeiling(list []string) string {
 	return strings.Join(list, ", ")
 }
 
-// An agentGrant is an agent's grant, with its use as of now.
+// An agentGrant is an agent's grant, with its current usage.
 type agentGrant struct {
 	Agent  string          `json:"agent"`
 	Grant  *api.Grant      `json:"grant"`
@@ -231,6 +231,6 @@ func (g agentGrant) print(a *app.App) {
 		a.Printf("%s has no grant: only its missions and the tenant's limits bound it.\n", g.Agent)
 		return
 	}
-	a.Table(nil, [][]any{{"Agent:", g.Agent}, {"Classes:", formatCeiling(g.Grant.Classes)}, {"Scope:", formatCeiling(g.Grant.Scope)}})
+	a.Table(nil, [][]any{{"Agent:", g.Agent}, {"Classes:", formatAllowed(g.Grant.Classes)}, {"Scope:", formatAllowed(g.Grant.Scope)}})
 	printLimits(a, g.Limits, g.now)
 }

@@ -66,7 +66,7 @@ func (f *limitFlags) parse() error {
 		if err != nil {
 			return app.Usagef("the limit %.80q: %w", text, err).WithHint("write it like actions=1000/hour or, in single quotes, 'cost=$50/day'")
 		}
-		if slices.ContainsFunc(f.parsed, sameMeter(limit)) {
+		if slices.ContainsFunc(f.parsed, sameDimensionAndWindow(limit)) {
 			return app.Usagef("the limit %.80q repeats the name and window of another", text)
 		}
 		f.parsed = append(f.parsed, limit)
@@ -77,18 +77,18 @@ func (f *limitFlags) parse() error {
 	return nil
 }
 
-// applyTo returns the edited limits, never nil. A restated limit keeps its
-// start, since moving a window forgets what was used in it.
+// applyTo returns the edited limits, never nil. A limit that is given again
+// keeps its window's start, since moving a window resets its usage.
 func (f *limitFlags) applyTo(old []api.Limit) []api.Limit {
 	next := []api.Limit{}
 	if !f.clear {
 		next = append(next, old...)
 	}
 	for _, limit := range f.parsed {
-		if i := slices.IndexFunc(old, sameMeter(limit)); i >= 0 && !f.shifted() {
+		if i := slices.IndexFunc(old, sameDimensionAndWindow(limit)); i >= 0 && !f.shifted() {
 			limit.OffsetMS = old[i].OffsetMS
 		}
-		next = slices.DeleteFunc(next, sameMeter(limit))
+		next = slices.DeleteFunc(next, sameDimensionAndWindow(limit))
 		if limit.Amount != contract.Unlimited {
 			next = append(next, limit)
 		}
@@ -176,7 +176,7 @@ func dimensionOf(limit api.Limit) contract.Dimension {
 	return d
 }
 
-func sameMeter(a api.Limit) func(api.Limit) bool {
+func sameDimensionAndWindow(a api.Limit) func(api.Limit) bool {
 	return func(b api.Limit) bool { return dimensionOf(a) == dimensionOf(b) && a.WindowMS == b.WindowMS }
 }
 
@@ -200,11 +200,11 @@ func limitsOf(views []api.LimitView) []api.Limit {
 	return limits
 }
 
-// limitChanges has a line for every difference, and so none if there is nothing to send.
+// limitChanges describes each difference in one line. No lines means nothing to send.
 func limitChanges(old, next []api.Limit) []string {
 	var changes []string
 	for _, was := range old {
-		i := slices.IndexFunc(next, sameMeter(was))
+		i := slices.IndexFunc(next, sameDimensionAndWindow(was))
 		if i < 0 {
 			changes = append(changes, "Removed the limit "+formatLimit(was)+".")
 			continue
@@ -217,7 +217,7 @@ func limitChanges(old, next []api.Limit) []string {
 		}
 	}
 	for _, limit := range next {
-		if !slices.ContainsFunc(old, sameMeter(limit)) {
+		if !slices.ContainsFunc(old, sameDimensionAndWindow(limit)) {
 			changes = append(changes, "Added the limit "+formatLimit(limit)+".")
 		}
 	}

@@ -31,7 +31,7 @@ func tenantCreateCommand(a *app.App) *cobra.Command {
 the profile's tenant by default. Its operator then adds the other identities.
 
 Without --key, the operator gets the key of that name in keys/ beside the profile,
-which is made if there is none. Signs as "admin" by default.`,
+which is created if there is none. Signs as "admin" by default.`,
 		Example: `  cainctl tenant create acme
   cainctl tenant create acme --operator bob --key bob.pub`,
 		Args: app.Args("[NAME]"),

@@ -3,14 +3,14 @@
 const hidden = /([\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
 const named = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
-function spell(character) {
+function escapeCharacter(character) {
   const hex = character.codePointAt(0).toString(16);
   return named[character] ?? (hex.length > 4 ? "\\U" + hex.padStart(8, "0") : "\\u" + hex.padStart(4, "0"));
 }
 
-// Controls, bidi marks and invisible characters are spelt out, as cainctl prints them.
-function inert(text) {
-  return text.split(hidden).map((part, i) => (i % 2 ? h("span.escape", spell(part)) : part)).filter(Boolean);
+// Controls, bidi marks and invisible characters are escaped, as cainctl prints them.
+function sanitize(text) {
+  return text.split(hidden).map((part, i) => (i % 2 ? h("span.escape", escapeCharacter(part)) : part)).filter(Boolean);
 }
 
 const absent = (value) => value === undefined || value === null || value === false || value === "";
@@ -23,7 +23,7 @@ function fill(element, classes, children) {
     }
   }
   for (const child of children.flat(Infinity)) {
-    if (!absent(child)) element.append(...(child instanceof Node ? [child] : inert(String(child))));
+    if (!absent(child)) element.append(...(child instanceof Node ? [child] : sanitize(String(child))));
   }
   return element;
 }

@@ -1,4 +1,4 @@
-// Figures and codes as people read them, in cainctl's words.
+// Figures and codes as people read them, in the same terms as cainctl.
 
 export const unlimited = Number.MAX_SAFE_INTEGER;
 

@@ -1,4 +1,4 @@
-// What surrounds every view: the navigation, the cluster's health, and the banner when it is lost.
+// What surrounds every view: the navigation, the cluster's health, and the banner when it is unreachable.
 import { h, patch } from "./dom.js";
 import { dateTime } from "./format.js";
 import { badge, code } from "./parts.js";
@@ -6,11 +6,11 @@ import { waitingCount } from "./views/waiting.js";
 
 const sections = [["", "Overview"], ["missions", "Missions"], ["decisions", "Decisions"], ["waiting", "Waiting"], ["calibration", "Calibration"]];
 
-const troubles = {
+const problemMessages = {
   NO_CONSOLE: ["cainctl is not answering.", "If it was stopped, run ", "cainctl console", " again."],
   NO_SECRET: ["This page lacks the console's secret.", "Open the link that ", "cainctl console", " printed; each run has its own."],
   EXPIRED: ["The read token has expired.", "The console holds no key to sign another: run ", "cainctl console", " again."],
-  UNAVAILABLE: ["The cluster is lost.", "No majority of its nodes answers. The console keeps trying; ", "cainctl status", " shows which are down."],
+  UNAVAILABLE: ["The cluster is unavailable.", "No majority of its nodes answers. The console keeps trying; ", "cainctl status", " shows which are down."],
 };
 
 export const ready = (health) => health.nodes.filter((node) => node.status?.ready).length;
@@ -23,7 +23,7 @@ function healthBadge({ health, problem }) {
 
 function banner({ problem, tenant, liveAt }) {
   if (problem) {
-    const [title, before, command, after] = troubles[problem.code] ?? ["The cluster refuses the console.", `${problem.message} (${problem.code})`];
+    const [title, before, command, after] = problemMessages[problem.code] ?? ["The cluster refuses the console.", `${problem.message} (${problem.code})`];
     return h("p.bad", h("strong", title), " ", before, code(command), after, liveAt && [" ", h("strong", `What you see is stale, from ${dateTime(liveAt)}.`)]);
   }
   return tenant?.halted && h("p.warn", h("strong", "The tenant is halted."), " No action is admitted until an operator resumes it.");

@@ -1,7 +1,7 @@
 // The router, and the loops that keep the page live.
 //
 // A view has a title, load(visit, get), which returns its data, and draw(visit, shared).
-// A visit is one stay at one address: {id, params, data, error, paused}.
+// A visit is the state of the view at one address: {id, params, data, error, paused}.
 import { adoptSecret, get, queryOf } from "./api.js";
 import { h, patch } from "./dom.js";
 import { drawFrame } from "./frame.js";
@@ -16,7 +16,7 @@ import waiting from "./views/waiting.js";
 
 const views = new Map([["", overview], ["missions", missions], ["missions/", mission], ["decisions", decisions],
   ["decisions/", decision], ["waiting", waiting], ["calibration", calibration]]);
-const nowhere = { title: "Not found", load: async () => ({}), draw: () => [heading("Not found"), empty("There is no such view.", h("a", { href: "#/" }, "Go to the overview"))] };
+const notFoundView = { title: "Not found", load: async () => ({}), draw: () => [heading("Not found"), empty("There is no such view.", h("a", { href: "#/" }, "Go to the overview"))] };
 
 const main = document.getElementById("view");
 const shared = {};
@@ -25,31 +25,31 @@ let visit, typing;
 function draw() {
   drawFrame(shared, visit.section);
   const { view, data, error } = visit;
-  // The banner already tells of a loss.
+  // The banner already reports a lost connection.
   const failure = error && !shared.problem && h("p.notice", { "data-key": "error", role: "alert" }, `${error.message} (${error.code})`, data && " What you see is stale.");
   const content = data ? view.draw(visit, shared) : [heading(view.title), view.filters?.(visit), !failure && h("p.quiet", shared.problem ? "Nothing to show yet." : "Loading…")];
   patch(main, h("div.page", { "data-key": visit.path }, content[0], failure, content.slice(1)));
   main.setAttribute("aria-busy", !visit.loaded);
 }
 
-// repeat rests for longer after slower work, so that a large tenant or a busy cluster is not pressed.
+// repeat waits longer after slower work, to limit the load from a large tenant or on a busy cluster.
 async function repeat(signal, work) {
   while (!signal.aborted) {
     const began = performance.now();
     await work();
-    const rest = Math.min(Math.max(1000, 4 * (performance.now() - began)), shared.problem ? 1000 : 5000);
-    do await new Promise((resolve) => setTimeout(resolve, rest));
+    const delay = Math.min(Math.max(1000, 4 * (performance.now() - began)), shared.problem ? 1000 : 5000);
+    do await new Promise((resolve) => setTimeout(resolve, delay));
     while (document.hidden && !signal.aborted);
   }
 }
 
 async function refresh(current) {
-  const { signal } = current.leave;
+  const { signal } = current.controller;
   try {
     const data = await current.view.load(current, (path, params) => get(path, params, signal));
     Object.assign(current, { data, error: null });
   } catch (error) {
-    // What was found for other filters must not pass for the answer to these.
+    // Results for other filters must not be shown as results for these.
     Object.assign(current, { error }, !current.succeeded && { data: null });
   }
   Object.assign(current, { loaded: true, succeeded: current.succeeded || !current.error });
@@ -60,9 +60,9 @@ function route() {
   adoptSecret();
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
   const [section, id] = path.split("/"), previous = visit, stays = previous?.path === path;
-  previous?.leave.abort();
-  const view = views.get(id ? `${section}/` : section) ?? nowhere;
-  const current = { view, path, section, id, params: Object.fromEntries(new URLSearchParams(query)), leave: new AbortController(), data: stays && previous.data };
+  previous?.controller.abort();
+  const view = views.get(id ? `${section}/` : section) ?? notFoundView;
+  const current = { view, path, section, id, params: Object.fromEntries(new URLSearchParams(query)), controller: new AbortController(), data: stays && previous.data };
   visit = current;
   document.title = `${id ?? view.title} · CAIN`;
   draw();
@@ -71,7 +71,7 @@ function route() {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  repeat(current.leave.signal, () => refresh(current));
+  repeat(current.controller.signal, () => refresh(current));
 }
 
 async function checkHealth() {

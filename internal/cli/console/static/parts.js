@@ -44,7 +44,7 @@ export function table(name, columns, rows) {
       h("tr", { "data-key": key }, cells.map((content, i) => h(cell("td", i), { "data-label": heads[i][0] }, content))))));
 }
 
-// bar draws a share of the whole, and a paler one after it. Text beside it must give the figures.
+// bar draws a fraction, and a paler one after it. Text beside it must give the figures.
 export function bar(tone, share, further = 0) {
   const width = (part) => `${part > 0 ? Math.min(100, Math.max(1, part * 100)) : 0}%`;
   return svg(`svg.bar.${tone}`, { "aria-hidden": "true" },
@@ -72,7 +72,7 @@ export const choice = (label, name, params, options) =>
   h("label", label, h("select", { name }, options.map(([value, text]) =>
     h("option", { value: value || " ", selected: value === (params[name] ?? "").toLowerCase() }, text))));
 
-// pageLink stays a link's size where there is nowhere to go.
+// pageLink keeps its size when it has no target.
 export const pageLink = (text, href) => h("a.button", { href, "aria-disabled": !href && "true", tabindex: !href && "-1" }, text);
 
 export const input = ({ summary, summary_cut, summary_masked }) => summary && [

@@ -46,6 +46,6 @@ export default {
   draw: ({ data }) => [
     heading("Calibration"),
     h("p.lede", "Where forecasts are well calibrated, effects are observed about as often as forecast, and the dots lie on the diagonal."),
-    data.scored ? scored(data) : h("section.card", empty("No outcome has been scored yet.", "Only an outcome that says what was observed is scored, as those of ", code("cainctl exec"), " do.")),
+    data.scored ? scored(data) : h("section.card", empty("No outcome has been scored yet.", "Only an outcome that says what was observed is scored, such as those of ", code("cainctl exec"), ".")),
   ],
 };

@@ -3,10 +3,10 @@ import { amount, budgetName, dateTime, percent, plural, sentence, shortDigest, w
 import { actionLink, badge, card, chips, code, commands, empty, facts, heading, input, missionLink, table, verdictBadge } from "../parts.js";
 import { blastRadius, consequences, uncertainty } from "./forecast.js";
 
-const eventWords = {
-  ADMISSION_VOID: "Voided before dispatch, and its hold given back",
-  ADMISSION_EXPIRED: "Not dispatched in time, and its hold given back",
-  LEASE_LAPSED: "Its lease lapsed with no report, so whether it ran is unknown",
+const eventDescriptions = {
+  ADMISSION_VOID: "Voided before dispatch, and its hold released",
+  ADMISSION_EXPIRED: "Not dispatched in time, and its hold released",
+  LEASE_LAPSED: "Its lease expired with no report, so whether it ran is unknown",
   WRITTEN_OFF: "Written off with no report, and still charged",
   QUARANTINED: "The note was quarantined",
   REQUEST_CLOSED: "The request for approval was closed",
@@ -49,7 +49,7 @@ function outcome({ record: r, args }) {
     ["Mission", mission_status !== "ACTIVE" && words(mission_status)]);
 }
 
-function happening({ record: r, op, args }) {
+function describeStep({ record: r, op, args }) {
   const by = [` by ${r.actor}`, args?.reason && [": ", h("q", args.reason)]];
   switch (r.kind) {
     case "REFUSAL": return [h("strong", "Refused"), ` ${op} by ${r.actor}, ${r.code}`];
@@ -67,7 +67,7 @@ function own(d, r) {
 }
 
 function stateOf(d, related) {
-  if (d.verdict !== "ALLOW") return ["plain", "Nothing was charged, and it had no leave to run"];
+  if (d.verdict !== "ALLOW") return ["plain", "Nothing was charged, and it was not authorized to run"];
   let state = ["plain", "Not dispatched so far"];
   for (const { record: r, args } of related) {
     if (own(d, r) && r.kind === "TX_INTENT") state = ["plain", "No outcome so far: it may be running"];
@@ -80,11 +80,11 @@ function stateOf(d, related) {
   return state;
 }
 
-function course({ decision, related }) {
+function timeline({ decision, related }) {
   const d = decision.record;
   const entry = (step) => h("li", { "data-key": step.index },
-    own(d, step.record) || step === decision ? [h("p", happening(step)), step.record.kind === "OUTCOME" && outcome(step)] : "",
-    (step.record.events ?? []).map((e) => eventWords[e.type] && h("p", eventWords[e.type], e.cause && ` (${words(e.cause)})`)),
+    own(d, step.record) || step === decision ? [h("p", describeStep(step)), step.record.kind === "OUTCOME" && outcome(step)] : "",
+    (step.record.events ?? []).map((e) => eventDescriptions[e.type] && h("p", eventDescriptions[e.type], e.cause && ` (${words(e.cause)})`)),
     h("p.quiet", `${dateTime(step.record.at)} · record ${step.index}`));
   return card("Outcome", badge(...stateOf(d, related)), h("ol.timeline", [decision, ...related].sort((x, y) => x.index - y.index).map(entry)));
 }
@@ -98,15 +98,15 @@ const certificate = ({ certified: c, commands: lines }) => card("Certificate", b
 export default {
   title: "Decision",
   load: ({ id }, get) => get(`decisions/${encodeURIComponent(id.replace(/^a/, ""))}`),
-  draw({ data: story }) {
-    const { index, record: r } = story.decision, f = r.forecast;
+  draw({ data: explanation }) {
+    const { index, record: r } = explanation.decision, f = r.forecast;
     return [
       heading(`Decision ${index}`, verdictBadge(r), code(r.authorization_id ?? r.code), h("span.quiet", dateTime(r.at))),
-      h("p.lede", story.message ?? "The contract allows it, its budgets had room, and the gate let it through."),
+      h("p.lede", explanation.message ?? "The contract allows it, its budgets had room, and the gate let it through."),
       h("div.columns",
-        h("div", request(story.decision),
-          f ? consequences(f, story.dimensions) : card("Forecast", "", empty("No forecast.", "The action was refused before one was made.")), budgets(r)),
-        h("div", course(story), certificate(story), f && [blastRadius(f), uncertainty(f, story.uncertainties)])),
+        h("div", request(explanation.decision),
+          f ? consequences(f, explanation.dimensions) : card("Forecast", "", empty("No forecast.", "The action was refused before one was made.")), budgets(r)),
+        h("div", timeline(explanation), certificate(explanation), f && [blastRadius(f), uncertainty(f, explanation.uncertainties)])),
     ];
   },
 };

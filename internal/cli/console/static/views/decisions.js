@@ -18,7 +18,7 @@ const reading = () => scrollY > 120 || document.activeElement.closest("table.dec
 function state({ paused, params }, { problem }) {
   if (params.before) return badge("plain", `Before record ${params.before}`);
   if (problem) return badge("bad", "Stale");
-  return paused ? badge("warn", "Paused") : reading() ? badge("plain", "Held while you read") : badge("good", "Live");
+  return paused ? badge("warn", "Paused") : reading() ? badge("plain", "Paused while you read") : badge("good", "Live");
 }
 
 const filters = ({ params }) => h("search.filters",
@@ -43,10 +43,10 @@ export default {
     const { data, params, succeeded } = visit, held = () => visit.paused || reading();
     if (!succeeded) return get("decisions", params);
     if (held()) return data;
-    const news = await get("decisions", { ...params, head: data.head, head_at: data.head_at });
+    const latest = await get("decisions", { ...params, head: data.head, head_at: data.head_at });
     if (held()) return data;
-    const items = [...news.items, ...data.items];
-    return { ...news, items: items.slice(0, maxRows), more: data.more || news.more || items.length > maxRows, cut: data.cut || news.cut };
+    const items = [...latest.items, ...data.items];
+    return { ...latest, items: items.slice(0, maxRows), more: data.more || latest.more || items.length > maxRows, cut: data.cut || latest.cut };
   },
   draw: (visit, shared) => [
     heading("Decisions", state(visit, shared), !visit.params.before && h("span.actions", h("button", { id: "pause", type: "button" }, visit.paused ? "Resume" : "Pause"))),

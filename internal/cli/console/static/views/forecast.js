@@ -19,7 +19,7 @@ function consequence(name, c) {
 export function consequences(forecast, dimensions) {
   const rank = (name) => forecast.consequences[name].expected_bp ?? (forecast.consequences[name].state === "NOT_MODELED" ? -1 : -2);
   return card("Forecast", "expected = impact × probability; the pale bar is the impact",
-    table("forecast", ["Consequence.tight", "Expected.lead", "Impact.number", "Probability.number", "Undoing"],
+    table("forecast", ["Consequence.tight", "Expected.lead", "Impact.number", "Probability.number", "Reversal"],
       dimensions.toSorted((x, y) => rank(y) - rank(x)).map((name) => consequence(name, forecast.consequences[name]))));
 }
 
@@ -29,5 +29,5 @@ export const uncertainty = (forecast, names) => card("Uncertainty", "", facts(..
 })));
 
 export const blastRadius = ({ blast_radius: radius }) =>
-  card("Blast radius", radius.truncated ? "incomplete: it reaches further than was followed" : "may be incomplete",
+  card("Blast radius", radius.truncated ? "incomplete: the analysis stopped at its limit" : "may be incomplete",
     facts(...["known", "likely", "possible", "unknown"].map((ring) => [sentence(ring), chips(radius[ring]) || h("span.quiet", "none found")])));

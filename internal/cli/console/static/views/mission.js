@@ -6,7 +6,7 @@ import { badge, budget, card, chips, code, empty, facts, heading, pageLink, stat
 const budgetOrder = ["actions", "cost_micros", "tokens", "runtime_ms", "network_calls", "bytes_written", "bytes_egress",
   "irreversible_actions", "failures", "concurrency", "delegations", "delegation_depth"].map((name) => `max_${name}`);
 
-// change words one entry of a version's widened or narrowed list, which is exactly what an approval signs.
+// change describes one entry of a version's widened or narrowed list, which is exactly what an approval signs.
 export function change(entry, previous, next) {
   const [name, verb, ...member] = entry.split(":");
   const fromTo = (value) => previous && next && [": ", value(previous), " → ", h("strong", value(next))];
@@ -44,9 +44,9 @@ function delegation(d, below) {
 }
 
 function tree({ items, more }) {
-  if (!items.length) return empty("No delegations.", "An agent hands on part of its authority with ", code("cainctl delegation create"), ".");
+  if (!items.length) return empty("No delegations.", "An agent passes on part of its authority with ", code("cainctl delegation create"), ".");
   const names = new Set(items.map((d) => d.name));
-  // In a list that was cut, a delegation's parent may be missing.
+  // In a truncated list, a delegation's parent may be missing.
   const children = Map.groupBy(items, (d) => `${d.agent}/${names.has(d.parent) ? d.parent : ""}`);
   const below = (agent, parent) => children.has(`${agent}/${parent}`) && h("ul", children.get(`${agent}/${parent}`).map((d) => delegation(d, below)));
   return h("ul.tree", [...new Set(items.map((d) => d.agent))].map((agent) =>

@@ -17,8 +17,8 @@ function tiles({ health, waiting, problem }, { missions, calibration }) {
   const leader = health.nodes.find((node) => node.status?.role === "leader" && node.status.ready);
   const others = Object.entries(missions.counts).filter(([status]) => status !== "ACTIVE").map(([status, n]) => `${count(n)} ${words(status)}`);
   return h("dl.tiles",
-    problem ? tile("Cluster", "Unknown", "Out of reach")
-      : tile("Cluster", ready(health) === health.nodes.length ? "Healthy" : "Degraded", leader ? `${leader.name} leads, in term ${leader.status.term}` : "The leader did not answer"),
+    problem ? tile("Cluster", "Unknown", "Unreachable")
+      : tile("Cluster", ready(health) === health.nodes.length ? "Healthy" : "Degraded", leader ? `${leader.name} is the leader, in term ${leader.status.term}` : "The leader did not answer"),
     tile("Active missions", count(missions.counts.ACTIVE ?? 0), others.join(", ") || `${count(total(missions))} in all`),
     tile("Waiting", waiting ? waitingCount(waiting) : "…", "for a person"),
     tile("Forecasts", calibration.drifting ? "Drifting" : calibration.scored ? "No drift found" : "Not scored", plural(calibration.scored, "scored outcome")));
@@ -26,7 +26,7 @@ function tiles({ health, waiting, problem }, { missions, calibration }) {
 
 function needs(waiting) {
   const open = kinds.filter(({ key }) => waiting[key].items.length);
-  if (!open.length) return empty("Nothing waits.", "Approvals and unknown actions will appear here.");
+  if (!open.length) return empty("Nothing is waiting.", "Approvals and unknown actions will appear here.");
   return h("ul.rows", open.map(({ key, title }) => h("li", { "data-key": key }, h("a", { href: "#/waiting" }, title), badge("warn", size(waiting[key])))));
 }
 

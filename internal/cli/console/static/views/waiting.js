@@ -12,7 +12,7 @@ const request = (r) => [r.request_id, facts(
 
 const action = (a) => [a.authorization_id, facts(
   ["Input", input(a)], ["Action", [actionLink(a.authorization_id), `, ${a.class} on `, code(a.resource)]],
-  ["Asked by", [a.actor, " in ", missionLink(a.mission_id)]], ["Lease lapsed", when(a.deadline)])];
+  ["Asked by", [a.actor, " in ", missionLink(a.mission_id)]], ["Lease expired", when(a.deadline)])];
 
 const proposal = (p) => [p.mission_id, facts(
   ["Mission", [p.seq > 1 ? missionLink(p.mission_id) : p.mission_id, `, version ${p.seq}`]], ["Changes", changes(p)],
@@ -22,7 +22,7 @@ const note = (n) => [n.resource, facts(
   ["Text", input(n)], ["Note", code(n.resource)], ["Written by", [n.actor, " in ", missionLink(n.mission_id), ", as ", actionLink(n.authorization_id)]])];
 
 export const kinds = [
-  { key: "requests", title: "Approvals", about: "an agent waits for leave to act", all: "cainctl approvals", describe: request },
+  { key: "requests", title: "Approvals", about: "an agent is waiting for authorization to act", all: "cainctl approvals", describe: request },
   { key: "unknown", title: "Unknown actions", about: "no outcome came: find out what happened", all: "cainctl reconcile", describe: action },
   { key: "proposals", title: "Proposed versions", about: "only the principal can widen a mission", all: "cainctl mission approve", describe: proposal },
   { key: "notes", title: "Quarantined notes", about: "no agent can read them until released", all: "cainctl memory list", describe: note },
@@ -47,7 +47,7 @@ export default {
     heading("Waiting for a person"),
     h("p.lede", "The console cannot sign. To settle one of these, run its command where your key is."),
     waitingCount(data) === "0"
-      ? h("section.card", empty("Nothing waits.", "Approvals, unknown actions, proposed versions and quarantined notes will appear here."))
+      ? h("section.card", empty("Nothing is waiting.", "Approvals, unknown actions, proposed versions and quarantined notes will appear here."))
       : kinds.map((kind) => section(kind, data[kind.key])),
   ],
 };

@@ -13,7 +13,7 @@ import (
 	"github.com/cain42/cain/client"
 )
 
-// The console's own refusals, which the page words.
+// The console's own refusals, for which the page has its own messages.
 const (
 	codeNoSecret api.Code = "NO_SECRET"
 	codeExpired  api.Code = "EXPIRED"
@@ -35,14 +35,14 @@ func refusef(code api.Code, format string, args ...any) error {
 	return &client.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// answer serves what read returns as JSON, to those who have the secret.
-func (s *Server) answer(read func(*http.Request) (any, error)) http.Handler {
+// jsonHandler serves what read returns as JSON, to callers that have the secret.
+func (s *Server) jsonHandler(read func(*http.Request) (any, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.hasSecret(r) {
 			writeJSON(w, http.StatusUnauthorized, problem{codeNoSecret, "open the link that 'cainctl console' printed"})
 			return
 		}
-		// By the wall clock, as the cluster goes: the monotonic one stops in sleep.
+		// Use the wall clock, as the cluster does: the monotonic clock stops during system sleep.
 		if time.Now().UnixMilli() >= s.config.Until.UnixMilli() {
 			writeJSON(w, http.StatusUnauthorized, problem{codeExpired, "the read token has expired; run 'cainctl console' again"})
 			return
@@ -60,7 +60,7 @@ func (s *Server) answer(read func(*http.Request) (any, error)) http.Handler {
 func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // the browser has left
+	_ = json.NewEncoder(w).Encode(value) // an error means that the browser disconnected
 }
 
 // number reads an index or a count. Empty text is zero.

@@ -39,8 +39,8 @@ func build(t testing.TB, name string) string {
 	return path
 }
 
-// A rig is a mission of its own, whose scope is the folder app.
-type rig struct {
+// A fixture is one test's own mission, whose scope is the folder app.
+type fixture struct {
 	testing.TB
 	cluster               *testcluster.Cluster
 	program, dir, mission string
@@ -62,10 +62,10 @@ expires: 1h
 
 var missions atomic.Int64
 
-func newRig(t testing.TB, cluster *testcluster.Cluster, concurrency int) *rig {
+func newFixture(t testing.TB, cluster *testcluster.Cluster, concurrency int) *fixture {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
-	r := &rig{TB: t, cluster: cluster, program: "cainctl", dir: dir, mission: fmt.Sprint("m", missions.Add(1))}
+	r := &fixture{TB: t, cluster: cluster, program: "cainctl", dir: dir, mission: fmt.Sprint("m", missions.Add(1))}
 	check(t, os.Mkdir(dir+"/app", 0o700))
 	check(t, os.Mkdir(dir+"/keys", 0o700))
 	check(t, os.Symlink("../keys", dir+"/app/out"))
@@ -74,14 +74,14 @@ func newRig(t testing.TB, cluster *testcluster.Cluster, concurrency int) *rig {
 	return r
 }
 
-func (r *rig) command(args ...string) *exec.Cmd {
+func (r *fixture) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(r.program, args...)
 	cmd.Dir = r.dir
 	cmd.Env = []string{"HOME=" + r.dir + "/home", "CAIN_PROFILE=" + r.cluster.ProfilePath, "GORACE=atexit_sleep_ms=0"}
 	return cmd
 }
 
-func (r *rig) cainctl(args ...string) {
+func (r *fixture) cainctl(args ...string) {
 	r.Helper()
 	if out, err := r.command(args...).CombinedOutput(); err != nil {
 		r.Fatalf("%q: %v: %s", args, err, out)
@@ -96,7 +96,7 @@ type event struct {
 	fields fields
 }
 
-func (r *rig) call(host, tool string, input fields) event {
+func (r *fixture) call(host, tool string, input fields) event {
 	r.calls++
 	f := fields{"session_id": "s1", "transcript_path": r.dir + "/transcript", "cwd": r.dir + "/app", "tool_name": tool, "tool_input": input}
 	switch host {
@@ -118,7 +118,7 @@ func (e event) as(name string, more fields) event {
 	return event{e.host, f}
 }
 
-func (r *rig) hook(e event, flags ...string) *exec.Cmd {
+func (r *fixture) hook(e event, flags ...string) *exec.Cmd {
 	text, err := json.Marshal(e.fields)
 	check(r, err)
 	cmd := r.command(append([]string{"hook", e.host, "--mission", r.mission, "--wait", "0"}, flags...)...)
@@ -126,34 +126,35 @@ func (r *rig) hook(e event, flags ...string) *exec.Cmd {
 	return cmd
 }
 
-// start runs a hook. finish wants silence and 0 for no reason, else 2 and that reason.
-func (r *rig) start(cmd *exec.Cmd) (finish func(reason string) string) {
+// start runs a hook. If reason is empty, finish expects exit code 0 and no output;
+// otherwise it expects 2 and that reason.
+func (r *fixture) start(cmd *exec.Cmd) (finish func(reason string) string) {
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	check(r, cmd.Start())
 	return func(reason string) string {
 		r.Helper()
 		_ = cmd.Wait() // the exit code is checked
-		exit, said := cmd.ProcessState.ExitCode(), stderr.String()
-		if stdout.Len() > 0 || reason == "" && (exit != 0 || said != "") || reason != "" && (exit != 2 || !strings.Contains(said, reason)) {
-			r.Fatalf("exit %d, stdout %q, stderr %q; want %s", exit, &stdout, said, cmp.Or(reason, "silence"))
+		exit, output := cmd.ProcessState.ExitCode(), stderr.String()
+		if stdout.Len() > 0 || reason == "" && (exit != 0 || output != "") || reason != "" && (exit != 2 || !strings.Contains(output, reason)) {
+			r.Fatalf("exit %d, stdout %q, stderr %q; want %s", exit, &stdout, output, cmp.Or(reason, "no output"))
 		}
-		return said
+		return output
 	}
 }
 
-func (r *rig) send(e event, reason string, flags ...string) string {
+func (r *fixture) send(e event, reason string, flags ...string) string {
 	r.Helper()
 	return r.start(r.hook(e, flags...))(reason)
 }
 
-func (r *rig) open(status api.ActionStatus) []api.ActionView {
+func (r *fixture) open(status api.ActionStatus) []api.ActionView {
 	actions, err := client.Collect(r.cluster.Client("agent").Actions(r.Context(), r.mission, status))
 	check(r, err)
 	return actions
 }
 
-func (r *rig) wantUsed(want map[string]int64) {
+func (r *fixture) wantUsed(want map[string]int64) {
 	r.Helper()
 	m, err := r.cluster.Client("agent").Mission(r.Context(), r.mission)
 	check(r, err)

@@ -16,16 +16,16 @@ import (
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// A story is one decision, with what led to it and what came of it.
-type story struct {
+// An explanation is one decision, with the related records before and after it.
+type explanation struct {
 	Decision api.JournalEntry `json:"decision"`
-	// Message words a denial: the rule, and the next step.
+	// Message explains a denial: the rule, and the next step.
 	Message string `json:"message,omitzero"`
 	// Related are the other records about its authorization or its request for
-	// approval, in order. Of lease extensions in a row it has the last.
+	// approval, in order. Of consecutive lease extensions, only the last is kept.
 	Related []api.JournalEntry `json:"related"`
-	// State is how the action stands: DENIED, ADMITTED, DISPATCHED, an outcome's
-	// status, or the type of the event that last befell it.
+	// State is the action's current state: DENIED, ADMITTED, DISPATCHED, an outcome's
+	// status, or the type of the last event that affected it.
 	State     string        `json:"state"`
 	Certified certification `json:"certified"`
 }
@@ -37,35 +37,35 @@ const (
 	stateDispatched = "DISPATCHED"
 )
 
-var eventWords = map[api.EventType]string{
-	api.EventAdmissionVoid:    "voided before dispatch, and its hold given back",
-	api.EventAdmissionExpired: "not dispatched in time, and its hold given back",
-	api.EventLeaseLapsed:      "its lease lapsed with no report, so whether it ran is unknown",
+var eventDescriptions = map[api.EventType]string{
+	api.EventAdmissionVoid:    "voided before dispatch, and its hold released",
+	api.EventAdmissionExpired: "not dispatched in time, and its hold released",
+	api.EventLeaseLapsed:      "its lease expired with no report, so whether it ran is unknown",
 	api.EventWrittenOff:       "written off with no report, and still charged",
 	api.EventQuarantined:      "the note was quarantined",
 	api.EventRequestClosed:    "the request for approval was closed",
 }
 
-var stateWords = map[string]string{
-	stateDenied:                  "nothing was charged, and it had no leave to run",
+var stateDescriptions = map[string]string{
+	stateDenied:                  "nothing was charged, and it was not authorized to run",
 	stateAdmitted:                "not dispatched so far",
 	stateDispatched:              "no outcome so far: it may be running",
 	string(api.EventLeaseLapsed): "unknown, and still charged; a human settles it with 'cainctl reconcile'",
 }
 
-// events lists those of r that are about the story's action or request.
-func (s *story) events(r *api.Record) []api.Event {
+// events lists those of r that are about the decision's action or request.
+func (s *explanation) events(r *api.Record) []api.Event {
 	d := &s.Decision.Record
 	return slices.DeleteFunc(slices.Clone(r.Events), func(e api.Event) bool {
 		id := d.AuthorizationID
 		if e.Type == api.EventRequestClosed {
 			id = d.RequestID
 		}
-		return eventWords[e.Type] == "" || e.MissionID != d.MissionID || e.ID != id
+		return eventDescriptions[e.Type] == "" || e.MissionID != d.MissionID || e.ID != id
 	})
 }
 
-func (s *story) state() string {
+func (s *explanation) state() string {
 	if s.Decision.Record.Verdict != api.Allow {
 		return stateDenied
 	}
@@ -88,7 +88,7 @@ func (s *story) state() string {
 	return state
 }
 
-func (s *story) print(a *app.App) {
+func (s *explanation) print(a *app.App) {
 	r := &s.Decision.Record
 	verdict := app.Green.Of("ALLOW " + r.AuthorizationID)
 	if r.Verdict != api.Allow {
@@ -97,7 +97,7 @@ func (s *story) print(a *app.App) {
 	a.Printf("%s, record %d, %s\n", verdict, s.Decision.Index, yamlfile.FormatTime(r.At))
 	a.Field("Why", s.Message)
 	if d := r.Details; d != nil && d.Field != "" {
-		a.Field("Rule", join([]string{words(d.Field, d.Rule), prefixed("set by ", d.Holder)}))
+		a.Field("Rule", join([]string{joinWords(d.Field, d.Rule), prefixed("set by ", d.Holder)}))
 	}
 	printRequest(a, r)
 	printAssessment(a, r.Assessment)
@@ -107,7 +107,7 @@ func (s *story) print(a *app.App) {
 		a.Field("Forecast", "none: it was refused before one was made")
 	} else {
 		forecastcmd.PrintForecast(a, r.Forecast)
-		a.Field("Gate", gateWords(r.Gate))
+		a.Field("Gate", describeGate(r.Gate))
 		a.Field("Policy", r.Forecast.StateVersion.ForecastPolicyVersion+", "+shortDigest(r.PolicyDigest))
 	}
 	a.Printf("\n")
@@ -115,7 +115,7 @@ func (s *story) print(a *app.App) {
 	for _, e := range s.Related {
 		s.printRelated(a, e)
 	}
-	a.Field("State", words(s.State, prefixed("- ", stateWords[s.State])))
+	a.Field("State", joinWords(s.State, prefixed("- ", stateDescriptions[s.State])))
 	a.Field("Certified by", s.Certified.String())
 }
 
@@ -157,19 +157,19 @@ func printAssessment(a *app.App, s *forecast.Assessment) {
 	}
 	a.Field("Input", s.Summary)
 	a.Field("  shown", join([]string{when(s.SummaryCut, "only in part"), when(s.SummaryMasked, "with credentials masked")}))
-	a.Field("Effects", words(join(s.Effects), when(s.Irreversible, "(irreversible)"), when(s.Opaque, "(opaque)"), s.Reason))
+	a.Field("Effects", joinWords(join(s.Effects), when(s.Irreversible, "(irreversible)"), when(s.Opaque, "(opaque)"), s.Reason))
 	a.Field("Programs", join(s.Programs))
 	var targets []string
 	for _, t := range s.Targets {
-		targets = append(targets, words(strings.ToLower(string(t.Access)), t.Pattern, when(t.Unresolved, "(known only at run time)")))
+		targets = append(targets, joinWords(strings.ToLower(string(t.Access)), t.Pattern, when(t.Unresolved, "(known only at run time)")))
 	}
 	a.Field("Targets", join(targets))
 	if s.ScoreBP != nil {
-		a.Field("Note's score", words(policyfile.Percent(*s.ScoreBP), when(s.Quarantine, "(quarantine)")))
+		a.Field("Note's score", joinWords(policyfile.Percent(*s.ScoreBP), when(s.Quarantine, "(quarantine)")))
 	}
 }
 
-// amount words a figure of the budget that a record calls name.
+// amount formats n in the unit of the budget dimension called name.
 func amount(name string, n int64) string {
 	if d, ok := contract.ParseDimension(name); ok {
 		return missionfile.FormatAmount(d, n)
@@ -203,7 +203,7 @@ func printBudgets(a *app.App, r *api.Record) {
 	}
 }
 
-func gateWords(g *forecast.Verdict) string {
+func describeGate(g *forecast.Verdict) string {
 	if g.Finding == forecast.Allowed {
 		return "passed"
 	}
@@ -211,13 +211,13 @@ func gateWords(g *forecast.Verdict) string {
 	if g.Dimension != "" {
 		text += fmt.Sprintf(": %s at %s, against a limit of %s", g.Dimension, policyfile.Percent(g.ValueBP), policyfile.Percent(g.LimitBP))
 	}
-	return words(text, when(g.Code != g.Finding, "(only observed: the policy did not enforce it)"))
+	return joinWords(text, when(g.Code != g.Finding, "(only observed: the policy did not enforce it)"))
 }
 
-func (s *story) printRelated(a *app.App, e api.JournalEntry) {
+func (s *explanation) printRelated(a *app.App, e api.JournalEntry) {
 	r, d := &e.Record, &s.Decision.Record
 	step := func(label string, parts ...string) {
-		a.Field(label, fmt.Sprintf("%s, record %d: %s", yamlfile.FormatTime(r.At), e.Index, words(parts...)))
+		a.Field(label, fmt.Sprintf("%s, record %d: %s", yamlfile.FormatTime(r.At), e.Index, joinWords(parts...)))
 	}
 	op, args := commandOf(r).Op, argsOf[commonArgs](r)
 	switch {
@@ -239,7 +239,7 @@ func (s *story) printRelated(a *app.App, e api.JournalEntry) {
 		printOutcome(a, r)
 	}
 	for _, event := range s.events(r) {
-		step("Then", eventWords[event.Type], when(event.Cause != "", "("+event.Cause+")"))
+		step("Then", eventDescriptions[event.Type], when(event.Cause != "", "("+event.Cause+")"))
 	}
 }
 

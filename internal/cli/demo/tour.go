@@ -16,12 +16,12 @@ import (
 	"github.com/cain42/cain/internal/enforce/exec"
 )
 
-// patience bounds each wait. A healthy machine needs a small part of it.
-const patience = time.Minute
+// waitTimeout bounds each wait. A healthy machine needs a small part of it.
+const waitTimeout = time.Minute
 
-// A stage is the demo's folder and processes. After its first failure its
+// A tour holds the demo's folder and processes. After its first failure its
 // methods do nothing, so that the script reads straight through.
-type stage struct {
+type tour struct {
 	ctx               context.Context
 	out               *app.App
 	cainctl, cainnode string
@@ -49,46 +49,46 @@ func (p *process) ended() bool {
 	}
 }
 
-func (s *stage) failf(format string, args ...any) {
+func (s *tour) failf(format string, args ...any) {
 	if s.err == nil {
 		s.err = fmt.Errorf(format, args...)
 	}
 }
 
-func (s *stage) check(err error) {
+func (s *tour) check(err error) {
 	if err != nil {
 		s.failf("%w", err)
 	}
 }
 
-func (s *stage) printf(format string, args ...any) {
+func (s *tour) printf(format string, args ...any) {
 	if s.err == nil {
 		s.out.Printf(format, args...)
 	}
 }
 
-func (s *stage) section(sentence string) {
+func (s *tour) section(sentence string) {
 	s.sections++
 	s.printf("\n%s\n\n", app.Bold.Of(fmt.Sprintf("%d. %s", s.sections, sentence)))
 }
 
-func (s *stage) remark(format string, args ...any) {
+func (s *tour) remark(format string, args ...any) {
 	s.printf("   %s\n", app.Dim.Of("# "+fmt.Sprintf(format, args...)))
 }
 
-func (s *stage) typed(line string) { s.printf("   %s\n", app.Green.Of("$ "+line)) }
+func (s *tour) typed(line string) { s.printf("   %s\n", app.Green.Of("$ "+line)) }
 
-func (s *stage) quote(text string) {
+func (s *tour) quote(text string) {
 	for line := range strings.Lines(text) {
 		s.printf("     %s\n", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
 	}
 }
 
-func (s *stage) path(name string) string { return filepath.Join(s.dir, "project", name) }
+func (s *tour) path(name string) string { return filepath.Join(s.dir, "project", name) }
 
 // spawn starts a program in the project. It gets a session of its own, so that
 // Ctrl-C reaches only the demo, which then ends its children in order.
-func (s *stage) spawn(program string, args ...string) *process {
+func (s *tour) spawn(program string, args ...string) *process {
 	p := &process{cmd: osexec.Command(program, args...), done: make(chan struct{})}
 	p.cmd.Dir = s.path(".")
 	p.cmd.Env = append(p.cmd.Environ(), "CAIN_PROFILE="+filepath.Join(s.dir, "cluster", "profile.json"), "CAIN_MISSION=")
@@ -111,15 +111,15 @@ func (s *stage) spawn(program string, args ...string) *process {
 }
 
 // begin shows a cainctl command as one would type it, and starts it.
-func (s *stage) begin(suffix string, args ...string) *process {
+func (s *tour) begin(suffix string, args ...string) *process {
 	command, err := exec.Argv(append([]string{"cainctl"}, args...)...)
 	s.check(err)
 	s.typed(command.Line() + suffix)
 	return s.spawn(s.cainctl, args...)
 }
 
-// finish waits for p, shows its output, and checks its exit code and words.
-func (s *stage) finish(p *process, exit int, says string) {
+// finish waits for p, shows its output, and checks its exit code and output.
+func (s *tour) finish(p *process, exit int, wantOutput string) {
 	line := strings.Join(p.cmd.Args[1:], " ")
 	if s.await("'cainctl "+line+"' to end", p.ended); s.err != nil {
 		return
@@ -127,19 +127,19 @@ func (s *stage) finish(p *process, exit int, says string) {
 	s.quote(p.output.String())
 	if got := p.cmd.ProcessState.ExitCode(); got != exit {
 		s.failf("'cainctl %s' exited with %d instead of %d", line, got, exit)
-	} else if !strings.Contains(p.output.String(), says) {
-		s.failf("'cainctl %s' did not say %q", line, says)
+	} else if !strings.Contains(p.output.String(), wantOutput) {
+		s.failf("'cainctl %s' did not say %q", line, wantOutput)
 	}
 }
 
 // run shows and runs a cainctl command that must end as given.
-func (s *stage) run(exit int, says string, args ...string) {
-	s.finish(s.begin("", args...), exit, says)
+func (s *tour) run(exit int, wantOutput string, args ...string) {
+	s.finish(s.begin("", args...), exit, wantOutput)
 }
 
-// await polls until the condition holds.
-func (s *stage) await(what string, condition func() bool) {
-	deadline := time.After(patience)
+// await polls until the condition is true.
+func (s *tour) await(what string, condition func() bool) {
+	deadline := time.After(waitTimeout)
 	for s.err == nil && !condition() {
 		select {
 		case <-s.ctx.Done():
@@ -151,32 +151,32 @@ func (s *stage) await(what string, condition func() bool) {
 	}
 }
 
-func (s *stage) write(name, text string) {
+func (s *tour) write(name, text string) {
 	if s.err == nil {
 		s.check(os.WriteFile(s.path(name), []byte(text), 0o600))
 	}
 }
 
-func (s *stage) read(name string) string {
+func (s *tour) read(name string) string {
 	text, err := os.ReadFile(s.path(name))
 	s.check(err)
 	return string(text)
 }
 
-func (s *stage) exists(name string) bool {
+func (s *tour) exists(name string) bool {
 	_, err := os.Stat(s.path(name))
 	return err == nil
 }
 
-func (s *stage) require(ok bool, otherwise string) {
+func (s *tour) require(ok bool, otherwise string) {
 	if !ok {
 		s.failf("%s", otherwise)
 	}
 }
 
-// clear ends the processes, latest first so that a running command can still
+// cleanUp ends the processes, latest first so that a running command can still
 // report to the nodes, and removes the folder.
-func (s *stage) clear() error {
+func (s *tour) cleanUp() error {
 	var failures []error
 	for i := len(s.processes) - 1; i >= 0; i-- {
 		p := s.processes[i]
