@@ -9,7 +9,7 @@ import (
 )
 
 // Backup copies a backup of the whole cluster to w. The signer must be a cluster
-// admin. The bytes are one node's, and are not verified here: check them with
+// admin. The bytes come from one node and are not verified here: check them with
 // 'cainctl cluster backup --check'. After an error, discard them and call again.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	s, err := c.openStream(ctx, api.PathBackup, "application/octet-stream")
@@ -18,7 +18,7 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	}
 	defer s.close()
 	if _, err := io.Copy(w, s); err != nil {
-		c.leave(s)
+		c.skipEndpoint(s)
 		return fmt.Errorf("copy the backup from %s: %w", s.endpoint.url, err)
 	}
 	return nil

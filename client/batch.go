@@ -13,160 +13,164 @@ import (
 )
 
 const (
-	// With two calls in flight, the node has the next batch while it replicates one.
-	maxCallsInFlight = 2
-	// A larger command goes alone, so that a batch stays far below the limit on a body.
-	maxSharedBytes = 16 << 10
-	// maxWait sends a batch though earlier calls hang. It is within answerMargin, or
-	// the wait would leave no time for a slow node's certain "not applied".
-	maxWait = 80 * time.Millisecond
+	// With two requests in flight, the node already has the next batch while it replicates the
+	// current one.
+	maxRequestsInFlight = 2
+	// A larger command is sent by itself, so that a batch stays far below the body size limit.
+	maxBatchedCommandBytes = 16 << 10
+	// maxBatchDelay is how long a command waits for a batch when earlier requests hang. It
+	// must be less than replyMargin, or the wait would leave no time for a slow node's
+	// definite "not applied" to arrive.
+	maxBatchDelay = 80 * time.Millisecond
 )
 
-// shares reports whether a command may wait for a place in a batch. Only an
-// action's own ops do: a cancellation must never queue behind them.
-func (cmd *Command) shares() bool {
+// batchable reports whether a command may be queued for a batch. Only the ops that run an
+// action are: a cancellation must never queue behind them.
+func (cmd *Command) batchable() bool {
 	switch cmd.op {
 	case api.OpAdmit, api.OpInvoke, api.OpDispatch, api.OpOutcome:
-		return len(cmd.body) <= maxSharedBytes
+		return len(cmd.body) <= maxBatchedCommandBytes
 	}
 	return false
 }
 
-// A batcher sends the commands that are waiting for one node together. A
-// command waits only while earlier calls are in flight, and for maxWait at most.
+// A batcher combines the commands that are queued for one node into batch requests. A
+// command is queued only while earlier requests are in flight, and for maxDelay at most.
 type batcher struct {
-	maxWait time.Duration
+	maxDelay time.Duration
 
-	mu       sync.Mutex
-	inFlight int
-	aboard   int // commands in those calls
-	callers  int // aboard or waiting, when the last call ended
-	waiting  []*rider
-	overdue  *time.Timer // of the first that waits
+	mu               sync.Mutex
+	requestsInFlight int
+	commandsInFlight int // commands in those requests
+	concurrency      int // commands in flight or queued when the last request ended
+	queue            []*batchItem
+	flushTimer       *time.Timer // fires when the oldest queued command has waited maxDelay
 }
 
-// worthACall has the callers travel in two halves. Each call costs the cluster an
-// entry, whatever its size.
-func (b *batcher) worthACall(commands int) bool {
-	return b.inFlight == 0 || b.inFlight < maxCallsInFlight && commands >= min(b.callers/2, api.MaxBatchCommands)
+// shouldSend reports whether this many commands justify a new request now. Each request
+// costs the cluster one log entry, whatever its size, so a second request waits until it
+// has half of the concurrent callers.
+func (b *batcher) shouldSend(commands int) bool {
+	return b.requestsInFlight == 0 || b.requestsInFlight < maxRequestsInFlight && commands >= min(b.concurrency/2, api.MaxBatchCommands)
 }
 
-// A rider is one command's try.
-type rider struct {
-	body []byte
-	trip *trip // nil while it waits
-	done chan struct{}
+// A batchItem is one attempt to send one command.
+type batchItem struct {
+	body    []byte
+	request *batchRequest // nil while the item is queued
+	done    chan struct{}
 
 	reply api.Reply
 	err   error
 }
 
-// A trip is one call, which ends early once all its riders have given up.
-type trip struct {
-	riders int
-	end    context.CancelFunc
+// A batchRequest is one HTTP request. It is cancelled once the callers of all its items
+// have given up.
+type batchRequest struct {
+	waiters int
+	cancel  context.CancelFunc
 }
 
 // submit delivers a command to one node, at most once.
 func (c *Client) submit(ctx context.Context, to *endpoint, cmd *Command) (api.Reply, error) {
-	if !cmd.shares() {
+	if !cmd.batchable() {
 		return c.exchange(ctx, to, pathCommands, "", cmd.body)
 	}
 	b := &to.batcher
 	b.mu.Lock()
-	if len(b.waiting) == 0 && b.worthACall(1) {
-		b.inFlight, b.aboard = b.inFlight+1, b.aboard+1
+	if len(b.queue) == 0 && b.shouldSend(1) {
+		b.requestsInFlight, b.commandsInFlight = b.requestsInFlight+1, b.commandsInFlight+1
 		b.mu.Unlock()
-		defer c.passOn(to, 1)
+		defer c.finishRequest(to, 1)
 		return c.exchange(ctx, to, pathCommands, "", cmd.body)
 	}
-	r := &rider{body: cmd.body, done: make(chan struct{})}
-	if b.waiting = append(b.waiting, r); len(b.waiting) == 1 {
-		if b.overdue == nil {
-			b.overdue = time.AfterFunc(b.maxWait, func() { c.hurry(to) })
+	item := &batchItem{body: cmd.body, done: make(chan struct{})}
+	if b.queue = append(b.queue, item); len(b.queue) == 1 {
+		if b.flushTimer == nil {
+			b.flushTimer = time.AfterFunc(b.maxDelay, func() { c.flushQueue(to) })
 		}
-		b.overdue.Reset(b.maxWait)
+		b.flushTimer.Reset(b.maxDelay)
 	}
-	if b.worthACall(len(b.waiting)) {
-		c.depart(to)
+	if b.shouldSend(len(b.queue)) {
+		c.sendBatch(to)
 	}
 	b.mu.Unlock()
 	select {
-	case <-r.done:
-		return r.reply, r.err
+	case <-item.done:
+		return item.reply, item.err
 	case <-ctx.Done():
-		return api.Reply{}, b.abandon(r, ctx.Err())
+		return api.Reply{}, b.abandon(item, ctx.Err())
 	}
 }
 
-func (b *batcher) abandon(r *rider, cause error) error {
+func (b *batcher) abandon(item *batchItem, cause error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.trip == nil {
-		b.waiting = slices.DeleteFunc(b.waiting, func(other *rider) bool { return other == r })
+	if item.request == nil {
+		b.queue = slices.DeleteFunc(b.queue, func(other *batchItem) bool { return other == item })
 		return fmt.Errorf("%w: %w", errNotSent, cause)
 	}
-	if r.trip.riders--; r.trip.riders == 0 {
-		r.trip.end()
+	if item.request.waiters--; item.request.waiters == 0 {
+		item.request.cancel()
 	}
 	return cause
 }
 
-// passOn gives the place of a call that has ended to those that wait.
-func (c *Client) passOn(to *endpoint, landed int) {
+// finishRequest accounts for a request that has ended, and sends the next batch if one is ready.
+func (c *Client) finishRequest(to *endpoint, commands int) {
 	b := &to.batcher
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.callers = b.aboard + len(b.waiting)
-	b.inFlight, b.aboard = b.inFlight-1, b.aboard-landed
-	if len(b.waiting) > 0 && b.worthACall(len(b.waiting)) {
-		c.depart(to)
+	b.concurrency = b.commandsInFlight + len(b.queue)
+	b.requestsInFlight, b.commandsInFlight = b.requestsInFlight-1, b.commandsInFlight-commands
+	if len(b.queue) > 0 && b.shouldSend(len(b.queue)) {
+		c.sendBatch(to)
 	}
 }
 
-// hurry sends all that wait.
-func (c *Client) hurry(to *endpoint) {
+// flushQueue sends every queued command.
+func (c *Client) flushQueue(to *endpoint) {
 	to.batcher.mu.Lock()
 	defer to.batcher.mu.Unlock()
-	for len(to.batcher.waiting) > 0 {
-		c.depart(to)
+	for len(to.batcher.queue) > 0 {
+		c.sendBatch(to)
 	}
 }
 
-// depart starts a batch. The caller holds the batcher's lock.
-func (c *Client) depart(to *endpoint) {
+// sendBatch starts a batch request. The caller holds the batcher's lock.
+func (c *Client) sendBatch(to *endpoint) {
 	b := &to.batcher
-	riders := slices.Clone(b.waiting[:min(len(b.waiting), api.MaxBatchCommands)])
-	if b.waiting = slices.Delete(b.waiting, 0, len(riders)); len(b.waiting) == 0 {
-		b.overdue.Stop()
+	items := slices.Clone(b.queue[:min(len(b.queue), api.MaxBatchCommands)])
+	if b.queue = slices.Delete(b.queue, 0, len(items)); len(b.queue) == 0 {
+		b.flushTimer.Stop()
 	}
-	b.inFlight, b.aboard = b.inFlight+1, b.aboard+len(riders)
-	ctx, end := context.WithCancel(context.Background())
-	t := &trip{len(riders), end}
-	for _, r := range riders {
-		r.trip = t
+	b.requestsInFlight, b.commandsInFlight = b.requestsInFlight+1, b.commandsInFlight+len(items)
+	ctx, cancel := context.WithCancel(context.Background())
+	request := &batchRequest{len(items), cancel}
+	for _, item := range items {
+		item.request = request
 	}
 	go func() {
-		replies, err := c.exchangeBatch(ctx, to, riders)
-		end()
-		c.passOn(to, len(riders))
-		for i, r := range riders {
-			if r.err = err; err == nil {
-				r.reply = replies[i]
+		replies, err := c.exchangeBatch(ctx, to, items)
+		cancel()
+		c.finishRequest(to, len(items))
+		for i, item := range items {
+			if item.err = err; err == nil {
+				item.reply = replies[i]
 			}
-			close(r.done)
+			close(item.done)
 		}
 	}()
 }
 
-func (c *Client) exchangeBatch(ctx context.Context, to *endpoint, riders []*rider) ([]api.Reply, error) {
+func (c *Client) exchangeBatch(ctx context.Context, to *endpoint, items []*batchItem) ([]api.Reply, error) {
 	size := 0
-	for _, r := range riders {
-		size += len(r.body) + 1
+	for _, item := range items {
+		size += len(item.body) + 1
 	}
 	body := append(make([]byte, 0, size+16), `{"commands":[`...)
-	for _, r := range riders {
-		body = append(append(body, r.body...), ',')
+	for _, item := range items {
+		body = append(append(body, item.body...), ',')
 	}
 	body = append(body[:len(body)-1], "]}"...)
 	var answer struct {
@@ -180,9 +184,9 @@ func (c *Client) exchangeBatch(ctx context.Context, to *endpoint, riders []*ride
 		return nil, err
 	}
 	switch {
-	case answer.Code != api.CodeOK: // of the whole batch, so of each
-		return slices.Repeat([]api.Reply{{Code: answer.Code, Message: answer.Message}}, len(riders)), nil
-	case len(answer.Result.Replies) != len(riders) || slices.ContainsFunc(answer.Result.Replies, func(r api.Reply) bool { return r.Code == "" }):
+	case answer.Code != api.CodeOK: // the whole batch was refused, so each command was
+		return slices.Repeat([]api.Reply{{Code: answer.Code, Message: answer.Message}}, len(items)), nil
+	case len(answer.Result.Replies) != len(items) || slices.ContainsFunc(answer.Result.Replies, func(reply api.Reply) bool { return reply.Code == "" }):
 		return nil, errors.New(to.url + " did not answer each command of a batch")
 	}
 	return answer.Result.Replies, nil

@@ -15,7 +15,8 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// A busyNode holds the first two invokes until release, so that later ones wait in the client.
+// A busyNode blocks the first two invokes until release is called, so that later ones
+// queue in the client.
 type busyNode struct {
 	*fakeNode
 	client  *client.Client
@@ -54,15 +55,15 @@ func (n *busyNode) invoke(ctx context.Context, mission string) error {
 	return err
 }
 
-// invokeTogether returns the errors of count invokes that are all waiting when the node is released.
+// invokeTogether queues count invokes, releases the node, and returns their errors.
 func (n *busyNode) invokeTogether(t *testing.T, count int) []error {
-	client.WaitForEver(n.client)
+	client.DisableFlushTimer(n.client)
 	errs := make([]error, count)
 	var callers sync.WaitGroup
 	for i := range errs {
 		callers.Go(func() { errs[i] = n.invoke(t.Context(), strconv.Itoa(i)) })
 	}
-	for client.Waiting(n.client) < count {
+	for client.QueueLength(n.client) < count {
 		time.Sleep(time.Millisecond)
 	}
 	n.release()
@@ -77,7 +78,7 @@ func allowAll(requests []api.Request) (replies []api.Reply) {
 	return replies
 }
 
-func TestWaitingActionsTravelTogether(t *testing.T) {
+func TestQueuedActionsAreSentInBatches(t *testing.T) {
 	n := newBusyNode(t, allowAll)
 	const count = api.MaxBatchCommands + 10
 	for _, err := range n.invokeTogether(t, count) {
@@ -99,7 +100,7 @@ func TestAnotherCommandsReceiptInABatchAllowsNothing(t *testing.T) {
 	}
 }
 
-func TestABatchThatIsAnsweredShortIsSentAgain(t *testing.T) {
+func TestABatchWithMissingRepliesIsSentAgain(t *testing.T) {
 	var calls atomic.Int64
 	n := newBusyNode(t, func(r []api.Request) []api.Reply {
 		if calls.Add(1) == 1 {
@@ -114,9 +115,9 @@ func TestABatchThatIsAnsweredShortIsSentAgain(t *testing.T) {
 	}
 }
 
-func TestAnActionGivenUpWhileWaitingIsNeverSent(t *testing.T) {
+func TestAnActionCancelledWhileQueuedIsNeverSent(t *testing.T) {
 	n := newBusyNode(t, allowAll)
-	client.WaitForEver(n.client)
+	client.DisableFlushTimer(n.client)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if err := n.invoke(ctx, "late"); client.CodeOf(err) != api.CodeUnavailable {
@@ -136,13 +137,13 @@ func TestAnActionDoesNotWaitLongBehindCallsThatHang(t *testing.T) {
 
 func TestACancellationDoesNotWaitBehindActions(t *testing.T) {
 	n := newBusyNode(t, allowAll)
-	client.WaitForEver(n.client)
+	client.DisableFlushTimer(n.client)
 	if _, err := n.client.Cancel(t.Context(), "alice", "m", "stop"); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestAClientComesToRestAtTheLeader(t *testing.T) {
+func TestAClientSwitchesToTheLeader(t *testing.T) {
 	follower, leader := newNode(t, allow), newNode(t, allow)
 	follower.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(api.HeaderForwards, "true")

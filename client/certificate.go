@@ -18,8 +18,8 @@ type Certificate struct {
 	Receipt quorum.Receipt
 	// Record is the receipt's record, decoded.
 	Record api.Record
-	// Replayed says that the command had been decided before the try that got
-	// this answer. It is the same decision, not leave to act a second time.
+	// Replayed is true if the command had already been decided before the attempt that got
+	// this reply. It is the same decision, and does not authorize acting a second time.
 	Replayed bool
 }
 
@@ -29,8 +29,8 @@ type Certified[T any] struct {
 	Certificate
 }
 
-// verdict turns a certified refusal into its error.
-func (c Certificate) verdict() (Certificate, error) {
+// checkCode returns the certificate, or an *Error if its record is a refusal.
+func (c Certificate) checkCode() (Certificate, error) {
 	if c.Record.Code == api.CodeOK {
 		return c, nil
 	}
@@ -39,10 +39,10 @@ func (c Certificate) verdict() (Certificate, error) {
 	return Certificate{}, refusal
 }
 
-// certify checks that a majority vouch for the receipt, and that it is about cmd.
+// certify checks that a majority signed the receipt, and that its record is about cmd.
 func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Receipt) (Certificate, error) {
 	if receipt == nil {
-		return Certificate{}, errors.New("there is none")
+		return Certificate{}, errors.New("the receipt is missing")
 	}
 	if err := c.verify(ctx, *receipt); err != nil {
 		return Certificate{}, err
@@ -51,7 +51,7 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 	if err := cj1.UnmarshalLoose([]byte(receipt.Record), &record); err != nil {
 		return Certificate{}, fmt.Errorf("decode its record: %w", err)
 	}
-	if !cmd.is(record.Command) {
+	if !cmd.matches(record.Command) {
 		return Certificate{}, errors.New("its record is about another command")
 	}
 	if record.Code == "" {
@@ -60,7 +60,7 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 	if record.Code == api.CodeOK {
 		switch {
 		case (cmd.op == api.OpInvoke || cmd.op == api.OpDispatch) && record.Kind != api.KindIntent:
-			return Certificate{}, fmt.Errorf("its record is a %.40q, and only a %s is leave to run", record.Kind, api.KindIntent)
+			return Certificate{}, fmt.Errorf("its record is a %.40q, and only a %s authorizes running the action", record.Kind, api.KindIntent)
 		case cmd.op == api.OpAdmit && (record.Kind != api.KindDecision || record.Verdict != api.Allow):
 			return Certificate{}, errors.New("its record is not a decision to allow")
 		}
@@ -68,8 +68,9 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 	return Certificate{Receipt: *receipt, Record: record}, nil
 }
 
-// is compares keys too, because the signed bytes don't depend on the signer.
-func (cmd *Command) is(signed *contract.Signed) bool {
+// matches reports whether signed is this command. It compares the keys too, because the
+// signed bytes don't depend on the signer.
+func (cmd *Command) matches(signed *contract.Signed) bool {
 	if signed == nil || signed.Key != cmd.key {
 		return false
 	}
@@ -82,7 +83,7 @@ func (c *Client) verify(ctx context.Context, receipt quorum.Receipt) error {
 	if !errors.Is(err, quorum.ErrUnknownRoster) {
 		return err
 	}
-	// A failure here is not the command's, so it must not pass for its refusal.
+	// fetchErr is not wrapped, so that callers cannot mistake it for a refusal of the command.
 	if _, fetchErr := c.Rosters(ctx); fetchErr != nil {
 		return fmt.Errorf("%w, and fetching it failed: %s", err, fetchErr.Error())
 	}
@@ -90,10 +91,10 @@ func (c *Client) verify(ctx context.Context, receipt quorum.Receipt) error {
 	return err
 }
 
-// beforeRetiring fetches the rosters ahead of an op that may retire the signer's
-// own key, which afterwards could not fetch the one that its receipt is under.
-// The command goes out whatever comes of this.
-func (c *Client) beforeRetiring(ctx context.Context, op api.Op) {
+// prefetchRosters fetches the rosters before an op that may retire the signer's own key. A
+// retired key could not fetch the roster that is needed to verify the op's receipt. The
+// command is sent even if this fails.
+func (c *Client) prefetchRosters(ctx context.Context, op api.Op) {
 	if op == api.OpIdentityRotate || op == api.OpIdentityRevoke || op == api.OpDelegationRevoke {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()

@@ -21,14 +21,14 @@ func TestSuccessNeedsAValidReceiptForThisCommand(t *testing.T) {
 		}
 	}
 	for name, forged := range map[string]answer{
-		"no receipt":     func(api.Request) api.Reply { return api.Success([]byte(`{}`)) },
-		"empty replay":   refuse(api.CodeReplay),
-		"minority":       func(r api.Request) api.Reply { return certified(intent(r), rosterOf("n1")) },
-		"strangers":      func(r api.Request) api.Reply { return certified(intent(r), rosterOf("x1", "x2", "x3")) },
-		"no command":     altered(func(r *api.Record) { r.Command = nil }),
-		"other command":  altered(func(r *api.Record) { r.Command.Body = []byte(`{"nonce":"earlier"}`) }),
-		"other signer":   altered(func(r *api.Record) { r.Command.Key = signer("other").Key() }),
-		"only admission": altered(func(r *api.Record) { r.Kind, r.Verdict = api.KindDecision, api.Allow }),
+		"no receipt":      func(api.Request) api.Reply { return api.Success([]byte(`{}`)) },
+		"empty replay":    refuse(api.CodeReplay),
+		"minority":        func(r api.Request) api.Reply { return certified(intent(r), rosterOf("n1")) },
+		"unknown signers": func(r api.Request) api.Reply { return certified(intent(r), rosterOf("x1", "x2", "x3")) },
+		"no command":      altered(func(r *api.Record) { r.Command = nil }),
+		"other command":   altered(func(r *api.Record) { r.Command.Body = []byte(`{"nonce":"earlier"}`) }),
+		"other signer":    altered(func(r *api.Record) { r.Command.Key = signer("other").Key() }),
+		"only admission":  altered(func(r *api.Record) { r.Kind, r.Verdict = api.KindDecision, api.Allow }),
 		"edited record": func(r api.Request) api.Reply {
 			reply := allow(r)
 			reply.Receipt.Record = strings.Replace(reply.Receipt.Record, `"a1"`, `"a2"`, 1)
@@ -47,7 +47,7 @@ func TestSuccessNeedsAValidReceiptForThisCommand(t *testing.T) {
 	}
 }
 
-func TestRecordOutranksTheEnvelope(t *testing.T) {
+func TestTheCertifiedRecordOverridesTheReply(t *testing.T) {
 	c := clientOf(newNode(t, func(r api.Request) api.Reply {
 		reply := allow(r)
 		reply.Result = []byte(`{"authorization_id":"forged"}`)
@@ -90,7 +90,7 @@ func TestNewerRosterIsFetchedAndVerified(t *testing.T) {
 	wantCode(t, err, api.CodeOutcomeUnknown)
 }
 
-func TestNodeTextIsInert(t *testing.T) {
+func TestControlCharactersFromANodeAreRemoved(t *testing.T) {
 	n := newNode(t, func(api.Request) api.Reply { return api.Refusalf("NEW\x1b[2J", "a\x1b[2J\nb") })
 	if _, err := clientOf(n).Invoke(t.Context(), listFiles, nil); err == nil || strings.ContainsAny(err.Error(), "\x1b\n") {
 		t.Errorf("got %q", err)

@@ -1,9 +1,9 @@
 // Package client is the Go SDK for a CAIN cluster.
 //
-// A Client signs commands as one identity, moves between nodes when one fails,
-// and settles a lost reply by sending the same bytes again. It believes no
-// single node: a command succeeds only if a majority certified a journal record
-// that holds that very command, and the result is read from that record.
+// A Client signs commands as one identity, fails over between nodes, and recovers from a
+// lost reply by sending the same bytes again. It trusts no single node: a command succeeds
+// only if a majority certified a journal record that contains that exact command, and the
+// result is read from that record.
 //
 // Act only when the error is nil. Whatever the cluster refuses or leaves
 // unanswered is an *Error; CodeOf gives its code. Reads are linearizable, but
@@ -30,8 +30,8 @@ import (
 
 const (
 	defaultTimeout = 8 * time.Second
-	// defaultAttemptTimeout outlasts a node's own wait for a leader, so that its
-	// certain "not applied" arrives before the client takes it for hung.
+	// defaultAttemptTimeout is longer than a node's own wait for a leader, so that the node's
+	// definite "not applied" arrives before the client treats it as hung.
 	defaultAttemptTimeout = 3500 * time.Millisecond
 	maxIdleConnections    = 256
 )
@@ -44,9 +44,9 @@ type Config struct {
 	Trust  *quorum.Trust
 	Tenant string
 	Signer contract.Signer
-	// RootCAs verifies https endpoints. Nil stands for the system's roots.
+	// RootCAs verifies https endpoints. Nil means the system's roots.
 	RootCAs *x509.CertPool
-	// Timeout bounds one call with all its tries. The default is 8 seconds.
+	// Timeout bounds one call with all its retries. The default is 8 seconds.
 	Timeout time.Duration
 	// AttemptTimeout is how long a node may stay silent before the next is
 	// tried. It doubles with each round of the nodes. The default is 3.5 seconds.
@@ -54,14 +54,14 @@ type Config struct {
 }
 
 // A Client calls a cluster as one identity. It is safe for concurrent use, and
-// fastest when shared: actions that are asked for at once travel together.
+// fastest when shared: concurrent actions are sent in batches.
 type Client struct {
 	config    Config
 	http      *http.Client
 	endpoints []*endpoint
 	// preferred indexes the endpoint to try first.
-	preferred atomic.Int64
-	seeker    seeker
+	preferred    atomic.Int64
+	leaderFinder leaderFinder
 
 	trustMu  sync.Mutex
 	trust    *quorum.Trust
@@ -92,7 +92,7 @@ func New(config Config) (*Client, error) {
 		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 			return nil, fmt.Errorf("endpoint %d is not a URL of the form http://HOST:PORT or https://HOST:PORT", i+1)
 		}
-		endpoints[i] = &endpoint{url: strings.TrimRight(u.String(), "/"), batcher: batcher{maxWait: maxWait}}
+		endpoints[i] = &endpoint{url: strings.TrimRight(u.String(), "/"), batcher: batcher{maxDelay: maxBatchDelay}}
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)

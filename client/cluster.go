@@ -10,7 +10,7 @@ import (
 )
 
 // Members lists every node that the cluster has had. The signer must be an
-// admin, as for all that changes the members.
+// admin, as for every membership change.
 func (c *Client) Members(ctx context.Context) ([]api.Member, error) {
 	view, err := read[api.MembersView](ctx, c, api.Query{Route: api.RouteMembers})
 	return view.Members, err
@@ -34,7 +34,7 @@ func (c *Client) PromoteNode(ctx context.Context, id string) (Certificate, error
 	return c.changeVoters(ctx, func(nodes []quorum.Node) []quorum.Node { return append(nodes, quorum.Node{ID: id, Key: m.Key}) })
 }
 
-// RemoveNode removes a voter or a joining node for good.
+// RemoveNode removes a voter or a joining node permanently.
 func (c *Client) RemoveNode(ctx context.Context, id string) (Certificate, error) {
 	m, err := c.member(ctx, id)
 	switch {

@@ -123,7 +123,7 @@ func TestWithoutAQuorumACommandIsCertainlyNotApplied(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Tuning: clusterdir.Tuning{RequestTimeout: 2 * time.Second}})
 	c.Stop(0)
 	c.Stop(1)
-	c.Await("the last node to miss its leader", func() bool { return c.Node(2).View().Leader == "" })
+	c.Await("the last node to notice that it has no leader", func() bool { return c.Node(2).View().Leader == "" })
 	config := c.Profile.Config(c.Signer("agent"))
 	config.Timeout, config.AttemptTimeout = 4*time.Second, time.Minute // room for one answer, but not for two
 	_, err := must(client.New(config)).Invoke(t.Context(), listFiles, nil)

@@ -18,18 +18,18 @@ import (
 )
 
 const (
-	pathCommands = "/fabric/commands"
-	commandLife  = 60 * time.Second
+	pathCommands    = "/fabric/commands"
+	commandLifetime = 60 * time.Second
 )
 
 // A Command is a signed request. The cluster applies it at most once, however
-// often it is sent, and takes it for 60 seconds after it was prepared.
+// often it is sent, and accepts it for 60 seconds after it was prepared.
 type Command struct {
 	op      api.Op
 	key     contract.Key
 	message []byte // what the signature covers
 	body    []byte
-	// mayBeApplied is set for good once a try might have reached the log.
+	// mayBeApplied is set, and never cleared, once an attempt might have reached the log.
 	mayBeApplied atomic.Bool
 }
 
@@ -53,7 +53,7 @@ func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
 		return nil, errorf(api.CodeTooLarge, "the arguments have %d bytes; the limit for a command is 256 KiB", len(text))
 	}
 	command := api.Command{Cluster: c.Cluster(), Tenant: c.config.Tenant, Op: op, Args: text,
-		Nonce: rand.Text(), ExpiresAt: time.Now().Add(commandLife).UnixMilli()}
+		Nonce: rand.Text(), ExpiresAt: time.Now().Add(commandLifetime).UnixMilli()}
 	if op.ClusterLevel() {
 		command.Tenant = ""
 	}
@@ -115,11 +115,11 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 	var (
 		certificate Certificate
 		certified   bool
-		refusal     *Error // a node's last word, which nothing certifies
+		refusal     *Error // a final refusal from one node, which is not certified
 		failure     error
 		badReceipts int
 	)
-	c.beforeRetiring(ctx, cmd.op)
+	c.prefetchRosters(ctx, cmd.op)
 	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
 		var err error
 		certificate, err = c.sendOnce(ctx, to, cmd)
@@ -127,22 +127,22 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 		if e, ok := errors.AsType[*Error](err); ok && !transient(e.Code) {
 			refusal = e
 		}
-		// A superseded roster is a passing state while the nodes learn of a new one.
+		// A superseded roster is a temporary state while the nodes learn of a new one.
 		if errors.Is(err, ErrBadReceipt) && !errors.Is(err, quorum.ErrSuperseded) {
 			badReceipts++
 		}
-		failure = moreTelling(failure, err)
+		failure = moreInformative(failure, err)
 		return certified || refusal != nil || badReceipts == len(c.endpoints)
 	})
 	switch {
 	case certified:
-		return certificate.verdict()
+		return certificate.checkCode()
 	case cmd.mayBeApplied.Load():
 		return Certificate{}, withContext(ctx, api.CodeOutcomeUnknown, "the command may or may not have been applied", failure)
 	case refusal != nil:
 		return Certificate{}, refusal
 	}
-	return Certificate{}, gaveUp(ctx, failure)
+	return Certificate{}, unavailableError(ctx, failure)
 }
 
 // sendOnce returns the certificate of whatever the cluster decided, a refusal included.
@@ -154,7 +154,7 @@ func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (Cert
 		}
 		return Certificate{}, err
 	}
-	c.noteAnswer(to)
+	c.observeReply(to)
 	replayed := reply.Code == api.CodeReplay
 	if replayed && reply.Original != nil {
 		reply = *reply.Original
@@ -170,7 +170,7 @@ func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (Cert
 	if err != nil {
 		return Certificate{}, fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err)
 	}
-	// That a command has since expired, or its key retired, says nothing of an earlier try.
+	// That a command has since expired, or its key retired, says nothing about an earlier attempt.
 	if triedBefore && !replayed && certificate.Record.Code.HTTPStatus() == http.StatusUnauthorized {
 		return Certificate{}, refusalOf(certificate.Record.Reply())
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-func TestLostReplyIsSettledWithTheSameBytes(t *testing.T) {
-	a, b := newNode(t, lose), newNode(t, replay)
+func TestLostReplyIsRetriedWithTheSameBytes(t *testing.T) {
+	a, b := newNode(t, dropReply), newNode(t, replay)
 	got := must(clientOf(a, b).Invoke(t.Context(), listFiles, new("ls")))
 	if !got.Replayed || got.Result.AuthorizationID != "a1" {
 		t.Errorf("got %+v", got)
@@ -27,7 +27,7 @@ func TestOutcomeStaysUnknownUntilTheOriginalIsSeen(t *testing.T) {
 	retired := func(r api.Request) api.Reply {
 		return certified(api.Record{Kind: api.KindRefusal, Command: &r.Command, Code: api.CodeKeyRetired, Result: []byte(`{}`)}, roster)
 	}
-	for _, unknown := range []answer{lose, refuse(api.CodeOutcomeUnknown)} {
+	for _, unknown := range []answer{dropReply, refuse(api.CodeOutcomeUnknown)} {
 		c := clientOf(newNode(t, unknown, refuse(api.CodeUnavailable), refuse(api.CodeCommandExpired), refuse(api.CodeUnknownKey), retired, replay))
 		cmd := must(c.Prepare(api.OpInvoke, listFiles, nil))
 		for _, cmd := range []*client.Command{cmd, cmd, must(client.ParseCommand(cmd.Bytes()))} {
@@ -45,7 +45,7 @@ func TestRefusalAfterCertainFailuresIsFinal(t *testing.T) {
 	wantCode(t, err, api.CodeUnknownKey)
 }
 
-func TestFailoverSticksWithWhatWorks(t *testing.T) {
+func TestFailoverKeepsUsingTheWorkingNode(t *testing.T) {
 	cutOff, good := newNode(t, refuse(api.CodeUnavailable)), newNode(t, allow)
 	c := clientOf(unreachable(), cutOff, good)
 	for range 3 {
@@ -56,10 +56,10 @@ func TestFailoverSticksWithWhatWorks(t *testing.T) {
 	}
 }
 
-func TestFailoverLeavesANodeThatHangs(t *testing.T) {
+func TestFailoverSkipsANodeThatHangs(t *testing.T) {
 	hung := newNode(t, func(r api.Request) api.Reply {
 		<-t.Context().Done()
-		return lose(r)
+		return dropReply(r)
 	})
 	config := configFor(hung, newNode(t, allow))
 	config.AttemptTimeout = 50 * time.Millisecond
@@ -80,7 +80,7 @@ func TestNoReachableNodeIsUnavailable(t *testing.T) {
 func TestCancellingMidFlightLeavesTheOutcomeUnknown(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := clientOf(newNode(t, func(r api.Request) api.Reply { cancel(); return lose(r) })).Invoke(ctx, listFiles, nil)
+	_, err := clientOf(newNode(t, func(r api.Request) api.Reply { cancel(); return dropReply(r) })).Invoke(ctx, listFiles, nil)
 	wantCode(t, err, api.CodeOutcomeUnknown)
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("%v does not wrap the cancellation", err)

@@ -33,7 +33,7 @@ type Error struct {
 }
 
 // Error returns the code and the message.
-func (e *Error) Error() string { return inert(string(e.Code)) + ": " + e.Message }
+func (e *Error) Error() string { return sanitize(string(e.Code)) + ": " + e.Message }
 
 // Unwrap returns what kept an answer from arriving, if anything did.
 func (e *Error) Unwrap() error { return e.cause }
@@ -50,16 +50,16 @@ func CodeOf(err error) api.Code {
 }
 
 func refusalOf(reply api.Reply) *Error {
-	return &Error{Code: reply.Code, Message: inert(reply.Message), Details: reply.Details, Result: reply.Result}
+	return &Error{Code: reply.Code, Message: sanitize(reply.Message), Details: reply.Details, Result: reply.Result}
 }
 
 func errorf(code api.Code, format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
-	return &Error{Code: code, Message: inert(cause.Error()), cause: cause}
+	return &Error{Code: code, Message: sanitize(cause.Error()), cause: cause}
 }
 
-// inert replaces control characters, since no certificate covers a node's words.
-func inert(text string) string {
+// sanitize replaces control characters, since a node's messages are not certified.
+func sanitize(text string) string {
 	return strings.Map(func(r rune) rune {
 		if strconv.IsPrint(r) {
 			return r

@@ -51,13 +51,13 @@ func Example() {
 	defer agent.Close()
 	for _, order := range []string{"order:coffee", "order:tea"} {
 		action := api.Action{Class: "pay", Resource: order, Cost: contract.Cost{"cost_micros": 3_000_000}}
-		leave, err := agent.Invoke(ctx, api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: "restock", Action: action}}, nil)
+		decision, err := agent.Invoke(ctx, api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: "restock", Action: action}}, nil)
 		fmt.Println(order, client.CodeOf(err))
 		if err != nil {
 			continue
 		}
 		// The payment itself goes here.
-		_, err = agent.Outcome(ctx, api.OutcomeArgs{MissionID: "restock", AuthorizationID: leave.Result.AuthorizationID, Status: api.Succeeded})
+		_, err = agent.Outcome(ctx, api.OutcomeArgs{MissionID: "restock", AuthorizationID: decision.Result.AuthorizationID, Status: api.Succeeded})
 		check(err)
 	}
 }

@@ -31,9 +31,9 @@ func (c *Client) exchange(ctx context.Context, to *endpoint, target, token strin
 	return reply, nil
 }
 
-var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// roundTrip is exchange for any form of answer. decode must not keep the text.
+// roundTrip is exchange for any reply type. decode must not keep the text.
 func (c *Client) roundTrip(ctx context.Context, to *endpoint, target, token string, body []byte, decode func(text []byte) bool) error {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -58,14 +58,14 @@ func (c *Client) roundTrip(ctx context.Context, to *endpoint, target, token stri
 	}
 	defer response.Body.Close()
 	to.forwards.Store(response.Header.Get(api.HeaderForwards) != "")
-	text := answers.Get().(*bytes.Buffer)
-	defer answers.Put(text)
+	text := replyBuffers.Get().(*bytes.Buffer)
+	defer replyBuffers.Put(text)
 	text.Reset()
 	if _, err := text.ReadFrom(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return fmt.Errorf("read the answer of %s: %w", request.URL.Host, err)
 	}
 	if !decode(text.Bytes()) {
-		return fmt.Errorf("%s answered HTTP %d, and not as a CAIN node does", request.URL.Host, response.StatusCode)
+		return fmt.Errorf("%s answered HTTP %d, with a body that is not a CAIN reply", request.URL.Host, response.StatusCode)
 	}
 	return nil
 }

@@ -2,13 +2,13 @@ package client
 
 import "time"
 
-// Waiting returns how many commands wait for a batch to the first node.
-func Waiting(c *Client) int {
+// QueueLength returns how many commands are queued for a batch to the first node.
+func QueueLength(c *Client) int {
 	b := &c.endpoints[0].batcher
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.waiting)
+	return len(b.queue)
 }
 
-// WaitForEver keeps commands waiting for a batch until an earlier call ends.
-func WaitForEver(c *Client) { c.endpoints[0].batcher.maxWait = time.Hour }
+// DisableFlushTimer keeps commands queued until an earlier request ends.
+func DisableFlushTimer(c *Client) { c.endpoints[0].batcher.maxDelay = time.Hour }

@@ -11,39 +11,39 @@ import (
 )
 
 const (
-	answerMargin = 100 * time.Millisecond
-	firstPause   = 25 * time.Millisecond
-	longestPause = 400 * time.Millisecond
+	replyMargin = 100 * time.Millisecond
+	minBackoff  = 25 * time.Millisecond
+	maxBackoff  = 400 * time.Millisecond
 )
 
 // An endpoint is a node, and what the client has seen of it.
 type endpoint struct {
 	url      string
 	batcher  batcher
-	forwards atomic.Bool // its last answer said that it does not lead
+	forwards atomic.Bool // its last reply said that it is not the leader
 }
 
-// failOver calls try with one endpoint after another until it is done or the
-// time is up. A node may hold its answer back for wait without seeming to hang.
+// failOver calls try with one endpoint after another until it is done or the time is up.
+// wait extends the timeouts, for a long poll in which the node delays its reply.
 func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx context.Context, to *endpoint) (done bool)) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+wait)
 	defer cancel()
 	n := int64(len(c.endpoints))
-	patience, pause := c.config.AttemptTimeout, firstPause
+	attemptTimeout, backoff := c.config.AttemptTimeout, minBackoff
 	deadline, _ := ctx.Deadline()
-	// A node without a quorum takes seconds to say so. Asking it again with less
-	// time left would only turn "not applied" into "unknown".
-	needs := make([]time.Duration, n)
+	// A node without a quorum takes seconds to say so. Retrying it with less time left would
+	// only turn "not applied" into "unknown", so timeNeeded records how long each node took.
+	timeNeeded := make([]time.Duration, n)
 	for first := c.preferred.Load(); ctx.Err() == nil; {
 		for i := range n {
 			at, began := (first+i)%n, time.Now()
-			if ctx.Err() != nil || deadline.Sub(began) < needs[at] {
+			if ctx.Err() != nil || deadline.Sub(began) < timeNeeded[at] {
 				continue
 			}
-			attempt, cancel := context.WithTimeout(ctx, patience+wait)
+			attempt, cancel := context.WithTimeout(ctx, attemptTimeout+wait)
 			done := try(attempt, c.endpoints[at])
 			if attempt.Err() == nil {
-				needs[at] = min(time.Since(began), patience) + answerMargin
+				timeNeeded[at] = min(time.Since(began), attemptTimeout) + replyMargin
 			}
 			cancel()
 			if done {
@@ -52,33 +52,33 @@ func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx 
 				}
 				return
 			}
-			// A caller with less patience than one attempt must still get past a hung node.
+			// A caller whose deadline is shorter than one attempt must still get past a hung node.
 			c.preferred.CompareAndSwap(at, (at+1)%n)
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause/2 + rand.N(pause)):
+		case <-time.After(backoff/2 + rand.N(backoff)):
 		}
-		patience, pause = min(2*patience, c.config.Timeout), min(2*pause, longestPause)
+		attemptTimeout, backoff = min(2*attemptTimeout, c.config.Timeout), min(2*backoff, maxBackoff)
 	}
 }
 
-// transient reports whether another try, or another node, may answer otherwise.
+// transient reports whether another attempt, or another node, may answer otherwise.
 func transient(code api.Code) bool {
 	return code == api.CodeUnavailable || code == api.CodeOutcomeUnknown || code == api.CodeRateLimited
 }
 
-// moreTelling picks which of two failures to report. A node's own words say
-// more than a dead neighbour does, or a try that the deadline cut short.
-func moreTelling(earlier, latest error) error {
+// moreInformative picks which of two failures to report. A node's reply says more than a
+// failure to connect to another node, or an attempt that the deadline cut short.
+func moreInformative(earlier, latest error) error {
 	if earlier != nil && (errors.Is(latest, errNotSent) || errors.Is(latest, context.DeadlineExceeded)) {
 		return earlier
 	}
 	return latest
 }
 
-// gaveUp is the error of a call that ran out of time with nothing applied.
-func gaveUp(ctx context.Context, last error) *Error {
+// unavailableError is the error of a call that ran out of time with nothing applied.
+func unavailableError(ctx context.Context, last error) *Error {
 	if refusal, ok := errors.AsType[*Error](last); ok && refusal.Code == api.CodeRateLimited {
 		return refusal
 	}

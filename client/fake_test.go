@@ -77,13 +77,13 @@ func replay(r api.Request) api.Reply {
 	return reply
 }
 
-func lose(api.Request) api.Reply { panic(http.ErrAbortHandler) }
+func dropReply(api.Request) api.Reply { panic(http.ErrAbortHandler) }
 
 func refuse(code api.Code) answer {
 	return func(api.Request) api.Reply { return api.Refusal(code, nil) }
 }
 
-// A fakeNode gives its answers in turn, and repeats the last.
+// A fakeNode gives its answers in order, and repeats the last.
 type fakeNode struct {
 	*httptest.Server
 	mux *http.ServeMux

@@ -8,15 +8,15 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// Preview asks what would become of an action, as it is and in seven variants.
-// It spends nothing, and its answer is neither certified nor leave to act.
+// Preview asks how an action would be decided, as it is and in seven variants.
+// It spends nothing, and its answer is not certified and authorizes nothing.
 func (c *Client) Preview(ctx context.Context, args api.AdmitArgs, input *string) (api.Preview, error) {
 	bindInput(&args.Action, input)
 	cmd, err := c.Prepare(api.OpPreview, args, input)
 	if err != nil {
 		return api.Preview{}, err
 	}
-	return fetch[api.Preview](ctx, c, call{target: "/fabric/contracts/forecast", body: cmd.body})
+	return fetch[api.Preview](ctx, c, readRequest{target: "/fabric/contracts/forecast", body: cmd.body})
 }
 
 // Policy reads the tenant's forecast policy.

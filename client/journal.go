@@ -45,7 +45,7 @@ func (c *Client) journalPage(ctx context.Context, f api.JournalFilter) ([]api.Jo
 	if err != nil {
 		return nil, 0, err
 	}
-	page, err := fetch[api.Page[api.JournalEntry]](ctx, c, call{target: filterTarget(api.PathJournal, f), token: token})
+	page, err := fetch[api.Page[api.JournalEntry]](ctx, c, readRequest{target: filterTarget(api.PathJournal, f), token: token})
 	if err != nil || page.Next == "" {
 		return page.Items, 0, err
 	}
@@ -77,12 +77,12 @@ func filterTarget(path string, f api.JournalFilter) string {
 
 // Record returns the record at an index of the journal, with a fresh receipt
 // that has been verified. A record that the caller may not read is
-// api.CodeNotFound. The record of a refusal is no error: see its Code.
+// api.CodeNotFound. The record of a refusal is not an error: see its Code.
 func (c *Client) Record(ctx context.Context, index int64) (Certificate, error) {
 	var certificate Certificate
-	err := c.readProven(ctx, fmt.Sprintf("%s/%d", api.PathJournal, index), func(ctx context.Context, reply api.Reply) error {
+	err := c.readVerified(ctx, fmt.Sprintf("%s/%d", api.PathJournal, index), func(ctx context.Context, reply api.Reply) error {
 		if reply.Receipt == nil || reply.Receipt.Index != index {
-			return fmt.Errorf("there is none for record %d", index)
+			return fmt.Errorf("the receipt for record %d is missing", index)
 		}
 		if err := c.verify(ctx, *reply.Receipt); err != nil {
 			return err
@@ -96,30 +96,30 @@ func (c *Client) Record(ctx context.Context, index int64) (Certificate, error) {
 	return certificate, nil
 }
 
-// readProven is a read that moves on from a node whose answer fails check.
-func (c *Client) readProven(ctx context.Context, target string, check func(context.Context, api.Reply) error) error {
+// readVerified is a read that fails over to the next node if a reply fails check.
+func (c *Client) readVerified(ctx context.Context, target string, check func(context.Context, api.Reply) error) error {
 	token, err := c.readToken()
 	if err != nil {
 		return err
 	}
 	var done bool
 	var failure error
-	unproven := map[string]bool{}
+	badEndpoints := map[string]bool{}
 	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
 		var reply api.Reply
 		if reply, err = c.exchange(ctx, to, target, token, nil); err == nil && reply.Code != api.CodeOK {
 			err, done = refusalOf(reply), !transient(reply.Code)
 		} else if err == nil {
 			if err = check(ctx, reply); err != nil && !errors.Is(err, quorum.ErrSuperseded) && ctx.Err() == nil {
-				err, unproven[to.url] = fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err), true
+				err, badEndpoints[to.url] = fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err), true
 			}
-			done = err == nil || len(unproven) == len(c.endpoints)
+			done = err == nil || len(badEndpoints) == len(c.endpoints)
 		}
-		failure = moreTelling(failure, err)
+		failure = moreInformative(failure, err)
 		return done
 	})
 	if !done {
-		return gaveUp(ctx, failure)
+		return unavailableError(ctx, failure)
 	}
 	return err
 }

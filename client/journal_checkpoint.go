@@ -14,7 +14,7 @@ import (
 )
 
 // ErrNotExtended is wrapped by the error of CheckExtends when a majority has
-// signed a journal that is shorter than the saved one, or not shown to hold it.
+// signed a journal that is shorter than the saved one, or not proved to begin with it.
 var ErrNotExtended = errors.New("today's journal does not extend the saved checkpoint")
 
 // ErrBadCheckpoint is wrapped by the error of CheckExtends when the saved text
@@ -47,14 +47,15 @@ func (c *Client) CheckExtends(ctx context.Context, savedNote string) (saved, cur
 	if saved, err = openSaved(savedNote, trust); err != nil {
 		return Checkpoint{}, Checkpoint{}, fmt.Errorf("%w: %w", ErrBadCheckpoint, err)
 	}
-	// One node's stale note or false proof must not pass for a fork, so the others are asked too.
-	var broken error
+	// One node's stale note or false proof must not be mistaken for a fork, so the other nodes
+	// are asked too.
+	var inconsistent error
 	current, err = c.checkpointSince(ctx, saved.Size, func(current Checkpoint, proof [][]byte) error {
-		broken = checkConsistency(saved, current, proof)
-		return broken
+		inconsistent = checkConsistency(saved, current, proof)
+		return inconsistent
 	})
-	if err != nil && broken != nil {
-		err = broken
+	if err != nil && inconsistent != nil {
+		err = inconsistent
 	}
 	return saved, current, err
 }
@@ -75,7 +76,7 @@ func checkConsistency(saved, current Checkpoint, proof [][]byte) error {
 
 func (c *Client) checkpointSince(ctx context.Context, size int64, check func(Checkpoint, [][]byte) error) (Checkpoint, error) {
 	var current Checkpoint
-	err := c.readProven(ctx, fmt.Sprintf("%s?since=%d", api.PathCheckpoint, size), func(ctx context.Context, reply api.Reply) (err error) {
+	err := c.readVerified(ctx, fmt.Sprintf("%s?since=%d", api.PathCheckpoint, size), func(ctx context.Context, reply api.Reply) (err error) {
 		var view api.CheckpointView
 		if err := cj1.UnmarshalLoose(reply.Result, &view); err != nil {
 			return err
@@ -106,8 +107,8 @@ func (c *Client) currentTrust() *quorum.Trust {
 	return c.trust
 }
 
-// openSaved undoes what an editor or a mail does to a note, and finds the first
-// roster that signed it.
+// openSaved undoes the changes that an editor or email makes to a note (BOM, line endings,
+// surrounding space), and finds the first roster that signed it.
 func openSaved(text string, trust *quorum.Trust) (saved Checkpoint, err error) {
 	text = strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")) + "\n"
 	for _, signed := range trust.Records() {
@@ -125,7 +126,7 @@ func openSaved(text string, trust *quorum.Trust) (saved Checkpoint, err error) {
 func openCheckpoint(text string, roster quorum.Roster) (Checkpoint, error) {
 	checkpoint, err := quorum.OpenCheckpoint(text, roster)
 	if err == nil && checkpoint.Size == 0 {
-		err = errors.New("it is of an empty journal")
+		err = errors.New("it is a checkpoint of an empty journal")
 	}
 	return Checkpoint{checkpoint, roster.Seq, text}, err
 }

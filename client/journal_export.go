@@ -16,13 +16,13 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
-// fruitlessRounds is how often each node may break off without a new record
+// maxStalledRounds is how many times each node's stream may end without a new record
 // before an export fails.
-const fruitlessRounds = 3
+const maxStalledRounds = 3
 
-// ExportOptions are the choices of Export.
+// ExportOptions configures Export.
 type ExportOptions struct {
-	// Challenge goes into the closing mark, so that whoever chose it can tell
+	// Challenge goes into the closing mark, so that whoever chose it can distinguish
 	// this export from an older one.
 	Challenge string
 	// Progress, if not nil, is called after each record.
@@ -40,7 +40,7 @@ type Exported struct {
 // their proofs, in the format that package verify reads. Only an auditor may.
 //
 // Each record is checked before it is written, and a broken stream is resumed
-// at another node. After an error, what was written is no export: discard it.
+// at another node. After an error, what was written is incomplete: discard it.
 func (c *Client) Export(ctx context.Context, w io.Writer, options ExportOptions) (Exported, error) {
 	mark, err := c.Do(ctx, api.OpAuditMark, api.MarkArgs{Challenge: options.Challenge})
 	if err != nil {
@@ -65,7 +65,7 @@ func (c *Client) Export(ctx context.Context, w io.Writer, options ExportOptions)
 
 // fillExport asks node after node, until the mark is written or a write fails.
 func (c *Client) fillExport(ctx context.Context, e *export) error {
-	for fruitless := 0; e.writeErr == nil && !e.complete(); {
+	for stalled := 0; e.writeErr == nil && !e.complete(); {
 		target := fmt.Sprintf("%s?mark=%d&size=%d&after=%d", api.PathExport, e.mark.Receipt.Index, e.checkpoint.Size, e.last)
 		s, err := c.openStream(ctx, target, "application/x-ndjson")
 		if err != nil {
@@ -75,19 +75,19 @@ func (c *Client) fillExport(ctx context.Context, e *export) error {
 		if err = e.copyFrom(s); err == nil {
 			break
 		}
-		c.leave(s)
-		if fruitless++; e.written > before {
-			fruitless = 0
+		c.skipEndpoint(s)
+		if stalled++; e.written > before {
+			stalled = 0
 		}
-		if fruitless == fruitlessRounds*len(c.endpoints) || ctx.Err() != nil {
-			message := fmt.Sprintf("the export broke off after %d of %d records", e.written, e.mark.Record.TenantSeq)
+		if stalled == maxStalledRounds*len(c.endpoints) || ctx.Err() != nil {
+			message := fmt.Sprintf("the export was interrupted after %d of %d records", e.written, e.mark.Record.TenantSeq)
 			return withContext(ctx, api.CodeUnavailable, message, fmt.Errorf("%s: %w", s.endpoint.url, err))
 		}
 	}
 	return nil
 }
 
-// An export is a file in the making.
+// An export is the state of one Export call.
 type export struct {
 	out        *bufio.Writer
 	writeErr   error
@@ -102,7 +102,7 @@ type export struct {
 
 func (e *export) complete() bool { return e.written == e.mark.Record.TenantSeq }
 
-// copyFrom writes what one node sends. Its error is that node's fault.
+// copyFrom writes what one node sends. An error means that this node failed.
 func (e *export) copyFrom(s *stream) error {
 	defer s.close()
 	lines := s.lines()
@@ -126,12 +126,12 @@ func (e *export) copyFrom(s *stream) error {
 }
 
 // nextReceipt completes a line with the mark's checkpoint, and checks that it
-// proves the tenant's very next record.
+// proves the tenant's next record.
 func (e *export) nextReceipt(line []byte) (receipt quorum.Receipt, err error) {
 	if err := json.Unmarshal(line, &receipt); err != nil {
 		return receipt, err
 	}
-	// Without this, a node could slip in a checkpoint of its own choice.
+	// Without this, a node could insert a checkpoint of its own choice.
 	if strings.Index(receipt.Proof, "\n\n") != len(receipt.Proof)-2 {
 		return receipt, errors.New("the proof does not end where its checkpoint belongs")
 	}
@@ -143,7 +143,7 @@ func (e *export) nextReceipt(line []byte) (receipt quorum.Receipt, err error) {
 		Tenant    string `json:"tenant"`
 		TenantSeq int64  `json:"tenant_seq"`
 	}
-	// A certified record is CJ1, so the search for repeated names can be saved.
+	// A certified record is CJ1, so the check for duplicate names can be skipped.
 	e.line = append(e.line[:0], receipt.Record...)
 	if err := json.Unmarshal(e.line, &record, jsontext.AllowDuplicateNames(true)); err != nil {
 		return receipt, err

@@ -17,7 +17,7 @@ const reconnectPause = 100 * time.Millisecond
 // starts from now, or from the filter's After or Since if one is set, and ends
 // at its Until if that is.
 //
-// Once it has been connected it rides out any loss of nodes, until ctx ends. An
+// Once it has been connected it survives any loss of nodes, until ctx ends. An
 // error is the last thing that it yields: the context's, or a refusal such as
 // that of a revoked key.
 func (c *Client) Follow(ctx context.Context, filter api.JournalFilter) iter.Seq2[api.JournalEntry, error] {
@@ -34,7 +34,7 @@ func (c *Client) Follow(ctx context.Context, filter api.JournalFilter) iter.Seq2
 				if readEvents(s, &f.After, yield) {
 					return
 				}
-				c.leave(s)
+				c.skipEndpoint(s)
 			} else if ctx.Err() == nil && (!connected || !transient(CodeOf(err))) {
 				yield(api.JournalEntry{}, err)
 				return
@@ -69,7 +69,7 @@ func readEvents(s *stream, after *int64, yield func(api.JournalEntry, error) boo
 		}
 		switch {
 		case event == "end":
-			// A refusal that stands will meet the next connection too.
+			// After a refusal, reconnect: if it is permanent, the next connection reports it.
 			var reply api.Reply
 			return cj1.UnmarshalLoose(data, &reply) == nil && reply.Code == api.CodeOK
 		case event == "record" && id > *after:

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// streamSilence is how long a node may send nothing, not even a keep-alive,
-	// before it is taken for hung.
-	streamSilence = 15 * time.Second
+	// streamIdleTimeout is how long a node may send nothing, not even a keep-alive, before it
+	// is treated as hung.
+	streamIdleTimeout = 15 * time.Second
 	// maxLineBytes fits the largest record with every byte escaped, and its proof.
 	maxLineBytes      = 9 << 20
 	streamBufferBytes = 64 << 10
@@ -30,9 +30,10 @@ type stream struct {
 	cancel   context.CancelFunc
 }
 
-// Read times only the node, so that a slow caller is not taken for a silent one.
+// Read applies the idle timeout only while it waits for the node, so that a slow caller
+// does not trigger it.
 func (s *stream) Read(p []byte) (int, error) {
-	defer time.AfterFunc(streamSilence, s.cancel).Stop()
+	defer time.AfterFunc(streamIdleTimeout, s.cancel).Stop()
 	return s.body.Read(p)
 }
 
@@ -58,20 +59,20 @@ func (c *Client) openStream(ctx context.Context, target, mediaType string) (s *s
 	var done bool
 	var failure error
 	c.failOver(ctx, 0, func(attempt context.Context, to *endpoint) bool {
-		life, cancel := context.WithCancel(ctx)
+		streamCtx, cancel := context.WithCancel(ctx)
 		defer context.AfterFunc(attempt, cancel)() // the attempt's deadline covers only the opening
 		var body io.ReadCloser
-		if body, err = c.requestStream(life, to.url+target, token, mediaType); err == nil {
+		if body, err = c.requestStream(streamCtx, to.url+target, token, mediaType); err == nil {
 			s = &stream{to, body, cancel}
 		} else {
 			cancel()
 		}
 		refusal, refused := errors.AsType[*Error](err)
-		done, failure = err == nil || refused && !transient(refusal.Code), moreTelling(failure, err)
+		done, failure = err == nil || refused && !transient(refusal.Code), moreInformative(failure, err)
 		return done
 	})
 	if !done {
-		return nil, gaveUp(ctx, failure)
+		return nil, unavailableError(ctx, failure)
 	}
 	return s, err
 }
@@ -93,12 +94,12 @@ func (c *Client) requestStream(ctx context.Context, url, token, mediaType string
 	var reply api.Reply
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxLineBytes))
 	if err != nil || cj1.UnmarshalLoose(text, &reply) != nil || reply.Code == "" || reply.Code == api.CodeOK {
-		return nil, fmt.Errorf("%s answered HTTP %d, and not as a CAIN node does", request.URL.Host, response.StatusCode)
+		return nil, fmt.Errorf("%s answered HTTP %d, with a body that is not a CAIN reply", request.URL.Host, response.StatusCode)
 	}
 	return nil, refusalOf(reply)
 }
 
-// leave makes the next call start at the node after that of a broken stream.
-func (c *Client) leave(s *stream) {
+// skipEndpoint makes the next call start at the node after the one whose stream broke.
+func (c *Client) skipEndpoint(s *stream) {
 	c.preferred.Store(int64((slices.Index(c.endpoints, s.endpoint) + 1) % len(c.endpoints)))
 }

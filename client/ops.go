@@ -26,13 +26,13 @@ func do[T any](ctx context.Context, c *Client, op api.Op, args any, input *strin
 }
 
 // Admit asks for an action and holds its budget; Dispatch must follow before it
-// runs. If input is not nil it travels too, and fills an empty InputDigest.
+// runs. If input is not nil it is sent too, and fills an empty InputDigest.
 func (c *Client) Admit(ctx context.Context, args api.AdmitArgs, input *string) (Certified[api.AdmitResult], error) {
 	bindInput(&args.Action, input)
 	return do[api.AdmitResult](ctx, c, api.OpAdmit, args, input)
 }
 
-// Invoke is Admit and Dispatch in one command: a nil error is leave to run.
+// Invoke is Admit and Dispatch in one command: a nil error authorizes the action to run.
 func (c *Client) Invoke(ctx context.Context, args api.InvokeArgs, input *string) (Certified[api.AdmitResult], error) {
 	bindInput(&args.Action, input)
 	return do[api.AdmitResult](ctx, c, api.OpInvoke, args, input)
@@ -89,7 +89,7 @@ func (c *Client) RotateIdentity(ctx context.Context, args api.NamedKey) (Certifi
 	return c.Do(ctx, api.OpIdentityRotate, args)
 }
 
-// RevokeIdentity retires an identity for good.
+// RevokeIdentity retires an identity permanently.
 func (c *Client) RevokeIdentity(ctx context.Context, args api.IdentityRevokeArgs) (Certificate, error) {
 	return c.Do(ctx, api.OpIdentityRevoke, args)
 }
@@ -124,7 +124,7 @@ func (c *Client) ResumeMission(ctx context.Context, args api.MissionArgs) (Certi
 	return c.Do(ctx, api.OpMissionResume, args)
 }
 
-// CompleteMission ends a mission whose success criteria hold.
+// CompleteMission ends a mission whose success criteria are met.
 func (c *Client) CompleteMission(ctx context.Context, args api.MissionArgs) (Certified[api.StopResult], error) {
 	return do[api.StopResult](ctx, c, api.OpMissionComplete, args, nil)
 }
@@ -134,7 +134,7 @@ func (c *Client) AmendPlan(ctx context.Context, args api.PlanAmendArgs) (Certifi
 	return c.Do(ctx, api.OpPlanAmend, args)
 }
 
-// Dispatch gets leave to run an admitted action, once.
+// Dispatch gets the authorization to run an admitted action, once.
 func (c *Client) Dispatch(ctx context.Context, args api.DispatchArgs) (Certified[api.LeaseResult], error) {
 	return do[api.LeaseResult](ctx, c, api.OpDispatch, args, nil)
 }
@@ -149,7 +149,7 @@ func (c *Client) Outcome(ctx context.Context, args api.OutcomeArgs) (Certified[a
 	return do[api.OutcomeResult](ctx, c, api.OpOutcome, args, nil)
 }
 
-// Reconcile settles an action whose lease lapsed.
+// Reconcile settles an action whose lease expired.
 func (c *Client) Reconcile(ctx context.Context, args api.ReconcileArgs) (Certified[api.OutcomeResult], error) {
 	return do[api.OutcomeResult](ctx, c, api.OpReconcile, args, nil)
 }
@@ -164,7 +164,7 @@ func (c *Client) RejectAction(ctx context.Context, args api.RequestArgs) (Certif
 	return c.Do(ctx, api.OpActionReject, args)
 }
 
-// CreateDelegation hands a fresh key part of the signer's authority.
+// CreateDelegation gives a new key part of the signer's authority.
 func (c *Client) CreateDelegation(ctx context.Context, args api.DelegationCreateArgs) (Certificate, error) {
 	return c.Do(ctx, api.OpDelegationCreate, args)
 }
@@ -174,7 +174,7 @@ func (c *Client) RevokeDelegation(ctx context.Context, args api.DelegationRevoke
 	return c.Do(ctx, api.OpDelegationRevoke, args)
 }
 
-// AssertFact vouches for a fact.
+// AssertFact declares that a fact is true.
 func (c *Client) AssertFact(ctx context.Context, args api.Fact) (Certificate, error) {
 	return c.Do(ctx, api.OpFactAssert, args)
 }

@@ -17,7 +17,7 @@ import (
 
 const maxProfileFileBytes = 1 << 20
 
-// A Profile is a profile.json: where a cluster is. Beside that file lie
+// A Profile is a profile.json: where a cluster is. The same folder has
 // trust.json and the folder keys, with an OpenSSH key for each identity.
 type Profile struct {
 	Endpoints []string `json:"endpoints"`
@@ -88,7 +88,7 @@ func (p *Profile) parseTrust(text []byte) (err error) {
 
 func (p *Profile) parseCA(text []byte) error {
 	if p.rootCAs = x509.NewCertPool(); !p.rootCAs.AppendCertsFromPEM(text) {
-		return errors.New("it holds no PEM certificate")
+		return errors.New("it contains no PEM certificate")
 	}
 	return nil
 }

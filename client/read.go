@@ -17,20 +17,21 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-const tokenLife = 10 * time.Minute
+const tokenLifetime = 10 * time.Minute
 
-// readToken reuses a token for half its life, since signing may need a person.
-// It goes by the wall clock, as the cluster does: the monotonic one stops in sleep.
+// readToken reuses a token for half its lifetime, since signing may need a person.
+// It uses the wall clock, as the cluster does: the monotonic clock stops while the
+// machine is suspended.
 func (c *Client) readToken() (string, error) {
 	c.tokenMu.Lock()
 	defer c.tokenMu.Unlock()
 	if now := time.Now(); now.UnixMilli() >= c.tokenRenewAt {
 		signed, err := contract.Sign(c.config.Signer, contract.DomainReadToken,
-			api.ReadToken{Cluster: c.Cluster(), Tenant: c.config.Tenant, ExpiresAt: now.Add(tokenLife).UnixMilli()})
+			api.ReadToken{Cluster: c.Cluster(), Tenant: c.config.Tenant, ExpiresAt: now.Add(tokenLifetime).UnixMilli()})
 		if err != nil {
 			return "", err
 		}
-		c.token, c.tokenRenewAt = base64.RawURLEncoding.EncodeToString(cj1.MustMarshal(signed)), now.Add(tokenLife/2).UnixMilli()
+		c.token, c.tokenRenewAt = base64.RawURLEncoding.EncodeToString(cj1.MustMarshal(signed)), now.Add(tokenLifetime/2).UnixMilli()
 	}
 	return c.token, nil
 }
@@ -44,35 +45,35 @@ func read[T any](ctx context.Context, c *Client, q api.Query) (result T, err err
 	if err != nil {
 		return result, err
 	}
-	return fetch[T](ctx, c, call{target: target, token: token, wait: time.Duration(q.WaitMS) * time.Millisecond})
+	return fetch[T](ctx, c, readRequest{target: target, token: token, wait: time.Duration(q.WaitMS) * time.Millisecond})
 }
 
-// A call is a request that changes nothing: a GET with a token, or a POST of a body.
-type call struct {
+// A readRequest changes nothing. It is a GET with a token, or a POST of a body.
+type readRequest struct {
 	target, token string
 	body          []byte
 	wait          time.Duration
 }
 
-func fetch[T any](ctx context.Context, c *Client, what call) (result T, err error) {
+func fetch[T any](ctx context.Context, c *Client, request readRequest) (result T, err error) {
 	var done bool
 	var failure error
-	c.failOver(ctx, what.wait, func(ctx context.Context, to *endpoint) bool {
-		result, err = fetchOnce[T](ctx, c, to, what)
+	c.failOver(ctx, request.wait, func(ctx context.Context, to *endpoint) bool {
+		result, err = fetchOnce[T](ctx, c, to, request)
 		refusal, refused := errors.AsType[*Error](err)
 		done = err == nil || (refused && !transient(refusal.Code))
-		failure = moreTelling(failure, err)
+		failure = moreInformative(failure, err)
 		return done
 	})
 	if !done {
-		return result, gaveUp(ctx, failure)
+		return result, unavailableError(ctx, failure)
 	}
 	return result, err
 }
 
-func fetchOnce[T any](ctx context.Context, c *Client, to *endpoint, what call) (T, error) {
+func fetchOnce[T any](ctx context.Context, c *Client, to *endpoint, request readRequest) (T, error) {
 	var result, none T
-	reply, err := c.exchange(ctx, to, what.target, what.token, what.body)
+	reply, err := c.exchange(ctx, to, request.target, request.token, request.body)
 	if err != nil {
 		return none, err
 	}
@@ -80,7 +81,7 @@ func fetchOnce[T any](ctx context.Context, c *Client, to *endpoint, what call) (
 		return none, refusalOf(reply)
 	}
 	if err := cj1.UnmarshalLoose(reply.Result, &result); err != nil {
-		return none, fmt.Errorf("decode the answer of %s: %w", to.url+what.target, err)
+		return none, fmt.Errorf("decode the answer of %s: %w", to.url+request.target, err)
 	}
 	return result, nil
 }
@@ -166,7 +167,7 @@ func (c *Client) Status(ctx context.Context) []EndpointStatus {
 			continue
 		}
 		wg.Go(func() {
-			s.Status, s.Err = fetchOnce[api.NodeStatus](ctx, c, to, call{target: "/fabric/status", token: token})
+			s.Status, s.Err = fetchOnce[api.NodeStatus](ctx, c, to, readRequest{target: "/fabric/status", token: token})
 			if CodeOf(s.Err) == "" {
 				s.Err = errorf(api.CodeUnavailable, "%w", s.Err)
 			}

@@ -11,9 +11,9 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// ReadOnly signs one read token, and returns a Client that has it in place of
-// the key. That Client can send no command, and from until on its reads are
-// api.CodeTokenInvalid. The cluster takes no token for more than 12 hours.
+// ReadOnly signs one read token, and returns a Client that has the token instead of the
+// key. That Client cannot send commands, and once until has passed its reads fail with
+// api.CodeTokenInvalid. The cluster accepts no token that lasts more than 12 hours.
 func (c *Client) ReadOnly(until time.Time) (*Client, error) {
 	config := c.config
 	signed, err := contract.Sign(config.Signer, contract.DomainReadToken,

@@ -124,7 +124,7 @@ func (v *Version) Sign(authority, planner, principal contract.Signer) (api.Insta
 }
 
 // Approve returns the principal's consent to exactly this widening, for
-// api.InstallArgs.Approval. It also fits a proposal of the same mission on the same base.
+// api.InstallArgs.Approval. It is also valid for a proposal of the same mission on the same base.
 func (v *Version) Approve(principal contract.Signer) (*contract.Signed, error) {
 	s := v.Succession
 	approval, err := contract.Sign(principal, contract.DomainApproval, contract.Approval{Approver: v.Mission.Principal,

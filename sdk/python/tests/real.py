@@ -23,7 +23,7 @@ def eventually(condition, seconds=20):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise AssertionError("the condition never held")
+            raise AssertionError("the condition never became true")
         time.sleep(0.02)
     return value
 

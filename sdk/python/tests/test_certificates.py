@@ -17,7 +17,7 @@ class Certificates(unittest.TestCase):
 
     def test_forgeries(self):
         fake = Fake(self)
-        allow, stranger = fake.allow, Signer.generate()
+        allow, unknown = fake.allow, Signer.generate()
 
         def swapped_record(signed):
             reply = allow(signed, code="OUT_OF_SCOPE")
@@ -35,11 +35,11 @@ class Certificates(unittest.TestCase):
             ("only 1 of 3", lambda c: allow(c, signers=["n1"])),
             ("only 1 of 3", lambda c: allow(c, signers=["n1", "n1"])),
             ("only 1 of 3", lambda c: allow(c, signers=["n1", "n4", "n5"])),
-            ("node n2 is wrong", lambda c: allow(c, keys=fake.keys | {"n2": stranger})),
+            ("node n2 is wrong", lambda c: allow(c, keys=fake.keys | {"n2": unknown})),
             ("another cluster", lambda c: allow(c, origin="cain/other")),
             ("does not place", swapped_record),
             ("another command", another_nonce),
-            ("another command", lambda c: allow(stranger.sign(c["domain"], c["body"]))),
+            ("another command", lambda c: allow(unknown.sign(c["domain"], c["body"]))),
             ("command is missing", lambda c: allow(None)),
             ("not a TX_INTENT", lambda c: allow(c, kind="DECISION", verdict="ALLOW")),
             ("roster 2 is not known", lambda c: allow(c, roster=2)),
@@ -49,7 +49,7 @@ class Certificates(unittest.TestCase):
                 fake.answer = answer
                 self.assert_never_runs(fake, why)
 
-    def test_a_certified_refusal_outweighs_the_replys_ok(self):
+    def test_a_certified_refusal_overrides_the_replys_ok(self):
         fake = Fake(self)
         fake.answer = lambda c: fake.allow(c, kind="DECISION", code="OUT_OF_SCOPE", details={"value": "x"})
         with self.assertRaises(cain.Refused) as caught, fake.agent.action("refund", "order:1"):
@@ -69,12 +69,12 @@ class Certificates(unittest.TestCase):
 
     def test_a_roster_that_does_not_follow_is_not_learnt(self):
         fake = Fake(self)
-        grown, stranger = ["n1", "n2", "n3", "n4"], Signer.generate()
+        grown, unknown = ["n1", "n2", "n3", "n4"], Signer.generate()
         fake.answer = lambda c: fake.allow(c, roster=2, signers=grown)
         fake.keys["twin"] = fake.keys["n1"]
         for why, roster in [
-            ("not signed by an admin", fake.roster(grown, stranger, admins=[stranger.key])),
-            ("signature is wrong", fake.roster(grown, stranger) | {"key": fake.admin.key}),
+            ("not signed by an admin", fake.roster(grown, unknown, admins=[unknown.key])),
+            ("signature is wrong", fake.roster(grown, unknown) | {"key": fake.admin.key}),
             ("does not follow", fake.roster(grown, prev_digest="sha256:" + "0" * 64)),
             ("does not follow", fake.roster(grown, seq=3)),
             ("does not follow", fake.roster(grown, cluster="other")),

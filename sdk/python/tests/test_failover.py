@@ -28,7 +28,7 @@ class Failover(unittest.TestCase):
         self.assertEqual(run(fake.agent), "a2")
         self.assertEqual(fake.sent("invoke"), fake.sent("invoke")[:1] * 5)
 
-    def test_a_node_that_hangs_is_left(self):
+    def test_a_node_that_hangs_is_skipped(self):
         fake, never = Fake(self), threading.Event()
         self.addCleanup(never.set)
         fake.on("invoke", lambda c: never.wait(), lambda c: replay(fake.allow(c)))
@@ -56,7 +56,7 @@ class Failover(unittest.TestCase):
         self.assertRaisesRegex(RuntimeError, "runs once", action.__enter__)
         self.assertEqual(len(set(fake.sent("invoke"))), 1)
 
-    def test_old_leave_is_confirmed_before_the_body_runs(self):
+    def test_a_stale_authorization_is_confirmed_before_the_body_runs(self):
         fake = Fake(self)
         fake.on("action.extend", lambda c: fake.allow(c, code="MISSION_CANCELLED"))
         with mock.patch("cain._lease._STALE_SECONDS", 0), self.assertRaises(cain.Stopped) as caught:
@@ -75,7 +75,7 @@ class Failover(unittest.TestCase):
             connection.shutdown(socket.SHUT_RDWR)
         self.assertRaisesRegex(cain.Unavailable, "refused", run, fake.agent)
 
-    def test_an_unknown_code_is_a_refusal_with_inert_words(self):
+    def test_an_unknown_code_is_a_refusal_with_a_sanitized_message(self):
         fake = Fake(self)
         fake.answer = lambda c: {
             "code": "NEW_RULE",
@@ -113,11 +113,11 @@ class Failover(unittest.TestCase):
                 raise ZeroDivisionError
         self.assertEqual(action.report_error.code, "KEY_RETIRED")
 
-    def test_a_delegation_that_could_not_be_revoked_is_not_passed_over(self):
+    def test_a_delegation_that_could_not_be_revoked_is_reported(self):
         fake = Fake(self)
         fake.on("delegation.revoke", lambda c: refusal("COMMAND_EXPIRED"))
         with self.assertRaises(cain.Refused), fake.agent.delegate("sub"):
             pass
         with self.assertRaises(ZeroDivisionError) as caught, fake.agent.delegate("sub"):
             raise ZeroDivisionError
-        self.assertIn("may still hold", caught.exception.__notes__[0])
+        self.assertIn("may still be active", caught.exception.__notes__[0])

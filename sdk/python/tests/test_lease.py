@@ -1,4 +1,4 @@
-"""Lapses and cancellations at moments that only a fake node can choose."""
+"""Lease expiry and cancellations at moments that only a fake node can choose."""
 
 import asyncio
 import threading
@@ -17,7 +17,7 @@ class Lease(unittest.IsolatedAsyncioTestCase):
         fake.on(op, lambda c: release.wait() and fake.allow(c))
         return release
 
-    def test_a_lapse_is_seen_while_the_renewal_hangs(self):
+    def test_expiry_is_seen_while_the_renewal_hangs(self):
         fake = Fake(self)
         self.hold(fake, "action.extend")
         with self.assertRaisesRegex(cain.Stopped, "LEASE_LAPSED"):
@@ -25,7 +25,7 @@ class Lease(unittest.IsolatedAsyncioTestCase):
                 eventually(action.check)
         self.assertEqual(fake.statuses(), ["INTERRUPTED"])
 
-    async def test_a_lapse_cancels_the_task_while_the_renewal_hangs(self):
+    async def test_expiry_cancels_the_task_while_the_renewal_hangs(self):
         fake = Fake(self)
         self.hold(fake, "action.extend")
         with self.assertRaisesRegex(cain.Stopped, "LEASE_LAPSED"):

@@ -19,7 +19,7 @@ class Profile(unittest.TestCase):
             with cain.Client() as agent, agent.action("refund", "order:1"):
                 self.assertEqual(repr(agent), "<cain.Client agent in m>")
 
-    def test_faults_are_named(self):
+    def test_errors_name_the_problem(self):
         for why, fields in [
             ("must use https", {"endpoints": ["http://cain.invalid:7400"]}),
             ("must use https", {"endpoints": ["http://127.0.0.1.invalid:7400"]}),

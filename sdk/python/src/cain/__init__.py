@@ -4,7 +4,7 @@
         with agent.action("refund", "order:1234", cost={"cost_micros": 5_000_000}):
             refund(1234)
 
-The block runs only once a majority of the cluster has certified that very request.
+The block runs only once a majority of the cluster has certified that exact request.
 """
 
 from ._action import Action

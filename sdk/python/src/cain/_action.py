@@ -38,20 +38,20 @@ class Action:
 
     @property
     def id(self) -> str:
-        """The authorization id, by which the journal knows the action."""
-        return self._granted().id
+        """The authorization id, which identifies the action in the journal."""
+        return self._require_lease().id
 
     @property
     def stopped(self) -> bool:
         """Whether the work must stop. Work that has seen True is reported as INTERRUPTED."""
-        if self._granted().stop_reason():
+        if self._require_lease().stop_reason():
             self._told_to_stop = True
         return self._told_to_stop or self._ended
 
     def check(self) -> None:
         """Raise Stopped if the work must stop. It costs no request."""
         if self.stopped:
-            raise self._granted().stop_reason() or Stopped("ACTION_ENDED", "the action has ended")
+            raise self._require_lease().stop_reason() or Stopped("ACTION_ENDED", "the action has ended")
 
     def add_cost(self, **amounts: int) -> None:
         """Add to the real cost, which is reported at the end: `add_cost(tokens=812)`."""
@@ -64,12 +64,12 @@ class Action:
     def __enter__(self) -> "Action":
         until = self._claim()
         try:
-            while pending := self._ask():
-                self._announce(pending, until)
+            while pending := self._invoke():
+                self._notify_pending(pending, until)
                 self._request.await_answer(pending, until, threading.Event())
             self._begin(lambda: None)
         except BaseException:
-            self._withdraw()
+            self._abort_entry()
             raise
         return self
 
@@ -79,18 +79,18 @@ class Action:
     async def __aenter__(self) -> "Action":
         until, abandoned = self._claim(), threading.Event()
         try:
-            while pending := await _threads.finish(self._ask):
-                self._announce(pending, until)
+            while pending := await _threads.finish(self._invoke):
+                self._notify_pending(pending, until)
                 await _threads.start(
                     partial(self._request.await_answer, pending, until, abandoned), daemon=True
                 )
-            self._canceller = _threads.Canceller(lambda: self.stopped, self._granted().remaining)
+            self._canceller = _threads.Canceller(lambda: self.stopped, self._require_lease().remaining)
             self._begin(self._canceller.wake)
         except BaseException:
             abandoned.set()
             if self._canceller:
                 self._canceller.disarm()
-            await _threads.finish(self._withdraw)
+            await _threads.finish(self._abort_entry)
             raise
         return self
 
@@ -100,18 +100,18 @@ class Action:
         if cancelled_here and isinstance(error, asyncio.CancelledError):
             self.check()
 
-    def _granted(self) -> Lease:
+    def _require_lease(self) -> Lease:
         if self._lease is None:
-            raise RuntimeError("the action has no leave to run; enter it with 'with' or 'async with'")
+            raise RuntimeError("the action is not authorized yet; enter it with 'with' or 'async with'")
         return self._lease
 
     def _claim(self) -> float:
-        """Return when the wait for approvals ends."""
+        """Mark the action as entered, and return the deadline for approvals."""
         if not self._entered.acquire(blocking=False):
             raise RuntimeError("an action runs once; ask the client for another")
         return time.monotonic() + self._wait
 
-    def _ask(self) -> ApprovalPending | None:
+    def _invoke(self) -> ApprovalPending | None:
         try:
             self._lease = self._request.invoke()
         except ApprovalPending as pending:
@@ -119,7 +119,7 @@ class Action:
         self._lease.confirm()
         return None
 
-    def _announce(self, pending: ApprovalPending, until: float) -> None:
+    def _notify_pending(self, pending: ApprovalPending, until: float) -> None:
         if time.monotonic() >= until:
             raise pending
         if self._on_wait:
@@ -128,11 +128,11 @@ class Action:
             _log.warning("waiting for approval: %s", pending.message)
 
     def _begin(self, on_stop: Callable[[], None]) -> None:
-        self.check()  # A busy event loop may have let the lease lapse.
-        self._granted().keep(on_stop)
+        self.check()  # A busy event loop may have let the lease expire.
+        self._require_lease().keep(on_stop)
         self._began = time.monotonic()
 
-    def _withdraw(self) -> None:
+    def _abort_entry(self) -> None:
         """Undo an entry that failed. Without a lease, the action may be entered again."""
         if self._lease is None:
             self._entered.release()
@@ -142,7 +142,7 @@ class Action:
             self._report("NOT_RUN", {})
 
     def _end(self, error: BaseException | None) -> tuple[str, dict[str, int]]:
-        lease = self._granted()
+        lease = self._require_lease()
         stop = lease.stop_reason()
         lease.release()
         with self._cost_lock:
@@ -155,7 +155,7 @@ class Action:
 
     def _report(self, status: str, cost: dict[str, Any]) -> None:
         try:
-            self._granted().report(status, cost)
+            self._require_lease().report(status, cost)
         except Error as error:
             self.report_error = error
             _log.warning("action %s could not be reported as %s: %s", self.id, status, error)

@@ -29,7 +29,7 @@ def loads(text: str) -> Any:
 
 
 def field(value: object, name: str, kind: type[T]) -> T:
-    """Return a member of a JSON object. The type must be exact, because True would pass for 1."""
+    """Return a member of a JSON object. The type must be exact, because True would be accepted as 1."""
     member: Any = value.get(name) if isinstance(value, dict) else None
     if not isinstance(member, kind) or type(member) is not kind:
         raise ValueError(f"{name} is missing, or is not of type {kind.__name__}")

@@ -26,7 +26,7 @@ class Client:
 
     `mission` defaults to $CAIN_MISSION. `profile` is a profile.json or its folder, and defaults to
     $CAIN_PROFILE and then the dev cluster's. `identity` names a key in keys/ beside it. `timeout` bounds
-    one request with all its tries, in seconds. No connection is made yet.
+    one request with all its retries, in seconds. No connection is made yet.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class Client:
         declared = checked_cost(cost or {})
         # An exhausted budget denies only the actions that need some of it.
         declared["runtime_ms"] = max(declared.get("runtime_ms", 0), 1)
-        action = _given(
+        action = _without_none(
             {
                 "class": action_class,
                 "resource": resource,
@@ -98,7 +98,7 @@ class Client:
             }
         )
         args = {"mission_id": self._mission, "action": action, "lease_ms": round(lease * 1000)}
-        options = _given({"step": step, "context": dict(context) if context else None})
+        options = _without_none({"step": step, "context": dict(context) if context else None})
         return Action(Request(self._cluster, args | options, input), wait, on_wait)
 
     def governed(
@@ -152,7 +152,7 @@ class Client:
         budget: Mapping[str, int] | None = None,
         valid_for: float | None = None,
     ) -> "Delegate":
-        """Hand a fresh key part of this client's authority. What is None is copied, and empty is nothing.
+        """Give a new key part of this client's authority. None inherits a value, and empty allows nothing.
 
         `budget` has limits such as "max_actions". `valid_for` is in seconds. A name works once in a mission.
         """
@@ -166,7 +166,7 @@ class Client:
             "budget": None if budget is None else dict(budget),
             "expires_at": None if valid_for is None else int((time.time() + valid_for) * 1000),
         }
-        self._cluster.do("delegation.create", _given(args))
+        self._cluster.do("delegation.create", _without_none(args))
         return Delegate(self, name, signer)
 
     def revoke(self, name: str) -> None:
@@ -189,7 +189,7 @@ class Delegate(Client):
                 return
             if error is None:
                 raise
-            error.add_note(f"the delegation {self._identity} may still hold: {failure}")
+            error.add_note(f"the delegation {self._identity} may still be active: {failure}")
         finally:
             self.close()
 
@@ -198,5 +198,5 @@ class Delegate(Client):
         self._cluster.profile.save(Path(folder), self._identity, self._cluster.signer)
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_none(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Signed commands and reads, with failover. No single node is believed about a command."""
+"""Signed commands and reads, with failover. No single node is trusted about a command."""
 
 import base64
 import random
@@ -16,10 +16,10 @@ from ._profile import Profile
 from ._receipt import Superseded, open_receipt
 from ._signing import Signer, signed_bytes
 
-_COMMAND_LIFE_MS = 60_000
-_TOKEN_LIFE_MS = 600_000
+_COMMAND_LIFETIME_MS = 60_000
+_TOKEN_LIFETIME_MS = 600_000
 _MAX_COMMAND_BYTES = 256 << 10
-# This outlasts a node's own wait for a leader, so that its certain "not applied" arrives in time.
+# Longer than a node's own wait for a leader, so that its definite "not applied" arrives in time.
 _ATTEMPT_SECONDS = 3.5
 _TRANSIENT = {"UNAVAILABLE", "OUTCOME_UNKNOWN", "RATE_LIMITED"}
 _UNAUTHENTICATED = {"BAD_SIGNATURE", "UNKNOWN_KEY", "KEY_RETIRED", "WRONG_CLUSTER", "COMMAND_EXPIRED"}
@@ -58,7 +58,7 @@ class Cluster:
 
     def prepare(self, op: str, args: dict[str, Any], text: str | None = None) -> Command:
         fields = {"op": op, "args": args, "nonce": secrets.token_urlsafe(18)}
-        signed = self._sign("CAIN42/COMMAND/v1", _COMMAND_LIFE_MS, fields)
+        signed = self._sign("CAIN42/COMMAND/v1", _COMMAND_LIFETIME_MS, fields)
         message = signed_bytes(signed)
         if len(message) > _MAX_COMMAND_BYTES:
             raise Refused("TOO_LARGE", f"the command has {len(message)} bytes; the limit is 256 KiB")
@@ -71,12 +71,12 @@ class Cluster:
     def send(self, command: Command) -> dict[str, Any]:
         """Return the command's certified record. After OutcomeUnknown, send the same command again."""
         failure: Exception | None = None
-        forgers = set()
+        bad_endpoints = set()
         for endpoint, deadline in self._attempts(0):
             try:
                 record, message = self._send_once(endpoint, command, deadline)
             except (NoAnswer, Unavailable) as error:
-                failure = _more_telling(failure, error)
+                failure = _more_informative(failure, error)
             except Refused as refusal:
                 if not command.may_be_applied:
                     raise
@@ -84,10 +84,10 @@ class Cluster:
                 break
             except ValueError as error:
                 failure = ValueError(f"{endpoint.url} answered with no valid receipt: {error}")
-                # A superseded roster is a passing state while the nodes learn of a new one.
+                # A superseded roster is a temporary state while the nodes learn of a new one.
                 if not isinstance(error, Superseded):
-                    forgers.add(endpoint)
-                if len(forgers) == len(self._endpoints):
+                    bad_endpoints.add(endpoint)
+                if len(bad_endpoints) == len(self._endpoints):
                     break
             else:
                 if record["code"] != "OK":
@@ -97,11 +97,11 @@ class Cluster:
             raise OutcomeUnknown(
                 "OUTCOME_UNKNOWN", f"{command.op} may or may not have been applied ({failure})"
             )
-        raise _gave_up(failure)
+        raise _unavailable(failure)
 
     def read(self, target: str, wait: float = 0) -> dict[str, Any]:
-        """GET a view, which no certificate covers. The node may hold its answer back for `wait`."""
-        signed = self._sign("CAIN42/READ-TOKEN/v1", _TOKEN_LIFE_MS, {})
+        """GET a view, which no certificate covers. The node may delay its reply for `wait`."""
+        signed = self._sign("CAIN42/READ-TOKEN/v1", _TOKEN_LIFETIME_MS, {})
         token = base64.urlsafe_b64encode(_cj1.dumps(signed)).decode().rstrip("=")
         if wait > 0:
             target += f"?wait_ms={max(1, int(wait * 1000))}"
@@ -113,38 +113,39 @@ class Cluster:
                     raise _uncertified(reply)
                 return _cj1.field(reply, "result", dict)
             except (NoAnswer, Unavailable, ValueError) as error:
-                failure = _more_telling(failure, error)
-        raise _gave_up(failure)
+                failure = _more_informative(failure, error)
+        raise _unavailable(failure)
 
-    def _sign(self, domain: str, life_ms: int, fields: dict[str, Any]) -> dict[str, Any]:
+    def _sign(self, domain: str, lifetime_ms: int, fields: dict[str, Any]) -> dict[str, Any]:
         scope = {"cluster": self.roster.cluster, "tenant": self.profile.tenant}
-        return self.signer.sign(domain, {**fields, **scope, "expires_at": int(time.time() * 1000) + life_ms})
+        expires_at = int(time.time() * 1000) + lifetime_ms
+        return self.signer.sign(domain, {**fields, **scope, "expires_at": expires_at})
 
     def _attempts(self, wait: float) -> Iterator[tuple[Endpoint, float]]:
         """Yield one node after another, each with its deadline, until the time is up."""
         end = time.monotonic() + self.timeout + wait
         first, count = self._preferred, len(self._endpoints)
-        patience, pause = _ATTEMPT_SECONDS + wait, 0.025
+        timeout, backoff = _ATTEMPT_SECONDS + wait, 0.025
         # A node without a quorum takes seconds to say so. Asking it again with less time left
         # would only turn "not applied" into "unknown".
-        needs = [0.0] * count
-        while end - time.monotonic() > min(needs):
+        time_needed = [0.0] * count
+        while end - time.monotonic() > min(time_needed):
             for at in (i % count for i in range(first, first + count)):
                 began = time.monotonic()
-                if end - began <= needs[at]:
+                if end - began <= time_needed[at]:
                     continue
                 self._preferred = at
-                yield self._endpoints[at], min(began + patience, end)
+                yield self._endpoints[at], min(began + timeout, end)
                 self._preferred = (at + 1) % count
                 took = time.monotonic() - began
-                needs[at] = 0.1 + (took if took < patience else 0)
-            time.sleep(max(0, min(pause * random.uniform(0.5, 1.5), end - time.monotonic())))
-            patience, pause = 2 * patience, min(2 * pause, 0.4)
+                time_needed[at] = 0.1 + (took if took < timeout else 0)
+            time.sleep(max(0, min(backoff * random.uniform(0.5, 1.5), end - time.monotonic())))
+            timeout, backoff = 2 * timeout, min(2 * backoff, 0.4)
 
     def _send_once(
         self, endpoint: Endpoint, command: Command, deadline: float
     ) -> tuple[dict[str, Any], object]:
-        """Return the record of whatever the cluster decided, a refusal included, and the node's words."""
+        """Return the record of whatever the cluster decided, a refusal included, and the node's message."""
         tried_before, command.may_be_applied = command.may_be_applied, True
         try:
             reply = endpoint.exchange("/fabric/commands", command.body, "", deadline)
@@ -158,7 +159,7 @@ class Cluster:
             command.may_be_applied = tried_before or reply["code"] == "OUTCOME_UNKNOWN"
             raise _uncertified(reply)
         record = self._certify(command, _cj1.field(reply, "receipt", dict))
-        # That a command has since expired, or its key retired, says nothing of an earlier try.
+        # That a command has since expired, or its key retired, says nothing about an earlier attempt.
         if tried_before and not replayed and record["code"] in _UNAUTHENTICATED:
             raise _refusal(record)
         return record, reply.get("message") if reply.get("code") == record["code"] else None
@@ -173,14 +174,14 @@ class Cluster:
             raise ValueError("its record is about another command")
         if _cj1.field(record, "code", str) == "OK" and command.op == "invoke":
             if record.get("kind") != "TX_INTENT":
-                raise ValueError("its record is not a TX_INTENT, which alone is leave to run")
+                raise ValueError("its record is not a TX_INTENT, which alone authorizes the action")
             _cj1.field(record, "authorization_id", str)
         return record
 
     def _fetch_rosters(self) -> None:
         try:
             records = _cj1.field(self.read("rosters"), "rosters", list)
-        except Error as error:  # It is not the command's, so it must not pass for its refusal.
+        except Error as error:  # This must not be mistaken for a refusal of the command.
             raise ValueError(f"its roster could not be fetched: {error}") from None
         with self._roster_lock:
             for record in records[self.roster.seq :]:
@@ -202,12 +203,12 @@ def _uncertified(reply: dict[str, Any]) -> Error:
     return Unavailable(error.code, error.message, error.details) if error.code in _TRANSIENT else error
 
 
-def _more_telling(earlier: Exception | None, latest: Exception) -> Exception:
-    """A node's own words say more than a dead neighbour does."""
+def _more_informative(earlier: Exception | None, latest: Exception) -> Exception:
+    """Pick the failure to report. A node's reply says more than another node's failure to answer."""
     return earlier if earlier and isinstance(latest, NoAnswer) else latest
 
 
-def _gave_up(failure: Exception | None) -> Unavailable:
+def _unavailable(failure: Exception | None) -> Unavailable:
     if isinstance(failure, Unavailable) and failure.code == "RATE_LIMITED":
         return failure
     hint = "check that a majority is running and reachable"

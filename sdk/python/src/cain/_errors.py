@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def inert(text: str) -> str:
-    """Blank out control characters, since no certificate covers a node's words."""
+def sanitize(text: str) -> str:
+    """Blank out control characters, since a node's messages are not certified."""
     return "".join(c if c.isprintable() else " " for c in text[:2000])
 
 
@@ -13,8 +13,8 @@ class Error(Exception):
     """The base of this package's errors. `code` is stable; `message` is for people, and safe to print."""
 
     def __init__(self, code: str, message: str, details: Mapping[str, Any] | None = None) -> None:
-        self.code = inert(code)
-        self.message = inert(message)
+        self.code = sanitize(code)
+        self.message = sanitize(message)
         self.details = dict(details or {})
         super().__init__(self.code, self.message)
 
@@ -23,7 +23,7 @@ class Error(Exception):
 
 
 class Refused(Error):
-    """The cluster said no, with any code that this package does not otherwise know."""
+    """The cluster refused the request. This covers every code that has no class of its own."""
 
 
 class ApprovalPending(Refused):
@@ -39,7 +39,7 @@ class OutcomeUnknown(Error):
 
 
 class Stopped(Error):
-    """An action's leave to run ended before the action did."""
+    """An action's authorization ended before the action did."""
 
 
 class ProfileError(Error):

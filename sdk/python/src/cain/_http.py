@@ -46,7 +46,7 @@ def _loopback(host: str) -> bool:
 
 
 class Endpoint:
-    """Safe for concurrent use: a connection is either idle in the deque, or one caller's."""
+    """Safe for concurrent use: a connection is either idle in the deque, or in use by one caller."""
 
     def __init__(self, url: str, tls: ssl.SSLContext) -> None:
         self.url = url
@@ -72,7 +72,7 @@ class Endpoint:
             reply = json.loads(text)
             if isinstance(reply, dict) and isinstance(reply.get("code"), str) and reply["code"]:
                 return reply
-        raise NoAnswer(f"{self.url} did not answer as a CAIN node does")
+        raise NoAnswer(f"{self.url} sent something that is not a CAIN reply")
 
     def close(self) -> None:
         """Close the idle connections, and from now on each other one after its request."""
@@ -119,12 +119,13 @@ class Endpoint:
                 return None
             # After a fork the connection is the parent's. Writing to one that the node has
             # closed would turn "not applied" into "unknown".
-            if owner == os.getpid() and time.monotonic() - since < _MAX_IDLE_SECONDS and _quiet(connection):
+            fresh = time.monotonic() - since < _MAX_IDLE_SECONDS
+            if owner == os.getpid() and fresh and _has_no_input(connection):
                 return connection
             connection.close()
 
 
-def _quiet(connection: http.client.HTTPConnection) -> bool:
+def _has_no_input(connection: http.client.HTTPConnection) -> bool:
     with selectors.DefaultSelector() as selector:
         selector.register(connection.sock, selectors.EVENT_READ)
         return not selector.select(0)

@@ -1,4 +1,4 @@
-"""One action's leave to run: renewing it, watching it, and reporting the outcome."""
+"""One action's lease: renewing it, watching it, and reporting the outcome."""
 
 import contextlib
 import threading
@@ -9,16 +9,16 @@ from urllib.parse import quote
 from ._cluster import Cluster
 from ._errors import Error, Refused, Stopped
 
-# This is short, so that a node that hangs is soon left for another.
+# This is short, so that the client soon fails over from a node that hangs.
 POLL_SECONDS = 3.0
 RETRY_SECONDS = 0.1
-# This spares a quick action the request that watches it.
+# An action that ends sooner than this never sends a watch request.
 _WATCH_DELAY_SECONDS = 0.02
 _STALE_SECONDS = 1.0
 
 
-def _lapsed() -> Stopped:
-    return Stopped("LEASE_LAPSED", "the action must stop: its lease lapsed before the cluster could renew it")
+def _expired() -> Stopped:
+    return Stopped("LEASE_LAPSED", "the action must stop: its lease expired before it could be renewed")
 
 
 class Lease:
@@ -36,21 +36,22 @@ class Lease:
         return self._deadline - time.monotonic()
 
     def stop_reason(self) -> Stopped | None:
-        """Read the clock here, so that no hung request can delay a lapse. A stop is final."""
+        """Read the clock here, so that no hung request can delay expiry. A stop is final."""
         if self.remaining() <= 0:
-            self._halt(_lapsed())
+            self._set_stopped(_expired())
         return self._stop
 
     def confirm(self) -> None:
         """Raise Stopped unless the action may start now.
 
-        After a failover the leave may be old: most of the lease used up, or the mission stopped since.
+        After a failover the authorization may be stale: most of the lease may be used up,
+        or the mission may have been stopped since.
         """
         if self._length - self.remaining() > min(self._length / 2, _STALE_SECONDS):
             try:
                 self._deadline = self._renew()
             except _NotRenewed:
-                raise _lapsed() from None
+                raise _expired() from None
 
     def keep(self, on_stop: Callable[[], None]) -> None:
         """Renew and watch until `release`. `on_stop` may be called from any thread."""
@@ -63,7 +64,7 @@ class Lease:
     def report(self, status: str, cost: dict[str, int]) -> None:
         self._cluster.do("outcome", {**self._args, "status": status, "cost": cost})
 
-    def _halt(self, reason: Stopped) -> None:
+    def _set_stopped(self, reason: Stopped) -> None:
         if not self._over.is_set():
             self._stop = self._stop or reason
             self._over.set()
@@ -89,7 +90,7 @@ class Lease:
             try:
                 deadline = self._renew()
             except Stopped as reason:
-                self._halt(reason)
+                self._set_stopped(reason)
             except _NotRenewed:
                 self.stop_reason()
             else:
@@ -97,11 +98,12 @@ class Lease:
                     self._deadline = deadline
 
     def _watch(self) -> None:
-        """This only makes a stop prompt. If it can't read, the next renewal decides."""
+        """Notice a stop sooner than a renewal would. If the read fails, the next renewal decides."""
         while not self._over.is_set():
             with contextlib.suppress(Error):
                 if code := self._cluster.read(self._view, POLL_SECONDS).get("stop"):
-                    self._halt(Stopped(str(code), "the action must stop: the cluster withdrew its leave"))
+                    message = "the action must stop: the cluster withdrew its authorization"
+                    self._set_stopped(Stopped(str(code), message))
             self._over.wait(RETRY_SECONDS)
 
 

@@ -91,7 +91,7 @@ def _default() -> Path:
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[str]:
-    """Yield a file's text, and lay to that file whatever is then found wrong."""
+    """Yield a file's text, and attribute to that file any error that the block raises."""
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_FILE_BYTES + 1)

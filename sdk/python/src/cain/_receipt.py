@@ -1,4 +1,4 @@
-"""Checks that a majority of a roster hold a record in their journals. Faults raise ValueError."""
+"""Checks that a majority of a roster signed a journal that has a record. Failures raise ValueError."""
 
 import hashlib
 import re

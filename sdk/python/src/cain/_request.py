@@ -63,7 +63,7 @@ class Request:
         return Lease(self._cluster, self._mission, record["authorization_id"], length, command.prepared)
 
     def await_answer(self, pending: ApprovalPending, until: float, abandoned: threading.Event) -> None:
-        """Return when it is worth asking again. Only that decision is certified, so it words a rejection."""
+        """Return when it is worth invoking again. A rejection is reported by that certified decision."""
         view = f"missions/{self._mission}/requests/{quote(pending.details['request_id'], safe='')}"
         while not abandoned.wait(RETRY_SECONDS) and (left := until - time.monotonic()) > 0:
             try:

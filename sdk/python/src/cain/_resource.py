@@ -1,4 +1,4 @@
-"""The one spelling that missions use for a file or a URL, so that another cannot slip past a rule."""
+"""The canonical name of a file or a URL in missions, so that another spelling cannot bypass a rule."""
 
 import errno
 import ipaddress
@@ -31,7 +31,7 @@ def file_resource(path: str | os.PathLike[str]) -> str:
 
 
 def _resolve(path: str) -> str:
-    """os.path.realpath passes over loops and unreadable folders, and the links after them."""
+    """os.path.realpath ignores loops and unreadable folders, and the links after them."""
     resolved, rest, links = "/", path, 0
     while rest:
         name, _, rest = rest.partition("/")
@@ -63,7 +63,7 @@ def url_resource(url: str) -> str:
     default = _DEFAULT_PORTS[parts["scheme"].lower()]
     host, port = parts["host"].lower().removesuffix("."), int(parts["port"] or default)
     if port > 65535 or not _plain_host(host):
-        raise ValueError("the address's host or port is not in its usual spelling")
+        raise ValueError("the address's host or port is not in canonical form")
     return _checked(f"net:{host}{'' if port == default else f':{port}'}{_url_path(parts['path'] or '')}")
 
 

@@ -1,4 +1,4 @@
-"""The chain of admin-signed rosters that says whose signatures count. Faults raise ValueError."""
+"""The chain of admin-signed rosters that says whose signatures count. Failures raise ValueError."""
 
 from dataclasses import dataclass
 

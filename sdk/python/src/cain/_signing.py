@@ -1,7 +1,7 @@
 """Ed25519 keys and signed records.
 
-The cluster checks signatures by ZIP-215. For a key that `public_key` lets through, OpenSSL accepts a
-subset of those, which holds every signature that an honest signer makes. So a difference can only deny.
+The cluster checks signatures by ZIP-215. For a key that `public_key` accepts, OpenSSL accepts a
+subset of those, which includes every signature that an honest signer makes. A difference can only deny.
 """
 
 import base64

@@ -60,11 +60,11 @@ class Canceller:
         self._stopped, self._remaining = stopped, remaining
         self._earlier = task.cancelling()
         self._armed, self._fired = True, False
-        self._timer = self._loop.call_later(remaining(), self._look)
+        self._timer = self._loop.call_later(remaining(), self._check)
 
     def wake(self) -> None:
         """May be called from any thread."""
-        call_soon(self._loop, self._look)
+        call_soon(self._loop, self._check)
 
     def disarm(self) -> bool:
         """Return whether the task was cancelled from here, and by nobody else."""
@@ -72,11 +72,11 @@ class Canceller:
         self._timer.cancel()
         return self._fired and self._task.uncancel() <= self._earlier
 
-    def _look(self) -> None:
+    def _check(self) -> None:
         self._timer.cancel()
         if not self._armed or self._fired:
             return
         if self._stopped():
             self._fired = self._task.cancel()
         else:
-            self._timer = self._loop.call_later(self._remaining(), self._look)
+            self._timer = self._loop.call_later(self._remaining(), self._check)
