@@ -20,11 +20,11 @@ import (
 // audit checks a cluster that has healed and has no clients left, and stops it.
 func (r *run) audit(ctx context.Context) {
 	c := r.cluster
-	if r.failOn(ctx, checkProgress, c.awaitWhole(ctx)) {
+	if r.failOn(ctx, checkProgress, c.awaitCaughtUp(ctx)) {
 		return
 	}
 	if err := c.verifyExport(ctx); err != nil && ctx.Err() == nil {
-		r.findings.addf(checkVerifier, "%v", err)
+		r.violations.addf(checkVerifier, "%v", err)
 	}
 	size, err := c.awaitOneRoot(ctx)
 	if r.failOn(ctx, checkRoots, err) {
@@ -35,8 +35,8 @@ func (r *run) audit(ctx context.Context) {
 	if r.failOn(ctx, checkRoots, err) {
 		return
 	}
-	auditReceipts(r.findings, entries, r.workload.commands)
-	auditPromises(r.findings, entries)
+	auditReceipts(r.violations, entries, r.workload.commands)
+	auditGuarantees(r.violations, entries)
 }
 
 func (c *cluster) verifyExport(ctx context.Context) error {
@@ -60,8 +60,8 @@ func (c *cluster) verifyExport(ctx context.Context) error {
 	return err
 }
 
-// awaitOneRoot returns a size at which every node has the same root. Leases go
-// on lapsing, so it may take a few looks to find them all at one size.
+// awaitOneRoot returns a size at which every node has the same root. Expiring leases keep
+// adding records, so it may take several polls to find all nodes at one size.
 func (c *cluster) awaitOneRoot(ctx context.Context) (size int64, err error) {
 	err = retry(ctx, "one root", func() error {
 		members := c.members()
@@ -97,7 +97,7 @@ func (c *cluster) readJournals(size int64) (entries []entry, err error) {
 				return cj1.UnmarshalLoose(text, &entries[index].Record)
 			}
 			if found != entries[index].receipt {
-				return fmt.Errorf("record %d is not the other nodes'", index)
+				return fmt.Errorf("record %d differs from that of the other nodes", index)
 			}
 			return nil
 		})
@@ -108,8 +108,8 @@ func (c *cluster) readJournals(size int64) (entries []entry, err error) {
 	return entries, nil
 }
 
-// auditReceipts holds what each client was told against the journal.
-func auditReceipts(f *findings, entries []entry, commands []sent) {
+// auditReceipts compares each client's replies with the journal.
+func auditReceipts(f *violations, entries []entry, commands []sent) {
 	decided := map[string]bool{} // by the command's signature
 	for i, e := range entries {
 		if e.Command == nil {
@@ -133,7 +133,7 @@ func auditReceipts(f *findings, entries []entry, commands []sent) {
 
 var crashed = regexp.MustCompile(`(?m)^.*(panic|fatal error|DATA RACE).*$`)
 
-func auditLog(f *findings, path string) error {
+func auditLog(f *violations, path string) error {
 	text, err := os.ReadFile(path)
 	if line := crashed.Find(text); line != nil {
 		f.addf(checkPanic, "%s: %s", filepath.Base(path), line)

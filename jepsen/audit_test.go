@@ -12,8 +12,8 @@ import (
 	"github.com/cain42/cain/linearizability"
 )
 
-func failed(audit func(*findings)) (checks []check) {
-	f := &findings{}
+func failed(audit func(*violations)) (checks []check) {
+	f := &violations{}
 	audit(f)
 	for _, found := range f.all() {
 		checks = append(checks, found.check)
@@ -21,7 +21,7 @@ func failed(audit func(*findings)) (checks []check) {
 	return checks
 }
 
-func wantChecks(t *testing.T, name string, audit func(*findings), want ...check) {
+func wantChecks(t *testing.T, name string, audit func(*violations), want ...check) {
 	t.Helper()
 	if got := failed(audit); !slices.Equal(got, want) {
 		t.Errorf("%s: %v failed, want %v", name, got, want)
@@ -44,7 +44,7 @@ func version(seq int64, prev, digest string, limit int64, approval *contract.Sig
 	return api.Record{Kind: api.KindVersion, Command: &contract.Signed{Body: must(json.Marshal(map[string]any{"args": args}))}}
 }
 
-func TestEachBrokenPromiseIsNamed(t *testing.T) {
+func TestEachViolatedGuaranteeIsReported(t *testing.T) {
 	allow := func(id string, cost int64) api.Record {
 		return api.Record{Kind: api.KindDecision, Verdict: api.Allow, AuthorizationID: id, Charge: map[string]int64{contract.MaxCostMicros.String(): cost}}
 	}
@@ -55,7 +55,7 @@ func TestEachBrokenPromiseIsNamed(t *testing.T) {
 		records []api.Record
 		want    []check
 	}{
-		"sound":     {[]api.Record{allow("a1", 6), voided, allow("a2", 10), dispatch, version(2, "a", "b", 11, approval), cancel}, nil},
+		"valid":     {[]api.Record{allow("a1", 6), voided, allow("a2", 10), dispatch, version(2, "a", "b", 11, approval), cancel}, nil},
 		"overspend": {[]api.Record{allow("a1", 6), allow("a2", 5)}, []check{checkOverspend}},
 		"late":      {[]api.Record{allow("a1", 6), cancel, dispatch}, []check{checkCancel}},
 		"wider":     {[]api.Record{version(2, "a", "b", 11, nil)}, []check{checkWidening}},
@@ -63,7 +63,7 @@ func TestEachBrokenPromiseIsNamed(t *testing.T) {
 		"fork":      {[]api.Record{version(2, "a", "b", 9, nil), version(2, "a", "c", 8, nil)}, []check{checkWidening}},
 	} {
 		entries := journalOf(slices.Insert(c.records, 0, version(1, "", "a", 10, approval))...)
-		wantChecks(t, name, func(f *findings) { auditPromises(f, entries) }, c.want...)
+		wantChecks(t, name, func(f *violations) { auditGuarantees(f, entries) }, c.want...)
 	}
 }
 
@@ -71,12 +71,12 @@ func TestReceiptsMustBeInTheJournalOnce(t *testing.T) {
 	command := &contract.Signed{Sig: "s"}
 	decision, intent := api.Record{Kind: api.KindDecision, Verdict: api.Allow, Command: command}, api.Record{Kind: api.KindIntent, Command: command}
 	once, twice := journalOf(decision, intent), journalOf(decision, intent, decision, intent)
-	audit := func(entries []entry, s sent) func(*findings) {
+	audit := func(entries []entry, s sent) func(*violations) {
 		s.signature = command.Sig
-		return func(f *findings) { auditReceipts(f, entries, []sent{s}) }
+		return func(f *violations) { auditReceipts(f, entries, []sent{s}) }
 	}
 	acknowledged := sent{code: linearizability.OK, receipt: &once[1].receipt}
-	wantChecks(t, "sound", audit(once, acknowledged))
+	wantChecks(t, "valid", audit(once, acknowledged))
 	wantChecks(t, "unknown", audit(once, sent{code: linearizability.Unknown}))
 	wantChecks(t, "twice", audit(twice, acknowledged), checkReceipts)
 	wantChecks(t, "lost", audit(nil, acknowledged), checkReceipts)
@@ -85,10 +85,10 @@ func TestReceiptsMustBeInTheJournalOnce(t *testing.T) {
 }
 
 func TestAnEmptyHistoryAndAPanicFailARun(t *testing.T) {
-	wantChecks(t, "empty", func(f *findings) { auditCoverage(f, &linearizability.History{}) }, checkCoverage)
+	wantChecks(t, "empty", func(f *violations) { auditCoverage(f, &linearizability.History{}) }, checkCoverage)
 	path := filepath.Join(t.TempDir(), "n1.log")
 	if err := os.WriteFile(path, []byte("started\nhttp: panic serving 127.0.0.1:1: oops\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	wantChecks(t, "panic", func(f *findings) { _ = auditLog(f, path) }, checkPanic)
+	wantChecks(t, "panic", func(f *violations) { _ = auditLog(f, path) }, checkPanic)
 }

@@ -15,7 +15,7 @@ import (
 func TestAShortRunPassesAndItsHistoryIsCheckedAgain(t *testing.T) {
 	var out bytes.Buffer
 	o := options{sizes: []int{3}, runs: 1,
-		settings: settings{seed: 3, faults: must(parseFaults("kill-leader, partition, pause")), out: t.TempDir(), verbose: t.Output()}}
+		runConfig: runConfig{seed: 3, faults: must(parseFaults("kill-leader, partition, pause")), out: t.TempDir(), verbose: t.Output()}}
 	if err := o.run(t.Context(), &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
@@ -50,31 +50,31 @@ func TestAReleaseBuildHasNoCrashPointsOrPlantedBugs(t *testing.T) {
 }
 
 func TestASeedFixesTheScheduleWhichReachesEveryFault(t *testing.T) {
-	deal := func(seed uint64) (leads []string, seeds []uint64) {
+	generate := func(seed uint64) (primaries []string, seeds []uint64) {
 		s := newSchedule(seed, faults)
 		for range len(faults) + 1 {
 			next := s.next()
-			leads = append(leads, next[0].name)
+			primaries = append(primaries, next[0].name)
 			for i, f := range next {
-				if seeds = append(seeds, f.seed); i > 0 && f.nature == needsWork && next[0].nature != mild {
+				if seeds = append(seeds, f.seed); i > 0 && f.class == classExclusive && next[0].class != classBenign {
 					t.Errorf("%s runs with %s", f.name, next[0].name)
 				}
 			}
 		}
-		return leads, seeds
+		return primaries, seeds
 	}
-	leads, seeds := deal(1)
-	again, sameSeeds := deal(1)
-	other, _ := deal(2)
-	if !slices.Equal(leads, again) || !slices.Equal(seeds, sameSeeds) || slices.Equal(leads, other) {
-		t.Errorf("seed 1 gives %v and %v, and seed 2 %v", leads, again, other)
+	primaries, seeds := generate(1)
+	again, sameSeeds := generate(1)
+	other, _ := generate(2)
+	if !slices.Equal(primaries, again) || !slices.Equal(seeds, sameSeeds) || slices.Equal(primaries, other) {
+		t.Errorf("seed 1 gives %v and %v, and seed 2 %v", primaries, again, other)
 	}
-	if leads[0] != "snapshot" || !slices.Equal(slices.Sorted(slices.Values(leads[1:])), slices.Sorted(slices.Values(faultNames(faults)))) {
-		t.Errorf("the steps are led by %v", leads)
+	if primaries[0] != "snapshot" || !slices.Equal(slices.Sorted(slices.Values(primaries[1:])), slices.Sorted(slices.Values(faultNames(faults)))) {
+		t.Errorf("the steps' primary faults are %v", primaries)
 	}
 }
 
-func TestFaultsAreReadAsPeopleTypeThem(t *testing.T) {
+func TestFaultListsIgnoreCaseSpacingAndDuplicates(t *testing.T) {
 	if got := faultNames(must(parseFaults(" Pause, clock pause,"))); !slices.Equal(got, []string{"pause", "clock"}) {
 		t.Errorf("got %v", got)
 	}

@@ -21,29 +21,29 @@ import (
 
 const (
 	requestTimeout = time.Second
-	// diskStallLimit outlasts the longest pause, which a node cannot tell from a stalled write.
+	// diskStallLimit exceeds the longest pause, which a node cannot distinguish from a stalled write.
 	diskStallLimit = 3 * time.Second
 )
 
 // A cluster is cainnode processes on loopback, with a network between them.
 type cluster struct {
-	binary   string
-	bug      failpoint.Bug
-	dir      string // keys and data
-	logDir   string
-	flags    []string
-	findings *findings
-	notef    func(format string, args ...any)
+	binary     string
+	bug        failpoint.Bug
+	dir        string // keys and data
+	logDir     string
+	flags      []string
+	violations *violations
+	logf       func(format string, args ...any)
 
 	profile   *client.Profile
 	network   *network
 	peerProxy string
-	endpoints []string // a proxy for each seat
+	endpoints []string // a proxy for each slot
 	cleanups  []func()
 
 	mu    sync.Mutex
-	seats []*member // a node that replaces another takes its seat
-	all   []*member // that there have been
+	slots []*member // a node that replaces another takes its slot
+	all   []*member // including the removed ones
 }
 
 func nodeFlags(snapshotEntries int) []string {
@@ -55,9 +55,9 @@ func nodeFlags(snapshotEntries int) []string {
 
 // open starts size nodes, and gives them a tenant. Call close whatever it returns.
 func (c *cluster) open(ctx context.Context, size int) (err error) {
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	c.cleanups = append(c.cleanups, end)
-	c.network = &network{ctx: life, peers: map[string]string{}}
+	networkCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	c.cleanups = append(c.cleanups, cancel)
+	c.network = &network{ctx: networkCtx, peers: map[string]string{}}
 	if c.peerProxy, err = c.network.listen(c.network.routePeer); err != nil {
 		return err
 	}
@@ -71,15 +71,15 @@ func (c *cluster) open(ctx context.Context, size int) (err error) {
 		return err
 	}
 	for _, node := range nodes {
-		m, err := c.enrol(node)
+		m, err := c.newMember(node)
 		if err != nil {
 			return err
 		}
-		c.seats = append(c.seats, m)
+		c.slots = append(c.slots, m)
 	}
-	for seat := range nodes {
+	for slot := range nodes {
 		address, err := c.network.listen(func(*bufio.Reader) (flow, string) {
-			m := c.members()[seat]
+			m := c.members()[slot]
 			return flow{from: clients, to: m.ID}, m.API
 		})
 		if err != nil {
@@ -87,7 +87,7 @@ func (c *cluster) open(ctx context.Context, size int) (err error) {
 		}
 		c.endpoints = append(c.endpoints, "http://"+address)
 	}
-	if err := startAll(c.seats); err != nil {
+	if err := startAll(c.slots); err != nil {
 		return err
 	}
 	return retry(ctx, "the tenant", func() error { return clusterdir.SetUpDev(ctx, c.profile) })
@@ -102,7 +102,7 @@ func (c *cluster) reserve(number int) (clusterdir.Node, error) {
 	return clusterdir.Node{ID: "n" + strconv.Itoa(number), API: ports.Address(port), Peer: ports.Address(port + 1)}, nil
 }
 
-func (c *cluster) enrol(node clusterdir.Node) (m *member, err error) {
+func (c *cluster) newMember(node clusterdir.Node) (m *member, err error) {
 	m = &member{Node: node, cluster: c, events: map[control.Event]int{}}
 	if m.admin, err = c.client("admin", "http://"+node.API); err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func (c *cluster) close() {
 	}
 }
 
-// client signs with the key called name. With no endpoints, it reaches every node past the proxies.
+// client signs with the key called name. With no endpoints, it connects to every node directly.
 func (c *cluster) client(name string, endpoints ...string) (*client.Client, error) {
 	signer, err := c.profile.Signer(name, nil)
 	if err != nil {
@@ -141,7 +141,7 @@ func (c *cluster) client(name string, endpoints ...string) (*client.Client, erro
 func (c *cluster) members() []*member {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Clone(c.seats)
+	return slices.Clone(c.slots)
 }
 
 // leader waits until one of candidates says that it leads.
@@ -158,8 +158,8 @@ func (c *cluster) leader(ctx context.Context, candidates []*member) (leader *mem
 	return leader, err
 }
 
-// awaitWhole waits until each node has every record that any had at the call.
-func (c *cluster) awaitWhole(ctx context.Context) (err error) {
+// awaitCaughtUp waits until each node has every record that any node had when it was called.
+func (c *cluster) awaitCaughtUp(ctx context.Context) (err error) {
 	var size int64
 	for _, m := range c.members() {
 		size = max(size, m.status(ctx).JournalSize)

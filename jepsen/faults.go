@@ -9,44 +9,45 @@ import (
 	"time"
 )
 
-// A fault's inject brings it about, makes sure that it fired, and undoes it.
+// A fault is one kind of failure. Its inject causes the failure, checks that it took
+// effect, and undoes it.
 type fault struct {
 	name   string
-	nature nature
-	inject func(*turn) error
+	class  faultClass
+	inject func(*injection) error
 }
 
-// nature decides which faults can run together.
-type nature int
+// A faultClass decides which faults can run together.
+type faultClass int
 
 const (
-	mild        nature = iota // leaves the cluster working, and goes with any other
-	needsWork                 // fires or heals only while the cluster works
-	onProcesses               // goes with one onLinks
-	onLinks
+	classBenign    faultClass = iota // leaves the cluster working, and combines with any other
+	classExclusive                   // needs a working cluster to fire or heal, so combines only with benign faults
+	classProcess                     // combines with one network fault
+	classNetwork
 )
 
 var faults = []fault{
-	{"snapshot", needsWork, (*turn).forceSnapshot},
-	{"kill-leader", needsWork, (*turn).killLeader},
-	{"crash-point", needsWork, (*turn).crashAtPoint},
-	{"crash-restore", needsWork, (*turn).crashInRestore},
-	{"disk-error", needsWork, (*turn).failDisk},
-	{"bit-flip", needsWork, (*turn).flipBit},
-	{"torn-file", needsWork, (*turn).tearFiles},
-	{"power-cut", needsWork, (*turn).cutPower},
-	{"transfer", needsWork, (*turn).transferLead},
-	{"membership", needsWork, (*turn).replaceMember},
-	{"flap", needsWork, (*turn).flap},
-	{"kill-minority", onProcesses, (*turn).killMinority},
-	{"kill-all", onProcesses, (*turn).killAll},
-	{"pause", onProcesses, (*turn).pause},
-	{"partition", onLinks, (*turn).partition},
-	{"bridge", onLinks, (*turn).bridge},
-	{"one-way", onLinks, (*turn).oneWay},
-	{"delay", mild, (*turn).delay},
-	{"drop-replies", mild, (*turn).dropReplies},
-	{"clock", mild, (*turn).jumpClock},
+	{"snapshot", classExclusive, (*injection).forceSnapshot},
+	{"kill-leader", classExclusive, (*injection).killLeader},
+	{"crash-point", classExclusive, (*injection).crashAtPoint},
+	{"crash-restore", classExclusive, (*injection).crashInRestore},
+	{"disk-error", classExclusive, (*injection).failDisk},
+	{"bit-flip", classExclusive, (*injection).flipBit},
+	{"torn-file", classExclusive, (*injection).tearFiles},
+	{"power-cut", classExclusive, (*injection).cutPower},
+	{"transfer", classExclusive, (*injection).transferLeadership},
+	{"membership", classExclusive, (*injection).replaceMember},
+	{"flap", classExclusive, (*injection).flap},
+	{"kill-minority", classProcess, (*injection).killMinority},
+	{"kill-all", classProcess, (*injection).killAll},
+	{"pause", classProcess, (*injection).pause},
+	{"partition", classNetwork, (*injection).partition},
+	{"bridge", classNetwork, (*injection).bridge},
+	{"one-way", classNetwork, (*injection).oneWay},
+	{"delay", classBenign, (*injection).delay},
+	{"drop-replies", classBenign, (*injection).dropReplies},
+	{"clock", classBenign, (*injection).jumpClock},
 }
 
 func faultNames(list []fault) []string {
@@ -57,7 +58,7 @@ func faultNames(list []fault) []string {
 	return names
 }
 
-// parseFaults reads names with commas or spaces between them. None stands for all.
+// parseFaults reads names with commas or spaces between them. An empty list means all.
 func parseFaults(text string) (chosen []fault, err error) {
 	known := faultNames(faults)
 	for _, name := range splitList(strings.ToLower(text)) {
@@ -75,35 +76,35 @@ func parseFaults(text string) (chosen []fault, err error) {
 	return chosen, nil
 }
 
-// A turn is one injection of one fault.
-type turn struct {
+// An injection is one use of one fault.
+type injection struct {
 	ctx     context.Context
 	cluster *cluster
 	random  *rand.Rand
-	// leader and followers are as they were when the turn began, the followers in random order.
+	// leader and followers are as they were when the injection began, the followers in random order.
 	leader    *member
 	followers []*member
-	hold      time.Duration
+	duration  time.Duration
 	detail    string
 }
 
-func (t *turn) describef(format string, args ...any) { t.detail = fmt.Sprintf(format, args...) }
+func (in *injection) describef(format string, args ...any) { in.detail = fmt.Sprintf(format, args...) }
 
-func (t *turn) everyone() []*member { return append([]*member{t.leader}, t.followers...) }
+func (in *injection) allMembers() []*member { return append([]*member{in.leader}, in.followers...) }
 
-// lineUp returns the members with the leader first or last.
-func (t *turn) lineUp() []*member {
-	members := t.everyone()
-	if t.random.IntN(3) == 0 {
+// targetOrder returns the members with the leader first or last.
+func (in *injection) targetOrder() []*member {
+	members := in.allMembers()
+	if in.random.IntN(3) == 0 {
 		slices.Reverse(members)
 	}
 	return members
 }
 
 // split returns a minority, more often with the leader than not, and the rest.
-func (t *turn) split() (minority, majority []*member) {
-	members := t.lineUp()
-	size := 1 + t.random.IntN(len(members)/2)
+func (in *injection) split() (minority, majority []*member) {
+	members := in.targetOrder()
+	size := 1 + in.random.IntN(len(members)/2)
 	return members[:size], members[size:]
 }
 

@@ -14,30 +14,30 @@ import (
 	"github.com/cain42/cain/internal/server/journal"
 )
 
-func (t *turn) failDisk() error {
-	step := pick(t.random, server.StepLogAppend, server.StepLogTrim, server.StepJournalAppend, server.StepJournalSync, server.StepSnapshotWrite, server.StepSnapshotSave)
-	onLeader := t.random.IntN(2) == 0
-	if t.random.IntN(4) == 0 {
-		return t.stopBy("hung at: "+step, onLeader, control.Orders{HangAt: step})
+func (in *injection) failDisk() error {
+	step := pick(in.random, server.StepLogAppend, server.StepLogTrim, server.StepJournalAppend, server.StepJournalSync, server.StepSnapshotWrite, server.StepSnapshotSave)
+	onLeader := in.random.IntN(2) == 0
+	if in.random.IntN(4) == 0 {
+		return in.stopWith("hung at: "+step, onLeader, control.Settings{HangAt: step})
 	}
-	return t.stopBy("out of space at: "+step, onLeader, control.Orders{FailAt: step})
+	return in.stopWith("out of space at: "+step, onLeader, control.Settings{FailAt: step})
 }
 
 // cutPower loses what the journal had not synced, on some nodes or on all.
-func (t *turn) cutPower() error {
-	minority, _ := t.split()
-	return t.spoilTails(pick(t.random, minority, t.everyone()), func(tail []byte) []byte { return nil })
+func (in *injection) cutPower() error {
+	minority, _ := in.split()
+	return in.corruptTails(pick(in.random, minority, in.allMembers()), func(tail []byte) []byte { return nil })
 }
 
 // tearFiles leaves the journal's unsynced writes as a disk may: a part of them,
 // with sectors that never arrived.
-func (t *turn) tearFiles() error {
+func (in *injection) tearFiles() error {
 	const sector = 512
-	minority, _ := t.split()
-	return t.spoilTails(minority, func(tail []byte) []byte {
-		tail = tail[:t.random.IntN(len(tail))]
+	minority, _ := in.split()
+	return in.corruptTails(minority, func(tail []byte) []byte {
+		tail = tail[:in.random.IntN(len(tail))]
 		for part := range slices.Chunk(tail, sector) {
-			if t.random.IntN(8) == 0 {
+			if in.random.IntN(8) == 0 {
 				clear(part)
 			}
 		}
@@ -45,28 +45,28 @@ func (t *turn) tearFiles() error {
 	})
 }
 
-// spoilTails kills the members, and changes each journal file beyond its last sync.
-func (t *turn) spoilTails(members []*member, spoil func(tail []byte) []byte) error {
+// corruptTails kills the members, and changes each journal file beyond its last sync.
+func (in *injection) corruptTails(members []*member, corrupt func(tail []byte) []byte) error {
 	var failure error
-	err := await(t.ctx, "unsynced writes to lose", func() bool {
-		sleep(t.ctx, between(t.random, 50*time.Millisecond, 300*time.Millisecond))
+	err := await(in.ctx, "unsynced writes to lose", func() bool {
+		sleep(in.ctx, between(in.random, 50*time.Millisecond, 300*time.Millisecond))
 		kill(members...)
 		lost := 0
 		for _, m := range members {
-			count, err := spoilTail(filepath.Join(m.dataDir(), "journal"), spoil)
+			count, err := corruptTail(filepath.Join(m.dataDir(), "journal"), corrupt)
 			lost, failure = lost+count, errors.Join(failure, err)
 		}
-		t.describef("%v, %d bytes lost", members, lost)
+		in.describef("%v, %d bytes lost", members, lost)
 		failure = errors.Join(failure, startAll(members))
 		if lost == 0 && failure == nil {
-			failure = t.cluster.awaitWhole(t.ctx)
+			failure = in.cluster.awaitCaughtUp(in.ctx)
 		}
 		return lost > 0 || failure != nil
 	})
 	return errors.Join(err, failure)
 }
 
-func spoilTail(dir string, spoil func(tail []byte) []byte) (lost int, err error) {
+func corruptTail(dir string, corrupt func(tail []byte) []byte) (lost int, err error) {
 	lengths, err := journal.SyncedLengths(dir)
 	if err != nil {
 		return 0, err
@@ -77,7 +77,7 @@ func spoilTail(dir string, spoil func(tail []byte) []byte) (lost int, err error)
 			return 0, err
 		}
 		if synced := lengths[path]; int64(len(data)) > synced {
-			left := append(data[:synced], spoil(data[synced:])...)
+			left := append(data[:synced], corrupt(data[synced:])...)
 			lost += len(data) - len(left)
 			if err := os.WriteFile(path, left, 0o600); err != nil {
 				return 0, err
@@ -89,35 +89,35 @@ func spoilTail(dir string, spoil func(tail []byte) []byte) (lost int, err error)
 
 // flipBit damages a stopped node, which may then refuse to run, and replaces it
 // as an operator would.
-func (t *turn) flipBit() error {
-	m := t.lineUp()[0]
-	if err := t.cluster.awaitWhole(t.ctx); err != nil {
+func (in *injection) flipBit() error {
+	m := in.targetOrder()[0]
+	if err := in.cluster.awaitCaughtUp(in.ctx); err != nil {
 		return err
 	}
 	kill(m)
-	pattern := pick(t.random, "raft/*.log", "raft/*.log", "raft/state", "snapshots/*[0-9]/*", "journal/[rih]*", "journal/state")
+	pattern := pick(in.random, "raft/*.log", "raft/*.log", "raft/state", "snapshots/*[0-9]/*", "journal/[rih]*", "journal/state")
 	paths, err := filepath.Glob(filepath.Join(m.dataDir(), pattern))
 	if len(paths) == 0 {
 		return errors.Join(fmt.Errorf("%s has no %s", m, pattern), err)
 	}
-	path := pick(t.random, paths...)
+	path := pick(in.random, paths...)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	at := t.random.IntN(len(data))
+	at := in.random.IntN(len(data))
 	for at > 0 && data[at] == 0 { // most zeros are space that is not in use
 		at--
 	}
-	data[at] ^= 1 << t.random.IntN(8)
+	data[at] ^= 1 << in.random.IntN(8)
 	if err := errors.Join(os.WriteFile(path, data, 0o600), m.start(true)); err != nil {
 		return err
 	}
-	fate := "runs"
-	if within(t.ctx, t.hold, func() bool { return !m.running() }) {
-		fate = "stops: " + m.lastWords()
+	result := "runs"
+	if within(in.ctx, in.duration, func() bool { return !m.running() }) {
+		result = "stops: " + m.exitMessage()
 	}
-	t.describef("%s, byte %d of %s; it %s", m, at, filepath.Base(path), fate)
-	_, err = t.cluster.replace(t.ctx, m)
+	in.describef("%s, byte %d of %s; it %s", m, at, filepath.Base(path), result)
+	_, err = in.cluster.replace(in.ctx, m)
 	return err
 }

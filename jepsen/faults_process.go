@@ -13,32 +13,32 @@ import (
 
 var errNotRunning = errors.New("a node was down already")
 
-func (t *turn) killFor(members []*member) error {
-	t.describef("%v", members)
+func (in *injection) killFor(members []*member) error {
+	in.describef("%v", members)
 	if !kill(members...) {
 		return errNotRunning
 	}
-	sleep(t.ctx, t.hold/2)
+	sleep(in.ctx, in.duration/2)
 	return startAll(members)
 }
 
-func (t *turn) killMinority() error {
-	minority, _ := t.split()
-	return t.killFor(minority)
+func (in *injection) killMinority() error {
+	minority, _ := in.split()
+	return in.killFor(minority)
 }
 
-func (t *turn) killAll() error { return t.killFor(t.everyone()) }
+func (in *injection) killAll() error { return in.killFor(in.allMembers()) }
 
-func (t *turn) pause() (err error) {
-	minority, _ := t.split()
-	t.describef("%v", minority)
+func (in *injection) pause() (err error) {
+	minority, _ := in.split()
+	in.describef("%v", minority)
 	for _, m := range minority {
 		defer m.signal(syscall.SIGCONT)
 		if !m.signal(syscall.SIGSTOP) {
 			err = errNotRunning
 		}
 	}
-	sleep(t.ctx, t.hold)
+	sleep(in.ctx, in.duration)
 	return err
 }
 
@@ -56,112 +56,113 @@ var (
 	restorePoints  = around(server.StepSnapshotWrite, server.StepSnapshotSave, server.StepSnapshotOpen, server.StepSnapshotRead, server.StepJournalRestore, server.StepLogTrim)
 )
 
-func (t *turn) killLeader() error {
-	point := pick(t.random, append([]string{string(failpoint.BeforeReply)}, updatePoints...)...)
-	return t.stopBy(point, true, control.Orders{CrashAt: point})
+func (in *injection) killLeader() error {
+	point := pick(in.random, append([]string{string(failpoint.BeforeReply)}, updatePoints...)...)
+	return in.stopWith(point, true, control.Settings{CrashAt: point})
 }
 
-func (t *turn) crashAtPoint() error {
-	point := pick(t.random, pick(t.random, updatePoints, cosignPoints, snapshotPoints, snapshotPoints)...)
-	onLeader := t.random.IntN(2) == 0 && point != cosignPoints[0] && point != cosignPoints[1]
-	return t.stopBy(point, onLeader, control.Orders{CrashAt: point})
+func (in *injection) crashAtPoint() error {
+	point := pick(in.random, pick(in.random, updatePoints, cosignPoints, snapshotPoints, snapshotPoints)...)
+	onLeader := in.random.IntN(2) == 0 && point != cosignPoints[0] && point != cosignPoints[1]
+	return in.stopWith(point, onLeader, control.Settings{CrashAt: point})
 }
 
-// stopBy gives the leader or a follower orders that end it, and starts it again.
-func (t *turn) stopBy(what string, onLeader bool, orders control.Orders) error {
-	return retry(t.ctx, "a node to stop "+what, func() error {
-		m, err := t.cluster.leader(t.ctx, t.everyone())
+// stopWith gives the leader or a follower settings that make it exit, and then restarts it.
+func (in *injection) stopWith(what string, onLeader bool, settings control.Settings) error {
+	return retry(in.ctx, "a node to stop "+what, func() error {
+		m, err := in.cluster.leader(in.ctx, in.allMembers())
 		if err != nil {
 			return err
 		}
-		if !onLeader && m == t.followers[0] {
-			m = t.followers[1]
+		if !onLeader && m == in.followers[0] {
+			m = in.followers[1]
 		} else if !onLeader {
-			m = t.followers[0]
+			m = in.followers[0]
 		}
-		t.describef("%s, %s", m, what)
-		fired, err := t.arm(m, orders)
-		// If its role has changed meanwhile, it may never come to the point.
-		if err == nil && !within(t.ctx, 3*time.Second, fired) {
-			err = t.disarm(m, fired)
+		in.describef("%s, %s", m, what)
+		fired, err := in.arm(m, settings)
+		// If its role has changed meanwhile, it may never reach the point.
+		if err == nil && !within(in.ctx, 3*time.Second, fired) {
+			err = in.disarm(m, fired)
 		}
 		if err != nil {
 			return err
 		}
-		return t.revive(m)
+		return in.restartAfterExit(m)
 	})
 }
 
-func (t *turn) arm(m *member, orders control.Orders) (fired func() bool, err error) {
+func (in *injection) arm(m *member, settings control.Settings) (fired func() bool, err error) {
 	fired = m.expect(control.Fired, 1)
-	m.excuse(true)
-	return fired, m.order(t.ctx, func(o *control.Orders) { orders.ClockOffset = o.ClockOffset; *o = orders })
+	m.allowExit(true)
+	return fired, m.updateSettings(in.ctx, func(o *control.Settings) { settings.ClockOffset = o.ClockOffset; *o = settings })
 }
 
-// disarm ends the process, since nothing else rules out that it fires a moment later.
-func (t *turn) disarm(m *member, fired func() bool) error {
+// disarm kills the process, since nothing else guarantees that the fault does not fire a
+// moment later.
+func (in *injection) disarm(m *member, fired func() bool) error {
 	if kill(m); fired() {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("%s never came to it", m), m.start(false))
+	return errors.Join(fmt.Errorf("%s never reached the fault point", m), m.start(false))
 }
 
-// revive waits for a node to end by itself, and then for a while before it starts it.
-func (t *turn) revive(m *member) error {
-	if err := await(t.ctx, m.ID+" to exit", func() bool { return !m.running() }); err != nil {
+// restartAfterExit waits for a node to exit by itself, leaves it down for a while, and starts it.
+func (in *injection) restartAfterExit(m *member) error {
+	if err := await(in.ctx, m.ID+" to exit", func() bool { return !m.running() }); err != nil {
 		return err
 	}
-	sleep(t.ctx, t.hold/4)
+	sleep(in.ctx, in.duration/4)
 	return m.start(false)
 }
 
-func (t *turn) crashInRestore() error {
-	m, point := t.lineUp()[0], pick(t.random, restorePoints...)
-	t.describef("%s, %s", m, point)
-	rejoin, err := t.leaveBehind(m)
-	fired, armErr := t.arm(m, control.Orders{CrashAt: point})
+func (in *injection) crashInRestore() error {
+	m, point := in.targetOrder()[0], pick(in.random, restorePoints...)
+	in.describef("%s, %s", m, point)
+	rejoin, err := in.leaveBehind(m)
+	fired, armErr := in.arm(m, control.Settings{CrashAt: point})
 	if rejoin(); err != nil || armErr != nil {
 		return errors.Join(err, armErr)
 	}
-	if err := await(t.ctx, m.ID+" to crash "+point, fired); err != nil {
+	if err := await(in.ctx, m.ID+" to crash "+point, fired); err != nil {
 		return err
 	}
-	return t.revive(m)
+	return in.restartAfterExit(m)
 }
 
-// jumpClock leaves a majority right, since that is what time is taken from.
-func (t *turn) jumpClock() (err error) {
-	minority, _ := t.split()
-	offset := pick[time.Duration](t.random, 1, 1, -1) * pick(t.random, 2*time.Second, time.Hour, 365*24*time.Hour)
-	t.describef("%v by %v", minority, offset)
+// jumpClock changes only a minority's clocks, since the cluster takes its time from a majority.
+func (in *injection) jumpClock() (err error) {
+	minority, _ := in.split()
+	offset := pick[time.Duration](in.random, 1, 1, -1) * pick(in.random, 2*time.Second, time.Hour, 365*24*time.Hour)
+	in.describef("%v by %v", minority, offset)
 	set := func(offset time.Duration) {
 		for _, m := range minority {
-			err = errors.Join(err, m.order(t.ctx, func(o *control.Orders) { o.ClockOffset = offset }))
+			err = errors.Join(err, m.updateSettings(in.ctx, func(o *control.Settings) { o.ClockOffset = offset }))
 		}
 	}
 	set(offset)
-	sleep(t.ctx, t.hold)
+	sleep(in.ctx, in.duration)
 	set(0)
 	return err
 }
 
-func (t *turn) transferLead() error {
-	admin, err := t.cluster.client("admin")
+func (in *injection) transferLeadership() error {
+	admin, err := in.cluster.client("admin")
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	heir := t.followers[0]
-	t.describef("%s to %s", t.leader, heir)
-	return retry(t.ctx, heir.ID+" to lead", func() error {
-		_, err := admin.TransferLeader(t.ctx, heir.ID)
+	target := in.followers[0]
+	in.describef("%s to %s", in.leader, target)
+	return retry(in.ctx, target.ID+" to lead", func() error {
+		_, err := admin.TransferLeader(in.ctx, target.ID)
 		return err
 	})
 }
 
-func (t *turn) replaceMember() error {
-	old := t.lineUp()[0]
-	m, err := t.cluster.replace(t.ctx, old)
-	t.describef("%s replaces %s", m, old)
+func (in *injection) replaceMember() error {
+	old := in.targetOrder()[0]
+	m, err := in.cluster.replace(in.ctx, old)
+	in.describef("%s replaces %s", m, old)
 	return err
 }

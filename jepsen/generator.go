@@ -12,60 +12,60 @@ import (
 	lin "github.com/cain42/cain/linearizability"
 )
 
-// A move is a request as the model knows it, and the way to sign the real one.
-type move struct {
+// A testOp is a request as the model sees it, with a function that signs the real command.
+type testOp struct {
 	lin.Request
 	prepare func() *client.Command
 }
 
-var readMove = move{Request: lin.Request{Kind: lin.Read}}
+var readOp = testOp{Request: lin.Request{Kind: lin.Read}}
 
-func signed(request lin.Request, pen *client.Client, op api.Op, args any) move {
-	return move{request, func() *client.Command { return must(pen.Prepare(op, args, nil)) }}
+func signedOp(request lin.Request, preparer *client.Client, op api.Op, args any) testOp {
+	return testOp{request, func() *client.Command { return must(preparer.Prepare(op, args, nil)) }}
 }
 
-// mix gives each move its share. One that has nothing to act on becomes a read.
-var mix = []struct {
+// opMix gives each kind of operation its percentage. One that has nothing to act on becomes a read.
+var opMix = []struct {
 	share int
-	make  func(*round, *rand.Rand) move
+	make  func(*missionRun, *rand.Rand) testOp
 }{
-	{6, (*round).install},
-	{32, (*round).spend},
-	{12, (*round).spendGuarded},
-	{8, (*round).approve},
-	{20, (*round).dispatch},
-	{14, (*round).outcome},
-	{6, (*round).delegate},
-	{2, (*round).revoke},
+	{6, (*missionRun).install},
+	{32, (*missionRun).spend},
+	{12, (*missionRun).spendGuarded},
+	{8, (*missionRun).approve},
+	{20, (*missionRun).dispatch},
+	{14, (*missionRun).outcome},
+	{6, (*missionRun).delegate},
+	{2, (*missionRun).revoke},
 }
 
-func (r *round) nextMove(random *rand.Rand) move {
+func (r *missionRun) nextOp(random *rand.Rand) testOp {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.installed) == 0 {
 		return r.install(random)
 	}
-	if r.movesLeft--; r.movesLeft < 0 && !r.cancelled && random.IntN(3) == 0 {
+	if r.opsLeft--; r.opsLeft < 0 && !r.cancelled && random.IntN(3) == 0 {
 		return r.cancel()
 	}
 	if m, ok := r.lateDispatch(random); ok {
 		return m
 	}
 	draw := random.IntN(100)
-	for _, choice := range mix {
+	for _, choice := range opMix {
 		if draw -= choice.share; draw < 0 {
 			return choice.make(r, random)
 		}
 	}
-	return readMove
+	return readOp
 }
 
-const paying, refunding = "pay", "refund" // the second needs an approval
+const classPay, classRefund = "pay", "refund" // the second needs an approval
 
-func (r *round) contract(version int, limit int64) contract.Mission {
+func (r *missionRun) contract(version int, limit int64) contract.Mission {
 	m := contract.Mission{MissionID: r.id, Tenant: r.workload.cluster.profile.Tenant, Principal: "alice", Objective: "Settle the orders",
-		ResourceScope: []string{"order:*"}, ParticipatingAgents: []string{"agent"}, AllowedActionClasses: []string{paying, refunding},
-		RequiredApprovals: []contract.RequiredApproval{{Approver: "alice", When: "class:" + refunding}},
+		ResourceScope: []string{"order:*"}, ParticipatingAgents: []string{"agent"}, AllowedActionClasses: []string{classPay, classRefund},
+		RequiredApprovals: []contract.RequiredApproval{{Approver: "alice", When: "class:" + classRefund}},
 		Budget:            contract.UnlimitedBudget(), FailurePolicy: contract.FailureContinue, PolicyVersions: []string{"*"},
 		ExpiresAt: lastExpiry - int64(version)}
 	m.Budget[contract.MaxCostMicros] = limit
@@ -73,9 +73,9 @@ func (r *round) contract(version int, limit int64) contract.Mission {
 }
 
 // install widens or narrows, with or without the principal, and now and then rolls back.
-func (r *round) install(random *rand.Rand) move {
+func (r *missionRun) install(random *rand.Rand) testOp {
 	if len(r.versions) == lin.MaxVersions {
-		return readMove
+		return readOp
 	}
 	request := lin.Request{Kind: lin.Install, Version: len(r.versions), Seq: 1, Amount: 60 + random.Int64N(200), Approved: random.IntN(4) > 0}
 	var current *api.MissionView
@@ -95,7 +95,7 @@ func (r *round) install(random *rand.Rand) move {
 		r.versions = append(r.versions, r.contract(request.Version, request.Amount))
 	}
 	next, w := r.versions[request.Version], r.workload
-	return move{request, func() *client.Command {
+	return testOp{request, func() *client.Command {
 		cluster := w.cluster.profile.Cluster
 		if current != nil {
 			current.Digest = must(client.NewVersion(cluster, nil, current.Mission)).Succession.NewDigest
@@ -105,57 +105,58 @@ func (r *round) install(random *rand.Rand) move {
 			principal = w.signers["alice"]
 		}
 		args := must(must(client.NewVersion(cluster, current, next)).Sign(w.signers["authority"], w.signers["planner"], principal))
-		return must(w.pens["authority"].Prepare(api.OpMissionInstall, args, nil))
+		return must(w.preparers["authority"].Prepare(api.OpMissionInstall, args, nil))
 	}}
 }
 
-func (r *round) cancel() move {
+func (r *missionRun) cancel() testOp {
 	w := r.workload
 	cancellation := must(contract.Sign(w.signers["alice"], contract.DomainCancellation,
 		contract.Cancellation{Approver: "alice", Cancel: w.cluster.profile.Tenant + "/" + r.id, Reason: "done"}))
-	return signed(lin.Request{Kind: lin.Cancel}, w.pens["alice"], api.OpMissionCancel, api.CancelArgs{Cancellation: cancellation})
+	return signedOp(lin.Request{Kind: lin.Cancel}, w.preparers["alice"], api.OpMissionCancel, api.CancelArgs{Cancellation: cancellation})
 }
 
-func costing(amount int64) contract.Cost { return contract.Cost{"cost_micros": amount} }
+func costOf(amount int64) contract.Cost { return contract.Cost{"cost_micros": amount} }
 
-// lease is often short enough to lapse, so that time passes through the log too.
+// lease is often short enough to expire, so that time passes through the log too.
 func lease(random *rand.Rand) api.DispatchOptions {
 	return api.DispatchOptions{LeaseMS: pick[int64](random, 20, 1000, 60_000)}
 }
 
-func (r *round) spend(random *rand.Rand) move {
-	return r.ask(random, paying, lin.Request{Actor: pick(random, r.actors...), Amount: 1 + random.Int64N(10)})
+func (r *missionRun) spend(random *rand.Rand) testOp {
+	return r.admitOrInvoke(random, classPay, lin.Request{Actor: pick(random, r.actors...), Amount: 1 + random.Int64N(10)})
 }
 
-// spendGuarded is always the same action, so that its askers compete for one approval.
-func (r *round) spendGuarded(random *rand.Rand) move {
-	return r.ask(random, refunding, lin.Request{Actor: pick(random, 0, 0, pick(random, r.actors...)), Amount: 2, Guarded: true})
+// spendGuarded is always the same action, so that its callers compete for one approval.
+func (r *missionRun) spendGuarded(random *rand.Rand) testOp {
+	return r.admitOrInvoke(random, classRefund, lin.Request{Actor: pick(random, 0, 0, pick(random, r.actors...)), Amount: 2, Guarded: true})
 }
 
-func (r *round) ask(random *rand.Rand, class string, request lin.Request) move {
+func (r *missionRun) admitOrInvoke(random *rand.Rand, class string, request lin.Request) testOp {
 	if r.tickets == lin.MaxTickets {
-		return readMove
+		return readOp
 	}
 	request.Ticket = r.tickets
 	r.tickets++
-	args := api.AdmitArgs{MissionID: r.id, Action: api.Action{Class: class, Resource: "order:1", Cost: costing(request.Amount)}}
+	args := api.AdmitArgs{MissionID: r.id, Action: api.Action{Class: class, Resource: "order:1", Cost: costOf(request.Amount)}}
 	if request.Kind = pick(random, lin.Admit, lin.Admit, lin.Invoke); request.Kind == lin.Admit {
-		return signed(request, r.delegates[request.Actor], api.OpAdmit, args)
+		return signedOp(request, r.delegates[request.Actor], api.OpAdmit, args)
 	}
-	return signed(request, r.delegates[request.Actor], api.OpInvoke, api.InvokeArgs{AdmitArgs: args, DispatchOptions: lease(random)})
+	return signedOp(request, r.delegates[request.Actor], api.OpInvoke, api.InvokeArgs{AdmitArgs: args, DispatchOptions: lease(random)})
 }
 
-func (r *round) approve(random *rand.Rand) move {
+func (r *missionRun) approve(random *rand.Rand) testOp {
 	if len(r.requests) == 0 {
-		return readMove
+		return readOp
 	}
 	asked := pick(random, r.requests[max(len(r.requests)-3, 0):]...)
-	return signed(lin.Request{Kind: lin.Approve, Actor: asked.actor, Seq: asked.seq},
-		r.workload.pens["alice"], api.OpActionApprove, api.RequestArgs{MissionID: r.id, RequestID: asked.id})
+	return signedOp(lin.Request{Kind: lin.Approve, Actor: asked.actor, Seq: asked.seq},
+		r.workload.preparers["alice"], api.OpActionApprove, api.RequestArgs{MissionID: r.id, RequestID: asked.id})
 }
 
-// take mostly removes an admission from a list, and sometimes returns one that was taken before.
-func (r *round) take(random *rand.Rand, list *[]admission) (admission, bool) {
+// takeAdmission usually removes an admission from a list, and sometimes returns one that
+// was already used.
+func (r *missionRun) takeAdmission(random *rand.Rand, list *[]admission) (admission, bool) {
 	switch {
 	case len(r.spent) > 0 && random.IntN(4) == 0:
 		return pick(random, r.spent[max(len(r.spent)-5, 0):]...), true
@@ -168,20 +169,20 @@ func (r *round) take(random *rand.Rand, list *[]admission) (admission, bool) {
 	return a, true
 }
 
-func (r *round) dispatch(random *rand.Rand) move {
-	a, ok := r.take(random, &r.admitted)
+func (r *missionRun) dispatch(random *rand.Rand) testOp {
+	a, ok := r.takeAdmission(random, &r.admitted)
 	if !ok {
-		return readMove
+		return readOp
 	}
 	return r.dispatchOf(random, a)
 }
 
 // lateDispatch tries an admission that, for all the clients know, only the cancellation has voided.
-func (r *round) lateDispatch(random *rand.Rand) (move, bool) {
+func (r *missionRun) lateDispatch(random *rand.Rand) (testOp, bool) {
 	head := r.installed[len(r.installed)-1]
 	i := slices.IndexFunc(r.admitted, func(a admission) bool { return a.seq == head.seq })
 	if !r.cancelled || i < 0 || random.IntN(2) == 0 {
-		return move{}, false
+		return testOp{}, false
 	}
 	a := r.admitted[i]
 	r.admitted = slices.Delete(r.admitted, i, i+1)
@@ -189,38 +190,38 @@ func (r *round) lateDispatch(random *rand.Rand) (move, bool) {
 	return r.dispatchOf(random, a), true
 }
 
-func (r *round) dispatchOf(random *rand.Rand, a admission) move {
-	return signed(lin.Request{Kind: lin.Dispatch, Ticket: a.ticket, Actor: a.actor}, pick(random, r.delegates[a.actor], r.workload.pens["executor"]),
+func (r *missionRun) dispatchOf(random *rand.Rand, a admission) testOp {
+	return signedOp(lin.Request{Kind: lin.Dispatch, Ticket: a.ticket, Actor: a.actor}, pick(random, r.delegates[a.actor], r.workload.preparers["executor"]),
 		api.OpDispatch, api.DispatchArgs{MissionID: r.id, AuthorizationID: a.id, DispatchOptions: lease(random)})
 }
 
-func (r *round) outcome(random *rand.Rand) move {
-	a, ok := r.take(random, &r.running)
+func (r *missionRun) outcome(random *rand.Rand) testOp {
+	a, ok := r.takeAdmission(random, &r.running)
 	if !ok {
-		return readMove
+		return readOp
 	}
 	cost := random.Int64N(12)
-	return signed(lin.Request{Kind: lin.Outcome, Ticket: a.ticket, Amount: cost}, r.workload.pens["executor"],
-		api.OpOutcome, api.OutcomeArgs{MissionID: r.id, AuthorizationID: a.id, Status: api.Succeeded, Cost: costing(cost)})
+	return signedOp(lin.Request{Kind: lin.Outcome, Ticket: a.ticket, Amount: cost}, r.workload.preparers["executor"],
+		api.OpOutcome, api.OutcomeArgs{MissionID: r.id, AuthorizationID: a.id, Status: api.Succeeded, Cost: costOf(cost)})
 }
 
 func delegateName(number int) string { return "d" + strconv.Itoa(number) }
 
-func (r *round) delegate(random *rand.Rand) move {
+func (r *missionRun) delegate(random *rand.Rand) testOp {
 	request := lin.Request{Kind: lin.Delegate, Actor: pick(random, r.actors...), Delegate: 1 + random.IntN(lin.MaxActors-1), Amount: 15 + random.Int64N(60)}
-	// A key must be new to the tenant, and these guard nothing.
+	// A key must be new to the tenant, and these test keys need not be secret.
 	seed := make([]byte, ed25519.SeedSize)
 	copy(seed, r.id+delegateName(request.Delegate))
 	signer := contract.NewSigner(ed25519.NewKeyFromSeed(seed))
 	if r.delegates[request.Delegate] == nil {
 		r.delegates[request.Delegate] = r.workload.newClient(signer, r.workload.cluster.endpoints)
 	}
-	return signed(request, r.delegates[request.Actor], api.OpDelegationCreate, api.DelegationCreateArgs{MissionID: r.id,
+	return signedOp(request, r.delegates[request.Actor], api.OpDelegationCreate, api.DelegationCreateArgs{MissionID: r.id,
 		Name: delegateName(request.Delegate), Key: signer.Key(), Budget: map[string]int64{contract.MaxCostMicros.String(): request.Amount}})
 }
 
-func (r *round) revoke(random *rand.Rand) move {
+func (r *missionRun) revoke(random *rand.Rand) testOp {
 	number := 1 + random.IntN(lin.MaxActors-1)
-	return signed(lin.Request{Kind: lin.Revoke, Delegate: number}, r.delegates[0],
+	return signedOp(lin.Request{Kind: lin.Revoke, Delegate: number}, r.delegates[0],
 		api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: r.id, Name: delegateName(number)})
 }

@@ -10,15 +10,15 @@ import (
 
 // A ledger is what the journal has said of one mission so far.
 type ledger struct {
-	digests      []string // of its versions
-	limit, drawn int64
-	charges      map[string]int64 // by authorization id
-	cancelled    bool
+	digests        []string // of its versions
+	limit, charged int64
+	charges        map[string]int64 // by authorization id
+	cancelled      bool
 }
 
-// auditPromises reads the first three promises off the journal. The fourth is
-// the verifier's and auditReceipts's.
-func auditPromises(f *findings, entries []entry) {
+// auditGuarantees checks the first three guarantees against the journal. The verifier and
+// auditReceipts check the fourth.
+func auditGuarantees(f *violations, entries []entry) {
 	ledgers := map[string]*ledger{}
 	of := func(mission string) *ledger {
 		if ledgers[mission] == nil {
@@ -35,8 +35,8 @@ func auditPromises(f *findings, entries []entry) {
 		l, cost := of(e.MissionID), e.Charge[contract.MaxCostMicros.String()]
 		switch {
 		case e.Kind == api.KindDecision && e.Verdict == api.Allow:
-			if l.recharge(e.AuthorizationID, cost); l.drawn > l.limit {
-				f.addf(checkOverspend, "record %d takes %s to %d of %d", e.index, e.MissionID, l.drawn, l.limit)
+			if l.recharge(e.AuthorizationID, cost); l.charged > l.limit {
+				f.addf(checkOverspend, "record %d takes %s to %d of %d", e.index, e.MissionID, l.charged, l.limit)
 			}
 		case e.Kind == api.KindOutcome:
 			l.recharge(e.AuthorizationID, cost)
@@ -45,21 +45,21 @@ func auditPromises(f *findings, entries []entry) {
 		case e.Kind == api.KindIntent && l.cancelled:
 			f.addf(checkCancel, "record %d dispatches under %s", e.index, e.MissionID)
 		case e.Kind == api.KindVersion:
-			if fault := l.install(e.Command); fault != "" {
-				f.addf(checkWidening, "record %d gives %s a version that %s", e.index, e.MissionID, fault)
+			if problem := l.install(e.Command); problem != "" {
+				f.addf(checkWidening, "record %d gives %s a version that %s", e.index, e.MissionID, problem)
 			}
 		}
 	}
 }
 
 func (l *ledger) recharge(id string, cost int64) {
-	l.drawn += cost - l.charges[id]
+	l.charged += cost - l.charges[id]
 	l.charges[id] = cost
 }
 
-// install says what is wrong with a version, if anything is. Whose signatures
-// it bears is left to the verifier.
-func (l *ledger) install(command *contract.Signed) (fault string) {
+// install says what is wrong with a version, if anything is. Checking its signatures
+// is left to the verifier.
+func (l *ledger) install(command *contract.Signed) (problem string) {
 	var body struct {
 		Args api.InstallArgs `json:"args"`
 	}
@@ -72,12 +72,12 @@ func (l *ledger) install(command *contract.Signed) (fault string) {
 	limit, count := mission.Budget[contract.MaxCostMicros], len(l.digests)
 	switch {
 	case slices.Contains(l.digests, succession.NewDigest):
-		fault = "it has had before"
+		problem = "it has had before"
 	case succession.Seq != int64(count)+1 || count > 0 && succession.PrevDigest != l.digests[count-1]:
-		fault = "does not follow the last"
+		problem = "does not follow the last"
 	case limit > l.limit && body.Args.Approval == nil:
-		fault = "is wider, and not approved"
+		problem = "is wider, and not approved"
 	}
 	l.digests, l.limit = append(l.digests, succession.NewDigest), limit
-	return fault
+	return problem
 }

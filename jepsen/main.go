@@ -1,5 +1,5 @@
 // Jepsen runs clusters of real cainnode processes through faults, and checks
-// that they keep CAIN's promises. docs/guarantees.md describes it.
+// that they keep CAIN's guarantees. docs/guarantees.md describes it.
 //
 //	go run ./jepsen -seed 7 -duration 20s -nodes 5 -faults pause,partition
 //	go run ./jepsen -planted
@@ -26,7 +26,7 @@ import (
 )
 
 type options struct {
-	settings
+	runConfig
 	sizes         []int
 	runs          int
 	planted, race bool
@@ -43,17 +43,17 @@ func main() {
 }
 
 func parseFlags() *options {
-	o := &options{sizes: []int{3}, settings: settings{seed: rand.Uint64N(1_000_000), verbose: os.Stdout}}
+	o := &options{sizes: []int{3}, runConfig: runConfig{seed: rand.Uint64N(1_000_000), verbose: os.Stdout}}
 	flag.Func("seed", "the first run's `number` (default: a new one)", func(text string) (err error) {
 		o.seed, err = strconv.ParseUint(strings.TrimSpace(text), 10, 64)
 		return err
 	})
-	flag.DurationVar(&o.duration, "duration", 20*time.Second, "how long each run begins new faults for")
+	flag.DurationVar(&o.duration, "duration", 20*time.Second, "how long each run keeps injecting faults")
 	flag.Func("nodes", "the cluster's `size`: 3, 5, or 3,5 for each in turn (default 3)", func(text string) (err error) {
 		o.sizes, err = parseSizes(text)
 		return err
 	})
-	flag.Func("faults", "a `list`, each of which is to fire, or all: "+strings.Join(faultNames(faults), ", "), func(text string) (err error) {
+	flag.Func("faults", "a `list` of faults that must each fire, or all: "+strings.Join(faultNames(faults), ", "), func(text string) (err error) {
 		o.faults, err = parseFaults(text)
 		return err
 	})
@@ -103,7 +103,7 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 	}
 	if o.planted {
 		fmt.Fprintf(out, "seed %d, %d nodes\n", o.seed, o.nodes)
-		return catchPlanted(ctx, out, o.settings)
+		return catchPlanted(ctx, out, o.runConfig)
 	}
 	return o.soak(ctx, out)
 }
@@ -123,7 +123,7 @@ func (o *options) build(ctx context.Context) error {
 func (o *options) soak(ctx context.Context, out io.Writer) error {
 	var total tally
 	for i := range o.runs {
-		s := o.settings
+		s := o.runConfig
 		s.seed, s.nodes = o.seed+uint64(i), o.sizes[i%len(o.sizes)]
 		r, err := execute(ctx, s)
 		if err != nil {
@@ -133,7 +133,7 @@ func (o *options) soak(ctx context.Context, out io.Writer) error {
 		one.add(r)
 		total.add(r)
 		fmt.Fprintf(out, "seed %d, %d nodes: %s: %s\n", s.seed, s.nodes, []string{"passed", "FAILED"}[one.failed], &one)
-		if printFindings(out, r.findings.all()); o.runs == 1 || one.failed > 0 {
+		if printViolations(out, r.violations.all()); o.runs == 1 || one.failed > 0 {
 			fmt.Fprintln(out, "  report:", r.dir)
 		}
 	}
@@ -146,7 +146,7 @@ func (o *options) soak(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-func printFindings(out io.Writer, list []finding) {
+func printViolations(out io.Writer, list []violation) {
 	for _, f := range list {
 		fmt.Fprintf(out, "  %s: %s\n", f.check, f.detail)
 	}

@@ -21,24 +21,24 @@ import (
 	"github.com/cain42/cain/internal/failpoint/control"
 )
 
-// A member is one node, through all the processes that it runs as.
+// A member is one node, across all restarts of its process.
 type member struct {
 	clusterdir.Node
 	cluster *cluster
 	log     *os.File
-	admin   *client.Client // reaches it past the proxies
+	admin   *client.Client // connects directly, not through a proxy
 
-	mu      sync.Mutex
-	process *process // nil while it is down
-	orders  control.Orders
-	mayExit bool
-	events  map[control.Event]int
+	mu       sync.Mutex
+	process  *process // nil while it is down
+	settings control.Settings
+	mayExit  bool
+	events   map[control.Event]int
 }
 
 type process struct {
 	cmd     *exec.Cmd
 	input   *json.Encoder
-	pending int // orders that it has not confirmed
+	pending int // settings updates that it has not confirmed
 	exited  chan struct{}
 }
 
@@ -46,19 +46,19 @@ func (m *member) String() string { return m.ID }
 
 func (m *member) dataDir() string { return filepath.Join(m.cluster.dir, m.ID, "data") }
 
-// start starts the node unless it runs, with no fault armed but its clock's.
-// From then on, its exit is a finding unless mayExit.
+// start starts the node unless it runs, with no fault armed except its clock offset.
+// From then on, its exit is a violation unless mayExit.
 func (m *member) start(mayExit bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.process != nil {
 		return nil
 	}
-	m.orders, m.mayExit = control.Orders{ClockOffset: m.orders.ClockOffset}, mayExit
+	m.settings, m.mayExit = control.Settings{ClockOffset: m.settings.ClockOffset}, mayExit
 	return m.spawn()
 }
 
-// spawn needs m.mu.
+// spawn starts the process. The caller holds m.mu.
 func (m *member) spawn() error {
 	c := m.cluster
 	cmd := exec.Command(c.binary, append([]string{"run", "--config", clusterdir.NodeConfigPath(c.dir, m.ID)}, c.flags...)...)
@@ -70,17 +70,17 @@ func (m *member) spawn() error {
 		return fmt.Errorf("start %s: %w", m, err)
 	}
 	m.process = &process{cmd: cmd, input: json.NewEncoder(input), exited: make(chan struct{})}
-	go m.attend(m.process, output)
-	return m.process.input.Encode(control.Setup{Proxy: c.peerProxy, Bug: c.bug, Orders: m.orders})
+	go m.monitor(m.process, output)
+	return m.process.input.Encode(control.Setup{Proxy: c.peerProxy, Bug: c.bug, Settings: m.settings})
 }
 
-// attend counts a process's events, and judges its exit.
-func (m *member) attend(p *process, output io.Reader) {
+// monitor counts a process's events, and reports an unexpected exit.
+func (m *member) monitor(p *process, output io.Reader) {
 	defer close(p.exited)
 	var event control.Event
 	for decoder := json.NewDecoder(output); decoder.Decode(&event) == nil; {
 		m.mu.Lock()
-		if m.events[event]++; event == control.Obeyed {
+		if m.events[event]++; event == control.Applied {
 			p.pending--
 		}
 		m.mu.Unlock()
@@ -91,31 +91,32 @@ func (m *member) attend(p *process, output io.Reader) {
 	if m.process = nil; m.mayExit {
 		return
 	}
-	last := m.lastWords()
+	last := m.exitMessage()
 	if stoppedByDesign(last) {
-		m.cluster.notef("%s stopped, and is started again: %s", m, last)
+		m.cluster.logf("%s stopped, and is started again: %s", m, last)
 		status = m.spawn()
 	}
 	switch {
 	case m.process != nil:
 	case diverged.MatchString(last):
-		m.cluster.findings.fatalf(checkRoots, "%s: %s", m, last)
+		m.cluster.violations.fatalf(checkRoots, "%s: %s", m, last)
 	default:
-		m.cluster.findings.fatalf(checkStopped, "%s (%v): %s", m, status, last)
+		m.cluster.violations.fatalf(checkStopped, "%s (%v): %s", m, status, last)
 	}
 }
 
-// diverged matches a node's words when its journal is not the others', or not what the log replays to.
+// diverged matches a node's error when its journal differs from the other nodes', or from
+// the result of replaying the log.
 var diverged = regexp.MustCompile(`differs? from the (majority|cluster)'s`)
 
-// stoppedByDesign tells the stops that ask only for a restart. A machine that
-// is busy enough brings either about.
-func stoppedByDesign(lastWords string) bool {
-	return strings.Contains(lastWords, "the disk has not answered") || strings.Contains(lastWords, "a transfer of the lead has blocked writes")
+// stoppedByDesign reports whether an exit is one of the two that only call for a restart.
+// A heavily loaded machine can cause either.
+func stoppedByDesign(exitMessage string) bool {
+	return strings.Contains(exitMessage, "the disk has not answered") || strings.Contains(exitMessage, "has blocked writes")
 }
 
-// lastWords returns the error that the node exited with, or else its log's last line.
-func (m *member) lastWords() string {
+// exitMessage returns the error that the node exited with, or else its log's last line.
+func (m *member) exitMessage() string {
 	text, _ := os.ReadFile(m.log.Name())
 	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
 	for i := len(lines) - 1; i >= 0 && !bytes.Contains(lines[i], []byte(": started:")); i-- {
@@ -132,15 +133,15 @@ func (m *member) running() bool {
 	return m.process != nil
 }
 
-// signal reports whether there was a process to take it.
+// signal reports whether there was a process to receive it.
 func (m *member) signal(signal syscall.Signal) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.process != nil && m.process.cmd.Process.Signal(signal) == nil
 }
 
-// excuse lets the node exit.
-func (m *member) excuse(mayExit bool) {
+// allowExit sets whether the node may exit without causing a violation.
+func (m *member) allowExit(mayExit bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.mayExit = mayExit
@@ -170,17 +171,17 @@ func startAll(members []*member) (err error) {
 	return err
 }
 
-// order changes the node's orders, and waits until it follows them or is down.
-func (m *member) order(ctx context.Context, change func(*control.Orders)) error {
+// updateSettings changes the node's settings, and waits until it has applied them or is down.
+func (m *member) updateSettings(ctx context.Context, change func(*control.Settings)) error {
 	m.mu.Lock()
-	change(&m.orders)
+	change(&m.settings)
 	p := m.process
 	if p != nil {
 		p.pending++
-		_ = p.input.Encode(m.orders) // it fails only for one that has exited
+		_ = p.input.Encode(m.settings) // it fails only for one that has exited
 	}
 	m.mu.Unlock()
-	return await(ctx, m.ID+" to take its orders", func() bool {
+	return await(ctx, m.ID+" to apply its settings", func() bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		return p == nil || m.process != p || p.pending == 0
@@ -194,7 +195,7 @@ func (m *member) count(event control.Event) int {
 	return m.events[event]
 }
 
-// expect returns a condition that holds once the node has reported an event n times more.
+// expect returns a condition that is true once the node has reported an event n times more.
 func (m *member) expect(event control.Event, n int) func() bool {
 	before := m.count(event)
 	return func() bool { return m.count(event) >= before+n }

@@ -21,12 +21,12 @@ func (c *cluster) replace(ctx context.Context, old *member) (*member, error) {
 	if err != nil {
 		return nil, err
 	}
-	old.excuse(true)
-	if err := bringTo(ctx, admin, old.ID, api.MemberRemoved, admin.RemoveNode); err != nil {
+	old.allowExit(true)
+	if err := changeState(ctx, admin, old.ID, api.MemberRemoved, admin.RemoveNode); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
-	c.seats[slices.Index(c.seats, old)] = m
+	c.slots[slices.Index(c.slots, old)] = m
 	c.mu.Unlock()
 	// Until Raft has dropped it too, the majority is one larger.
 	err = await(ctx, old.ID+" to leave", func() bool {
@@ -50,24 +50,24 @@ func (c *cluster) add(ctx context.Context, admin *client.Client) (*member, error
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.enrol(node)
+	m, err := c.newMember(node)
 	if err != nil {
 		return nil, err
 	}
 	announce := func(ctx context.Context, _ string) (client.Certificate, error) {
 		return admin.AnnounceNode(ctx, announcement)
 	}
-	if err := bringTo(ctx, admin, m.ID, api.MemberJoining, announce); err != nil {
+	if err := changeState(ctx, admin, m.ID, api.MemberJoining, announce); err != nil {
 		return nil, err
 	}
 	if err := m.start(false); err != nil {
 		return nil, err
 	}
-	return m, bringTo(ctx, admin, m.ID, api.MemberVoter, admin.PromoteNode)
+	return m, changeState(ctx, admin, m.ID, api.MemberVoter, admin.PromoteNode)
 }
 
-// bringTo repeats a change of members until the node is in that state.
-func bringTo(ctx context.Context, admin *client.Client, id string, state api.MemberState, change func(context.Context, string) (client.Certificate, error)) error {
+// changeState retries a membership change until the node is in that state.
+func changeState(ctx context.Context, admin *client.Client, id string, state api.MemberState, change func(context.Context, string) (client.Certificate, error)) error {
 	return retry(ctx, fmt.Sprintf("%s to be %s", id, state), func() error {
 		_, err := change(ctx, id)
 		if err == nil {

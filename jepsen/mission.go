@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// afterCancel is how many moves follow a mission's cancellation.
-	afterCancel = 15
-	// maxOpen bounds the unknown outcomes that a mission is left with by choice.
+	// opsAfterCancel is how many operations follow a mission's cancellation.
+	opsAfterCancel = 15
+	// maxOpen bounds how many of a mission's commands are deliberately left with an unknown outcome.
 	// Each doubles the checker's work.
 	maxOpen = 3
 	// lastExpiry, less a version's number, is when it expires: so each has its own
@@ -22,15 +22,15 @@ const (
 	lastExpiry = 4_000_000_000_000
 )
 
-// A round is one mission's life, and what the clients have been told of it. That
-// is often out of date, which is what makes them race.
-type round struct {
+// A missionRun is one mission from its creation to its cancellation, and what the clients
+// know about it. That knowledge is often out of date, which is what makes them race.
+type missionRun struct {
 	workload *workload
 	id       string
 	shared   *client.Client
 
 	mu        sync.Mutex
-	movesLeft int // until it is cancelled, and then until it is over
+	opsLeft   int // until it is cancelled, and then until it is over
 	cancelled bool
 	open      int
 
@@ -62,20 +62,20 @@ type approvalRequest struct {
 	id    string
 }
 
-func newRound(w *workload, id string, moves int) *round {
-	r := &round{workload: w, id: id, movesLeft: moves, versions: make([]contract.Mission, 1), actors: []int{0}}
-	r.delegates[0] = w.pens["agent"]
+func newMissionRun(w *workload, id string, ops int) *missionRun {
+	r := &missionRun{workload: w, id: id, opsLeft: ops, versions: make([]contract.Mission, 1), actors: []int{0}}
+	r.delegates[0] = w.preparers["agent"]
 	return r
 }
 
-func (r *round) over() bool {
+func (r *missionRun) over() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.cancelled && r.movesLeft <= 0
+	return r.cancelled && r.opsLeft <= 0
 }
 
 // leaveOpen decides whether a command's outcome is to stay unknown.
-func (r *round) leaveOpen(random *rand.Rand) bool {
+func (r *missionRun) leaveOpen(random *rand.Rand) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.open >= maxOpen || random.IntN(2) == 0 {
@@ -91,20 +91,20 @@ func viewOf(m *api.MissionView) linearizability.View {
 		Limit: cost.Limit, Used: cost.Used, Held: cost.Held}
 }
 
-func (r *round) sawHead(version int, seq int64) {
+func (r *missionRun) sawHead(version int, seq int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.addHead(version, seq)
 }
 
-func (r *round) addHead(version int, seq int64) {
+func (r *missionRun) addHead(version int, seq int64) {
 	if len(r.installed) == 0 || seq > r.installed[len(r.installed)-1].seq {
 		r.installed = append(r.installed, head{version, seq})
 	}
 }
 
-// learn takes in the record that answered a request.
-func (r *round) learn(request linearizability.Request, text string) {
+// observe updates what the clients know from the record that answered a request.
+func (r *missionRun) observe(request linearizability.Request, text string) {
 	var record struct {
 		Code            api.Code `json:"code"`
 		AuthorizationID string   `json:"authorization_id"`
@@ -117,7 +117,7 @@ func (r *round) learn(request linearizability.Request, text string) {
 	a := admission{request.Ticket, request.Actor, record.ContractSeq, record.AuthorizationID}
 	switch kind := request.Kind; {
 	case kind == linearizability.Cancel && !r.cancelled && (record.Code == api.CodeOK || record.Code == api.CodeMissionCancelled):
-		r.cancelled, r.movesLeft = true, afterCancel
+		r.cancelled, r.opsLeft = true, opsAfterCancel
 	case record.Code == api.CodeApprovalRequired:
 		r.requests = append(r.requests, approvalRequest{request.Actor, record.ContractSeq, record.RequestID})
 	case record.Code != api.CodeOK:

@@ -22,18 +22,18 @@ type flow struct {
 	reply    bool // it leads back to whoever dialled
 }
 
-// A rule disturbs the flows that it matches, until it is lifted.
+// A rule disturbs the flows that it matches, until it is removed.
 type rule struct {
 	matches func(flow) bool
-	// hold keeps bytes back and delivers them late, as a silent partition does to TCP.
-	hold bool
-	// resetChance is that of ending the connection in place of each write.
+	// stall buffers bytes and delivers them late, as a silent partition does to TCP.
+	stall bool
+	// resetChance is the probability that a write resets the connection instead.
 	resetChance float64
 	// delay is the longest that a write waits.
 	delay time.Duration
 
-	hits   atomic.Int64
-	lifted chan struct{}
+	hits    atomic.Int64
+	removed chan struct{}
 }
 
 // A network carries every connection to a node through a proxy on loopback.
@@ -45,8 +45,8 @@ type network struct {
 	peers map[string]string // ids, by the nodes' peer addresses
 }
 
-func (n *network) impose(r *rule) (lift func()) {
-	r.lifted = make(chan struct{})
+func (n *network) addRule(r *rule) (remove func()) {
+	r.removed = make(chan struct{})
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.rules = append(slices.Clone(n.rules), r)
@@ -54,7 +54,7 @@ func (n *network) impose(r *rule) (lift func()) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.rules = slices.DeleteFunc(slices.Clone(n.rules), func(other *rule) bool { return other == r })
-		close(r.lifted)
+		close(r.removed)
 	})
 }
 
@@ -92,38 +92,38 @@ func (n *network) listen(find route) (string, error) {
 			if err != nil {
 				return
 			}
-			go n.carry(conn, find)
+			go n.proxy(conn, find)
 		}
 	}()
 	return listener.Addr().String(), nil
 }
 
-func (n *network) carry(near net.Conn, find route) {
+func (n *network) proxy(source net.Conn, find route) {
 	ctx, end := context.WithCancel(n.ctx)
 	defer end()
-	context.AfterFunc(ctx, func() { near.Close() })
-	buffered := bufio.NewReader(near)
+	context.AfterFunc(ctx, func() { source.Close() })
+	buffered := bufio.NewReader(source)
 	out, address := find(buffered)
 	if address == "" {
 		return
 	}
-	far, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	target, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return
 	}
-	context.AfterFunc(ctx, func() { far.Close() })
+	context.AfterFunc(ctx, func() { target.Close() })
 	go func() {
 		defer end()
-		n.pump(ctx, near, far, flow{from: out.to, to: out.from, reply: true})
+		n.pump(ctx, source, target, flow{from: out.to, to: out.from, reply: true})
 	}()
-	n.pump(ctx, far, buffered, out)
+	n.pump(ctx, target, buffered, out)
 }
 
 func (n *network) pump(ctx context.Context, to io.Writer, from io.Reader, f flow) {
 	buffer := make([]byte, 32<<10)
 	for {
 		count, err := from.Read(buffer)
-		if !n.pass(ctx, f) || err != nil { // a partition hides a close too
+		if !n.filter(ctx, f) || err != nil { // a partition hides a close too
 			return
 		}
 		if _, err := to.Write(buffer[:count]); err != nil {
@@ -132,18 +132,18 @@ func (n *network) pump(ctx context.Context, to io.Writer, from io.Reader, f flow
 	}
 }
 
-// pass applies the rules to one write, and reports whether the connection survives.
-func (n *network) pass(ctx context.Context, f flow) bool {
+// filter applies the rules to one write, and reports whether the connection survives.
+func (n *network) filter(ctx context.Context, f flow) bool {
 	n.mu.Lock()
 	rules := n.rules
 	n.mu.Unlock()
 	for _, r := range rules {
 		switch {
 		case !r.matches(f):
-		case r.hold:
+		case r.stall:
 			r.hits.Add(1)
 			select {
-			case <-r.lifted:
+			case <-r.removed:
 			case <-ctx.Done():
 			}
 		case r.delay > 0:

@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	// settleFor is how long a command of unknown outcome is sent again, well within its life.
-	settleFor   = 20 * time.Second
-	replayEvery = 20 * time.Millisecond
-	// replayAmong is how many of the latest commands a replay is drawn from.
-	replayAmong = 2000
+	// resendWindow is how long a command with an unknown outcome is resent. It is well within
+	// the command's lifetime.
+	resendWindow   = 20 * time.Second
+	replayInterval = 20 * time.Millisecond
+	// replayPoolSize is how many of the latest commands a replay is drawn from.
+	replayPoolSize = 2000
 )
 
 // A sent command is kept to be looked for in the journal.
@@ -38,14 +39,14 @@ type receipt struct {
 
 func receiptOf(index int64, record []byte) *receipt { return &receipt{index, sha256.Sum256(record)} }
 
-// codeOf also ends the run if the cluster takes a fresh command or token for outdated.
+// codeOf also ends the run if the cluster rejects a new command or token because of its expiry time.
 func (k *worker) codeOf(err error) string {
 	code := client.CodeOf(err)
 	switch code {
 	case api.CodeRateLimited:
 		return linearizability.Unavailable
 	case api.CodeCommandExpired, api.CodeExpiryTooFar, api.CodeTokenInvalid:
-		k.findings.fatalf(checkTime, "%v", err)
+		k.violations.fatalf(checkTime, "%v", err)
 	}
 	return string(code)
 }
@@ -57,17 +58,17 @@ func (k *worker) record(o linearizability.Operation) {
 	k.operations = append(k.operations, o)
 }
 
-// hurry often makes a client give up early. It then meets more unknown outcomes,
-// and asks a paused node again after the others have moved on.
-func (k *worker) hurry() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(k.ctx, pick(k.random, 100*time.Millisecond, 400*time.Millisecond, settleFor))
+// randomDeadline often makes a client give up early. The client then sees more unknown
+// outcomes, and asks a paused node again after the others have moved on.
+func (k *worker) randomDeadline() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(k.ctx, pick(k.random, 100*time.Millisecond, 400*time.Millisecond, resendWindow))
 }
 
-func (k *worker) read(r *round) {
+func (k *worker) read(r *missionRun) {
 	o := linearizability.Operation{Mission: r.id, Call: k.now(), Request: linearizability.Request{Kind: linearizability.Read}}
-	hurried, cancel := k.hurry()
+	ctx, cancel := k.randomDeadline()
 	defer cancel()
-	mission, err := k.client.Mission(hurried, r.id)
+	mission, err := k.client.Mission(ctx, r.id)
 	if o.Code = k.codeOf(err); err == nil {
 		o.View = viewOf(&mission)
 		r.sawHead(o.View.Version, o.View.Seq)
@@ -75,23 +76,23 @@ func (k *worker) read(r *round) {
 	k.record(o)
 }
 
-// command makes a move. All its sendings are one operation.
-func (k *worker) command(r *round, m move) {
-	s := sent{command: m.prepare()}
+// command sends one testOp. All its retries count as one operation in the history.
+func (k *worker) command(r *missionRun, op testOp) {
+	s := sent{command: op.prepare()}
 	var request api.Request
 	_ = json.Unmarshal(s.command.Bytes(), &request) // the client has just written it
 	s.signature, s.call = request.Command.Sig, k.now()
-	hurried, cancel := k.hurry()
+	ctx, cancel := k.randomDeadline()
 	defer cancel()
-	code, proof := k.send(hurried, s.command)
-	for code == linearizability.Unknown && k.now() < s.call+settleFor && !r.leaveOpen(k.random) && sleep(k.ctx, pollEvery) {
+	code, proof := k.send(ctx, s.command)
+	for code == linearizability.Unknown && k.now() < s.call+resendWindow && !r.leaveOpen(k.random) && sleep(k.ctx, pollInterval) {
 		code, proof = k.send(k.ctx, s.command)
 	}
-	k.record(linearizability.Operation{Mission: r.id, Call: s.call, Request: m.Request, Code: code})
+	k.record(linearizability.Operation{Mission: r.id, Call: s.call, Request: op.Request, Code: code})
 	if s.code = code; proof != nil {
 		s.receipt = receiptOf(proof.Index, []byte(proof.Record))
 		k.acknowledged.Add(1)
-		r.learn(m.Request, proof.Record)
+		r.observe(op.Request, proof.Record)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -104,31 +105,32 @@ func (k *worker) send(ctx context.Context, command *client.Command) (string, *qu
 	if err == nil {
 		return linearizability.OK, &certificate.Receipt
 	}
-	// While the roster changes, a sound receipt can be too old or too new for the client.
+	// While the roster changes, a valid receipt can be too old or too new for the client.
 	if errors.Is(err, client.ErrBadReceipt) && !errors.Is(err, quorum.ErrSuperseded) && !errors.Is(err, quorum.ErrUnknownRoster) {
-		k.findings.fatalf(checkCertificate, "%v", err)
+		k.violations.fatalf(checkCertificate, "%v", err)
 	}
 	refusal, _ := errors.AsType[*client.Error](err)
 	return k.codeOf(err), refusal.Receipt
 }
 
-// replay sends acknowledged commands again, through any node, and wants the first decision back.
+// replay sends acknowledged commands again, through any node, and checks that each gets
+// its first decision.
 func (k *worker) replay() {
-	for k.working() && sleep(k.ctx, replayEvery) {
+	for k.working() && sleep(k.ctx, replayInterval) {
 		var s sent
 		k.mu.Lock()
 		if count := len(k.commands); count > 0 {
-			s = k.commands[count-1-k.random.IntN(min(count, replayAmong))]
+			s = k.commands[count-1-k.random.IntN(min(count, replayPoolSize))]
 		}
 		k.mu.Unlock()
-		if s.receipt == nil || k.now() > s.call+settleFor {
+		if s.receipt == nil || k.now() > s.call+resendWindow {
 			continue
 		}
 		k.connect(k.cluster.endpoints)
 		if code, proof := k.send(k.ctx, s.command); proof != nil {
 			k.replays.Add(1)
 			if again := receiptOf(proof.Index, []byte(proof.Record)); *again != *s.receipt {
-				k.findings.addf(checkReplay, "a command got %s in record %d, and then %s in record %d", s.code, s.receipt.index, code, again.index)
+				k.violations.addf(checkReplay, "a command got %s in record %d, and then %s in record %d", s.code, s.receipt.index, code, again.index)
 			}
 		}
 		k.client.Close()

@@ -10,7 +10,7 @@ import (
 	"github.com/cain42/cain/internal/failpoint"
 )
 
-// plantedBugs pairs each bug with the faults that bring it out, and the checks
+// plantedBugs pairs each bug with the faults that trigger it, and the checks
 // of which one must catch it. Any other failure proves nothing.
 var plantedBugs = []struct {
 	bug      failpoint.Bug
@@ -29,7 +29,7 @@ var plantedBugs = []struct {
 }
 
 // catchPlanted runs each planted bug, and fails unless all are caught.
-func catchPlanted(ctx context.Context, out io.Writer, s settings) error {
+func catchPlanted(ctx context.Context, out io.Writer, s runConfig) error {
 	var missed []failpoint.Bug
 	for _, p := range plantedBugs {
 		s.bug, s.faults, s.duration = p.bug, must(parseFaults(p.faults)), p.duration
@@ -37,10 +37,10 @@ func catchPlanted(ctx context.Context, out io.Writer, s settings) error {
 		if err != nil {
 			return err
 		}
-		found := r.findings.all()
-		switch caught := slices.ContainsFunc(found, func(f finding) bool { return slices.Contains(p.checks, f.check) }); {
+		found := r.violations.all()
+		switch caught := slices.ContainsFunc(found, func(f violation) bool { return slices.Contains(p.checks, f.check) }); {
 		case p.bug == "" && len(found) > 0:
-			printFindings(out, found)
+			printViolations(out, found)
 			return fmt.Errorf("the run with no bug failed; see %s", r.dir)
 		case p.bug == "":
 			fmt.Fprintln(out, "no bug: passed")
@@ -50,7 +50,7 @@ func catchPlanted(ctx context.Context, out io.Writer, s settings) error {
 			fmt.Fprintf(out, "%s: MISSED by %v; see %s\n", p.bug, p.checks, r.dir)
 			missed = append(missed, p.bug)
 		}
-		printFindings(out, found)
+		printViolations(out, found)
 	}
 	if len(missed) > 0 {
 		return fmt.Errorf("the harness missed %v", missed)

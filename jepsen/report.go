@@ -62,16 +62,16 @@ func recheck(out io.Writer, path string) error {
 
 // A tally adds up runs.
 type tally struct {
-	runs, failed                         int
-	operations, answered, open, unserved int
-	replays                              int64
-	installs, trims                      int
-	faults                               map[string]int
-	loaded                               time.Duration
+	runs, failed                            int
+	operations, answered, open, unavailable int
+	replays                                 int64
+	installs, trims                         int
+	faults                                  map[string]int
+	loaded                                  time.Duration
 }
 
 func (t *tally) add(r *run) {
-	if t.runs++; len(r.findings.all()) > 0 {
+	if t.runs++; len(r.violations.all()) > 0 {
 		t.failed++
 	}
 	if t.faults == nil {
@@ -88,7 +88,7 @@ func (t *tally) add(r *run) {
 		case linearizability.Unknown:
 			t.open++
 		case linearizability.Unavailable:
-			t.unserved++
+			t.unavailable++
 		default:
 			t.answered++
 		}
@@ -107,7 +107,7 @@ func (t *tally) String() string {
 		faults += count
 	}
 	return fmt.Sprintf("%v under load, %d faults, %d operations (%d answered, %d unknown, %d unavailable), %d replays, %d log trims, %d snapshot installs",
-		t.loaded.Round(time.Second), faults, t.operations, t.answered, t.open, t.unserved, t.replays, t.trims, t.installs)
+		t.loaded.Round(time.Second), faults, t.operations, t.answered, t.open, t.unavailable, t.replays, t.trims, t.installs)
 }
 
 func (t *tally) byFault() string {

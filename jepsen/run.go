@@ -20,32 +20,33 @@ const (
 	minSuccesses = 25
 )
 
-// settings are the choices of one run.
-type settings struct {
+// runConfig configures one run.
+type runConfig struct {
 	seed     uint64
 	nodes    int
 	duration time.Duration
-	faults   []fault // none stands for as many of all as the time allows
+	faults   []fault // if empty, as many of all the faults as the duration allows
 	bug      failpoint.Bug
 	binary   string
 	out      string // gets a folder for the run
 	verbose  io.Writer
 }
 
-// A run is one cluster's life under one seed.
+// A run is one cluster tested under one seed.
 type run struct {
-	settings
-	dir      string
-	log      *log.Logger
-	findings *findings
-	cluster  *cluster
-	workload *workload
-	history  linearizability.History
+	runConfig
+	dir        string
+	log        *log.Logger
+	violations *violations
+	cluster    *cluster
+	workload   *workload
+	history    linearizability.History
 }
 
-// execute returns a run that has ended. Its error is the harness's own, and no finding.
-func execute(ctx context.Context, s settings) (r *run, err error) {
-	r = &run{settings: s}
+// execute returns a run that has ended. An error means that the harness failed, and is not
+// a violation.
+func execute(ctx context.Context, s runConfig) (r *run, err error) {
+	r = &run{runConfig: s}
 	if r.dir, err = os.MkdirTemp(s.out, fmt.Sprintf("seed-%d-nodes-%d-", s.seed, s.nodes)); err != nil {
 		return nil, err
 	}
@@ -58,9 +59,9 @@ func execute(ctx context.Context, s settings) (r *run, err error) {
 
 	live, abort := context.WithCancel(ctx)
 	defer abort()
-	r.findings = &findings{abort: abort}
+	r.violations = &violations{abort: abort}
 	r.cluster = &cluster{binary: s.binary, bug: s.bug, dir: filepath.Join(r.dir, "cluster"), logDir: r.dir,
-		flags: nodeFlags(40 << (s.seed % 3)), findings: r.findings, notef: r.notef}
+		flags: nodeFlags(40 << (s.seed % 3)), violations: r.violations, logf: r.logf}
 	err = r.exercise(live)
 	r.cluster.close()
 	if err = errors.Join(err, ctx.Err()); err != nil {
@@ -69,18 +70,18 @@ func execute(ctx context.Context, s settings) (r *run, err error) {
 	return r, r.conclude()
 }
 
-func (r *run) notef(format string, args ...any) { r.log.Printf(format, args...) }
+func (r *run) logf(format string, args ...any) { r.log.Printf(format, args...) }
 
 // failOn ends the run if err is set, and reports whether the run has ended.
 func (r *run) failOn(ctx context.Context, c check, err error) bool {
 	if err != nil && ctx.Err() == nil {
-		r.findings.fatalf(c, "%v", err)
+		r.violations.fatalf(c, "%v", err)
 	}
 	return ctx.Err() != nil
 }
 
 func (r *run) exercise(ctx context.Context) (err error) {
-	r.notef("seed %d, %d nodes, %v", r.seed, r.nodes, r.cluster.flags)
+	r.logf("seed %d, %d nodes, %v", r.seed, r.nodes, r.cluster.flags)
 	if r.failOn(ctx, checkProgress, r.cluster.open(ctx, r.nodes)) {
 		return nil
 	}
@@ -89,7 +90,7 @@ func (r *run) exercise(ctx context.Context) (err error) {
 	}
 	r.workload.start(ctx)
 	r.failOn(ctx, checkProgress, r.workload.awaitProgress(ctx))
-	r.torment(ctx)
+	r.runNemesis(ctx)
 	r.failOn(ctx, checkCoverage, r.workload.awaitLateDispatches(ctx))
 	r.workload.stop()
 	r.history.Operations = r.workload.operations
@@ -102,26 +103,26 @@ func (r *run) exercise(ctx context.Context) (err error) {
 // conclude makes the checks that need no cluster, and writes the report.
 func (r *run) conclude() (err error) {
 	for _, m := range r.cluster.all {
-		err = errors.Join(err, auditLog(r.findings, m.log.Name()))
+		err = errors.Join(err, auditLog(r.violations, m.log.Name()))
 	}
 	result, checkErr := r.history.Check(checkTimeout)
 	if err := result.Err(); err != nil {
-		r.findings.addf(checkLinearizable, "%v", err)
+		r.violations.addf(checkLinearizable, "%v", err)
 	}
-	if len(r.findings.all()) == 0 {
-		auditCoverage(r.findings, &r.history)
+	if len(r.violations.all()) == 0 {
+		auditCoverage(r.violations, &r.history)
 	}
-	for _, f := range r.findings.all() {
-		r.notef("FAILED %s: %s", f.check, f.detail)
+	for _, f := range r.violations.all() {
+		r.logf("FAILED %s: %s", f.check, f.detail)
 	}
-	if len(r.findings.all()) == 0 {
+	if len(r.violations.all()) == 0 {
 		err = errors.Join(err, os.RemoveAll(r.cluster.dir))
 	}
 	return errors.Join(err, checkErr, writeFile(filepath.Join(r.dir, historyFile), r.history.Save), writeViews(r.dir, &r.history, result))
 }
 
-// auditCoverage fails a history that would be linearizable for being nearly empty.
-func auditCoverage(f *findings, h *linearizability.History) {
+// auditCoverage fails a history that would be linearizable only because it is nearly empty.
+func auditCoverage(f *violations, h *linearizability.History) {
 	successes := map[linearizability.Kind]int{}
 	for _, o := range h.Operations {
 		if o.Code == linearizability.OK {

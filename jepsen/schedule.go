@@ -6,48 +6,48 @@ import (
 )
 
 // A step is the faults that run together, each with the seed of its own choices.
-type step []seeded
+type step []seededFault
 
-type seeded struct {
+type seededFault struct {
 	fault
 	seed uint64
 }
 
-// A schedule deals the steps of a run. They depend on its seed alone, not on timing.
+// A schedule generates the steps of a run. They depend on its seed alone, not on timing.
 type schedule struct {
-	random *rand.Rand
-	faults []fault
-	deck   []fault // each fault leads one step before any leads another
+	random    *rand.Rand
+	faults    []fault
+	remaining []fault // shuffled, so each fault is the primary of one step before any repeats
 }
 
 // newSchedule begins with a snapshot, whichever faults follow, so that every run has an install.
 func newSchedule(seed uint64, chosen []fault) *schedule {
-	return &schedule{random: rand.New(rand.NewPCG(seed, 0)), faults: chosen, deck: faults[:1]}
+	return &schedule{random: rand.New(rand.NewPCG(seed, 0)), faults: chosen, remaining: faults[:1]}
 }
 
 func (s *schedule) next() step {
-	if len(s.deck) == 0 {
-		s.deck = slices.Clone(s.faults)
-		s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+	if len(s.remaining) == 0 {
+		s.remaining = slices.Clone(s.faults)
+		s.random.Shuffle(len(s.remaining), func(i, j int) { s.remaining[i], s.remaining[j] = s.remaining[j], s.remaining[i] })
 	}
-	lead := s.deck[0]
-	s.deck = s.deck[1:]
-	next := step{{lead, s.random.Uint64()}}
+	primary := s.remaining[0]
+	s.remaining = s.remaining[1:]
+	next := step{{primary, s.random.Uint64()}}
 	for s.random.IntN(2) == 0 {
-		fitting := slices.DeleteFunc(slices.Clone(s.faults), func(f fault) bool { return !next.takes(f) })
-		if len(fitting) == 0 {
+		compatible := slices.DeleteFunc(slices.Clone(s.faults), func(f fault) bool { return !next.accepts(f) })
+		if len(compatible) == 0 {
 			break
 		}
-		next = append(next, seeded{pick(s.random, fitting...), s.random.Uint64()})
+		next = append(next, seededFault{pick(s.random, compatible...), s.random.Uint64()})
 	}
 	return next
 }
 
-func (s step) takes(f fault) bool {
-	return !slices.ContainsFunc(s, func(other seeded) bool {
-		if f.nature == mild || other.nature == mild {
+func (s step) accepts(f fault) bool {
+	return !slices.ContainsFunc(s, func(other seededFault) bool {
+		if f.class == classBenign || other.class == classBenign {
 			return f.name == other.name
 		}
-		return f.nature == other.nature || f.nature == needsWork || other.nature == needsWork
+		return f.class == other.class || f.class == classExclusive || other.class == classExclusive
 	})
 }

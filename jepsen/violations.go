@@ -13,7 +13,7 @@ const (
 	checkLinearizable check = "linearizability"
 	checkCertificate  check = "certificate" // an answer came without a majority's proof
 	checkReplay       check = "replay"      // a repeated command got another decision
-	checkTime         check = "time"        // the cluster's time left the real one
+	checkTime         check = "time"        // the cluster's time diverged from real time
 	checkStopped      check = "node-stopped"
 	checkProgress     check = "progress"
 	checkRoots        check = "roots"
@@ -23,38 +23,38 @@ const (
 	checkWidening     check = "no-silent-widening"
 	checkVerifier     check = "verifier"
 	checkPanic        check = "panic"
-	checkFault        check = "fault"    // one did not fire, or did not heal
+	checkFault        check = "fault"    // a fault did not fire, or did not heal
 	checkCoverage     check = "coverage" // too little happened to prove anything
 )
 
-type finding struct {
+type violation struct {
 	check  check
 	detail string
 }
 
-// findings keeps the first finding of each check.
-type findings struct {
+// violations keeps the first violation of each check.
+type violations struct {
 	abort func() // ends the run
 
 	mu   sync.Mutex
-	list []finding
+	list []violation
 }
 
-func (f *findings) addf(c check, format string, args ...any) {
+func (f *violations) addf(c check, format string, args ...any) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !slices.ContainsFunc(f.list, func(old finding) bool { return old.check == c }) {
-		f.list = append(f.list, finding{c, fmt.Sprintf(format, args...)})
+	if !slices.ContainsFunc(f.list, func(old violation) bool { return old.check == c }) {
+		f.list = append(f.list, violation{c, fmt.Sprintf(format, args...)})
 	}
 }
 
-// fatalf is for a finding after which the run cannot go on.
-func (f *findings) fatalf(c check, format string, args ...any) {
+// fatalf is for a violation after which the run cannot go on.
+func (f *violations) fatalf(c check, format string, args ...any) {
 	f.addf(c, format, args...)
 	f.abort()
 }
 
-func (f *findings) all() []finding {
+func (f *violations) all() []violation {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.list)

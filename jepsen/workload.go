@@ -18,19 +18,19 @@ const (
 	// Each lane runs one mission after another, and its writers race on it.
 	lanes          = 2
 	writersPerLane = 5
-	readEvery      = 10 * time.Millisecond
+	readInterval   = 10 * time.Millisecond
 	// minLateDispatches is how often a run must try to dispatch after a cancellation.
 	minLateDispatches = 10
 )
 
 // A workload is the clients of a run, and all that they have seen.
 type workload struct {
-	cluster  *cluster
-	findings *findings
-	began    time.Time
-	signers  map[string]contract.Signer
-	// pens sign commands, by the signer's name. Any client can send them.
-	pens map[string]*client.Client
+	cluster    *cluster
+	violations *violations
+	began      time.Time
+	signers    map[string]contract.Signer
+	// preparers sign commands, by the signer's name. Any client can send them.
+	preparers map[string]*client.Client
 
 	stopping       atomic.Bool
 	clients        sync.WaitGroup
@@ -40,21 +40,21 @@ type workload struct {
 
 	mu         sync.Mutex
 	random     *rand.Rand
-	rounds     [lanes]*round
+	active     [lanes]*missionRun
 	missions   int
 	operations []linearizability.Operation
 	commands   []sent
 }
 
 func newWorkload(c *cluster, seed uint64) (*workload, error) {
-	w := &workload{cluster: c, findings: c.findings, random: rand.New(rand.NewPCG(seed, 1)),
-		signers: map[string]contract.Signer{}, pens: map[string]*client.Client{}}
+	w := &workload{cluster: c, violations: c.violations, random: rand.New(rand.NewPCG(seed, 1)),
+		signers: map[string]contract.Signer{}, preparers: map[string]*client.Client{}}
 	for _, name := range []string{"authority", "planner", "alice", "executor", "agent"} {
 		signer, err := c.profile.Signer(name, nil)
 		if err != nil {
 			return nil, err
 		}
-		w.signers[name], w.pens[name] = signer, w.newClient(signer, c.endpoints)
+		w.signers[name], w.preparers[name] = signer, w.newClient(signer, c.endpoints)
 	}
 	return w, nil
 }
@@ -106,21 +106,21 @@ func (w *workload) awaitProgress(ctx context.Context) error {
 	return await(ctx, "the cluster to decide commands", func() bool { return w.acknowledged.Load() >= target })
 }
 
-// awaitLateDispatches keeps a run on a busy machine from ending before it has put a cancellation to the test.
+// awaitLateDispatches keeps a run on a busy machine from ending before it has tested cancellation.
 func (w *workload) awaitLateDispatches(ctx context.Context) error {
 	return await(ctx, "dispatches after a cancellation", func() bool { return w.lateDispatches.Load() >= minLateDispatches })
 }
 
-// round returns a lane's mission, which is a new one if the last is over.
-func (w *workload) round(lane int) *round {
+// currentMission returns a lane's mission, which is a new one if the last is over.
+func (w *workload) currentMission(lane int) *missionRun {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.rounds[lane] == nil || w.rounds[lane].over() {
+	if w.active[lane] == nil || w.active[lane].over() {
 		w.missions++
-		w.rounds[lane] = newRound(w, fmt.Sprintf("m%05d", w.missions), 80+w.random.IntN(120))
-		w.rounds[lane].shared = w.anywhere(w.random, w.cluster.endpoints)
+		w.active[lane] = newMissionRun(w, fmt.Sprintf("m%05d", w.missions), 80+w.random.IntN(120))
+		w.active[lane].shared = w.shuffledClient(w.random, w.cluster.endpoints)
 	}
-	return w.rounds[lane]
+	return w.active[lane]
 }
 
 // A worker is one client, which has one operation open at a time.
@@ -134,27 +134,28 @@ type worker struct {
 
 func (k *worker) working() bool { return !k.stopping.Load() && k.ctx.Err() == nil }
 
-// anywhere returns a client that begins at any node, since it soon keeps to the leader.
-func (w *workload) anywhere(random *rand.Rand, endpoints []string) *client.Client {
+// shuffledClient returns a client that starts at a random node, since a client soon
+// switches to the leader.
+func (w *workload) shuffledClient(random *rand.Rand, endpoints []string) *client.Client {
 	endpoints = slices.Clone(endpoints)
 	random.Shuffle(len(endpoints), func(i, j int) { endpoints[i], endpoints[j] = endpoints[j], endpoints[i] })
 	return w.newClient(w.signers["alice"], endpoints)
 }
 
-func (k *worker) connect(endpoints []string) { k.client = k.anywhere(k.random, endpoints) }
+func (k *worker) connect(endpoints []string) { k.client = k.shuffledClient(k.random, endpoints) }
 
 func (k *worker) write(lane int) {
 	for k.working() {
-		r := k.round(lane)
+		r := k.currentMission(lane)
 		// The writers that share a client have their commands sent in batches.
 		if k.client = r.shared; k.random.IntN(4) == 0 {
 			k.connect(k.cluster.endpoints)
 		}
 		for k.working() && !r.over() {
-			if m := r.nextMove(k.random); m.Kind == linearizability.Read {
+			if op := r.nextOp(k.random); op.Kind == linearizability.Read {
 				k.read(r)
 			} else {
-				k.command(r, m)
+				k.command(r, op)
 			}
 		}
 		k.client.Close()
@@ -164,7 +165,7 @@ func (k *worker) write(lane int) {
 func (k *worker) readFrom(endpoint string) {
 	k.connect([]string{endpoint})
 	defer k.client.Close()
-	for k.working() && sleep(k.ctx, readEvery) {
-		k.read(k.round(k.random.IntN(lanes)))
+	for k.working() && sleep(k.ctx, readInterval) {
+		k.read(k.currentMission(k.random.IntN(lanes)))
 	}
 }

@@ -2,7 +2,7 @@ package linearizability
 
 import "iter"
 
-// lineage yields an actor and all above it, the agent last.
+// lineage yields an actor and its ancestors, the agent last.
 func (m *mission) lineage(who int) iter.Seq[*actor] {
 	return func(yield func(*actor) bool) {
 		for yield(&m.actors[who]) && who != 0 {
@@ -36,7 +36,7 @@ func (m *mission) withdraw(t *ticket, status ticketState) {
 	}
 }
 
-// withdrawBelow voids the admissions and closes the requests of an actor and all below it.
+// withdrawBelow voids the admissions and closes the requests of an actor and its descendants.
 func (m *mission) withdrawBelow(ancestor int) {
 	for i := range m.tickets {
 		if t := &m.tickets[i]; t.status == admitted && m.descends(int(t.actor), ancestor) {

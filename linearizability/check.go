@@ -20,7 +20,7 @@ const shortestAdmission = 29 * time.Second
 type Result struct {
 	// Illegal missions have no order of their operations that the model allows.
 	Illegal []string
-	// Undecided missions were not finished in time, which is no pass.
+	// Undecided missions were not finished in time, which counts as a failure.
 	Undecided []string
 }
 
@@ -92,7 +92,7 @@ var model = porcupine.Model{
 	},
 }
 
-// missions sorts the operations that tell something by mission.
+// missions groups the informative operations by mission.
 func (h *History) missions() (map[string][]porcupine.Operation, error) {
 	missions, ends := map[string][]porcupine.Operation{}, map[string]time.Duration{}
 	for i := range h.Operations {
@@ -100,7 +100,7 @@ func (h *History) missions() (map[string][]porcupine.Operation, error) {
 		if err := o.validate(); err != nil {
 			return nil, fmt.Errorf("operation %d: %w", i+1, err)
 		}
-		if o.tells() {
+		if o.informative() {
 			missions[o.Mission] = append(missions[o.Mission], o.timed())
 			ends[o.Mission] = max(ends[o.Mission], o.Return)
 		}
@@ -115,12 +115,13 @@ func (h *History) missions() (map[string][]porcupine.Operation, error) {
 	return missions, nil
 }
 
-func (o *Operation) tells() bool {
+// informative reports whether the operation constrains the mission's state.
+func (o *Operation) informative() bool {
 	return o.Code != Unavailable && (o.Code != Unknown || o.Request.Kind != Read)
 }
 
 // timed leaves an unknown outcome open for ever. Placed after all the others,
-// it stands for one that never took effect.
+// it represents one that never took effect.
 func (o *Operation) timed() porcupine.Operation {
 	timed := porcupine.Operation{ClientId: o.Client, Input: o, Call: int64(o.Call), Return: int64(o.Return)}
 	if o.Code == Unknown {

@@ -38,8 +38,8 @@ func by(actor int, r Request) Request {
 	return r
 }
 
-// inTurn puts the operations one after another, behind the first version.
-func inTurn(operations ...Operation) *History {
+// sequential puts the operations one after another, after the first version.
+func sequential(operations ...Operation) *History {
 	h := &History{Operations: append([]Operation{ok(first)}, operations...)}
 	for i := range h.Operations {
 		h.Operations[i].Call, h.Operations[i].Return = time.Duration(2*i), time.Duration(2*i+1)
@@ -79,11 +79,11 @@ func TestTheModelAllowsOnlyTheRefusal(t *testing.T) {
 		"an approval reused":    {asked, yes, ok(guarded(1)), op(guarded(2), "APPROVAL_REQUIRED")},
 		"an approval outdated":  {asked, yes, ok(second), op(guarded(1), "APPROVAL_REQUIRED")},
 	} {
-		if !legal(t, inTurn(operations...)) {
+		if !legal(t, sequential(operations...)) {
 			t.Errorf("%s: the refusal is illegal", name)
 		}
 		operations[len(operations)-1].Code = OK
-		if legal(t, inTurn(operations...)) {
+		if legal(t, sequential(operations...)) {
 			t.Errorf("%s: success is legal", name)
 		}
 	}
@@ -91,14 +91,14 @@ func TestTheModelAllowsOnlyTheRefusal(t *testing.T) {
 
 func TestARefusalNeedsItsCause(t *testing.T) {
 	for _, code := range []string{"BUDGET_EXHAUSTED", "MISSION_CANCELLED", "APPROVAL_REQUIRED", "SOMETHING_ELSE"} {
-		if legal(t, inTurn(op(spend(0, 10), code))) {
+		if legal(t, sequential(op(spend(0, 10), code))) {
 			t.Errorf("%s is legal", code)
 		}
 	}
 }
 
 func TestAnOldViewIsLegalOnlyDuringTheWrite(t *testing.T) {
-	h := inTurn(ok(cancel), saw(View{Seq: 1, Version: 1, Limit: 10}))
+	h := sequential(ok(cancel), saw(View{Seq: 1, Version: 1, Limit: 10}))
 	if legal(t, h) {
 		t.Error("a stale read is legal")
 	}
@@ -121,14 +121,14 @@ func TestAnUnknownOutcomeHappensLateOrNeverButOnce(t *testing.T) {
 		{Unavailable, []Operation{used(0)}, true},
 		{Unavailable, []Operation{used(3)}, false},
 	} {
-		if got := legal(t, inTurn(slices.Insert(c.reads, 0, op(spend(0, 3), c.code))...)); got != c.want {
+		if got := legal(t, sequential(slices.Insert(c.reads, 0, op(spend(0, 3), c.code))...)); got != c.want {
 			t.Errorf("%s, then %+v: legal is %t", c.code, c.reads, got)
 		}
 	}
 }
 
 func TestAnAdmissionExpiresOnlyInItsTime(t *testing.T) {
-	h := inTurn(ok(hold(0, 1)), op(run(0), "ADMISSION_EXPIRED"))
+	h := sequential(ok(hold(0, 1)), op(run(0), "ADMISSION_EXPIRED"))
 	if legal(t, h) {
 		t.Error("it may expire at once")
 	}
@@ -137,14 +137,14 @@ func TestAnAdmissionExpiresOnlyInItsTime(t *testing.T) {
 	}
 }
 
-func TestRunningOutOfTimeIsNoPass(t *testing.T) {
-	if result, err := inTurn().Check(0); err != nil || result.Err() == nil {
+func TestRunningOutOfTimeIsAFailure(t *testing.T) {
+	if result, err := sequential().Check(0); err != nil || result.Err() == nil {
 		t.Errorf("%+v, %v", result, err)
 	}
 }
 
 func TestASavedHistoryLoads(t *testing.T) {
-	h := inTurn(op(spend(0, 3), Unknown), saw(View{Seq: 1, Version: 1, Limit: 10}))
+	h := sequential(op(spend(0, 3), Unknown), saw(View{Seq: 1, Version: 1, Limit: 10}))
 	h.Faults = []Fault{{Name: "pause", Detail: "n1", Start: 1, End: 4}}
 	var file bytes.Buffer
 	if err := h.Save(&file); err != nil {
@@ -160,13 +160,13 @@ func TestASavedHistoryLoads(t *testing.T) {
 			t.Errorf("%q loads", text)
 		}
 	}
-	if _, err := inTurn(ok(run(MaxTickets))).Check(time.Minute); err == nil {
+	if _, err := sequential(ok(run(MaxTickets))).Check(time.Minute); err == nil {
 		t.Error("a ticket out of range is checked")
 	}
 }
 
-func TestTheViewMarksFaultsAndHoldsNoMarkupOfTheHistory(t *testing.T) {
-	h := inTurn(op(spend(0, 3), Unknown), op(spend(1, 3), "<img>"))
+func TestTheViewMarksFaultsAndEscapesMarkup(t *testing.T) {
+	h := sequential(op(spend(0, 3), Unknown), op(spend(1, 3), "<img>"))
 	h.Faults = []Fault{{Name: "one-way", Detail: "<img>", Start: 1, End: 4}}
 	result, _ := h.Check(time.Minute)
 	var page strings.Builder

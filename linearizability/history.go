@@ -27,7 +27,7 @@ type History struct {
 	Faults     []Fault
 }
 
-// A Fault is a span of trouble. It is shown in reports, and no check depends on it.
+// A Fault is the period of one injected fault. It is shown in reports, and no check depends on it.
 type Fault struct {
 	Name   string        `json:"name"`
 	Detail string        `json:"detail,omitzero"`

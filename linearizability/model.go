@@ -83,7 +83,7 @@ func (m *mission) view() View {
 	return View{Cancelled: m.cancelled, Seq: m.seq, Version: m.version, Limit: own.limit, Used: own.used, Held: own.held}
 }
 
-// inactive returns the refusal of a mission that is not there, or no longer.
+// inactive returns the refusal of a mission that does not exist, or is cancelled.
 func (m *mission) inactive() []string {
 	switch {
 	case m.seq == 0:
@@ -94,8 +94,8 @@ func (m *mission) inactive() []string {
 	return nil
 }
 
-// barred returns what keeps an actor from asking for anything.
-func (m *mission) barred(who int) []string {
+// actorRefusals returns the refusals that keep an actor from asking for anything.
+func (m *mission) actorRefusals(who int) []string {
 	codes := m.inactive()
 	switch a := m.actors[who]; {
 	case who > 0 && !a.created:
@@ -134,7 +134,7 @@ func (m *mission) cancel(Request) []string {
 }
 
 func (m *mission) admit(r Request) []string {
-	codes := m.barred(r.Actor)
+	codes := m.actorRefusals(r.Actor)
 	for a := range m.lineage(r.Actor) {
 		if a.used+a.held+r.Amount > a.limit {
 			return append(codes, "BUDGET_EXHAUSTED")
@@ -163,7 +163,7 @@ func (m *mission) invoke(r Request) []string {
 
 func (m *mission) dispatch(r Request) []string {
 	t := &m.tickets[r.Ticket]
-	codes := append(m.inactive(), m.gone(t)...)
+	codes := append(m.inactive(), m.ticketRefusals(t)...)
 	if t.status == dispatched || t.status == settled {
 		codes = append(codes, "ALREADY_DISPATCHED")
 	}
@@ -175,7 +175,7 @@ func (m *mission) dispatch(r Request) []string {
 	return success
 }
 
-// outcome is taken after a cancellation too.
+// outcome is accepted after a cancellation too.
 func (m *mission) outcome(r Request) []string {
 	switch t := &m.tickets[r.Ticket]; t.status {
 	case dispatched:
@@ -185,15 +185,15 @@ func (m *mission) outcome(r Request) []string {
 	case admitted:
 		return []string{"NOT_DISPATCHED"}
 	case settled:
-		return append(m.gone(t), "ALREADY_SETTLED")
+		return append(m.ticketRefusals(t), "ALREADY_SETTLED")
 	default:
-		return m.gone(t)
+		return m.ticketRefusals(t)
 	}
 }
 
-// gone returns the refusals for an admission that was never made or is withdrawn.
+// ticketRefusals returns the refusals for an admission that was never made or is withdrawn.
 // A cancelled mission need not remember why one has ended.
-func (m *mission) gone(t *ticket) (codes []string) {
+func (m *mission) ticketRefusals(t *ticket) (codes []string) {
 	if t.status == unissued || m.cancelled && t.status != dispatched {
 		codes = append(codes, "ADMISSION_NOT_FOUND")
 	}
@@ -224,7 +224,7 @@ func (m *mission) approve(r Request) []string {
 }
 
 func (m *mission) delegate(r Request) []string {
-	codes := m.barred(r.Actor)
+	codes := m.actorRefusals(r.Actor)
 	if r.Delegate == 0 || m.actors[r.Delegate].created {
 		codes = append(codes, "NAME_TAKEN", "KEY_TAKEN")
 	}

@@ -28,7 +28,7 @@ func (h *History) WriteHTML(w io.Writer, result Result) error {
 	}
 	names := slices.Concat(result.Illegal, result.Undecided)
 	if len(names) == 0 {
-		names = h.troubled(missions)
+		names = h.missionsDuringFaults(missions)
 	}
 	var shown []porcupine.Operation
 	for _, name := range names {
@@ -40,15 +40,16 @@ func (h *History) WriteHTML(w io.Writer, result Result) error {
 	_, info := porcupine.CheckOperationsVerbose(model, shown, viewTimeout)
 	marks := make([]porcupine.Annotation, len(h.Faults))
 	for i, f := range h.Faults {
-		marks[i] = porcupine.Annotation{Tag: inert(f.Name), Start: int64(f.Start), End: int64(f.End),
-			Description: inert(f.Name), Details: inert(f.Detail), BackgroundColor: "#f6c9c4"}
+		marks[i] = porcupine.Annotation{Tag: escapeMarkup(f.Name), Start: int64(f.Start), End: int64(f.End),
+			Description: escapeMarkup(f.Name), Details: escapeMarkup(f.Detail), BackgroundColor: "#f6c9c4"}
 	}
 	info.AddAnnotations(marks)
 	return porcupine.Visualize(model, info, w)
 }
 
-// troubled lists the missions that met a fault's start, or all if there was no fault.
-func (h *History) troubled(missions map[string][]porcupine.Operation) []string {
+// missionsDuringFaults lists the missions that were active when a fault began, or all if
+// there was no fault.
+func (h *History) missionsDuringFaults(missions map[string][]porcupine.Operation) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(missions)), func(name string) bool {
 		first, last := time.Duration(math.MaxInt64), time.Duration(0)
 		for _, timed := range missions[name] {
@@ -81,7 +82,7 @@ func (o *Operation) describe() string {
 	switch r.Kind {
 	case Read:
 		if o.Code == OK {
-			return inert(fmt.Sprintf("%s read: %+v", o.Mission, o.View))
+			return escapeMarkup(fmt.Sprintf("%s read: %+v", o.Mission, o.View))
 		}
 	case Install:
 		what = fmt.Sprintf("v%d on v%d as %d, limit %d, approved %t", r.Version, r.Base, r.Seq, r.Amount, r.Approved)
@@ -98,10 +99,10 @@ func (o *Operation) describe() string {
 	case Revoke:
 		what = fmt.Sprintf("a%d", r.Delegate)
 	}
-	return inert(fmt.Sprintf("%s %s(%s): %s", o.Mission, r.Kind, what, o.Code))
+	return escapeMarkup(fmt.Sprintf("%s %s(%s): %s", o.Mission, r.Kind, what, o.Code))
 }
 
-// inert drops markup, since porcupine puts descriptions into its page as HTML.
-func inert(text string) string { return markup.Replace(text) }
+// escapeMarkup replaces markup, since porcupine puts descriptions into its page as HTML.
+func escapeMarkup(text string) string { return markup.Replace(text) }
 
 var markup = strings.NewReplacer("<", "‹", ">", "›", "&", "+")

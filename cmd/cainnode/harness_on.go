@@ -18,16 +18,16 @@ import (
 	"github.com/cain42/cain/internal/server/clock"
 )
 
-// A harness carries out the orders of the chaos harness.
+// A harness injects the faults that the chaos harness asks for.
 type harness struct {
-	orders atomic.Pointer[control.Orders]
-	// created says that a snapshot was begun, so that one which is loaded
-	// afterwards is not the one that the node started from.
-	created atomic.Bool
+	settings atomic.Pointer[control.Settings]
+	// snapshotCreated is set once a snapshot has been created. A snapshot that is restored
+	// after that is not the one that the node started from.
+	snapshotCreated atomic.Bool
 }
 
 // attachHarness puts the node's network, clock and disk under the control of
-// whoever holds its standard input, and ends the process when that closes.
+// the process that writes its standard input, and ends the process when that closes.
 func attachHarness(config *server.Config) error {
 	input := json.NewDecoder(os.Stdin)
 	var setup control.Setup
@@ -38,44 +38,44 @@ func attachHarness(config *server.Config) error {
 		return fmt.Errorf("the bug %q needs the build tag planted", setup.Bug)
 	}
 	h := &harness{}
-	h.orders.Store(&setup.Orders)
-	go h.obey(input)
+	h.settings.Store(&setup.Settings)
+	go h.applySettings(input)
 
 	source := clock.System()
-	source.Wall = func() time.Time { return time.Now().Add(h.orders.Load().ClockOffset) }
+	source.Wall = func() time.Time { return time.Now().Add(h.settings.Load().ClockOffset) }
 	config.Clock, config.Disk.Around, config.Dial = &source, h.around, dialThrough(setup.Proxy, config.ID)
 	failpoint.OnReach = func(point failpoint.Point) { h.reach(string(point)) }
 	return nil
 }
 
-func (h *harness) obey(input *json.Decoder) {
+func (h *harness) applySettings(input *json.Decoder) {
 	for {
-		var orders control.Orders
-		if input.Decode(&orders) != nil {
+		var settings control.Settings
+		if input.Decode(&settings) != nil {
 			os.Exit(exitFailed)
 		}
-		h.orders.Store(&orders)
-		tell(control.Obeyed)
+		h.settings.Store(&settings)
+		emitEvent(control.Applied)
 	}
 }
 
-func tell(event control.Event) { fmt.Printf("%q\n", event) }
+func emitEvent(event control.Event) { fmt.Printf("%q\n", event) }
 
 func (h *harness) reach(point string) {
-	if point == h.orders.Load().CrashAt {
-		tell(control.Fired)
+	if point == h.settings.Load().CrashAt {
+		emitEvent(control.Fired)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
 	}
 }
 
 func (h *harness) around(step string, do func() error) error {
-	switch orders := h.orders.Load(); step {
-	case orders.FailAt:
-		tell(control.Fired)
+	switch settings := h.settings.Load(); step {
+	case settings.FailAt:
+		emitEvent(control.Fired)
 		return syscall.ENOSPC
-	case orders.HangAt:
-		tell(control.Fired)
+	case settings.HangAt:
+		emitEvent(control.Fired)
 		select {}
 	}
 	h.reach("before " + step)
@@ -85,12 +85,12 @@ func (h *harness) around(step string, do func() error) error {
 	h.reach("after " + step)
 	switch step {
 	case server.StepLogTrim:
-		tell(control.Trimmed)
+		emitEvent(control.Trimmed)
 	case server.StepSnapshotCreate:
-		h.created.Store(true)
+		h.snapshotCreated.Store(true)
 	case server.StepJournalRestore:
-		if h.created.Load() {
-			tell(control.Received)
+		if h.snapshotCreated.Load() {
+			emitEvent(control.Received)
 		}
 	}
 	return nil

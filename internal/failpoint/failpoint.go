@@ -6,7 +6,7 @@
 // the code behind them.
 package failpoint
 
-// A Point is a moment in a command's life. The steps that touch the disk are
+// A Point is a moment in a command's processing. The steps that touch the disk are
 // points too, through the node's disk hooks.
 type Point string
 
@@ -19,7 +19,7 @@ const (
 	BeforeReply  Point = "before reply" // the leader holds a command's certificate
 )
 
-// A Bug is a deliberate fault in the product.
+// A Bug is a deliberate defect in the product.
 type Bug string
 
 // The bugs.
@@ -29,6 +29,6 @@ const (
 	ForgottenNonce      Bug = "forgotten-nonce"       // a snapshot's nonces are not restored
 	DispatchAfterCancel Bug = "dispatch-after-cancel" // an admission outlives its mission's cancellation
 	EarlyAck            Bug = "early-ack"             // an invoke is acknowledged before it commits
-	UnsyncedLog         Bug = "unsynced-log"          // the log's newest entries do not outlast a restart
+	UnsyncedLog         Bug = "unsynced-log"          // the log's newest entries do not survive a restart
 	OwnClock            Bug = "own-clock"             // a replica lets time pass by its own clock
 )

@@ -1,5 +1,5 @@
-// Package control is the wire between the chaos harness and a cainnode that was
-// built with the tag chaos. The harness writes Orders to the node's standard
+// Package control is the protocol between the chaos harness and a cainnode that was
+// built with the tag chaos. The harness writes Settings to the node's standard
 // input, and reads Events from its standard output, one JSON value a line.
 package control
 
@@ -11,22 +11,22 @@ import (
 
 // Setup is the first line of the node's input.
 type Setup struct {
-	// Proxy takes every connection to another node. The node opens each with a
-	// line that holds its own id, a space and the address that it wants.
+	// Proxy is the address through which the node makes every connection to another node. The
+	// node opens each with a line that has its own id, a space and the target address.
 	Proxy string
 	Bug   failpoint.Bug
-	Orders
+	Settings
 }
 
-// Orders replace the earlier ones.
-type Orders struct {
+// Settings are the faults that a node injects. Each value replaces the previous one.
+type Settings struct {
 	// ClockOffset is added to the node's wall clock.
 	ClockOffset time.Duration
-	// CrashAt is a failpoint.Point, or "before " or "after " and a step on the
-	// disk. The node sends itself SIGKILL there.
+	// CrashAt is a failpoint.Point, or "before " or "after " followed by a disk step. The node
+	// sends itself SIGKILL there.
 	CrashAt string
-	// FailAt and HangAt are steps on the disk. The one fails as a full disk
-	// does, and the other never returns.
+	// FailAt and HangAt are disk steps. The step FailAt fails with ENOSPC, and the step HangAt
+	// never returns.
 	FailAt, HangAt string
 }
 
@@ -35,8 +35,8 @@ type Event string
 
 // The events.
 const (
-	Obeyed   Event = "obeyed"   // the latest orders are in force
-	Fired    Event = "fired"    // the node came to CrashAt, FailAt or HangAt
+	Applied  Event = "applied"  // the latest settings are in effect
+	Fired    Event = "fired"    // the node reached CrashAt, FailAt or HangAt
 	Trimmed  Event = "trimmed"  // it dropped the start of its log
-	Received Event = "received" // it installed a snapshot of the leader's
+	Received Event = "received" // it installed a snapshot from the leader
 )
