@@ -14,7 +14,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-func TestAnAdmissionOutlivesItsLeader(t *testing.T) {
+func TestAnAdmissionSurvivesALeaderChange(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
 	tn := &tenant{t, c.Profile}

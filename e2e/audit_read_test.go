@@ -32,7 +32,7 @@ func indexes(entries []api.JournalEntry) (all []int64) {
 
 // follow returns a function that waits for a stream's next record.
 func (tn *tenant) follow(name string, f api.JournalFilter, endpoints ...string) func() (api.JournalEntry, error) {
-	ctx, cancel := context.WithTimeout(tn.t.Context(), 4*patience)
+	ctx, cancel := context.WithTimeout(tn.t.Context(), 4*waitTimeout)
 	next, stop := iter.Pull2(tn.as(name, endpoints...).Follow(ctx, f))
 	tn.t.Cleanup(func() { cancel(); stop() })
 	return func() (api.JournalEntry, error) {
@@ -50,16 +50,16 @@ type httpAnswer struct {
 	Body       io.ReadCloser
 }
 
-// get reads from the first node as an outside client would, with a token that lives so long.
-func (tn *tenant) get(name, target string, life time.Duration, header http.Header) httpAnswer {
+// get reads from the first node as an outside client would, with a token of the given lifetime.
+func (tn *tenant) get(name, target string, lifetime time.Duration, header http.Header) httpAnswer {
 	token := must(contract.Sign(tn.signer(name), contract.DomainReadToken,
-		api.ReadToken{Cluster: tn.as(name).Cluster(), Tenant: tn.profile.Tenant, ExpiresAt: time.Now().Add(life).UnixMilli()}))
+		api.ReadToken{Cluster: tn.as(name).Cluster(), Tenant: tn.profile.Tenant, ExpiresAt: time.Now().Add(lifetime).UnixMilli()}))
 	request := must(http.NewRequestWithContext(tn.t.Context(), http.MethodGet, tn.profile.Endpoints[0]+target, nil))
 	request.Header.Set("Authorization", "Bearer "+base64.RawURLEncoding.EncodeToString(must(json.Marshal(token))))
 	for name, values := range header {
 		request.Header[name] = values
 	}
-	response := must((&http.Client{Timeout: 2 * patience}).Do(request)) //nolint:bodyclose // closed when the test ends
+	response := must((&http.Client{Transport: httpTransport, Timeout: 2 * waitTimeout}).Do(request)) //nolint:bodyclose // closed when the test ends
 	tn.t.Cleanup(func() { response.Body.Close() })
 	return httpAnswer{response.StatusCode, response.Body}
 }
@@ -130,7 +130,7 @@ func TestJournalAccessFollowsTenantAndRole(t *testing.T) {
 	tn.install(100)
 	agent := tn.as("agent")
 	own := must(agent.Invoke(t.Context(), pay(1), nil)).Receipt
-	// The admin's key is nobody's in the tenant, so it can serve as a second agent's.
+	// The admin's key belongs to no identity in the tenant, so it can serve as a second agent's.
 	must(tn.as("operator").Do(t.Context(), api.OpIdentityAdd, api.IdentityAddArgs{Name: "agent2", Key: tn.signer("admin").Key(), Roles: []api.Role{api.RoleAgent}}))
 	_, err := tn.as("admin").Invoke(t.Context(), pay(1), nil)
 	wantCode(t, err, api.CodeAgentNotParticipating)
@@ -233,7 +233,7 @@ func TestEventStreamResumesIsCappedAndEnds(t *testing.T) {
 	all := tn.list("auditor", api.JournalFilter{})
 
 	var expiring httpAnswer
-	eventually(t, "a short token is let in", func() bool {
+	eventually(t, "a short-lived token is accepted", func() bool {
 		expiring = tn.get("auditor", api.PathEvents+"?since=1", 2*time.Second, http.Header{"Last-Event-Id": {fmt.Sprint(all[2].Index)}})
 		return expiring.StatusCode == http.StatusOK
 	})
@@ -260,7 +260,7 @@ func TestEventStreamResumesIsCappedAndEnds(t *testing.T) {
 		t.Errorf("at the cap HTTP %d, and past it %d", before, over)
 	}
 	streams[0].Body.Close()
-	eventually(t, "a closed stream frees its place", func() bool { return tn.get("agent", api.PathEvents, time.Hour, nil).StatusCode == http.StatusOK })
+	eventually(t, "a closed stream frees its slot", func() bool { return tn.get("agent", api.PathEvents, time.Hour, nil).StatusCode == http.StatusOK })
 
 	cutOff := tn.get("auditor", api.PathEvents, time.Hour, nil)
 	c.Isolate(0)

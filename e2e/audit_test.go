@@ -128,9 +128,10 @@ func TestEveryNodeExportsEachDecisionOnceAcrossFailoverAndSnapshot(t *testing.T)
 	}
 }
 
-// tampering stands before a node, and passes the lines of its exports through edit.
-func tampering(t *testing.T, endpoint string, edit func(lines []string) []string) string {
+// tamperingProxy starts a proxy for a node that passes the lines of its exports through edit.
+func tamperingProxy(t *testing.T, endpoint string, edit func(lines []string) []string) string {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(endpoint)))
+	proxy.Transport = httpTransport
 	proxy.ModifyResponse = func(r *http.Response) error {
 		if r.Request.URL.Path != api.PathExport {
 			return nil
@@ -160,7 +161,7 @@ func TestExportResumesElsewhereAndIsNeverShort(t *testing.T) {
 		"one repeated":      func(l []string) []string { return slices.Insert(l, 2, l[2]) },
 		"one changed":       func(l []string) []string { l[2] = strings.Replace(l[2], "OK", "NO", 1); return l },
 	} {
-		file := tn.export(tampering(t, nodes[0], edit), nodes[1])
+		file := tn.export(tamperingProxy(t, nodes[0], edit), nodes[1])
 		if records := tn.exportedRecords(file); records[len(records)-1].Kind != api.KindAuditMark {
 			t.Errorf("%s: the export does not end with its mark", name)
 		}
@@ -169,7 +170,7 @@ func TestExportResumesElsewhereAndIsNeverShort(t *testing.T) {
 		}
 	}
 
-	short := tampering(t, nodes[0], func(l []string) []string { return l[:len(l)-1] })
+	short := tamperingProxy(t, nodes[0], func(l []string) []string { return l[:len(l)-1] })
 	_, err := tn.as("auditor", short).Export(t.Context(), io.Discard, client.ExportOptions{})
 	wantCode(t, err, api.CodeUnavailable)
 	if _, err := tn.as("auditor").Export(t.Context(), fullDisk{}, client.ExportOptions{}); !errors.Is(err, io.ErrShortWrite) {

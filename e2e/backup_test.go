@@ -66,7 +66,7 @@ func TestARestoredMissionAdmitsNothingUntilItsPrincipalResumesIt(t *testing.T) {
 	file := old.backUp()
 	must(old.as("alice").Cancel(t.Context(), "alice", missionID, "after the backup"))
 
-	// The second restore is of the restored cluster, so its journal names three.
+	// The second restore is of the restored cluster, so its journal spans three cluster ids.
 	for tn, round := old, 0; round < 2; round++ {
 		tn = tn.restored(file)
 		agent := tn.as("agent")
@@ -136,7 +136,7 @@ func TestRecoveryFromOneSurvivingNode(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "last")
 	if must(server.Salvage(c.Config(1), path)).Origin().Certified {
-		t.Error("one node's word counts as certified")
+		t.Error("a backup from a single node counts as certified")
 	}
 	tn = tn.restored(must(os.ReadFile(path)))
 	tn.resume()

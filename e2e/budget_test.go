@@ -6,8 +6,8 @@ import (
 	"github.com/cain42/cain/api"
 )
 
-// This test comes first and goes parallel only once its admission is made, so
-// that the admission's 30 seconds pass while the other tests run.
+// This test calls t.Parallel only after its admission is made, so that the admission's 30
+// seconds pass while the other tests run.
 func TestAbandonedAdmissionGivesItsHoldBackAcrossALeaderChange(t *testing.T) {
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "abandoned")
@@ -20,7 +20,7 @@ func TestAbandonedAdmissionGivesItsHoldBackAcrossALeaderChange(t *testing.T) {
 	t.Parallel()
 
 	eventually(t, "the admission expires", func() bool {
-		return must(agent.Action(t.Context(), missionID, abandoned.Result.AuthorizationID, patience)).Status == api.ActionExpired
+		return must(agent.Action(t.Context(), missionID, abandoned.Result.AuthorizationID, waitTimeout)).Status == api.ActionExpired
 	})
 	tn.wantBudget(api.Usage{Limit: 100})
 	must(agent.Invoke(t.Context(), pay(70), nil))

@@ -17,7 +17,7 @@ func TestNoDispatchIsJournaledAfterACancellation(t *testing.T) {
 	for round := range 6 {
 		tn := newTenant(t, c.Profile, fmt.Sprint("round-", round))
 		tn.install(contract.Unlimited)
-		acknowledged, stop := cancelAmidDispatches(t, tn, round)
+		acknowledged, stop := cancelDuringDispatches(t, tn, round)
 
 		var journaled []string
 		cancelled := false
@@ -39,9 +39,9 @@ func TestNoDispatchIsJournaledAfterACancellation(t *testing.T) {
 	}
 }
 
-// cancelAmidDispatches has six agents dispatch on all nodes until they are
+// cancelDuringDispatches has six agents dispatch on all nodes until they are
 // refused. The round sets the node that cancels, and after how many dispatches.
-func cancelAmidDispatches(t *testing.T, tn *tenant, round int) (acknowledged []string, stop api.StopResult) {
+func cancelDuringDispatches(t *testing.T, tn *tenant, round int) (acknowledged []string, stop api.StopResult) {
 	agents, alice := tn.onEachNode("agent"), tn.onEachNode("alice")[round%3]
 	var mu sync.Mutex
 	due := make(chan struct{})
@@ -121,7 +121,7 @@ func TestCutOffNodeNeverAllowsAfterACancellation(t *testing.T) {
 	}
 	refused := map[api.Code]int{api.CodeMissionCancelled: 2}
 
-	// The leader is the worst node to cut off: it has most reason to think itself current.
+	// The leader is the worst node to cut off: it is the most likely to assume that its state is current.
 	cutOff := c.Leader()
 	a, b := (cutOff+1)%3, (cutOff+2)%3
 	c.Isolate(cutOff)
@@ -130,15 +130,15 @@ func TestCutOffNodeNeverAllowsAfterACancellation(t *testing.T) {
 	wantCounts(t, tryBoth(agents[b]), refused)
 
 	config := tn.profile.Config(tn.signer("agent"))
-	config.Endpoints, config.Timeout = config.Endpoints[cutOff:cutOff+1], patience/15
-	impatient := must(client.New(config))
-	defer impatient.Close()
-	for _, err := range tryBoth(impatient) {
+	config.Endpoints, config.Timeout = config.Endpoints[cutOff:cutOff+1], waitTimeout/15
+	shortTimeout := must(client.New(config))
+	defer shortTimeout.Close()
+	for _, err := range tryBoth(shortTimeout) {
 		if code := client.CodeOf(err); code != api.CodeUnavailable && code != api.CodeOutcomeUnknown || errors.Is(err, client.ErrBadReceipt) {
 			t.Errorf("the cut-off node answered %v", err)
 		}
 	}
-	_, err := impatient.Mission(t.Context(), missionID)
+	_, err := shortTimeout.Mission(t.Context(), missionID)
 	wantCode(t, err, api.CodeUnavailable)
 
 	c.Heal()

@@ -24,7 +24,7 @@ func (c cluster) changeLeader() {
 	c.AwaitReady()
 }
 
-// restartAll has all the nodes down at once, so that only their disks remember.
+// restartAll has all the nodes down at once, so that they must recover from disk.
 func (c cluster) restartAll(fromSnapshot bool) {
 	c.Converge()
 	for i := range c.Size() {

@@ -55,7 +55,7 @@ type attempt struct {
 	receipt *quorum.Receipt
 }
 
-// payUntilKilled kills the cluster while several payments are on their way.
+// payUntilKilled kills the cluster while several payments are in flight.
 func payUntilKilled(t *testing.T, tn *tenant, kill func()) (attempts []attempt) {
 	const killAfter = 100
 	ctx, cancel := context.WithCancel(t.Context())
@@ -84,6 +84,8 @@ func payUntilKilled(t *testing.T, tn *tenant, kill func()) (attempts []attempt) 
 	return attempts
 }
 
+// This test is not parallel. Between fork and exec, a child process shares the other tests'
+// file locks and listeners, which would make a restart of one of their nodes fail.
 func TestAcknowledgedReceiptsSurviveKillingEveryNode(t *testing.T) {
 	dir, binary := t.TempDir(), filepath.Join(t.TempDir(), "cainnode")
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../cmd/cainnode").CombinedOutput(); err != nil {

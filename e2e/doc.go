@@ -1,3 +1,3 @@
-// Package e2e tests CAIN's promises from outside, through the HTTP API of real
-// three-node clusters on loopback. It holds only tests.
+// Package e2e tests CAIN's guarantees from outside, through the HTTP API of real
+// three-node clusters on loopback. It contains only tests.
 package e2e

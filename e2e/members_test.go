@@ -20,9 +20,9 @@ import (
 	"github.com/cain42/cain/verify"
 )
 
-func startPatientCluster(t *testing.T) cluster {
+func startClusterWithLongTimeout(t *testing.T) cluster {
 	t.Helper()
-	return cluster{testcluster.Start(t, testcluster.Options{ClientTimeout: patience})}
+	return cluster{testcluster.Start(t, testcluster.Options{ClientTimeout: waitTimeout})}
 }
 
 func (c cluster) awaitRemoved(t *testing.T, i int) {
@@ -53,7 +53,7 @@ func wantUnsafe(t *testing.T, err error, reason string) {
 }
 
 func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
-	c := startPatientCluster(t)
+	c := startClusterWithLongTimeout(t)
 	tn := newTenant(t, c.Profile, "grown")
 	tn.install(1_000_000)
 	oldest := must(tn.as("agent").Invoke(t.Context(), pay(1), nil))
@@ -83,7 +83,7 @@ func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
 			}
 		})
 	}
-	carryOn := func() {
+	awaitProgress := func() {
 		tn.profile.Endpoints = slices.Clone(c.Profile.Endpoints)
 		agent.Store(tn.as("agent"))
 		before := made.Load()
@@ -91,20 +91,20 @@ func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
 	}
 
 	c.Add() // from the log
-	carryOn()
+	awaitProgress()
 	for _, i := range c.Live() {
 		c.Snapshot(i)
 	}
 	c.Add() // from a snapshot, and by backfill
 	for founder := range 3 {
-		carryOn()
+		awaitProgress()
 		must(c.Client("admin").TransferLeader(t.Context(), c.ID(founder)))
 		c.Remove(founder)
 		c.awaitRemoved(t, founder)
 		c.wantNoStart(t, founder, server.ErrRemoved)
 		c.Add()
 	}
-	carryOn()
+	awaitProgress()
 	stop()
 	load.Wait()
 
@@ -143,17 +143,17 @@ func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
 	}
 }
 
-func TestChangeOfMembersOutlivesItsLeader(t *testing.T) {
-	c := startPatientCluster(t)
+func TestAMembershipChangeSurvivesALeaderChange(t *testing.T) {
+	c := startClusterWithLongTimeout(t)
 	joiner := c.Announce()
 	c.changeLeader()
 	c.Restart(joiner)
-	c.Restart(joiner) // having had nothing, perhaps
+	c.Restart(joiner) // possibly before it has received any entry
 	c.Promote(joiner)
 	c.changeLeader()
-	must(c.Client("admin").TransferLeader(t.Context(), c.ID(joiner))) // only a voter of Raft's can lead
+	must(c.Client("admin").TransferLeader(t.Context(), c.ID(joiner))) // only a Raft voter can lead
 
-	// The leader goes as soon as the roster has changed, so the next may need n1's vote to drop it.
+	// The leader stops as soon as the roster has changed, so the next may need n1's vote to drop it.
 	c.Remove(0)
 	c.Stop(joiner)
 	must(c.Client("admin").TransferLeader(t.Context(), c.ID(1)))
@@ -164,7 +164,7 @@ func TestChangeOfMembersOutlivesItsLeader(t *testing.T) {
 }
 
 func TestUnsafeChangesOfMembersAreRefused(t *testing.T) {
-	c := startPatientCluster(t)
+	c := startClusterWithLongTimeout(t)
 	ctx, admin := t.Context(), c.Client("admin")
 	absent := c.Announce()
 	_, err := admin.PromoteNode(ctx, c.ID(absent))
@@ -189,12 +189,12 @@ func TestUnsafeChangesOfMembersAreRefused(t *testing.T) {
 	_, err = admin.TransferLeader(ctx, c.ID(down))
 	wantUnsafe(t, err, "does not answer")
 	c.Remove(down)
-	c.Restart(down) // it was away, and has to be told
+	c.Restart(down) // it was down, and must learn of its removal
 	c.awaitRemoved(t, down)
 }
 
 func TestLaggingNodeFollowsALeaderThatItNeverKnew(t *testing.T) {
-	c := startPatientCluster(t)
+	c := startClusterWithLongTimeout(t)
 	c.Stop(0)
 	c.Add()
 	newest := c.Add()
@@ -208,7 +208,8 @@ func TestLaggingNodeFollowsALeaderThatItNeverKnew(t *testing.T) {
 func TestWipedNodeCannotOutvoteAnEntry(t *testing.T) {
 	for _, name := range []string{"founder", "joiner"} {
 		t.Run(name, func(t *testing.T) {
-			c := startPatientCluster(t)
+			t.Parallel()
+			c := startClusterWithLongTimeout(t)
 			holder, wiped, behind := 0, 1, 2
 			if name == "joiner" {
 				wiped = c.Add()
@@ -241,7 +242,7 @@ func TestWipedNodeCannotOutvoteAnEntry(t *testing.T) {
 }
 
 func TestRemovedMemberIsRefusedRightAfterARestart(t *testing.T) {
-	c := startPatientCluster(t)
+	c := startClusterWithLongTimeout(t)
 	c.Stop(2)
 	c.Remove(2)
 	must(c.Client("admin").TransferLeader(t.Context(), c.ID(0))) // which waits for Raft to follow
@@ -251,7 +252,7 @@ func TestRemovedMemberIsRefusedRightAfterARestart(t *testing.T) {
 	c.Stop(1)
 	c.Restart(0) // alone, it has no leader to replay the removal
 	c.Restart(2)
-	eventually(t, "the removed node is turned away", func() bool { return c.Logged("is not a member") })
+	eventually(t, "the removed node is refused", func() bool { return c.Logged("is not a member") })
 	if view := c.Node(2).View(); view.Leader != "" || view.Ready {
 		t.Fatalf("the removed node is served: %+v", view)
 	}

@@ -49,7 +49,7 @@ func (c cluster) awaitSamples(t *testing.T, i int, want map[string]float64) {
 
 func TestMetricsCountDecisionsAndBacklog(t *testing.T) {
 	c := startCluster(t)
-	tn := newCovertTenant(t, c) // two actions allowed, and one that awaits approval
+	tn := newSecretTenant(t, c) // two actions allowed, and one that awaits approval
 	agent, brief := tn.as("agent"), pay(1)
 	brief.LeaseMS = 1
 	must(agent.Invoke(t.Context(), brief, nil))
@@ -86,7 +86,7 @@ func TestMetricsCountDecisionsAndBacklog(t *testing.T) {
 	c.awaitSamples(t, 0, map[string]float64{"cain_pending_approvals": 0})
 }
 
-func TestMetricsShowALostFollowerAndOutliveTheQuorum(t *testing.T) {
+func TestMetricsShowALostFollowerAndWorkWithoutAQuorum(t *testing.T) {
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "acme")
 	lost := c.Follower()
@@ -98,7 +98,7 @@ func TestMetricsShowALostFollowerAndOutliveTheQuorum(t *testing.T) {
 		return samples["cain_is_leader"] == 1 && samples[up] == 0 && samples[lag] > 0
 	})
 	c.Restart(lost)
-	eventually(t, "the follower is level again", func() bool {
+	eventually(t, "the follower has caught up", func() bool {
 		leader := c.Leader()
 		samples := c.scrape(t, leader)
 		return leader == lost || samples[up] == 1 && samples[lag] == 0

@@ -18,7 +18,7 @@ import (
 
 // postOnce sends a command a single time, where a client would try again.
 func postOnce(ctx context.Context, endpoint, route, body string) (reply api.Reply, err error) {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, endpoint+route, strings.NewReader(body))))
+	response, err := httpClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, endpoint+route, strings.NewReader(body))))
 	if err != nil {
 		return reply, err
 	}
@@ -37,7 +37,7 @@ func TestAFloodStopsNeitherAnotherAgentNorACancellation(t *testing.T) {
 	wantCode(t, tn.submit(tn.sign(must(tn.as("authority").NextVersion(t.Context(), m)))), api.CodeOK)
 
 	// Each batch is twice the leader's whole queue.
-	flooding, stop := context.WithTimeout(t.Context(), patience)
+	flooding, stop := context.WithTimeout(t.Context(), waitTimeout)
 	var flooders sync.WaitGroup
 	defer flooders.Wait()
 	defer stop()
@@ -58,7 +58,7 @@ func TestAFloodStopsNeitherAnotherAgentNorACancellation(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "the flood is being turned away", func() bool { return limited.Load() > 100 })
+	eventually(t, "the flood is being rate limited", func() bool { return limited.Load() > 100 })
 
 	quiet := tn.as("quiet")
 	for i := range 20 {
@@ -73,10 +73,10 @@ func TestAFloodStopsNeitherAnotherAgentNorACancellation(t *testing.T) {
 	wantCode(t, err, api.CodeMissionCancelled)
 }
 
-func TestShutdownHandsOverTheLeadAndLeavesNothingInDoubt(t *testing.T) {
+func TestShutdownTransfersLeadershipWithNoUnknownOutcomes(t *testing.T) {
 	t.Parallel()
-	// No election could start by itself within the test's patience.
-	c := testcluster.Start(t, testcluster.Options{Tuning: clusterdir.Tuning{HeartbeatTimeout: 10 * patience}})
+	// No election could start by itself within the test's timeout.
+	c := testcluster.Start(t, testcluster.Options{Tuning: clusterdir.Tuning{HeartbeatTimeout: 10 * waitTimeout}})
 	tn := &tenant{t, c.Profile}
 	tn.install(1 << 40)
 	old := c.Leader()

@@ -11,7 +11,7 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// command lives long enough to be sent again after the slowest restart.
+// command returns a command that is valid long enough to be sent again after the slowest restart.
 func (tn *tenant) command(op api.Op, args any) api.Command {
 	return api.Command{Cluster: tn.profile.Cluster, Tenant: tn.profile.Tenant, Op: op, Args: cj1.MustMarshal(args),
 		Nonce: rand.Text(), ExpiresAt: time.Now().Add(4 * time.Minute).UnixMilli()}
@@ -21,7 +21,7 @@ func requestBody(signer contract.Signer, command any) string {
 	return string(cj1.MustMarshal(api.Request{Command: must(contract.Sign(signer, contract.DomainCommand, command))}))
 }
 
-// firstReply looks through the REPLAY that post gets if it had to send twice.
+// firstReply unwraps the REPLAY that post gets if it had to send twice.
 func firstReply(t *testing.T, reply api.Reply) api.Reply {
 	t.Helper()
 	if reply.Original != nil {

@@ -22,13 +22,13 @@ import (
 
 var (
 	publicRoutes = []string{"/healthz", "/readyz", "/metrics", "/openapi.yaml"}
-	// sharedRoutes say the same of the cluster to every tenant.
+	// sharedRoutes give every tenant the same answer.
 	sharedRoutes = []string{"/fabric/rosters", "/fabric/status", "/fabric/checkpoint"}
 	// adminRoutes are closed to every tenant.
 	adminRoutes = []string{"/fabric/members", "/fabric/backup"}
 
-	// rivals are known to the tenant "rival" alone; the development keys are in every tenant.
-	rivals = map[api.Role]contract.Signer{api.RoleOperator: seededSigner(4), api.RoleAuditor: seededSigner(5), api.RoleAgent: seededSigner(6)}
+	// rivalKeys are known to the tenant "rival" alone; the development keys are in every tenant.
+	rivalKeys = map[api.Role]contract.Signer{api.RoleOperator: seededSigner(4), api.RoleAuditor: seededSigner(5), api.RoleAgent: seededSigner(6)}
 )
 
 // fetchRoute sends one request, and again for as long as the cluster has no answer.
@@ -39,7 +39,7 @@ func fetchRoute(t *testing.T, method, url, token, body string) (status int, text
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}
-		response, err := (&http.Client{Timeout: patience}).Do(request)
+		response, err := (&http.Client{Transport: httpTransport, Timeout: waitTimeout}).Do(request)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -50,12 +50,12 @@ func fetchRoute(t *testing.T, method, url, token, body string) (status int, text
 	return status, text
 }
 
-// A covertTenant has something to show on every route.
-type covertTenant struct {
+// A secretTenant has data on every route, none of which another tenant may see.
+type secretTenant struct {
 	*tenant
 	action, request string
 	mark, markedAt  int64
-	// secrets are texts that only this tenant's answers may hold.
+	// secrets are texts that only this tenant's answers may contain.
 	secrets []string
 }
 
@@ -63,8 +63,8 @@ func seededSigner(seed byte) contract.Signer {
 	return contract.NewSigner(ed25519.NewKeyFromSeed(slices.Repeat([]byte{seed}, ed25519.SeedSize)))
 }
 
-func newCovertTenant(t *testing.T, c cluster) *covertTenant {
-	tn, ctx := &covertTenant{tenant: newTenant(t, c.Profile, "covert")}, t.Context()
+func newSecretTenant(t *testing.T, c cluster) *secretTenant {
+	tn, ctx := &secretTenant{tenant: newTenant(t, c.Profile, "covert")}, t.Context()
 	agent, auditor, operator := tn.as("agent"), tn.as("auditor"), tn.as("operator")
 	m := tn.mission(100)
 	m.Objective, m.AllowedActionClasses = "A covert aim", []string{contract.ClassMemoryWrite, "pay", "refund"}
@@ -100,7 +100,7 @@ func newCovertTenant(t *testing.T, c cluster) *covertTenant {
 }
 
 // target fills in a route so that it asks for this tenant's things.
-func (tn *covertTenant) target(route string) string {
+func (tn *secretTenant) target(route string) string {
 	id := tn.action
 	if strings.Contains(route, "/requests/") {
 		id = tn.request
@@ -112,22 +112,22 @@ func (tn *covertTenant) target(route string) string {
 		}[route]
 }
 
-func (tn *covertTenant) shownIn(text string) bool {
+func (tn *secretTenant) shownIn(text string) bool {
 	return slices.ContainsFunc(tn.secrets, func(secret string) bool { return strings.Contains(text, secret) })
 }
 
-// A credential is a key, the tenant that it claims, and how long the claim lives.
+// A credential is a key, the tenant that it claims, and the lifetime of what it signs.
 type credential struct {
-	signer contract.Signer // nil for none
-	tenant string
-	life   time.Duration
+	signer   contract.Signer // nil for none
+	tenant   string
+	lifetime time.Duration
 }
 
 // ask uses a route as its method calls for: with a read token, or with a signed
 // command. Of a batch it returns the status that its one command would have had.
-func (tn *covertTenant) ask(t *testing.T, method, route string, who credential) (status int, text string) {
+func (tn *secretTenant) ask(t *testing.T, method, route string, who credential) (status int, text string) {
 	t.Helper()
-	expiresAt := time.Now().Add(who.life).UnixMilli()
+	expiresAt := time.Now().Add(who.lifetime).UnixMilli()
 	if method == http.MethodGet {
 		token := ""
 		if who.signer != nil {
@@ -162,8 +162,8 @@ func (tn *covertTenant) ask(t *testing.T, method, route string, who credential) 
 
 func TestEveryDescribedRouteIsAuthenticatedAndIsolatesTenants(t *testing.T) {
 	c := startCluster(t)
-	operator, owner := newTenant(t, c.Profile, "rival").as("operator"), newCovertTenant(t, c)
-	for role, signer := range rivals {
+	operator, owner := newTenant(t, c.Profile, "rival").as("operator"), newSecretTenant(t, c)
+	for role, signer := range rivalKeys {
 		must(operator.AddIdentity(t.Context(), api.IdentityAddArgs{Name: "rival-" + string(role), Key: signer.Key(), Roles: []api.Role{role}}))
 	}
 	var spec struct {
@@ -187,8 +187,8 @@ func TestEveryDescribedRouteIsAuthenticatedAndIsolatesTenants(t *testing.T) {
 	}
 }
 
-// insider names the identity that a route is meant for.
-func insider(method, route string) string {
+// intendedCaller names the identity that a route is meant for.
+func intendedCaller(method, route string) string {
 	switch {
 	case slices.Contains(adminRoutes, route):
 		return "admin"
@@ -198,13 +198,13 @@ func insider(method, route string) string {
 	return "auditor"
 }
 
-func (tn *covertTenant) wantAuthenticated(t *testing.T, method, route string) {
-	name := insider(method, route)
+func (tn *secretTenant) wantAuthenticated(t *testing.T, method, route string) {
+	name := intendedCaller(method, route)
 	refused := map[string]credential{
 		"no credential":        {nil, "covert", time.Minute},
-		"a stranger's key":     {seededSigner(2), "covert", time.Minute},
+		"an unknown key":       {seededSigner(2), "covert", time.Minute},
 		"an expired one":       {tn.signer(name), "covert", -time.Minute},
-		"another tenant's key": {rivals[api.RoleOperator], "covert", time.Minute},
+		"another tenant's key": {rivalKeys[api.RoleOperator], "covert", time.Minute},
 	}
 	for what, who := range refused {
 		status, text := tn.ask(t, method, route, who)
@@ -215,16 +215,16 @@ func (tn *covertTenant) wantAuthenticated(t *testing.T, method, route string) {
 	}
 }
 
-func (tn *covertTenant) wantIsolated(t *testing.T, method, route string) {
-	// The owner's answer shows that the request is sound, and that a leak would be noticed.
-	name := insider(method, route)
+func (tn *secretTenant) wantIsolated(t *testing.T, method, route string) {
+	// The owner's answer shows that the request is valid, and that a leak would be noticed.
+	name := intendedCaller(method, route)
 	status, text := tn.ask(t, method, route, credential{tn.signer(name), "covert", 4 * time.Minute})
 	private := name == "auditor" && !slices.Contains(sharedRoutes, route)
 	if replayed := status == http.StatusConflict; status != http.StatusOK && !replayed || private && !tn.shownIn(text) {
 		t.Errorf("the %s got HTTP %d: %.500s", name, status, text)
 	}
 	namesOurs := name != "auditor" || strings.Contains(route, "{") || route == api.PathExport
-	for role, signer := range rivals {
+	for role, signer := range rivalKeys {
 		status, text := tn.ask(t, method, route, credential{signer, "rival", 4 * time.Minute})
 		if tn.shownIn(text) || namesOurs && status == http.StatusOK {
 			t.Errorf("the rival's %s got HTTP %d: %.500s", role, status, text)

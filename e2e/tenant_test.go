@@ -15,8 +15,16 @@ import (
 
 const (
 	missionID = "fix-build"
-	// patience outlasts an election on a loaded machine, and stays below a command's life.
-	patience = 45 * time.Second
+	// waitTimeout is longer than an election on a loaded machine, and shorter than a command's
+	// lifetime.
+	waitTimeout = 45 * time.Second
+)
+
+// The tests avoid http.DefaultTransport: closing any httptest.Server closes its idle
+// connections, which can fail a request in a parallel test.
+var (
+	httpTransport = &http.Transport{}
+	httpClient    = &http.Client{Transport: httpTransport}
 )
 
 func must[T any](v T, err error) T {
@@ -33,9 +41,9 @@ func wantCode(t *testing.T, err error, want api.Code) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * waitTimeout); !condition(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
@@ -68,7 +76,7 @@ func (tn *tenant) signer(name string) contract.Signer { return must(tn.profile.S
 // as returns an identity's client, for the given endpoints or else for all.
 func (tn *tenant) as(name string, endpoints ...string) *client.Client {
 	config := tn.profile.Config(tn.signer(name))
-	config.Timeout = patience
+	config.Timeout = waitTimeout
 	if len(endpoints) > 0 {
 		config.Endpoints = endpoints
 	}
@@ -138,7 +146,7 @@ func post(t *testing.T, endpoint, body string) (reply api.Reply) {
 	eventually(t, "the cluster answers", func() bool {
 		request := must(http.NewRequest(http.MethodPost, endpoint+"/fabric/commands", strings.NewReader(body)))
 		request.Close = true // a kept connection would not survive a restart
-		response, err := http.DefaultClient.Do(request)
+		response, err := httpClient.Do(request)
 		if err != nil {
 			t.Fatal(err)
 		}

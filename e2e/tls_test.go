@@ -29,9 +29,9 @@ func TestPeerPortAdmitsOnlyMembers(t *testing.T) {
 	certPath, keyPath := filepath.Join(t.TempDir(), "ca.pem"), filepath.Join(t.TempDir(), "ca.key")
 	must(0, must(pki.NewAuthority(cluster)).Write(certPath, keyPath))
 
-	// knock returns nil if the node took the certificate and then read a greeting,
+	// connect returns nil if the node accepted the certificate and then read a greeting,
 	// which, being all zeros, makes it hang up. A refusal is a TLS alert.
-	knock := func(pair pki.Pair, version uint16) error {
+	connect := func(pair pki.Pair, version uint16) error {
 		conn, err := tls.Dial("tcp", c.Config(0).Peer, &tls.Config{
 			InsecureSkipVerify: true, MaxVersion: version, //nolint:gosec // the node's verdict is what is tested
 			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -48,10 +48,10 @@ func TestPeerPortAdmitsOnlyMembers(t *testing.T) {
 		return err
 	}
 	member := must(ca.Peer(cluster, "n2"))
-	if err := knock(member, tls.VersionTLS13); err != nil {
+	if err := connect(member, tls.VersionTLS13); err != nil {
 		t.Errorf("a member: %v", err)
 	}
-	if knock(member, tls.VersionTLS12) == nil {
+	if connect(member, tls.VersionTLS12) == nil {
 		t.Error("TLS 1.2 was accepted")
 	}
 	uris := must(tls.X509KeyPair(member.Cert, member.Key)).Leaf.URIs
@@ -66,7 +66,7 @@ func TestPeerPortAdmitsOnlyMembers(t *testing.T) {
 		"a non-member's":                must(ca.Peer(cluster, "n9")),
 		"an expired one":                must(ca.Issue(&x509.Certificate{URIs: uris, NotAfter: time.Now().Add(-time.Hour)})),
 	} {
-		if err := knock(pair, tls.VersionTLS13); err == nil || !strings.Contains(err.Error(), "remote error: tls") {
+		if err := connect(pair, tls.VersionTLS13); err == nil || !strings.Contains(err.Error(), "remote error: tls") {
 			t.Errorf("%s: got %v, want a TLS alert", name, err)
 		}
 	}
@@ -84,12 +84,12 @@ func (w *logWatch) Write(p []byte) (int, error) {
 	return w.text.Write(p)
 }
 
-// await waits for words, and forgets the log up to them.
-func (w *logWatch) await(t *testing.T, words string) {
+// await waits for a message, and discards the log up to it.
+func (w *logWatch) await(t *testing.T, message string) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		w.mu.Lock()
-		_, rest, found := strings.Cut(w.text.String(), words)
+		_, rest, found := strings.Cut(w.text.String(), message)
 		if found {
 			w.text = *bytes.NewBufferString(rest)
 		}
@@ -98,7 +98,7 @@ func (w *logWatch) await(t *testing.T, words string) {
 			return
 		}
 	}
-	t.Fatalf("the node never logged %q", words)
+	t.Fatalf("the node never logged %q", message)
 }
 
 func TestCertificatesReloadWithoutARestart(t *testing.T) {

@@ -1,6 +1,6 @@
 package e2e
 
-// This file is a stranger's client. It imports only the standard library, so
+// This file is a third party's client. It imports only the standard library, so
 // that a change to the wire format cannot hide behind shared code.
 
 import (
@@ -59,15 +59,15 @@ func digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(
 
 func unbase64(text string) []byte { return must(base64.StdEncoding.DecodeString(text)) }
 
-// A stranger has a cluster's folder, and its own keys for a new tenant.
-type stranger struct {
+// A thirdParty has a cluster's folder, and its own keys for a new tenant.
+type thirdParty struct {
 	t       *testing.T
 	profile object
 	roster  object
 	keys    map[string]ed25519.PrivateKey
 }
 
-func newStranger(t *testing.T, dir string) *stranger {
+func newThirdParty(t *testing.T, dir string) *thirdParty {
 	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(dir, name))) }
 	// In OpenSSH's format, the private key ends with the last copy of the public one.
 	public := unbase64(strings.Fields(string(read("keys/admin.pub")))[1])
@@ -78,27 +78,27 @@ func newStranger(t *testing.T, dir string) *stranger {
 		seed := sha256.Sum256([]byte(name))
 		keys[name] = ed25519.NewKeyFromSeed(seed[:])
 	}
-	return &stranger{t, decode(read("profile.json")), at(decode(read("trust.json")), "body").(object), keys}
+	return &thirdParty{t, decode(read("profile.json")), at(decode(read("trust.json")), "body").(object), keys}
 }
 
-func (s *stranger) key(name string) string {
-	return "ed25519:" + base64.StdEncoding.EncodeToString(s.keys[name].Public().(ed25519.PublicKey))
+func (p *thirdParty) key(name string) string {
+	return "ed25519:" + base64.StdEncoding.EncodeToString(p.keys[name].Public().(ed25519.PublicKey))
 }
 
-func (s *stranger) sign(name, domain string, body object) object {
-	return object{"domain": domain, "body": body, "key": s.key(name),
-		"sig": base64.StdEncoding.EncodeToString(ed25519.Sign(s.keys[name], signedBytes(domain, body)))}
+func (p *thirdParty) sign(name, domain string, body object) object {
+	return object{"domain": domain, "body": body, "key": p.key(name),
+		"sig": base64.StdEncoding.EncodeToString(ed25519.Sign(p.keys[name], signedBytes(domain, body)))}
 }
 
-func (s *stranger) call(method, path, token string, body []byte) (status int, reply object) {
-	eventually(s.t, "the cluster answers", func() bool {
-		request := must(http.NewRequest(method, s.profile["endpoints"].([]any)[1].(string)+path, bytes.NewReader(body)))
+func (p *thirdParty) call(method, path, token string, body []byte) (status int, reply object) {
+	eventually(p.t, "the cluster answers", func() bool {
+		request := must(http.NewRequest(method, p.profile["endpoints"].([]any)[1].(string)+path, bytes.NewReader(body)))
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}
-		response, err := http.DefaultClient.Do(request)
+		response, err := httpClient.Do(request)
 		if err != nil {
-			s.t.Fatal(err)
+			p.t.Fatal(err)
 		}
 		defer response.Body.Close()
 		status, reply = response.StatusCode, decode(must(io.ReadAll(response.Body)))
@@ -108,44 +108,44 @@ func (s *stranger) call(method, path, token string, body []byte) (status int, re
 }
 
 // send wants a command to end with code, and returns its certified record.
-func (s *stranger) send(name, op string, args object, input, code string) object {
-	s.t.Helper()
-	command := s.sign(name, "CAIN42/COMMAND/v1", object{"cluster": s.profile["cluster"], "tenant": "acme", "op": op,
+func (p *thirdParty) send(name, op string, args object, input, code string) object {
+	p.t.Helper()
+	command := p.sign(name, "CAIN42/COMMAND/v1", object{"cluster": p.profile["cluster"], "tenant": "acme", "op": op,
 		"nonce": rand.Text(), "expires_at": time.Now().Add(4 * time.Minute).UnixMilli(), "args": args})
 	request := object{"command": command}
 	if input != "" {
 		request["input"] = input
 	}
-	status, reply := s.call("POST", "/fabric/commands", "", must(json.MarshalIndent(request, "", "  ")))
+	status, reply := p.call("POST", "/fabric/commands", "", must(json.MarshalIndent(request, "", "  ")))
 	if reply["code"] == "REPLAY" {
 		reply = reply["original"].(object)
 	} else if want := map[bool]int{true: 200, false: 403}[code == "OK"]; status != want {
-		s.t.Fatalf("%s: HTTP %d: %v", op, status, reply)
+		p.t.Fatalf("%s: HTTP %d: %v", op, status, reply)
 	}
 	if reply["code"] != code || reply["ok"] != (code == "OK") {
-		s.t.Fatalf("%s: %v", op, reply)
+		p.t.Fatalf("%s: %v", op, reply)
 	}
-	record := s.checkReceipt(reply["receipt"].(object))
+	record := p.checkReceipt(reply["receipt"].(object))
 	if !bytes.Equal(canonical(record["command"]), canonical(command)) || !bytes.Equal(canonical(record["result"]), canonical(reply["result"])) {
-		s.t.Fatalf("%s: the record %v is not of this command and reply", op, record)
+		p.t.Fatalf("%s: the record %v is not of this command and reply", op, record)
 	}
 	return record
 }
 
 // checkReceipt follows C2SP's tlog-proof, tlog-checkpoint and signed-note.
-func (s *stranger) checkReceipt(receipt object) object {
-	s.t.Helper()
+func (p *thirdParty) checkReceipt(receipt object) object {
+	p.t.Helper()
 	parts := strings.Split(receipt["proof"].(string), "\n\n")
 	proof, checkpoint := strings.Split(parts[0], "\n"), strings.Split(parts[1], "\n")
 	index, record := must(receipt["index"].(json.Number).Int64()), []byte(receipt["record"].(string))
 	if proof[0] != "c2sp.org/tlog-proof@v1" || proof[1] != fmt.Sprint("index ", index) ||
-		checkpoint[0] != fmt.Sprint("cain/", s.profile["cluster"]) || receipt["roster"] != s.roster["seq"] {
-		s.t.Fatalf("the receipt's heading is wrong: %v", receipt)
+		checkpoint[0] != fmt.Sprint("cain/", p.profile["cluster"]) || receipt["roster"] != p.roster["seq"] {
+		p.t.Fatalf("the receipt's heading is wrong: %v", receipt)
 	}
 	if !bytes.Equal(merkleRoot(record, index, must(json.Number(checkpoint[1]).Int64()), proof[2:]), unbase64(checkpoint[2])) {
-		s.t.Fatalf("the proof does not lead to the checkpoint's root: %v", receipt)
+		p.t.Fatalf("the proof does not lead to the checkpoint's root: %v", receipt)
 	}
-	nodes, signers := s.roster["nodes"].([]any), 0
+	nodes, signers := p.roster["nodes"].([]any), 0
 	for _, node := range nodes {
 		id, key := at(node, "id").(string), unbase64(strings.TrimPrefix(at(node, "key").(string), "ed25519:"))
 		keyID := sha256.Sum256(slices.Concat([]byte(id+"\n\x01"), key))
@@ -157,7 +157,7 @@ func (s *stranger) checkReceipt(receipt object) object {
 		}
 	}
 	if 2*signers <= len(nodes) || !bytes.Equal(canonical(decode(record)), record) {
-		s.t.Fatalf("only %d nodes signed, or the record is not canonical: %v", signers, receipt)
+		p.t.Fatalf("only %d nodes signed, or the record is not canonical: %v", signers, receipt)
 	}
 	return decode(record)
 }
@@ -182,7 +182,7 @@ func merkleRoot(record []byte, index, size int64, proof []string) []byte {
 	return hash[:]
 }
 
-const strangersMission = `{"mission_id": "tidy", "tenant": "acme", "principal": "alice",
+const thirdPartyMission = `{"mission_id": "tidy", "tenant": "acme", "principal": "alice",
  "objective": "Tidy <src> & docs", "success_criteria": ["tidy"],
  "prohibited_outcomes": [{"id": "effect:privilege", "severity": "CRITICAL"}],
  "resource_scope": ["file:/srv/app/**"], "data_classifications": [], "participating_agents": ["agent"],
@@ -193,56 +193,56 @@ const strangersMission = `{"mission_id": "tidy", "tenant": "acme", "principal": 
  "required_evidence": [], "environmental_assumptions": [], "dependencies": [], "cancellation_conditions": [],
  "failure_policy": "CONTINUE", "policy_versions": ["*"], "expires_at": 4000000000000}`
 
-func (s *stranger) installMission() (missionDigest string) {
-	s.send("admin", "tenant.create", object{"operator": object{"name": "operator", "key": s.key("operator")}}, "", "OK")
+func (p *thirdParty) installMission() (missionDigest string) {
+	p.send("admin", "tenant.create", object{"operator": object{"name": "operator", "key": p.key("operator")}}, "", "OK")
 	for name, role := range map[string]string{"authority": "authority", "planner": "planner", "alice": "human", "agent": "agent"} {
-		s.send("operator", "identity.add", object{"name": name, "key": s.key(name), "roles": []string{role}}, "", "OK")
+		p.send("operator", "identity.add", object{"name": name, "key": p.key(name), "roles": []string{role}}, "", "OK")
 	}
 	const domain = "CAIN42/MISSION-CONTROL/MISSION-SPEC/v1"
-	mission := decode([]byte(strangersMission))
+	mission := decode([]byte(thirdPartyMission))
 	missionDigest = digest(signedBytes(domain, mission))
-	widened := []string{fmt.Sprint("mission:created:", s.profile["cluster"])}
-	record := s.send("authority", "mission.install", object{"mission_id": "tidy",
-		"mission": s.sign("authority", domain, mission),
-		"succession": s.sign("authority", "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1",
+	widened := []string{fmt.Sprint("mission:created:", p.profile["cluster"])}
+	record := p.send("authority", "mission.install", object{"mission_id": "tidy",
+		"mission": p.sign("authority", domain, mission),
+		"succession": p.sign("authority", "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1",
 			object{"mission_id": "tidy", "seq": 1, "prev_digest": "", "new_digest": missionDigest, "at": time.Now().UnixMilli()}),
-		"approval": s.sign("alice", "CAIN42/EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1",
+		"approval": p.sign("alice", "CAIN42/EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1",
 			object{"approver": "alice", "mission_id": "tidy", "seq": 1, "prev_digest": "", "new_digest": missionDigest, "widened": widened}),
-		"plan": s.sign("planner", "CAIN42/MISSION-CONTROL/MISSION-PLAN/v1", object{"mission_id": "tidy", "mission_digest": missionDigest,
+		"plan": p.sign("planner", "CAIN42/MISSION-CONTROL/MISSION-PLAN/v1", object{"mission_id": "tidy", "mission_digest": missionDigest,
 			"version": 1, "steps": []object{{"id": "look", "class": "exec", "max_uses": 5}}}),
 	}, "", "OK")
-	s.want(record["result"], object{"seq": 1, "digest": missionDigest, "classification": "EXPANDING", "widened": widened, "narrowed": []string{}})
+	p.want(record["result"], object{"seq": 1, "digest": missionDigest, "classification": "EXPANDING", "widened": widened, "narrowed": []string{}})
 	return missionDigest
 }
 
 // want checks the given members of an object.
-func (s *stranger) want(got any, members object) {
-	s.t.Helper()
+func (p *thirdParty) want(got any, members object) {
+	p.t.Helper()
 	for name, want := range members {
 		if !bytes.Equal(canonical(at(got, name)), canonical(want)) {
-			s.t.Errorf("%s = %v, want %v", name, at(got, name), want)
+			p.t.Errorf("%s = %v, want %v", name, at(got, name), want)
 		}
 	}
 }
 
-func TestStrangerInstallsAMissionAndChecksReceipts(t *testing.T) {
-	s := newStranger(t, startCluster(t).Dir)
-	missionDigest := s.installMission()
+func TestAThirdPartyClientInstallsAMissionAndChecksReceipts(t *testing.T) {
+	p := newThirdParty(t, startCluster(t).Dir)
+	missionDigest := p.installMission()
 	invoke := func(line, code string) object {
-		return s.send("agent", "invoke", object{"mission_id": "tidy", "challenge": "c1", "action": object{"class": "exec",
+		return p.send("agent", "invoke", object{"mission_id": "tidy", "challenge": "c1", "action": object{"class": "exec",
 			"resource": "file:/srv/app", "input_digest": digest([]byte(line)), "cost": object{"tokens": 30}}}, line, code)
 	}
 	intent := invoke("ls docs", "OK")
-	s.want(intent, object{"kind": "TX_INTENT", "tenant": "acme", "mission_digest": missionDigest, "challenge": "c1"})
-	s.want(invoke("sudo ls docs", "PROHIBITED_OUTCOME"), object{"kind": "DECISION", "verdict": "DENY"})
-	s.send("agent", "outcome", object{"mission_id": "tidy", "authorization_id": at(intent, "result", "authorization_id"), "status": "SUCCEEDED"}, "", "OK")
+	p.want(intent, object{"kind": "TX_INTENT", "tenant": "acme", "mission_digest": missionDigest, "challenge": "c1"})
+	p.want(invoke("sudo ls docs", "PROHIBITED_OUTCOME"), object{"kind": "DECISION", "verdict": "DENY"})
+	p.send("agent", "outcome", object{"mission_id": "tidy", "authorization_id": at(intent, "result", "authorization_id"), "status": "SUCCEEDED"}, "", "OK")
 
-	token := s.sign("agent", "CAIN42/READ-TOKEN/v1", object{"cluster": s.profile["cluster"], "tenant": "acme", "expires_at": time.Now().Add(time.Hour).UnixMilli()})
-	_, reply := s.call("GET", "/fabric/missions/tidy", base64.RawURLEncoding.EncodeToString(canonical(token)), nil)
-	s.want(reply["result"], object{"status": "ACTIVE", "seq": 1, "digest": missionDigest, "mission": decode([]byte(strangersMission))})
-	s.want(at(reply, "result", "budget"), object{"max_tokens": object{"limit": 100, "used": 30, "held": 0}})
+	token := p.sign("agent", "CAIN42/READ-TOKEN/v1", object{"cluster": p.profile["cluster"], "tenant": "acme", "expires_at": time.Now().Add(time.Hour).UnixMilli()})
+	_, reply := p.call("GET", "/fabric/missions/tidy", base64.RawURLEncoding.EncodeToString(canonical(token)), nil)
+	p.want(reply["result"], object{"status": "ACTIVE", "seq": 1, "digest": missionDigest, "mission": decode([]byte(thirdPartyMission))})
+	p.want(at(reply, "result", "budget"), object{"max_tokens": object{"limit": 100, "used": 30, "held": 0}})
 
-	cancellation := s.sign("alice", "CAIN42/MISSION-CONTROL/PLAN-AMENDMENT-APPROVAL/v1/CANCEL", object{"approver": "alice", "cancel": "acme/tidy", "reason": "done"})
-	s.want(s.send("alice", "mission.cancel", object{"cancellation": cancellation}, "", "OK")["result"], object{"in_flight": []string{}})
+	cancellation := p.sign("alice", "CAIN42/MISSION-CONTROL/PLAN-AMENDMENT-APPROVAL/v1/CANCEL", object{"approver": "alice", "cancel": "acme/tidy", "reason": "done"})
+	p.want(p.send("alice", "mission.cancel", object{"cancellation": cancellation}, "", "OK")["result"], object{"in_flight": []string{}})
 	invoke("ls docs", "MISSION_CANCELLED")
 }
