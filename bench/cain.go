@@ -15,8 +15,8 @@ import (
 	"github.com/cain42/cain/internal/testkit/ports"
 )
 
-// A site is a folder with ports and certificates for a cluster of either kind.
-type site struct {
+// A testbed is a folder with ports and certificates for a CAIN or etcd cluster.
+type testbed struct {
 	servers
 	dir     string
 	nodes   []clusterdir.Node
@@ -24,8 +24,8 @@ type site struct {
 	release func()
 }
 
-func (b *bench) newSite(size int) (s *site, err error) {
-	s = &site{}
+func (b *bench) newTestbed(size int) (s *testbed, err error) {
+	s = &testbed{}
 	port, release, err := ports.Reserve(2 * size)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (b *bench) newSite(size int) (s *site, err error) {
 	return s, err
 }
 
-func (s *site) close() {
+func (s *testbed) close() {
 	s.kill()
 	s.release()
 	os.RemoveAll(s.dir)
@@ -49,13 +49,13 @@ func (s *site) close() {
 
 // A cain is a cluster on its default settings, with one mission.
 type cain struct {
-	*site
+	*testbed
 	*load.Fleet
 }
 
 // withCAIN runs measure on a new cluster.
 func (b *bench) withCAIN(ctx context.Context, size int, measure func(cain) error) error {
-	s, err := b.newSite(size)
+	s, err := b.newTestbed(size)
 	if err != nil {
 		return err
 	}

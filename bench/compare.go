@@ -16,22 +16,22 @@ import (
 
 const (
 	warmUp = 500 * time.Millisecond
-	// probeEvery is how often a new write is tried after the leader's death. The
-	// tries overlap, so that neither client's way of retrying counts.
-	probeEvery = 10 * time.Millisecond
+	// probeInterval is how often a new write is attempted after the leader is killed. The
+	// attempts overlap, so that neither client's retry policy affects the result.
+	probeInterval = 10 * time.Millisecond
 )
 
-// figures holds each round's value of each measure.
-type figures map[string][]float64
+// samples has each round's value of each metric.
+type samples map[string][]float64
 
-func (f figures) add(name string, value float64) { f[name] = append(f[name], value) }
+func (f samples) add(name string, value float64) { f[name] = append(f[name], value) }
 
-func (f figures) median(name string) float64 {
+func (f samples) median(name string) float64 {
 	sorted := slices.Sorted(slices.Values(f[name]))
 	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
 }
 
-// A trial is an operation at some number of callers. Each call counts as weight.
+// A trial is an operation at some number of callers. Each call counts as weight operations.
 type trial struct {
 	name      string
 	callers   int
@@ -39,7 +39,7 @@ type trial struct {
 	weight    float64
 }
 
-func (b *bench) try(ctx context.Context, f figures, trials ...trial) error {
+func (b *bench) runTrials(ctx context.Context, f samples, trials ...trial) error {
 	for _, t := range trials {
 		if _, err := load.Run(ctx, load.Plan{Callers: t.callers, Duration: warmUp}, t.operation); err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
@@ -68,7 +68,7 @@ func failover(ctx context.Context, leader *server, write load.Operation) (gap ti
 				first.Do(func() { gap = time.Since(killed); stop() })
 			}
 		})
-		time.Sleep(probeEvery)
+		time.Sleep(probeInterval)
 	}
 	if probes.Wait(); gap == 0 {
 		return 0, errors.New("no write succeeded after the leader was killed")
@@ -76,9 +76,9 @@ func failover(ctx context.Context, leader *server, write load.Operation) (gap ti
 	return gap, nil
 }
 
-func (b *bench) measureCAIN(ctx context.Context, c cain, f figures) error {
+func (b *bench) measureCAIN(ctx context.Context, c cain, f samples) error {
 	f.add("idle memory", c.memory(resident))
-	if err := b.try(ctx, f, trial{"1", 1, c.Invoke, 1}); err != nil {
+	if err := b.runTrials(ctx, f, trial{"1", 1, c.Invoke, 1}); err != nil {
 		return err
 	}
 	if err := b.measureExec(ctx, c, f); err != nil {
@@ -86,11 +86,11 @@ func (b *bench) measureCAIN(ctx context.Context, c cain, f figures) error {
 	}
 	before, invokes := bytesIn(c.data(0, "journal")), new(load.Histogram)
 	counted := func(ctx context.Context, n int64) error { invokes.Add(0); return c.Invoke(ctx, n) }
-	if err := b.try(ctx, f, trial{"64", 64, counted, 1}, trial{"256", 256, counted, 1}); err != nil {
+	if err := b.runTrials(ctx, f, trial{"64", 64, counted, 1}, trial{"256", 256, counted, 1}); err != nil {
 		return err
 	}
 	f.add("journal", (bytesIn(c.data(0, "journal"))-before)/float64(invokes.Count()))
-	if err := b.try(ctx, f, trial{"cycle", 256, c.Cycle, 1}); err != nil {
+	if err := b.runTrials(ctx, f, trial{"cycle", 256, c.Cycle, 1}); err != nil {
 		return err
 	}
 	f.add("peak memory", c.memory(residentPeak))
@@ -103,9 +103,9 @@ func (b *bench) measureCAIN(ctx context.Context, c cain, f figures) error {
 	return err
 }
 
-func (b *bench) measureEtcd(ctx context.Context, e etcd, f figures) (err error) {
+func (b *bench) measureEtcd(ctx context.Context, e etcd, f samples) (err error) {
 	f.add("idle memory", e.memory(resident))
-	if err := b.try(ctx, f, trial{"1", 1, e.txn, 1}, trial{"64", 64, e.txn, 1}, trial{"256", 256, e.txn, 1},
+	if err := b.runTrials(ctx, f, trial{"1", 1, e.txn, 1}, trial{"64", 64, e.txn, 1}, trial{"256", 256, e.txn, 1},
 		trial{"budget", 64, e.spend, 1}, trial{"batch", 4, e.batch, batchSize}); err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (b *bench) measureEtcd(ctx context.Context, e etcd, f figures) (err error) 
 	return err
 }
 
-// rows pairs CAIN's measures with etcd's. Those with a key go into ratios.json.
+// rows pairs CAIN's metrics with etcd's. Those with a key go into ratios.json.
 var rows = []struct{ label, cain, etcd, key string }{
 	{"operations a second, 256 callers", "256/s", "256/s", "throughput_256"},
 	{"operations a second, 64 callers", "64/s", "64/s", "throughput_64"},
@@ -143,8 +143,8 @@ var rows = []struct{ label, cain, etcd, key string }{
 
 // compare runs the two systems in turn, each going first in every other round.
 func (b *bench) compare(ctx context.Context) error {
-	ours, theirs := figures{}, figures{}
-	turns := []func() error{
+	ours, theirs := samples{}, samples{}
+	systems := []func() error{
 		func() error {
 			return b.withCAIN(ctx, b.nodes, func(c cain) error { return b.measureCAIN(ctx, c, ours) })
 		},
@@ -153,12 +153,12 @@ func (b *bench) compare(ctx context.Context) error {
 		},
 	}
 	for round := range b.rounds {
-		for _, turn := range turns {
-			if err := turn(); err != nil {
+		for _, measure := range systems {
+			if err := measure(); err != nil {
 				return err
 			}
 		}
-		slices.Reverse(turns)
+		slices.Reverse(systems)
 		fmt.Printf("round %d of %d: at 256 callers, CAIN %.0f and etcd %.0f a second\n", round+1, b.rounds, ours["256/s"][round], theirs["256/s"][round])
 	}
 	fmt.Printf("\n%-46s %9s %9s %7s\n", fmt.Sprintf("%d nodes, medians of %d rounds", b.nodes, b.rounds), "CAIN", "etcd", "ratio")

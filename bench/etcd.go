@@ -24,15 +24,15 @@ var receipt = strings.Repeat(rand.Text(), receiptBytes)[:receiptBytes]
 // An etcd is a cluster on its default settings, and a client of its leader alone,
 // which is the fastest way to call it.
 type etcd struct {
-	*site
+	*testbed
 	*clientv3.Client
 	leader int
 }
 
-// withEtcd runs measure on a new cluster. As CAIN's, it has TLS on every
+// withEtcd runs measure on a new cluster. Like CAIN's, it has TLS on every
 // connection, and syncs each write to a majority's disks.
 func (b *bench) withEtcd(ctx context.Context, size int, measure func(etcd) error) error {
-	s, err := b.newSite(size)
+	s, err := b.newTestbed(size)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (b *bench) withEtcd(ctx context.Context, size int, measure func(etcd) error
 	if err := s.start(); err != nil {
 		return err
 	}
-	e := etcd{site: s}
+	e := etcd{testbed: s}
 	if e.Client, err = s.etcdClient(s.profile.Endpoints...); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (b *bench) withEtcd(ctx context.Context, size int, measure func(etcd) error
 	return measure(e)
 }
 
-func (s *site) etcdClient(endpoints ...string) (*clientv3.Client, error) {
+func (s *testbed) etcdClient(endpoints ...string) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), TLS: &tls.Config{RootCAs: s.profile.Config(nil).RootCAs}})
 }
 
@@ -95,7 +95,7 @@ func (e etcd) write(ctx context.Context, count int) error {
 	conditions, writes := spendNonces(count)
 	response, err := e.Txn(ctx).If(conditions...).Then(writes...).Commit()
 	if err == nil && !response.Succeeded {
-		return errors.New("etcd knows a new nonce")
+		return errors.New("etcd reports a new nonce as already used")
 	}
 	return err
 }

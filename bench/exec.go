@@ -20,7 +20,7 @@ const (
 )
 
 // measureExec times whole cainctl processes in a small folder.
-func (b *bench) measureExec(ctx context.Context, c cain, f figures) error {
+func (b *bench) measureExec(ctx context.Context, c cain, f samples) error {
 	dir, err := filepath.EvalSymlinks(c.dir)
 	if err != nil {
 		return err

@@ -10,25 +10,25 @@ import (
 )
 
 const (
-	fullLoad  = 256 // callers
-	stretch   = 100_000
-	steadyFor = 5 * time.Minute
-	idleFor   = 20 * time.Second
+	fullLoad           = 256 // callers
+	actionsPerInterval = 100_000
+	loadDuration       = 5 * time.Minute
+	idleDuration       = 20 * time.Second
 )
 
-// endure measures what may change with time and size: idle cost, a long run, and many missions.
-func (b *bench) endure(ctx context.Context) error {
+// measureLong measures what may change with time and size: idle cost, a long run, and many missions.
+func (b *bench) measureLong(ctx context.Context) error {
 	if err := b.withCAIN(ctx, b.nodes, func(c cain) error { return c.longRun(ctx) }); err != nil {
 		return err
 	}
-	f := figures{}
+	f := samples{}
 	for range 3 {
 		for _, count := range []int{1000, 10_000} {
 			if err := b.withCAIN(ctx, b.nodes, func(c cain) error {
 				if err := c.Install(ctx, count-1); err != nil {
 					return err
 				}
-				result, err := load.Run(ctx, load.Plan{Callers: fullLoad, Count: stretch}, c.Invoke)
+				result, err := load.Run(ctx, load.Plan{Callers: fullLoad, Count: actionsPerInterval}, c.Invoke)
 				f.add(fmt.Sprint(count), result.PerSecond())
 				fmt.Printf("%d live missions: %.0f a second, peak %.0f MiB\n", count, result.PerSecond(), c.memory(residentPeak))
 				return err
@@ -43,8 +43,8 @@ func (b *bench) endure(ctx context.Context) error {
 
 func (c cain) longRun(ctx context.Context) error {
 	used := c.cpu()
-	time.Sleep(idleFor)
-	fmt.Printf("idle: %.1f%% of a core for all nodes, largest node %.0f MiB\n", 100*(c.cpu()-used).Seconds()/idleFor.Seconds(), c.memory(resident))
+	time.Sleep(idleDuration)
+	fmt.Printf("idle: %.1f%% of a core for all nodes, largest node %.0f MiB\n", 100*(c.cpu()-used).Seconds()/idleDuration.Seconds(), c.memory(resident))
 	leader, before, err := c.leader(ctx)
 	if err != nil {
 		return err
@@ -52,14 +52,14 @@ func (c cain) longRun(ctx context.Context) error {
 	follower := (leader + 1) % len(c.nodes)
 	fmt.Printf("%9s %9s %11s %13s %11s\n", "actions", "a second", "memory MiB", "snapshot MiB", "restart ms")
 	var loaded time.Duration
-	for done := stretch; loaded < steadyFor || done <= 10*stretch; done += stretch {
-		result, err := load.Run(ctx, load.Plan{Callers: fullLoad, Count: stretch}, c.Invoke)
+	for done := actionsPerInterval; loaded < loadDuration || done <= 10*actionsPerInterval; done += actionsPerInterval {
+		result, err := load.Run(ctx, load.Plan{Callers: fullLoad, Count: actionsPerInterval}, c.Invoke)
 		if err != nil {
 			return err
 		}
 		loaded += result.Elapsed
 		fmt.Printf("%9d %9.0f %11.0f %13.1f", done, result.PerSecond(), c.memory(resident), bytesIn(c.data(leader, "snapshots"))/(1<<20))
-		if done == stretch || done%(5*stretch) == 0 {
+		if done == actionsPerInterval || done%(5*actionsPerInterval) == 0 {
 			took, err := c.restart(ctx, follower)
 			if err != nil {
 				return err

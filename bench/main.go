@@ -35,7 +35,7 @@ func main() {
 	}
 	run := b.compare
 	if *long {
-		run = b.endure
+		run = b.measureLong
 	}
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()

@@ -40,7 +40,7 @@ func (s *server) kill() {
 	}
 }
 
-// proc returns the words of a file about the process.
+// proc returns the fields of the process's file /proc/PID/name.
 func (s *server) proc(name string) []string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.cmd.Process.Pid, name))
 	return strings.Fields(string(text))
@@ -64,13 +64,13 @@ func (all servers) kill() {
 // Lines of /proc/PID/status: resident memory now, and at its peak.
 const resident, residentPeak = "VmRSS:", "VmHWM:"
 
-// memory returns the largest figure of any server, in MiB.
+// memory returns the largest value of any server, in MiB.
 func (all servers) memory(line string) (largest float64) {
 	for _, s := range all {
-		words := s.proc("status")
-		for i, word := range words {
-			if word == line {
-				kib, _ := strconv.ParseFloat(words[i+1], 64)
+		fields := s.proc("status")
+		for i, field := range fields {
+			if field == line {
+				kib, _ := strconv.ParseFloat(fields[i+1], 64)
 				largest = max(largest, kib/1024)
 			}
 		}
@@ -82,9 +82,9 @@ func (all servers) memory(line string) (largest float64) {
 func (all servers) cpu() (total time.Duration) {
 	const userTicks, systemTicks, tick = 13, 14, 10 * time.Millisecond
 	for _, s := range all {
-		if words := s.proc("stat"); len(words) > systemTicks {
-			for _, word := range words[userTicks : systemTicks+1] {
-				ticks, _ := strconv.Atoi(word)
+		if fields := s.proc("stat"); len(fields) > systemTicks {
+			for _, field := range fields[userTicks : systemTicks+1] {
+				ticks, _ := strconv.Atoi(field)
 				total += time.Duration(ticks) * tick
 			}
 		}

@@ -11,24 +11,24 @@ if [[ ! $version =~ ^[A-Za-z0-9._+-]+$ ]]; then
 	exit 2
 fi
 
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
+staging=$(mktemp -d)
+trap 'rm -rf "$staging"' EXIT
 umask 022
 archives=()
 for platform; do
 	export GOOS=${platform%/*} GOARCH=${platform#*/}
 	name=cain_${version}_${GOOS}_$GOARCH
-	dir=$stage/$name
+	dir=$staging/$name
 	make --no-print-directory build BIN="$dir" VERSION="$version"
 	deploy/notices.sh >"$dir/THIRD_PARTY_NOTICES.txt"
 	cp -R README.md docs examples "$dir"
 	rm "$dir"/examples/*.go
 	mkdir "$dir/deploy"
 	cp deploy/cainnode.service deploy/alerts.yml "$dir/deploy"
-	tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner -czf "$dir.tar.gz" "$name"
+	tar -C "$staging" --sort=name --owner=0 --group=0 --numeric-owner -czf "$dir.tar.gz" "$name"
 	archives+=("$name.tar.gz")
 done
-(cd "$stage" && shasum -a 256 "${archives[@]}" >"cain_${version}_checksums.txt")
+(cd "$staging" && shasum -a 256 "${archives[@]}" >"cain_${version}_checksums.txt")
 mkdir -p "$out"
-mv "$stage"/*.tar.gz "$stage"/*.txt "$out"
+mv "$staging"/*.tar.gz "$staging"/*.txt "$out"
 echo "wrote ${archives[*]} and their checksums to $out"

@@ -10,7 +10,7 @@ packages=$("$go" list -deps -f "
 {{- if .Standard}}Go $("$go" env GOVERSION)|$("$go" env GOROOT)|{{.Dir}}
 {{- else if not .Module.Main}}{{with .Module}}{{.Path}}@{{.Version}}|{{.Dir}}{{end}}|{{.Dir}}{{end}}" ./cmd/... | sort)
 
-# named prints the files in the folder $1 that the pattern $2 matches, but for Go source.
+# named prints the files in the folder $1 that the pattern $2 matches, except Go source.
 named() {
 	local file
 	shopt -s nocasematch

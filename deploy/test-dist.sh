@@ -39,7 +39,7 @@ modules=$("$go" version -m "$unpacked"/cain{ctl,node} | awk '$1 == "dep" {print 
 while read -r component; do
 	grep -qFx "======== $component" "$notices" || fail "no notice for $component"
 done <<<"$modules"$'\n'"Go $("$go" env GOVERSION)"
-grep -qF 'go mod download -json github.com/hashicorp/raft@' "$notices" || fail "no word on where the MPL-2.0 source is"
+grep -qF 'go mod download -json github.com/hashicorp/raft@' "$notices" || fail "the notices do not say where the MPL-2.0 source is"
 check "$unpacked" $version
 
 GOBIN=$tmp/installed "$go" install ./cmd/...

@@ -86,8 +86,8 @@ required_approvals:
   - program:codex
   - program:gemini
   - resource:tool:claude/ReadMcpResourceTool
-  - resource:mcp:** # remove this, or name some servers, to let MCP tools run unasked
-  # These change owners, groups, accounts or mounts. chmod is left free.
+  - resource:mcp:** # remove this, or name some servers, to let MCP tools run without approval
+  # These change owners, groups, accounts or mounts. chmod needs no approval.
   - program:chown
   - program:chgrp
   - program:chattr

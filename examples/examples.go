@@ -1,5 +1,5 @@
 // Package examples embeds the sample missions and their schema, so that cainctl
-// writes the very files that are kept here.
+// writes exactly the files that are kept here.
 package examples
 
 import "embed"

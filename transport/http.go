@@ -1,8 +1,8 @@
 // Package transport carries CAIN's traffic: the HTTP API that clients call,
 // and the connections between nodes.
 //
-// It checks only a request's form and size. Whether a signature or a read token
-// is good, and what follows from it, is for the node to say.
+// It checks only a request's form and size. The node decides whether a signature or a read
+// token is valid, and what it permits.
 package transport
 
 import (
@@ -128,7 +128,7 @@ func write(w http.ResponseWriter, status int, reply any) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(text.Bytes()) // a client that has gone resends
+	_, _ = w.Write(text.Bytes()) // a disconnected client resends
 }
 
 func setHeader(w http.ResponseWriter, mediaType string) {
@@ -144,9 +144,9 @@ func encode(v any) []byte {
 	return text.Bytes()
 }
 
-// encodeTo mends invalid UTF-8, which a message may quote from a request. It can
-// fail only if the backend made a result that is not JSON; net/http then drops
-// the connection, and the client rightly takes the outcome for unknown.
+// encodeTo replaces invalid UTF-8, which a message may quote from a request. It can fail
+// only if the backend made a result that is not JSON; net/http then drops the connection,
+// and the client correctly treats the outcome as unknown.
 func encodeTo(text *bytes.Buffer, v any) {
 	if err := json.MarshalWrite(text, v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		panic("transport: a reply is not JSON: " + err.Error())

@@ -45,45 +45,45 @@ func (s auditServer) page(r *http.Request) api.Reply {
 
 func (s auditServer) record(r *http.Request) api.Reply {
 	var index int64
-	err := errors.Join(number(&index)("the index", r.PathValue("index")), params{}.parse(r))
+	err := errors.Join(intParam(&index)("the index", r.PathValue("index")), params{}.parse(r))
 	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Record(r.Context(), token, index) })
 }
 
 func (s auditServer) checkpoint(r *http.Request) api.Reply {
 	var since int64
-	err := params{"since": number(&since)}.parse(r)
+	err := params{"since": intParam(&since)}.parse(r)
 	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Checkpoint(r.Context(), token, since) })
 }
 
 func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {
 	f, err := parseFilter(r, false)
-	// A browser reconnects to the first URL, so the header is the later word.
+	// A browser reconnects to the first URL, so the header is newer than its parameters.
 	if last := r.Header.Get("Last-Event-ID"); last != "" && err == nil {
-		err = number(&f.After)("Last-Event-ID", last)
+		err = intParam(&f.After)("Last-Event-ID", last)
 	}
 	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Follow(r.Context(), token, f, out) })
 	if out.started {
-		_ = out.write([]byte("event: end\ndata: "), encode(reply), []byte("\n\n")) // a client that has gone resumes
+		_ = out.write([]byte("event: end\ndata: "), encode(reply), []byte("\n\n")) // a disconnected client resumes
 	}
 	return reply
 }
 
 func (s auditServer) export(r *http.Request, out *streamWriter) api.Reply {
 	var span backend.ExportRange
-	err := params{"after": number(&span.After), "mark": number(&span.Mark), "size": number(&span.Size)}.parse(r)
+	err := params{"after": intParam(&span.After), "mark": intParam(&span.Mark), "size": intParam(&span.Size)}.parse(r)
 	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Export(r.Context(), token, span, out) })
 	if out.started && !reply.OK {
-		panic(http.ErrAbortHandler) // so that no client takes a part for the whole
+		panic(http.ErrAbortHandler) // so that no client mistakes a partial export for a complete one
 	}
 	return reply
 }
 
 func parseFilter(r *http.Request, paged bool) (f api.JournalFilter, err error) {
 	known := params{
-		"mission": word(&f.Mission, strings.ToLower), "agent": word(&f.Agent, strings.ToLower),
-		"authorization": word(&f.Authorization, strings.ToLower),
-		"kind":          word(&f.Kind, strings.ToUpper), "verdict": word(&f.Verdict, strings.ToUpper),
-		"since": number(&f.Since), "until": number(&f.Until), "after": number(&f.After),
+		"mission": stringParam(&f.Mission, strings.ToLower), "agent": stringParam(&f.Agent, strings.ToLower),
+		"authorization": stringParam(&f.Authorization, strings.ToLower),
+		"kind":          stringParam(&f.Kind, strings.ToUpper), "verdict": stringParam(&f.Verdict, strings.ToUpper),
+		"since": intParam(&f.Since), "until": intParam(&f.Until), "after": intParam(&f.After),
 		// A stream has no pages, but takes the same filter.
 		"limit": func(name, value string) (err error) {
 			f.Limit, err = parseRange(name, value, 1, api.MaxPageSize)
@@ -104,10 +104,10 @@ func parseFilter(r *http.Request, paged bool) (f api.JournalFilter, err error) {
 	return f, f.Validate()
 }
 
-// params are the URL parameters that a path takes, each with what stores it.
+// params are the URL parameters that a path takes, each with the function that stores it.
 type params map[string]func(name, value string) error
 
-// parse refuses what it doesn't know, as parseQuery does.
+// parse refuses unknown parameters, as parseQuery does.
 func (p params) parse(r *http.Request) error {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
@@ -128,14 +128,14 @@ func (p params) parse(r *http.Request) error {
 	return nil
 }
 
-func word[T ~string](into *T, fold func(string) string) func(name, value string) error {
+func stringParam[T ~string](into *T, fold func(string) string) func(name, value string) error {
 	return func(_, value string) error {
 		*into = T(fold(value))
 		return nil
 	}
 }
 
-func number(into *int64) func(name, value string) error {
+func intParam(into *int64) func(name, value string) error {
 	return func(name, value string) (err error) {
 		if *into, err = strconv.ParseInt(value, 10, 64); err != nil || *into < 0 || *into > cj1.MaxInt {
 			return fmt.Errorf("%s must be a whole number from 0 to 2^53−1", name)

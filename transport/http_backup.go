@@ -14,7 +14,7 @@ func registerBackup(mux routes, node backend.Node) {
 			return node.Backup(r.Context(), token, rawStream{out})
 		})
 		if out.started && !reply.OK {
-			panic(http.ErrAbortHandler) // so that no client takes a part for the whole
+			panic(http.ErrAbortHandler) // so that no client mistakes a partial backup for a complete one
 		}
 		return reply
 	}})

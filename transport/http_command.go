@@ -69,18 +69,18 @@ func (s server) decideBatch(r *http.Request) ([]api.Reply, *api.Reply) {
 	}
 	replies := make([]api.Reply, len(members))
 	var requests []api.Request
-	var places []int
+	var indexes []int
 	for i, member := range members {
 		if request, refusal := decodeRequest(member); refusal != nil {
 			replies[i] = *refusal
 		} else {
-			requests, places = append(requests, request), append(places, i)
+			requests, indexes = append(requests, request), append(indexes, i)
 		}
 	}
 	if len(requests) > 0 {
 		decided := s.node.Submit(r.Context(), requests)
-		for i, place := range places {
-			replies[place] = decided[i]
+		for i, index := range indexes {
+			replies[index] = decided[i]
 		}
 	}
 	return replies, nil
@@ -112,7 +112,7 @@ func decodeRequest(text []byte) (api.Request, *api.Reply) {
 	return decodeInParts(text)
 }
 
-// decodeInParts takes two passes, to hold each part to its limit and to say which is at fault.
+// decodeInParts takes two passes, to check each part's size limit and to say which part is invalid.
 func decodeInParts(text []byte) (request api.Request, refusal *api.Reply) {
 	var sent struct {
 		Command json.RawMessage `json:"command"`
@@ -141,8 +141,8 @@ func decodeInParts(text []byte) (request api.Request, refusal *api.Reply) {
 
 var errBatchTooLong = errors.New("too many commands")
 
-// splitBatch finds the members of an api.Batch. It holds them to JSON's grammar
-// only, so that a fault within one is that member's alone.
+// splitBatch finds the members of an api.Batch. It checks only that they are JSON, so that
+// an error within one member fails that member alone.
 func splitBatch(body []byte) ([][]byte, error) {
 	d := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err := expect(d, "{", "commands", "["); err != nil {

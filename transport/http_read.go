@@ -49,8 +49,8 @@ func bearerToken(r *http.Request) (token contract.Signed, refusal *api.Reply) {
 	return token, refuse(api.CodeTokenInvalid, `a read needs "Authorization: Bearer " and the unpadded base64url of a signed read token's JSON`)
 }
 
-// parseQuery refuses what it doesn't know: a misspelt filter would otherwise
-// pass for an answer.
+// parseQuery refuses unknown parameters: a misspelt filter would otherwise be ignored, and
+// the unfiltered result would look like the answer.
 func parseQuery(r *http.Request, route api.Route) (api.Query, error) {
 	q := api.Query{Route: route, Mission: r.PathValue("mission"), ID: r.PathValue("id")}
 	values, err := url.ParseQuery(r.URL.RawQuery)

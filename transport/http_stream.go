@@ -13,10 +13,10 @@ const (
 	eventStream = "text/event-stream"
 	jsonLines   = "application/x-ndjson"
 
-	// streamPatience is how long a reader may leave a stream's bytes unread. It
-	// takes the place of the server's WriteTimeout, which bounds a whole answer.
-	streamPatience    = 30 * time.Second
-	streamBufferBytes = 64 << 10
+	// streamWriteTimeout is how long a write may wait for a slow reader. It
+	// replaces the server's WriteTimeout, which bounds a whole answer.
+	streamWriteTimeout = 30 * time.Second
+	streamBufferBytes  = 64 << 10
 )
 
 // A streamEndpoint answers with a stream, or with a reply if it writes none.
@@ -35,7 +35,7 @@ func (e streamEndpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeReply(w, reply)
 		return
 	}
-	_ = out.flush() // a client that has gone resumes
+	_ = out.flush() // a disconnected client resumes
 }
 
 // A streamWriter sends its header with its first bytes, so that until then the
@@ -69,7 +69,7 @@ func (s *streamWriter) write(parts ...[]byte) error {
 	if !s.started {
 		setHeader(s.response, s.mediaType)
 		s.response.Header().Set("X-Accel-Buffering", "no") // or nginx would hold events back
-		s.started, s.buffer = true, bufio.NewWriterSize(patientWriter{s.response}, streamBufferBytes)
+		s.started, s.buffer = true, bufio.NewWriterSize(deadlineWriter{s.response}, streamBufferBytes)
 	}
 	for _, part := range parts {
 		if _, err := s.buffer.Write(part); err != nil {
@@ -86,11 +86,11 @@ func (s *streamWriter) flush() error {
 	return http.NewResponseController(s.response).Flush()
 }
 
-// A patientWriter gives each write its own deadline.
-type patientWriter struct{ response http.ResponseWriter }
+// A deadlineWriter gives each write its own deadline.
+type deadlineWriter struct{ response http.ResponseWriter }
 
-func (w patientWriter) Write(p []byte) (int, error) {
-	if err := http.NewResponseController(w.response).SetWriteDeadline(time.Now().Add(streamPatience)); err != nil {
+func (w deadlineWriter) Write(p []byte) (int, error) {
+	if err := http.NewResponseController(w.response).SetWriteDeadline(time.Now().Add(streamWriteTimeout)); err != nil {
 		return 0, err
 	}
 	return w.response.Write(p)

@@ -10,5 +10,5 @@ var description []byte
 
 func serveDescription(w http.ResponseWriter, _ *http.Request) {
 	setHeader(w, "application/yaml")
-	_, _ = w.Write(description) // a client that has gone asks again
+	_, _ = w.Write(description) // a disconnected client retries
 }

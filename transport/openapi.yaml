@@ -386,7 +386,7 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Reply"}}}
     Failed:
       description: |
-        503: UNAVAILABLE, so this try was certainly not applied.
+        503: UNAVAILABLE, so this attempt was certainly not applied.
         504: OUTCOME_UNKNOWN, so send the same bytes again.
       content: {application/json: {schema: {$ref: "#/components/schemas/Reply"}}}
 
@@ -424,7 +424,7 @@ components:
         ok: {type: boolean}
         code: {$ref: "#/components/schemas/Code"}
         message: {type: string, description: For people; its wording may change}
-        details: {type: object, description: The particulars of a refusal}
+        details: {type: object, description: The details of a refusal}
         result: {description: What the op or the route returns}
         receipt:
           type: object

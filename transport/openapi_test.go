@@ -181,7 +181,7 @@ func TestDescriptionRefersOnlyToWhatItHas(t *testing.T) {
 	}
 }
 
-func TestDescribedSchemasTellGoodFromBad(t *testing.T) {
+func TestDescribedSchemasRejectInvalidMessages(t *testing.T) {
 	compiler := jsonschema.NewCompiler()
 	if err := compiler.AddResource("openapi.yaml", described[map[string]any](t)); err != nil {
 		t.Fatal(err)

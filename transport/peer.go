@@ -44,7 +44,7 @@ type PeerNetwork struct {
 }
 
 // NewPeerNetwork takes over listener for a node of cluster, and reaches other
-// nodes through dial. Their calls wait until Serve. It is for listener and dial to
+// nodes through dial. Their calls wait until Serve. listener and dial must
 // authenticate nodes; a handshake at the first Read shares the greeting's deadline.
 func NewPeerNetwork(cluster string, listener net.Listener, dial func(ctx context.Context, address string) (net.Conn, error)) *PeerNetwork {
 	id := sha256.Sum256([]byte(cluster))

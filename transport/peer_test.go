@@ -35,12 +35,12 @@ func TestPeerCalls(t *testing.T) {
 	})
 	close(started)
 	caller, unreachable := startPeer(t, "c", nil)
-	stranger, _ := startPeer(t, "other", nil)
+	otherCluster, _ := startPeer(t, "other", nil)
 
 	if got, err := caller.Call(t.Context(), address, "echo", []byte("!")); string(got) != "echo!" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if got, err := stranger.Call(t.Context(), address, "echo", nil); err == nil {
+	if got, err := otherCluster.Call(t.Context(), address, "echo", nil); err == nil {
 		t.Errorf("another cluster's node got %q", got)
 	}
 	if _, err := caller.Call(t.Context(), unreachable, "echo", nil); !errors.Is(err, ErrPeerUnreached) {

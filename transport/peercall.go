@@ -20,7 +20,7 @@ const (
 	maxIdlePeerCalls    = 256
 	peerCallReadTimeout = 2 * time.Minute
 	// The caller drops an idle connection well before the server would, so
-	// that no call is sent down one that is just being closed.
+	// that no call is sent on one that is just being closed.
 	peerCallIdleTimeout = time.Minute
 )
 

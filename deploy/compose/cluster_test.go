@@ -43,12 +43,12 @@ func must[T any](value T, err error) T {
 
 func startCluster(t *testing.T, nodes int) *cluster {
 	c := &cluster{t: t, project: project{name: "cain-test-" + strings.ToLower(rand.Text()[:8]), dir: filepath.Join(t.TempDir(), "a cluster")}}
-	c.shape = shape{c.name, nodes, testcluster.ReservePorts(t, nodes)}
+	c.topology = topology{c.name, nodes, testcluster.ReservePorts(t, nodes)}
 	t.Cleanup(c.cleanUp)
 	// The tests share bin/, so they build in turn; later builds find nothing to do.
 	c.make("build", "image")
 	t.Parallel()
-	out := c.make("up", fmt.Sprint("NODES=", nodes), fmt.Sprint("FIRST_PORT=", c.shape.FirstPort))
+	out := c.make("up", fmt.Sprint("NODES=", nodes), fmt.Sprint("FIRST_PORT=", c.topology.FirstPort))
 	if want := "export CAIN_PROFILE='" + c.dir + "/profile.json'"; !strings.Contains(out, want) {
 		t.Fatalf("make up did not print %s:\n%s", want, out)
 	}
@@ -105,11 +105,11 @@ func (c *cluster) as(name string) *client.Client {
 	return caller
 }
 
-func (c *cluster) eventually(what string, holds func() bool) {
+func (c *cluster) eventually(what string, condition func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			c.t.Fatalf("waited in vain until %s", what)
+			c.t.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }
@@ -143,11 +143,11 @@ func (c *cluster) installMission() {
 		ExpiresAt: time.Now().Add(time.Hour).UnixMilli(),
 	}))
 	installed := must(alice.InstallMission(c.t.Context(), must(version.Sign(c.key("authority"), c.key("planner"), c.key("alice")))))
-	c.keep(installed.Receipt)
+	c.saveReceipts(installed.Receipt)
 }
 
-// keep notes receipts, and returns how many there are.
-func (c *cluster) keep(receipts ...quorum.Receipt) int {
+// saveReceipts stores receipts, and returns how many are stored.
+func (c *cluster) saveReceipts(receipts ...quorum.Receipt) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.receipts = append(c.receipts, receipts...)
@@ -156,7 +156,7 @@ func (c *cluster) keep(receipts ...quorum.Receipt) int {
 
 var order = api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: "restock", Action: api.Action{Class: "pay", Resource: "order:tea"}}}
 
-// load has an agent ask for actions, so that faults strike requests in flight.
+// load has an agent ask for actions, so that faults hit requests in flight.
 func (c *cluster) load() (stop func()) {
 	agent, done := c.as("agent"), make(chan struct{})
 	var running sync.WaitGroup
@@ -169,7 +169,7 @@ func (c *cluster) load() (stop func()) {
 			}
 			decision, err := agent.Invoke(c.t.Context(), order, nil)
 			if code := client.CodeOf(err); code == api.CodeOK {
-				c.keep(decision.Receipt)
+				c.saveReceipts(decision.Receipt)
 			} else if code != api.CodeUnavailable && code != api.CodeOutcomeUnknown && c.t.Context().Err() == nil {
 				c.t.Errorf("an allowed action failed: %v", err)
 				return
@@ -183,8 +183,8 @@ func (c *cluster) load() (stop func()) {
 
 func (c *cluster) wantProgress(when string) {
 	c.t.Helper()
-	before := c.keep()
-	c.eventually("actions are allowed "+when, func() bool { return c.keep() >= before+10 })
+	before := c.saveReceipts()
+	c.eventually("actions are allowed "+when, func() bool { return c.saveReceipts() >= before+10 })
 }
 
 // wantNothingLost finds every acknowledged receipt in a verified export from each node.

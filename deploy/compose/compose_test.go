@@ -15,7 +15,7 @@ import (
 
 func TestThreeNodesLoseNothingToAKillAPartitionAndARestart(t *testing.T) {
 	c := startCluster(t, 3)
-	for _, id := range c.shape.ids() {
+	for _, id := range c.topology.ids() {
 		got := c.docker(id, "inspect", "--format", `{{.Config.User}} {{range .Mounts}}{{.Name}} {{end}}{{range .NetworkSettings.Ports}}{{range .}}{{.HostIp}} {{end}}{{end}}`)
 		if want := []string{"65532:65532", c.name + "_" + id, "127.0.0.1"}; !slices.Equal(got, want) {
 			t.Errorf("the user, mounts and published addresses of %s are %v, want %v", id, got, want)

@@ -40,7 +40,7 @@ func run(ctx context.Context) error {
 	}
 	var err error
 	if p.dir == "" {
-		// The keys lie outside any checkout, away from where agents work.
+		// The keys are kept outside any checkout, away from where agents work.
 		p.dir, err = os.UserConfigDir()
 		p.dir = filepath.Join(p.dir, "cain", "compose", p.name)
 	} else {
@@ -57,5 +57,5 @@ func run(ctx context.Context) error {
 	case "destroy":
 		return p.destroy()
 	}
-	return errors.New("say up, down or destroy")
+	return errors.New("the command must be up, down or destroy")
 }

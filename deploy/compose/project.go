@@ -22,52 +22,52 @@ const (
 
 	projectLabel = "label=com.docker.compose.project="
 	serviceLabel = "label=com.docker.compose.service="
-	shapeFile    = "compose.json"
+	topologyFile = "compose.json"
 )
 
 // A project is one cluster: its containers and volumes, and the clients' folder.
 type project struct {
 	command          []string
 	name, image, dir string
-	shape            shape
+	topology         topology
 }
 
-// A shape is what was chosen when the cluster was made. Its file also marks the
-// folder as one that destroy may delete.
-type shape struct {
+// A topology is the node count and ports that the cluster was created with. Its file also
+// marks the folder as one that destroy may delete.
+type topology struct {
 	Project   string `json:"project"`
 	Nodes     int    `json:"nodes"`
 	FirstPort int    `json:"first_port"`
 }
 
-func (s shape) ids() (ids []string) {
+func (s topology) ids() (ids []string) {
 	for i := range s.Nodes {
 		ids = append(ids, fmt.Sprintf("n%d", i+1))
 	}
 	return ids
 }
 
-// loadShape leaves the shape zero if the folder is absent or empty.
-func (p *project) loadShape() error {
+// loadTopology leaves the topology zero if the folder is absent or empty.
+func (p *project) loadTopology() error {
 	entries, err := os.ReadDir(p.dir)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
 		return nil
 	}
-	text, err := os.ReadFile(filepath.Join(p.dir, shapeFile))
+	text, err := os.ReadFile(filepath.Join(p.dir, topologyFile))
 	if err == nil {
-		err = json.Unmarshal(text, &p.shape)
+		err = json.Unmarshal(text, &p.topology)
 	}
 	if err != nil {
 		return fmt.Errorf("%s is neither empty nor from 'make up'; choose another CLUSTER_DIR: %w", p.dir, err)
 	}
-	if p.shape.Project != p.name {
-		return fmt.Errorf("%s belongs to PROJECT=%s", p.dir, p.shape.Project)
+	if p.topology.Project != p.name {
+		return fmt.Errorf("%s belongs to PROJECT=%s", p.dir, p.topology.Project)
 	}
 	return nil
 }
 
 func (p *project) destroy() error {
-	if err := p.loadShape(); err != nil {
+	if err := p.loadTopology(); err != nil {
 		return err
 	}
 	if err := p.compose("--profile", "five", "down", "--volumes", "--timeout", "0"); err != nil {
@@ -79,8 +79,8 @@ func (p *project) destroy() error {
 func (p *project) compose(args ...string) error {
 	cmd := exec.Command(p.command[0], slices.Concat(p.command[1:], []string{"--project-name", p.name}, args)...)
 	cmd.Env = append(os.Environ(), "CAIN_IMAGE="+p.image)
-	for i := range p.shape.Nodes {
-		cmd.Env = append(cmd.Env, fmt.Sprintf("CAIN_N%d_PORT=%d", i+1, p.shape.FirstPort+i))
+	for i := range p.topology.Nodes {
+		cmd.Env = append(cmd.Env, fmt.Sprintf("CAIN_N%d_PORT=%d", i+1, p.topology.FirstPort+i))
 	}
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {
@@ -113,10 +113,10 @@ func (p *project) volumes() ([]string, error) {
 	return docker(nil, "volume", "ls", "--quiet", "--filter", projectLabel+p.name)
 }
 
-// moveIn moves a node's folder into its volume. Unlike a bind mount, this gives
+// moveToVolume moves a node's folder into its volume. Unlike a bind mount, this gives
 // the files the container's user whoever runs it. No copy stays behind, since a
 // second use of the bootstrap marker would let a wiped node vote again.
-func (p *project) moveIn(id string) error {
+func (p *project) moveToVolume(id string) error {
 	container, err := p.container(id)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func pack(folder fs.FS) (io.Reader, error) {
 	return &archive, errors.Join(err, w.Close())
 }
 
-// docker returns the words that the command prints.
+// docker runs docker, and returns its output split at white space.
 func docker(stdin io.Reader, args ...string) ([]string, error) {
 	cmd := exec.Command("docker", args...)
 	var stderr bytes.Buffer

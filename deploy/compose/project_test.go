@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-func TestDestroySparesAFolderThatIsNotTheProjects(t *testing.T) {
-	for name, content := range map[string]string{"notes.txt": "mine", shapeFile: `{"project":"other","nodes":3,"first_port":7411}`} {
+func TestDestroyRefusesAFolderThatIsNotTheProjects(t *testing.T) {
+	for name, content := range map[string]string{"notes.txt": "mine", topologyFile: `{"project":"other","nodes":3,"first_port":7411}`} {
 		p := project{command: []string{"true"}, name: "cain", dir: t.TempDir()}
 		path := filepath.Join(p.dir, name)
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {

@@ -19,22 +19,22 @@ import (
 )
 
 const (
-	// defaultPort is docker-compose.yml's, clear of those of 'cainnode dev'.
+	// defaultPort is docker-compose.yml's, and does not overlap the ports of 'cainnode dev'.
 	defaultPort = 7411
 	healthWait  = 90 * time.Second
 )
 
-// up does what is still to do, so it also finishes an interrupted run. Zero
+// up does only the steps that remain, so it also finishes an interrupted run. Zero
 // for nodes or port keeps the cluster's own.
 func (p *project) up(ctx context.Context, nodes, port int) error {
-	if err := p.loadShape(); err != nil {
+	if err := p.loadTopology(); err != nil {
 		return err
 	}
-	if p.shape == (shape{}) {
-		if err := p.create(shape{p.name, cmp.Or(nodes, 3), cmp.Or(port, defaultPort)}); err != nil {
+	if p.topology == (topology{}) {
+		if err := p.create(topology{p.name, cmp.Or(nodes, 3), cmp.Or(port, defaultPort)}); err != nil {
 			return err
 		}
-	} else if s := p.shape; cmp.Or(nodes, s.Nodes) != s.Nodes || cmp.Or(port, s.FirstPort) != s.FirstPort {
+	} else if s := p.topology; cmp.Or(nodes, s.Nodes) != s.Nodes || cmp.Or(port, s.FirstPort) != s.FirstPort {
 		return fmt.Errorf("the cluster was made with NODES=%d FIRST_PORT=%d; 'make destroy' deletes it, and PROJECT names another", s.Nodes, s.FirstPort)
 	}
 	for _, step := range []func() error{p.initialise, p.fillVolumes, p.start} {
@@ -54,12 +54,12 @@ func (p *project) up(ctx context.Context, nodes, port int) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "warning: whoever can read %s holds every role, so keep agents out of it.\n", p.dir)
-	fmt.Printf("%d nodes are healthy. To use them:\n\n  export CAIN_PROFILE=%s\n  bin/cainctl status\n", p.shape.Nodes, path)
+	fmt.Printf("%d nodes are healthy. To use them:\n\n  export CAIN_PROFILE=%s\n  bin/cainctl status\n", p.topology.Nodes, path)
 	return nil
 }
 
 // create claims the folder for a new cluster.
-func (p *project) create(s shape) error {
+func (p *project) create(s topology) error {
 	if s.Nodes != 3 && s.Nodes != 5 {
 		return errors.New("NODES must be 3 or 5")
 	}
@@ -80,8 +80,8 @@ func (p *project) create(s shape) error {
 	if err := os.MkdirAll(p.dir, 0o700); err != nil {
 		return err
 	}
-	p.shape = s
-	return os.WriteFile(filepath.Join(p.dir, shapeFile), text, 0o644)
+	p.topology = s
+	return os.WriteFile(filepath.Join(p.dir, topologyFile), text, 0o644)
 }
 
 func (p *project) initialise() error {
@@ -89,8 +89,8 @@ func (p *project) initialise() error {
 		return nil
 	}
 	args := []string{"cluster", "init", "--dir", p.dir}
-	for i, id := range p.shape.ids() {
-		args = append(args, "--node", id+"="+id+":7400", "--endpoint", fmt.Sprintf("https://127.0.0.1:%d", p.shape.FirstPort+i))
+	for i, id := range p.topology.ids() {
+		args = append(args, "--node", id+"="+id+":7400", "--endpoint", fmt.Sprintf("https://127.0.0.1:%d", p.topology.FirstPort+i))
 	}
 	if out, err := exec.Command("bin/cainctl", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("cainctl cluster init: %w: %s", err, out)
@@ -105,7 +105,7 @@ func (p *project) fillVolumes() error {
 		return err
 	}
 	var waiting []string
-	for _, id := range p.shape.ids() {
+	for _, id := range p.topology.ids() {
 		if _, err := os.Stat(clusterdir.NodeConfigPath(p.dir, id)); err == nil {
 			waiting = append(waiting, id)
 		} else if !slices.Contains(volumes, p.name+"_"+id) {
@@ -119,7 +119,7 @@ func (p *project) fillVolumes() error {
 		return err
 	}
 	for _, id := range waiting {
-		if err := p.moveIn(id); err != nil {
+		if err := p.moveToVolume(id); err != nil {
 			return err
 		}
 	}
@@ -128,17 +128,17 @@ func (p *project) fillVolumes() error {
 
 // start returns once every node passes its health check.
 func (p *project) start() error {
-	if err := p.compose(append([]string{"up", "--detach"}, p.shape.ids()...)...); err != nil {
+	if err := p.compose(append([]string{"up", "--detach"}, p.topology.ids()...)...); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(healthWait); ; time.Sleep(250 * time.Millisecond) {
 		healthy, err := p.containers("status=running", "health=healthy")
-		if err != nil || len(healthy) == p.shape.Nodes {
+		if err != nil || len(healthy) == p.topology.Nodes {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return errors.Join(fmt.Errorf("only %d of %d nodes are healthy after %v; their logs are above", len(healthy), p.shape.Nodes, healthWait),
-				p.compose(append([]string{"logs", "--tail", "20"}, p.shape.ids()...)...))
+			return errors.Join(fmt.Errorf("only %d of %d nodes are healthy after %v; their logs are above", len(healthy), p.topology.Nodes, healthWait),
+				p.compose(append([]string{"logs", "--tail", "20"}, p.topology.ids()...)...))
 		}
 	}
 }

@@ -29,7 +29,7 @@ func loadHost() (h host, err error) {
 	return h, err
 }
 
-// fire sends an event to its hooks, and returns the first one's objection.
+// fire sends an event to its hooks, and returns the error of the first that blocks it.
 func (h host) fire(name string, event map[string]any) error {
 	event["hook_event_name"], event["cwd"], event["session_id"] = name, h.dir, fmt.Sprint("example-", os.Getpid())
 	text, err := json.Marshal(event)

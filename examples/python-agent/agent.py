@@ -14,7 +14,7 @@ SUMMARIES = HERE / "out/summaries"
 
 def summarise(agent: cain.Client) -> None:
     scope = [f"read:{cain.file_resource(HERE / 'tickets')}/**", f"{cain.file_resource(SUMMARIES)}/**"]
-    name = f"summariser-{secrets.token_hex(4)}"  # A mission never takes the same name twice.
+    name = f"summariser-{secrets.token_hex(4)}"  # A mission never accepts the same name twice.
     with (
         agent.delegate(name, scope=scope, budget={"max_actions": 10}, valid_for=300) as delegate,
         tempfile.TemporaryDirectory() as profile,

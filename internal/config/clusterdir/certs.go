@@ -106,7 +106,7 @@ func parseHosts(names []string) (hosts []string, err error) {
 	return hosts, nil
 }
 
-// resolve settles whether the API uses TLS, and adds the endpoints' hosts to the names.
+// resolve decides whether the API uses TLS, and adds the endpoints' hosts to the names.
 func (o Options) resolve(nodes []Node) (_ Options, err error) {
 	o.TLS = o.TLS || slices.ContainsFunc(nodes, beyondLoopback)
 	scheme := "http"

@@ -20,7 +20,7 @@ const DevTenant = "dev"
 
 const operatorName = "operator"
 
-// devIdentities are the identities beside the operator, who comes with the tenant.
+// devIdentities are the identities other than the operator, who is created with the tenant.
 var devIdentities = []struct {
 	name string
 	role api.Role
@@ -30,7 +30,7 @@ var devIdentities = []struct {
 }
 
 // DefaultDevDir returns the development cluster's folder, which also holds the
-// default profile. It lies outside any project, away from where agents work.
+// default profile. It is outside any project, away from where agents work.
 func DefaultDevDir() (string, error) {
 	base, err := os.UserConfigDir()
 	if err != nil {

@@ -37,7 +37,7 @@ const (
 // ErrExists reports a folder that already holds a cluster.
 var ErrExists = errors.New("already holds a cluster")
 
-// Options are the choices of Init.
+// Options configures Init.
 type Options struct {
 	// Tenant is the tenant that the profile names. The default is DevTenant.
 	Tenant string
@@ -82,16 +82,16 @@ func Init(dir string, nodes []Node, options Options) (*client.Profile, error) {
 		return nil, err
 	}
 	// Staging keeps a failure from leaving half a cluster behind.
-	stage, err := os.MkdirTemp(dir, ".init-")
+	stagingDir, err := os.MkdirTemp(dir, ".init-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(stage)
-	if err := writeCluster(stage, nodes, tenant, options); err != nil {
+	defer os.RemoveAll(stagingDir)
+	if err := writeCluster(stagingDir, nodes, tenant, options); err != nil {
 		return nil, err
 	}
 	for _, name := range entries {
-		if err := os.Rename(filepath.Join(stage, name), filepath.Join(dir, name)); err != nil {
+		if err := os.Rename(filepath.Join(stagingDir, name), filepath.Join(dir, name)); err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +99,7 @@ func Init(dir string, nodes []Node, options Options) (*client.Profile, error) {
 }
 
 // plannedEntries lists what Init adds to dir. Of two racing calls only one can
-// move keys, which comes first; trust.json, the sign of a whole cluster, is last.
+// move keys, which comes first; trust.json, which marks a complete cluster, is last.
 func plannedEntries(dir string, nodes []Node) ([]string, error) {
 	if Exists(dir) {
 		return nil, fmt.Errorf("%s %w; choose another folder", dir, ErrExists)
@@ -113,7 +113,7 @@ func plannedEntries(dir string, nodes []Node) ([]string, error) {
 	}
 	for _, name := range entries {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return nil, fmt.Errorf("%s is in the way; move it, or choose another folder", filepath.Join(dir, name))
+			return nil, fmt.Errorf("%s already exists; move it, or choose another folder", filepath.Join(dir, name))
 		}
 	}
 	return entries, nil

@@ -55,7 +55,7 @@ func TestNodeFolderWorksWhereverItIsMoved(t *testing.T) {
 	}
 	roster := must(quorum.ParseTrust(must(os.ReadFile(config.Trust)))).Current()
 	if node, _ := roster.Node("n2"); node.Key != must(keys.Load(config.Key, nil)).Key() {
-		t.Error("the roster does not hold the node's key")
+		t.Error("the roster does not contain the node's key")
 	}
 	if roster.Cluster != profile.Cluster || roster.Admins[0] != must(profile.Signer("admin", nil)).Key() {
 		t.Errorf("the roster %+v does not match the profile", roster)
@@ -95,7 +95,7 @@ func TestInitRefusesBadNodesAndWritesNothing(t *testing.T) {
 	}
 }
 
-func TestNodeConfigIsStrictButNotFussy(t *testing.T) {
+func TestNodeConfigRejectsBadFieldsButAcceptsBOMAndCRLF(t *testing.T) {
 	dir := t.TempDir()
 	if err := initWith(dir, "n1=127.0.0.1:7400"); err != nil {
 		t.Fatal(err)

@@ -14,9 +14,9 @@ import (
 	"github.com/cain42/cain/internal/signing/keys"
 )
 
-// PrepareJoin writes the folder of a node that is to join members, and returns
-// what announces it. It takes up a folder that an earlier call left. Call it
-// only for an id that the cluster has never had: it lets the node start empty.
+// PrepareJoin writes the folder of a node that is to join members, and returns the
+// arguments that announce it. It reuses a folder that an earlier call left. Call it only
+// for an id that the cluster has never had: it lets the node start with no data.
 func PrepareJoin(dir string, node Node, members []api.Member) (api.NodeAnnounceArgs, error) {
 	var none api.NodeAnnounceArgs
 	var peers []Node
@@ -42,7 +42,8 @@ func PrepareJoin(dir string, node Node, members []api.Member) (api.NodeAnnounceA
 	if err != nil {
 		return none, err
 	}
-	// The first roster does not name this node, so the marker lets it wait for a log, not found one.
+	// The first roster does not name this node, so the marker lets it wait for the cluster's
+	// log instead of bootstrapping a new one.
 	err = os.WriteFile(config.BootstrapMarker(), nil, 0o600)
 	return api.NodeAnnounceArgs{ID: node.ID, Key: signer.Key(), API: node.API, Peer: node.Peer}, err
 }

@@ -30,7 +30,7 @@ type NodeConfig struct {
 	TLS     pki.Files `yaml:",inline"`
 	// Peers lists the cluster's nodes, this one included.
 	Peers []Node `yaml:"peers"`
-	// Webhooks has, by tenant or "*", the URL that hears of waiting approvals.
+	// Webhooks has, by tenant or "*", the URL that is notified of pending approvals.
 	Webhooks map[string]string `yaml:"webhooks,omitempty"`
 
 	LogLevel  string `yaml:"log_level,omitempty"`
@@ -41,7 +41,7 @@ type NodeConfig struct {
 
 // BootstrapMarker returns the path of the file that lets the node start a new
 // Raft log. The node removes it once it has, so that a node whose data is lost
-// can't found the cluster a second time.
+// can't bootstrap the cluster a second time.
 func (c *NodeConfig) BootstrapMarker() string { return filepath.Join(c.DataDir, "bootstrap") }
 
 // LoadNodeConfig reads a node.yaml, refusing unknown fields, and makes its paths absolute.
@@ -55,7 +55,7 @@ func LoadNodeConfig(path string, overrides ...Override) (*NodeConfig, error) {
 	if err := yaml.UnmarshalWithOptions(bytes.TrimPrefix(text, []byte("\uFEFF")), &c, yaml.Strict()); err != nil {
 		return nil, fmt.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
 	}
-	if err := c.anchor(filepath.Dir(path)); err != nil {
+	if err := c.resolvePaths(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
 	sources := []string{path}
@@ -69,11 +69,11 @@ func LoadNodeConfig(path string, overrides ...Override) (*NodeConfig, error) {
 	if err := c.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", strings.Join(sources, ", "), err)
 	}
-	return &c, c.anchor(".")
+	return &c, c.resolvePaths(".")
 }
 
-// anchor makes the paths absolute, taking them from dir.
-func (c *NodeConfig) anchor(dir string) error {
+// resolvePaths makes relative paths absolute, resolving them against dir.
+func (c *NodeConfig) resolvePaths(dir string) error {
 	dir, err := filepath.Abs(dir)
 	for _, p := range []*string{&c.DataDir, &c.Key, &c.Trust, &c.TLS.CA, &c.TLS.PeerCert, &c.TLS.PeerKey, &c.TLS.APICert, &c.TLS.APIKey} {
 		if *p != "" && !filepath.IsAbs(*p) {

@@ -18,8 +18,8 @@ import (
 const dataDir = "data"
 
 // WriteNode adds a node's folder to the cluster in dir, and returns the node's
-// key. The folder gets dir's trust.json as it stands. node is added to peers if
-// they lack it. Only a founder may start a new Raft log. Nothing is overwritten.
+// key. The folder gets dir's trust.json unchanged. node is added to peers if
+// they lack it. Only a founder (an initial member) may start a new Raft log. Nothing is overwritten.
 func WriteNode(dir string, node Node, peers []Node, founder bool) (contract.Key, error) {
 	if !slices.Contains(peers, node) {
 		peers = append(slices.Clone(peers), node)
@@ -33,7 +33,7 @@ func WriteNode(dir string, node Node, peers []Node, founder bool) (contract.Key,
 	}
 	folder := filepath.Join(dir, node.ID)
 	if err := os.Mkdir(folder, 0o700); errors.Is(err, fs.ErrExist) {
-		return "", fmt.Errorf("%s is in the way; move it, or choose another id: %w", folder, fs.ErrExist)
+		return "", fmt.Errorf("%s already exists; move it, or choose another id: %w", folder, fs.ErrExist)
 	} else if err != nil {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func WriteNode(dir string, node Node, peers []Node, founder bool) (contract.Key,
 	return key, nil
 }
 
-// writeNode writes a node's folder but for trust.json, which needs every node's key.
+// writeNode writes a node's folder except trust.json, which needs every node's key.
 func writeNode(dir, cluster string, node Node, peers []Node, options Options) (contract.Key, error) {
 	config := NodeConfig{
 		ID: node.ID, API: node.API, Peer: node.Peer, DataDir: dataDir, Key: "node.key", Trust: trustFile,

@@ -10,10 +10,10 @@ import (
 	"github.com/cain42/cain/client"
 )
 
-// InitSeeded is Init for a cluster that starts with data, which seed puts into
-// a staged copy of the folder. dir must be absent or empty, since the folder
-// takes its place in one step: a node left unseeded would found an empty cluster.
-func InitSeeded(dir string, nodes []Node, options Options, seed func(stage string) error) (*client.Profile, error) {
+// InitSeeded is Init for a cluster that starts with data, which seed writes into a staging
+// copy of the folder. dir must be absent or empty, since the copy replaces it atomically:
+// a node left without its data would bootstrap an empty cluster.
+func InitSeeded(dir string, nodes []Node, options Options, seed func(stagingDir string) error) (*client.Profile, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -27,24 +27,24 @@ func InitSeeded(dir string, nodes []Node, options Options, seed func(stage strin
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
-	stage, err := os.MkdirTemp(parent, ".restore-")
+	stagingDir, err := os.MkdirTemp(parent, ".restore-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(stage)
-	if _, err := Init(stage, nodes, options); err != nil {
+	defer os.RemoveAll(stagingDir)
+	if _, err := Init(stagingDir, nodes, options); err != nil {
 		return nil, err
 	}
-	if err := seed(stage); err != nil {
+	if err := seed(stagingDir); err != nil {
 		return nil, err
 	}
-	if err := syncTree(stage); err != nil {
+	if err := syncTree(stagingDir); err != nil {
 		return nil, err
 	}
 	if err := os.Remove(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := os.Rename(stage, dir); err != nil {
+	if err := os.Rename(stagingDir, dir); err != nil {
 		return nil, err
 	}
 	if err := syncEntry(parent); err != nil {

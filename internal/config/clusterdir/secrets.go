@@ -8,7 +8,7 @@ import (
 )
 
 // Secrets lists the paths, existing or not, by which a governed command could
-// sign as somebody or change which cluster is believed: the profile's files, the
+// sign as somebody or change which cluster is trusted: the profile's files, the
 // nodes' folders beside it, and the places where CAIN keeps keys by default.
 func Secrets(profile *client.Profile) []string {
 	dir, keysDir := filepath.Dir(profile.Path()), filepath.Dir(profile.KeyPath("any"))

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// Tuning is the optional part of a node.yaml. Zero stands for the default.
+// Tuning is the optional part of a node.yaml. Zero means the default.
 type Tuning struct {
-	// HeartbeatTimeout is the silence after which a follower stands for election.
+	// HeartbeatTimeout is how long a follower waits for the leader before it starts an election.
 	HeartbeatTimeout time.Duration `yaml:"heartbeat_timeout,omitempty"`
 	// ElectionTimeout is how long a candidate waits for votes. The default is HeartbeatTimeout.
 	ElectionTimeout time.Duration `yaml:"election_timeout,omitempty"`
@@ -25,11 +25,11 @@ type Tuning struct {
 	SnapshotInterval time.Duration `yaml:"snapshot_interval,omitempty"`
 	SnapshotEntries  uint64        `yaml:"snapshot_entries,omitempty"`
 	TrailingEntries  uint64        `yaml:"trailing_entries,omitempty"`
-	// SnapshotBytes of new entries also bring a snapshot on, and the trailing
+	// SnapshotBytes of new entries also trigger a snapshot, and the trailing
 	// entries are kept only up to TrailingBytes.
 	SnapshotBytes uint64 `yaml:"snapshot_bytes,omitempty"`
 	TrailingBytes uint64 `yaml:"trailing_bytes,omitempty"`
-	// MinFreeBytes is the free space below which a leader takes only urgent commands.
+	// MinFreeBytes is the free space below which a leader accepts only urgent commands.
 	MinFreeBytes uint64 `yaml:"min_free_bytes,omitempty"`
 
 	// QueueCommands is how many commands may wait for the log; more are RATE_LIMITED.

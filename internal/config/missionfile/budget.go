@@ -57,13 +57,13 @@ func units(d contract.Dimension) (parse func(string) (int64, error), format func
 	return yamlfile.ParseCount, yamlfile.FormatCount
 }
 
-// FormatAmount writes an amount of d in its friendly unit.
+// FormatAmount writes an amount of d in its human-readable unit.
 func FormatAmount(d contract.Dimension, n int64) string {
 	_, format := units(d)
 	return format(n)
 }
 
-// ParseAmount reads an amount of d in its friendly unit.
+// ParseAmount reads an amount of d in its human-readable unit.
 func ParseAmount(d contract.Dimension, text string) (int64, error) {
 	return amountParser(d, false)(text)
 }

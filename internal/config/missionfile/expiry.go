@@ -45,22 +45,22 @@ func parseExpiry(text string) (expiry, error) {
 
 // Mission returns the contract as of now, in Unix milliseconds. installed is
 // the version that it would replace. If that one's expiry came from the same
-// relative expiry, it is kept; pass nil to count afresh.
+// relative expiry, it is kept; pass nil to count from now.
 //
-// A contract holds only the instant, and the file may be applied again from a
-// machine that remembers nothing. So the instant's milliseconds carry a mark of
-// the duration. If two durations share a mark, the earlier instant wins, so a
-// mistake never extends a mission.
+// A contract stores only the absolute time, and the file may be applied again from a
+// machine that has no record of the first time. So the time's millisecond digits carry a
+// tag that is derived from the duration. If two durations share a tag, the earlier time
+// wins, so a collision never extends a mission.
 func (f *File) Mission(now int64, installed *contract.Mission) contract.Mission {
 	m := f.mission
 	if f.LifetimeMS == 0 {
 		return m
 	}
-	// The modulus is a prime, so that round durations get different marks.
-	mark := 1 + f.LifetimeMS/1000%997
+	// The modulus is a prime, so that round durations get different tags.
+	tag := 1 + f.LifetimeMS/1000%997
 	end := now + f.LifetimeMS
-	m.ExpiresAt = end - (end-mark)%1000
-	if installed != nil && installed.ExpiresAt%1000 == mark {
+	m.ExpiresAt = end - (end-tag)%1000
+	if installed != nil && installed.ExpiresAt%1000 == tag {
 		m.ExpiresAt = min(m.ExpiresAt, installed.ExpiresAt)
 	}
 	return m

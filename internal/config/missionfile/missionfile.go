@@ -1,5 +1,5 @@
 // Package missionfile turns the mission files that people write into contracts.
-// A file is YAML with friendly units, relative paths and defaults, or the
+// A file is YAML with human-readable units, relative paths and defaults, or the
 // contract's own JSON, which is taken as it is and so keeps its digest.
 package missionfile
 
@@ -49,7 +49,7 @@ func Load(path, tenant string) (*File, error) {
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
-	r.warnCutObjective(text)
+	r.warnTruncatedObjective(text)
 	r.Warnings = doc.Warnings()
 	return &r.File, nil
 }

@@ -169,7 +169,7 @@ func TestPathsResolveAsActionsDo(t *testing.T) {
 	}
 	t.Setenv("HOME", dir+"/link")
 	accented := "/cafe\u0301/**"
-	if exists(dir + "/café") { // the disk takes either form
+	if exists(dir + "/café") { // the file system accepts either form
 		accented = "/café/**"
 	}
 	for pattern, want := range map[string]string{

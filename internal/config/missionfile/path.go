@@ -39,16 +39,16 @@ func (r *reader) parsePattern(text string) (string, error) {
 	return pattern, err
 }
 
-// checkVisible refuses what pasting leaves behind: a rule that holds it looks
-// right and never matches.
+// checkVisible refuses the invisible characters that pasting can leave: a rule that
+// contains one looks right and never matches.
 func checkVisible(text string) error {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return errors.New("holds an invisible character; retype it")
+		return errors.New("contains an invisible character; retype it")
 	}
 	return nil
 }
 
-// resolveResource gives a resource pattern the spelling that actions will have.
+// resolveResource puts a resource pattern in the canonical form that actions use.
 func (r *reader) resolveResource(text string) (string, error) {
 	scheme, rest, hasScheme := strings.Cut(text, ":")
 	switch {
@@ -79,7 +79,7 @@ func (r *reader) resolvePath(path string) (string, error) {
 	case path == "" || len(segments) > maxPathSegments:
 		return "", fmt.Errorf("needs a path of 1 to %d segments", maxPathSegments)
 	case path != "/" && strings.HasSuffix(path, "/"):
-		return "", errors.New("ends in a slash; add ** for all that the folder holds, or remove the slash for the folder alone")
+		return "", errors.New("ends in a slash; add ** for everything in the folder, or remove the slash for the folder alone")
 	case strings.HasPrefix(path, "$") || strings.Contains(path, "${") || path[0] == '~' && segments[0] != "~":
 		return "", errors.New("has a variable or user name, which is not expanded; write the path out, or start it with ~/")
 	}

@@ -33,7 +33,7 @@ func (r *reader) warn() {
 			find(r.fields["resource_scope"], pattern).Warnf("%q is a scheme of your own; did you mean %q?", scheme, near)
 		}
 	}
-	r.warnIdleRules()
+	r.warnIneffectiveRules()
 	r.warnUnmetered()
 }
 
@@ -46,7 +46,7 @@ func misspelt(name string, known []string) string {
 	return near
 }
 
-func (r *reader) warnIdleRules() {
+func (r *reader) warnIneffectiveRules() {
 	m := &r.mission
 	checkClass := func(field, selector string) {
 		class, ok := strings.CutPrefix(selector, "class:")
@@ -77,7 +77,7 @@ func (r *reader) warnUnmetered() {
 	classes := r.mission.AllowedActionClasses
 	allows := func(class string) bool { return slices.Contains(classes, class) }
 	if slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(contract.Classes(), class) }) {
-		return // a class of one's own has callers of one's own, who declare its cost
+		return // a custom class has custom callers, which declare its cost
 	}
 	runs := allows(contract.ClassExec)
 	metered := map[contract.Dimension]bool{
@@ -96,20 +96,20 @@ func (r *reader) warnUnmetered() {
 
 var numberAfterHash = regexp.MustCompile(`^\s*objective:\s+[^"'|>#\s][^#]*\s#[0-9]`)
 
-// warnCutObjective catches "objective: Fix bug #12", where YAML sees a comment.
-func (r *reader) warnCutObjective(text string) {
+// warnTruncatedObjective catches "objective: Fix bug #12", where YAML sees a comment.
+func (r *reader) warnTruncatedObjective(text string) {
 	lines := strings.Split(text, "\n")
 	if n := r.fields["objective"]; n != nil && 0 < n.Line && n.Line <= len(lines) && numberAfterHash.MatchString(lines[n.Line-1]) {
 		n.Warnf("# starts a comment, so the text ends there; put it in quotes to keep the rest")
 	}
 }
 
-// plainText gives one spelling to prose that looks the same.
+// plainText normalizes text, so that strings that look the same are equal.
 func plainText(text string) string {
 	return strings.NewReplacer("\u00a0", " ", "\u202f", " ").Replace(norm.NFC.String(text))
 }
 
-// jsonWarnings names what the reader would have mended or refused in YAML.
+// jsonWarnings warns about what the reader would have normalized or refused in YAML.
 func jsonWarnings(path string, m *contract.Mission) yamlfile.Problems {
 	const year1973 = 100_000_000_000
 	warnings := yamlfile.Problems{}

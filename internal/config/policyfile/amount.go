@@ -22,7 +22,7 @@ var (
 )
 
 // parseBP reads 60%, 6000bp, "5M bp" or unlimited. Any bare number but 0 is
-// refused, since its two readings are a hundredfold apart.
+// refused, since it could be a percentage or basis points.
 func parseBP(text string) (int64, error) {
 	if match := percentage.FindStringSubmatch(text); match != nil {
 		return yamlfile.ParseCount(match[1] + "e2")
@@ -39,7 +39,7 @@ func parseBP(text string) (int64, error) {
 	return 0, errors.New("needs a unit; write a percentage such as 60%, basis points such as 6000bp, or unlimited")
 }
 
-// parseThreshold reads a share of the whole, or nil for a rule that is off.
+// parseThreshold reads a value of up to 100%, or nil for a rule that is off.
 func parseThreshold(text string) (*int64, error) {
 	if strings.EqualFold(text, off) || strings.EqualFold(text, unlimited) {
 		return nil, nil
@@ -57,7 +57,7 @@ func Percent(bp int64) string {
 	return strings.TrimSuffix(text, ".") + "%"
 }
 
-// Points writes an amount of autonomy, which may be many times the whole.
+// Points writes an amount of autonomy, which may be far more than 100%.
 func Points(bp int64) string {
 	if bp == contract.Unlimited {
 		return unlimited

@@ -149,7 +149,7 @@ func parseName(text string) (string, error) {
 	return text, nil
 }
 
-// parseResource resolves no path, since a policy holds on every machine.
+// parseResource resolves no path, since a policy applies on every machine.
 func parseResource(text string) (string, error) {
 	if _, err := contract.ParsePattern(text); err != nil {
 		return "", err

@@ -74,7 +74,7 @@ func parseAmount(text string, units []unit, want string) (int64, error) {
 	return 0, errors.New("is not " + want)
 }
 
-// scale multiplies exactly, and refuses every number that has two readings.
+// scale multiplies exactly, and refuses every ambiguous number.
 func scale(number string, u unit) (int64, error) {
 	switch {
 	case len(number) > 40:

@@ -57,7 +57,7 @@ func (n *Node) prefix() string {
 func (n *Node) IsMapping() bool { return n != nil && n.kind == kindMapping }
 
 // Fields returns a mapping's values by key, and reports each key that is not
-// known. Keys that start with "x-" are skipped: they are a home for anchors.
+// known. Keys that start with "x-" are skipped: they are a place to define anchors.
 func (n *Node) Fields(known ...string) map[string]*Node {
 	if n == nil || n.kind == kindNull {
 		return nil
@@ -109,7 +109,7 @@ func (n *Node) Text() (text string, ok bool) {
 }
 
 // Value parses a scalar. It returns fallback if the node is omitted, or is
-// invalid, which it reports. parse's error should read on from the quoted text.
+// invalid, which it reports. parse's error is printed right after the quoted text.
 func Value[T any](n *Node, parse func(string) (T, error), fallback T) T {
 	text, ok := n.Text()
 	if !ok {

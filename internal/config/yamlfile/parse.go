@@ -14,7 +14,7 @@ import (
 )
 
 // Parse parses text as ReadText returns it. The error, of type Problems, means
-// that nothing could be read; lesser problems wait in the Document.
+// that nothing could be read; other problems are collected in the Document.
 func Parse(name, text string) (*Document, error) {
 	d := &Document{name: name}
 	if body := d.parse(text); body != nil {
@@ -52,7 +52,7 @@ func (d *Document) parse(text string) ast.Node {
 
 const quoteStar = `; a value that starts with * needs quotes, as in "*"`
 
-// syntaxHint names the likely cause, where the parser's words don't.
+// syntaxHint names the likely cause, where the parser's message doesn't.
 func syntaxHint(text string, line int) string {
 	lines := strings.Split(text, "\n")
 	switch source := strings.TrimLeft(lines[min(max(line, 1), len(lines))-1], " "); {
@@ -67,7 +67,7 @@ func syntaxHint(text string, line int) string {
 	case strings.Contains(source, " *"), strings.Contains(source, "[*"):
 		return quoteStar
 	case strings.Count(source, ": ") > 1 && !strings.Contains(source, "{"):
-		return "; text that holds a colon and a space needs quotes"
+		return "; text that contains a colon and a space needs quotes"
 	}
 	return ""
 }
@@ -77,7 +77,7 @@ func syntaxHint(text string, line int) string {
 // also finds a second document, which the parser drops after an empty one.
 func (d *Document) checkTokens(tokens token.Tokens) bool {
 	if len(tokens) > 2*MaxValues {
-		d.Errorf(0, "the file holds more than the limit of %d values", MaxValues)
+		d.Errorf(0, "the file has more than the limit of %d values", MaxValues)
 		return false
 	}
 	var columns []int // of the open block collections
@@ -122,7 +122,7 @@ func (d *Document) checkTokens(tokens token.Tokens) bool {
 }
 
 // A builder turns the library's tree into Nodes. It expands each alias, and
-// stops as soon as the expansion passes a limit.
+// stops as soon as the expansion exceeds a limit.
 type builder struct {
 	doc           *Document
 	anchors       map[string]*Node
@@ -135,7 +135,7 @@ func (b *builder) charge(n *Node, depth int) bool {
 	b.bytes += len(n.text)
 	if !b.overflowed && (b.values > MaxValues || b.bytes > MaxBytes || depth > 2*MaxDepth) {
 		b.overflowed = true
-		b.doc.Errorf(n.Line, "with its aliases expanded, the file passes the limit of %d values, %d KiB or %d levels",
+		b.doc.Errorf(n.Line, "with its aliases expanded, the file exceeds the limit of %d values, %d KiB or %d levels",
 			MaxValues, MaxBytes>>10, MaxDepth)
 	}
 	return !b.overflowed

@@ -23,7 +23,7 @@ import (
 // Config is what a Service needs of its node.
 type Config struct {
 	Journal *journal.Journal
-	// OpenToken checks all of a read token but whose key it is, and returns its tenant.
+	// OpenToken checks everything about a read token except who owns its key, and returns its tenant.
 	OpenToken func(contract.Signed) (string, *api.Reply)
 	// Sync waits until the node has applied all that was committed before the call.
 	Sync func(context.Context) error
@@ -37,23 +37,23 @@ type Config struct {
 	WhileLed func(context.Context) (context.Context, context.CancelFunc)
 	// Certify returns a certificate for at least size records.
 	Certify func(ctx context.Context, size int64) (*cosign.Certificate, error)
-	// ReadFailed is told of each error of the Journal.
+	// ReadFailed is called with each error of the Journal.
 	ReadFailed func(error)
 }
 
 // A Service is a backend.Audit.
 type Service struct {
 	config           Config
-	streams, exports *slots
+	streams, exports *limiter
 }
 
 // New returns a Service.
 func New(config Config) *Service {
-	// Exports have their own places, so that followers cannot keep an auditor out.
-	return &Service{config: config, streams: newSlots("event streams", 256, 64, 16), exports: newSlots("exports", 16, 8, 4)}
+	// Exports have their own limit, so that event streams cannot lock an auditor out.
+	return &Service{config: config, streams: newLimiter("event streams", 256, 64, 16), exports: newLimiter("exports", 16, 8, 4)}
 }
 
-// A reader is a token's holder, and the journal as it stood when they were let in.
+// A reader is an authenticated caller, with the journal's size when its access was checked.
 type reader struct {
 	fsm.JournalAccess
 	tenant string
@@ -61,8 +61,8 @@ type reader struct {
 	size   int64
 }
 
-// admit lets a token's holder in, once the node is current.
-func (s *Service) admit(ctx context.Context, token contract.Signed) (reader, *api.Reply) {
+// authenticate checks a read token, once the node is up to date.
+func (s *Service) authenticate(ctx context.Context, token contract.Signed) (reader, *api.Reply) {
 	if s.config.Sync(ctx) != nil {
 		return reader{}, noLeader()
 	}
@@ -103,7 +103,7 @@ func (s *Service) failed(err error) api.Reply {
 
 // Record returns one record with a fresh receipt.
 func (s *Service) Record(ctx context.Context, token contract.Signed, index int64) api.Reply {
-	r, refusal := s.admit(ctx, token)
+	r, refusal := s.authenticate(ctx, token)
 	if refusal != nil {
 		return *refusal
 	}
@@ -138,7 +138,7 @@ func (s *Service) Record(ctx context.Context, token contract.Signed, index int64
 // first since records. A journal shorter than that is answered too: its signed
 // checkpoint is the caller's evidence.
 func (s *Service) Checkpoint(ctx context.Context, token contract.Signed, since int64) api.Reply {
-	r, refusal := s.admit(ctx, token)
+	r, refusal := s.authenticate(ctx, token)
 	if refusal != nil {
 		return *refusal
 	}

@@ -74,7 +74,7 @@ func TestDelegateListsOnlyWhatItSigned(t *testing.T) {
 	}
 }
 
-func TestDelegationDoesNotPassForAnAuthorization(t *testing.T) {
+func TestAuthorizationFilterIgnoresADelegationOfTheSameName(t *testing.T) {
 	m := newMatcher(reader{tenant: "dev"}, api.JournalFilter{Authorization: "a17"})
 	for event, want := range map[api.EventType]bool{api.EventDelegationEnded: false, api.EventAdmissionVoid: true} {
 		if got, err := m.matches(fmt.Appendf(nil, `{"events":[{"id":"a17","type":%q}],"tenant":"dev"}`, event)); got != want || err != nil {

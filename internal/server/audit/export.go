@@ -17,28 +17,28 @@ import (
 	"github.com/cain42/cain/internal/signing/tlogproof"
 )
 
-// blockRecords is the size of the subtrees by which an export is proved. Within
-// one, the records' own hashes give the foot of each proof and all share the
-// rest, so the disk is asked once a block. It is a power of two.
+// blockRecords is the size of the subtrees in which an export is proved. Within one, the
+// records' own hashes give the lower part of each proof and the upper part is shared, so
+// only one proof is read from disk for each block. It is a power of two.
 const blockRecords = 128
 
-// recheckEvery is how often an export checks its token and key again, and
-// shows that it is alive while it passes over other tenants' records.
-const recheckEvery = time.Second
+// recheckInterval is how often an export checks its token and key again, and
+// sends a keep-alive while it skips other tenants' records.
+const recheckInterval = time.Second
 
 var errEnded = errors.New("the export has ended")
 
 // Export streams the tenant's records up to an audit mark, each as a receipt
-// whose proof stops short of the checkpoint: the caller has that from the mark.
+// whose proof omits the checkpoint: the caller has that from the mark.
 func (s *Service) Export(ctx context.Context, token contract.Signed, span backend.ExportRange, out backend.LineWriter) api.Reply {
-	r, refusal := s.admit(ctx, token)
+	r, refusal := s.authenticate(ctx, token)
 	if refusal == nil {
 		refusal = s.checkExport(r, span)
 	}
 	if refusal != nil {
 		return *refusal
 	}
-	release, refusal := s.exports.take(r)
+	release, refusal := s.exports.acquire(r)
 	if refusal != nil {
 		return *refusal
 	}
@@ -94,11 +94,11 @@ type exporter struct {
 	span    backend.ExportRange
 	matcher *matcher
 	checked time.Time
-	end     *api.Reply // set once it may not go on
+	end     *api.Reply // set once the export must stop
 }
 
 func (e *exporter) recheck(ctx context.Context) {
-	if time.Since(e.checked) < recheckEvery {
+	if time.Since(e.checked) < recheckInterval {
 		return
 	}
 	var tenant string
@@ -106,7 +106,7 @@ func (e *exporter) recheck(ctx context.Context) {
 		_, e.end = e.lookUp(tenant, e.token.Key)
 	}
 	if e.end == nil && (ctx.Err() != nil || e.out.KeepAlive() != nil) {
-		e.end = unavailable("the reader has gone, or is too slow")
+		e.end = unavailable("the reader has disconnected, or is too slow")
 	}
 	e.checked = time.Now()
 }
@@ -146,7 +146,7 @@ func (e *exporter) send(record entry, hashes []tlog.Hash) error {
 		Proof  string `json:"proof"`
 	}{record.index, string(record.record), tlogproof.Format(record.index, hashes, "")})
 	if err == nil && e.out.Line(line) != nil {
-		e.end, err = unavailable("the reader has gone, or is too slow"), errEnded
+		e.end, err = unavailable("the reader has disconnected, or is too slow"), errEnded
 	}
 	return err
 }
@@ -156,7 +156,7 @@ type prover func(index int64) ([]tlog.Hash, error)
 
 func (e *exporter) newProver(block []entry) (prover, error) {
 	j, first := e.config.Journal, block[0].index
-	if len(block) < blockRecords { // the tree's ragged edge
+	if len(block) < blockRecords { // the tree's last, incomplete block
 		return func(index int64) ([]tlog.Hash, error) { return j.ProveRecord(index, e.span.Size) }, nil
 	}
 	path, err := j.ProveRecord(first, e.span.Size)

@@ -14,36 +14,36 @@ import (
 const (
 	// keepAlive is the longest that a stream stays silent.
 	keepAlive = 5 * time.Second
-	// gatherPause lets the entries of a busy cluster share one scan.
-	gatherPause = 20 * time.Millisecond
+	// coalesceDelay lets the entries of a busy cluster share one scan.
+	coalesceDelay = 20 * time.Millisecond
 	// untilGraceMS is how far past a filter's Until this node's clock must be
-	// before a quiet journal is taken to have no more. The leader's may be behind.
+	// before a quiet journal is assumed to have no more. The leader's clock may be behind.
 	untilGraceMS = 5000
 )
 
-// A follower is one event stream.
-type follower struct {
+// An eventStream is the state of one Follow call.
+type eventStream struct {
 	*Service
-	out     backend.EventWriter
-	filter  api.JournalFilter // its After is the stream's position
-	reader  reader
-	expires int64
-	spoke   time.Time
+	out      backend.EventWriter
+	filter   api.JournalFilter // its After is the stream's position
+	reader   reader
+	expires  int64
+	lastSent time.Time
 }
 
 // Follow streams records until it has a reason to end, which it returns: OK
 // once the filter's Until has passed.
 func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.JournalFilter, out backend.EventWriter) api.Reply {
-	r, refusal := s.admit(ctx, token)
+	r, refusal := s.authenticate(ctx, token)
 	if refusal != nil {
 		return *refusal
 	}
-	release, refusal := s.streams.take(r)
+	release, refusal := s.streams.acquire(r)
 	if refusal != nil {
 		return *refusal
 	}
 	defer release()
-	// A node that is cut off would otherwise pass its silence off as calm.
+	// Without this, a partitioned node's stream would look like that of an idle cluster.
 	ctx, cancel := s.config.WhileLed(ctx)
 	defer cancel()
 
@@ -55,7 +55,7 @@ func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.
 		filter.After = r.size - 1
 	}
 	filter.Limit = api.MaxPageSize
-	f := &follower{Service: s, out: out, filter: filter, reader: r, expires: body.ExpiresAt}
+	f := &eventStream{Service: s, out: out, filter: filter, reader: r, expires: body.ExpiresAt}
 	for ctx.Err() == nil {
 		applied := s.config.Applied()
 		idle, end := f.advance(ctx)
@@ -70,7 +70,7 @@ func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.
 }
 
 // advance sends one page's worth of records, if the reader may still have them.
-func (f *follower) advance(ctx context.Context) (idle bool, end *api.Reply) {
+func (f *eventStream) advance(ctx context.Context) (idle bool, end *api.Reply) {
 	now := f.config.Now()
 	if now >= f.expires {
 		return false, new(api.Refusalf(api.CodeTokenInvalid, "the read token has expired; sign a new one, and resume"))
@@ -92,7 +92,7 @@ func (f *follower) advance(ctx context.Context) (idle bool, end *api.Reply) {
 		return false, new(f.failed(err))
 	}
 	if f.send(entries, rest) != nil {
-		return false, unavailable("the reader has gone, or is too slow")
+		return false, unavailable("the reader has disconnected, or is too slow")
 	}
 	idle = rest.From >= rest.To
 	if idle && (over || span.To < r.size) {
@@ -102,10 +102,10 @@ func (f *follower) advance(ctx context.Context) (idle bool, end *api.Reply) {
 }
 
 // send writes entries. The bare position goes out only at the start and as the
-// keep-alive, so that the stream does not tick with other tenants' records.
-func (f *follower) send(entries []entry, rest journal.Range) error {
+// keep-alive, so that the stream does not reveal when other tenants write records.
+func (f *eventStream) send(entries []entry, rest journal.Range) error {
 	f.filter.After = max(f.filter.After, rest.From-1)
-	if len(entries) == 0 && time.Since(f.spoke) < keepAlive {
+	if len(entries) == 0 && time.Since(f.lastSent) < keepAlive {
 		return nil
 	}
 	var text []byte
@@ -115,17 +115,17 @@ func (f *follower) send(entries []entry, rest journal.Range) error {
 			return err
 		}
 	}
-	f.spoke = time.Now()
+	f.lastSent = time.Now()
 	return f.out.Position(f.filter.After)
 }
 
-// wait returns after an entry, or when a keep-alive or the token's end is due.
-func (f *follower) wait(ctx context.Context, applied <-chan struct{}) {
+// wait returns after an entry, or when a keep-alive or the token's expiry is due.
+func (f *eventStream) wait(ctx context.Context, applied <-chan struct{}) {
 	tokenLeft := time.Duration(f.expires-f.config.Now()) * time.Millisecond
 	select {
 	case <-applied:
-		time.Sleep(gatherPause)
-	case <-time.After(min(keepAlive-time.Since(f.spoke), tokenLeft)):
+		time.Sleep(coalesceDelay)
+	case <-time.After(min(keepAlive-time.Since(f.lastSent), tokenLeft)):
 	case <-ctx.Done():
 	}
 }

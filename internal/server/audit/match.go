@@ -37,15 +37,15 @@ type fields struct {
 	Events          []api.Event `json:"events"`
 }
 
-// decodeFields saves the search for repeated names, of which CJ1 has none.
+// decodeFields skips the check for duplicate names, of which CJ1 has none.
 func decodeFields(record []byte) (f fields, err error) {
 	err = json.Unmarshal(record, &f, jsontext.AllowDuplicateNames(true))
 	return f, err
 }
 
-// isWorkOf reports whether a root agent or one of its delegates signed the
+// belongsTo reports whether a root agent or one of its delegates signed the
 // record, or somebody did on behalf of its action.
-func (f *fields) isWorkOf(agent string) bool {
+func (f *fields) belongsTo(agent string) bool {
 	root, _, _ := strings.Cut(f.Actor, "/")
 	return f.Agent == agent || root == agent
 }
@@ -54,14 +54,14 @@ func (f *fields) concernsMission(id string) bool {
 	return f.MissionID == id || slices.ContainsFunc(f.Events, func(e api.Event) bool { return e.MissionID == id })
 }
 
-// concernsAuthorization passes over delegations, which an agent may name "a17".
+// concernsAuthorization ignores delegations, which an agent may name "a17".
 func (f *fields) concernsAuthorization(id string) bool {
 	return f.AuthorizationID == id ||
 		slices.ContainsFunc(f.Events, func(e api.Event) bool { return e.ID == id && e.Type != api.EventDelegationEnded })
 }
 
-// A matcher selects what a reader may see and asked for. Times are not its
-// concern: they bound the range that is scanned.
+// A matcher selects what a reader may see and asked for. It ignores times, which
+// bound the range that is scanned.
 type matcher struct {
 	reader reader
 	filter api.JournalFilter
@@ -101,7 +101,7 @@ func (m *matcher) matches(record []byte) (bool, error) {
 func (m *matcher) visible(f *fields) bool {
 	r := &m.reader
 	return f.Tenant == r.tenant &&
-		(r.Agent == "" || f.isWorkOf(r.Agent)) &&
+		(r.Agent == "" || f.belongsTo(r.Agent)) &&
 		(r.Actor == "" || f.Actor == r.Actor) &&
 		(r.Mission == "" || f.MissionID == r.Mission)
 }
@@ -110,7 +110,7 @@ func (m *matcher) wanted(f *fields) bool {
 	want := &m.filter
 	return (want.Kind == "" || f.Kind == want.Kind) &&
 		(want.Verdict == "" || f.Verdict == want.Verdict) &&
-		(want.Agent == "" || f.isWorkOf(want.Agent)) &&
+		(want.Agent == "" || f.belongsTo(want.Agent)) &&
 		(want.Mission == "" || f.concernsMission(want.Mission)) &&
 		(want.Authorization == "" || f.concernsAuthorization(want.Authorization))
 }

@@ -13,21 +13,21 @@ import (
 	"github.com/cain42/cain/internal/server/journal"
 )
 
-// The most that one page reads and holds. Either number of bytes may be passed by one record.
+// Limits on what one page scans and returns. Either byte limit may be exceeded by one record.
 const (
 	maxScanRecords = 10_000
 	maxScanBytes   = 32 << 20
 	maxPageBytes   = 2 << 20
 )
 
-// backwardStep is how many records are held at once to be gone through in reverse.
+// backwardStep is how many records are buffered at a time in a reverse scan.
 const backwardStep = 64
 
 var errFull = errors.New("the page is full")
 
 // Page returns one page of records.
 func (s *Service) Page(ctx context.Context, token contract.Signed, f api.JournalFilter) api.Reply {
-	r, refusal := s.admit(ctx, token)
+	r, refusal := s.authenticate(ctx, token)
 	if refusal != nil {
 		return *refusal
 	}

@@ -36,7 +36,7 @@ func (files image) write(dir string) string {
 
 func TestTailTornAtEveryOffset(t *testing.T) {
 	records := samples(9)
-	j := holding(t, records[:3])
+	j := journalWith(t, records[:3])
 	check(j.Sync())
 	synced := capture(j)
 	must(j.Append(3, records[3:5]))
@@ -55,26 +55,26 @@ func TestTailTornAtEveryOffset(t *testing.T) {
 						want = 5
 					}
 				}
-				healed := must(Open(full.with(name, torn).write(dir)))
-				wantRecords(t, healed, records[:want])
-				must(healed.Append(3, records[3:]))
-				wantEveryProof(t, healed, records)
-				check(healed.closeFiles())
+				recovered := must(Open(full.with(name, torn).write(dir)))
+				wantRecords(t, recovered, records[:want])
+				must(recovered.Append(3, records[3:]))
+				wantEveryProof(t, recovered, records)
+				check(recovered.closeFiles())
 			}
 		}
 	}
 }
 
 func TestFramesBeyondALostOneStayLost(t *testing.T) {
-	j := holding(t, [][]byte{[]byte("a")})
+	j := journalWith(t, [][]byte{[]byte("a")})
 	firstFrameEnd := j.end
 	must(j.Append(1, [][]byte{[]byte("b")}))
 	files := capture(j)
 	clear(files[recordsFile][headerBytes:firstFrameEnd])
 
-	healed, other := open(t, files.write(t.TempDir())), [][]byte{[]byte("c")}
-	must(healed.Append(0, other))
-	wantRecords(t, open(t, capture(healed).write(t.TempDir())), other)
+	recovered, other := open(t, files.write(t.TempDir())), [][]byte{[]byte("c")}
+	must(recovered.Append(0, other))
+	wantRecords(t, open(t, capture(recovered).write(t.TempDir())), other)
 }
 
 // audit reads every stored byte, fails on a wrong answer, and returns the errors that it met.
@@ -97,8 +97,8 @@ func audit(t *testing.T, dir string, good *Journal) error {
 	return errors.Join(errs...)
 }
 
-func TestDamageToSyncedDataIsNamed(t *testing.T) {
-	good := holding(t, samples(5))
+func TestDamageToSyncedDataIsReportedWithItsFile(t *testing.T) {
+	good := journalWith(t, samples(5))
 	check(good.Sync())
 	files, dir := capture(good), t.TempDir()
 	check(audit(t, files.write(dir), good))
@@ -123,7 +123,7 @@ func TestDamageToSyncedDataIsNamed(t *testing.T) {
 }
 
 func TestNewerFormat(t *testing.T) {
-	files := capture(holding(t, samples(5)))
+	files := capture(journalWith(t, samples(5)))
 	for name, data := range files {
 		newer := files.with(name, slices.Concat(header(name, format+1), data[headerBytes:]))
 		if _, err := Open(newer.write(t.TempDir())); !errors.Is(err, ErrNewerFormat) {

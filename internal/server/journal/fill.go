@@ -15,7 +15,7 @@ const (
 	// MaxChunkBytes bounds what Chunk returns and Fill takes.
 	MaxChunkBytes = 8 << 20
 
-	// A chunk ends once its records reach either figure.
+	// A chunk ends once its records reach either limit.
 	chunkBytes   = 1 << 20
 	chunkRecords = 8192
 
@@ -26,7 +26,7 @@ const (
 // frontier, one byte for the length of the proof, the proof, and frames.
 type chunk struct {
 	hole     Range
-	frontier []Hash // the sender's at hole.From, which tells a forged chunk from a diverged receiver
+	frontier []Hash // the sender's at hole.From, which distinguishes a forged chunk from a diverged receiver
 	proof    []Hash // from the tree that ends with these records to the tree of size hole.To
 	records  [][]byte
 }
@@ -38,7 +38,7 @@ var errChunkFull = errors.New("chunk is full")
 // cannot help yet.
 func (j *Journal) Chunk(hole Range) ([]byte, error) {
 	if hole.From >= hole.To {
-		return nil, fmt.Errorf("%w: records [%d, %d) are none", ErrRange, hole.From, hole.To)
+		return nil, fmt.Errorf("%w: records [%d, %d) are an empty range", ErrRange, hole.From, hole.To)
 	}
 	if err := j.checkSizes(hole.From, hole.To); err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (j *Journal) Chunk(hole Range) ([]byte, error) {
 // Call it until Missing is empty, asking each time for a hole as Missing then reports it.
 // Like Append, it leaves durability to Sync; after a crash it resumes from what survived.
 //
-// A chunk that is false, malformed or out of date is ErrBadChunk. A true one that shows the records
+// A chunk that is forged, malformed or out of date is ErrBadChunk. A valid one that shows the records
 // before the hole to be wrong gives a *MismatchError.
 func (j *Journal) Fill(data []byte) error {
 	c, err := decodeChunk(data)
@@ -153,7 +153,7 @@ func readChunkRecords(r *bytes.Reader, start int64) ([][]byte, error) {
 	var records [][]byte
 	for total := 0; len(records) == 0 || r.Len() > 0; {
 		if total >= chunkBytes || len(records) >= chunkRecords {
-			return nil, errors.New("it holds too many records")
+			return nil, errors.New("it has too many records")
 		}
 		f, err := readFrame(r)
 		if err != nil {

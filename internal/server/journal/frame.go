@@ -29,7 +29,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-// errBadFrame tells wrong bytes from a disk that could not be read.
+// errBadFrame distinguishes corrupt data from an I/O error.
 var errBadFrame = errors.New("a frame is cut short or fails its checksum")
 
 type frame struct {

@@ -51,7 +51,7 @@ func FuzzDamagedFiles(f *testing.F) {
 
 func FuzzChunk(f *testing.F) {
 	records := samples(20)
-	full := holding(f, records)
+	full := journalWith(f, records)
 	frontier := must(full.Frontier(20))
 	f.Add(must(full.Chunk(Range{0, 20})))
 	f.Fuzz(func(t *testing.T, chunk []byte) {

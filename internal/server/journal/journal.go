@@ -1,7 +1,7 @@
 // Package journal keeps an RFC 6962 Merkle log of opaque records on disk.
 //
-// The log is derived from the Raft log, so Append does not wait for the disk: what a crash takes
-// is appended again on replay. Only what Sync has covered is promised to last.
+// The log is derived from the Raft log, so Append does not wait for the disk: what a crash loses
+// is appended again on replay. Only what Sync has covered is guaranteed to be durable.
 //
 // A journal is a directory of four files, each opening with its name and a format number:
 //
@@ -11,7 +11,7 @@
 //	state    size, root, holes and the length of records, as of the last Sync
 //
 // Open trusts the files as far as state says, and rebuilds the rest from the frames that survived.
-// Its time follows the unsynced tail, not the size of the journal.
+// Its cost depends on the unsynced tail, not on the size of the journal.
 //
 // A journal restored from a snapshot has a hole: a range of records that it knows only by the
 // snapshot's frontier. A peer's Chunk, passed to Fill, closes the hole from its low end.
@@ -70,7 +70,8 @@ func (j *Journal) Size() int64 {
 	return j.tip.size
 }
 
-// Root returns the root hash of all records. Beside a writer, use RootAt to pair it with a size.
+// Root returns the root hash of all records. With a concurrent writer, use RootAt to pair
+// it with a size.
 func (j *Journal) Root() Hash {
 	j.mu.RLock()
 	defer j.mu.RUnlock()

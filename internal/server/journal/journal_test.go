@@ -47,8 +47,8 @@ func samples(n int) [][]byte {
 	return records
 }
 
-// holding returns a new journal of records, appended a few at a time.
-func holding(t testing.TB, records [][]byte) *Journal {
+// journalWith returns a new journal of records, appended a few at a time.
+func journalWith(t testing.TB, records [][]byte) *Journal {
 	j := open(t, t.TempDir())
 	for part := range slices.Chunk(records, 3) {
 		must(j.Append(j.Size(), part))
@@ -100,7 +100,7 @@ func wantEveryProof(t *testing.T, j *Journal, records [][]byte) {
 
 func TestEveryProofFromMemoryAndFromDisk(t *testing.T) {
 	records := samples(70)
-	j := holding(t, records)
+	j := journalWith(t, records)
 	wantEveryProof(t, j, records)
 	check(j.Close())
 	wantEveryProof(t, open(t, j.dir.Name()), records)
@@ -120,7 +120,7 @@ func TestProofsOlderThanMemory(t *testing.T) {
 
 func TestReplay(t *testing.T) {
 	records := samples(20)
-	j, ref := holding(t, records[:10]), reference(records)
+	j, ref := journalWith(t, records[:10]), reference(records)
 	for _, r := range []Range{{0, 0}, {2, 5}, {10, 10}, {8, 14}} {
 		if must(j.Append(r.From, records[r.From:r.To])) != Hash(ref.HashAt(uint64(r.To))) {
 			t.Errorf("wrong root after %v", r)
@@ -134,7 +134,7 @@ func TestReplay(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	j := holding(t, samples(5))
+	j := journalWith(t, samples(5))
 	second := func(_ any, err error) error { return err }
 	for i, err := range []error{
 		second(j.Append(6, nil)), second(j.Append(-1, nil)), second(j.Read(5)), second(j.Read(-1)),
@@ -146,7 +146,7 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 	if _, err := j.Append(5, [][]byte{make([]byte, MaxRecordBytes+1)}); err == nil {
-		t.Error("an oversized record was taken")
+		t.Error("an oversized record was accepted")
 	}
 	if _, err := Open(j.dir.Name()); err == nil {
 		t.Error("the directory was opened twice")
@@ -157,7 +157,7 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestReadersBesideWriters(t *testing.T) {
+func TestConcurrentReadersAndWriters(t *testing.T) {
 	records := samples(chunkRecords + 1500)
 	const snapshot = chunkRecords + 500
 	peer, j := open(t, t.TempDir()), open(t, t.TempDir())

@@ -17,8 +17,8 @@ import (
 	"github.com/cain42/cain/internal/util/durable"
 )
 
-// Open opens the journal in dir, or creates it, and heals whatever a crash did to the unsynced tail.
-// Damage to synced data is a *CorruptError, here or from the read that meets it.
+// Open opens the journal in dir, or creates it, and repairs whatever a crash did to the unsynced tail.
+// Damage to synced data is a *CorruptError, here or from the read that finds it.
 func Open(dir string) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("journal: %w", err)

@@ -19,7 +19,7 @@ func (j *Journal) Read(index int64) (record []byte, err error) {
 // No lock is held meanwhile, and fn may keep the record. If the range touches a hole, the error is a
 // *MissingError and fn is never called.
 func (j *Journal) Scan(from, to int64, fn func(index int64, record []byte) error) error {
-	if err := j.checkHeld(from, to); err != nil {
+	if err := j.checkPresent(from, to); err != nil {
 		return err
 	}
 	for from < to {
@@ -31,7 +31,7 @@ func (j *Journal) Scan(from, to int64, fn func(index int64, record []byte) error
 	return nil
 }
 
-func (j *Journal) checkHeld(from, to int64) error {
+func (j *Journal) checkPresent(from, to int64) error {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
 	if from < 0 || from > to || to > j.tip.size {
@@ -45,8 +45,8 @@ func (j *Journal) checkHeld(from, to int64) error {
 	return nil
 }
 
-// scanRun looks up record next and streams frames for as long as they follow on, which they do
-// except where fills and appends took turns. It returns the first record that it did not reach.
+// scanRun looks up record next and streams frames for as long as they are consecutive, which they are
+// except where fills and appends were interleaved. It returns the first record that it did not reach.
 func (j *Journal) scanRun(next, to int64, fn func(int64, []byte) error) (int64, error) {
 	slot, err := j.index.read(next)
 	if err != nil {
@@ -63,7 +63,8 @@ func (j *Journal) scanRun(next, to int64, fn func(int64, []byte) error) (int64, 
 	case next < f.start || next >= f.end():
 		return 0, &CorruptError{j.records.Name(), offset, fmt.Sprintf("record %d is not in its frame", next)}
 	}
-	// A bad frame further on may be none of ours; if it is, the next run starts there and names it.
+	// A later bad frame may be outside the range. If it is inside, the next run starts there
+	// and reports it.
 	for follows := true; follows; follows = err == nil && f.start == next {
 		for ; next < min(to, f.end()); next++ {
 			if err := fn(next, f.records[next-f.start]); err != nil {

@@ -14,7 +14,7 @@ import (
 // otherwise from the first Fill. A size inside a hole cannot be checked, and gets a *MissingError.
 func (j *Journal) Restore(size int64, frontier []Hash) error {
 	if size < 0 || size > maxSize || len(frontier) != bits.OnesCount64(uint64(size)) {
-		return fmt.Errorf("journal: a frontier of %d hashes does not fit size %d", len(frontier), size)
+		return fmt.Errorf("journal: a frontier of %d hashes does not match size %d", len(frontier), size)
 	}
 	j.syncMu.Lock()
 	defer j.syncMu.Unlock()
@@ -67,7 +67,7 @@ func (j *Journal) skipTo(target tree) error {
 			return j.fail(err)
 		}
 	}
-	// Holes that touch stay apart: each is checked against the frontier at its own end.
+	// Adjacent holes are not merged: each is checked against the frontier at its own end.
 	holes := append(slices.Clone(j.holes), Range{j.tip.size, target.size})
 	if err := j.commit(state{summary{target.size, j.end, target.root()}, holes}); err != nil {
 		return j.fail(err)

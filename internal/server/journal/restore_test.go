@@ -25,10 +25,10 @@ func wantHoles(t *testing.T, j *Journal, want ...Range) {
 
 func TestRestoreEverySmallPair(t *testing.T) {
 	records := samples(13)
-	peer := holding(t, records)
+	peer := journalWith(t, records)
 	for local := range int64(11) {
 		for size := range int64(11) {
-			j := holding(t, records[:local])
+			j := journalWith(t, records[:local])
 			restore(j, peer, size)
 			restore(j, peer, size)
 			must(j.Append(size, records[size:]))
@@ -52,7 +52,7 @@ func TestRestoreEverySmallPair(t *testing.T) {
 
 func TestSeveralHolesSurviveCrashes(t *testing.T) {
 	records := samples(45)
-	peer, j := holding(t, records), holding(t, records[:3])
+	peer, j := journalWith(t, records), journalWith(t, records[:3])
 	restore(j, peer, 11)
 	restore(j, peer, 21)
 	must(j.Append(21, records[21:26]))
@@ -86,7 +86,7 @@ func TestSeveralHolesSurviveCrashes(t *testing.T) {
 
 func TestCrashBeforeRestoreCommits(t *testing.T) {
 	records := samples(30)
-	peer, j := holding(t, records), holding(t, records[:5])
+	peer, j := journalWith(t, records), journalWith(t, records[:5])
 	old := capture(j)[stateFile]
 	restore(j, peer, 27)
 	j = open(t, capture(j).with(stateFile, old).write(t.TempDir()))
@@ -97,16 +97,16 @@ func TestCrashBeforeRestoreCommits(t *testing.T) {
 }
 
 func TestRestoreOverAnotherHistory(t *testing.T) {
-	peer, other := holding(t, samples(20)), samples(10)
+	peer, other := journalWith(t, samples(20)), samples(10)
 	other[1] = []byte("other")
-	j := holding(t, other)
+	j := journalWith(t, other)
 	for _, size := range []int64{2, 10, 13} {
 		if err := j.Restore(size, must(peer.Frontier(size))); !is[*MismatchError](err) {
 			t.Errorf("size %d: got %v, want a mismatch", size, err)
 		}
 	}
 	if j.Restore(20, nil) == nil {
-		t.Error("a frontier of the wrong length was taken")
+		t.Error("a frontier of the wrong length was accepted")
 	}
 	wantRecords(t, j, other)
 
@@ -136,7 +136,7 @@ func TestFillResumesAndCarriesLargestRecords(t *testing.T) {
 
 func TestForgedFills(t *testing.T) {
 	records := samples(23)
-	peer, j := holding(t, records), holding(t, records[:5])
+	peer, j := journalWith(t, records), journalWith(t, records[:5])
 	restore(j, peer, 23)
 	honest := func() chunk {
 		return chunk{Range{5, 23}, must(peer.Frontier(5)), must(peer.ProveTree(11, 23)), slices.Clone(records[5:11])}

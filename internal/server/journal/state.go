@@ -29,10 +29,10 @@ const (
 func header(kind string, format uint32) []byte {
 	name := make([]byte, 16, headerBytes)
 	copy(name, "CAIN/"+kind)
-	return seal(binary.BigEndian.AppendUint32(name, format))
+	return appendChecksum(binary.BigEndian.AppendUint32(name, format))
 }
 
-func seal(data []byte) []byte { return binary.BigEndian.AppendUint32(data, checksum(data)) }
+func appendChecksum(data []byte) []byte { return binary.BigEndian.AppendUint32(data, checksum(data)) }
 
 func checkHeader(path, kind string, data []byte) error {
 	if len(data) >= headerBytes {
@@ -86,7 +86,7 @@ func readState(dir string) (state, error) {
 	return s, err
 }
 
-// SyncedLengths returns how much of each data file a power cut is sure to leave, by path.
+// SyncedLengths returns how much of each data file is guaranteed to survive a power cut, by path.
 func SyncedLengths(dir string) (map[string]int64, error) {
 	s, err := readState(dir)
 	return map[string]int64{
@@ -108,7 +108,7 @@ func (j *Journal) commit(s state) error {
 	if data, err = binary.Append(data, binary.BigEndian, s.holes); err != nil {
 		return err
 	}
-	return durable.Replace(filepath.Join(j.dir.Name(), stateFile), seal(data))
+	return durable.Replace(filepath.Join(j.dir.Name(), stateFile), appendChecksum(data))
 }
 
 // current returns the state to commit. The caller holds writeMu.

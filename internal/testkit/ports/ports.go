@@ -18,17 +18,17 @@ const firstPort, lastPort = 12000, 30000
 func Reserve(count int) (first int, release func(), err error) {
 	for range 100 {
 		first := firstPort + rand.IntN(lastPort-firstPort-count)
-		held := hold(first, count)
-		if len(held) == count {
-			return first, func() { closeAll(held) }, nil
+		reserved := reserveRange(first, count)
+		if len(reserved) == count {
+			return first, func() { closeAll(reserved) }, nil
 		}
-		closeAll(held)
+		closeAll(reserved)
 	}
 	return 0, nil, fmt.Errorf("found no %d free ports in a row", count)
 }
 
-// hold holds as many of the ports as it can, in order.
-func hold(first, count int) (held []io.Closer) {
+// reserveRange reserves as many of the ports as it can, in order.
+func reserveRange(first, count int) (reserved []io.Closer) {
 	for port := first; port < first+count; port++ {
 		reservation, err := net.ListenPacket("udp", Address(port))
 		if err != nil {
@@ -40,9 +40,9 @@ func hold(first, count int) (held []io.Closer) {
 			break
 		}
 		probe.Close()
-		held = append(held, reservation)
+		reserved = append(reserved, reservation)
 	}
-	return held
+	return reserved
 }
 
 func closeAll(closers []io.Closer) {

@@ -32,10 +32,10 @@ import (
 	"github.com/cain42/cain/internal/testkit/ports"
 )
 
-// patience is how long anything may take on a heavily loaded machine.
-const patience = time.Minute
+// waitTimeout is how long anything may take on a heavily loaded machine.
+const waitTimeout = time.Minute
 
-// Options are the choices of Start.
+// Options configures Start.
 type Options struct {
 	// Nodes is 3 by default.
 	Nodes int
@@ -48,7 +48,7 @@ type Options struct {
 	ExpectFaults bool
 	// Webhooks is every node's, as in node.yaml.
 	Webhooks map[string]string
-	// Configure, if set, has the last word on node i's configuration at each start.
+	// Configure, if set, edits node i's configuration last, at each start.
 	Configure func(i int, config *server.Config)
 }
 
@@ -85,11 +85,11 @@ func Start(t testing.TB, options Options) *Cluster {
 	c.Profile, err = clusterdir.Init(c.Dir, c.members, clusterdir.Options{})
 	c.must(err)
 	t.Cleanup(c.close)
-	for i := range slices.Backward(c.members) { // the first member stands for election at once
+	for i := range slices.Backward(c.members) { // the first member starts an election at once
 		c.Restart(i)
 	}
 	c.AwaitReady()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	c.must(clusterdir.SetUpDev(ctx, c.Profile))
 	return c
@@ -137,7 +137,7 @@ func (c *Cluster) Config(i int) server.Config {
 	return config
 }
 
-// Stop stops node i, if it runs. It hands nothing over, so to the others it has crashed.
+// Stop stops node i, if it runs. It does not transfer leadership, so to the others it has crashed.
 func (c *Cluster) Stop(i int) {
 	n := c.Node(i)
 	if n == nil {
@@ -161,10 +161,10 @@ func (c *Cluster) Restart(i int) {
 }
 
 // Snapshot makes node i take a snapshot and trim its log. A node that was
-// away while the others did so can catch up only by installing one.
+// down while the others did so can catch up only by installing one.
 func (c *Cluster) Snapshot(i int) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitTimeout)
 	defer cancel()
 	c.Await("a snapshot", func() bool {
 		err := c.Node(i).Snapshot(ctx)

@@ -5,10 +5,10 @@ import (
 	"sync"
 )
 
-// A direction is the way from one node to another, whichever of them dialled.
+// A direction is the traffic from one node to another, whichever of them dialled.
 type direction struct{ from, to string }
 
-// Hold keeps back all that node from sends to node to, requests and answers
+// Hold delays everything that node from sends to node to, requests and answers
 // alike, until Release or Heal. Neither sees an error meanwhile, not even at a
 // deadline, as if it were paused. Both nodes still count as Live. Hold and
 // Release may be called from any goroutine.
@@ -21,7 +21,7 @@ func (c *Cluster) Hold(from, to int) {
 	}
 }
 
-// Release delivers what Hold kept back.
+// Release delivers what Hold delayed.
 func (c *Cluster) Release(from, to int) {
 	d := c.direction(from, to)
 	c.network.mu.Lock()
@@ -53,7 +53,7 @@ type holdableConn struct {
 }
 
 func (c *holdableConn) Write(p []byte) (int, error) {
-	if err := c.pass(c.out); err != nil {
+	if err := c.waitWhileHeld(c.out); err != nil {
 		return 0, err
 	}
 	return c.Conn.Write(p)
@@ -61,7 +61,7 @@ func (c *holdableConn) Write(p []byte) (int, error) {
 
 func (c *holdableConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if err := c.pass(direction{c.out.to, c.out.from}); err != nil {
+	if err := c.waitWhileHeld(direction{c.out.to, c.out.from}); err != nil {
 		return 0, err
 	}
 	return n, err
@@ -72,8 +72,8 @@ func (c *holdableConn) Close() error {
 	return c.Conn.Close()
 }
 
-// pass waits for as long as d is held and the connection is open.
-func (c *holdableConn) pass(d direction) error {
+// waitWhileHeld waits for as long as d is held and the connection is open.
+func (c *holdableConn) waitWhileHeld(d direction) error {
 	c.network.mu.Lock()
 	released := c.network.held[d]
 	c.network.mu.Unlock()

@@ -41,7 +41,7 @@ func (c *Cluster) Announce() int {
 	return i
 }
 
-// Promote waits until the cluster has let node i into the roster.
+// Promote waits until the cluster has added node i to the roster.
 func (c *Cluster) Promote(i int) {
 	c.t.Helper()
 	admin := c.Client("admin")
@@ -60,7 +60,7 @@ func (c *Cluster) Add() int {
 	return i
 }
 
-// Remove waits until the cluster has let node i go.
+// Remove waits until the cluster has removed node i.
 func (c *Cluster) Remove(i int) {
 	c.t.Helper()
 	admin := c.Client("admin")
@@ -70,7 +70,7 @@ func (c *Cluster) Remove(i int) {
 	})
 }
 
-// MemberState returns what the cluster takes node i for, or "" if it cannot say.
+// MemberState returns node i's membership state, or "" if the cluster does not report one.
 func (c *Cluster) MemberState(i int) api.MemberState {
 	c.t.Helper()
 	admin := c.Client("admin")

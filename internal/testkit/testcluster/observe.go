@@ -12,9 +12,9 @@ import (
 // Await waits until done, and fails the test, saying what for, if that takes too long.
 func (c *Cluster) Await(what string, done func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			c.t.Fatalf("waited %v for %s", patience, what)
+			c.t.Fatalf("waited %v for %s", waitTimeout, what)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (c *Cluster) AwaitReady() {
 	})
 }
 
-// Converge waits until the live nodes are ready and hold the same whole journal.
+// Converge waits until the live nodes are ready and have the same complete journal.
 func (c *Cluster) Converge() {
 	c.t.Helper()
 	c.Await("the journals to agree", func() bool {

@@ -1,4 +1,4 @@
-// Package durable writes small files so that they outlast a loss of power.
+// Package durable writes small files so that they survive a loss of power.
 package durable
 
 import (
@@ -19,8 +19,8 @@ func Write(path string, data []byte) error {
 }
 
 // Replace leaves at path, after any crash, either the old contents or data. It
-// has one writer at a time: the temporary name is fixed, so that crashes leave
-// no growing litter.
+// allows one writer at a time: the temporary name is fixed, so that crashes leave
+// at most one stray file.
 func Replace(path string, data []byte) error {
 	if err := Write(path+".new", data); err != nil {
 		return err

@@ -1,5 +1,5 @@
 // Package realpath gives a file its one canonical name, so that a second
-// spelling or a symbolic link cannot slip past a mission's scope.
+// spelling or a symbolic link cannot bypass a mission's scope.
 package realpath
 
 import (

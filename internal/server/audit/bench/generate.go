@@ -27,21 +27,21 @@ type fatal struct{}
 func (fatal) Helper()                           {}
 func (fatal) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
 
-// A disk is a world that keeps its records in a journal, and none in memory.
-type disk struct {
+// A diskWorld is an fsmtest.World that keeps its records in a journal, and none in memory.
+type diskWorld struct {
 	*fsmtest.World
 	dir     string
 	journal *journal.Journal
 }
 
-func openDisk(dir string, state *fsm.State) *disk {
+func openDiskWorld(dir string, state *fsm.State) *diskWorld {
 	w := &fsmtest.World{T: fatal{}, State: state, Tenant: "dev", ModelSet: assess.Digest()}
 	j, err := journal.Open(filepath.Join(dir, "journal"))
 	w.Must(err)
-	return &disk{w, dir, j}
+	return &diskWorld{w, dir, j}
 }
 
-func (d *disk) flush() {
+func (d *diskWorld) flush() {
 	first := d.journal.Size()
 	_, err := d.journal.Append(first, d.Journal)
 	d.Must(err)
@@ -49,7 +49,7 @@ func (d *disk) flush() {
 	d.Log, d.Journal = nil, nil
 }
 
-func (d *disk) save() {
+func (d *diskWorld) save() {
 	d.Must(d.journal.Sync())
 	d.Must(os.WriteFile(filepath.Join(d.dir, "state"), d.State.Snapshot(), 0o600))
 }
@@ -60,8 +60,8 @@ func (d *disk) save() {
 func generate(dir string, sizes []int64) {
 	largest := sizes[len(sizes)-1]
 	folder := func(size int64) string { return filepath.Join(dir, strconv.FormatInt(size, 10)) }
-	d := openDisk(folder(largest), fsm.New())
-	d.found(time.Now().UnixMilli() - (largest+1)*stepMS)
+	d := openDiskWorld(folder(largest), fsm.New())
+	d.bootstrap(time.Now().UnixMilli() - (largest+1)*stepMS)
 	step := 0
 	for _, size := range sizes {
 		for ; d.journal.Size() < size; step++ {
@@ -77,8 +77,8 @@ func generate(dir string, sizes []int64) {
 	d.Must(d.journal.Close())
 }
 
-// found starts the cluster, its tenant and a mission at the given time.
-func (d *disk) found(at int64) {
+// bootstrap creates the cluster, its tenant and a mission at the given time.
+func (d *diskWorld) bootstrap(at int64) {
 	d.Now = at
 	roster := quorum.Roster{Cluster: fsmtest.Cluster, Seq: 1, Admins: []contract.Key{fsmtest.Key("admin")}}
 	for _, id := range []string{"n1", "n2", "n3"} {

@@ -34,8 +34,8 @@ func measure(out io.Writer, dir string) {
 	if err := errors.Join(err, restoreErr); err != nil {
 		fatal{}.Fatalf("%v", err)
 	}
-	d := openDisk(dir, state)
-	server := httptest.NewServer(transport.NewHandler(auditOnly{disk: d}))
+	d := openDiskWorld(dir, state)
+	server := httptest.NewServer(transport.NewHandler(auditOnly{world: d}))
 	defer server.Close()
 	auditor, err := client.New(client.Config{Endpoints: []string{server.URL}, Trust: state.Trust(), Tenant: d.Tenant, Signer: fsmtest.Signer("auditor")})
 	d.Must(err)
@@ -81,14 +81,14 @@ func usage() (cpu time.Duration, peakBytes int64) {
 // its mark. It serves one client, and only the calls that an export makes.
 type auditOnly struct {
 	backend.Node
-	disk *disk
+	world *diskWorld
 }
 
 func (auditOnly) Leads() bool           { return true }
 func (auditOnly) Metrics() http.Handler { return http.NotFoundHandler() }
 
 func (b auditOnly) NewAudit() backend.Audit {
-	d := b.disk
+	d := b.world
 	return audit.New(audit.Config{
 		Journal: d.journal,
 		OpenToken: func(signed contract.Signed) (string, *api.Reply) {
@@ -104,7 +104,7 @@ func (b auditOnly) NewAudit() backend.Audit {
 
 // Submit journals the mark, and signs its checkpoint with every node's key.
 func (b auditOnly) Submit(_ context.Context, requests []api.Request) []api.Reply {
-	d := b.disk
+	d := b.world
 	command, refusal := fsm.ParseCommand(requests[0].Command)
 	if refusal != nil {
 		return []api.Reply{*refusal}
