@@ -5,6 +5,8 @@ set -euo pipefail
 
 CAIN_BIN=$(cd "${CAIN_BIN:?set it to the folder with cainnode and cainctl}" && pwd)
 export CAIN_BIN
+# The tests run in another folder, so a relative path would not work.
+if [[ -n ${RFC8785_VECTORS:-} ]]; then RFC8785_VECTORS=$(cd "$RFC8785_VECTORS" && pwd); fi
 here=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -1,5 +1,7 @@
 import json
+import os
 import unittest
+from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -23,6 +25,24 @@ class Vectors(unittest.TestCase):
                     self.assertRaises(ValueError, _cj1.loads, vector["in"])
                 else:
                     self.assertEqual(_cj1.dumps(_cj1.loads(vector["in"])).decode(), vector["out"])
+
+    def test_published_rfc8785_vectors(self):
+        """The folder has the input/ and output/ of RFC 8785's reference implementation."""
+        named = os.environ.get("RFC8785_VECTORS")
+        folder = Path(named) if named else REPOSITORY / "testdata/rfc8785"
+        if not named and not folder.is_dir():
+            self.skipTest("RFC8785_VECTORS is not set, and there is no testdata/rfc8785")
+
+        def read(side, name):
+            return (folder / side / f"{name}.json").read_bytes()
+
+        for name in ("arrays", "french", "unicode", "weird"):
+            with self.subTest(name):
+                self.assertEqual(_cj1.dumps(_cj1.loads(read("input", name).decode())), read("output", name))
+        # These have numbers with fractions, which CJ1 does not allow.
+        for name in ("structures", "values"):
+            with self.subTest(name):
+                self.assertRaisesRegex(ValueError, "float", _cj1.loads, read("input", name).decode())
 
     def test_signed_records(self):
         for vector in load("signed.json"):
