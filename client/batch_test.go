@@ -79,6 +79,7 @@ func allowAll(requests []api.Request) (replies []api.Reply) {
 }
 
 func TestQueuedActionsAreSentInBatches(t *testing.T) {
+	t.Parallel()
 	n := newBusyNode(t, allowAll)
 	const count = api.MaxBatchCommands + 10
 	for _, err := range n.invokeTogether(t, count) {
@@ -92,6 +93,7 @@ func TestQueuedActionsAreSentInBatches(t *testing.T) {
 }
 
 func TestAnotherCommandsReceiptInABatchAllowsNothing(t *testing.T) {
+	t.Parallel()
 	n := newBusyNode(t, func(r []api.Request) []api.Reply { return []api.Reply{allow(r[1]), allow(r[0])} })
 	for _, err := range n.invokeTogether(t, 2) {
 		if client.CodeOf(err) != api.CodeOutcomeUnknown {
@@ -101,6 +103,7 @@ func TestAnotherCommandsReceiptInABatchAllowsNothing(t *testing.T) {
 }
 
 func TestABatchWithMissingRepliesIsSentAgain(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int64
 	n := newBusyNode(t, func(r []api.Request) []api.Reply {
 		if calls.Add(1) == 1 {
@@ -116,6 +119,7 @@ func TestABatchWithMissingRepliesIsSentAgain(t *testing.T) {
 }
 
 func TestAnActionCancelledWhileQueuedIsNeverSent(t *testing.T) {
+	t.Parallel()
 	n := newBusyNode(t, allowAll)
 	client.DisableFlushTimer(n.client)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -129,6 +133,7 @@ func TestAnActionCancelledWhileQueuedIsNeverSent(t *testing.T) {
 }
 
 func TestAnActionDoesNotWaitLongBehindCallsThatHang(t *testing.T) {
+	t.Parallel()
 	n := newBusyNode(t, allowAll)
 	if err := n.invoke(t.Context(), "third"); err != nil {
 		t.Error(err)
@@ -136,6 +141,7 @@ func TestAnActionDoesNotWaitLongBehindCallsThatHang(t *testing.T) {
 }
 
 func TestACancellationDoesNotWaitBehindActions(t *testing.T) {
+	t.Parallel()
 	n := newBusyNode(t, allowAll)
 	client.DisableFlushTimer(n.client)
 	if _, err := n.client.Cancel(t.Context(), "alice", "m", "stop"); err != nil {
@@ -144,6 +150,7 @@ func TestACancellationDoesNotWaitBehindActions(t *testing.T) {
 }
 
 func TestAClientSwitchesToTheLeader(t *testing.T) {
+	t.Parallel()
 	follower, leader := newNode(t, allow), newNode(t, allow)
 	follower.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(api.HeaderForwards, "true")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestSuccessNeedsAValidReceiptForThisCommand(t *testing.T) {
+	t.Parallel()
 	altered := func(change func(*api.Record)) answer {
 		return func(r api.Request) api.Reply {
 			record := intent(r)
@@ -48,6 +49,7 @@ func TestSuccessNeedsAValidReceiptForThisCommand(t *testing.T) {
 }
 
 func TestTheCertifiedRecordOverridesTheReply(t *testing.T) {
+	t.Parallel()
 	c := clientOf(newNode(t, func(r api.Request) api.Reply {
 		reply := allow(r)
 		reply.Result = []byte(`{"authorization_id":"forged"}`)
@@ -70,6 +72,7 @@ func TestTheCertifiedRecordOverridesTheReply(t *testing.T) {
 }
 
 func TestNewerRosterIsFetchedAndVerified(t *testing.T) {
+	t.Parallel()
 	second := rosterOf("n1", "n2", "n3", "n4")
 	second.Seq, second.PrevDigest = 2, must(firstRoster.Digest())
 	nodeWithRosterBy := func(name string) *fakeNode {
@@ -91,6 +94,7 @@ func TestNewerRosterIsFetchedAndVerified(t *testing.T) {
 }
 
 func TestControlCharactersFromANodeAreRemoved(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, func(api.Request) api.Reply { return api.Refusalf("NEW\x1b[2J", "a\x1b[2J\nb") })
 	if _, err := clientOf(n).Invoke(t.Context(), listFiles, nil); err == nil || strings.ContainsAny(err.Error(), "\x1b\n") {
 		t.Errorf("got %q", err)

@@ -46,6 +46,7 @@ func openMission(t *testing.T, c *testcluster.Cluster) *client.Version {
 }
 
 func TestApprovedActionRunsToItsOutcome(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	openMission(t, c)
 	ctx, alice, agent := t.Context(), c.Client("alice"), c.Client("agent")
@@ -82,6 +83,7 @@ func TestApprovedActionRunsToItsOutcome(t *testing.T) {
 }
 
 func TestAdministrationIsJournaledUnderItsKind(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	version := openMission(t, c)
 	ctx, operator, alice, agent := t.Context(), c.Client("operator"), c.Client("alice"), c.Client("agent")
@@ -120,6 +122,7 @@ func TestAdministrationIsJournaledUnderItsKind(t *testing.T) {
 }
 
 func TestWithoutAQuorumACommandIsCertainlyNotApplied(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Tuning: clusterdir.Tuning{RequestTimeout: 2 * time.Second}})
 	c.Stop(0)
 	c.Stop(1)

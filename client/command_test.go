@@ -13,6 +13,7 @@ import (
 )
 
 func TestLostReplyIsRetriedWithTheSameBytes(t *testing.T) {
+	t.Parallel()
 	a, b := newNode(t, dropReply), newNode(t, replay)
 	got := must(clientOf(a, b).Invoke(t.Context(), listFiles, new("ls")))
 	if !got.Replayed || got.Result.AuthorizationID != "a1" {
@@ -24,6 +25,7 @@ func TestLostReplyIsRetriedWithTheSameBytes(t *testing.T) {
 }
 
 func TestOutcomeStaysUnknownUntilTheOriginalIsSeen(t *testing.T) {
+	t.Parallel()
 	retired := func(r api.Request) api.Reply {
 		return certified(api.Record{Kind: api.KindRefusal, Command: &r.Command, Code: api.CodeKeyRetired, Result: []byte(`{}`)}, roster)
 	}
@@ -40,12 +42,14 @@ func TestOutcomeStaysUnknownUntilTheOriginalIsSeen(t *testing.T) {
 }
 
 func TestRefusalAfterCertainFailuresIsFinal(t *testing.T) {
+	t.Parallel()
 	c := clientOf(unreachable(), newNode(t, refuse(api.CodeUnavailable), refuse(api.CodeRateLimited), refuse(api.CodeUnknownKey)))
 	_, err := c.Invoke(t.Context(), listFiles, nil)
 	wantCode(t, err, api.CodeUnknownKey)
 }
 
 func TestFailoverKeepsUsingTheWorkingNode(t *testing.T) {
+	t.Parallel()
 	cutOff, good := newNode(t, refuse(api.CodeUnavailable)), newNode(t, allow)
 	c := clientOf(unreachable(), cutOff, good)
 	for range 3 {
@@ -57,6 +61,7 @@ func TestFailoverKeepsUsingTheWorkingNode(t *testing.T) {
 }
 
 func TestFailoverSkipsANodeThatHangs(t *testing.T) {
+	t.Parallel()
 	hung := newNode(t, func(r api.Request) api.Reply {
 		<-t.Context().Done()
 		return dropReply(r)
@@ -68,6 +73,7 @@ func TestFailoverSkipsANodeThatHangs(t *testing.T) {
 }
 
 func TestNoReachableNodeIsUnavailable(t *testing.T) {
+	t.Parallel()
 	config := configFor(unreachable(), unreachable())
 	config.Timeout = 100 * time.Millisecond
 	c := must(client.New(config))
@@ -78,6 +84,7 @@ func TestNoReachableNodeIsUnavailable(t *testing.T) {
 }
 
 func TestCancellingMidFlightLeavesTheOutcomeUnknown(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	_, err := clientOf(newNode(t, func(r api.Request) api.Reply { cancel(); return dropReply(r) })).Invoke(ctx, listFiles, nil)
@@ -88,6 +95,7 @@ func TestCancellingMidFlightLeavesTheOutcomeUnknown(t *testing.T) {
 }
 
 func TestBadInputIsRefusedBeforeSending(t *testing.T) {
+	t.Parallel()
 	c := clientOf(unreachable())
 	_, err := c.Invoke(t.Context(), listFiles, new(strings.Repeat("x", api.MaxInputBytes+1)))
 	wantCode(t, err, api.CodeTooLarge)

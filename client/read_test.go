@@ -10,6 +10,7 @@ import (
 )
 
 func TestListFollowsPagesAndKeepsItsFilter(t *testing.T) {
+	t.Parallel()
 	n := newNode(t)
 	n.onRead("/fabric/missions", func(r *http.Request) any {
 		return map[string]api.Page[map[string]string]{
@@ -27,6 +28,7 @@ func TestListFollowsPagesAndKeepsItsFilter(t *testing.T) {
 }
 
 func TestStatusReportsEachNode(t *testing.T) {
+	t.Parallel()
 	n := newNode(t)
 	n.onRead("/fabric/status", func(*http.Request) any { return api.NodeStatus{ID: "n2"} })
 	statuses := clientOf(unreachable(), n).Status(t.Context())

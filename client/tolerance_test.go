@@ -10,6 +10,7 @@ import (
 )
 
 func TestUnknownFieldsAreIgnoredAndUnknownCodesRefuse(t *testing.T) {
+	t.Parallel()
 	newer := newNode(t, func(r api.Request) api.Reply {
 		record := intent(r)
 		record.Result = []byte(`{"authorization_id":"a1","novel":1}`)

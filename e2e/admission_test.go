@@ -56,6 +56,7 @@ func TestAnInputReachesNoDisk(t *testing.T) {
 }
 
 func TestRatesAreLimitedBeforeTheLog(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		tuning clusterdir.Tuning
 		other  string

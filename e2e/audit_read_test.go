@@ -65,6 +65,7 @@ func (tn *tenant) get(name, target string, lifetime time.Duration, header http.H
 }
 
 func TestJournalFiltersMatchFieldsAndEventsOnly(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn, other := newTenant(t, c.Profile, "first"), newTenant(t, c.Profile, "second")
 	tn.install(100)
@@ -125,6 +126,7 @@ func TestJournalFiltersMatchFieldsAndEventsOnly(t *testing.T) {
 }
 
 func TestJournalAccessFollowsTenantAndRole(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn, other := newTenant(t, c.Profile, "first"), newTenant(t, c.Profile, "second")
 	tn.install(100)
@@ -178,6 +180,7 @@ func TestJournalAccessFollowsTenantAndRole(t *testing.T) {
 }
 
 func TestFollowHasNoGapOrRepeatWhenItsNodeIsLost(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "followed")
 	tn.install(100)
@@ -228,6 +231,7 @@ func wantEnd(t *testing.T, lines []string, code api.Code) {
 }
 
 func TestEventStreamResumesIsCappedAndEnds(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "streamed")
 	all := tn.list("auditor", api.JournalFilter{})

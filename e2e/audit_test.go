@@ -52,6 +52,7 @@ func (tn *tenant) exportedRecords(file []byte) (records []api.Record) {
 }
 
 func TestEveryNodeExportsEachDecisionOnceAcrossFailoverAndSnapshot(t *testing.T) {
+	t.Parallel()
 	const clients, each = 8, 50
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "audited")
@@ -152,6 +153,7 @@ type fullDisk struct{}
 func (fullDisk) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
 
 func TestExportResumesElsewhereAndIsNeverShort(t *testing.T) {
+	t.Parallel()
 	tn := newTenant(t, startCluster(t).Profile, "resumed")
 	tn.install(100)
 	nodes := tn.profile.Endpoints
@@ -179,6 +181,7 @@ func TestExportResumesElsewhereAndIsNeverShort(t *testing.T) {
 }
 
 func TestCheckExtendsRefusesAForkedOrShorterJournal(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "watched")
 	auditor := tn.as("auditor")

@@ -33,6 +33,7 @@ func TestAbandonedAdmissionGivesItsHoldBackAcrossALeaderChange(t *testing.T) {
 }
 
 func TestRacingRequestsOnAllNodesNeverOverspend(t *testing.T) {
+	t.Parallel()
 	tn := newTenant(t, startCluster(t).Profile, "racing")
 	tn.install(100)
 	nodes := tn.onEachNode("agent")

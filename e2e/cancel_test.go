@@ -13,6 +13,7 @@ import (
 )
 
 func TestNoDispatchIsJournaledAfterACancellation(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	for round := range 6 {
 		tn := newTenant(t, c.Profile, fmt.Sprint("round-", round))
@@ -84,6 +85,7 @@ func dispatchOnce(t *testing.T, agent *client.Client, invoke bool) (string, erro
 }
 
 func TestCancellationSaysWhatItDidNotStop(t *testing.T) {
+	t.Parallel()
 	tn := newTenant(t, startCluster(t).Profile, "in-flight")
 	tn.install(100)
 	agent := tn.as("agent")
@@ -104,6 +106,7 @@ func TestCancellationSaysWhatItDidNotStop(t *testing.T) {
 }
 
 func TestCutOffNodeNeverAllowsAfterACancellation(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "cut-off")
 	tn.install(100)

@@ -8,6 +8,7 @@ import (
 )
 
 func TestBadInputChangesNothing(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "bad-input")
 	tn.install(100)

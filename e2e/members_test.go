@@ -53,6 +53,7 @@ func wantUnsafe(t *testing.T, err error, reason string) {
 }
 
 func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
+	t.Parallel()
 	c := startClusterWithLongTimeout(t)
 	tn := newTenant(t, c.Profile, "grown")
 	tn.install(1_000_000)
@@ -144,6 +145,7 @@ func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
 }
 
 func TestAMembershipChangeSurvivesALeaderChange(t *testing.T) {
+	t.Parallel()
 	c := startClusterWithLongTimeout(t)
 	joiner := c.Announce()
 	c.changeLeader()
@@ -164,6 +166,7 @@ func TestAMembershipChangeSurvivesALeaderChange(t *testing.T) {
 }
 
 func TestUnsafeChangesOfMembersAreRefused(t *testing.T) {
+	t.Parallel()
 	c := startClusterWithLongTimeout(t)
 	ctx, admin := t.Context(), c.Client("admin")
 	absent := c.Announce()
@@ -194,6 +197,7 @@ func TestUnsafeChangesOfMembersAreRefused(t *testing.T) {
 }
 
 func TestLaggingNodeFollowsALeaderThatItNeverKnew(t *testing.T) {
+	t.Parallel()
 	c := startClusterWithLongTimeout(t)
 	c.Stop(0)
 	c.Add()
@@ -206,6 +210,7 @@ func TestLaggingNodeFollowsALeaderThatItNeverKnew(t *testing.T) {
 
 // The one copy of an entry must not be outvoted by a node that has forgotten it.
 func TestWipedNodeCannotOutvoteAnEntry(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"founder", "joiner"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -242,6 +247,7 @@ func TestWipedNodeCannotOutvoteAnEntry(t *testing.T) {
 }
 
 func TestRemovedMemberIsRefusedRightAfterARestart(t *testing.T) {
+	t.Parallel()
 	c := startClusterWithLongTimeout(t)
 	c.Stop(2)
 	c.Remove(2)

@@ -48,6 +48,7 @@ func (c cluster) awaitSamples(t *testing.T, i int, want map[string]float64) {
 }
 
 func TestMetricsCountDecisionsAndBacklog(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newSecretTenant(t, c) // two actions allowed, and one that awaits approval
 	agent, brief := tn.as("agent"), pay(1)
@@ -87,6 +88,7 @@ func TestMetricsCountDecisionsAndBacklog(t *testing.T) {
 }
 
 func TestMetricsShowALostFollowerAndWorkWithoutAQuorum(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "acme")
 	lost := c.Follower()
@@ -115,6 +117,7 @@ func TestMetricsShowALostFollowerAndWorkWithoutAQuorum(t *testing.T) {
 }
 
 func TestAlertsAndManualNameTheRealMetrics(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	var text string
 	eventually(t, "the leader has polled its followers", func() bool {

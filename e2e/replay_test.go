@@ -34,6 +34,7 @@ func firstReply(t *testing.T, reply api.Reply) api.Reply {
 }
 
 func TestCapturedRequestSpendsNothingAfterARestart(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "captured")
 	tn.install(100)
@@ -59,6 +60,7 @@ func TestCapturedRequestSpendsNothingAfterARestart(t *testing.T) {
 }
 
 func TestLostReplyIsSettledByTheNextLeader(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	tn := newTenant(t, c.Profile, "lost")
 	tn.install(100)
@@ -79,6 +81,7 @@ func TestLostReplyIsSettledByTheNextLeader(t *testing.T) {
 }
 
 func TestDevSetUpAgainJournalsNothing(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	newTenant(t, c.Profile, "again")
 	before := len(c.records("again"))

@@ -161,6 +161,7 @@ func (tn *secretTenant) ask(t *testing.T, method, route string, who credential) 
 }
 
 func TestEveryDescribedRouteIsAuthenticatedAndIsolatesTenants(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	operator, owner := newTenant(t, c.Profile, "rival").as("operator"), newSecretTenant(t, c)
 	for role, signer := range rivalKeys {

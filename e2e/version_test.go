@@ -11,6 +11,7 @@ import (
 )
 
 func TestMissionVersions(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	for name, test := range map[string]func(*testing.T, *tenant){
 		"six_concurrent_updates_install_exactly_one": sixConcurrentUpdates,

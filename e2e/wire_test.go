@@ -226,6 +226,7 @@ func (p *thirdParty) want(got any, members object) {
 }
 
 func TestAThirdPartyClientInstallsAMissionAndChecksReceipts(t *testing.T) {
+	t.Parallel()
 	p := newThirdParty(t, startCluster(t).Dir)
 	missionDigest := p.installMission()
 	invoke := func(line, code string) object {

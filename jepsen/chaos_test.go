@@ -13,6 +13,7 @@ import (
 )
 
 func TestAShortRunPassesAndItsHistoryIsCheckedAgain(t *testing.T) {
+	t.Parallel()
 	var out bytes.Buffer
 	o := options{sizes: []int{3}, runs: 1,
 		runConfig: runConfig{seed: 3, faults: must(parseFaults("kill-leader, partition, pause")), out: t.TempDir(), verbose: t.Output()}}
@@ -42,6 +43,7 @@ func TestAShortRunPassesAndItsHistoryIsCheckedAgain(t *testing.T) {
 }
 
 func TestAReleaseBuildHasNoCrashPointsOrPlantedBugs(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/cain42/cain/"
 	files := string(must(exec.Command("go", "list", "-f", "{{.GoFiles}}", module+"cmd/cainnode", module+"internal/failpoint").Output()))
 	if strings.Contains(files, "_on.go") || strings.Count(files, "_off.go") != 3 {
@@ -50,6 +52,7 @@ func TestAReleaseBuildHasNoCrashPointsOrPlantedBugs(t *testing.T) {
 }
 
 func TestASeedFixesTheScheduleWhichReachesEveryFault(t *testing.T) {
+	t.Parallel()
 	generate := func(seed uint64) (primaries []string, seeds []uint64) {
 		s := newSchedule(seed, faults)
 		for range len(faults) + 1 {
@@ -75,6 +78,7 @@ func TestASeedFixesTheScheduleWhichReachesEveryFault(t *testing.T) {
 }
 
 func TestFaultListsIgnoreCaseSpacingAndDuplicates(t *testing.T) {
+	t.Parallel()
 	if got := faultNames(must(parseFaults(" Pause, clock pause,"))); !slices.Equal(got, []string{"pause", "clock"}) {
 		t.Errorf("got %v", got)
 	}

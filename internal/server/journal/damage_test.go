@@ -35,6 +35,7 @@ func (files image) write(dir string) string {
 }
 
 func TestTailTornAtEveryOffset(t *testing.T) {
+	t.Parallel()
 	records := samples(9)
 	j := journalWith(t, records[:3])
 	check(j.Sync())
@@ -42,30 +43,34 @@ func TestTailTornAtEveryOffset(t *testing.T) {
 	must(j.Append(3, records[3:5]))
 	firstFrameEnd := int(j.end)
 	must(j.Append(5, records[5:7]))
-	full, dir := capture(j), t.TempDir()
+	full := capture(j)
 
 	for _, name := range []string{recordsFile, indexFile, hashesFile} {
-		data := full[name]
-		for at := len(synced[name]); at < len(data); at++ {
-			for _, torn := range [][]byte{data[:at], slices.Concat(data[:at], make([]byte, len(data)-at))} {
-				want := 7
-				if name == recordsFile && !bytes.Equal(torn, data) {
-					want = 3
-					if bytes.HasPrefix(torn, data[:firstFrameEnd]) {
-						want = 5
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			data, dir := full[name], t.TempDir()
+			for at := len(synced[name]); at < len(data); at++ {
+				for _, torn := range [][]byte{data[:at], slices.Concat(data[:at], make([]byte, len(data)-at))} {
+					want := 7
+					if name == recordsFile && !bytes.Equal(torn, data) {
+						want = 3
+						if bytes.HasPrefix(torn, data[:firstFrameEnd]) {
+							want = 5
+						}
 					}
+					recovered := must(Open(full.with(name, torn).write(dir)))
+					wantRecords(t, recovered, records[:want])
+					must(recovered.Append(3, records[3:]))
+					wantEveryProof(t, recovered, records)
+					check(recovered.closeFiles())
 				}
-				recovered := must(Open(full.with(name, torn).write(dir)))
-				wantRecords(t, recovered, records[:want])
-				must(recovered.Append(3, records[3:]))
-				wantEveryProof(t, recovered, records)
-				check(recovered.closeFiles())
 			}
-		}
+		})
 	}
 }
 
 func TestFramesBeyondALostOneStayLost(t *testing.T) {
+	t.Parallel()
 	j := journalWith(t, [][]byte{[]byte("a")})
 	firstFrameEnd := j.end
 	must(j.Append(1, [][]byte{[]byte("b")}))
@@ -98,6 +103,7 @@ func audit(t *testing.T, dir string, good *Journal) error {
 }
 
 func TestDamageToSyncedDataIsReportedWithItsFile(t *testing.T) {
+	t.Parallel()
 	good := journalWith(t, samples(5))
 	check(good.Sync())
 	files, dir := capture(good), t.TempDir()
@@ -123,6 +129,7 @@ func TestDamageToSyncedDataIsReportedWithItsFile(t *testing.T) {
 }
 
 func TestNewerFormat(t *testing.T) {
+	t.Parallel()
 	files := capture(journalWith(t, samples(5)))
 	for name, data := range files {
 		newer := files.with(name, slices.Concat(header(name, format+1), data[headerBytes:]))
@@ -133,6 +140,7 @@ func TestNewerFormat(t *testing.T) {
 }
 
 func TestFailedWriteStopsWriting(t *testing.T) {
+	t.Parallel()
 	j := must(Open(t.TempDir()))
 	check(j.hashes.Close())
 	if _, err := j.Append(0, samples(2)); err == nil || j.Size() != 0 {

@@ -99,6 +99,7 @@ func wantEveryProof(t *testing.T, j *Journal, records [][]byte) {
 }
 
 func TestEveryProofFromMemoryAndFromDisk(t *testing.T) {
+	t.Parallel()
 	records := samples(70)
 	j := journalWith(t, records)
 	wantEveryProof(t, j, records)
@@ -107,6 +108,7 @@ func TestEveryProofFromMemoryAndFromDisk(t *testing.T) {
 }
 
 func TestProofsOlderThanMemory(t *testing.T) {
+	t.Parallel()
 	records := samples(2*recentRecords + 77)
 	j, ref := open(t, t.TempDir()), reference(records)
 	must(j.Append(0, records))
@@ -119,6 +121,7 @@ func TestProofsOlderThanMemory(t *testing.T) {
 }
 
 func TestReplay(t *testing.T) {
+	t.Parallel()
 	records := samples(20)
 	j, ref := journalWith(t, records[:10]), reference(records)
 	for _, r := range []Range{{0, 0}, {2, 5}, {10, 10}, {8, 14}} {
@@ -134,6 +137,7 @@ func TestReplay(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	j := journalWith(t, samples(5))
 	second := func(_ any, err error) error { return err }
 	for i, err := range []error{
@@ -158,6 +162,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestConcurrentReadersAndWriters(t *testing.T) {
+	t.Parallel()
 	records := samples(chunkRecords + 1500)
 	const snapshot = chunkRecords + 500
 	peer, j := open(t, t.TempDir()), open(t, t.TempDir())

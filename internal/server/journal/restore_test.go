@@ -24,6 +24,7 @@ func wantHoles(t *testing.T, j *Journal, want ...Range) {
 }
 
 func TestRestoreEverySmallPair(t *testing.T) {
+	t.Parallel()
 	records := samples(13)
 	peer := journalWith(t, records)
 	for local := range int64(11) {
@@ -51,6 +52,7 @@ func TestRestoreEverySmallPair(t *testing.T) {
 }
 
 func TestSeveralHolesSurviveCrashes(t *testing.T) {
+	t.Parallel()
 	records := samples(45)
 	peer, j := journalWith(t, records), journalWith(t, records[:3])
 	restore(j, peer, 11)
@@ -85,6 +87,7 @@ func TestSeveralHolesSurviveCrashes(t *testing.T) {
 }
 
 func TestCrashBeforeRestoreCommits(t *testing.T) {
+	t.Parallel()
 	records := samples(30)
 	peer, j := journalWith(t, records), journalWith(t, records[:5])
 	old := capture(j)[stateFile]
@@ -97,6 +100,7 @@ func TestCrashBeforeRestoreCommits(t *testing.T) {
 }
 
 func TestRestoreOverAnotherHistory(t *testing.T) {
+	t.Parallel()
 	peer, other := journalWith(t, samples(20)), samples(10)
 	other[1] = []byte("other")
 	j := journalWith(t, other)
@@ -117,6 +121,7 @@ func TestRestoreOverAnotherHistory(t *testing.T) {
 }
 
 func TestFillResumesAndCarriesLargestRecords(t *testing.T) {
+	t.Parallel()
 	records := samples(chunkRecords + 50)
 	records[20] = make([]byte, MaxRecordBytes)
 	must(rand.NewChaCha8([32]byte{}).Read(records[20]))
@@ -135,6 +140,7 @@ func TestFillResumesAndCarriesLargestRecords(t *testing.T) {
 }
 
 func TestForgedFills(t *testing.T) {
+	t.Parallel()
 	records := samples(23)
 	peer, j := journalWith(t, records), journalWith(t, records[:5])
 	restore(j, peer, 23)
