@@ -39,7 +39,7 @@ func (tn *tenant) restored(file []byte) *tenant {
 		nodes[i] = clusterdir.Node{ID: "r" + strconv.Itoa(i), API: address(2 * i), Peer: address(2*i + 1)}
 	}
 	b := must(backup.Open(bytes.NewReader(file), tn.profile.Config(nil).Trust))
-	profile := must(server.RestoreCluster(b, dir, nodes, clusterdir.Options{}, time.Now()))
+	profile := must(b.Restore(dir, nodes, clusterdir.Options{}, time.Now()))
 	for _, name := range []string{"agent", "alice", "auditor"} {
 		must(0, os.WriteFile(profile.KeyPath(name), must(os.ReadFile(tn.profile.KeyPath(name))), 0o600))
 	}
@@ -135,7 +135,7 @@ func TestRecoveryFromOneSurvivingNode(t *testing.T) {
 		c.Stop(i)
 	}
 	path := filepath.Join(t.TempDir(), "last")
-	if must(server.Salvage(c.Config(1), path)).Origin().Certified {
+	if must(backup.Salvage(c.Config(1).NodeIdentity, c.Config(1).DataDir, path)).Origin().Certified {
 		t.Error("a backup from a single node counts as certified")
 	}
 	tn = tn.restored(must(os.ReadFile(path)))

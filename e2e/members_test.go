@@ -14,7 +14,9 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/metrics"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/verify"
@@ -28,7 +30,7 @@ func startClusterWithLongTimeout(t *testing.T) cluster {
 func (c cluster) awaitRemoved(t *testing.T, i int) {
 	t.Helper()
 	eventually(t, "the removed node stops", func() bool { return c.Node(i).Err() != nil })
-	if err := c.Node(i).Err(); !errors.Is(err, server.ErrRemoved) {
+	if err := c.Node(i).Err(); !errors.Is(err, membership.ErrRemoved) {
 		t.Fatalf("%s stopped with %v", c.ID(i), err)
 	}
 }
@@ -102,7 +104,7 @@ func TestEveryFounderIsReplacedUnderLoad(t *testing.T) {
 		must(c.Client("admin").TransferLeader(t.Context(), c.ID(founder)))
 		c.Remove(founder)
 		c.awaitRemoved(t, founder)
-		c.wantNoStart(t, founder, server.ErrRemoved)
+		c.wantNoStart(t, founder, membership.ErrRemoved)
 		c.Add()
 	}
 	awaitProgress()
@@ -230,8 +232,8 @@ func TestWipedNodeCannotOutvoteAnEntry(t *testing.T) {
 				t.Fatal(err)
 			}
 			c.Restart(behind)
-			c.wantNoStart(t, wiped, server.ErrWiped)
-			c.wantNoStart(t, wiped, server.ErrWiped)
+			c.wantNoStart(t, wiped, consensus.ErrWiped)
+			c.wantNoStart(t, wiped, consensus.ErrWiped)
 			if leader := c.Node(behind).View().Leader; leader != "" {
 				t.Fatalf("%s leads without the entry", leader)
 			}

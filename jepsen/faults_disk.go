@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/failpoint/control"
-	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 func (in *injection) failDisk() error {
-	step := pick(in.random, server.StepLogAppend, server.StepLogTrim, server.StepJournalAppend, server.StepJournalSync, server.StepSnapshotWrite, server.StepSnapshotSave)
+	step := pick(in.random, disk.StepLogAppend, disk.StepLogTrim, disk.StepJournalAppend, disk.StepJournalSync, disk.StepSnapshotWrite, disk.StepSnapshotSave)
 	onLeader := in.random.IntN(2) == 0
 	if in.random.IntN(4) == 0 {
 		return in.stopWith("hung at: "+step, onLeader, control.Settings{HangAt: step})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/failpoint/control"
-	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 var errNotRunning = errors.New("a node was down already")
@@ -50,10 +50,10 @@ func around(steps ...string) (points []string) {
 }
 
 var (
-	updatePoints   = append(around(server.StepLogAppend, server.StepJournalAppend), string(failpoint.BeforeApply), string(failpoint.AfterApply))
+	updatePoints   = append(around(disk.StepLogAppend, disk.StepJournalAppend), string(failpoint.BeforeApply), string(failpoint.AfterApply))
 	cosignPoints   = []string{string(failpoint.BeforeCosign), string(failpoint.AfterCosign)}
-	snapshotPoints = around(server.StepJournalSync, server.StepSnapshotCreate, server.StepSnapshotWrite, server.StepSnapshotSave, server.StepLogTrim)
-	restorePoints  = around(server.StepSnapshotWrite, server.StepSnapshotSave, server.StepSnapshotOpen, server.StepSnapshotRead, server.StepJournalRestore, server.StepLogTrim)
+	snapshotPoints = around(disk.StepJournalSync, disk.StepSnapshotCreate, disk.StepSnapshotWrite, disk.StepSnapshotSave, disk.StepLogTrim)
+	restorePoints  = around(disk.StepSnapshotWrite, disk.StepSnapshotSave, disk.StepSnapshotOpen, disk.StepSnapshotRead, disk.StepJournalRestore, disk.StepLogTrim)
 )
 
 func (in *injection) killLeader() error {

@@ -10,7 +10,7 @@ import (
 
 const (
 	paceEvery = 250 * time.Millisecond
-	// maxHeadroom is how much garbage a busy node may gather beyond the usual.
+	// maxHeadroom is how much garbage a busy node may accumulate beyond the usual.
 	maxHeadroom = 48 << 20
 )
 

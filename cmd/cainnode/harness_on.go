@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/internal/failpoint/control"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/clock"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 // A harness injects the faults that the chaos harness asks for.
@@ -84,11 +85,11 @@ func (h *harness) around(step string, do func() error) error {
 	}
 	h.reach("after " + step)
 	switch step {
-	case server.StepLogTrim:
+	case disk.StepLogTrim:
 		emitEvent(control.Trimmed)
-	case server.StepSnapshotCreate:
+	case disk.StepSnapshotCreate:
 		h.snapshotCreated.Store(true)
-	case server.StepJournalRestore:
+	case disk.StepJournalRestore:
 		if h.snapshotCreated.Load() {
 			emitEvent(control.Received)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/audit"
 	"github.com/cain42/cain/internal/server/cosign"
 )
@@ -11,32 +12,32 @@ import (
 // NewAudit returns a server of this node's journal.
 func (n *Node) NewAudit() backend.Audit {
 	return audit.New(audit.Config{
-		Journal:   n.journal,
+		Journal:   n.replica.Journal,
 		OpenToken: n.openToken,
-		Sync:      n.sync,
-		View:      n.replica.view,
-		Now:       n.now,
+		Sync:      n.syncer.sync,
+		View:      n.replica.View,
+		Now:       n.time.cluster,
 		Applied: func() <-chan struct{} {
-			_, applied := n.replica.progress.Watch()
+			_, applied := n.replica.Progress().Watch()
 			return applied
 		},
-		WhileLed: n.whileLed,
+		WhileLeaderKnown: n.untilLeaderChanges,
 		Certify: func(ctx context.Context, size int64) (*cosign.Certificate, error) {
-			ctx, cancel := n.bound(ctx, n.config.RequestTimeout)
+			ctx, cancel := n.withTimeout(ctx, n.config.RequestTimeout)
 			defer cancel()
 			return n.cosigner.Certify(ctx, size)
 		},
-		ReadFailed: func(err error) { n.log.Warn("cannot read the journal", "error", n.replica.checkRead(err)) },
+		ReadFailed: func(err error) { n.log.Warn("cannot read the journal", "error", n.replica.CheckRead(err)) },
 	})
 }
 
-// whileLed returns a context that also ends when the node loses its present leader, or stops.
-func (n *Node) whileLed(ctx context.Context) (context.Context, context.CancelFunc) {
+// untilLeaderChanges returns a context that also ends when the node loses its current leader, or stops.
+func (p *parts) untilLeaderChanges(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	release := context.AfterFunc(n.ctx, cancel)
-	leader := n.leader.Get().id
+	release := context.AfterFunc(p.ctx, cancel)
+	leader := p.raft.Leader().Get().ID
 	go func() {
-		_, _ = n.leader.Await(ctx, func(r reign) bool { return r.id == "" || r.id != leader })
+		_, _ = p.raft.Leader().Await(ctx, func(l consensus.Leader) bool { return l.ID == "" || l.ID != leader })
 		cancel()
 	}()
 	return ctx, func() { release(); cancel() }

@@ -7,19 +7,23 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/server/peers"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
 	chunkTimeout  = 10 * time.Second
-	backfillPause = 250 * time.Millisecond
+	backfillRetry = 250 * time.Millisecond
 )
 
-// backfill fetches the records that a snapshot skipped over.
-func (n *Node) backfill(ctx context.Context) {
+// A backfiller fetches from peers the records that a restored snapshot skipped.
+type backfiller struct{ *parts }
+
+func (b *backfiller) run(ctx context.Context) {
 	for {
-		_, restored := n.replica.restores.Watch()
-		if len(n.journal.Missing()) > 0 {
-			n.fillHoles(ctx)
+		restored := b.replica.NextRestore()
+		if len(b.replica.Journal.Missing()) > 0 {
+			b.fillGaps(ctx)
 		}
 		select {
 		case <-restored:
@@ -29,46 +33,41 @@ func (n *Node) backfill(ctx context.Context) {
 	}
 }
 
-// fillHoles keeps to one peer for as long as it helps.
-func (n *Node) fillHoles(ctx context.Context) {
-	for len(n.journal.Missing()) > 0 {
-		for _, peer := range n.peers() {
-			for n.fillFrom(ctx, peer) {
+// fillGaps stays with one peer for as long as it has records to give.
+func (b *backfiller) fillGaps(ctx context.Context) {
+	for len(b.replica.Journal.Missing()) > 0 {
+		for _, peer := range b.members.Others() {
+			for b.fillFrom(ctx, peer) {
 			}
 		}
-		if len(n.journal.Missing()) > 0 && !pause(ctx, backfillPause) {
+		if len(b.replica.Journal.Missing()) > 0 && !watch.Sleep(ctx, backfillRetry) {
 			return
 		}
 	}
-	if err := n.journal.Sync(); err != nil {
-		n.fatal(fmt.Errorf("backfill the journal: %w", err))
+	if err := b.replica.Journal.Sync(); err != nil {
+		b.fatal(fmt.Errorf("backfill the journal: %w", err))
 		return
 	}
-	n.log.Info("fetched the journal's older records")
+	b.log.Info("fetched the journal's older records")
 }
 
 // fillFrom stores one chunk from peer, and reports whether it had one.
-func (n *Node) fillFrom(ctx context.Context, peer string) bool {
+func (b *backfiller) fillFrom(ctx context.Context, peer string) bool {
 	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 	defer cancel()
-	for _, hole := range n.journal.Missing() {
-		chunk, err := call[[]byte](ctx, n, peer, methodChunk, hole)
+	for _, gap := range b.replica.Journal.Missing() {
+		chunk, err := peers.GetChunk.Call(ctx, b.peers, peer, gap)
 		if err != nil {
-			n.log.Debug("no older records from a peer", "peer", peer, "error", err)
+			b.log.Debug("no older records from a peer", "peer", peer, "error", err)
 			continue
 		}
-		if err = n.journal.Fill(chunk); errors.Is(err, journal.ErrBadChunk) {
-			n.log.Warn("refused a peer's older records", "peer", peer, "error", err)
+		if err = b.replica.Journal.Fill(chunk); errors.Is(err, journal.ErrBadChunk) {
+			b.log.Warn("refused a peer's older records", "peer", peer, "error", err)
 			continue
 		} else if err != nil {
-			n.fatal(fmt.Errorf("backfill the journal: %w", err))
+			b.fatal(fmt.Errorf("backfill the journal: %w", err))
 		}
 		return err == nil
 	}
 	return false
-}
-
-func (n *Node) answerChunk(_ context.Context, hole journal.Range) ([]byte, error) {
-	chunk, err := n.journal.Chunk(hole)
-	return chunk, n.replica.checkRead(err)
 }

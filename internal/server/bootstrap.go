@@ -6,29 +6,35 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/raft"
-
+	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/util/durable"
 )
 
-// bootstrap founds the cluster, or prepares to join it, if the marker says that this node has never run.
-// The marker goes before Raft starts, so a node that has lost its data cannot
-// come back and vote as if it had promised nothing.
-func (n *Node) bootstrap() error {
-	marker := n.config.BootstrapMarker
+// firstStart reports whether the marker file may say that this node has never run.
+func (c *Config) firstStart() bool {
+	_, err := os.Stat(c.BootstrapMarker)
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+// bootstrap creates the cluster, or prepares to join it, if the marker file says
+// that this node has never run. The marker is deleted before Raft starts, so a
+// node that later loses its data cannot come back and vote a second time.
+func bootstrap(c *Config, storage *consensus.Storage, members *membership.Directory) error {
+	marker := c.BootstrapMarker
 	if _, err := os.Stat(marker); errors.Is(err, os.ErrNotExist) {
-		if n.store.Used() {
+		if storage.Used() {
 			return nil
 		}
 		return fmt.Errorf("%w: %s has no Raft log, and the node has run before; it has forgotten its votes, so it cannot rejoin under this id: use 'cainctl cluster remove', and add a node with a new id",
-			ErrWiped, n.config.DataDir)
+			consensus.ErrWiped, c.DataDir)
 	} else if err != nil {
 		return err
 	}
-	if err := n.beginLog(); err != nil {
+	if err := beginLog(c, storage, members); err != nil {
 		return err
 	}
-	if err := errors.Join(durable.SyncDir(n.config.DataDir), durable.SyncDir(filepath.Dir(n.config.DataDir))); err != nil {
+	if err := errors.Join(durable.SyncDir(c.DataDir), durable.SyncDir(filepath.Dir(c.DataDir))); err != nil {
 		return err
 	}
 	if err := os.Remove(marker); err != nil {
@@ -37,31 +43,17 @@ func (n *Node) bootstrap() error {
 	return durable.SyncDir(filepath.Dir(marker))
 }
 
-// beginLog gives a founder the first entry. A later node gets only a term, which
-// marks its store as used, and waits for the leader to send it the log.
-func (n *Node) beginLog() error {
-	if n.store.Used() {
+// beginLog gives a founder the first entry. A later node waits for the leader to send it the log.
+func beginLog(c *Config, storage *consensus.Storage, members *membership.Directory) error {
+	if storage.Used() {
 		return nil
 	}
-	if !n.config.founder() {
-		return n.store.SetUint64([]byte("CurrentTerm"), 1)
+	if !c.IsFounder() {
+		return storage.MarkUsed()
 	}
-	var members raft.Configuration
-	for _, node := range n.config.Trust.Current().Nodes {
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(node.ID), Address: raft.ServerAddress(n.peerAddress(node.ID))})
+	var servers []consensus.Server
+	for _, node := range c.Trust.Current().Nodes {
+		servers = append(servers, consensus.Server{ID: node.ID, Address: members.Address(node.ID), Voter: true})
 	}
-	return n.store.Bootstrap(members)
+	return storage.Bootstrap(servers)
 }
-
-// requireHistory refuses a node with neither a log nor a snapshot, unless it has
-// come to join and has had nothing yet.
-func (n *Node) requireHistory(snapshotIndex uint64) error {
-	last, err := n.store.LastIndex()
-	if err == nil && last == 0 && snapshotIndex == 0 && (n.config.founder() || n.members.known.Get().Seq > 0) {
-		return fmt.Errorf("%w: the Raft log is empty, and the snapshot that replaced it is missing or damaged", ErrWiped)
-	}
-	return err
-}
-
-// ErrWiped reports a node that has lost its data.
-var ErrWiped = errors.New("the node's data is gone")

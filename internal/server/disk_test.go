@@ -19,12 +19,13 @@ import (
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/metrics"
 	"github.com/cain42/cain/internal/testkit/testcluster"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 type around func(step string, do func() error) error
 
-// A rig is a cluster whose disks a test can take over, one node at a time.
-type rig struct {
+// A diskCluster is a cluster whose disks a test can take over, one node at a time.
+type diskCluster struct {
 	*testcluster.Cluster
 	t            *testing.T
 	hooks        [3]atomic.Pointer[around]
@@ -32,10 +33,10 @@ type rig struct {
 	acknowledged []client.Certificate
 }
 
-func newRig(t *testing.T, tuning clusterdir.Tuning) *rig {
+func newDiskCluster(t *testing.T, tuning clusterdir.Tuning) *diskCluster {
 	t.Parallel()
-	r := &rig{t: t}
-	r.Cluster = testcluster.Start(t, testcluster.Options{Tuning: tuning, ExpectFaults: true, ClientTimeout: 45 * time.Second,
+	r := &diskCluster{t: t}
+	r.Cluster = testcluster.Start(t, testcluster.Options{Tuning: tuning, AllowNodeFailures: true, ClientTimeout: 45 * time.Second,
 		Configure: func(i int, config *server.Config) {
 			config.Disk.Around = func(step string, do func() error) error {
 				if hook := r.hooks[i].Load(); hook != nil {
@@ -53,14 +54,14 @@ func newRig(t *testing.T, tuning clusterdir.Tuning) *rig {
 	return r
 }
 
-func (r *rig) write(count int) {
+func (r *diskCluster) write(count int) {
 	alice := r.Client("alice")
 	for range count {
 		r.acknowledged = append(r.acknowledged, assertFact(r.t, alice, fmt.Sprint("f", len(r.acknowledged))))
 	}
 }
 
-func (r *rig) snapshotAll() {
+func (r *diskCluster) snapshotAll() {
 	r.Converge()
 	for _, i := range r.Live() {
 		r.Snapshot(i)
@@ -70,7 +71,7 @@ func (r *rig) snapshotAll() {
 var errCrashed = errors.New("the machine died")
 
 // crashAt has node i's disk stop for good at a step: before it, or just after.
-func (r *rig) crashAt(i int, at string, after bool) {
+func (r *diskCluster) crashAt(i int, at string, after bool) {
 	var dead atomic.Bool
 	r.hooks[i].Store(new(around(func(step string, do func() error) error {
 		if dead.Load() {
@@ -86,14 +87,14 @@ func (r *rig) crashAt(i int, at string, after bool) {
 	})))
 }
 
-func (r *rig) awaitFault(i int, text string) {
+func (r *diskCluster) awaitFault(i int, text string) {
 	r.t.Helper()
 	r.Await("the node to stop", func() bool { return r.Node(i).Err() != nil })
 	wantError(r.t, r.Node(i).Err(), text)
 }
 
-// recover restarts node i on a sound disk, and wants every command exactly once.
-func (r *rig) recover(i int) {
+// recover restarts node i on a working disk, and wants every command exactly once.
+func (r *diskCluster) recover(i int) {
 	r.t.Helper()
 	r.Stop(i)
 	r.hooks[i].Store(nil)
@@ -107,45 +108,45 @@ func (r *rig) recover(i int) {
 	}
 }
 
-func TestALeaderWithAFullOrHungDiskGivesWay(t *testing.T) {
-	for _, step := range []string{server.StepLogAppend, server.StepJournalAppend} {
+func TestALeaderWithAFullOrHungDiskIsReplaced(t *testing.T) {
+	for _, step := range []string{disk.StepLogAppend, disk.StepJournalAppend} {
 		t.Run("full at "+step, func(t *testing.T) {
-			r := newRig(t, clusterdir.Tuning{})
-			sick := r.Leader()
-			r.hooks[sick].Store(new(around(func(s string, do func() error) error {
+			r := newDiskCluster(t, clusterdir.Tuning{})
+			failing := r.Leader()
+			r.hooks[failing].Store(new(around(func(s string, do func() error) error {
 				if s == step {
 					return syscall.ENOSPC
 				}
 				return do()
 			})))
 			r.write(2)
-			r.awaitFault(sick, "no space left")
-			r.recover(sick)
+			r.awaitFault(failing, "no space left")
+			r.recover(failing)
 		})
 		t.Run("hung at "+step, func(t *testing.T) {
-			r := newRig(t, clusterdir.Tuning{DiskStallLimit: 4 * time.Second})
-			sick, answer := r.Leader(), make(chan struct{})
+			r := newDiskCluster(t, clusterdir.Tuning{DiskStallLimit: 4 * time.Second})
+			failing, answer := r.Leader(), make(chan struct{})
 			release := sync.OnceFunc(func() { close(answer) })
 			defer release()
-			r.hooks[sick].Store(new(around(func(s string, do func() error) error {
+			r.hooks[failing].Store(new(around(func(s string, do func() error) error {
 				if s == step {
 					<-answer
 				}
 				return do()
 			})))
 			r.write(2)
-			r.awaitFault(sick, "has not answered")
+			r.awaitFault(failing, "has not answered")
 			release()
-			r.recover(sick)
+			r.recover(failing)
 		})
 	}
 }
 
 func TestACrashAroundAnAppendOrASnapshotLosesAndRepeatsNothing(t *testing.T) {
-	for _, step := range []string{server.StepJournalAppend, server.StepJournalSync, server.StepSnapshotWrite, server.StepSnapshotSave, server.StepLogTrim} {
+	for _, step := range []string{disk.StepJournalAppend, disk.StepJournalSync, disk.StepSnapshotWrite, disk.StepSnapshotSave, disk.StepLogTrim} {
 		for _, after := range []bool{false, true} {
 			t.Run(fmt.Sprint(step, " after=", after), func(t *testing.T) {
-				r := newRig(t, clusterdir.Tuning{})
+				r := newDiskCluster(t, clusterdir.Tuning{})
 				victim := r.Follower()
 				r.crashAt(victim, step, after)
 				r.write(3)
@@ -158,13 +159,13 @@ func TestACrashAroundAnAppendOrASnapshotLosesAndRepeatsNothing(t *testing.T) {
 	}
 }
 
-func TestAJournalTornInMidAppendHeals(t *testing.T) {
-	r := newRig(t, clusterdir.Tuning{})
+func TestAJournalTornInMidAppendIsRepaired(t *testing.T) {
+	r := newDiskCluster(t, clusterdir.Tuning{})
 	r.snapshotAll()
 	victim := r.Follower()
 	dir, torn := filepath.Join(r.Config(victim).DataDir, "journal"), t.TempDir()
 	r.hooks[victim].Store(new(around(func(step string, do func() error) error {
-		if step != server.StepJournalAppend {
+		if step != disk.StepJournalAppend {
 			return do()
 		}
 		// The copy is the folder as a power cut leaves it: half of each write arrived.
@@ -191,10 +192,10 @@ func TestAFailureAtEachStepOfAnInstallStopsTheFollowerAndNoMore(t *testing.T) {
 	for _, c := range []struct {
 		step  string
 		after bool
-	}{{server.StepSnapshotWrite, false}, {server.StepSnapshotSave, true}, {server.StepSnapshotRead, false},
-		{server.StepJournalRestore, false}, {server.StepJournalRestore, true}, {server.StepLogTrim, false}} {
+	}{{disk.StepSnapshotWrite, false}, {disk.StepSnapshotSave, true}, {disk.StepSnapshotRead, false},
+		{disk.StepJournalRestore, false}, {disk.StepJournalRestore, true}, {disk.StepLogTrim, false}} {
 		t.Run(fmt.Sprint(c.step, " after=", c.after), func(t *testing.T) {
-			r := newRig(t, clusterdir.Tuning{})
+			r := newDiskCluster(t, clusterdir.Tuning{})
 			away := r.Follower()
 			r.Stop(away)
 			r.write(40) // more than the one append that the leader keeps trying
@@ -208,21 +209,21 @@ func TestAFailureAtEachStepOfAnInstallStopsTheFollowerAndNoMore(t *testing.T) {
 }
 
 func TestAStaleTailBeyondTheSnapshotNeedsFewInstalls(t *testing.T) {
-	r := newRig(t, clusterdir.Tuning{})
+	r := newDiskCluster(t, clusterdir.Tuning{})
 	old := r.Leader()
 	command, _ := fsm.ParseCommand(request(t, r.Cluster, "alice", api.OpFactAssert, api.Fact{Name: "cut"}).Command)
 	var installs atomic.Int64
 	r.hooks[old].Store(new(around(func(step string, do func() error) error {
-		if step == server.StepJournalRestore {
+		if step == disk.StepJournalRestore {
 			installs.Add(1)
 		}
 		return do()
 	})))
 	r.Isolate(old)
-	r.Node(old).PileUp(200, command)
+	r.Node(old).AppendMany(200, command)
 	r.write(50)
 	r.snapshotAll()
-	if stale, real := r.Node(old).LogEnd(), r.Node(r.Leader()).LogEnd(); stale <= real {
+	if stale, real := r.Node(old).Raft().LastIndex(), r.Node(r.Leader()).Raft().LastIndex(); stale <= real {
 		t.Skipf("the machine stalled, so the old leader's log ends at %d, not beyond %d", stale, real)
 	}
 	r.Heal()
@@ -235,11 +236,11 @@ func TestAStaleTailBeyondTheSnapshotNeedsFewInstalls(t *testing.T) {
 }
 
 func TestStoppingWithWritesInFlightAnswersThemAll(t *testing.T) {
-	r := newRig(t, clusterdir.Tuning{})
+	r := newDiskCluster(t, clusterdir.Tuning{})
 	i, slow := r.Leader(), make(chan struct{}, 1)
 	leader := r.Node(i)
 	r.hooks[i].Store(new(around(func(step string, do func() error) error {
-		if step == server.StepJournalAppend {
+		if step == disk.StepJournalAppend {
 			select {
 			case slow <- struct{}{}:
 			default:
@@ -264,19 +265,19 @@ func TestStoppingWithWritesInFlightAnswersThemAll(t *testing.T) {
 
 func TestTheLogIsBoundedByBytes(t *testing.T) {
 	const bound = 4 << 10
-	r := newRig(t, clusterdir.Tuning{SnapshotBytes: bound, TrailingBytes: bound, TrailingEntries: 10_000})
+	r := newDiskCluster(t, clusterdir.Tuning{SnapshotBytes: bound, TrailingBytes: bound, TrailingEntries: 10_000})
 	r.write(100) // some 40 KiB, in far fewer entries than bring on a snapshot
 	for i := range r.Size() {
-		r.Await("the log to shrink", func() bool { return r.Node(i).LogBytes() <= 3*bound })
+		r.Await("the log to shrink", func() bool { return r.Node(i).Raft().LogBytes() <= 3*bound })
 	}
 	wantJournaled(t, r.Cluster, r.acknowledged...)
 }
 
-func TestNearlyFullDisksMoveTheLeadAndStillTakeAHalt(t *testing.T) {
-	r := newRig(t, clusterdir.Tuning{})
+func TestNearlyFullDisksTransferLeadershipAndStillTakeAHalt(t *testing.T) {
+	r := newDiskCluster(t, clusterdir.Tuning{})
 	first := r.Leader()
 	r.full[first].Store(true)
-	r.Await("the lead to move", func() bool { return r.Leader() != first })
+	r.Await("leadership to move", func() bool { return r.Leader() != first })
 	r.write(1)
 	for i := range r.full {
 		r.full[i].Store(true)
@@ -289,7 +290,7 @@ func TestNearlyFullDisksMoveTheLeadAndStillTakeAHalt(t *testing.T) {
 }
 
 func TestASecondNodeOnOneFolderFailsAtOnce(t *testing.T) {
-	r := newRig(t, clusterdir.Tuning{})
+	r := newDiskCluster(t, clusterdir.Tuning{})
 	_, err := server.Start(r.Config(0), metrics.New)
 	wantError(t, err, "in use by another process")
 	r.write(1)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/metrics"
@@ -23,8 +24,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// faultOf starts a node that must refuse to, or stop by itself, and returns why.
-func faultOf(t *testing.T, c *testcluster.Cluster, config server.Config) error {
+// startError starts a node that must refuse to, or stop by itself, and returns why.
+func startError(t *testing.T, c *testcluster.Cluster, config server.Config) error {
 	t.Helper()
 	faults := make(chan error, 1)
 	config.OnFatal = func(err error) { faults <- err }
@@ -49,7 +50,7 @@ func wantError(t *testing.T, err error, text string) {
 
 func TestWrongConfigurationIsRefused(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
-	wantError(t, faultOf(t, c, c.Config(2)), "in use by another process")
+	wantError(t, startError(t, c, c.Config(2)), "in use by another process")
 	c.Stop(2)
 	for want, change := range map[string]func(*server.Config){
 		"not the one that trust.json lists": func(config *server.Config) { config.Signer = c.Signer("agent") },
@@ -58,7 +59,7 @@ func TestWrongConfigurationIsRefused(t *testing.T) {
 	} {
 		config := c.Config(2)
 		change(&config)
-		wantError(t, faultOf(t, c, config), want)
+		wantError(t, startError(t, c, config), want)
 	}
 
 	// The same cluster id and nodes, under a roster that the cluster did not begin with.
@@ -66,7 +67,7 @@ func TestWrongConfigurationIsRefused(t *testing.T) {
 	roster := config.Trust.Current()
 	roster.Admins = []contract.Key{c.Signer("operator").Key()}
 	config.Trust = must(quorum.NewTrust(must(contract.Sign(c.Signer("operator"), contract.DomainRoster, roster))(t)))(t)
-	wantError(t, faultOf(t, c, config), "this node's trust.json")
+	wantError(t, startError(t, c, config), "this node's trust.json")
 }
 
 func TestWipedNodeCannotReturn(t *testing.T) {
@@ -74,8 +75,8 @@ func TestWipedNodeCannotReturn(t *testing.T) {
 	c.Stop(0)
 	check(t, os.RemoveAll(c.Config(0).DataDir))
 	for range 2 { // the first try must leave nothing that lets the second in
-		if err := faultOf(t, c, c.Config(0)); !errors.Is(err, server.ErrWiped) {
-			t.Fatalf("got %v, want %v", err, server.ErrWiped)
+		if err := startError(t, c, c.Config(0)); !errors.Is(err, consensus.ErrWiped) {
+			t.Fatalf("got %v, want %v", err, consensus.ErrWiped)
 		}
 	}
 }
@@ -99,7 +100,7 @@ func TestDifferentJournalStopsTheNode(t *testing.T) {
 			must(other.Append(0, records))(t)
 			check(t, other.Close())
 
-			err := faultOf(t, c, c.Config(2))
+			err := startError(t, c, c.Config(2))
 			if _, ok := errors.AsType[*journal.MismatchError](err); !ok {
 				t.Fatalf("got %v, want a mismatch", err)
 			}
@@ -115,7 +116,7 @@ func TestDamagedLogStopsTheNode(t *testing.T) {
 	c.Stop(2)
 	path := must(filepath.Glob(filepath.Join(c.Config(2).DataDir, "raft", "*.log")))(t)[0]
 	check(t, os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path))(t), []byte("soon-damaged"), []byte("soon-damagee")), 0o600))
-	wantError(t, faultOf(t, c, c.Config(2)), "checksum does not match")
+	wantError(t, startError(t, c, c.Config(2)), "checksum does not match")
 }
 
 func TestLostSnapshotStopsTheNode(t *testing.T) {
@@ -124,7 +125,7 @@ func TestLostSnapshotStopsTheNode(t *testing.T) {
 	c.Snapshot(2)
 	c.Stop(2)
 	check(t, os.RemoveAll(filepath.Join(c.Config(2).DataDir, "snapshots")))
-	wantError(t, faultOf(t, c, c.Config(2)), "snapshot")
+	wantError(t, startError(t, c, c.Config(2)), "snapshot")
 }
 
 func TestLostJournalIsFetchedAgain(t *testing.T) {

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 // announceAfterTrim announces a node that can get the log's start only from a snapshot.
-func (s *stage) announceAfterTrim() int {
+func (s *scenario) announceAfterTrim() int {
 	joiner := s.Announce()
 	s.Await("the new node to be among Raft's members", func() bool {
-		return len(s.Node(s.Leader()).Raft().GetConfiguration().Configuration().Servers) == s.Size()
+		return len(s.Node(s.Leader()).Raft().Servers()) == s.Size()
 	})
 	assertFact(s.t, s.Client("alice"), "f") // after a change of members, Raft takes no snapshot until a command
 	s.Converge()
@@ -22,11 +23,11 @@ func (s *stage) announceAfterTrim() int {
 	return joiner
 }
 
-func TestANodeThatRestoresSlowerThanTheLogIsTrimmedIsCuredByALongerLog(t *testing.T) {
+func TestANodeThatRestoresSlowerThanTheLogIsTrimmedCatchesUpWithALongerLog(t *testing.T) {
 	const writesPerRestore = 20
 	var trailing atomic.Uint64
 	trailing.Store(1)
-	s := newStage(t, func(_ int, config *server.Config) { config.TrailingEntries = trailing.Load() })
+	s := newScenario(t, func(_ int, config *server.Config) { config.TrailingEntries = trailing.Load() })
 	founders, joiner := s.Live(), s.announceAfterTrim()
 	load := s.startLoad()
 	var restores atomic.Int64
@@ -36,13 +37,13 @@ func TestANodeThatRestoresSlowerThanTheLogIsTrimmedIsCuredByALongerLog(t *testin
 			_ = s.Node(i).Snapshot(t.Context()) // it may be restarting
 		}
 	}
-	s.before(joiner, server.StepJournalRestore, func() error { restores.Add(1); moveOn(); return nil })
+	s.before(joiner, disk.StepJournalRestore, func() error { restores.Add(1); moveOn(); return nil })
 	s.Restart(joiner)
 
 	s.Await("one snapshot to follow another", func() bool { return restores.Load() > 4 })
 	s.awaitLagShown(joiner, writesPerRestore)
 
-	// Kept away meanwhile, or a restart that skips a trim could end the loop by luck.
+	// Isolated meanwhile, or a restart that skips a trim could end the loop by luck.
 	s.Isolate(joiner)
 	moveOn()
 	trailing.Store(100_000)
@@ -62,17 +63,17 @@ func TestANodeThatRestoresSlowerThanTheLogIsTrimmedIsCuredByALongerLog(t *testin
 	s.wantNoFault()
 }
 
-func TestARestoreThatOutlastsTheLeadersPatienceIsNotRepeated(t *testing.T) {
+func TestARestoreThatOutlastsTheLeadersTimeoutIsNotRepeated(t *testing.T) {
 	const restoreTime = 3500 * time.Millisecond // the leader waits 3 s for the answer to a small snapshot
-	s := newStage(t, func(i int, config *server.Config) {
-		firstNodeWaits(time.Minute)(i, config)
+	s := newScenario(t, func(i int, config *server.Config) {
+		firstNodeTimeout(time.Minute)(i, config)
 		config.SnapshotInterval = time.Hour
 	})
-	s.crown(0)
+	s.makeLeader(0)
 	joiner := s.announceAfterTrim()
 	load := s.startLoad()
 	var restores atomic.Int64
-	s.before(joiner, server.StepJournalRestore, func() error {
+	s.before(joiner, disk.StepJournalRestore, func() error {
 		if restores.Add(1) == 2 {
 			t.Error("the node was sent the snapshot again")
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// smallWrite is more than a heartbeat or a hello takes, and less than an append with a command.
+	// smallWrite is more than a heartbeat or a status call takes, and less than an append with a command.
 	smallWrite = 400
 	// tlsData begins each write after the handshake, and none within it.
 	tlsData = 23
@@ -49,7 +49,7 @@ func TestAFollowerWhoseAppendsFailShowsItsLagAndCatchesUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const leader, lagging, behind = 0, 2, 20
 			var active atomic.Pointer[writeFault]
-			s := newStage(t, func(i int, config *server.Config) {
+			s := newScenario(t, func(i int, config *server.Config) {
 				if i != leader {
 					return
 				}
@@ -64,7 +64,7 @@ func TestAFollowerWhoseAppendsFailShowsItsLagAndCatchesUp(t *testing.T) {
 					return narrowConn{conn, &active}, nil
 				}
 			})
-			s.crown(leader)
+			s.makeLeader(leader)
 			term, load := s.Node(leader).View().Term, s.startLoad()
 			load.awaitMore(5)
 
@@ -72,7 +72,7 @@ func TestAFollowerWhoseAppendsFailShowsItsLagAndCatchesUp(t *testing.T) {
 			load.awaitMore(behind)
 			stalled := time.Now()
 			s.awaitLagShown(lagging, behind)
-			s.Await("the follower to hear from the leader all the same", func() bool { return s.Node(lagging).Raft().LastContact().After(stalled) })
+			s.Await("the follower to hear from the leader anyway", func() bool { return s.Node(lagging).Raft().LastContact().After(stalled) })
 			statuses := s.Client("agent").Status(t.Context())
 			check(t, statuses[leader].Err)
 			check(t, statuses[lagging].Err)

@@ -1,94 +1,76 @@
 package server
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
-	"github.com/hashicorp/raft"
-
-	"github.com/cain42/cain/internal/consensus/raftnet"
-	"github.com/cain42/cain/internal/consensus/segments"
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/server/membership"
+	"github.com/cain42/cain/internal/server/peers"
+	"github.com/cain42/cain/internal/server/replica"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
-// logDir holds the Raft log and votes, within the data folder.
-const logDir = "raft"
-
-// open opens the ports and the data folder, and starts Raft.
+// open opens the data folder and the ports, connects the node's parts, and starts Raft.
 func (n *Node) open() (err error) {
 	c := &n.config
-	if err := errors.Join(n.openMembers(), c.Validate(), c.Webhooks.Validate()); err != nil {
+	n.members, err = membership.Open(c.NodeIdentity, c.Members, c.DataDir, c.firstStart())
+	if err := errors.Join(err, c.Validate(), c.Webhooks.Validate()); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return err
 	}
-	if n.store, err = segments.Open(filepath.Join(c.DataDir, logDir), c.DiskStallLimit, n.diskFault); err != nil {
+	watchdog := disk.Watchdog{Hooks: c.Disk, StallLimit: c.DiskStallLimit, Fatal: n.fatal}
+	if n.raft, err = consensus.Open(consensus.Config{ID: c.ID, DataDir: c.DataDir, Tuning: c.Tuning, Log: n.log, Disk: watchdog}); err != nil {
 		return err
 	}
-	n.store.Around = c.Disk.Around
-	if err := n.openPorts(); err != nil {
+	n.members.Raft = n.raft
+	n.listeners = &listeners{config: c}
+	if err := n.listeners.open(n.members); err != nil {
 		return err
 	}
-	if n.journal, err = journal.Open(filepath.Join(c.DataDir, "journal")); err != nil {
-		return err
-	}
-	n.stream = raftnet.New(n.network, c.ID, n.peerAddress, n.log.Named("raft"))
-	n.replica = newReplica(n.journal, c.Trust, n.stream.Committed, n.fatal)
-	n.replica.onDisk, n.replica.wallMS = n.onDisk, n.clock.Wall
-	n.cosigner = n.newCosigner()
-
-	// On a goroutine of its own, which diskFault may end.
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		err = n.startRaft()
-	}()
-	<-done
-	if fault := n.Err(); fault != nil {
-		return fault
-	}
-	return err
-}
-
-// diskFault stops the node, and ends the goroutine that met the fault. Handed
-// the error, Raft would either panic or carry on with a log that it wrongly
-// believes it has.
-func (n *Node) diskFault(err error) {
-	n.fatal(err)
-	runtime.Goexit()
-}
-
-func (n *Node) startRaft() error {
-	files, err := openSnapshots(n.config.DataDir, n.log.Named("raft"))
+	j, err := journal.Open(filepath.Join(c.DataDir, "journal"))
 	if err != nil {
 		return err
 	}
-	if err := n.bootstrap(); err != nil {
-		return err
-	}
-	newest, err := joinLog(n.store, files)
-	if err == nil {
-		err = n.requireHistory(newest)
-	}
-	if err != nil {
-		return err
-	}
-	n.plantedUnsyncedLog(newest)
-	snapshots := &snapshotStore{SnapshotStore: files, node: n}
-	snapshots.newest.Set(newest)
-	n.storage.snapshots = snapshots
-	if n.raft, err = raft.NewRaft(n.config.raftConfig(), n.replica, logStore{n.store, snapshots}, n.store, snapshots, n.stream); err != nil {
-		return fmt.Errorf("start Raft: %w", err)
-	}
-	go n.stream.Receive(n.ctx.Done(), snapshots.newest.Get)
-	n.stream.Attach(n.raft)
-	// A cluster that starts together need not sit out a timeout. If there is a leader, pre-vote keeps it.
-	if n.config.Members[0].ID == n.config.ID {
-		n.checkLeaderNow()
-	}
-	return nil
+	n.replica = replica.New(j, c.Trust, watchdog)
+	n.connect(watchdog)
+	err = n.raft.Start(consensus.StartOptions{
+		Network: n.listeners.network, Locate: n.members.Address, Machine: n.replica,
+		Prepare:       func() error { return bootstrap(c, n.raft.Storage, n.members) },
+		ExpectHistory: c.IsFounder() || n.members.FromLog(),
+		Campaign:      c.Members[0].ID == c.ID, // so that a cluster that starts together need not wait for a timeout
+	})
+	return cmp.Or(n.Err(), err)
+}
+
+// connect creates the parts that own no file or port.
+func (n *Node) connect(watchdog disk.Watchdog) {
+	c := &n.config
+	n.time, n.syncer = newTimekeeper(n.parts), newSyncer(n.parts)
+	n.replica.WallMS = n.time.Wall
+	n.peers = &peers.Client{ID: c.ID, Network: n.listeners.network, Address: n.members.Address, OwnStatus: func() peers.Status {
+		return peers.Status{WallMS: n.time.Wall(), Rules: fsm.Rules, JournalSize: n.replica.Progress().Get().Size, JournalMissing: n.replica.MissingRecords()}
+	}}
+	n.cosigner = cosign.New(cosign.Config{
+		ID:     c.ID,
+		Signer: c.Signer,
+		Head:   func() cosign.Head { return n.replica.Progress().Get().Head() },
+		HeadAt: n.replica.HeadAt,
+		Ask: func(ctx context.Context, peer string, request cosign.Request) (cosign.Response, error) {
+			return peers.Cosign.Call(ctx, n.peers, peer, request)
+		},
+		Fatal: n.fatal,
+	})
+	members := membership.Config{Directory: n.members, Replica: n.replica, Peers: n.peers, Log: n.log,
+		RequestTimeout: c.RequestTimeout, Leading: n.syncer.leading, CaughtUp: n.caughtUp.Load}
+	n.reconciler = &membership.Reconciler{Config: members}
+	n.leader = newLeader(n.parts, membership.Guard{Config: members}, watchdog)
 }

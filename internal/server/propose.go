@@ -4,44 +4,44 @@ import (
 	"context"
 	"time"
 
-	"github.com/hashicorp/raft"
-
-	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/server/refusal"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
 	// maxTickWait bounds a wait for a deadline, since the clock can be set forward.
 	maxTickWait = time.Second
-	// minTickGap follows each entry. Any entry lets time pass, and under load one
-	// for each deadline would keep commands waiting.
+	// minTickGap is the least time from an entry to a tick, which is an entry that
+	// only advances time. Under load, a tick for each deadline would delay commands.
 	minTickGap = 50 * time.Millisecond
 )
 
 // propose is the only writer of entries. It keeps one in flight, and the next
-// takes whatever arrived meanwhile: batches grow with load, and a lone command
-// never waits for company.
-func (n *Node) propose(ctx context.Context) {
+// takes whatever arrived meanwhile: batches grow with load, and a single command
+// never waits for a batch to fill.
+func (l *leader) propose(ctx context.Context) {
 	var lastEntry time.Time
 	for ctx.Err() == nil {
-		_, leaderChanged := n.leader.Watch()
-		if n.raft.State() == raft.Leader && !n.leading() && n.takeOffice(ctx) != nil {
-			pause(ctx, retryPause)
+		_, leaderChanged := l.raft.Leader().Watch()
+		if l.raft.IsLeader() && !l.syncer.leading() && l.beginTerm(ctx) != nil {
+			watch.Sleep(ctx, retryInterval)
 			continue
 		}
-		if batch := n.queue.take(); len(batch) > 0 {
-			n.commitBatch(ctx, batch)
+		if batch := l.queue.take(); len(batch) > 0 {
+			l.commitBatch(ctx, batch)
 			lastEntry = time.Now()
 			continue
 		}
-		wait := max(n.untilDeadline(), minTickGap-time.Since(lastEntry))
+		wait := max(l.untilDeadline(), minTickGap-time.Since(lastEntry))
 		if wait <= 0 {
-			_, _ = n.commit(ctx, []fsm.Item{{}}) // if it fails, the deadline is still there
+			_, _ = l.commit(ctx, []fsm.Item{{}}) // if it fails, the deadline is still there
 			lastEntry = time.Now()
 			continue
 		}
 		select {
-		case <-n.queue.wake:
+		case <-l.queue.wake:
 		case <-leaderChanged:
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -49,86 +49,75 @@ func (n *Node) propose(ctx context.Context) {
 	}
 }
 
-// takeOffice applies what earlier leaders committed, and opens the journal with
+// beginTerm applies what earlier leaders committed, and starts the journal with
 // the first roster if none of them did.
-func (n *Node) takeOffice(ctx context.Context) error {
-	term := n.raft.CurrentTerm()
-	if err := n.barrier(ctx); err != nil {
+func (l *leader) beginTerm(ctx context.Context) error {
+	term := l.raft.Term()
+	if err := l.raft.Barrier(ctx); err != nil {
 		return err
 	}
-	if n.replica.progress.Get().trust == nil {
-		if _, err := n.commit(ctx, []fsm.Item{{Genesis: &n.config.Trust.Records()[0]}}); err != nil {
+	if l.replica.Progress().Get().Trust == nil {
+		if _, err := l.commit(ctx, []fsm.Item{{Genesis: &l.config.Trust.Records()[0]}}); err != nil {
 			return err
 		}
 	}
-	n.established.Set(term)
+	l.syncer.leaderTerm.Store(term)
 	return nil
 }
 
 // untilDeadline returns how long it is until something expires and this node
 // has to propose an entry for time to pass.
-func (n *Node) untilDeadline() time.Duration {
+func (l *leader) untilDeadline() time.Duration {
 	waitMS := maxTickWait.Milliseconds()
-	if n.leading() {
-		_ = n.replica.view(func(state *fsm.State) {
+	if l.syncer.leading() {
+		_ = l.replica.View(func(state *fsm.State) {
 			if deadline, ok := state.NextDeadline(); ok {
-				waitMS = min(waitMS, deadline-n.clock.Now(state.Now()))
+				waitMS = min(waitMS, deadline-l.time.Now(state.Now()))
 			}
 		})
 	}
 	return time.Duration(waitMS) * time.Millisecond
 }
 
-func (n *Node) commitBatch(ctx context.Context, batch []*proposal) {
+func (l *leader) commitBatch(ctx context.Context, batch []*proposal) {
 	items := make([]fsm.Item, len(batch))
 	for i, p := range batch {
 		items[i] = p.item
 	}
-	applied, err := n.commit(ctx, items)
+	applied, err := l.commit(ctx, items)
 	for i, p := range batch {
 		switch {
 		case err == nil:
 			p.finish(outcomeOf(applied, i))
-		case neverAppended(err):
-			p.refuse(unavailable("the leader changed"))
+		case consensus.NotAppended(err):
+			p.refuse(refusal.Unavailable("the leader changed"))
 		default:
-			p.refuse(unknown("the leader lost touch with the majority"))
+			p.refuse(refusal.OutcomeUnknown("the leader lost contact with the majority"))
 		}
 	}
 }
 
-// commit stamps items, and returns what they did once they are applied here.
-func (n *Node) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, error) {
+// commit timestamps items, and returns what they did once they are applied here.
+func (l *leader) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, error) {
 	began := time.Now()
-	if n.requireTime(ctx) != nil {
-		return nil, errNotSubmitted
+	if l.time.require(ctx) != nil {
+		return nil, consensus.ErrNotSubmitted
 	}
 	var now int64
-	if err := n.replica.view(func(state *fsm.State) { now = n.clock.Now(state.Now()) }); err != nil {
-		return nil, errNotSubmitted
+	if err := l.replica.View(func(state *fsm.State) { now = l.time.Now(state.Now()) }); err != nil {
+		return nil, consensus.ErrNotSubmitted
 	}
 	for i := range items {
 		items[i].At = now
 	}
-	data := fsm.EncodeEntry(items)
-	n.replica.proposed.Store(&entry{data, items})
-
-	ctx, cancel := context.WithTimeout(ctx, n.config.RequestTimeout)
-	defer cancel()
-	var future raft.ApplyFuture
-	if err := n.await(ctx, func() raft.Future {
-		future = n.raft.Apply(data, n.config.RequestTimeout)
-		return future
-	}); err != nil {
+	result, err := l.raft.Propose(ctx, l.replica.Encode(items))
+	if err != nil {
 		return nil, err
 	}
-	applied, ok := future.Response().(*fsm.Applied)
-	if !ok {
-		return nil, future.Response().(error)
-	}
-	n.cosigner.Want(n.replica.progress.Get().size)
-	n.meter.Committed(applied.Records, time.Since(began))
-	n.notifier.Announce(applied.Records)
+	applied := result.(*fsm.Applied)
+	l.cosigner.Want(l.replica.Progress().Get().Size)
+	l.meter.Committed(applied.Records, time.Since(began))
+	l.notifier.Announce(applied.Records)
 	return applied, nil
 }
 
@@ -139,12 +128,4 @@ func outcomeOf(applied *fsm.Applied, item int) outcome {
 		o.record, o.text = applied.Records[o.index-applied.First], applied.Bytes[o.index-applied.First]
 	}
 	return o
-}
-
-func unavailable(cause string) api.Reply {
-	return api.Refusalf(api.CodeUnavailable, "%s, so nothing was done; try again, and check that a majority of the nodes are up", cause)
-}
-
-func unknown(cause string) api.Reply {
-	return api.Refusalf(api.CodeOutcomeUnknown, "%s, so the command may or may not have been applied; send the same bytes again to find out", cause)
 }

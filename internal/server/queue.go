@@ -30,7 +30,7 @@ type proposal struct {
 	outcome outcome
 }
 
-// An outcome is a proposal's end: a refusal with no record, or a record.
+// An outcome is a proposal's result: a refusal with no record, or a record.
 type outcome struct {
 	refusal *api.Reply
 	index   int64
@@ -60,11 +60,11 @@ type queue struct {
 func newQueue(limit int) *queue { return &queue{limit: limit, wake: make(chan struct{}, 1)} }
 
 // add queues one caller's proposals, and refuses those that don't fit. Urgent
-// ones have room of their own, and go ahead of all but that caller's earlier ones.
+// ones have extra room, and go ahead of all but that caller's earlier ones.
 func (q *queue) add(proposals []*proposal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	lane := &q.urgent
+	list := &q.urgent
 	for _, p := range proposals {
 		room := 1
 		if p.urgent {
@@ -75,9 +75,9 @@ func (q *queue) add(proposals []*proposal) {
 			continue
 		}
 		if !p.urgent {
-			lane = &q.normal
+			list = &q.normal
 		}
-		*lane, q.bytes = append(*lane, p), q.bytes+p.bytes
+		*list, q.bytes = append(*list, p), q.bytes+p.bytes
 	}
 	select {
 	case q.wake <- struct{}{}:
@@ -90,16 +90,16 @@ func (q *queue) take() (batch []*proposal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	bytes := 0
-	for _, lane := range []*[]*proposal{&q.urgent, &q.normal} {
+	for _, list := range []*[]*proposal{&q.urgent, &q.normal} {
 		taken := 0
-		for ; taken < len(*lane) && len(batch) < maxEntryCommands && bytes < maxEntryBytes; taken++ {
-			p := (*lane)[taken]
+		for ; taken < len(*list) && len(batch) < maxEntryCommands && bytes < maxEntryBytes; taken++ {
+			p := (*list)[taken]
 			q.bytes -= p.bytes
 			if p.claimed.CompareAndSwap(false, true) {
 				batch, bytes = append(batch, p), bytes+p.bytes
 			}
 		}
-		*lane = slices.Delete(*lane, 0, taken)
+		*list = slices.Delete(*list, 0, taken)
 	}
 	return batch
 }

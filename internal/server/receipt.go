@@ -2,18 +2,20 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/internal/server/refusal"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/signing/tlogproof"
 	"github.com/cain42/cain/quorum"
 )
 
 // reply waits for a proposal's outcome and its certificate.
-func (n *Node) reply(ctx context.Context, p *proposal) api.Reply {
-	if reply, planted := plantedEarlyAck(p); planted {
-		return reply
+func (l *leader) reply(ctx context.Context, p *proposal) api.Reply {
+	if failpoint.Planted(failpoint.EarlyAck) && p.item.Command.Op() == api.OpInvoke {
+		return api.Success(json.RawMessage(`{}`)) // a deliberate bug: the invoke is only queued
 	}
 	select {
 	case <-p.done:
@@ -23,9 +25,9 @@ func (n *Node) reply(ctx context.Context, p *proposal) api.Reply {
 	case <-p.done:
 	default:
 		if p.claimed.CompareAndSwap(false, true) {
-			return unavailable("the command did not reach the log in time")
+			return refusal.Unavailable("the command did not reach the log in time")
 		}
-		return unknown("a majority did not answer in time")
+		return refusal.OutcomeUnknown("a majority did not answer in time")
 	}
 	o := p.outcome
 	if o.refusal != nil && !o.replay {
@@ -33,14 +35,14 @@ func (n *Node) reply(ctx context.Context, p *proposal) api.Reply {
 	}
 	if o.replay {
 		var err error
-		if o.record, o.text, err = n.readRecord(o.index); err != nil {
-			n.log.Warn("cannot read the record of a repeated command", "index", o.index, "error", err)
-			return unknown("the leader does not have the first reply at hand yet")
+		if o.record, o.text, err = l.readRecord(o.index); err != nil {
+			l.log.Warn("cannot read the record of a repeated command", "index", o.index, "error", err)
+			return refusal.OutcomeUnknown("the leader has not fetched the record of the first reply yet")
 		}
 	}
-	receipt, err := n.receipt(ctx, o)
+	receipt, err := l.receipt(ctx, o)
 	if err != nil {
-		return unknown("a majority did not certify the decision in time")
+		return refusal.OutcomeUnknown("a majority did not certify the decision in time")
 	}
 	failpoint.Reach(failpoint.BeforeReply)
 	reply := o.record.Reply()
@@ -53,24 +55,24 @@ func (n *Node) reply(ctx context.Context, p *proposal) api.Reply {
 	return replay
 }
 
-func (n *Node) readRecord(index int64) (*api.Record, []byte, error) {
-	text, err := n.journal.Read(index)
+func (l *leader) readRecord(index int64) (*api.Record, []byte, error) {
+	text, err := l.replica.Journal.Read(index)
 	if err != nil {
-		return nil, nil, n.replica.checkRead(err)
+		return nil, nil, l.replica.CheckRead(err)
 	}
 	var record api.Record
 	return &record, text, cj1.UnmarshalLoose(text, &record)
 }
 
 // receipt proves a record under its entry's checkpoint, or any later one.
-func (n *Node) receipt(ctx context.Context, o outcome) (*quorum.Receipt, error) {
-	certificate, err := n.cosigner.Certify(ctx, max(o.size, o.index+1))
+func (l *leader) receipt(ctx context.Context, o outcome) (*quorum.Receipt, error) {
+	certificate, err := l.cosigner.Certify(ctx, max(o.size, o.index+1))
 	if err != nil {
 		return nil, err
 	}
-	hashes, err := n.journal.ProveRecord(o.index, certificate.Size)
+	hashes, err := l.replica.Journal.ProveRecord(o.index, certificate.Size)
 	if err != nil {
-		return nil, n.replica.checkRead(err)
+		return nil, l.replica.CheckRead(err)
 	}
 	return &quorum.Receipt{
 		Index:  o.index,

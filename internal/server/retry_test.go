@@ -18,13 +18,14 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 const spendCost = 40
 
 // installPayments installs the mission "m", with room for several spends, so that
 // its budget is not what stops a second one.
-func (s *stage) installPayments() {
+func (s *scenario) installPayments() {
 	t, authority, budget := s.t, s.Client("authority"), contract.UnlimitedBudget()
 	budget[contract.MaxCostMicros] = 100 * spendCost
 	version := must(authority.NextVersion(t.Context(), contract.Mission{
@@ -37,7 +38,7 @@ func (s *stage) installPayments() {
 	s.Converge()
 }
 
-func (s *stage) spend(nonce string, cost int64) api.Request {
+func (s *scenario) spend(nonce string, cost int64) api.Request {
 	var args api.InvokeArgs
 	args.MissionID, args.LeaseMS = "m", api.MaxLeaseMS
 	args.Action = api.Action{Class: "pay", Resource: "order:1", Cost: contract.Cost{"cost_micros": cost}}
@@ -48,7 +49,7 @@ func (s *stage) spend(nonce string, cost int64) api.Request {
 }
 
 // submit sends a command to node i for as long as the reply is one of passing.
-func (s *stage) submit(i int, command api.Request, passing ...api.Code) (reply api.Reply) {
+func (s *scenario) submit(i int, command api.Request, passing ...api.Code) (reply api.Reply) {
 	s.t.Helper()
 	s.Await("a reply", func() bool {
 		reply = s.Node(i).Submit(s.t.Context(), []api.Request{command})[0]
@@ -58,18 +59,18 @@ func (s *stage) submit(i int, command api.Request, passing ...api.Code) (reply a
 }
 
 // loseReply submits a command through node via, and calls lose when the leader
-// begins to apply it, which is to say once it is committed.
-func (s *stage) loseReply(leader, via int, command api.Request, lose func() error) {
-	s.before(leader, server.StepJournalAppend, sync.OnceValue(lose))
+// begins to apply it, that is, once it is committed.
+func (s *scenario) loseReply(leader, via int, command api.Request, lose func() error) {
+	s.before(leader, disk.StepJournalAppend, sync.OnceValue(lose))
 	if reply := s.submit(via, command, api.CodeUnavailable); reply.Code != api.CodeOutcomeUnknown {
 		s.t.Fatalf("the reply was lost, yet the caller got %s: %s", reply.Code, reply.Message)
 	}
-	s.cues[leader].Store(nil)
+	s.hooks[leader].Store(nil)
 }
 
 // wantSpentOnce sends a spend again through every live node, and another under its
 // nonce. Its receipt must be for the record at index, which is the last.
-func (s *stage) wantSpentOnce(when string, index int64, spend, other api.Request) {
+func (s *scenario) wantSpentOnce(when string, index int64, spend, other api.Request) {
 	t := s.t
 	t.Helper()
 	for _, i := range s.Live() {
@@ -97,15 +98,15 @@ func (s *stage) wantSpentOnce(when string, index int64, spend, other api.Request
 
 func TestASpendWhoseReplyIsLostIsMadeOnce(t *testing.T) {
 	const leader, follower = 0, 1
-	for name, lose := range map[string]func(*stage, api.Request){
-		"between the leader and a follower": func(s *stage, spend api.Request) {
+	for name, lose := range map[string]func(*scenario, api.Request){
+		"between the leader and a follower": func(s *scenario, spend api.Request) {
 			s.loseReply(leader, follower, spend, func() error { s.Isolate(follower); return nil })
 			s.Heal()
 		},
-		"with the leader": func(s *stage, spend api.Request) {
+		"with the leader": func(s *scenario, spend api.Request) {
 			s.loseReply(leader, leader, spend, func() error { s.Isolate(leader); return errors.New("the machine died") })
 		},
-		"between a node and the client": func(s *stage, spend api.Request) {
+		"between a node and the client": func(s *scenario, spend api.Request) {
 			var dropped atomic.Bool
 			proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.Profile.Endpoints[leader]))(s.t))
 			lossy := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -128,8 +129,8 @@ func TestASpendWhoseReplyIsLostIsMadeOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			lease := time.Minute // until the reply is lost, no stall of the machine ends the term
-			s := newStage(t, func(i int, config *server.Config) { firstNodeWaits(lease)(i, config) })
-			s.crown(leader)
+			s := newScenario(t, func(i int, config *server.Config) { firstNodeTimeout(lease)(i, config) })
+			s.makeLeader(leader)
 			s.installPayments()
 			nonce, index := rand.Text(), s.Node(leader).View().JournalSize+1 // the decision, then the dispatch
 			spend, other := s.spend(nonce, spendCost), s.spend(nonce, spendCost+1)

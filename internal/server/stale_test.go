@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 // deposed is the node that leads first, with a lease that outlasts the test.
 const deposed = 0
 
-func newMissionStage(t *testing.T) *stage {
-	s := newStage(t, firstNodeWaits(2*time.Minute))
-	s.crown(deposed)
+func newMissionScenario(t *testing.T) *scenario {
+	s := newScenario(t, firstNodeTimeout(2*time.Minute))
+	s.makeLeader(deposed)
 	startAction(t, s.Cluster, api.MaxLeaseMS)
 	s.Converge()
 	return s
@@ -26,7 +26,7 @@ func newMissionStage(t *testing.T) *stage {
 
 // cancelThroughSuccessor has nodes 1 and 2 elect a leader and cancel the mission.
 // It returns the one that lost the election.
-func (s *stage) cancelThroughSuccessor() (follower int) {
+func (s *scenario) cancelThroughSuccessor() (follower int) {
 	s.openElections()
 	s.Await("a successor", func() bool { return s.leads(1) || s.leads(2) })
 	must(s.ClientAt(1, "alice").Cancel(s.t.Context(), "alice", "m", "enough"))(s.t)
@@ -42,7 +42,7 @@ type poller struct {
 	refused, ended atomic.Bool
 }
 
-func (s *stage) poll(i int) *poller {
+func (s *scenario) poll(i int) *poller {
 	p, n, token := new(poller), s.Node(i), readToken(s.t, s.Cluster, "agent", nil)
 	var polling sync.WaitGroup
 	s.t.Cleanup(polling.Wait)
@@ -67,12 +67,12 @@ func (s *stage) poll(i int) *poller {
 
 func (p *poller) unanswered() bool { return !p.refused.Load() && !p.ended.Load() }
 
-func (s *stage) awaitAnswers(pollers ...*poller) {
+func (s *scenario) awaitAnswers(pollers ...*poller) {
 	s.t.Helper()
 	s.Await("the reads to be answered", func() bool { return !slices.ContainsFunc(pollers, (*poller).unanswered) })
 }
 
-func (s *stage) awaitCancelled(pollers ...*poller) {
+func (s *scenario) awaitCancelled(pollers ...*poller) {
 	s.t.Helper()
 	for _, p := range pollers {
 		s.Await("a read to show the cancellation", p.ended.Load)
@@ -80,7 +80,7 @@ func (s *stage) awaitCancelled(pollers ...*poller) {
 	s.wantNoFault()
 }
 
-func (s *stage) wantUnaware() {
+func (s *scenario) wantStillLeader() {
 	s.t.Helper()
 	if !s.leads(deposed) {
 		s.t.Error("the old leader has noticed, so the reads show nothing")
@@ -88,43 +88,43 @@ func (s *stage) wantUnaware() {
 }
 
 func TestADeposedLeaderThatHasNotNoticedServesNoStaleRead(t *testing.T) {
-	s := newMissionStage(t)
+	s := newMissionScenario(t)
 	s.separate([]int{deposed}, []int{1, 2})
 	s.cancelThroughSuccessor()
 	reads := s.poll(deposed)
 	s.awaitAnswers(reads)
-	s.wantUnaware()
+	s.wantStillLeader()
 	s.Heal() // with the next read waiting
 	s.awaitCancelled(reads)
 }
 
 // The two are as many as a majority of the three voters.
-func TestANonVoterDoesNotVouchForADeposedLeader(t *testing.T) {
-	s := newMissionStage(t)
+func TestANonVoterDoesNotConfirmADeposedLeader(t *testing.T) {
+	s := newMissionScenario(t)
 	learner := s.Announce()
 	s.Restart(learner)
 	s.Converge()
 	s.separate([]int{deposed, learner}, []int{1, 2})
 	s.cancelThroughSuccessor()
-	end := s.Node(learner).LogEnd()
+	end := s.Node(learner).Raft().LastIndex()
 	reads := []*poller{s.poll(deposed), s.poll(learner)}
 	s.awaitAnswers(reads...)
-	s.wantUnaware()
+	s.wantStillLeader()
 	if !t.Failed() {
-		s.Await("the non-voter to take the old leader's entries", func() bool { return s.Node(learner).LogEnd() > end })
+		s.Await("the non-voter to take the old leader's entries", func() bool { return s.Node(learner).Raft().LastIndex() > end })
 	}
 	s.Heal()
 	s.awaitCancelled(reads...)
 }
 
 // A leader that wakes from a pause finds answers that were true when they were sent.
-func TestAnswersFromBeforeAPauseDoNotVouchForALaterRead(t *testing.T) {
-	s := newMissionStage(t)
+func TestAnswersFromBeforeAPauseDoNotConfirmALaterRead(t *testing.T) {
+	s := newMissionScenario(t)
 	old, token := s.Node(deposed), readToken(t, s.Cluster, "agent", nil)
 	var stored [3]atomic.Bool
 	for _, i := range []int{1, 2} {
-		s.Await("the logs to be level", func() bool { return s.Node(i).LogEnd() == old.LogEnd() })
-		s.before(i, server.StepLogAppend, func() error {
+		s.Await("the logs to be equal", func() bool { return s.Node(i).Raft().LastIndex() == old.Raft().LastIndex() })
+		s.before(i, disk.StepLogAppend, func() error {
 			if !stored[i].Load() {
 				s.separate([]int{deposed}, []int{i})
 				stored[i].Store(true)
@@ -134,7 +134,7 @@ func TestAnswersFromBeforeAPauseDoNotVouchForALaterRead(t *testing.T) {
 	}
 	go old.Read(t.Context(), token, api.Query{Route: api.RouteMission, Mission: "m"})
 	s.Await("both followers to take the early read's barrier", func() bool { return stored[1].Load() && stored[2].Load() })
-	follower, barrier := s.cancelThroughSuccessor(), old.LogEnd()
+	follower, barrier := s.cancelThroughSuccessor(), old.Raft().LastIndex()
 
 	reads := s.poll(deposed)
 	letReadsQueue()
@@ -153,13 +153,13 @@ func TestANewLeaderWithASlowStateMachineServesNoStaleRead(t *testing.T) {
 	for name, restart := range map[string]bool{"behind": false, "replaying its log": true} {
 		t.Run(name, func(t *testing.T) {
 			const slow, current = 1, 2
-			s := newMissionStage(t)
-			// It stalls, and then creeps, so that reads get at the state between entries.
+			s := newMissionScenario(t)
+			// It stalls, and then applies slowly, so that reads can see the state between entries.
 			stalled, resume := context.WithCancel(t.Context())
 			defer resume()
-			creep := func() error { <-stalled.Done(); time.Sleep(20 * time.Millisecond); return nil }
+			slowApply := func() error { <-stalled.Done(); time.Sleep(20 * time.Millisecond); return nil }
 			if !restart {
-				s.before(slow, server.StepJournalAppend, creep)
+				s.before(slow, disk.StepJournalAppend, slowApply)
 			}
 			alice := s.ClientAt(deposed, "alice")
 			for range 5 {
@@ -168,11 +168,11 @@ func TestANewLeaderWithASlowStateMachineServesNoStaleRead(t *testing.T) {
 			must(alice.Cancel(t.Context(), "alice", "m", "enough"))(t)
 			if restart {
 				s.Stop(slow)
-				s.before(slow, server.StepJournalAppend, creep)
+				s.before(slow, disk.StepJournalAppend, slowApply)
 				s.Restart(slow)
 			}
 			reads := []*poller{s.poll(slow)} // asked as a follower
-			s.crown(slow)
+			s.makeLeader(slow)
 			reads = append(reads, s.poll(slow), s.poll(current))
 			letReadsQueue()
 			if view := s.Node(slow).View(); view.JournalSize >= s.Node(deposed).View().JournalSize {

@@ -6,13 +6,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/server/refusal"
 	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/internal/version"
 )
 
@@ -22,9 +21,9 @@ func Version() string { return version.String() }
 // Ready returns nil if the node can serve requests, and otherwise why not.
 func (n *Node) Ready() error {
 	switch {
-	case n.ctx.Err() != nil || n.draining.Load():
+	case n.ctx.Err() != nil || n.requests.draining.Load():
 		return errClosed
-	case n.leader.Get().id == "":
+	case n.raft.Leader().Get().ID == "":
 		return errors.New("no leader is known; a majority of the nodes must be up and reachable")
 	case !n.caughtUp.Load():
 		return errors.New("the node is catching up with the leader")
@@ -39,68 +38,54 @@ func (n *Node) AwaitReady(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if n.ctx.Err() != nil || !pause(ctx, retryPause) {
+		if n.ctx.Err() != nil || !watch.Sleep(ctx, retryInterval) {
 			return fmt.Errorf("node %s: %w", n.config.ID, cmp.Or(n.Err(), err))
 		}
 	}
 }
 
 // catchUp waits for the node to be current for the first time. Raft replays
-// nothing until there is a leader, so started is not ready.
+// nothing until there is a leader, so a node that has started is not ready yet.
 func (n *Node) catchUp(ctx context.Context) {
 	for ctx.Err() == nil && !n.caughtUp.Load() {
-		n.caughtUp.Store(n.sync(ctx) == nil)
+		n.caughtUp.Store(n.syncer.sync(ctx) == nil)
 	}
 }
 
 // Status gives the node's own view to any key that it knows, with or without a quorum.
 func (n *Node) Status(ctx context.Context, token contract.Signed) api.Reply {
-	if n.refuseStranger(token) != nil { // perhaps only because this node is behind, or its clock wrong
-		if n.sync(ctx) != nil {
-			return unavailable(causeNoLeader)
+	if n.requireKnownKey(token) != nil { // perhaps only because this node is behind, or its clock wrong
+		if n.syncer.sync(ctx) != nil {
+			return refusal.Unavailable(refusal.NoLeader)
 		}
-		if refusal := n.refuseStranger(token); refusal != nil {
-			return *refusal
+		if refused := n.requireKnownKey(token); refused != nil {
+			return *refused
 		}
 	}
-	n.awaitMembers(ctx)
+	n.reconciler.AwaitDirectory(ctx)
 	return api.Success(cj1.MustMarshal(n.View()))
-}
-
-func (n *Node) refuseStranger(token contract.Signed) *api.Reply {
-	tenant, refusal := n.openToken(token)
-	if refusal == nil && !n.knows(tenant, token.Key) {
-		return new(api.Refusal(api.CodeUnknownKey, nil))
-	}
-	return refusal
-}
-
-func (n *Node) knows(tenant string, key contract.Key) (known bool) {
-	_ = n.replica.view(func(state *fsm.State) {
-		known = state.Knows(tenant, key) || state.Trust() == nil && slices.Contains(n.config.Trust.Current().Admins, key)
-	})
-	return known
 }
 
 // View returns the node's own view of the cluster.
 func (n *Node) View() api.NodeStatus {
-	p := n.replica.progress.Get()
+	p := n.replica.Progress().Get()
 	status := api.NodeStatus{
-		Cluster:     n.config.Trust.Cluster(),
-		ID:          n.config.ID,
-		Role:        strings.ToLower(n.raft.State().String()),
-		Leader:      n.leader.Get().id,
-		Term:        int64(n.raft.CurrentTerm()),
-		Ready:       n.Ready() == nil,
-		JournalSize: p.size,
-		Version:     Version(),
-		Members:     n.currentMembers(),
+		Cluster:        n.config.Trust.Cluster(),
+		ID:             n.config.ID,
+		Role:           n.raft.Role(),
+		Leader:         n.raft.Leader().Get().ID,
+		Term:           int64(n.raft.Term()),
+		Ready:          n.Ready() == nil,
+		JournalSize:    p.Size,
+		Version:        Version(),
+		Members:        n.members.Members(),
+		JournalMissing: n.replica.MissingRecords(),
 	}
-	if p.trust != nil {
-		status.JournalRoot, status.Roster = base64.StdEncoding.EncodeToString(p.root[:]), p.trust.Current().Seq
-	}
-	for _, hole := range n.journal.Missing() {
-		status.JournalMissing += hole.To - hole.From
+	if p.Trust != nil {
+		status.JournalRoot, status.Roster = base64.StdEncoding.EncodeToString(p.Root[:]), p.Trust.Current().Seq
 	}
 	return status
 }
+
+// Leads reports whether this node believes that it is the leader.
+func (n *Node) Leads() bool { return n.raft.IsLeader() }

@@ -2,108 +2,106 @@ package server_test
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/util/disk"
 )
 
-// The parts in a transfer of the lead.
-const giver, bystander, taker = 0, 1, 2
+// The roles in a leadership transfer.
+const source, third, target = 0, 1, 2
 
-// lagBehindGiver makes the taker lag, and returns the writes that it lacks. The
-// giver's one append in flight waits for an answer that is held.
-func (s *stage) lagBehindGiver() []client.Certificate {
-	s.crown(giver)
-	s.Hold(taker, giver)
-	alice := s.ClientAt(giver, "alice")
+// makeTargetLag makes the target lag, and returns the writes that it lacks. The
+// source's one append in flight waits for an answer that is held.
+func (s *scenario) makeTargetLag() []client.Certificate {
+	s.makeLeader(source)
+	s.Hold(target, source)
+	alice := s.ClientAt(source, "alice")
 	return []client.Certificate{assertFact(s.t, alice, "first"), assertFact(s.t, alice, "second")}
 }
 
-// cutOffGiver keeps the giver from the others until it has stepped down, and lets it win again.
-func (s *stage) cutOffGiver() {
-	term := s.Node(giver).Raft().CurrentTerm()
-	s.Hold(bystander, giver)
-	s.Await("the leader to step down", func() bool { return s.Node(giver).Raft().State() == raft.Candidate })
+// isolateSource keeps the source from the others until it has stepped down, and lets it win again.
+func (s *scenario) isolateSource() {
+	term := s.Node(source).View().Term
+	s.Hold(third, source)
+	s.Await("the leader to step down", func() bool { return s.Node(source).View().Role == "candidate" })
 	s.Heal()
-	s.Await("the same node to win again", func() bool { return s.leads(giver) && s.Node(giver).Raft().CurrentTerm() > term })
+	s.Await("the same node to win again", func() bool { return s.leads(source) && s.Node(source).View().Term > term })
 }
 
 func TestALeaderCutOffInMidTransferWinsAgainAndTakesWrites(t *testing.T) {
-	s := newStage(t, func(i int, config *server.Config) {
-		if i == giver {
+	s := newScenario(t, func(i int, config *server.Config) {
+		if i == source {
 			config.ElectionTimeout = 2 * time.Second // how long a transfer may take; well beyond the lease
 		}
 	})
-	acknowledged := s.lagBehindGiver()
+	acknowledged := s.makeTargetLag()
 	ended := make(chan struct{}, 1)
 	ended <- struct{}{}
 	s.Await("a transfer to be under way", func() bool {
 		select {
 		case <-ended:
-			transfer := s.transfer(giver, taker)
-			go func() { _ = transfer.Error(); ended <- struct{}{} }()
+			transfer := s.transfer(source, target)
+			go func() { transfer(); ended <- struct{}{} }()
 		default:
 		}
-		return errors.Is(s.Node(giver).Raft().Barrier(0).Error(), raft.ErrLeadershipTransferInProgress)
+		return s.Node(source).Raft().Transferring()
 	})
-	s.cutOffGiver()
-	wantJournaled(t, s.Cluster, append(acknowledged, assertFact(t, s.ClientAt(giver, "alice"), "resumed"))...)
+	s.isolateSource()
+	wantJournaled(t, s.Cluster, append(acknowledged, assertFact(t, s.ClientAt(source, "alice"), "resumed"))...)
 	s.wantNoFault()
 }
 
-// Raft queues one request to bring the taker up to date. A second transfer waits
+// Raft queues one request to bring the target up to date. A second transfer waits
 // for room in that queue, which nothing reads once the term is over, and so it
 // stays in progress through every later term (hashicorp/raft#696).
-func TestALeaderThatATransferHasWedgedGivesWay(t *testing.T) {
-	s := newStage(t, firstNodeWaits(200*time.Millisecond))
-	acknowledged := s.lagBehindGiver()
-	begun := map[uint64]int{}
+func TestALeaderStuckInATransferStops(t *testing.T) {
+	s := newScenario(t, firstNodeTimeout(200*time.Millisecond))
+	acknowledged := s.makeTargetLag()
+	begun := map[int64]int{}
 	s.Await("two transfers in one term", func() bool {
-		term := s.Node(giver).Raft().CurrentTerm()
-		if err := s.transfer(giver, taker).Error(); !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		term := s.Node(source).View().Term
+		if s.transfer(source, target)() {
 			begun[term]++
 		}
 		return begun[term] == 2
 	})
-	s.cutOffGiver()
+	s.isolateSource()
 
-	refused := s.Node(bystander).Submit(t.Context(), []api.Request{request(t, s.Cluster, "alice", api.OpFactAssert, api.Fact{Name: "wedged"})})[0]
+	refused := s.Node(third).Submit(t.Context(), []api.Request{request(t, s.Cluster, "alice", api.OpFactAssert, api.Fact{Name: "blocked"})})[0]
 	if refused.OK {
-		t.Fatal("the transfers did not wedge the leader")
+		t.Fatal("the transfers did not block the leader")
 	}
-	s.Await("the wedged leader to stop", func() bool { return s.Node(giver).Err() != nil })
-	wantError(t, s.Node(giver).Err(), "a transfer of the lead has blocked writes")
+	s.Await("the blocked leader to stop", func() bool { return s.Node(source).Err() != nil })
+	wantError(t, s.Node(source).Err(), "a leadership transfer has blocked writes")
 	s.openElections()
 	acknowledged = append(acknowledged, assertFact(t, s.Client("alice"), "resumed"))
 
-	s.Restart(giver)
-	s.crown(giver)
-	wantJournaled(t, s.Cluster, append(acknowledged, assertFact(t, s.ClientAt(giver, "alice"), "restarted"))...)
+	s.Restart(source)
+	s.makeLeader(source)
+	wantJournaled(t, s.Cluster, append(acknowledged, assertFact(t, s.ClientAt(source, "alice"), "restarted"))...)
 	s.wantNoFault()
 }
 
-func TestTheLeadIsNotOfferedToANodeThatLags(t *testing.T) {
-	s := newStage(t, firstNodeWaits(time.Minute))
-	s.crown(giver)
+func TestLeadershipIsNotTransferredToANodeThatLags(t *testing.T) {
+	s := newScenario(t, firstNodeTimeout(time.Minute))
+	s.makeLeader(source)
 	stalled, resume := context.WithCancel(t.Context())
 	defer resume()
-	s.before(taker, server.StepLogAppend, func() error { <-stalled.Done(); return nil })
-	assertFact(t, s.ClientAt(giver, "alice"), "missed")
-	term := s.Node(giver).View().Term
-	_, err := s.ClientAt(giver, "admin").TransferLeader(t.Context(), s.ID(taker))
+	s.before(target, disk.StepLogAppend, func() error { <-stalled.Done(); return nil })
+	assertFact(t, s.ClientAt(source, "alice"), "missed")
+	term := s.Node(source).View().Term
+	_, err := s.ClientAt(source, "admin").TransferLeader(t.Context(), s.ID(target))
 	if client.CodeOf(err) != api.CodeMembershipUnsafe {
 		t.Errorf("got %v", err)
 	}
-	written := assertFact(t, s.ClientAt(giver, "alice"), "meanwhile")
+	written := assertFact(t, s.ClientAt(source, "alice"), "meanwhile")
 	resume()
 	wantJournaled(t, s.Cluster, written)
-	if now := s.Node(giver).View().Term; now != term {
+	if now := s.Node(source).View().Term; now != term {
 		t.Errorf("the term went from %d to %d", term, now)
 	}
 }

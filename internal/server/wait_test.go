@@ -25,7 +25,7 @@ func startAction(t *testing.T, c *testcluster.Cluster, leaseMS int64) string {
 	return must(c.ClientAt(c.Follower(), "agent").Invoke(t.Context(), args, new("ls > listing")))(t).Result.AuthorizationID
 }
 
-func TestLeaseLapsesWithNoCommandToMoveTime(t *testing.T) {
+func TestLeaseExpiresWithNoCommandToAdvanceTime(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
 	id := startAction(t, c, 300)
 	c.Await("the expiry to be journaled", func() bool {

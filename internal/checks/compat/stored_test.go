@@ -8,15 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
-
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
-	"github.com/cain42/cain/internal/consensus/segments"
-	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/backup"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/testkit/ports"
@@ -41,20 +37,16 @@ func (f fixture) wantRoot(j *journal.Journal) {
 // ops that succeeded up to the snapshot, and after it.
 func (f fixture) replay(cluster string) (state *fsm.State, used [2][]string) {
 	data := filepath.Join(cluster, "n1", "data")
-	store := must(segments.Open(filepath.Join(data, "raft"), time.Minute, func(error) {}))
+	store := must(consensus.OpenStopped(data))
 	defer store.Close()
 	j := must(journal.Open(f.t.TempDir()))
 	defer j.Close()
-	snapshot := must(must(raft.NewFileSnapshotStoreWithLogger(data, 1, hclog.NewNullLogger())).List())[0]
+	snapshot := must(store.SnapshotIndex())
 	state = fsm.New()
-	for index := uint64(1); index <= must(store.LastIndex()); index++ {
-		var entry raft.Log
-		if must(0, store.GetLog(index, &entry)); entry.Type != raft.LogCommand {
-			continue
-		}
-		applied, part := must(state.Apply(must(fsm.DecodeEntry(entry.Data)))), 0
+	must(0, store.Entries(1, func(index uint64, entry []byte) error {
+		applied, part := must(state.Apply(must(fsm.DecodeEntry(entry)))), 0
 		must(j.Append(j.Size(), applied.Bytes))
-		if index > snapshot.Index {
+		if index > snapshot {
 			part = 1
 		}
 		for _, record := range applied.Records {
@@ -63,7 +55,8 @@ func (f fixture) replay(cluster string) (state *fsm.State, used [2][]string) {
 				used[part] = append(used[part], string(command.Op()))
 			}
 		}
-	}
+		return nil
+	}))
 	f.wantRoot(j)
 	return state, used
 }
@@ -112,7 +105,7 @@ func TestTheBackupRestoresAndKeepsEnforcing(t *testing.T) {
 		defer file.Close()
 		dir, port, at := filepath.Join(t.TempDir(), "restored"), testcluster.ReservePorts(t, 2), time.UnixMilli(f.At).AddDate(1, 0, 0)
 		nodes := []clusterdir.Node{{ID: "n1", API: ports.Address(port), Peer: ports.Address(port + 1)}}
-		profile := must(server.RestoreCluster(must(backup.Open(file, must(quorum.ParseTrust(f.trust())))), dir, nodes, clusterdir.Options{}, at))
+		profile := must(must(backup.Open(file, must(quorum.ParseTrust(f.trust())))).Restore(dir, nodes, clusterdir.Options{}, at))
 		n := start(t, dir, at, profile.Config(nil).Trust, must(client.LoadProfile(f.cluster())))
 		for _, round := range rounds {
 			n.want(api.CodeOK, "alice", api.OpMissionResume, api.MissionArgs{MissionID: round + "-open"})

@@ -77,7 +77,7 @@ func formats(t *testing.T) (facts []string) {
 		"backup": {"internal/server/backup", "format"}, "entry": {"fsm", "entryFormat"}, "export": {"api", "ExportFormat"},
 		"forecast": {"forecast", "Schema"}, "history": {"linearizability", "format"}, "journal": {"internal/server/journal", "format"},
 		"peer": {"transport", "peerMagic"}, "raft-log": {"internal/consensus/segments", "format"}, "rules": {"fsm", "Rules"},
-		"snapshot": {"internal/server", "snapshotFormat"}, "state": {"fsm", "snapshotFormat"},
+		"snapshot": {"internal/server/replica", "snapshotFormat"}, "state": {"fsm", "snapshotFormat"},
 	} {
 		found := len(facts)
 		for _, file := range sources(constant[0]) {

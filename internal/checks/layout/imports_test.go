@@ -1,75 +1,118 @@
-// Package layout holds tests of the module's structure.
 package layout
 
 import (
 	"go/ast"
-	"go/parser"
 	"go/token"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/cain42/cain/internal/testkit/repo"
 )
 
-const module = "github.com/cain42/cain/"
-
-func list(t *testing.T, field, pkg string) []string {
-	t.Helper()
-	out, err := exec.Command("go", "list", "-f", `{{join .`+field+` " "}}`, module+pkg).Output()
-	if err != nil {
-		t.Fatalf("go list %s: %v", pkg, err)
-	}
-	return strings.Fields(strings.ReplaceAll(string(out), module, "./"))
+// within reports whether a package is one of roots, or below one.
+func within(pkg string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") })
 }
 
-func refuseAny(t *testing.T, pkg string, imports, forbidden []string) {
-	t.Helper()
-	for _, path := range imports {
-		if slices.ContainsFunc(forbidden, func(f string) bool { return path == f || strings.HasPrefix(path, f+"/") }) {
-			t.Errorf("%s depends on %s", pkg, path)
+var (
+	formats  = []string{"./contract", "./forecast", "./quorum", "./api"}
+	plumbing = []string{"./internal/signing", "./internal/util", "./internal/version"}
+)
+
+// mayImport lists what the source files of each folder, and of those below it, may
+// import from this module, besides the folder itself. Tests may import anything.
+var mayImport = map[string][]string{
+	"./contract":        {"./internal/signing/cj1", "./internal/signing/sig"},
+	"./forecast":        {"./contract", "./internal/signing/cj1"},
+	"./quorum":          {"./contract", "./internal/signing/cj1", "./internal/signing/tlogproof"},
+	"./api":             formats,
+	"./fsm":             slices.Concat(formats, []string{"./internal/signing/cj1", "./internal/signing/sig", "./internal/failpoint"}),
+	"./client":          slices.Concat(formats, plumbing),
+	"./transport":       slices.Concat(formats, plumbing, []string{"./internal/backend"}),
+	"./verify":          nil,
+	"./linearizability": nil,
+
+	"./internal/util":      nil,
+	"./internal/version":   nil,
+	"./internal/failpoint": nil,
+	"./internal/checks":    nil,
+	"./internal/signing":   {"./contract"},
+	"./internal/backend":   formats,
+	"./internal/assess":    formats,
+	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client"}),
+	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),
+	"./internal/server": slices.Concat(formats, plumbing, []string{"./fsm", "./client", "./transport",
+		"./internal/assess", "./internal/backend", "./internal/config", "./internal/consensus", "./internal/failpoint"}),
+	"./internal/enforce": slices.Concat(formats, plumbing, []string{"./client", "./internal/assess", "./internal/config"}),
+	"./internal/cli": slices.Concat(formats, plumbing, []string{"./client", "./verify", "./examples",
+		"./internal/assess", "./internal/config", "./internal/enforce", "./internal/server/backup"}),
+}
+
+func TestImportsFlowOneWay(t *testing.T) {
+	for _, file := range sourceFiles(t) {
+		dir := "./" + file.dir()
+		if file.isTest() || within(dir, "./internal/testkit", "./internal/server/audit/bench") { // code for tests and benchmarks
+			continue
+		}
+		listed := false
+		for root, allowed := range mayImport {
+			if !within(dir, root) {
+				continue
+			}
+			listed = true
+			for _, imported := range file.imports() {
+				if within(imported, ".") && !within(imported, root) && !within(imported, allowed...) {
+					t.Errorf("%s imports %s", file.path, imported)
+				}
+			}
+		}
+		if !listed && within(dir, "./internal") {
+			t.Errorf("mayImport has no rule for %s", dir)
 		}
 	}
 }
 
-func TestImportsFlowOneWay(t *testing.T) {
-	outer := []string{"./fsm", "./transport", "./client", "./internal/server", "./internal/assess", "./internal/server/journal", "github.com/hashicorp/raft"}
-	for pkg, forbidden := range map[string][]string{
-		"contract":  append([]string{"./forecast", "./api", "./quorum"}, outer...),
-		"forecast":  append([]string{"./api"}, outer...),
-		"quorum":    append([]string{"./api"}, outer...),
-		"api":       outer,
-		"fsm":       outer[1:],
-		"client":    outer,
-		"transport": outer,
-
-		"linearizability": {"."}, // nothing of this module
-	} {
-		refuseAny(t, pkg, list(t, "Deps", pkg), forbidden)
+func TestOnlyConsensusImportsRaft(t *testing.T) {
+	for _, file := range sourceFiles(t) {
+		for _, imported := range file.imports() {
+			if strings.HasPrefix(imported, raftModule) && !within(file.dir(), "internal/consensus") {
+				t.Errorf("%s imports %s", file.path, imported)
+			}
+			if strings.HasPrefix(imported, "./internal/consensus/") && !within(file.dir(), "internal/consensus") {
+				t.Errorf("%s imports %s, and not just package consensus", file.path, imported)
+			}
+		}
 	}
 }
 
 // Hooks start cainctl for every action of an agent, and these packages' initialisers take milliseconds.
 func TestCainctlLinksNoMetrics(t *testing.T) {
-	refuseAny(t, "cmd/cainctl", list(t, "Deps", "cmd/cainctl"), []string{"github.com/prometheus", "google.golang.org/protobuf", "expvar"})
+	out, err := exec.Command("go", "list", "-deps", module+"cmd/cainctl").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pkg := range strings.FieldsSeq(string(out)) {
+		if within(pkg, "github.com/prometheus", "google.golang.org/protobuf", "expvar") {
+			t.Errorf("cainctl depends on %s", pkg)
+		}
+	}
 }
 
 func TestStateMachineIsPure(t *testing.T) {
-	for _, pkg := range []string{"fsm", "contract", "forecast", "fsm/internal/budget", "fsm/internal/authority", "fsm/internal/corpus"} {
-		imports := slices.DeleteFunc(list(t, "Imports", pkg), func(path string) bool { return path == "net/url" || path == "net/netip" })
-		refuseAny(t, pkg, imports, []string{"time", "os", "net", "io", "syscall", "math/rand", "crypto/rand"})
-		for _, name := range list(t, "GoFiles", pkg) {
-			file, err := parser.ParseFile(token.NewFileSet(), repo.Path(pkg, name), nil, 0)
-			if err != nil {
-				t.Fatal(err)
+	for _, file := range sourceFiles(t) {
+		if file.isTest() || !within(file.dir(), "fsm", "contract", "forecast") {
+			continue
+		}
+		for _, imported := range file.imports() {
+			if within(imported, "time", "os", "net", "io", "syscall", "math/rand", "crypto/rand") && !within(imported, "net/url", "net/netip") {
+				t.Errorf("%s imports %s", file.path, imported)
 			}
-			for node := range ast.Preorder(file) {
-				ident, _ := node.(*ast.Ident)
-				literal, _ := node.(*ast.BasicLit)
-				if ident != nil && (ident.Name == "float64" || ident.Name == "float32") || literal != nil && literal.Kind == token.FLOAT {
-					t.Errorf("%s/%s uses floating point", pkg, name)
-				}
+		}
+		for node := range ast.Preorder(file.File) {
+			ident, _ := node.(*ast.Ident)
+			literal, _ := node.(*ast.BasicLit)
+			if ident != nil && (ident.Name == "float64" || ident.Name == "float32") || literal != nil && literal.Kind == token.FLOAT {
+				t.Errorf("%s uses floating point", file.path)
 			}
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/creack/pty"
 )
 
-// patience allows for a build from nothing.
-const patience = 10 * time.Minute
+// commandTimeout allows for a build from nothing.
+const commandTimeout = 10 * time.Minute
 
 // A shell is bash on a terminal, in a home folder of its own, whose user answers yes.
 type shell struct {
@@ -77,7 +77,7 @@ func (s *shell) listen() {
 		text := string(chunk[:n])
 		s.output <- text
 		if line += text; strings.HasSuffix(line, "[y/N] ") {
-			_, _ = s.tty.WriteString("y\n") // or else the test waits in vain
+			_, _ = s.tty.WriteString("y\n") // or else the test times out
 		}
 		line = line[strings.LastIndexByte(line, '\n')+1:]
 	}
@@ -109,7 +109,7 @@ func (s *shell) run(command string, want *regexp.Regexp) (output string, succeed
 	s.unread = ""
 	_, err := fmt.Fprintf(s.commands, "%s\nprintf @@%%d@@ $?\n", command)
 	check(s.t, err)
-	s.await("the end of "+command, patience, func() bool { return statusMark.MatchString(s.unread) })
+	s.await("the end of "+command, commandTimeout, func() bool { return statusMark.MatchString(s.unread) })
 	succeeded = statusMark.FindStringSubmatch(s.unread)[1] == "0"
 	if s.unread = statusMark.ReplaceAllString(s.unread, ""); want != nil && inBackground.MatchString(command) {
 		s.await(want.String(), time.Minute, func() bool { return want.MatchString(s.unread) })

@@ -7,12 +7,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
-	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/backup"
 	"github.com/cain42/cain/quorum"
 )
@@ -106,11 +104,15 @@ func backUp(ctx context.Context, a *app.App, path string) (*backup.Backup, error
 }
 
 func salvage(configPath, path string) (*backup.Backup, error) {
-	config, err := server.LoadConfig(configPath, io.Discard, hclog.Off)
+	config, err := clusterdir.LoadNodeConfig(configPath)
+	if err != nil {
+		return nil, err
+	}
+	node, err := config.LoadIdentity()
 	if err != nil {
 		return nil, app.Usagef("--from-node: %w", err)
 	}
-	return server.Salvage(config, path)
+	return backup.Salvage(node, config.DataDir, path)
 }
 
 // withBackup opens a backup, verifying it against the trust file, and calls use.
@@ -160,7 +162,7 @@ suspended until its principal resumes it.`,
 				return err
 			}
 			return withBackup(a, args[0], trustPath, func(b *backup.Backup) error {
-				profile, err := server.RestoreCluster(b, layout.dir, nodes, layout.options, time.Now())
+				profile, err := b.Restore(layout.dir, nodes, layout.options, time.Now())
 				if err != nil {
 					return err
 				}

@@ -120,7 +120,7 @@ func (o *options) addHint(err error, a *app.App) error {
 				pending.RequestID, clusterFlags(a))
 	}
 	switch code := client.CodeOf(err); {
-	case hook.Crowded(err):
+	case hook.IsConcurrencyLimit(err):
 		return hinted.WithHint("Let the other calls finish, then retry; one that never reports frees its slot when its lease expires")
 	case code == api.CodeUnavailable, code == api.CodeOutcomeUnknown:
 		return hinted.WithHint("Nothing runs without the cluster. Retry, or ask the user to check `cainctl status`; `cainctl quickstart` restarts a local one")

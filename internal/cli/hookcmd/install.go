@@ -78,7 +78,7 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 		a.Warnf("%s cannot read the mission %s, and every call is denied until it can: %v", name, o.mission, err)
 	}
 	return editEach(hosts, user, func(host *hook.Host, file string) (bool, error) {
-		for _, obstacle := range host.Obstacles(file) {
+		for _, obstacle := range host.Warnings(file) {
 			a.Warnf("%s", obstacle)
 		}
 		return host.Install(file, []string{self, "hook", host.Name, "--mission", o.mission, "--wait", o.wait.String(),

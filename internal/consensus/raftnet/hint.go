@@ -3,11 +3,11 @@ package raftnet
 import "github.com/hashicorp/raft"
 
 // Raft tells followers of a commit only with the next append, or after its
-// commit timeout, and until then they cannot sign. A hint tells them at once.
+// commit timeout, and until then they cannot sign. A commit hint tells them at once.
 // It is an ordinary empty AppendEntries whose previous entry and commit index
 // are both the committed entry, so a follower acts on it only if its log
 // matches up to there. It is sent only in a term in which Raft itself sent
-// entries from this node, which is to say one that this node led.
+// entries from this node, that is, one in which this node was the leader.
 
 // A position is a place in the Raft log.
 type position struct{ term, index uint64 }

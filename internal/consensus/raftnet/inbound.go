@@ -2,7 +2,7 @@ package raftnet
 
 import "github.com/hashicorp/raft"
 
-// Consumer delivers RPCs to Raft, with appends mended on the way.
+// Consumer delivers RPCs to Raft, with each append passed through fixAppend.
 func (t *Transport) Consumer() <-chan raft.RPC { return t.inbound }
 
 // Receive feeds Consumer until done is closed. snapshotIndex gives the last
@@ -12,7 +12,7 @@ func (t *Transport) Receive(done <-chan struct{}, snapshotIndex func() uint64) {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
 			if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
-				mend(request, snapshotIndex())
+				fixAppend(request, snapshotIndex())
 			}
 			select {
 			case t.inbound <- rpc:
@@ -25,11 +25,11 @@ func (t *Transport) Receive(done <-chan struct{}, snapshotIndex func() uint64) {
 	}
 }
 
-// mend lets an append that starts inside the snapshot through. Raft would look
+// fixAppend makes Raft accept an append that starts inside the snapshot. Raft would look
 // its previous entry up in the log, where it is gone or stale, and refuse; the
 // leader would then send snapshots without end (hashicorp/raft#697). What a
 // snapshot covers is committed, so it matches any leader whose term Raft accepts.
-func mend(request *raft.AppendEntriesRequest, snapshotIndex uint64) {
+func fixAppend(request *raft.AppendEntriesRequest, snapshotIndex uint64) {
 	// Raft commits up to the end of its own log, which may be a stale tail that
 	// this request says nothing about.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))

@@ -23,7 +23,7 @@ func TestAnAppendThatStartsInsideTheSnapshotIsCutToItsEnd(t *testing.T) {
 		for i := range c.count {
 			request.Entries = append(request.Entries, &raft.Log{Index: c.prev + 1 + i})
 		}
-		mend(request, snapshot)
+		fixAppend(request, snapshot)
 		var got []uint64
 		for _, entry := range request.Entries {
 			got = append(got, entry.Index)

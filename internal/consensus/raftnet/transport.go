@@ -1,5 +1,5 @@
-// Package raftnet carries hashicorp/raft over the peer port, and steers round
-// the faults of the library's own transport.
+// Package raftnet carries hashicorp/raft over the peer port, and works around
+// the bugs of the library's own transport.
 package raftnet
 
 import (
@@ -42,7 +42,7 @@ var (
 )
 
 // New returns the transport of node id. locate gives a node's address, which
-// counts for more than the one in the log, or "" if it has none.
+// overrides the one in the log, or "" if it has none.
 func New(network *transport.PeerNetwork, id string, locate func(id string) string, log hclog.Logger) *Transport {
 	return &Transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -50,7 +50,7 @@ func New(network *transport.PeerNetwork, id string, locate func(id string) strin
 			ServerAddressProvider:   locator(locate),
 			Logger:                  log,
 			MaxPool:                 poolSize,
-			MaxRPCsInFlight:         1, // a pipeline can wedge while heartbeats go on (hashicorp/raft#612)
+			MaxRPCsInFlight:         1, // a pipeline can hang while heartbeats go on (hashicorp/raft#612)
 			Timeout:                 rpcTimeout,
 			MsgpackUseNewTimeFormat: true,
 		}),
@@ -62,8 +62,8 @@ func New(network *transport.PeerNetwork, id string, locate func(id string) strin
 // Attach tells the transport which Raft it serves.
 func (t *Transport) Attach(r *raft.Raft) { t.raft.Store(r) }
 
-// SetHeartbeatHandler declines the fast path, which changes the term behind the
-// main loop's back and can make replicas diverge (hashicorp/raft#695).
+// SetHeartbeatHandler declines the fast path, which changes the term
+// concurrently with the main loop and can make replicas diverge (hashicorp/raft#695).
 func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 // AppendEntries keeps trying an unreachable follower for as long as this node
@@ -73,7 +73,7 @@ func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
-		err := pastDeadStreams(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
+		err := retryOnClosedStream(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 		if heartbeat {
 			return err
 		}
@@ -83,23 +83,23 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 			}
 			return nil
 		}
-		if !t.leads(id, target, request.Term) {
+		if !t.isLeaderOf(id, target, request.Term) {
 			return err
 		}
 		time.Sleep(redialPause)
 	}
 }
 
-// InstallSnapshot asks a follower that has not answered whether it got the
-// snapshot all the same. The deadline goes by size alone, yet covers the restore,
+// InstallSnapshot asks a follower that has not answered whether it installed the
+// snapshot anyway. The deadline depends only on the size, yet includes the restore,
 // so Raft would send a slow follower one snapshot after another, and never an entry.
 func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
 	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
 	if err == nil {
 		return nil
 	}
-	// The follower comes to this once it is done with the snapshot, and accepts it
-	// only if it holds all up to the snapshot's last entry.
+	// The follower handles this after the snapshot, and accepts it only if it
+	// has everything up to the snapshot's last entry.
 	probe := &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term, PrevLogEntry: request.LastLogIndex, PrevLogTerm: request.LastLogTerm}
 	var answer raft.AppendEntriesResponse
 	if t.AppendEntries(id, target, probe, &answer) != nil || !answer.Success {
@@ -111,17 +111,17 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return pastDeadStreams(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+	return retryOnClosedStream(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
 }
 
 // RequestPreVote implements raft.WithPreVote.
 func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return pastDeadStreams(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	return retryOnClosedStream(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
 }
 
-// pastDeadStreams repeats an RPC that met a pooled stream which the peer had
+// retryOnClosedStream repeats an RPC that met a pooled stream which the peer had
 // closed. Each such stream would otherwise cost a whole round of an election.
-func pastDeadStreams(rpc func() error) error {
+func retryOnClosedStream(rpc func() error) error {
 	err := rpc()
 	for range poolSize {
 		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
@@ -132,8 +132,8 @@ func pastDeadStreams(rpc func() error) error {
 	return err
 }
 
-// leads reports whether this node is still the leader, in term, of that member.
-func (t *Transport) leads(id raft.ServerID, target raft.ServerAddress, term uint64) bool {
+// isLeaderOf reports whether this node is still the leader, in term, of that member.
+func (t *Transport) isLeaderOf(id raft.ServerID, target raft.ServerAddress, term uint64) bool {
 	r := t.raft.Load()
 	if r == nil || r.State() != raft.Leader || r.CurrentTerm() != term {
 		return false

@@ -96,7 +96,7 @@ func TestAPowerCutInAWriteLosesOnlyThatWrite(t *testing.T) {
 		s, err := now.with(name, data).opened(t, dir)
 		check(t, err)
 		check(t, holds(s, was))
-		// What is left of the torn frame must not spoil a shorter one in its place.
+		// What is left of the torn frame must not corrupt a shorter one in its place.
 		short := raft.Log{Index: h.entries[len(was.entries)].Index}
 		check(t, errors.Join(s.StoreLog(&short), s.Close()))
 		s, err = Open(dir, time.Minute, nil)

@@ -36,7 +36,7 @@ func beginFrame(buffer []byte, kind byte) []byte {
 	return append(append(buffer[:0], make([]byte, frameHeaderBytes-1)...), kind)
 }
 
-// sealFrame completes a frame for its place.
+// sealFrame completes a frame for its segment and offset.
 func sealFrame(frame []byte, segment uint64, offset int64) []byte {
 	length := len(frame) - frameHeaderBytes
 	frame = append(frame, padding[:padded(length)-len(frame)]...)
@@ -50,8 +50,8 @@ func headerSum(frame []byte, segment uint64, offset int64) uint32 {
 	return checksum(slices.Concat(number(segment), number(uint64(offset)), frame[4:frameHeaderBytes]))
 }
 
-// frameAt returns the frame at an offset of a segment's data, as its header has
-// it, or nil if there is no intact header. The body may still be spoiled.
+// frameAt returns the frame at an offset of a segment's data, as its header describes
+// it, or nil if there is no intact header. The body may still be damaged.
 func frameAt(data []byte, segment uint64, offset int64) (frame, body []byte) {
 	rest := data[offset:]
 	if len(rest) < blockBytes || rest[frameHeaderBytes-1] == 0 || binary.BigEndian.Uint32(rest) != headerSum(rest, segment, offset) {

@@ -91,7 +91,7 @@ func (h *history) step() {
 		check(h.t, h.store.SetUint64([]byte(keyCurrentTerm), h.term))
 	case draw > 4 || count == 0:
 		h.append()
-	case draw == 1: // a leader overrules the end
+	case draw == 1: // a leader overwrites the end
 		keep := h.random.IntN(count)
 		check(h.t, h.store.DeleteRange(h.entries[keep].Index, h.next-1))
 		h.entries, h.next = h.entries[:keep], h.entries[keep].Index

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/util/disk"
 )
 
 // recent holds the newest entries written, by index modulo its length. Raft reads
@@ -16,7 +18,7 @@ func (r *recent) slot(index uint64) *raft.Log { return &r[index%uint64(len(r))] 
 func (s *Store) FirstIndex() (uint64, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	first, _ := s.places.bounds()
+	first, _ := s.locations.bounds()
 	return first, nil
 }
 
@@ -24,7 +26,7 @@ func (s *Store) FirstIndex() (uint64, error) {
 func (s *Store) LastIndex() (uint64, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	_, last := s.places.bounds()
+	_, last := s.locations.bounds()
 	return last, nil
 }
 
@@ -39,15 +41,15 @@ func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 func (s *Store) read(index uint64, entry *raft.Log) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	first, last := s.places.bounds()
+	first, last := s.locations.bounds()
 	switch {
-	case len(s.places) == 0 || index < first || index > last:
+	case len(s.locations) == 0 || index < first || index > last:
 		return raft.ErrLogNotFound
 	case s.recent.slot(index).Index == index:
 		*entry = *s.recent.slot(index)
 		return nil
 	}
-	p := s.places[index-first]
+	p := s.locations[index-first]
 	text := make([]byte, p.length)
 	if _, err := p.segment.file.ReadAt(text, p.offset); err != nil {
 		return err
@@ -64,9 +66,9 @@ func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 
 // StoreLogs implements raft.LogStore. The entries must be consecutive.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
-	return s.write(StepAppend, func() error {
+	return s.write(disk.StepLogAppend, func() error {
 		if len(entries) > 0 {
-			if err := s.places.fits(entries[0].Index); err != nil {
+			if err := s.locations.fits(entries[0].Index); err != nil {
 				return err
 			}
 		}
@@ -97,8 +99,8 @@ func (s *Store) remember(entries []*raft.Log, as func(*raft.Log) raft.Log) {
 
 // DeleteRange implements raft.LogStore. The range must reach one end of the log.
 func (s *Store) DeleteRange(first, last uint64) error {
-	return s.write(StepTrim, func() error {
-		if _, err := s.places.without(first, last); err != nil {
+	return s.write(disk.StepLogTrim, func() error {
+		if _, err := s.locations.without(first, last); err != nil {
 			return err
 		}
 		if err := s.commit(append(append(beginFrame(s.buffer, kindDelete), number(first)...), number(last)...)); err != nil {

@@ -46,7 +46,7 @@ func (s *Store) commit(frame []byte) error {
 	defer s.mu.Unlock()
 	offset := g.End
 	g.End += int64(len(frame))
-	return s.places.apply(g, offset, frame[frameHeaderBytes-1], frame[frameHeaderBytes:][:length])
+	return s.locations.apply(g, offset, frame[frameHeaderBytes-1], frame[frameHeaderBytes:][:length])
 }
 
 func (s *Store) roomFor(length int64) (g *segment, err error) {
@@ -76,8 +76,8 @@ func (s *Store) roomFor(length int64) (g *segment, err error) {
 func (s *Store) prune() (err error) {
 	all := s.state.Segments
 	keep := len(all) - 1
-	if len(s.places) > 0 {
-		keep = slices.Index(all, s.places[0].segment)
+	if len(s.locations) > 0 {
+		keep = slices.Index(all, s.locations[0].segment)
 	}
 	if keep <= 0 {
 		return nil
@@ -113,7 +113,7 @@ func (s *Store) replay(g *segment, last bool) (err error) {
 		if !intact(frame) {
 			break
 		}
-		if err := s.places.apply(g, offset, frame[frameHeaderBytes-1], body); err != nil {
+		if err := s.locations.apply(g, offset, frame[frameHeaderBytes-1], body); err != nil {
 			return damaged(path, "at byte %d, %v", offset, err)
 		}
 		newest, offset = offset, offset+int64(len(frame))

@@ -10,7 +10,7 @@ import (
 
 // Raft saves a vote as two keys, the term and then the candidate. A crash
 // between them would pair the new term with the old candidate, who would then
-// get a vote without a look at its log (hashicorp/raft#661). So the term waits
+// get a vote without a comparison of the logs (hashicorp/raft#661). So the term waits
 // in memory, and both go to keyVote: eight big-endian bytes, then the candidate.
 const (
 	keyCurrentTerm   = "CurrentTerm"
@@ -99,5 +99,8 @@ func (s *Store) Bootstrap(members raft.Configuration) error {
 	if err := s.StoreLog(first); err != nil {
 		return err
 	}
-	return s.SetUint64([]byte(keyCurrentTerm), 1)
+	return s.MarkUsed()
 }
+
+// MarkUsed gives a new store its first term.
+func (s *Store) MarkUsed() error { return s.SetUint64([]byte(keyCurrentTerm), 1) }

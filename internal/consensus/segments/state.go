@@ -71,7 +71,7 @@ func (s *Store) load() error {
 			return err
 		}
 	}
-	// A killed process may have left its last state unsynced, and Raft is about to vouch for it.
+	// A killed process may have left its last state unsynced, and Raft is about to rely on it.
 	if err := s.dir.Sync(); err != nil {
 		return err
 	}

@@ -19,12 +19,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// The writes to the log, as Around and faults name them.
-const (
-	StepAppend = "append to the Raft log"
-	StepTrim   = "trim the Raft log"
-)
-
 var errDamaged = errors.New("damaged")
 
 func damaged(path, format string, args ...any) error {
@@ -50,10 +44,10 @@ type Store struct {
 	failed  error // once set, nothing more is written
 	buffer  []byte
 
-	mu     sync.RWMutex // changing these takes writeMu too, so either lock allows reading
-	state  state
-	places places
-	recent recent
+	mu        sync.RWMutex // changing these takes writeMu too, so either lock allows reading
+	state     state
+	locations locations
+	recent    recent
 }
 
 var (

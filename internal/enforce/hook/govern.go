@@ -79,7 +79,7 @@ func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids [
 		switch {
 		case err == nil:
 			ids = append(ids, lease.ID)
-		case Crowded(err) && expired < len(ids):
+		case IsConcurrencyLimit(err) && expired < len(ids):
 			// A patch of many files must not be blocked by the concurrency slots of its own first files.
 			if err := g.expireLeases(ctx, ids[expired:]); err != nil {
 				return ids, err
@@ -92,8 +92,8 @@ func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids [
 	return ids, nil
 }
 
-// Crowded reports whether err is a refusal because no concurrency slot is free.
-func Crowded(err error) bool {
+// IsConcurrencyLimit reports whether err is a refusal because no concurrency slot is free.
+func IsConcurrencyLimit(err error) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
 	return ok && refusal.Code == api.CodeBudgetExhausted && refusal.Details != nil && refusal.Details.Field == contract.MaxConcurrency.String()
 }

@@ -144,8 +144,8 @@ func Uninstall(path string) (changed bool, err error) {
 	return d.save()
 }
 
-// Obstacles lists what in the settings at path, or beside it, may keep the hook from running.
-func (h *Host) Obstacles(path string) (obstacles []string) {
+// Warnings lists what in the settings at path, or beside it, may keep the hook from running.
+func (h *Host) Warnings(path string) (obstacles []string) {
 	for _, file := range slices.Compact([]string{path, filepath.Join(filepath.Dir(path), h.userFile)}) {
 		d, err := openDocument(file)
 		if err != nil {

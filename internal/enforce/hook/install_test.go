@@ -80,7 +80,7 @@ func TestSettingsThatAreNotUnderstoodStayAsTheyAre(t *testing.T) {
 
 func TestSwitchedOffHooksAreNoticed(t *testing.T) {
 	shared := settings(t, `{"disableAllHooks": true}`)
-	if got := Claude.Obstacles(filepath.Join(filepath.Dir(shared), Claude.projectFile)); len(got) != 1 {
+	if got := Claude.Warnings(filepath.Join(filepath.Dir(shared), Claude.projectFile)); len(got) != 1 {
 		t.Errorf("got %q", got)
 	}
 }

@@ -33,8 +33,8 @@ type Config struct {
 	Now func() int64
 	// Applied returns a channel that is closed by the next entry.
 	Applied func() <-chan struct{}
-	// WhileLed returns a context that also ends when the node loses its leader, or stops.
-	WhileLed func(context.Context) (context.Context, context.CancelFunc)
+	// WhileLeaderKnown returns a context that also ends when the node loses its leader, or stops.
+	WhileLeaderKnown func(context.Context) (context.Context, context.CancelFunc)
 	// Certify returns a certificate for at least size records.
 	Certify func(ctx context.Context, size int64) (*cosign.Certificate, error)
 	// ReadFailed is called with each error of the Journal.

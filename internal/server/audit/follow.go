@@ -44,7 +44,7 @@ func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.
 	}
 	defer release()
 	// Without this, a partitioned node's stream would look like that of an idle cluster.
-	ctx, cancel := s.config.WhileLed(ctx)
+	ctx, cancel := s.config.WhileLeaderKnown(ctx)
 	defer cancel()
 
 	var body api.ReadToken

@@ -20,8 +20,8 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
-// A Backup is a file whose header and state are verified. Its journal is once
-// Records has returned nil.
+// A Backup is a file whose header and state are verified. Its journal is
+// verified once Records has returned nil.
 type Backup struct {
 	Manifest
 	State *fsm.State
@@ -43,7 +43,7 @@ func Verify(r io.Reader, trust *quorum.Trust) (*Backup, error) {
 }
 
 // Open reads a backup as far as its journal. The backup's rosters must start
-// with trust's first. If trust is nil, they are taken at their word.
+// with trust's first. If trust is nil, they are not checked.
 func Open(r io.Reader, trust *quorum.Trust) (*Backup, error) {
 	b := &Backup{sum: sha256.New()}
 	b.in = io.TeeReader(bufio.NewReaderSize(r, bufferBytes), b.sum)
@@ -114,7 +114,7 @@ func openManifest(signed contract.Signed, roster quorum.Roster) (Manifest, error
 	for id, text := range m.Signatures {
 		signature, err := base64.StdEncoding.DecodeString(text)
 		if node, listed := roster.Node(id); err != nil || !listed || !checkpoint.SignedBy(node.Key, signature) {
-			return m, invalid("the signature of %.80q on its checkpoint is false", id)
+			return m, invalid("the signature of %.80q on its checkpoint is not valid", id)
 		}
 	}
 	switch signers := len(m.Signatures); {
@@ -203,7 +203,7 @@ func (b *Backup) field(limit int64) ([]byte, error) {
 	return b.take(length)
 }
 
-// take allocates only as the bytes arrive, since count may be false.
+// take allocates only as the bytes arrive, since count may be wrong.
 func (b *Backup) take(count int64) ([]byte, error) {
 	data := bytes.NewBuffer(make([]byte, 0, min(max(count, 0), bufferBytes)+bytes.MinRead))
 	if _, err := io.CopyN(data, b.in, count); errors.Is(err, io.EOF) {

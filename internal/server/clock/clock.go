@@ -1,6 +1,6 @@
-// Package clock gives the time that a node stamps entries with.
+// Package clock gives the time for the timestamps of a node's entries.
 //
-// Log time can never go back, so one stamp from a clock that is a year ahead
+// Log time can never go back, so one timestamp from a clock that is a year ahead
 // would expire every mission for good. A Clock therefore never reads the time
 // of day by itself. It runs on the monotonic clock, from an anchor that a
 // majority of the nodes' wall clocks have reached.
@@ -15,8 +15,8 @@ import (
 const (
 	// Agreement is how far two clocks may differ and still count as agreeing.
 	Agreement = time.Second
-	// shelfLife is how long a confirmation is good for.
-	shelfLife = 15 * time.Second
+	// confirmationLifetime is how long a confirmation is valid.
+	confirmationLifetime = 15 * time.Second
 	// Log time that is ahead of the majority runs slower by one part in slew, which
 	// outweighs a monotonic clock that NTP has sped up. It never stops: admissions
 	// and leases must run out even then.
@@ -35,7 +35,7 @@ func System() Source {
 	return Source{Wall: time.Now, Monotonic: func() time.Duration { return time.Since(start) }}
 }
 
-// A Reading is a wall clock, as its lead over this node's monotonic clock. In
+// A Reading is a wall clock, as its offset from this node's monotonic clock. In
 // that form, readings taken at different moments can be compared.
 type Reading time.Duration
 
@@ -46,7 +46,7 @@ type Clock struct {
 	mu          sync.Mutex
 	confirmed   bool
 	anchor      Reading
-	lead        Reading       // of log time over the anchor
+	ahead       Reading       // how far log time is ahead of the anchor
 	confirmedAt time.Duration // monotonic
 	own         Reading       // this node's wall clock at that moment
 }
@@ -86,35 +86,35 @@ func (c *Clock) Confirm(readings []Reading, majority int) bool {
 	now := c.source.Monotonic()
 	if c.confirmed {
 		if !Agree(readings, majority) {
-			reached = max(reached, c.anchor) // one of them is behind, for all we know
+			reached = max(reached, c.anchor) // one of them may be behind
 		}
 		// Measured by the majority, since this node's monotonic clock may be the wrong one.
 		gained := reached - c.anchor
 		elapsed := max(Reading(now-c.confirmedAt)+gained, 0)
-		c.lead = max(c.lead-max(gained, 0)-elapsed/slew, 0)
+		c.ahead = max(c.ahead-max(gained, 0)-elapsed/slew, 0)
 	}
 	c.confirmed, c.anchor, c.confirmedAt, c.own = true, reached, now, c.Read(c.Wall())
 	return true
 }
 
-// Fresh reports whether the clock is fit to stamp with. It is not once the wall
+// Fresh reports whether the clock can be used for timestamps. It is not once the wall
 // clock has moved apart from the monotonic one: either it was set, or the
-// machine slept and the monotonic clock stood still, and only the others can tell.
+// machine slept and the monotonic clock stood still, and only the other nodes can show which.
 func (c *Clock) Fresh() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	jump := time.Duration(c.Read(c.Wall()) - c.own)
-	return c.confirmed && c.source.Monotonic()-c.confirmedAt < shelfLife && jump.Abs() <= Agreement
+	return c.confirmed && c.source.Monotonic()-c.confirmedAt < confirmationLifetime && jump.Abs() <= Agreement
 }
 
 // Now returns the time in Unix milliseconds, no earlier than floor, the log's.
-// Before the first confirmation it is the node's own, and not to be stamped.
+// Before the first confirmation it is the node's own, and must not be used for timestamps.
 func (c *Clock) Now(floor int64) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.confirmed {
 		return max(c.Wall(), floor)
 	}
-	c.lead = max(c.lead, c.Read(floor)-c.anchor)
-	return max((time.Duration(c.anchor+c.lead) + c.source.Monotonic()).Milliseconds(), floor)
+	c.ahead = max(c.ahead, c.Read(floor)-c.anchor)
+	return max((time.Duration(c.anchor+c.ahead) + c.source.Monotonic()).Milliseconds(), floor)
 }

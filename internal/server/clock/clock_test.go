@@ -72,7 +72,7 @@ func TestSleepAndAgeCallForANewConfirmation(t *testing.T) {
 	if m.confirm(m.wall, m.wall); !m.Fresh() || m.Now(0) != m.wall {
 		t.Fatal("a jump of the majority was not")
 	}
-	if m.elapsed += shelfLife.Milliseconds(); m.Fresh() {
+	if m.elapsed += confirmationLifetime.Milliseconds(); m.Fresh() {
 		t.Error("an old confirmation is still good")
 	}
 }

@@ -31,13 +31,13 @@ type Response struct {
 	Signature []byte   `json:"signature"`
 }
 
-// Answer signs this node's checkpoint for a peer, once it has come that far.
+// Answer signs this node's checkpoint for a peer, once its journal has that size.
 func (c *Cosigner) Answer(ctx context.Context, request Request) (Response, error) {
 	own, err := c.HeadAt(ctx, request.Size)
 	if err != nil {
 		return Response{}, err
 	}
-	if m := request.Majority; m != nil && m.Root != own.Root && m.genuine(own) {
+	if m := request.Majority; m != nil && m.Root != own.Root && m.verified(own) {
 		err := diverged(own.Checkpoint, m.Root)
 		c.Fatal(err)
 		return Response{}, err
@@ -48,8 +48,8 @@ func (c *Cosigner) Answer(ctx context.Context, request Request) (Response, error
 	return Response{own.Root, signature}, err
 }
 
-// genuine checks the signatures, so that one peer's word stops nobody.
-func (m *Majority) genuine(own Head) bool {
+// verified checks the signatures, so that a single peer cannot stop this node.
+func (m *Majority) verified(own Head) bool {
 	theirs := own.Checkpoint
 	theirs.Root = m.Root
 	signers := 0

@@ -20,13 +20,13 @@ import (
 
 const (
 	// askTimeout bounds the wait for one peer, which may be far behind.
-	askTimeout = 2 * time.Second
-	retryPause = 25 * time.Millisecond
-	// sparePause holds back a peer that the last certificate did without. It then
-	// signs one round in several, and stands in that soon if another fails.
-	sparePause = 25 * time.Millisecond
-	// roundTimeout is how long a checkpoint is pursued before a later one, if
-	// there is any, takes its place.
+	askTimeout    = 2 * time.Second
+	retryInterval = 25 * time.Millisecond
+	// spareDelay delays requests to a peer whose signature the last certificate did not
+	// need. It then signs one round in several, and takes over that soon if another fails.
+	spareDelay = 25 * time.Millisecond
+	// roundTimeout is how long a round may last before one for a later
+	// checkpoint, if there is any, replaces it.
 	roundTimeout = time.Second
 )
 
@@ -72,8 +72,8 @@ type demand struct {
 	until time.Time
 }
 
-// A round pursues one checkpoint. There is one at a time, so that the peers'
-// signatures meet on the same size.
+// A round collects signatures on one checkpoint. There is one at a time, so
+// that all peers sign the same size.
 type round struct {
 	head Head
 	ctx  context.Context // ends with the round
@@ -96,13 +96,13 @@ func (c *Cosigner) Certify(ctx context.Context, size int64) (*Certificate, error
 // Want starts on a certificate for size records, without waiting for it.
 func (c *Cosigner) Want(size int64) {
 	c.wanted.Update(func(d *demand) bool {
-		*d = demand{max(d.size, size), time.Now().Add(demandLife)}
+		*d = demand{max(d.size, size), time.Now().Add(demandTimeout)}
 		return true
 	})
 }
 
-// demandLife is how long peers are pestered after the last caller came.
-const demandLife = time.Minute
+// demandTimeout is how long peers are asked after the last caller came.
+const demandTimeout = time.Minute
 
 func (c *Certificate) covers(size int64) bool { return size == 0 || c != nil && c.Size >= size }
 
@@ -140,7 +140,7 @@ func (c *Cosigner) runRound(ctx context.Context, head Head) {
 	<-r.ctx.Done()
 }
 
-// keepAsking puts each round to one peer, skipping those that pass while it is
+// keepAsking asks one peer in each round, skipping those that pass while it is
 // busy. A peer is asked even when the others have made the majority, since that
 // is how it learns if its journal differs.
 func (c *Cosigner) keepAsking(ctx context.Context, peer string) {
@@ -151,7 +151,7 @@ func (c *Cosigner) keepAsking(ctx context.Context, peer string) {
 			return
 		}
 		if latest := c.certified.Get(); latest != nil && latest.signatures[peer] == nil {
-			time.Sleep(sparePause)
+			time.Sleep(spareDelay)
 			r = c.round.Get()
 		}
 		if _, votes := r.head.Roster.Node(peer); !votes {
@@ -160,7 +160,7 @@ func (c *Cosigner) keepAsking(ctx context.Context, peer string) {
 		}
 		response, err := c.ask(ctx, peer, Request{Size: r.head.Size})
 		if err != nil {
-			time.Sleep(retryPause)
+			time.Sleep(retryInterval)
 			if r.ctx.Err() != nil {
 				last = r
 			}
@@ -169,7 +169,7 @@ func (c *Cosigner) keepAsking(ctx context.Context, peer string) {
 		last = r
 		c.count(r, peer, response)
 		if response.Root != r.head.Root {
-			c.confront(ctx, r, peer)
+			c.reportDivergence(ctx, r, peer)
 		}
 	}
 }
@@ -180,8 +180,8 @@ func (c *Cosigner) ask(ctx context.Context, peer string, request Request) (Respo
 	return c.Ask(ctx, peer, request)
 }
 
-// confront shows a peer that disagreed what the majority signed.
-func (c *Cosigner) confront(ctx context.Context, r *round, peer string) {
+// reportDivergence shows a peer that disagreed what the majority signed.
+func (c *Cosigner) reportDivergence(ctx context.Context, r *round, peer string) {
 	<-r.ctx.Done()
 	if certificate := c.certified.Get(); certificate.covers(r.head.Size) {
 		// If this is lost, the next round finds the same disagreement.

@@ -55,7 +55,7 @@ func cluster(roots string) (nodes map[string]*Cosigner, faults chan string) {
 
 func TestCertify(t *testing.T) {
 	for _, test := range []struct {
-		roots     string // the first node's gathers
+		roots     string // the first node gathers the signatures
 		certified bool
 		stopped   string
 	}{

@@ -38,7 +38,7 @@ type Options struct {
 	Port     int
 	Log      io.Writer
 	LogLevel hclog.Level
-	// Webhook, if set, is the URL that hears of waiting approvals.
+	// Webhook, if set, is the URL that is notified of waiting approvals.
 	Webhook string
 }
 
@@ -110,7 +110,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	if options.Port != 0 && first.API != address(options.Port) {
 		return fmt.Errorf("the cluster in %s was made for ports from %s up; leave --port out, or choose another --dir", options.Dir, first.API)
 	}
-	// The first member starts last: it stands for election at once.
+	// The first member starts last: it starts an election at once.
 	for _, member := range slices.Backward(first.Peers) {
 		config, err := server.LoadConfig(clusterdir.NodeConfigPath(options.Dir, member.ID), options.Log, options.LogLevel)
 		if err != nil {

@@ -1,5 +1,5 @@
-// Package metrics shows a node to Prometheus. It is apart from package node so that
-// cainctl, which needs that for work on a stopped node, does not start Prometheus too.
+// Package metrics shows a node to Prometheus. It is separate from package server so
+// that programs that link the server need not link Prometheus too.
 package metrics
 
 import (
@@ -21,7 +21,7 @@ import (
 // maxScrapes bounds the work that callers without a key can cause.
 const maxScrapes = 4
 
-// metrics are one node's. Anyone may read them, so a label holds only a code, a
+// metrics are one node's. Anyone may read them, so a label contains only a code, a
 // node's id or a version, and never what a tenant has named.
 type metrics struct {
 	http.Handler
@@ -76,13 +76,13 @@ func (m *metrics) registerLive() {
 		auto.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 	}
 	gauge("cain_ready", "1 if this node can serve requests.", func() float64 { return oneIf(n.Ready() == nil) })
-	gauge("cain_is_leader", "1 if this node leads.", func() float64 { return oneIf(n.Vitals().Leading) })
-	gauge("cain_has_leader", "1 if this node knows of a leader.", func() float64 { return oneIf(n.Vitals().HasLeader) })
-	gauge("cain_raft_term", "This node's Raft term.", func() float64 { return float64(n.Vitals().Term) })
+	gauge("cain_is_leader", "1 if this node leads.", func() float64 { return oneIf(n.Gauges().Leading) })
+	gauge("cain_has_leader", "1 if this node knows of a leader.", func() float64 { return oneIf(n.Gauges().HasLeader) })
+	gauge("cain_raft_term", "This node's Raft term.", func() float64 { return float64(n.Gauges().Term) })
 	gauge("cain_journal_records", "Records in the journal, as far as this node has applied it.",
-		func() float64 { return float64(n.Vitals().Records) })
-	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.Vitals().Queued) })
-	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.Vitals().DiskNearlyFull) })
+		func() float64 { return float64(n.Gauges().Records) })
+	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.Gauges().Queued) })
+	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.Gauges().DiskNearlyFull) })
 	gauge("cain_clock_skew_seconds", "How far this machine's clock is ahead of the cluster's.", func() float64 { return n.ClockSkew().Seconds() })
 	gauge("cain_certificate_expiry_timestamp_seconds", "When the first of the certificates in use expires.",
 		func() float64 { return float64(n.CertificateExpiry().Unix()) })

@@ -23,7 +23,7 @@ func (m *metrics) registerSampled() {
 	}
 	m.sampled = sampled{
 		pendingApprovals: gauge("cain_pending_approvals", "Requests for approval that await an answer, in all tenants."),
-		unknownActions:   gauge("cain_unknown_actions", "Actions whose lease lapsed without an outcome, in all tenants."),
+		unknownActions:   gauge("cain_unknown_actions", "Actions whose lease expired without an outcome, in all tenants."),
 		missingRecords:   gauge("cain_journal_missing_records", "Older records that this node has yet to fetch."),
 	}
 }

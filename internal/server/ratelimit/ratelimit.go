@@ -1,5 +1,5 @@
-// Package ratelimit shares a leader out among its callers, before the log: it
-// limits how fast each may send, and how much of the queue each may fill.
+// Package ratelimit limits, before the log, how fast each caller may send,
+// and how much of the leader's queue it may fill.
 package ratelimit
 
 import (
@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// sweepEvery is how often callers that have gone quiet are forgotten.
+// sweepEvery is how often idle callers are forgotten.
 const sweepEvery = time.Minute
 
 // A Limit applies to each of a kind of caller.

@@ -28,6 +28,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/metrics"
 	"github.com/cain42/cain/internal/testkit/ports"
 )
@@ -44,8 +45,8 @@ type Options struct {
 	Tuning clusterdir.Tuning
 	// ClientTimeout bounds each call of a client. The default is the client's own.
 	ClientTimeout time.Duration
-	// ExpectFaults keeps the test from failing when a node stops by itself.
-	ExpectFaults bool
+	// AllowNodeFailures keeps the test from failing when a node stops by itself.
+	AllowNodeFailures bool
 	// Webhooks is every node's, as in node.yaml.
 	Webhooks map[string]string
 	// Configure, if set, edits node i's configuration last, at each start.
@@ -143,7 +144,7 @@ func (c *Cluster) Stop(i int) {
 	if n == nil {
 		return
 	}
-	if err := cmp.Or(n.Close(), n.Err()); err != nil && !errors.Is(err, server.ErrRemoved) && !c.options.ExpectFaults {
+	if err := cmp.Or(n.Close(), n.Err()); err != nil && !errors.Is(err, membership.ErrRemoved) && !c.options.AllowNodeFailures {
 		c.t.Errorf("node %s: %v", c.members[i].ID, err)
 	}
 }

@@ -1,0 +1,29 @@
+package consensus
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/consensus/segments"
+)
+
+func TestOnlyAGapThatTheSnapshotCoversIsClosed(t *testing.T) {
+	for next, covered := range map[uint64]bool{101: true, 102: false} {
+		store, err := segments.Open(t.TempDir(), time.Minute, func(error) {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer store.Close()
+		log := logStore{store, &snapshotStore{}}
+		log.snapshots.newest.Set(100)
+		if err := log.StoreLog(&raft.Log{Index: 41}); err != nil {
+			t.Fatal(err)
+		}
+		err = log.StoreLog(&raft.Log{Index: next})
+		if first, _ := log.FirstIndex(); (err == nil) != covered || (first == next) != covered {
+			t.Errorf("after entry %d the log begins at %d: %v", next, first, err)
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/server/membership"
+	"github.com/cain42/cain/internal/server/notify"
+	"github.com/cain42/cain/internal/server/refusal"
+	"github.com/cain42/cain/internal/util/disk"
+)
+
+// A leader is the part of the request path that runs only on the cluster's leader.
+type leader struct {
+	*parts
+	queue    *queue
+	guard    membership.Guard
+	space    *spaceMonitor
+	notifier *notify.Notifier
+}
+
+func newLeader(p *parts, guard membership.Guard, watchdog disk.Watchdog) *leader {
+	return &leader{parts: p, queue: newQueue(int(p.config.QueueCommands)), guard: guard,
+		space: &spaceMonitor{parts: p, disk: watchdog}, notifier: notify.New(p.config.Webhooks, p.log)}
+}
+
+func (l *leader) run(ctx context.Context) {
+	runAll(ctx, l.propose, l.space.run, l.notifier.Run, l.watchRules)
+}
+
+// A submission is one caller's commands at the leader.
+type submission struct {
+	node      *leader
+	proposals []*proposal
+	unsent    []*proposal // the last of proposals, which are not queued yet
+	applied   int         // how many of proposals the state is known to reflect
+	confirmed bool        // a barrier has passed since the commands arrived
+}
+
+// decide decides requests in order. If this node is not the leader, it does
+// nothing and returns nil.
+func (l *leader) decide(ctx context.Context, requests []api.Request) []api.Reply {
+	if !l.syncer.leading() || l.time.require(ctx) != nil {
+		return nil
+	}
+	replies := make([]api.Reply, len(requests))
+	proposals := make([]*proposal, len(requests))
+	commands := authenticate(requests, replies)
+	s := submission{node: l}
+	for i, command := range commands {
+		if command == nil {
+			continue
+		}
+		screening := s.screen(ctx, command)
+		release, refused := l.reserve(ctx, command, screening)
+		if refused != nil {
+			replies[i] = *refused
+			continue
+		}
+		defer release()
+		proposals[i] = newProposal(command, requests[i].Input, screening)
+		s.proposals, s.unsent = append(s.proposals, proposals[i]), append(s.unsent, proposals[i])
+	}
+	s.send()
+	for i, p := range proposals {
+		if p != nil {
+			replies[i] = l.reply(ctx, p)
+		}
+	}
+	return replies
+}
+
+// reserve checks that the leader can take a screened command now, and counts it
+// against the rate limits until release.
+func (l *leader) reserve(ctx context.Context, command *fsm.Command, screening fsm.Screening) (release func(), refused *api.Reply) {
+	refused = screening.Refusal
+	if refused == nil && !screening.Replay {
+		refused = cmp.Or(l.space.check(screening.Urgent), l.guard.Check(ctx, command))
+	}
+	if refused != nil {
+		return nil, refused
+	}
+	return l.limits.take(command, screening)
+}
+
+// authenticate returns each request's command, with its signature checked, or nil and
+// its refusal in replies.
+func authenticate(requests []api.Request, replies []api.Reply) []*fsm.Command {
+	commands := make([]*fsm.Command, len(requests))
+	parsed := make([]*fsm.Command, 0, len(requests))
+	for i, request := range requests {
+		command, refused := fsm.ParseCommand(request.Command)
+		if refused == nil {
+			refused = checkInput(command, request.Input)
+		}
+		if refused != nil {
+			replies[i] = *refused
+			continue
+		}
+		commands[i], parsed = command, append(parsed, command)
+	}
+	fsm.Authenticate(parsed)
+	return commands
+}
+
+func checkInput(command *fsm.Command, input *string) *api.Reply {
+	var refused api.Reply
+	switch action := command.Action(); {
+	case input != nil && len(*input) > api.MaxInputBytes:
+		refused = api.Refusalf(api.CodeTooLarge, "the input has %d bytes; the limit is %d", len(*input), api.MaxInputBytes)
+	case action != nil:
+		err := action.CheckInput(input)
+		if err == nil {
+			return nil
+		}
+		refused = api.Refusalf(api.CodeInputMismatch, "%v", err)
+	case input != nil:
+		refused = api.Refusalf(api.CodeInputMismatch, "%s takes no input; only admit and invoke do", command.Op())
+	default:
+		return nil
+	}
+	return &refused
+}
+
+// screen keeps a command that is certain to be refused out of the log. A
+// refusal is valid only if the state is current: this node may have been deposed,
+// or the caller's earlier commands may be about to add the key in question.
+func (s *submission) screen(ctx context.Context, command *fsm.Command) fsm.Screening {
+	screening := s.node.screen(command)
+	if screening.Refusal == nil || !command.Authentic() {
+		return screening
+	}
+	var err error
+	if screening.Refusal.Code == api.CodeUnknownKey {
+		err = s.awaitEarlier(ctx)
+	}
+	if err == nil && !s.confirmed {
+		_, err = s.node.syncer.barriers.do(ctx)
+		s.confirmed = err == nil
+	}
+	if err != nil {
+		return fsm.Screening{Refusal: new(refusal.Unavailable(refusal.NoLeader))}
+	}
+	return s.node.screen(command)
+}
+
+// screen checks a command's key, role, expiry and nonce against the local state.
+func (p *parts) screen(command *fsm.Command) (screening fsm.Screening) {
+	if p.replica.View(func(state *fsm.State) { screening = state.Screen(command, p.time.Now(state.Now())) }) != nil {
+		screening.Refusal = new(refusal.Unavailable(refusal.Stopped))
+	}
+	return screening
+}
+
+// awaitEarlier waits until the state reflects the earlier commands.
+func (s *submission) awaitEarlier(ctx context.Context) error {
+	s.send()
+	for ; s.applied < len(s.proposals); s.applied++ {
+		select {
+		case <-s.proposals[s.applied].done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (s *submission) send() {
+	if len(s.unsent) > 0 {
+		s.node.queue.add(s.unsent)
+		s.unsent = nil
+	}
+}
+
+// newProposal adds what only the leader computes. The input itself stays out of the log.
+func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *proposal {
+	p := &proposal{item: fsm.Item{Command: command}, bytes: command.Size(), urgent: screening.Urgent, done: make(chan struct{})}
+	if action := command.Action(); action != nil {
+		p.item.Assessment = new(assess.Action(action.Class, action.Resource, input, screening.Summaries))
+		text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
+		p.bytes += len(text)
+	}
+	if p.item.Assessment != nil || command.Op() == api.OpDispatch {
+		p.item.ModelSet = assess.Digest()
+	}
+	return p
+}

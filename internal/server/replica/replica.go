@@ -1,0 +1,215 @@
+// Package replica is one node's copy of the cluster's data: the state machine
+// and the journal, which each committed entry advances together.
+package replica
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/util/disk"
+	"github.com/cain42/cain/internal/util/watch"
+	"github.com/cain42/cain/quorum"
+)
+
+// A Replica is a consensus.StateMachine.
+type Replica struct {
+	Journal *journal.Journal
+	// WallMS is the machine's clock. Only a planted bug reads it.
+	WallMS func() int64
+
+	trust *quorum.Trust // trust.json
+	disk  disk.Watchdog
+
+	mu     sync.RWMutex
+	state  *fsm.State
+	broken error // once set, nothing more is applied or read
+
+	progress watch.Value[Progress]
+	restores watch.Value[int]
+	proposed atomic.Pointer[entry]
+}
+
+// Progress is how much of the log a replica has applied.
+type Progress struct {
+	Index uint64 // of the last entry that had items
+	Size  int64  // of the journal
+	Root  journal.Hash
+	Trust *quorum.Trust // nil before the first entry
+}
+
+// Head returns the checkpoint at that point, and the roster that must sign it.
+func (p Progress) Head() cosign.Head {
+	return cosign.Head{
+		Checkpoint: quorum.Checkpoint{Cluster: p.Trust.Cluster(), Size: p.Size, Root: p.Root},
+		Roster:     p.Trust.Current(),
+	}
+}
+
+// An entry is this node's own proposal, kept so that its commands are neither
+// parsed nor authenticated a second time.
+type entry struct {
+	data  []byte
+	items []fsm.Item
+}
+
+// New returns an empty replica. It calls watchdog.Fatal when it cannot go on.
+func New(j *journal.Journal, trust *quorum.Trust, watchdog disk.Watchdog) *Replica {
+	return &Replica{Journal: j, trust: trust, disk: watchdog, state: fsm.New()}
+}
+
+// Progress returns how far the replica is, as a value to read or wait on.
+func (r *Replica) Progress() *watch.Value[Progress] { return &r.progress }
+
+// AppliedIndex implements consensus.StateMachine.
+func (r *Replica) AppliedIndex() uint64 { return r.progress.Get().Index }
+
+// Encode returns the entry that this node is about to propose for items.
+func (r *Replica) Encode(items []fsm.Item) []byte {
+	data := fsm.EncodeEntry(items)
+	r.proposed.Store(&entry{data, items})
+	return data
+}
+
+// Apply implements consensus.StateMachine. Its result is a *fsm.Applied.
+func (r *Replica) Apply(index uint64, data []byte) (any, error) {
+	failpoint.Reach(failpoint.BeforeApply)
+	items, err := r.decode(data)
+	r.plantedOwnClock(items)
+	var applied fsm.Applied
+	err = r.change(func() error {
+		if err == nil {
+			applied, err = r.apply(index, items)
+		}
+		if err != nil {
+			return fmt.Errorf("apply entry %d: %w", index, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	failpoint.Reach(failpoint.AfterApply)
+	return &applied, nil
+}
+
+func (r *Replica) decode(data []byte) ([]fsm.Item, error) {
+	if own := r.proposed.Load(); own != nil && bytes.Equal(own.data, data) {
+		r.proposed.CompareAndSwap(own, nil)
+		return own.items, nil
+	}
+	return fsm.DecodeEntry(data)
+}
+
+func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
+	founded := r.state.Trust() != nil
+	applied, err := r.state.Apply(items)
+	if err == nil && !founded {
+		err = r.checkGenesis(r.state)
+	}
+	if err != nil {
+		return applied, err
+	}
+	next := r.progress.Get()
+	next.Index, next.Size, next.Trust = index, r.state.JournalSize(), r.state.Trust()
+	if len(applied.Bytes) > 0 {
+		if err := r.disk.Do(disk.StepJournalAppend, func() (err error) {
+			next.Root, err = r.Journal.Append(applied.First, applied.Bytes)
+			return err
+		}); err != nil {
+			return applied, err
+		}
+	}
+	r.progress.Set(next)
+	return applied, nil
+}
+
+// change runs a change under the lock. Raft cannot be told that one failed, and
+// going on would fork the state, so a failure stops the node.
+func (r *Replica) change(change func() error) error {
+	r.mu.Lock()
+	if r.broken == nil {
+		r.broken = change()
+	}
+	err := r.broken
+	r.mu.Unlock()
+	if err != nil {
+		r.disk.Fatal(err)
+	}
+	return err
+}
+
+// View runs read on the state, which it must not keep or change. If the replica
+// has failed, it returns the cause instead.
+func (r *Replica) View(read func(*fsm.State)) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if r.broken == nil {
+		read(r.state)
+	}
+	return r.broken
+}
+
+// checkGenesis checks that a state, unless it is empty, began with trust.json.
+func (r *Replica) checkGenesis(state *fsm.State) error {
+	if state.Trust() == nil {
+		return nil
+	}
+	theirs, err := state.Trust().Records()[0].Digest()
+	ours, ourErr := r.trust.Records()[0].Digest()
+	if err := errors.Join(err, ourErr); err != nil {
+		return err
+	}
+	if theirs != ours {
+		return fmt.Errorf("the cluster's first roster is %s, but this node's trust.json is %s", theirs, ours)
+	}
+	return nil
+}
+
+// HeadAt waits until the journal has size records, and returns its checkpoint at that size.
+func (r *Replica) HeadAt(ctx context.Context, size int64) (cosign.Head, error) {
+	p, err := r.progress.Await(ctx, func(p Progress) bool { return p.Trust != nil && p.Size >= size })
+	if err == nil && p.Size != size {
+		p.Size = size
+		p.Root, err = r.Journal.RootAt(size)
+	}
+	if err != nil {
+		return cosign.Head{}, r.CheckRead(err)
+	}
+	return p.Head(), nil
+}
+
+// CheckRead stops the node if err says that the journal is damaged. It returns err.
+func (r *Replica) CheckRead(err error) error {
+	if _, damaged := errors.AsType[*journal.CorruptError](err); damaged {
+		r.disk.Fatal(err)
+	}
+	return err
+}
+
+// MissingRecords counts the older records that the journal has yet to fetch.
+func (r *Replica) MissingRecords() (count int64) {
+	for _, gap := range r.Journal.Missing() {
+		count += gap.To - gap.From
+	}
+	return count
+}
+
+// plantedOwnClock is a deliberate bug, which needs the build tag planted: it
+// corrects a timestamp that looks old by this machine's clock.
+func (r *Replica) plantedOwnClock(items []fsm.Item) {
+	const toleranceMS = 60_000
+	if !failpoint.Planted(failpoint.OwnClock) {
+		return
+	}
+	for i := range items {
+		items[i].At = max(items[i].At, r.WallMS()-toleranceMS)
+	}
+}
