@@ -17,13 +17,16 @@ build: ## Build cainnode and cainctl into bin/
 demo: build ## Watch a three-node cluster govern real commands
 	$(BIN)/cainctl demo
 
+# Many tests wait for timeouts and elections, so more run at once than there are cores.
+PARALLEL ?= -p 4 -parallel 6
+
 test: ## Run every test that needs only Go
-	$(GO) test ./...
+	$(GO) test $(PARALLEL) ./...
 
 # Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
 SEQUENTIAL = api contract deploy/compose examples/.* forecast fsm jepsen linearizability verify/internal/.* \
-	$(addprefix internal/,assess/.* cli cli/app cli/auditcmd cli/forecastcmd cli/governcmd cli/missioncmd clusterdir compat corpus \
-	crosscheck demo hook keys layout manual missionfile node/audit/bench policyfile realpath resource surface tlogproof vectors yamlfile)
+	fsm/internal/.* $(addprefix internal/,assess/.* checks/.* config/.* cli cli/app cli/auditcmd cli/demo cli/forecastcmd cli/governcmd \
+	cli/missioncmd enforce/hook enforce/resource server/audit/bench signing/keys signing/tlogproof testkit/surface util/realpath)
 
 # The programs that these tests build need no cgo, and so come from the same cache as all others.
 race: ## The tests of all that is concurrent, under the race detector
