@@ -38,6 +38,8 @@ type Config struct {
 	// Disk runs the disk operations. Its Fatal is also called for any other
 	// fault after which the node must not go on.
 	Disk disk.Watchdog
+	// Done is closed as soon as the node stops. From then on it answers no RPC, and waits for nothing.
+	Done <-chan struct{}
 }
 
 // A Node is one member of a Raft cluster. Before Start, only its Storage,
@@ -50,7 +52,6 @@ type Node struct {
 	machine   StateMachine
 	raft      *raft.Raft
 	started   atomic.Bool // raft is set; peers may connect before that
-	stopped   chan struct{}
 	stop      func() raft.Future
 
 	leader   watch.Value[Leader]
@@ -70,7 +71,7 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, Storage: storage, stopped: make(chan struct{}), futures: make(chan struct{}, maxFutures)}
+	n := &Node{config: config, Storage: storage, futures: make(chan struct{}, maxFutures)}
 	n.stop = sync.OnceValue(n.beginShutdown)
 	return n, nil
 }
@@ -120,7 +121,7 @@ func (n *Node) start(options StartOptions) (err error) {
 		return fmt.Errorf("start Raft: %w", err)
 	}
 	n.started.Store(true)
-	go n.transport.Receive(n.stopped, s.snapshots.newest.Get)
+	go n.transport.Receive(n.config.Done, s.snapshots.newest.Get)
 	n.transport.Attach(n.raft)
 	if options.Campaign {
 		n.checkLeaderNow()
@@ -137,11 +138,10 @@ func (n *Node) Run(ctx context.Context) {
 	loops.Wait()
 }
 
-// Stop makes the node leave the cluster, without waiting. It may be repeated.
+// Stop makes the node leave the cluster, without waiting, once Done is closed. It may be repeated.
 func (n *Node) Stop() { n.stop() }
 
 func (n *Node) beginShutdown() (stopping raft.Future) {
-	close(n.stopped)
 	if n.raft != nil {
 		stopping = n.raft.Shutdown()
 	}

@@ -80,7 +80,7 @@ func (n *Node) await(ctx context.Context, submit func() raft.Future) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-n.stopped:
+	case <-n.config.Done:
 		return raft.ErrRaftShutdown
 	}
 }

@@ -62,6 +62,8 @@ func (n *Node) Status(ctx context.Context, token contract.Signed) api.Reply {
 			return *refused
 		}
 	}
+	ctx, cancel := n.withTimeout(ctx, n.config.RequestTimeout)
+	defer cancel()
 	n.reconciler.AwaitDirectory(ctx)
 	return api.Success(cj1.MustMarshal(n.View()))
 }
