@@ -2,6 +2,9 @@ module github.com/cain42/cain
 
 go 1.26.0
 
+// The chaos harness creates and deletes folders here, which would break a go command that runs alongside.
+ignore ./jepsen/out
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/anishathalye/porcupine v1.3.1
