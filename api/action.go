@@ -250,6 +250,9 @@ type RequestArgs struct {
 	MissionID string `json:"mission_id"`
 	RequestID string `json:"request_id"`
 	Reason    string `json:"reason,omitzero"`
+	// OpenedSeq, if set, is that of the RequestView that the approver looked at. The same id may have
+	// been opened again since, with another executor, and an approval is then refused. It needs rules version 2.
+	OpenedSeq int64 `json:"opened_seq,omitzero"`
 }
 
 // Validate checks the arguments' form.

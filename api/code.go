@@ -24,6 +24,7 @@ const (
 	CodeNotFound         Code = "NOT_FOUND"
 	CodeForbidden        Code = "FORBIDDEN"
 	CodeCapacityExceeded Code = "CAPACITY_EXCEEDED"
+	CodeUpgradeRequired  Code = "UPGRADE_REQUIRED"
 	CodeRateLimited      Code = "RATE_LIMITED"
 	CodeUnavailable      Code = "UNAVAILABLE"     // certainly not applied
 	CodeOutcomeUnknown   Code = "OUTCOME_UNKNOWN" // send the same bytes again
@@ -35,6 +36,7 @@ const (
 	CodeNodeNotJoining   Code = "NODE_NOT_JOINING"
 	CodeNodeNotVoter     Code = "NODE_NOT_VOTER"
 	CodeMembershipUnsafe Code = "MEMBERSHIP_UNSAFE"
+	CodeUpgradeNotReady  Code = "UPGRADE_NOT_READY"
 	CodeTenantExists     Code = "TENANT_EXISTS"
 	CodeTenantHalted     Code = "TENANT_HALTED"
 	CodeNameTaken        Code = "NAME_TAKEN"
@@ -70,6 +72,7 @@ const (
 	CodeCancellationInvalid Code = "CANCELLATION_INVALID"
 	CodeCriterionUnmet      Code = "CRITERION_UNMET"
 	CodeEvidenceMissing     Code = "EVIDENCE_MISSING"
+	CodeDeclarationsChanged Code = "DECLARATIONS_CHANGED"
 	CodeDelegationTooWide   Code = "DELEGATION_TOO_WIDE"
 	CodeDelegationNotFound  Code = "DELEGATION_NOT_FOUND"
 	CodeDelegationEnded     Code = "DELEGATION_ENDED"
@@ -77,6 +80,7 @@ const (
 
 // Codes of actions.
 const (
+	CodeAssessmentInvalid     Code = "ASSESSMENT_INVALID"
 	CodeAgentNotParticipating Code = "AGENT_NOT_PARTICIPATING"
 	CodeCancellationCondition Code = "CANCELLATION_CONDITION_HOLDS"
 	CodeDependencyIncomplete  Code = "DEPENDENCY_INCOMPLETE"
@@ -126,7 +130,7 @@ func (c Code) HTTPStatus() int {
 	case CodeNotFound, CodeIdentityNotFound, CodeFactNotFound, CodeMissionNotFound,
 		CodeDelegationNotFound, CodeRequestNotFound, CodeAdmissionNotFound:
 		return 404
-	case CodeStaleBase, CodeReplay, CodeNonceReused:
+	case CodeStaleBase, CodeDeclarationsChanged, CodeReplay, CodeNonceReused:
 		return 409
 	case CodeTooLarge:
 		return 413

@@ -84,6 +84,7 @@ const (
 	OpNodeAnnounce     Op = "node.announce"     // NodeAnnounceArgs
 	OpNodeAbandon      Op = "node.abandon"      // NodeArgs
 	OpNodeLead         Op = "node.lead"         // NodeArgs
+	OpClusterUpgrade   Op = "cluster.upgrade"   // UpgradeArgs; UpgradeResult
 	OpTenantCreate     Op = "tenant.create"     // TenantCreateArgs
 	OpTenantHalt       Op = "tenant.halt"       // ReasonArgs; StopResult
 	OpTenantResume     Op = "tenant.resume"     // ReasonArgs
@@ -99,6 +100,7 @@ const (
 	OpMissionResume    Op = "mission.resume"    // MissionArgs
 	OpMissionComplete  Op = "mission.complete"  // MissionArgs; StopResult
 	OpPlanAmend        Op = "plan.amend"        // PlanAmendArgs
+	OpEffectsAccept    Op = "effects.accept"    // EffectsAcceptArgs
 	OpAdmit            Op = "admit"             // AdmitArgs; AdmitResult
 	OpInvoke           Op = "invoke"            // InvokeArgs; AdmitResult
 	OpDispatch         Op = "dispatch"          // DispatchArgs; LeaseResult
@@ -110,7 +112,7 @@ const (
 	OpDelegationCreate Op = "delegation.create" // DelegationCreateArgs
 	OpDelegationRevoke Op = "delegation.revoke" // DelegationRevokeArgs
 	OpFactAssert       Op = "fact.assert"       // Fact
-	OpFactRetract      Op = "fact.retract"      // Fact
+	OpFactRetract      Op = "fact.retract"      // Fact; RetractResult
 	OpPolicySet        Op = "policy.set"        // PolicyArgs; PolicyResult
 	OpMemoryRelease    Op = "memory.release"    // MemoryReleaseArgs
 	OpAuditMark        Op = "audit.mark"        // MarkArgs

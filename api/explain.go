@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -112,4 +113,20 @@ func remedy(d *Details) string {
 		return "ask for the plan to be amended"
 	}
 	return "ask the mission's principal to approve a wider version"
+}
+
+// explainRetraction returns what to add to the message of a success, if a retracted fact still holds.
+func explainRetraction(result []byte) string {
+	var r RetractResult
+	if json.Unmarshal(result, &r) != nil || len(r.StillHolds) == 0 {
+		return ""
+	}
+	if f := r.StillHolds[0]; f.MissionID == "" {
+		return fmt.Sprintf(", but %s still holds in the mission, because %s asserted it for the whole tenant", quote(f.Name), quote(f.AssertedBy))
+	}
+	var missions []string
+	for _, f := range r.StillHolds {
+		missions = append(missions, f.MissionID)
+	}
+	return fmt.Sprintf(", but %s still holds in the missions where it was asserted separately: %s", quote(r.StillHolds[0].Name), quoteAll(missions))
 }

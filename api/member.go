@@ -63,8 +63,21 @@ type NodeArgs struct {
 // Validate checks the arguments' form.
 func (a *NodeArgs) Validate() error { return checkName("id", a.ID) }
 
+// UpgradeArgs raises the cluster's rules version. One that is already in force changes nothing.
+type UpgradeArgs struct {
+	Rules int64 `json:"rules"`
+}
+
+// Validate checks the arguments' form.
+func (a *UpgradeArgs) Validate() error { return require(a.Rules >= 1, "rules must be at least 1") }
+
+// UpgradeResult has the rules version in force. It is also the result of a tenant's RULES record.
+type UpgradeResult struct {
+	Rules int64 `json:"rules"`
+}
+
 // ClusterLevel reports whether the op belongs to no tenant. An admin signs it,
 // with an empty tenant.
 func (op Op) ClusterLevel() bool {
-	return op == OpRosterChange || op == OpNodeAnnounce || op == OpNodeAbandon || op == OpNodeLead
+	return op == OpRosterChange || op == OpNodeAnnounce || op == OpNodeAbandon || op == OpNodeLead || op == OpClusterUpgrade
 }

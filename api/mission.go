@@ -85,11 +85,32 @@ type StopResult struct {
 type MissionArgs struct {
 	MissionID string `json:"mission_id"`
 	Reason    string `json:"reason,omitzero"`
+	// Head, if set, is the digest of the version that the sender looked at. The command is refused
+	// if another is in force, except that a suspension never is. It needs rules version 2.
+	Head string `json:"head,omitzero"`
 }
 
 // Validate checks the arguments' form.
 func (a *MissionArgs) Validate() error {
-	return cmp.Or(checkName("mission_id", a.MissionID), checkReason(a.Reason))
+	return cmp.Or(checkName("mission_id", a.MissionID), checkReason(a.Reason), checkOptionalDigest("head", a.Head))
+}
+
+// CauseWidenedAfterRestore is the cause of a suspended mission that, since a restore, was widened
+// by a version signed before the restore. Resuming it needs MissionArgs.Head.
+const CauseWidenedAfterRestore = "WIDENED_AFTER_RESTORE"
+
+// EffectsAcceptArgs is a principal's consent to the policy's current effect declarations,
+// which replace those that the mission kept.
+type EffectsAcceptArgs struct {
+	MissionID string `json:"mission_id"`
+	// EffectsDigest is the policy's; see forecast.Policy.EffectsDigest.
+	EffectsDigest string `json:"effects_digest"`
+}
+
+// Validate checks the arguments' form.
+func (a *EffectsAcceptArgs) Validate() error {
+	return cmp.Or(checkName("mission_id", a.MissionID), require(a.EffectsDigest != "", "effects_digest is missing"),
+		checkOptionalDigest("effects_digest", a.EffectsDigest))
 }
 
 // DelegationCreateArgs delegates part of the caller's authority to a new key. What

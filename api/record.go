@@ -19,7 +19,7 @@ const (
 	KindProposal     Kind = "PROPOSAL"     // mission.propose
 	KindPlan         Kind = "PLAN"         // plan.amend
 	KindCancellation Kind = "CANCELLATION" // mission.cancel
-	KindMission      Kind = "MISSION"      // mission.suspend, resume and complete
+	KindMission      Kind = "MISSION"      // mission.suspend, resume and complete, and effects.accept
 	KindDecision     Kind = "DECISION"     // admit and invoke, allowed or denied
 	KindIntent       Kind = "TX_INTENT"    // dispatch, and the second record of an invoke
 	KindLease        Kind = "LEASE"        // action.extend
@@ -33,7 +33,8 @@ const (
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
 	KindExpiry       Kind = "EXPIRY"       // deadlines that passed; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it
-	KindRules        Kind = "RULES"        // the rules version rose
+	KindRules        Kind = "RULES"        // cluster.upgrade; in each tenant, without a command, the rules version rose
+	KindTombstone    Kind = "TOMBSTONE"    // a finished mission's final state; it has no command
 	KindRestore      Kind = "RESTORE"      // the tenant was restored from a backup; it has no command
 )
 
@@ -108,7 +109,11 @@ type Record struct {
 // Reply returns the reply that corresponds to the record, without its receipt.
 func (r *Record) Reply() Reply {
 	if r.Code == CodeOK {
-		return Success(r.Result)
+		reply := Success(r.Result)
+		if r.Kind == KindFact {
+			reply.Message += explainRetraction(r.Result)
+		}
+		return reply
 	}
 	reply := Refusal(r.Code, r.Details)
 	reply.Result = r.Result

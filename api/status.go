@@ -18,6 +18,10 @@ type NodeStatus struct {
 	JournalMissing int64  `json:"journal_missing"`
 	Roster         int64  `json:"roster"`
 	Version        string `json:"version"`
+	// Rules is the rules version in force, and SupportedRules the newest that the node's program
+	// knows. A node that knows only version 1 leaves both out.
+	Rules          int64 `json:"rules,omitzero"`
+	SupportedRules int64 `json:"supported_rules,omitzero"`
 	// Members are the voters and joining nodes, as far as this node knows, and any
 	// removed node that has yet to leave.
 	Members []Member `json:"members,omitzero"`

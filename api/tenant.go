@@ -175,3 +175,13 @@ func (f *Fact) Validate() error {
 		require(f.ValidUntil == nil || *f.ValidUntil >= 0, "valid_until is negative"),
 		checkOptionalDigest("evidence_digest", f.EvidenceDigest))
 }
+
+// RetractResult is the result of fact.retract, from rules version 2 on.
+type RetractResult struct {
+	// StillHolds has the other assertions that keep a fact of that name true: the tenant's, after
+	// a mission's is retracted, or those of up to MaxStillHolds missions, after the tenant's is.
+	StillHolds []FactView `json:"still_holds,omitempty"`
+}
+
+// MaxStillHolds is the most that a RetractResult lists.
+const MaxStillHolds = 100

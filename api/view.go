@@ -1,6 +1,9 @@
 package api
 
-import "github.com/cain42/cain/contract"
+import (
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+)
 
 // RostersView is the chain of signed rosters, from the first.
 type RostersView struct {
@@ -16,6 +19,8 @@ type TenantView struct {
 	// Now is the cluster's time.
 	Now    int64        `json:"now"`
 	Caller IdentityView `json:"caller"`
+	// Rules is the rules version in force. A node that knows only version 1 leaves it out.
+	Rules int64 `json:"rules,omitzero"`
 }
 
 // LimitView is a Limit with its use in the current window.
@@ -24,6 +29,8 @@ type LimitView struct {
 	Used     int64 `json:"used"`
 	Held     int64 `json:"held"`
 	ResetsAt int64 `json:"resets_at"`
+	// Overdrawn says that reported costs have taken Used past the limit.
+	Overdrawn bool `json:"overdrawn,omitzero"`
 }
 
 // IdentityView is an identity.
@@ -75,6 +82,8 @@ type MissionSummary struct {
 	PendingRequests int              `json:"pending_requests"`
 	// WrittenOff counts the unknown actions that were forgotten, still charged, to make room.
 	WrittenOff int64 `json:"written_off"`
+	// Overdrawn names the budgets that reported costs have taken past their limit. While there is one, the mission admits nothing.
+	Overdrawn []string `json:"overdrawn,omitempty"`
 }
 
 // MissionView is a mission with its current contract and plan.
@@ -86,6 +95,14 @@ type MissionView struct {
 	Plan      contract.Plan    `json:"plan"`
 	// Steps has the use of each step of the plan, by id.
 	Steps map[string]StepView `json:"steps"`
+	// Effects is absent under rules version 1, and once the mission is finished.
+	Effects *EffectsView `json:"effects,omitzero"`
+}
+
+// EffectsView has the effect declarations that a mission keeps. The policy's can add to them.
+type EffectsView struct {
+	Digest       string                 `json:"digest"`
+	Declarations []forecast.Declaration `json:"declarations"`
 }
 
 // StepView is the use of one step.
@@ -115,6 +132,8 @@ type DelegationView struct {
 	Scope     []string         `json:"scope"`
 	Budget    map[string]Usage `json:"budget"`
 	ExpiresAt int64            `json:"expires_at"`
+	// Overdrawn is as in MissionSummary.
+	Overdrawn []string `json:"overdrawn,omitempty"`
 	// Ended is a code for why the delegation is no longer valid.
 	Ended string `json:"ended,omitzero"`
 }
@@ -179,4 +198,8 @@ type RequestView struct {
 	Reason     string   `json:"reason,omitzero"`
 	OpenedAt   int64    `json:"opened_at"`
 	ExpiresAt  int64    `json:"expires_at"`
+	// From rules version 2 on, an approval fits only an action that names this Executor,
+	// or none if it is empty, and OpenedSeq is the tenant_seq of the record that opened the request.
+	Executor  string `json:"executor,omitzero"`
+	OpenedSeq int64  `json:"opened_seq,omitzero"`
 }

@@ -84,3 +84,16 @@ func (c *Client) changeVoters(ctx context.Context, change func([]quorum.Node) []
 	}
 	return c.ChangeRoster(ctx, api.RosterChangeArgs{Roster: signed})
 }
+
+// Rules returns the rules version in force. Whatever a later version introduced is refused
+// with api.CodeUpgradeRequired, or as unknown by a node that does not have that version.
+func (c *Client) Rules(ctx context.Context) (int64, error) {
+	view, err := c.Tenant(ctx)
+	return max(view.Rules, 1), err
+}
+
+// UpgradeCluster raises the rules version, which cannot be undone. The signer must be an
+// admin, and every member must be running a release that has the version.
+func (c *Client) UpgradeCluster(ctx context.Context, rules int64) (Certified[api.UpgradeResult], error) {
+	return do[api.UpgradeResult](ctx, c, api.OpClusterUpgrade, api.UpgradeArgs{Rules: rules}, nil)
+}

@@ -104,6 +104,11 @@ func (c *Client) InstallMission(ctx context.Context, args api.InstallArgs) (Cert
 	return do[api.InstallResult](ctx, c, api.OpMissionInstall, args, nil)
 }
 
+// AcceptEffects makes a mission follow the policy's current effect declarations. The signer must be its principal.
+func (c *Client) AcceptEffects(ctx context.Context, args api.EffectsAcceptArgs) (Certificate, error) {
+	return c.Do(ctx, api.OpEffectsAccept, args)
+}
+
 // ProposeMission stores a version that awaits its principal's approval.
 func (c *Client) ProposeMission(ctx context.Context, args api.InstallArgs) (Certified[api.InstallResult], error) {
 	return do[api.InstallResult](ctx, c, api.OpMissionPropose, args, nil)

@@ -21,6 +21,8 @@ type Version struct {
 	Plan       contract.Plan
 	// Change is what the principal should see before approving.
 	Change contract.Change
+	// EffectsDigest, if set for a first version, goes into the principal's approval; see contract.Approval.
+	EffectsDigest string
 }
 
 // NextVersion reads the mission's current version, if any, and calls NewVersion.
@@ -128,7 +130,8 @@ func (v *Version) Sign(authority, planner, principal contract.Signer) (api.Insta
 func (v *Version) Approve(principal contract.Signer) (*contract.Signed, error) {
 	s := v.Succession
 	approval, err := contract.Sign(principal, contract.DomainApproval, contract.Approval{Approver: v.Mission.Principal,
-		MissionID: s.MissionID, Seq: s.Seq, PrevDigest: s.PrevDigest, NewDigest: s.NewDigest, Widened: v.Change.Widened})
+		MissionID: s.MissionID, Seq: s.Seq, PrevDigest: s.PrevDigest, NewDigest: s.NewDigest, Widened: v.Change.Widened,
+		EffectsDigest: v.EffectsDigest})
 	if err != nil {
 		return nil, err
 	}

@@ -140,6 +140,9 @@ type Approval struct {
 	PrevDigest string   `json:"prev_digest"`
 	NewDigest  string   `json:"new_digest"`
 	Widened    []string `json:"widened"`
+	// EffectsDigest, if set in a first version, is that of the effect declarations that the principal was
+	// shown. The version is refused if the policy has others. It needs rules version 2.
+	EffectsDigest string `json:"effects_digest,omitzero"`
 }
 
 // A PlanApproval is consent to a new plan under an unchanged contract.

@@ -63,6 +63,15 @@ func exactFields(text []byte, prefix string, model any) (map[string]json.RawMess
 // Validate returns everything that is wrong with m. isHuman says whether a
 // name is a registered human; nil skips that check, for use offline.
 func (m *Mission) Validate(isHuman func(name string) bool) []Problem {
+	return m.ValidateWith(isHuman, func(SelectorKind) bool { return true })
+}
+
+// ValidateWith is Validate for a rules version that has only the kinds of selector for which knows returns true.
+func (m *Mission) ValidateWith(isHuman func(name string) bool, knows func(SelectorKind) bool) []Problem {
+	checkSelector := func(text string) Fault {
+		s, fault := parseSelector(text)
+		return cmp.Or(unless(knows(s.Kind), faultSelector), fault)
+	}
 	var ps problems
 	ps.add("mission_id", m.MissionID, checkName(m.MissionID))
 	ps.add("tenant", m.Tenant, checkName(m.Tenant))
@@ -72,7 +81,7 @@ func (m *Mission) Validate(isHuman func(name string) bool) []Problem {
 		checkSet(&ps, set.field, *set.members, cmp.Compare, func(s string) string { return s })
 		ps.each(set.field, *set.members, set.check)
 	}
-	m.validateProhibitions(&ps)
+	m.validateProhibitions(&ps, checkSelector)
 	checkSet(&ps, "required_approvals", m.RequiredApprovals, compareApprovals, RequiredApproval.member)
 	for _, a := range m.RequiredApprovals {
 		ps.add("required_approvals", a.Approver, checkHuman(a.Approver, isHuman))
@@ -88,7 +97,7 @@ func (m *Mission) Validate(isHuman func(name string) bool) []Problem {
 	return ps
 }
 
-func (m *Mission) validateProhibitions(ps *problems) {
+func (m *Mission) validateProhibitions(ps *problems, checkSelector func(string) Fault) {
 	const field = "prohibited_outcomes"
 	checkSet(ps, field, m.ProhibitedOutcomes, compareProhibitions, func(p Prohibition) string { return p.ID })
 	prohibited := make(map[string]bool, len(m.ProhibitedOutcomes))
@@ -130,10 +139,5 @@ func checkPolicyVersion(s string) Fault { return unless(s == "*" || ValidName(s)
 
 func checkPattern(s string) Fault {
 	_, fault := parsePattern(s)
-	return fault
-}
-
-func checkSelector(s string) Fault {
-	_, fault := parseSelector(s)
 	return fault
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // A Policy is a tenant's rules for the gate. Only an operator can change it.
@@ -146,6 +147,9 @@ func (d *Declaration) validate() error {
 	}
 	return nil
 }
+
+// EffectsDigest returns the digest of the canonical JSON of Effects.
+func (p *Policy) EffectsDigest() string { return contract.Digest(cj1.MustMarshal(p.Effects)) }
 
 // Declare returns an action's assessment with the effects that p declares for
 // it, or else unchanged.

@@ -161,6 +161,7 @@ func (tx *txn) end(a *action, status api.ActionStatus, cause string) {
 	tx.untrack(a)
 	delete(m.Actions, a.Index)
 	m.Ended = append(m.Ended[max(len(m.Ended)+1-maxEnded, 0):], endedAction{a.Index, status, cause})
+	tx.retireIfDone(m)
 }
 
 // withdraw ends an admission, and releases its hold and its use of the step.

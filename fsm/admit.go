@@ -1,12 +1,8 @@
 package fsm
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/forecast"
 )
 
 func handleAdmit(tx *txn, args *api.AdmitArgs) *refusal {
@@ -34,9 +30,13 @@ func handleInvoke(tx *txn, args *api.InvokeArgs) *refusal {
 func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	record, who := tx.record, tx.caller
 	record.Agent = who.identity.Name
-	record.Assessment = tx.tenant.assessment(tx.item)
 	record.ActionDigest = tx.item.Command.actionDigest()
 	m, refused := tx.mission(args.MissionID)
+	assessment, keptAsRead := tx.tenant.assessment(tx.item, m)
+	record.Assessment = assessment
+	if refused == nil && !tx.legacy().trustsAssessment {
+		refused = checkAssessment(args.Action.Class, tx.item.Assessment)
+	}
 	if refused != nil {
 		return nil, refused
 	}
@@ -44,7 +44,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	}
 
-	d := &decision{subject: newSubject(&args.Action, record.Assessment), mission: m, caller: who, args: args, now: tx.now}
+	d := &decision{subject: newSubject(&args.Action, assessment, keptAsRead), mission: m, caller: who, args: args, now: tx.now}
 	refused = d.decide()
 	if d.step != nil {
 		record.Step, record.StepDigest = d.step.ID, d.step.digest
@@ -74,23 +74,6 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest})
 	a.Conditions.DecisionDigest = contract.Digest(tx.encode())
 	return a, nil
-}
-
-// assessment returns the leader's assessment, with the effects that the policy declares.
-func (t *tenant) assessment(item *Item) *forecast.Assessment {
-	action := item.Command.Action()
-	a := t.Policy.Declare(action.Class, action.Resource, cmp.Or(item.Assessment, unassessed()))
-	if t.Policy.Summaries {
-		return a
-	}
-	// The leader may have assessed it just before summaries were turned off.
-	plain := *a
-	plain.Summary, plain.SummaryCut, plain.SummaryMasked, plain.Parts = "", false, false, nil
-	plain.Targets = slices.Clone(a.Targets)
-	for i := range plain.Targets {
-		plain.Targets[i].Part = ""
-	}
-	return &plain
 }
 
 func forecastAndGate(tx *txn, d *decision) *refusal {

@@ -9,10 +9,6 @@ import (
 )
 
 const (
-	// Requests are capped by root agent too, so that one cannot crowd the others out.
-	maxRequestsPerAgent   = 32
-	maxRequestsPerMission = 256
-
 	requestLifetimeMS = 60 * 60 * 1000
 	// answerLifetimeMS is how long an approval can be used, and how long a rejection stays in force.
 	answerLifetimeMS = 15 * 60 * 1000
@@ -29,6 +25,15 @@ func (r *request) waitingFor() []string {
 }
 
 func (r *request) approvedBy(name string) bool { return slices.Contains(r.ApprovedBy, name) }
+
+func (r *request) open() bool { return r.Status != api.RequestRejected }
+
+// fits reports whether the request is for what is being asked, beyond what its id covers. An
+// executor reports the real cost in place of the agent, so an approver may be relying on it.
+// A rejection fits in any case.
+func (r *request) fits(d *decision, old *legacy) bool {
+	return !r.open() || r.Executor == d.args.Executor || old.ignoresExecutor
+}
 
 func (s *State) binding(d *decision, actionDigest string) api.RequestBinding {
 	return api.RequestBinding{ActionDigest: actionDigest, Actor: d.caller.actor, Cluster: s.trust.Cluster(), MissionDigest: d.mission.head().Digest}
@@ -52,6 +57,10 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	binding := tx.binding(d, tx.record.ActionDigest)
 	id := requestID(binding)
 	r := m.Requests[id]
+	if r != nil && !r.fits(d, tx.legacy()) {
+		tx.closeRequest(m, id, "EXECUTOR_CHANGED")
+		r = nil
+	}
 	if r == nil {
 		if refused := openRequest(tx, d, id, binding, approvers); refused != nil {
 			return refused
@@ -77,17 +86,17 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 
 func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, approvers []string) *refusal {
 	m, agent := d.mission, d.caller.identity.Name
-	if len(sortedWhere(m.Requests, func(r *request) bool { return r.Agent == agent })) >= maxRequestsPerAgent {
-		return refuseCapacity("agent:"+agent, "requests for approval", maxRequestsPerAgent)
-	}
-	if len(m.Requests) >= maxRequestsPerMission {
-		return refuseCapacity(holderMission, "requests for approval", maxRequestsPerMission)
+	if refused := makeRoomForRequest(tx, m, agent, id); refused != nil {
+		return refused
 	}
 	r := &request{Agent: agent, RequestView: api.RequestView{
 		RequestID: id, MissionID: m.id(), Status: api.RequestPending, RequestBinding: binding, Action: *d.Action,
 		Context: d.args.Context, Effects: d.assessment.Effects, Summary: d.assessment.Summary,
 		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, Approvers: approvers, OpenedAt: tx.now,
 	}}
+	if !tx.legacy().ignoresExecutor {
+		r.Executor, r.OpenedSeq = d.args.Executor, tx.record.TenantSeq
+	}
 	m.Requests[id] = r
 	tx.setRequestExpiry(m, r, requestLifetimeMS)
 	tx.event(api.Event{Type: api.EventRequestOpened, MissionID: m.id(), ID: id})
@@ -134,8 +143,13 @@ func findAnswerableRequest(tx *txn, args *api.RequestArgs) (*mission, *request, 
 
 func handleActionApprove(tx *txn, args *api.RequestArgs) *refusal {
 	m, r, refused := findAnswerableRequest(tx, args)
-	if refused != nil || r.approvedBy(tx.caller.actor) {
+	switch {
+	case refused != nil:
 		return refused
+	case args.OpenedSeq != 0 && args.OpenedSeq != r.OpenedSeq:
+		return refuse(api.CodeRequestNotFound, api.Details{Cause: "REOPENED"})
+	case r.approvedBy(tx.caller.actor):
+		return nil
 	}
 	r.ApprovedBy = append(r.ApprovedBy, tx.caller.actor)
 	if len(r.waitingFor()) == 0 {
@@ -152,5 +166,6 @@ func handleActionReject(tx *txn, args *api.RequestArgs) *refusal {
 	}
 	r.Status, r.RejectedBy, r.Reason = api.RequestRejected, tx.caller.actor, args.Reason
 	tx.setRequestExpiry(m, r, answerLifetimeMS)
+	limitRejections(tx, m)
 	return nil
 }

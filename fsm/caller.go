@@ -67,7 +67,12 @@ func (s *State) identify(tenantName string, key contract.Key) (caller, api.Code)
 	if owner.Mission == "" {
 		return caller{}, api.CodeKeyRetired
 	}
-	d := t.Missions[owner.Mission].Delegations[owner.Name]
+	var d *authority.Delegation
+	if m := t.Missions[owner.Mission]; m != nil {
+		d = m.Delegations[owner.Name]
+	} else {
+		d = &authority.Delegation{Name: owner.Name, Key: key, Agent: owner.Agent, Ended: owner.Ended}
+	}
 	return caller{actor: d.Actor(), identity: t.Registry.Identities[d.Agent], delegation: d, mission: owner.Mission}, api.CodeOK
 }
 
@@ -128,13 +133,18 @@ type Screening struct {
 	Urgent bool
 	// Summaries says whether the tenant lets summaries of inputs into the log.
 	Summaries bool
+	// Rules is the rules version in force.
+	Rules int64
 }
 
-// Screen makes the checks that Apply would start with at the time now. The command must have
-// been through Authenticate.
+// Screen makes the checks that Apply would start with at the time now, and refuses a command that
+// is too new for the rules version in force. The command must have been through Authenticate.
 func (s *State) Screen(c *Command, now int64) Screening {
 	who, result := s.checkCaller(c, max(now, s.now))
-	screening := Screening{Refusal: result.Refusal, Replay: result.Replay}
+	screening := Screening{Refusal: result.Refusal, Replay: result.Replay, Rules: s.rules}
+	if !result.Replay && result.Refusal == nil {
+		screening.Refusal = c.requireRules(s.rules)
+	}
 	if result.Replay {
 		who, _ = s.identify(c.body.Tenant, c.signed.Key) // for its root agent
 	}
@@ -146,16 +156,16 @@ func (s *State) Screen(c *Command, now int64) Screening {
 	if who.can(api.RoleAgent) {
 		screening.Agent = who.identity.Name
 	}
-	screening.Urgent = !result.Replay && t.stopsSomething(who, c)
+	screening.Urgent = !result.Replay && stopsSomething(s, t, who, c)
 	return screening
 }
 
 // stopsSomething reports whether a command would stop something that is running. One that
 // would not gets no priority, or repeating it could crowd out those that do.
-func (t *tenant) stopsSomething(who caller, c *Command) bool {
+func stopsSomething(s *State, t *tenant, who caller, c *Command) bool {
 	switch c.body.Op {
 	case api.OpMissionCancel:
-		_, refused := t.openCancellation(c.args.(*api.CancelArgs).Cancellation)
+		_, refused := openCancellation(s, t, c.args.(*api.CancelArgs).Cancellation)
 		return refused == nil
 	case api.OpMissionSuspend:
 		m := t.Missions[c.args.(*api.MissionArgs).MissionID]

@@ -89,7 +89,7 @@ func (m *mission) includes(who caller) bool {
 func (d *decision) missionIsReady() *refusal {
 	m := d.mission
 	for _, id := range m.Contract.Dependencies {
-		if other := m.tenant.Missions[id]; other == nil || other.State != api.MissionCompleted {
+		if other := m.tenant.findMission(id); other == nil || other.State != api.MissionCompleted {
 			return refuse(api.CodeDependencyIncomplete, api.Details{Field: "dependencies", Value: id})
 		}
 	}
@@ -238,7 +238,8 @@ func (d *decision) executorExists() *refusal {
 
 func (d *decision) withinBudget() *refusal {
 	m := d.mission
-	if details := m.ledgers(d.caller.identity.Name, d.caller.delegationName()).Shortfall(&d.charge, d.now); details != nil {
+	ledgers := m.ledgers(d.caller.identity.Name, d.caller.delegationName())
+	if details := cmp.Or(ledgers.Overdraft(&m.Account, d.now), ledgers.Shortfall(&d.charge, d.now)); details != nil {
 		return &refusal{api.CodeBudgetExhausted, details}
 	}
 	if m.awaitingExecutor >= maxUnknownPerMission {

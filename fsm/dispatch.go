@@ -90,6 +90,10 @@ func checkStillValid(tx *txn, a *action) *refusal {
 	if cause := staleCause(&a.Conditions.Binding, current, forecast.ModelSetDigest(tx.item.ModelSet)); cause != "" {
 		return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause})
 	}
+	ledgers := a.ledgers()
+	if details := cmp.Or(ledgers.Overdraft(&m.Account, tx.now), ledgers.Overrun(&a.Charge, tx.now)); details != nil && !tx.legacy().ignoresOverdrafts {
+		return &refusal{api.CodeBudgetExhausted, details}
+	}
 	return nil
 }
 

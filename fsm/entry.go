@@ -22,7 +22,8 @@ type Item struct {
 	ModelSet string
 	// Genesis is the cluster's first roster.
 	Genesis *contract.Signed
-	// Rules, in an item without a command, raises the rules version.
+	// Rules is, with Genesis, the cluster's first rules version and, with an Assessment, the version
+	// that it was made for, if known. In an item with neither those nor a command, it raises the version.
 	Rules int64
 }
 
@@ -33,7 +34,7 @@ type Item struct {
 const entryFormat = 1
 
 // EncodeEntry returns the bytes of the entry that contains items. It replaces an
-// assessment that cannot be encoded by an opaque one.
+// assessment that cannot be encoded by an opaque one, and drops the fields that are newer than the item's Rules.
 func EncodeEntry(items []Item) []byte {
 	data := binary.AppendUvarint(make([]byte, 0, 1024*len(items)), entryFormat)
 	data = binary.AppendUvarint(data, uint64(len(items)))
@@ -50,6 +51,7 @@ func EncodeEntry(items []Item) []byte {
 				item.Assessment = unassessed()
 				assessment = cj1.MustMarshal(item.Assessment)
 			}
+			assessment = item.trimAssessment(assessment)
 		}
 		if item.Genesis != nil {
 			genesis = cj1.MustMarshal(item.Genesis)

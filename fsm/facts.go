@@ -23,6 +23,10 @@ func (f *fact) isTrue(now int64) bool {
 	return f != nil && (f.ValidUntil == nil || now < *f.ValidUntil)
 }
 
+func (f *fact) view(now int64) api.FactView {
+	return api.FactView{Fact: f.Fact, AssertedBy: f.By, AssertedAt: f.At, Holds: f.isTrue(now)}
+}
+
 // trueFact returns the mission's own fact of that name or else the tenant's, if it is true at
 // now and accept returns true for it.
 func (m *mission) trueFact(name string, now int64, accept func(*fact) bool) *fact {
@@ -95,7 +99,7 @@ func handleFactAssert(tx *txn, args *api.Fact) *refusal {
 }
 
 func handleFactRetract(tx *txn, args *api.Fact) *refusal {
-	table, _, refused := factsOf(tx, args)
+	table, missions, refused := factsOf(tx, args)
 	if refused != nil {
 		return refused
 	}
@@ -103,5 +107,17 @@ func handleFactRetract(tx *txn, args *api.Fact) *refusal {
 		return refuse(api.CodeFactNotFound, api.Details{Value: args.Name})
 	}
 	delete(table, args.Name)
+	if !tx.legacy().retractsSilently {
+		tx.result(stillHolding(missions, args.Name, tx.now))
+	}
 	return nil
+}
+
+// stillHolding lists the facts of that name that are true in any of the missions.
+func stillHolding(missions map[string]*mission, name string, now int64) (result api.RetractResult) {
+	holding := sortedWhere(missions, func(m *mission) bool { return m.trueFact(name, now, all) != nil })
+	for _, m := range holding[:min(len(holding), api.MaxStillHolds)] {
+		result.StillHolds = append(result.StillHolds, m.trueFact(name, now, all).view(now))
+	}
+	return result
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (t *tenant) setPolicy(policy forecast.Policy) {
-	t.Policy, t.PolicyDigest = policy, contract.Digest(cj1.MustMarshal(policy))
+	t.Policy, t.PolicyDigest, t.effectsDigest = policy, contract.Digest(cj1.MustMarshal(policy)), policy.EffectsDigest()
 	t.PolicyVersions = append(t.PolicyVersions, policy.Version)
 }
 
@@ -61,7 +61,7 @@ func staleCause(then *forecast.Binding, now forecast.StateVersion, modelSet stri
 	case was.Environment != now.Environment:
 		return "ENVIRONMENT_CHANGED"
 	case was.Runtime != now.Runtime:
-		return "RULES_CHANGED"
+		return causeRulesChanged
 	case was.Epoch != now.Epoch:
 		return "EPOCH_CHANGED"
 	case was != now:

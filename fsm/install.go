@@ -8,6 +8,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm/internal/authority"
 	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/fsm/internal/schema"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
@@ -27,6 +28,7 @@ type candidate struct {
 	succession contract.Succession
 	contract   *contract.Mission
 	change     contract.Change
+	approval   contract.Approval
 	plan       *contract.Plan
 }
 
@@ -41,11 +43,12 @@ var installRules = []func(*candidate) *refusal{
 	(*candidate).sameMission,
 	(*candidate).wideningApproved,
 	(*candidate).planFits,
+	(*candidate).declarationsAsShown,
 }
 
 func checkVersion(tx *txn, args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
 	tx.record.MissionID = args.MissionID
-	c := &candidate{txn: tx, args: args, current: tx.tenant.Missions[args.MissionID], unapproved: unapproved}
+	c := &candidate{txn: tx, args: args, current: tx.tenant.findMission(args.MissionID), unapproved: unapproved}
 	for _, rule := range installRules {
 		if refused := rule(c); refused != nil {
 			return nil, refused
@@ -81,7 +84,7 @@ func (c *candidate) signedAndUnexpired() *refusal {
 
 func (c *candidate) namedBySuccession() *refusal {
 	s, err := contract.Open[contract.Succession](c.args.Succession, contract.DomainSuccession, c.signer.Key)
-	if c.succession = s; err != nil || s.MissionID != c.args.MissionID || s.NewDigest != c.digest {
+	if c.succession = s; err != nil || !c.known(schema.Succession, c.args.Succession) || s.MissionID != c.args.MissionID || s.NewDigest != c.digest {
 		return refusePlain(api.CodeSuccessionInvalid)
 	}
 	return nil
@@ -112,11 +115,11 @@ func (c *candidate) succeedsHead() *refusal {
 
 func (c *candidate) valid() *refusal {
 	var err error
-	c.contract, err = contract.ParseMission(c.args.Mission.Body)
+	c.contract, err = c.parseContract(c.args.Mission.Body)
 	if problem, ok := errors.AsType[contract.Problem](err); ok {
 		return refuseProblem(api.CodeMissionInvalid, problem)
 	}
-	if problems := c.contract.Validate(c.tenant.Registry.IsHuman); len(problems) > 0 {
+	if problems := c.contract.ValidateWith(c.tenant.Registry.IsHuman, c.knowsSelector); len(problems) > 0 {
 		return refuseProblem(api.CodeMissionInvalid, problems[0])
 	}
 	return nil
@@ -156,10 +159,11 @@ func (c *candidate) wideningApproved() *refusal {
 }
 
 func (c *candidate) approvedBy(principal *authority.Identity) bool {
-	if c.args.Approval == nil {
+	if c.args.Approval == nil || !c.known(schema.Approval, *c.args.Approval) {
 		return false
 	}
 	a, err := contract.Open[contract.Approval](*c.args.Approval, contract.DomainApproval, principal.Key)
+	c.approval = a
 	return err == nil && a.Approver == principal.Name && a.MissionID == c.args.MissionID && a.Seq == c.succession.Seq &&
 		a.PrevDigest == c.succession.PrevDigest && a.NewDigest == c.digest && slices.Equal(a.Widened, c.change.Widened)
 }
@@ -167,6 +171,19 @@ func (c *candidate) approvedBy(principal *authority.Identity) bool {
 func (c *candidate) planFits() (refused *refusal) {
 	c.plan, refused = openPlan(c.txn, c.args.Plan, c.current, c.contract, c.digest)
 	return refused
+}
+
+func (c *candidate) declarationsAsShown() *refusal {
+	if c.current != nil || c.approval.EffectsDigest == "" {
+		return nil
+	}
+	return c.tenant.requireDeclarations(c.approval.EffectsDigest)
+}
+
+// widensFromBeforeRestore reports whether the version may be one that the old cluster refused
+// or replaced. Its signatures are still valid, but its principal may no longer want it.
+func (c *candidate) widensFromBeforeRestore() bool {
+	return c.current != nil && len(c.change.Widened) > 0 && c.succession.At <= c.tenant.RestoredAt && c.tenant.RestoredAt != 0
 }
 
 func (c *candidate) summary() api.InstallResult {
@@ -183,6 +200,9 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 	if m == nil {
 		m = newMission(tx.tenant, c.signer.Name)
 		tx.tenant.Missions[args.MissionID] = m
+		if !tx.legacy().usesCurrentDeclarations {
+			m.pinDeclarations()
+		}
 	}
 	tx.void(m, cause, all)
 	tx.closeRequests(m, cause, all)
@@ -190,7 +210,7 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 	m.Contract = *c.contract
 	m.Versions = append(m.Versions, api.VersionView{Seq: c.succession.Seq, Digest: c.digest, At: tx.now,
 		Classification: c.change.Classification, Index: tx.size})
-	m.Account.Limit = budget.Amounts(m.Contract.Budget) // what is used stays used
+	m.Account.SetLimit(budget.Amounts(m.Contract.Budget))
 	m.setPlan(c.plan)
 	tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return !m.fits(d) })
 	tx.transition(m, cause, func() {
@@ -199,6 +219,9 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 			m.State = api.MissionSuspended
 		}
 	})
+	if m.State == api.MissionSuspended && c.widensFromBeforeRestore() {
+		m.Cause = api.CauseWidenedAfterRestore
+	}
 	tx.timers.set(m.timer(timerMission, "", 0), m.Contract.ExpiresAt)
 	tx.dropProposal(m.id())
 	tx.result(c.summary())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/fsm/internal/schema"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
@@ -33,6 +34,7 @@ func (tx *txn) transition(m *mission, cause string, change func()) {
 		tx.dropProposal(m.id())
 		tx.timers.stop(m.timer(timerMission, "", 0))
 		m.Facts, m.Ended = facts{}, nil
+		tx.retireIfDone(m)
 	}
 }
 
@@ -80,17 +82,17 @@ func (tx *txn) reportStop(missions ...*mission) {
 }
 
 // openCancellation returns the live mission that a valid cancellation names.
-func (t *tenant) openCancellation(record contract.Signed) (*mission, *refusal) {
+func openCancellation(s *State, t *tenant, record contract.Signed) (*mission, *refusal) {
 	invalid := refusePlain(api.CodeCancellationInvalid)
 	var claimed contract.Cancellation
-	if cj1.Unmarshal(record.Body, &claimed) != nil {
+	if !s.known(schema.Cancellation, record) || cj1.Unmarshal(record.Body, &claimed) != nil {
 		return nil, invalid
 	}
 	id, ours := strings.CutPrefix(claimed.Cancel, t.Name+"/")
 	if !ours || !contract.ValidName(id) {
 		return nil, invalid
 	}
-	m := t.Missions[id]
+	m := t.findMission(id)
 	if m == nil {
 		return nil, refuseMissing(id)
 	}
@@ -109,7 +111,7 @@ func (m *mission) signedByPrincipalOrApprover(record contract.Signed, domain, na
 }
 
 func handleMissionCancel(tx *txn, args *api.CancelArgs) *refusal {
-	m, refused := tx.tenant.openCancellation(args.Cancellation)
+	m, refused := openCancellation(tx.State, tx.tenant, args.Cancellation)
 	if m != nil {
 		tx.record.MissionID = m.id()
 	}
@@ -143,31 +145,41 @@ func handleMissionSuspend(tx *txn, args *api.MissionArgs) *refusal {
 
 // principalsMission finds a mission for a command that only its principal may
 // send, and that is refused once the mission is revoked.
-func principalsMission(tx *txn, id string) (*mission, *refusal) {
-	m, refused := tx.liveMission(id)
+func principalsMission(tx *txn, args *api.MissionArgs) (*mission, *refusal) {
+	m, refused := tx.liveMission(args.MissionID)
 	if refused == nil {
 		refused = tx.caller.requireOneOf(m.Contract.Principal)
 	}
 	if refused == nil && m.State == api.MissionRevoked {
 		refused = m.refuseStatus(m.State)
 	}
+	if refused == nil && args.Head != "" && args.Head != m.head().Digest {
+		refused = m.refuseHead("NOT_THE_HEAD")
+	}
 	return m, refused
 }
 
+func (m *mission) refuseHead(cause string) *refusal {
+	return refuse(api.CodeStaleBase, api.Details{Seq: m.head().Seq, Value: m.head().Digest, Cause: cause})
+}
+
 func handleMissionResume(tx *txn, args *api.MissionArgs) *refusal {
-	m, refused := principalsMission(tx, args.MissionID)
+	m, refused := principalsMission(tx, args)
 	if refused != nil {
 		return refused
 	}
 	if m.Expired {
 		return refusePlain(api.CodeMissionExpired)
 	}
+	if m.Cause == api.CauseWidenedAfterRestore && args.Head == "" {
+		return m.refuseHead(m.Cause)
+	}
 	tx.setState(m, api.MissionActive, "")
 	return nil
 }
 
 func handleMissionComplete(tx *txn, args *api.MissionArgs) *refusal {
-	m, refused := principalsMission(tx, args.MissionID)
+	m, refused := principalsMission(tx, args)
 	if refused != nil {
 		return refused
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm/internal/schema"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/quorum"
 )
@@ -70,7 +71,7 @@ func (s *State) NextRoster(args *api.RosterChangeArgs) (quorum.Roster, *api.Repl
 // of a node that has been removed.
 func (s *State) extendTrust(args *api.RosterChangeArgs) (*quorum.Trust, *refusal) {
 	trust, err := s.trust.Extend(args.Roster)
-	if err != nil {
+	if err != nil || !s.known(schema.Roster, args.Roster) {
 		return nil, refusePlain(api.CodeRosterInvalid)
 	}
 	for _, node := range trust.Current().Nodes {

@@ -34,7 +34,12 @@ type mission struct {
 	Delegations authority.Delegations `json:"delegations"`
 	// Delegated has, by agent, the live delegations that it made itself.
 	Delegated map[string][]string `json:"delegated"`
+	// EffectsDigest names the tenant's Declarations that it keeps.
+	EffectsDigest string `json:"effects_digest,omitzero"`
+	// Displaced are the latest requests that were closed to make room.
+	Displaced []string `json:"displaced,omitempty"`
 
+	tombstone        *tombstone // set in the stand-in for a retired mission
 	tenant           *tenant
 	terms            terms
 	admitted         map[int64]*action // the Actions that are not dispatched yet
@@ -172,7 +177,7 @@ func (m *mission) principalAndApprovers() []string {
 // mission finds the mission that a command is about, and notes it in the record.
 func (tx *txn) mission(id string) (*mission, *refusal) {
 	tx.record.MissionID = id
-	if m := tx.tenant.Missions[id]; m != nil {
+	if m := tx.tenant.findMission(id); m != nil {
 		return m, nil
 	}
 	return nil, refuseMissing(id)

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"maps"
-	"slices"
 )
 
 // A fingerprint is half a SHA-256. Nonces are kept per signer, so finding two
@@ -19,9 +18,8 @@ func fingerprintOf(data []byte) fingerprint {
 // nonces remembers each journaled command until it expires. The first reply
 // isn't kept: it is in the journal, at index.
 type nonces struct {
-	spent map[fingerprint]spentNonce
-	// bySecond lists nonces by the second in which their command expires.
-	bySecond map[int64][]fingerprint
+	spent    map[fingerprint]spentNonce
+	bySecond nonceLists
 	// dropped counts deletions since spent was made.
 	dropped int
 }
@@ -31,8 +29,17 @@ type spentNonce struct {
 	index   int64
 }
 
+// nonceLists has nonces by the second in which their command expires. A list only
+// grows until it is dropped, so a snapshot can share it.
+type nonceLists map[int64][]listedNonce
+
+type listedNonce struct {
+	nonce fingerprint
+	spentNonce
+}
+
 func newNonces() nonces {
-	return nonces{spent: map[fingerprint]spentNonce{}, bySecond: map[int64][]fingerprint{}}
+	return nonces{spent: map[fingerprint]spentNonce{}, bySecond: nonceLists{}}
 }
 
 func nonceOf(c *Command) fingerprint {
@@ -51,15 +58,15 @@ func (n *nonces) spend(c *Command, index int64) {
 
 func (n *nonces) add(second int64, nonce fingerprint, entry spentNonce) {
 	n.spent[nonce] = entry
-	n.bySecond[second] = append(n.bySecond[second], nonce)
+	n.bySecond[second] = append(n.bySecond[second], listedNonce{nonce, entry})
 }
 
 // forget drops the commands that expired in a second before now's.
 func (n *nonces) forget(now int64) {
 	for second, list := range n.bySecond {
 		if second < now/1000 {
-			for _, nonce := range list {
-				delete(n.spent, nonce)
+			for _, listed := range list {
+				delete(n.spent, listed.nonce)
 			}
 			delete(n.bySecond, second)
 			n.dropped += len(list)
@@ -75,13 +82,12 @@ func (n *nonces) forget(now int64) {
 
 // appendTo writes the number of seconds and, for each, the second, the number
 // of its nonces, and each nonce with its command's fingerprint and index.
-func (n *nonces) appendTo(data []byte) []byte {
-	data = binary.AppendUvarint(slices.Grow(data, 40*len(n.spent)), uint64(len(n.bySecond)))
-	for _, second := range slices.Sorted(maps.Keys(n.bySecond)) {
-		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(second)), uint64(len(n.bySecond[second])))
-		for _, nonce := range n.bySecond[second] {
-			entry := n.spent[nonce]
-			data = binary.AppendUvarint(append(append(data, nonce[:]...), entry.command[:]...), uint64(entry.index))
+func (lists nonceLists) appendTo(data []byte) []byte {
+	data = binary.AppendUvarint(data, uint64(len(lists)))
+	for _, second := range sortedKeys(lists) {
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(second)), uint64(len(lists[second])))
+		for _, entry := range lists[second] {
+			data = binary.AppendUvarint(append(append(data, entry.nonce[:]...), entry.command[:]...), uint64(entry.index))
 		}
 	}
 	return data

@@ -53,7 +53,7 @@ func handleReconcile(tx *txn, args *api.ReconcileArgs) *refusal {
 func settle(tx *txn, a *action, r report) {
 	m := a.mission
 	final := r.finalCharge(a.Charge)
-	violations := m.violations(a, r, &final)
+	violations := m.violations(a, r, &final, tx.legacy())
 	failed := r.status == api.Failed || len(violations) > 0
 	if failed {
 		final[contract.MaxFailures] = 1
@@ -66,6 +66,9 @@ func settle(tx *txn, a *action, r report) {
 		change[d] = final[d] - a.Charge[d]
 	}
 	a.ledgers().Adjust(&change, a.IntentSeq, tx.moment())
+	if !tx.legacy().ignoresOverdrafts {
+		a.ledgers().MarkOverdrafts(&change)
+	}
 	final[contract.MaxConcurrency] = 0
 	tx.record.Charge = final.Named()
 	tx.end(a, api.ActionSettled, "")
@@ -91,16 +94,20 @@ func settle(tx *txn, a *action, r report) {
 func scoreOutcome(tx *txn, a *action, r report, failed bool) forecast.PredictionError {
 	outcome := corpus.Outcome{Key: a.HistoryKey, Seq: tx.record.TenantSeq, AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest, Failed: failed}
 	if o := r.observation; o != nil {
-		seen := o.Effects
-		if len(o.Changed) > 0 && !slices.Contains(seen, contract.EffectDelete) {
-			seen = append(slices.Clone(seen), contract.EffectWrite)
-		}
 		// If the action never ran, the absence of an effect says nothing about its forecast.
-		outcome.Trials = corpus.Trials(a.Prediction, seen, !o.Truncated && r.status != api.NotRun)
+		outcome.Trials = corpus.Trials(a.Prediction, seenEffects(o), !o.Truncated && r.status != api.NotRun)
 		outcome.ObservationDigest = contract.Digest(cj1.MustMarshal(o))
 	}
 	tx.record.ForecastDigest = a.ForecastDigest
 	return tx.tenant.Corpus.Add(outcome)
+}
+
+// seenEffects returns the effects that an observation shows. A path that changed was written, unless a deletion explains it.
+func seenEffects(o *api.Observation) []string {
+	if len(o.Changed) > 0 && !slices.Contains(o.Effects, contract.EffectDelete) {
+		return append(slices.Clone(o.Effects), contract.EffectWrite)
+	}
+	return o.Effects
 }
 
 // finalCharge lets any report raise a cost, and a trusted one lower it. An
@@ -118,10 +125,14 @@ func (r report) finalCharge(charge budget.Amounts) budget.Amounts {
 }
 
 // violations returns the prohibited outcomes that a report shows.
-func (m *mission) violations(a *action, r report, final *budget.Amounts) []contract.Prohibition {
+func (m *mission) violations(a *action, r report, final *budget.Amounts, old *legacy) []contract.Prohibition {
 	var seen api.Observation
 	if r.observation != nil {
 		seen = *r.observation
+	}
+	effects := seenEffects(&seen)
+	if old.ignoresChangedPaths {
+		effects = seen.Effects
 	}
 	changed, parsed := changedResources(a.Resource, seen.Changed)
 	var found []contract.Prohibition
@@ -129,7 +140,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts) []contr
 		var violated bool
 		switch selector := m.terms.prohibitions[i]; selector.Kind {
 		case contract.SelectEffect:
-			violated = slices.Contains(seen.Effects, selector.Name)
+			violated = slices.Contains(effects, selector.Name)
 		case contract.SelectResource, contract.SelectWrite:
 			violated = !parsed || slices.ContainsFunc(changed, selector.Names)
 		case contract.SelectCost:

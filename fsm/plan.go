@@ -5,6 +5,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/fsm/internal/schema"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
@@ -16,7 +17,7 @@ func openPlan(tx *txn, record contract.Signed, current *mission, c *contract.Mis
 	}
 	// Exact decoding is what makes equal step digests mean equal signed bytes.
 	plan := new(contract.Plan)
-	if cj1.UnmarshalExact(record.Body, plan) != nil {
+	if !tx.known(schema.Plan, record) || cj1.UnmarshalExact(record.Body, plan) != nil {
 		return nil, refuse(api.CodePlanInvalid, api.Details{Field: "plan", Cause: "WRONG_FORM"})
 	}
 	if plan.MissionID != c.MissionID || plan.MissionDigest != digest {
@@ -78,7 +79,8 @@ func handlePlanAmend(tx *txn, args *api.PlanAmendArgs) *refusal {
 	}
 	var approval contract.PlanApproval
 	digest, _ := args.Plan.Digest() // it verified, so it has one
-	if args.Approval == nil || cj1.UnmarshalExact(args.Approval.Body, &approval) != nil || approval.PlanDigest != digest ||
+	if args.Approval == nil || !tx.known(schema.PlanApproval, *args.Approval) ||
+		cj1.UnmarshalExact(args.Approval.Body, &approval) != nil || approval.PlanDigest != digest ||
 		!m.signedByPrincipalOrApprover(*args.Approval, contract.DomainPlanApproval, approval.Approver) {
 		return refuse(api.CodePlanNotApproved, api.Details{Names: m.principalAndApprovers()})
 	}

@@ -20,19 +20,22 @@ func (s *State) Preview(item Item) api.Reply {
 	if refused := who.require(api.RoleAgent); refused != nil {
 		return refused.reply()
 	}
+	if refused := item.Command.requireRules(s.rules); refused != nil {
+		return *refused
+	}
 	args := item.Command.admitArgs()
 	t := s.tenants[item.Command.Tenant()]
-	m := t.Missions[args.MissionID]
+	m := t.findMission(args.MissionID)
 	if m == nil || !m.includes(who) {
 		return refuseMissing(args.MissionID).reply()
 	}
 	if d := who.delegation; d != nil && d.Ended != "" {
 		return api.Refusal(api.CodeDelegationEnded, &api.Details{Cause: d.Ended})
 	}
-	assessment := t.assessment(&item)
+	assessment, keptAsRead := t.assessment(&item, m)
 	var preview api.Preview
 	for _, variant := range forecast.Variants() {
-		d := &decision{subject: newSubject(&args.Action, variant.Assessment(assessment)), mission: m, caller: who, args: args, now: now, variant: variant}
+		d := &decision{subject: newSubject(&args.Action, variant.Assessment(assessment), keptAsRead), mission: m, caller: who, args: args, now: now, variant: variant}
 		if variant == forecast.Later {
 			d.now += forecast.ValidityMS
 		}
@@ -50,7 +53,7 @@ func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	}
 	verdict, _, refused := d.gate(refused, simulation.Forecast)
 	if refused == nil {
-		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()))
+		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()), s.legacy())
 	}
 	simulation.Gate, simulation.Verdict, simulation.Code = &verdict, api.Allow, api.CodeOK
 	if refused != nil {
@@ -60,9 +63,9 @@ func (s *State) simulate(d *decision, item *Item) api.Simulation {
 }
 
 // wouldBeApproved is what consumeApproval would answer, without opening a request.
-func (d *decision) wouldBeApproved(binding api.RequestBinding) *refusal {
+func (d *decision) wouldBeApproved(binding api.RequestBinding, old *legacy) *refusal {
 	r := d.mission.Requests[requestID(binding)]
-	if r != nil && r.ExpiresAt <= d.now {
+	if r != nil && (r.ExpiresAt <= d.now || !r.fits(d, old)) {
 		r = nil
 	}
 	r = cmp.Or(r, &request{})

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ type query struct {
 	tenant *tenant
 	caller caller
 	now    int64
+	rules  int64
 	// waiting is set by a route whose answer is not final, so that the caller may long-poll for a change.
 	waiting bool
 }
@@ -42,34 +44,88 @@ var routes = map[api.Route]func(*query) (any, *refusal){
 // Read answers a query from the holder of key, whose token the caller has
 // checked. waiting says that the thing asked about has yet to be settled, so
 // that a caller who is prepared to wait should ask again after the next entry.
+//
+// Read has no journal, so it answers UNAVAILABLE where the answer is in a tombstone's records. Query can read them.
 func (s *State) Read(tenant string, key contract.Key, q api.Query, now int64) (reply api.Reply, waiting bool) {
+	answer, waiting := s.Query(tenant, key, q, now)
+	return answer(func(int64) ([]byte, error) { return nil, errors.ErrUnsupported }), waiting
+}
+
+// Query is Read in two steps. It takes what it needs from the state, and returns a function that
+// completes the reply from the journal. That function may run while later entries are applied.
+func (s *State) Query(tenant string, key contract.Key, q api.Query, now int64) (answer func(RecordReader) api.Reply, waiting bool) {
+	read := &query{Query: q, tenant: s.tenants[tenant], now: max(now, s.now), rules: s.rules}
+	view, refused := read.run(s, tenant, key)
+	finish, needsJournal := view.(fromJournal)
+	if refused == nil && needsJournal {
+		return finish.reply, false
+	}
+	reply := refused.replyOr(view)
+	return func(RecordReader) api.Reply { return reply }, read.waiting
+}
+
+func (r *refusal) replyOr(view any) api.Reply {
+	if r != nil {
+		return r.reply()
+	}
+	return api.Success(cj1.MustMarshal(view))
+}
+
+// A fromJournal is what a route returns in place of a view that needs a tombstone's records. It must not use the state.
+type fromJournal func(RecordReader) (any, *refusal, error)
+
+func (finish fromJournal) reply(read RecordReader) api.Reply {
+	view, refused, err := finish(read)
+	if err != nil {
+		return api.Refusalf(api.CodeUnavailable, "this node cannot read a finished mission from its journal; try another node")
+	}
+	return refused.replyOr(view)
+}
+
+// withMission gives the view of the mission that the query names. For a tombstone, view runs
+// later, on the mission as the journal has it; whole asks for all its versions and delegations.
+func (q *query) withMission(whole bool, view func(*mission) (any, *refusal)) (any, *refusal) {
+	m, refused := q.mission()
+	switch {
+	case refused != nil:
+		return nil, refused
+	case m.tombstone == nil:
+		return view(m)
+	}
+	return fromJournal(func(read RecordReader) (any, *refusal, error) {
+		loaded, err := m.tombstone.load(read, whole)
+		if err != nil {
+			return nil, nil, err
+		}
+		result, refused := view(loaded)
+		return result, refused, nil
+	}), nil
+}
+
+func (q *query) run(s *State, tenant string, key contract.Key) (any, *refusal) {
 	if q.Route == api.RouteRosters && s.Knows(tenant, key) {
-		return api.Success(cj1.MustMarshal(api.RostersView{Rosters: s.trust.Records()})), false
+		return api.RostersView{Rosters: s.trust.Records()}, nil
 	}
 	if q.Route == api.RouteMembers && s.isAdmin(key) {
-		return api.Success(cj1.MustMarshal(api.MembersView{Members: s.Members()})), false
+		return api.MembersView{Members: s.Members()}, nil
 	}
 	who, code := s.identify(tenant, key)
 	if code != api.CodeOK {
-		return api.Refusal(code, nil), false
+		return nil, refusePlain(code)
 	}
 	if q.Route == api.RouteMembers {
-		return api.Refusal(api.CodeForbidden, &api.Details{Cause: "ROLE", Names: []string{"cluster admin"}}), false
+		return nil, refuse(api.CodeForbidden, api.Details{Cause: "ROLE", Names: []string{"cluster admin"}})
 	}
 	route := routes[q.Route]
 	if route == nil {
-		return api.Refusal(api.CodeNotFound, nil), false
+		return nil, refusePlain(api.CodeNotFound)
 	}
 	// A delegate whose delegation has ended may still learn that its action must stop.
 	if d := who.delegation; d != nil && d.Ended != "" && q.Route != api.RouteAction {
-		return api.Refusal(api.CodeDelegationEnded, &api.Details{Cause: d.Ended}), false
+		return nil, refuse(api.CodeDelegationEnded, api.Details{Cause: d.Ended})
 	}
-	read := &query{Query: q, tenant: s.tenants[tenant], caller: who, now: max(now, s.now)}
-	view, refused := route(read)
-	if refused != nil {
-		return refused.reply(), false
-	}
-	return api.Success(cj1.MustMarshal(view)), read.waiting
+	q.caller = who
+	return route(q)
 }
 
 // sees reports whether the caller may read a mission: an agent only its own.
@@ -87,13 +143,13 @@ func (q *query) seesWorkOf(m *mission, agent, actor string) bool {
 }
 
 func (q *query) mission() (*mission, *refusal) {
-	if m := q.tenant.Missions[q.Mission]; m != nil && q.sees(m) {
+	if m := q.tenant.findMission(q.Mission); m != nil && q.sees(m) {
 		return m, nil
 	}
 	return nil, refuseMissing(sanitize(q.Mission))
 }
 
-// missions returns the mission that the query names, or else all that the caller sees.
+// missions returns the mission that the query names, or else all that the caller sees but the tombstones.
 func (q *query) missions() ([]*mission, *refusal) {
 	if q.Mission == "" {
 		return sortedWhere(q.tenant.Missions, q.sees), nil
@@ -104,6 +160,10 @@ func (q *query) missions() ([]*mission, *refusal) {
 
 func (q *query) wants(status string) bool {
 	return q.Status == "" || strings.EqualFold(q.Status, status)
+}
+
+func (q *query) pageSize() int {
+	return min(cmp.Or(max(q.Limit, 0), api.DefaultPageSize), api.MaxPageSize)
 }
 
 // page returns the views of the items that follow the query's cursor. Cursors
@@ -121,7 +181,7 @@ func page[T, V any](q *query, items []T, key func(T) string, view func(T) V) api
 	}
 	slices.SortFunc(rest, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
 	var result api.Page[V]
-	if size := min(cmp.Or(max(q.Limit, 0), api.DefaultPageSize), api.MaxPageSize); len(rest) > size {
+	if size := q.pageSize(); len(rest) > size {
 		rest, result.Next = rest[:size], rest[size-1].key
 	}
 	for _, k := range rest {

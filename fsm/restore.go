@@ -36,7 +36,7 @@ func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (App
 	s.advance(at, &out)
 	result := api.RestoreResult{Cluster: trust.Cluster(), From: from, Rosters: s.trust.Records()}
 	// Every spent nonce is of a command that names the old cluster.
-	*s = State{rules: s.rules, now: s.now, size: s.size, trust: trust, tenants: s.tenants, nonces: newNonces(), timers: s.timers}
+	s.trust, s.nonces, s.announced = trust, newNonces(), nil
 
 	tx := s.begin(s.tenants[""], api.KindRoster, &out)
 	tx.record.Roster = &genesis
@@ -53,6 +53,9 @@ func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (App
 
 func restoreTenant(tx *txn) {
 	tx.tenant.Epoch++
+	if !tx.legacy().forgetsRestore {
+		tx.tenant.RestoredAt = tx.now
+	}
 	tx.voidAcrossMissions(causeRestored, all)
 	for _, m := range sortedWhere(tx.tenant.Missions, (*mission).live) {
 		tx.closeRequests(m, causeRestored, all)

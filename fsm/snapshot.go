@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -15,7 +16,8 @@ import (
 )
 
 // A snapshot is its format number, the rules version, the length and JSON of
-// a snapshotBody, and then the nonces, which are too many for JSON.
+// a snapshotBody, and then the nonces, which are too many for JSON. The body has
+// no field that is newer than its rules version, so that release can still read it.
 const snapshotFormat = 1
 
 type snapshotBody struct {
@@ -27,17 +29,27 @@ type snapshotBody struct {
 }
 
 // Snapshot returns the whole state. Equal states give equal bytes.
-func (s *State) Snapshot() []byte {
-	body := snapshotBody{Now: s.now, Size: s.size, Tenants: s.tenants, Announced: s.announced}
+func (s *State) Snapshot() []byte { return s.Capture()() }
+
+// Capture copies the state, and returns a function that gives what Snapshot would have. Copying
+// is much quicker than encoding, and the function may run while later entries are applied.
+func (s *State) Capture() (encode func() []byte) {
+	body := snapshotBody{Now: s.now, Size: s.size, Tenants: map[string]*tenant{}, Announced: maps.Clone(s.announced)}
 	if s.trust != nil {
 		body.Rosters = s.trust.Records()
 	}
-	text, err := json.Marshal(body, json.Deterministic(true))
-	if err != nil {
-		panic("fsm: the state cannot be encoded: " + err.Error())
+	for name, t := range s.tenants {
+		body.Tenants[name] = t.capture()
 	}
-	data := binary.AppendUvarint(binary.AppendUvarint(nil, snapshotFormat), uint64(s.rules))
-	return s.nonces.appendTo(appendField(data, text))
+	rules, nonces := s.rules, maps.Clone(s.nonces.bySecond)
+	return func() []byte {
+		text, err := json.Marshal(body, json.Deterministic(true))
+		if err != nil {
+			panic("fsm: the state cannot be encoded: " + err.Error())
+		}
+		data := binary.AppendUvarint(binary.AppendUvarint(nil, snapshotFormat), uint64(rules))
+		return nonces.appendTo(appendField(data, text))
+	}
 }
 
 // Restore returns the state stored in a snapshot.
@@ -78,12 +90,20 @@ func Restore(data []byte) (*State, error) {
 
 // derive rebuilds what a snapshot leaves out: links, parsed terms and timers.
 func (s *State) derive(t *tenant) {
+	t.index()
+	if t.effectsDigest = t.Policy.EffectsDigest(); t.Declarations == nil {
+		t.Declarations = map[string]*declarations{}
+	}
 	for id, p := range t.Proposals {
 		s.timers.set(t.proposalTimer(id), p.ExpiresAt)
 	}
 	var unknown []*action
 	for _, m := range t.Missions {
 		m.tenant, m.terms, m.admitted = t, parseTerms(&m.Contract, &m.Plan), map[int64]*action{}
+		if kept := t.Declarations[m.EffectsDigest]; kept != nil {
+			kept.missions++
+		}
+		s.retireIfDone(m)
 		if m.live() && !m.Expired {
 			s.timers.set(m.timer(timerMission, "", 0), m.Contract.ExpiresAt)
 		}

@@ -20,11 +20,13 @@
 //   - dispatch.go charges the budgets: startAction turns the hold into use. outcome.go corrects
 //     the charge to the reported cost. The arithmetic is in internal/budget.
 //   - txn.go writes the journal record.
+//
+// The rules have versions. versions.go keeps a newer version's names out of an older log,
+// legacy.go lists how older versions behave, and upgrade.go raises the version.
 package fsm
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
@@ -33,7 +35,7 @@ import (
 
 // Rules is the newest rules version that this program knows. Decisions follow
 // the version in the state, which only an entry can raise.
-const Rules = 1
+const Rules = 2
 
 // State is a replica's state. Only Apply changes it, so any number of other
 // calls may run at once between two calls of Apply.
@@ -45,6 +47,8 @@ type State struct {
 	tenants map[string]*tenant // the cluster's own records count under ""
 	nonces  nonces
 	timers  timers
+	// retiring has the finished missions that are due to become tombstones.
+	retiring timers
 	// announced has the nodes that were announced after the first roster. A roster that names one
 	// overrides its State.
 	announced map[string]api.Member
@@ -101,8 +105,8 @@ type Result struct {
 func (s *State) Apply(items []Item) (Applied, error) {
 	commands := make([]*Command, 0, len(items))
 	for i := range items {
-		if items[i].Rules > Rules {
-			return Applied{}, errNewerRules(items[i].Rules)
+		if needed := items[i].newestRules(); needed > Rules {
+			return Applied{}, errNewerRules(needed)
 		}
 		if items[i].Command != nil {
 			commands = append(commands, items[i].Command)
@@ -123,21 +127,14 @@ func (s *State) Apply(items []Item) (Applied, error) {
 		case item.Command != nil:
 			out.Results[i] = s.execute(item, &out)
 		case s.trust != nil && item.Rules > s.rules:
-			s.rules = item.Rules
 			tx := s.begin(s.tenants[""], api.KindRules, &out)
-			tx.result(rulesResult{s.rules})
+			tx.result(api.UpgradeResult{Rules: item.Rules})
 			tx.commit()
+			s.raiseRules(item.Rules, &out)
 		}
+		s.retireQueued(&out)
 	}
 	return out, nil
-}
-
-func errNewerRules(version int64) error {
-	return fmt.Errorf("the cluster follows rules version %d, but this program knows only up to %d: upgrade it", version, Rules)
-}
-
-type rulesResult struct {
-	Rules int64 `json:"rules"`
 }
 
 // applyGenesis starts the journal with the first roster. Two leaders may each propose it; the
@@ -153,7 +150,7 @@ func (s *State) applyGenesis(item *Item, out *Applied) error {
 	s.trust, s.rules = trust, max(item.Rules, 1)
 	tx := s.begin(s.tenants[""], api.KindRoster, out)
 	tx.record.Roster = item.Genesis
-	tx.result(rulesResult{s.rules})
+	tx.result(api.UpgradeResult{Rules: s.rules})
 	tx.commit()
 	return nil
 }
@@ -163,6 +160,9 @@ func (s *State) execute(item *Item, out *Applied) Result {
 	who, result := s.checkCaller(c, s.now)
 	if result.Replay || result.Refusal != nil {
 		return result
+	}
+	if item.Assessment != nil && item.Rules != 0 && item.Rules < s.rules { // it may lack what the new rules decide by
+		return Result{Index: -1, Refusal: new(api.Refusalf(api.CodeUnavailable, "the rules version rose while the command waited, so nothing was done; send it again"))}
 	}
 	t := s.tenants[c.body.Tenant]
 	if t == nil { // only tenant.create gets this far without one
@@ -181,5 +181,6 @@ func (s *State) execute(item *Item, out *Applied) Result {
 	}
 	result.Index = tx.commit()
 	s.nonces.spend(c, result.Index)
+	s.raiseRules(tx.raiseTo, out)
 	return result
 }

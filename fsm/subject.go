@@ -18,9 +18,11 @@ type subject struct {
 	assessment *forecast.Assessment
 	resource   contract.Resource
 	// writes says that it needs more than read access to its resource.
-	writes  bool
-	targets []target
-	charge  budget.Amounts
+	writes bool
+	// keptAsRead says that it is a read by the mission's declarations, whatever the policy has added.
+	keptAsRead bool
+	targets    []target
+	charge     budget.Amounts
 }
 
 type target struct {
@@ -40,8 +42,8 @@ const (
 	causeUnresolved = "UNRESOLVED"
 )
 
-func newSubject(action *api.Action, assessment *forecast.Assessment) *subject {
-	s := &subject{Action: action, assessment: assessment}
+func newSubject(action *api.Action, assessment *forecast.Assessment, keptAsRead bool) *subject {
+	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead}
 	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
 	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
 		// A command line's resource is its directory, which the network doesn't change.
@@ -150,7 +152,7 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 	case contract.SelectCost:
 		return when(s.charge[selector.Dimension] >= selector.AtLeast)
 	case contract.SelectEffect:
-		found = when(s.assessment.Has(selector.Name))
+		found = when(s.assessment.Has(selector.Name) || s.keptAsRead && selector.Name == contract.EffectRead)
 	case contract.SelectProgram:
 		found = when(slices.Contains(s.assessment.Programs, selector.Name))
 	case contract.SelectResource, contract.SelectWrite:

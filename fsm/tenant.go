@@ -23,7 +23,7 @@ type tenant struct {
 	Registry  authority.Registry           `json:"registry"`
 	Limits    budget.Meters                `json:"limits"`
 	Facts     facts                        `json:"facts"`
-	Missions  map[string]*mission          `json:"missions"`
+	Missions  map[string]*mission          `json:"missions"` // all but the tombstones
 	Proposals map[string]*api.ProposalView `json:"proposals"`
 
 	Policy       forecast.Policy `json:"policy"`
@@ -34,14 +34,23 @@ type tenant struct {
 	Corpus         corpus.Corpus                  `json:"corpus"`
 	Quarantine     map[string]*api.QuarantineView `json:"quarantine"`
 
-	open    int       // admitted and dispatched actions
-	unknown list.List // of *action, in the order in which their leases expired
+	// Declarations are those that some mission keeps, by digest.
+	Declarations map[string]*declarations `json:"declarations,omitempty"`
+	// RestoredAt is the time of the latest restore from a backup.
+	RestoredAt int64 `json:"restored_at,omitzero"`
+	finished
+
+	effectsDigest string    // of Policy.Effects
+	open          int       // admitted and dispatched actions
+	unknown       list.List // of *action, in the order in which their leases expired
 }
 
 func newTenant(name string) *tenant {
-	return &tenant{Name: name, Epoch: 1, Registry: authority.NewRegistry(), Facts: facts{},
+	t := &tenant{Name: name, Epoch: 1, Registry: authority.NewRegistry(), Facts: facts{},
 		Missions: map[string]*mission{}, Proposals: map[string]*api.ProposalView{},
-		Autonomy: map[string]autonomyUse{}, Quarantine: map[string]*api.QuarantineView{}}
+		Autonomy: map[string]autonomyUse{}, Quarantine: map[string]*api.QuarantineView{}, Declarations: map[string]*declarations{}}
+	t.index()
+	return t
 }
 
 func sortedKeys[K interface{ ~string | ~int64 }, V any](m map[K]V) []K {
@@ -74,9 +83,16 @@ func handleTenantCreate(tx *txn, args *api.TenantCreateArgs) *refusal {
 		return refusePlain(api.CodeTenantExists)
 	}
 	tx.tenant.Registry.Add(args.Operator.Name, args.Operator.Key, api.RoleOperator)
-	// The record contains the policy, so that an export needs nothing else to be checked.
+	// The record contains the policy and the rules version, so that an export needs nothing else to be checked.
 	tx.tenant.setPolicy(forecast.DefaultPolicy())
-	tx.result(api.PolicyView{Policy: tx.tenant.Policy, Digest: tx.tenant.PolicyDigest})
+	result := struct {
+		api.PolicyView
+		Rules int64 `json:"rules,omitzero"`
+	}{PolicyView: api.PolicyView{Policy: tx.tenant.Policy, Digest: tx.tenant.PolicyDigest}}
+	if !tx.legacy().omitsRulesVersion {
+		result.Rules = tx.rules
+	}
+	tx.result(result)
 	return nil
 }
 

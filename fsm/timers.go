@@ -89,8 +89,11 @@ func (ts *timers) stop(id timerID) {
 	}
 }
 
-// NextDeadline returns the time at which an item would next make something expire.
+// NextDeadline returns the time at which an item would next make something expire, or retire a mission.
 func (s *State) NextDeadline() (int64, bool) {
+	if s.retiring.Len() > 0 {
+		return s.now, true
+	}
 	if s.timers.Len() == 0 {
 		return 0, false
 	}

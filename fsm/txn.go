@@ -28,6 +28,8 @@ type txn struct {
 	out          *Applied
 	item         *Item
 	caller       caller
+	// raiseTo is a rules version that takes effect after the record.
+	raiseTo int64
 }
 
 // A refusal is the code and details with which a command is refused in the journal.

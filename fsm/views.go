@@ -12,7 +12,7 @@ func numberKey(n int64) string { return fmt.Sprintf("%016d", n) }
 
 func (q *query) readTenant() (any, *refusal) {
 	t, who := q.tenant, q.caller
-	view := api.TenantView{Name: t.Name, Halted: t.Halted, Epoch: t.Epoch, Limits: t.Limits.View(q.now), Now: q.now,
+	view := api.TenantView{Name: t.Name, Halted: t.Halted, Epoch: t.Epoch, Limits: t.Limits.View(q.now), Now: q.now, Rules: q.rules,
 		Caller: q.identityView(who.identity)}
 	if who.delegation != nil {
 		view.Caller.Name, view.Caller.Key = who.actor, who.delegation.Key
@@ -63,9 +63,7 @@ func (q *query) listFacts() (any, *refusal) {
 	for _, m := range missions {
 		list = append(list, sortedWhere(m.Facts, all)...)
 	}
-	return page(q, list, func(f *fact) string { return f.MissionID + "/" + f.Name }, func(f *fact) api.FactView {
-		return api.FactView{Fact: f.Fact, AssertedBy: f.By, AssertedAt: f.At, Holds: f.isTrue(q.now)}
-	}), nil
+	return page(q, list, func(f *fact) string { return f.MissionID + "/" + f.Name }, func(f *fact) api.FactView { return f.view(q.now) }), nil
 }
 
 func (q *query) listProposals() (any, *refusal) {
@@ -88,51 +86,6 @@ func (q *query) readProposal() (any, *refusal) {
 		return p, nil
 	}
 	return nil, refuse(api.CodeNotFound, api.Details{Cause: "PROPOSAL"})
-}
-
-func (m *mission) summary() api.MissionSummary {
-	pending := sortedWhere(m.Requests, func(r *request) bool { return r.Status == api.RequestPending })
-	return api.MissionSummary{MissionID: m.id(), Status: m.status(), Cause: m.Cause, Seq: m.head().Seq, Digest: m.head().Digest,
-		Principal: m.Contract.Principal, Objective: m.Contract.Objective, ExpiresAt: m.Contract.ExpiresAt,
-		Budget: m.Account.View(), UnknownActions: m.unknownActions(), WrittenOff: m.WrittenOff, PendingRequests: len(pending)}
-}
-
-func (q *query) listMissions() (any, *refusal) {
-	list := sortedWhere(q.tenant.Missions, func(m *mission) bool { return q.sees(m) && q.wants(string(m.status())) })
-	return page(q, list, (*mission).id, (*mission).summary), nil
-}
-
-func (q *query) readMission() (any, *refusal) {
-	m, refused := q.mission()
-	if refused != nil {
-		return nil, refused
-	}
-	view := api.MissionView{MissionSummary: m.summary(), Authority: m.Authority, Mission: m.Contract, Plan: m.Plan,
-		Steps: map[string]api.StepView{}}
-	for _, s := range m.Plan.Steps {
-		use := m.use(s.ID)
-		view.Steps[s.ID] = api.StepView{Usage: api.Usage{Limit: s.MaxUses, Used: use.Used, Held: use.Held},
-			Started: m.started(s.ID), Succeeded: use.Succeeded}
-	}
-	return view, nil
-}
-
-func (q *query) listVersions() (any, *refusal) {
-	m, refused := q.mission()
-	if refused != nil {
-		return nil, refused
-	}
-	return page(q, m.Versions, func(v api.VersionView) string { return numberKey(v.Seq) },
-		func(v api.VersionView) api.VersionView { return v }), nil
-}
-
-func (q *query) listDelegations() (any, *refusal) {
-	m, refused := q.mission()
-	if refused != nil {
-		return nil, refused
-	}
-	return page(q, sortedWhere(m.Delegations, all), func(d *authority.Delegation) string { return d.Name },
-		(*authority.Delegation).View), nil
 }
 
 func (a *action) view() api.ActionView {
@@ -174,14 +127,12 @@ func (q *query) readAction() (any, *refusal) {
 			return view, nil
 		}
 	}
-	m, refused := q.mission()
-	if refused != nil {
-		return nil, refused
-	}
-	if status := m.ended(index).Status; status != "" {
-		return api.ActionView{MissionID: m.id(), AuthorizationID: q.ID, Status: status, Stop: stopCodes[status]}, nil
-	}
-	return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: sanitize(q.ID)})
+	return q.withMission(false, func(m *mission) (any, *refusal) {
+		if status := m.ended(index).Status; status != "" {
+			return api.ActionView{MissionID: m.id(), AuthorizationID: q.ID, Status: status, Stop: stopCodes[status]}, nil
+		}
+		return nil, refuse(api.CodeAdmissionNotFound, api.Details{Value: sanitize(q.ID)})
+	})
 }
 
 func (q *query) listRequests() (any, *refusal) {

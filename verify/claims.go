@@ -45,7 +45,7 @@ func (r *Report) describeExport(chain *certificate.Chain, challenged bool) {
 		"Final charges, prediction errors, the corpus chain, statuses and the consequences that the rules require were recomputed.")
 	r.NotProven = append(r.NotProven,
 		"That a refusal was justified. Of denials, only the gate's are recomputed.",
-		"Matches of resource: and write: selectors that depend on a possible overlap or a host's port, and violations other than of effect: selectors.",
+		"Matches of resource: and write: selectors that depend on a possible overlap or a host's port, and violations other than of effect: and cost: selectors.",
 		"The models' own figures, a forecast's history counts and model uncertainty, and its authority and environment digests.")
 	if challenged {
 		r.Checked = append(r.Checked, "The audit mark carries the challenge, so the export is no older than that.")

@@ -36,6 +36,8 @@ type Config struct {
 	// Clock, if set, replaces the machine's clocks.
 	Clock *clock.Source
 	Disk  disk.Hooks
+	// MaxRules, if set, is the newest rules version that the node offers, so that a test can have it act as an older release.
+	MaxRules int64
 	// OnFatal, if set, is called once, with the fault that stops the node. It must not wait for Close.
 	OnFatal func(error)
 }

@@ -30,7 +30,7 @@ func newLeader(p *parts, guard membership.Guard, watchdog disk.Watchdog) *leader
 }
 
 func (l *leader) run(ctx context.Context) {
-	runAll(ctx, l.propose, l.space.run, l.notifier.Run, l.watchRules)
+	runAll(ctx, l.propose, l.space.run, l.notifier.Run)
 }
 
 // A submission is one caller's commands at the leader.
@@ -80,7 +80,7 @@ func (l *leader) decide(ctx context.Context, requests []api.Request) []api.Reply
 func (l *leader) reserve(ctx context.Context, command *fsm.Command, screening fsm.Screening) (release func(), refused *api.Reply) {
 	refused = screening.Refusal
 	if refused == nil && !screening.Replay {
-		refused = cmp.Or(l.space.check(screening.Urgent), l.guard.Check(ctx, command))
+		refused = cmp.Or(l.space.check(screening.Urgent), l.guard.Check(ctx, command), l.checkUpgrade(ctx, command, screening.Rules))
 	}
 	if refused != nil {
 		return nil, refused
@@ -181,6 +181,7 @@ func (s *submission) send() {
 func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *proposal {
 	p := &proposal{item: fsm.Item{Command: command}, bytes: command.Size(), urgent: screening.Urgent, done: make(chan struct{})}
 	if action := command.Action(); action != nil {
+		p.item.Rules = screening.Rules
 		p.item.Assessment = new(assess.Action(action.Class, action.Resource, input, screening.Summaries))
 		text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
 		p.bytes += len(text)

@@ -30,6 +30,7 @@ func (n *Node) ID() string { return n.config.ID }
 type Gauges struct {
 	Leading, HasLeader, DiskNearlyFull bool
 	Term                               uint64
+	Rules                              int64
 	Records                            int64
 	Queued                             int
 }
@@ -37,7 +38,7 @@ type Gauges struct {
 // Gauges returns them as they are now.
 func (n *Node) Gauges() Gauges {
 	return Gauges{Leading: n.syncer.leading(), HasLeader: n.raft.Leader().Get().ID != "", DiskNearlyFull: n.leader.space.low.Load(),
-		Term: n.raft.Term(), Records: n.replica.Progress().Get().Size, Queued: n.leader.queue.depth()}
+		Term: n.raft.Term(), Rules: n.replica.Progress().Get().Rules, Records: n.replica.Progress().Get().Size, Queued: n.leader.queue.depth()}
 }
 
 // Backlog counts what waits for a person, in all tenants.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/journal"
@@ -57,7 +56,7 @@ func (n *Node) connect(watchdog disk.Watchdog) {
 	n.time, n.syncer = newTimekeeper(n.parts), newSyncer(n.parts)
 	n.replica.WallMS = n.time.Wall
 	n.peers = &peers.Client{ID: c.ID, Network: n.listeners.network, Address: n.members.Address, OwnStatus: func() peers.Status {
-		return peers.Status{WallMS: n.time.Wall(), Rules: fsm.Rules, JournalSize: n.replica.Progress().Get().Size, JournalMissing: n.replica.MissingRecords()}
+		return peers.Status{WallMS: n.time.Wall(), Rules: c.supportedRules(), JournalSize: n.replica.Progress().Get().Size, JournalMissing: n.replica.MissingRecords()}
 	}}
 	n.cosigner = cosign.New(cosign.Config{
 		ID:     c.ID,

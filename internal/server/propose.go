@@ -57,7 +57,7 @@ func (l *leader) beginTerm(ctx context.Context) error {
 		return err
 	}
 	if l.replica.Progress().Get().Trust == nil {
-		if _, err := l.commit(ctx, []fsm.Item{{Genesis: &l.config.Trust.Records()[0]}}); err != nil {
+		if _, err := l.commit(ctx, []fsm.Item{{Genesis: &l.config.Trust.Records()[0], Rules: firstRules(l.pollMembers(ctx))}}); err != nil {
 			return err
 		}
 	}

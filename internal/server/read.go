@@ -39,11 +39,12 @@ func (n *Node) watchRead(waiting context.Context, leaderChanged <-chan struct{},
 	for {
 		_, applied := n.replica.Progress().Watch()
 		pending := false
-		err := n.replica.View(func(state *fsm.State) { reply, pending = state.Read(tenant, key, q, n.time.Now(state.Now())) })
+		var answer func(fsm.RecordReader) api.Reply
+		err := n.replica.View(func(state *fsm.State) { answer, pending = state.Query(tenant, key, q, n.time.Now(state.Now())) })
 		if err != nil || n.ctx.Err() != nil {
 			return refusal.Unavailable(refusal.Stopped), true
 		}
-		if !pending || waiting.Err() != nil {
+		if reply = answer(n.replica.ReadRecord); !pending || waiting.Err() != nil {
 			return reply, true
 		}
 		select {

@@ -56,9 +56,9 @@ func (l *leader) reply(ctx context.Context, p *proposal) api.Reply {
 }
 
 func (l *leader) readRecord(index int64) (*api.Record, []byte, error) {
-	text, err := l.replica.Journal.Read(index)
+	text, err := l.replica.ReadRecord(index)
 	if err != nil {
-		return nil, nil, l.replica.CheckRead(err)
+		return nil, nil, err
 	}
 	var record api.Record
 	return &record, text, cj1.UnmarshalLoose(text, &record)

@@ -79,6 +79,8 @@ func (n *Node) View() api.NodeStatus {
 		Term:           int64(n.raft.Term()),
 		Ready:          n.Ready() == nil,
 		JournalSize:    p.Size,
+		Rules:          p.Rules,
+		SupportedRules: n.config.supportedRules(),
 		Version:        Version(),
 		Members:        n.members.Members(),
 		JournalMissing: n.replica.MissingRecords(),

@@ -1,49 +1,73 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"math"
-	"time"
+	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/server/peers"
-	"github.com/cain42/cain/internal/util/watch"
+	"github.com/cain42/cain/internal/server/refusal"
 )
 
-const rulesCheckInterval = 5 * time.Second
+// supportedRules returns the newest rules version that this node offers.
+func (c *Config) supportedRules() int64 { return cmp.Or(c.MaxRules, fsm.Rules) }
 
-// watchRules raises the rules version once every member supports a newer one.
-func (l *leader) watchRules(ctx context.Context) {
-	for watch.Sleep(ctx, rulesCheckInterval) {
-		l.raiseRules(ctx)
-	}
-}
-
-func (l *leader) raiseRules(ctx context.Context) {
-	current := int64(fsm.Rules)
-	_ = l.replica.View(func(state *fsm.State) { current = state.RulesVersion() })
-	if !l.syncer.leading() || current >= fsm.Rules {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, l.config.RequestTimeout)
+// pollMembers returns the status of every member, by id.
+func (l *leader) pollMembers(ctx context.Context) []peers.StatusReply {
+	ctx, cancel := context.WithTimeout(ctx, l.config.RequestTimeout/3)
 	defer cancel()
-	members := append(l.members.Others(), l.config.ID)
-	if common := commonRules(l.peers.Poll(ctx, members), len(members)); common > current {
-		l.log.Info("every member supports a newer rules version, so it takes effect", "version", common)
-		l.queue.add([]*proposal{{item: fsm.Item{Rules: common}, urgent: true, done: make(chan struct{})}})
+	ids := append(l.members.Others(), l.config.ID)
+	replies, all := l.peers.Poll(ctx, ids), make([]peers.StatusReply, len(ids))
+	for i := range all {
+		all[i] = <-replies
 	}
+	slices.SortFunc(all, func(a, b peers.StatusReply) int { return cmp.Compare(a.ID, b.ID) })
+	return all
 }
 
-// commonRules returns the newest version that all of count members support. A
-// member that does not answer may be an old one, so it counts as supporting none.
-func commonRules(replies <-chan peers.StatusReply, count int) int64 {
-	common := int64(math.MaxInt64)
-	for range count {
-		reply := <-replies
-		if reply.Err != nil {
-			return 0
+// firstRules returns the rules version of a new cluster: the newest that the founders
+// support. One that has not started yet is assumed to run this release.
+func firstRules(members []peers.StatusReply) int64 {
+	rules := int64(fsm.Rules)
+	for _, m := range members {
+		if m.Err == nil {
+			rules = min(rules, m.Rules)
 		}
-		common = min(common, reply.Rules)
 	}
-	return common
+	return rules
+}
+
+// checkUpgrade refuses to raise the rules version unless every member supports the new one. An
+// older program stops at the command's entry, so it must not enter the log unless it will succeed.
+func (l *leader) checkUpgrade(ctx context.Context, command *fsm.Command, inForce int64) *api.Reply {
+	args, ok := command.ClusterArgs().(*api.UpgradeArgs)
+	if !ok || args.Rules <= inForce {
+		return nil
+	}
+	l.guard.AwaitDirectory(ctx)
+	if problems := unsupported(l.pollMembers(ctx), args.Rules); len(problems) > 0 {
+		return new(api.Refusalf(api.CodeUpgradeNotReady, "every member must be running a release with rules version %d, but %s; upgrade and start each of them, or remove it",
+			args.Rules, strings.Join(problems, ", and ")))
+	}
+	refused := new(refusal.Unavailable(refusal.Stopped))
+	_ = l.replica.View(func(state *fsm.State) { // the command must still be valid when it is applied
+		refused = state.Screen(command, l.time.Now(state.Now())+l.config.RequestTimeout.Milliseconds()).Refusal
+	})
+	return refused
+}
+
+// unsupported says which members are not known to support a rules version.
+func unsupported(members []peers.StatusReply, rules int64) (problems []string) {
+	for _, m := range members {
+		if m.Err != nil {
+			problems = append(problems, m.ID+" does not answer")
+		} else if m.Rules < rules {
+			problems = append(problems, fmt.Sprintf("%s supports only version %d", m.ID, m.Rules))
+		}
+	}
+	return problems
 }

@@ -32,7 +32,8 @@ func (d *Delegation) Actor() string { return d.Agent + "/" + d.Name }
 // View describes the delegation.
 func (d *Delegation) View() api.DelegationView {
 	return api.DelegationView{Name: d.Name, Key: d.Key, Agent: d.Agent, Parent: d.Parent, Depth: d.Depth,
-		Classes: d.Permissions.Classes, Scope: d.Permissions.Scope, Budget: d.Account.View(), ExpiresAt: d.ExpiresAt, Ended: d.Ended}
+		Classes: d.Permissions.Classes, Scope: d.Permissions.Scope, Budget: d.Account.View(), ExpiresAt: d.ExpiresAt, Ended: d.Ended,
+		Overdrawn: d.Account.OverdrawnNames()}
 }
 
 // Delegations are one mission's, by name.

@@ -60,6 +60,9 @@ func (id *Identity) View(now int64) api.IdentityView {
 type Owner struct {
 	Name    string `json:"name"`
 	Mission string `json:"mission,omitzero"`
+	// Agent and Ended are the delegation's, and are set once its mission is a tombstone.
+	Agent string `json:"agent,omitzero"`
+	Ended string `json:"ended,omitzero"`
 }
 
 // A Registry contains every identity and every key that a tenant has ever had.

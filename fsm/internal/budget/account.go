@@ -7,9 +7,10 @@ import (
 
 // An Account is the budget of a mission or of a delegation.
 type Account struct {
-	Limit Amounts `json:"limit"`
-	Used  Amounts `json:"used"`
-	Held  Amounts `json:"held"`
+	Limit     Amounts      `json:"limit"`
+	Used      Amounts      `json:"used"`
+	Held      Amounts      `json:"held"`
+	Overdrawn dimensionSet `json:"overdrawn,omitzero"`
 }
 
 // Usage returns the state of one dimension.

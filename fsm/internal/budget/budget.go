@@ -52,6 +52,10 @@ type Ledger interface {
 	// use adds change, whose amounts may be negative, to what an action that
 	// was dispatched at record spentSeq has used.
 	use(change *Amounts, spentSeq int64, now Moment)
+
+	markOverdrafts(change *Amounts)
+	overdraft(missionUsed *Amounts, now int64) *api.Details
+	overrun(held *Amounts, now int64) *api.Details
 }
 
 // A Link is a Ledger and its owner.
@@ -65,8 +69,13 @@ type Chain []Link
 
 // Shortfall describes the first limit that has no room for want, or returns nil.
 func (c Chain) Shortfall(want *Amounts, now int64) *api.Details {
+	return c.first(func(l Ledger) *api.Details { return l.shortfall(want, now) })
+}
+
+// first returns the first details that check gives for a ledger, with its holder.
+func (c Chain) first(check func(Ledger) *api.Details) *api.Details {
 	for _, link := range c {
-		if details := link.Ledger.shortfall(want, now); details != nil {
+		if details := check(link.Ledger); details != nil {
 			details.Holder = link.Holder
 			return details
 		}

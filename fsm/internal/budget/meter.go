@@ -13,9 +13,10 @@ type Meter struct {
 	Held      int64              `json:"held"`
 	// Used belongs to the window that starts at Start, and covers the actions
 	// dispatched from record Since on.
-	Used  int64 `json:"used"`
-	Start int64 `json:"start"`
-	Since int64 `json:"since"`
+	Used      int64 `json:"used"`
+	Start     int64 `json:"start"`
+	Since     int64 `json:"since"`
+	Overdrawn bool  `json:"overdrawn,omitzero"` // in that window
 }
 
 // WindowStart returns the start of the window that contains now.
@@ -27,7 +28,7 @@ func (m *Meter) view(now int64) api.LimitView {
 	start := WindowStart(now, m.Limit.WindowMS, m.Limit.OffsetMS)
 	view := api.LimitView{Limit: m.Limit, Held: m.Held, ResetsAt: start + m.Limit.WindowMS}
 	if start == m.Start {
-		view.Used = m.Used
+		view.Used, view.Overdrawn = m.Used, m.Overdrawn
 	}
 	return view
 }
@@ -45,7 +46,7 @@ func (ms Meters) Replace(limits []api.Limit, now Moment) Meters {
 		m := Meter{Limit: limit, Dimension: d, Start: WindowStart(now.At, limit.WindowMS, limit.OffsetMS), Since: now.Seq}
 		for _, old := range ms {
 			if old.Dimension == d && old.Limit.WindowMS == limit.WindowMS && old.Start == m.Start {
-				m.Used, m.Since = old.Used, old.Since
+				m.Used, m.Since, m.Overdrawn = old.Used, old.Since, old.Overdrawn && old.Used > limit.Amount
 			}
 		}
 		next = append(next, m)
@@ -88,7 +89,7 @@ func (ms Meters) use(change *Amounts, spentSeq int64, now Moment) {
 	for i := range ms {
 		m := &ms[i]
 		if start := WindowStart(now.At, m.Limit.WindowMS, m.Limit.OffsetMS); start != m.Start {
-			m.Start, m.Since, m.Used = start, now.Seq, 0
+			m.Start, m.Since, m.Used, m.Overdrawn = start, now.Seq, 0, false
 		}
 		// A refund for an earlier window must not make room in this one.
 		if amount := change[m.Dimension]; amount > 0 || spentSeq >= m.Since {

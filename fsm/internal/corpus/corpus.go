@@ -5,6 +5,7 @@ package corpus
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -44,6 +45,17 @@ type bin struct {
 	Trials      int64 `json:"trials"`
 	ForecastSum int64 `json:"forecast_sum"`
 	Seen        int64 `json:"seen"`
+}
+
+// Clone returns a copy that later outcomes do not change.
+func (c *Corpus) Clone() Corpus {
+	cloned := *c
+	cloned.Recent, cloned.Classes, cloned.Histories = slices.Clone(c.Recent), maps.Clone(c.Classes), maps.Clone(c.Histories)
+	for key, h := range cloned.Histories {
+		cloned.Histories[key] = new(*h)
+		cloned.Histories[key].Seen = maps.Clone(h.Seen)
+	}
+	return cloned
 }
 
 // Basis returns what a forecast for the history key is based on.

@@ -79,7 +79,7 @@ func SetUpDev(ctx context.Context, profile *client.Profile) error {
 }
 
 func createTenant(ctx context.Context, profile *client.Profile, operator contract.Key) error {
-	signer, err := profile.Signer(adminName, nil)
+	signer, err := profile.Signer(AdminName, nil)
 	if err != nil {
 		return err
 	}

@@ -31,8 +31,10 @@ const (
 	trustFile   = "trust.json"
 	profileFile = "profile.json"
 	keysDir     = "keys"
-	adminName   = "admin"
 )
+
+// AdminName names the key of the cluster's first admin.
+const AdminName = "admin"
 
 // ErrExists reports a folder that already holds a cluster.
 var ErrExists = errors.New("already holds a cluster")
@@ -120,7 +122,7 @@ func plannedEntries(dir string, nodes []Node) ([]string, error) {
 }
 
 func writeCluster(dir string, nodes []Node, tenant string, options Options) error {
-	admin, err := keys.Generate(filepath.Join(dir, keysDir, adminName))
+	admin, err := keys.Generate(filepath.Join(dir, keysDir, AdminName))
 	if err != nil {
 		return err
 	}

@@ -23,8 +23,8 @@ func Capture(r *replica.Replica, node clusterdir.NodeIdentity) (*Source, error) 
 		return nil, errors.New("this node has not fetched all of the older records")
 	}
 	var p replica.Progress
-	var state []byte
-	switch err := r.View(func(s *fsm.State) { p, state = r.Progress().Get(), s.Snapshot() }); {
+	var state func() []byte
+	switch err := r.View(func(s *fsm.State) { p, state = r.Progress().Get(), s.Capture() }); {
 	case err != nil:
 		return nil, errors.New(refusal.Stopped)
 	case p.Trust == nil:
@@ -33,7 +33,7 @@ func Capture(r *replica.Replica, node clusterdir.NodeIdentity) (*Source, error) 
 	if own, listed := p.Trust.Current().Node(node.ID); !listed || own.Key != node.Signer.Key() {
 		return nil, errors.New("this node is not in the roster, so it cannot sign a backup")
 	}
-	return &Source{Node: node.ID, Signer: node.Signer, Trust: p.Trust, State: state,
+	return &Source{Node: node.ID, Signer: node.Signer, Trust: p.Trust, State: state(),
 		Checkpoint: p.Head().Checkpoint, Journal: r.Journal}, nil
 }
 

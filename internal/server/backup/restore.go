@@ -83,7 +83,7 @@ func (b *Backup) seedJournal(dir string, trust *quorum.Trust, now time.Time) (wr
 	if err := flush(); err != nil {
 		return nil, err
 	}
-	return replica.NewSnapshot(consensus.SeedIndex, b.State.Snapshot(), j, j.Size())
+	return replica.NewSnapshot(consensus.SeedIndex, b.State.Snapshot, j, j.Size())
 }
 
 // copyPrivate copies a folder's files to a new one that only its owner may enter.

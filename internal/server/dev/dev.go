@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/metrics"
@@ -138,5 +139,28 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
+	if err := c.raiseRules(ctx, options); err != nil {
+		return fmt.Errorf("raise the cluster's rules version: %w", err)
+	}
 	return clusterdir.SetUpDev(ctx, c.Profile)
+}
+
+// raiseRules upgrades a cluster that an earlier release created. Without the admin's key,
+// somebody manages it by hand, so it is left as it is.
+func (c *Cluster) raiseRules(ctx context.Context, options Options) error {
+	if c.nodes[0].View().Rules >= fsm.Rules {
+		return nil
+	}
+	signer, err := c.Profile.Signer(clusterdir.AdminName, nil)
+	if err != nil {
+		fmt.Fprintf(options.Log, "the rules version stays as it is, and 'cainctl cluster upgrade' raises it: %v\n", err)
+		return nil
+	}
+	admin, err := client.New(c.Profile.Config(signer))
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	_, err = admin.UpgradeCluster(ctx, fsm.Rules)
+	return err
 }

@@ -79,6 +79,7 @@ func (m *metrics) registerLive() {
 	gauge("cain_is_leader", "1 if this node leads.", func() float64 { return oneIf(n.Gauges().Leading) })
 	gauge("cain_has_leader", "1 if this node knows of a leader.", func() float64 { return oneIf(n.Gauges().HasLeader) })
 	gauge("cain_raft_term", "This node's Raft term.", func() float64 { return float64(n.Gauges().Term) })
+	gauge("cain_rules_version", "The rules version in force.", func() float64 { return float64(n.Gauges().Rules) })
 	gauge("cain_journal_records", "Records in the journal, as far as this node has applied it.",
 		func() float64 { return float64(n.Gauges().Records) })
 	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.Gauges().Queued) })

@@ -42,6 +42,7 @@ type Progress struct {
 	Index uint64 // of the last entry that had items
 	Size  int64  // of the journal
 	Root  journal.Hash
+	Rules int64         // the version in force
 	Trust *quorum.Trust // nil before the first entry
 }
 
@@ -118,7 +119,7 @@ func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 		return applied, err
 	}
 	next := r.progress.Get()
-	next.Index, next.Size, next.Trust = index, r.state.JournalSize(), r.state.Trust()
+	next.Index, next.Size, next.Rules, next.Trust = index, r.state.JournalSize(), r.state.RulesVersion(), r.state.Trust()
 	if len(applied.Bytes) > 0 {
 		if err := r.disk.Do(disk.StepJournalAppend, func() (err error) {
 			next.Root, err = r.Journal.Append(applied.First, applied.Bytes)
@@ -184,6 +185,12 @@ func (r *Replica) HeadAt(ctx context.Context, size int64) (cosign.Head, error) {
 		return cosign.Head{}, r.CheckRead(err)
 	}
 	return p.Head(), nil
+}
+
+// ReadRecord returns a record of the journal.
+func (r *Replica) ReadRecord(index int64) ([]byte, error) {
+	text, err := r.Journal.Read(index)
+	return text, r.CheckRead(err)
 }
 
 // CheckRead stops the node if err says that the journal is damaged. It returns err.

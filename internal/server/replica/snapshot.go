@@ -33,11 +33,11 @@ type snapshot struct {
 	state    []byte
 }
 
-// Snapshot implements consensus.StateMachine.
+// Snapshot implements consensus.StateMachine. It only copies the state, which is encoded when it is written.
 func (r *Replica) Snapshot() (func(io.Writer) error, error) {
 	p := r.progress.Get()
-	var state []byte
-	if err := r.View(func(s *fsm.State) { state = s.Snapshot() }); err != nil {
+	var state func() []byte
+	if err := r.View(func(s *fsm.State) { state = s.Capture() }); err != nil {
 		return nil, err
 	}
 	write, err := NewSnapshot(p.Index, state, r.Journal, p.Size)
@@ -52,10 +52,14 @@ func (r *Replica) Snapshot() (func(io.Writer) error, error) {
 
 // NewSnapshot returns a function that writes the snapshot of a state that has
 // applied the log up to index, and goes with the first size records of j.
-func NewSnapshot(index uint64, state []byte, j *journal.Journal, size int64) (write func(io.Writer) error, err error) {
-	s := &snapshot{header: snapshotHeader{snapshotMagic, snapshotFormat, index, size}, state: state}
+func NewSnapshot(index uint64, state func() []byte, j *journal.Journal, size int64) (write func(io.Writer) error, err error) {
+	s := &snapshot{header: snapshotHeader{snapshotMagic, snapshotFormat, index, size}}
 	s.frontier, err = j.Frontier(size)
-	return s.write, err
+	return func(w io.Writer) error {
+		whole := *s
+		whole.state = state()
+		return whole.write(w)
+	}, err
 }
 
 func (s *snapshot) write(w io.Writer) error {
@@ -127,7 +131,7 @@ func (r *Replica) restore(source io.Reader) error {
 		return err
 	}
 	r.state = state
-	r.progress.Set(Progress{s.header.Applied, size, root, state.Trust()})
+	r.progress.Set(Progress{s.header.Applied, size, root, state.RulesVersion(), state.Trust()})
 	r.restores.Update(func(count *int) bool { *count++; return true })
 	return nil
 }

@@ -226,7 +226,10 @@ func (v *randomDriver) changeStatus() {
 
 func (v *randomDriver) administer() {
 	limits := []api.Limit{{Dimension: "tokens", Amount: 100 + v.Int64N(400), WindowMS: pick(v, int64(10_000), 60_000)}}
-	switch v.IntN(9) {
+	switch v.IntN(10) {
+	case 9:
+		policy := Result[api.PolicyView](v.Read("alice", api.Query{Route: api.RoutePolicy})).Policy
+		v.Do("alice", api.OpEffectsAccept, api.EffectsAcceptArgs{MissionID: v.mission(), EffectsDigest: policy.EffectsDigest()})
 	case 0:
 		v.Do("operator", api.OpTenantHalt, api.ReasonArgs{})
 		v.ask()

@@ -53,15 +53,18 @@ func Signer(name string) contract.Signer {
 // Key returns the public half of Signer(name).
 func Key(name string) contract.Key { return Signer(name).Key() }
 
-// New returns a fresh world.
-func New(t T) *World {
+// New returns a fresh world, under the newest rules.
+func New(t T) *World { return NewUnder(t, fsm.Rules) }
+
+// NewUnder returns a fresh world, under a rules version.
+func NewUnder(t T, rules int64) *World {
 	w := &World{T: t, State: fsm.New(), Now: Start, ModelSet: assess.Digest()}
 	roster := quorum.Roster{Cluster: Cluster, Seq: 1, Admins: []contract.Key{Key("admin")}}
 	for _, id := range []string{"n1", "n2", "n3"} {
 		roster.Nodes = append(roster.Nodes, quorum.Node{ID: id, Key: Key(id)})
 	}
 	w.Roster = w.Sign("admin", contract.DomainRoster, roster)
-	w.Apply(fsm.Item{At: w.Now, Genesis: &w.Roster})
+	w.Apply(fsm.Item{At: w.Now, Genesis: &w.Roster, Rules: rules})
 	w.AddTenant("dev")
 	return w
 }
@@ -76,6 +79,14 @@ func (w *World) AddTenant(name string) {
 	w.AddIdentity("agent2", api.RoleAgent)
 	w.AddIdentity("alice", api.RoleHuman)
 	w.AddIdentity("bob", api.RoleHuman)
+}
+
+// Upgrade raises the rules version to the newest.
+func (w *World) Upgrade() Answer {
+	tenant := w.Tenant
+	defer func() { w.Tenant = tenant }()
+	w.Tenant = ""
+	return w.Do("admin", api.OpClusterUpgrade, api.UpgradeArgs{Rules: fsm.Rules})
 }
 
 // AddIdentity registers name under Key(name).
@@ -121,10 +132,15 @@ func (w *World) Wait(ms int64) {
 	w.Apply(fsm.Item{At: w.Now})
 }
 
-// Send applies a signed command, with its input if it has one.
+// Send applies a signed command, with its input if it has one. Like a leader, it keeps
+// a command that is too new for the rules version out of the log.
 func (w *World) Send(signed contract.Signed, input *string) Answer {
 	command, refusal := fsm.ParseCommand(signed)
 	if refusal != nil {
+		return Answer{Reply: *refusal, w: w}
+	}
+	fsm.Authenticate([]*fsm.Command{command})
+	if refusal := w.State.Screen(command, w.Now).Refusal; refusal != nil && refusal.Code == api.CodeUpgradeRequired {
 		return Answer{Reply: *refusal, w: w}
 	}
 	item := fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet}
@@ -149,8 +165,8 @@ func (w *World) Do(name string, op api.Op, args any) Answer {
 
 // Read answers a query from name.
 func (w *World) Read(name string, q api.Query) Answer {
-	reply, _ := w.State.Read(w.Tenant, Key(name), q, w.Now)
-	return Answer{Reply: reply, w: w}
+	answer, _ := w.State.Query(w.Tenant, Key(name), q, w.Now)
+	return Answer{Reply: answer(func(index int64) ([]byte, error) { return w.Journal[index], nil }), w: w}
 }
 
 // An Answer is a reply, with its record if it was journaled.

@@ -106,7 +106,8 @@ func applyDispatch(t *Tenant, r *Record, who caller) error {
 		return failure.Binding.Errorf("the record does not repeat its decision, record %d, and its command's challenge", a.DecisionSeq)
 	}
 	m := a.mission
-	if err := first(t.requireFacts(m, m.contract.Assumptions, false), t.requireFacts(m, a.step.Preconditions, false)); err != nil {
+	if err := first(t.requireFacts(m, m.contract.Assumptions, false), t.requireFacts(m, a.step.Preconditions, false),
+		checkNoOverdraft(t, m, a.actor, a.charge)); err != nil {
 		return err
 	}
 	a.state, a.dispatcher, a.dispatchedAt, a.dispatchSeq, a.step.started = dispatched, who, r.At, r.Seq, true

@@ -13,7 +13,7 @@ func applyTenantCreate(t *Tenant, r *Record, _ caller) error {
 	if err := r.args(&args); err != nil {
 		return err
 	}
-	return first(t.registry.register(args.Operator, operators), t.adoptPolicy(r, r.Result))
+	return first(t.adoptRules(r), t.registry.register(args.Operator, operators), t.adoptPolicy(r, r.Result))
 }
 
 func applyPolicySet(t *Tenant, r *Record, _ caller) error { return t.adoptPolicy(r, r.command.Args) }
@@ -37,8 +37,9 @@ func (t *Tenant) adoptPolicy(r *Record, object wire.Raw) error {
 	case result.Digest != wire.Digest(wire.Encode(policy)):
 		return failure.Binding.Errorf("the result's digest is not the policy's")
 	}
-	t.policy, t.policyDigest, t.policyLabels[policy.Version] = policy, result.Digest, true
-	return nil
+	declared, err := parseDeclarations(policy)
+	t.policy, t.policyDigest, t.policyLabels[policy.Version], t.declarations = policy, result.Digest, true, declared
+	return err
 }
 
 func applyTenantHalt(t *Tenant, _ *Record, _ caller) error {

@@ -30,7 +30,21 @@ func spend(used, amount int64) int64 {
 }
 
 // An account is the budget of a mission or a delegation.
-type account struct{ limit, used, held mission.Amounts }
+type account struct {
+	limit, used, held mission.Amounts
+	overdrawn         [len(mission.Amounts{})]bool
+}
+
+// reviewOverdrafts follows a change of the limits, or a report that added to the charge.
+func (a *account) reviewOverdrafts(added mission.Amounts) {
+	for d := range a.overdrawn {
+		a.overdrawn[d] = a.used[d] > a.limit[d] && (a.overdrawn[d] || isCost(d) && added[d] > 0)
+	}
+}
+
+func isCost(dimension int) bool {
+	return mission.Actions < dimension && dimension < mission.Irreversible
+}
 
 func (a *account) usage(d int) usage {
 	return usage{Held: a.held[d], Limit: a.limit[d], Used: a.used[d]}
@@ -56,6 +70,7 @@ type meter struct {
 	limit
 	dimension         int
 	start, used, held int64
+	overdrawn         bool
 	since             int64 // the tenant_seq from which it has counted
 }
 
@@ -64,7 +79,7 @@ type meters []*meter
 // roll moves the meter to the window of a time.
 func (m *meter) roll(now int64) {
 	if start := now - ((now-m.OffsetMS)%m.WindowMS+m.WindowMS)%m.WindowMS; start != m.start {
-		m.start, m.used = start, 0
+		m.start, m.used, m.overdrawn = start, 0, false
 	}
 }
 
@@ -78,7 +93,7 @@ func (old meters) replaced(limits []limit, r *Record) (list meters, err error) {
 		m.roll(r.At)
 		for _, o := range old {
 			if o.roll(r.At); o.dimension == m.dimension && o.WindowMS == m.WindowMS && o.start == m.start {
-				m.used, m.since = o.used, o.since
+				m.used, m.since, m.overdrawn = o.used, o.since, o.overdrawn && o.used > m.Amount
 			}
 		}
 		list = append(list, m)
@@ -96,6 +111,9 @@ func (t *Tenant) metersOf(who caller) meters {
 }
 
 func checkRoom(t *Tenant, m *missionState, who caller, charge mission.Amounts) error {
+	if err := checkNoOverdraft(t, m, who, charge); err != nil {
+		return err
+	}
 	for _, a := range m.accounts(who.delegation) {
 		if a.used[mission.Failures] > a.limit[mission.Failures] {
 			return failure.Overspend.Errorf("the mission or a delegation had passed max_failures")
@@ -112,6 +130,38 @@ func checkRoom(t *Tenant, m *missionState, who caller, charge mission.Amounts) e
 		}
 	}
 	return nil
+}
+
+// checkNoOverdraft applies at admission and again at dispatch. Nothing may be overdrawn, and the
+// charge must fit beside what is used.
+func checkNoOverdraft(t *Tenant, m *missionState, who caller, charge mission.Amounts) error {
+	if t.older().ignoresOverdrafts {
+		return nil
+	}
+	for _, a := range m.accounts(who.delegation) {
+		for d, overdrawn := range a.overdrawn {
+			if overdrawn || isCost(d) && !(usage{Limit: a.limit[d], Used: a.used[d]}).fits(charge[d]) {
+				return failure.Overspend.Errorf("%s had no room left: %d used of %d", mission.Budgets[d], a.used[d], a.limit[d])
+			}
+		}
+	}
+	for _, l := range t.metersOf(who) {
+		d := l.dimension
+		if l.overdrawn && m.account.used[d] > 0 || isCost(d) && !(usage{Limit: l.Amount, Used: l.used}).fits(charge[d]) {
+			return failure.Overspend.Errorf("a limit of the grant or tenant on %s had no room left: %d used of %d", l.Dimension, l.used, l.Amount)
+		}
+	}
+	return nil
+}
+
+// markOverdrafts follows the use of what a report added to an action's charge.
+func (t *Tenant) markOverdrafts(a *action, added mission.Amounts) {
+	for _, account := range a.mission.accounts(a.actor.delegation) {
+		account.reviewOverdrafts(added)
+	}
+	for _, m := range t.metersOf(a.actor) {
+		m.overdrawn = m.used > m.Amount && (m.overdrawn || isCost(m.dimension) && added[m.dimension] > 0)
+	}
 }
 
 // hold adds an action's charge to what is held, or with the sign -1 gives it back.

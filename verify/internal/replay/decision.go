@@ -21,7 +21,7 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if err := m.checkMember(who); err != nil {
 		return err
 	}
-	if err := first(checkHead(t, r, m, who), checkMissionReady(t, m), checkAuthority(t, r.requested, m, who)); err != nil {
+	if err := first(checkHead(t, r, m, who), checkMissionReady(t, m), checkEffects(t, r.requested, m), checkAuthority(t, r.requested, m, who)); err != nil {
 		return err
 	}
 	s, err := checkStep(t, r, m)
@@ -38,7 +38,7 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	case "OK":
 		return admit(t, r, m, who, s)
 	case "APPROVAL_REQUIRED":
-		return openRequest(t, r, m, who, approversFor(r.requested, m, s))
+		return openRequest(t, r, m, who, s)
 	}
 	return nil
 }
@@ -52,6 +52,8 @@ func checkHead(t *Tenant, r *Record, m *missionState, who caller) error {
 		return failure.Binding.Errorf("the decision is not bound to the mission's head, version %d", m.seq)
 	case r.PolicyDigest != t.policyDigest || f.State.PolicyVersion != t.policy.Version || f.State.Epoch != t.epoch:
 		return failure.Binding.Errorf("the decision is not bound to policy %q and epoch %d", t.policy.Version, t.epoch)
+	case f.State.Rules != t.rules:
+		return failure.Binding.Errorf("the forecast is for rules version %d, not %d", f.State.Rules, t.rules)
 	case f.Basis.Drift != t.corpus.Drift:
 		return failure.Forecast.Errorf("the forecast's drift counts are %+v, but the outcomes give %+v", f.Basis.Drift, t.corpus.Drift)
 	}

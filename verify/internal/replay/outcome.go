@@ -3,6 +3,7 @@ package replay
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
@@ -48,7 +49,8 @@ func applyOutcome(t *Tenant, r *Record, who caller) error {
 	case r.AuthorizationID != a.AuthorizationID || r.ForecastDigest != a.ForecastDigest || r.Agent != a.actor.root.name:
 		return failure.Binding.Errorf("the record does not repeat its decision, record %d", a.DecisionSeq)
 	}
-	if err := first(checkScore(t, a, p), checkViolations(t, a.mission, p), applyFinalCharge(t, r, a, p, reconciled || who.is("executor"))); err != nil {
+	final, err := applyFinalCharge(t, r, a, p, reconciled || who.is("executor"))
+	if err := first(checkScore(t, a, p), checkViolations(t, a.mission, p, final), err); err != nil {
 		return err
 	}
 	a.step.succeeded = a.step.succeeded || p.Status == "SUCCEEDED" && !p.failed()
@@ -70,20 +72,27 @@ func checkScore(t *Tenant, a *action, p *report) error {
 
 // checkViolations checks a report's violations, and gives the mission the strictest status
 // that follows.
-func checkViolations(t *Tenant, m *missionState, p *report) error {
-	severities := map[string]bool{}
-	for _, id := range p.result.Violations {
-		prohibition, ok := m.contract.Prohibition(id)
-		if !ok || p.Observation == nil {
-			return failure.Outcome.Errorf("the violation %q is of no prohibition, or nothing was observed", id)
-		}
-		severities[prohibition.Severity] = true
+func checkViolations(t *Tenant, m *missionState, p *report, final mission.Amounts) error {
+	shown, severities := mission.Subject{Cost: final}, map[string]bool{}
+	if o := p.Observation; o != nil && t.older().ignoresChangedPaths {
+		shown.Effects = o.Effects
+	} else if o != nil {
+		shown.Effects = o.Seen()
 	}
-	if p.Observation != nil {
-		for _, effect := range p.Observation.Seen() {
-			if _, ok := m.contract.Prohibition("effect:" + effect); ok && !slices.Contains(p.result.Violations, "effect:"+effect) {
-				return failure.Outcome.Errorf("the prohibited effect %s was seen, and is not reported as a violation", effect)
-			}
+	// Violations of effects and costs are recomputed. Any other needs an observation.
+	for _, prohibition := range m.contract.Prohibitions {
+		kind, _, _ := strings.Cut(prohibition.ID, ":")
+		recomputed := kind != prohibition.ID && (kind == "effect" || kind == "cost")
+		switch reported := slices.Contains(p.result.Violations, prohibition.ID); {
+		case recomputed && reported != prohibition.Matches(&shown), !recomputed && reported && p.Observation == nil:
+			return failure.Outcome.Errorf("the result is wrong about whether the report shows the prohibited outcome %q", prohibition.ID)
+		case reported:
+			severities[prohibition.Severity] = true
+		}
+	}
+	for _, id := range p.result.Violations {
+		if _, ok := m.contract.Prohibition(id); !ok {
+			return failure.Outcome.Errorf("the violation %q is of no prohibition", id)
 		}
 	}
 	switch onFailure := m.contract.OnFailure; {
@@ -100,20 +109,20 @@ func checkViolations(t *Tenant, m *missionState, p *report) error {
 	return nil
 }
 
-func applyFinalCharge(t *Tenant, r *Record, a *action, p *report, trusted bool) error {
+func applyFinalCharge(t *Tenant, r *Record, a *action, p *report, trusted bool) (mission.Amounts, error) {
 	final := a.charge
 	if trusted && p.Status == "NOT_RUN" {
 		final = mission.Amounts{mission.Actions: 1}
 	}
 	if err := final.Merge(p.Cost, trusted); err != nil {
-		return err
+		return final, err
 	}
 	final[mission.Concurrency] = 0
 	if p.failed() {
 		final[mission.Failures] = 1
 	}
 	if !maps.Equal(r.Charge, final.Named()) {
-		return failure.Accounting.Errorf("the final charge is %v, but should be %v", r.Charge, final.Named())
+		return final, failure.Accounting.Errorf("the final charge is %v, but should be %v", r.Charge, final.Named())
 	}
 	var change mission.Amounts
 	for d := range change {
@@ -123,5 +132,8 @@ func applyFinalCharge(t *Tenant, r *Record, a *action, p *report, trusted bool) 
 		change[mission.Concurrency] = 0
 	}
 	t.use(a, change)
-	return nil
+	if !t.older().ignoresOverdrafts {
+		t.markOverdrafts(a, change)
+	}
+	return final, nil
 }

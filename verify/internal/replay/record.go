@@ -131,7 +131,7 @@ func (r *Record) checkKind() error {
 	switch ok := r.Code == "OK"; {
 	case r.Signed != nil && !known:
 		return failure.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
-	case r.Signed == nil && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || r.Kind == "RESTORE"):
+	case r.Signed == nil && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || withoutCommand[r.Kind] != nil):
 		fits = ok
 	case r.Kind == "ROSTER" || r.Kind == "RULES":
 		fits = ok && r.Tenant == "" && (r.Signed == nil || op.kind == r.Kind)
@@ -167,10 +167,11 @@ func (r *Record) parseDecision(text []byte, index int64) error {
 		return failure.Binding.Errorf("the authorization id %q is not from the record's index", r.AuthorizationID)
 	}
 	var err error
-	if r.requested, err = parseRequestedAction(r); err == nil {
-		r.requested.provenance.DecisionDigest = wire.Digest(text)
+	if r.requested, err = parseRequestedAction(r); err != nil {
+		return err
 	}
-	return err
+	r.requested.provenance.DecisionDigest = wire.Digest(text)
+	return r.requested.requireEffects(builtInEffects[r.requested.action.Class], false)
 }
 
 // args decodes the command's arguments. The op's handler declares those that the rules use.

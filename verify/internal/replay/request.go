@@ -13,11 +13,17 @@ const (
 	answeredMS = 900_000
 )
 
+// The cluster also asks the approver of a rule that an action only may match, so the
+// approvers of a request are known within bounds.
 type request struct {
-	actor               caller
-	approvers, approved []string
-	rejected            bool
-	expiry              deadline
+	actor    caller
+	executor string
+	// certain are known to be approvers, and possible may be.
+	certain, possible []string
+	waiting, approved []string
+	rejected          bool
+	seq               int64 // of the record that opened it
+	expiry            deadline
 }
 
 func anyRequest(*request) bool { return true }
@@ -56,7 +62,7 @@ func approversFor(a *requestedAction, m *missionState, s *step) []string {
 }
 
 // openRequest follows a denial with APPROVAL_REQUIRED, which opens a request or finds one waiting.
-func openRequest(t *Tenant, r *Record, m *missionState, who caller, needed []string) error {
+func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 	var result struct {
 		Approvers []string `json:"approvers"`
 	}
@@ -67,18 +73,28 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, needed []str
 	if r.RequestID != id {
 		return failure.Binding.Errorf("request_id is not that of this action, actor and contract")
 	}
-	if old := m.requests[id]; old != nil {
-		if !slices.ContainsFunc(r.Events, func(e event) bool { return e.Type == "REQUEST_OPENED" }) {
-			return nil
-		}
-		if old.rejected {
-			return failure.Approval.Errorf("the request is opened again while its rejection is in force")
-		}
-		t.deadlines.clear(&old.expiry)
+	has := func(kind string) bool {
+		return slices.ContainsFunc(r.Events, func(e event) bool { return e.Type == kind && e.ID == id })
 	}
-	m.requests[id] = &request{actor: who, approvers: slices.Concat(needed, result.Approvers)}
-	t.setRequestExpiry(m, id, waitingMS)
-	t.expectEvent("REQUEST_OPENED", m, id)
+	q := m.requests[id]
+	switch {
+	case q != nil && q.rejected:
+		return failure.Approval.Errorf("the request is asked for again while its rejection is in force")
+	case q != nil && has("REQUEST_CLOSED"):
+		t.closeRequest(m, id)
+		fallthrough
+	case q == nil:
+		q = &request{actor: who, executor: r.requested.Executor, seq: r.Seq}
+		m.requests[id] = q
+		t.setRequestExpiry(m, id, waitingMS)
+		t.expectEvent("REQUEST_OPENED", m, id)
+	}
+	// The action may be under another step than last time. An approval by someone who is no longer asked is dropped.
+	q.approved = slices.DeleteFunc(q.approved, func(name string) bool {
+		return slices.Contains(result.Approvers, name) || !slices.Contains(s.Approvers, name) && !slices.Contains(m.contract.PrincipalAndApprovers()[1:], name)
+	})
+	q.waiting, q.certain = result.Approvers, slices.Concat(approversFor(r.requested, m, s), result.Approvers)
+	q.possible = slices.Concat(q.certain, q.approved)
 	return nil
 }
 
@@ -92,6 +108,9 @@ func consumeRequest(t *Tenant, r *Record, m *missionState, needed []string) ([]s
 	if q == nil || q.rejected || !subset(needed, q.approved) {
 		return nil, failure.Approval.Errorf("the action needs the approval of %q, and does not have it", needed)
 	}
+	if q.executor != r.requested.Executor && !t.older().ignoresExecutor {
+		return nil, failure.Approval.Errorf("the approval is of the action with the executor %q, not %q", q.executor, r.requested.Executor)
+	}
 	t.closeRequest(m, id)
 	return needed, nil
 }
@@ -99,6 +118,7 @@ func consumeRequest(t *Tenant, r *Record, m *missionState, needed []string) ([]s
 func applyApproval(t *Tenant, r *Record, _ caller) error {
 	var args struct {
 		RequestID string `json:"request_id"`
+		OpenedSeq int64  `json:"opened_seq"`
 	}
 	m, err := t.unfinishedMission(r.Mission)
 	if err := first(r.missionArgs(&args), err); err != nil {
@@ -107,13 +127,16 @@ func applyApproval(t *Tenant, r *Record, _ caller) error {
 	switch q := m.requests[args.RequestID]; {
 	case q == nil || q.rejected:
 		return failure.Approval.Errorf("the request is not open")
-	case !slices.Contains(q.approvers, r.Actor):
+	case !slices.Contains(q.possible, r.Actor):
 		return forbidden(r)
 	case r.command.Op == "action.reject":
 		q.rejected = true
 		t.setRequestExpiry(m, args.RequestID, answeredMS)
-	case !slices.Contains(q.approved, r.Actor):
-		if q.approved = append(q.approved, r.Actor); subset(q.approvers, q.approved) {
+	case args.OpenedSeq != 0 && args.OpenedSeq != q.seq:
+		return failure.Approval.Errorf("the approval is of the request that record %d opened, not record %d", args.OpenedSeq, q.seq)
+	case slices.Contains(q.waiting, r.Actor):
+		q.approved = append(q.approved, r.Actor)
+		if q.waiting = slices.DeleteFunc(q.waiting, func(name string) bool { return name == r.Actor }); len(q.waiting) == 0 {
 			t.setRequestExpiry(m, args.RequestID, answeredMS)
 		}
 	}

@@ -69,6 +69,8 @@ func parseRequestedAction(r *Record) (*requestedAction, error) {
 		return nil, err
 	}
 	switch f := &a.forecast; {
+	case f.State.Rules < 1 || f.State.Rules > NewestRules:
+		return nil, failure.Unsupported.Errorf("the forecast has rules version %d; use a newer verifier", f.State.Rules)
 	case len(a.assessment.Effects) == 0:
 		return nil, failure.Malformed.Errorf("the assessment has no effects")
 	case r.ActionDigest != wire.Digest(a.Action) || r.Mission != a.Mission:

@@ -35,7 +35,7 @@ func applyRestore(t *Tenant, r *Record) error {
 		} `json:"from"`
 		Rosters []wire.Signed `json:"rosters"`
 	}
-	if err := first(r.result(&result), t.checkNoMissingEvents()); err != nil {
+	if err := r.result(&result); err != nil {
 		return err
 	}
 	if result.From.Cluster != t.cluster || result.Cluster == t.cluster || t.cluster == t.chain.Cluster() || len(result.Rosters) == 0 {

@@ -24,6 +24,9 @@ type missionState struct {
 	author    *identity
 	installed map[string]bool
 	plan      plan
+	// declarations are those that it keeps. Under rules version 1 there are none.
+	declarations *declarations
+	retired      bool
 
 	baseStatus string // the status, ignoring expiry
 	expired    bool
@@ -144,8 +147,11 @@ func applyMissionCancel(t *Tenant, r *Record, _ caller) error {
 
 // applyMissionStatus suspends, resumes or completes a mission.
 func applyMissionStatus(t *Tenant, r *Record, who caller) error {
+	var args struct {
+		Head string `json:"head"`
+	}
 	m, err := t.unfinishedMission(r.Mission)
-	if err := first(r.missionArgs(&struct{}{}), err); err != nil {
+	if err := first(r.missionArgs(&args), err); err != nil {
 		return err
 	}
 	switch op := r.command.Op; {
@@ -153,6 +159,8 @@ func applyMissionStatus(t *Tenant, r *Record, who caller) error {
 		return forbidden(r)
 	case op == "mission.suspend":
 		t.suspend(m)
+	case args.Head != "" && args.Head != m.digest:
+		return failure.Binding.Errorf("the command was signed for another version of mission %s than its head", m.id)
 	case m.baseStatus == revoked:
 		return failure.Status.Errorf("mission %s was revoked, and has had no new version", m.id)
 	case op == "mission.resume":

@@ -20,6 +20,7 @@ type Tenant struct {
 	chain *certificate.Chain
 	last  *Record
 	now   int64
+	rules int64
 	// cluster is the id that commands name. Before a restore it is not the chain's.
 	cluster       string
 	claimedAdmins map[wire.Key]bool
@@ -41,6 +42,7 @@ type Tenant struct {
 	policy       *risk.Policy
 	policyDigest string
 	policyLabels map[string]bool
+	declarations *declarations
 	corpus       risk.Corpus
 	challenge    string
 }
@@ -74,6 +76,7 @@ var ops = map[string]operation{
 	"node.announce":     {kind: "ROSTER"},
 	"node.abandon":      {kind: "ROSTER"},
 	"node.lead":         {kind: "ROSTER"},
+	"cluster.upgrade":   {kind: "RULES"},
 	"tenant.create":     {"TENANT", nil, applyTenantCreate},
 	"tenant.halt":       {"TENANT", operators, applyTenantHalt},
 	"tenant.resume":     {"TENANT", operators, applyTenantResume},
@@ -91,6 +94,7 @@ var ops = map[string]operation{
 	"mission.suspend":   {"MISSION", nil, applyMissionStatus},
 	"mission.resume":    {"MISSION", nil, applyMissionStatus},
 	"mission.complete":  {"MISSION", nil, applyMissionStatus},
+	"effects.accept":    {"MISSION", humans, applyEffectsAccept},
 	"fact.assert":       {"FACT", factAsserters, applyFact},
 	"fact.retract":      {"FACT", factAsserters, applyFact},
 	"delegation.create": {"DELEGATION", agents, applyDelegationCreate},
@@ -105,6 +109,9 @@ var ops = map[string]operation{
 	"reconcile":         {"OUTCOME", humans, applyOutcome},
 	"memory.release":    {"MEMORY", humans, applyMemoryRelease},
 }
+
+// withoutCommand has the rules of the records that change the state, but have no command.
+var withoutCommand = map[string]func(*Tenant, *Record) error{"RESTORE": applyRestore, "RULES": applyRaise, "TOMBSTONE": applyTombstone}
 
 // Apply checks the next record, which Parse accepted, and updates the state.
 func (t *Tenant) Apply(r *Record) error {
@@ -124,16 +131,15 @@ func (t *Tenant) Apply(r *Record) error {
 	if err := r.RequireCluster(t.cluster); err != nil {
 		return err
 	}
-	if r.Kind == "RESTORE" {
-		if err := applyRestore(t, r); err != nil {
-			return err
-		}
-	}
+	apply := withoutCommand[r.Kind]
 	if r.Signed != nil {
+		apply = (*Tenant).execute
+	}
+	if apply != nil {
 		if err := t.checkNoMissingEvents(); err != nil { // an EXPIRY record should have come first
 			return err
 		}
-		if err := t.execute(r); err != nil {
+		if err := apply(t, r); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
+const contractDomain = "MISSION-CONTROL/MISSION-SPEC/v1"
+
 type installArgs struct {
 	Mission    wire.Signed  `json:"mission"`
 	Succession wire.Signed  `json:"succession"`
@@ -61,7 +63,11 @@ func applyVersion(t *Tenant, r *Record, _ caller) error {
 	if err := checkWidening(t, v, args.Approval); err != nil {
 		return err
 	}
+	if m.seq == 0 && !t.older().usesCurrentDeclarations {
+		m.declarations = t.declarations
+	}
 	m.contract, m.digest, m.seq, m.author, m.account.limit = v.contract, v.NewDigest, v.Seq, v.author, v.contract.Limits
+	m.account.reviewOverdrafts(mission.Amounts{})
 	m.installed[m.digest], t.missions[m.id], t.unfinished[m.id] = true, m, m
 	if err := t.adoptPlan(m, &args.Plan); err != nil {
 		return err
@@ -89,7 +95,7 @@ func openVersion(t *Tenant, m *missionState, args *installArgs) (*version, error
 		link
 		At int64 `json:"at"`
 	}
-	author, err := t.registry.open(&args.Mission, "the contract", "MISSION-CONTROL/MISSION-SPEC/v1", "authority", c)
+	author, err := t.registry.open(&args.Mission, "the contract", contractDomain, "authority", c)
 	if err := first(err, args.Succession.Open("the succession", "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1", &succession)); err != nil {
 		return nil, err
 	}
@@ -127,6 +133,7 @@ func checkWidening(t *Tenant, v *version, approval *wire.Signed) error {
 		link
 		Approver string   `json:"approver"`
 		Widened  []string `json:"widened"`
+		Effects  string   `json:"effects_digest,omitzero"`
 	}
 	signer, err := t.registry.open(approval, "the approval", "EVOLUTION16/MISSION-SUCCESSION-APPROVAL/v1", "human", &body)
 	switch {
@@ -136,6 +143,8 @@ func checkWidening(t *Tenant, v *version, approval *wire.Signed) error {
 		return failure.Widening.Errorf("the widening is approved by %s, who is not the principal or is also the authority", signer.name)
 	case body.link != v.link || !slices.Equal(body.Widened, v.change.Widened):
 		return failure.Widening.Errorf("the approval is of another change than this one, which widens %q", v.change.Widened)
+	case v.Seq == 1 && body.Effects != "" && body.Effects != t.declarations.digest:
+		return failure.Widening.Errorf("the principal signed for other effect declarations than the policy's")
 	}
 	return nil
 }

@@ -122,8 +122,8 @@ func (c *consequence) check(name string) error {
 func (f *Forecast) Check(at, unresolvedBP int64) error {
 	radius := f.BlastRadius
 	switch {
-	case f.Schema != "cain.contract.forecast.v1" || f.State.Rules != 1:
-		return failure.Unsupported.Errorf("the forecast has the schema %q and rules version %d; use a newer verifier", f.Schema, f.State.Rules)
+	case f.Schema != "cain.contract.forecast.v1":
+		return failure.Unsupported.Errorf("the forecast has the schema %q; use a newer verifier", f.Schema)
 	case f.IssuedAt != at || f.ValidUntil != at+validityMS:
 		return failure.Forecast.Errorf("the forecast is not valid for 30 seconds from the record's time")
 	case len(f.Consequences) != len(dimensions) || len(f.EffectsBP) != len(effects):

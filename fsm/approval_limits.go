@@ -1,0 +1,64 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+)
+
+// The limits on a mission's requests for approval. Open ones are limited by root agent
+// too, so that one agent cannot crowd the others out.
+const (
+	maxRequestsPerAgent   = 32
+	maxRequestsPerMission = 256
+	maxRejections         = 256
+
+	// recentRequestMS is for how long somebody is assumed to be waiting on a request.
+	recentRequestMS = 5 * 60 * 1000
+	causeDisplaced  = "DISPLACED"
+)
+
+// makeRoomForRequest closes an older request if the new one, id, would pass a limit.
+//
+// A caller whose request is closed asks again. If that closed another waiting caller's
+// request, they would take turns without end. So a request that was displaced itself
+// cannot displace a recent one.
+func makeRoomForRequest(tx *txn, m *mission, agent, id string) *refusal {
+	counts := (*request).open
+	if tx.legacy().keepsRequests {
+		counts = all
+	}
+	counted, byAgent := sortedWhere(m.Requests, counts), map[string]int{}
+	for _, r := range counted {
+		byAgent[r.Agent]++
+	}
+	var full *refusal
+	switch {
+	case byAgent[agent] >= maxRequestsPerAgent:
+		full = refuseCapacity("agent:"+agent, "requests for approval", maxRequestsPerAgent)
+		counted = slices.DeleteFunc(counted, func(r *request) bool { return r.Agent != agent })
+	case len(counted) >= maxRequestsPerMission:
+		full = refuseCapacity(holderMission, "requests for approval", maxRequestsPerMission)
+	default:
+		return nil
+	}
+	// Of the agent with the most requests, the oldest with the fewest approvals goes.
+	oldest := slices.MinFunc(counted, func(a, b *request) int {
+		return cmp.Or(cmp.Compare(byAgent[b.Agent], byAgent[a.Agent]), cmp.Compare(len(a.ApprovedBy), len(b.ApprovedBy)), cmp.Compare(a.OpenedSeq, b.OpenedSeq))
+	})
+	if tx.legacy().keepsRequests || slices.Contains(m.Displaced, id) && oldest.OpenedAt+recentRequestMS > tx.now {
+		return full
+	}
+	tx.closeRequest(m, oldest.RequestID, causeDisplaced)
+	m.Displaced = append(m.Displaced[max(len(m.Displaced)+1-maxRequestsPerMission, 0):], oldest.RequestID)
+	return nil
+}
+
+// limitRejections drops the rejection that would expire first, if there are too many.
+func limitRejections(tx *txn, m *mission) {
+	if rejected := sortedWhere(m.Requests, func(r *request) bool { return !r.open() }); len(rejected) > maxRejections {
+		oldest := slices.MinFunc(rejected, func(a, b *request) int {
+			return cmp.Or(cmp.Compare(a.ExpiresAt, b.ExpiresAt), cmp.Compare(a.OpenedSeq, b.OpenedSeq))
+		})
+		tx.closeRequest(m, oldest.RequestID, causeDisplaced)
+	}
+}

@@ -1,0 +1,37 @@
+package fsm
+
+// legacy names each way in which an earlier rules version differs from the newest. A log
+// must replay to the same bytes in every later release, so these stay for good. The rest of
+// the package describes the newest rules, and asks for a field here where an older one differed.
+type legacy struct {
+	// ignoresOverdrafts: use above a limit stops only the actions that declare a cost in that dimension.
+	ignoresOverdrafts bool
+	// usesCurrentDeclarations: missions follow the policy's effect declarations, however they change.
+	usesCurrentDeclarations bool
+	// trustsAssessment: an assessment is not compared with its action's class.
+	trustsAssessment bool
+	// ignoresChangedPaths: changed paths do not imply the effect "write" when an outcome is matched against prohibitions.
+	ignoresChangedPaths bool
+	// keepsRequests: at a limit on requests for approval, the new one is refused.
+	keepsRequests bool
+	// ignoresExecutor: an approval fits its action whichever executor is named.
+	ignoresExecutor bool
+	// forgetsRestore: a widening that was signed before a restore is treated like any other.
+	forgetsRestore bool
+	// retractsSilently: a retraction has no result.
+	retractsSilently bool
+	// keepsFinishedMissions: there are no tombstones.
+	keepsFinishedMissions bool
+	// omitsRulesVersion: a tenant's first record does not give the rules version.
+	omitsRulesVersion bool
+}
+
+var legacyByRules = [Rules + 1]legacy{
+	1: {
+		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
+		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
+		keepsFinishedMissions: true, omitsRulesVersion: true,
+	},
+}
+
+func (s *State) legacy() *legacy { return &legacyByRules[s.rules] }
