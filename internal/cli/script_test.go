@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -22,6 +23,7 @@ import (
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -33,7 +35,9 @@ func TestMain(m *testing.M) {
 // on PATH, a script has:
 //
 //	tenant            a tenant of its own on a shared cluster
-//	cluster           a three-node cluster of its own
+//	cluster [RULES]   a three-node cluster of its own, which supports up to that rules version
+//	restartnode N R   start node N again, with support for rules version R
+//	capture NAME KEY  set NAME to KEY of the first item on standard output
 //	stopnode N        stop node N, from 0, of its own cluster
 //	install FILE      install a mission, approved by alice
 //	exits N PROG ...  exec, with exactly that exit code
@@ -64,12 +68,14 @@ func TestScripts(t *testing.T) {
 			return confine.ABI() >= confine.FullABI, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"tenant":   command(0, shared.newTenant),
-			"cluster":  command(0, ownCluster),
-			"stopnode": command(1, stopNode),
-			"install":  command(1, install),
-			"exits":    command(2, exits),
-			"await":    command(1, await),
+			"tenant":      command(0, shared.newTenant),
+			"cluster":     command(0, ownCluster),
+			"stopnode":    command(1, stopNode),
+			"restartnode": command(2, restartNode),
+			"capture":     command(2, capture),
+			"install":     command(1, install),
+			"exits":       command(2, exits),
+			"await":       command(1, await),
 		},
 	})
 }
@@ -78,6 +84,8 @@ func TestScripts(t *testing.T) {
 type script struct {
 	t       testing.TB
 	cluster *testcluster.Cluster
+	// maxRules is each node's Config.MaxRules.
+	maxRules [3]int64
 }
 
 type scriptKey struct{}
@@ -117,9 +125,13 @@ func (c *sharedCluster) newTenant(ts *testscript.TestScript, _ []string) {
 	ts.Setenv("TENANT", profile.Tenant)
 }
 
-func ownCluster(ts *testscript.TestScript, _ []string) {
+func ownCluster(ts *testscript.TestScript, args []string) {
 	s := ts.Value(scriptKey{}).(*script)
-	s.cluster = testcluster.Start(s.t, testcluster.Options{})
+	if len(args) > 0 {
+		rules := must(strconv.ParseInt(args[0], 10, 64))(ts)
+		s.maxRules = [3]int64{rules, rules, rules}
+	}
+	s.cluster = testcluster.Start(s.t, testcluster.Options{Configure: func(i int, config *server.Config) { config.MaxRules = s.maxRules[i] }})
 	ts.Setenv("CAIN_PROFILE", s.cluster.ProfilePath)
 	ts.Setenv("TENANT", s.cluster.Profile.Tenant)
 }
@@ -134,6 +146,17 @@ func stopNode(ts *testscript.TestScript, args []string) {
 		cluster.Leader()
 		cluster.AwaitReady()
 	}
+}
+
+func restartNode(ts *testscript.TestScript, args []string) {
+	s, i := ts.Value(scriptKey{}).(*script), must(strconv.Atoi(args[0]))(ts)
+	s.maxRules[i] = must(strconv.ParseInt(args[1], 10, 64))(ts)
+	if slices.Contains(s.cluster.Live(), i) {
+		s.cluster.Stop(i)
+	}
+	s.cluster.Restart(i)
+	s.cluster.Leader()
+	s.cluster.AwaitReady()
 }
 
 func install(ts *testscript.TestScript, args []string) {

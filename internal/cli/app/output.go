@@ -152,3 +152,12 @@ func (a *App) Table(header []string, rows [][]any) {
 
 // OnTerminal reports whether standard output is a terminal.
 func (a *App) OnTerminal() bool { return isTerminal(a.Stdout) }
+
+// Aside returns where to print what a person must see before confirming: a itself,
+// or under --json an App that prints to standard error.
+func (a *App) Aside() *App {
+	if a.JSON {
+		return &App{Stdout: a.Stderr, Stderr: a.Stderr}
+	}
+	return a
+}

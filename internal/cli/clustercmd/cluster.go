@@ -1,5 +1,5 @@
 // Package clustercmd is "cainctl cluster" and "cainctl status": setting up a
-// cluster, changing its members, and backing it up.
+// cluster, changing its members, upgrading it, and backing it up.
 package clustercmd
 
 import (
@@ -18,6 +18,7 @@ func Command(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
 	commands = append(commands, membershipCommands(a)...)
 	commands = append(commands, backupCommands(a)...)
+	commands = append(commands, upgradeCommand(a))
 	return app.Group("cluster", "Set up and administer a cluster",
 		"  cainctl cluster status\n  cainctl cluster backup --out monday.cain",
 		commands...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server/backup"
@@ -167,12 +168,15 @@ suspended until its principal resumes it.`,
 					return err
 				}
 				warnIfUncertified(a, b)
-				path := clusterdir.ProfilePath(layout.dir)
-				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "nodes": layout.configs(nodes), "from": b.Origin()}, func() {
+				path, rules := clusterdir.ProfilePath(layout.dir), b.State.RulesVersion()
+				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "nodes": layout.configs(nodes), "from": b.Origin(), "rules": rules}, func() {
 					a.Printf("Wrote cluster %s to %s, from %d records of cluster %s. Next:\n", profile.Cluster, layout.dir, b.Size, b.Cluster)
 					layout.printStart(a, nodes)
 					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys.\n")
 					a.Printf("Every live mission is suspended until its principal runs 'cainctl mission resume'.\n")
+					if rules < fsm.Rules {
+						a.Printf("Like the backup, the cluster follows rules version %d. Once it runs, 'cainctl cluster upgrade' raises that to %d.\n", rules, fsm.Rules)
+					}
 				})
 			})
 		},

@@ -22,6 +22,9 @@ type clusterStatus struct {
 	// Ready counts those of the Voters that can serve requests.
 	Ready  int `json:"ready"`
 	Voters int `json:"voters"`
+	// Rules is the rules version in force, if any node answered. UpgradeDue says that every member supports a newer one.
+	Rules      int64 `json:"rules,omitzero"`
+	UpgradeDue bool  `json:"upgrade_due"`
 	// Nodes are the members, or the profile's endpoints if no node answered.
 	Nodes []nodeStatus `json:"nodes"`
 
@@ -44,9 +47,10 @@ func Status(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show each node, and whether the cluster can decide",
-		Long: `Ask each member for its role and the size of its journal. Exits with 4 if
-there is no quorum, in which case no action is admitted. Signs as the first of
-"admin", "operator" and "agent" whose key is available.`,
+		Long: `Ask each member for its role and the size of its journal, and show the rules
+version and whether an upgrade is due. Exits with 4 if there is no quorum,
+in which case no action is admitted. Signs as the first of "admin", "operator"
+and "agent" whose key is available.`,
 		Example: `  cainctl status
   cainctl status --json | jq -r .leader`,
 		Args: app.Args(),
@@ -137,6 +141,7 @@ func summarize(profile *client.Profile, answers []client.EndpointStatus) cluster
 		node := describeMember(profile, m, answers)
 		if node.Up {
 			node.Lag = newest.JournalSize - node.JournalSize
+			status.Rules = max(status.Rules, node.Rules, 1)
 		}
 		if m.State == api.MemberVoter {
 			status.Voters++
@@ -152,6 +157,8 @@ func summarize(profile *client.Profile, answers []client.EndpointStatus) cluster
 			status.Quorum, status.Leader = true, node.ID
 		}
 	}
+	support := supportOf(status.Nodes)
+	status.UpgradeDue = len(support.silent) == 0 && support.common > status.Rules
 	return status
 }
 
@@ -189,6 +196,7 @@ func printStatus(a *app.App, status clusterStatus) error {
 		if status.Quorum {
 			a.Printf("Cluster %s has a quorum: %d of %d nodes are ready.\n", status.Cluster, status.Ready, status.Voters)
 		}
+		printRules(a, status)
 	})
 	switch {
 	case err != nil || status.Quorum:

@@ -94,9 +94,7 @@ func (r *revision) unchanged() bool {
 // print shows the revision under a title. Under --json it goes to standard
 // error, because whoever is asked to sign must still see it.
 func (r *revision) print(a *app.App, title string) {
-	if a.JSON {
-		a = &app.App{Stdout: a.Stderr}
-	}
+	a = a.Aside()
 	a.Printf("%s: %s\n\n", app.Bold.Of(title), r.change.Classification)
 	if r.old == nil {
 		a.Printf("%s\n", app.Yellow.Of(fmt.Sprintf("A new mission (needs %s's approval):", r.next.Principal)))
