@@ -1,6 +1,7 @@
 package fsm_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/cain42/cain/api"
@@ -57,17 +58,6 @@ func TestApprovalDoesNotOverrideLaterChanges(t *testing.T) {
 	w.Do("bob", api.OpActionApprove, requestOf(w.Admit("agent", "m", spend(1)))).OK()
 	w.Wait(15 * 60_000)
 	w.Admit("agent", "m", spend(1)).Is(api.CodeApprovalRequired)
-}
-
-func TestRequestsAreCappedForEachAgent(t *testing.T) {
-	w := start(t, needs("bob", "*"))
-	for i := range int64(32) {
-		requestOf(w.Admit("agent", "m", spend(i)))
-	}
-	w.Admit("agent", "m", spend(99)).Is(api.CodeCapacityExceeded)
-	requestOf(w.Admit("agent2", "m", spend(99)))
-	w.Wait(3_600_000)
-	requestOf(w.Admit("agent", "m", spend(99)))
 }
 
 func TestReconciledAdmissionCannotBeReplayed(t *testing.T) {
@@ -134,4 +124,75 @@ func TestApprovalIsDiscardedWhenTheActionMovesToAnotherStep(t *testing.T) {
 	w.Do("bob", api.OpActionApprove, requestOf(under("a"))).OK()
 	under("b").Is(api.CodeApprovalRequired)
 	under("a").Is(api.CodeApprovalRequired)
+}
+
+func openRequests(w *world) int {
+	return len(fsmtest.Result[api.Page[api.RequestView]](w.Read("bob", api.Query{Route: api.RouteRequests, Status: "PENDING", Limit: 1000})).Items)
+}
+
+func TestTheOldestUnansweredRequestMakesRoom(t *testing.T) {
+	w := start(t, needs("bob", "*"))
+	other := requestOf(w.Admit("agent2", "m", spend(0)))
+	w.Do("bob", api.OpActionApprove, requestOf(w.Admit("agent", "m", spend(0)))).OK()
+	oldest := requestOf(w.Admit("agent", "m", spend(1)))
+	for i := range int64(100) {
+		requestOf(w.Admit("agent", "m", spend(2+i)))
+	}
+	equal(t, openRequests(w), 1+31)
+	w.Do("bob", api.OpActionApprove, oldest).Is(api.CodeRequestNotFound)
+	w.Do("bob", api.OpActionApprove, other).OK()
+
+	// A caller that was still waiting asks again, and must not displace another that may be.
+	w.Admit("agent", "m", spend(1)).Is(api.CodeCapacityExceeded)
+	w.Wait(5 * 60_000)
+	requestOf(w.Admit("agent", "m", spend(1)))
+	w.Admit("agent", "m", spend(0)).OK()
+}
+
+func TestAFullMissionTakesRoomFromTheAgentWithTheMostRequests(t *testing.T) {
+	w := start(t, needs("bob", "*"))
+	for i := range 8 {
+		name := fmt.Sprint("busy", i)
+		w.AddIdentity(name, api.RoleAgent)
+		w.Update("m", func(m *mission) { m.ParticipatingAgents = append(m.ParticipatingAgents, name) }).OK()
+	}
+	first := requestOf(w.Admit("agent", "m", spend(0)))
+	for i := range 8 * 32 {
+		requestOf(w.Admit(fmt.Sprint("busy", i%8), "m", spend(int64(i))))
+	}
+	requestOf(w.Admit("agent2", "m", spend(0)))
+	equal(t, openRequests(w), 256)
+	w.Do("bob", api.OpActionApprove, first).OK()
+}
+
+func TestRejectionsStayInForceAndBlockNoOtherRequest(t *testing.T) {
+	w := start(t, needs("bob", "*"))
+	for i := range int64(257) {
+		w.Do("bob", api.OpActionReject, requestOf(w.Admit("agent", "m", spend(i)))).OK()
+	}
+	w.Admit("agent", "m", spend(1)).Is(api.CodeApprovalRejected)
+	w.Admit("agent", "m", spend(0)).Is(api.CodeApprovalRequired)
+}
+
+func TestAnApprovalFitsOnlyTheExecutorThatWasNamed(t *testing.T) {
+	w := start(t, needs("bob", "*"))
+	ask := func(executor string) fsmtest.Answer {
+		return w.Ask("agent", api.OpInvoke, api.AdmitArgs{MissionID: "m", Action: spend(1), Executor: executor})
+	}
+	shown := func(request api.RequestArgs) (api.RequestArgs, string) {
+		view := fsmtest.Result[api.RequestView](w.Read("bob", api.Query{Route: api.RouteRequest, Mission: "m", ID: request.RequestID}))
+		request.OpenedSeq = view.OpenedSeq
+		return request, view.Executor
+	}
+	with, executor := shown(requestOf(ask("executor")))
+	equal(t, executor, "executor")
+	w.Do("bob", api.OpActionApprove, with).OK()
+	without, executor := shown(requestOf(ask("")))
+	equal(t, []string{executor, without.RequestID}, []string{"", with.RequestID})
+
+	w.Do("bob", api.OpActionApprove, with).Is(api.CodeRequestNotFound) // signed while the first was on the screen
+	w.Do("bob", api.OpActionApprove, without).OK()
+	ask("").OK()
+	w.Do("bob", api.OpActionReject, requestOf(ask(""))).OK()
+	ask("executor").Is(api.CodeApprovalRejected)
 }

@@ -153,10 +153,11 @@ func TestStepCapsUncertainty(t *testing.T) {
 }
 
 func TestDeclaredEffects(t *testing.T) {
-	w := start(t, prohibit("effect:unknown", contract.SeverityLow))
+	w := fsmtest.New(t)
 	w.SetPolicy(func(p *policy) {
 		p.Effects = []forecast.Declaration{{Class: "refund", Resource: "order:1*", Effects: []string{"network"}}}
 	}).OK()
+	w.Install(w.Mission("m", prohibit("effect:unknown", contract.SeverityLow))).OK()
 	w.Admit("agent", "m", api.Action{Class: "refund", Resource: "order:12"}).OK()
 	w.Admit("agent", "m", api.Action{Class: "refund", Resource: "order:21"}).Is(api.CodeProhibitedOutcome)
 }

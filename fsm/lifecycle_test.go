@@ -1,11 +1,13 @@
 package fsm_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/testkit/fsmtest"
+	"github.com/cain42/cain/quorum"
 )
 
 func TestLeavingActiveVoidsWhatWasAdmitted(t *testing.T) {
@@ -84,4 +86,48 @@ func TestStateDoesNotGrowWithSettledActions(t *testing.T) {
 	if before, after := sizeAfter(200), sizeAfter(more); after-before >= more {
 		t.Errorf("the snapshot grew from %d to %d bytes", before, after)
 	}
+}
+
+func TestAWideningFromBeforeARestoreMustBeConfirmed(t *testing.T) {
+	w := start(t, limit(contract.MaxTokens, 10))
+	w.Install(w.Mission("renewed")).OK()
+	seen, lost := w.View("m").Digest, w.Signed(w.Draft(w.Mission("m", limit(contract.MaxTokens, 1000))))
+	w.Wait(1000)
+	roster := quorum.Roster{Cluster: "restored", Seq: 1, Admins: []contract.Key{fsmtest.Key("admin")}, Nodes: []quorum.Node{{ID: "n1", Key: fsmtest.Key("n1")}}}
+	applied := must(w.State.Refound(w.Sign("admin", contract.DomainRoster, roster), api.Origin{Cluster: fsmtest.Cluster, Size: w.State.JournalSize()}, w.Now))
+	w.Records, w.Journal = append(w.Records, applied.Records...), append(w.Journal, applied.Bytes...)
+	w.Wait(1000)
+	do := func(name string, op api.Op, args any) fsmtest.Answer {
+		return w.Send(resigned(w, name, w.Command(name, op, args), func(c *api.Command) { c.Cluster = "restored" }), nil)
+	}
+	do("operator", api.OpMissionInstall, lost).OK()
+	equal(t, w.View("m").Cause, api.CauseWidenedAfterRestore)
+	do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m"}).Is(api.CodeStaleBase)
+	do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m", Head: seen}).Is(api.CodeStaleBase)
+	do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m", Head: w.View("m").Digest}).OK()
+
+	do("authority", api.OpMissionInstall, w.Signed(w.Draft(w.Mission("renewed", func(m *mission) { m.ExpiresAt++ })))).OK()
+	do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "renewed"}).OK()
+}
+
+func TestARetractionSaysWhereTheFactStillHolds(t *testing.T) {
+	w := start(t)
+	own, shared := api.Fact{Name: "green", MissionID: "m"}, api.Fact{Name: "green"}
+	retract := func(f api.Fact, want string, still ...api.Fact) {
+		t.Helper()
+		answer := w.Do("bob", api.OpFactRetract, f).OK()
+		var got []api.Fact
+		for _, view := range fsmtest.Result[api.RetractResult](answer).StillHolds {
+			got = append(got, view.Fact)
+		}
+		if equal(t, got, still); !strings.HasSuffix(answer.Message, want) {
+			t.Errorf("got %q", answer.Message)
+		}
+	}
+	assert(w, own)
+	assert(w, shared)
+	retract(own, `still holds in the mission, because "bob" asserted it for the whole tenant`, shared)
+	assert(w, own)
+	retract(shared, `asserted separately: "m"`, own)
+	retract(own, "done")
 }

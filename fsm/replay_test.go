@@ -180,15 +180,11 @@ func TestNoNestingThatParsesOverflowsARecord(t *testing.T) {
 
 func TestOnlyWhatStopsSomethingIsUrgent(t *testing.T) {
 	w := start(t)
-	screen := func(signed contract.Signed) fsm.Screening {
-		command, _ := fsm.ParseCommand(signed)
-		fsm.Authenticate([]*fsm.Command{command})
-		return w.State.Screen(command, w.Now)
-	}
+	screen := func(signed contract.Signed) fsm.Screening { return w.State.Screen(parsed(signed), w.Now) }
 	w.Delegate("agent", "m", "child").OK()
 	replayed := w.Command("child", api.OpAdmit, api.AdmitArgs{MissionID: "m", Action: spend(1)})
 	w.Send(replayed, nil).OK()
-	equal(t, screen(replayed), fsm.Screening{Replay: true, Agent: "agent", Summaries: true})
+	equal(t, screen(replayed), fsm.Screening{Replay: true, Agent: "agent", Summaries: true, Rules: fsm.Rules})
 
 	for op, args := range map[api.Op]any{
 		api.OpMissionSuspend: api.MissionArgs{MissionID: "m"},

@@ -373,7 +373,7 @@ components:
       schema:
         enum: [
           ROSTER, TENANT, IDENTITY, VERSION, PROPOSAL, PLAN, CANCELLATION, MISSION, DECISION, TX_INTENT, LEASE, OUTCOME, APPROVAL,
-          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE]
+          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE]
 
   responses:
     OK:
@@ -449,7 +449,8 @@ components:
         NOT_IN_PLAN, STEP_EXHAUSTED, STEP_OUT_OF_ORDER, UNCERTAINTY_TOO_HIGH, BUDGET_EXHAUSTED, APPROVAL_REQUIRED,
         APPROVAL_REJECTED, REQUEST_NOT_FOUND, ADMISSION_NOT_FOUND, ADMISSION_VOID, ADMISSION_EXPIRED, ALREADY_DISPATCHED,
         NOT_DISPATCHED, ALREADY_SETTLED, LEASE_LAPSED, STILL_RUNNING, FORECAST_LIMIT, FORECAST_UNQUANTIFIED, FORECAST_DRIFT,
-        AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, MEMORY_QUARANTINED]
+        AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, MEMORY_QUARANTINED, UPGRADE_REQUIRED, UPGRADE_NOT_READY,
+        DECLARATIONS_CHANGED, ASSESSMENT_INVALID]
     Action:
       type: object
       required: [class, resource]
@@ -548,6 +549,7 @@ components:
                 mission_id: {$ref: "#/components/schemas/Name"}
                 request_id: {$ref: "#/components/schemas/Digest"}
                 reason: {type: string}
+                opened_seq: {type: integer, description: "That of the request as it was shown. Rules version 2."}
         - properties:
             op: {enum: [mission.install, mission.propose]}
             args:
@@ -575,7 +577,15 @@ components:
             op: {enum: [mission.suspend, mission.resume, mission.complete]}
             args:
               required: [mission_id]
-              properties: {mission_id: {$ref: "#/components/schemas/Name"}, reason: {type: string}}
+              properties:
+                mission_id: {$ref: "#/components/schemas/Name"}
+                reason: {type: string}
+                head: {$ref: "#/components/schemas/Digest", description: "The version that was shown. Rules version 2."}
+        - properties:
+            op: {enum: [effects.accept], description: Rules version 2.}
+            args:
+              required: [mission_id, effects_digest]
+              properties: {mission_id: {$ref: "#/components/schemas/Name"}, effects_digest: {$ref: "#/components/schemas/Digest"}}
         - properties:
             op: {enum: [delegation.create]}
             args:
@@ -674,3 +684,8 @@ components:
             args:
               required: [id]
               properties: {id: {$ref: "#/components/schemas/Name"}}
+        - properties:
+            op: {enum: [cluster.upgrade]}
+            args:
+              required: [rules]
+              properties: {rules: {type: integer, minimum: 1}}

@@ -118,9 +118,19 @@ func (r running) want(code api.Code, signer string, op api.Op, args any) {
 }
 
 // checkStillEnforced checks that each round's budget and cancellation are still enforced.
-func (r running) checkStillEnforced() {
+func (r running) checkStillEnforced(rules int64) {
 	r.t.Helper()
 	for _, round := range rounds {
+		var read struct{ Status api.MissionStatus }
+		token := must(contract.Sign(must(r.keys.Signer("alice", nil)), contract.DomainReadToken,
+			api.ReadToken{Cluster: r.trust.Cluster(), Tenant: r.keys.Tenant, ExpiresAt: r.now().Add(time.Hour).UnixMilli()}))
+		reply := r.Read(r.t.Context(), token, api.Query{Route: api.RouteMission, Mission: round + "-cancelled"})
+		if _ = json.Unmarshal(reply.Result, &read); read.Status != api.MissionCancelled {
+			r.t.Errorf("the cancelled mission reads as %s %s", reply.Code, reply.Result)
+		}
+		if rules >= 2 {
+			r.want(api.CodeBudgetExhausted, "agent", api.OpInvoke, spend(round+"-overdrawn", 0))
+		}
 		r.want(api.CodeBudgetExhausted, "agent", api.OpInvoke, spend(round+"-open", tokensLeft+1))
 		r.want(api.CodeOK, "agent", api.OpInvoke, spend(round+"-open", tokensLeft))
 		r.want(api.CodeMissionCancelled, "agent", api.OpInvoke, spend(round+"-cancelled", 0))

@@ -12,7 +12,9 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -27,6 +29,8 @@ type expected struct {
 	At int64 `json:"at"`
 	// Ops are all that the version had.
 	Ops []string `json:"ops"`
+	// Rules is the version in force at the end. It is absent for version 1.
+	Rules int64 `json:"rules"`
 }
 
 func TestGenerate(t *testing.T) {
@@ -35,10 +39,20 @@ func TestGenerate(t *testing.T) {
 	}
 	dir := filepath.Join(fixturesDir, *generate)
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatalf("%s exists, and a release's fixtures never change; choose a new name", dir)
+		t.Fatalf("%s exists, and a release's fixtures never change; choose a new name, or delete it if it is not released yet", dir)
 	}
 	// The whole log stays, so that it can be replayed from its start too.
-	c := testcluster.Start(t, testcluster.Options{Nodes: 1, Tuning: clusterdir.Tuning{TrailingEntries: 4096}})
+	maxRules := int64(1)
+	c := testcluster.Start(t, testcluster.Options{Nodes: 1, Tuning: clusterdir.Tuning{TrailingEntries: 4096},
+		Configure: func(_ int, config *server.Config) { config.MaxRules = maxRules }})
+	// It begins under the first rules, so that it has a raise.
+	early := scenario{c, t, "early"}
+	early.install("open")
+	early.install("cancelled")
+	must(c.Client("alice").Cancel(t.Context(), "alice", early.name("cancelled"), "not needed"))
+	maxRules = fsm.Rules
+	c.Restart(0)
+	c.AwaitReady()
 	scenario{c, t, rounds[0]}.run()
 	c.Snapshot(0)
 	scenario{c, t, rounds[1]}.run()
@@ -48,7 +62,7 @@ func TestGenerate(t *testing.T) {
 	must(0, c.Client("admin").Backup(t.Context(), &backup))
 	view, records := c.Node(0).View(), c.Records(0)
 	c.Stop(0)
-	want := expected{view.JournalSize, view.JournalRoot, records[len(records)-1].At, journaledOps()}
+	want := expected{view.JournalSize, view.JournalRoot, records[len(records)-1].At, journaledOps(), view.Rules}
 
 	files := map[string][]byte{
 		"expected.json": append(must(json.MarshalIndent(want, "", "  ")), '\n'),

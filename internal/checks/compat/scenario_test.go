@@ -8,6 +8,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/signing/keys"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
@@ -53,10 +54,12 @@ func (s scenario) run() {
 	s.actions(s.name("open"))
 	s.approvals(s.name("open"))
 	s.memory(s.name("open"))
+	s.overdraft()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
 
 func (s scenario) members() {
+	s.do("admin", api.OpClusterUpgrade, api.UpgradeArgs{Rules: fsm.Rules})
 	s.Remove(s.Announce())
 	voter := s.Add()
 	s.Remove(voter)
@@ -84,7 +87,7 @@ func (s scenario) tenant() {
 	s.do("alice", api.OpFactAssert, api.Fact{Name: s.name("retracted")})
 	s.do("alice", api.OpFactRetract, api.Fact{Name: s.name("retracted")})
 	policy := forecast.DefaultPolicy()
-	policy.Version = s.round
+	policy.Version, policy.Effects = s.round, []forecast.Declaration{{Class: "refund", Resource: "order:" + s.round, Effects: []string{contract.EffectNetwork}}}
 	s.do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
 }
 
@@ -114,7 +117,9 @@ func (s scenario) missions() {
 	approval := must(contract.Sign(s.Signer("alice"), contract.DomainPlanApproval, contract.PlanApproval{Approver: "alice", PlanDigest: must(plan.Digest())}))
 	s.do("planner", api.OpPlanAmend, api.PlanAmendArgs{MissionID: s.name("open"), Plan: plan, Approval: &approval})
 	s.do("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: s.name("open")})
-	s.do("alice", api.OpMissionResume, api.MissionArgs{MissionID: s.name("open")})
+	s.do("alice", api.OpMissionResume, api.MissionArgs{MissionID: s.name("open"), Head: open.Succession.NewDigest})
+	policy := must(s.Client("alice").Policy(s.t.Context())).Policy
+	s.do("alice", api.OpEffectsAccept, api.EffectsAcceptArgs{MissionID: s.name("open"), EffectsDigest: policy.EffectsDigest()})
 	s.do("alice", api.OpMissionComplete, api.MissionArgs{MissionID: s.name("completed")})
 	must(s.Client("alice").Cancel(s.t.Context(), "alice", s.name("cancelled"), "not needed"))
 
@@ -147,6 +152,18 @@ func (s scenario) actions(mission string) {
 func (s scenario) invoke(mission, class, resource, input string) string {
 	action := api.Action{Class: class, Resource: resource, InputDigest: contract.Digest([]byte(input))}
 	return must(s.Client("agent").Invoke(s.t.Context(), api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: mission, Action: action}}, &input)).Result.AuthorizationID
+}
+
+// overdraft leaves <round>-overdrawn.
+func (s scenario) overdraft() {
+	mission := s.name("overdrawn")
+	s.install("overdrawn")
+	id := s.do("agent", api.OpInvoke, spend(mission, 0)).Record.AuthorizationID
+	s.do("agent", api.OpOutcome, api.OutcomeArgs{MissionID: mission, AuthorizationID: id, Status: api.Succeeded, Cost: contract.Cost{"tokens": tokenLimit + 1}})
+}
+
+func (s scenario) install(id string) {
+	s.do("authority", api.OpMissionInstall, must(s.version(id).Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 }
 
 // approvals leaves one request waiting.

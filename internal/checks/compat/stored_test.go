@@ -92,7 +92,7 @@ func TestANodeOpensTheDataAndKeepsEnforcing(t *testing.T) {
 				dir := f.cluster()
 				state, _ := f.replay(f.cluster())
 				n := start(t, dir, time.UnixMilli(f.At).AddDate(years, 0, 0), state.Trust(), must(client.LoadProfile(dir)))
-				n.checkStillEnforced()
+				n.checkStillEnforced(f.Rules)
 				f.wantRoot(n.Journal())
 			})
 		}
@@ -109,8 +109,11 @@ func TestTheBackupRestoresAndKeepsEnforcing(t *testing.T) {
 		n := start(t, dir, at, profile.Config(nil).Trust, must(client.LoadProfile(f.cluster())))
 		for _, round := range rounds {
 			n.want(api.CodeOK, "alice", api.OpMissionResume, api.MissionArgs{MissionID: round + "-open"})
+			if f.Rules >= 2 {
+				n.want(api.CodeOK, "alice", api.OpMissionResume, api.MissionArgs{MissionID: round + "-overdrawn"})
+			}
 		}
-		n.checkStillEnforced()
+		n.checkStillEnforced(f.Rules)
 		f.wantRoot(n.Journal())
 	})
 }
