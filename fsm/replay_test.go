@@ -100,10 +100,10 @@ func TestNewerFormatsStopTheNode(t *testing.T) {
 func TestGroupingAndSnapshotsChangeNothing(t *testing.T) {
 	succeeded := map[api.Op]bool{}
 	for seed := range uint64(8) {
-		w := fsmtest.New(t)
-		w.RunRandom(seed, 300, nil)
+		w := fsmtest.NewUnder(t, 1+int64(seed%2))
+		w.RunRandom(seed, 100, nil)
 		w.AddTenant("second")
-		w.RunRandom(seed+100, 100, nil)
+		w.RunWide(seed, 400, fsmtest.Wide{Upgrade: seed%4 == 0})
 		for _, record := range w.Records[1:] {
 			if record.Command != nil && record.Code == api.CodeOK {
 				var body api.Command
@@ -132,7 +132,7 @@ func TestGroupingAndSnapshotsChangeNothing(t *testing.T) {
 		}
 	}
 	for _, op := range fsm.Ops() {
-		if !succeeded[op] && !op.ClusterLevel() {
+		if !succeeded[op] {
 			t.Errorf("no run used %s, so its state is not covered", op)
 		}
 	}
@@ -140,15 +140,16 @@ func TestGroupingAndSnapshotsChangeNothing(t *testing.T) {
 
 func TestRunningTotalsAlwaysMatch(t *testing.T) {
 	for seed := range uint64(10) {
-		w := fsmtest.New(t)
-		w.RunRandom(seed, 300, func() {
+		w := fsmtest.NewUnder(t, 1+int64(seed%2))
+		w.RunWide(seed, 400, fsmtest.Wide{Upgrade: seed%4 == 0, Restore: seed%3 == 0, Check: func() {
 			if err := w.State.CheckTotals(); err != nil {
 				t.Fatalf("seed %d, after record %d: %v", seed, len(w.Journal), err)
 			}
-		})
-		cancelled, dispatched := map[string]bool{}, map[string]bool{}
-		for i, record := range w.Records[1:] {
-			equal(t, record.TenantSeq, int64(i+1))
+		}})
+		cancelled, dispatched, counts := map[string]bool{}, map[string]bool{}, map[string]int64{}
+		for _, record := range w.Records {
+			counts[record.Tenant]++
+			equal(t, record.TenantSeq, counts[record.Tenant])
 			if record.Kind == api.KindIntent {
 				if cancelled[record.MissionID] || dispatched[record.AuthorizationID] {
 					t.Fatalf("seed %d: %s was dispatched twice, or after a cancellation", seed, record.AuthorizationID)

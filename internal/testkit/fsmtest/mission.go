@@ -54,7 +54,7 @@ func (w *World) Draft(m contract.Mission, steps ...contract.Step) Draft {
 	current := w.View(m.MissionID)
 	digest, err := contract.DigestOf(contract.DomainMission, m)
 	w.Must(err)
-	change := contract.Creation(Cluster)
+	change := contract.Creation(w.ClusterID())
 	if current.Seq > 0 {
 		change = contract.Classify(&current.Mission, &m)
 	}

@@ -59,14 +59,38 @@ func New(t T) *World { return NewUnder(t, fsm.Rules) }
 // NewUnder returns a fresh world, under a rules version.
 func NewUnder(t T, rules int64) *World {
 	w := &World{T: t, State: fsm.New(), Now: Start, ModelSet: assess.Digest()}
-	roster := quorum.Roster{Cluster: Cluster, Seq: 1, Admins: []contract.Key{Key("admin")}}
-	for _, id := range []string{"n1", "n2", "n3"} {
-		roster.Nodes = append(roster.Nodes, quorum.Node{ID: id, Key: Key(id)})
-	}
-	w.Roster = w.Sign("admin", contract.DomainRoster, roster)
+	w.Roster = w.firstRoster(Cluster)
 	w.Apply(fsm.Item{At: w.Now, Genesis: &w.Roster, Rules: rules})
 	w.AddTenant("dev")
 	return w
+}
+
+func (w *World) firstRoster(cluster string) contract.Signed {
+	roster := quorum.Roster{Cluster: cluster, Seq: 1, Admins: []contract.Key{Key("admin")}}
+	for _, id := range []string{"n1", "n2", "n3"} {
+		roster.Nodes = append(roster.Nodes, quorum.Node{ID: id, Key: Key(id)})
+	}
+	return w.Sign("admin", contract.DomainRoster, roster)
+}
+
+// ClusterID returns Cluster, or the id that the latest restore gave.
+func (w *World) ClusterID() string {
+	if trust := w.State.Trust(); trust != nil {
+		return trust.Cluster()
+	}
+	return Cluster
+}
+
+// Refound restores a backup of the present state as a new cluster, with a new Roster.
+// That is no log entry, so Log no longer replays to Journal.
+func (w *World) Refound() {
+	from := api.Origin{Cluster: w.ClusterID(), Size: w.State.JournalSize(), Certified: true}
+	state, err := fsm.Restore(w.State.Snapshot())
+	w.Must(err)
+	w.State, w.Roster = state, w.firstRoster(fmt.Sprint("restored", from.Size))
+	applied, err := state.Refound(w.Roster, from, w.Now)
+	w.Must(err)
+	w.Journal, w.Records = append(w.Journal, applied.Bytes...), append(w.Records, applied.Records...)
 }
 
 // AddTenant creates a tenant with the usual identities, and switches to it.
@@ -113,7 +137,7 @@ func (w *World) Sign(name, domain string, body any) contract.Signed {
 // Command signs a command with a fresh nonce.
 func (w *World) Command(name string, op api.Op, args any) contract.Signed {
 	w.nonce++
-	return w.Sign(name, contract.DomainCommand, api.Command{Cluster: Cluster, Tenant: w.Tenant, Op: op,
+	return w.Sign(name, contract.DomainCommand, api.Command{Cluster: w.ClusterID(), Tenant: w.Tenant, Op: op,
 		Nonce: fmt.Sprintf("nonce-%016d", w.nonce), ExpiresAt: w.Now + 60_000, Args: cj1.MustMarshal(args)})
 }
 
@@ -132,15 +156,15 @@ func (w *World) Wait(ms int64) {
 	w.Apply(fsm.Item{At: w.Now})
 }
 
-// Send applies a signed command, with its input if it has one. Like a leader, it keeps
-// a command that is too new for the rules version out of the log.
+// Send applies a signed command, with its input if it has one. Under an older rules version it
+// screens the command as a leader does, so that nothing too new gets into the log.
 func (w *World) Send(signed contract.Signed, input *string) Answer {
 	command, refusal := fsm.ParseCommand(signed)
 	if refusal != nil {
 		return Answer{Reply: *refusal, w: w}
 	}
 	fsm.Authenticate([]*fsm.Command{command})
-	if refusal := w.State.Screen(command, w.Now).Refusal; refusal != nil && refusal.Code == api.CodeUpgradeRequired {
+	if refusal := w.State.Screen(command, w.Now).Refusal; refusal != nil && w.State.RulesVersion() < fsm.Rules {
 		return Answer{Reply: *refusal, w: w}
 	}
 	item := fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet}
