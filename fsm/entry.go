@@ -31,6 +31,7 @@ type Item struct {
 // At and Rules, then six fields, each with its length first and empty if absent:
 // the command's signed bytes, key and signature, the assessment's JSON, the
 // model set, and the genesis roster's JSON. All numbers are unsigned varints.
+// The Rules of a cluster.upgrade is the new version, so that an older program asks to be upgraded.
 const entryFormat = 1
 
 // EncodeEntry returns the bytes of the entry that contains items. It replaces an
@@ -56,7 +57,7 @@ func EncodeEntry(items []Item) []byte {
 		if item.Genesis != nil {
 			genesis = cj1.MustMarshal(item.Genesis)
 		}
-		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(item.At)), uint64(item.Rules))
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(item.At)), uint64(item.newestRules()))
 		data = appendField(data, command.message)
 		data = appendField(data, command.signed.Key)
 		data = appendField(data, command.signed.Sig)

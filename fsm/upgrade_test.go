@@ -161,3 +161,13 @@ func TestReplayDoesNotValidateArgumentsAgain(t *testing.T) {
 	}
 	w.Do("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: "M"}).Is(api.CodeMalformed)
 }
+
+// An older program does not know the op, so only the item's version can tell it to ask for an upgrade.
+func TestTheEntryOfARaiseHasTheNewVersion(t *testing.T) {
+	w := fsmtest.NewUnder(t, 1)
+	w.Upgrade().OK()
+	items, err := fsm.DecodeEntry(fsm.EncodeEntry(w.Log[len(w.Log)-1:]))
+	if err != nil || items[0].Rules != fsm.Rules {
+		t.Fatalf("got %+v, %v", items, err)
+	}
+}
