@@ -86,3 +86,18 @@ func TestFaultListsIgnoreCaseSpacingAndDuplicates(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnUpgradeGoesBackAndEndsWithEveryNodeUpgraded(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(50) {
+		size := 3 + 2*int(seed%2)
+		names := faultNames(planUpgrade(seed, size))
+		upgraded := 0
+		for _, name := range names[:len(names)-1] {
+			upgraded += map[string]int{"roll-forward": 1, "roll-back": -1}[name]
+		}
+		if upgraded != size || !slices.Contains(names, "roll-back") || slices.Index(names, raiseName) != len(names)-1 {
+			t.Errorf("seed %d, %d nodes: %v", seed, size, names)
+		}
+	}
+}

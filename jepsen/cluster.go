@@ -28,6 +28,7 @@ const (
 // A cluster is cainnode processes on loopback, with a network between them.
 type cluster struct {
 	binary     string
+	oldBinary  string // the previous release, if the nodes start on it
 	bug        failpoint.Bug
 	dir        string // keys and data
 	logDir     string
@@ -71,7 +72,7 @@ func (c *cluster) open(ctx context.Context, size int) (err error) {
 		return err
 	}
 	for _, node := range nodes {
-		m, err := c.newMember(node)
+		m, err := c.newMember(node, c.oldBinary != "")
 		if err != nil {
 			return err
 		}
@@ -102,8 +103,9 @@ func (c *cluster) reserve(number int) (clusterdir.Node, error) {
 	return clusterdir.Node{ID: "n" + strconv.Itoa(number), API: ports.Address(port), Peer: ports.Address(port + 1)}, nil
 }
 
-func (c *cluster) newMember(node clusterdir.Node) (m *member, err error) {
+func (c *cluster) newMember(node clusterdir.Node, old bool) (m *member, err error) {
 	m = &member{Node: node, cluster: c, events: map[control.Event]int{}}
+	m.old.Store(old)
 	if m.admin, err = c.client("admin", "http://"+node.API); err != nil {
 		return nil, err
 	}

@@ -50,6 +50,9 @@ var faults = []fault{
 	{"clock", classBenign, (*injection).jumpClock},
 }
 
+// allFaults are those that can be chosen.
+var allFaults = append(slices.Clone(faults), upgradeFault)
+
 func faultNames(list []fault) []string {
 	names := make([]string, len(list))
 	for i, f := range list {
@@ -60,17 +63,17 @@ func faultNames(list []fault) []string {
 
 // parseFaults reads names with commas or spaces between them. An empty list means all.
 func parseFaults(text string) (chosen []fault, err error) {
-	known := faultNames(faults)
+	known := faultNames(allFaults)
 	for _, name := range splitList(strings.ToLower(text)) {
 		if name == "all" {
-			return faults, nil
+			return allFaults, nil
 		}
 		i := slices.Index(known, name)
 		if i < 0 {
 			return nil, fmt.Errorf("there is no fault %.40q; choose from %s", name, strings.Join(known, ", "))
 		}
 		if !slices.Contains(faultNames(chosen), name) {
-			chosen = append(chosen, faults[i])
+			chosen = append(chosen, allFaults[i])
 		}
 	}
 	return chosen, nil

@@ -19,10 +19,13 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/cain42/cain/internal/testkit/previous"
 )
 
 type options struct {
@@ -53,7 +56,7 @@ func parseFlags() *options {
 		o.sizes, err = parseSizes(text)
 		return err
 	})
-	flag.Func("faults", "a `list` of faults that must each fire, or all: "+strings.Join(faultNames(faults), ", "), func(text string) (err error) {
+	flag.Func("faults", "a `list` of faults that must each fire, or all: "+strings.Join(faultNames(allFaults), ", "), func(text string) (err error) {
 		o.faults, err = parseFaults(text)
 		return err
 	})
@@ -105,7 +108,29 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 		fmt.Fprintf(out, "seed %d, %d nodes\n", o.seed, o.nodes)
 		return catchPlanted(ctx, out, o.runConfig)
 	}
+	if err := o.buildPrevious(ctx, out, dir); err != nil {
+		return err
+	}
 	return o.soak(ctx, out)
+}
+
+// buildPrevious sets oldBinary if the runs are to upgrade. Without the git history they go on
+// without an upgrade, unless it was asked for by name.
+func (o *options) buildPrevious(ctx context.Context, out io.Writer, dir string) error {
+	all := len(o.faults) == 0 || len(o.faults) == len(allFaults)
+	if !all && !slices.ContainsFunc(o.faults, isUpgrade) {
+		return nil
+	}
+	if err := previous.Available(ctx); err != nil && all {
+		fmt.Fprintln(out, "leaving out the fault upgrade:", err)
+		return nil
+	}
+	source := filepath.Join(dir, "previous")
+	if err := previous.Extract(ctx, source); err != nil {
+		return err
+	}
+	o.oldBinary = filepath.Join(dir, "cainnode-previous")
+	return previous.Build(ctx, source, "-tags", "chaos", "-o", o.oldBinary, "./cmd/cainnode")
 }
 
 func (o *options) build(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/cain42/cain/api"
@@ -27,6 +28,7 @@ type member struct {
 	cluster *cluster
 	log     *os.File
 	admin   *client.Client // connects directly, not through a proxy
+	old     atomic.Bool    // it runs the previous release
 
 	mu       sync.Mutex
 	process  *process // nil while it is down
@@ -61,7 +63,11 @@ func (m *member) start(mayExit bool) error {
 // spawn starts the process. The caller holds m.mu.
 func (m *member) spawn() error {
 	c := m.cluster
-	cmd := exec.Command(c.binary, append([]string{"run", "--config", clusterdir.NodeConfigPath(c.dir, m.ID)}, c.flags...)...)
+	binary := c.binary
+	if m.old.Load() {
+		binary = c.oldBinary
+	}
+	cmd := exec.Command(binary, append([]string{"run", "--config", clusterdir.NodeConfigPath(c.dir, m.ID)}, c.flags...)...)
 	cmd.Env, cmd.Stderr = []string{}, m.log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the harness, which then ends its nodes
 	input, inputErr := cmd.StdinPipe()
@@ -74,11 +80,17 @@ func (m *member) spawn() error {
 	return m.process.input.Encode(control.Setup{Proxy: c.peerProxy, Bug: c.bug, Settings: m.settings})
 }
 
+// oldApplied is the previous release's name for control.Applied. The rest of its protocol is the same.
+const oldApplied control.Event = "obeyed"
+
 // monitor counts a process's events, and reports an unexpected exit.
 func (m *member) monitor(p *process, output io.Reader) {
 	defer close(p.exited)
 	var event control.Event
 	for decoder := json.NewDecoder(output); decoder.Decode(&event) == nil; {
+		if event == oldApplied {
+			event = control.Applied
+		}
 		m.mu.Lock()
 		if m.events[event]++; event == control.Applied {
 			p.pending--

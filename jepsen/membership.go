@@ -10,14 +10,14 @@ import (
 	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
-// replace adds a new node, and removes old.
+// replace adds a new node with the same release, and removes old.
 func (c *cluster) replace(ctx context.Context, old *member) (*member, error) {
 	admin, err := c.client("admin")
 	if err != nil {
 		return nil, err
 	}
 	defer admin.Close()
-	m, err := c.add(ctx, admin)
+	m, err := c.add(ctx, admin, old.old.Load())
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (c *cluster) replace(ctx context.Context, old *member) (*member, error) {
 	return m, err
 }
 
-func (c *cluster) add(ctx context.Context, admin *client.Client) (*member, error) {
+func (c *cluster) add(ctx context.Context, admin *client.Client, old bool) (*member, error) {
 	node, err := c.reserve(len(c.all) + 1)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (c *cluster) add(ctx context.Context, admin *client.Client) (*member, error
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.newMember(node)
+	m, err := c.newMember(node, old)
 	if err != nil {
 		return nil, err
 	}

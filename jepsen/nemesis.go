@@ -7,18 +7,26 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/testkit/previous"
 	"github.com/cain42/cain/linearizability"
 )
 
-// runNemesis injects faults until the time is up, and until each that was asked for by name has fired.
+// runNemesis injects faults until the time is up, until each that was asked for by name has fired,
+// and until an upgrade is complete.
 func (r *run) runNemesis(ctx context.Context) {
-	chosen, remaining := r.faults, faultNames(r.faults)
-	if len(chosen) == 0 {
+	chosen := slices.DeleteFunc(slices.Clone(r.faults), isUpgrade)
+	remaining := faultNames(chosen)
+	if len(r.faults) == 0 {
 		chosen = faults
+	} else if len(chosen) == 0 {
+		chosen = faults[:1]
 	}
 	plan := newSchedule(r.seed, chosen)
-	for first := true; ctx.Err() == nil && (first || r.workload.now() < r.duration || len(remaining) > 0); first = false {
-		next := plan.next()
+	take := func(next step) {
+		if ctx.Err() != nil {
+			return
+		}
 		r.inject(ctx, next)
 		remaining = slices.DeleteFunc(remaining, func(name string) bool {
 			return slices.ContainsFunc(next, func(f seededFault) bool { return f.name == name })
@@ -26,6 +34,22 @@ func (r *run) runNemesis(ctx context.Context) {
 		// Only a majority must be back: the next fault may well find a node that lags.
 		r.failOn(ctx, checkProgress, r.workload.awaitProgress(ctx))
 	}
+	if r.oldBinary != "" {
+		r.checkRules(ctx, previous.Rules)
+		upgrade := planUpgrade(r.seed, r.nodes)
+		for _, f := range upgrade {
+			// A step takes about a second, so the raise comes about halfway through a long run.
+			for range max(1, int(r.duration.Seconds())/(2*len(upgrade))-1) {
+				take(plan.next())
+			}
+			take(plan.around(f))
+		}
+	}
+	take(plan.next())
+	for ctx.Err() == nil && (r.workload.now() < r.duration || len(remaining) > 0) {
+		take(plan.next())
+	}
+	r.checkRules(ctx, fsm.Rules)
 }
 
 func (r *run) inject(ctx context.Context, next step) {

@@ -65,7 +65,7 @@ func plotLatency(w io.Writer, h *linearizability.History) error {
 		dots := map[[2]int]bool{} // one for each pixel, however long the run
 		for j := range h.Operations {
 			o := &h.Operations[j]
-			if drawn[j] || !s.has(o) {
+			if drawn[j] || !s.has(o) || !sentByClient(o) {
 				continue
 			}
 			drawn[j] = true

@@ -82,6 +82,9 @@ func (t *tally) add(r *run) {
 	}
 	var end time.Duration
 	for _, o := range r.history.Operations {
+		if !sentByClient(&o) {
+			continue
+		}
 		t.operations++
 		end = max(end, o.Return)
 		switch o.Code {

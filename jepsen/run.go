@@ -28,8 +28,10 @@ type runConfig struct {
 	faults   []fault // if empty, as many of all the faults as the duration allows
 	bug      failpoint.Bug
 	binary   string
-	out      string // gets a folder for the run
-	verbose  io.Writer
+	// oldBinary, if set, is the previous release. The run starts on it, and upgrades.
+	oldBinary string
+	out       string // gets a folder for the run
+	verbose   io.Writer
 }
 
 // A run is one cluster tested under one seed.
@@ -60,7 +62,7 @@ func execute(ctx context.Context, s runConfig) (r *run, err error) {
 	live, abort := context.WithCancel(ctx)
 	defer abort()
 	r.violations = &violations{abort: abort}
-	r.cluster = &cluster{binary: s.binary, bug: s.bug, dir: filepath.Join(r.dir, "cluster"), logDir: r.dir,
+	r.cluster = &cluster{binary: s.binary, oldBinary: s.oldBinary, bug: s.bug, dir: filepath.Join(r.dir, "cluster"), logDir: r.dir,
 		flags: nodeFlags(40 << (s.seed % 3)), violations: r.violations, logf: r.logf}
 	err = r.exercise(live)
 	r.cluster.close()
@@ -94,6 +96,7 @@ func (r *run) exercise(ctx context.Context) (err error) {
 	r.failOn(ctx, checkCoverage, r.workload.awaitLateDispatches(ctx))
 	r.workload.stop()
 	r.history.Operations = r.workload.operations
+	r.addRaise()
 	if ctx.Err() == nil {
 		r.audit(ctx)
 	}

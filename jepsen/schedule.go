@@ -32,6 +32,11 @@ func (s *schedule) next() step {
 	}
 	primary := s.remaining[0]
 	s.remaining = s.remaining[1:]
+	return s.around(primary)
+}
+
+// around returns a step with primary, and any other faults that can run with it.
+func (s *schedule) around(primary fault) step {
 	next := step{{primary, s.random.Uint64()}}
 	for s.random.IntN(2) == 0 {
 		compatible := slices.DeleteFunc(slices.Clone(s.faults), func(f fault) bool { return !next.accepts(f) })

@@ -22,6 +22,7 @@ const (
 	checkCancel       check = "nothing-after-cancel"
 	checkWidening     check = "no-silent-widening"
 	checkVerifier     check = "verifier"
+	checkUpgrade      check = "upgrade" // the rules version is not what it should be
 	checkPanic        check = "panic"
 	checkFault        check = "fault"    // a fault did not fire, or did not heal
 	checkCoverage     check = "coverage" // too little happened to prove anything

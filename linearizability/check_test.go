@@ -62,22 +62,25 @@ func TestTheModelAllowsOnlyTheRefusal(t *testing.T) {
 	grandchild := Request{Kind: Delegate, Actor: 1, Delegate: 2, Amount: 5}
 	asked, yes := op(guarded(0), "APPROVAL_REQUIRED"), ok(Request{Kind: Approve, Seq: 1})
 	for name, operations := range map[string][]Operation{
-		"overspend":             {ok(spend(0, 6)), op(spend(1, 5), "BUDGET_EXHAUSTED")},
-		"spending a hold":       {ok(hold(0, 6)), op(spend(1, 5), "BUDGET_EXHAUSTED")},
-		"use carried over":      {ok(spend(0, 9)), ok(second), op(spend(1, 1), "BUDGET_EXHAUSTED")},
-		"a cost that rose":      {ok(spend(0, 1)), ok(Request{Kind: Outcome, Amount: 10}), op(spend(1, 1), "BUDGET_EXHAUSTED")},
-		"past an ancestor":      {ok(child), ok(grandchild), ok(by(1, spend(0, 3))), op(by(2, spend(1, 3)), "BUDGET_EXHAUSTED")},
-		"a wider delegation":    {op(Request{Kind: Delegate, Delegate: 1, Amount: 11}, "DELEGATION_TOO_WIDE")},
-		"a revoked ancestor":    {ok(child), ok(grandchild), ok(Request{Kind: Revoke, Delegate: 1}), op(by(2, spend(0, 1)), "DELEGATION_ENDED")},
-		"dispatch after cancel": {ok(hold(0, 1)), ok(cancel), op(run(0), "MISSION_CANCELLED")},
-		"two dispatches":        {ok(hold(0, 1)), ok(run(0)), op(run(0), "ALREADY_DISPATCHED")},
-		"a void admission":      {ok(hold(0, 1)), ok(second), op(run(0), "ADMISSION_VOID")},
-		"two outcomes":          {ok(spend(0, 1)), ok(Request{Kind: Outcome}), op(Request{Kind: Outcome}, "ALREADY_SETTLED")},
-		"two on one base":       {ok(second), op(Request{Kind: Install, Version: 3, Base: 1, Seq: 2, Amount: 1}, "STALE_BASE")},
-		"rollback":              {ok(second), op(Request{Kind: Install, Version: 1, Base: 2, Seq: 3, Amount: 10, Approved: true}, "VERSION_ROLLBACK")},
-		"silent widening":       {op(Request{Kind: Install, Version: 2, Base: 1, Seq: 2, Amount: 11}, "WIDENING_NOT_APPROVED")},
-		"an approval reused":    {asked, yes, ok(guarded(1)), op(guarded(2), "APPROVAL_REQUIRED")},
-		"an approval outdated":  {asked, yes, ok(second), op(guarded(1), "APPROVAL_REQUIRED")},
+		"overspend":                   {ok(spend(0, 6)), op(spend(1, 5), "BUDGET_EXHAUSTED")},
+		"spending a hold":             {ok(hold(0, 6)), op(spend(1, 5), "BUDGET_EXHAUSTED")},
+		"use carried over":            {ok(spend(0, 9)), ok(second), op(spend(1, 1), "BUDGET_EXHAUSTED")},
+		"a cost that rose":            {ok(spend(0, 1)), ok(Request{Kind: Outcome, Amount: 10}), op(spend(1, 1), "BUDGET_EXHAUSTED")},
+		"past an ancestor":            {ok(child), ok(grandchild), ok(by(1, spend(0, 3))), op(by(2, spend(1, 3)), "BUDGET_EXHAUSTED")},
+		"a wider delegation":          {op(Request{Kind: Delegate, Delegate: 1, Amount: 11}, "DELEGATION_TOO_WIDE")},
+		"a revoked ancestor":          {ok(child), ok(grandchild), ok(Request{Kind: Revoke, Delegate: 1}), op(by(2, spend(0, 1)), "DELEGATION_ENDED")},
+		"dispatch after cancel":       {ok(hold(0, 1)), ok(cancel), op(run(0), "MISSION_CANCELLED")},
+		"two dispatches":              {ok(hold(0, 1)), ok(run(0)), op(run(0), "ALREADY_DISPATCHED")},
+		"a void admission":            {ok(hold(0, 1)), ok(second), op(run(0), "ADMISSION_VOID")},
+		"two outcomes":                {ok(spend(0, 1)), ok(Request{Kind: Outcome}), op(Request{Kind: Outcome}, "ALREADY_SETTLED")},
+		"two on one base":             {ok(second), op(Request{Kind: Install, Version: 3, Base: 1, Seq: 2, Amount: 1}, "STALE_BASE")},
+		"rollback":                    {ok(second), op(Request{Kind: Install, Version: 1, Base: 2, Seq: 3, Amount: 10, Approved: true}, "VERSION_ROLLBACK")},
+		"silent widening":             {op(Request{Kind: Install, Version: 2, Base: 1, Seq: 2, Amount: 11}, "WIDENING_NOT_APPROVED")},
+		"an approval reused":          {asked, yes, ok(guarded(1)), op(guarded(2), "APPROVAL_REQUIRED")},
+		"an approval outdated":        {asked, yes, ok(second), op(guarded(1), "APPROVAL_REQUIRED")},
+		"a hold that no longer fits":  {ok(Request{Kind: Raise}), ok(hold(0, 5)), ok(spend(1, 1)), ok(Request{Kind: Outcome, Ticket: 1, Amount: 6}), op(run(0), "BUDGET_EXHAUSTED")},
+		"an admission before a raise": {ok(hold(0, 1)), ok(Request{Kind: Raise}), op(run(0), "ADMISSION_VOID")},
+		"an approval before a raise":  {asked, yes, ok(Request{Kind: Raise}), op(guarded(1), "APPROVAL_REQUIRED")},
 	} {
 		if !legal(t, sequential(operations...)) {
 			t.Errorf("%s: the refusal is illegal", name)
@@ -86,6 +89,12 @@ func TestTheModelAllowsOnlyTheRefusal(t *testing.T) {
 		if legal(t, sequential(operations...)) {
 			t.Errorf("%s: success is legal", name)
 		}
+	}
+}
+
+func TestUntilTheRaiseAHoldIsDispatchedWhateverWasReported(t *testing.T) {
+	if !legal(t, sequential(ok(hold(0, 5)), ok(spend(1, 1)), ok(Request{Kind: Outcome, Ticket: 1, Amount: 6}), ok(run(0)))) {
+		t.Error("the dispatch is illegal")
 	}
 }
 

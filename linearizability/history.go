@@ -71,6 +71,7 @@ const (
 	Approve  Kind = "approve"  // Actor, Seq as the version that the request was made under
 	Delegate Kind = "delegate" // Actor, Delegate, Amount as the limit
 	Revoke   Kind = "revoke"   // Delegate
+	Raise    Kind = "raise"    // the mission follows rules version 1 before it, and 2 after it
 
 	expire Kind = "expire" // Ticket; Check adds these
 )

@@ -8,6 +8,7 @@ type mission struct {
 	version   int
 	installed uint64 // a bit for each version
 	cancelled bool
+	raised    bool // it follows rules version 2
 	actors    [MaxActors]actor
 	tickets   [MaxTickets]ticket
 }
@@ -59,6 +60,7 @@ var rules = map[Kind]rule{
 	Approve:  (*mission).approve,
 	Delegate: (*mission).delegate,
 	Revoke:   (*mission).revoke,
+	Raise:    (*mission).raise,
 	expire:   (*mission).expire,
 }
 
@@ -133,6 +135,13 @@ func (m *mission) cancel(Request) []string {
 	return success
 }
 
+// raise ends what was granted under the old rules, and not used yet.
+func (m *mission) raise(Request) []string {
+	m.raised = true
+	m.withdrawBelow(0)
+	return success
+}
+
 func (m *mission) admit(r Request) []string {
 	codes := m.actorRefusals(r.Actor)
 	for a := range m.lineage(r.Actor) {
@@ -169,6 +178,12 @@ func (m *mission) dispatch(r Request) []string {
 	}
 	if codes != nil {
 		return codes
+	}
+	for a := range m.lineage(int(t.actor)) {
+		if m.raised && a.used+t.cost > a.limit { // costs were reported since its admission
+			m.withdraw(t, void)
+			return []string{"BUDGET_EXHAUSTED"}
+		}
 	}
 	t.status = dispatched
 	m.charge(int(t.actor), t.cost, -t.cost)
