@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual lint-python
+.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual test-upgrade lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -43,6 +43,9 @@ test-browser: ## Drive the console in headless Chromium; CAIN_SCREENSHOTS=folder
 
 test-manual: ## Run the commands of the README and the tutorial as written
 	$(GO) test -tags manual -count=1 ./internal/checks/manual
+
+test-upgrade: ## Upgrade a cluster from the previous release, which it builds from the git history; needs Python with cryptography
+	$(GO) test -tags upgrade -count=1 ./internal/checks/upgrade
 
 CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
 
@@ -110,7 +113,7 @@ bench-audit: ## Export and verify a journal of each size in RECORDS
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit generate "$$dir" $(RECORDS) && \
 		for records in $(RECORDS); do bin/bench-audit measure "$$dir/$$records" || exit 1; done
 
-TEST_TAGS = browser,compose,gopls,manual
+TEST_TAGS = browser,compose,gopls,manual,upgrade
 
 lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
