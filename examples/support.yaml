@@ -18,6 +18,7 @@ required_approvals:
 budget:
   max_actions: 2000
   max_cost: $500.00
+  max_runtime: 7d # of all actions together; past it, the mission admits nothing
   max_irreversible_actions: 2000 # each action of a class of your own is one
   max_failures: 20
   max_concurrency: 8

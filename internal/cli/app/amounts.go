@@ -1,6 +1,7 @@
 package app
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/contract"
@@ -21,6 +22,17 @@ func Budget(pairs []string) (map[string]int64, error) {
 // DimensionName is what flags and tables call a dimension.
 func DimensionName(d contract.Dimension) string {
 	return strings.TrimPrefix(missionfile.BudgetName(d), "max_")
+}
+
+// BudgetNames lists dimensions, given by their names in the API, as a mission file names them.
+func BudgetNames(dimensions []string) string {
+	names := slices.Clone(dimensions)
+	for i, name := range names {
+		if d, ok := contract.ParseDimension(name); ok {
+			names[i] = missionfile.BudgetName(d)
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 // amounts reads NAME=AMOUNT pairs, in the dimensions that allowed accepts,

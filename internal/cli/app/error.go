@@ -111,12 +111,13 @@ func exitOf(code api.Code) int {
 
 // hints adds to the cluster's own advice where cainctl has a command for it.
 var hints = map[api.Code]string{
-	api.CodeUnavailable:      "'cainctl status' shows which nodes are down",
-	api.CodeOutcomeUnknown:   "check whether it took effect before trying again; 'cainctl status' shows which nodes are down",
-	api.CodeUnknownKey:       "check --as and --tenant; an operator adds a key with 'cainctl identity add'",
-	api.CodeForbidden:        "choose the identity with --as NAME",
-	api.CodeMissionNotFound:  "'cainctl mission list' shows them",
-	api.CodeIdentityNotFound: "'cainctl identity list' shows them",
+	api.CodeUnavailable:         "'cainctl status' shows which nodes are down",
+	api.CodeOutcomeUnknown:      "check whether it took effect before trying again; 'cainctl status' shows which nodes are down",
+	api.CodeUnknownKey:          "check --as and --tenant; an operator adds a key with 'cainctl identity add'",
+	api.CodeForbidden:           "choose the identity with --as NAME",
+	api.CodeDeclarationsChanged: "the policy has just changed; run the same command again to see its declarations",
+	api.CodeMissionNotFound:     "'cainctl mission list' shows them",
+	api.CodeIdentityNotFound:    "'cainctl identity list' shows them",
 }
 
 // errorJSON has the shape of the API's refusals.

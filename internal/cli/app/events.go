@@ -1,6 +1,9 @@
 package app
 
 import (
+	"encoding/json"
+	"fmt"
+
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 )
@@ -18,4 +21,36 @@ func EventIDs(certificate client.Certificate, kind api.EventType) []string {
 		}
 	}
 	return ids
+}
+
+// DescribeRecord says in one line what a change of rules, a tombstone or an acceptance
+// of effects means. It returns "" for other records.
+func DescribeRecord(r *api.Record) string {
+	// What cannot be read is shown as missing.
+	var command struct {
+		Op   api.Op
+		Args api.EffectsAcceptArgs
+	}
+	var result struct {
+		Rules int64
+		Final *struct{ Status api.MissionStatus }
+	}
+	if r.Kind != api.KindRules && r.Kind != api.KindTombstone && r.Kind != api.KindMission {
+		return ""
+	}
+	if r.Command != nil {
+		_ = json.Unmarshal(r.Command.Body, &command)
+	}
+	_ = json.Unmarshal(r.Result, &result)
+	switch {
+	case r.Kind == api.KindRules:
+		return fmt.Sprintf("rules version %d is in force from here on", result.Rules)
+	case r.Kind == api.KindTombstone && result.Final != nil:
+		return fmt.Sprintf("the final state of the mission, which is %s", result.Final.Status)
+	case r.Kind == api.KindTombstone:
+		return "more of the finished mission's versions and delegations"
+	case command.Op == api.OpEffectsAccept:
+		return fmt.Sprintf("%s: the principal accepted the effect declarations %.19s", command.Op, command.Args.EffectsDigest)
+	}
+	return ""
 }

@@ -49,7 +49,7 @@ func buildExplanation(ctx context.Context, s *app.Session, id string) (*explanat
 		return nil, err
 	}
 	if c.Record.Kind != api.KindDecision {
-		return nil, app.Usagef("record %d is of the kind %s, and not about an action", c.Receipt.Index, c.Record.Kind).
+		return nil, app.Usagef("record %d is of the kind %s, and not about an action%s", c.Receipt.Index, c.Record.Kind, prefixed(": ", app.DescribeRecord(&c.Record))).
 			WithHint("see it with 'cainctl journal show %d'", c.Receipt.Index)
 	}
 	result := &explanation{Decision: entryOf(c), Related: []api.JournalEntry{}}

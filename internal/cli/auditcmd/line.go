@@ -63,6 +63,9 @@ func actorOf(r *api.Record) string {
 // summary says in one line what a record is about. What CAIN determined comes before
 // what a caller wrote, so that a long input cannot push it out of sight.
 func summary(r *api.Record) string {
+	if text := app.DescribeRecord(r); text != "" {
+		return joinWords(text, eventsSummary(r))
+	}
 	op, args := string(commandOf(r).Op), argsOf[commonArgs](r)
 	switch r.Kind {
 	case api.KindDecision:

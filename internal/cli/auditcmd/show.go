@@ -149,7 +149,7 @@ func printRecord(a *app.App, c client.Certificate) {
 		a.Field("Signed by", actorOf(r)+", "+string(r.Command.Key))
 		a.Field("Command", string(commandOf(r).Op)+" "+string(commandOf(r).Args))
 	}
-	if result := string(r.Result); result != "{}" {
+	if result := string(r.Result); result != "{}" && r.Kind != api.KindTombstone { // which holds a whole mission
 		a.Field("Result", result)
 	}
 	for _, event := range r.Events {

@@ -23,7 +23,7 @@ func TestBrowser(t *testing.T) {
 	b.do(chromedp.Navigate(r.server.Link()))
 	b.await(says("Live · 3 of 3 nodes"))
 	b.expect(`location.hash === "#/"`)
-	for _, part := range []func(*fixture, *tab){emptyViews, populatedViews, contrast, thousandMissions, keyboard, liveStream, hostileText, failover, connectionErrors} {
+	for _, part := range []func(*fixture, *tab){emptyViews, populatedViews, contrast, thousandMissions, keyboard, liveStream, hostileText, overdraftAndExecutor, failover, connectionErrors} {
 		part(r, b)
 	}
 }
@@ -82,6 +82,20 @@ func populatedViews(r *fixture, b *tab) {
 	b.expect(`/^Privacy\s+Not modelled[^%]*$/.test(document.querySelector("[data-key=privacy]").innerText)`)
 	b.expect(`document.querySelectorAll(".signers .good").length >= 2`)
 	b.inspect("populated-decision")
+}
+
+func overdraftAndExecutor(r *fixture, b *tab) {
+	r.install(missionOf("spender", "Spend too much"))
+	args := execIn("spender")
+	args.Executor = "executor"
+	r.ask(r.agent, args, "git push origin spender")
+	b.visit("waiting", "git push origin spender", "Executor")
+	helper := r.delegate(r.agent, "spender", "helper", 5)
+	must(helper.Outcome(r.t.Context(), api.OutcomeArgs{MissionID: "spender", AuthorizationID: "a" + r.ask(helper, execIn("spender"), "ls"),
+		Status: api.Succeeded, Cost: contract.Cost{"tokens": 3e6}}))
+	b.visit("missions/spender", "Overdrawn", "overdrawn its budget of tokens, so it admits nothing")
+	b.expect(`document.querySelector("[data-key=helper] .notice")`)
+	b.visit("missions?q=spender", "Spend too much", "Overdrawn")
 }
 
 // contrast checks that each text colour meets WCAG AA on each background that it is drawn on.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cli/app"
 )
 
 // An explanation is one decision, with the related records before and after it.
@@ -46,7 +47,11 @@ func (s *Server) decision(r *http.Request) (any, error) {
 	}
 	d := &certificate.Record
 	if d.Kind != api.KindDecision {
-		return nil, refusef(api.CodeNotFound, "record %d is of the kind %s, not a decision; see it with 'cainctl journal show %d'", index, d.Kind, index)
+		kind := string(d.Kind)
+		if text := app.DescribeRecord(d); text != "" {
+			kind += " (" + text + ")"
+		}
+		return nil, refusef(api.CodeNotFound, "record %d is of the kind %s, not a decision; see it with 'cainctl journal show %d'", index, kind, index)
 	}
 	result := explanation{Decision: stepOf(index, *d), Dimensions: forecast.Dimensions(), Uncertainties: forecast.Uncertainties(),
 		Commands: []command{s.command("Save the receipt", "journal", "show", r.PathValue("index"), "--receipt", "receipt.json")}}

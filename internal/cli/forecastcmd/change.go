@@ -19,6 +19,8 @@ type policyChange struct {
 	Changes []policyfile.Change `json:"changes"`
 	// Excluded lists the live missions whose policy_versions lack the new label.
 	Excluded []string `json:"excluded_missions,omitempty"`
+	// Keeping lists the live missions that keep other effect declarations than the file's, if it changes them.
+	Keeping []string `json:"missions_keeping_effects,omitempty"`
 	// Digest is that of the policy in force after apply.
 	Digest  string `json:"digest,omitzero"`
 	Applied bool   `json:"applied"`
@@ -52,27 +54,33 @@ func compareInForce(ctx context.Context, c *client.Client, file *policyfile.File
 	}
 	change = compare(&current.Policy, file)
 	if current.Policy.Version != file.Policy.Version {
-		change.Excluded, err = missionsExcluding(ctx, c, file.Policy.Version)
+		err = change.findMissions(ctx, c, &current.Policy)
 	}
 	return change, current.Digest, err
 }
 
-func missionsExcluding(ctx context.Context, c *client.Client, label string) (ids []string, err error) {
+// findMissions fills in Excluded and Keeping.
+func (p *policyChange) findMissions(ctx context.Context, c *client.Client, current *forecast.Policy) error {
+	label, effects := p.file.Policy.Version, p.file.Policy.EffectsDigest()
+	redeclares := effects != current.EffectsDigest()
 	for _, status := range []api.MissionStatus{api.MissionActive, api.MissionSuspended} {
 		for summary, err := range c.Missions(ctx, status) {
 			if err != nil {
-				return nil, err
+				return err
 			}
 			view, err := c.Mission(ctx, summary.MissionID)
 			if err != nil {
-				return nil, err
+				return err
+			}
+			if redeclares && view.Effects != nil && view.Effects.Digest != effects {
+				p.Keeping = append(p.Keeping, summary.MissionID)
 			}
 			if allowed := view.Mission.PolicyVersions; !slices.Contains(allowed, "*") && !slices.Contains(allowed, label) {
-				ids = append(ids, summary.MissionID)
+				p.Excluded = append(p.Excluded, summary.MissionID)
 			}
 		}
 	}
-	return ids, nil
+	return nil
 }
 
 func diffCommand(a *app.App) *cobra.Command {
@@ -127,7 +135,8 @@ policy's value. If the file says what is in force already, nothing is done.
 Every change needs a version label that the tenant has never used, even a return
 to an earlier policy, because missions name the labels that they may run under.
 Actions that were admitted under the old policy can no longer be dispatched.
-Signs as "operator" by default.`,
+A live mission keeps its effect declarations until its principal accepts the new
+ones. Signs as "operator" by default.`,
 		Example: `  cainctl policy apply policy.yaml`,
 		Args:    app.Args("FILE"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -175,6 +184,10 @@ func (p *policyChange) report(a *app.App) error {
 	label := p.file.Policy.Version
 	for _, id := range p.Excluded {
 		a.Warnf("the mission %s admits nothing under this policy until a new version of it adds %s to its policy_versions", id, label)
+	}
+	if len(p.Keeping) > 0 {
+		a.Warnf("these missions keep their own effect declarations, to which this policy can only add, until each one's principal runs 'cainctl mission accept-effects MISSION': %s",
+			app.Brief(join(p.Keeping), 4*app.PageWidth))
 	}
 	return a.Result(p, func() {
 		if len(p.Changes) == 0 {

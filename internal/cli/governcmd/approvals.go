@@ -60,7 +60,11 @@ func listRequests(ctx context.Context, a *app.App, mission string, all bool) err
 	}
 	return printList(a, requests, "No request is waiting for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "ACTION"},
 		func(r api.RequestView) []any {
-			return []any{shortID(r.RequestID), r.MissionID, r.Actor, styledStatus(&r), yamlfile.FormatTime(r.ExpiresAt),
+			who := r.Actor
+			if r.Executor != "" {
+				who += " (executor " + r.Executor + ")"
+			}
+			return []any{shortID(r.RequestID), r.MissionID, who, styledStatus(&r), yamlfile.FormatTime(r.ExpiresAt),
 				r.Action.Class + " " + app.Brief(cmp.Or(r.Summary, r.Action.Resource), summaryWidth)}
 		})
 }
@@ -141,7 +145,7 @@ func approve(ctx context.Context, a *app.App, s *session, r *api.RequestView, re
 			return err
 		}
 	}
-	args := api.RequestArgs{MissionID: r.MissionID, RequestID: r.RequestID, Reason: reason}
+	args := api.RequestArgs{MissionID: r.MissionID, RequestID: r.RequestID, Reason: reason, OpenedSeq: r.OpenedSeq}
 	certificate, err := s.ApproveAction(ctx, args)
 	if err != nil {
 		return err

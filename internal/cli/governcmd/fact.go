@@ -68,6 +68,7 @@ type factResult struct {
 	api.Fact
 	Cancelled []string `json:"cancelled,omitempty"`
 	*api.StopResult
+	api.RetractResult
 	recordInfo
 }
 
@@ -171,11 +172,27 @@ that are running continue, and a mission that it cancelled stays cancelled.`,
 			} else if err != nil {
 				return err
 			}
-			return a.Result(factResult{Fact: fact, recordInfo: recordOf(certificate)}, func() {
-				a.Printf("Retracted %s from %s.\n", fact.Name, describeFactScope(fact))
-			})
+			return reportRetraction(a, fact, certificate)
 		},
 	}
+}
+
+func reportRetraction(a *app.App, fact api.Fact, certificate client.Certificate) error {
+	result := factResult{Fact: fact, recordInfo: recordOf(certificate)}
+	if text := certificate.Record.Result; len(text) > 0 { // rules version 1 has no result
+		if err := cj1.UnmarshalLoose(text, &result.RetractResult); err != nil {
+			return app.Failf("the fact was retracted, but the rest of the result is unreadable: %w", err)
+		}
+	}
+	return a.Result(result, func() {
+		a.Printf("Retracted %s from %s.\n", fact.Name, describeFactScope(fact))
+		for _, f := range result.StillHolds {
+			a.Printf("%s %s asserted it in %s, until %s.\n", app.Yellow.Of("It still holds:"), f.AssertedBy, describeFactScope(f.Fact), validUntil(f.Fact))
+		}
+		if len(result.StillHolds) == api.MaxStillHolds {
+			a.Printf("There may be more; 'cainctl fact list' shows them all.\n")
+		}
+	})
 }
 
 func listFactsCommand(a *app.App, mission *string) *cobra.Command {

@@ -126,6 +126,7 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 	field("Reason", r.Reason)
 	field("Mission", r.MissionID)
 	field("Agent", r.Actor)
+	field("Executor", r.Executor)
 	field("Class", r.Action.Class)
 	field("Resource", r.Action.Resource)
 	field("Effects", join(r.Effects))

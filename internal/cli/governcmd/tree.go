@@ -84,6 +84,9 @@ func (t tree) print(a *app.App, parent holder, above map[string]api.Usage, inden
 		} else {
 			a.Printf("%s%s  until %s\n", indent+branch, app.Bold.Of(d.Name), yamlfile.FormatTime(d.ExpiresAt))
 			a.Printf("%s  classes  %s\n%s  scope    %s\n", below, join(d.Classes), below, join(d.Scope))
+			if len(d.Overdrawn) > 0 {
+				a.Printf("%s  %s\n", below, app.Red.Of("overdrawn in "+app.BudgetNames(d.Overdrawn)+", so it and its delegates are admitted nothing"))
+			}
 		}
 		a.Printf("%s  budget   %s\n", below, formatBudget(d.Budget, above))
 		t.print(a, holder{d.Agent, d.Name}, d.Budget, below)

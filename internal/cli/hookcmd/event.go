@@ -122,12 +122,19 @@ func (o *options) addHint(err error, a *app.App) error {
 	switch code := client.CodeOf(err); {
 	case hook.IsConcurrencyLimit(err):
 		return hinted.WithHint("Let the other calls finish, then retry; one that never reports frees its slot when its lease expires")
+	case isOverdraft(err):
+		return hinted.WithHint("Every other call is refused too, so do not try another way. Stop, and tell the user")
 	case code == api.CodeUnavailable, code == api.CodeOutcomeUnknown:
 		return hinted.WithHint("Nothing runs without the cluster. Retry, or ask the user to check `cainctl status`; `cainctl quickstart` restarts a local one")
 	case code == api.CodeMissionExpired:
 		return hinted.WithHint("Stop, and ask the user to renew the mission %s with `cainctl mission apply --renew`", o.mission)
 	}
 	return err
+}
+
+func isOverdraft(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code == api.CodeBudgetExhausted && refusal.Details != nil && refusal.Details.Cause == "OVERDRAWN"
 }
 
 // clusterFlags returns what a person must add to a command to reach this cluster.

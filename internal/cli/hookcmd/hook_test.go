@@ -27,6 +27,7 @@ func TestHook(t *testing.T) {
 		"paths that leave the scope": {9, testPaths},
 		"outcomes":                   {1, testOutcomes},
 		"lost post events":           {1, testLostEvents},
+		"overdraft":                  {9, testOverdraft},
 		"patches":                    {1, testPatches},
 		"approvals":                  {9, testApprovals},
 		"bad input and set-up":       {9, testBadInput},
@@ -55,6 +56,13 @@ func testPaths(r *fixture) {
 	r.send(r.call("gemini", "read_many_files", fields{"include": []string{"**/.env"}}), "PROHIBITED_OUTCOME")
 	r.send(r.call("claude", "mcp__mail__send", fields{}), "mcp:mail/send")
 	r.send(r.call("claude", "mcp__notes__list", fields{}), "")
+}
+
+func testOverdraft(r *fixture) {
+	call := r.call("claude", "Bash", fields{"command": "ls"})
+	r.send(call, "")
+	r.send(call.as("PostToolUse", fields{"duration_ms": 2 * 3600e3, "tool_response": fields{}}), "")
+	r.send(r.call("claude", "Read", fields{"file_path": r.dir + "/app/x"}), "Every other call is refused too")
 }
 
 func testOutcomes(r *fixture) {

@@ -29,7 +29,10 @@ Then it becomes keys/NAME, and the old one is kept as keys/NAME+retired-ID. If t
 command is interrupted, run it again: it finds out what happened, and finishes.
 
 If the old key has a passphrase or is held by ssh-agent, you are asked for a new
-passphrase, unless you pass --key or --no-passphrase.`,
+passphrase, unless you pass --key or --no-passphrase.
+
+An agent's delegations have keys of their own, and outlive its old key. They are
+listed, and with --end-delegations revoked once the old key can make no more.`,
 		Example: `  cainctl identity rotate builder
   cainctl identity rotate alice --passphrase
   ssh-add ~/.ssh/cain && cainctl identity rotate alice --key ~/.ssh/cain.pub`,
@@ -45,6 +48,7 @@ passphrase, unless you pass --key or --no-passphrase.`,
 	cmd.Flags().StringVar(&r.given, "key", "", "rotate to a public `KEY`, or the one in that file, which ssh-agent holds")
 	cmd.Flags().BoolVar(&r.encrypt, "passphrase", false, "ask for a passphrase to encrypt the new key with")
 	cmd.Flags().BoolVar(&r.plain, "no-passphrase", false, "leave the new key unencrypted, even if the old one was protected")
+	cmd.Flags().BoolVar(&r.endDelegations, "end-delegations", false, "also revoke the agent's delegations, in every mission")
 	return cmd
 }
 
@@ -53,6 +57,7 @@ type rotation struct {
 	app            *app.App
 	name, given    string
 	encrypt, plain bool
+	endDelegations bool
 	profile        *client.Profile
 	slot           *keySlot
 }
@@ -72,28 +77,36 @@ func (r *rotation) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.slot.unlock()
-	key, err := r.register(ctx)
+	next, err := r.register(ctx)
 	if err != nil {
 		return err
 	}
+	key := next.Key()
 	retired, err := r.slot.promote(key)
 	if err != nil {
 		return app.Failf("the cluster has the new key, but its file is not in place: %w", err).WithHint("run the same command again")
 	}
-	return a.Result(map[string]any{"name": r.name, "key": key, "retired_files": retired}, func() {
+	delegations, err := r.settleDelegations(ctx, next)
+	if err != nil && r.endDelegations {
+		return app.Failf("the key is rotated, but some of its delegations may not have ended: %w", err).WithHint("run the same command again")
+	} else if err != nil {
+		a.Warnf("any delegations outlive the old key, and could not be listed: %v", err)
+	}
+	return a.Result(map[string]any{"name": r.name, "key": key, "retired_files": retired, "delegations": delegations}, func() {
 		a.Printf("Rotated %s to %s.\n", r.name, key)
 		for _, path := range retired {
 			a.Printf("Kept %s; delete it unless another tenant still uses that key.\n", path)
 		}
+		printDelegations(a, delegations)
 	})
 }
 
 // register returns the new key once the cluster is known to have it.
-func (r *rotation) register(ctx context.Context) (contract.Key, error) {
+func (r *rotation) register(ctx context.Context) (contract.Signer, error) {
 	resumed := r.slot.hasNext()
 	next, err := r.nextKey(ctx, resumed)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	done, err := r.probe(ctx, next)
 	if err == nil && done && !resumed {
@@ -101,15 +114,15 @@ func (r *rotation) register(ctx context.Context) (contract.Key, error) {
 	}
 	if err != nil && !resumed {
 		// The cluster was never asked to register this key.
-		return "", errors.Join(err, r.slot.discardNext())
+		return nil, errors.Join(err, r.slot.discardNext())
 	}
 	if err == nil && !done {
 		err = r.send(ctx, next.Key())
 	}
 	if err != nil {
-		return "", app.Failf("%w", err).WithHint("both keys are kept, the new one as %s; run the same command again to finish", r.slot.next())
+		return nil, app.Failf("%w", err).WithHint("both keys are kept, the new one as %s; run the same command again to finish", r.slot.next())
 	}
-	return next.Key(), nil
+	return next, nil
 }
 
 // nextKey returns the key that an earlier run left, or else prepares a new one.

@@ -228,7 +228,9 @@ func (s *session) keepProposal(d *draft) {
 		m = d.file.Mission(d.now, &v.Mission)
 	}
 	if m.ExpiresAt > d.now && digestOf(&m) == v.Succession.NewDigest && len(planRows(v.Plan.Steps, d.steps)) == 0 {
+		effects := d.effects
 		d.revision = newRevision(d.current, v, d.now)
+		d.effects = effects
 		d.waiting = &api.InstallResult{Seq: v.Succession.Seq, Digest: v.Succession.NewDigest, Change: v.Change}
 	}
 }

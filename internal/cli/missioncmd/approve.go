@@ -74,7 +74,11 @@ func (s *session) approveProposal(id, digest string, yes bool) error {
 		return app.Refusedf("", "the proposal's digest is %s, not the one given", v.Succession.NewDigest).
 			WithHint("it may have been replaced; review it without --digest")
 	}
-	newRevision(current, v, s.tenant.Now).print(s.app, fmt.Sprintf("Mission %s, proposed version %d (%s)", id, v.Succession.Seq, shortDigest(v.Succession.NewDigest)))
+	r := newRevision(current, v, s.tenant.Now)
+	if r.effects, err = s.bindEffects(v); err != nil {
+		return err
+	}
+	r.print(s.app, fmt.Sprintf("Mission %s, proposed version %d (%s)", id, v.Succession.Seq, shortDigest(v.Succession.NewDigest)))
 	principal, err := s.confirmedSigner(v.Mission.Principal, yes)
 	if err != nil {
 		return err

@@ -59,13 +59,22 @@ func (s *session) draft(f *missionfile.File, o draftOptions) (*draft, error) {
 		return nil, err
 	}
 	d.revision = newRevision(current, d.version, s.tenant.Now)
-	return d, nil
+	d.effects, err = s.bindEffects(d.version)
+	return d, err
+}
+
+// checkLive refuses a mission that has ended permanently.
+func checkLive(m *api.MissionView) *app.Error {
+	final := map[api.MissionStatus]api.Code{api.MissionCancelled: api.CodeMissionCancelled, api.MissionCompleted: api.CodeMissionCompleted}
+	if code, ended := final[m.Status]; ended {
+		return app.Refusedf(code, "the mission %s is %s, which is final", m.MissionID, m.Status)
+	}
+	return nil
 }
 
 func checkSuccessor(current *api.MissionView, m *contract.Mission) error {
-	final := map[api.MissionStatus]api.Code{api.MissionCancelled: api.CodeMissionCancelled, api.MissionCompleted: api.CodeMissionCompleted}
-	if code, ended := final[current.Status]; ended {
-		return app.Refusedf(code, "the mission %s is %s, which is final", m.MissionID, current.Status).WithHint("give the file a new mission_id")
+	if refusal := checkLive(current); refusal != nil {
+		return refusal.WithHint("give the file a new mission_id")
 	}
 	return checkSameMission(&current.Mission, m)
 }

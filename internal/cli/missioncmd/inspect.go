@@ -1,6 +1,7 @@
 package missioncmd
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,25 +44,51 @@ func showCommand(a *app.App) *cobra.Command {
 			a.JSON = true
 			return a.Result(m.Mission, nil)
 		}
-		return a.Result(m, func() { printMission(a, m, s.tenant.Now) })
+		differ, err := s.effectsDiffer(m)
+		if err != nil {
+			return err
+		}
+		shown := shownMission{m, differ}
+		return a.Result(shown, func() { printMission(a, shown, s.tenant.Now) })
 	})
 	cmd.Flags().BoolVar(&contractOnly, "contract", false, "print only the contract, as JSON that diff and apply read")
 	return cmd
 }
 
+type shownMission struct {
+	*api.MissionView
+	// EffectsDiffer says that the policy's effect declarations are not the mission's.
+	EffectsDiffer bool `json:"effects_differ,omitzero"`
+}
+
+// overdrawn reports whether an overdraft stops a mission that could otherwise go on.
+func overdrawn(m *api.MissionSummary) bool {
+	return len(m.Overdrawn) > 0 && m.Status != api.MissionCancelled && m.Status != api.MissionCompleted
+}
+
 func styledStatus(m *api.MissionSummary) app.Styled {
+	if overdrawn(m) {
+		return app.Red.Of(string(m.Status) + ", overdrawn")
+	}
 	if m.Status == api.MissionActive {
 		return app.Green.Of(string(m.Status))
 	}
 	return app.Yellow.Of(string(m.Status))
 }
 
-func printMission(a *app.App, m *api.MissionView, now int64) {
+func printMission(a *app.App, shown shownMission, now int64) {
+	m := shown.MissionView
 	a.Printf("Mission %s is %s", app.Bold.Of(m.MissionID), styledStatus(&m.MissionSummary))
 	if m.Cause != "" && m.Cause != string(m.Status) {
 		a.Printf(" (%s)", m.Cause)
 	}
 	a.Printf(", at version %d.\n", m.Seq)
+	if overdrawn(&m.MissionSummary) {
+		a.Printf("Reported costs have overdrawn %s. It admits nothing until a new version raises that.\n", app.BudgetNames(m.Overdrawn))
+	}
+	if shown.EffectsDiffer {
+		a.Printf("The policy's effect declarations differ from the mission's, and can only add effects until\n%s runs 'cainctl mission accept-effects %s'.\n", m.Principal, m.MissionID)
+	}
 	if m.PendingRequests > 0 {
 		a.Printf("Actions that wait for approval: %d\n", m.PendingRequests)
 	}
@@ -126,6 +153,9 @@ func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
 			yamlfile.FormatCount(actions.Used) + "/" + yamlfile.FormatCount(actions.Limit), describeExpiry(m.ExpiresAt, now), objective})
 	}
 	a.Table([]string{"MISSION", "STATUS", "VERSION", "PRINCIPAL", "ACTIONS", "EXPIRES", "OBJECTIVE"}, rows)
+	if slices.ContainsFunc(missions, func(m api.MissionSummary) bool { return overdrawn(&m) }) {
+		a.Notef("An overdrawn mission admits nothing until a new version raises its budget.\n")
+	}
 }
 
 func versionsCommand(a *app.App) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 // lifecycleCommand completes a command that changes a mission's status. Unless
 // --as says otherwise, it signs as the first of signers whose key is available.
-func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionView) []string, run func(*session, api.MissionArgs) error) *cobra.Command {
+func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionView) []string, run func(*session, *api.MissionView, api.MissionArgs) error) *cobra.Command {
 	var reason string
 	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
 	return onMission(a, cmd, func(s *session, m *api.MissionView) error {
@@ -17,7 +17,7 @@ func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionV
 		if err != nil {
 			return err
 		}
-		return run(s, api.MissionArgs{MissionID: m.MissionID, Reason: reason})
+		return run(s, m, api.MissionArgs{MissionID: m.MissionID, Reason: reason})
 	})
 }
 
@@ -39,7 +39,7 @@ func cancelCommand(a *app.App) *cobra.Command {
 Nothing is dispatched afterwards. Actions that were dispatched before are listed
 as in flight: their executors are told to stop, but may not have yet.`,
 		Example: `  cainctl mission cancel fix-build --reason "wrong branch"`,
-	}, signers, func(s *session, args api.MissionArgs) error {
+	}, signers, func(s *session, _ *api.MissionView, args api.MissionArgs) error {
 		// Stopping is the safe direction, so a script is never asked to confirm.
 		if !yes && a.Interactive() {
 			if err := a.Confirm("Cancel " + args.MissionID + " permanently?"); err != nil {
@@ -62,7 +62,7 @@ func suspendCommand(a *app.App) *cobra.Command {
 		Use:     "suspend MISSION",
 		Short:   "Stop a mission until its principal resumes it",
 		Example: `  cainctl mission suspend fix-build --reason "looking into it"`,
-	}, signers, func(s *session, args api.MissionArgs) error {
+	}, signers, func(s *session, _ *api.MissionView, args api.MissionArgs) error {
 		done, err := s.client.SuspendMission(s.ctx, args)
 		if err != nil {
 			return err
@@ -71,25 +71,12 @@ func suspendCommand(a *app.App) *cobra.Command {
 	})
 }
 
-func resumeCommand(a *app.App) *cobra.Command {
-	return lifecycleCommand(a, &cobra.Command{
-		Use:     "resume MISSION",
-		Short:   "Resume a suspended mission, as its principal",
-		Example: "  cainctl mission resume fix-build",
-	}, principalOf, func(s *session, args api.MissionArgs) error {
-		if _, err := s.client.ResumeMission(s.ctx, args); err != nil {
-			return err
-		}
-		return a.Result(map[string]string{"mission_id": args.MissionID}, func() { a.Printf("Resumed the mission %s.\n", args.MissionID) })
-	})
-}
-
 func completeCommand(a *app.App) *cobra.Command {
 	return lifecycleCommand(a, &cobra.Command{
 		Use:     "complete MISSION",
 		Short:   "End a mission whose success criteria and evidence are met, as its principal",
 		Example: "  cainctl mission complete fix-build",
-	}, principalOf, func(s *session, args api.MissionArgs) error {
+	}, principalOf, func(s *session, _ *api.MissionView, args api.MissionArgs) error {
 		done, err := s.client.CompleteMission(s.ctx, args)
 		if err != nil {
 			return err

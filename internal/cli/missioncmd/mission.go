@@ -23,7 +23,7 @@ needs the signature of the mission's principal, and none ever rolls back.`,
   cainctl mission cancel coding`,
 	}
 	cmd.AddCommand(initCommand(a), checkCommand(a), schemaCommand(a), diffCommand(a), applyCommand(a), amendCommand(a),
-		approveCommand(a), showCommand(a), listCommand(a), versionsCommand(a),
+		approveCommand(a), acceptEffectsCommand(a), showCommand(a), listCommand(a), versionsCommand(a),
 		cancelCommand(a), suspendCommand(a), resumeCommand(a), completeCommand(a))
 	return cmd
 }

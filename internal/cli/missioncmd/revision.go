@@ -7,6 +7,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/missionfile"
 )
@@ -17,6 +18,8 @@ type revision struct {
 	next            contract.Mission
 	oldSteps, steps []contract.Step
 	change          contract.Change
+	// effects are the policy's declarations, which a first version keeps.
+	effects []forecast.Declaration
 	// used is what the mission has spent or holds, which a new version carries over.
 	used contract.Budget
 	// stopped says that the mission admits nothing, whatever its contract allows.
@@ -100,6 +103,7 @@ func (r *revision) print(a *app.App, title string) {
 		a.Printf("%s\n", app.Yellow.Of(fmt.Sprintf("A new mission (needs %s's approval):", r.next.Principal)))
 		printNewContract(a, &r.next, r.now)
 		a.Printf("\n")
+		printSection(a, app.Yellow.Of("It keeps the policy's effect declarations (the first match counts):"), declarationRows("+", r.effects))
 	} else {
 		printSection(a, app.Yellow.Of(fmt.Sprintf("Widens (needs %s's approval):", r.next.Principal)), r.rows(r.change.Widened))
 		printSection(a, app.Green.Of("Narrows:"), r.rows(r.change.Narrowed))

@@ -236,9 +236,15 @@ func printLimits(a *app.App, limits []api.LimitView, now int64) {
 		if view.Used+view.Held >= view.Amount {
 			left.Style = app.Red
 		}
+		if view.Overdrawn {
+			left.Text = "overdrawn"
+		}
 		wait := yamlfile.FormatDuration(max(view.ResetsAt-now+minuteMS-1, minuteMS) / minuteMS * minuteMS)
 		rows = append(rows, []any{formatLimit(view.Limit), amount(view.Used), amount(view.Held), left,
 			yamlfile.FormatTime(view.ResetsAt) + " (within " + wait + ")"})
 	}
 	a.Table([]string{"LIMIT", "USED", "HELD", "LEFT", "RESETS"}, rows)
+	if slices.ContainsFunc(limits, func(view api.LimitView) bool { return view.Overdrawn }) {
+		a.Printf("Until it resets or is raised, an overdrawn limit admits nothing in the missions that have spent any of it.\n")
+	}
 }

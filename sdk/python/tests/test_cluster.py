@@ -30,6 +30,16 @@ def folder(test):
 
 
 class Actions(unittest.TestCase):
+    def test_an_overdraft_stops_the_mission(self):
+        mission = Mission(self, budget={"max_tokens": 100})
+        self.assertGreaterEqual(mission.agent.rules(), 2)
+        with mission.agent.action("refund", "order:1") as action:
+            action.add_cost(tokens=101)
+        with self.assertRaises(cain.Refused) as caught, mission.agent.action("refund", "order:2"):
+            self.fail("it ran")
+        refusal = caught.exception
+        self.assertEqual((refusal.code, refusal.details["cause"]), ("BUDGET_EXHAUSTED", "OVERDRAWN"))
+
     def test_outcomes_and_real_costs(self):
         mission = Mission(self)
 

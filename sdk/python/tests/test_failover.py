@@ -14,6 +14,18 @@ def run(agent):
         return action.id
 
 
+class Rules(unittest.TestCase):
+    def test_a_node_that_reports_no_version_follows_the_first(self):
+        fake = Fake(self)
+        self.assertEqual(fake.agent.rules(), 1)
+        self.assertEqual(fake.paths, ["/fabric/tenant"])
+
+    def test_a_version_that_is_not_a_number(self):
+        agent = Fake(self).agent
+        with mock.patch.object(agent._cluster, "read", return_value={"rules": "2"}):
+            self.assertRaises(cain.Unavailable, agent.rules)
+
+
 class Failover(unittest.TestCase):
     def test_the_same_bytes_are_sent_until_the_first_reply_is_seen(self):
         fake = Fake(self)

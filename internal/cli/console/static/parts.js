@@ -10,6 +10,11 @@ export const badge = (tone, text) => h(`span.badge.${tone}`, h("span.mark", { "a
 const statusTones = { ACTIVE: "good", SUSPENDED: "warn", REVOKED: "bad" };
 export const statusBadge = (status) => badge(statusTones[status] ?? "plain", sentence(status));
 
+const isOverdrawn = ({ overdrawn, status, ended }) => overdrawn?.length > 0 && !ended && !/^(CANCELLED|COMPLETED)$/.test(status);
+export const overdrawnBadge = (holder) => isOverdrawn(holder) && badge("bad", "Overdrawn");
+export const overdraft = (holder) =>
+  isOverdrawn(holder) && h("p.notice", `Reported costs have overdrawn its budget of ${holder.overdrawn.map(budgetName).join(" and ")}, so it admits nothing.`);
+
 export function verdictBadge({ verdict, code }) {
   if (verdict === "ALLOW") return badge("good", "Allow");
   return badge(code === "APPROVAL_REQUIRED" ? "warn" : "bad", "Deny");

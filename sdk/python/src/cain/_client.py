@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ._action import Action
 from ._cluster import Cluster
 from ._decorator import F, check_parameters, from_arguments, govern
-from ._errors import ApprovalPending, Error
+from ._errors import ApprovalPending, Error, Unavailable
 from ._profile import Profile
 from ._request import Request, as_set, checked_cost, input_digest
 from ._signing import Signer, valid_name
@@ -58,6 +58,14 @@ class Client:
     def close(self) -> None:
         """Release the connections. Actions that are running can still renew and report."""
         self._cluster.close()
+
+    def rules(self) -> int:
+        """Ask the cluster which rules version is in force. An admin can raise it at any time."""
+        # A node that knows only version 1 leaves it out.
+        version = self._cluster.read("tenant").get("rules", 1)
+        if type(version) is not int or version < 1:
+            raise Unavailable("UNAVAILABLE", "a node reported a rules version that is not a positive integer")
+        return version
 
     def action(
         self,

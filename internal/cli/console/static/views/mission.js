@@ -1,7 +1,7 @@
 import { queryOf } from "../api.js";
 import { h } from "../dom.js";
 import { amount, budgetName, count, dateTime, plural, sentence, shortDigest, unlimited, words } from "../format.js";
-import { badge, budget, card, chips, code, empty, facts, heading, pageLink, statusBadge, when } from "../parts.js";
+import { badge, budget, card, chips, code, empty, facts, heading, overdraft, overdrawnBadge, pageLink, statusBadge, when } from "../parts.js";
 
 const budgetOrder = ["actions", "cost_micros", "tokens", "runtime_ms", "network_calls", "bytes_written", "bytes_egress",
   "irreversible_actions", "failures", "concurrency", "delegations", "delegation_depth"].map((name) => `max_${name}`);
@@ -40,7 +40,7 @@ function delegation(d, below) {
   const limited = budgetOrder.slice(0, 9).filter((name) => d.budget[name] && d.budget[name].limit !== unlimited).slice(0, 2);
   return h("li", { "data-key": d.name },
     h("p", h("strong", d.name), " ", d.ended ? badge("plain", `Ended: ${words(d.ended)}`) : h("span.quiet", "expires ", when(d.expires_at))),
-    chips([...d.classes, ...d.scope]), h("div.budgets", limited.map((name) => budget(name, d.budget[name]))), below(d.agent, d.name));
+    overdraft(d), chips([...d.classes, ...d.scope]), h("div.budgets", limited.map((name) => budget(name, d.budget[name]))), below(d.agent, d.name));
 }
 
 function tree({ items, more }) {
@@ -69,10 +69,10 @@ export default {
   draw(visit) {
     const m = visit.data, waiting = m.pending_requests + m.unknown_actions;
     return [
-      heading(m.mission_id, statusBadge(m.status), m.cause && m.cause !== m.status && h("span.quiet", words(m.cause)),
+      heading(m.mission_id, statusBadge(m.status), overdrawnBadge(m), m.cause && m.cause !== m.status && h("span.quiet", words(m.cause)),
         h("span.actions", waiting > 0 && h("a.button", { href: "#/waiting" }, `${waiting} waiting`),
           h("a.button", { "data-key": "decisions", href: `#/decisions${queryOf({ mission: m.mission_id })}` }, "Its decisions"))),
-      h("p.lede", m.objective),
+      h("p.lede", m.objective), overdraft(m),
       card("Budgets", "used, and held for admitted actions", h("div.budgets.padded", budgetOrder.map((name) => budget(name, m.budget[name])))),
       h("div.columns", h("div", versions(m, visit), card("Delegations", "", tree(m.delegations))), h("div", card("Contract", `version ${m.seq}`, contract(m)))),
     ];

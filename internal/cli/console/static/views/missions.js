@@ -1,7 +1,7 @@
 import { queryOf } from "../api.js";
 import { h } from "../dom.js";
 import { count, plural, sentence } from "../format.js";
-import { badge, budget, choice, code, empty, field, heading, missionLink, pageLink, statusBadge, table, when } from "../parts.js";
+import { badge, budget, choice, code, empty, field, heading, missionLink, overdrawnBadge, pageLink, statusBadge, table, when } from "../parts.js";
 
 const statuses = ["active", "suspended", "revoked", "expired", "completed", "cancelled"];
 
@@ -12,7 +12,7 @@ function row(m) {
   const waiting = m.pending_requests + m.unknown_actions;
   return [m.mission_id,
     [h("strong", missionLink(m.mission_id)), h("span.quiet", ` v${m.seq} · ${m.principal}`), h("div.quiet.clip", m.objective)],
-    [statusBadge(m.status), waiting > 0 && h("div", badge("warn", `${waiting} waiting`))],
+    [statusBadge(m.status), overdrawnBadge(m) && h("div", overdrawnBadge(m)), waiting > 0 && h("div", badge("warn", `${waiting} waiting`))],
     budget("max_actions", m.budget.max_actions, false), budget("max_cost_micros", m.budget.max_cost_micros, false),
     m.nearest ? budget(m.nearest, m.budget[m.nearest]) : h("span.quiet", "no limits"), /^(CANCELLED|COMPLETED)$/.test(m.status) ? "–" : when(m.expires_at)];
 }

@@ -6,7 +6,7 @@ import { changes } from "./mission.js";
 const request = (r) => [r.request_id, facts(
   ["Input", input(r)], ["Action", [r.action.class, " on ", code(r.action.resource)]], ["Effects", chips(r.effects)],
   ["Cost", Object.entries(r.action.cost ?? {}).map(([name, n]) => `${budgetName(name)} ${amount(name, n)}`).join(", ")], ["Data", chips(r.action.data)],
-  ["Asked by", [r.actor, " in ", missionLink(r.mission_id), ", ", when(r.opened_at)]],
+  ["Asked by", [r.actor, " in ", missionLink(r.mission_id), ", ", when(r.opened_at)]], ["Executor", r.executor],
   ["Context", chips(Object.entries(r.context ?? {}).map(([key, value]) => `${key}=${value}`))],
   ["Approvers", r.approvers.map((name) => (r.approved_by?.includes(name) ? `${name} (approved)` : name)).join(", ")], ["Expires", when(r.expires_at)])];
 
