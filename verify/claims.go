@@ -33,6 +33,25 @@ func (r *Report) describeReceipt(chain *certificate.Chain, record *replay.Record
 		"That it is still in force. A later record may have voided or ended what it allows.")
 }
 
+func (r *Report) describeRules() {
+	first, last := r.Rules[0], r.Rules[len(r.Rules)-1]
+	if first == last {
+		r.Checked = append(r.Checked, fmt.Sprintf("The records follow rules version %d.", last))
+	} else {
+		r.Checked = append(r.Checked, fmt.Sprintf("The records follow rules version %d at first, and version %d after the last RULES record.", first, last))
+	}
+	if first == 1 {
+		r.NotProven = append(r.NotProven,
+			"Under rules version 1: that an overdrawn mission stopped, that no operator loosened a contract by redeclaring effects, or that an approved action kept its executor.")
+	}
+	if last >= 2 {
+		r.Checked = append(r.Checked,
+			"From rules version 2 on, nothing was admitted or dispatched while overdrawn, only a principal removed a declared effect, and each approved action kept its executor.")
+		r.NotProven = append(r.NotProven,
+			"A tombstone's contents other than its status, contract and use, or that a resume after a restore named the head when it had to.")
+	}
+}
+
 func (r *Report) describeExport(chain *certificate.Chain, challenged bool) {
 	r.describeCertificate(chain)
 	r.Checked = append(r.Checked,
@@ -43,9 +62,10 @@ func (r *Report) describeExport(chain *certificate.Chain, challenged bool) {
 		"Each forecast's structure and arithmetic, the gate's verdict and the bindings in decisions and dispatches were recomputed.",
 		"No admission was dispatched twice, or after it was voided or its mission was cancelled.",
 		"Final charges, prediction errors, the corpus chain, statuses and the consequences that the rules require were recomputed.")
+	r.describeRules()
 	r.NotProven = append(r.NotProven,
 		"That a refusal was justified. Of denials, only the gate's are recomputed.",
-		"Matches of resource: and write: selectors that depend on a possible overlap or a host's port, and violations other than of effect: and cost: selectors.",
+		"Matches of resource: and write: selectors that depend on a possible overlap, and whether a report's changed paths violate one.",
 		"The models' own figures, a forecast's history counts and model uncertainty, and its authority and environment digests.")
 	if challenged {
 		r.Checked = append(r.Checked, "The audit mark carries the challenge, so the export is no older than that.")

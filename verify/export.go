@@ -68,6 +68,7 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 	if err := tenant.Finish(options.Challenge); err != nil {
 		return nil, last.attribute(err)
 	}
+	report.Rules = tenant.Rules()
 	report.describeExport(chain, options.Challenge != "")
 	return report, nil
 }

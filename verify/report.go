@@ -30,6 +30,8 @@ type Report struct {
 	Signers []string `json:"signers"`
 	// LastAt is the time of the last record, in Unix milliseconds.
 	LastAt int64 `json:"last_at"`
+	// Rules has the rules versions that an export's records followed, in order. A receipt has none.
+	Rules []int64 `json:"rules,omitempty"`
 	// Checked and NotProven are sentences for people. Their wording may change.
 	Checked   []string `json:"checked"`
 	NotProven []string `json:"not_proven"`

@@ -13,7 +13,7 @@ type Subject struct {
 	Class             string
 	Effects, Programs []string
 	Opaque            bool
-	// Named lists all that it names, and Written what it writes or deletes.
+	// Named lists all that it names, and Written what it writes or deletes. Both are Folded.
 	Named, Written []Pattern
 	Cost           Amounts
 }
@@ -21,6 +21,11 @@ type Subject struct {
 // A Selector picks out subjects. On resources it matches only what lies wholly
 // inside its pattern; the cluster also matches what may overlap it.
 type Selector func(*Subject) bool
+
+// SelectsPlaces reports whether a selector has a pattern of resources.
+func SelectsPlaces(text string) bool {
+	return strings.HasPrefix(text, "resource:") || strings.HasPrefix(text, "write:")
+}
 
 // ParseSelector reads a selector.
 func ParseSelector(text string) (Selector, error) {
@@ -36,6 +41,7 @@ func ParseSelector(text string) (Selector, error) {
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Programs, value) }, nil
 	case kind == "resource" || kind == "write":
 		glob, err := parseGlob(value)
+		glob = glob.Folded()
 		inside := func(p Pattern) bool { return p.Inside(glob) }
 		return func(s *Subject) bool {
 			return s.Opaque || slices.ContainsFunc(s.Written, inside) || kind == "resource" && slices.ContainsFunc(s.Named, inside)

@@ -35,6 +35,7 @@ type action struct {
 	policy            *risk.Policy
 	prediction        risk.Prediction
 	note              string   // the resource that its dispatch quarantines
+	read              string   // the resource of a memory.read
 	deadline          deadline // of the admission, then of the lease
 
 	dispatchedAt, dispatchSeq int64
@@ -102,6 +103,8 @@ func applyDispatch(t *Tenant, r *Record, who caller) error {
 		return forbidden(r)
 	case a.policy != t.policy:
 		return failure.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
+	case a.read != "" && t.quarantine.blocks(a.read):
+		return failure.Quarantined.Errorf("%q was quarantined", a.read)
 	case r.binding != a.binding || r.provenance != a.provenance || r.Challenge != args.Challenge || r.Agent != a.actor.root.name:
 		return failure.Binding.Errorf("the record does not repeat its decision, record %d, and its command's challenge", a.DecisionSeq)
 	}

@@ -157,6 +157,9 @@ func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 	if requested.assessment.Quarantine {
 		a.note = requested.action.Resource
 	}
+	if requested.action.Class == "memory.read" {
+		a.read = requested.action.Resource
+	}
 	m.actions[a.AuthorizationID], m.admitted[a.AuthorizationID] = a, a
 	s.uses++
 	t.hold(a, 1)

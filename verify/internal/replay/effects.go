@@ -45,9 +45,8 @@ func (all *declarations) effectsOf(a *requestedAction) (effects []string, declar
 	if effects, builtIn := builtInEffects[a.action.Class]; builtIn {
 		return effects, false
 	}
-	resource := a.subject.Named[0]
 	for _, d := range all.list {
-		if d.class == a.action.Class && (d.scope == nil || d.scope.Covers(resource)) {
+		if d.class == a.action.Class && (d.scope == nil || d.scope.Covers(a.resource)) {
 			return d.effects, true
 		}
 	}

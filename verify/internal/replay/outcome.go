@@ -70,8 +70,8 @@ func checkScore(t *Tenant, a *action, p *report) error {
 	return nil
 }
 
-// checkViolations checks a report's violations, and gives the mission the strictest status
-// that follows.
+// checkViolations checks a report's violations, and changes the mission's status: first for a
+// failure, and then for a divergence.
 func checkViolations(t *Tenant, m *missionState, p *report, final mission.Amounts) error {
 	shown, severities := mission.Subject{Cost: final}, map[string]bool{}
 	if o := p.Observation; o != nil && t.older().ignoresChangedPaths {
@@ -79,12 +79,9 @@ func checkViolations(t *Tenant, m *missionState, p *report, final mission.Amount
 	} else if o != nil {
 		shown.Effects = o.Seen()
 	}
-	// Violations of effects and costs are recomputed. Any other needs an observation.
 	for _, prohibition := range m.contract.Prohibitions {
-		kind, _, _ := strings.Cut(prohibition.ID, ":")
-		recomputed := kind != prohibition.ID && (kind == "effect" || kind == "cost")
 		switch reported := slices.Contains(p.result.Violations, prohibition.ID); {
-		case recomputed && reported != prohibition.Matches(&shown), !recomputed && reported && p.Observation == nil:
+		case reported != violates(prohibition, p.Observation, &shown, reported):
 			return failure.Outcome.Errorf("the result is wrong about whether the report shows the prohibited outcome %q", prohibition.ID)
 		case reported:
 			severities[prohibition.Severity] = true
@@ -98,15 +95,30 @@ func checkViolations(t *Tenant, m *missionState, p *report, final mission.Amount
 	switch onFailure := m.contract.OnFailure; {
 	case severities["CRITICAL"] || p.failed() && onFailure == "ABORT":
 		t.setStatus(m, cancelled, m.expired)
-	case p.result.Error.Divergence == "MATERIAL" && t.policy.OnDivergence == "revoke":
-		t.setStatus(m, revoked, m.expired)
 	case severities["HIGH"] || p.failed() && onFailure == "PAUSE":
 		t.suspend(m)
+	}
+	if p.result.Error.Divergence == "MATERIAL" && t.policy.OnDivergence == "revoke" {
+		t.setStatus(m, revoked, m.expired)
 	}
 	if p.result.MissionStatus != m.status() {
 		return failure.Status.Errorf("the outcome leaves mission %s %s, not %q", m.id, m.status(), p.result.MissionStatus)
 	}
 	return nil
+}
+
+// violates reports whether a report shows a prohibited outcome. Changed paths are not matched against
+// patterns: if there are any, the result's claim stands.
+func violates(p mission.Prohibition, o *risk.Observation, shown *mission.Subject, claimed bool) bool {
+	switch {
+	case strings.HasPrefix(p.ID, "effect:") || strings.HasPrefix(p.ID, "cost:"):
+		return p.Matches(shown)
+	case o == nil:
+		return false
+	case mission.SelectsPlaces(p.ID):
+		return claimed && len(o.Changed) > 0
+	}
+	return p.ID != "never" && slices.Contains(o.Effects, p.ID)
 }
 
 func applyFinalCharge(t *Tenant, r *Record, a *action, p *report, trusted bool) (mission.Amounts, error) {

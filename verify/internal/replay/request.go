@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/verify/internal/failure"
+	"github.com/cain42/cain/verify/internal/mission"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -61,6 +62,11 @@ func approversFor(a *requestedAction, m *missionState, s *step) []string {
 	return names
 }
 
+// mayBeAsked reports whether name is the approver of a rule that the cluster matches more widely than the verifier.
+func mayBeAsked(m *missionState, name string) bool {
+	return slices.ContainsFunc(m.contract.Approvals, func(a mission.Approval) bool { return a.Approver == name && mission.SelectsPlaces(a.When) })
+}
+
 // openRequest follows a denial with APPROVAL_REQUIRED, which opens a request or finds one waiting.
 func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 	var result struct {
@@ -90,10 +96,11 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) err
 		t.expectEvent("REQUEST_OPENED", m, id)
 	}
 	// The action may be under another step than last time. An approval by someone who is no longer asked is dropped.
+	needed := approversFor(r.requested, m, s)
 	q.approved = slices.DeleteFunc(q.approved, func(name string) bool {
-		return slices.Contains(result.Approvers, name) || !slices.Contains(s.Approvers, name) && !slices.Contains(m.contract.PrincipalAndApprovers()[1:], name)
+		return slices.Contains(result.Approvers, name) || !slices.Contains(needed, name) && !mayBeAsked(m, name)
 	})
-	q.waiting, q.certain = result.Approvers, slices.Concat(approversFor(r.requested, m, s), result.Approvers)
+	q.waiting, q.certain = result.Approvers, slices.Concat(needed, result.Approvers)
 	q.possible = slices.Concat(q.certain, q.approved)
 	return nil
 }

@@ -23,6 +23,7 @@ type requestedAction struct {
 		Cost        map[string]int64 `json:"cost"`
 		Data        []string         `json:"data"`
 	}
+	resource   mission.Pattern
 	assessment assessment
 	forecast   risk.Forecast
 	provenance provenance
@@ -91,9 +92,9 @@ func (a *requestedAction) findResources() error {
 		return err
 	}
 	exec, s := a.action.Class == "exec", &a.subject
-	s.Named = append(s.Named, resource)
+	a.resource, s.Named = resource, append(s.Named, resource.Folded())
 	if !exec && a.assessment.has("write", "delete") {
-		s.Written = append(s.Written, resource)
+		s.Written = append(s.Written, s.Named[0])
 	}
 	resource.ReadOnly = !slices.ContainsFunc(s.Effects, func(effect string) bool { return effect != "read" && (effect != "network" || !exec) })
 	a.needsScope = append(a.needsScope, resource)
@@ -109,10 +110,10 @@ func (a *requestedAction) findResources() error {
 			a.needsScope = append(a.needsScope, pattern)
 		}
 		if !target.Floating && !target.Unresolved {
-			s.Named = append(s.Named, pattern)
+			s.Named = append(s.Named, pattern.Folded())
 		}
 		if target.Access == "write" || target.Access == "delete" {
-			s.Written = append(s.Written, pattern)
+			s.Written = append(s.Written, pattern.Folded())
 		}
 	}
 	return nil

@@ -20,6 +20,9 @@ var olderByVersion = [NewestRules + 1]olderRules{
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }
 
+// Rules returns the rules versions that the records have followed, in order.
+func (t *Tenant) Rules() []int64 { return t.followed }
+
 // adoptRules reads the version in a record's result. One that gives none means version 1.
 func (t *Tenant) adoptRules(r *Record) error {
 	result := struct {
@@ -33,7 +36,7 @@ func (t *Tenant) adoptRules(r *Record) error {
 	case result.Rules <= t.rules:
 		return failure.Sequence.Errorf("the rules version goes from %d to %d, and it can only rise", t.rules, result.Rules)
 	}
-	t.rules = result.Rules
+	t.rules, t.followed = result.Rules, append(t.followed, result.Rules)
 	return nil
 }
 

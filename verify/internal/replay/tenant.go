@@ -21,6 +21,8 @@ type Tenant struct {
 	last  *Record
 	now   int64
 	rules int64
+	// followed has each rules version so far.
+	followed []int64
 	// cluster is the id that commands name. Before a restore it is not the chain's.
 	cluster       string
 	claimedAdmins map[wire.Key]bool
@@ -149,7 +151,7 @@ func (t *Tenant) Apply(r *Record) error {
 			return err
 		}
 	}
-	if r.Signed == nil || len(r.Events) == maxEvents {
+	if apply == nil || len(r.Events) == maxEvents {
 		return nil
 	}
 	return t.checkNoMissingEvents()
