@@ -52,7 +52,11 @@ type exporter struct {
 }
 
 func majority(w *fsmtest.World) exporter {
-	return exporter{[]contract.Signed{w.Roster}, []note.Signer{node("n1"), node("n3")}}
+	n := exporter{w.State.Trust().Records(), []note.Signer{node("n1"), node("n3")}}
+	for _, added := range w.State.Trust().Current().Nodes[3:] {
+		n.signers = append(n.signers, node(added.ID))
+	}
+	return n
 }
 
 // export returns the lines of a tenant's export.
@@ -67,8 +71,10 @@ func (n exporter) export(journal [][]byte, tenant string) [][]byte {
 	for i, record := range journal {
 		hashes = append(hashes, must(tlog.StoredHashes(int64(i), record, reader))...)
 	}
+	var first struct{ Cluster string }
+	must(first, json.Unmarshal(n.rosters[0].Body, &first))
 	size := int64(len(journal))
-	text := fmt.Sprintf("cain/%s\n%d\n%s\n", fsmtest.Cluster, size, must(tlog.TreeHash(size, reader)))
+	text := fmt.Sprintf("cain/%s\n%d\n%s\n", first.Cluster, size, must(tlog.TreeHash(size, reader)))
 	checkpoint := must(note.Sign(&note.Note{Text: text}, n.signers...))
 	lines := [][]byte{nil}
 	for i, record := range journal {
@@ -81,7 +87,7 @@ func (n exporter) export(journal [][]byte, tenant string) [][]byte {
 		}
 		lines = append(lines, must(json.Marshal(object{"index": i, "roster": len(n.rosters), "record": string(record), "proof": proof + "\n" + string(checkpoint)})))
 	}
-	lines[0] = cj1.MustMarshal(object{"format": "cain.export.v1", "cluster": fsmtest.Cluster, "tenant": tenant, "records": len(lines) - 1, "rosters": n.rosters})
+	lines[0] = cj1.MustMarshal(object{"format": "cain.export.v1", "cluster": first.Cluster, "tenant": tenant, "records": len(lines) - 1, "rosters": n.rosters})
 	return lines
 }
 

@@ -45,9 +45,22 @@ func canonical(v any) []byte {
 	return must(text, err)
 }
 
+// tenantSeq counts the tenant's records.
+func (f forger) tenantSeq() (n int64) {
+	for _, record := range f.Journal {
+		if bytes.Contains(record, []byte(`"tenant":"dev","tenant_seq"`)) {
+			n++
+		}
+	}
+	return n
+}
+
 // put appends a record, with its number, digests and signature recomputed.
 func (f forger) put(r object) {
-	r["tenant_seq"] = len(f.Journal)
+	if r["tenant_seq"] = f.tenantSeq() + 1; r["command"] == nil {
+		f.Journal = append(f.Journal, canonical(r))
+		return
+	}
 	args := at(r, "command.body.args")
 	if r["kind"] == "DECISION" {
 		r["action_digest"] = contract.Digest(canonical(args["action"]))
@@ -147,6 +160,9 @@ var forgeries = []struct {
 	}},
 	{"a cancellation without its events", "EVENT", func(f forger) {
 		f.Cancel("alice", "m").OK()
+		if f.State.RulesVersion() > 1 {
+			f.take() // the tombstone
+		}
 		f.edit(func(r object) { delete(r, "events") })
 	}},
 	{"a dispatch of a voided admission", "DISPATCH", func(f forger) {
@@ -218,6 +234,38 @@ var forgeries = []struct {
 	}},
 	{"an action out of scope", "SCOPE", func(f forger) { f.admit("agent", 1); f.retarget("file:/etc/passwd") }},
 	{"a prohibited action", "PROHIBITED", func(f forger) { f.admit("agent", 1); f.retarget("file:/app/x/.env") }},
+	{"a prohibited action in another case", "PROHIBITED", func(f forger) { f.admit("agent", 1); f.retarget("file:/app/x/.ENV") }},
+	{"a prohibited URL in another spelling", "PROHIBITED", func(f forger) {
+		f.Update("m", prohibits("resource:net:example.org:443/admin/*", contract.SeverityLow)).OK()
+		f.Admit("agent", "m", api.Action{Class: "http", Resource: "net:example.org/x"}).OK()
+		f.retarget("net:example.org/%41dmin;x%2Fusers")
+	}},
+	{"a missed violation of a plain name", "OUTCOME", func(f forger) {
+		f.Update("m", prohibits("leak", contract.SeverityLow)).OK()
+		f.Report("agent", "m", f.Exec("agent", "m", "ls").ID(), api.Failed, observed("leak")).OK()
+		f.edit(func(r object) { delete(at(r, "result"), "violations") })
+	}},
+	{"an invented violation", "OUTCOME", func(f forger) {
+		f.Report("agent", "m", f.Exec("agent", "m", "ls").ID(), api.Failed, observed("read")).OK()
+		f.edit(func(r object) { at(r, "result")["violations"] = []string{"resource:file:/**/.env"} })
+	}},
+	{"a dispatch that reads a quarantined note", "QUARANTINED", func(f forger) {
+		read := f.Admit("agent", "m", api.Action{Class: "memory.read", Resource: "memory:team"}).ID()
+		write := f.Admit("agent", "m", api.Action{Class: "memory.write", Resource: "memory:team/notes"}).ID()
+		f.Dispatch("agent", "m", read).OK()
+		f.Dispatch("agent", "m", write).OK()
+		f.reorder()
+	}},
+	{"an approval that was dropped under another step", "APPROVAL", func(f forger) {
+		f.Install(f.Mission("n", approvals("bob", "class:http")), twoSteps("bob", "alice")...).OK()
+		f.Do("bob", api.OpActionApprove, askUnder(f.World, "n", "a")).OK()
+		askUnder(f.World, "n", "b")
+		f.Do("bob", api.OpActionApprove, askUnder(f.World, "n", "a")).OK()
+		f.take()
+		f.take()
+		f.Ask("agent", api.OpAdmit, underStep("n", "a")).OK()
+		f.edit(func(object) {})
+	}},
 	{"an unapproved action", "APPROVAL", func(f forger) { f.admit("agent", 1); f.setTokens(70) }},
 	{"a delegation wider than its maker", "DELEGATION", func(f forger) {
 		f.Delegate("agent", "m", "child").OK()
@@ -231,26 +279,31 @@ var forgeries = []struct {
 func TestForgeriesWithValidKeysFail(t *testing.T) {
 	for _, forgery := range forgeries {
 		t.Run(forgery.name, func(t *testing.T) {
-			f := forger{fsmtest.New(t)}
-			f.Do("auditor", api.OpAuditMark, api.MarkArgs{}).OK()
-			end := f.take()
-			f.World = fsmtest.New(t)
-			f.Install(f.Mission("m", func(m *contract.Mission) { m.Budget[contract.MaxTokens] = 100 },
-				approvals("bob", "cost:tokens>=70"), prohibits("resource:file:/**/.env", contract.SeverityLow))).OK()
-			forgery.forge(f)
-			forged := int64(len(f.Journal) - 1)
-			end["at"] = f.Now
-			f.put(end)
-			lines := majority(f.World).export(f.Journal, "dev")
-			if forgery.reason == "" {
-				accept(t, f.World, lines)
-				return
-			}
-			bad := failure(t, second(check(f.World, lines)), forgery.reason)
-			if bad.Index != forged || bad.TenantSeq != forged || bad.Line != forged+1 || slices.Contains([]byte(bad.Error()), 0x1b) {
-				t.Fatalf("got %q, want record %d named in plain text", &bad, forged)
-			}
+			underEachRules(t, func(t *testing.T, w *fsmtest.World) { tryForgery(t, w, forgery.reason, forgery.forge) })
 		})
+	}
+}
+
+// tryForgery requires the last record that forge writes to fail for the reason or, if that is "", to verify.
+func tryForgery(t *testing.T, w *fsmtest.World, reason string, forge func(forger)) {
+	f := forger{fsmtest.New(t)}
+	f.Do("auditor", api.OpAuditMark, api.MarkArgs{}).OK()
+	end := f.take()
+	f.World = w
+	f.Install(f.Mission("m", func(m *contract.Mission) { m.Budget[contract.MaxTokens] = 100 },
+		approvals("bob", "cost:tokens>=70"), prohibits("resource:file:/**/.env", contract.SeverityLow))).OK()
+	forge(f)
+	index, seq := int64(len(f.Journal)-1), f.tenantSeq()
+	end["at"] = f.Now
+	f.put(end)
+	lines := majority(w).export(f.Journal, "dev")
+	if reason == "" {
+		accept(t, w, lines)
+		return
+	}
+	bad := failure(t, second(check(w, lines)), reason)
+	if bad.Index != index || bad.TenantSeq != seq || bad.Line != seq+1 || slices.Contains([]byte(bad.Error()), 0x1b) {
+		t.Fatalf("got %q, want record %d named in plain text", &bad, seq)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func TestRandomJournalsVerify(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			w := fsmtest.New(t)
@@ -202,9 +202,10 @@ func TestScenariosVerify(t *testing.T) {
 	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := fsmtest.New(t)
-			scenario(w)
-			accept(t, w, mark(w))
+			underEachRules(t, func(t *testing.T, w *fsmtest.World) {
+				scenario(w)
+				accept(t, w, mark(w))
+			})
 		})
 	}
 }

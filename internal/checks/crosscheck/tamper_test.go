@@ -66,7 +66,7 @@ func TestCutTailFails(t *testing.T) {
 	failure(t, err, "TRUNCATED")
 
 	// Only the challenge detects an export that is cut back to an earlier mark, with a header to match.
-	older := join(majority(w).export(w.Journal[:len(w.Journal)-2], "dev"))
+	older := join(majority(w).export(w.Journal[:len(w.Journal)-3], "dev"))
 	_, err = verify.Export(bytes.NewReader(older), trust(w), verify.Options{Challenge: "fresh"})
 	failure(t, err, "CHALLENGE")
 }

@@ -27,7 +27,7 @@ type Wide struct {
 // the names of them all.
 func (w *World) RunWide(seed uint64, n int, options Wide) (tenants []string) {
 	v := &wideDriver{World: w, dice: dice{Rand: rand.New(rand.NewPCG(seed, 2))}}
-	v.density = choose(v.dice, 4, 10, 20, 35)
+	v.density = choose(v.dice, 2, 5, 10, 25)
 	v.enter()
 	steps := v.steps()
 	upgradeAt, restoreAt := v.IntN(n), []int{v.IntN(n), v.IntN(3 * n)}
@@ -85,9 +85,9 @@ func (v *wideDriver) steps() (steps []func()) {
 		weight int
 		step   func()
 	}{
-		{40, v.ask}, {10, v.dispatch}, {20, v.report}, {3, v.extend}, {3, v.reconcile}, {14, v.answer}, {5, v.askAgain},
-		{8, v.wait}, {2, v.create}, {4, v.update}, {2, v.amend}, {6, v.changeStatus}, {5, v.delegate}, {5, v.fact},
-		{3, v.identity}, {3, v.limit}, {3, v.policy}, {4, v.administer}, {2, v.cluster},
+		{40, v.ask}, {6, v.dispatch}, {12, v.report}, {3, v.extend}, {3, v.reconcile}, {8, v.answer}, {5, v.askAgain},
+		{8, v.wait}, {2, v.create}, {4, v.update}, {2, v.amend}, {6, v.changeStatus}, {5, v.delegate}, {3, v.fact},
+		{4, v.identity}, {3, v.limit}, {2, v.policy}, {4, v.administer}, {2, v.cluster},
 	} {
 		steps = append(steps, slices.Repeat([]func(){kind.step}, kind.weight*choose(v.dice, 1, 1, 1, 3))...)
 	}
@@ -133,7 +133,7 @@ func (v *wideDriver) someone(role api.Role) string {
 
 // signer returns the current key of name, or now and then any key that the tenant has had.
 func (v *wideDriver) signer(name string) string {
-	if v.percent(3) {
+	if v.percent(2) {
 		return choose(v.dice, v.everyKey...)
 	}
 	return cmp.Or(v.signers[name], name)

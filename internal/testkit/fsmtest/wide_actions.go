@@ -2,6 +2,8 @@ package fsmtest
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -19,13 +21,19 @@ type askedFor struct {
 
 // actor returns an agent, or a delegate of any mission, with the mission to act in.
 func (v *wideDriver) actor() ref {
-	if who := latest(v.dice, v.delegates); who.actor != "" && v.percent(25) {
-		if v.percent(5) {
-			who.mission = v.mission().MissionID
-		}
-		return who
+	view := v.mission()
+	own := slices.DeleteFunc(slices.Clone(v.delegates), func(d ref) bool { return d.mission != view.MissionID })
+	switch other := choose(v.dice, v.delegates...); {
+	case len(own) > 0 && v.percent(45):
+		return latest(v.dice, own)
+	case other.actor != "" && v.percent(4):
+		return ref{actor: other.actor, mission: choose(v.dice, other.mission, view.MissionID)}
 	}
-	return ref{actor: v.someone(api.RoleAgent), mission: v.mission().MissionID}
+	agents := slices.DeleteFunc(view.Mission.ParticipatingAgents, func(name string) bool { return !slices.Contains(v.live[api.RoleAgent], name) })
+	if len(agents) == 0 || v.percent(5) {
+		agents = []string{v.someone(api.RoleAgent)}
+	}
+	return ref{actor: choose(v.dice, agents...), mission: view.MissionID}
 }
 
 func (v *wideDriver) dispatchOptions() api.DispatchOptions {
@@ -34,12 +42,14 @@ func (v *wideDriver) dispatchOptions() api.DispatchOptions {
 
 // route chooses the parts of a command that the id of a request does not cover.
 func (v *wideDriver) route(args *api.AdmitArgs) {
-	args.Step = choose(v.dice, "", "", args.Action.Class+"-0", args.Action.Class+choose(v.dice, "-0", "-1", "-1"))
+	args.Step = choose(v.dice, "", "", args.Action.Class+choose(v.dice, "-0", "-1"))
 	args.Executor = choose(v.dice, "", "", v.someone(api.RoleExecutor))
 }
 
-func (v *wideDriver) ask() {
-	who, class := v.actor(), choose(v.dice, contract.ClassExec, choose(v.dice, classes...), choose(v.dice, classes...))
+func (v *wideDriver) ask() { v.askAs(v.actor()) }
+
+func (v *wideDriver) askAs(who ref) {
+	class := choose(v.dice, contract.ClassExec, choose(v.dice, classes...), choose(v.dice, classes...))
 	a := askedFor{actor: who.actor}
 	a.args.AdmitArgs = api.AdmitArgs{MissionID: who.mission, Context: rarely(v.dice, map[string]string{"why": "test"}),
 		Action: api.Action{Class: class, Resource: v.resource(class), Cost: v.cost(), Data: rarely(v.dice, []string{choose(v.dice, "public", "secret")})}}
@@ -52,11 +62,21 @@ func (v *wideDriver) ask() {
 	if a.input != nil {
 		a.args.Action.InputDigest = contract.Digest([]byte(*a.input))
 	}
-	if v.send(a) == api.CodeApprovalRequired && v.percent(2) {
-		for i := range int64(35) { // more than one agent may have open
-			a.args.Action.Cost = contract.Cost{"cost_micros": i % 3, "runtime_ms": i / 3}
+	if v.send(a) != api.CodeApprovalRequired {
+		return
+	}
+	if v.percent(3) {
+		for i := range int64(40) { // more than an agent may have open, and then the first ones again
+			a.args.Action.Cost = maps.Clone(a.args.Action.Cost)
+			if a.args.Action.Cost == nil {
+				a.args.Action.Cost = contract.Cost{}
+			}
+			a.args.Action.Cost["cost_micros"] = i % 36
 			v.send(a)
 		}
+	}
+	if v.percent(50) {
+		v.answer()
 	}
 }
 
@@ -70,6 +90,12 @@ func (v *wideDriver) send(a askedFor) api.Code {
 	switch answer.Code {
 	case api.CodeOK:
 		v.actions = append(v.actions, ref{cmp.Or(a.args.Executor, a.actor), a.args.MissionID, answer.ID()})
+		if op == api.OpAdmit && v.percent(40) {
+			v.dispatch()
+		}
+		if v.percent(50) {
+			v.report()
+		}
 	case api.CodeApprovalRequired:
 		if a.requestID != answer.Record.RequestID || len(answer.Record.Events) > 0 {
 			a.openedSeq = answer.Record.TenantSeq
@@ -102,7 +128,13 @@ func (v *wideDriver) answer() {
 
 // action returns a recent action, with somebody who may well be its runner.
 func (v *wideDriver) action() ref {
+	if len(v.actions) == 0 && v.percent(80) {
+		v.ask()
+	}
 	a := cmp.Or(latest(v.dice, v.actions), ref{"agent", "none", "a0"})
+	if len(v.actions) > 0 && v.percent(50) {
+		a = v.actions[len(v.actions)-1]
+	}
 	a.actor = choose(v.dice, a.actor, a.actor, a.actor, v.someone(api.RoleExecutor), v.someone(choose(v.dice, api.RoleExecutor, api.RoleAgent)))
 	return a
 }
@@ -123,8 +155,11 @@ func (v *wideDriver) status() api.OutcomeStatus {
 
 func (v *wideDriver) report() {
 	a := v.action()
-	v.do(a.actor, api.OpOutcome, api.OutcomeArgs{MissionID: a.mission, AuthorizationID: a.id, Status: v.status(), Cost: v.cost(),
+	answer := v.do(a.actor, api.OpOutcome, api.OutcomeArgs{MissionID: a.mission, AuthorizationID: a.id, Status: v.status(), Cost: v.cost(),
 		Observation: v.observation(), Confinement: rarely(v.dice, &api.Confinement{Mechanism: api.MechanismNone})})
+	if answer.Code != api.CodeForbidden && answer.Code != api.CodeNotDispatched && v.percent(90) {
+		v.actions = slices.DeleteFunc(v.actions, func(other ref) bool { return other.id == a.id })
+	}
 }
 
 func (v *wideDriver) reconcile() {
@@ -146,8 +181,11 @@ func (v *wideDriver) delegate() {
 	key := v.fresh("d")
 	args := api.DelegationCreateArgs{MissionID: who.mission, Name: choose(d, key, key, "child", "alice"), Key: Key(key),
 		Classes: rarely(d, subset(d, 70, classes)), Scope: rarely(d, d.scope()), ExpiresAt: choose(d, nil, nil, new(v.Now+choose(d, int64(0), 500, 30_000))),
-		Budget: choose(d, nil, map[string]int64{"max_tokens": d.ceiling()}, map[string]int64{contract.Dimension(d.IntN(int(contract.Dimensions))).String(): d.amount()})}
+		Budget: choose(d, nil, map[string]int64{"max_tokens": d.Int64N(40), "max_runtime_ms": d.Int64N(20), "max_bytes_egress": d.Int64N(20)}, map[string]int64{contract.Dimension(d.IntN(int(contract.Dimensions))).String(): d.amount()})}
 	if v.do(who.actor, api.OpDelegationCreate, args).Reply.OK {
 		v.delegates, v.everyKey = append(v.delegates, ref{key, who.mission, args.Name}), append(v.everyKey, key)
+		for range d.IntN(8) {
+			v.askAs(ref{actor: key, mission: who.mission})
+		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/cain42/cain/contract"
 )
 
-// mission mostly returns the newest mission, and often replaces one that cannot go on.
+// mission mostly returns one of the two newest missions, and often resumes or replaces one that cannot go on.
 func (v *wideDriver) mission() api.MissionView {
 	id := choose(v.dice, v.missions[max(len(v.missions)-2, 0):]...)
-	if v.percent(5) {
+	if v.percent(4) {
 		id = choose(v.dice, v.missions...)
 	}
 	view := v.View(cmp.Or(id, "none"))
@@ -20,10 +20,11 @@ func (v *wideDriver) mission() api.MissionView {
 		view.MissionID, view.Principal, view.Authority = "none", "alice", "authority"
 	}
 	switch stuck := view.Status != api.MissionActive || len(view.Overdrawn) > 0; {
-	case view.Status == api.MissionSuspended && v.percent(30):
-		v.do(view.Principal, api.OpMissionResume, api.MissionArgs{MissionID: id})
-	case stuck && v.percent(20):
+	case view.Status == api.MissionSuspended && v.percent(50):
+		v.do(view.Principal, api.OpMissionResume, api.MissionArgs{MissionID: id, Head: rarely(v.dice, view.Digest)})
+	case stuck && v.percent(50):
 		v.create()
+		return v.mission()
 	}
 	return view
 }
@@ -38,7 +39,7 @@ func (v *wideDriver) fields() []func(*contract.Mission) {
 		func(m *contract.Mission) { m.ParticipatingAgents = subset(d, 95, v.holders[api.RoleAgent]) },
 		func(m *contract.Mission) { m.DataClassifications = subset(d, 80, []string{"public", "secret"}) },
 		func(m *contract.Mission) {
-			m.ProhibitedOutcomes = some(d, 1+d.density/6, func() contract.Prohibition {
+			m.ProhibitedOutcomes = some(d, 2+d.density/8, func() contract.Prohibition {
 				return contract.Prohibition{ID: choose(d, d.selector(), d.selector(), d.selector(), choose(d, plainNames...)),
 					Severity: choose(d, contract.SeverityLow, contract.SeverityLow, contract.SeverityMedium, contract.SeverityHigh, contract.SeverityHigh, contract.SeverityCritical)}
 			})
@@ -59,16 +60,18 @@ func (v *wideDriver) fields() []func(*contract.Mission) {
 		func(m *contract.Mission) { m.SuccessCriteria, m.RequiredEvidence = facts(), facts() },
 		func(m *contract.Mission) { m.EnvironmentalAssumptions = facts() },
 		func(m *contract.Mission) { m.CancellationConditions = rarely(d, []string{"breach"}) },
-		func(m *contract.Mission) { m.Dependencies = rarely(d, subset(d, 10, v.missions)) },
 		func(m *contract.Mission) {
-			m.PolicyVersions = append(subset(d, 96, []string{"*"}), subset(d, 50, []string{"default", "strict"})...)
+			m.Dependencies = rarely(d, subset(d, 20, v.missions[:min(len(v.missions), 3)]))
+		},
+		func(m *contract.Mission) {
+			m.PolicyVersions = append(subset(d, 98, []string{"*"}), subset(d, 50, []string{"default", "strict"})...)
 		},
 		func(m *contract.Mission) {
 			m.FailurePolicy = cmp.Or(rarely(d, contract.FailurePause), rarely(d, contract.FailureAbort), contract.FailureContinue)
 		},
 		func(m *contract.Mission) { m.Objective = choose(d, "Test", "Tëst <&>\u2028") },
 		func(m *contract.Mission) {
-			m.ExpiresAt = v.Now + choose(d, int64(30_000), 3_600_000, 86_400_000, 30*86_400_000)
+			m.ExpiresAt = v.Now + choose(d, int64(30_000), 3_600_000, 30*86_400_000, 400*86_400_000)
 		},
 	}
 }
@@ -156,7 +159,7 @@ func (v *wideDriver) amend() {
 func (v *wideDriver) changeStatus() {
 	view := v.mission()
 	args := api.MissionArgs{MissionID: view.MissionID, Head: choose(v.dice, "", "", view.Digest, rarely(v.dice, contract.Digest(nil)))}
-	switch v.IntN(10) {
+	switch v.IntN(14) {
 	case 0:
 		name := v.guardian(view)
 		cancellation := v.Sign(v.signer(name), contract.DomainCancellation, contract.Cancellation{Approver: name, Cancel: v.name + "/" + view.MissionID})

@@ -147,7 +147,7 @@ func (d dice) selector() string {
 	threshold := "cost:" + d.spelled(choose(d, costs...)) + ">=" + choose(d, "1", "20", "50", "200", "9007199254740991")
 	effect := "effect:" + choose(d, contract.Effects()...)
 	return choose(d, "resource:"+place, "resource:"+place, "write:"+place, threshold, threshold, effect, effect,
-		"class:"+choose(d, classes...), "program:"+choose(d, "rm", "git.push", "curl", "ls"), choose(d, "never", "never", "*", "cost:tokens>=0"))
+		"class:"+choose(d, classes...), "program:"+choose(d, "rm", "git.push", "curl", "ls"), choose(d, threshold, threshold, "never", choose(d, "*", "cost:tokens>=0")))
 }
 
 func (d dice) limits() []api.Limit {
