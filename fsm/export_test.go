@@ -43,7 +43,7 @@ func (s *State) CheckTotals() error {
 				}
 			}
 			for holder, account := range accounts {
-				if account.Held != held[holder] || account.Used[contract.MaxConcurrency] != running[holder] || account.Used[contract.MaxDelegations] != live[holder] {
+				if !holdsMatch(account, held[holder]) || account.Used[contract.MaxConcurrency] != running[holder] || account.Used[contract.MaxDelegations] != live[holder] {
 					return fmt.Errorf("%s of %s is out of balance: %+v", holder, id, account)
 				}
 			}
@@ -54,12 +54,26 @@ func (s *State) CheckTotals() error {
 			}
 		}
 		for _, meter := range t.Limits {
-			if meter.Held != tenantHeld[meter.Dimension] {
+			if !holdMatches(meter.Dimension, meter.Limit.Amount, meter.Held, tenantHeld[meter.Dimension]) {
 				return fmt.Errorf("the tenant's limit holds %d for admissions of %d", meter.Held, tenantHeld[meter.Dimension])
 			}
 		}
 	}
 	return nil
+}
+
+// holdMatches allows for held costs that saturated, which they can only do where there is no limit.
+func holdMatches(d contract.Dimension, limit, held, recounted int64) bool {
+	return held == recounted || d.IsCost() && limit == contract.Unlimited && held < recounted
+}
+
+func holdsMatch(account *budget.Account, recounted budget.Amounts) bool {
+	for d := range contract.Dimensions {
+		if !holdMatches(d, account.Limit[d], account.Held[d], recounted[d]) {
+			return false
+		}
+	}
+	return true
 }
 
 func sum(a, b budget.Amounts) budget.Amounts {
