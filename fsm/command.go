@@ -41,23 +41,13 @@ func parseSigned(signed contract.Signed, known map[api.Op]*op) (*Command, *api.R
 	if err != nil {
 		return nil, malformed("command", err)
 	}
-	c, refused := parseMessage(message, signed.Key, signed.Sig, known)
-	if refused != nil {
-		return nil, refused
-	}
-	if err := c.body.Validate(); err != nil {
-		return nil, malformed("command", err)
-	}
-	if err := c.args.Validate(); err != nil {
-		return nil, malformed("args", err)
-	}
-	return c, nil
+	return parseMessage(message, signed.Key, signed.Sig, known)
 }
 
 const messagePrefix = contract.DomainCommand + "\n"
 
-// parseMessage decodes a command, but does not validate it. A command in the log was validated
-// by the leader of its day, and must still replay if a later release is stricter.
+// parseMessage decodes and validates a command. Every replica does so again, because the
+// handlers rely on it and a leader may be faulty. What it once accepted, it must always accept.
 func parseMessage(message []byte, key contract.Key, signature string, known map[api.Op]*op) (*Command, *api.Reply) {
 	body := message[len(messagePrefix):]
 	c := &Command{message: message, signed: contract.Signed{Domain: contract.DomainCommand, Body: body, Key: key, Sig: signature}}
@@ -67,11 +57,17 @@ func parseMessage(message []byte, key contract.Key, signature string, known map[
 	if c.op = known[c.body.Op]; c.op == nil {
 		return nil, new(api.Refusal(api.CodeUnknownOp, &api.Details{Value: string(c.body.Op)}))
 	}
+	if err := c.body.Validate(); err != nil {
+		return nil, malformed("command", err)
+	}
 	if len(c.body.Args) == 0 || c.body.Args[0] != '{' {
 		return nil, malformed("command", errors.New("args must be an object"))
 	}
 	c.args = c.op.newArgs()
 	if err := cj1.Unmarshal(c.body.Args, c.args); err != nil {
+		return nil, malformed("args", err)
+	}
+	if err := c.args.Validate(); err != nil {
 		return nil, malformed("args", err)
 	}
 	return c, nil

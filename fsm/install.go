@@ -213,6 +213,9 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 	m.Account.SetLimit(budget.Amounts(m.Contract.Budget))
 	m.setPlan(c.plan)
 	tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return !m.fits(d) })
+	if c.widensFromBeforeRestore() {
+		tx.pause(m, api.CauseWidenedAfterRestore)
+	}
 	tx.transition(m, cause, func() {
 		m.Expired = false
 		if m.State == api.MissionRevoked {

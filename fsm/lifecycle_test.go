@@ -110,6 +110,31 @@ func TestAWideningFromBeforeARestoreMustBeConfirmed(t *testing.T) {
 	do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "renewed"}).OK()
 }
 
+func TestAWideningFromBeforeARestoreSuspendsAMissionThatWasResumed(t *testing.T) {
+	w := start(t, limit(contract.MaxTokens, 10))
+	lost := w.Signed(w.Draft(w.Mission("m", limit(contract.MaxTokens, 1000))))
+	w.Wait(1000)
+	w.Refound()
+	w.Wait(1000)
+	w.Do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m"}).OK()
+	w.Do("operator", api.OpMissionInstall, lost).OK()
+	w.Invoke("agent", "m", spend(500)).Is(api.CodeMissionSuspended)
+	w.Do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m"}).Is(api.CodeStaleBase)
+}
+
+func TestARepeatedReportIsRecognizedAfterTheMissionIsRetired(t *testing.T) {
+	w := start(t)
+	var running []string
+	for range 6 {
+		running = append(running, w.Invoke("agent", "m", free).ID())
+	}
+	w.Cancel("alice", "m").OK()
+	for _, id := range running {
+		w.Report("agent", "m", id, api.Succeeded).OK()
+	}
+	w.Report("agent", "m", running[0], api.Succeeded).Is(api.CodeAlreadySettled)
+}
+
 func TestARetractionSaysWhereTheFactStillHolds(t *testing.T) {
 	w := start(t)
 	own, shared := api.Fact{Name: "green", MissionID: "m"}, api.Fact{Name: "green"}

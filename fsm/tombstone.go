@@ -23,11 +23,9 @@ type tombstone struct {
 	More  int64 `json:"more,omitzero"`
 	// Parties indexes the tenant's Parties.
 	Parties int `json:"parties,omitzero"`
-	// Settled are its last actions, so that a repeated report is told that it was received.
+	// Settled are the actions that ended after it did, so that a repeated report is told that it was received.
 	Settled []int64 `json:"settled,omitempty"`
 }
-
-const maxSettledInTombstone = 4
 
 // parties are the names in a finished mission's contract. Missions with the same ones share them.
 type parties struct {
@@ -69,7 +67,7 @@ func (f *finished) add(m *mission, index, more int64) {
 		f.Parties, f.partiesIndex[p.key()] = append(f.Parties, p), at
 	}
 	stone := &tombstone{ID: m.id(), State: m.State, Cause: m.Cause, Seq: m.head().Seq, Digest: m.head().Digest, Index: index, More: more, Parties: at}
-	for _, ended := range m.Ended[max(len(m.Ended)-maxSettledInTombstone, 0):] {
+	for _, ended := range m.Ended {
 		stone.Settled = append(stone.Settled, ended.Index)
 	}
 	f.Tombstones = append(f.Tombstones, stone)

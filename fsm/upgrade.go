@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm/internal/budget"
 )
 
 const causeRulesChanged = "RULES_CHANGED"
@@ -54,5 +55,21 @@ func migrateTenant(tx *txn, was *legacy) {
 			m.pinDeclarations()
 		}
 		tx.retireIfDone(m)
+	}
+	if was.ignoresOverdrafts {
+		markExcess(tx.tenant)
+	}
+}
+
+func markExcess(t *tenant) {
+	budget.MarkExcess(t.Limits)
+	for _, id := range t.Registry.Identities {
+		budget.MarkExcess(id.Limits)
+	}
+	for _, m := range sortedWhere(t.Missions, (*mission).live) {
+		budget.MarkExcess(&m.Account)
+		for _, d := range m.Delegations {
+			budget.MarkExcess(&d.Account)
+		}
 	}
 }

@@ -151,15 +151,35 @@ func TestTheRaiseIsJournaledInEveryTenantAndEndsWhatWasNotUsed(t *testing.T) {
 	w.Admit("agent", "m", refund).Is(api.CodeProhibitedOutcome)
 }
 
-func TestReplayDoesNotValidateArgumentsAgain(t *testing.T) {
+// A faulty leader could write such entries.
+func TestAReplicaValidatesEachCommandAgain(t *testing.T) {
 	w := start(t)
-	command := parsed(w.Command("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: "m"}))
-	// The entry is what an earlier release, which allowed such a name, would have written.
-	entry := bytes.Replace(fsm.EncodeEntry([]fsm.Item{{At: w.Now, Command: command}}), []byte(`"mission_id":"m"`), []byte(`"mission_id":"M"`), 1)
-	if _, err := fsm.DecodeEntry(entry); err != nil {
-		t.Error(err)
+	for _, c := range []struct {
+		op       api.Op
+		args     any
+		old, bad string
+	}{
+		{api.OpMissionSuspend, api.MissionArgs{MissionID: "m"}, `"mission_id":"m"`, `"mission_id":"M"`},
+		{api.OpOutcome, api.OutcomeArgs{MissionID: "m", AuthorizationID: w.Invoke("agent", "m", spend(1)).ID(), Status: api.Succeeded,
+			Cost: contract.Cost{"tokens": 100}}, `"tokens":100`, `"tokens":-10`},
+	} {
+		entry := fsm.EncodeEntry([]fsm.Item{{At: w.Now, Command: parsed(w.Command("alice", c.op, c.args))}})
+		must(fsm.DecodeEntry(entry))
+		if _, err := fsm.DecodeEntry(bytes.Replace(entry, []byte(c.old), []byte(c.bad), 1)); err == nil {
+			t.Errorf("an entry with %s was accepted", c.bad)
+		}
 	}
-	w.Do("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: "M"}).Is(api.CodeMalformed)
+}
+
+func TestUseAboveALimitIsAnOverdraftFromTheRaiseOn(t *testing.T) {
+	w := fsmtest.NewUnder(t, 1)
+	w.Install(w.Mission("m", limit(contract.MaxTokens, 100))).OK()
+	w.Install(w.Mission("spent", limit(contract.MaxTokens, 100))).OK()
+	w.Report("agent", "m", w.Invoke("agent", "m", free).ID(), api.Succeeded, costing(101)).OK()
+	w.Report("agent", "spent", w.Invoke("agent", "spent", free).ID(), api.Succeeded, costing(100)).OK()
+	w.Upgrade().OK()
+	w.Invoke("agent", "m", free).Is(api.CodeBudgetExhausted)
+	w.Invoke("agent", "spent", free).OK()
 }
 
 // An older program does not know the op, so only the item's version can tell it to ask for an upgrade.

@@ -23,6 +23,16 @@ func (c Chain) MarkOverdrafts(change *Amounts) {
 	}
 }
 
+// MarkExcess treats any use above a limit on a cost as an overdraft. It is for ledgers that
+// were kept under rules that did not record how their use got there.
+func MarkExcess(l Ledger) {
+	var reported Amounts
+	for d := range reported {
+		reported[d] = 1
+	}
+	l.markOverdrafts(&reported)
+}
+
 // Overdraft describes the first overdraft that stops the actions of a mission, or returns nil.
 // The limits of a grant or tenant are shared, and stop only a mission that has used that dimension.
 func (c Chain) Overdraft(mission *Account, now int64) *api.Details {

@@ -164,6 +164,28 @@ func (t *Tenant) markOverdrafts(a *action, added mission.Amounts) {
 	}
 }
 
+// markExcess makes any use above a limit on a cost an overdraft.
+func (t *Tenant) markExcess() {
+	all := slices.Clone(t.meters)
+	for _, id := range t.registry.identities {
+		all = append(all, id.meters...)
+	}
+	for _, m := range all {
+		m.overdrawn = isCost(m.dimension) && m.used > m.Amount
+	}
+	mark := func(a *account) {
+		for d := range a.overdrawn {
+			a.overdrawn[d] = isCost(d) && a.used[d] > a.limit[d]
+		}
+	}
+	for _, m := range t.unfinished {
+		mark(&m.account)
+		for _, d := range m.delegations {
+			mark(&d.account)
+		}
+	}
+}
+
 // hold adds an action's charge to what is held, or with the sign -1 gives it back.
 func (t *Tenant) hold(a *action, sign int64) {
 	for _, account := range a.mission.accounts(a.actor.delegation) {

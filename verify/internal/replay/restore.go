@@ -60,6 +60,9 @@ func applyRestore(t *Tenant, r *Record) error {
 	clear(t.claimedAdmins)
 	clear(t.nonces)
 	t.epoch++
+	if !t.older().forgetsRestore {
+		t.restoredAt = t.now
+	}
 	t.voidEverywhere(anyAction)
 	for _, m := range t.unfinished {
 		t.closeRequests(m, anyRequest)

@@ -12,10 +12,11 @@ type olderRules struct {
 	ignoresChangedPaths     bool // in matching an outcome against "effect:write"
 	ignoresExecutor         bool // of an action that a request is for
 	hasNoTombstones         bool
+	forgetsRestore          bool
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
-	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true},
+	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }
@@ -52,6 +53,9 @@ func applyRaise(t *Tenant, r *Record) error {
 		if was.usesCurrentDeclarations {
 			m.declarations = t.declarations
 		}
+	}
+	if was.ignoresOverdrafts {
+		t.markExcess()
 	}
 	return nil
 }

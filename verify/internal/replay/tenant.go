@@ -26,6 +26,7 @@ type Tenant struct {
 	// cluster is the id that commands name. Before a restore it is not the chain's.
 	cluster       string
 	claimedAdmins map[wire.Key]bool
+	restoredAt    int64
 
 	registry registry
 	nonces   map[[16]byte]int64 // when each command expires

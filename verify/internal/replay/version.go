@@ -31,6 +31,7 @@ type version struct {
 	contract *mission.Contract
 	author   *identity
 	change   mission.Change
+	signedAt int64
 }
 
 // applyVersion checks a VERSION by the nine rules, or a PROPOSAL by the first seven.
@@ -75,6 +76,9 @@ func applyVersion(t *Tenant, r *Record, _ caller) error {
 	t.endDelegations(m, func(d *delegation) bool {
 		return !m.authority().allows(d.classes, d.scope) || !slices.Contains(m.contract.Agents, d.root.name)
 	})
+	if v.Seq > 1 && len(v.change.Widened) > 0 && t.restoredAt != 0 && v.signedAt <= t.restoredAt {
+		t.suspend(m)
+	}
 	if m.baseStatus == revoked {
 		t.setStatus(m, suspended, false)
 	} else {
@@ -99,7 +103,7 @@ func openVersion(t *Tenant, m *missionState, args *installArgs) (*version, error
 	if err := first(err, args.Succession.Open("the succession", "CAIN42/EVOLUTION16/MISSION-SUCCESSION/v1", &succession)); err != nil {
 		return nil, err
 	}
-	v := &version{link: link{m.id, m.seq + 1, m.digest, args.Mission.Digest()}, contract: c, author: author}
+	v := &version{link: link{m.id, m.seq + 1, m.digest, args.Mission.Digest()}, contract: c, author: author, signedAt: succession.At}
 	switch {
 	case m.seq > 0 && author != m.author || args.Succession.Key != author.key:
 		return nil, failure.Signer.Errorf("the contract and its succession are not both signed by the mission's authority")
