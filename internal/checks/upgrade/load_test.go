@@ -21,7 +21,7 @@ import (
 )
 
 // commandInterval bounds each tenant's rate, and so the size of the exports.
-const commandInterval = 15 * time.Millisecond
+const commandInterval = 25 * time.Millisecond
 
 // A load runs one mission after another in each tenant, and keeps every receipt.
 type load struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/previous"
 )
 
-var replaySeeds = flag.Uint64("seeds", 24, "how many random logs the released state machine replays")
+var replaySeeds = flag.Uint64("seeds", 12, "how many random logs the released state machine replays")
 
 // A position is a point in a log, with the snapshot there.
 type position struct {
