@@ -1,6 +1,7 @@
 package crosscheck
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -103,6 +104,24 @@ func TestSelectorsMatchDecodedURLs(t *testing.T) {
 			w.Invoke("agent", "m", api.Action{Class: "http", Resource: url}).OK()
 			accept(t, w, mark(w))
 		})
+	}
+}
+
+func TestARaiseAndATombstoneOfSeveralRecordsVerify(t *testing.T) {
+	t.Parallel()
+	w := fsmtest.NewUnder(t, 1)
+	w.Install(w.Mission("finished")).OK()
+	for i := range 260 {
+		w.Delegate("agent", "finished", fmt.Sprint("d", i)).OK()
+	}
+	w.Cancel("alice", "finished").OK()
+	w.Install(w.Mission("m")).OK()
+	for range 1030 {
+		w.Admit("agent", "m", fsmtest.Spend(1)).OK()
+	}
+	w.Upgrade().OK()
+	if kinds := accept(t, w, mark(w)).Kinds; kinds["RULES"] != 1 || kinds["CONTINUED"] != 1 || kinds["TOMBSTONE"] != 2 {
+		t.Fatalf("got %v", kinds)
 	}
 }
 
