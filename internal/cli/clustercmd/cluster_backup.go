@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server/backup"
@@ -174,8 +173,8 @@ suspended until its principal resumes it.`,
 					layout.printStart(a, nodes)
 					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys.\n")
 					a.Printf("Every live mission is suspended until its principal runs 'cainctl mission resume'.\n")
-					if rules < fsm.Rules {
-						a.Printf("Like the backup, the cluster follows rules version %d. Once it runs, 'cainctl cluster upgrade' raises that to %d.\n", rules, fsm.Rules)
+					if rules < backup.NewestRules {
+						a.Printf("Like the backup, the cluster follows rules version %d. Once it runs, 'cainctl cluster upgrade' raises that to %d.\n", rules, backup.NewestRules)
 					}
 				})
 			})

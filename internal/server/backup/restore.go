@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/journal"
@@ -93,3 +94,6 @@ func copyPrivate(to, from string) error {
 	}
 	return os.CopyFS(to, os.DirFS(from))
 }
+
+// NewestRules is the version that a restored cluster can be raised to.
+const NewestRules = fsm.Rules
