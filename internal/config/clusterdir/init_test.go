@@ -106,7 +106,7 @@ func TestNodeConfigRejectsBadFieldsButAcceptsBOMAndCRLF(t *testing.T) {
 		"\uFEFF" + strings.ReplaceAll("# note\n\n"+clean, "\n", "\r\n"): "",
 		clean + "datadir: x\n": "datadir",
 		clean + "id: n2\n":     "id",
-		"":                     "missing",
+		"":                     "empty",
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -1,19 +1,13 @@
 package clusterdir
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"github.com/goccy/go-yaml"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/signing/pki"
 )
 
@@ -44,45 +38,7 @@ type NodeConfig struct {
 // can't bootstrap the cluster a second time.
 func (c *NodeConfig) BootstrapMarker() string { return filepath.Join(c.DataDir, "bootstrap") }
 
-// LoadNodeConfig reads a node.yaml, refusing unknown fields, and makes its paths absolute.
-// Later overrides win. A path in one is relative to the working directory.
-func LoadNodeConfig(path string, overrides ...Override) (*NodeConfig, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var c NodeConfig
-	if err := yaml.UnmarshalWithOptions(bytes.TrimPrefix(text, []byte("\uFEFF")), &c, yaml.Strict()); err != nil {
-		return nil, fmt.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
-	}
-	if err := c.resolvePaths(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	sources := []string{path}
-	for _, override := range overrides {
-		if err := override.apply(&c); err != nil {
-			return nil, err
-		}
-		sources = append(sources, override.Source)
-	}
-	c.LogLevel, c.LogFormat = strings.ToLower(cmp.Or(c.LogLevel, "info")), strings.ToLower(cmp.Or(c.LogFormat, "text"))
-	if err := c.validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", strings.Join(sources, ", "), err)
-	}
-	return &c, c.resolvePaths(".")
-}
-
-// resolvePaths makes relative paths absolute, resolving them against dir.
-func (c *NodeConfig) resolvePaths(dir string) error {
-	dir, err := filepath.Abs(dir)
-	for _, p := range []*string{&c.DataDir, &c.Key, &c.Trust, &c.TLS.CA, &c.TLS.PeerCert, &c.TLS.PeerKey, &c.TLS.APICert, &c.TLS.APIKey} {
-		if *p != "" && !filepath.IsAbs(*p) {
-			*p = filepath.Join(dir, *p)
-		}
-	}
-	return err
-}
-
+// validate starts each message with the name of a setting, by which LoadNodeConfig finds its line.
 func (c *NodeConfig) validate() error {
 	if !contract.ValidName(c.ID) {
 		return fmt.Errorf("id %.80q is missing or not a valid name", c.ID)
@@ -94,17 +50,17 @@ func (c *NodeConfig) validate() error {
 	}
 	for _, path := range [][2]string{{"data_dir", c.DataDir}, {"key", c.Key}, {"trust", c.Trust}} {
 		if path[1] == "" {
-			return fmt.Errorf("%s is missing", path[0])
+			return fmt.Errorf("%s is missing or empty (in YAML, a ~ by itself is empty)", path[0])
 		}
 	}
 	if err := checkNodes(c.Peers); err != nil {
 		return fmt.Errorf("peers: %w", err)
 	}
-	if !slices.Contains([]string{"debug", "info", "warn", "error", "off"}, c.LogLevel) {
-		return fmt.Errorf("log_level is %.80q; it must be debug, info, warn, error or off", c.LogLevel)
+	if _, err := yamlfile.OneOf("debug", "info", "warn", "error", "off")(c.LogLevel); err != nil {
+		return fmt.Errorf("log_level: %.80q %w", c.LogLevel, err)
 	}
-	if c.LogFormat != "text" && c.LogFormat != "json" {
-		return fmt.Errorf("log_format is %.80q; it must be text or json", c.LogFormat)
+	if _, err := yamlfile.OneOf("text", "json")(c.LogFormat); err != nil {
+		return fmt.Errorf("log_format: %.80q %w", c.LogFormat, err)
 	}
 	if err := c.Tuning.Validate(); err != nil {
 		return err

@@ -1,16 +1,13 @@
 package clusterdir
 
 import (
-	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/goccy/go-yaml"
 )
 
 // A Setting is a scalar of node.yaml, which the environment or a flag can override.
+// Its field's type says how it is read. A number with "byte" in its name is a size, such as 64MiB.
 type Setting struct {
 	// Name is the key in node.yaml.
 	Name  string
@@ -56,31 +53,4 @@ func (s Setting) Kind() string {
 type Override struct {
 	Setting
 	Source, Value string
-}
-
-func (o Override) apply(c *NodeConfig) (err error) {
-	field, text := reflect.ValueOf(c).Elem().FieldByIndex(o.field.Index), strings.TrimSpace(o.Value)
-	want := "a whole number within the setting's range"
-	switch o.Kind() {
-	case "string":
-		field.SetString(text)
-	case "bool":
-		var on bool
-		on, err = strconv.ParseBool(strings.ToLower(text))
-		field.SetBool(on)
-		want = "true or false"
-	case "duration":
-		var d time.Duration
-		d, err = time.ParseDuration(strings.ToLower(text))
-		field.SetInt(int64(d))
-		want = "a duration such as 500ms"
-	default:
-		if _, err = strconv.ParseUint(text, 10, 64); err == nil { // YAML would cut a fraction off
-			err = yaml.Unmarshal([]byte(text), field.Addr().Interface())
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%s is %.80q; it must be %s", o.Source, o.Value, want)
-	}
-	return nil
 }

@@ -26,6 +26,8 @@ type Node struct {
 	keyLine  int
 	kind     kind
 	text     string
+	verbatim string // text before it was normalized
+	quoted   bool
 	children []*Node
 }
 
@@ -55,6 +57,28 @@ func (n *Node) prefix() string {
 
 // IsMapping reports whether the node has fields.
 func (n *Node) IsMapping() bool { return n != nil && n.kind == kindMapping }
+
+// IsNull reports whether the node is omitted, or has no value.
+func (n *Node) IsNull() bool { return n == nil || n.kind == kindNull }
+
+// IsQuoted reports whether the node is a scalar in quotes.
+func (n *Node) IsQuoted() bool { return n != nil && n.quoted }
+
+// Entries returns the values, by key, of a mapping whose keys are the writer's choice.
+func (n *Node) Entries() map[string]*Node {
+	if n.IsNull() {
+		return nil
+	}
+	if n.kind != kindMapping {
+		n.Errorf(`expected "name: value" fields`)
+		return nil
+	}
+	entries := map[string]*Node{}
+	for _, entry := range n.children {
+		entries[entry.name] = entry
+	}
+	return entries
+}
 
 // Fields returns a mapping's values by key, and reports each key that is not
 // known. Keys that start with "x-" are skipped: they are a place to define anchors.
@@ -106,6 +130,15 @@ func (n *Node) Text() (text string, ok bool) {
 		n.Errorf("expected one value, not a list")
 	}
 	return "", false
+}
+
+// Verbatim is Text for a file name or a URL, where every byte counts: it keeps
+// the Unicode form, and space within quotes.
+func (n *Node) Verbatim() (text string, ok bool) {
+	if _, ok := n.Text(); !ok {
+		return "", false
+	}
+	return n.verbatim, true
 }
 
 // Value parses a scalar. It returns fallback if the node is omitted, or is

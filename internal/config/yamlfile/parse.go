@@ -159,7 +159,7 @@ func (b *builder) build(source ast.Node, name string, depth int) *Node {
 		}
 		n.reject("*%.64s refers to no earlier anchor%s", label, quoteStar)
 	case *ast.TagNode:
-		if tag := source.Start.Value; !slices.Contains([]string{"!!str", "!!int", "!!timestamp", "!!seq", "!!map"}, tag) {
+		if tag := source.Start.Value; !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!seq", "!!map"}, tag) {
 			n.reject("the tag %.64s is not supported; remove it, or quote the value", tag)
 			break
 		}
@@ -176,8 +176,11 @@ func (b *builder) build(source ast.Node, name string, depth int) *Node {
 	case *ast.NullNode:
 	case *ast.LiteralNode:
 		n.kind, n.text = kindScalar, norm.NFC.String(source.Value.Value)
+		n.verbatim = strings.TrimSpace(source.Value.Value)
 	case ast.ScalarNode:
-		n.kind, n.text = kindScalar, norm.NFC.String(source.GetToken().Value)
+		t := source.GetToken()
+		n.kind, n.text, n.verbatim = kindScalar, norm.NFC.String(t.Value), t.Value
+		n.quoted = t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType
 	default:
 		n.reject("this YAML construct (%s) is not supported", source.Type())
 	}

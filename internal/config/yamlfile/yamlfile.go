@@ -10,7 +10,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -80,8 +79,31 @@ func Read(path string) (*Document, error) {
 	return Parse(path, text)
 }
 
+// ReadAnyEncoding is Read for a file whose comments need not be UTF-8. Bytes
+// that are not become U+FFFD, which the caller should refuse in a value.
+func ReadAnyEncoding(path string) (*Document, error) {
+	text, err := decode(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, strings.ToValidUTF8(text, "\uFFFD"))
+}
+
 // ReadText returns a file as UTF-8 with "\n" line ends and no byte order mark.
 func ReadText(path string) (string, error) {
+	text, err := decode(path)
+	if err != nil {
+		return "", err
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", Problems{{path, i + 1, "this line is not UTF-8 text; save the file with the UTF-8 encoding"}}
+		}
+	}
+	return text, nil
+}
+
+func decode(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -97,13 +119,7 @@ func ReadText(path string) (string, error) {
 	if data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data); err != nil {
 		return "", Problems{{path, 0, "the file is not text: " + err.Error()}}
 	}
-	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
-	for i, line := range bytes.Split(data, []byte("\n")) {
-		if !utf8.Valid(line) || bytes.ContainsRune(line, 0) {
-			return "", Problems{{path, i + 1, "this line is not UTF-8 text; save the file with the UTF-8 encoding"}}
-		}
-	}
-	return string(data), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }
 
 // Errorf records a problem that makes the file invalid.

@@ -65,7 +65,7 @@ func TestRefusals(t *testing.T) {
 		{"a: x\n---\na: y\n", ":3: a second YAML document"},
 		{"a: x\n---\n---\nb: y\n", ":4: a second YAML document"},
 		{"a: !env HOME\n", ":1: a: the tag !env"},
-		{"a: !!float 1\n", "the tag !!float"},
+		{"a: !!binary 1\n", "the tag !!binary"},
 		{"b: [*x]\n", "no earlier anchor"},
 		{"b: &x [*x]\n", "no earlier anchor"},
 		{"b:\n  - *\n", "needs quotes"},
