@@ -95,7 +95,8 @@ func (in *injection) flipBit() error {
 		return err
 	}
 	kill(m)
-	pattern := pick(in.random, "raft/*.log", "raft/*.log", "raft/state", "snapshots/*[0-9]/*", "journal/[rih]*", "journal/state")
+	const logFiles = "raft/*.[ld][ob]*" // NUMBER.log or raft.db
+	pattern := pick(in.random, logFiles, logFiles, "raft/state", "snapshots/*[0-9]/*", "journal/[rih]*", "journal/state")
 	paths, err := filepath.Glob(filepath.Join(m.dataDir(), pattern))
 	if len(paths) == 0 {
 		return errors.Join(fmt.Errorf("%s has no %s", m, pattern), err)

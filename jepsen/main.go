@@ -25,6 +25,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/testkit/previous"
 )
 
@@ -59,6 +60,10 @@ func parseFlags() *options {
 	flag.Func("faults", "a `list` of faults that must each fire, or all: "+strings.Join(faultNames(allFaults), ", "), func(text string) (err error) {
 		o.faults, err = parseFaults(text)
 		return err
+	})
+	flag.Func("log-store", "the nodes' Raft log `store`: bolt (the default) or segments; a run with an upgrade starts on segments", func(text string) error {
+		o.logStore = text
+		return clusterdir.Tuning{LogStore: text}.Validate()
 	})
 	flag.IntVar(&o.runs, "runs", 1, "how many seeds to run, counting up")
 	flag.StringVar(&o.out, "out", filepath.Join("jepsen", "out"), "the `folder` for reports")

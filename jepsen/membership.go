@@ -43,10 +43,12 @@ func (c *cluster) add(ctx context.Context, admin *client.Client, old bool) (*mem
 		return nil, err
 	}
 	var peers []api.Member
+	var rules int64
 	for _, m := range c.members() {
+		rules = max(rules, m.status(ctx).Rules)
 		peers = append(peers, api.Member{ID: m.ID, API: m.API, Peer: m.Peer})
 	}
-	announcement, err := clusterdir.PrepareJoin(c.dir, node, peers)
+	announcement, err := clusterdir.PrepareJoin(c.dir, node, peers, rules)
 	if err != nil {
 		return nil, err
 	}

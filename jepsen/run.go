@@ -22,6 +22,7 @@ const (
 
 // runConfig configures one run.
 type runConfig struct {
+	logStore string // or "" for the nodes' default
 	seed     uint64
 	nodes    int
 	duration time.Duration
@@ -64,6 +65,9 @@ func execute(ctx context.Context, s runConfig) (r *run, err error) {
 	r.violations = &violations{abort: abort}
 	r.cluster = &cluster{binary: s.binary, oldBinary: s.oldBinary, bug: s.bug, dir: filepath.Join(r.dir, "cluster"), logDir: r.dir,
 		flags: nodeFlags(40 << (s.seed % 3)), violations: r.violations, logf: r.logf}
+	if s.logStore != "" && s.oldBinary == "" { // the previous release has only segments, and no such flag
+		r.cluster.flags = append(r.cluster.flags, "--log-store", s.logStore)
+	}
 	err = r.exercise(live)
 	r.cluster.close()
 	if err = errors.Join(err, ctx.Err()); err != nil {

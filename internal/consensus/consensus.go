@@ -7,10 +7,11 @@
 //	go n.Run(ctx)
 //	result, err := n.Propose(ctx, entry)   // on the leader
 //
-// Package raftnet is the peer transport, and package segments the log store.
+// Package raftnet is the peer transport, and package logstore the log store.
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,9 @@ type Config struct {
 	ID      string
 	DataDir string
 	clusterdir.Tuning
+	// DefaultLogStore is for a folder with no log yet, if LogStore is not set.
+	DefaultLogStore string
+
 	Log hclog.Logger
 	// Disk runs the disk operations. Its Fatal is also called for any other
 	// fault after which the node must not go on.
@@ -64,12 +68,15 @@ type Node struct {
 func Open(config Config) (*Node, error) {
 	// Given a storage error, Raft would either panic or go on with a log that it
 	// wrongly believes it has. So the goroutine that met the error ends here.
-	storage, err := openStorage(config.DataDir, config.Disk, config.Log.Named("raft"), func(err error) {
+	storage, err := openStorage(config.DataDir, cmp.Or(config.LogStore, config.DefaultLogStore), config.Disk, config.Log.Named("raft"), func(err error) {
 		config.Disk.Fatal(err)
 		runtime.Goexit()
 	})
 	if err != nil {
 		return nil, err
+	}
+	if has := string(storage.log.Kind()); config.LogStore != "" && config.LogStore != has {
+		config.Log.Warn("log_store is ignored, because the data folder already has the other store; to change it, replace this node with a new one", "log_store", config.LogStore, "in_use", has)
 	}
 	n := &Node{config: config, Storage: storage, futures: make(chan struct{}, maxFutures)}
 	n.stop = sync.OnceValue(n.beginShutdown)

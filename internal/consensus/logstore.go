@@ -3,13 +3,13 @@ package consensus
 import (
 	"github.com/hashicorp/raft"
 
-	"github.com/cain42/cain/internal/consensus/segments"
+	"github.com/cain42/cain/internal/consensus/logstore"
 )
 
 // A logStore is the Raft log, with the clean-up that must follow the
 // installation of a leader's snapshot.
 type logStore struct {
-	*segments.Store
+	*logstore.Store
 	snapshots *snapshotStore
 }
 

@@ -6,12 +6,12 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/cain42/cain/internal/consensus/segments"
+	"github.com/cain42/cain/internal/consensus/logstore"
 )
 
 func TestOnlyAGapThatTheSnapshotCoversIsClosed(t *testing.T) {
 	for next, covered := range map[uint64]bool{101: true, 102: false} {
-		store, err := segments.Open(t.TempDir(), time.Minute, func(error) {})
+		store, err := logstore.Open(t.TempDir(), logstore.Bolt, time.Minute, func(error) {})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/util/disk"
 )
 
@@ -17,8 +18,8 @@ import (
 // that joins would be sent only the log, and never the snapshot with the state.
 const SeedIndex = 2
 
-func openOffline(dataDir string) (*Storage, error) {
-	return openStorage(dataDir, disk.Offline(), hclog.NewNullLogger(), func(error) {})
+func openOffline(dataDir, newStore string) (*Storage, error) {
+	return openStorage(dataDir, newStore, disk.Offline(), hclog.NewNullLogger(), func(error) {})
 }
 
 // OpenStopped opens the storage of a stopped node, which cannot start until Close.
@@ -26,7 +27,7 @@ func OpenStopped(dataDir string) (*Storage, error) {
 	if _, err := os.Stat(filepath.Join(dataDir, logDir)); err != nil { // opening would create it
 		return nil, fmt.Errorf("the node has no Raft log: %w", err)
 	}
-	return openOffline(dataDir)
+	return openOffline(dataDir, clusterdir.StoreSegments) // which every release reads
 }
 
 // Replay gives machine the newest snapshot and every later entry, committed or not.
@@ -78,9 +79,9 @@ func (s *Storage) Entries(first uint64, visit func(index uint64, entry []byte) e
 
 // Seed fills a new data folder as if its node had taken a snapshot at SeedIndex,
 // and trimmed its log.
-func Seed(dataDir string, servers []Server, writeSnapshot func(io.Writer) error) (err error) {
+func Seed(dataDir, store string, servers []Server, writeSnapshot func(io.Writer) error) (err error) {
 	const term = 1
-	s, err := openOffline(dataDir)
+	s, err := openOffline(dataDir, store)
 	if err != nil {
 		return err
 	}

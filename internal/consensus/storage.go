@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/cain42/cain/internal/consensus/segments"
+	"github.com/cain42/cain/internal/consensus/logstore"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/util/disk"
 )
@@ -22,13 +22,13 @@ var ErrWiped = errors.New("the node's data is gone")
 
 // Storage is a node's Raft log, votes and snapshots.
 type Storage struct {
-	log       *segments.Store
+	log       *logstore.Store
 	snapshots *snapshotStore
 }
 
-// openStorage calls fault for any later error of the log.
-func openStorage(dataDir string, watchdog disk.Watchdog, logger hclog.Logger, fault func(error)) (*Storage, error) {
-	log, err := segments.Open(filepath.Join(dataDir, logDir), watchdog.StallLimit, fault)
+// openStorage uses newStore if the folder has no log yet. It calls fault for any later error of the log.
+func openStorage(dataDir, newStore string, watchdog disk.Watchdog, logger hclog.Logger, fault func(error)) (*Storage, error) {
+	log, err := logstore.Open(filepath.Join(dataDir, logDir), logstore.Kind(newStore), watchdog.StallLimit, fault)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/journal"
@@ -110,13 +111,16 @@ func TestDifferentJournalStopsTheNode(t *testing.T) {
 }
 
 func TestDamagedLogStopsTheNode(t *testing.T) {
-	c := testcluster.Start(t, testcluster.Options{})
+	stores := []string{clusterdir.StoreBolt, clusterdir.StoreBolt, clusterdir.StoreSegments}
+	c := testcluster.Start(t, testcluster.Options{Configure: func(i int, config *server.Config) { config.LogStore = stores[i] }})
 	assertFact(t, c.Client("alice"), "soon-damaged")
 	c.Converge()
-	c.Stop(2)
-	path := must(filepath.Glob(filepath.Join(c.Config(2).DataDir, "raft", "*.log")))(t)[0]
-	check(t, os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path))(t), []byte("soon-damaged"), []byte("soon-damagee")), 0o600))
-	wantError(t, startError(t, c, c.Config(2)), "checksum does not match")
+	for i, pattern := range map[int]string{1: "raft.db", 2: "*.log"} {
+		c.Stop(i)
+		path := must(filepath.Glob(filepath.Join(c.Config(i).DataDir, "raft", pattern)))(t)[0]
+		check(t, os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path))(t), []byte("soon-damaged"), []byte("soon-damagee")), 0o600))
+		wantError(t, startError(t, c, c.Config(i)), "checksum does not match")
+	}
 }
 
 func TestLostSnapshotStopsTheNode(t *testing.T) {

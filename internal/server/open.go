@@ -27,7 +27,7 @@ func (n *Node) open() (err error) {
 		return err
 	}
 	watchdog := disk.Watchdog{Hooks: c.Disk, StallLimit: c.DiskStallLimit, Fatal: n.fatal}
-	if n.raft, err = consensus.Open(consensus.Config{ID: c.ID, DataDir: c.DataDir, Tuning: c.Tuning, Log: n.log, Disk: watchdog, Done: n.Done()}); err != nil {
+	if n.raft, err = consensus.Open(consensus.Config{ID: c.ID, DataDir: c.DataDir, Tuning: c.Tuning, DefaultLogStore: c.defaultLogStore(), Log: n.log, Disk: watchdog, Done: n.Done()}); err != nil {
 		return err
 	}
 	n.members.Raft = n.raft

@@ -76,8 +76,8 @@ func formats(t *testing.T) (facts []string) {
 	for format, constant := range map[string][2]string{
 		"backup": {"internal/server/backup", "format"}, "entry": {"fsm", "entryFormat"}, "export": {"api", "ExportFormat"},
 		"forecast": {"forecast", "Schema"}, "history": {"linearizability", "format"}, "journal": {"internal/server/journal", "format"},
-		"peer": {"transport", "peerMagic"}, "raft-log": {"internal/consensus/segments", "format"}, "rules": {"fsm", "Rules"},
-		"snapshot": {"internal/server/replica", "snapshotFormat"}, "state": {"fsm", "snapshotFormat"},
+		"peer": {"transport", "peerMagic"}, "raft-log": {"internal/consensus/segments", "Format"}, "rules": {"fsm", "Rules"},
+		"raft-bolt": {"internal/consensus/boltstore", "Format"}, "snapshot": {"internal/server/replica", "snapshotFormat"}, "state": {"fsm", "snapshotFormat"},
 	} {
 		found := len(facts)
 		for _, file := range sources(constant[0]) {

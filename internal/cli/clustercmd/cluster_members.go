@@ -108,7 +108,7 @@ func (s *admin) add(ctx context.Context, node clusterdir.Node, wait time.Duratio
 	case m.State != "" && m.API != node.API:
 		return app.Refusedf(api.CodeNameTaken, "%s is a member already", node.ID).WithHint("'cainctl cluster status' shows the members")
 	case m.State == "":
-		announcement, err := clusterdir.PrepareJoin(dir, node, s.status.members)
+		announcement, err := clusterdir.PrepareJoin(dir, node, s.status.members, s.status.Rules)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,8 @@ import (
 // PrepareJoin writes the folder of a node that is to join members, and returns the
 // arguments that announce it. It reuses a folder that an earlier call left. Call it only
 // for an id that the cluster has never had: it lets the node start with no data.
-func PrepareJoin(dir string, node Node, members []api.Member) (api.NodeAnnounceArgs, error) {
+// rules is the cluster's rules version, which decides the node's default log store.
+func PrepareJoin(dir string, node Node, members []api.Member, rules int64) (api.NodeAnnounceArgs, error) {
 	var none api.NodeAnnounceArgs
 	var peers []Node
 	for _, m := range members {
@@ -44,7 +45,7 @@ func PrepareJoin(dir string, node Node, members []api.Member) (api.NodeAnnounceA
 	}
 	// The first roster does not name this node, so the marker lets it wait for the cluster's
 	// log instead of bootstrapping a new one.
-	err = os.WriteFile(config.BootstrapMarker(), nil, 0o600)
+	err = os.WriteFile(config.BootstrapMarker(), fmt.Appendf(nil, markerText, max(rules, 1)), 0o600)
 	return api.NodeAnnounceArgs{ID: node.ID, Key: signer.Key(), API: node.API, Peer: node.Peer}, err
 }
 

@@ -20,6 +20,9 @@ type Tuning struct {
 	// DiskStallLimit is how long a write to the Raft log, the journal or a snapshot may take before the node stops.
 	DiskStallLimit time.Duration `yaml:"disk_stall_limit,omitempty"`
 
+	// LogStore is StoreBolt or StoreSegments, for a data folder that has no Raft log yet. See DefaultLogStore.
+	LogStore string `yaml:"log_store,omitempty"`
+
 	// A snapshot is taken if, at a check every one to two SnapshotIntervals, there are
 	// SnapshotEntries new entries. TrailingEntries stay in the log for slow followers.
 	SnapshotInterval time.Duration `yaml:"snapshot_interval,omitempty"`
@@ -73,6 +76,9 @@ func (t Tuning) Validate() error {
 		if d.value < shortest {
 			return fmt.Errorf("%s is %v; it must be at least %v", d.name, d.value, shortest)
 		}
+	}
+	if t.LogStore != "" && t.LogStore != StoreBolt && t.LogStore != StoreSegments {
+		return fmt.Errorf("log_store is %.80q; it must be bolt or segments", t.LogStore)
 	}
 	if t.LeaderLease > t.HeartbeatTimeout || t.HeartbeatTimeout > t.ElectionTimeout {
 		return fmt.Errorf("leader_lease (%v) may not exceed heartbeat_timeout (%v), nor that election_timeout (%v)",

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/consensus/storefile"
 )
 
 // A frame is one write. It fills whole blocks, so that none with synced data is
@@ -40,14 +42,14 @@ func beginFrame(buffer []byte, kind byte) []byte {
 func sealFrame(frame []byte, segment uint64, offset int64) []byte {
 	length := len(frame) - frameHeaderBytes
 	frame = append(frame, padding[:padded(length)-len(frame)]...)
-	binary.BigEndian.PutUint32(frame[4:], checksum(frame[frameHeaderBytes:]))
+	binary.BigEndian.PutUint32(frame[4:], storefile.Checksum(frame[frameHeaderBytes:]))
 	binary.BigEndian.PutUint32(frame[8:], uint32(length))
 	binary.BigEndian.PutUint32(frame, headerSum(frame, segment, offset))
 	return frame
 }
 
 func headerSum(frame []byte, segment uint64, offset int64) uint32 {
-	return checksum(slices.Concat(number(segment), number(uint64(offset)), frame[4:frameHeaderBytes]))
+	return storefile.Checksum(slices.Concat(number(segment), number(uint64(offset)), frame[4:frameHeaderBytes]))
 }
 
 // frameAt returns the frame at an offset of a segment's data, as its header describes
@@ -65,7 +67,7 @@ func frameAt(data []byte, segment uint64, offset int64) (frame, body []byte) {
 }
 
 func intact(frame []byte) bool {
-	return frame != nil && checksum(frame[frameHeaderBytes:]) == binary.BigEndian.Uint32(frame[4:])
+	return frame != nil && storefile.Checksum(frame[frameHeaderBytes:]) == binary.BigEndian.Uint32(frame[4:])
 }
 
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/cain42/cain/internal/consensus/storefile"
 )
 
 // A location is where an entry is on disk.
@@ -67,35 +69,8 @@ func (p *locations) apply(g *segment, offset int64, kind byte, body []byte) (err
 			return err
 		}
 		*p, _ = p.without(entry.Index, ^uint64(0)) // an end is never the middle
-		*p = append(*p, location{entry.Index, g, offset, length, uint64(len(entry.Data)), checksum(body[:length])})
+		*p = append(*p, location{entry.Index, g, offset, length, uint64(len(entry.Data)), storefile.Checksum(body[:length])})
 		offset, body = offset+int64(length), body[length:]
 	}
 	return nil
-}
-
-// BytesBetween returns the size of the entries after one index, up to and including another.
-func (s *Store) BytesBetween(after, last uint64) (bytes uint64) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for _, p := range s.locations {
-		if after < p.index && p.index <= last {
-			bytes += p.dataBytes
-		}
-	}
-	return bytes
-}
-
-// EntriesWithin returns how many of the newest entries fit in limit bytes. If
-// the whole log does, there is no limit, and it returns the largest number.
-func (s *Store) EntriesWithin(limit uint64) (count uint64) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for _, p := range slices.Backward(s.locations) {
-		if p.dataBytes > limit {
-			return count
-		}
-		limit -= p.dataBytes
-		count++
-	}
-	return ^uint64(0)
 }

@@ -8,9 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/cain42/cain/internal/consensus/storefile"
+	"github.com/cain42/cain/internal/util/durable"
 )
 
-const segmentSuffix = ".log"
+// Suffix ends the name of each segment.
+const Suffix = ".log"
 
 // A segment gets its whole length when it is created, so one that is shorter was
 // cut, and what was never written reads as zeros.
@@ -23,9 +27,9 @@ type segment struct {
 	file *os.File
 }
 
-func (g *segment) name() string { return fmt.Sprintf("%010d%s", g.Number, segmentSuffix) }
+func (g *segment) name() string { return fmt.Sprintf("%010d%s", g.Number, Suffix) }
 
-// commit writes a frame that was begun, and then applies it. The caller holds writeMu.
+// commit writes a frame that was begun, and then applies it.
 func (s *Store) commit(frame []byte) error {
 	length := len(frame) - frameHeaderBytes
 	g, err := s.roomFor(int64(padded(length)))
@@ -63,7 +67,7 @@ func (s *Store) roomFor(length int64) (g *segment, err error) {
 	}
 	next := s.state
 	next.Segments = append(slices.Clone(next.Segments), g)
-	if err = errors.Join(g.file.Truncate(g.Length), g.file.Sync(), s.dir.Sync()); err == nil {
+	if err = errors.Join(g.file.Truncate(g.Length), g.file.Sync(), durable.SyncDir(s.dir)); err == nil {
 		err = s.save(next)
 	}
 	if err != nil {
@@ -72,7 +76,7 @@ func (s *Store) roomFor(length int64) (g *segment, err error) {
 	return g, nil
 }
 
-// prune removes the segments before the first that holds a live entry. The caller holds writeMu.
+// prune removes the segments before the first that holds a live entry.
 func (s *Store) prune() (err error) {
 	all := s.state.Segments
 	keep := len(all) - 1
@@ -97,13 +101,13 @@ func (s *Store) prune() (err error) {
 func (s *Store) replay(g *segment, last bool) (err error) {
 	path := s.path(g.name())
 	if g.file, err = os.OpenFile(path, os.O_RDWR, 0); errors.Is(err, fs.ErrNotExist) {
-		return damaged(s.dir.Name(), "%s is gone", g.name())
+		return storefile.Damaged(s.dir, "%s is gone", g.name())
 	} else if err != nil {
 		return err
 	}
 	data := make([]byte, g.Length)
 	if _, err := g.file.ReadAt(data, 0); errors.Is(err, io.EOF) {
-		return damaged(path, "it is cut short")
+		return storefile.Damaged(path, "it is cut short")
 	} else if err != nil {
 		return err
 	}
@@ -114,12 +118,12 @@ func (s *Store) replay(g *segment, last bool) (err error) {
 			break
 		}
 		if err := s.locations.apply(g, offset, frame[frameHeaderBytes-1], body); err != nil {
-			return damaged(path, "at byte %d, %v", offset, err)
+			return storefile.Damaged(path, "at byte %d, %v", offset, err)
 		}
 		newest, offset = offset, offset+int64(len(frame))
 	}
 	if offset < g.End || last && !g.endsAt(data, offset) {
-		return damaged(path, "at byte %d, a checksum does not match", offset)
+		return storefile.Damaged(path, "at byte %d, a checksum does not match", offset)
 	}
 	if !last {
 		return nil

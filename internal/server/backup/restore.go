@@ -46,7 +46,7 @@ func (b *Backup) Restore(dir string, nodes []clusterdir.Node, options clusterdir
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(consensus.Seed(file.DataDir, servers, writeSnapshot), os.Remove(file.BootstrapMarker())); err != nil {
+			if err := errors.Join(consensus.Seed(file.DataDir, clusterdir.DefaultLogStore(b.State.RulesVersion()), servers, writeSnapshot), os.Remove(file.BootstrapMarker())); err != nil {
 				return err
 			}
 		}

@@ -28,13 +28,13 @@ func (c *Cluster) Reserve() (i int, spec string) {
 func (c *Cluster) Announce() int {
 	c.t.Helper()
 	c.AwaitReady()
-	var members []api.Member
+	var status api.NodeStatus
 	c.Await("the leader's status", func() bool {
-		members = c.ClientAt(c.Leader(), "admin").Status(c.t.Context())[0].Status.Members
-		return members != nil
+		status = c.ClientAt(c.Leader(), "admin").Status(c.t.Context())[0].Status
+		return status.Members != nil
 	})
 	i, _ := c.Reserve()
-	announcement, err := clusterdir.PrepareJoin(c.Dir, c.members[i], members)
+	announcement, err := clusterdir.PrepareJoin(c.Dir, c.members[i], status.Members, status.Rules)
 	c.must(err)
 	_, err = c.Client("admin").AnnounceNode(c.t.Context(), announcement)
 	c.must(err)

@@ -1,4 +1,4 @@
-package segments
+package logstore
 
 import (
 	"errors"
@@ -41,5 +41,3 @@ func lockDir(path string) (*os.File, error) {
 func unlockDir(dir *os.File) error {
 	return errors.Join(syscall.Flock(int(dir.Fd()), syscall.LOCK_UN), dir.Close())
 }
-
-func (s *Store) path(name string) string { return filepath.Join(s.dir.Name(), name) }

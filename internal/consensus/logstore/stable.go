@@ -1,11 +1,12 @@
-package segments
+package logstore
 
 import (
 	"encoding/binary"
 	"errors"
-	"maps"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/consensus/storefile"
 )
 
 // Raft saves a vote as two keys, the term and then the candidate. A crash
@@ -22,17 +23,14 @@ const (
 // Raft knows a missing key by this text.
 var errKeyNotFound = errors.New("not found")
 
+func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
 // Set implements raft.StableStore.
 func (s *Store) Set(key, value []byte) error {
 	if string(key) == keyVoteCandidate {
 		key, value = []byte(keyVote), append(number(s.voteTerm), value...)
 	}
-	return s.write("save Raft's "+string(key), func() error {
-		next := s.state
-		next.Values = maps.Clone(next.Values)
-		next.Values[string(key)] = value
-		return s.save(next)
-	})
+	return s.write("save Raft's "+string(key), func() error { return s.backend.SetValue(string(key), value) })
 }
 
 // SetUint64 implements raft.StableStore.
@@ -50,9 +48,7 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 		_, candidate, err := s.vote()
 		return candidate, err
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if value, ok := s.state.Values[string(key)]; ok {
+	if value, ok := s.backend.Value(string(key)); ok {
 		return value, nil
 	}
 	return nil, errKeyNotFound
@@ -77,7 +73,7 @@ func (s *Store) numbered(key string) (n uint64, rest []byte, err error) {
 		return 0, nil, err
 	}
 	if len(value) < 8 {
-		return 0, nil, s.check("read Raft's "+key, damaged(s.path(stateFile), "the value is too short"))
+		return 0, nil, s.check("read Raft's "+key, storefile.Damaged(s.dir.Name(), "the value is too short"))
 	}
 	return binary.BigEndian.Uint64(value), value[8:], nil
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package boltstore
+
+func release(uintptr, int64) {}
