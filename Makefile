@@ -47,9 +47,9 @@ test-manual: ## Run the commands of the README and the tutorial as written
 test-upgrade: ## Upgrade a cluster from the previous release, which it builds from the git history; needs Python with cryptography
 	$(GO) test -tags upgrade -count=1 ./internal/checks/upgrade
 
-CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(RACE),-race)
+CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(LOG_STORE),-log-store '$(LOG_STORE)') $(if $(RACE),-race)
 
-chaos: ## Run node processes through faults; takes SEED, DURATION, NODES, FAULTS, RUNS and RACE=1
+chaos: ## Run node processes through faults; takes SEED, DURATION, NODES, FAULTS, RUNS, LOG_STORE and RACE=1
 	$(CHAOS) $(if $(DURATION),-duration '$(DURATION)') $(if $(FAULTS),-faults '$(FAULTS)') $(if $(RUNS),-runs '$(RUNS)')
 
 chaos-planted: ## Show that the same checks catch each planted bug

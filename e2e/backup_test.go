@@ -123,7 +123,14 @@ func TestABackupUnderLoadVerifiesAndADamagedOneDoesNot(t *testing.T) {
 
 func TestRecoveryFromOneSurvivingNode(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t)
+	for _, store := range []string{clusterdir.StoreBolt, clusterdir.StoreSegments} {
+		t.Run(store, func(t *testing.T) { recoverFromOneNode(t, store) })
+	}
+}
+
+func recoverFromOneNode(t *testing.T, store string) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Tuning: clusterdir.Tuning{LogStore: store}})
 	tn := &tenant{t, c.Profile}
 	tn.install(100)
 	must(tn.as("agent").Invoke(t.Context(), pay(30), nil))

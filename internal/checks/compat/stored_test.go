@@ -106,6 +106,9 @@ func TestTheBackupRestoresAndKeepsEnforcing(t *testing.T) {
 		dir, port, at := filepath.Join(t.TempDir(), "restored"), testcluster.ReservePorts(t, 2), time.UnixMilli(f.At).AddDate(1, 0, 0)
 		nodes := []clusterdir.Node{{ID: "n1", API: ports.Address(port), Peer: ports.Address(port + 1)}}
 		profile := must(must(backup.Open(file, must(quorum.ParseTrust(f.trust())))).Restore(dir, nodes, clusterdir.Options{}, at))
+		if _, err := os.Stat(filepath.Join(dir, "n1", "data", "raft", "raft.db")); (err == nil) != (f.Rules >= 2) {
+			t.Errorf("a backup of rules version %d got the wrong log store: %v", f.Rules, err)
+		}
 		n := start(t, dir, at, profile.Config(nil).Trust, must(client.LoadProfile(f.cluster())))
 		for _, round := range rounds {
 			n.want(api.CodeOK, "alice", api.OpMissionResume, api.MissionArgs{MissionID: round + "-open"})

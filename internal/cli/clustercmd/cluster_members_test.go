@@ -2,6 +2,8 @@ package clustercmd
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -37,6 +39,9 @@ func TestOperatorChangesMembersWithCainctl(t *testing.T) {
 	cainctl(app.ExitRefused, "run the same command again", "add", spec, "--wait", "1ms")
 	wantEndpoints(endpoints[:3])
 	c.Restart(joiner)
+	if _, err := os.Stat(filepath.Join(c.Config(joiner).DataDir, "raft", "raft.db")); err != nil {
+		t.Errorf("the new node does not use bolt: %v", err)
+	}
 	cainctl(0, "n4 is a voter", "add", spec)
 	cainctl(0, "n4 is a voter", "add", spec)
 	wantEndpoints(endpoints)
