@@ -18,7 +18,7 @@ import (
 const logDir = "raft"
 
 // ErrWiped reports a node that has lost its data.
-var ErrWiped = errors.New("the node's data is gone")
+var ErrWiped = errors.New("the node's data is missing")
 
 // Storage is a node's Raft log, votes and snapshots.
 type Storage struct {

@@ -26,6 +26,8 @@ type Config struct {
 	API, Peer       string
 	DataDir         string
 	BootstrapMarker string
+	// UsualDataDirs are where to look for the data or the marker, for the message if DataDir has neither.
+	UsualDataDirs []string
 	clusterdir.Tuning
 	TLS      pki.Files
 	Webhooks notify.URLs
@@ -62,6 +64,7 @@ func NewConfig(file *clusterdir.NodeConfig, output io.Writer) (Config, error) {
 	return Config{
 		NodeIdentity: identity, Members: file.Peers, API: file.API, Peer: file.Peer,
 		DataDir: file.DataDir, BootstrapMarker: file.BootstrapMarker(), Tuning: file.Tuning, Webhooks: file.Webhooks,
-		TLS: file.TLS, Log: newLogger(output, file.ID, hclog.LevelFromString(file.LogLevel), file.LogFormat == "json"),
+		UsualDataDirs: file.UsualDataDirs,
+		TLS:           file.TLS, Log: newLogger(output, file.ID, hclog.LevelFromString(file.LogLevel), file.LogFormat == "json"),
 	}, nil
 }

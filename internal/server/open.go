@@ -19,6 +19,9 @@ import (
 // open opens the data folder and the ports, connects the node's parts, and starts Raft.
 func (n *Node) open() (err error) {
 	c := &n.config
+	if err := c.checkDataDir(); err != nil {
+		return err
+	}
 	n.members, err = membership.Open(c.NodeIdentity, c.Members, c.DataDir, c.firstStart())
 	if err := errors.Join(err, c.Validate(), c.Webhooks.Validate()); err != nil {
 		return err

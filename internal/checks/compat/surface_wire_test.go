@@ -112,6 +112,9 @@ func literals(pattern string, dirs ...string) (found []string) {
 func settings(prefix string, of reflect.Type) (facts []string) {
 	for field := range of.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if name == "-" {
+			continue
+		}
 		switch field.Type.Kind() {
 		case reflect.Struct:
 			facts = append(facts, settings(prefix, field.Type)...)

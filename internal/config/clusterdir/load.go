@@ -24,6 +24,11 @@ func LoadNodeConfig(path string, overrides ...Override) (*NodeConfig, error) {
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
+	for _, dir := range []string{dataDir, c.DataDir} {
+		if dir, _ = resolvePath(filepath.Dir(path), dir); dir != "" { // an override may replace a bad one
+			c.UsualDataDirs = append(c.UsualDataDirs, dir)
+		}
+	}
 	sources := map[string]string{} // the variable or flag, by setting
 	for _, o := range overrides {
 		if err := o.set(&c, strings.TrimSpace(o.Value), false); err != nil {

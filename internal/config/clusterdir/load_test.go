@@ -148,6 +148,7 @@ func TestNodeConfigAgreesWithAPlainDecoder(t *testing.T) {
 		if want.LogFormat = "text"; want.LogLevel == "" {
 			want.LogLevel = "info"
 		}
+		want.UsualDataDirs = got.UsualDataDirs
 		if len(want.Webhooks) == 0 {
 			want.Webhooks = nil
 		}

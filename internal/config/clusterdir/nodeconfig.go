@@ -31,6 +31,9 @@ type NodeConfig struct {
 	LogFormat string `yaml:"log_format,omitempty"`
 
 	Tuning Tuning `yaml:",inline"`
+
+	// UsualDataDirs are the data folder that cainctl wrote, and the one that the file names, whatever overrides it.
+	UsualDataDirs []string `yaml:"-"`
 }
 
 // BootstrapMarker returns the path of the file that lets the node start a new
