@@ -19,7 +19,8 @@ type Certificate struct {
 	// Record is the receipt's record, decoded.
 	Record api.Record
 	// Replayed is true if the command had already been decided before the attempt that got
-	// this reply. It is the same decision, and does not authorize acting a second time.
+	// this reply. It is the same decision, and does not authorize acting a second time. It is
+	// false if the only earlier copy is one that the same call sent to a node that has not answered.
 	Replayed bool
 }
 

@@ -48,9 +48,13 @@ type Config struct {
 	RootCAs *x509.CertPool
 	// Timeout bounds one call with all its retries. The default is 8 seconds.
 	Timeout time.Duration
-	// AttemptTimeout is how long a node may stay silent before the next is
-	// tried. It doubles with each round of the nodes. The default is 3.5 seconds.
+	// AttemptTimeout is how long a node may work on a request before it is given up. It
+	// doubles with each round of the nodes. The default is 3.5 seconds. A node that
+	// does not even answer /readyz delays a call by only about 200 ms.
 	AttemptTimeout time.Duration
+	// StateFile, if set, is where the client remembers the last node that answered, so
+	// that the next process starts there. It need not exist, or be writable.
+	StateFile string
 }
 
 // A Client calls a cluster as one identity. It is safe for concurrent use, and
@@ -62,6 +66,8 @@ type Client struct {
 	// preferred indexes the endpoint to try first.
 	preferred    atomic.Int64
 	leaderFinder leaderFinder
+	// remembered indexes the endpoint that the state file names, as far as this client knows.
+	remembered atomic.Int64
 
 	trustMu  sync.Mutex
 	trust    *quorum.Trust
@@ -96,8 +102,10 @@ func New(config Config) (*Client, error) {
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)
-	return &Client{config: config, http: newHTTPClient(config), endpoints: endpoints,
-		trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}, nil
+	c := &Client{config: config, http: newHTTPClient(config), endpoints: endpoints,
+		trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}
+	c.recallPreferred()
+	return c, nil
 }
 
 func newHTTPClient(config Config) *http.Client {

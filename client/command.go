@@ -29,8 +29,10 @@ type Command struct {
 	key     contract.Key
 	message []byte // what the signature covers
 	body    []byte
-	// mayBeApplied is set, and never cleared, once an attempt might have reached the log.
-	mayBeApplied atomic.Bool
+	// unsettled counts the copies that are on their way, or may have reached the log.
+	unsettled atomic.Int64
+	// holders counts the calls of Send and Bytes. With one, nobody else can have sent the command.
+	holders atomic.Int64
 }
 
 // Prepare signs a command for Send. input, which may be nil, is the text that
@@ -78,7 +80,10 @@ func newCommand(op api.Op, signed contract.Signed, body []byte) (*Command, error
 
 // Bytes returns the body of POST /fabric/commands. A program that saves it
 // before Send can learn the outcome after a crash, through ParseCommand.
-func (cmd *Command) Bytes() []byte { return bytes.Clone(cmd.body) }
+func (cmd *Command) Bytes() []byte {
+	cmd.holders.Add(1)
+	return bytes.Clone(cmd.body)
+}
 
 // ParseCommand reads what Bytes returned. The command counts as possibly
 // applied, since it may have been sent before.
@@ -95,7 +100,8 @@ func ParseCommand(body []byte) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.mayBeApplied.Store(true)
+	cmd.unsettled.Add(1)
+	cmd.holders.Add(1)
 	return cmd, nil
 }
 
@@ -115,29 +121,49 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 	var (
 		certificate Certificate
 		certified   bool
-		refusal     *Error // a final refusal from one node, which is not certified
+		refusal     *Error // final for one copy of the command, but silent about the others
 		failure     error
 		badReceipts int
+		lostReply   bool // an attempt that may have been applied has ended
 	)
+	cmd.holders.Add(1)
 	c.prefetchRosters(ctx, cmd.op)
-	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
-		var err error
-		certificate, err = c.sendOnce(ctx, to, cmd)
-		certified = err == nil
-		if e, ok := errors.AsType[*Error](err); ok && !transient(e.Code) {
-			refusal = e
-		}
-		// A superseded roster is a temporary state while the nodes learn of a new one.
-		if errors.Is(err, ErrBadReceipt) && !errors.Is(err, quorum.ErrSuperseded) {
-			badReceipts++
-		}
-		failure = moreInformative(failure, err)
-		return certified || refusal != nil || badReceipts == len(c.endpoints)
+	failOver(ctx, c, call[delivery]{
+		try: func(ctx context.Context, to *endpoint) (delivery, error) {
+			cmd.unsettled.Add(1)
+			d, err := c.sendOnce(ctx, to, cmd)
+			if d.notApplied {
+				cmd.unsettled.Add(-1)
+			}
+			return d, err
+		},
+		judge: func(_ context.Context, _ *endpoint, d delivery, err error) verdict {
+			if err == nil {
+				certificate, certified = d.certificate, true
+				// If this call's own pending copy came first, the decision is still new to everyone.
+				if !lostReply && cmd.holders.Load() == 1 && cmd.unsettled.Load() > 1 {
+					certificate.Replayed = false
+				}
+				return finish
+			}
+			failure, lostReply = moreInformative(failure, err), lostReply || !d.notApplied
+			if e, ok := errors.AsType[*Error](err); ok && !transient(e.Code) {
+				refusal = e
+			}
+			// A superseded roster is a temporary state while the nodes learn of a new one.
+			if errors.Is(err, ErrBadReceipt) && !errors.Is(err, quorum.ErrSuperseded) {
+				badReceipts++
+			}
+			if refusal != nil || badReceipts >= len(c.endpoints) {
+				return awaitPending
+			}
+			return tryAnother
+		},
 	})
 	switch {
 	case certified:
 		return certificate.checkCode()
-	case cmd.mayBeApplied.Load():
+	case cmd.unsettled.Load() > 0:
 		return Certificate{}, withContext(ctx, api.CodeOutcomeUnknown, "the command may or may not have been applied", failure)
 	case refusal != nil:
 		return Certificate{}, refusal
@@ -145,14 +171,18 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 	return Certificate{}, unavailableError(ctx, failure)
 }
 
-// sendOnce returns the certificate of whatever the cluster decided, a refusal included.
-func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (Certificate, error) {
+// A delivery is what became of one copy of a command.
+type delivery struct {
+	certificate Certificate
+	notApplied  bool // for certain
+}
+
+// sendOnce returns the certificate of whatever the cluster decided about the command, a refusal
+// included. An error concerns only this copy.
+func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (delivery, error) {
 	reply, err := c.submit(ctx, to, cmd)
 	if err != nil {
-		if !errors.Is(err, errNotSent) {
-			cmd.mayBeApplied.Store(true)
-		}
-		return Certificate{}, err
+		return delivery{notApplied: errors.Is(err, errNotSent)}, err
 	}
 	c.observeReply(to)
 	replayed := reply.Code == api.CodeReplay
@@ -160,20 +190,17 @@ func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (Cert
 		reply = *reply.Original
 	}
 	if !replayed && !reply.OK && reply.Code != api.CodeOK && reply.Receipt == nil {
-		if reply.Code == api.CodeOutcomeUnknown {
-			cmd.mayBeApplied.Store(true)
-		}
-		return Certificate{}, refusalOf(reply)
+		return delivery{notApplied: reply.Code != api.CodeOutcomeUnknown}, refusalOf(reply)
 	}
-	triedBefore := cmd.mayBeApplied.Swap(true)
 	certificate, err := c.certify(ctx, cmd, reply.Receipt)
 	if err != nil {
-		return Certificate{}, fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err)
+		return delivery{}, fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err)
 	}
-	// That a command has since expired, or its key retired, says nothing about an earlier attempt.
-	if triedBefore && !replayed && certificate.Record.Code.HTTPStatus() == http.StatusUnauthorized {
-		return Certificate{}, refusalOf(certificate.Record.Reply())
+	// That a command has expired, or its key retired, says nothing about another copy.
+	if !replayed && certificate.Record.Code.HTTPStatus() == http.StatusUnauthorized {
+		_, refusal := certificate.checkCode()
+		return delivery{notApplied: true}, refusal
 	}
 	certificate.Replayed = replayed
-	return certificate, nil
+	return delivery{certificate: certificate}, nil
 }

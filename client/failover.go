@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,46 +22,192 @@ type endpoint struct {
 	url      string
 	batcher  batcher
 	forwards atomic.Bool // its last reply said that it is not the leader
+
+	probeMu   sync.Mutex
+	lastProbe *probe
 }
 
-// failOver calls try with one endpoint after another until it is done or the time is up.
-// wait extends the timeouts, for a long poll in which the node delays its reply.
-func (c *Client) failOver(ctx context.Context, wait time.Duration, try func(ctx context.Context, to *endpoint) (done bool)) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+wait)
-	defer cancel()
-	n := int64(len(c.endpoints))
-	attemptTimeout, backoff := c.config.AttemptTimeout, minBackoff
-	deadline, _ := ctx.Deadline()
+// A verdict says what a call does after an attempt.
+type verdict int
+
+const (
+	tryAnother   verdict = iota
+	awaitPending         // start no more attempts, but one that is pending may still know better
+	finish
+)
+
+// A call is one request, which any node can answer.
+type call[T any] struct {
+	// wait extends the timeouts, for a long poll in which the node delays its reply.
+	wait time.Duration
+	// try makes one attempt. Attempts at different nodes may overlap.
+	try func(ctx context.Context, to *endpoint) (T, error)
+	// judge is given the result of one attempt at a time, until it says finish.
+	judge func(ctx context.Context, from *endpoint, result T, err error) verdict
+	// discard, if set, releases a successful result that came after that.
+	discard func(T)
+}
+
+type attempt[T any] struct {
+	at     int // indexes the endpoint
+	result T
+	err    error
+	// took is how long the node needed, or 0 if the attempt ran out of time.
+	took time.Duration
+}
+
+// A failover is the state of a call.
+type failover[T any] struct {
+	call[T]
+	client   *Client
+	first    int // the node that was preferred at the start
+	deadline time.Time
+	ended    chan attempt[T]
+	pending  map[int]bool
+
 	// A node without a quorum takes seconds to say so. Retrying it with less time left would
 	// only turn "not applied" into "unknown", so timeNeeded records how long each node took.
-	timeNeeded := make([]time.Duration, n)
-	for first := c.preferred.Load(); ctx.Err() == nil; {
-		for i := range n {
-			at, began := (first+i)%n, time.Now()
-			if ctx.Err() != nil || deadline.Sub(began) < timeNeeded[at] {
-				continue
+	timeNeeded     []time.Duration
+	attemptTimeout time.Duration
+	over, finished bool // a verdict has ruled out more attempts; it was finish
+}
+
+// failOver tries one node after another until the call has a verdict or the time is up. While a
+// node does not respond, another is tried beside it. No attempt is running when failOver returns.
+func failOver[T any](ctx context.Context, c *Client, request call[T]) {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+request.wait)
+	defer cancel()
+	n := len(c.endpoints)
+	f := &failover[T]{call: request, client: c, first: int(c.preferred.Load()), ended: make(chan attempt[T], n), pending: map[int]bool{},
+		timeNeeded: make([]time.Duration, n), attemptTimeout: c.config.AttemptTimeout}
+	f.deadline, _ = ctx.Deadline()
+	for backoff := minBackoff; !f.over && ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
+		for i := 0; i < n && !f.over && ctx.Err() == nil; i++ {
+			if at := (f.first + i) % n; f.usable(at) {
+				f.run(ctx, at)
 			}
-			attempt, cancel := context.WithTimeout(ctx, attemptTimeout+wait)
-			done := try(attempt, c.endpoints[at])
-			if attempt.Err() == nil {
-				timeNeeded[at] = min(time.Since(began), attemptTimeout) + replyMargin
-			}
-			cancel()
-			if done {
-				if at != first { // else a better one may have been found meanwhile
-					c.preferred.Store(at)
-				}
-				return
-			}
-			// A caller whose deadline is shorter than one attempt must still get past a hung node.
-			c.preferred.CompareAndSwap(at, (at+1)%n)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(backoff/2 + rand.N(backoff)):
-		}
-		attemptTimeout, backoff = min(2*attemptTimeout, c.config.Timeout), min(2*backoff, maxBackoff)
+		f.pause(ctx, backoff/2+rand.N(backoff))
+		f.attemptTimeout = min(2*f.attemptTimeout, c.config.Timeout)
 	}
+	for len(f.pending) > 0 {
+		if f.finished {
+			cancel()
+		}
+		f.collect(ctx, <-f.ended)
+	}
+	if f.over {
+		c.rememberPreferred()
+	}
+}
+
+func (f *failover[T]) usable(at int) bool {
+	return !f.pending[at] && time.Until(f.deadline) >= f.timeNeeded[at]
+}
+
+func (f *failover[T]) start(ctx context.Context, at int) {
+	f.pending[at] = true
+	timeout := f.attemptTimeout
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, timeout+f.wait)
+		defer cancel()
+		a, began := attempt[T]{at: at}, time.Now()
+		if a.result, a.err = f.try(ctx, f.client.endpoints[at]); ctx.Err() == nil {
+			a.took = min(time.Since(began), timeout)
+		}
+		f.ended <- a
+	}()
+}
+
+// run starts an attempt, and one more each time that the newest is at a node that has stopped
+// serving. It returns when the newest has ended, or the call is over.
+func (f *failover[T]) run(ctx context.Context, at int) {
+	for at >= 0 {
+		f.start(ctx, at)
+		at = f.await(ctx, at)
+	}
+}
+
+// await returns the node to try beside the attempt at newest, or -1 if none is needed any more.
+func (f *failover[T]) await(ctx context.Context, newest int) int {
+	delay := time.NewTimer(probeDelay)
+	defer delay.Stop()
+	var found chan int
+	for f.pending[newest] && !f.over {
+		select {
+		case a := <-f.ended:
+			f.collect(ctx, a)
+		case <-delay.C:
+			var others []int
+			for at := range f.client.endpoints {
+				if f.usable(at) {
+					others = append(others, at)
+				}
+			}
+			if len(others) > 0 {
+				search, cancel := context.WithCancel(ctx)
+				defer cancel()
+				found = make(chan int, 1)
+				go f.client.findStandIn(search, newest, others, found)
+			}
+		case at := <-found:
+			if f.usable(at) && ctx.Err() == nil {
+				// Other calls need not find this out for themselves.
+				f.client.preferred.CompareAndSwap(int64(newest), int64(at))
+				return at
+			}
+		}
+	}
+	return -1
+}
+
+// pause waits between rounds, unless an attempt that is still pending ends the call.
+func (f *failover[T]) pause(ctx context.Context, d time.Duration) {
+	if f.over {
+		return
+	}
+	for end := time.After(d); !f.over; {
+		select {
+		case a := <-f.ended:
+			f.collect(ctx, a)
+		case <-end:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *failover[T]) collect(ctx context.Context, a attempt[T]) {
+	delete(f.pending, a.at)
+	if f.finished {
+		if f.discard != nil && a.err == nil {
+			f.discard(a.result)
+		}
+		return
+	}
+	if a.took > 0 {
+		f.timeNeeded[a.at] = a.took + replyMargin
+	}
+	c := f.client
+	v := f.judge(ctx, c.endpoints[a.at], a.result, a.err)
+	if v == tryAnother {
+		// A caller whose deadline is shorter than one attempt must still get past a hung node.
+		c.preferred.CompareAndSwap(int64(a.at), int64((a.at+1)%len(c.endpoints)))
+		return
+	}
+	f.over, f.finished = true, v == finish
+	if a.at != f.first { // else a better one may have been found meanwhile
+		c.preferred.Store(int64(a.at))
+	}
+}
+
+// readVerdict ends a read at a result or a final refusal.
+func readVerdict(err error) verdict {
+	if refusal, refused := errors.AsType[*Error](err); err == nil || refused && !transient(refusal.Code) {
+		return finish
+	}
+	return tryAnother
 }
 
 // transient reports whether another attempt, or another node, may answer otherwise.

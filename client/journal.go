@@ -105,18 +105,24 @@ func (c *Client) readVerified(ctx context.Context, target string, check func(con
 	var done bool
 	var failure error
 	badEndpoints := map[string]bool{}
-	c.failOver(ctx, 0, func(ctx context.Context, to *endpoint) bool {
-		var reply api.Reply
-		if reply, err = c.exchange(ctx, to, target, token, nil); err == nil && reply.Code != api.CodeOK {
-			err, done = refusalOf(reply), !transient(reply.Code)
-		} else if err == nil {
-			if err = check(ctx, reply); err != nil && !errors.Is(err, quorum.ErrSuperseded) && ctx.Err() == nil {
-				err, badEndpoints[to.url] = fmt.Errorf("%s: %w: %w", to.url, ErrBadReceipt, err), true
+	failOver(ctx, c, call[api.Reply]{
+		try: func(ctx context.Context, to *endpoint) (api.Reply, error) {
+			return c.exchange(ctx, to, target, token, nil)
+		},
+		judge: func(ctx context.Context, from *endpoint, reply api.Reply, gotErr error) verdict {
+			if err = gotErr; err == nil && reply.Code != api.CodeOK {
+				err, done = refusalOf(reply), !transient(reply.Code)
+			} else if err == nil {
+				if err = check(ctx, reply); err != nil && !errors.Is(err, quorum.ErrSuperseded) && ctx.Err() == nil {
+					err, badEndpoints[from.url] = fmt.Errorf("%s: %w: %w", from.url, ErrBadReceipt, err), true
+				}
+				done = err == nil || len(badEndpoints) == len(c.endpoints)
 			}
-			done = err == nil || len(badEndpoints) == len(c.endpoints)
-		}
-		failure = moreInformative(failure, err)
-		return done
+			if failure = moreInformative(failure, err); done {
+				return finish
+			}
+			return tryAnother
+		},
 	})
 	if !done {
 		return unavailableError(ctx, failure)

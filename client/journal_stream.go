@@ -3,7 +3,6 @@ package client
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -58,18 +57,23 @@ func (c *Client) openStream(ctx context.Context, target, mediaType string) (s *s
 	}
 	var done bool
 	var failure error
-	c.failOver(ctx, 0, func(attempt context.Context, to *endpoint) bool {
-		streamCtx, cancel := context.WithCancel(ctx)
-		defer context.AfterFunc(attempt, cancel)() // the attempt's deadline covers only the opening
-		var body io.ReadCloser
-		if body, err = c.requestStream(streamCtx, to.url+target, token, mediaType); err == nil {
-			s = &stream{to, body, cancel}
-		} else {
-			cancel()
-		}
-		refusal, refused := errors.AsType[*Error](err)
-		done, failure = err == nil || refused && !transient(refusal.Code), moreInformative(failure, err)
-		return done
+	failOver(ctx, c, call[*stream]{
+		try: func(attempt context.Context, to *endpoint) (*stream, error) {
+			streamCtx, cancel := context.WithCancel(ctx)
+			defer context.AfterFunc(attempt, cancel)() // the attempt's deadline covers only the opening
+			body, err := c.requestStream(streamCtx, to.url+target, token, mediaType)
+			if err != nil {
+				cancel()
+				return nil, err
+			}
+			return &stream{to, body, cancel}, nil
+		},
+		judge: func(_ context.Context, _ *endpoint, got *stream, gotErr error) verdict {
+			v := readVerdict(gotErr)
+			s, err, done, failure = got, gotErr, v == finish, moreInformative(failure, gotErr)
+			return v
+		},
+		discard: (*stream).close,
 	})
 	if !done {
 		return nil, unavailableError(ctx, failure)

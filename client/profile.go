@@ -99,6 +99,13 @@ func (p *Profile) Path() string { return p.path }
 // KeyPath returns where the profile keeps the key of the identity name.
 func (p *Profile) KeyPath(name string) string { return filepath.Join(p.dir, "keys", name) }
 
+func (p *Profile) statePath() string {
+	if p.dir == "" { // it was not read from a file
+		return ""
+	}
+	return filepath.Join(p.dir, stateFileName)
+}
+
 // Signer loads an identity's key. passphrase, which may be nil, is called only
 // for an encrypted key. Where only <name>.pub exists, ssh-agent signs.
 func (p *Profile) Signer(name string, passphrase func() ([]byte, error)) (contract.Signer, error) {
@@ -110,5 +117,6 @@ func (p *Profile) Signer(name string, passphrase func() ([]byte, error)) (contra
 
 // Config returns what New needs to call the profile's cluster as signer.
 func (p *Profile) Config(signer contract.Signer) Config {
-	return Config{Endpoints: p.Endpoints, Trust: p.trust, Tenant: p.Tenant, Signer: signer, RootCAs: p.rootCAs}
+	return Config{Endpoints: p.Endpoints, Trust: p.trust, Tenant: p.Tenant, Signer: signer, RootCAs: p.rootCAs,
+		StateFile: p.statePath()}
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"iter"
 	"net/url"
@@ -58,12 +57,14 @@ type readRequest struct {
 func fetch[T any](ctx context.Context, c *Client, request readRequest) (result T, err error) {
 	var done bool
 	var failure error
-	c.failOver(ctx, request.wait, func(ctx context.Context, to *endpoint) bool {
-		result, err = fetchOnce[T](ctx, c, to, request)
-		refusal, refused := errors.AsType[*Error](err)
-		done = err == nil || (refused && !transient(refusal.Code))
-		failure = moreInformative(failure, err)
-		return done
+	failOver(ctx, c, call[T]{
+		wait: request.wait,
+		try:  func(ctx context.Context, to *endpoint) (T, error) { return fetchOnce[T](ctx, c, to, request) },
+		judge: func(_ context.Context, _ *endpoint, got T, gotErr error) verdict {
+			v := readVerdict(gotErr)
+			result, err, done, failure = got, gotErr, v == finish, moreInformative(failure, gotErr)
+			return v
+		},
 	})
 	if !done {
 		return result, unavailableError(ctx, failure)

@@ -132,6 +132,7 @@ func (c *cluster) client(name string, endpoints ...string) (*client.Client, erro
 		return nil, err
 	}
 	config := c.profile.Config(signer)
+	config.StateFile = ""
 	if config.Endpoints = endpoints; len(endpoints) == 0 {
 		for _, m := range c.members() {
 			config.Endpoints = append(config.Endpoints, "http://"+m.API)

@@ -62,6 +62,7 @@ func newWorkload(c *cluster, seed uint64) (*workload, error) {
 func (w *workload) newClient(signer contract.Signer, endpoints []string) *client.Client {
 	config := w.cluster.profile.Config(signer)
 	config.Endpoints, config.AttemptTimeout, config.Timeout = endpoints, requestTimeout+requestTimeout/5, 2*requestTimeout
+	config.StateFile = "" // each worker starts at a node of its own
 	return must(client.New(config))
 }
 

@@ -196,6 +196,7 @@ func (c *Cluster) newClient(name string, endpoints []string) *client.Client {
 	c.t.Helper()
 	config := c.Profile.Config(c.Signer(name))
 	config.Endpoints, config.Timeout = endpoints, c.options.ClientTimeout
+	config.StateFile = "" // so that no client depends on an earlier one
 	made, err := client.New(config)
 	c.must(err)
 	c.t.Cleanup(made.Close)

@@ -1,16 +1,15 @@
 """Signed commands and reads, with failover. No single node is trusted about a command."""
 
 import base64
-import random
 import secrets
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import _cj1
 from ._errors import ApprovalPending, Error, OutcomeUnknown, Refused, Unavailable
+from ._failover import Answer, Call, Nodes
 from ._http import Endpoint, NoAnswer, NotSent
 from ._profile import Profile
 from ._receipt import Superseded, open_receipt
@@ -34,7 +33,11 @@ class Command:
     body: bytes = field(repr=False)
     # The cluster counts a lease from a later moment than this, so ours ends first.
     prepared: float = field(default_factory=time.monotonic)
-    may_be_applied: bool = False
+    # The copies that are on their way, or may have reached the log.
+    unsettled: int = 0
+
+    def add_copy(self) -> None:
+        self.unsettled += 1
 
 
 class Cluster:
@@ -44,16 +47,15 @@ class Cluster:
         self.profile, self.signer, self.timeout = profile, signer, timeout
         self.roster = profile.roster
         self._roster_lock = threading.Lock()
-        self._endpoints = [Endpoint(url, profile.tls) for url in profile.endpoints]
-        self._preferred = 0
+        self._nodes = Nodes(profile)
 
     def signing_as(self, signer: Signer) -> "Cluster":
         other = Cluster(self.profile, signer, self.timeout)
-        other.roster, other._preferred = self.roster, self._preferred
+        other.roster, other._nodes.preferred = self.roster, self._nodes.preferred
         return other
 
     def close(self) -> None:
-        for endpoint in self._endpoints:
+        for endpoint in self._nodes.endpoints:
             endpoint.close()
 
     def prepare(self, op: str, args: dict[str, Any], text: str | None = None) -> Command:
@@ -70,34 +72,39 @@ class Cluster:
 
     def send(self, command: Command) -> dict[str, Any]:
         """Return the command's certified record. After OutcomeUnknown, send the same command again."""
+
+        def exchange(endpoint: Endpoint, deadline: float, unwanted: threading.Event) -> dict[str, Any]:
+            return endpoint.exchange("/fabric/commands", command.body, "", deadline, unwanted)
+
         failure: Exception | None = None
+        refusal: Refused | None = None  # It is final for one copy, but silent about the others.
         bad_endpoints = set()
-        for endpoint, deadline in self._attempts(0):
-            try:
-                record, message = self._send_once(endpoint, command, deadline)
-            except (NoAnswer, Unavailable) as error:
-                failure = _more_informative(failure, error)
-            except Refused as refusal:
-                if not command.may_be_applied:
-                    raise
-                failure = refusal
-                break
-            except ValueError as error:
-                failure = ValueError(f"{endpoint.url} answered with no valid receipt: {error}")
-                # A superseded roster is a temporary state while the nodes learn of a new one.
-                if not isinstance(error, Superseded):
-                    bad_endpoints.add(endpoint)
-                if len(bad_endpoints) == len(self._endpoints):
-                    break
-            else:
-                if record["code"] != "OK":
-                    raise _refusal({**record, "message": message})
-                return record
-        if command.may_be_applied:
+        with Call(self._nodes, exchange, self.timeout, _ATTEMPT_SECONDS, command.add_copy) as call:
+            for endpoint, answer in call:
+                try:
+                    record, message = self._open(command, answer)
+                except (NoAnswer, Unavailable) as error:
+                    failure = _more_informative(failure, error)
+                except Refused as error:
+                    failure = refusal = error
+                    call.answered()
+                except ValueError as error:
+                    failure = ValueError(f"{endpoint.url} answered with no valid receipt: {error}")
+                    # A superseded roster is a temporary state while the nodes learn of a new one.
+                    if not isinstance(error, Superseded):
+                        bad_endpoints.add(endpoint)
+                    if len(bad_endpoints) == len(self._nodes.endpoints):
+                        break
+                else:
+                    call.answered()
+                    if record["code"] != "OK":
+                        raise _refusal({**record, "message": message})
+                    return record
+        if command.unsettled:
             raise OutcomeUnknown(
                 "OUTCOME_UNKNOWN", f"{command.op} may or may not have been applied ({failure})"
             )
-        raise _unavailable(failure)
+        raise refusal or _unavailable(failure)
 
     def read(self, target: str, wait: float = 0) -> dict[str, Any]:
         """GET a view, which no certificate covers. The node may delay its reply for `wait`."""
@@ -105,15 +112,27 @@ class Cluster:
         token = base64.urlsafe_b64encode(_cj1.dumps(signed)).decode().rstrip("=")
         if wait > 0:
             target += f"?wait_ms={max(1, int(wait * 1000))}"
+
+        def exchange(endpoint: Endpoint, deadline: float, unwanted: threading.Event) -> dict[str, Any]:
+            return endpoint.exchange(f"/fabric/{target}", None, token, deadline, unwanted)
+
         failure: Exception | None = None
-        for endpoint, deadline in self._attempts(wait):
-            try:
-                reply = endpoint.exchange(f"/fabric/{target}", None, token, deadline)
-                if reply["code"] != "OK":
-                    raise _uncertified(reply)
-                return _cj1.field(reply, "result", dict)
-            except (NoAnswer, Unavailable, ValueError) as error:
-                failure = _more_informative(failure, error)
+        with Call(self._nodes, exchange, self.timeout + wait, _ATTEMPT_SECONDS + wait) as call:
+            for _, reply in call:
+                try:
+                    if isinstance(reply, NoAnswer):
+                        raise reply
+                    if reply["code"] != "OK":
+                        raise _uncertified(reply)
+                    result = _cj1.field(reply, "result", dict)
+                except (NoAnswer, Unavailable, ValueError) as error:
+                    failure = _more_informative(failure, error)
+                except Refused:
+                    call.answered()
+                    raise
+                else:
+                    call.answered()
+                    return result
         raise _unavailable(failure)
 
     def _sign(self, domain: str, lifetime_ms: int, fields: dict[str, Any]) -> dict[str, Any]:
@@ -121,48 +140,29 @@ class Cluster:
         expires_at = int(time.time() * 1000) + lifetime_ms
         return self.signer.sign(domain, {**fields, **scope, "expires_at": expires_at})
 
-    def _attempts(self, wait: float) -> Iterator[tuple[Endpoint, float]]:
-        """Yield one node after another, each with its deadline, until the time is up."""
-        end = time.monotonic() + self.timeout + wait
-        first, count = self._preferred, len(self._endpoints)
-        timeout, backoff = _ATTEMPT_SECONDS + wait, 0.025
-        # A node without a quorum takes seconds to say so. Asking it again with less time left
-        # would only turn "not applied" into "unknown".
-        time_needed = [0.0] * count
-        while end - time.monotonic() > min(time_needed):
-            for at in (i % count for i in range(first, first + count)):
-                began = time.monotonic()
-                if end - began <= time_needed[at]:
-                    continue
-                self._preferred = at
-                yield self._endpoints[at], min(began + timeout, end)
-                self._preferred = (at + 1) % count
-                took = time.monotonic() - began
-                time_needed[at] = 0.1 + (took if took < timeout else 0)
-            time.sleep(max(0, min(backoff * random.uniform(0.5, 1.5), end - time.monotonic())))
-            timeout, backoff = 2 * timeout, min(2 * backoff, 0.4)
+    def _open(self, command: Command, reply: Answer) -> tuple[dict[str, Any], object]:
+        """Return the record of whatever the cluster decided, a refusal included, and the node's message.
 
-    def _send_once(
-        self, endpoint: Endpoint, command: Command, deadline: float
-    ) -> tuple[dict[str, Any], object]:
-        """Return the record of whatever the cluster decided, a refusal included, and the node's message."""
-        tried_before, command.may_be_applied = command.may_be_applied, True
-        try:
-            reply = endpoint.exchange("/fabric/commands", command.body, "", deadline)
-        except NotSent:
-            command.may_be_applied = tried_before
-            raise
+        An exception concerns only this copy of the command.
+        """
+        if isinstance(reply, NoAnswer):
+            if isinstance(reply, NotSent):
+                command.unsettled -= 1
+            raise reply
         replayed = reply["code"] == "REPLAY"
         if replayed:
             reply = _cj1.field(reply, "original", dict)
         elif reply["code"] != "OK" and not reply.get("ok") and reply.get("receipt") is None:
-            command.may_be_applied = tried_before or reply["code"] == "OUTCOME_UNKNOWN"
+            if reply["code"] != "OUTCOME_UNKNOWN":
+                command.unsettled -= 1
             raise _uncertified(reply)
         record = self._certify(command, _cj1.field(reply, "receipt", dict))
-        # That a command has since expired, or its key retired, says nothing about an earlier attempt.
-        if tried_before and not replayed and record["code"] in _UNAUTHENTICATED:
-            raise _refusal(record)
-        return record, reply.get("message") if reply.get("code") == record["code"] else None
+        message = reply.get("message") if reply.get("code") == record["code"] else None
+        # That a command has expired, or its key retired, says nothing about another copy.
+        if not replayed and record["code"] in _UNAUTHENTICATED:
+            command.unsettled -= 1
+            raise _refusal({**record, "message": message})
+        return record, message
 
     def _certify(self, command: Command, receipt: dict[str, Any]) -> dict[str, Any]:
         if _cj1.field(receipt, "roster", int) > self.roster.seq:

@@ -9,6 +9,7 @@ import os
 import selectors
 import socket
 import ssl
+import threading
 import time
 from collections import deque
 from typing import Any
@@ -54,13 +55,24 @@ class Endpoint:
         self._tls = tls
         self._idle: deque[tuple[http.client.HTTPConnection, int, float]] = deque()
         self._closed = False
+        self.forwards = False  # Its last reply said that it is not the leader.
 
-    def exchange(self, target: str, body: bytes | None, token: str, deadline: float) -> dict[str, Any]:
+    def exchange(
+        self,
+        target: str,
+        body: bytes | None,
+        token: str,
+        deadline: float,
+        unwanted: threading.Event | None = None,
+    ) -> dict[str, Any]:
         """POST a body, or GET with a token, and return a reply that has a code."""
         try:
             connection = self._reuse() or self._connect(deadline)
         except (OSError, UnicodeError) as error:
             raise NotSent(f"{self.url}: {error}") from None
+        if unwanted and unwanted.is_set():
+            connection.close()
+            raise NotSent(f"{self.url}: the call ended before there was a connection")
         try:
             text = self._request(connection, target, body, token, deadline)
         except BaseException as error:
@@ -89,6 +101,7 @@ class Endpoint:
         connection.response_class = _response_until(end)
         connection.request(method, self._parts.path + target, body, headers)
         with connection.getresponse() as response:
+            self.forwards = bool(response.getheader("Cain-Forwards"))
             text = response.read(_MAX_REPLY_BYTES)
             reusable = response.isclosed() and connection.sock is not None
         if reusable and not self._closed and len(self._idle) < _MAX_IDLE_CONNECTIONS:
