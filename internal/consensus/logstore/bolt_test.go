@@ -122,6 +122,7 @@ func TestACrashWhileBoltIsCreatedIsRepaired(t *testing.T) {
 
 func TestBoltDoesNotBuildOnTheOlderMetaPage(t *testing.T) {
 	h := boltHistory(t)
+	h.reopen() // its commit frees no page, so bolt itself notices nothing
 	data := h.files()[boltstore.File]
 	newer := int64(0)
 	if binary.NativeEndian.Uint64(data[blockBytes+64:]) > binary.NativeEndian.Uint64(data[64:]) {
