@@ -193,7 +193,10 @@ func (f *failover[T]) collect(ctx context.Context, a attempt[T]) {
 	v := f.judge(ctx, c.endpoints[a.at], a.result, a.err)
 	if v == tryAnother {
 		// A caller whose deadline is shorter than one attempt must still get past a hung node.
-		c.preferred.CompareAndSwap(int64(a.at), int64((a.at+1)%len(c.endpoints)))
+		// But a caller that cancels, or leaves a long poll, has learnt nothing about the node.
+		if ctx.Err() == nil || f.wait == 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			c.preferred.CompareAndSwap(int64(a.at), int64((a.at+1)%len(c.endpoints)))
+		}
 		return
 	}
 	f.over, f.finished = true, v == finish

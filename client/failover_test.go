@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -187,4 +188,18 @@ func TestTheLastGoodNodeIsRememberedAcrossClients(t *testing.T) {
 		t.Errorf("the file has %s", text)
 	}
 	must(patient(filepath.Join(path, "cannot be written"), bad, good).Invoke(t.Context(), listFiles, nil))
+}
+
+func TestACancelledRequestIsNotHeldAgainstItsNode(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	first, other := newNode(t, allow), newNode(t, allow)
+	first.onRead("/fabric/missions/m", func(r *http.Request) any { cancel(); <-r.Context().Done(); return struct{}{} })
+	c := patient("", first, other)
+	_, err := c.Mission(ctx, "m")
+	wantCode(t, err, api.CodeUnavailable)
+	if must(c.Invoke(t.Context(), listFiles, nil)); len(other.received()) > 0 {
+		t.Error("the client left a node that had done nothing wrong")
+	}
 }
