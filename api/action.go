@@ -241,6 +241,9 @@ type OutcomeResult struct {
 	PredictionError forecast.PredictionError `json:"prediction_error"`
 	// Violations lists the ids of the prohibited outcomes that were reported.
 	Violations []string `json:"violations,omitempty"`
+	// TooComplex says that the changed paths took too much work to match, so that every
+	// resource and write prohibition counts as violated.
+	TooComplex bool `json:"too_complex,omitzero"`
 	// MissionStatus is the mission's status once the outcome has had its effect.
 	MissionStatus MissionStatus `json:"mission_status"`
 }

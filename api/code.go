@@ -24,6 +24,7 @@ const (
 	CodeNotFound         Code = "NOT_FOUND"
 	CodeForbidden        Code = "FORBIDDEN"
 	CodeCapacityExceeded Code = "CAPACITY_EXCEEDED"
+	CodeTooComplex       Code = "TOO_COMPLEX"
 	CodeUpgradeRequired  Code = "UPGRADE_REQUIRED"
 	CodeRateLimited      Code = "RATE_LIMITED"
 	CodeUnavailable      Code = "UNAVAILABLE"     // certainly not applied

@@ -19,6 +19,7 @@ var messages = map[Code]string{
 	CodeNotFound:         "the requested item does not exist",
 	CodeForbidden:        "only {names} may do this; sign with that identity's key",
 	CodeCapacityExceeded: "{holder} has reached its limit of {field} ({usage}); settle or remove some first",
+	CodeTooComplex:       "matching this against {field} takes more work than one command may use; name fewer paths at a time, or use fewer wildcards in the contract",
 	CodeUpgradeRequired:  "{value} needs rules version {seq}, and the cluster follows an earlier one; an admin can raise it with 'cainctl cluster upgrade'",
 	CodeRateLimited:      "too many requests; slow down and try again",
 	CodeUnavailable:      "the cluster has no quorum, and the command was not applied; try again, or another node",

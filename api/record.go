@@ -63,6 +63,9 @@ type Record struct {
 	// Events are the record's other consequences, in order.
 	Events []Event `json:"events,omitempty"`
 
+	// CommandDigest takes the place of Command in the refusal of a large command, from rules version 2 on.
+	CommandDigest *CommandDigest `json:"command_digest,omitzero"`
+
 	// Actor signed the command: an identity, or "<root agent>/<delegation>".
 	Actor string `json:"actor,omitzero"`
 	// Agent is the root agent of the action or delegation concerned.
@@ -81,6 +84,8 @@ type Record struct {
 	// In DECISION.
 	Verdict    Verdict              `json:"verdict,omitzero"`
 	Assessment *forecast.Assessment `json:"assessment,omitzero"`
+	// AssessmentCut says that a denial's large assessment lacks its targets, its parts and perhaps some programs.
+	AssessmentCut bool `json:"assessment_cut,omitzero"`
 	// Charge is, by budget dimension, what the action holds; in OUTCOME, what
 	// it was charged in the end.
 	Charge map[string]int64 `json:"charge,omitempty"`
@@ -104,6 +109,19 @@ type Record struct {
 
 	// In ROSTER.
 	Roster *contract.Signed `json:"roster,omitzero"`
+}
+
+// A CommandDigest is a signed command without its arguments. Whoever has the command can show that it is this one.
+type CommandDigest struct {
+	// Digest is that of the signed bytes, and Bytes the length of the canonical body.
+	Digest    string       `json:"digest"`
+	Bytes     int64        `json:"bytes"`
+	Cluster   string       `json:"cluster"`
+	ExpiresAt int64        `json:"expires_at"`
+	Nonce     string       `json:"nonce"`
+	Op        Op           `json:"op"`
+	Key       contract.Key `json:"key"`
+	Sig       string       `json:"sig"`
 }
 
 // Reply returns the reply that corresponds to the record, without its receipt.

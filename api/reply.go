@@ -17,6 +17,9 @@ type Reply struct {
 	Result  json.RawMessage `json:"result,omitzero"`
 	// Receipt certifies the record of a journaled command, refused or not.
 	Receipt *quorum.Receipt `json:"receipt,omitzero"`
+	// DigestReceipt takes the place of Receipt if the record has a CommandDigest. A client that knows only
+	// Receipt could not match such a record with its command, and takes the reply as a plain refusal.
+	DigestReceipt *quorum.Receipt `json:"digest_receipt,omitzero"`
 	// Original is, with REPLAY, the reply that the command got the first time.
 	Original *Reply `json:"original,omitzero"`
 }
@@ -44,6 +47,8 @@ type Details struct {
 	Requested int64  `json:"requested,omitzero"`
 	// RetryAt is when the limit's window ends.
 	RetryAt int64 `json:"retry_at,omitzero"`
+	// Cut says that a long Field, Rule, Value or list of Names was shortened.
+	Cut bool `json:"cut,omitzero"`
 }
 
 // Usage is the state of one budget. Held is admitted but not yet dispatched.
@@ -60,7 +65,11 @@ func Success(result json.RawMessage) Reply {
 
 // Refusal returns the reply for a code, with the message that its details call for.
 func Refusal(code Code, details *Details) Reply {
-	return Reply{Code: code, Message: explain(code, details), Details: details}
+	reply := Reply{Code: code, Message: explain(code, details), Details: details}
+	if details != nil && details.Cut {
+		reply.Message += " (the details were shortened)"
+	}
+	return reply
 }
 
 // Refusalf returns a refusal that is never journaled, with a custom message.

@@ -52,7 +52,7 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 	if err := cj1.UnmarshalLoose([]byte(receipt.Record), &record); err != nil {
 		return Certificate{}, fmt.Errorf("decode its record: %w", err)
 	}
-	if !cmd.matches(record.Command) {
+	if !cmd.matches(record.Command) && !cmd.refusedByDigest(&record) {
 		return Certificate{}, errors.New("its record is about another command")
 	}
 	if record.Code == "" {
@@ -77,6 +77,12 @@ func (cmd *Command) matches(signed *contract.Signed) bool {
 	}
 	message, err := signed.Message()
 	return err == nil && bytes.Equal(message, cmd.message)
+}
+
+// refusedByDigest reports whether the record is a refusal that has this command's digest.
+func (cmd *Command) refusedByDigest(record *api.Record) bool {
+	d := record.CommandDigest
+	return d != nil && record.Code != api.CodeOK && d.Key == cmd.key && d.Digest == contract.Digest(cmd.message)
 }
 
 func (c *Client) verify(ctx context.Context, receipt quorum.Receipt) error {

@@ -189,6 +189,9 @@ func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (deli
 	if replayed && reply.Original != nil {
 		reply = *reply.Original
 	}
+	if reply.Receipt == nil {
+		reply.Receipt = reply.DigestReceipt
+	}
 	if !replayed && !reply.OK && reply.Code != api.CodeOK && reply.Receipt == nil {
 		return delivery{notApplied: reply.Code != api.CodeOutcomeUnknown}, refusalOf(reply)
 	}

@@ -1,6 +1,10 @@
 package contract
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/cain42/cain/internal/match"
+)
 
 // Classification sums up a Change.
 type Classification string
@@ -76,13 +80,14 @@ func (c *Change) note(widens bool, entry string) {
 }
 
 func (c *Change) compareSets(field string, old, next []string, d direction) {
+	inOld, inNext := setOf(old), setOf(next)
 	for _, member := range next {
-		if !slices.Contains(old, member) {
+		if !inOld[member] {
 			c.note(d == widensWhenAdded, field+":added:"+member)
 		}
 	}
 	for _, member := range old {
-		if !slices.Contains(next, member) {
+		if !inNext[member] {
 			c.note(d == widensWhenRemoved, field+":removed:"+member)
 		}
 	}
@@ -126,17 +131,27 @@ func approvalMembers(m *Mission) []string {
 	return members
 }
 
+func setOf(members []string) map[string]bool {
+	set := make(map[string]bool, len(members))
+	for _, member := range members {
+		set[member] = true
+	}
+	return set
+}
+
 // uncovered returns the patterns that are inside none of others. A malformed
 // pattern neither covers nor is covered.
 func uncovered(patterns, others []string) []string {
-	var scope Scope
-	for _, text := range others {
-		if p, fault := parsePattern(text); fault == "" {
-			scope = append(scope, p)
-		}
-	}
+	malformed := func(text string) bool { return checkPattern(text) != "" }
+	same := setOf(others)
+	var scope *match.Scope
 	return slices.DeleteFunc(slices.Clone(patterns), func(text string) bool {
-		p, fault := parsePattern(text)
-		return fault == "" && scope.Covers(p)
+		if bad := malformed(text); bad || same[text] {
+			return !bad
+		}
+		if scope == nil {
+			scope = match.NewScope(slices.DeleteFunc(slices.Clone(others), malformed))
+		}
+		return scope.Covers(match.SplitPattern(text), nil)
 	})
 }

@@ -3,6 +3,8 @@ package contract
 import (
 	"slices"
 	"strings"
+
+	"github.com/cain42/cain/internal/match"
 )
 
 const anyDepth = "**"
@@ -89,22 +91,10 @@ func (p Pattern) Inside(q Pattern) bool {
 }
 
 func matchesLiteral(glob, literal string) bool {
-	prefix, suffix, wild := strings.Cut(glob, "*")
-	if !wild {
-		return glob == literal
-	}
-	return len(literal) >= len(prefix)+len(suffix) &&
-		strings.HasPrefix(literal, prefix) && strings.HasSuffix(literal, suffix)
+	return match.NewGlob(glob).Covers(match.Literal(literal))
 }
 
-func covers(outer, inner string) bool {
-	innerPrefix, innerSuffix, innerWild := strings.Cut(inner, "*")
-	if !innerWild {
-		return matchesLiteral(outer, inner)
-	}
-	prefix, suffix, wild := strings.Cut(outer, "*")
-	return wild && strings.HasPrefix(innerPrefix, prefix) && strings.HasSuffix(innerSuffix, suffix)
-}
+func covers(outer, inner string) bool { return match.NewGlob(outer).Covers(match.NewGlob(inner)) }
 
 // A Scope is a list of patterns. An empty one allows nothing.
 type Scope []Pattern

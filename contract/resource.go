@@ -7,11 +7,13 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/cain42/cain/internal/match"
 )
 
 const (
-	maxResourceBytes = 4096
-	maxSegments      = 128
+	maxResourceBytes = match.MaxBytes
+	maxSegments      = match.MaxSlashes
 
 	schemeFile = "file"
 	schemeNet  = "net"
@@ -92,16 +94,8 @@ func checkURLSegment(segment string) Fault {
 	return ""
 }
 
-// splitPort separates "host:port". The colons of an IPv6 address are the host's.
-func splitPort(authority string) (host, port string, hasPort bool) {
-	if i := strings.LastIndexByte(authority, ':'); i > strings.LastIndexByte(authority, ']') {
-		return authority[:i], authority[i+1:], true
-	}
-	return authority, "", false
-}
-
 func validHost(authority string) bool {
-	host, port, hasPort := splitPort(authority)
+	host, port, hasPort := match.SplitPort(authority)
 	if n, err := strconv.ParseUint(port, 10, 16); hasPort && (err != nil || port != strconv.FormatUint(n, 10)) {
 		return false
 	}

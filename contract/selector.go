@@ -1,11 +1,12 @@
 package contract
 
 import (
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/cain42/cain/internal/match"
 )
 
 // SelectorKind is the part of a selector before its first colon.
@@ -74,34 +75,9 @@ func parseSelector(text string) (Selector, Fault) {
 // a path, a wildcard, or "git push" for "git.push".
 func notInProgram(r rune) bool { return r <= ' ' || r == '/' || r == '*' || unicode.IsControl(r) }
 
-// folded maps the spellings that may reach one thing to one spelling: a host on
-// any port, a URL with escapes or ";" parameters, a name in another case.
-// Selectors only ever forbid, so matching too much is the safe error.
 func (p path) folded() path {
-	if p.scheme != schemeFile && p.scheme != schemeNet {
-		return p
-	}
-	segments := make([]string, 0, len(p.segments))
-	for i, segment := range p.segments {
-		switch {
-		case p.scheme == schemeFile:
-			segments = append(segments, strings.ToLower(segment))
-		case i == 0:
-			host, _, _ := splitPort(segment)
-			segments = append(segments, host)
-		default:
-			// Parsing has checked the escapes. An escaped "*" must not turn into a wildcard.
-			decoded, _ := url.PathUnescape(literalStar.Replace(segment))
-			for piece := range strings.SplitSeq(strings.ReplaceAll(decoded, `\`, "/"), "/") {
-				name, _, _ := strings.Cut(piece, ";")
-				segments = append(segments, strings.ToLower(name))
-			}
-		}
-	}
-	return path{p.scheme, segments}
+	return path{p.scheme, match.Path{Scheme: p.scheme, Segments: p.segments}.Folded().Segments}
 }
-
-var literalStar = strings.NewReplacer("%2a", "%252a", "%2A", "%252a")
 
 // Names reports whether a resource or write selector's pattern matches r.
 func (s Selector) Names(r Resource) bool {
@@ -194,22 +170,8 @@ func (s Selector) walk(segments []string, meets func(pattern, segment string) bo
 	return reached
 }
 
-// overlaps reports whether some name matches both segments.
-func overlaps(a, b string) bool {
-	aPrefix, aSuffix, aWild := strings.Cut(a, "*")
-	bPrefix, bSuffix, bWild := strings.Cut(b, "*")
-	switch {
-	case !bWild:
-		return matchesLiteral(a, b)
-	case !aWild:
-		return matchesLiteral(b, a)
-	}
-	return (strings.HasPrefix(aPrefix, bPrefix) || strings.HasPrefix(bPrefix, aPrefix)) &&
-		(strings.HasSuffix(aSuffix, bSuffix) || strings.HasSuffix(bSuffix, aSuffix))
-}
+func overlaps(a, b string) bool { return match.NewGlob(a).Overlaps(match.NewGlob(b)) }
 
-// overlapsShellGlob is overlaps, except that the shell's leading "*" skips hidden files.
 func overlapsShellGlob(pattern, glob string) bool {
-	hidden := strings.HasPrefix(pattern, ".") && strings.HasPrefix(glob, "*")
-	return !hidden && overlaps(pattern, glob)
+	return match.NewGlob(pattern).OverlapsShell(match.NewGlob(glob))
 }

@@ -18,12 +18,16 @@ type Input struct {
 	StateVersion    StateVersion
 	// Confined says that the action runs read-only and offline. Only a Variant is.
 	Confined bool
+	// MaxRadiusBytes, if set, bounds each list of the blast radius, beyond its first member.
+	MaxRadiusBytes int
 }
 
 // Graph is the part of the authority graph that an action can affect.
 type Graph struct {
 	// Readers are the agents that may read a memory that the action writes.
 	Readers []string
+	// ReadersUnknown says that they were not looked for. The most that a forecast counts are then assumed.
+	ReadersUnknown bool
 	// Delegates are those below the caller and the readers, to MaxRadiusDepth.
 	// Deeper says that there are more below them.
 	Delegates []string
@@ -134,7 +138,7 @@ func (o *modelOutput) measure(d uncertaintyInputs) map[string]Measure {
 }
 
 func blastRadius(in *Input) BlastRadius {
-	r := BlastRadius{Completeness: "NOT_ASSUMED", Known: []string{in.Resource}, Truncated: in.Graph.Deeper}
+	r := BlastRadius{Completeness: "NOT_ASSUMED", Known: []string{in.Resource}, Truncated: in.Graph.Deeper || in.Graph.ReadersUnknown}
 	for _, t := range in.Assessment.Targets {
 		switch {
 		case t.Access == AccessRead:
@@ -173,6 +177,11 @@ func blastRadius(in *Input) BlastRadius {
 		slices.Sort(*list)
 		if *list = slices.Compact(*list); len(*list) > MaxRadiusMembers {
 			*list, r.Truncated = (*list)[:MaxRadiusMembers], true
+		}
+		for i, size := 1, 0; in.MaxRadiusBytes > 0 && i < len(*list); i++ {
+			if size += len((*list)[i]); size > in.MaxRadiusBytes {
+				*list, r.Truncated = (*list)[:i], true
+			}
 		}
 	}
 	return r

@@ -34,6 +34,9 @@ func featuresOf(in *Input) features {
 	}
 	if t.writesMemory {
 		t.scoreBP, t.readers, t.isQuarantined = Whole, int64(min(len(in.Graph.Readers), MaxRadiusMembers)), a.Quarantine // the worst case, for a note that was not scanned
+		if in.Graph.ReadersUnknown {
+			t.readers = MaxRadiusMembers
+		}
 		if a.ScoreBP != nil {
 			t.scoreBP = max(*a.ScoreBP, memoryParameters.FloorBP)
 		}

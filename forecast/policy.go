@@ -154,12 +154,16 @@ func (p *Policy) EffectsDigest() string { return contract.Digest(cj1.MustMarshal
 // Declare returns an action's assessment with the effects that p declares for
 // it, or else unchanged.
 func (p *Policy) Declare(class, resource string, a *Assessment) *Assessment {
+	var r *contract.Resource
 	for _, d := range p.Effects {
 		if d.Class != class {
 			continue
 		}
-		pattern, _ := contract.ParsePattern(d.Resource)
-		if r, _ := contract.ParseResource(resource); d.Resource == "" || pattern.Allows(r, true) {
+		if r == nil {
+			parsed, _ := contract.ParseResource(resource)
+			r = &parsed
+		}
+		if pattern, _ := contract.ParsePattern(d.Resource); d.Resource == "" || pattern.Allows(*r, true) {
 			declared := a.withEffects(d.Effects)
 			declared.Reason, declared.UnresolvedBP = "", 0
 			if declared.Has(contract.EffectUnknown) {

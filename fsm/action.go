@@ -114,10 +114,31 @@ func (m *mission) ended(index int64) endedAction {
 // track adds an admitted or dispatched action to the derived indexes, counts and timers.
 func (s *State) track(a *action) {
 	if a.Status == api.ActionAdmitted {
-		a.mission.admitted[a.Index] = a
+		a.mission.addAdmitted(a)
 	}
 	a.mission.tenant.open++
 	s.timers.set(a.timer(), a.Deadline)
+}
+
+func (m *mission) addAdmitted(a *action) {
+	m.admitted[a.Index] = a
+	if a.Delegation == "" {
+		return
+	}
+	if m.admittedTo == nil {
+		m.admittedTo = map[string]map[int64]*action{}
+	}
+	if m.admittedTo[a.Delegation] == nil {
+		m.admittedTo[a.Delegation] = map[int64]*action{}
+	}
+	m.admittedTo[a.Delegation][a.Index] = a
+}
+
+func (m *mission) dropAdmitted(a *action) {
+	delete(m.admitted, a.Index)
+	if delete(m.admittedTo[a.Delegation], a.Index); len(m.admittedTo[a.Delegation]) == 0 {
+		delete(m.admittedTo, a.Delegation)
+	}
 }
 
 func (a *action) awaitsExecutor() bool { return a.Executor != "" || a.Dispatcher != a.Actor }
@@ -134,7 +155,7 @@ func (a *action) trackUnknown() {
 func (s *State) untrack(a *action) {
 	switch m := a.mission; {
 	case a.Status != api.ActionUnknown:
-		delete(m.admitted, a.Index)
+		m.dropAdmitted(a)
 		m.tenant.open--
 		s.timers.stop(a.timer())
 	case a.awaitsExecutor():

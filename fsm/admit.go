@@ -44,7 +44,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	}
 
-	d := &decision{subject: newSubject(&args.Action, assessment, keptAsRead), mission: m, caller: who, args: args, now: tx.now}
+	d := &decision{subject: newSubject(&args.Action, assessment, keptAsRead, tx.newMeter()), mission: m, caller: who, args: args, now: tx.now}
 	refused = d.decide()
 	if d.step != nil {
 		record.Step, record.StepDigest = d.step.ID, d.step.digest
@@ -56,14 +56,13 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	approvers := d.approvers()
-	if refused := consumeApproval(tx, d, approvers); refused != nil {
+	if refused := consumeApproval(tx, d, d.approvers); refused != nil {
 		return nil, refused
 	}
 
 	a := &action{
 		Index: tx.size, Status: api.ActionAdmitted, Actor: who.actor, Agent: who.identity.Name, Delegation: who.delegationName(),
-		Executor: args.Executor, Approvers: approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
+		Executor: args.Executor, Approvers: d.approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
 		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(),
 		Conditions: &dispatchConditions{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding, Suspect: d.assessment.Quarantine},
@@ -78,7 +77,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 
 func forecastAndGate(tx *txn, d *decision) *refusal {
 	record := tx.record
-	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.rules, tx.item.ModelSet)))
+	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.State, tx.item.ModelSet)))
 	record.ForecastDigest, record.PolicyDigest = contract.Digest(tx.forecastText), tx.tenant.PolicyDigest
 	verdict, autonomy, refused := d.gate(nil, record.Forecast)
 	record.Gate, record.BudgetBefore["autonomy"] = &verdict, autonomy

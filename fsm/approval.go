@@ -20,8 +20,12 @@ type request struct {
 	Agent string `json:"agent"`
 }
 
-func (r *request) waitingFor() []string {
-	return slices.DeleteFunc(slices.Clone(r.Approvers), r.approvedBy)
+func (r *request) waitingFor() []string { return r.notYetOf(r.Approvers) }
+
+// notYetOf returns those of approvers who have not approved.
+func (r *request) notYetOf(approvers []string) []string {
+	approved := slices.Sorted(slices.Values(r.ApprovedBy))
+	return slices.DeleteFunc(slices.Clone(approvers), func(name string) bool { return inSet(approved, name) })
 }
 
 func (r *request) approvedBy(name string) bool { return slices.Contains(r.ApprovedBy, name) }
@@ -74,7 +78,7 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	// The same action may fall under another step this time, with other approvers. An approver who
 	// is dropped could no longer withdraw their approval, so it is discarded.
 	r.Approvers = approvers
-	r.ApprovedBy = slices.DeleteFunc(r.ApprovedBy, func(name string) bool { return !slices.Contains(approvers, name) })
+	r.ApprovedBy = slices.DeleteFunc(r.ApprovedBy, func(name string) bool { return !inSet(approvers, name) })
 	if waiting := r.waitingFor(); len(waiting) > 0 {
 		r.Status = api.RequestPending
 		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting})

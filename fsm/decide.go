@@ -24,26 +24,35 @@ type decision struct {
 	args    *api.AdmitArgs
 	now     int64
 	step    *step // once chosen
+	inScope bool  // once it is known to be permitted
+	// approvers must all approve the action. They are sorted.
+	approvers []string
 	// variant is what a preview simulates. A real decision has none.
 	variant forecast.Variant
 }
 
-var decisionRules = []func(*decision) *refusal{
-	(*decision).callerMayAct,
-	(*decision).missionIsReady,
-	(*decision).permitted,
-	(*decision).dataAllowed,
-	(*decision).chooseStep,
-	(*decision).notProhibited,
-	(*decision).stepIsReady,
-	(*decision).notQuarantined,
-	(*decision).executorExists,
-	(*decision).withinBudget,
+// decisionRules run in this order. Those that match paths name what they match them against.
+var decisionRules = []struct {
+	check   func(*decision) *refusal
+	matches string
+}{
+	{check: (*decision).callerMayAct},
+	{check: (*decision).missionIsReady},
+	{(*decision).permitted, "resource_scope"},
+	{check: (*decision).dataAllowed},
+	{(*decision).chooseStep, "steps"},
+	{(*decision).notProhibited, "prohibited_outcomes"},
+	{check: (*decision).stepIsReady},
+	{check: (*decision).notQuarantined},
+	{check: (*decision).executorExists},
+	{check: (*decision).withinBudget},
+	{(*decision).findApprovers, "required_approvals"},
 }
 
 func (d *decision) decide() *refusal {
 	for _, rule := range decisionRules {
-		if refused := rule(d); refused != nil {
+		refused := rule.check(d)
+		if refused = cmp.Or(requireWorkLeft(d.meter, rule.matches), refused); refused != nil {
 			return refused
 		}
 	}
@@ -83,13 +92,13 @@ func (m *mission) includes(who caller) bool {
 	if who.delegation != nil {
 		return who.mission == m.id()
 	}
-	return !who.identity.Revoked && slices.Contains(m.Contract.ParticipatingAgents, who.identity.Name)
+	return !who.identity.Revoked && inSet(m.Contract.ParticipatingAgents, who.identity.Name)
 }
 
 func (d *decision) missionIsReady() *refusal {
 	m := d.mission
 	for _, id := range m.Contract.Dependencies {
-		if other := m.tenant.findMission(id); other == nil || other.State != api.MissionCompleted {
+		if !m.tenant.completed(id) {
 			return refuse(api.CodeDependencyIncomplete, api.Details{Field: "dependencies", Value: id})
 		}
 	}
@@ -131,12 +140,13 @@ func (d *decision) permitted() *refusal {
 			return refused
 		}
 	}
+	d.inScope = true
 	return nil
 }
 
 func (d *decision) dataAllowed() *refusal {
 	for _, class := range d.Data {
-		if !slices.Contains(d.mission.Contract.DataClassifications, class) {
+		if !inSet(d.mission.Contract.DataClassifications, class) {
 			return refuse(api.CodeDataNotAllowed, api.Details{Field: "data_classifications", Value: class})
 		}
 	}
@@ -185,8 +195,9 @@ func (d *decision) mismatchedField(s *step) string {
 		return "resource"
 	}
 	// A step that names a tree keeps a command's changes to files in that tree.
+	cost := 2 + 2*strings.Count(s.Resource, "/")
 	escapes := func(t target) bool {
-		return (t.Access == forecast.AccessWrite || t.Access == forecast.AccessDelete) && !t.pattern.Inside(s.pattern)
+		return !d.meter.Spend(cost) || (t.Access == forecast.AccessWrite || t.Access == forecast.AccessDelete) && !t.pattern.Inside(s.pattern)
 	}
 	if strings.HasSuffix(s.Resource, "/**") && (d.opaqueLine() && !anyFile.Inside(s.pattern) || slices.ContainsFunc(d.targets, escapes)) {
 		return "resource"
@@ -196,9 +207,10 @@ func (d *decision) mismatchedField(s *step) string {
 
 func (d *decision) notProhibited() *refusal {
 	var possibleMatch *refusal // a definite match makes the better explanation
+	found, caused := d.matchAll(&d.mission.terms.prohibitions), slices.Sorted(slices.Values(d.step.Postconditions))
 	for i, p := range d.mission.Contract.ProhibitedOutcomes {
-		details := d.match(d.mission.terms.prohibitions[i])
-		if details == nil && slices.Contains(d.step.Postconditions, p.ID) {
+		details := found[i]
+		if details == nil && inSet(caused, p.ID) {
 			details = &api.Details{Holder: d.step.holder()}
 		}
 		if details == nil {
@@ -275,16 +287,16 @@ func (m *mission) ledgers(agent, delegation string) budget.Chain {
 	return chain
 }
 
-// approvers returns everybody who must approve the action, sorted.
-func (d *decision) approvers() []string {
+func (d *decision) findApprovers() *refusal {
 	names := slices.Clone(d.step.Approvers)
-	for i, a := range d.mission.Contract.RequiredApprovals {
-		if d.match(d.mission.terms.approvals[i]) != nil {
-			names = append(names, a.Approver)
+	for i, details := range d.matchAll(&d.mission.terms.approvals) {
+		if details != nil {
+			names = append(names, d.mission.Contract.RequiredApprovals[i].Approver)
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	d.approvers = slices.Compact(names)
+	return nil
 }
 
 // budgetBefore returns the mission's budgets that the action is charged to.

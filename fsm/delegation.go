@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm/internal/authority"
 	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/internal/match"
 )
 
 // These limits apply regardless of a mission's budget.
@@ -15,6 +17,9 @@ const (
 	maxLiveDelegations = 1024   // in a mission
 	maxDelegations     = 50_000 // over a mission's lifetime, since each leaves its name and key behind
 	maxDelegationDepth = 16
+	// These count the distinct lists of a mission's live delegations, other than the contract's own.
+	maxDelegatedMembers = 16_384
+	maxDelegatedBytes   = 1 << 20
 )
 
 func handleDelegationCreate(tx *txn, args *api.DelegationCreateArgs) *refusal {
@@ -32,9 +37,12 @@ func handleDelegationCreate(tx *txn, args *api.DelegationCreateArgs) *refusal {
 	case tx.tenant.Registry.Taken(args.Key):
 		return refusePlain(api.CodeKeyTaken)
 	}
-	d, refused := m.attenuate(who, args, tx.now)
+	d, refused := m.attenuate(who, args, tx.now, tx.newMeter())
 	if refused == nil {
 		refused = m.roomFor(d, tx.now)
+	}
+	if refused == nil && (args.Classes != nil || args.Scope != nil) && !tx.legacy().ignoresWork {
+		refused = m.roomForLists(d)
 	}
 	if refused != nil {
 		return refused
@@ -61,7 +69,7 @@ func (m *mission) setSiblings(d *authority.Delegation, names []string) {
 }
 
 // attenuate starts from a copy of the caller's own authority, and narrows it.
-func (m *mission) attenuate(who caller, args *api.DelegationCreateArgs, now int64) (*authority.Delegation, *refusal) {
+func (m *mission) attenuate(who caller, args *api.DelegationCreateArgs, now int64, meter *match.Meter) (*authority.Delegation, *refusal) {
 	d := &authority.Delegation{Name: args.Name, Key: args.Key, Agent: who.identity.Name, Depth: 1,
 		Permissions: m.terms.permissions, Account: budget.Account{Limit: m.Account.Limit}, ExpiresAt: m.Contract.ExpiresAt}
 	holder := holderMission
@@ -75,7 +83,11 @@ func (m *mission) attenuate(who caller, args *api.DelegationCreateArgs, now int6
 
 	asked := authority.NewPermissions(args.Classes, args.Scope)
 	for _, bound := range m.permissionsOf(who) {
-		if field, value := asked.FirstOutside(bound.Permissions); field != "" {
+		field, value := asked.FirstOutside(bound.Permissions, meter)
+		if refused := requireWorkLeft(meter, "resource_scope"); refused != nil {
+			return nil, refused
+		}
+		if field != "" {
 			return tooWide(bound.holder, field, value)
 		}
 	}
@@ -136,10 +148,40 @@ func (tx *txn) countDelegation(m *mission, d *authority.Delegation, change int64
 	m.accounts(d.Parent).Adjust(&budget.Amounts{contract.MaxDelegations: change}, 0, tx.moment())
 }
 
-// fits reports whether the current contract still allows a delegation.
-func (m *mission) fits(d *authority.Delegation) bool {
-	field, _ := d.Permissions.FirstOutside(m.terms.permissions)
-	return field == "" && slices.Contains(m.Contract.ParticipatingAgents, d.Agent)
+// liveDelegations returns them by name, without visiting those that have ended.
+func (m *mission) liveDelegations() (live []*authority.Delegation) {
+	add := func(names []string) {
+		for _, name := range names {
+			live = append(live, m.Delegations[name])
+		}
+	}
+	for _, names := range m.Delegated {
+		add(names)
+	}
+	for i := 0; i < len(live); i++ {
+		add(live[i].Children)
+	}
+	slices.SortFunc(live, func(a, b *authority.Delegation) int { return cmp.Compare(a.Name, b.Name) })
+	return live
+}
+
+// roomForLists bounds the lists that a new version must check, and that a snapshot stores.
+func (m *mission) roomForLists(d *authority.Delegation) *refusal {
+	lists := authority.NewLists(m.terms.permissions)
+	for _, other := range m.liveDelegations() {
+		lists.Add(other.Permissions)
+	}
+	before, _ := lists.Size()
+	lists.Add(d.Permissions)
+	switch members, bytes := lists.Size(); {
+	case members == before:
+		return nil
+	case members > maxDelegatedMembers:
+		return refuseCapacity(holderMission, "delegated classes and patterns", maxDelegatedMembers)
+	case bytes > maxDelegatedBytes:
+		return refuseCapacity(holderMission, "bytes of delegated classes and patterns", maxDelegatedBytes)
+	}
+	return nil
 }
 
 // handleDelegationRevoke is for the delegate, anyone above it, the principal and operators.
@@ -173,17 +215,22 @@ func (tx *txn) endDelegation(m *mission, d *authority.Delegation, cause string) 
 	for _, child := range slices.Clone(d.Children) {
 		tx.endDelegation(m, m.Delegations[child], cause)
 	}
-	tx.void(m, string(api.CodeDelegationEnded), func(a *action) bool { return a.Delegation == d.Name })
-	tx.closeRequests(m, string(api.CodeDelegationEnded), func(r *request) bool { return r.Actor == d.Actor() })
+	for _, a := range sortedWhere(m.admittedTo[d.Name], all) {
+		tx.withdraw(a, api.ActionVoid, string(api.CodeDelegationEnded))
+	}
+	actor := d.Actor()
+	tx.closeRequests(m, string(api.CodeDelegationEnded), func(r *request) bool { return r.Actor == actor })
 	m.setSiblings(d, slices.DeleteFunc(m.children(d.Agent, d.Parent), func(name string) bool { return name == d.Name }))
 	tx.countDelegation(m, d, -1)
 	tx.timers.stop(m.timer(timerDelegation, d.Name, 0))
-	d.Ended, d.Permissions = cause, authority.NewPermissions([]string{}, []string{})
+	d.Ended, d.Permissions = cause, authority.None
 	tx.event(api.Event{Type: api.EventDelegationEnded, MissionID: m.id(), ID: d.Name, Cause: cause})
 }
 
-func (tx *txn) endDelegations(m *mission, cause string, match func(*authority.Delegation) bool) {
-	for _, d := range sortedWhere(m.Delegations, func(d *authority.Delegation) bool { return d.Ended == "" && match(d) }) {
-		tx.endDelegation(m, d, cause)
+func (tx *txn) endDelegations(m *mission, cause string, ends func(*authority.Delegation) bool) {
+	for _, d := range m.liveDelegations() {
+		if ends(d) {
+			tx.endDelegation(m, d, cause)
+		}
 	}
 }

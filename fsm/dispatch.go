@@ -112,7 +112,7 @@ func startAction(tx *txn, a *action, options api.DispatchOptions) {
 	a.ledgers().Spend(&a.Charge, tx.moment())
 	m.Steps[a.Step].Held--
 	m.Steps[a.Step].Used++
-	delete(m.admitted, a.Index)
+	m.dropAdmitted(a)
 	a.Status, a.Dispatcher, a.IntentSeq = api.ActionDispatched, tx.caller.actor, record.TenantSeq
 	tx.lease(a, options.LeaseMS)
 }

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/cain42/cain/api"
 )
@@ -79,7 +78,7 @@ func handleFactAssert(tx *txn, args *api.Fact) *refusal {
 		return refused
 	}
 	cancelled := sortedWhere(missions, func(m *mission) bool {
-		return m.live() && slices.Contains(m.Contract.CancellationConditions, args.Name)
+		return m.live() && inSet(m.Contract.CancellationConditions, args.Name)
 	})
 	if table[args.Name] == nil && len(table) >= maxFacts {
 		maps.DeleteFunc(table, func(_ string, f *fact) bool { return !f.isTrue(tx.now) })

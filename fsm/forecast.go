@@ -74,12 +74,19 @@ func staleCause(then *forecast.Binding, now forecast.StateVersion, modelSet stri
 
 func (d *decision) historyKey() string { return corpus.HistoryKey(d.Class, d.Resource, d.assessment) }
 
+// maxRadiusBytes keeps long patterns in a scope from being copied into the record of every action.
+const maxRadiusBytes = 8 << 10
+
 // forecastInput gathers what the action's forecast is built from. assessor is the leader's model set.
-func (d *decision) forecastInput(rules int64, assessor string) forecast.Input {
+func (d *decision) forecastInput(s *State, assessor string) forecast.Input {
 	m := d.mission
-	return forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.assessment, Graph: d.graph(),
+	in := forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.assessment, Graph: d.graph(s),
 		Basis: m.tenant.Corpus.Basis(d.historyKey()), Now: d.now, ModelSetDigest: forecast.ModelSetDigest(assessor),
-		StateVersion: m.stateVersion(d.caller, d.step, rules, d.now)}
+		StateVersion: m.stateVersion(d.caller, d.step, s.rules, d.now)}
+	if !s.legacy().ignoresWork {
+		in.MaxRadiusBytes = maxRadiusBytes
+	}
+	return in
 }
 
 func (t *tenant) autonomy(agent string, policy *forecast.Policy, now int64) api.Usage {

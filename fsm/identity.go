@@ -57,9 +57,9 @@ func handleIdentityRevoke(tx *txn, args *api.IdentityRevokeArgs) *refusal {
 		if m.Contract.Principal == id.Name {
 			tx.pause(m, "PRINCIPAL_REVOKED")
 		}
-		tx.void(m, cause, func(a *action) bool { return a.Agent == id.Name || slices.Contains(a.Approvers, id.Name) })
+		tx.void(m, cause, func(a *action) bool { return a.Agent == id.Name || inSet(a.Approvers, id.Name) })
 		tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return d.Agent == id.Name })
-		tx.closeRequests(m, cause, func(r *request) bool { return r.Agent == id.Name || slices.Contains(r.Approvers, id.Name) })
+		tx.closeRequests(m, cause, func(r *request) bool { return r.Agent == id.Name || inSet(r.Approvers, id.Name) })
 	}
 	return nil
 }

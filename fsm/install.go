@@ -3,6 +3,7 @@ package fsm
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -10,6 +11,7 @@ import (
 	"github.com/cain42/cain/fsm/internal/budget"
 	"github.com/cain42/cain/fsm/internal/schema"
 	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/internal/match"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
@@ -30,6 +32,10 @@ type candidate struct {
 	change     contract.Change
 	approval   contract.Approval
 	plan       *contract.Plan
+	terms      terms
+	meter      *match.Meter
+	// unfit has the live delegations that the version no longer allows.
+	unfit map[*authority.Delegation]bool
 }
 
 // installRules run in this order, and the first to fail names the refusal.
@@ -41,14 +47,16 @@ var installRules = []func(*candidate) *refusal{
 	(*candidate).succeedsHead,
 	(*candidate).valid,
 	(*candidate).sameMission,
+	(*candidate).comparable,
 	(*candidate).wideningApproved,
 	(*candidate).planFits,
 	(*candidate).declarationsAsShown,
+	(*candidate).findUnfit,
 }
 
 func checkVersion(tx *txn, args *api.InstallArgs, unapproved bool) (*candidate, *refusal) {
 	tx.record.MissionID = args.MissionID
-	c := &candidate{txn: tx, args: args, current: tx.tenant.findMission(args.MissionID), unapproved: unapproved}
+	c := &candidate{txn: tx, args: args, current: tx.tenant.findMission(args.MissionID), unapproved: unapproved, meter: tx.newMeter()}
 	for _, rule := range installRules {
 		if refused := rule(c); refused != nil {
 			return nil, refused
@@ -141,6 +149,40 @@ func (c *candidate) sameMission() *refusal {
 	return nil
 }
 
+// comparable counts the work that Classify will have with the two scopes.
+func (c *candidate) comparable() *refusal {
+	c.terms = parseContractTerms(c.contract)
+	if c.current == nil || c.meter == nil {
+		return nil
+	}
+	count := func(inner, outer *authority.Permissions) {
+		for _, pattern := range inner.Scope {
+			if !inSet(outer.Scope, pattern) {
+				outer.Covers(match.SplitPattern(pattern), c.meter)
+			}
+		}
+	}
+	count(c.terms.permissions, c.current.terms.permissions)
+	count(c.current.terms.permissions, c.terms.permissions)
+	return requireWorkLeft(c.meter, "resource_scope")
+}
+
+func (c *candidate) findUnfit() *refusal {
+	if c.current == nil || c.unapproved {
+		return nil
+	}
+	// A delegation is inside the old contract, so inside the new one too unless that took something away.
+	meter, narrows := c.newMeter(), slices.ContainsFunc(c.change.Narrowed, func(entry string) bool {
+		return strings.HasPrefix(entry, "resource_scope:") || strings.HasPrefix(entry, "allowed_action_classes:")
+	})
+	contains := c.terms.permissions.Contains(meter)
+	c.unfit = map[*authority.Delegation]bool{}
+	for _, d := range c.current.liveDelegations() {
+		c.unfit[d] = narrows && !contains(d.Permissions) || !inSet(c.contract.ParticipatingAgents, d.Agent)
+	}
+	return requireWorkLeft(meter, "delegations")
+}
+
 func (c *candidate) wideningApproved() *refusal {
 	c.change = contract.Creation(c.trust.Cluster())
 	if c.current != nil {
@@ -169,7 +211,7 @@ func (c *candidate) approvedBy(principal *authority.Identity) bool {
 }
 
 func (c *candidate) planFits() (refused *refusal) {
-	c.plan, refused = openPlan(c.txn, c.args.Plan, c.current, c.contract, c.digest)
+	c.plan, refused = openPlan(c.txn, c.args.Plan, c.current, &c.terms, c.digest, c.meter)
 	return refused
 }
 
@@ -211,8 +253,8 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 	m.Versions = append(m.Versions, api.VersionView{Seq: c.succession.Seq, Digest: c.digest, At: tx.now,
 		Classification: c.change.Classification, Index: tx.size})
 	m.Account.SetLimit(budget.Amounts(m.Contract.Budget))
-	m.setPlan(c.plan)
-	tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return !m.fits(d) })
+	m.setPlan(c.plan, c.terms)
+	tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return c.unfit[d] })
 	if c.widensFromBeforeRestore() {
 		tx.pause(m, api.CauseWidenedAfterRestore)
 	}

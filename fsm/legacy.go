@@ -24,13 +24,19 @@ type legacy struct {
 	keepsFinishedMissions bool
 	// omitsRulesVersion: a tenant's first record does not give the rules version.
 	omitsRulesVersion bool
+	// ignoresWork: matching has no limit, and nor have the bytes of a blast radius or of delegations' own lists.
+	ignoresWork bool
+	// repeatsLists: a snapshot has each delegation's classes and scope in full.
+	repeatsLists bool
+	// keepsLargeRefusals: a refusal's record has its whole command, details and assessment.
+	keepsLargeRefusals bool
 }
 
 var legacyByRules = [Rules + 1]legacy{
 	1: {
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
-		keepsFinishedMissions: true, omitsRulesVersion: true,
+		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,
 	},
 }
 

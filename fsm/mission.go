@@ -38,13 +38,16 @@ type mission struct {
 	EffectsDigest string `json:"effects_digest,omitzero"`
 	// Displaced are the latest requests that were closed to make room.
 	Displaced []string `json:"displaced,omitempty"`
+	// Lists are set only in a snapshot. They are the classes and scopes that its live delegations refer to.
+	Lists [][]string `json:"lists,omitempty"`
 
 	tombstone        *tombstone // set in the stand-in for a retired mission
 	tenant           *tenant
 	terms            terms
-	admitted         map[int64]*action // the Actions that are not dispatched yet
-	unknown          list.List         // of *action, in the order in which their leases expired
-	awaitingExecutor int               // unknown actions that are in no list, since an executor will report
+	admitted         map[int64]*action            // the Actions that are not dispatched yet
+	admittedTo       map[string]map[int64]*action // the same, by delegation
+	unknown          list.List                    // of *action, in the order in which their leases expired
+	awaitingExecutor int                          // unknown actions that are in no list, since an executor will report
 }
 
 // stepUse outlives plans: a step that has started is in every later one.
@@ -56,11 +59,10 @@ type stepUse struct {
 
 // terms are the contract and the plan, parsed once for each version.
 type terms struct {
-	permissions *authority.Permissions
-	// prohibitions and approvals run parallel to the contract's lists. A plain
-	// name's selector is the zero one, which matches nothing.
-	prohibitions []contract.Selector
-	approvals    []contract.Selector
+	permissions  *authority.Permissions
+	prohibitions selectors
+	approvals    selectors
+	stepByID     map[string]*step
 	steps        []step
 }
 
@@ -78,34 +80,30 @@ func newMission(t *tenant, authorityName string) *mission {
 
 // parseTerms takes a contract and a plan that were validated.
 func parseTerms(c *contract.Mission, plan *contract.Plan) terms {
-	// A contract's empty list allows nothing, so it must not become nil, which in Permissions
-	// allows everything.
-	t := terms{permissions: authority.NewPermissions(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...))}
-	for _, p := range c.ProhibitedOutcomes {
-		selector, err := contract.ParseSelector(p.ID)
-		if err != nil {
-			selector = contract.Selector{}
-		}
-		t.prohibitions = append(t.prohibitions, selector)
+	return parseContractTerms(c).withPlan(plan)
+}
+
+func parseContractTerms(c *contract.Mission) terms {
+	return terms{
+		// A contract's empty list allows nothing, so it must not become nil, which in Permissions allows everything.
+		permissions:  authority.NewPermissions(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...)),
+		prohibitions: parseSelectors(c.ProhibitedOutcomes, func(p contract.Prohibition) string { return p.ID }),
+		approvals:    parseSelectors(c.RequiredApprovals, func(a contract.RequiredApproval) string { return a.When }),
 	}
-	for _, a := range c.RequiredApprovals {
-		selector, _ := contract.ParseSelector(a.When)
-		t.approvals = append(t.approvals, selector)
-	}
+}
+
+func (t terms) withPlan(plan *contract.Plan) terms {
+	t.steps, t.stepByID = make([]step, len(plan.Steps)), make(map[string]*step, len(plan.Steps))
 	for i := range plan.Steps {
-		s := step{Step: &plan.Steps[i], digest: contract.Digest(cj1.MustMarshal(plan.Steps[i]))}
+		s := &t.steps[i]
+		s.Step, s.digest = &plan.Steps[i], contract.Digest(cj1.MustMarshal(plan.Steps[i]))
 		s.pattern, _ = contract.ParsePattern(s.Resource)
-		t.steps = append(t.steps, s)
+		t.stepByID[s.ID] = s
 	}
 	return t
 }
 
-func (t *terms) step(id string) *step {
-	if i := slices.IndexFunc(t.steps, func(s step) bool { return s.ID == id }); i >= 0 {
-		return &t.steps[i]
-	}
-	return nil
-}
+func (t *terms) step(id string) *step { return t.stepByID[id] }
 
 func (m *mission) id() string { return m.Contract.MissionID }
 

@@ -1,15 +1,14 @@
 package fsm
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm/internal/budget"
 	"github.com/cain42/cain/fsm/internal/corpus"
+	"github.com/cain42/cain/internal/match"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
@@ -53,7 +52,8 @@ func handleReconcile(tx *txn, args *api.ReconcileArgs) *refusal {
 func settle(tx *txn, a *action, r report) {
 	m := a.mission
 	final := r.finalCharge(a.Charge)
-	violations := m.violations(a, r, &final, tx.legacy())
+	meter := tx.newMeter()
+	violations := m.violations(a, r, &final, tx.legacy(), meter)
 	failed := r.status == api.Failed || len(violations) > 0
 	if failed {
 		final[contract.MaxFailures] = 1
@@ -83,7 +83,7 @@ func settle(tx *txn, a *action, r report) {
 	if predictionError.Divergence == forecast.DivergenceMaterial && tx.tenant.Policy.OnMaterialDivergence == forecast.Revoke && m.live() {
 		tx.setState(m, api.MissionRevoked, "MATERIAL_DIVERGENCE")
 	}
-	result := api.OutcomeResult{PredictionError: predictionError, MissionStatus: m.status()}
+	result := api.OutcomeResult{PredictionError: predictionError, MissionStatus: m.status(), TooComplex: meter.Out()}
 	for _, p := range violations {
 		result.Violations = append(result.Violations, p.ID)
 	}
@@ -125,7 +125,7 @@ func (r report) finalCharge(charge budget.Amounts) budget.Amounts {
 }
 
 // violations returns the prohibited outcomes that a report shows.
-func (m *mission) violations(a *action, r report, final *budget.Amounts, old *legacy) []contract.Prohibition {
+func (m *mission) violations(a *action, r report, final *budget.Amounts, old *legacy, meter *match.Meter) []contract.Prohibition {
 	var seen api.Observation
 	if r.observation != nil {
 		seen = *r.observation
@@ -134,15 +134,15 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts, old *le
 	if old.ignoresChangedPaths {
 		effects = seen.Effects
 	}
-	changed, parsed := changedResources(a.Resource, seen.Changed)
+	named := m.terms.prohibitions.matchChanged(a.Resource, seen.Changed, meter)
 	var found []contract.Prohibition
 	for i, p := range m.Contract.ProhibitedOutcomes {
 		var violated bool
-		switch selector := m.terms.prohibitions[i]; selector.Kind {
+		switch selector := m.terms.prohibitions.list[i]; selector.Kind {
 		case contract.SelectEffect:
 			violated = slices.Contains(effects, selector.Name)
 		case contract.SelectResource, contract.SelectWrite:
-			violated = !parsed || slices.ContainsFunc(changed, selector.Names)
+			violated = named == nil || named[i]
 		case contract.SelectCost:
 			violated = final[selector.Dimension] >= selector.AtLeast
 		case "":
@@ -153,40 +153,6 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts, old *le
 		}
 	}
 	return found
-}
-
-// changedResources reads each of an observation's entries in every way that it
-// can be meant: "a:b" may be a resource, or a file in the action's directory.
-// parsed is false if an entry is too long or too malformed to be parsed in any way.
-func changedResources(base string, entries []string) (resources []contract.Resource, parsed bool) {
-	add := func(text string) {
-		// A control character in a file's name must not hide the folder that it is in.
-		if r, err := contract.ParseResource(strings.Map(printable, text)); err == nil {
-			resources = append(resources, r)
-		}
-	}
-	scheme, dir, _ := strings.Cut(base, ":")
-	for _, entry := range slices.Compact(slices.Sorted(slices.Values(entries))) {
-		before := len(resources)
-		switch file, isFile := strings.CutPrefix(entry, "file:/"); {
-		case isFile || strings.HasPrefix(entry, "/"):
-			add("file:" + path.Clean("/"+file))
-		default:
-			add(entry)
-			add(scheme + ":" + path.Join(dir, entry))
-		}
-		if len(resources) == before {
-			return nil, false
-		}
-	}
-	return resources, true
-}
-
-func printable(r rune) rune {
-	if r < ' ' || 0x7f <= r && r <= 0x9f {
-		return '?'
-	}
-	return r
 }
 
 // afterFailure applies the strictest of the failure policy and the severities.

@@ -1,17 +1,19 @@
 package fsm
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm/internal/schema"
+	"github.com/cain42/cain/internal/match"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// openPlan checks a plan for the contract c, whose digest is given. current is
-// nil for a mission's first version.
-func openPlan(tx *txn, record contract.Signed, current *mission, c *contract.Mission, digest string) (*contract.Plan, *refusal) {
+// openPlan checks a plan for the contract that has the terms next and the digest, and adds its steps to next.
+// current is nil for a mission's first version.
+func openPlan(tx *txn, record contract.Signed, current *mission, next *terms, digest string, meter *match.Meter) (*contract.Plan, *refusal) {
 	if !tx.tenant.Registry.Holder(record.Key).Can(api.RolePlanner) || record.Verify(contract.DomainPlan, record.Key) != nil {
 		return nil, refuse(api.CodePlanInvalid, api.Details{Cause: "SIGNATURE"})
 	}
@@ -20,7 +22,7 @@ func openPlan(tx *txn, record contract.Signed, current *mission, c *contract.Mis
 	if !tx.known(schema.Plan, record) || cj1.UnmarshalExact(record.Body, plan) != nil {
 		return nil, refuse(api.CodePlanInvalid, api.Details{Field: "plan", Cause: "WRONG_FORM"})
 	}
-	if plan.MissionID != c.MissionID || plan.MissionDigest != digest {
+	if plan.MissionID != tx.record.MissionID || plan.MissionDigest != digest {
 		return nil, refuse(api.CodePlanInvalid, api.Details{Cause: "UNBOUND"})
 	}
 	// A started step can't be changed, so its approvers may since have been revoked.
@@ -37,13 +39,15 @@ func openPlan(tx *txn, record contract.Signed, current *mission, c *contract.Mis
 	if plan.Version <= current.Plan.Version {
 		return nil, refuse(api.CodePlanVersionStale, api.Details{Seq: current.Plan.Version})
 	}
-	return plan, current.checkSteps(parseTerms(c, plan))
+	*next = next.withPlan(plan)
+	refused := current.checkSteps(next, meter)
+	return plan, cmp.Or(requireWorkLeft(meter, "resource_scope"), refused)
 }
 
 func (m *mission) started(stepID string) bool { return m.use(stepID).Used > 0 }
 
 // checkSteps requires started steps to be unchanged, and the others to be inside the contract.
-func (m *mission) checkSteps(next terms) *refusal {
+func (m *mission) checkSteps(next *terms, meter *match.Meter) *refusal {
 	for _, old := range m.terms.steps {
 		if kept := next.step(old.ID); m.started(old.ID) && (kept == nil || kept.digest != old.digest) {
 			return refuse(api.CodePlanRewritesStarted, api.Details{Value: old.ID})
@@ -54,7 +58,7 @@ func (m *mission) checkSteps(next terms) *refusal {
 		case m.started(s.ID):
 		case !next.permissions.AllowsClass(s.Class):
 			return refuse(api.CodePlanOutsideContract, api.Details{Field: "allowed_action_classes", Value: s.ID})
-		case s.Resource != "" && !next.permissions.Covers(s.pattern):
+		case s.Resource != "" && !next.permissions.Covers(match.SplitPattern(s.Resource), meter):
 			return refuse(api.CodePlanOutsideContract, api.Details{Field: "resource_scope", Value: s.ID})
 		}
 	}
@@ -62,9 +66,8 @@ func (m *mission) checkSteps(next terms) *refusal {
 }
 
 // setPlan takes effect once every admission under the old plan is void.
-func (m *mission) setPlan(plan *contract.Plan) {
-	m.Plan = *plan
-	m.terms = parseTerms(&m.Contract, &m.Plan)
+func (m *mission) setPlan(plan *contract.Plan, next terms) {
+	m.Plan, m.terms = *plan, next
 	maps.DeleteFunc(m.Steps, func(_ string, use *stepUse) bool { return use.Used == 0 })
 }
 
@@ -73,7 +76,8 @@ func handlePlanAmend(tx *txn, args *api.PlanAmendArgs) *refusal {
 	if refused != nil {
 		return refused
 	}
-	plan, refused := openPlan(tx, args.Plan, m, &m.Contract, m.head().Digest)
+	next := m.terms
+	plan, refused := openPlan(tx, args.Plan, m, &next, m.head().Digest, tx.newMeter())
 	if refused != nil {
 		return refused
 	}
@@ -87,6 +91,6 @@ func handlePlanAmend(tx *txn, args *api.PlanAmendArgs) *refusal {
 	const cause = "NEW_PLAN"
 	tx.void(m, cause, all)
 	tx.closeRequests(m, cause, all)
-	m.setPlan(plan)
+	m.setPlan(plan, next)
 	return nil
 }

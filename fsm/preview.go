@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
@@ -35,7 +34,7 @@ func (s *State) Preview(item Item) api.Reply {
 	assessment, keptAsRead := t.assessment(&item, m)
 	var preview api.Preview
 	for _, variant := range forecast.Variants() {
-		d := &decision{subject: newSubject(&args.Action, variant.Assessment(assessment), keptAsRead), mission: m, caller: who, args: args, now: now, variant: variant}
+		d := &decision{subject: newSubject(&args.Action, variant.Assessment(assessment), keptAsRead, s.newMeter()), mission: m, caller: who, args: args, now: now, variant: variant}
 		if variant == forecast.Later {
 			d.now += forecast.ValidityMS
 		}
@@ -47,7 +46,7 @@ func (s *State) Preview(item Item) api.Reply {
 
 func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	refused := d.decide()
-	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.variant.Build(d.forecastInput(s.rules, item.ModelSet))}
+	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.variant.Build(d.forecastInput(s, item.ModelSet))}
 	if d.variant == forecast.NotExecuted {
 		return simulation
 	}
@@ -69,13 +68,13 @@ func (d *decision) wouldBeApproved(binding api.RequestBinding, old *legacy) *ref
 		r = nil
 	}
 	r = cmp.Or(r, &request{})
-	switch approvers := d.approvers(); {
+	switch approvers := d.approvers; {
 	case len(approvers) == 0:
 		return nil
 	case r.Status == api.RequestRejected:
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
 	default:
-		if waiting := slices.DeleteFunc(approvers, r.approvedBy); len(waiting) > 0 {
+		if waiting := r.notYetOf(approvers); len(waiting) > 0 {
 			return refuse(api.CodeApprovalRequired, api.Details{Names: waiting})
 		}
 	}

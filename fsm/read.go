@@ -1,9 +1,7 @@
 package fsm
 
 import (
-	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/cain42/cain/api"
@@ -160,34 +158,6 @@ func (q *query) missions() ([]*mission, *refusal) {
 
 func (q *query) wants(status string) bool {
 	return q.Status == "" || strings.EqualFold(q.Status, status)
-}
-
-func (q *query) pageSize() int {
-	return min(cmp.Or(max(q.Limit, 0), api.DefaultPageSize), api.MaxPageSize)
-}
-
-// page returns the views of the items that follow the query's cursor. Cursors
-// are keys rather than positions, so items that come and go shift nothing.
-func page[T, V any](q *query, items []T, key func(T) string, view func(T) V) api.Page[V] {
-	type keyed struct {
-		key  string
-		item T
-	}
-	var rest []keyed
-	for _, item := range items {
-		if k := key(item); k > q.After {
-			rest = append(rest, keyed{k, item})
-		}
-	}
-	slices.SortFunc(rest, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
-	var result api.Page[V]
-	if size := q.pageSize(); len(rest) > size {
-		rest, result.Next = rest[:size], rest[size-1].key
-	}
-	for _, k := range rest {
-		result.Items = append(result.Items, view(k.item))
-	}
-	return result
 }
 
 // sanitize truncates text from a URL and makes it valid UTF-8, so that a reply can include it.

@@ -15,6 +15,9 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 	if r.Assessment != nil {
 		o.Value("assessment", r.Assessment)
 	}
+	if r.AssessmentCut {
+		o.Raw("assessment_cut", []byte("true"))
+	}
 	o.Int("at", r.At)
 	o.TextIfAny("authorization_digest", r.AuthorizationDigest)
 	o.TextIfAny("authorization_id", r.AuthorizationID)
@@ -35,6 +38,9 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 			o.Text("sig", c.Sig)
 			return o.End()
 		})
+	}
+	if r.CommandDigest != nil {
+		o.Value("command_digest", r.CommandDigest)
 	}
 	o.IntIfAny("contract_seq", r.ContractSeq)
 	o.IntIfAny("decision_seq", r.DecisionSeq)

@@ -46,6 +46,8 @@ func setSomething(v reflect.Value) {
 	case t.Kind() == reflect.Map:
 		v.Set(reflect.MakeMap(t))
 		v.SetMapIndex(reflect.ValueOf("é"), reflect.Zero(t.Elem()))
+	case v.Kind() == reflect.Bool:
+		v.SetBool(true)
 	default:
 		v.SetInt(7)
 	}

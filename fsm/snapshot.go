@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/fsm/internal/authority"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/quorum"
 )
@@ -42,7 +44,17 @@ func (s *State) Capture() (encode func() []byte) {
 		body.Tenants[name] = t.capture()
 	}
 	rules, nonces := s.rules, maps.Clone(s.nonces.bySecond)
+	shareLists := sync.OnceFunc(func() {
+		for _, t := range body.Tenants {
+			for _, m := range t.Missions {
+				m.numberLists()
+			}
+		}
+	})
 	return func() []byte {
+		if !legacyByRules[rules].repeatsLists {
+			shareLists()
+		}
 		text, err := json.Marshal(body, json.Deterministic(true))
 		if err != nil {
 			panic("fsm: the state cannot be encoded: " + err.Error())
@@ -84,8 +96,35 @@ func Restore(data []byte) (*State, error) {
 	}
 	for _, t := range s.tenants {
 		s.derive(t)
+		for _, m := range t.Missions {
+			if err := m.restoreLists(); err != nil {
+				return nil, fmt.Errorf("read the snapshot: %w", err)
+			}
+		}
 	}
 	return s, nil
+}
+
+// numberLists makes a captured mission's live delegations refer to their lists by number.
+func (m *mission) numberLists() {
+	lists := authority.NewLists(m.terms.permissions)
+	for _, d := range m.liveDelegations() {
+		d.Permissions = lists.Add(d.Permissions)
+	}
+	m.Lists = lists.Added()
+}
+
+func (m *mission) restoreLists() (err error) {
+	restore := authority.NewLists(m.terms.permissions).Restorer(m.Lists)
+	m.Lists = nil
+	for _, d := range m.Delegations {
+		if d.Ended != "" {
+			d.Permissions = authority.None
+		} else if d.Permissions, err = restore(d.Permissions); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // derive rebuilds what a snapshot leaves out: links, parsed terms and timers.
@@ -93,6 +132,11 @@ func (s *State) derive(t *tenant) {
 	t.index()
 	if t.effectsDigest = t.Policy.EffectsDigest(); t.Declarations == nil {
 		t.Declarations = map[string]*declarations{}
+	}
+	for _, id := range t.Registry.Identities {
+		if id.Grant != nil {
+			id.Grant = authority.NewPermissions(id.Grant.Classes, id.Grant.Scope)
+		}
 	}
 	for id, p := range t.Proposals {
 		s.timers.set(t.proposalTimer(id), p.ExpiresAt)

@@ -177,7 +177,9 @@ func (s *State) execute(item *Item, out *Applied) Result {
 		refused = c.op.run(tx, c.args)
 	}
 	if refused != nil {
-		tx.refuse(refused)
+		if tx.refuse(refused); !s.legacy().keepsLargeRefusals {
+			shortenRefusal(tx.record, c)
+		}
 	}
 	result.Index = tx.commit()
 	s.nonces.spend(c, result.Index)

@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm/internal/authority"
 	"github.com/cain42/cain/fsm/internal/budget"
+	"github.com/cain42/cain/internal/match"
 )
 
 // A subject is an action as the rules see it: what the agent declared together
@@ -17,6 +18,8 @@ type subject struct {
 	*api.Action
 	assessment *forecast.Assessment
 	resource   contract.Resource
+	path       match.Path // of the resource
+	meter      *match.Meter
 	// writes says that it needs more than read access to its resource.
 	writes bool
 	// keptAsRead says that it is a read by the mission's declarations, whatever the policy has added.
@@ -28,13 +31,7 @@ type subject struct {
 type target struct {
 	*forecast.Target
 	pattern contract.Pattern
-}
-
-func (t target) touchedBy(selector contract.Selector) bool {
-	if t.Floating {
-		return selector.TouchesTail(t.pattern)
-	}
-	return selector.TouchesEnding(t.pattern, t.Ending)
+	path    match.Pattern
 }
 
 const (
@@ -42,8 +39,8 @@ const (
 	causeUnresolved = "UNRESOLVED"
 )
 
-func newSubject(action *api.Action, assessment *forecast.Assessment, keptAsRead bool) *subject {
-	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead}
+func newSubject(action *api.Action, assessment *forecast.Assessment, keptAsRead bool, meter *match.Meter) *subject {
+	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: meter}
 	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
 	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
 		// A command line's resource is its directory, which the network doesn't change.
@@ -59,7 +56,7 @@ func newSubject(action *api.Action, assessment *forecast.Assessment, keptAsRead 
 		if t.Access == forecast.AccessConnect {
 			hosts++
 		}
-		s.targets = append(s.targets, target{t, pattern})
+		s.targets = append(s.targets, target{t, pattern, match.SplitPattern(t.Pattern)})
 	}
 
 	s.charge[contract.MaxActions], s.charge[contract.MaxConcurrency] = 1, 1
@@ -103,7 +100,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions) *ref
 	if !permissions.AllowsClass(s.Class) {
 		return refuse(api.CodeClassNotAllowed, api.Details{Holder: holder, Value: s.Class})
 	}
-	if !permissions.Allows(s.resource, s.writes) {
+	if !permissions.Allows(s.path, s.writes, s.meter) {
 		cause := "READ"
 		if s.writes {
 			cause = "CHANGE"
@@ -111,7 +108,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions) *ref
 		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.Resource, Cause: cause})
 	}
 	for _, t := range s.targets {
-		if t.Access != forecast.AccessRead && !permissions.Covers(t.pattern) {
+		if t.Access != forecast.AccessRead && !permissions.Covers(t.path, s.meter) {
 			cause := strings.ToUpper(string(t.Access))
 			if t.Unresolved {
 				cause = causeUnresolved
@@ -120,7 +117,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions) *ref
 		}
 	}
 	// A shell runs "rm /etc/x" before it meets the syntax error on the next line.
-	if s.opaqueLine() && (!permissions.Covers(anyFile) || !permissions.Covers(anyHost)) {
+	if s.opaqueLine() && (!permissions.Covers(match.SplitPattern("file:/**"), s.meter) || !permissions.Covers(match.SplitPattern("net:**"), s.meter)) {
 		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.assessment.Reason, Cause: causeOpaque})
 	}
 	return nil
@@ -129,10 +126,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions) *ref
 // opaqueLine reports whether the action is a command line that could do anything.
 func (s *subject) opaqueLine() bool { return s.assessment.Opaque && s.Class == contract.ClassExec }
 
-var (
-	anyFile, _ = contract.ParsePattern("file:/**")
-	anyHost, _ = contract.ParsePattern("net:**")
-)
+var anyFile, _ = contract.ParsePattern("file:/**")
 
 // match returns the details of how a selector matches, or nil. If the assessment cannot rule a
 // match out, it counts as a match.
@@ -155,8 +149,7 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 		found = when(s.assessment.Has(selector.Name) || s.keptAsRead && selector.Name == contract.EffectRead)
 	case contract.SelectProgram:
 		found = when(slices.Contains(s.assessment.Programs, selector.Name))
-	case contract.SelectResource, contract.SelectWrite:
-		found = s.matchPlace(selector)
+	case contract.SelectResource, contract.SelectWrite: // matchPlaces found nothing
 	default:
 		return nil
 	}
@@ -164,21 +157,4 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 		return &api.Details{Cause: causeOpaque}
 	}
 	return found
-}
-
-func (s *subject) matchPlace(selector contract.Selector) *api.Details {
-	anyAccess := selector.Kind == contract.SelectResource
-	for _, t := range s.targets {
-		if (anyAccess || t.Access != forecast.AccessRead) && t.touchedBy(selector) {
-			details := &api.Details{Value: t.Pattern, Part: s.part(t.Part)}
-			if t.Unresolved {
-				details.Cause = causeUnresolved
-			}
-			return details
-		}
-	}
-	if (anyAccess || s.writes) && selector.Names(s.resource) {
-		return &api.Details{Value: s.Resource}
-	}
-	return nil
 }

@@ -73,6 +73,12 @@ func sortedWhere[K interface{ ~string | ~int64 }, V any](m map[K]V, keep func(V)
 	return values
 }
 
+// inSet searches a sorted list, such as a set in a contract.
+func inSet(sorted []string, member string) bool {
+	_, found := slices.BinarySearch(sorted, member)
+	return found
+}
+
 func all[V any](V) bool { return true }
 
 func handleTenantCreate(tx *txn, args *api.TenantCreateArgs) *refusal {

@@ -74,6 +74,14 @@ func (f *finished) add(m *mission, index, more int64) {
 	f.byID.ReplaceOrInsert(stone)
 }
 
+func (t *tenant) completed(missionID string) bool {
+	if m := t.Missions[missionID]; m != nil {
+		return m.State == api.MissionCompleted
+	}
+	stone, found := t.byID.Get(&tombstone{ID: missionID})
+	return found && stone.State == api.MissionCompleted
+}
+
 // findMission returns a mission, or nil. For a tombstone it returns a stand-in that has only
 // what is needed to refuse a command, and that must not be changed.
 func (t *tenant) findMission(id string) *mission {

@@ -1,14 +1,14 @@
 package fsm
 
 import (
-	"fmt"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm/internal/authority"
 )
-
-// numberKey is a cursor that sorts as its number does.
-func numberKey(n int64) string { return fmt.Sprintf("%016d", n) }
 
 func (q *query) readTenant() (any, *refusal) {
 	t, who := q.tenant, q.caller
@@ -24,7 +24,7 @@ func (q *query) listIdentities() (any, *refusal) {
 	if refused := q.caller.require(nonAgents...); refused != nil {
 		return nil, refused
 	}
-	return page(q, sortedWhere(q.tenant.Registry.Identities, all),
+	return page(q, maps.Values(q.tenant.Registry.Identities),
 		func(id *authority.Identity) string { return id.Name },
 		q.identityView), nil
 }
@@ -49,7 +49,7 @@ func (q *query) listQuarantine() (any, *refusal) {
 	if refused := q.caller.require(nonAgents...); refused != nil {
 		return nil, refused
 	}
-	return page(q, sortedWhere(q.tenant.Quarantine, all), func(n *api.QuarantineView) string { return n.Resource },
+	return page(q, maps.Values(q.tenant.Quarantine), func(n *api.QuarantineView) string { return n.Resource },
 		func(n *api.QuarantineView) api.QuarantineView { return *n }), nil
 }
 
@@ -59,18 +59,25 @@ func (q *query) listFacts() (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	list := sortedWhere(q.tenant.Facts, all)
+	// A mission whose facts all sort before the cursor, or after a full page, is not visited.
+	slices.SortFunc(missions, func(a, b *mission) int { return cmp.Compare(a.id()+"/", b.id()+"/") })
+	list, following := slices.Collect(maps.Values(q.tenant.Facts)), 0
 	for _, m := range missions {
-		list = append(list, sortedWhere(m.Facts, all)...)
+		if prefix := m.id() + "/"; prefix > q.After && following <= q.pageSize() {
+			following += len(m.Facts)
+		} else if !strings.HasPrefix(q.After, prefix) {
+			continue
+		}
+		list = slices.AppendSeq(list, maps.Values(m.Facts))
 	}
-	return page(q, list, func(f *fact) string { return f.MissionID + "/" + f.Name }, func(f *fact) api.FactView { return f.view(q.now) }), nil
+	return page(q, slices.Values(list), func(f *fact) string { return f.MissionID + "/" + f.Name }, func(f *fact) api.FactView { return f.view(q.now) }), nil
 }
 
 func (q *query) listProposals() (any, *refusal) {
 	if refused := q.caller.require(nonAgents...); refused != nil {
 		return nil, refused
 	}
-	return page(q, sortedWhere(q.tenant.Proposals, all), func(p *api.ProposalView) string { return p.MissionID },
+	return page(q, maps.Values(q.tenant.Proposals), func(p *api.ProposalView) string { return p.MissionID },
 		func(p *api.ProposalView) api.ProposalView {
 			brief := *p
 			brief.Version = nil
@@ -102,12 +109,9 @@ func (q *query) listActions() (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	var list []*action
-	for _, m := range missions {
-		list = append(list, sortedWhere(m.Actions, func(a *action) bool {
-			return q.seesWorkOf(m, a.Agent, a.Actor) && q.wants(string(a.Status))
-		})...)
-	}
+	list := inMissions(missions, func(m *mission) map[int64]*action { return m.Actions }, func(m *mission, a *action) bool {
+		return q.seesWorkOf(m, a.Agent, a.Actor) && q.wants(string(a.Status))
+	})
 	return page(q, list, func(a *action) string { return numberKey(a.Index) }, (*action).view), nil
 }
 
@@ -140,12 +144,9 @@ func (q *query) listRequests() (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	var list []*request
-	for _, m := range missions {
-		list = append(list, sortedWhere(m.Requests, func(r *request) bool {
-			return q.seesWorkOf(m, r.Agent, r.Actor) && q.wants(string(r.Status))
-		})...)
-	}
+	list := inMissions(missions, func(m *mission) map[string]*request { return m.Requests }, func(m *mission, r *request) bool {
+		return q.seesWorkOf(m, r.Agent, r.Actor) && q.wants(string(r.Status))
+	})
 	return page(q, list, func(r *request) string { return numberKey(r.OpenedAt) + r.RequestID },
 		func(r *request) api.RequestView { return r.RequestView }), nil
 }

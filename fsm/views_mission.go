@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/cain42/cain/api"
@@ -24,23 +25,34 @@ type listedMission struct {
 
 func (q *query) listMissions() (any, *refusal) {
 	list := sortedWhere(q.tenant.Missions, func(m *mission) bool { return q.sees(m) && q.wants(string(m.status())) })
-	listed := page(q, append(list, q.nextTombstones()...), (*mission).id, func(m *mission) listedMission {
-		if m.tombstone != nil {
-			return listedMission{tombstone: m.tombstone}
+	first, next := pageItems(q, slices.Values(append(list, q.nextTombstones()...)), (*mission).id)
+	listed := make([]listedMission, len(first))
+	for i, m := range first {
+		if listed[i].tombstone = m.tombstone; m.tombstone == nil {
+			listed[i].MissionSummary = m.summary()
 		}
-		return listedMission{MissionSummary: m.summary()}
-	})
+	}
 	return fromJournal(func(read RecordReader) (any, *refusal, error) {
-		result := api.Page[api.MissionSummary]{Next: listed.Next}
-		for _, item := range listed.Items {
+		result := api.Page[api.MissionSummary]{Next: next}
+		size := 0
+		counting := func(index int64) ([]byte, error) {
+			text, err := read(index)
+			size += len(text)
+			return text, err
+		}
+		for i, item := range listed {
+			if size >= 4*maxPageBytes {
+				result.Next = result.Items[i-1].MissionID
+				break
+			}
 			if item.tombstone != nil {
-				m, err := item.tombstone.load(read, false)
+				m, err := item.tombstone.load(counting, false)
 				if err != nil {
 					return nil, nil, err
 				}
 				item.MissionSummary = m.summary()
 			}
-			result.Items = append(result.Items, item.MissionSummary)
+			result.Items, size = append(result.Items, item.MissionSummary), size+len(item.Objective)
 		}
 		return result, nil, nil
 	}), nil
@@ -81,13 +93,13 @@ func (q *query) readMission() (any, *refusal) {
 
 func (q *query) listVersions() (any, *refusal) {
 	return q.withMission(true, func(m *mission) (any, *refusal) {
-		return page(q, m.Versions, func(v api.VersionView) string { return numberKey(v.Seq) }, same), nil
+		return page(q, slices.Values(m.Versions), func(v api.VersionView) string { return numberKey(v.Seq) }, same), nil
 	})
 }
 
 func (q *query) listDelegations() (any, *refusal) {
 	return q.withMission(true, func(m *mission) (any, *refusal) {
-		return page(q, sortedWhere(m.Delegations, all), func(d *authority.Delegation) string { return d.Name },
+		return page(q, maps.Values(m.Delegations), func(d *authority.Delegation) string { return d.Name },
 			(*authority.Delegation).View), nil
 	})
 }

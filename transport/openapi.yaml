@@ -431,13 +431,14 @@ components:
           description: The only certified part of a reply.
           required: [index, roster, record, proof]
           properties: {index: {type: integer}, roster: {type: integer}, record: {type: string}, proof: {type: string}}
+        digest_receipt: {type: object, description: "In place of `receipt`, and of the same form, if a large command was refused and its record has only its digest"}
         original: {$ref: "#/components/schemas/Reply", description: The first reply to a command that is a REPLAY}
     Code:
       type: string
       description: A later release may add codes. Treat an unknown one as a refusal.
       enum: [
         OK, MALFORMED, UNKNOWN_OP, INPUT_MISMATCH, TOO_LARGE, BAD_SIGNATURE, UNKNOWN_KEY, KEY_RETIRED, WRONG_CLUSTER,
-        COMMAND_EXPIRED, EXPIRY_TOO_FAR, TOKEN_INVALID, REPLAY, NONCE_REUSED, NOT_FOUND, FORBIDDEN, CAPACITY_EXCEEDED,
+        COMMAND_EXPIRED, EXPIRY_TOO_FAR, TOKEN_INVALID, REPLAY, NONCE_REUSED, NOT_FOUND, FORBIDDEN, CAPACITY_EXCEEDED, TOO_COMPLEX,
         RATE_LIMITED, UNAVAILABLE, OUTCOME_UNKNOWN, ROSTER_INVALID, NODE_NOT_JOINING, NODE_NOT_VOTER, MEMBERSHIP_UNSAFE,
         TENANT_EXISTS, TENANT_HALTED, NAME_TAKEN, KEY_TAKEN, ROLES_INVALID, IDENTITY_NOT_FOUND, LAST_OPERATOR, FACT_NOT_FOUND,
         MISSION_CANCELLED, MISSION_COMPLETED, MISSION_SIGNATURE_INVALID, MISSION_EXPIRED, SUCCESSION_INVALID, VERSION_ROLLBACK,

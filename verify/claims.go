@@ -25,6 +25,9 @@ func (r *Report) describeReceipt(chain *certificate.Chain, record *replay.Record
 	if record.Signed != nil {
 		r.Checked = append(r.Checked, "Its command is validly signed for this cluster and tenant, and had not expired.")
 	}
+	if record.ByDigest != nil {
+		r.NotProven = append(r.NotProven, "The signature of its command, which was large and refused. The record has only its digest.")
+	}
 	if record.Gate != nil {
 		r.Checked = append(r.Checked, "Its forecast's structure, arithmetic and digest are right, and the verdict does not contradict the recorded gate.")
 	}
@@ -48,7 +51,8 @@ func (r *Report) describeRules() {
 		r.Checked = append(r.Checked,
 			"From rules version 2 on, nothing was admitted or dispatched while overdrawn, only a principal removed a declared effect, and each approved action kept its executor.")
 		r.NotProven = append(r.NotProven,
-			"A tombstone's contents other than its status, contract and use, or that a resume after a restore named the head when it had to.")
+			"A tombstone's contents other than its status, contract and use, or that a resume after a restore named the head when it had to.",
+			"The signature of a large refused command, which is journaled by digest and changes nothing.")
 	}
 }
 

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/cain42/cain/verify/internal/certificate"
 	"github.com/cain42/cain/verify/internal/failure"
@@ -15,6 +16,7 @@ type reply struct {
 	Code     *string              `json:"code"`
 	Result   wire.Raw             `json:"result"`
 	Receipt  *certificate.Receipt `json:"receipt"`
+	ByDigest *certificate.Receipt `json:"digest_receipt"`
 	Original *reply               `json:"original"`
 	Bare     certificate.Receipt  `json:",embed"`
 }
@@ -66,7 +68,7 @@ func readReply(text []byte) (*reply, error) {
 		answer = answer.Original
 	}
 	if answer.Receipt == nil {
-		answer.Receipt = &answer.Bare
+		answer.Receipt = cmp.Or(answer.ByDigest, &answer.Bare)
 	}
 	if answer.Receipt.Proof == "" {
 		return nil, failure.Malformed.Errorf("there is no receipt here; reads, and commands that were not journaled, have none")

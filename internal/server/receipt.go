@@ -46,7 +46,11 @@ func (l *leader) reply(ctx context.Context, p *proposal) api.Reply {
 	}
 	failpoint.Reach(failpoint.BeforeReply)
 	reply := o.record.Reply()
-	reply.Receipt = receipt
+	if o.record.CommandDigest == nil {
+		reply.Receipt = receipt
+	} else {
+		reply.DigestReceipt = receipt
+	}
 	if !o.replay {
 		return reply
 	}

@@ -69,6 +69,12 @@ func features(r *api.Record) []string {
 		must(command, json.Unmarshal(r.Command.Body, &command))
 		names = append(names, "op "+command.Op)
 	}
+	if r.CommandDigest != nil {
+		names = append(names, "digest "+string(r.Kind))
+	}
+	if r.AssessmentCut {
+		names = append(names, "cut assessment")
+	}
 	for _, e := range r.Events {
 		names = append(names, "event "+string(e.Type), "cause "+e.Cause)
 	}
@@ -80,6 +86,9 @@ func features(r *api.Record) []string {
 	if r.Kind == api.KindOutcome {
 		var result api.OutcomeResult
 		must(result, json.Unmarshal(r.Result, &result))
+		if result.TooComplex {
+			names = append(names, "violation TOO_COMPLEX")
+		}
 		for _, id := range result.Violations {
 			kind, _, selector := strings.Cut(id, ":")
 			if !selector {
@@ -109,12 +118,14 @@ func wantedFeatures() (names []string) {
 			"mission.complete plan.amend effects.accept admit invoke dispatch action.extend outcome reconcile action.approve action.reject " +
 			"delegation.create delegation.revoke fact.assert fact.retract policy.set memory.release audit.mark",
 		"kind":      "RULES RESTORE TOMBSTONE EXPIRY REFUSAL",
-		"code":      "CAPACITY_EXCEEDED MEMORY_QUARANTINED APPROVAL_REJECTED STEP_OUT_OF_ORDER STEP_EXHAUSTED DELEGATION_ENDED MISSION_REVOKED DECLARATIONS_CHANGED",
+		"code":      "TOO_COMPLEX CAPACITY_EXCEEDED MEMORY_QUARANTINED APPROVAL_REJECTED STEP_OUT_OF_ORDER STEP_EXHAUSTED DELEGATION_ENDED MISSION_REVOKED DECLARATIONS_CHANGED",
 		"event":     "QUARANTINED LEASE_LAPSED ADMISSION_EXPIRED PROPOSAL_EXPIRED",
 		"cause":     "DISPLACED EXECUTOR_CHANGED RULES_CHANGED RESTORED IDENTITY_REVOKED PRINCIPAL_REVOKED MATERIAL_DIVERGENCE NEW_PLAN OPAQUE UNRESOLVED NOT_THE_HEAD",
 		"OVERDRAWN": "mission delegation grant tenant",
 		"rule":      "class effect program resource write cost",
-		"violation": "effect cost resource write name",
+		"violation": "effect cost resource write name TOO_COMPLEX",
+		"digest":    "REFUSAL DECISION",
+		"cut":       "assessment",
 		"allowed":   "approved opaque",
 		"charge":    "saturated",
 	} {

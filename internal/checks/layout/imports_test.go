@@ -22,16 +22,17 @@ var (
 // mayImport lists what the source files of each folder, and of those below it, may
 // import from this module, besides the folder itself. Tests may import anything.
 var mayImport = map[string][]string{
-	"./contract":        {"./internal/signing/cj1", "./internal/signing/sig"},
+	"./contract":        {"./internal/match", "./internal/signing/cj1", "./internal/signing/sig"},
 	"./forecast":        {"./contract", "./internal/signing/cj1"},
 	"./quorum":          {"./contract", "./internal/signing/cj1", "./internal/signing/tlogproof"},
 	"./api":             formats,
-	"./fsm":             slices.Concat(formats, []string{"./internal/signing/cj1", "./internal/signing/sig", "./internal/failpoint"}),
+	"./fsm":             slices.Concat(formats, []string{"./internal/match", "./internal/signing/cj1", "./internal/signing/sig", "./internal/failpoint"}),
 	"./client":          slices.Concat(formats, plumbing),
 	"./transport":       slices.Concat(formats, plumbing, []string{"./internal/backend"}),
 	"./verify":          nil,
 	"./linearizability": nil,
 
+	"./internal/match":     nil,
 	"./internal/util":      nil,
 	"./internal/version":   nil,
 	"./internal/failpoint": nil,
@@ -100,7 +101,7 @@ func TestCainctlLinksNoMetrics(t *testing.T) {
 
 func TestStateMachineIsPure(t *testing.T) {
 	for _, file := range sourceFiles(t) {
-		if file.isTest() || !within(file.dir(), "fsm", "contract", "forecast") {
+		if file.isTest() || !within(file.dir(), "fsm", "contract", "forecast", "internal/match") {
 			continue
 		}
 		for _, imported := range file.imports() {

@@ -54,3 +54,11 @@ func DescribeRecord(r *api.Record) string {
 	}
 	return ""
 }
+
+// DescribeDigest says that a record has only its command's digest. It returns "" for other records.
+func DescribeDigest(r *api.Record) string {
+	if r.CommandDigest == nil {
+		return ""
+	}
+	return fmt.Sprintf("(a command of %d bytes, journaled by digest)", r.CommandDigest.Bytes)
+}

@@ -1,6 +1,7 @@
 package auditcmd
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -129,8 +130,8 @@ func prefixed(prefix, text string) string {
 func printRequest(a *app.App, r *api.Record) {
 	args := argsOf[api.AdmitArgs](r)
 	a.Field("Asked by", r.Actor)
-	a.Field("Action", args.Action.Class+" on "+args.Action.Resource)
-	mission := []string{args.MissionID}
+	a.Field("Action", cmp.Or(app.DescribeDigest(r), args.Action.Class+" on "+args.Action.Resource))
+	mission := []string{cmp.Or(args.MissionID, r.MissionID)}
 	if r.ContractSeq > 0 {
 		mission = append(mission, fmt.Sprintf("version %d (%s)", r.ContractSeq, shortDigest(r.MissionDigest)), prefixed("step ", r.Step))
 	}

@@ -21,6 +21,9 @@ func decode[T any](text json.RawMessage) (value T) {
 }
 
 func commandOf(r *api.Record) api.Command {
+	if r.CommandDigest != nil {
+		return api.Command{Op: r.CommandDigest.Op}
+	}
 	if r.Command == nil {
 		return api.Command{}
 	}
@@ -54,7 +57,7 @@ func printLine(a *app.App, e api.JournalEntry) {
 }
 
 func actorOf(r *api.Record) string {
-	if r.Command == nil {
+	if r.Command == nil && r.CommandDigest == nil {
 		return "-"
 	}
 	return cmp.Or(r.Actor, "(admin)")
@@ -77,7 +80,7 @@ func summary(r *api.Record) string {
 	case api.KindIntent:
 		return "dispatch " + r.AuthorizationID
 	case api.KindRefusal:
-		return joinWords(op, "refused:", string(r.Code), r.AuthorizationID)
+		return joinWords(op, "refused:", string(r.Code), r.AuthorizationID, app.DescribeDigest(r))
 	case api.KindVersion, api.KindProposal:
 		version := decode[api.InstallResult](r.Result)
 		return joinWords(op, fmt.Sprintf("version %d", version.Seq), string(version.Classification), eventsSummary(r))
@@ -95,7 +98,7 @@ func actionSummary(r *api.Record) string {
 	if r.Assessment != nil && r.Assessment.Summary != "" && action.Class == contract.ClassExec {
 		return action.Class + " " + r.Assessment.Summary
 	}
-	return action.Class + " " + action.Resource
+	return cmp.Or(app.DescribeDigest(r), action.Class+" "+action.Resource)
 }
 
 func eventsSummary(r *api.Record) string {

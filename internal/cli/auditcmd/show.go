@@ -149,6 +149,10 @@ func printRecord(a *app.App, c client.Certificate) {
 		a.Field("Signed by", actorOf(r)+", "+string(r.Command.Key))
 		a.Field("Command", string(commandOf(r).Op)+" "+string(commandOf(r).Args))
 	}
+	if d := r.CommandDigest; d != nil {
+		a.Field("Signed by", actorOf(r)+", "+string(d.Key))
+		a.Field("Command", string(d.Op)+" "+d.Digest)
+	}
 	if result := string(r.Result); result != "{}" && r.Kind != api.KindTombstone { // which holds a whole mission
 		a.Field("Result", result)
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
 )
 
 const (
@@ -95,9 +97,12 @@ func decisionFilter(query url.Values) (f api.JournalFilter, seen int64, err erro
 func decisionRowOf(e api.JournalEntry) decisionRow {
 	r := &e.Record
 	args := decode[api.AdmitArgs](commandOf(r).Args)
-	row := decisionRow{e.Index, r.At, r.Verdict, r.Code, args.MissionID, r.Actor, args.Action.Class, args.Action.Resource}
+	row := decisionRow{e.Index, r.At, r.Verdict, r.Code, cmp.Or(args.MissionID, r.MissionID), r.Actor, args.Action.Class, args.Action.Resource}
 	if r.Assessment != nil && r.Assessment.Summary != "" && row.Class == contract.ClassExec {
 		row.What = r.Assessment.Summary
+	}
+	if r.CommandDigest != nil {
+		row.What = app.DescribeDigest(r)
 	}
 	return row
 }

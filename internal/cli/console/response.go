@@ -98,6 +98,9 @@ func decode[T any](text json.RawMessage) (value T) {
 }
 
 func commandOf(r *api.Record) api.Command {
+	if r.CommandDigest != nil {
+		return api.Command{Op: r.CommandDigest.Op}
+	}
 	if r.Command == nil {
 		return api.Command{}
 	}

@@ -75,9 +75,9 @@ func DeepPatterns(n, depth int) []string {
 	return Numbered(n, "file:/app"+strings.Repeat("/a", depth)+"/f%d")
 }
 
-// CostlyLine is a command line, for file:/app, that writes 250 files of 38 levels.
+// CostlyLine is a command line, for file:/app, that writes 200 files of 32 levels.
 func CostlyLine() string {
-	return "touch " + strings.Join(Numbered(250, strings.Repeat("a/", 36)+"f%d"), " ")
+	return "touch " + strings.Join(Numbered(200, strings.Repeat("a/", 30)+"f%d"), " ")
 }
 
 // LargeScope adds 1,000 patterns, of 64 KB in all, for delegations to inherit.

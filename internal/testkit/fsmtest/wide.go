@@ -38,6 +38,9 @@ func (w *World) RunWide(seed uint64, n int, options Wide) (tenants []string) {
 		if options.Restore && slices.Contains(restoreAt, i) {
 			w.Refound()
 		}
+		if i == n/2 && seed%4 == 1 {
+			v.costly()
+		}
 		if v.percent(5) {
 			v.wideTenant = choose(v.dice, v.tenants...)
 			w.Tenant = v.name
@@ -51,7 +54,7 @@ func (w *World) RunWide(seed uint64, n int, options Wide) (tenants []string) {
 		tenants = append(tenants, t.name)
 	}
 	w.Tenant = tenants[0]
-	return tenants
+	return append(tenants, v.extraTenants...)
 }
 
 type wideDriver struct {
@@ -59,7 +62,9 @@ type wideDriver struct {
 	dice
 	*wideTenant
 	tenants []*wideTenant
-	serial  int
+	// extraTenants are those that the random steps stay out of.
+	extraTenants []string
+	serial       int
 }
 
 // A wideTenant is what the driver remembers of a tenant. Much of it is out of date, on purpose.

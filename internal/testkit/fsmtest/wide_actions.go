@@ -189,3 +189,18 @@ func (v *wideDriver) delegate() {
 		}
 	}
 }
+
+// costly passes the limit on matching work, where the rules have one, in a mission of its own.
+func (v *wideDriver) costly() {
+	if v.State.RulesVersion() < 2 {
+		return
+	}
+	defer func() { v.Tenant = v.name }()
+	v.AddTenant(v.fresh("costly"))
+	v.extraTenants = append(v.extraTenants, v.Tenant)
+	v.Install(v.Mission("m", CostlyProhibitions, func(m *contract.Mission) { m.ExpiresAt = v.Now + 60_000 })).OK()
+	v.Exec("agent", "m", CostlyLine())
+	id := v.Invoke("agent", "m", Spend(1)).ID()
+	v.Report("agent", "m", id, api.Succeeded, func(a *api.OutcomeArgs) { a.Observation = DeepChanges() })
+	v.Invoke("agent", "m", api.Action{Class: "http", Resource: "file:/app", Data: Numbered(256, "%060d")})
+}

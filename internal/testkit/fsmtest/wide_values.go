@@ -181,6 +181,9 @@ func (d dice) observation() *api.Observation {
 	if d.percent(25) {
 		return nil
 	}
+	if d.percent(4) {
+		return &api.Observation{Changed: Numbered(100, "%d"+strings.Repeat("/a", 60))} // too large to journal if it is refused
+	}
 	changed := func() string {
 		return choose(d, choose(d, files...), "/etc/app", "docs/../.env", d.resource(choose(d, classes...)), "", "a\nb", strings.Repeat("x/", 200))
 	}

@@ -3,7 +3,7 @@ import unittest
 import cain
 from cain._roster import Roster
 from cain._signing import Signer
-from fake import Fake, refusal, replay
+from fake import Fake, digest, refusal, replay, signed_bytes
 
 
 class Certificates(unittest.TestCase):
@@ -55,6 +55,22 @@ class Certificates(unittest.TestCase):
         with self.assertRaises(cain.Refused) as caught, fake.agent.action("refund", "order:1"):
             self.fail("the body ran")
         self.assertEqual((caught.exception.code, caught.exception.details), ("OUT_OF_SCOPE", {"value": "x"}))
+
+    def test_a_record_with_only_the_commands_digest_can_only_refuse(self):
+        fake = Fake(self)
+
+        def by_digest(signed, code, **changed):
+            short = {"key": signed["key"], "digest": digest(signed_bytes(signed))} | changed
+            receipt = fake.allow(None, code=code, command_digest=short)["receipt"]
+            return {"ok": False, "code": code, "digest_receipt": receipt}
+
+        fake.answer = lambda c: by_digest(c, "OUT_OF_SCOPE")
+        with self.assertRaisesRegex(cain.Refused, "OUT_OF_SCOPE"), fake.agent.action("refund", "order:1"):
+            self.fail("the body ran")
+        fake.answer = lambda c: by_digest(c, "OUT_OF_SCOPE", digest=digest(b"other"))
+        self.assert_never_runs(fake, "another command")
+        fake.answer = lambda c: by_digest(c, "OK")
+        self.assert_never_runs(fake, "command is missing")
 
     def test_a_new_roster_is_learnt_and_then_the_old_one_is_refused(self):
         fake = Fake(self, timeout=1)

@@ -125,12 +125,13 @@ func FuzzPatterns(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, p, q string) {
 		ours, err := mission.ParseScope([]string{p, q})
-		if selector, err := mission.ParseSelector("resource:" + q); err == nil {
-			selector(&mission.Subject{Named: ours})
+		outer, _ := mission.ParseScope([]string{q})
+		if selector, errQ := mission.ParseSelector("resource:" + q); err == nil && errQ == nil {
+			selector(&mission.Subject{Named: ours.Patterns})
 		}
 		a, errA := contract.ParsePattern(p)
 		b, errB := contract.ParsePattern(q)
-		if errA == nil && errB == nil && (err != nil || ours[0].Inside(ours[1]) != a.Inside(b)) {
+		if errA == nil && errB == nil && (err != nil || outer.Covers(ours.Patterns[0]) != a.Inside(b)) {
 			t.Fatalf("%q inside %q: the cluster says %v, and the verifier does not (%v)", p, q, a.Inside(b), err)
 		}
 	})

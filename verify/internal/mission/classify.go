@@ -48,7 +48,7 @@ func Classify(old, next *Contract) Change {
 // other side, so the caller gives the words for: only in b, only in a, higher
 // in b, later in b and lower in b.
 func gains(a, b *Contract, onlyB, onlyA, higher, later, lower string) (list []string) {
-	for i, pattern := range b.Scope {
+	for i, pattern := range b.Scope.Patterns {
 		if !a.Scope.Covers(pattern) {
 			list = append(list, "resource_scope:"+onlyB+":"+b.Patterns[i])
 		}

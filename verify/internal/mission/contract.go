@@ -32,7 +32,7 @@ type Contract struct {
 	OnFailure    string           `json:"failure_policy"`
 	ExpiresAt    int64            `json:"expires_at"`
 
-	Scope  Scope   `json:"-"`
+	Scope  *Scope  `json:"-"`
 	Limits Amounts `json:"-"`
 }
 
@@ -86,13 +86,14 @@ func (c *Contract) Validate() (err error) {
 
 func (c *Contract) parseSelectors() (err error) {
 	var ids, approvals []string
+	all := new(places)
 	for i := range c.Prohibitions {
 		p := &c.Prohibitions[i]
 		selector := p.ID
 		if wire.IsName(p.ID) {
 			selector = "never"
 		}
-		if p.Matches, err = ParseSelector(selector); err != nil {
+		if p.Matches, err = all.parse(selector); err != nil {
 			return err
 		}
 		if p.rank() < 0 {
@@ -102,7 +103,7 @@ func (c *Contract) parseSelectors() (err error) {
 	}
 	for i := range c.Approvals {
 		a := &c.Approvals[i]
-		if a.Matches, err = ParseSelector(a.When); err != nil {
+		if a.Matches, err = all.parse(a.When); err != nil {
 			return err
 		}
 		approvals = append(approvals, a.Approver+"\x00"+a.When)

@@ -16,6 +16,34 @@ type Subject struct {
 	// Named lists all that it names, and Written what it writes or deletes. Both are Folded.
 	Named, Written []Pattern
 	Cost           Amounts
+
+	// inside has what the last search of some places found.
+	inside struct {
+		of             *places
+		named, written map[int]bool
+	}
+}
+
+// places are the patterns of a contract's resource and write selectors. A subject is matched against all at once.
+type places struct {
+	index index
+	count int
+}
+
+func (all *places) search(s *Subject) {
+	holding := func(patterns []Pattern) map[int]bool {
+		numbers := map[int]bool{}
+		for _, p := range patterns {
+			all.index.holding(p, func(number int) bool {
+				numbers[number] = true
+				return false
+			})
+		}
+		return numbers
+	}
+	if s.inside.of != all {
+		s.inside.of, s.inside.named, s.inside.written = all, holding(s.Named), holding(s.Written)
+	}
 }
 
 // A Selector picks out subjects. On resources it matches only what lies wholly
@@ -28,7 +56,9 @@ func SelectsPlaces(text string) bool {
 }
 
 // ParseSelector reads a selector.
-func ParseSelector(text string) (Selector, error) {
+func ParseSelector(text string) (Selector, error) { return new(places).parse(text) }
+
+func (all *places) parse(text string) (Selector, error) {
 	kind, value, _ := strings.Cut(text, ":")
 	switch {
 	case text == "*" || text == "never":
@@ -41,10 +71,12 @@ func ParseSelector(text string) (Selector, error) {
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Programs, value) }, nil
 	case kind == "resource" || kind == "write":
 		glob, err := parseGlob(value)
-		glob = glob.Folded()
-		inside := func(p Pattern) bool { return p.Inside(glob) }
+		number := all.count
+		all.count++
+		all.index.add(glob.Folded(), number)
 		return func(s *Subject) bool {
-			return s.Opaque || slices.ContainsFunc(s.Written, inside) || kind == "resource" && slices.ContainsFunc(s.Named, inside)
+			all.search(s)
+			return s.Opaque || s.inside.written[number] || kind == "resource" && s.inside.named[number]
 		}, err
 	case kind == "cost":
 		name, number, _ := strings.Cut(value, ">=")

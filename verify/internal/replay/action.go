@@ -48,8 +48,15 @@ func (t *Tenant) void(a *action) {
 	a.step.uses--
 	t.deadlines.clear(&a.deadline)
 	delete(a.mission.actions, a.AuthorizationID)
-	delete(a.mission.admitted, a.AuthorizationID)
+	a.endAdmission()
 	t.expectEvent("ADMISSION_VOID", a.mission, a.AuthorizationID)
+}
+
+func (a *action) endAdmission() {
+	delete(a.mission.admitted, a.AuthorizationID)
+	if d := a.actor.delegation; d != nil {
+		delete(d.admitted, a)
+	}
 }
 
 func (t *Tenant) voidIn(m *missionState, match func(*action) bool) {
@@ -114,7 +121,7 @@ func applyDispatch(t *Tenant, r *Record, who caller) error {
 		return err
 	}
 	a.state, a.dispatcher, a.dispatchedAt, a.dispatchSeq, a.step.started = dispatched, who, r.At, r.Seq, true
-	delete(m.admitted, a.AuthorizationID)
+	a.endAdmission()
 	t.hold(a, -1)
 	t.use(a, a.charge)
 	if a.note != "" {

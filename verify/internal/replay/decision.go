@@ -161,6 +161,9 @@ func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 		a.read = requested.action.Resource
 	}
 	m.actions[a.AuthorizationID], m.admitted[a.AuthorizationID] = a, a
+	if who.delegation != nil {
+		who.delegation.admitted[a] = true
+	}
 	s.uses++
 	t.hold(a, 1)
 	t.deadlines.set(&a.deadline, requested.forecast.ValidUntil, func() { t.void(a) })

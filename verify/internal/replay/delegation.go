@@ -15,6 +15,28 @@ type delegation struct {
 	authority
 	account account
 	expiry  deadline
+	// children are the live delegations made from it, and admitted its own undispatched actions.
+	children map[*delegation]bool
+	admitted map[*action]bool
+}
+
+// noLongerAllows returns a test for the delegations that a new contract ends. It checks an inherited list once.
+func (m *missionState) noLongerAllows() func(*delegation) bool {
+	agents, classes, scopes := setOf(m.contract.Agents), map[*string]bool{}, map[*mission.Scope]bool{}
+	allowed := setOf(m.contract.Classes)
+	return func(d *delegation) bool {
+		if _, checked := scopes[d.scope]; !checked {
+			scopes[d.scope] = m.contract.Scope.Covers(d.scope.Patterns...)
+		}
+		if len(d.classes) == 0 {
+			return !agents[d.root.name] || !scopes[d.scope]
+		}
+		list := &d.classes[0]
+		if _, checked := classes[list]; !checked {
+			classes[list] = !slices.ContainsFunc(d.classes, func(class string) bool { return !allowed[class] })
+		}
+		return !agents[d.root.name] || !scopes[d.scope] || !classes[list]
+	}
 }
 
 // under reports whether d, which may be nil, is the delegation above or one of its descendants.
@@ -53,9 +75,10 @@ func applyDelegationCreate(t *Tenant, r *Record, who caller) error {
 		return failure.Delegation.Errorf("the name %q was used before, or is invalid", args.Name)
 	}
 	d := &delegation{name: args.Name, root: who.root, parent: who.delegation, authority: m.authority(),
-		account: account{limit: m.account.limit}, expiry: deadline{at: m.contract.ExpiresAt}}
+		account: account{limit: m.account.limit}, expiry: deadline{at: m.contract.ExpiresAt}, children: map[*delegation]bool{}, admitted: map[*action]bool{}}
 	if p := d.parent; p != nil {
 		d.authority, d.account.limit, d.expiry.at = p.authority, p.account.limit, p.expiry.at
+		p.children[d] = true
 	}
 	if err := d.narrow(&args); err != nil {
 		return err
@@ -67,7 +90,7 @@ func applyDelegationCreate(t *Tenant, r *Record, who caller) error {
 		above.used[mission.Delegations]++
 	}
 	m.delegations[d.name], m.delegated[d.name] = d, true
-	t.deadlines.set(&d.expiry, d.expiry.at, func() { t.endDelegations(m, func(o *delegation) bool { return o == d }) })
+	t.deadlines.set(&d.expiry, d.expiry.at, func() { t.endDelegation(m, d) })
 	return t.registry.claimKey(args.Key, caller{who.root, d})
 }
 
@@ -77,7 +100,7 @@ func (d *delegation) narrow(args *delegationArgs) error {
 	if err != nil {
 		return err
 	}
-	if !d.allows(args.Classes, scope) || args.ExpiresAt != nil && *args.ExpiresAt > d.expiry.at {
+	if !d.allows(args.Classes, scope.Patterns) || args.ExpiresAt != nil && *args.ExpiresAt > d.expiry.at {
 		return failure.Delegation.Errorf("the delegation's classes, scope or expiry go beyond its delegator's")
 	}
 	for name, amount := range args.Budget {
@@ -111,28 +134,35 @@ func applyDelegationRevoke(t *Tenant, r *Record, who caller) error {
 	case !d.under(who.delegation) && who != (caller{root: d.root}) && r.Actor != m.contract.Principal && !who.is("operator"):
 		return forbidden(r)
 	}
-	t.endDelegations(m, func(d *delegation) bool { return d.name == args.Name })
+	t.endDelegation(m, m.delegations[args.Name])
 	return nil
 }
 
-// endDelegations ends the matching delegations and all below them, with their admissions and requests.
 func (t *Tenant) endDelegations(m *missionState, match func(*delegation) bool) {
-	ended := map[*delegation]bool{}
 	for _, d := range m.delegations {
-		for above := d; above != nil && !ended[d]; above = above.parent {
-			if match(above) {
-				ended[d] = true
-			}
+		if match(d) {
+			t.endDelegation(m, d)
 		}
 	}
-	for d := range ended {
-		for _, above := range m.accounts(d.parent) {
-			above.used[mission.Delegations]--
-		}
-		delete(m.delegations, d.name)
-		t.deadlines.clear(&d.expiry)
-		t.expectEvent("DELEGATION_ENDED", m, d.name)
+}
+
+// endDelegation ends a delegation and all below it, with their admissions and requests.
+func (t *Tenant) endDelegation(m *missionState, d *delegation) {
+	for child := range d.children {
+		t.endDelegation(m, child)
 	}
-	t.voidIn(m, func(a *action) bool { return ended[a.actor.delegation] })
-	t.closeRequests(m, func(q *request) bool { return ended[q.actor.delegation] })
+	for _, above := range m.accounts(d.parent) {
+		above.used[mission.Delegations]--
+	}
+	if d.parent != nil {
+		delete(d.parent.children, d)
+	}
+	delete(m.delegations, d.name)
+	t.deadlines.clear(&d.expiry)
+	t.expectEvent("DELEGATION_ENDED", m, d.name)
+	for a := range d.admitted {
+		t.void(a)
+	}
+	t.closeRequests(m, func(q *request) bool { return q.actor.delegation == d })
+	d.authority = authority{[]string{}, new(mission.Scope)}
 }

@@ -17,7 +17,7 @@ type declarations struct {
 
 type declaration struct {
 	class   string
-	scope   mission.Scope // nil for every resource
+	scope   *mission.Scope // nil for every resource
 	effects []string
 }
 

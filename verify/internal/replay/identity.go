@@ -23,7 +23,7 @@ type identity struct {
 // An authority allows classes and resources. In a grant, a nil list allows all.
 type authority struct {
 	classes []string
-	scope   mission.Scope
+	scope   *mission.Scope
 }
 
 func (a authority) allows(classes []string, patterns []mission.Pattern) bool {
@@ -31,7 +31,19 @@ func (a authority) allows(classes []string, patterns []mission.Pattern) bool {
 }
 
 func subset(members, of []string) bool {
-	return !slices.ContainsFunc(members, func(member string) bool { return !slices.Contains(of, member) })
+	if len(members) <= 8 {
+		return !slices.ContainsFunc(members, func(member string) bool { return !slices.Contains(of, member) })
+	}
+	set := setOf(of)
+	return !slices.ContainsFunc(members, func(member string) bool { return !set[member] })
+}
+
+func setOf(members []string) map[string]bool {
+	set := make(map[string]bool, len(members))
+	for _, member := range members {
+		set[member] = true
+	}
+	return set
 }
 
 // A caller is an identity, or a delegation with its root agent. An admin is the zero caller.
@@ -54,12 +66,12 @@ func (c caller) String() string {
 
 func (t *Tenant) authenticate(r *Record) (caller, error) {
 	if r.command.Op == "tenant.create" && r.Actor == "" {
-		if !t.isAdmin(r.Signed.Key) {
+		if !t.isAdmin(r.key) {
 			return caller{}, failure.Signer.Errorf("the command is not signed by an admin of the cluster")
 		}
 		return caller{}, nil
 	}
-	who := t.registry.keys[r.Signed.Key]
+	who := t.registry.keys[r.key]
 	switch {
 	case who.root == nil:
 		return who, failure.Signer.Errorf("the command's key was unknown, revoked or replaced at this time")

@@ -20,6 +20,7 @@ type report struct {
 	result struct {
 		MissionStatus string   `json:"mission_status"`
 		Violations    []string `json:"violations"`
+		TooComplex    bool     `json:"too_complex"`
 		Error         struct {
 			risk.Score
 			CorpusEntry string `json:"corpus_entry"`
@@ -79,9 +80,13 @@ func checkViolations(t *Tenant, m *missionState, p *report, final mission.Amount
 	} else if o != nil {
 		shown.Effects = o.Seen()
 	}
+	if p.result.TooComplex && (t.older().ignoresWork || len(p.result.Violations) == 0) {
+		return failure.Outcome.Errorf("the result has too_complex under rules that have no such limit, or with no violation")
+	}
+	violations := setOf(p.result.Violations)
 	for _, prohibition := range m.contract.Prohibitions {
-		switch reported := slices.Contains(p.result.Violations, prohibition.ID); {
-		case reported != violates(prohibition, p.Observation, &shown, reported):
+		switch reported := violations[prohibition.ID]; {
+		case reported != violates(prohibition, p.Observation, &shown, reported || p.result.TooComplex):
 			return failure.Outcome.Errorf("the result is wrong about whether the report shows the prohibited outcome %q", prohibition.ID)
 		case reported:
 			severities[prohibition.Severity] = true

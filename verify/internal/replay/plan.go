@@ -30,8 +30,8 @@ type step struct {
 	MaxUncertainty *int64           `json:"max_uncertainty_bp"`
 
 	digest             string
-	scope              mission.Scope // nil without a resource
-	uses               int64         // held and dispatched
+	scope              *mission.Scope // nil without a resource
+	uses               int64          // held and dispatched
 	started, succeeded bool
 }
 
@@ -67,7 +67,7 @@ func (t *Tenant) adoptPlan(m *missionState, signed *wire.Signed) error {
 			return failure.Plan.Errorf("the plan has two steps %q", s.ID)
 		case old != nil && old.started && old.digest == s.digest:
 			s = old
-		case !m.authority().allows([]string{s.Class}, s.scope):
+		case !m.authority().allows([]string{s.Class}, nil) || s.scope != nil && !m.contract.Scope.Covers(s.scope.Patterns...):
 			return failure.Plan.Errorf("step %q is outside the contract's classes or scope", s.ID)
 		}
 		steps[s.ID] = s

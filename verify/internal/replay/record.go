@@ -12,39 +12,43 @@ import (
 
 const (
 	maxCommandLifetimeMS = 300_000
+	maxRefusedBytes      = 8192
 	maxEvents            = 1024
 )
 
 // A Record is one entry of the journal.
 type Record struct {
-	Kind      string       `json:"kind"`
-	At        int64        `json:"at"`
-	Tenant    string       `json:"tenant"`
-	Seq       int64        `json:"tenant_seq"`
-	Code      string       `json:"code"`
-	Result    wire.Raw     `json:"result"`
-	Signed    *wire.Signed `json:"command"`
-	Actor     string       `json:"actor"`
-	Details   wire.Raw     `json:"details"`
-	Events    []event      `json:"events"`
-	Mission   string       `json:"mission_id"`
-	Agent     string       `json:"agent"`
-	RequestID string       `json:"request_id"`
-	Roster    wire.Raw     `json:"roster"`
+	Kind      string         `json:"kind"`
+	At        int64          `json:"at"`
+	Tenant    string         `json:"tenant"`
+	Seq       int64          `json:"tenant_seq"`
+	Code      string         `json:"code"`
+	Result    wire.Raw       `json:"result"`
+	Signed    *wire.Signed   `json:"command"`
+	ByDigest  *commandDigest `json:"command_digest"`
+	Actor     string         `json:"actor"`
+	Details   wire.Raw       `json:"details"`
+	Events    []event        `json:"events"`
+	Mission   string         `json:"mission_id"`
+	Agent     string         `json:"agent"`
+	RequestID string         `json:"request_id"`
+	Roster    wire.Raw       `json:"roster"`
 	binding
 
-	Verdict      string           `json:"verdict"`
-	Assessment   wire.Raw         `json:"assessment"`
-	Charge       map[string]int64 `json:"charge"`
-	BudgetBefore map[string]usage `json:"budget_before"`
-	Forecast     wire.Raw         `json:"forecast"`
-	PolicyDigest string           `json:"policy_digest"`
-	Gate         *risk.Verdict    `json:"gate"`
+	Verdict       string           `json:"verdict"`
+	Assessment    wire.Raw         `json:"assessment"`
+	AssessmentCut bool             `json:"assessment_cut"`
+	Charge        map[string]int64 `json:"charge"`
+	BudgetBefore  map[string]usage `json:"budget_before"`
+	Forecast      wire.Raw         `json:"forecast"`
+	PolicyDigest  string           `json:"policy_digest"`
+	Gate          *risk.Verdict    `json:"gate"`
 
 	provenance
 	Challenge string `json:"challenge"`
 
 	command   command
+	key       wire.Key         // that signed it, if there is one
 	requested *requestedAction // of a DECISION with a forecast
 }
 
@@ -75,6 +79,20 @@ type command struct {
 	Tenant    string   `json:"tenant"`
 }
 
+// A commandDigest is what a refusal keeps of a large command. Its signature cannot be checked without the command.
+type commandDigest struct {
+	Digest    string   `json:"digest"`
+	Bytes     int64    `json:"bytes"`
+	Cluster   string   `json:"cluster"`
+	ExpiresAt int64    `json:"expires_at"`
+	Nonce     string   `json:"nonce"`
+	Op        string   `json:"op"`
+	Key       wire.Key `json:"key"`
+	Sig       string   `json:"sig"`
+}
+
+func (r *Record) hasCommand() bool { return r.Signed != nil || r.ByDigest != nil }
+
 // Parse reads a record and checks all that needs no other record. It returns
 // as much of the record as it could read, even with an error.
 func Parse(text []byte, index int64) (*Record, error) {
@@ -103,15 +121,25 @@ func Parse(text []byte, index int64) (*Record, error) {
 }
 
 func (r *Record) openCommand() error {
-	if r.Signed == nil {
-		return nil
-	}
 	c := &r.command
-	if err := r.Signed.Verify("the command", "CAIN42/COMMAND/v1"); err != nil {
-		return err
-	}
-	if err := wire.Decode("the command", r.Signed.Body, c); err != nil {
-		return err
+	switch d, plainRefusal := r.ByDigest, r.Code != "OK" && r.Forecast == nil && len(r.Events) == 0; {
+	case (d != nil || r.AssessmentCut) && !plainRefusal:
+		return failure.Malformed.Errorf("only a refusal with no forecast and no events may leave out its command or assessment")
+	case d != nil:
+		if r.Signed != nil || d.Bytes <= maxRefusedBytes || len(d.Digest) != len(wire.Digest(nil)) || d.Sig == "" {
+			return failure.Malformed.Errorf("command_digest is incomplete, beside a command, or of a small one")
+		}
+		r.key, *c = d.Key, command{Args: wire.Raw("{}"), Cluster: d.Cluster, ExpiresAt: d.ExpiresAt, Nonce: d.Nonce, Op: d.Op, Tenant: r.Tenant}
+	case r.Signed == nil:
+		return nil
+	default:
+		if err := r.Signed.Verify("the command", "CAIN42/COMMAND/v1"); err != nil {
+			return err
+		}
+		if err := wire.Decode("the command", r.Signed.Body, c); err != nil {
+			return err
+		}
+		r.key = r.Signed.Key
 	}
 	switch {
 	case c.Nonce == "" || len(c.Args) == 0:
@@ -129,9 +157,9 @@ func (r *Record) checkKind() error {
 	op, known := ops[r.command.Op]
 	var fits bool
 	switch ok := r.Code == "OK"; {
-	case r.Signed != nil && !known:
+	case r.hasCommand() && !known:
 		return failure.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
-	case r.Signed == nil && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || withoutCommand[r.Kind] != nil):
+	case !r.hasCommand() && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || withoutCommand[r.Kind] != nil):
 		fits = ok
 	case r.Kind == "ROSTER" || r.Kind == "RULES":
 		fits = ok && r.Tenant == "" && (r.Signed == nil || op.kind == r.Kind)

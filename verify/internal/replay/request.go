@@ -62,9 +62,14 @@ func approversFor(a *requestedAction, m *missionState, s *step) []string {
 	return names
 }
 
-// mayBeAsked reports whether name is the approver of a rule that the cluster matches more widely than the verifier.
-func mayBeAsked(m *missionState, name string) bool {
-	return slices.ContainsFunc(m.contract.Approvals, func(a mission.Approval) bool { return a.Approver == name && mission.SelectsPlaces(a.When) })
+// mayBeAsked returns the approvers of the rules that the cluster matches more widely than the verifier.
+func mayBeAsked(m *missionState) (names []string) {
+	for _, a := range m.contract.Approvals {
+		if mission.SelectsPlaces(a.When) {
+			names = append(names, a.Approver)
+		}
+	}
+	return names
 }
 
 // openRequest follows a denial with APPROVAL_REQUIRED, which opens a request or finds one waiting.
@@ -97,9 +102,8 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) err
 	}
 	// The action may be under another step than last time. An approval by someone who is no longer asked is dropped.
 	needed := approversFor(r.requested, m, s)
-	q.approved = slices.DeleteFunc(q.approved, func(name string) bool {
-		return slices.Contains(result.Approvers, name) || !slices.Contains(needed, name) && !mayBeAsked(m, name)
-	})
+	waiting, asked := setOf(result.Approvers), setOf(slices.Concat(needed, mayBeAsked(m)))
+	q.approved = slices.DeleteFunc(q.approved, func(name string) bool { return waiting[name] || !asked[name] })
 	q.waiting, q.certain = result.Approvers, slices.Concat(needed, result.Approvers)
 	q.possible = slices.Concat(q.certain, q.approved)
 	return nil

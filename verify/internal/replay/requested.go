@@ -99,7 +99,7 @@ func (a *requestedAction) findResources() error {
 	resource.ReadOnly = !slices.ContainsFunc(s.Effects, func(effect string) bool { return effect != "read" && (effect != "network" || !exec) })
 	a.needsScope = append(a.needsScope, resource)
 	if exec && s.Opaque {
-		a.needsScope = append(a.needsScope, everywhere...)
+		a.needsScope = append(a.needsScope, everywhere.Patterns...)
 	}
 	for _, target := range a.assessment.Targets {
 		pattern, err := mission.ParsePattern(target.Pattern)

@@ -8,7 +8,7 @@ import (
 
 // RequireCluster checks that the record's command, if it has one, was signed for cluster.
 func (r *Record) RequireCluster(cluster string) error {
-	if r.Signed != nil && r.command.Cluster != cluster {
+	if r.hasCommand() && r.command.Cluster != cluster {
 		return failure.Foreign.Errorf("the command was signed for cluster %q, not %q", r.command.Cluster, cluster)
 	}
 	return nil

@@ -13,10 +13,13 @@ type olderRules struct {
 	ignoresExecutor         bool // of an action that a request is for
 	hasNoTombstones         bool
 	forgetsRestore          bool
+	ignoresWork             bool
+	keepsLargeRefusals      bool
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
-	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true},
+	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
+		ignoresWork: true, keepsLargeRefusals: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }

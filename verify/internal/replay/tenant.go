@@ -135,7 +135,7 @@ func (t *Tenant) Apply(r *Record) error {
 		return err
 	}
 	apply := withoutCommand[r.Kind]
-	if r.Signed != nil {
+	if r.hasCommand() {
 		apply = (*Tenant).execute
 	}
 	if apply != nil {
@@ -194,6 +194,9 @@ func (t *Tenant) checkOrder(r *Record) error {
 func (r *Record) endsInvoke() bool { return r.Kind == "TX_INTENT" && r.command.Op == "invoke" }
 
 func (t *Tenant) execute(r *Record) error {
+	if (r.ByDigest != nil || r.AssessmentCut) && t.older().keepsLargeRefusals {
+		return failure.Malformed.Errorf("rules version %d journals every refusal whole", t.rules)
+	}
 	who, err := t.authenticate(r)
 	if err != nil {
 		return err
@@ -216,7 +219,7 @@ func forbidden(r *Record) error {
 }
 
 func (t *Tenant) spendNonce(r *Record) error {
-	sum := sha256.Sum256([]byte(string(r.Signed.Key) + r.command.Nonce))
+	sum := sha256.Sum256([]byte(string(r.key) + r.command.Nonce))
 	id := [16]byte(sum[:])
 	if t.nonces[id] > t.now {
 		return failure.Replay.Errorf("an earlier record has this key and nonce")

@@ -73,9 +73,7 @@ func applyVersion(t *Tenant, r *Record, _ caller) error {
 	if err := t.adoptPlan(m, &args.Plan); err != nil {
 		return err
 	}
-	t.endDelegations(m, func(d *delegation) bool {
-		return !m.authority().allows(d.classes, d.scope) || !slices.Contains(m.contract.Agents, d.root.name)
-	})
+	t.endDelegations(m, m.noLongerAllows())
 	if v.Seq > 1 && len(v.change.Widened) > 0 && t.restoredAt != 0 && v.signedAt <= t.restoredAt {
 		t.suspend(m)
 	}

@@ -1,6 +1,7 @@
 """Signed commands and reads, with failover. No single node is trusted about a command."""
 
 import base64
+import hashlib
 import secrets
 import threading
 import time
@@ -152,11 +153,11 @@ class Cluster:
         replayed = reply["code"] == "REPLAY"
         if replayed:
             reply = _cj1.field(reply, "original", dict)
-        elif reply["code"] != "OK" and not reply.get("ok") and reply.get("receipt") is None:
+        elif reply["code"] != "OK" and not reply.get("ok") and reply.get(_receipt_field(reply)) is None:
             if reply["code"] != "OUTCOME_UNKNOWN":
                 command.unsettled -= 1
             raise _uncertified(reply)
-        record = self._certify(command, _cj1.field(reply, "receipt", dict))
+        record = self._certify(command, _cj1.field(reply, _receipt_field(reply), dict))
         message = reply.get("message") if reply.get("code") == record["code"] else None
         # That a command has expired, or its key retired, says nothing about another copy.
         if not replayed and record["code"] in _UNAUTHENTICATED:
@@ -168,6 +169,12 @@ class Cluster:
         if _cj1.field(receipt, "roster", int) > self.roster.seq:
             self._fetch_rosters()
         record = open_receipt(receipt, self.roster)
+        if "command_digest" in record and _cj1.field(record, "code", str) != "OK":  # the refusal of a large command
+            short = _cj1.field(record, "command_digest", dict)
+            digest = "sha256:" + hashlib.sha256(command.message).hexdigest()
+            if short.get("key") != self.signer.key or short.get("digest") != digest:
+                raise ValueError("its record is about another command")
+            return record
         signed = _cj1.field(record, "command", dict)
         # The signed bytes don't depend on the signer, so the key is compared too.
         if signed.get("key") != self.signer.key or signed_bytes(signed) != command.message:
@@ -186,6 +193,10 @@ class Cluster:
         with self._roster_lock:
             for record in records[self.roster.seq :]:
                 self.roster = self.roster.extend(record)
+
+
+def _receipt_field(reply: dict[str, Any]) -> str:
+    return "digest_receipt" if "digest_receipt" in reply else "receipt"
 
 
 def _refusal(source: dict[str, Any]) -> Refused:

@@ -18,10 +18,11 @@ function gate(g) {
     g.code !== g.finding && " (only observed: the policy did not enforce it)"];
 }
 
-function request({ record: r, args }) {
+function request({ record: r, args = { action: {}, mission_id: r.mission_id } }) {
   const a = r.assessment ?? {}, d = r.details ?? {};
   return card("Request", "", facts(
-    ["Input", input(a)], ["Action", [args.action.class, " on ", code(args.action.resource)]], ["Asked by", r.actor],
+    ["Input", input(a)], ["Action", r.command_digest ? [`a command of ${r.command_digest.bytes} bytes, journaled by digest `, code(r.command_digest.digest)] : [args.action.class, " on ", code(args.action.resource)]],
+    ["Asked by", r.actor],
     ["Mission", [missionLink(args.mission_id), r.contract_seq && `, version ${r.contract_seq}`, r.step && `, step ${r.step}`]],
     ["Rule", d.field && [d.field, " ", code(d.rule), d.holder && `, set by ${d.holder}`]],
     ["Effects", a.effects && [chips(a.effects), a.irreversible && badge("warn", "Irreversible"), a.opaque && badge("warn", "Opaque"), a.reason]],
