@@ -38,6 +38,9 @@ const (
 	CodeNodeNotVoter     Code = "NODE_NOT_VOTER"
 	CodeMembershipUnsafe Code = "MEMBERSHIP_UNSAFE"
 	CodeUpgradeNotReady  Code = "UPGRADE_NOT_READY"
+	CodeForkDetected     Code = "FORK_DETECTED"
+	CodeForkInvalid      Code = "FORK_INVALID"
+	CodeForkNotFound     Code = "FORK_NOT_FOUND"
 	CodeTenantExists     Code = "TENANT_EXISTS"
 	CodeTenantHalted     Code = "TENANT_HALTED"
 	CodeNameTaken        Code = "NAME_TAKEN"
@@ -128,7 +131,7 @@ func (c Code) HTTPStatus() int {
 		return 400
 	case CodeBadSignature, CodeUnknownKey, CodeKeyRetired, CodeWrongCluster, CodeCommandExpired, CodeTokenInvalid:
 		return 401
-	case CodeNotFound, CodeIdentityNotFound, CodeFactNotFound, CodeMissionNotFound,
+	case CodeNotFound, CodeForkNotFound, CodeIdentityNotFound, CodeFactNotFound, CodeMissionNotFound,
 		CodeDelegationNotFound, CodeRequestNotFound, CodeAdmissionNotFound:
 		return 404
 	case CodeStaleBase, CodeDeclarationsChanged, CodeReplay, CodeNonceReused:

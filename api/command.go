@@ -85,6 +85,8 @@ const (
 	OpNodeAbandon      Op = "node.abandon"      // NodeArgs
 	OpNodeLead         Op = "node.lead"         // NodeArgs
 	OpClusterUpgrade   Op = "cluster.upgrade"   // UpgradeArgs; UpgradeResult
+	OpForkReport       Op = "fork.report"       // ForkReportArgs
+	OpForkClear        Op = "fork.clear"        // ForkClearArgs
 	OpTenantCreate     Op = "tenant.create"     // TenantCreateArgs
 	OpTenantHalt       Op = "tenant.halt"       // ReasonArgs; StopResult
 	OpTenantResume     Op = "tenant.resume"     // ReasonArgs

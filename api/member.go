@@ -79,5 +79,6 @@ type UpgradeResult struct {
 // ClusterLevel reports whether the op belongs to no tenant. An admin signs it,
 // with an empty tenant.
 func (op Op) ClusterLevel() bool {
-	return op == OpRosterChange || op == OpNodeAnnounce || op == OpNodeAbandon || op == OpNodeLead || op == OpClusterUpgrade
+	return op == OpRosterChange || op == OpNodeAnnounce || op == OpNodeAbandon || op == OpNodeLead || op == OpClusterUpgrade ||
+		op == OpForkReport || op == OpForkClear
 }

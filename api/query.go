@@ -8,6 +8,7 @@ type Route string
 const (
 	RouteRosters     Route = "/fabric/rosters"                          // RostersView
 	RouteMembers     Route = "/fabric/members"                          // MembersView; for admins
+	RouteFork        Route = "/fabric/fork"                             // ForkView
 	RouteTenant      Route = "/fabric/tenant"                           // TenantView
 	RouteIdentities  Route = "/fabric/identities"                       // Page[IdentityView]
 	RouteFacts       Route = "/fabric/facts"                            // Page[FactView]
@@ -28,7 +29,7 @@ const (
 
 // Routes lists every Route.
 func Routes() []Route {
-	return []Route{RouteRosters, RouteMembers, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
+	return []Route{RouteRosters, RouteMembers, RouteFork, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
 		RouteProposals, RouteProposal,
 		RouteMissions, RouteMission, RouteVersions, RouteDelegations, RouteActions, RouteAction, RouteRequests, RouteRequest}
 }

@@ -30,6 +30,7 @@ const (
 	KindPolicy       Kind = "POLICY"       // policy.set
 	KindMemory       Kind = "MEMORY"       // memory.release
 	KindAuditMark    Kind = "AUDIT_MARK"   // audit.mark
+	KindFork         Kind = "FORK"         // fork.report and fork.clear
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
 	KindExpiry       Kind = "EXPIRY"       // deadlines that passed; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it

@@ -22,6 +22,8 @@ type NodeStatus struct {
 	// knows. A node that knows only version 1 leaves both out.
 	Rules          int64 `json:"rules,omitzero"`
 	SupportedRules int64 `json:"supported_rules,omitzero"`
+	// Forked says that the node knows of a fork that no admin has cleared, so that nothing is admitted.
+	Forked bool `json:"forked,omitzero"`
 	// Members are the voters and joining nodes, as far as this node knows, and any
 	// removed node that has yet to leave.
 	Members []Member `json:"members,omitzero"`

@@ -86,9 +86,9 @@ func (s *State) Knows(tenant string, key contract.Key) bool {
 	return code == api.CodeOK || s.isAdmin(key)
 }
 
-// checkCaller identifies a command's caller. It answers two cases without a journal record:
-// replays, and commands that are not from a known caller, for this cluster and valid at this
-// time. Replays come first, since even a key that the command itself retired must be able to
+// checkCaller identifies a command's caller. It answers three cases without a journal record:
+// replays, commands that are not from a known caller, for this cluster and valid at this
+// time, and those that a fork stops. Replays come first, since even a key that the command itself retired must be able to
 // get the original reply.
 func (s *State) checkCaller(c *Command, now int64) (caller, Result) {
 	reject := func(code api.Code) (caller, Result) {
@@ -114,9 +114,15 @@ func (s *State) checkCaller(c *Command, now int64) (caller, Result) {
 	if (c.body.Op == api.OpTenantCreate || c.body.Op.ClusterLevel()) && s.isAdmin(c.signed.Key) {
 		return caller{admin: true}, Result{}
 	}
+	if c.body.Op == api.OpForkReport && s.isVoter(c.signed.Key) {
+		return caller{}, Result{}
+	}
 	who, code := s.identify(c.body.Tenant, c.signed.Key)
 	if code != api.CodeOK {
 		return reject(code)
+	}
+	if s.forks.Open != nil && c.StartsWork() {
+		return reject(api.CodeForkDetected)
 	}
 	return who, Result{}
 }

@@ -32,6 +32,8 @@ var ops = map[api.Op]*op{
 	api.OpNodeAbandon:      define(api.KindRoster, handleNodeAbandon),
 	api.OpNodeLead:         define(api.KindRoster, handleNodeLead),
 	api.OpClusterUpgrade:   define(api.KindRules, handleClusterUpgrade),
+	api.OpForkReport:       define(api.KindFork, handleForkReport),
+	api.OpForkClear:        define(api.KindFork, handleForkClear),
 	api.OpTenantCreate:     define(api.KindTenant, handleTenantCreate),
 	api.OpTenantHalt:       define(api.KindTenant, handleTenantHalt, api.RoleOperator),
 	api.OpTenantResume:     define(api.KindTenant, handleTenantResume, api.RoleOperator),

@@ -104,6 +104,9 @@ func (q *query) run(s *State, tenant string, key contract.Key) (any, *refusal) {
 	if q.Route == api.RouteRosters && s.Knows(tenant, key) {
 		return api.RostersView{Rosters: s.trust.Records()}, nil
 	}
+	if q.Route == api.RouteFork && s.Knows(tenant, key) {
+		return api.ForkView{Open: s.forks.Open}, nil
+	}
 	if q.Route == api.RouteMembers && s.isAdmin(key) {
 		return api.MembersView{Members: s.Members()}, nil
 	}

@@ -36,7 +36,7 @@ func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (App
 	s.advance(at, &out)
 	result := api.RestoreResult{Cluster: trust.Cluster(), From: from, Rosters: s.trust.Records()}
 	// Every spent nonce is of a command that names the old cluster.
-	s.trust, s.nonces, s.announced = trust, newNonces(), nil
+	s.trust, s.nonces, s.announced, s.forks = trust, newNonces(), nil, forks{}
 
 	tx := s.begin(s.tenants[""], api.KindRoster, &out)
 	tx.record.Roster = &genesis

@@ -28,6 +28,7 @@ type snapshotBody struct {
 	Rosters   []contract.Signed     `json:"rosters"`
 	Tenants   map[string]*tenant    `json:"tenants"`
 	Announced map[string]api.Member `json:"announced,omitempty"`
+	Forks     forks                 `json:"forks,omitzero"`
 }
 
 // Snapshot returns the whole state. Equal states give equal bytes.
@@ -36,7 +37,7 @@ func (s *State) Snapshot() []byte { return s.Capture()() }
 // Capture copies the state, and returns a function that gives what Snapshot would have. Copying
 // is much quicker than encoding, and the function may run while later entries are applied.
 func (s *State) Capture() (encode func() []byte) {
-	body := snapshotBody{Now: s.now, Size: s.size, Tenants: map[string]*tenant{}, Announced: maps.Clone(s.announced)}
+	body := snapshotBody{Now: s.now, Size: s.size, Tenants: map[string]*tenant{}, Announced: maps.Clone(s.announced), Forks: s.forks}
 	if s.trust != nil {
 		body.Rosters = s.trust.Records()
 	}
@@ -82,7 +83,7 @@ func Restore(data []byte) (*State, error) {
 	if err := errors.Join(r.end(), json.Unmarshal(text, &body, json.RejectUnknownMembers(true))); err != nil {
 		return nil, fmt.Errorf("read the snapshot: %w", err)
 	}
-	s.now, s.size, s.tenants, s.announced = body.Now, body.Size, body.Tenants, body.Announced
+	s.now, s.size, s.tenants, s.announced, s.forks = body.Now, body.Size, body.Tenants, body.Announced, body.Forks
 	for i, roster := range body.Rosters {
 		var err error
 		if i == 0 {

@@ -52,6 +52,7 @@ type State struct {
 	// announced has the nodes that were announced after the first roster. A roster that names one
 	// overrides its State.
 	announced map[string]api.Member
+	forks     forks
 
 	// These are caches and buffers: no result depends on their contents.
 	forecasts   forecast.Builder

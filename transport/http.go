@@ -54,8 +54,8 @@ func (r routes) Handle(pattern string, handler http.Handler) {
 
 func newRoutes(node backend.Node) routes {
 	s, mux := server{node}, routes{}
-	mux.Handle("/fabric/commands", endpoint{http.MethodPost, s.command})
-	mux.Handle("/fabric/commands/batch", http.HandlerFunc(s.batch))
+	mux.Handle("/fabric/commands", s.checkingForks(endpoint{http.MethodPost, s.command}))
+	mux.Handle("/fabric/commands/batch", s.checkingForks(http.HandlerFunc(s.batch)))
 	mux.Handle("/fabric/contracts/forecast", endpoint{http.MethodPost, s.preview})
 	for _, route := range api.Routes() {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})

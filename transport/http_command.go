@@ -3,6 +3,7 @@ package transport
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,6 +38,19 @@ func withRequest(r *http.Request, answer func(context.Context, api.Request) api.
 		return *refusal
 	}
 	return answer(r.Context(), request)
+}
+
+// checkingForks compares the caller's checkpoint with the node's history before next decides anything.
+func (s server) checkingForks(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		note, err := base64.StdEncoding.DecodeString(r.Header.Get(api.HeaderCheckpoint))
+		if err == nil && len(note) > 0 && len(note) <= api.MaxNoteBytes {
+			if fork := s.node.CheckCheckpoint(r.Context(), string(note)); fork != nil {
+				w.Header().Set(api.HeaderFork, base64.StdEncoding.EncodeToString(cj1.MustMarshal(fork)))
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // batch writes its replies in one pass, where a Reply's Result would take two.

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/transport"
 )
 
@@ -58,6 +59,8 @@ func (b *recorder) Backup(context.Context, contract.Signed, io.Writer) api.Reply
 }
 
 func (b *recorder) Metrics() http.Handler { return http.NotFoundHandler() }
+
+func (b *recorder) CheckCheckpoint(context.Context, string) *quorum.Fork { return nil }
 
 func (b *recorder) Leads() bool { return true }
 

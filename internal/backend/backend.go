@@ -9,12 +9,15 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/quorum"
 )
 
 // A Node answers the API's requests. Nothing that it is given has been verified.
 type Node interface {
 	// Submit decides the requests in order, and returns a reply for each.
 	Submit(ctx context.Context, requests []api.Request) []api.Reply
+	// CheckCheckpoint returns the proof of a fork, if a signed note is a certificate of another history.
+	CheckCheckpoint(ctx context.Context, note string) *quorum.Fork
 	// Preview simulates an action linearizably.
 	Preview(ctx context.Context, request api.Request) api.Reply
 	// Read answers a query linearizably.

@@ -24,6 +24,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/consensus/highwater"
 	"github.com/cain42/cain/internal/consensus/raftnet"
 	"github.com/cain42/cain/internal/util/disk"
 	"github.com/cain42/cain/internal/util/watch"
@@ -47,10 +48,11 @@ type Config struct {
 }
 
 // A Node is one member of a Raft cluster. Before Start, only its Storage,
-// Servers, LeaderAddress, Stop and Wait may be used.
+// Servers, LeaderAddress, Stop, Wait and Close may be used.
 type Node struct {
 	config  Config
 	Storage *Storage
+	Marks   *Marks
 
 	transport *raftnet.Transport
 	machine   StateMachine
@@ -78,7 +80,12 @@ func Open(config Config) (*Node, error) {
 	if has := string(storage.log.Kind()); config.LogStore != "" && config.LogStore != has {
 		config.Log.Warn("log_store is ignored, because the data folder already has the other store; to change it, replace this node with a new one", "log_store", config.LogStore, "in_use", has)
 	}
-	n := &Node{config: config, Storage: storage, futures: make(chan struct{}, maxFutures)}
+	marks, err := openMarks(&config)
+	if err != nil {
+		return nil, errors.Join(err, storage.Close())
+	}
+	storage.snapshots.saved = marks.committed
+	n := &Node{config: config, Storage: storage, Marks: marks, futures: make(chan struct{}, maxFutures)}
 	n.stop = sync.OnceValue(n.beginShutdown)
 	return n, nil
 }
@@ -87,7 +94,9 @@ func Open(config Config) (*Node, error) {
 type StartOptions struct {
 	Network *transport.PeerNetwork
 	// Locate returns a node's peer address, or "" to use the one in the log.
-	Locate  func(id string) string
+	Locate func(id string) string
+	// Allow says why Raft may not talk to a peer, or returns nil. It may wait briefly.
+	Allow   func(peer string) error
 	Machine StateMachine
 	// Prepare runs first. It may bootstrap the Storage, or refuse to start.
 	Prepare func() error
@@ -115,16 +124,20 @@ func (n *Node) Start(options StartOptions) error {
 
 func (n *Node) start(options StartOptions) (err error) {
 	s := n.Storage
-	n.transport = raftnet.New(options.Network, n.config.ID, options.Locate, n.config.Log.Named("raft"))
+	n.transport = raftnet.New(options.Network, n.config.ID, options.Locate, guard{n, options.Allow}, n.config.Log.Named("raft"))
 	n.machine = options.Machine
 	if err := options.Prepare(); err != nil {
 		return err
 	}
-	if err := s.recover(options.ExpectHistory); err != nil {
+	if err := n.Marks.start(s, func() error { return s.recover(options.ExpectHistory) }); err != nil {
 		return err
 	}
-	if n.raft, err = raft.NewRaft(n.config.raftConfig(), adapter{n.machine, n.transport.Committed, n.config.Disk.Fatal},
-		logStore{s.log, s.snapshots}, s.log, s.snapshots, n.transport); err != nil {
+	store := markedLog{logStore{s.log, s.snapshots}, n.Marks}
+	committed := func(at highwater.Position) {
+		n.transport.Committed(at)
+		n.Marks.committed(at)
+	}
+	if n.raft, err = raft.NewRaft(n.config.raftConfig(), adapter{n.machine, committed, n.config.Disk.Fatal}, store, store, s.snapshots, n.transport); err != nil {
 		return fmt.Errorf("start Raft: %w", err)
 	}
 	n.started.Store(true)
@@ -139,7 +152,7 @@ func (n *Node) start(options StartOptions) (err error) {
 // Run tracks the leader, detects its failure and limits the log's size, until ctx ends.
 func (n *Node) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){n.trackLeader, n.detectLeaderFailure, n.limitLogBytes} {
+	for _, loop := range []func(context.Context){n.trackLeader, n.detectLeaderFailure, n.limitLogBytes, n.Marks.syncRegularly} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Wait()
@@ -166,6 +179,9 @@ func (n *Node) Wait() error {
 	}
 	return nil
 }
+
+// Close releases the node's files, after Wait.
+func (n *Node) Close() error { return errors.Join(n.Marks.file.Close(), n.Storage.Close()) }
 
 func (c *Config) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()

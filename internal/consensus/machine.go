@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/consensus/highwater"
 )
 
 // A StateMachine is what the log is applied to. Apply, Snapshot and Restore are
@@ -26,7 +28,7 @@ type StateMachine interface {
 // An adapter makes a StateMachine a raft.FSM.
 type adapter struct {
 	machine   StateMachine
-	committed func(term, index uint64)
+	committed func(highwater.Position)
 	fatal     func(error)
 }
 
@@ -36,7 +38,7 @@ type applyResult struct {
 }
 
 func (a adapter) Apply(entry *raft.Log) any {
-	a.committed(entry.Term, entry.Index) // first, so that the followers apply it at the same time
+	a.committed(highwater.Position{Term: entry.Term, Index: entry.Index}) // first, so that the followers apply it at the same time
 	value, err := a.machine.Apply(entry.Index, entry.Data)
 	return applyResult{value, err}
 }

@@ -77,6 +77,18 @@ func (s *Storage) Entries(first uint64, visit func(index uint64, entry []byte) e
 	return err
 }
 
+// EntriesBackward visits the proposed entries, newest first, until visit returns false.
+func (s *Storage) EntriesBackward(visit func(entry []byte) (more bool)) error {
+	last, err := s.log.LastIndex()
+	for index := last; err == nil && index > 0; index-- {
+		var entry raft.Log
+		if err = s.log.GetLog(index, &entry); errors.Is(err, raft.ErrLogNotFound) || err == nil && entry.Type == raft.LogCommand && !visit(entry.Data) {
+			return nil
+		}
+	}
+	return err
+}
+
 // Seed fills a new data folder as if its node had taken a snapshot at SeedIndex,
 // and trimmed its log.
 func Seed(dataDir, store string, servers []Server, writeSnapshot func(io.Writer) error) (err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/cain42/cain/internal/consensus/highwater"
 	"github.com/cain42/cain/internal/util/disk"
 	"github.com/cain42/cain/internal/util/watch"
 )
@@ -29,7 +30,7 @@ func openSnapshots(dataDir string, watchdog disk.Watchdog, log hclog.Logger) (*s
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return &snapshotStore{SnapshotStore: store, dir: dir, disk: watchdog}, err
+	return &snapshotStore{SnapshotStore: store, dir: dir, disk: watchdog, saved: func(highwater.Position) {}}, err
 }
 
 // A snapshotStore stops the node at any disk error with a snapshot, whether taken
@@ -39,6 +40,7 @@ type snapshotStore struct {
 	dir    string
 	disk   disk.Watchdog
 	newest watch.Value[uint64] // the index of the newest snapshot
+	saved  func(last highwater.Position)
 }
 
 func (s *snapshotStore) must(step string, do func() error) error {
@@ -50,7 +52,7 @@ func (s *snapshotStore) must(step string, do func() error) error {
 }
 
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, transport raft.Transport) (raft.SnapshotSink, error) {
-	sink := &snapshotSink{store: s, index: index}
+	sink := &snapshotSink{store: s, meta: raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}}
 	err := s.must(disk.StepSnapshotCreate, func() (err error) {
 		sink.SnapshotSink, err = s.SnapshotStore.Create(version, index, term, members, membersIndex, transport)
 		return err
@@ -64,7 +66,12 @@ func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 // Open checks the whole snapshot against its checksum.
 func (s *snapshotStore) Open(id string) (meta *raft.SnapshotMeta, source io.ReadCloser, err error) {
 	err = s.disk.Do(disk.StepSnapshotOpen, func() (err error) {
-		meta, source, err = s.SnapshotStore.Open(id)
+		if meta, source, err = s.SnapshotStore.Open(id); err != nil {
+			return err
+		}
+		if err = s.checkMeta(meta); err != nil {
+			source.Close()
+		}
 		return err
 	})
 	if err == nil {
@@ -85,7 +92,7 @@ func (s *snapshotStore) replaced(id string) bool {
 type snapshotSink struct {
 	raft.SnapshotSink
 	store  *snapshotStore
-	index  uint64
+	meta   raft.SnapshotMeta
 	closed bool
 }
 
@@ -94,6 +101,7 @@ func (s *snapshotSink) Write(p []byte) (written int, err error) {
 		written, err = s.SnapshotSink.Write(p)
 		return err
 	})
+	s.meta.Size += int64(written)
 	return written, err
 }
 
@@ -103,9 +111,17 @@ func (s *snapshotSink) Close() error {
 		return nil
 	}
 	s.closed = true
-	if err := s.store.must(disk.StepSnapshotSave, s.SnapshotSink.Close); err != nil {
+	s.meta.ID = s.ID()
+	if err := s.store.must(disk.StepSnapshotSave, func() error {
+		// Close renames the folder, so a snapshot never lacks its checksum.
+		if err := writeSum(filepath.Join(s.store.dir, s.ID()+".tmp"), &s.meta); err != nil {
+			return err
+		}
+		return s.SnapshotSink.Close()
+	}); err != nil {
 		return err
 	}
-	s.store.newest.Update(func(newest *uint64) bool { *newest = max(*newest, s.index); return true })
+	s.store.newest.Update(func(newest *uint64) bool { *newest = max(*newest, s.meta.Index); return true })
+	s.store.saved(highwater.Position{Term: s.meta.Term, Index: s.meta.Index})
 	return nil
 }

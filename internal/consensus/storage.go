@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -54,6 +53,9 @@ func (s *Storage) MarkUsed() error { return s.log.MarkUsed() }
 
 // recover readies the storage for Raft after a restart.
 func (s *Storage) recover(expectHistory bool) error {
+	if err := s.snapshots.addMissingSum(); err != nil {
+		return err
+	}
 	snapshotIndex, err := s.alignLog()
 	if err != nil {
 		return err
@@ -82,10 +84,6 @@ func (s *Storage) alignLog() (uint64, error) {
 	var snapshot raft.SnapshotMeta
 	if len(saved) > 0 {
 		snapshot = *saved[0]
-		// meta.json has no checksum, but the id repeats its term and index.
-		if !strings.HasPrefix(snapshot.ID, fmt.Sprintf("%d-%d-", snapshot.Term, snapshot.Index)) {
-			return 0, fmt.Errorf("the snapshot %q is damaged: its meta.json gives term %d and index %d", snapshot.ID, snapshot.Term, snapshot.Index)
-		}
 	}
 	switch {
 	case first > snapshot.Index+1:

@@ -31,4 +31,11 @@ const (
 	EarlyAck            Bug = "early-ack"             // an invoke is acknowledged before it commits
 	UnsyncedLog         Bug = "unsynced-log"          // the log's newest entries do not survive a restart
 	OwnClock            Bug = "own-clock"             // a replica lets time pass by its own clock
+
+	UncheckedSnapshotMeta Bug = "unchecked-snapshot-meta" // a snapshot's list of voters is trusted with no checksum
+	TrustedDisk           Bug = "trusted-disk"            // a node never checks whether its log, or a leader's, has lost entries
+	IgnoredPeerMarks      Bug = "ignored-peer-marks"      // a node ignores how far its peers have seen it come
 )
+
+// TrustsDisk reports whether a planted bug turns off the checks for lost entries.
+func TrustsDisk() bool { return Planted(TrustedDisk) || Planted(UnsyncedLog) }

@@ -80,7 +80,7 @@ func (l *leader) decide(ctx context.Context, requests []api.Request) []api.Reply
 func (l *leader) reserve(ctx context.Context, command *fsm.Command, screening fsm.Screening) (release func(), refused *api.Reply) {
 	refused = screening.Refusal
 	if refused == nil && !screening.Replay {
-		refused = cmp.Or(l.space.check(screening.Urgent), l.guard.Check(ctx, command), l.checkUpgrade(ctx, command, screening.Rules))
+		refused = cmp.Or(l.history.Refusal(command), l.space.check(screening.Urgent), l.guard.Check(ctx, command), l.checkUpgrade(ctx, command, screening.Rules))
 	}
 	if refused != nil {
 		return nil, refused

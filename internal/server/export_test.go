@@ -1,8 +1,10 @@
 package server
 
 import (
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/consensus/highwater"
 )
 
 // Raft lets a test decide elections, and skip the checks before a transfer.
@@ -13,4 +15,13 @@ func (n *Node) AppendMany(count int, command *fsm.Command) {
 	for range count {
 		n.Raft().Append(fsm.EncodeEntry([]fsm.Item{{At: n.time.Now(0), Command: command}}))
 	}
+}
+
+func (n *Node) MarkOf(id string) highwater.Mark { return n.raft.Marks.Of(id) }
+
+func (n *Node) CertifiedSize() int64 { return n.history.CertifiedSize() }
+
+func (n *Node) OpenFork() (open *api.ReportedFork) {
+	_ = n.replica.View(func(state *fsm.State) { open = state.OpenFork() })
+	return open
 }

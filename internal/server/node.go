@@ -25,6 +25,7 @@ import (
 
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/history"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/peers"
@@ -59,6 +60,7 @@ type parts struct {
 	members  *membership.Directory
 	peers    *peers.Client
 	cosigner *cosign.Cosigner
+	history  *history.Checker
 	time     *timekeeper
 	syncer   *syncer
 	limits   rateLimits
@@ -77,7 +79,7 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 		return nil, fmt.Errorf("node %s: %w", config.ID, err)
 	}
 	for _, loop := range []func(context.Context){
-		n.raft.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp,
+		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp,
 		(&backfiller{n.parts}).run,
 		func(ctx context.Context) { n.reconciler.Run(ctx, n.fatal) },
 	} {
@@ -108,7 +110,8 @@ func (n *Node) peerHandler() func(ctx context.Context, method string, request []
 	mux := peers.Mux{}
 	peers.Submit.Handle(mux, n.handleForwarded)
 	peers.ReadIndex.Handle(mux, func(ctx context.Context, _ struct{}) (uint64, error) { return n.syncer.barriers.do(ctx) })
-	peers.GetStatus.Handle(mux, func(context.Context, struct{}) (peers.Status, error) { return n.peers.OwnStatus(), nil })
+	peers.GetStatus.Handle(mux, n.handleHello)
+	peers.JudgeCheckpoint.Handle(mux, n.history.Judge)
 	peers.Cosign.Handle(mux, n.cosigner.Answer)
 	peers.NotifyRemoved.Handle(mux, n.reconciler.HandleRemoved)
 	peers.GetChunk.Handle(mux, func(_ context.Context, gap journal.Range) ([]byte, error) {

@@ -44,12 +44,18 @@ func (n *Node) open() (err error) {
 	}
 	n.replica = replica.New(j, c.Trust, watchdog)
 	n.connect(watchdog)
+	if err := n.openHistory(); err != nil {
+		return err
+	}
 	err = n.raft.Start(consensus.StartOptions{
-		Network: n.listeners.network, Locate: n.members.Address, Machine: n.replica,
+		Network: n.listeners.network, Locate: n.members.Address, Allow: n.history.Allow, Machine: n.replica,
 		Prepare:       func() error { return bootstrap(c, n.raft.Storage, n.members) },
 		ExpectHistory: c.IsFounder() || n.members.FromLog(),
 		Campaign:      c.Members[0].ID == c.ID, // so that a cluster that starts together need not wait for a timeout
 	})
+	if err == nil {
+		err = n.checkJournalAgainstLog()
+	}
 	return cmp.Or(n.Err(), err)
 }
 
@@ -69,7 +75,9 @@ func (n *Node) connect(watchdog disk.Watchdog) {
 		Ask: func(ctx context.Context, peer string, request cosign.Request) (cosign.Response, error) {
 			return peers.Cosign.Call(ctx, n.peers, peer, request)
 		},
-		Fatal: n.fatal,
+		Certified: func(note string) { n.history.Certified(note) },
+		Diverged:  func(err error) { n.history.Diverged(err) },
+		Fatal:     n.fatal,
 	})
 	members := membership.Config{Directory: n.members, Replica: n.replica, Peers: n.peers, Log: n.log,
 		RequestTimeout: c.RequestTimeout, Leading: n.syncer.leading, CaughtUp: n.caughtUp.Load}

@@ -51,10 +51,13 @@ func (n *Node) release() error {
 	n.listeners.closeAPI()
 	err := n.raft.Wait()
 	n.workers.Wait()
+	if n.history != nil {
+		err = errors.Join(err, n.history.Close())
+	}
 	if n.replica != nil {
 		err = errors.Join(err, n.replica.Journal.Close())
 	}
-	return errors.Join(err, n.raft.Storage.Close())
+	return errors.Join(err, n.raft.Close())
 }
 
 // A requestCounter counts the requests that Shutdown waits for.

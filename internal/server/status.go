@@ -24,7 +24,7 @@ func (n *Node) Ready() error {
 	case n.ctx.Err() != nil || n.requests.draining.Load():
 		return errClosed
 	case n.raft.Leader().Get().ID == "":
-		return errors.New("no leader is known; a majority of the nodes must be up and reachable")
+		return cmp.Or(n.history.Conflict(), errors.New("no leader is known; a majority of the nodes must be up and reachable"))
 	case !n.caughtUp.Load():
 		return errors.New("the node is catching up with the leader")
 	}
@@ -84,6 +84,7 @@ func (n *Node) View() api.NodeStatus {
 		Version:        Version(),
 		Members:        n.members.Members(),
 		JournalMissing: n.replica.MissingRecords(),
+		Forked:         n.forked(),
 	}
 	if p.Trust != nil {
 		status.JournalRoot, status.Roster = base64.StdEncoding.EncodeToString(p.Root[:]), p.Trust.Current().Seq

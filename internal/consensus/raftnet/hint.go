@@ -1,6 +1,10 @@
 package raftnet
 
-import "github.com/hashicorp/raft"
+import (
+	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/consensus/highwater"
+)
 
 // Raft tells followers of a commit only with the next append, or after its
 // commit timeout, and until then they cannot sign. A commit hint tells them at once.
@@ -8,9 +12,6 @@ import "github.com/hashicorp/raft"
 // are both the committed entry, so a follower acts on it only if its log
 // matches up to there. It is sent only in a term in which Raft itself sent
 // entries from this node, that is, one in which this node was the leader.
-
-// A position is a place in the Raft log.
-type position struct{ term, index uint64 }
 
 // A follower is what one follower has acknowledged.
 type follower struct {
@@ -22,12 +23,12 @@ type follower struct {
 	hinting bool
 }
 
-// Committed tells the followers, without waiting, that the entry at index,
-// made in term, is committed. On a node that did not lead that term it does nothing.
-func (t *Transport) Committed(term, index uint64) {
+// Committed tells the followers, without waiting, that an entry
+// is committed. On a node that did not lead its term it does nothing.
+func (t *Transport) Committed(at highwater.Position) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.committed = position{term, index}
+	t.committed = at
 	for id, f := range t.followers {
 		t.hint(id, f)
 	}
@@ -51,19 +52,24 @@ func (t *Transport) appended(id raft.ServerID, target raft.ServerAddress, reques
 	t.hint(id, f)
 }
 
-// hint sends a hint if one would help. The caller holds t.mu.
+// hint notes that a follower has the committed entry, if it has, and sends a hint if one would help.
+// The caller holds t.mu.
 func (t *Transport) hint(id raft.ServerID, f *follower) {
 	at, target := t.committed, f.target
-	if f.hinting || f.term != at.term || f.matched < at.index || f.told >= at.index {
+	if f.term != at.Term || f.matched < at.Index {
 		return
 	}
-	f.hinting, f.told = true, at.index
+	t.guard.Saw(id, highwater.Mark{Term: at.Term, Committed: at})
+	if f.hinting || f.told >= at.Index {
+		return
+	}
+	f.hinting, f.told = true, at.Index
 	request := &raft.AppendEntriesRequest{
 		RPCHeader:         f.header,
-		Term:              at.term,
-		PrevLogTerm:       at.term,
-		PrevLogEntry:      at.index,
-		LeaderCommitIndex: at.index,
+		Term:              at.Term,
+		PrevLogTerm:       at.Term,
+		PrevLogEntry:      at.Index,
+		LeaderCommitIndex: at.Index,
 	}
 	go func() {
 		// A lost hint costs only time: the next append says the same.

@@ -1,8 +1,12 @@
 package raftnet
 
-import "github.com/hashicorp/raft"
+import (
+	"io"
 
-// Consumer delivers RPCs to Raft, with each append passed through fixAppend.
+	"github.com/hashicorp/raft"
+)
+
+// Consumer delivers RPCs to Raft, if the guard admits them, with each append passed through fixAppend.
 func (t *Transport) Consumer() <-chan raft.RPC { return t.inbound }
 
 // Receive feeds Consumer until done is closed. snapshotIndex gives the last
@@ -11,17 +15,28 @@ func (t *Transport) Receive(done <-chan struct{}, snapshotIndex func() uint64) {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
-			if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
-				fixAppend(request, snapshotIndex())
-			}
-			select {
-			case t.inbound <- rpc:
-			case <-done:
-				return
-			}
+			// The guard may wait. A stream carries one RPC at a time, so these are few and stay in order.
+			go t.deliver(rpc, done, snapshotIndex)
 		case <-done:
 			return
 		}
+	}
+}
+
+func (t *Transport) deliver(rpc raft.RPC, done <-chan struct{}, snapshotIndex func() uint64) {
+	if err := t.admit(rpc); err != nil {
+		if rpc.Reader != nil {
+			_, _ = io.Copy(io.Discard, rpc.Reader) // a snapshot, which the stream would take for the next RPC
+		}
+		rpc.Respond(nil, err)
+		return
+	}
+	if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+		fixAppend(request, snapshotIndex())
+	}
+	select {
+	case t.inbound <- rpc:
+	case <-done:
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/cain42/cain/internal/consensus/highwater"
 	"github.com/cain42/cain/transport"
 )
 
@@ -29,9 +30,10 @@ type Transport struct {
 	*raft.NetworkTransport
 	raft    atomic.Pointer[raft.Raft]
 	inbound chan raft.RPC
+	guard   Guard
 
 	mu        sync.Mutex
-	committed position
+	committed highwater.Position
 	followers map[raft.ServerID]*follower
 }
 
@@ -43,7 +45,7 @@ var (
 
 // New returns the transport of node id. locate gives a node's address, which
 // overrides the one in the log, or "" if it has none.
-func New(network *transport.PeerNetwork, id string, locate func(id string) string, log hclog.Logger) *Transport {
+func New(network *transport.PeerNetwork, id string, locate func(id string) string, guard Guard, log hclog.Logger) *Transport {
 	return &Transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream:                  stream{network.RaftListener(), network, address(locate(id))},
@@ -54,6 +56,7 @@ func New(network *transport.PeerNetwork, id string, locate func(id string) strin
 			Timeout:                 rpcTimeout,
 			MsgpackUseNewTimeFormat: true,
 		}),
+		guard:     guard,
 		inbound:   make(chan raft.RPC),
 		followers: map[raft.ServerID]*follower{},
 	}
@@ -73,7 +76,7 @@ func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
-		err := retryOnClosedStream(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
+		err := t.send(id, func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 		if heartbeat {
 			return err
 		}
@@ -94,6 +97,9 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 // snapshot anyway. The deadline depends only on the size, yet includes the restore,
 // so Raft would send a slow follower one snapshot after another, and never an entry.
 func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	if err := t.guard.Allow(id); err != nil {
+		return err
+	}
 	err := t.NetworkTransport.InstallSnapshot(id, target, request, response, data)
 	if err == nil {
 		return nil
@@ -111,12 +117,16 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return retryOnClosedStream(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+	err := t.send(id, func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+	if err == nil && response.Granted {
+		t.guard.Saw(id, highwater.Mark{Term: request.Term})
+	}
+	return err
 }
 
 // RequestPreVote implements raft.WithPreVote.
 func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return retryOnClosedStream(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	return t.send(id, func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
 }
 
 // retryOnClosedStream repeats an RPC that met a pooled stream which the peer had

@@ -8,8 +8,15 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/cain42/cain/internal/consensus/highwater"
 	"github.com/cain42/cain/transport"
 )
+
+type openGuard struct{}
+
+func (openGuard) Allow(raft.ServerID) error         { return nil }
+func (openGuard) Check(raft.ServerID, any) error    { return nil }
+func (openGuard) Saw(raft.ServerID, highwater.Mark) {}
 
 func connect(t *testing.T) (leader, follower *Transport) {
 	addresses := map[string]string{}
@@ -22,7 +29,7 @@ func connect(t *testing.T) (leader, follower *Transport) {
 		network := transport.NewPeerNetwork("c", listener, func(ctx context.Context, address string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)
 		})
-		made := New(network, id, func(id string) string { return addresses[id] }, hclog.NewNullLogger())
+		made := New(network, id, func(id string) string { return addresses[id] }, openGuard{}, hclog.NewNullLogger())
 		t.Cleanup(func() { made.Close(); network.Close() })
 		return made
 	}
@@ -71,9 +78,9 @@ func TestHintFollowsOnlyItsOwnTermsEntry(t *testing.T) {
 	leader, _, received := pair(t)
 	send(t, leader, raft.AppendEntriesRequest{Term: 3, PrevLogEntry: 4, Entries: []*raft.Log{{Index: 5, Term: 3}}})
 	<-received
-	leader.Committed(2, 4) // a predecessor's
-	leader.Committed(4, 5) // a successor's
-	leader.Committed(3, 6) // not there yet
+	leader.Committed(highwater.Position{Term: 2, Index: 4}) // a predecessor's
+	leader.Committed(highwater.Position{Term: 4, Index: 5}) // a successor's
+	leader.Committed(highwater.Position{Term: 3, Index: 6}) // not there yet
 	send(t, leader, raft.AppendEntriesRequest{Term: 3, PrevLogEntry: 5, Entries: []*raft.Log{{Index: 6, Term: 3}}})
 	if got := <-received; len(got.Entries) != 1 {
 		t.Fatalf("a hint came too early: %+v", got)

@@ -39,7 +39,7 @@ func (c *Cosigner) Answer(ctx context.Context, request Request) (Response, error
 	}
 	if m := request.Majority; m != nil && m.Root != own.Root && m.verified(own) {
 		err := diverged(own.Checkpoint, m.Root)
-		c.Fatal(err)
+		c.Diverged(err)
 		return Response{}, err
 	}
 	failpoint.Reach(failpoint.BeforeCosign)

@@ -3,7 +3,7 @@
 // The node that wants a certificate asks each peer for its own checkpoint at
 // the same size. A peer signs only what its own journal says, so a certificate
 // shows that a majority derived the same records. The exchange also finds a
-// node whose journal is not the majority's, and stops it.
+// node whose journal is not the majority's.
 package cosign
 
 import (
@@ -54,6 +54,10 @@ type Config struct {
 	HeadAt func(ctx context.Context, size int64) (Head, error)
 	// Ask delivers a request to a peer's Answer.
 	Ask func(ctx context.Context, peer string, request Request) (Response, error)
+	// Certified is given each new certificate, before any caller is.
+	Certified func(note string)
+	// Diverged is told that the majority has another journal.
+	Diverged func(error)
 	// Fatal stops the node.
 	Fatal func(error)
 }
@@ -211,7 +215,7 @@ func (c *Cosigner) count(r *round, id string, response Response) {
 	}
 	defer r.end()
 	if theirs.Root != r.head.Root {
-		c.Fatal(diverged(r.head.Checkpoint, theirs.Root))
+		c.Diverged(diverged(r.head.Checkpoint, theirs.Root))
 		return
 	}
 	note, err := theirs.Note(r.head.Roster, signatures)
@@ -219,6 +223,7 @@ func (c *Cosigner) count(r *round, id string, response Response) {
 		c.Fatal(fmt.Errorf("write a certificate: %w", err))
 		return
 	}
+	c.Certified(note)
 	c.certified.Update(func(latest **Certificate) bool {
 		if (*latest).covers(theirs.Size) {
 			return false

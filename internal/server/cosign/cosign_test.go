@@ -47,7 +47,8 @@ func cluster(roots string) (nodes map[string]*Cosigner, faults chan string) {
 				}
 				return nodes[peer].Answer(ctx, request)
 			},
-			Fatal: func(error) { faults <- id },
+			Certified: func(string) {},
+			Diverged:  func(error) { faults <- id },
 		})
 	}
 	return nodes, faults
@@ -69,7 +70,7 @@ func TestCertify(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 				defer cancel()
 				if test.stopped == "n1" {
-					nodes["n1"].Fatal = func(error) { faults <- "n1"; cancel() }
+					nodes["n1"].Diverged = func(error) { faults <- "n1"; cancel() }
 				}
 				done := make(chan struct{})
 				go func() { nodes["n1"].Run(ctx); close(done) }()

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,14 @@ type memberList struct {
 	Members []api.Member `json:"members"`
 	// Left says that this node has been removed.
 	Left bool `json:"left,omitzero"`
+	// Sum is the CRC-32 of the file as it would be without it. Earlier releases wrote none.
+	Sum uint32 `json:"sum,omitzero"`
+}
+
+func (l memberList) sum() uint32 {
+	l.Sum = 0
+	text, _ := json.Marshal(l) // it fails only for invalid UTF-8, which save and Open report
+	return crc32.ChecksumIEEE(text)
 }
 
 func (l memberList) find(id string) api.Member {
@@ -71,7 +80,10 @@ func Open(self clusterdir.NodeIdentity, configured []clusterdir.Node, dataDir st
 	case err != nil:
 		return nil, err
 	default:
-		if err := json.Unmarshal(text, &list); err != nil {
+		if err = json.Unmarshal(text, &list); err == nil && list.Sum != 0 && list.Sum != list.sum() {
+			err = errors.New("its checksum does not match")
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s is damaged; delete it, and the node will write it again: %w", d.path, err)
 		}
 	}
@@ -111,6 +123,7 @@ func (d *Directory) validate(firstStart bool) error {
 
 // save writes list to disk, and then starts to use it.
 func (d *Directory) save(list memberList) error {
+	list.Sum = list.sum()
 	text, err := json.Marshal(list)
 	if err != nil {
 		return err
@@ -158,6 +171,17 @@ func (d *Directory) Voters() []string {
 // Others returns the ids of the other members.
 func (d *Directory) Others() []string {
 	return d.ids(func(m api.Member) bool { return m.State != api.MemberRemoved && m.ID != d.self.ID })
+}
+
+// Peers returns Others, and any other node that Raft may talk to.
+func (d *Directory) Peers() []string {
+	ids := d.Others()
+	for _, s := range d.Raft.Servers() {
+		if s.ID != d.self.ID && !slices.Contains(ids, s.ID) {
+			ids = append(ids, s.ID)
+		}
+	}
+	return ids
 }
 
 // server finds a node in Raft's latest configuration.

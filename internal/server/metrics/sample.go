@@ -15,7 +15,7 @@ const sampleEvery = time.Second
 
 // sampled are the gauges that take a lock on the state or the journal. They are
 // read on a timer, so that no scrape delays a command or hangs with the disk.
-type sampled struct{ pendingApprovals, unknownActions, missingRecords prometheus.Gauge }
+type sampled struct{ pendingApprovals, unknownActions, missingRecords, forked prometheus.Gauge }
 
 func (m *metrics) registerSampled() {
 	gauge := func(name, help string) prometheus.Gauge {
@@ -25,6 +25,7 @@ func (m *metrics) registerSampled() {
 		pendingApprovals: gauge("cain_pending_approvals", "Requests for approval that await an answer, in all tenants."),
 		unknownActions:   gauge("cain_unknown_actions", "Actions whose lease expired without an outcome, in all tenants."),
 		missingRecords:   gauge("cain_journal_missing_records", "Older records that this node has yet to fetch."),
+		forked:           gauge("cain_forked", "1 if this node knows of a fork that no admin has cleared."),
 	}
 }
 
@@ -35,7 +36,9 @@ func (m *metrics) Run(ctx context.Context) {
 			m.sampled.pendingApprovals.Set(float64(pending))
 			m.sampled.unknownActions.Set(float64(unknown))
 		}
-		m.sampled.missingRecords.Set(float64(m.node.View().JournalMissing))
+		view := m.node.View()
+		m.sampled.missingRecords.Set(float64(view.JournalMissing))
+		m.sampled.forked.Set(oneIf(view.Forked))
 		m.followers.latest.Store(new(m.node.PollFollowers(ctx, m.followers.get())))
 		select {
 		case <-time.After(sampleEvery):

@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/transport"
 )
 
@@ -24,9 +25,11 @@ const (
 	// ReadIndex returns the leader's applied index after a barrier.
 	ReadIndex Method[struct{}, uint64] = "read-index"
 	// GetStatus returns what a node says about itself.
-	GetStatus Method[struct{}, Status] = "hello"
+	GetStatus Method[Hello, Status] = "hello"
 	// Cosign asks a node to sign its own checkpoint.
 	Cosign Method[cosign.Request, cosign.Response] = "cosign"
+	// JudgeCheckpoint asks the leader whether a signed note proves a fork.
+	JudgeCheckpoint Method[string, *quorum.Fork] = "judge-checkpoint"
 	// GetChunk fetches older records of the journal.
 	GetChunk Method[journal.Range, []byte] = "chunk"
 	// NotifyRemoved tells the node with this id that it is no longer a member.

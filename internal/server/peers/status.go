@@ -11,6 +11,8 @@ type Status struct {
 	// older records it has yet to fetch.
 	JournalSize    int64 `json:"journal_size"`
 	JournalMissing int64 `json:"journal_missing"`
+	// History answers that of a Hello.
+	History *History `json:"history,omitzero"`
 }
 
 // A StatusReply is a node's status, or the reason why it gave none.
@@ -25,7 +27,7 @@ func (c *Client) Status(ctx context.Context, id string) (Status, error) {
 	if id == c.ID {
 		return c.OwnStatus(), nil
 	}
-	return GetStatus.Call(ctx, c, id, struct{}{})
+	return GetStatus.Call(ctx, c, id, Hello{})
 }
 
 // Poll asks all of the nodes at once, and delivers one reply for each as it arrives.

@@ -12,6 +12,7 @@ import (
 const (
 	StepLogAppend      = "append to the Raft log"
 	StepLogTrim        = "trim the Raft log"
+	StepMarksSync      = "sync the high-water marks"
 	StepJournalAppend  = "append to the journal"
 	StepJournalSync    = "sync the journal"
 	StepJournalRestore = "move the journal to a snapshot"

@@ -80,6 +80,8 @@ var ops = map[string]operation{
 	"node.abandon":      {kind: "ROSTER"},
 	"node.lead":         {kind: "ROSTER"},
 	"cluster.upgrade":   {kind: "RULES"},
+	"fork.report":       {kind: "FORK"},
+	"fork.clear":        {kind: "FORK"},
 	"tenant.create":     {"TENANT", nil, applyTenantCreate},
 	"tenant.halt":       {"TENANT", operators, applyTenantHalt},
 	"tenant.resume":     {"TENANT", operators, applyTenantResume},
