@@ -97,3 +97,9 @@ func (c *Client) Rules(ctx context.Context) (int64, error) {
 func (c *Client) UpgradeCluster(ctx context.Context, rules int64) (Certified[api.UpgradeResult], error) {
 	return do[api.UpgradeResult](ctx, c, api.OpClusterUpgrade, api.UpgradeArgs{Rules: rules}, nil)
 }
+
+// Fork returns the fork that stops admissions, or nil if none does.
+func (c *Client) Fork(ctx context.Context) (*api.ReportedFork, error) {
+	view, err := read[api.ForkView](ctx, c, api.Query{Route: api.RouteFork})
+	return view.Open, err
+}

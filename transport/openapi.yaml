@@ -63,6 +63,14 @@ paths:
         "200": {$ref: "#/components/responses/OK"}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/fork:
+    get:
+      operationId: getFork
+      summary: The fork that stops admissions, if there is one, with its proof
+      responses:
+        "200": {$ref: "#/components/responses/OK"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
   /fabric/backup:
     get:
       operationId: getBackup
@@ -373,7 +381,7 @@ components:
       schema:
         enum: [
           ROSTER, TENANT, IDENTITY, VERSION, PROPOSAL, PLAN, CANCELLATION, MISSION, DECISION, TX_INTENT, LEASE, OUTCOME, APPROVAL,
-          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE]
+          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK]
 
   responses:
     OK:
@@ -451,6 +459,7 @@ components:
         APPROVAL_REJECTED, REQUEST_NOT_FOUND, ADMISSION_NOT_FOUND, ADMISSION_VOID, ADMISSION_EXPIRED, ALREADY_DISPATCHED,
         NOT_DISPATCHED, ALREADY_SETTLED, LEASE_LAPSED, STILL_RUNNING, FORECAST_LIMIT, FORECAST_UNQUANTIFIED, FORECAST_DRIFT,
         AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, MEMORY_QUARANTINED, UPGRADE_REQUIRED, UPGRADE_NOT_READY,
+        FORK_DETECTED, FORK_INVALID, FORK_NOT_FOUND,
         DECLARATIONS_CHANGED, ASSESSMENT_INVALID]
     Action:
       type: object
@@ -685,6 +694,26 @@ components:
             args:
               required: [id]
               properties: {id: {$ref: "#/components/schemas/Name"}}
+        - properties:
+            op: {enum: [fork.report]}
+            args:
+              required: [fork]
+              properties:
+                fork:
+                  type: object
+                  required: [other, own]
+                  properties:
+                    other: {type: string}
+                    own: {type: string}
+                    root: {type: string}
+                    proof: {type: array, items: {type: string}}
+        - properties:
+            op: {enum: [fork.clear]}
+            args:
+              required: [id]
+              properties:
+                id: {$ref: "#/components/schemas/Digest"}
+                reason: {type: string}
         - properties:
             op: {enum: [cluster.upgrade]}
             args:

@@ -8,17 +8,19 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
 // onEachStore runs a test on a cluster of three, once for each log store.
 func onEachStore(t *testing.T, test func(t *testing.T, c *testcluster.Cluster)) {
 	t.Parallel()
-	for _, store := range []string{"segments"} {
+	for _, store := range []string{clusterdir.StoreBolt, clusterdir.StoreSegments} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
-			test(t, testcluster.Start(t, testcluster.Options{AllowNodeFailures: true}))
+			test(t, testcluster.Start(t, testcluster.Options{Configure: func(_ int, config *server.Config) { config.LogStore = store }}))
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/signing/keys"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -49,6 +50,7 @@ func spend(mission string, tokens int64) api.AdmitArgs {
 
 func (s scenario) run() {
 	s.members()
+	s.fork()
 	s.tenant()
 	s.missions()
 	s.actions(s.name("open"))
@@ -65,6 +67,16 @@ func (s scenario) members() {
 	s.Remove(voter)
 	s.Stop(voter)
 	s.do("admin", api.OpNodeLead, api.NodeArgs{ID: s.ID(0)})
+}
+
+func (s scenario) fork() {
+	trust, size := must(s.Client("admin").Rosters(s.t.Context())), s.Node(s.Leader()).View().JournalSize
+	signers := map[string]contract.Signer{}
+	for i := range s.Size() {
+		signers[s.ID(i)] = s.Config(i).Signer
+	}
+	s.do("admin", api.OpForkReport, fsmtest.Fork(s.t, trust.Current(), func(id string) contract.Signer { return signers[id] }, size, size))
+	s.do("admin", api.OpForkClear, api.ForkClearArgs{ID: must(s.Client("admin").Fork(s.t.Context())).ID})
 }
 
 func (s scenario) tenant() {

@@ -243,7 +243,9 @@ func (v *wideDriver) cluster() {
 		return
 	}
 	v.Tenant = ""
-	switch v.IntN(4) {
+	switch v.IntN(5) {
+	case 4:
+		v.fork(admin)
 	case 0:
 		v.Do(admin, api.OpClusterUpgrade, api.UpgradeArgs{Rules: 1 + v.Int64N(v.State.RulesVersion())})
 	case 1:
