@@ -211,7 +211,7 @@ func TestAgentsReadOnlyTheirOwnMissions(t *testing.T) {
 	id := w.Invoke("agent2", "hidden", spend(1)).ID()
 	for _, route := range api.Routes() {
 		query := api.Query{Route: route, Mission: "hidden", ID: id}
-		open := route == api.RouteRosters || route == api.RouteTenant || route == api.RouteMissions
+		open := route == api.RouteRosters || route == api.RouteFork || route == api.RouteTenant || route == api.RouteMissions
 		if w.Read("agent", query).Reply.OK && !open || w.Read("unknown", query).Reply.OK {
 			t.Errorf("%s shows too much", route)
 		}

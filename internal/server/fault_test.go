@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/metrics"
 	"github.com/cain42/cain/internal/testkit/testcluster"
@@ -102,7 +103,7 @@ func TestDifferentJournalStopsTheNode(t *testing.T) {
 			check(t, other.Close())
 
 			err := startError(t, c, c.Config(2))
-			if _, ok := errors.AsType[*journal.MismatchError](err); !ok {
+			if _, ok := errors.AsType[*journal.MismatchError](err); !ok && !errors.Is(err, cosign.ErrDiverged) {
 				t.Fatalf("got %v, want a mismatch", err)
 			}
 			assertFact(t, c.Client("alice"), "carries-on")

@@ -38,12 +38,6 @@ func (n *Node) CheckCheckpoint(ctx context.Context, note string) *quorum.Fork {
 	return n.history.Check(ctx, note, n.raft.Leader().Get().ID)
 }
 
-// forked reports whether a fork stops admissions, as far as this node knows.
-func (n *Node) forked() (open bool) {
-	_ = n.replica.View(func(state *fsm.State) { open = state.OpenFork() != nil })
-	return open || n.history.Unreported() != ""
-}
-
 // checkJournalAgainstLog runs once the snapshot is restored. The journal is derived from the log,
 // so the log must have an entry that is as new as the journal's last record.
 func (n *Node) checkJournalAgainstLog() error {

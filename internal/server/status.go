@@ -84,7 +84,7 @@ func (n *Node) View() api.NodeStatus {
 		Version:        Version(),
 		Members:        n.members.Members(),
 		JournalMissing: n.replica.MissingRecords(),
-		Forked:         n.forked(),
+		Forked:         p.Forked || n.history.Unreported() != "",
 	}
 	if p.Trust != nil {
 		status.JournalRoot, status.Roster = base64.StdEncoding.EncodeToString(p.Root[:]), p.Trust.Current().Seq

@@ -44,6 +44,8 @@ type Progress struct {
 	Root  journal.Hash
 	Rules int64         // the version in force
 	Trust *quorum.Trust // nil before the first entry
+	// Forked says that a fork stops admissions.
+	Forked bool
 }
 
 // Head returns the checkpoint at that point, and the roster that must sign it.
@@ -120,6 +122,7 @@ func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 	}
 	next := r.progress.Get()
 	next.Index, next.Size, next.Rules, next.Trust = index, r.state.JournalSize(), r.state.RulesVersion(), r.state.Trust()
+	next.Forked = r.state.OpenFork() != nil
 	if len(applied.Bytes) > 0 {
 		if err := r.disk.Do(disk.StepJournalAppend, func() (err error) {
 			next.Root, err = r.Journal.Append(applied.First, applied.Bytes)
