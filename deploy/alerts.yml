@@ -13,6 +13,10 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "No node leads, so no agent can act"}
+      - alert: CainForked
+        expr: max(cain_forked) == 1
+        labels: {severity: critical}
+        annotations: {summary: "The cluster has certified two histories, and admits no action"}
       - alert: CainNodeNotReady
         expr: cain_ready == 0
         for: 5m
