@@ -77,7 +77,7 @@ func (s *State) retire(m *mission, out *Applied) {
 		tx.commit()
 		versions, delegations = versions[:older], delegations[these:]
 	}
-	t.finished.add(m, first, s.size-first-1)
+	t.add(m, first, s.size-first-1)
 	m.unpinDeclarations()
 	delete(t.Missions, m.id())
 }

@@ -143,6 +143,16 @@ var costlyCases = []struct {
 		admitMany(w, 10_000)
 		return itemOf(w, "operator", api.OpTenantHalt, api.ReasonArgs{})
 	}},
+	{"complete/10000 ended delegations", func(w *world) fsm.Item {
+		w.Install(w.Mission("m")).OK()
+		for i, name := range fsmtest.Numbered(10_000, "d%d") {
+			w.Delegate("agent", "m", name, func(a *api.DelegationCreateArgs) { a.ExpiresAt = new(w.Now + 1) }).OK()
+			if i%1000 == 999 {
+				w.Wait(1)
+			}
+		}
+		return itemOf(w, "alice", api.OpMissionComplete, api.MissionArgs{MissionID: "m"})
+	}},
 	{"complete/1024 delegations", func(w *world) fsm.Item {
 		w.Install(w.Mission("m")).OK()
 		delegateMany(w, 1024)
