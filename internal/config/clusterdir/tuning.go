@@ -41,6 +41,17 @@ type Tuning struct {
 	// other caller) and one tenant may send.
 	AgentRate  uint32 `yaml:"agent_rate,omitempty"`
 	TenantRate uint32 `yaml:"tenant_rate,omitempty"`
+	// AgentRateBytes and TenantRateBytes are the bytes a second that their large commands may add.
+	AgentRateBytes  uint64 `yaml:"agent_rate_bytes,omitempty"`
+	TenantRateBytes uint64 `yaml:"tenant_rate_bytes,omitempty"`
+	// AgentRateWork and TenantRateWork are the processor time a second that their expensive requests may take.
+	AgentRateWork  time.Duration `yaml:"agent_rate_work,omitempty"`
+	TenantRateWork time.Duration `yaml:"tenant_rate_work,omitempty"`
+
+	// InflightBytes is how much of large requests, and of large replies, the node holds at once.
+	InflightBytes uint64 `yaml:"inflight_bytes,omitempty"`
+	// MaxConnections is how many connections the API keeps open.
+	MaxConnections uint32 `yaml:"max_connections,omitempty"`
 }
 
 // WithDefaults fills in what is zero.
@@ -59,6 +70,12 @@ func (t Tuning) WithDefaults() Tuning {
 	t.QueueCommands = cmp.Or(t.QueueCommands, 4096)
 	t.AgentRate = cmp.Or(t.AgentRate, 10_000)
 	t.TenantRate = cmp.Or(t.TenantRate, 20_000)
+	t.AgentRateBytes = cmp.Or(t.AgentRateBytes, 1<<20)
+	t.TenantRateBytes = cmp.Or(t.TenantRateBytes, 2<<20)
+	t.AgentRateWork = cmp.Or(t.AgentRateWork, 100*time.Millisecond)
+	t.TenantRateWork = cmp.Or(t.TenantRateWork, 250*time.Millisecond)
+	t.InflightBytes = cmp.Or(t.InflightBytes, 16<<20)
+	t.MaxConnections = cmp.Or(t.MaxConnections, 4096)
 	return t
 }
 
@@ -72,6 +89,7 @@ func (t Tuning) Validate() error {
 	}{
 		{"heartbeat_timeout", t.HeartbeatTimeout}, {"election_timeout", t.ElectionTimeout}, {"leader_lease", t.LeaderLease},
 		{"request_timeout", t.RequestTimeout}, {"disk_stall_limit", t.DiskStallLimit}, {"snapshot_interval", t.SnapshotInterval},
+		{"agent_rate_work", t.AgentRateWork}, {"tenant_rate_work", t.TenantRateWork},
 	} {
 		if d.value < shortest {
 			return fmt.Errorf("%s is %v; it must be at least %v", d.name, d.value, shortest)
