@@ -10,8 +10,9 @@ type NodeStatus struct {
 	// Leader is the id of the node that this one believes to be the leader, if any.
 	Leader string `json:"leader,omitzero"`
 	Term   int64  `json:"term"`
-	// Ready says that the node can serve requests.
+	// Ready says that the node can serve requests, and NotReady why it cannot.
 	Ready       bool   `json:"ready"`
+	NotReady    string `json:"not_ready,omitzero"`
 	JournalSize int64  `json:"journal_size"`
 	JournalRoot string `json:"journal_root"`
 	// JournalMissing counts the older records that it has yet to fetch.

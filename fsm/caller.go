@@ -180,6 +180,10 @@ func stopsSomething(s *State, t *tenant, who caller, c *Command) bool {
 		return who.can(api.RoleOperator) && !t.Halted
 	case api.OpIdentityRevoke:
 		return who.can(api.RoleOperator) && t.Registry.Identities[c.args.(*api.IdentityRevokeArgs).Name].Can(api.Roles()...)
+	case api.OpDelegationRevoke: // not an agent's, which could make and revoke delegations without end
+		args := c.args.(*api.DelegationRevokeArgs)
+		m := t.Missions[args.MissionID]
+		return m != nil && m.Delegations[args.Name] != nil && m.Delegations[args.Name].Ended == "" && m.maySuspend(who) == nil
 	}
 	return false
 }

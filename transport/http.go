@@ -18,6 +18,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 // NewHandler returns the HTTP API, which openapi.yaml describes. Every answer but
@@ -29,7 +30,9 @@ func NewHandler(node backend.Node) http.Handler {
 		mux.Handle(pattern, handler)
 	}
 	mux.HandleFunc("/", notFound)
+	limits := node.Inflight()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w = response{w, limits}
 		// The mux would answer these itself, with a redirect or in plain text.
 		if p := r.URL.Path; !strings.HasPrefix(p, "/") || p != path.Clean(p) {
 			notFound(w, r)
@@ -41,6 +44,17 @@ func NewHandler(node backend.Node) http.Handler {
 		mux.ServeHTTP(w, r)
 	})
 }
+
+// A response is the ResponseWriter that every handler gets.
+type response struct {
+	http.ResponseWriter
+	limits *inflight.Limits
+}
+
+// Unwrap is for http.ResponseController.
+func (r response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+func limitsOf(w http.ResponseWriter) *inflight.Limits { return w.(response).limits }
 
 // routes has the handler of each path that the API serves.
 type routes map[string]http.Handler
@@ -54,9 +68,9 @@ func (r routes) Handle(pattern string, handler http.Handler) {
 
 func newRoutes(node backend.Node) routes {
 	s, mux := server{node}, routes{}
-	mux.Handle("/fabric/commands", s.checkingForks(endpoint{http.MethodPost, s.command}))
-	mux.Handle("/fabric/commands/batch", s.checkingForks(http.HandlerFunc(s.batch)))
-	mux.Handle("/fabric/contracts/forecast", endpoint{http.MethodPost, s.preview})
+	mux.Handle("/fabric/commands", s.checkingForks(bodyEndpoint(s.command)))
+	mux.Handle("/fabric/commands/batch", s.checkingForks(bodyEndpoint(s.batch)))
+	mux.Handle("/fabric/contracts/forecast", bodyEndpoint(s.preview))
 	for _, route := range api.Routes() {
 		mux.Handle(string(route), endpoint{http.MethodGet, func(r *http.Request) api.Reply { return s.read(r, route) }})
 	}
@@ -82,7 +96,10 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		wrongMethod(w, r, e.method)
 		return
 	}
-	writeReply(w, e.answer(r))
+	done := limitsOf(w).Connections.Busy(r.Context())
+	reply := e.answer(r)
+	done()
+	writeReply(w, reply)
 }
 
 // A document is read with GET, and is not a reply.
@@ -117,18 +134,27 @@ func writeReply(w http.ResponseWriter, reply api.Reply) { write(w, reply.Code.HT
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func write(w http.ResponseWriter, status int, reply any) {
-	text := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(text)
-	text.Reset()
-	encodeTo(text, reply)
-	text.WriteByte('\n')
+	buffer := buffers.Get().(*bytes.Buffer)
+	buffer.Reset()
+	encodeTo(buffer, reply)
+	buffer.WriteByte('\n')
+	text := buffer.Bytes()
+	if cap(text) > max(4*len(text), inflight.SmallBytes) { // a slow reader must hold little more than is counted
+		text = bytes.Clone(text)
+		buffers.Put(buffer)
+	} else {
+		defer buffers.Put(buffer)
+	}
 	setHeader(w, "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	if status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
 	w.WriteHeader(status)
-	_, _ = w.Write(text.Bytes()) // a disconnected client resends
+	limitsOf(w).Replies.Write(w, text)
 }
 
 func setHeader(w http.ResponseWriter, mediaType string) {

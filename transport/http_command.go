@@ -14,30 +14,62 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 // maxBodyBytes fits the largest command beside the largest input with every
 // byte escaped as \u00XX. It bounds a whole batch too.
 const maxBodyBytes = 6*api.MaxInputBytes + 4*api.MaxCommandBytes
 
-func (s server) command(r *http.Request) api.Reply {
-	return withRequest(r, func(ctx context.Context, request api.Request) api.Reply {
-		return s.node.Submit(ctx, []api.Request{request})[0]
-	})
+// A bodyEndpoint answers a POST with a status and a reply. The body counts against the
+// node's budget until then.
+type bodyEndpoint func(ctx context.Context, body []byte) (status int, reply any)
+
+func (e bodyEndpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		wrongMethod(w, r, http.MethodPost)
+		return
+	}
+	status, reply := e.answer(w, r)
+	write(w, status, reply)
 }
 
-func (s server) preview(r *http.Request) api.Reply { return withRequest(r, s.node.Preview) }
+func (e bodyEndpoint) answer(w http.ResponseWriter, r *http.Request) (status int, reply any) {
+	body, release, err := limitsOf(w).Bodies.Read(w, r, maxBodyBytes)
+	defer release()
+	switch {
+	case errors.Is(err, inflight.ErrTooLarge):
+		return withStatus(api.Refusalf(api.CodeTooLarge, "the body is over %d MiB: a command may have 256 KiB and its input 4 MiB", maxBodyBytes>>20))
+	case errors.Is(err, inflight.ErrFull):
+		return withStatus(api.Refusalf(api.CodeRateLimited, "this node has too many bytes in flight; nothing was applied, so send the request again shortly"))
+	case err != nil: // not MALFORMED: the same bytes may well succeed on another try
+		return withStatus(api.Refusalf(api.CodeUnavailable, "the request's body did not arrive whole, so nothing was applied; send it again"))
+	}
+	defer limitsOf(w).Connections.Busy(r.Context())()
+	return e(r.Context(), bytes.TrimPrefix(body, []byte("\uFEFF")))
+}
 
-func withRequest(r *http.Request, answer func(context.Context, api.Request) api.Reply) api.Reply {
-	body, refusal := readBody(r)
+func withStatus(reply api.Reply) (int, any) { return reply.Code.HTTPStatus(), reply }
+
+func (s server) command(ctx context.Context, body []byte) (int, any) {
+	request, refusal := s.decode(body)
 	if refusal != nil {
-		return *refusal
+		return withStatus(*refusal)
 	}
-	request, refusal := decodeRequest(body)
+	return withStatus(s.node.Submit(ctx, []api.Request{request})[0])
+}
+
+func (s server) preview(ctx context.Context, body []byte) (int, any) {
+	request, refusal := s.decode(body)
 	if refusal != nil {
-		return *refusal
+		return withStatus(*refusal)
 	}
-	return answer(r.Context(), request)
+	return withStatus(s.node.Preview(ctx, request))
+}
+
+func (s server) decode(text []byte) (request api.Request, refusal *api.Reply) {
+	s.node.Inflight().Decode(len(text), func() { request, refusal = decodeRequest(text) })
+	return request, refusal
 }
 
 // checkingForks compares the caller's checkpoint with the node's history before next decides anything.
@@ -54,28 +86,23 @@ func (s server) checkingForks(next http.Handler) http.Handler {
 }
 
 // batch writes its replies in one pass, where a Reply's Result would take two.
-func (s server) batch(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodPost {
-		wrongMethod(w, r, http.MethodPost)
-		return
-	}
-	replies, refusal := s.decideBatch(r)
+func (s server) batch(ctx context.Context, body []byte) (int, any) {
+	replies, refusal := s.decideBatch(ctx, body)
 	if refusal != nil {
-		writeReply(w, *refusal)
-		return
+		return withStatus(*refusal)
 	}
-	write(w, http.StatusOK, struct {
+	return http.StatusOK, struct {
 		api.Reply
 		Result api.BatchResult `json:"result"`
-	}{api.Success(nil), api.BatchResult{Replies: replies}})
+	}{api.Success(nil), api.BatchResult{Replies: replies}}
 }
 
-func (s server) decideBatch(r *http.Request) ([]api.Reply, *api.Reply) {
-	body, refusal := readBody(r)
-	if refusal != nil {
-		return nil, refusal
-	}
-	members, err := splitBatch(body)
+func (s server) decideBatch(ctx context.Context, body []byte) ([]api.Reply, *api.Reply) {
+	var (
+		members [][]byte
+		err     error
+	)
+	s.node.Inflight().Decode(len(body), func() { members, err = splitBatch(body) })
 	if errors.Is(err, errBatchTooLong) {
 		return nil, refuse(api.CodeTooLarge, "a batch may have %d commands; split it", api.MaxBatchCommands)
 	} else if err != nil {
@@ -84,15 +111,20 @@ func (s server) decideBatch(r *http.Request) ([]api.Reply, *api.Reply) {
 	replies := make([]api.Reply, len(members))
 	var requests []api.Request
 	var indexes []int
-	for i, member := range members {
-		if request, refusal := decodeRequest(member); refusal != nil {
-			replies[i] = *refusal
-		} else {
-			requests, indexes = append(requests, request), append(indexes, i)
-		}
+	for next := 0; next < len(members); {
+		s.node.Inflight().Decode(len(body), func() {
+			for size := 0; next < len(members) && size < api.MaxCommandBytes; next++ { // and then others have a turn
+				size += len(members[next])
+				if request, refusal := decodeRequest(members[next]); refusal != nil {
+					replies[next] = *refusal
+				} else {
+					requests, indexes = append(requests, request), append(indexes, next)
+				}
+			}
+		})
 	}
 	if len(requests) > 0 {
-		decided := s.node.Submit(r.Context(), requests)
+		decided := s.node.Submit(ctx, requests)
 		for i, index := range indexes {
 			replies[index] = decided[i]
 		}
@@ -102,20 +134,6 @@ func (s server) decideBatch(r *http.Request) ([]api.Reply, *api.Reply) {
 
 func refuse(code api.Code, format string, args ...any) *api.Reply {
 	return new(api.Refusalf(code, format, args...))
-}
-
-func readBody(r *http.Request) ([]byte, *api.Reply) {
-	if r.ContentLength <= maxBodyBytes {
-		body, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
-		if err != nil {
-			// Not MALFORMED: the same bytes may well succeed on another try.
-			return nil, refuse(api.CodeUnavailable, "the request's body did not arrive whole, so nothing was applied; send it again")
-		}
-		if len(body) <= maxBodyBytes {
-			return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
-		}
-	}
-	return nil, refuse(api.CodeTooLarge, "the body is over %d MiB: a command may have 256 KiB and its input 4 MiB", maxBodyBytes>>20)
 }
 
 func decodeRequest(text []byte) (api.Request, *api.Reply) {

@@ -30,6 +30,7 @@ func (e streamEndpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		wrongMethod(w, r, http.MethodGet)
 		return
 	}
+	defer limitsOf(w).Connections.Busy(r.Context())()
 	out := &streamWriter{response: w, mediaType: e.mediaType}
 	if reply := e.answer(r, out); !out.started {
 		writeReply(w, reply)

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/util/inflight"
 	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/transport"
 )
@@ -61,6 +62,10 @@ func (b *recorder) Backup(context.Context, contract.Signed, io.Writer) api.Reply
 func (b *recorder) Metrics() http.Handler { return http.NotFoundHandler() }
 
 func (b *recorder) CheckCheckpoint(context.Context, string) *quorum.Fork { return nil }
+
+var limits = inflight.New(inflight.Config{Bytes: 16 << 20, Connections: 1, Exceeded: func(string) {}})
+
+func (b *recorder) Inflight() *inflight.Limits { return limits }
 
 func (b *recorder) Leads() bool { return true }
 

@@ -334,6 +334,7 @@ paths:
     get:
       operationId: getReadiness
       summary: Whether the node can serve requests
+      description: If it cannot, the message says why. A node's status has the same reason in not_ready.
       security: []
       responses:
         "200": {$ref: "#/components/responses/OK"}
@@ -390,7 +391,9 @@ components:
     Refused:
       description: |
         400: malformed. 401: not authenticated. 403: refused by a rule. 404: not found.
-        409: STALE_BASE, REPLAY or NONCE_REUSED. 413: TOO_LARGE. 429: RATE_LIMITED.
+        409: STALE_BASE, REPLAY or NONCE_REUSED. 413: TOO_LARGE. 429: RATE_LIMITED, so nothing was applied.
+      headers:
+        Retry-After: {description: "With 429: the seconds to wait before the next try.", schema: {type: integer}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Reply"}}}
     Failed:
       description: |

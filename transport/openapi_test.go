@@ -21,13 +21,15 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 // idleBackend serves as long as no request gets past the transport.
 type idleBackend struct{ backend.Node }
 
-func (idleBackend) NewAudit() backend.Audit { return nil }
-func (idleBackend) Metrics() http.Handler   { return http.NotFoundHandler() }
+func (idleBackend) NewAudit() backend.Audit    { return nil }
+func (idleBackend) Inflight() *inflight.Limits { return inflight.New(inflight.Config{Bytes: 1 << 20}) }
+func (idleBackend) Metrics() http.Handler      { return http.NotFoundHandler() }
 
 type parameter struct {
 	Ref      string `yaml:"$ref"`
@@ -78,7 +80,7 @@ func TestDescriptionHasExactlyTheRoutes(t *testing.T) {
 	var inCode, inFile []string
 	for pattern, handler := range newRoutes(idleBackend{}) {
 		w := httptest.NewRecorder()
-		handler.ServeHTTP(w, httptest.NewRequest(http.MethodDelete, "/", nil))
+		handler.ServeHTTP(response{w, idleBackend{}.Inflight()}, httptest.NewRequest(http.MethodDelete, "/", nil))
 		inCode = append(inCode, w.Header().Get("Allow")+" "+pattern)
 	}
 	spec := described[openAPI](t)

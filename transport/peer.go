@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 // A peer connection opens with a greeting:
@@ -38,6 +40,7 @@ type PeerNetwork struct {
 	channels map[byte]*peerListener
 	server   *http.Server
 	caller   *http.Transport
+	budgets  map[string]*inflight.Bodies // by method
 
 	mu    sync.Mutex
 	conns map[*peerConn]struct{} // nil once closed
@@ -56,8 +59,9 @@ func NewPeerNetwork(cluster string, listener net.Listener, dial func(ctx context
 			peerChannelRaft:  newPeerListener(listener.Addr()),
 			peerChannelCalls: newPeerListener(listener.Addr()),
 		},
-		server: &http.Server{ReadTimeout: peerCallReadTimeout},
-		conns:  map[*peerConn]struct{}{},
+		server:  &http.Server{ReadTimeout: peerCallReadTimeout},
+		budgets: map[string]*inflight.Bodies{},
+		conns:   map[*peerConn]struct{}{},
 	}
 	p.caller = p.newCaller()
 	go p.accept()

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 // A call is an HTTP POST to /<method> on the calls channel.
@@ -28,15 +30,31 @@ const (
 // other error, the peer may have acted on it.
 var ErrPeerUnreached = errors.New("the peer was not reached")
 
+// LimitCalls counts the requests of one method against a budget. It must come before Serve.
+func (p *PeerNetwork) LimitCalls(method string, budget *inflight.Bodies) { p.budgets[method] = budget }
+
+func (p *PeerNetwork) readCall(w http.ResponseWriter, r *http.Request, method string) (request []byte, release func(), err error) {
+	if budget := p.budgets[method]; budget != nil {
+		return budget.Read(w, r, maxPeerCallBytes)
+	}
+	request, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxPeerCallBytes))
+	return request, func() {}, err
+}
+
 // Serve answers other nodes' calls with handle, until Close.
 func (p *PeerNetwork) Serve(handle func(ctx context.Context, method string, request []byte) ([]byte, error)) {
 	p.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPeerCallBytes))
-		if err != nil {
+		method := strings.TrimPrefix(r.URL.Path, "/")
+		request, release, err := p.readCall(w, r, method)
+		defer release()
+		if errors.Is(err, inflight.ErrFull) {
+			http.Error(w, err.Error(), http.StatusTooManyRequests)
+			return
+		} else if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		response, err := handle(r.Context(), strings.TrimPrefix(r.URL.Path, "/"), request)
+		response, err := handle(r.Context(), method, request)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
@@ -67,6 +85,9 @@ func (p *PeerNetwork) Call(ctx context.Context, address, method string, request 
 	response, err := io.ReadAll(http.MaxBytesReader(nil, answer.Body, maxPeerCallBytes))
 	if err != nil {
 		return nil, err
+	}
+	if answer.StatusCode == http.StatusTooManyRequests {
+		return nil, fmt.Errorf("peer %s: %w", address, inflight.ErrFull)
 	}
 	if answer.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("peer %s: %.300q", address, bytes.TrimSpace(response))

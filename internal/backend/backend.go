@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/inflight"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -32,6 +33,8 @@ type Node interface {
 	NewAudit() Audit
 	// Metrics returns what answers a scrape. A handler calls it once.
 	Metrics() http.Handler
+	// Inflight returns the limits on connections, and on the bytes of requests and replies.
+	Inflight() *inflight.Limits
 	// Backup writes a backup file for an admin, and returns whether that was all of it.
 	Backup(ctx context.Context, token contract.Signed, out io.Writer) api.Reply
 }

@@ -3,10 +3,13 @@ package server
 import (
 	"context"
 
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/backend"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/audit"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/refusal"
 )
 
 // NewAudit returns a server of this node's journal.
@@ -26,6 +29,16 @@ func (n *Node) NewAudit() backend.Audit {
 			ctx, cancel := n.withTimeout(ctx, n.config.RequestTimeout)
 			defer cancel()
 			return n.cosigner.Certify(ctx, size)
+		},
+		Limit: func(tenant, agent string, key contract.Key, answer func() api.Reply) api.Reply {
+			return n.limits.read(reader(tenant, agent, key, ""), 0, answer)
+		},
+		Turn: func(ctx context.Context, tenant, agent string) (func(), *api.Reply) {
+			done, refused := n.limits.scans.Turn(ctx, reader(tenant, agent, "", "").Group)
+			if refused != nil { // only because ctx has ended
+				return nil, new(refusal.Unavailable("the request ended while it waited for its turn"))
+			}
+			return done, nil
 		},
 		ReadFailed: func(err error) { n.log.Warn("cannot read the journal", "error", n.replica.CheckRead(err)) },
 	})

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/cain42/cain/internal/util/disk"
 )
 
+// maxChunkBytes is about how much of a batch is parsed at a time.
+const maxChunkBytes = 256 << 10
+
 // A leader is the part of the request path that runs only on the cluster's leader.
 type leader struct {
 	*parts
@@ -22,10 +26,12 @@ type leader struct {
 	guard    membership.Guard
 	space    *spaceMonitor
 	notifier *notify.Notifier
+	// committing runs from the start of a commit until one succeeds.
+	committing stopwatch
 }
 
 func newLeader(p *parts, guard membership.Guard, watchdog disk.Watchdog) *leader {
-	return &leader{parts: p, queue: newQueue(int(p.config.QueueCommands)), guard: guard,
+	return &leader{parts: p, queue: newQueue(int(p.config.QueueCommands), p.meter.Limited), guard: guard,
 		space: &spaceMonitor{parts: p, disk: watchdog}, notifier: notify.New(p.config.Webhooks, p.log)}
 }
 
@@ -50,21 +56,26 @@ func (l *leader) decide(ctx context.Context, requests []api.Request) []api.Reply
 	}
 	replies := make([]api.Reply, len(requests))
 	proposals := make([]*proposal, len(requests))
-	commands := authenticate(requests, replies)
 	s := submission{node: l}
-	for i, command := range commands {
-		if command == nil {
-			continue
+	// In chunks, so that a large batch takes turns with others, and what is refused is dropped early.
+	for first := 0; first < len(requests); {
+		count, size := nextChunk(requests[first:])
+		var commands []*fsm.Command
+		l.inflight.Decode(size, func() { commands = authenticate(requests[first:first+count], replies[first:]) })
+		for offset, command := range commands {
+			if command == nil {
+				continue
+			}
+			i := first + offset
+			p, release, refused := l.prepare(ctx, command, requests[i].Input, s.screen(ctx, command))
+			if refused != nil {
+				replies[i] = *refused
+				continue
+			}
+			defer release()
+			proposals[i], s.proposals, s.unsent = p, append(s.proposals, p), append(s.unsent, p)
 		}
-		screening := s.screen(ctx, command)
-		release, refused := l.reserve(ctx, command, screening)
-		if refused != nil {
-			replies[i] = *refused
-			continue
-		}
-		defer release()
-		proposals[i] = newProposal(command, requests[i].Input, screening)
-		s.proposals, s.unsent = append(s.proposals, proposals[i]), append(s.unsent, proposals[i])
+		first += count
 	}
 	s.send()
 	for i, p := range proposals {
@@ -75,17 +86,43 @@ func (l *leader) decide(ctx context.Context, requests []api.Request) []api.Reply
 	return replies
 }
 
-// reserve checks that the leader can take a screened command now, and counts it
-// against the rate limits until release.
-func (l *leader) reserve(ctx context.Context, command *fsm.Command, screening fsm.Screening) (release func(), refused *api.Reply) {
+func nextChunk(requests []api.Request) (count, size int) {
+	for ; count < len(requests) && size < maxChunkBytes; count++ {
+		size += requestSize(requests[count])
+	}
+	return count, size
+}
+
+func requestSize(request api.Request) int {
+	if request.Input == nil {
+		return len(request.Command.Body)
+	}
+	return len(request.Command.Body) + len(*request.Input)
+}
+
+// prepare checks that the leader can take a screened command now, assesses it, and
+// counts it against the rate limits until release.
+func (l *leader) prepare(ctx context.Context, command *fsm.Command, input *string, screening fsm.Screening) (p *proposal, release func(), refused *api.Reply) {
 	refused = screening.Refusal
 	if refused == nil && !screening.Replay {
 		refused = cmp.Or(l.history.Refusal(command), l.space.check(screening.Urgent), l.guard.Check(ctx, command), l.checkUpgrade(ctx, command, screening.Rules))
 	}
 	if refused != nil {
-		return nil, refused
+		return nil, nil, refused
 	}
-	return l.limits.take(command, screening)
+	who := sender(command, screening)
+	if input == nil {
+		p = newProposal(command, nil, screening)
+	} else if limit := l.limits.assessments.Run(ctx, who, func() { p = newProposal(command, input, screening) }); limit != nil {
+		return nil, nil, l.limits.refusal(limit)
+	}
+	_ = l.replica.View(func(state *fsm.State) { p.work = estimate(state, p) })
+	release, refused = l.limits.takeCommand(who, p)
+	return p, release, refused
+}
+
+func estimate(state *fsm.State, p *proposal) time.Duration {
+	return time.Duration(state.ItemWork(&p.item)) * time.Microsecond
 }
 
 // authenticate returns each request's command, with its signature checked, or nil and
@@ -179,7 +216,11 @@ func (s *submission) send() {
 
 // newProposal adds what only the leader computes. The input itself stays out of the log.
 func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *proposal {
-	p := &proposal{item: fsm.Item{Command: command}, bytes: command.Size(), urgent: screening.Urgent, done: make(chan struct{})}
+	p := &proposal{item: fsm.Item{Command: command}, tenant: command.Tenant(), bytes: command.Size(), urgent: screening.Urgent, done: make(chan struct{})}
+	switch command.Op() {
+	case api.OpMissionInstall, api.OpPlanAmend, api.OpPolicySet, api.OpGrantSet:
+		p.changesWork = true
+	}
 	if action := command.Action(); action != nil {
 		p.item.Rules = screening.Rules
 		p.item.Assessment = new(assess.Action(action.Class, action.Resource, input, screening.Summaries))

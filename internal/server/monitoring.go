@@ -17,6 +17,8 @@ type Meter interface {
 	http.Handler
 	Answered(replies []api.Reply, took time.Duration)
 	Committed(records []*api.Record, took time.Duration)
+	// Limited counts a request or a connection that one of LimitNames turned away.
+	Limited(limit string)
 	Run(ctx context.Context)
 }
 

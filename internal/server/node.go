@@ -2,7 +2,7 @@
 //
 //	submit.go    any node takes it from the HTTP API, and forwards it to the leader
 //	decide.go    the leader authenticates, screens, rate-limits and assesses it
-//	queue.go     it waits for the next entry
+//	queue.go     it waits for the next entry, and for its tenant's turn
 //	propose.go   the waiting commands get a timestamp, and share one Raft entry
 //	replica/     every node applies the entry with package fsm, and appends to its journal
 //	receipt.go   the leader gets a majority's signatures, and replies
@@ -30,6 +30,7 @@ import (
 	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/peers"
 	"github.com/cain42/cain/internal/server/replica"
+	"github.com/cain42/cain/internal/util/inflight"
 	"github.com/cain42/cain/transport"
 )
 
@@ -41,6 +42,7 @@ type Node struct {
 	*parts
 	reconciler *membership.Reconciler
 	leader     *leader
+	health     *healthMonitor
 	listeners  *listeners
 	api        *http.Server
 	requests   requestCounter
@@ -64,6 +66,7 @@ type parts struct {
 	time     *timekeeper
 	syncer   *syncer
 	limits   rateLimits
+	inflight *inflight.Limits
 	meter    Meter
 }
 
@@ -71,15 +74,17 @@ type parts struct {
 // quorum; Ready says when there is one.
 func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	config.Tuning = config.WithDefaults()
-	n := &Node{parts: &parts{lifetime: newLifetime(config.Log, config.OnFatal), config: config, log: config.Log, limits: newRateLimits(config.Tuning)}}
+	n := &Node{parts: &parts{lifetime: newLifetime(config.Log, config.OnFatal), config: config, log: config.Log}}
 	n.close = sync.OnceValue(n.release)
 	n.meter = newMeter(n)
+	n.limits = newRateLimits(config.Tuning, n.meter.Limited)
+	n.inflight = inflight.New(inflight.Config{Bytes: clampBytes(uint64(config.InflightBytes)), Connections: int(config.MaxConnections), Exceeded: n.meter.Limited})
 	if err := n.open(); err != nil {
 		_ = n.Close()
 		return nil, fmt.Errorf("node %s: %w", config.ID, err)
 	}
 	for _, loop := range []func(context.Context){
-		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp,
+		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp, n.health.run,
 		(&backfiller{n.parts}).run,
 		func(ctx context.Context) { n.reconciler.Run(ctx, n.fatal) },
 	} {
@@ -93,9 +98,11 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          n.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
+	n.listeners.network.LimitCalls(string(peers.Submit), n.inflight.Bodies)
 	go n.listeners.network.Serve(n.peerHandler())
+	limited := n.inflight.Connections.Limit(n.api, n.listeners.api)
 	go func() {
-		if err := n.api.Serve(n.listeners.api); !errors.Is(err, http.ErrServerClosed) {
+		if err := n.api.Serve(limited); !errors.Is(err, http.ErrServerClosed) {
 			n.fatal(fmt.Errorf("serve the API: %w", err))
 		}
 	}()

@@ -65,7 +65,8 @@ func (n *Node) connect(watchdog disk.Watchdog) {
 	n.time, n.syncer = newTimekeeper(n.parts), newSyncer(n.parts)
 	n.replica.WallMS = n.time.Wall
 	n.peers = &peers.Client{ID: c.ID, Network: n.listeners.network, Address: n.members.Address, OwnStatus: func() peers.Status {
-		return peers.Status{WallMS: n.time.Wall(), Rules: c.supportedRules(), JournalSize: n.replica.Progress().Get().Size, JournalMissing: n.replica.MissingRecords()}
+		return peers.Status{WallMS: n.time.Wall(), Rules: c.supportedRules(), JournalSize: n.replica.Progress().Get().Size, JournalMissing: n.replica.MissingRecords(),
+			Problem: n.health.leaderProblem()}
 	}}
 	n.cosigner = cosign.New(cosign.Config{
 		ID:     c.ID,
@@ -83,4 +84,5 @@ func (n *Node) connect(watchdog disk.Watchdog) {
 		RequestTimeout: c.RequestTimeout, Leading: n.syncer.leading, CaughtUp: n.caughtUp.Load}
 	n.reconciler = &membership.Reconciler{Config: members}
 	n.leader = newLeader(n.parts, membership.Guard{Config: members}, watchdog)
+	n.health = &healthMonitor{parts: n.parts, leader: n.leader}
 }

@@ -11,15 +11,13 @@ import (
 // Preview simulates an action on this node's state, once that has everything that
 // was committed before the call.
 func (n *Node) Preview(ctx context.Context, request api.Request) api.Reply {
-	command, refused := fsm.ParsePreview(request.Command)
-	if refused == nil {
-		refused = checkInput(command, request.Input)
-	}
+	var (
+		command *fsm.Command
+		refused *api.Reply
+	)
+	n.inflight.Decode(requestSize(request), func() { command, refused = authenticatePreview(request) })
 	if refused != nil {
 		return *refused
-	}
-	if fsm.Authenticate([]*fsm.Command{command}); !command.Authentic() {
-		return api.Refusal(api.CodeBadSignature, nil)
 	}
 	if n.syncer.sync(ctx) != nil {
 		return refusal.Unavailable(refusal.NoLeader)
@@ -28,18 +26,37 @@ func (n *Node) Preview(ctx context.Context, request api.Request) api.Reply {
 	if screening.Refusal != nil {
 		return *screening.Refusal
 	}
-	release, refused := n.limits.take(command, screening)
-	if refused != nil {
-		return *refused
+	who := reader(command.Tenant(), screening.Agent, command.Key(), "")
+	return n.limits.read(who, requestSize(request), func() (reply api.Reply) {
+		if refused := n.runRead(ctx, who, func() { reply = n.simulate(command, request.Input, screening) }); refused != nil {
+			return *refused
+		}
+		return reply
+	})
+}
+
+func authenticatePreview(request api.Request) (*fsm.Command, *api.Reply) {
+	command, refused := fsm.ParsePreview(request.Command)
+	if refused == nil {
+		refused = checkInput(command, request.Input)
 	}
-	defer release()
+	if refused != nil {
+		return nil, refused
+	}
+	if fsm.Authenticate([]*fsm.Command{command}); !command.Authentic() {
+		return nil, new(api.Refusal(api.CodeBadSignature, nil))
+	}
+	return command, nil
+}
+
+func (p *parts) simulate(command *fsm.Command, input *string, screening fsm.Screening) api.Reply {
 	item := fsm.Item{Command: command}
 	if screening.Agent != "" { // anyone else is about to be refused
-		item = newProposal(command, request.Input, screening).item
+		item = newProposal(command, input, screening).item
 	}
 	reply := refusal.Unavailable(refusal.Stopped)
-	_ = n.replica.View(func(state *fsm.State) {
-		item.At = n.time.Now(state.Now())
+	_ = p.replica.View(func(state *fsm.State) {
+		item.At = p.time.Now(state.Now())
 		reply = state.Preview(item)
 	})
 	return reply

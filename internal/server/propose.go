@@ -25,11 +25,13 @@ func (l *leader) propose(ctx context.Context) {
 	var lastEntry time.Time
 	for ctx.Err() == nil {
 		_, leaderChanged := l.raft.Leader().Watch()
-		if l.raft.IsLeader() && !l.syncer.leading() && l.beginTerm(ctx) != nil {
+		if !l.raft.IsLeader() {
+			l.committing.stop()
+		} else if !l.syncer.leading() && l.beginTerm(ctx) != nil {
 			watch.Sleep(ctx, retryInterval)
 			continue
 		}
-		if batch := l.queue.take(); len(batch) > 0 {
+		if batch := l.nextBatch(); len(batch) > 0 {
 			l.commitBatch(ctx, batch)
 			lastEntry = time.Now()
 			continue
@@ -49,10 +51,21 @@ func (l *leader) propose(ctx context.Context) {
 	}
 }
 
+// nextBatch takes the proposals for one entry from the queue.
+func (l *leader) nextBatch() (batch []*proposal) {
+	if l.replica.View(func(state *fsm.State) {
+		batch = l.queue.take(func(p *proposal) time.Duration { return estimate(state, p) })
+	}) != nil {
+		return l.queue.take(func(*proposal) time.Duration { return 0 }) // for commit to refuse
+	}
+	return batch
+}
+
 // beginTerm applies what earlier leaders committed, and starts the journal with
 // the first roster if none of them did.
 func (l *leader) beginTerm(ctx context.Context) error {
 	term := l.raft.Term()
+	l.committing.start()
 	if err := l.raft.Barrier(ctx); err != nil {
 		return err
 	}
@@ -61,6 +74,7 @@ func (l *leader) beginTerm(ctx context.Context) error {
 			return err
 		}
 	}
+	l.committing.stop()
 	l.syncer.leaderTerm.Store(term)
 	return nil
 }
@@ -110,10 +124,12 @@ func (l *leader) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, er
 	for i := range items {
 		items[i].At = now
 	}
+	l.committing.start()
 	result, err := l.raft.Propose(ctx, l.replica.Encode(items))
 	if err != nil {
 		return nil, err
 	}
+	l.committing.stop()
 	applied := result.(*fsm.Applied)
 	l.cosigner.Want(l.replica.Progress().Get().Size)
 	l.meter.Committed(applied.Records, time.Since(began))

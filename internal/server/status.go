@@ -28,7 +28,7 @@ func (n *Node) Ready() error {
 	case !n.caughtUp.Load():
 		return errors.New("the node is catching up with the leader")
 	}
-	return nil
+	return n.health.problem()
 }
 
 // AwaitReady waits until the node is Ready.
@@ -54,6 +54,9 @@ func (n *Node) catchUp(ctx context.Context) {
 
 // Status gives the node's own view to any key that it knows, with or without a quorum.
 func (n *Node) Status(ctx context.Context, token contract.Signed) api.Reply {
+	if err := n.health.stuck(); err != nil { // the keys are in the state, but /readyz tells anyone this much
+		return api.Refusalf(api.CodeUnavailable, "the node is not ready: %v", err)
+	}
 	if n.requireKnownKey(token) != nil { // perhaps only because this node is behind, or its clock wrong
 		if n.syncer.sync(ctx) != nil {
 			return refusal.Unavailable(refusal.NoLeader)
@@ -77,7 +80,7 @@ func (n *Node) View() api.NodeStatus {
 		Role:           n.raft.Role(),
 		Leader:         n.raft.Leader().Get().ID,
 		Term:           int64(n.raft.Term()),
-		Ready:          n.Ready() == nil,
+		Ready:          true,
 		JournalSize:    p.Size,
 		Rules:          p.Rules,
 		SupportedRules: n.config.supportedRules(),
@@ -85,6 +88,9 @@ func (n *Node) View() api.NodeStatus {
 		Members:        n.members.Members(),
 		JournalMissing: n.replica.MissingRecords(),
 		Forked:         p.Forked || n.history.Unreported() != "",
+	}
+	if err := n.Ready(); err != nil {
+		status.Ready, status.NotReady = false, err.Error()
 	}
 	if p.Trust != nil {
 		status.JournalRoot, status.Roster = base64.StdEncoding.EncodeToString(p.Root[:]), p.Trust.Current().Seq

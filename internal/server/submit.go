@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/server/peers"
 	"github.com/cain42/cain/internal/server/refusal"
+	"github.com/cain42/cain/internal/util/inflight"
 	"github.com/cain42/cain/transport"
 )
 
@@ -20,6 +21,9 @@ func (n *Node) Submit(ctx context.Context, requests []api.Request) (replies []ap
 		return slices.Repeat([]api.Reply{refusal.Unavailable("this node is shutting down")}, len(requests))
 	}
 	defer end()
+	if err := n.health.stuck(); err != nil && n.raft.IsLeader() {
+		return slices.Repeat([]api.Reply{refusal.Unavailable(err.Error())}, len(requests))
+	}
 	ctx, cancel := n.withTimeout(ctx, n.config.RequestTimeout)
 	defer cancel()
 	if len(requests) > 0 && !n.atLeader(ctx, func(attempt context.Context, leader string) bool {
@@ -43,6 +47,8 @@ func (n *Node) forward(ctx context.Context, leader string, requests []api.Reques
 	switch {
 	case errors.Is(err, transport.ErrPeerUnreached):
 		return nil
+	case errors.Is(err, inflight.ErrFull):
+		return slices.Repeat([]api.Reply{api.Refusalf(api.CodeRateLimited, "the leader has too many bytes in flight; nothing was applied, so send the request again shortly")}, len(requests))
 	case err != nil, len(replies) != 0 && len(replies) != len(requests):
 		n.log.Debug("lost a forwarded request", "leader", leader, "error", err)
 		return slices.Repeat([]api.Reply{refusal.OutcomeUnknown("the leader did not answer")}, len(requests))
@@ -57,5 +63,8 @@ func (n *Node) handleForwarded(ctx context.Context, requests []api.Request) ([]a
 		return nil, nil // the answer of a node that is not the leader, as this one soon won't be
 	}
 	defer end()
+	if n.health.stuck() != nil {
+		return nil, nil // or the command would wait for the state, long after its caller had gone
+	}
 	return n.leader.decide(ctx, requests), nil
 }

@@ -38,7 +38,7 @@ var mayImport = map[string][]string{
 	"./internal/failpoint": nil,
 	"./internal/checks":    nil,
 	"./internal/signing":   {"./contract"},
-	"./internal/backend":   formats,
+	"./internal/backend":   slices.Concat(formats, []string{"./internal/util/inflight"}),
 	"./internal/assess":    formats,
 	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client"}),
 	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),

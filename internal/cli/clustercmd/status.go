@@ -193,6 +193,11 @@ func printStatus(a *app.App, status clusterStatus) error {
 			rows = append(rows, node.row())
 		}
 		a.Table([]string{"NODE", "ENDPOINT", "MEMBER", "STATE", "ROLE", "JOURNAL", "LAG", "MISSING", "VERSION"}, rows)
+		for _, node := range status.Nodes {
+			if node.Up && node.NotReady != "" {
+				a.Printf("%s is not ready: %s.\n", node.ID, node.NotReady)
+			}
+		}
 		if status.Quorum {
 			a.Printf("Cluster %s has a quorum: %d of %d nodes are ready.\n", status.Cluster, status.Ready, status.Voters)
 		}

@@ -39,6 +39,10 @@ type Config struct {
 	Certify func(ctx context.Context, size int64) (*cosign.Certificate, error)
 	// ReadFailed is called with each error of the Journal.
 	ReadFailed func(error)
+	// Limit, if set, counts answer against the rates of a key, whose root agent is given if it has one.
+	Limit func(tenant, agent string, key contract.Key, answer func() api.Reply) api.Reply
+	// Turn, if set, waits until such a key may use a processor to read the journal.
+	Turn func(ctx context.Context, tenant, agent string) (done func(), refusal *api.Reply)
 }
 
 // A Service is a backend.Audit.
@@ -49,6 +53,12 @@ type Service struct {
 
 // New returns a Service.
 func New(config Config) *Service {
+	if config.Limit == nil {
+		config.Limit = func(_, _ string, _ contract.Key, answer func() api.Reply) api.Reply { return answer() }
+	}
+	if config.Turn == nil {
+		config.Turn = func(context.Context, string, string) (func(), *api.Reply) { return func() {}, nil }
+	}
 	// Exports have their own limit, so that event streams cannot lock an auditor out.
 	return &Service{config: config, streams: newLimiter("event streams", 256, 64, 16), exports: newLimiter("exports", 16, 8, 4)}
 }
@@ -71,6 +81,15 @@ func (s *Service) authenticate(ctx context.Context, token contract.Signed) (read
 		return reader{}, refusal
 	}
 	return s.lookUp(tenant, token.Key)
+}
+
+// serve answers a request that is not a stream, within its reader's rates.
+func (s *Service) serve(ctx context.Context, token contract.Signed, answer func(reader) api.Reply) api.Reply {
+	r, refusal := s.authenticate(ctx, token)
+	if refusal != nil {
+		return *refusal
+	}
+	return s.config.Limit(r.tenant, r.Agent, r.key, func() api.Reply { return answer(r) })
 }
 
 // lookUp reads access and size together, so that a key never gets a record
@@ -103,10 +122,10 @@ func (s *Service) failed(err error) api.Reply {
 
 // Record returns one record with a fresh receipt.
 func (s *Service) Record(ctx context.Context, token contract.Signed, index int64) api.Reply {
-	r, refusal := s.authenticate(ctx, token)
-	if refusal != nil {
-		return *refusal
-	}
+	return s.serve(ctx, token, func(r reader) api.Reply { return s.record(ctx, r, index) })
+}
+
+func (s *Service) record(ctx context.Context, r reader, index int64) api.Reply {
 	none := api.Refusalf(api.CodeNotFound, "there is no record %d that this key may read", index)
 	if index >= r.size {
 		return none
@@ -138,10 +157,10 @@ func (s *Service) Record(ctx context.Context, token contract.Signed, index int64
 // first since records. A journal shorter than that is answered too: its signed
 // checkpoint is the caller's evidence.
 func (s *Service) Checkpoint(ctx context.Context, token contract.Signed, since int64) api.Reply {
-	r, refusal := s.authenticate(ctx, token)
-	if refusal != nil {
-		return *refusal
-	}
+	return s.serve(ctx, token, func(r reader) api.Reply { return s.checkpoint(ctx, r, since) })
+}
+
+func (s *Service) checkpoint(ctx context.Context, r reader, since int64) api.Reply {
 	certificate, refusal := s.certify(ctx, r.size)
 	if refusal != nil {
 		return *refusal

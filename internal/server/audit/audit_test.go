@@ -46,7 +46,7 @@ func TestPageWithoutAMatchStopsAtItsBound(t *testing.T) {
 	}
 	s, whole := New(Config{Journal: openJournal(t, records)}), journal.Range{To: int64(len(records))}
 	for newest, want := range map[bool]journal.Range{false: {From: maxScanRecords, To: whole.To}, true: {To: maxScanRecords}} {
-		entries, rest, err := s.scan(newMatcher(reader{tenant: "dev"}, api.JournalFilter{Newest: newest}), whole)
+		entries, rest, err := s.scan(newMatcher(reader{tenant: "dev"}, api.JournalFilter{Newest: newest}), whole, maxPageBytes)
 		if len(entries) != 0 || rest != want || err != nil {
 			t.Errorf("newest %v: %d entries, and %v is left: %v", newest, len(entries), rest, err)
 		}

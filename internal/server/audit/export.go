@@ -43,20 +43,9 @@ func (s *Service) Export(ctx context.Context, token contract.Signed, span backen
 		return *refusal
 	}
 	defer release()
-	e := &exporter{Service: s, out: out, token: token, span: span, matcher: newMatcher(r, api.JournalFilter{})}
+	e := &exporter{Service: s, ctx: ctx, out: out, token: token, span: span, matcher: newMatcher(r, api.JournalFilter{})}
 	from, to := (span.After+1)/blockRecords*blockRecords, min((span.Mark/blockRecords+1)*blockRecords, span.Size)
-	block := make([]entry, 0, blockRecords)
-	err := s.config.Journal.Scan(from, to, func(index int64, record []byte) error {
-		if block = append(block, entry{index, record}); len(block) < blockRecords && index < to-1 {
-			return nil
-		}
-		if e.recheck(ctx); e.end != nil {
-			return errEnded
-		}
-		err := e.sendBlock(block)
-		block = block[:0]
-		return err
-	})
+	err := e.sendRange(from, to)
 	switch {
 	case e.end != nil:
 		return *e.end
@@ -89,15 +78,74 @@ func (s *Service) checkExport(r reader, span backend.ExportRange) *api.Reply {
 // An exporter is one export in progress.
 type exporter struct {
 	*Service
-	out     backend.LineWriter
-	token   contract.Signed
-	span    backend.ExportRange
-	matcher *matcher
-	checked time.Time
-	end     *api.Reply // set once the export must stop
+	ctx       context.Context
+	endTurn   func()
+	out       backend.LineWriter
+	token     contract.Signed
+	span      backend.ExportRange
+	matcher   *matcher
+	checked   time.Time
+	lines     [][]byte
+	lineBytes int
+	end       *api.Reply // set once the export must stop
 }
 
-func (e *exporter) recheck(ctx context.Context) {
+// A blockEntry is a record of the block that is being read. Its text is nil if it
+// is too much to keep, and is then read again.
+type blockEntry struct {
+	entry
+	hash   tlog.Hash
+	wanted bool
+}
+
+func (e *exporter) sendRange(from, to int64) error {
+	e.endTurn = func() {}
+	defer func() { e.endTurn() }()
+	if err := e.outsideTurn(func() {}); err != nil {
+		return err
+	}
+	block, held := make([]blockEntry, 0, blockRecords), 0
+	return e.config.Journal.Scan(from, to, func(index int64, record []byte) (err error) {
+		next := blockEntry{entry: entry{index: index}}
+		if index > e.span.After && index <= e.span.Mark {
+			if next.wanted, err = e.matcher.matches(record); err != nil {
+				return err
+			}
+		}
+		if held += len(record); held <= 4*maxHeldBytes {
+			next.record = record
+		} else {
+			next.hash = tlog.RecordHash(record)
+		}
+		if block = append(block, next); len(block) < blockRecords && index < to-1 {
+			return nil
+		}
+		if err = e.outsideTurn(e.recheck); err == nil {
+			err = e.sendBlock(block)
+		}
+		clear(block)
+		block, held = block[:0], 0
+		return err
+	})
+}
+
+// outsideTurn lets the tenant's other readers have the processor while wait runs,
+// which may write to a slow reader.
+func (e *exporter) outsideTurn(wait func()) error {
+	e.endTurn()
+	e.endTurn = func() {}
+	if wait(); e.end != nil {
+		return errEnded
+	}
+	done, refusal := e.config.Turn(e.ctx, e.matcher.reader.tenant, e.matcher.reader.Agent)
+	if e.end = refusal; refusal != nil {
+		return errEnded
+	}
+	e.endTurn = done
+	return nil
+}
+
+func (e *exporter) recheck() {
 	if time.Since(e.checked) < recheckInterval {
 		return
 	}
@@ -105,38 +153,49 @@ func (e *exporter) recheck(ctx context.Context) {
 	if tenant, e.end = e.config.OpenToken(e.token); e.end == nil {
 		_, e.end = e.lookUp(tenant, e.token.Key)
 	}
-	if e.end == nil && (ctx.Err() != nil || e.out.KeepAlive() != nil) {
+	if e.end == nil && (e.ctx.Err() != nil || e.out.KeepAlive() != nil) {
 		e.end = unavailable("the reader has disconnected, or is too slow")
 	}
 	e.checked = time.Now()
 }
 
-func (e *exporter) sendBlock(block []entry) error {
+func (e *exporter) sendBlock(block []blockEntry) (err error) {
 	var prove prover
-	for _, record := range block {
-		if record.index <= e.span.After || record.index > e.span.Mark {
-			continue
-		}
-		if ours, err := e.matcher.matches(record.record); err != nil {
-			return err
-		} else if !ours {
+	for _, next := range block {
+		if !next.wanted {
 			continue
 		}
 		if prove == nil {
-			var err error
 			if prove, err = e.newProver(block); err != nil {
 				return err
 			}
 		}
-		hashes, err := prove(record.index)
+		if next.record == nil {
+			if next.record, err = e.config.Journal.Read(next.index); err != nil {
+				return err
+			}
+		}
+		hashes, err := prove(next.index)
 		if err != nil {
 			return err
 		}
-		if err := e.send(record, hashes); err != nil {
+		if err := e.send(next.entry, hashes); err != nil {
 			return err
 		}
 	}
-	return nil
+	return e.flush()
+}
+
+// flush writes the lines that are ready.
+func (e *exporter) flush() error {
+	return e.outsideTurn(func() {
+		for _, line := range e.lines {
+			if e.end == nil && e.out.Line(line) != nil {
+				e.end = unavailable("the reader has disconnected, or is too slow")
+			}
+		}
+		e.lines, e.lineBytes = nil, 0
+	})
 }
 
 func (e *exporter) send(record entry, hashes []tlog.Hash) error {
@@ -145,8 +204,8 @@ func (e *exporter) send(record entry, hashes []tlog.Hash) error {
 		Record string `json:"record"`
 		Proof  string `json:"proof"`
 	}{record.index, string(record.record), tlogproof.Format(record.index, hashes, "")})
-	if err == nil && e.out.Line(line) != nil {
-		e.end, err = unavailable("the reader has disconnected, or is too slow"), errEnded
+	if e.lines, e.lineBytes = append(e.lines, line), e.lineBytes+len(line); err == nil && e.lineBytes >= maxHeldBytes {
+		return e.flush()
 	}
 	return err
 }
@@ -154,7 +213,7 @@ func (e *exporter) send(record entry, hashes []tlog.Hash) error {
 // A prover proves the records of one block under the export's checkpoint.
 type prover func(index int64) ([]tlog.Hash, error)
 
-func (e *exporter) newProver(block []entry) (prover, error) {
+func (e *exporter) newProver(block []blockEntry) (prover, error) {
 	j, first := e.config.Journal, block[0].index
 	if len(block) < blockRecords { // the tree's last, incomplete block
 		return func(index int64) ([]tlog.Hash, error) { return j.ProveRecord(index, e.span.Size) }, nil
@@ -167,7 +226,9 @@ func (e *exporter) newProver(block []entry) (prover, error) {
 	// As in a heap, node n has the children 2n and 2n+1, and so the sibling n^1.
 	var tree [2 * blockRecords]tlog.Hash
 	for i, record := range block {
-		tree[blockRecords+i] = tlog.RecordHash(record.record)
+		if tree[blockRecords+i] = record.hash; record.record != nil {
+			tree[blockRecords+i] = tlog.RecordHash(record.record)
+		}
 	}
 	for n := blockRecords - 1; n > 1; n-- {
 		tree[n] = tlog.NodeHash(tree[2*n], tree[2*n+1])

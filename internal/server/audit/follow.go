@@ -19,6 +19,8 @@ const (
 	// untilGraceMS is how far past a filter's Until this node's clock must be
 	// before a quiet journal is assumed to have no more. The leader's clock may be behind.
 	untilGraceMS = 5000
+	// maxHeldBytes bounds the records that a stream or an export keeps while its reader is slow.
+	maxHeldBytes = 256 << 10
 )
 
 // An eventStream is the state of one Follow call.
@@ -83,12 +85,19 @@ func (f *eventStream) advance(ctx context.Context) (idle bool, end *api.Reply) {
 	if refusal != nil {
 		return false, refusal
 	}
-	span, err := f.span(f.filter, r.size)
-	if err != nil {
-		return false, new(f.failed(err))
+	done, refusal := f.config.Turn(ctx, r.tenant, r.Agent)
+	if refusal != nil {
+		return false, noLeader() // which is why ctx ends while the reader is there
 	}
-	entries, rest, err := f.scan(newMatcher(r, f.filter), span)
-	if err != nil {
+	var (
+		entries []entry
+		rest    journal.Range
+	)
+	span, err := f.span(f.filter, r.size)
+	if err == nil {
+		entries, rest, err = f.scan(newMatcher(r, f.filter), span, maxHeldBytes)
+	}
+	if done(); err != nil {
 		return false, new(f.failed(err))
 	}
 	if f.send(entries, rest) != nil {

@@ -27,15 +27,20 @@ var errFull = errors.New("the page is full")
 
 // Page returns one page of records.
 func (s *Service) Page(ctx context.Context, token contract.Signed, f api.JournalFilter) api.Reply {
-	r, refusal := s.authenticate(ctx, token)
+	return s.serve(ctx, token, func(r reader) api.Reply { return s.page(ctx, r, f) })
+}
+
+func (s *Service) page(ctx context.Context, r reader, f api.JournalFilter) api.Reply {
+	done, refusal := s.config.Turn(ctx, r.tenant, r.Agent)
 	if refusal != nil {
 		return *refusal
 	}
+	defer done()
 	span, err := s.span(f, r.size)
 	if err != nil {
 		return s.failed(err)
 	}
-	entries, rest, err := s.scan(newMatcher(r, f), span)
+	entries, rest, err := s.scan(newMatcher(r, f), span, maxPageBytes)
 	if err != nil {
 		return s.failed(err)
 	}
@@ -102,7 +107,7 @@ func (s *Service) firstAt(at int64, span journal.Range) (int64, error) {
 }
 
 // scan does one page's work on span, and returns the part that it did not reach.
-func (s *Service) scan(m *matcher, span journal.Range) (entries []entry, rest journal.Range, err error) {
+func (s *Service) scan(m *matcher, span journal.Range, maxBytes int) (entries []entry, rest journal.Range, err error) {
 	limit, walk := cmp.Or(m.filter.Limit, api.DefaultPageSize), s.config.Journal.Scan
 	if m.filter.Newest {
 		walk = s.scanBackward
@@ -123,7 +128,7 @@ func (s *Service) scan(m *matcher, span journal.Range) (entries []entry, rest jo
 			rest.From = index + 1
 		}
 		records, read = records+1, read+len(record)
-		if len(entries) == limit || held >= maxPageBytes || records == maxScanRecords || read >= maxScanBytes {
+		if len(entries) == limit || held >= maxBytes || records == maxScanRecords || read >= maxScanBytes {
 			return errFull
 		}
 		return nil

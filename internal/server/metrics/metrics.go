@@ -21,14 +21,14 @@ import (
 // maxScrapes bounds the work that callers without a key can cause.
 const maxScrapes = 4
 
-// metrics are one node's. Anyone may read them, so a label contains only a code, a
+// metrics are one node's. Anyone may read them, so a label contains only a code, a limit, a
 // node's id or a version, and never what a tenant has named.
 type metrics struct {
 	http.Handler
 	node     *server.Node
 	registry *prometheus.Registry
 
-	decisions, replies            *prometheus.CounterVec
+	decisions, replies, limited   *prometheus.CounterVec
 	requestSeconds, commitSeconds prometheus.Histogram
 	entryRecords                  prometheus.Histogram
 	sampled                       sampled
@@ -57,6 +57,7 @@ func (m *metrics) registerTraffic() {
 	seconds := prometheus.ExponentialBuckets(0.0005, 2, 16)
 	m.decisions = byCode("cain_decisions_total", "Actions decided while this node led. OK is an ALLOW, and any other code a DENY.")
 	m.replies = byCode("cain_replies_total", "Replies to the commands that clients sent to this node.")
+	m.limited = auto.NewCounterVec(prometheus.CounterOpts{Name: "cain_limited_total", Help: "Requests and connections that this node turned away, by the limit that they met."}, []string{"limit"})
 	m.requestSeconds = histogram("cain_request_duration_seconds", "Time to answer a command or a batch.", seconds)
 	m.commitSeconds = histogram("cain_commit_duration_seconds", "Time to replicate and apply an entry that this node led.", seconds)
 	m.entryRecords = histogram("cain_entry_records", "Journal records made by an entry that this node led.", prometheus.ExponentialBuckets(1, 2, 10))
@@ -65,6 +66,9 @@ func (m *metrics) registerTraffic() {
 	m.decisions.WithLabelValues(string(api.CodeOK))
 	for _, code := range []api.Code{api.CodeOK, api.CodeRateLimited, api.CodeUnavailable, api.CodeOutcomeUnknown} {
 		m.replies.WithLabelValues(string(code))
+	}
+	for _, limit := range server.LimitNames() {
+		m.limited.WithLabelValues(limit)
 	}
 }
 
@@ -83,6 +87,8 @@ func (m *metrics) registerLive() {
 	gauge("cain_journal_records", "Records in the journal, as far as this node has applied it.",
 		func() float64 { return float64(n.Gauges().Records) })
 	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.Gauges().Queued) })
+	gauge("cain_inflight_bytes", "Bytes of large request bodies that this node holds.", func() float64 { return float64(n.Inflight().Bodies.Used()) })
+	gauge("cain_connections", "Open connections to the API.", func() float64 { return float64(n.Inflight().Connections.Open()) })
 	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.Gauges().DiskNearlyFull) })
 	gauge("cain_clock_skew_seconds", "How far this machine's clock is ahead of the cluster's.", func() float64 { return n.ClockSkew().Seconds() })
 	gauge("cain_certificate_expiry_timestamp_seconds", "When the first of the certificates in use expires.",
@@ -99,6 +105,9 @@ func (m *metrics) Answered(replies []api.Reply, took time.Duration) {
 		m.replies.WithLabelValues(string(replies[i].Code)).Inc()
 	}
 }
+
+// Limited counts what a limit turned away.
+func (m *metrics) Limited(limit string) { m.limited.WithLabelValues(limit).Inc() }
 
 // Committed counts an entry that this node led, with its records.
 func (m *metrics) Committed(records []*api.Record, took time.Duration) {

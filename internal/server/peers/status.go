@@ -13,6 +13,8 @@ type Status struct {
 	JournalMissing int64 `json:"journal_missing"`
 	// History answers that of a Hello.
 	History *History `json:"history,omitzero"`
+	// Problem is, from a leader, why it is not ready.
+	Problem string `json:"problem,omitzero"`
 }
 
 // A StatusReply is a node's status, or the reason why it gave none.

@@ -75,6 +75,12 @@ class Failover(unittest.TestCase):
             run(fake.agent)
         self.assertEqual((caught.exception.code, fake.statuses()), ("MISSION_CANCELLED", ["NOT_RUN"]))
 
+    def test_an_outcome_that_was_rate_limited_is_sent_again(self):
+        fake = Fake(self)
+        fake.on("outcome", lambda c: refusal("RATE_LIMITED"), lambda c: refusal("RATE_LIMITED"), fake.allow)
+        run(fake.agent)
+        self.assertEqual((fake.statuses(), len(set(fake.sent("outcome")))), (["SUCCEEDED"] * 3, 1))
+
     def test_what_was_certainly_not_applied_is_unavailable(self):
         fake = Fake(self, timeout=0.5)
         for code in ("UNAVAILABLE", "RATE_LIMITED"):
