@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-long bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual test-upgrade lint-python
+.PHONY: pgo bench bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual test-upgrade lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -105,6 +105,9 @@ bench: bench-programs ## Measure CAIN and etcd in turn; takes NODES, ROUNDS and 
 
 bench-long: bench-programs ## Measure an idle cluster, five minutes of load, and 10,000 missions
 	$(BENCH) -long
+
+bench-overload: bench-programs ## Time cancellations under each of LOADS: another tenant's costly commands, and large bodies with no key
+	$(foreach load,$(or $(LOADS),commands bodies),($(BENCH) $(if $(DURATION),,-duration 30s) -overload $(load)) &&) true
 
 RECORDS ?= 100000 1000000
 

@@ -28,6 +28,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "how often each system is measured")
 	flag.DurationVar(&b.duration, "duration", 3*time.Second, "how long each measurement lasts")
 	long := flag.Bool("long", false, "measure CAIN alone: idle, for five minutes, and with many missions")
+	overload := flag.String("overload", "", "measure cancellations while a tenant sends costly commands, or callers with no key send large bodies: `commands or bodies`")
 	flag.Parse()
 	if flag.NArg() > 0 || b.nodes < 3 || b.rounds < 1 || b.duration <= 0 {
 		fmt.Fprintln(os.Stderr, "bench: it takes only flags, and needs three nodes, a round and a duration")
@@ -36,6 +37,9 @@ func main() {
 	run := b.compare
 	if *long {
 		run = b.measureLong
+	}
+	if *overload != "" {
+		run = func(ctx context.Context) error { return b.measureOverload(ctx, *overload) }
 	}
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()

@@ -67,15 +67,20 @@ const resident, residentPeak = "VmRSS:", "VmHWM:"
 // memory returns the largest value of any server, in MiB.
 func (all servers) memory(line string) (largest float64) {
 	for _, s := range all {
-		fields := s.proc("status")
-		for i, field := range fields {
-			if field == line {
-				kib, _ := strconv.ParseFloat(fields[i+1], 64)
-				largest = max(largest, kib/1024)
-			}
-		}
+		largest = max(largest, s.memory(line))
 	}
 	return largest
+}
+
+func (s *server) memory(line string) float64 {
+	fields := s.proc("status")
+	for i, field := range fields {
+		if field == line {
+			kib, _ := strconv.ParseFloat(fields[i+1], 64)
+			return kib / 1024
+		}
+	}
+	return 0
 }
 
 // cpu returns the processor time that the servers have used together.
