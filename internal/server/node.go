@@ -78,7 +78,7 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	n.close = sync.OnceValue(n.release)
 	n.meter = newMeter(n)
 	n.limits = newRateLimits(config.Tuning, n.meter.Limited)
-	n.inflight = inflight.New(inflight.Config{Bytes: clampBytes(uint64(config.InflightBytes)), Connections: int(config.MaxConnections), Exceeded: n.meter.Limited})
+	n.inflight = inflight.New(inflight.Config{Bytes: clampBytes(config.InflightBytes), Connections: int(config.MaxConnections), Exceeded: n.meter.Limited})
 	if err := n.open(); err != nil {
 		_ = n.Close()
 		return nil, fmt.Errorf("node %s: %w", config.ID, err)

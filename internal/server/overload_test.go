@@ -193,7 +193,8 @@ func TestAFullBudgetForBodiesStopsNoCancellation(t *testing.T) {
 	body := must(c.Client("agent").Prepare(api.OpOutcome, largeOutcome(), nil))(t).Bytes()
 	post := func(node int) (reply api.Reply, retryAfter string) {
 		// As a plain reader, the body has no Content-Length.
-		response := must(http.Post(c.Profile.Endpoints[node]+"/fabric/commands", "application/json", io.MultiReader(bytes.NewReader(body))))(t)
+		response, err := http.Post(c.Profile.Endpoints[node]+"/fabric/commands", "application/json", io.MultiReader(bytes.NewReader(body)))
+		must(0, err)(t)
 		defer response.Body.Close()
 		must(0, json.NewDecoder(response.Body).Decode(&reply))(t)
 		return reply, response.Header.Get("Retry-After")
@@ -206,7 +207,7 @@ func TestAFullBudgetForBodiesStopsNoCancellation(t *testing.T) {
 	wantLimited(t, c.Node(leader), "bodies")
 	must(c.ClientAt(follower, "alice").Cancel(t.Context(), "alice", "m", "stop"))(t)
 	release()
-	if reply, _ := post(follower); reply.Receipt == nil {
+	if reply, _ := post(follower); reply.Code != api.CodeMissionNotFound {
 		t.Errorf("once there was room, the command got %s", reply.Code)
 	}
 }

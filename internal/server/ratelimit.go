@@ -39,9 +39,9 @@ type rateLimits struct {
 // newRateLimits lets a caller fill a quarter of the queue and a tenant three quarters.
 // With reads, a caller may hold a quarter of the connections and a group half.
 func newRateLimits(t clusterdir.Tuning, exceeded func(string)) rateLimits {
-	caller := ratelimit.Limit{Requests: int(t.AgentRate), Bytes: clampBytes(uint64(t.AgentRateBytes)), Work: t.AgentRateWork,
+	caller := ratelimit.Limit{Requests: int(t.AgentRate), Bytes: clampBytes(t.AgentRateBytes), Work: t.AgentRateWork,
 		Waiting: int(t.QueueCommands) / 4, WaitingBytes: maxQueueBytes / 4}
-	tenant := ratelimit.Limit{Requests: int(t.TenantRate), Bytes: clampBytes(uint64(t.TenantRateBytes)), Work: t.TenantRateWork,
+	tenant := ratelimit.Limit{Requests: int(t.TenantRate), Bytes: clampBytes(t.TenantRateBytes), Work: t.TenantRateWork,
 		Waiting: int(t.QueueCommands) * 3 / 4, WaitingBytes: maxQueueBytes * 3 / 4}
 	r := rateLimits{commands: ratelimit.New(caller, tenant), assessments: ratelimit.New(caller, tenant), scans: ratelimit.New(caller, tenant), exceeded: exceeded}
 	caller.Bytes, caller.Waiting = readBytesFactor*caller.Bytes, int(t.MaxConnections)/4
