@@ -44,7 +44,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	}
 
-	d := &decision{subject: newSubject(&args.Action, assessment, keptAsRead, tx.newMeter()), mission: m, caller: who, args: args, now: tx.now}
+	d := &decision{subject: newSubject(tx.State, &args.Action, assessment, keptAsRead), mission: m, caller: who, args: args, now: tx.now}
 	refused = d.decide()
 	if d.step != nil {
 		record.Step, record.StepDigest = d.step.ID, d.step.digest

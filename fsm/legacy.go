@@ -30,6 +30,8 @@ type legacy struct {
 	repeatsLists bool
 	// keepsLargeRefusals: a refusal's record has its whole command, details and assessment.
 	keepsLargeRefusals bool
+	// foldsURLsOnly: a selector misses a URL that is inside its pattern as written, but not once both are folded.
+	foldsURLsOnly bool
 }
 
 var legacyByRules = [Rules + 1]legacy{
@@ -37,6 +39,7 @@ var legacyByRules = [Rules + 1]legacy{
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,
+		foldsURLsOnly: true,
 	},
 }
 

@@ -86,9 +86,15 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 		} else {
 			search.Touches(t.path.Path, t.Ending)
 		}
+		if url, isURL := t.path.AsWritten(); isURL && !s.foldsURLsOnly {
+			search.Touches(url, t.Ending)
+		}
 	}
 	place, changes = api.Details{Value: s.Resource}, s.writes
 	search.Names(s.path)
+	if url, isURL := s.path.AsWritten(); isURL && !s.foldsURLsOnly {
+		search.Names(url)
+	}
 }
 
 // matchChanged says which resource and write selectors name one of an observation's changed entries.

@@ -34,7 +34,7 @@ func (s *State) Preview(item Item) api.Reply {
 	assessment, keptAsRead := t.assessment(&item, m)
 	var preview api.Preview
 	for _, variant := range forecast.Variants() {
-		d := &decision{subject: newSubject(&args.Action, variant.Assessment(assessment), keptAsRead, s.newMeter()), mission: m, caller: who, args: args, now: now, variant: variant}
+		d := &decision{subject: newSubject(s, &args.Action, variant.Assessment(assessment), keptAsRead), mission: m, caller: who, args: args, now: now, variant: variant}
 		if variant == forecast.Later {
 			d.now += forecast.ValidityMS
 		}

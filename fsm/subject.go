@@ -23,9 +23,10 @@ type subject struct {
 	// writes says that it needs more than read access to its resource.
 	writes bool
 	// keptAsRead says that it is a read by the mission's declarations, whatever the policy has added.
-	keptAsRead bool
-	targets    []target
-	charge     budget.Amounts
+	keptAsRead    bool
+	foldsURLsOnly bool
+	targets       []target
+	charge        budget.Amounts
 }
 
 type target struct {
@@ -39,8 +40,9 @@ const (
 	causeUnresolved = "UNRESOLVED"
 )
 
-func newSubject(action *api.Action, assessment *forecast.Assessment, keptAsRead bool, meter *match.Meter) *subject {
-	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: meter}
+func newSubject(state *State, action *api.Action, assessment *forecast.Assessment, keptAsRead bool) *subject {
+	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: state.newMeter(),
+		foldsURLsOnly: state.legacy().foldsURLsOnly}
 	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
 	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
 		// A command line's resource is its directory, which the network doesn't change.

@@ -75,6 +75,19 @@ func (p Path) Folded() Path {
 	return Path{p.Scheme, segments}
 }
 
+// AsWritten returns a URL in lower case but otherwise not folded, under a scheme of its own.
+// Folding can take a URL out of a pattern that it is in: "a;b.js" out of "*.js".
+func (p Path) AsWritten() (_ Path, isURL bool) {
+	if p.Scheme != schemeNet {
+		return p, false
+	}
+	segments := make([]string, len(p.Segments))
+	for i, segment := range p.Segments {
+		segments[i] = strings.ToLower(segment)
+	}
+	return Path{"net, as written", segments}, true
+}
+
 // appendFolded appends what segment i folds to.
 func (p Path) appendFolded(segments []string, i int) []string {
 	switch segment := p.Segments[i]; {

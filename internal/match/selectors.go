@@ -24,13 +24,8 @@ type selector struct {
 func NewSelectors(texts []string) *Selectors {
 	s := new(Selectors)
 	var paths []Path
-	for i, text := range texts {
-		kind, rest, ok := strings.Cut(text, ":")
-		if !ok || kind != "resource" && kind != "write" {
-			continue
-		}
-		p := SplitPattern(rest).Folded()
-		one := selector{position: i, write: kind == "write", last: NewGlob(anyDepth), named: slices.Index(p.Segments, anyDepth)}
+	add := func(position int, write bool, p Path) {
+		one := selector{position: position, write: write, last: NewGlob(anyDepth), named: slices.Index(p.Segments, anyDepth)}
 		if n := len(p.Segments); n > 0 {
 			one.last = NewGlob(p.Segments[n-1])
 		}
@@ -38,6 +33,17 @@ func NewSelectors(texts []string) *Selectors {
 			one.named = len(p.Segments)
 		}
 		s.list, paths = append(s.list, one), append(paths, p)
+	}
+	for i, text := range texts {
+		kind, rest, ok := strings.Cut(text, ":")
+		if !ok || kind != "resource" && kind != "write" {
+			continue
+		}
+		p := SplitPattern(rest)
+		add(i, kind == "write", p.Folded())
+		if url, isURL := p.AsWritten(); isURL {
+			add(i, kind == "write", url)
+		}
 	}
 	s.trie = newTrie(paths)
 	return s

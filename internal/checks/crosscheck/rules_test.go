@@ -3,6 +3,7 @@ package crosscheck
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cain42/cain/api"
@@ -96,12 +97,15 @@ func TestAnOutcomeThatSuspendsAndThenRevokesVerifies(t *testing.T) {
 }
 
 // Each URL is inside its pattern as written, but not once both are decoded.
-func TestSelectorsMatchDecodedURLs(t *testing.T) {
+func TestSelectorsMatchURLsAsWrittenFromRules2On(t *testing.T) {
 	for pattern, url := range map[string]string{"net:example.org/*.js": "net:example.org/a;b.js", "net:example.org/*": "net:example.org/a%2Fb", "net:*43": "net:example.org:8443"} {
 		t.Run(pattern, func(t *testing.T) {
 			w := fsmtest.NewUnder(t, 1)
-			w.Install(w.Mission("m", prohibits("resource:"+pattern, contract.SeverityLow), func(m *contract.Mission) { m.ResourceScope = []string{"net:**"} })).OK()
+			w.Install(w.Mission("m", prohibits("resource:"+pattern, contract.SeverityLow), func(m *contract.Mission) { m.ResourceScope = []string{"net:**", "file:/**"} })).OK()
 			w.Invoke("agent", "m", api.Action{Class: "http", Resource: url}).OK()
+			w.Upgrade().OK()
+			w.Invoke("agent", "m", api.Action{Class: "http", Resource: url}).Is(api.CodeProhibitedOutcome)
+			w.Exec("agent", "m", "curl 'https://"+strings.TrimPrefix(url, "net:")+"'").Is(api.CodeProhibitedOutcome)
 			accept(t, w, mark(w))
 		})
 	}

@@ -2,6 +2,7 @@ package mission
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +34,27 @@ func (p Pattern) Folded() Pattern {
 		}
 	}
 	return folded
+}
+
+const unfoldedNet = "unfolded net"
+
+// KeepFoldedOnly drops the other spellings, which rules version 1 does not match.
+func (s *Subject) KeepFoldedOnly() {
+	unfolded := func(p Pattern) bool { return p.scheme == unfoldedNet }
+	s.Named, s.Written = slices.DeleteFunc(s.Named, unfolded), slices.DeleteFunc(s.Written, unfolded)
+}
+
+// Spellings returns the forms in which selectors see p: Folded and, for a URL, only in lower case.
+func (p Pattern) Spellings() []Pattern {
+	if p.scheme != "net" {
+		return []Pattern{p.Folded()}
+	}
+	url := Pattern{ReadOnly: p.ReadOnly, scheme: unfoldedNet}
+	for _, s := range p.segments {
+		s.head, s.tail = strings.ToLower(s.head), strings.ToLower(s.tail)
+		url.segments = append(url.segments, s)
+	}
+	return []Pattern{p.Folded(), url}
 }
 
 func foldSegment(scheme string, position int, text string) []string {

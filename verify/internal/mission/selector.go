@@ -13,7 +13,7 @@ type Subject struct {
 	Class             string
 	Effects, Programs []string
 	Opaque            bool
-	// Named lists all that it names, and Written what it writes or deletes. Both are Folded.
+	// Named lists all that it names, and Written what it writes or deletes. Both have their Spellings.
 	Named, Written []Pattern
 	Cost           Amounts
 
@@ -73,7 +73,9 @@ func (all *places) parse(text string) (Selector, error) {
 		glob, err := parseGlob(value)
 		number := all.count
 		all.count++
-		all.index.add(glob.Folded(), number)
+		for _, spelling := range glob.Spellings() {
+			all.index.add(spelling, number)
+		}
 		return func(s *Subject) bool {
 			all.search(s)
 			return s.Opaque || s.inside.written[number] || kind == "resource" && s.inside.named[number]

@@ -14,6 +14,9 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if r.requested == nil {
 		return nil
 	}
+	if t.older().foldsURLsOnly {
+		r.requested.subject.KeepFoldedOnly()
+	}
 	m, err := t.runningMission(r.Mission)
 	if err != nil {
 		return err

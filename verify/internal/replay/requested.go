@@ -92,9 +92,9 @@ func (a *requestedAction) findResources() error {
 		return err
 	}
 	exec, s := a.action.Class == "exec", &a.subject
-	a.resource, s.Named = resource, append(s.Named, resource.Folded())
+	a.resource, s.Named = resource, resource.Spellings()
 	if !exec && a.assessment.has("write", "delete") {
-		s.Written = append(s.Written, s.Named[0])
+		s.Written = append(s.Written, s.Named...)
 	}
 	resource.ReadOnly = !slices.ContainsFunc(s.Effects, func(effect string) bool { return effect != "read" && (effect != "network" || !exec) })
 	a.needsScope = append(a.needsScope, resource)
@@ -110,10 +110,10 @@ func (a *requestedAction) findResources() error {
 			a.needsScope = append(a.needsScope, pattern)
 		}
 		if !target.Floating && !target.Unresolved {
-			s.Named = append(s.Named, pattern.Folded())
+			s.Named = append(s.Named, pattern.Spellings()...)
 		}
 		if target.Access == "write" || target.Access == "delete" {
-			s.Written = append(s.Written, pattern.Folded())
+			s.Written = append(s.Written, pattern.Spellings()...)
 		}
 	}
 	return nil

@@ -15,11 +15,12 @@ type olderRules struct {
 	forgetsRestore          bool
 	ignoresWork             bool
 	keepsLargeRefusals      bool
+	foldsURLsOnly           bool
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
-		ignoresWork: true, keepsLargeRefusals: true},
+		ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }
