@@ -52,9 +52,13 @@ type Config struct {
 	// doubles with each round of the nodes. The default is 3.5 seconds. A node that
 	// does not even answer /readyz delays a call by only about 200 ms.
 	AttemptTimeout time.Duration
-	// StateFile, if set, is where the client remembers the last node that answered, so
-	// that the next process starts there. It need not exist, or be writable.
+	// StateFile, if set, is where the client remembers the last node that answered and the largest
+	// checkpoint that it verified, for the next process. It need not exist, or be writable.
+	// The two checkpoints of a fork are kept in a file beside it.
 	StateFile string
+	// OnFork, if set, is called when the client learns that the cluster has lost records which it had
+	// certified. The message is safe to print, and says what to do. Any goroutine may call it.
+	OnFork func(fork quorum.Fork, message string)
 }
 
 // A Client calls a cluster as one identity. It is safe for concurrent use, and
@@ -67,7 +71,8 @@ type Client struct {
 	preferred    atomic.Int64
 	leaderFinder leaderFinder
 	// remembered indexes the endpoint that the state file names, as far as this client knows.
-	remembered atomic.Int64
+	remembered  atomic.Int64
+	checkpoints checkpoints
 
 	trustMu  sync.Mutex
 	trust    *quorum.Trust
@@ -104,7 +109,14 @@ func New(config Config) (*Client, error) {
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)
 	c := &Client{config: config, http: newHTTPClient(config), endpoints: endpoints,
 		trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}
-	c.recallPreferred()
+	digest, err := config.Trust.Records()[0].Digest()
+	if err != nil {
+		return nil, err
+	}
+	c.checkpoints.state = stateFile{config.StateFile, c.Cluster(), digest}
+	state, _ := c.checkpoints.state.load()
+	c.recallPreferred(state)
+	c.checkpoints.recall(state)
 	return c, nil
 }
 
@@ -123,8 +135,11 @@ func newHTTPClient(config Config) *http.Client {
 	}
 }
 
-// Close releases idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+// Close saves the last checkpoint, and releases idle connections.
+func (c *Client) Close() {
+	c.checkpoints.save()
+	c.http.CloseIdleConnections()
+}
 
 // Cluster returns the cluster's id.
 func (c *Client) Cluster() string { return c.config.Trust.Cluster() }

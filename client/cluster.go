@@ -103,3 +103,8 @@ func (c *Client) Fork(ctx context.Context) (*api.ReportedFork, error) {
 	view, err := read[api.ForkView](ctx, c, api.Query{Route: api.RouteFork})
 	return view.Open, err
 }
+
+// ClearFork lets admissions resume after the open fork. The signer must be an admin.
+func (c *Client) ClearFork(ctx context.Context, args api.ForkClearArgs) (Certificate, error) {
+	return c.Do(ctx, api.OpForkClear, args)
+}

@@ -33,6 +33,8 @@ type Command struct {
 	unsettled atomic.Int64
 	// holders counts the calls of Send and Bytes. With one, nobody else can have sent the command.
 	holders atomic.Int64
+	// floor is a checkpoint from before any copy was sent. A saved command has none.
+	floor atomic.Pointer[seenCheckpoint]
 }
 
 // Prepare signs a command for Send. input, which may be nil, is the text that
@@ -67,7 +69,11 @@ func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newCommand(op, signed, body)
+	cmd, err := newCommand(op, signed, body)
+	if err == nil {
+		cmd.floor.Store(c.checkpoints.last.Load())
+	}
+	return cmd, err
 }
 
 func newCommand(op api.Op, signed contract.Signed, body []byte) (*Command, error) {
@@ -126,7 +132,13 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 		badReceipts int
 		lostReply   bool // an attempt that may have been applied has ended
 	)
-	cmd.holders.Add(1)
+	if err := c.refuseAfterConflict(ctx, cmd); err != nil {
+		return Certificate{}, err
+	}
+	before := c.checkpoints.last.Load()
+	if cmd.holders.Add(1) == 1 {
+		cmd.floor.Store(before)
+	}
 	c.prefetchRosters(ctx, cmd.op)
 	failOver(ctx, c, call[delivery]{
 		try: func(ctx context.Context, to *endpoint) (delivery, error) {
@@ -162,6 +174,9 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 	})
 	switch {
 	case certified:
+		if err := c.checkHistory(ctx, cmd, before, certificate); err != nil {
+			return Certificate{}, err
+		}
 		return certificate.checkCode()
 	case cmd.unsettled.Load() > 0:
 		return Certificate{}, withContext(ctx, api.CodeOutcomeUnknown, "the command may or may not have been applied", failure)

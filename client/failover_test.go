@@ -169,7 +169,8 @@ func TestTheLastGoodNodeIsRememberedAcrossClients(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "state.json")
 	bad, good := newNode(t, refuse(api.CodeUnavailable)), newNode(t, allow)
-	must(patient(path, good, bad).Invoke(t.Context(), listFiles, nil))
+	good.onRead("/fabric/missions/m", func(*http.Request) any { return api.MissionView{} })
+	must(patient(path, good, bad).Mission(t.Context(), "m")) // a read brings no checkpoint to save
 	if _, err := os.Stat(path); err == nil {
 		t.Error("the file was written though the first node answered")
 	}
@@ -178,13 +179,14 @@ func TestTheLastGoodNodeIsRememberedAcrossClients(t *testing.T) {
 		must(0, os.WriteFile(path, []byte(before), 0o600))
 		tried := len(bad.received())
 		must(patient(path, bad, good).Invoke(t.Context(), listFiles, nil))
-		written := must(os.Stat(path))
 		must(patient(path, bad, good).Invoke(t.Context(), listFiles, nil))
+		written := must(os.Stat(path))
+		must(patient(path, bad, good).Mission(t.Context(), "m"))
 		if len(bad.received()) != tried+1 || !os.SameFile(written, must(os.Stat(path))) {
 			t.Errorf("after %q: the bad node was tried %d times, or the file was written twice", before, len(bad.received())-tried)
 		}
 	}
-	if text := string(must(os.ReadFile(path))); text != `{"cluster":"test","endpoint":"`+good.URL+`","later":[1]}`+"\n" {
+	if text := string(must(os.ReadFile(path))); !strings.Contains(text, `"endpoint":"`+good.URL+`","later":[1]`) {
 		t.Errorf("the file has %s", text)
 	}
 	must(patient(filepath.Join(path, "cannot be written"), bad, good).Invoke(t.Context(), listFiles, nil))

@@ -5,11 +5,15 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"io"
+	"math/bits"
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
@@ -44,16 +48,26 @@ var (
 	firstRoster = must(contract.Sign(signer("admin"), contract.DomainRoster, roster))
 )
 
-// receiptFor certifies a journal of one record, signed by every node of by.
+var journalSize atomic.Int64
+
+// receiptFor certifies a record as the last of a journal that grows with each call, signed by every node of by.
 func receiptFor(record api.Record, by quorum.Roster) *quorum.Receipt {
+	return receiptAt(journalSize.Add(1)-1, record, by)
+}
+
+func receiptAt(index int64, record api.Record, by quorum.Roster) *quorum.Receipt {
 	text := cj1.MustMarshal(record)
-	checkpoint := quorum.Checkpoint{Cluster: by.Cluster, Size: 1, Root: sha256.Sum256(append([]byte{0}, text...))}
+	checkpoint := quorum.Checkpoint{Cluster: by.Cluster, Size: index + 1, Root: sha256.Sum256(append([]byte{0}, text...))}
+	path := make([][32]byte, bits.OnesCount64(uint64(index)))
+	for _, left := range path {
+		checkpoint.Root = tlog.NodeHash(left, checkpoint.Root)
+	}
 	signatures := map[string][]byte{}
 	for _, node := range by.Nodes {
 		signatures[node.ID] = must(checkpoint.Sign(signer(node.ID)))
 	}
-	return &quorum.Receipt{Roster: by.Seq, Record: string(text),
-		Proof: tlogproof.Format(0, [][32]byte{}, must(checkpoint.Note(by, signatures)))}
+	return &quorum.Receipt{Index: index, Roster: by.Seq, Record: string(text),
+		Proof: tlogproof.Format(index, path, must(checkpoint.Note(by, signatures)))}
 }
 
 func intent(r api.Request) api.Record {

@@ -4,12 +4,18 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 )
 
 // stateFileName is the state file of a profile, in the profile's folder.
 const stateFileName = "client-state.json"
+
+var stateNames = regexp.MustCompile(`^\.?(client-state|fork-[0-9a-f]{12})\.json(\.\w+)?$`)
+
+// IsStateFile reports whether clients write a file of that name beside a profile, or a temporary one on the way to it.
+func IsStateFile(name string) bool { return stateNames.MatchString(name) }
 
 // savedState is what a client leaves for the next process. The Python client shares the file, and
 // each keeps the fields that it doesn't know. A file that is missing, damaged or about another
@@ -18,36 +24,45 @@ type savedState struct {
 	Cluster string `json:"cluster"`
 	// Endpoint is the last node that answered. It counts only if the client is configured with it.
 	Endpoint string `json:"endpoint"`
+	// Trust is the digest of the first roster. The fields below count only if it is the client's.
+	Trust string `json:"trust"`
+	// Checkpoint is the largest that a client has verified, and Conflict one that contradicted it. Both are signed notes.
+	Checkpoint string `json:"checkpoint"`
+	Conflict   string `json:"conflict"`
 }
 
-// stateMu orders the updates of one process. Between processes, the last to write wins.
+// A stateFile is the state file of one cluster. With no path, nothing is saved.
+type stateFile struct{ path, cluster, trust string }
+
+// stateMu orders the updates of one process. lockFile orders those of different processes.
 var stateMu sync.Mutex
 
-// loadState also returns every field of the file, known or not.
-func (c *Client) loadState() (state savedState, fields map[string]json.RawMessage) {
+// load also returns every field of the file, known or not.
+func (f stateFile) load() (state savedState, fields map[string]json.RawMessage) {
 	// Opening a named pipe would block.
-	if info, err := os.Stat(c.config.StateFile); err == nil && info.Mode().IsRegular() {
-		err := parseFile(c.config.StateFile, func(text []byte) error {
+	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {
+		err := parseFile(f.path, func(text []byte) error {
 			if err := json.Unmarshal(text, &fields); err != nil {
 				return err
 			}
 			return json.Unmarshal(text, &state)
 		})
-		if err == nil && state.Cluster == c.Cluster() {
+		if err == nil && state.Cluster == f.cluster {
 			return state, fields
 		}
 	}
-	return savedState{Cluster: c.Cluster()}, map[string]json.RawMessage{}
+	return savedState{Cluster: f.cluster}, map[string]json.RawMessage{}
 }
 
-// updateState replaces the file if change reports that it changed something.
-func (c *Client) updateState(change func(*savedState) bool) error {
-	if c.config.StateFile == "" {
+// update replaces the file if change reports that it changed something.
+func (f stateFile) update(change func(*savedState) bool) error {
+	if f.path == "" {
 		return nil
 	}
 	stateMu.Lock()
 	defer stateMu.Unlock()
-	state, fields := c.loadState()
+	defer lockFile(f.path)()
+	state, fields := f.load()
 	if !change(&state) {
 		return nil
 	}
@@ -61,7 +76,7 @@ func (c *Client) updateState(change func(*savedState) bool) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(c.config.StateFile, append(text, '\n'))
+	return replaceFile(f.path, append(text, '\n'))
 }
 
 // replaceFile is atomic, also among processes. It does not sync, which a call would have to wait for.
@@ -83,11 +98,7 @@ func replaceFile(path string, text []byte) error {
 }
 
 // recallPreferred starts the client at the node that the state file names.
-func (c *Client) recallPreferred() {
-	if c.config.StateFile == "" || len(c.endpoints) == 1 {
-		return
-	}
-	state, _ := c.loadState()
+func (c *Client) recallPreferred(state savedState) {
 	at := int64(max(0, slices.IndexFunc(c.endpoints, func(e *endpoint) bool { return e.url == state.Endpoint })))
 	c.preferred.Store(at)
 	c.remembered.Store(at)
@@ -98,7 +109,7 @@ func (c *Client) rememberPreferred() {
 	if at := c.preferred.Load(); c.remembered.Swap(at) == at {
 		return
 	}
-	_ = c.updateState(func(state *savedState) bool {
+	_ = c.checkpoints.state.update(func(state *savedState) bool {
 		before := state.Endpoint
 		state.Endpoint = c.endpoints[c.remembered.Load()].url
 		return state.Endpoint != before

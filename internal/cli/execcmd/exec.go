@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -125,7 +126,7 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 	if err != nil {
 		return err
 	}
-	r.Hidden = clusterdir.Secrets(profile)
+	r.Hidden, r.ProfileDir = clusterdir.Secrets(profile), filepath.Dir(profile.Path())
 	r.OnFrozen = func() {
 		a.Warnf("the cluster's keys are under this folder, so the command cannot create files directly in it; move them out")
 	}

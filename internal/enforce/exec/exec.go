@@ -39,6 +39,8 @@ type Runner struct {
 	Lease time.Duration
 	// NoObserve leaves out the snapshots of the working directory.
 	NoObserve bool
+	// ProfileDir is where clients save their state. Those writes are not attributed to the command.
+	ProfileDir string
 
 	Confine Confinement
 	// Hidden are the paths that a confined command must not open: the keys.
@@ -94,7 +96,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	c.keepCredentials = r.Confine == ConfineOff
 	var o *observer
 	if !r.NoObserve {
-		o = &observer{command: c}
+		o = &observer{command: c, profileDir: r.ProfileDir}
 	}
 	defer o.close()
 	// Each request has its own first snapshot, so that what an approver edits is not

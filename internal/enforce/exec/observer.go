@@ -2,16 +2,21 @@ package exec
 
 import (
 	"context"
+	"path/filepath"
 
+	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/enforce/workspace"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // An observer snapshots a command's working directory. All methods accept nil,
 // which stands for not observing.
 type observer struct {
 	command Command
-	before  chan *workspace.Snapshot
-	cancel  context.CancelFunc
+	// profileDir is Runner.ProfileDir.
+	profileDir string
+	before     chan *workspace.Snapshot
+	cancel     context.CancelFunc
 }
 
 // begin starts the first snapshot in the background, in place of any earlier one.
@@ -33,9 +38,18 @@ func (o *observer) await() (finish func(context.Context) *workspace.Report) {
 		return func(context.Context) *workspace.Report { return nil }
 	}
 	before, c := <-o.before, o.command
+	before.Ignore = o.isClientState
 	return func(ctx context.Context) *workspace.Report {
 		return new(workspace.Compare(before, workspace.Take(context.WithoutCancel(ctx), c.Dir), c.Stdout, c.Stderr))
 	}
+}
+
+func (o *observer) isClientState(path string) bool {
+	if o.profileDir == "" || !client.IsStateFile(filepath.Base(path)) {
+		return false
+	}
+	dir, err := realpath.Resolve(o.profileDir)
+	return err == nil && dir == filepath.Dir(path)
 }
 
 func (o *observer) close() {

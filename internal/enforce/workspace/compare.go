@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"regexp"
@@ -36,6 +37,7 @@ type change struct {
 type comparison struct {
 	root    string
 	outputs []fileID
+	ignore  func(path string) bool
 	changes []change
 	partial bool
 }
@@ -43,7 +45,7 @@ type comparison struct {
 // Compare reports what changed between two snapshots of one root. Writes to
 // outputs, the files that the caller opened for the command, are left out.
 func Compare(before, after *Snapshot, outputs ...*os.File) Report {
-	c := comparison{root: before.root}
+	c := comparison{root: before.root, ignore: before.Ignore}
 	for _, file := range outputs {
 		var st unix.Stat_t
 		if unix.Fstat(int(file.Fd()), &st) == nil {
@@ -93,6 +95,9 @@ func modified(old, now *entry) bool {
 // incidental reports whether a command that only reads can cause ch.
 func (c *comparison) incidental(ch change) bool {
 	if ch.new != nil && slices.Contains(c.outputs, ch.new.id) && (ch.old == nil || ch.old.id == ch.new.id) {
+		return true
+	}
+	if c.ignore != nil && cmp.Or(ch.new, ch.old).kind() == unix.S_IFREG && c.ignore(path.Join(c.root, ch.path)) {
 		return true
 	}
 	return (ch.new != nil || path.Ext(ch.path) == ".lock") && gitIndex.MatchString(path.Join(c.root, ch.path))

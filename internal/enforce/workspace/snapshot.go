@@ -31,6 +31,9 @@ var defaultBounds = bounds{entries: 250_000, depth: 64, time: 3 * time.Second}
 
 // A Snapshot is a directory tree's metadata at one time.
 type Snapshot struct {
+	// Ignore, if set in the first of two snapshots, selects regular files whose changes Compare leaves out.
+	Ignore func(path string) bool
+
 	root string
 	// top lists the root alone, as ".", so that the root too can be seen to vanish.
 	top *listing
@@ -86,9 +89,9 @@ func take(ctx context.Context, root string, b bounds) *Snapshot {
 	defer cancel()
 	var st unix.Stat_t
 	if err := unix.Lstat(root, &st); errors.Is(err, unix.ENOENT) {
-		return &Snapshot{root, emptyListing}
+		return &Snapshot{root: root, top: emptyListing}
 	} else if err != nil {
-		return &Snapshot{root, unreadListing}
+		return &Snapshot{root: root, top: unreadListing}
 	}
 	top := newEntry(&st)
 	w := &walker{bounds: b, device: top.id.device}
@@ -101,7 +104,7 @@ func take(ctx context.Context, root string, b bounds) *Snapshot {
 	case <-done:
 	case <-ctx.Done(): // a call into a dead network mount may never return
 	}
-	return &Snapshot{root, &listing{entries: map[string]*entry{".": top}, complete: true}}
+	return &Snapshot{root: root, top: &listing{entries: map[string]*entry{".": top}, complete: true}}
 }
 
 type directory struct {
