@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import itertools
 import json
 import tempfile
 import threading
@@ -43,7 +44,9 @@ class Fake:
         self.rosters = []
         self.rosters.append(self.roster(["n1", "n2", "n3"]))
         self.answer = self.allow
-        self.bodies, self.connections, self.paths = [], [], []
+        self.bodies, self.connections, self.paths, self.shown = [], [], [], []
+        self.indexes = itertools.count(2, 3)
+        self.on_show = lambda note: refusal("MALFORMED")  # A checkpoint without a command.
         self.servers = [self._serve(test) for _ in range(2)]
         self.urls = [f"http://127.0.0.1:{server.server_port}" for server in self.servers]
         self.folder = Path(test.enterContext(tempfile.TemporaryDirectory()))
@@ -70,15 +73,16 @@ class Fake:
     def allow(self, signed, signers=("n1", "n2"), keys=None, roster=1, origin="cain/fake", **fields):
         record = {"kind": "TX_INTENT", "code": "OK", "command": signed, "authorization_id": "a2", **fields}
         text = _cj1.dumps(record)
-        root, path = tree([b"0", b"1", text, b"3", b"4"], 2)
-        checkpoint = f"{origin}\n5\n{encode64(root)}\n"
-        proof = "c2sp.org/tlog-proof@v1\nindex 2\n" + "".join(encode64(h) + "\n" for h in path)
+        index = next(self.indexes)
+        root, path = tree([b"earlier"] * index + [text, b"later", b"last"], index)
+        checkpoint = f"{origin}\n{index + 3}\n{encode64(root)}\n"
+        proof = f"c2sp.org/tlog-proof@v1\nindex {index}\n" + "".join(encode64(h) + "\n" for h in path)
         proof += f"\n{checkpoint}\n"
         for node in signers:
             key_id = sha(node.encode() + b"\n\1" + public_key(self.keys[node].key))[:4]
             signature = (keys or self.keys)[node]._private.sign(checkpoint.encode())
             proof += f"— {node} {base64.b64encode(key_id + signature).decode()}\n"
-        receipt = {"index": 2, "roster": roster, "record": text.decode(), "proof": proof}
+        receipt = {"index": index, "roster": roster, "record": text.decode(), "proof": proof}
         return {"ok": True, "code": "OK", "result": {"authorization_id": "uncertified"}, "receipt": receipt}
 
     def on(self, op, *answers):
@@ -107,6 +111,9 @@ class Fake:
 
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
+                fake.shown.append(note := base64.b64decode(self.headers.get("Cain-Checkpoint", "")).decode())
+                if body == b"{}":
+                    return self.reply(fake.on_show(note))
                 fake.bodies.append(body)
                 fake.connections.append(self.connection)
                 self.reply(fake.answer(json.loads(body)["command"]))

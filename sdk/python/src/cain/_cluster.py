@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _cj1
+from ._checkpoint import Checkpoints, Seen
 from ._errors import ApprovalPending, Error, OutcomeUnknown, Refused, Unavailable
 from ._failover import Answer, Call, Nodes
-from ._http import Endpoint, NoAnswer, NotSent
+from ._fork import Forks
+from ._http import COMMANDS, Endpoint, NoAnswer, NotSent
 from ._profile import Profile
 from ._receipt import Superseded, open_receipt
 from ._signing import Signer, signed_bytes
+from ._state import State
 
 _COMMAND_LIFETIME_MS = 60_000
 _TOKEN_LIFETIME_MS = 600_000
@@ -32,6 +35,8 @@ class Command:
     op: str
     message: bytes = field(repr=False)
     body: bytes = field(repr=False)
+    # A checkpoint from before any copy was sent.
+    floor: Seen = field(repr=False)
     # The cluster counts a lease from a later moment than this, so ours ends first.
     prepared: float = field(default_factory=time.monotonic)
     # The copies that are on their way, or may have reached the log.
@@ -44,18 +49,24 @@ class Command:
 class Cluster:
     """A cluster as one key sees it. Safe for concurrent use."""
 
-    def __init__(self, profile: Profile, signer: Signer, timeout: float) -> None:
+    def __init__(
+        self, profile: Profile, signer: Signer, timeout: float, checkpoints: Checkpoints | None = None
+    ) -> None:
         self.profile, self.signer, self.timeout = profile, signer, timeout
         self.roster = profile.roster
         self._roster_lock = threading.Lock()
         self._nodes = Nodes(profile)
+        first = profile.roster
+        self._checkpoints = checkpoints or Checkpoints(State(profile.folder, first.cluster), first.digest)
+        self._forks = Forks(self._checkpoints, self, self._nodes.endpoints)
 
     def signing_as(self, signer: Signer) -> "Cluster":
-        other = Cluster(self.profile, signer, self.timeout)
+        other = Cluster(self.profile, signer, self.timeout, self._checkpoints)
         other.roster, other._nodes.preferred = self.roster, self._nodes.preferred
         return other
 
     def close(self) -> None:
+        self._checkpoints.save()
         for endpoint in self._nodes.endpoints:
             endpoint.close()
 
@@ -66,7 +77,7 @@ class Cluster:
         if len(message) > _MAX_COMMAND_BYTES:
             raise Refused("TOO_LARGE", f"the command has {len(message)} bytes; the limit is 256 KiB")
         beside: dict[str, Any] = {} if text is None else {"input": text}
-        return Command(op, message, _cj1.dumps({"command": signed, **beside}))
+        return Command(op, message, _cj1.dumps({"command": signed, **beside}), self._checkpoints.last)
 
     def do(self, op: str, args: dict[str, Any]) -> dict[str, Any]:
         return self.send(self.prepare(op, args))
@@ -75,15 +86,20 @@ class Cluster:
         """Return the command's certified record. After OutcomeUnknown, send the same command again."""
 
         def exchange(endpoint: Endpoint, deadline: float, unwanted: threading.Event) -> dict[str, Any]:
-            return endpoint.exchange("/fabric/commands", command.body, "", deadline, unwanted)
+            last = self._checkpoints.last
+            accept = self._forks.on_proof(last.history, last.note)
+            return endpoint.exchange(COMMANDS, command.body, "", deadline, unwanted, last.note, accept)
 
+        if command.op == "invoke" and not command.unsettled:
+            self._forks.check_before_action()
+        before = self._checkpoints.last
         failure: Exception | None = None
         refusal: Refused | None = None  # It is final for one copy, but silent about the others.
         bad_endpoints = set()
         with Call(self._nodes, exchange, self.timeout, _ATTEMPT_SECONDS, command.add_copy) as call:
             for endpoint, answer in call:
                 try:
-                    record, message = self._open(command, answer)
+                    record, message, receipt = self._open(command, answer)
                 except (NoAnswer, Unavailable) as error:
                     failure = _more_informative(failure, error)
                 except Refused as error:
@@ -98,6 +114,8 @@ class Cluster:
                         break
                 else:
                     call.answered()
+                    allows = command.op == "invoke" and record["code"] == "OK"
+                    self._forks.check_receipt(receipt, command.floor, before, allows)
                     if record["code"] != "OK":
                         raise _refusal({**record, "message": message})
                     return record
@@ -136,13 +154,19 @@ class Cluster:
                     return result
         raise _unavailable(failure)
 
+    def update_roster(self) -> None:
+        try:
+            self._fetch_rosters()
+        except ValueError as error:
+            raise _unavailable(error) from None
+
     def _sign(self, domain: str, lifetime_ms: int, fields: dict[str, Any]) -> dict[str, Any]:
         scope = {"cluster": self.roster.cluster, "tenant": self.profile.tenant}
         expires_at = int(time.time() * 1000) + lifetime_ms
         return self.signer.sign(domain, {**fields, **scope, "expires_at": expires_at})
 
-    def _open(self, command: Command, reply: Answer) -> tuple[dict[str, Any], object]:
-        """Return the record of whatever the cluster decided, a refusal included, and the node's message.
+    def _open(self, command: Command, reply: Answer) -> tuple[dict[str, Any], object, dict[str, Any]]:
+        """Return the record of whatever the cluster decided, the node's message, and the verified receipt.
 
         An exception concerns only this copy of the command.
         """
@@ -157,19 +181,21 @@ class Cluster:
             if reply["code"] != "OUTCOME_UNKNOWN":
                 command.unsettled -= 1
             raise _uncertified(reply)
-        record = self._certify(command, _cj1.field(reply, _receipt_field(reply), dict))
+        receipt = _cj1.field(reply, _receipt_field(reply), dict)
+        record = self._certify(command, receipt)
         message = reply.get("message") if reply.get("code") == record["code"] else None
         # That a command has expired, or its key retired, says nothing about another copy.
         if not replayed and record["code"] in _UNAUTHENTICATED:
             command.unsettled -= 1
             raise _refusal({**record, "message": message})
-        return record, message
+        return record, message, receipt
 
     def _certify(self, command: Command, receipt: dict[str, Any]) -> dict[str, Any]:
         if _cj1.field(receipt, "roster", int) > self.roster.seq:
             self._fetch_rosters()
         record = open_receipt(receipt, self.roster)
-        if "command_digest" in record and _cj1.field(record, "code", str) != "OK":  # the refusal of a large command
+        # The refusal of a large command has only its digest.
+        if "command_digest" in record and _cj1.field(record, "code", str) != "OK":
             short = _cj1.field(record, "command_digest", dict)
             digest = "sha256:" + hashlib.sha256(command.message).hexdigest()
             if short.get("key") != self.signer.key or short.get("digest") != digest:

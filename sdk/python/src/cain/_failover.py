@@ -27,7 +27,7 @@ Answer = dict[str, Any] | NoAnswer
 Exchange = Callable[[Endpoint, float, threading.Event], dict[str, Any]]
 
 
-def _spawn(run: Callable[[], None]) -> None:
+def spawn(run: Callable[[], None]) -> None:
     try:
         threading.Thread(target=run, name="cain-request", daemon=True).start()
     except RuntimeError:  # No thread starts while the interpreter exits.
@@ -40,7 +40,7 @@ class _Probe:
     def __init__(self, endpoint: Endpoint) -> None:
         self.began, self.took = time.monotonic(), 0.0
         self.serving: bool | None = None
-        _spawn(lambda: self._run(endpoint))
+        spawn(lambda: self._run(endpoint))
 
     def _run(self, endpoint: Endpoint) -> None:
         try:
@@ -75,7 +75,7 @@ class Nodes:
     def remember(self) -> None:
         if (at := self.preferred) != self._remembered:
             self._remembered = at
-            self._state.update(endpoint=self.endpoints[at].url)
+            self._state.update(lambda _: {"endpoint": self.endpoints[at].url})
 
 
 class _Watch:
@@ -211,4 +211,4 @@ class Call:
         if self._count == 1:
             run()
         else:
-            _spawn(run)
+            spawn(run)

@@ -1,5 +1,6 @@
 """One node's connections. http.client follows no redirect, and reads no proxy from the environment."""
 
+import base64
 import contextlib
 import http.client
 import io
@@ -12,8 +13,11 @@ import ssl
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
+
+COMMANDS = "/fabric/commands"
 
 _MAX_REPLY_BYTES = 8 << 20
 _MAX_IDLE_CONNECTIONS = 64
@@ -64,8 +68,16 @@ class Endpoint:
         token: str,
         deadline: float,
         unwanted: threading.Event | None = None,
+        checkpoint: str = "",
+        on_fork: Callable[[str], object] | None = None,
     ) -> dict[str, Any]:
-        """POST a body, or GET with a token, and return a reply that has a code."""
+        """POST a body, or GET with a token, and return a reply that has a code.
+
+        `on_fork` gets the node's proof, if it finds that `checkpoint`, a signed note, is of another history.
+        """
+        headers = {"Content-Type": "application/json"} if body else {"Authorization": f"Bearer {token}"}
+        if checkpoint:
+            headers["Cain-Checkpoint"] = base64.b64encode(checkpoint.encode()).decode()
         try:
             connection = self._reuse() or self._connect(deadline)
         except (OSError, UnicodeError) as error:
@@ -74,12 +86,14 @@ class Endpoint:
             connection.close()
             raise NotSent(f"{self.url}: the call ended before there was a connection")
         try:
-            text = self._request(connection, target, body, token, deadline)
+            text, fork = self._request(connection, target, body, headers, deadline)
         except BaseException as error:
             connection.close()
             if isinstance(error, (OSError, ValueError, http.client.HTTPException)):
                 raise NoAnswer(f"{self.url}: {error}") from None
             raise
+        if fork and checkpoint and on_fork:
+            on_fork(fork)
         with contextlib.suppress(ValueError, RecursionError):
             reply = json.loads(text)
             if isinstance(reply, dict) and isinstance(reply.get("code"), str) and reply["code"]:
@@ -93,9 +107,13 @@ class Endpoint:
             connection.close()
 
     def _request(
-        self, connection: http.client.HTTPConnection, target: str, body: bytes | None, token: str, end: float
-    ) -> bytes:
-        headers = {"Content-Type": "application/json"} if body else {"Authorization": f"Bearer {token}"}
+        self,
+        connection: http.client.HTTPConnection,
+        target: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        end: float,
+    ) -> tuple[bytes, str | None]:
         method = "POST" if body else "GET"
         connection.sock.settimeout(_left(end))
         connection.response_class = _response_until(end)
@@ -108,7 +126,7 @@ class Endpoint:
             self._idle.append((connection, os.getpid(), time.monotonic()))
         else:
             connection.close()
-        return text
+        return text, response.getheader("Cain-Fork")
 
     def _connect(self, deadline: float) -> http.client.HTTPConnection:
         address, timeout = self._parts.netloc, _left(deadline)

@@ -11,6 +11,9 @@ from ._signing import decode64, verify
 _MAX_PROOF = 32 << 10
 _PROOF = re.compile(
     r"c2sp\.org/tlog-proof@v1\nindex (?P<index>0|[1-9][0-9]{0,15})\n(?P<path>(?:\S{44}\n)*)\n"
+    r"(?P<note>(?s:.*))"
+)
+_NOTE = re.compile(
     r"(?P<checkpoint>(?P<origin>\S+)\n(?P<size>[1-9][0-9]{0,15})\n(?P<root>\S{44})\n)\n"
     r"(?P<signatures>(?:— \S+ \S+\n)*)"
 )
@@ -30,19 +33,50 @@ def open_receipt(receipt: object, roster: Roster) -> dict[str, Any]:
     proof = _PROOF.fullmatch(text) if len(text) <= _MAX_PROOF else None
     if proof is None:
         raise ValueError("its proof is not a tlog-proof")
-    if proof["origin"] != f"cain/{roster.cluster}":
-        raise ValueError("its checkpoint is of another cluster")
-    _check_majority(proof["checkpoint"].encode(), proof["signatures"], roster)
+    size, root = open_checkpoint(proof["note"], roster)
     index, record = _cj1.field(receipt, "index", int), _cj1.field(receipt, "record", str)
     if index != int(proof["index"]):
         raise ValueError("its index is not its proof's")
     path = [decode64(line) for line in proof["path"].split()]
-    if _root(record.encode(), index, int(proof["size"]), path) != decode64(proof["root"]):
+    if _root(record.encode(), index, size, path) != root:
         raise ValueError("its proof does not place the record in the signed journal")
     value = _cj1.loads(record)
     if not isinstance(value, dict):
         raise ValueError("its record is not an object")
     return value
+
+
+def open_checkpoint(text: str, roster: Roster) -> tuple[int, bytes]:
+    """Return the size and root in a note that a majority of the roster signed."""
+    note = _NOTE.fullmatch(text)
+    if note is None:
+        raise ValueError("its proof is not a tlog-proof with a signed checkpoint")
+    if note["origin"] != f"cain/{roster.cluster}":
+        raise ValueError("its checkpoint is of another cluster")
+    _check_majority(note["checkpoint"].encode(), note["signatures"], roster)
+    return int(note["size"]), decode64(note["root"])
+
+
+def is_consistent(old_size: int, old_root: bytes, size: int, root: bytes, path: list[bytes]) -> bool:
+    """Check an RFC 6962 consistency proof, for 0 < old_size <= size."""
+    left = list(path)
+
+    def roots(old: int, new: int, leftmost: bool) -> tuple[bytes, bytes]:
+        if old == new:
+            subtree = old_root if leftmost else left.pop()
+            return subtree, subtree
+        split, sibling = 1 << ((new - 1).bit_length() - 1), left.pop()
+        if old <= split:
+            before, after = roots(old, split, leftmost)
+            return before, _hash(b"\x01", after, sibling)
+        before, after = roots(old - split, new - split, False)
+        return _hash(b"\x01", sibling, before), _hash(b"\x01", sibling, after)
+
+    try:
+        whole = all(len(node) == 32 for node in (old_root, *path))
+        return whole and roots(old_size, size, True) == (old_root, root) and not left
+    except IndexError:
+        return False
 
 
 def _check_majority(checkpoint: bytes, lines: str, roster: Roster) -> None:

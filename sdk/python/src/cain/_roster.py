@@ -1,5 +1,7 @@
 """The chain of admin-signed rosters that says whose signatures count. Failures raise ValueError."""
 
+import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ._cj1 import field
@@ -20,6 +22,7 @@ class Roster:
     nodes: dict[str, bytes]
     signer: bytes
     digest: str
+    previous: "Roster | None" = dataclasses.field(default=None, compare=False, repr=False)
 
     @staticmethod
     def first(record: object) -> "Roster":
@@ -38,7 +41,12 @@ class Roster:
             raise ValueError(f"the new roster does not follow roster {self.seq}")
         if len(roster.nodes.items() ^ self.nodes.items()) > 1:
             raise ValueError("the new roster adds or removes more than one node")
-        return roster
+        return dataclasses.replace(roster, previous=self)
+
+    def earlier(self) -> Iterator["Roster"]:
+        roster = self
+        while roster.previous:
+            yield (roster := roster.previous)
 
 
 def _open(record: object) -> Roster:
