@@ -28,6 +28,10 @@ func (r *Report) describeReceipt(chain *certificate.Chain, record *replay.Record
 	if record.ByDigest != nil {
 		r.NotProven = append(r.NotProven, "The signature of its command, which was large and refused. The record has only its digest.")
 	}
+	if record.Kind == "FORK" {
+		r.NotProven = append(r.NotProven,
+			"That the fork which this record reports or clears was real. The nodes checked its two checkpoints; 'cainctl cluster fork' checks those of an open one.")
+	}
 	if record.Gate != nil {
 		r.Checked = append(r.Checked, "Its forecast's structure, arithmetic and digest are right, and the verdict does not contradict the recorded gate.")
 	}

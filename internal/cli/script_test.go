@@ -39,6 +39,8 @@ func TestMain(m *testing.M) {
 //	restartnode N R   start node N again, with support for rules version R
 //	capture NAME KEY  set NAME to KEY of the first item on standard output
 //	stopnode N        stop node N, from 0, of its own cluster
+//	preparefork       stop node 2 of its own cluster, and copy the folder of node 1
+//	fork              go on from those two, without node 0 and what was decided since
 //	install FILE      install a mission, approved by alice
 //	exits N PROG ...  exec, with exactly that exit code
 //	await FILE        wait until a file exists
@@ -72,6 +74,8 @@ func TestScripts(t *testing.T) {
 			"cluster":     command(0, ownCluster),
 			"stopnode":    command(1, stopNode),
 			"restartnode": command(2, restartNode),
+			"preparefork": command(0, prepareFork),
+			"fork":        command(0, fork),
 			"capture":     command(2, capture),
 			"install":     command(1, install),
 			"exits":       command(2, exits),
@@ -86,6 +90,7 @@ type script struct {
 	cluster *testcluster.Cluster
 	// maxRules is each node's Config.MaxRules.
 	maxRules [3]int64
+	fork     func()
 }
 
 type scriptKey struct{}
@@ -158,6 +163,13 @@ func restartNode(ts *testscript.TestScript, args []string) {
 	s.cluster.Leader()
 	s.cluster.AwaitReady()
 }
+
+func prepareFork(ts *testscript.TestScript, _ []string) {
+	s := ts.Value(scriptKey{}).(*script)
+	s.fork = s.cluster.PrepareFork()
+}
+
+func fork(ts *testscript.TestScript, _ []string) { ts.Value(scriptKey{}).(*script).fork() }
 
 func install(ts *testscript.TestScript, args []string) {
 	ctx, profile := context.Background(), must(client.LoadProfile(ts.Getenv("CAIN_PROFILE")))(ts)

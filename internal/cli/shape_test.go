@@ -13,8 +13,8 @@ import (
 )
 
 // opaque lists the keys whose contents are not checked: they depend on
-// the data, or are a journal record, which has its own surface list.
-var opaque = []string{"record", "kinds", "verdicts", "cost", "steps"}
+// the data, or are a journal record or a fork's proof, which have their own surface list.
+var opaque = []string{"record", "kinds", "verdicts", "cost", "steps", "fork"}
 
 // TestSurfaceOfJSON checks that --json output has the promised key paths and types.
 // Its script has:
@@ -43,11 +43,13 @@ func TestSurfaceOfJSON(t *testing.T) {
 				return nil
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
-				"cluster": command(0, ownCluster),
-				"exits":   command(2, exits),
-				"note":    command(1, note),
-				"capture": command(2, capture),
-				"shape":   command(3, shape),
+				"cluster":     command(0, ownCluster),
+				"preparefork": command(0, prepareFork),
+				"fork":        command(0, fork),
+				"exits":       command(2, exits),
+				"note":        command(1, note),
+				"capture":     command(2, capture),
+				"shape":       command(3, shape),
 			},
 		})
 	})

@@ -38,6 +38,7 @@ type App struct {
 	profile, as, tenant string
 	loaded              *client.Profile
 	signers             map[string]contract.Signer
+	clients             []*client.Client
 }
 
 // New returns an App on the process's standard streams.
@@ -66,6 +67,9 @@ func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
 	a.prepare(root, &started)
 
 	cmd, err := root.ExecuteContextC(ctx)
+	for _, c := range a.clients {
+		c.Close() // which saves its last checkpoint
+	}
 	if err == nil {
 		return ExitOK
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/quorum"
 )
 
 // Profile loads the profile once, with the tenant that --tenant names.
@@ -118,10 +119,13 @@ func (a *App) ClientFor(name string) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(a.loaded.Config(signer))
+	config := a.loaded.Config(signer)
+	config.OnFork = func(_ quorum.Fork, message string) { a.Warnf("%s", message) }
+	c, err := client.New(config)
 	if err != nil {
 		return nil, Usagef("cannot use the profile: %w", err)
 	}
+	a.clients = append(a.clients, c)
 	return c, nil
 }
 

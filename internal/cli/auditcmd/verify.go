@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/verify"
@@ -178,6 +179,9 @@ func (f *verifyResult) print(a *app.App) {
 	a.Field("Last record", yamlfile.FormatTime(f.LastAt))
 	a.Field("Checkpoint", checkpoint{Size: f.CheckpointSize, Root: f.CheckpointRoot}.String())
 	a.Field("Signed by", fmt.Sprintf("%s, of roster %d", join(f.Signers), f.Roster))
+	if f.Kinds[string(api.KindFork)] > 0 {
+		a.Field("Fork", "this reports or clears a fork: the cluster certified a second history, whose records this journal lacks")
+	}
 	printSentences(a, "Checked", f.Checked)
 	printSentences(a, "Not proven", f.NotProven)
 }

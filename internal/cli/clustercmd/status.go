@@ -25,6 +25,8 @@ type clusterStatus struct {
 	// Rules is the rules version in force, if any node answered. UpgradeDue says that every member supports a newer one.
 	Rules      int64 `json:"rules,omitzero"`
 	UpgradeDue bool  `json:"upgrade_due"`
+	// Forked says that a fork stops admissions.
+	Forked bool `json:"forked"`
 	// Nodes are the members, or the profile's endpoints if no node answered.
 	Nodes []nodeStatus `json:"nodes"`
 
@@ -48,14 +50,14 @@ func Status(a *app.App) *cobra.Command {
 		Use:   "status",
 		Short: "Show each node, and whether the cluster can decide",
 		Long: `Ask each member for its role and the size of its journal, and show the rules
-version and whether an upgrade is due. Exits with 4 if there is no quorum,
-in which case no action is admitted. Signs as the first of "admin", "operator"
-and "agent" whose key is available.`,
+version, whether an upgrade is due, and whether a fork stops admissions. Exits
+with 4 if there is no quorum, in which case no action is admitted. Signs as the
+first of "admin", "operator" and "agent" whose key is available.`,
 		Example: `  cainctl status
   cainctl status --json | jq -r .leader`,
 		Args: app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := queryStatus(cmd.Context(), a, a.As("admin", "operator", "agent"))
+			status, err := queryStatus(cmd.Context(), a, a.As(anyReader...))
 			if err != nil {
 				return err
 			}
@@ -157,6 +159,8 @@ func summarize(profile *client.Profile, answers []client.EndpointStatus) cluster
 			status.Quorum, status.Leader = true, node.ID
 		}
 	}
+	// A node that holds the other history never learns that the fork was cleared.
+	status.Forked = slices.ContainsFunc(status.Nodes, func(n nodeStatus) bool { return n.Up && n.Forked && (n.Ready || !status.Quorum) })
 	support := supportOf(status.Nodes)
 	status.UpgradeDue = len(support.silent) == 0 && support.common > status.Rules
 	return status
@@ -202,6 +206,9 @@ func printStatus(a *app.App, status clusterStatus) error {
 			a.Printf("Cluster %s has a quorum: %d of %d nodes are ready.\n", status.Cluster, status.Ready, status.Voters)
 		}
 		printRules(a, status)
+		if status.Forked {
+			a.Printf("%s no action is admitted until a cluster admin clears it; see 'cainctl cluster fork'.\n", app.Red.Of("The cluster has forked:"))
+		}
 	})
 	switch {
 	case err != nil || status.Quorum:

@@ -67,6 +67,7 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 		if err != nil {
 			return err
 		}
+		defer g.Agent.Close()
 		return o.addHint(handle(g, ctx, event), a)
 	})
 	if err != nil && event.Before() {
@@ -122,7 +123,7 @@ func (o *options) addHint(err error, a *app.App) error {
 	switch code := client.CodeOf(err); {
 	case hook.IsConcurrencyLimit(err):
 		return hinted.WithHint("Let the other calls finish, then retry; one that never reports frees its slot when its lease expires")
-	case isOverdraft(err):
+	case isOverdraft(err), code == api.CodeForkDetected:
 		return hinted.WithHint("Every other call is refused too, so do not try another way. Stop, and tell the user")
 	case code == api.CodeUnavailable, code == api.CodeOutcomeUnknown:
 		return hinted.WithHint("Nothing runs without the cluster. Retry, or ask the user to check `cainctl status`; `cainctl quickstart` restarts a local one")
