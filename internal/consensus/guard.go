@@ -29,6 +29,10 @@ func (g guard) Check(peer raft.ServerID, request any) error {
 		if term = r.Term; term == committed.Term { // the leader of a term wrote all of its entries
 			g.Saw(peer, highwater.Mark{Term: term, Committed: committed})
 		}
+		// Raft never compares a previous entry that the snapshot covers.
+		if r.PrevLogEntry > 0 {
+			claimed = append(claimed, highwater.Position{Term: r.PrevLogTerm, Index: r.PrevLogEntry})
+		}
 		for _, entry := range r.Entries {
 			claimed = append(claimed, highwater.Position{Term: entry.Term, Index: entry.Index})
 		}
