@@ -77,7 +77,12 @@ func (s server) checkingForks(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		note, err := base64.StdEncoding.DecodeString(r.Header.Get(api.HeaderCheckpoint))
 		if err == nil && len(note) > 0 && len(note) <= api.MaxNoteBytes {
-			if fork := s.node.CheckCheckpoint(r.Context(), string(note)); fork != nil {
+			fork, refused := s.node.CheckCheckpoint(r.Context(), string(note))
+			if refused != nil {
+				write(w, refused.Code.HTTPStatus(), *refused)
+				return
+			}
+			if fork != nil {
 				w.Header().Set(api.HeaderFork, base64.StdEncoding.EncodeToString(cj1.MustMarshal(fork)))
 			}
 		}

@@ -61,7 +61,9 @@ func (b *recorder) Backup(context.Context, contract.Signed, io.Writer) api.Reply
 
 func (b *recorder) Metrics() http.Handler { return http.NotFoundHandler() }
 
-func (b *recorder) CheckCheckpoint(context.Context, string) *quorum.Fork { return nil }
+func (b *recorder) CheckCheckpoint(context.Context, string) (*quorum.Fork, *api.Reply) {
+	return nil, nil
+}
 
 var limits = inflight.New(inflight.Config{Bytes: 16 << 20, Connections: 1, Exceeded: func(string) {}})
 

@@ -18,7 +18,8 @@ type Node interface {
 	// Submit decides the requests in order, and returns a reply for each.
 	Submit(ctx context.Context, requests []api.Request) []api.Reply
 	// CheckCheckpoint returns the proof of a fork, if a signed note is a certificate of another history.
-	CheckCheckpoint(ctx context.Context, note string) *quorum.Fork
+	// If it cannot tell, it returns the reply that refuses the caller's request.
+	CheckCheckpoint(ctx context.Context, note string) (fork *quorum.Fork, refused *api.Reply)
 	// Preview simulates an action linearizably.
 	Preview(ctx context.Context, request api.Request) api.Reply
 	// Read answers a query linearizably.

@@ -5,6 +5,7 @@ import (
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/consensus/highwater"
+	"github.com/cain42/cain/internal/server/peers"
 )
 
 // Raft lets a test decide elections, and skip the checks before a transfer.
@@ -24,4 +25,10 @@ func (n *Node) CertifiedSize() int64 { return n.history.CertifiedSize() }
 func (n *Node) OpenFork() (open *api.ReportedFork) {
 	_ = n.replica.View(func(state *fsm.State) { open = state.OpenFork() })
 	return open
+}
+
+// Hear gives the node a peer's side of a comparison.
+func (n *Node) Hear(theirs *peers.History) error {
+	_, err := n.history.Answer(theirs)
+	return err
 }

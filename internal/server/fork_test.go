@@ -14,6 +14,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/server/peers"
 	"github.com/cain42/cain/internal/signing/tlogproof"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/quorum"
@@ -66,6 +67,15 @@ func wantProbe(t *testing.T, c *testcluster.Cluster, note string, want api.Code,
 			t.Fatalf("%s answered %s with the proof %v; want %s, and a proof: %v", c.ID(node), code, proof, want, proved)
 		}
 	}
+}
+
+// firstAnswerAfterRestart restarts n2 and n3, and probes while they have no leader yet.
+func firstAnswerAfterRestart(t *testing.T, c *testcluster.Cluster, node int, note string) (code api.Code) {
+	c.Stop(1)
+	c.Restart(2)
+	c.Restart(1)
+	c.Await("an answer", func() bool { code, _ = probe(t, c, node, note); return code != api.CodeUnavailable })
+	return code
 }
 
 func clearFork(t *testing.T, c *testcluster.Cluster, id string) client.Certificate {
@@ -123,12 +133,53 @@ func TestAClientsCheckpointRevealsAFork(t *testing.T) {
 	}
 }
 
+func TestACheckpointShownDuringAnElectionIsStillChecked(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{})
+	if code := firstAnswerAfterRestart(t, c, 2, fork(t, c, 5, 0)); code != api.CodeForkDetected {
+		t.Errorf("got %s, want %s", code, api.CodeForkDetected)
+	}
+}
+
+func TestAClearedForkStopsNothingAfterARestart(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{})
+	fork(t, c, 2, 3)
+	c.Restart(0)
+	clearFork(t, c, awaitOpenFork(t, c).ID)
+	// n1 shows its certificate before the others have replayed their logs.
+	if code := firstAnswerAfterRestart(t, c, 2, ""); code != api.CodeMissionNotFound {
+		t.Errorf("got %s, want %s", code, api.CodeMissionNotFound)
+	}
+}
+
+// To a node with a damaged journal, the cluster's own certificates are of another history.
+func TestANodeThatLagsDoesNotTakeAPeersWordForAFork(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{})
+	behind := c.Follower()
+	c.Isolate(behind)
+	leader := c.Leader()
+	note := must(tlogproof.Parse(assertFact(t, c.ClientAt(leader, "alice"), "f").Receipt.Proof))(t).Note
+	check(t, c.Node(behind).Hear(&peers.History{From: c.ID(leader), Unreported: note}))
+	c.Heal()
+	c.Converge()
+	if c.Logged("two histories") {
+		t.Error("a node reported a fork")
+	}
+}
+
 func TestUnderRules1AForkStopsAdmissionsUntilTheRaiseRecordsIt(t *testing.T) {
 	t.Parallel()
 	rules := int64(1)
 	c := testcluster.Start(t, testcluster.Options{Configure: func(_ int, config *server.Config) { config.MaxRules = rules }})
-	wantProbe(t, c, fork(t, c, 2, 3), api.CodeForkDetected, true)
+	wantProbe(t, c, fork(t, c, 5, 1), api.CodeForkDetected, true)
 	c.Await("both nodes to keep the certificate", func() bool { return c.Node(1).View().Forked && c.Node(2).View().Forked })
+	for _, i := range []int{1, 2} {
+		if _, err := c.ClientAt(i, "agent").Preview(t.Context(), api.AdmitArgs{MissionID: "none", Action: api.Action{Class: "tool", Resource: "tool:x"}}, nil); client.CodeOf(err) != api.CodeForkDetected {
+			t.Errorf("%s answered a preview with %v", c.ID(i), err)
+		}
+	}
 	rules = fsm.Rules
 	for _, i := range []int{1, 2} {
 		c.Stop(i)

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/server/history"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/peers"
+	"github.com/cain42/cain/internal/server/refusal"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -34,8 +36,21 @@ func (n *Node) handleHello(_ context.Context, hello peers.Hello) (status peers.S
 }
 
 // CheckCheckpoint implements backend.Node.
-func (n *Node) CheckCheckpoint(ctx context.Context, note string) *quorum.Fork {
-	return n.history.Check(ctx, note, n.raft.Leader().Get().ID)
+func (n *Node) CheckCheckpoint(ctx context.Context, note string) (fork *quorum.Fork, refused *api.Reply) {
+	if n.history.Has(note) {
+		return nil, nil
+	}
+	ctx, cancel := n.withTimeout(ctx, n.config.RequestTimeout)
+	defer cancel()
+	// A fork begins with an election, so that is when the first such checkpoint is likely to arrive.
+	if !n.atLeader(ctx, func(ctx context.Context, leader string) bool {
+		var err error
+		fork, err = n.history.Check(ctx, note, leader)
+		return err == nil
+	}) {
+		return nil, new(refusal.Unavailable(refusal.NoLeader))
+	}
+	return fork, nil
 }
 
 // checkJournalAgainstLog runs once the snapshot is restored. The journal is derived from the log,

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/cain42/cain/api"
@@ -23,8 +24,8 @@ func (n *Node) Preview(ctx context.Context, request api.Request) api.Reply {
 		return refusal.Unavailable(refusal.NoLeader)
 	}
 	screening := n.screen(command) // so that an unknown caller's input is never assessed
-	if screening.Refusal != nil {
-		return *screening.Refusal
+	if refused = cmp.Or(screening.Refusal, n.history.Refusal(command)); refused != nil {
+		return *refused
 	}
 	who := reader(command.Tenant(), screening.Agent, command.Key(), "")
 	return n.limits.read(who, requestSize(request), func() (reply api.Reply) {

@@ -27,6 +27,8 @@ const (
 
 // A comparison is the result of the last exchange with a peer.
 type comparison struct {
+	// earlierRelease says that the peer makes no comparisons.
+	earlierRelease bool
 	// differs says that the two journals differ. Only the node with the longer one can tell, and
 	// foundHere says that this node did.
 	differs, foundHere bool
@@ -100,7 +102,7 @@ func (c *Checker) exchange(ctx context.Context, peer string) error {
 	}
 	theirs := status.History
 	if theirs == nil { // an earlier release, which remembers nothing
-		c.record(peer, func(last *comparison) { *last = comparison{} })
+		c.record(peer, func(last *comparison) { *last = comparison{earlierRelease: true} })
 		return nil
 	}
 	if err := c.compare(theirs, true); err != nil {
@@ -147,6 +149,7 @@ func (c *Checker) compare(theirs *peers.History, isAnswer bool) error {
 		if differ && !last.differs {
 			c.Log.Error("a peer's journal differs from this node's, so Raft will not talk to it", "peer", theirs.From)
 		}
+		last.earlierRelease = false
 		last.differs, last.foundHere, last.lacksTheirs = differ, journal == differs, certificate != matches
 		if isAnswer {
 			last.certified, last.uncertified = differ && theirs.LacksCertificate, differ && !theirs.LacksCertificate
@@ -160,10 +163,11 @@ func (c *Checker) compare(theirs *peers.History, isAnswer bool) error {
 	if certificate == matches {
 		c.Certified(theirs.Certificate)
 	}
-	c.examine(theirs.Certificate, certificate)
-	if theirs.Unreported != "" && c.matchNote(theirs.Unreported) != matches {
-		c.examine(theirs.Unreported, differs)
+	if certificate != beyond || c.Leading() { // any other node is often just behind
+		c.examine(theirs.Certificate, certificate)
 	}
+	// The peer's word is not enough: its own journal may be the damaged one.
+	c.examine(theirs.Unreported, c.matchNote(theirs.Unreported))
 	return nil
 }
 

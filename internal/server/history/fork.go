@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/peers"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/util/watch"
@@ -38,18 +39,32 @@ func (c *Checker) known(other quorum.Checkpoint) (known bool) {
 // examine follows up a peer's certificate.
 func (c *Checker) examine(note string, m match) {
 	switch {
-	case m == beyond && c.Leading(): // any other node may just be behind
+	case m == beyond:
 		c.ahead.Set(note)
-	case m == differs && c.unreported.Get() == "" && !c.known(c.claim(note)):
+	case m == differs && c.isNews(note):
 		if _, certified := c.open(note); certified {
 			c.keep(note)
 		}
 	}
 }
 
-// keep saves a certificate of another history. From then on, the node admits nothing as leader.
+// isUnreported reports whether a saved certificate is unknown to the state. One that was saved while
+// the node replayed its log may be of a fork that is cleared.
+func (c *Checker) isUnreported(note string) bool { return note != "" && !c.known(c.claim(note)) }
+
+// isNews reports whether a certificate of another history would stop anything that is not stopped yet.
+func (c *Checker) isNews(note string) bool {
+	return c.isUnreported(note) && !c.isUnreported(c.unreported.Get())
+}
+
+// keep saves a certificate of another history, unless the state knows it or one is saved already.
+// From then on, the node admits nothing as leader.
 func (c *Checker) keep(note string) {
-	kept, err := c.unreported.replace(note, func(present string) bool { return present == "" })
+	saved := c.unreported.Get()
+	if c.isUnreported(saved) || !c.isUnreported(note) {
+		return
+	}
+	kept, err := c.unreported.replace(note, func(present string) bool { return present == saved || present == "" })
 	if kept {
 		c.must(errors.Join(err, c.unreported.file.Sync()))
 		c.Log.Error("the cluster has certified two histories; see 'cainctl cluster fork'", "other", note, "own", c.certificate.Get())
@@ -61,7 +76,7 @@ func (c *Checker) Unreported() string { return c.unreported.Get() }
 
 // Refusal refuses a command that would start work while a fork is unreported, as the state will once it is.
 func (c *Checker) Refusal(command *fsm.Command) *api.Reply {
-	if !command.StartsWork() || c.unreported.Get() == "" {
+	if !command.StartsWork() || !c.isUnreported(c.unreported.Get()) {
 		return nil
 	}
 	return new(api.Refusal(api.CodeForkDetected, nil))
@@ -70,15 +85,28 @@ func (c *Checker) Refusal(command *fsm.Command) *api.Reply {
 func (c *Checker) reportRegularly(ctx context.Context) {
 	for watch.Sleep(ctx, reportInterval) {
 		c.forgetSettled()
-		if note := cmp.Or(c.unreported.Get(), c.ahead.Get()); note != "" && c.Leading() {
-			c.ahead.Set("")
-			attempt, cancel := context.WithTimeout(ctx, callTimeout)
-			if _, err := c.Judge(attempt, note); err != nil {
-				c.Log.Debug("could not check a certificate, and will try again", "error", err)
-			}
-			cancel()
+		if err := c.followUp(ctx); err != nil {
+			c.Log.Debug("could not check a certificate, and will try again", "error", err)
 		}
 	}
+}
+
+// followUp checks a certificate that was beyond the journal and, on the leader, reports one that is saved.
+func (c *Checker) followUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	ahead := c.ahead.Get()
+	c.ahead.Set("") // after an error, the peer shows it again
+	if c.isNews(ahead) {
+		if _, _, err := c.conflicts(ctx, ahead); err != nil {
+			return err
+		}
+	}
+	if note := c.unreported.Get(); note != "" && c.Leading() {
+		_, err := c.Judge(ctx, note)
+		return err
+	}
+	return nil
 }
 
 // forgetSettled drops the unreported certificate once the state knows it, or once the roster has
@@ -89,46 +117,42 @@ func (c *Checker) forgetSettled() {
 		return
 	}
 	if other, certified := c.open(note); !certified || c.known(other) || c.match(other.Size, other.Root) == matches {
+		if !certified {
+			c.Log.Warn("the nodes that certified another history are no longer a majority, so that fork stops nothing any more", "other", note)
+		}
 		_, err := c.unreported.replace("", func(present string) bool { return present == note })
 		c.must(err)
 	}
 }
 
-// Check compares a client's checkpoint with this cluster's history. If they conflict, it returns the
-// proof, and admissions have stopped unless an admin has cleared that fork. leader is the leader's id.
-func (c *Checker) Check(ctx context.Context, note, leader string) (fork *quorum.Fork) {
-	if leader == "" || c.matchNote(note) == matches {
-		return nil
-	}
+// Has reports whether a note claims nothing that this node's journal lacks.
+func (c *Checker) Has(note string) bool { return c.matchNote(note) == matches }
+
+// Check asks the leader to Judge a client's checkpoint.
+func (c *Checker) Check(ctx context.Context, note, leader string) (*quorum.Fork, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// After an error the client keeps its checkpoint, and shows it again.
-	if leader == c.ID {
-		fork, _ = c.Judge(ctx, note)
-	} else {
-		fork, _ = peers.JudgeCheckpoint.Call(ctx, c.Peers, leader, note)
+	switch {
+	case leader == c.ID:
+		return c.Judge(ctx, note)
+	case c.compared.Get()[leader].earlierRelease:
+		return nil, nil
 	}
-	return fork
+	return peers.JudgeCheckpoint.Call(ctx, c.Peers, leader, note)
 }
 
-// Judge runs on the leader. If a note is a certificate of another history, it reports the fork and returns its proof.
+// Judge runs on the leader. If a note is a certificate of another history, admissions stop, unless an
+// admin has cleared that fork, and it returns the proof if it can. An error means that it could not tell.
 func (c *Checker) Judge(ctx context.Context, note string) (*quorum.Fork, error) {
-	if !c.Leading() || c.matchNote(note) == matches {
+	if c.Has(note) {
 		return nil, nil
 	}
-	other, certified := c.open(note)
-	if !certified {
-		return nil, nil
+	if !c.Leading() {
+		return nil, consensus.ErrNotLeader
 	}
-	// All that was certified before this call is in the journal after it.
-	if err := c.Sync(ctx); err != nil {
+	other, conflict, err := c.conflicts(ctx, note)
+	if !conflict {
 		return nil, err
-	}
-	if m := c.match(other.Size, other.Root); m == matches || m == unknown {
-		return nil, nil
-	}
-	if !c.known(other) {
-		c.keep(note)
 	}
 	c.reporting.Lock()
 	defer c.reporting.Unlock()
@@ -137,7 +161,30 @@ func (c *Checker) Judge(ctx context.Context, note string) (*quorum.Fork, error) 
 		err = c.report(ctx, fork)
 		c.forgetSettled()
 	}
-	return fork, err
+	if err != nil {
+		c.Log.Debug("could not report a fork, and will try again", "error", err)
+	}
+	return fork, nil
+}
+
+// conflicts reports whether a note is a certificate of another history, and keeps it if so.
+func (c *Checker) conflicts(ctx context.Context, note string) (other quorum.Checkpoint, conflict bool, err error) {
+	other, certified := c.open(note)
+	if !certified {
+		return other, false, nil
+	}
+	m := c.match(other.Size, other.Root)
+	if m == beyond {
+		// All that was certified before this call is in the journal after it.
+		if err := c.Sync(ctx); err != nil {
+			return other, false, err
+		}
+		m = c.match(other.Size, other.Root)
+	}
+	if conflict = m == differs || m == beyond; conflict {
+		c.keep(note)
+	}
+	return other, conflict, nil
 }
 
 func (c *Checker) prove(ctx context.Context, note string, other quorum.Checkpoint) (*quorum.Fork, error) {
