@@ -20,7 +20,7 @@ import (
 // audit checks a cluster that has healed and has no clients left, and stops it.
 func (r *run) audit(ctx context.Context) {
 	c := r.cluster
-	if r.failOn(ctx, checkProgress, c.awaitCaughtUp(ctx)) {
+	if r.auditNoFork(ctx); r.failOn(ctx, checkProgress, c.awaitCaughtUp(ctx)) {
 		return
 	}
 	if err := c.verifyExport(ctx); err != nil && ctx.Err() == nil {
@@ -131,10 +131,16 @@ func auditReceipts(f *violations, entries []entry, commands []sent) {
 	}
 }
 
-var crashed = regexp.MustCompile(`(?m)^.*(panic|fatal error|DATA RACE).*$`)
+var (
+	crashed   = regexp.MustCompile(`(?m)^.*(panic|fatal error|DATA RACE).*$`)
+	foundFork = regexp.MustCompile(`(?m)^.*has certified two histories.*$`)
+)
 
-func auditLog(f *violations, path string) error {
+func auditLog(f *violations, path string, forked bool) error {
 	text, err := os.ReadFile(path)
+	if line := foundFork.Find(text); line != nil && !forked {
+		f.addf(checkFork, "%s: %s", filepath.Base(path), line)
+	}
 	if line := crashed.Find(text); line != nil {
 		f.addf(checkPanic, "%s: %s", filepath.Base(path), line)
 	}

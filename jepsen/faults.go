@@ -27,13 +27,12 @@ const (
 	classNetwork
 )
 
-var faults = []fault{
+var faults = append([]fault{
 	{"snapshot", classExclusive, (*injection).forceSnapshot},
 	{"kill-leader", classExclusive, (*injection).killLeader},
 	{"crash-point", classExclusive, (*injection).crashAtPoint},
 	{"crash-restore", classExclusive, (*injection).crashInRestore},
 	{"disk-error", classExclusive, (*injection).failDisk},
-	{"bit-flip", classExclusive, (*injection).flipBit},
 	{"torn-file", classExclusive, (*injection).tearFiles},
 	{"power-cut", classExclusive, (*injection).cutPower},
 	{"transfer", classExclusive, (*injection).transferLeadership},
@@ -48,10 +47,14 @@ var faults = []fault{
 	{"delay", classBenign, (*injection).delay},
 	{"drop-replies", classBenign, (*injection).dropReplies},
 	{"clock", classBenign, (*injection).jumpClock},
-}
+}, damageFaults...)
 
-// allFaults are those that can be chosen.
-var allFaults = append(slices.Clone(faults), upgradeFault)
+var (
+	// allFaults are those that "all" names.
+	allFaults = append(slices.Clone(faults), upgradeFault)
+	// knownFaults are those that can be chosen.
+	knownFaults = append(slices.Clone(allFaults), forkFault)
+)
 
 func faultNames(list []fault) []string {
 	names := make([]string, len(list))
@@ -61,19 +64,21 @@ func faultNames(list []fault) []string {
 	return names
 }
 
-// parseFaults reads names with commas or spaces between them. An empty list means all.
+// parseFaults reads names with commas or spaces between them. "all" and "damage" each stand for several.
 func parseFaults(text string) (chosen []fault, err error) {
-	known := faultNames(allFaults)
+	known := faultNames(knownFaults)
 	for _, name := range splitList(strings.ToLower(text)) {
-		if name == "all" {
-			return allFaults, nil
+		named := map[string][]fault{"all": allFaults, "damage": damageFaults}[name]
+		if i := slices.Index(known, name); i >= 0 {
+			named = knownFaults[i : i+1]
 		}
-		i := slices.Index(known, name)
-		if i < 0 {
-			return nil, fmt.Errorf("there is no fault %.40q; choose from %s", name, strings.Join(known, ", "))
+		if named == nil {
+			return nil, fmt.Errorf("there is no fault %.40q; choose from all, damage, %s", name, strings.Join(known, ", "))
 		}
-		if !slices.Contains(faultNames(chosen), name) {
-			chosen = append(chosen, allFaults[i])
+		for _, f := range named {
+			if !slices.Contains(faultNames(chosen), f.name) {
+				chosen = append(chosen, f)
+			}
 		}
 	}
 	return chosen, nil
@@ -81,9 +86,10 @@ func parseFaults(text string) (chosen []fault, err error) {
 
 // An injection is one use of one fault.
 type injection struct {
-	ctx     context.Context
-	cluster *cluster
-	random  *rand.Rand
+	ctx      context.Context
+	cluster  *cluster
+	workload *workload
+	random   *rand.Rand
 	// leader and followers are as they were when the injection began, the followers in random order.
 	leader    *member
 	followers []*member
@@ -92,6 +98,11 @@ type injection struct {
 }
 
 func (in *injection) describef(format string, args ...any) { in.detail = fmt.Sprintf(format, args...) }
+
+// notef adds to the description.
+func (in *injection) notef(format string, args ...any) {
+	in.detail = strings.TrimPrefix(in.detail+"; "+fmt.Sprintf(format, args...), "; ")
+}
 
 func (in *injection) allMembers() []*member { return append([]*member{in.leader}, in.followers...) }
 

@@ -57,11 +57,11 @@ func parseFlags() *options {
 		o.sizes, err = parseSizes(text)
 		return err
 	})
-	flag.Func("faults", "a `list` of faults that must each fire, or all: "+strings.Join(faultNames(allFaults), ", "), func(text string) (err error) {
+	flag.Func("faults", "a `list` of faults that must each fire, or all, or damage: "+strings.Join(faultNames(knownFaults), ", "), func(text string) (err error) {
 		o.faults, err = parseFaults(text)
 		return err
 	})
-	flag.Func("log-store", "the nodes' Raft log `store`: bolt (the default) or segments; a run with an upgrade starts on segments", func(text string) error {
+	flag.Func("log-store", "the nodes' Raft log `store`: bolt (the default) or segments; it leaves out the upgrade, which starts on segments, unless -faults has it", func(text string) error {
 		o.logStore = text
 		return clusterdir.Tuning{LogStore: text}.Validate()
 	})
@@ -122,7 +122,7 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 // buildPrevious sets oldBinary if the runs are to upgrade. Without the git history they go on
 // without an upgrade, unless it was asked for by name.
 func (o *options) buildPrevious(ctx context.Context, out io.Writer, dir string) error {
-	all := len(o.faults) == 0 || len(o.faults) == len(allFaults)
+	all := len(o.faults) == 0 && o.logStore == "" || len(o.faults) >= len(allFaults)
 	if !all && !slices.ContainsFunc(o.faults, isUpgrade) {
 		return nil
 	}

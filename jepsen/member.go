@@ -29,6 +29,9 @@ type member struct {
 	log     *os.File
 	admin   *client.Client // connects directly, not through a proxy
 	old     atomic.Bool    // it runs the previous release
+	// damaged says that the harness has damaged its folder, so that it may stop and say so.
+	damaged  atomic.Bool
+	logStart atomic.Int64 // where its last process began in the log
 
 	mu       sync.Mutex
 	process  *process // nil while it is down
@@ -67,6 +70,11 @@ func (m *member) spawn() error {
 	if m.old.Load() {
 		binary = c.oldBinary
 	}
+	info, err := m.log.Stat()
+	if err != nil {
+		return err
+	}
+	m.logStart.Store(info.Size())
 	cmd := exec.Command(binary, append([]string{"run", "--config", clusterdir.NodeConfigPath(c.dir, m.ID)}, c.flags...)...)
 	cmd.Env, cmd.Stderr = []string{}, m.log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the harness, which then ends its nodes
@@ -109,7 +117,7 @@ func (m *member) monitor(p *process, output io.Reader) {
 		status = m.spawn()
 	}
 	switch {
-	case m.process != nil:
+	case m.process != nil, m.damaged.Load() && reportsDamage.MatchString(last):
 	case diverged.MatchString(last):
 		m.cluster.violations.fatalf(checkRoots, "%s: %s", m, last)
 	default:
@@ -121,6 +129,9 @@ func (m *member) monitor(p *process, output io.Reader) {
 // the result of replaying the log.
 var diverged = regexp.MustCompile(`differs? from the (majority|cluster)'s`)
 
+// reportsDamage matches the errors with which a damaged node may stop.
+var reportsDamage = regexp.MustCompile(`^cainnode: .*(is damaged|or damaged|has lost data)`)
+
 // stoppedByDesign reports whether an exit is one of the two that only call for a restart.
 // A heavily loaded machine can cause either.
 func stoppedByDesign(exitMessage string) bool {
@@ -130,7 +141,7 @@ func stoppedByDesign(exitMessage string) bool {
 // exitMessage returns the error that the node exited with, or else its log's last line.
 func (m *member) exitMessage() string {
 	text, _ := os.ReadFile(m.log.Name())
-	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
+	lines := bytes.Split(bytes.TrimSpace(text[min(m.logStart.Load(), int64(len(text))):]), []byte("\n"))
 	for i := len(lines) - 1; i >= 0 && !bytes.Contains(lines[i], []byte(": started:")); i-- {
 		if bytes.HasPrefix(lines[i], []byte("cainnode: ")) {
 			return string(lines[i])

@@ -15,7 +15,7 @@ import (
 // runNemesis injects faults until the time is up, until each that was asked for by name has fired,
 // and until an upgrade is complete.
 func (r *run) runNemesis(ctx context.Context) {
-	chosen := slices.DeleteFunc(slices.Clone(r.faults), isUpgrade)
+	chosen := slices.DeleteFunc(slices.Clone(r.faults), func(f fault) bool { return f.inject == nil })
 	remaining := faultNames(chosen)
 	if len(r.faults) == 0 {
 		chosen = faults
@@ -24,7 +24,11 @@ func (r *run) runNemesis(ctx context.Context) {
 	}
 	plan := newSchedule(r.seed, chosen)
 	take := func(next step) {
-		if ctx.Err() != nil {
+		// The previous release cannot tell that it has lost data, nor that a peer has.
+		if slices.ContainsFunc(r.cluster.members(), func(m *member) bool { return m.old.Load() }) {
+			next = slices.DeleteFunc(next, func(f seededFault) bool { return isDamage(f.fault) })
+		}
+		if ctx.Err() != nil || len(next) == 0 {
 			return
 		}
 		r.inject(ctx, next)
@@ -32,7 +36,7 @@ func (r *run) runNemesis(ctx context.Context) {
 			return slices.ContainsFunc(next, func(f seededFault) bool { return f.name == name })
 		})
 		// Only a majority must be back: the next fault may well find a node that lags.
-		r.failOn(ctx, checkProgress, r.workload.awaitProgress(ctx))
+		r.workload.failWithoutProgress(ctx)
 	}
 	if r.oldBinary != "" {
 		r.checkRules(ctx, previous.Rules)
@@ -43,6 +47,9 @@ func (r *run) runNemesis(ctx context.Context) {
 				take(plan.next())
 			}
 			take(plan.around(f))
+		}
+		if len(r.faults) == 0 { // so that even a short run has damage
+			take(plan.around(damageFaults[r.seed%uint64(len(damageFaults))]))
 		}
 	}
 	take(plan.next())
@@ -61,7 +68,7 @@ func (r *run) inject(ctx context.Context, next step) {
 	spans := make([]linearizability.Fault, len(next))
 	var injections sync.WaitGroup
 	for i, f := range next {
-		in := &injection{ctx: ctx, cluster: r.cluster, random: rand.New(rand.NewPCG(f.seed, 0)), leader: leader}
+		in := &injection{ctx: ctx, cluster: r.cluster, workload: r.workload, random: rand.New(rand.NewPCG(f.seed, 0)), leader: leader}
 		in.followers = slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m == leader })
 		in.random.Shuffle(len(in.followers), func(i, j int) { in.followers[i], in.followers[j] = in.followers[j], in.followers[i] })
 		in.duration = between(in.random, 300*time.Millisecond, 1500*time.Millisecond)

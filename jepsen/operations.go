@@ -39,7 +39,7 @@ type receipt struct {
 
 func receiptOf(index int64, record []byte) *receipt { return &receipt{index, sha256.Sum256(record)} }
 
-// codeOf also ends the run if the cluster rejects a new command or token because of its expiry time.
+// codeOf also ends the run if the cluster rejects a new command or token because of its expiry time, or reports a fork.
 func (k *worker) codeOf(err error) string {
 	code := client.CodeOf(err)
 	switch code {
@@ -47,6 +47,8 @@ func (k *worker) codeOf(err error) string {
 		return linearizability.Unavailable
 	case api.CodeCommandExpired, api.CodeExpiryTooFar, api.CodeTokenInvalid:
 		k.violations.fatalf(checkTime, "%v", err)
+	case api.CodeForkDetected:
+		k.violations.fatalf(checkFork, "%v", err)
 	}
 	return string(code)
 }

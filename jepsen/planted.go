@@ -10,6 +10,9 @@ import (
 	"github.com/cain42/cain/internal/failpoint"
 )
 
+// lostDecisions are the checks that show that a damaged node has undone decisions or stopped a sound node.
+var lostDecisions = []check{checkLinearizable, checkReplay, checkReceipts, checkRoots, checkFork, checkStopped}
+
 // plantedBugs pairs each bug with the faults that trigger it, and the checks
 // of which one must catch it. Any other failure proves nothing.
 var plantedBugs = []struct {
@@ -26,6 +29,9 @@ var plantedBugs = []struct {
 	{failpoint.EarlyAck, "delay", 0, []check{checkCertificate}},
 	{failpoint.UnsyncedLog, "kill-all", 4 * time.Second, []check{checkReceipts, checkReplay, checkRoots}},
 	{failpoint.OwnClock, "clock", time.Minute, []check{checkRoots, checkTime}},
+	{failpoint.UncheckedSnapshotMeta, "voter-flip", time.Minute, lostDecisions},
+	{failpoint.TrustedDisk, "lost-tail-election", time.Minute, lostDecisions},
+	{failpoint.IgnoredPeerMarks, "older-copy-election", time.Minute, lostDecisions},
 }
 
 // catchPlanted runs each planted bug, and fails unless all are caught.

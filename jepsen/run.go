@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cain42/cain/internal/failpoint"
@@ -44,6 +45,7 @@ type run struct {
 	cluster    *cluster
 	workload   *workload
 	history    linearizability.History
+	forked     bool // the harness has caused a fork
 }
 
 // execute returns a run that has ended. An error means that the harness failed, and is not
@@ -95,7 +97,7 @@ func (r *run) exercise(ctx context.Context) (err error) {
 		return err
 	}
 	r.workload.start(ctx)
-	r.failOn(ctx, checkProgress, r.workload.awaitProgress(ctx))
+	r.workload.failWithoutProgress(ctx)
 	r.runNemesis(ctx)
 	r.failOn(ctx, checkCoverage, r.workload.awaitLateDispatches(ctx))
 	r.workload.stop()
@@ -104,13 +106,16 @@ func (r *run) exercise(ctx context.Context) (err error) {
 	if ctx.Err() == nil {
 		r.audit(ctx)
 	}
+	if ctx.Err() == nil && len(r.violations.all()) == 0 && slices.ContainsFunc(r.faults, isFork) {
+		r.failOn(ctx, checkFork, r.fork(ctx))
+	}
 	return nil
 }
 
 // conclude makes the checks that need no cluster, and writes the report.
 func (r *run) conclude() (err error) {
 	for _, m := range r.cluster.all {
-		err = errors.Join(err, auditLog(r.violations, m.log.Name()))
+		err = errors.Join(err, auditLog(r.violations, m.log.Name(), r.forked))
 	}
 	result, checkErr := r.history.Check(checkTimeout)
 	if err := result.Err(); err != nil {

@@ -101,10 +101,22 @@ func (w *workload) stop() {
 	w.clients.Wait()
 }
 
-// awaitProgress waits for more decisions than can have been made before the call.
-func (w *workload) awaitProgress(ctx context.Context) error {
+// expectProgress returns a condition that is true after more decisions than can have been made before the call.
+func (w *workload) expectProgress() func() bool {
 	target := w.acknowledged.Load() + 10*lanes*writersPerLane
-	return await(ctx, "the cluster to decide commands", func() bool { return w.acknowledged.Load() >= target })
+	return func() bool { return w.acknowledged.Load() >= target }
+}
+
+func (w *workload) awaitProgress(ctx context.Context) error {
+	return await(ctx, "the cluster to decide commands", w.expectProgress())
+}
+
+// failWithoutProgress ends the run unless the cluster decides commands, and reports whether the run has ended.
+func (w *workload) failWithoutProgress(ctx context.Context) bool {
+	if err := w.awaitProgress(ctx); err != nil && ctx.Err() == nil {
+		w.violations.fatalf(checkProgress, "%v", err)
+	}
+	return ctx.Err() != nil
 }
 
 // awaitLateDispatches keeps a run on a busy machine from ending before it has tested cancellation.

@@ -87,6 +87,8 @@ func (h *harness) around(step string, do func() error) error {
 	switch step {
 	case disk.StepLogTrim:
 		emitEvent(control.Trimmed)
+	case disk.StepMarksSync:
+		emitEvent(control.MarksSynced)
 	case disk.StepSnapshotCreate:
 		h.snapshotCreated.Store(true)
 	case disk.StepJournalRestore:

@@ -35,8 +35,9 @@ type Event string
 
 // The events.
 const (
-	Applied  Event = "applied"  // the latest settings are in effect
-	Fired    Event = "fired"    // the node reached CrashAt, FailAt or HangAt
-	Trimmed  Event = "trimmed"  // it dropped the start of its log
-	Received Event = "received" // it installed a snapshot from the leader
+	Applied     Event = "applied"      // the latest settings are in effect
+	Fired       Event = "fired"        // the node reached CrashAt, FailAt or HangAt
+	Trimmed     Event = "trimmed"      // it dropped the start of its log
+	Received    Event = "received"     // it installed a snapshot from the leader
+	MarksSynced Event = "marks-synced" // it synced its high-water marks
 )
