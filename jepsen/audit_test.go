@@ -90,5 +90,14 @@ func TestAnEmptyHistoryAndAPanicFailARun(t *testing.T) {
 	if err := os.WriteFile(path, []byte("started\nhttp: panic serving 127.0.0.1:1: oops\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	wantChecks(t, "panic", func(f *violations) { _ = auditLog(f, path) }, checkPanic)
+	wantChecks(t, "panic", func(f *violations) { _ = auditLog(f, path, false) }, checkPanic)
+}
+
+func TestAForkFailsARunUnlessTheHarnessCausedIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "n1.log")
+	if err := os.WriteFile(path, []byte("started\nthe cluster has certified two histories; see\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantChecks(t, "no cause", func(f *violations) { _ = auditLog(f, path, false) }, checkFork)
+	wantChecks(t, "caused", func(f *violations) { _ = auditLog(f, path, true) })
 }

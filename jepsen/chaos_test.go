@@ -82,6 +82,9 @@ func TestFaultListsIgnoreCaseSpacingAndDuplicates(t *testing.T) {
 	if got := faultNames(must(parseFaults(" Pause, clock pause,"))); !slices.Equal(got, []string{"pause", "clock"}) {
 		t.Errorf("got %v", got)
 	}
+	if got := faultNames(must(parseFaults("fork,damage,bit-flip"))); !slices.Equal(got, append([]string{"fork"}, faultNames(damageFaults)...)) {
+		t.Errorf("got %v", got)
+	}
 	if _, err := parseFaults("pauze"); err == nil || !strings.Contains(err.Error(), "pause") {
 		t.Errorf("got %v", err)
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cain42/cain/internal/consensus/highwater"
@@ -213,6 +213,9 @@ func (in *injection) startDamaged(d damage, victims []*member) error {
 	return startAll(victims)
 }
 
+// dataPath matches the start of a path in a node's folder.
+var dataPath = regexp.MustCompile(`/\S*/data/`)
+
 // repair does what an operator would. It replaces each victim, or puts back the latest folder of one that never ran.
 func (in *injection) repair(victims []*member) error {
 	var replaced []*member
@@ -223,7 +226,7 @@ func (in *injection) repair(victims []*member) error {
 			replaced = append(replaced, m)
 			continue
 		}
-		in.notef("%s stops: %.200s", m, strings.ReplaceAll(m.exitMessage(), m.dataDir()+"/", ""))
+		in.notef("%s stops: %.200s", m, dataPath.ReplaceAllString(m.exitMessage(), ""))
 		if !putBack || m.mayHaveVoted() {
 			replaced = append(replaced, m)
 			continue

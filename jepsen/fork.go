@@ -71,10 +71,14 @@ func (r *run) fork(ctx context.Context) error {
 	}
 	var open *api.ReportedFork
 	if within(ctx, waitTimeout, func() bool { open, _ = v.lagging[0].admin.Fork(ctx); return open != nil || refused() }) && open != nil {
+		r.forkResult = "reported"
 		in.notef("reported in record %d", open.Index)
 		return r.checkReported(ctx, v.lagging[0], open)
 	}
-	in.notef("not reported; refused: %v", refused())
+	if r.forkResult = "not reported"; refused() {
+		r.forkResult = "refused"
+	}
+	in.notef("%s", r.forkResult)
 	return r.checkNothingLost(ctx, first)
 }
 

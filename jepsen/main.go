@@ -122,8 +122,9 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 // buildPrevious sets oldBinary if the runs are to upgrade. Without the git history they go on
 // without an upgrade, unless it was asked for by name.
 func (o *options) buildPrevious(ctx context.Context, out io.Writer, dir string) error {
-	all := len(o.faults) == 0 && o.logStore == "" || len(o.faults) >= len(allFaults)
-	if !all && !slices.ContainsFunc(o.faults, isUpgrade) {
+	named := slices.ContainsFunc(o.faults, isUpgrade)
+	all := len(o.faults) == 0 && o.logStore == "" || named && len(o.faults) >= len(allFaults)
+	if !all && !named {
 		return nil
 	}
 	if err := previous.Available(ctx); err != nil && all {
@@ -168,8 +169,9 @@ func (o *options) soak(ctx context.Context, out io.Writer) error {
 		}
 	}
 	if o.runs > 1 {
-		fmt.Fprintf(out, "%d runs: %s\n  %s\n  reports: %s\n", total.runs, &total, total.byFault(), o.out)
+		fmt.Fprintf(out, "%d runs: %s\n  reports: %s\n", total.runs, &total, o.out)
 	}
+	fmt.Fprintf(out, "  faults: %s\n", total.byFault())
 	if total.failed > 0 {
 		return fmt.Errorf("%d of %d runs failed", total.failed, total.runs)
 	}

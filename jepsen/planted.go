@@ -21,7 +21,8 @@ var plantedBugs = []struct {
 	duration time.Duration
 	checks   []check
 }{
-	{"", "kill-all,power-cut,clock,delay", 0, nil}, // the control: this build passes with no bug on
+	{"", "kill-all,power-cut,clock,delay", 0, nil}, // the controls: this build passes with no bug on
+	{"", "voter-flip,lost-tail-election,older-copy-election", 0, nil},
 	{failpoint.StaleRead, "partition", 0, []check{checkLinearizable}},
 	{failpoint.SkippedCAS, "delay", 0, []check{checkLinearizable}},
 	{failpoint.ForgottenNonce, "kill-all", 4 * time.Second, []check{checkReplay, checkReceipts, checkRoots}},
@@ -49,9 +50,9 @@ func catchPlanted(ctx context.Context, out io.Writer, s runConfig) error {
 			printViolations(out, found)
 			return fmt.Errorf("the run with no bug failed; see %s", r.dir)
 		case p.bug == "":
-			fmt.Fprintln(out, "no bug: passed")
+			fmt.Fprintf(out, "no bug: passed %s\n", p.faults)
 		case caught:
-			fmt.Fprintf(out, "%s: caught\n", p.bug)
+			fmt.Fprintf(out, "%s: caught after %d faults\n", p.bug, len(r.history.Faults))
 		default:
 			fmt.Fprintf(out, "%s: MISSED by %v; see %s\n", p.bug, p.checks, r.dir)
 			missed = append(missed, p.bug)

@@ -16,21 +16,21 @@ import (
 
 const marksFile = "highwater"
 
-// A version is what a file that is overwritten in place, without a sync, once held.
-type version struct {
+// A fileVersion is what a file that is overwritten in place, without a sync, once held.
+type fileVersion struct {
 	data       []byte
 	marksSyncs int // how often the node had synced its marks before
 }
 
-// versions are those of one process, by the file's name and oldest first.
-type versions struct {
+// fileVersions are those of one process, by the file's name and oldest first.
+type fileVersions struct {
 	starts int64
-	files  map[string][]version
+	files  map[string][]fileVersion
 }
 
-func (v *versions) sample(m *member) {
+func (v *fileVersions) sample(m *member) {
 	if starts := m.logStart.Load(); v.files == nil || starts != v.starts { // a start syncs the files
-		v.starts, v.files = starts, map[string][]version{}
+		v.starts, v.files = starts, map[string][]fileVersion{}
 	}
 	names := []string{marksFile, "certificate", "fork"}
 	if _, err := os.Stat(filepath.Join(m.dataDir(), "raft", boltstore.File)); err == nil {
@@ -40,18 +40,18 @@ func (v *versions) sample(m *member) {
 		syncs, path := m.count(control.MarksSynced), filepath.Join(m.dataDir(), name)
 		data, err := os.ReadFile(path)
 		if again, _ := os.ReadFile(path); err == nil && bytes.Equal(data, again) { // else it met a write
-			v.files[name] = append(v.files[name], version{data, syncs})
+			v.files[name] = append(v.files[name], fileVersion{data, syncs})
 		}
 	}
 }
 
 // revert gives each file of a stopped node one of its versions. The marks never go back beyond a sync.
-func (v *versions) revert(m *member, random *rand.Rand) (err error) {
+func (v *fileVersions) revert(m *member, random *rand.Rand) (err error) {
 	if v.starts != m.logStart.Load() {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.files)) {
-		choices := slices.DeleteFunc(v.files[name], func(old version) bool {
+		choices := slices.DeleteFunc(v.files[name], func(old fileVersion) bool {
 			return name == marksFile && old.marksSyncs != m.count(control.MarksSynced)
 		})
 		if len(choices) == 0 || random.IntN(4) == 0 {
@@ -72,7 +72,7 @@ func dropTail([]byte) []byte { return nil }
 // changes each journal file beyond its last sync, and returns how many bytes those have lost.
 func (in *injection) powerOff(members []*member, corrupt func(tail []byte) []byte) (lost int, err error) {
 	const samples = 5
-	seen := make([]versions, len(members))
+	seen := make([]fileVersions, len(members))
 	interval := between(in.random, 50*time.Millisecond, 300*time.Millisecond) / samples
 	for range samples {
 		for i, m := range members {

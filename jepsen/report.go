@@ -80,6 +80,9 @@ func (t *tally) add(r *run) {
 	for _, f := range r.history.Faults {
 		t.faults[f.Name]++
 	}
+	if r.forkResult != "" {
+		t.faults[fmt.Sprintf("%s (%s)", forkFault.name, r.forkResult)]++
+	}
 	var end time.Duration
 	for _, o := range r.history.Operations {
 		if !sentByClient(&o) {
@@ -105,12 +108,15 @@ func (t *tally) add(r *run) {
 }
 
 func (t *tally) String() string {
-	faults := 0
+	faults, damage := 0, 0
 	for _, count := range t.faults {
 		faults += count
 	}
-	return fmt.Sprintf("%v under load, %d faults, %d operations (%d answered, %d unknown, %d unavailable), %d replays, %d log trims, %d snapshot installs",
-		t.loaded.Round(time.Second), faults, t.operations, t.answered, t.open, t.unavailable, t.replays, t.trims, t.installs)
+	for _, f := range damageFaults {
+		damage += t.faults[f.name]
+	}
+	return fmt.Sprintf("%v under load, %d faults (%d of damage), %d operations (%d answered, %d unknown, %d unavailable), %d replays, %d log trims, %d snapshot installs",
+		t.loaded.Round(time.Second), faults, damage, t.operations, t.answered, t.open, t.unavailable, t.replays, t.trims, t.installs)
 }
 
 func (t *tally) byFault() string {

@@ -45,7 +45,8 @@ type run struct {
 	cluster    *cluster
 	workload   *workload
 	history    linearizability.History
-	forked     bool // the harness has caused a fork
+	forked     bool   // the harness has tried to cause a fork
+	forkResult string // what came of that
 }
 
 // execute returns a run that has ended. An error means that the harness failed, and is not
