@@ -237,6 +237,10 @@ var versionedForgeries = []struct {
 	{"a tombstone of a live mission", map[int64]string{2: "STATUS"}, func(f forger) {
 		f.editTombstone(func(object) { f.take() })
 	}},
+	{"a fork cleared within a tenant", map[int64]string{1: "MALFORMED", 2: "MALFORMED"}, func(f forger) {
+		f.Do("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: "m"}).OK()
+		f.edit(func(r object) { r["kind"], at(r, "command.body")["op"] = "FORK", "fork.clear" })
+	}},
 	{"a raise to version 2", map[int64]string{1: "", 2: "SEQUENCE"}, func(f forger) { f.putRaise(2) }},
 	{"a rules version that falls", map[int64]string{2: "SEQUENCE"}, func(f forger) { f.putRaise(1) }},
 	{"an unknown rules version", map[int64]string{1: "UNSUPPORTED", 2: "UNSUPPORTED"}, func(f forger) { f.putRaise(1000) }},

@@ -161,7 +161,7 @@ func (r *Record) checkKind() error {
 		return failure.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
 	case !r.hasCommand() && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || withoutCommand[r.Kind] != nil):
 		fits = ok
-	case r.Kind == "ROSTER" || r.Kind == "RULES":
+	case r.Kind == "ROSTER" || r.Kind == "RULES" || r.Kind == "FORK":
 		fits = ok && r.Tenant == "" && (r.Signed == nil || op.kind == r.Kind)
 	case r.Kind == "REFUSAL":
 		fits = known && !ok && op.kind != "DECISION"
