@@ -23,7 +23,7 @@ import (
 var (
 	publicRoutes = []string{"/healthz", "/readyz", "/metrics", "/openapi.yaml"}
 	// sharedRoutes give every tenant the same answer.
-	sharedRoutes = []string{"/fabric/rosters", "/fabric/status", "/fabric/checkpoint"}
+	sharedRoutes = []string{"/fabric/rosters", "/fabric/status", "/fabric/checkpoint", "/fabric/fork"}
 	// adminRoutes are closed to every tenant.
 	adminRoutes = []string{"/fabric/members", "/fabric/backup"}
 
