@@ -62,7 +62,7 @@ func (s *Storage) recover(expectHistory bool) error {
 	}
 	last, err := s.log.LastIndex()
 	if err == nil && last == 0 && snapshotIndex == 0 && expectHistory {
-		return fmt.Errorf("%w: the Raft log is empty, and the snapshot that replaced it is missing or damaged", ErrWiped)
+		return fmt.Errorf("%w: the Raft log is empty, and the snapshot that replaced it is missing or damaged: see %s", ErrWiped, s.snapshots.dir)
 	}
 	// The planted bug drops what a crash would take from a log that acknowledged entries before it synced them.
 	if lost := uint64(20); failpoint.Planted(failpoint.UnsyncedLog) && last > max(snapshotIndex, lost) {
@@ -87,7 +87,7 @@ func (s *Storage) alignLog() (uint64, error) {
 	}
 	switch {
 	case first > snapshot.Index+1:
-		return 0, errors.New("the Raft log was trimmed, and the snapshot that replaced its start is missing or damaged")
+		return 0, fmt.Errorf("the Raft log was trimmed, and the snapshot that replaced its start is missing or damaged: see %s", s.snapshots.dir)
 	case first == 0 || first == snapshot.Index+1:
 		return snapshot.Index, nil
 	}
