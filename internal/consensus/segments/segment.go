@@ -131,12 +131,16 @@ func (s *Store) replay(g *segment, last bool) (err error) {
 	// The next frame must not be followed by the rest of a torn one. And the newest may
 	// be in the page cache only, even marked clean if its sync failed, so it is written again.
 	g.End = offset
-	torn := len(bytes.TrimRight(data[offset:], "\x00"))
+	torn := 0
+	if !blank(data[offset:]) {
+		torn = len(bytes.TrimRight(data[offset:], "\x00"))
+	}
 	_, err = g.file.WriteAt(append(data[newest:offset:offset], make([]byte, torn)...), newest)
 	return errors.Join(err, g.file.Sync())
 }
 
-func blank(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
+// blank counts, which is many times faster than trimming: most of the last segment is blank.
+func blank(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }
 
 // endsAt reports whether what follows the intact frames is no more than one that
 // a crash tore, and so was never acknowledged. A disk writes a sector whole or not
