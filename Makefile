@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual test-upgrade lint-python
+.PHONY: pgo bench bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual test-upgrade test-damage lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -46,6 +46,11 @@ test-manual: ## Run the commands of the README and the tutorial as written
 
 test-upgrade: ## Upgrade a cluster from the previous release, which it builds from the git history; needs Python with cryptography
 	$(GO) test -tags upgrade -count=1 ./internal/checks/upgrade
+
+# The sweep restarts nodes thousands of times, so it keeps their folders in memory where it can.
+test-damage: ## Start a node of a cluster from thousands of damaged copies of its folder; takes SEED
+	$(GO) test $(if $(wildcard /dev/shm),-exec 'env TMPDIR=/dev/shm') -count=1 -parallel 12 -timeout 30m -v ./internal/server \
+		-run ADamagedNodeStopsOrServes -damage-all $(if $(SEED),-damage-seed '$(SEED)')
 
 CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(LOG_STORE),-log-store '$(LOG_STORE)') $(if $(RACE),-race)
 
