@@ -57,8 +57,8 @@ CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$
 chaos: ## Run node processes through faults; takes SEED, DURATION, NODES, FAULTS, RUNS, LOG_STORE and RACE=1
 	$(CHAOS) $(if $(DURATION),-duration '$(DURATION)') $(if $(FAULTS),-faults '$(FAULTS)') $(if $(RUNS),-runs '$(RUNS)')
 
-chaos-planted: ## Show that the same checks catch each planted bug
-	$(CHAOS) -planted
+chaos-planted: ## Show that the same checks catch each planted bug; with FAULTS, only those that these trigger
+	$(CHAOS) -planted $(if $(FAULTS),-faults '$(FAULTS)')
 
 dist: ## Write an archive for each of PLATFORMS, and their checksums, into dist/
 	deploy/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)

@@ -70,11 +70,24 @@ func (in *injection) damageLagging(d damage, victims []*member, isolated bool) e
 		return err
 	}
 	if isolated {
-		within(in.ctx, time.Second+in.duration, allStopped(victims))
+		in.watchIsolated(victims)
 		heal()
 	}
 	within(in.ctx, time.Second+in.duration, allStopped(victims))
 	return in.repair(victims)
+}
+
+// watchIsolated ends the run if a minority that started behind a partition elects a leader.
+func (in *injection) watchIsolated(victims []*member) {
+	stopped := allStopped(victims)
+	within(in.ctx, time.Second+in.duration, func() bool {
+		for _, m := range victims {
+			if s := m.status(in.ctx); s.Role == "leader" {
+				in.cluster.violations.fatalf(checkElection, "%s leads in term %d, and has reached no majority since it started", m, s.Term)
+			}
+		}
+		return stopped()
+	})
 }
 
 // A division is the nodes' parts in an election after damage. The victims are a minority, and form a
@@ -197,6 +210,7 @@ func (m *member) readMarks(read func(*highwater.File)) error {
 	return file.Close()
 }
 
+// startDamaged returns when each victim answers or has stopped, so that a slow start shortens no later wait.
 func (in *injection) startDamaged(d damage, victims []*member) error {
 	for _, m := range victims {
 		f := m.folder()
@@ -210,7 +224,12 @@ func (in *injection) startDamaged(d damage, victims []*member) error {
 		in.notef("%s: %s", m, what)
 		m.damaged.Store(true)
 	}
-	return startAll(victims)
+	if err := startAll(victims); err != nil {
+		return err
+	}
+	return await(in.ctx, fmt.Sprint(victims, " to answer or stop"), func() bool {
+		return !slices.ContainsFunc(victims, func(m *member) bool { return m.running() && m.status(in.ctx).ID == "" })
+	})
 }
 
 // dataPath matches the start of a path in a node's folder.

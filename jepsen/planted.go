@@ -30,16 +30,21 @@ var plantedBugs = []struct {
 	{failpoint.EarlyAck, "delay", 0, []check{checkCertificate}},
 	{failpoint.UnsyncedLog, "kill-all", 4 * time.Second, []check{checkReceipts, checkReplay, checkRoots}},
 	{failpoint.OwnClock, "clock", time.Minute, []check{checkRoots, checkTime}},
-	{failpoint.UncheckedSnapshotMeta, "voter-flip", time.Minute, lostDecisions},
+	{failpoint.UncheckedSnapshotMeta, "voter-flip", time.Minute, []check{checkElection}},
 	{failpoint.TrustedDisk, "lost-tail-election", time.Minute, lostDecisions},
 	{failpoint.IgnoredPeerMarks, "older-copy-election", time.Minute, lostDecisions},
 }
 
-// catchPlanted runs each planted bug, and fails unless all are caught.
+// catchPlanted runs each planted bug, and fails unless all are caught. If s has faults, it runs only the bugs that need no others.
 func catchPlanted(ctx context.Context, out io.Writer, s runConfig) error {
 	var missed []failpoint.Bug
+	allowed, ran := faultNames(s.faults), false
 	for _, p := range plantedBugs {
 		s.bug, s.faults, s.duration = p.bug, must(parseFaults(p.faults)), p.duration
+		if len(allowed) > 0 && slices.ContainsFunc(s.faults, func(f fault) bool { return !slices.Contains(allowed, f.name) }) {
+			continue
+		}
+		ran = true
 		r, err := execute(ctx, s)
 		if err != nil {
 			return err
@@ -58,6 +63,9 @@ func catchPlanted(ctx context.Context, out io.Writer, s runConfig) error {
 			missed = append(missed, p.bug)
 		}
 		printViolations(out, found)
+	}
+	if !ran {
+		return fmt.Errorf("no planted bug is triggered by %v alone", allowed)
 	}
 	if len(missed) > 0 {
 		return fmt.Errorf("the harness missed %v", missed)

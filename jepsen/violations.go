@@ -22,8 +22,9 @@ const (
 	checkCancel       check = "nothing-after-cancel"
 	checkWidening     check = "no-silent-widening"
 	checkVerifier     check = "verifier"
-	checkUpgrade      check = "upgrade" // the rules version is not what it should be
-	checkFork         check = "fork"    // one was reported without cause, or not handled as it must be
+	checkUpgrade      check = "upgrade"  // the rules version is not what it should be
+	checkFork         check = "fork"     // one was reported without cause, or not handled as it must be
+	checkElection     check = "election" // a minority has elected a leader
 	checkPanic        check = "panic"
 	checkFault        check = "fault"    // a fault did not fire, or did not heal
 	checkCoverage     check = "coverage" // too little happened to prove anything
