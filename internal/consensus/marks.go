@@ -30,6 +30,9 @@ func Forgot(format string, args ...any) error {
 		ErrForgot, fmt.Sprintf(format, args...))
 }
 
+// A Mark is how far a node has come: its term, and its last committed entry.
+type Mark = highwater.Mark
+
 // Marks compare a node's log with how far the node is known to have come.
 type Marks struct {
 	id   string

@@ -4,7 +4,6 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/consensus"
-	"github.com/cain42/cain/internal/consensus/highwater"
 	"github.com/cain42/cain/internal/server/peers"
 )
 
@@ -18,7 +17,7 @@ func (n *Node) AppendMany(count int, command *fsm.Command) {
 	}
 }
 
-func (n *Node) MarkOf(id string) highwater.Mark { return n.raft.Marks.Of(id) }
+func (n *Node) MarkOf(id string) consensus.Mark { return n.raft.Marks.Of(id) }
 
 func (n *Node) CertifiedSize() int64 { return n.history.CertifiedSize() }
 

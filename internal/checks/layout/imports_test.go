@@ -79,7 +79,8 @@ func TestOnlyConsensusImportsRaft(t *testing.T) {
 			if strings.HasPrefix(imported, raftModule) && !within(file.dir(), "internal/consensus") {
 				t.Errorf("%s imports %s", file.path, imported)
 			}
-			if strings.HasPrefix(imported, "./internal/consensus/") && !within(file.dir(), "internal/consensus") {
+			// The chaos harness reads and damages the stores' files.
+			if strings.HasPrefix(imported, "./internal/consensus/") && !within(file.dir(), "internal/consensus", "jepsen") {
 				t.Errorf("%s imports %s, and not just package consensus", file.path, imported)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cain42/cain/internal/consensus/highwater"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/peers"
@@ -127,7 +127,7 @@ func (c *Checker) Answer(theirs *peers.History) (*peers.History, error) {
 func (c *Checker) describe(peer string) (*peers.History, error) {
 	last, size := c.compared.Get()[peer], c.Replica.Journal.Size()
 	root, err := c.Replica.Journal.RootAt(size)
-	h := &peers.History{From: c.ID, Marks: map[string]highwater.Mark{}, Size: size, Root: root,
+	h := &peers.History{From: c.ID, Marks: map[string]consensus.Mark{}, Size: size, Root: root,
 		Certificate: c.certificate.Get(), Unreported: c.unreported.Get(), Differs: last.foundHere, LacksCertificate: last.lacksTheirs}
 	for _, id := range append(c.Members.Peers(), c.ID) {
 		h.Marks[id] = c.Marks.Of(id)

@@ -1,7 +1,7 @@
 package peers
 
 import (
-	"github.com/cain42/cain/internal/consensus/highwater"
+	"github.com/cain42/cain/internal/consensus"
 )
 
 // A Hello asks for a node's Status. If it has a History, so does the answer, unless it comes from
@@ -14,7 +14,7 @@ type Hello struct {
 type History struct {
 	From string `json:"from"`
 	// Marks say how far the sender knows each node, itself included, to have come.
-	Marks map[string]highwater.Mark `json:"marks"`
+	Marks map[string]consensus.Mark `json:"marks"`
 	// Size and Root are those of its journal.
 	Size int64    `json:"size"`
 	Root [32]byte `json:"root"`
