@@ -31,7 +31,8 @@ var plantedBugs = []struct {
 	{failpoint.UnsyncedLog, "kill-all", 4 * time.Second, []check{checkReceipts, checkReplay, checkRoots}},
 	{failpoint.OwnClock, "clock", time.Minute, []check{checkRoots, checkTime}},
 	{failpoint.UncheckedSnapshotMeta, "voter-flip", time.Minute, []check{checkElection}},
-	{failpoint.TrustedDisk, "lost-tail-election", time.Minute, lostDecisions},
+	// About half of the lost tails fail a checksum first. The run ends as soon as the bug shows.
+	{failpoint.TrustedDisk, "lost-tail-election", 3 * time.Minute, lostDecisions},
 	{failpoint.IgnoredPeerMarks, "older-copy-election", time.Minute, lostDecisions},
 }
 
