@@ -169,7 +169,7 @@ func (c *Client) Send(ctx context.Context, cmd *Command) (Certificate, error) {
 			if refusal != nil || badReceipts >= len(c.endpoints) {
 				return awaitPending
 			}
-			return tryAnother
+			return retryAfter(err)
 		},
 	})
 	switch {

@@ -32,6 +32,7 @@ type verdict int
 
 const (
 	tryAnother   verdict = iota
+	tryLater             // a rate limit refused it, and most apply at every node: pause before the next
 	awaitPending         // start no more attempts, but one that is pending may still know better
 	finish
 )
@@ -69,6 +70,7 @@ type failover[T any] struct {
 	// only turn "not applied" into "unknown", so timeNeeded records how long each node took.
 	timeNeeded     []time.Duration
 	attemptTimeout time.Duration
+	limited        bool // the last verdict was tryLater
 	over, finished bool // a verdict has ruled out more attempts; it was finish
 }
 
@@ -86,7 +88,12 @@ func failOver[T any](ctx context.Context, c *Client, request call[T]) {
 			if at := (f.first + i) % n; f.usable(at) {
 				f.run(ctx, at)
 			}
+			if f.limited && i < n-1 {
+				f.limited = false
+				f.pause(ctx, backoff/2+rand.N(backoff))
+			}
 		}
+		f.limited = false
 		f.pause(ctx, backoff/2+rand.N(backoff))
 		f.attemptTimeout = min(2*f.attemptTimeout, c.config.Timeout)
 	}
@@ -191,6 +198,9 @@ func (f *failover[T]) collect(ctx context.Context, a attempt[T]) {
 	}
 	c := f.client
 	v := f.judge(ctx, c.endpoints[a.at], a.result, a.err)
+	if f.limited = v == tryLater; f.limited {
+		return
+	}
 	if v == tryAnother {
 		// A caller whose deadline is shorter than one attempt must still get past a hung node.
 		// But a caller that cancels, or leaves a long poll, has learnt nothing about the node.
@@ -209,6 +219,13 @@ func (f *failover[T]) collect(ctx context.Context, a attempt[T]) {
 func readVerdict(err error) verdict {
 	if refusal, refused := errors.AsType[*Error](err); err == nil || refused && !transient(refusal.Code) {
 		return finish
+	}
+	return retryAfter(err)
+}
+
+func retryAfter(err error) verdict {
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == api.CodeRateLimited {
+		return tryLater
 	}
 	return tryAnother
 }

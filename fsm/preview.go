@@ -33,9 +33,12 @@ func (s *State) Preview(item Item) api.Reply {
 	}
 	assessment, keptAsRead := t.assessment(&item, m)
 	var preview api.Preview
+	// A preview keeps entries from being applied, so its variants share the work of one command.
+	// The action as requested comes first, and so gets the answer that it really would.
+	meter := s.newMeter()
 	for _, variant := range forecast.Variants() {
 		d := &decision{subject: newSubject(s, &args.Action, variant.Assessment(assessment), keptAsRead), mission: m, caller: who, args: args, now: now, variant: variant}
-		if variant == forecast.Later {
+		if d.meter = meter; variant == forecast.Later {
 			d.now += forecast.ValidityMS
 		}
 		preview.Variants = append(preview.Variants, s.simulate(d, &item))

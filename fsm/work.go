@@ -16,8 +16,8 @@ const (
 	workPerDelegation = 8 // that is ended, and then written to a tombstone
 
 	bytesPerMicrosecond         = 48
-	contractBytesPerMicrosecond = 8 // a contract or plan is decoded, verified, validated and indexed
-	unitsPerMicrosecond         = 150
+	contractBytesPerMicrosecond = 8  // a contract or plan is decoded, verified, validated and indexed
+	unitsPerMicrosecond         = 75 // about half of what an idle processor does
 )
 
 // Work estimates what applying a command will cost, in microseconds. It is for the leader, to pack

@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -298,4 +299,19 @@ func TestWorkIsEstimatedForAnyCommand(t *testing.T) {
 			}
 		}
 	}})
+}
+
+func TestAPreviewsVariantsShareTheWorkOfOneCommand(t *testing.T) {
+	t.Parallel()
+	w := fsmtest.New(t)
+	w.Install(w.Mission("m", fsmtest.CostlyProhibitions)).OK()
+	// The longest start of the costly line that is admitted takes over half of the limit.
+	words := strings.Fields(fsmtest.CostlyLine())
+	for w.Exec("agent", "m", strings.Join(words, " ")).Code == api.CodeTooComplex {
+		words = words[:len(words)*2/3]
+	}
+	line := strings.Join(words, " ")
+	var got api.Preview
+	w.Must(json.Unmarshal(preview(w, w.Command("agent", api.OpPreview, previewOf("m", line)), line).Result, &got))
+	equal(t, []api.Code{got.Variants[0].Code, got.Variants[6].Code}, []api.Code{api.CodeOK, api.CodeTooComplex})
 }

@@ -9,17 +9,25 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/util/inflight"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // maxBodyBytes fits the largest command beside the largest input with every
 // byte escaped as \u00XX. It bounds a whole batch too.
 const maxBodyBytes = 6*api.MaxInputBytes + 4*api.MaxCommandBytes
+
+// A large request that a rate limit refuses is answered as late as if it had arrived at this pace.
+const (
+	refusedBytesPerSecond = 4 << 20
+	maxRefusalDelay       = 500 * time.Millisecond
+)
 
 // A bodyEndpoint answers a POST with a status and a reply. The body counts against the
 // node's budget until then.
@@ -30,23 +38,35 @@ func (e bodyEndpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		wrongMethod(w, r, http.MethodPost)
 		return
 	}
-	status, reply := e.answer(w, r)
+	status, reply, size := e.answer(w, r)
+	if status == http.StatusTooManyRequests && size > inflight.SmallBytes {
+		// Reading a large request costs the node whether or not it is refused, so its sender must not repeat it at once.
+		watch.Sleep(r.Context(), min(time.Duration(size)*time.Second/refusedBytesPerSecond, maxRefusalDelay))
+	}
 	write(w, status, reply)
 }
 
-func (e bodyEndpoint) answer(w http.ResponseWriter, r *http.Request) (status int, reply any) {
+func (e bodyEndpoint) answer(w http.ResponseWriter, r *http.Request) (status int, reply any, size int) {
 	body, release, err := limitsOf(w).Bodies.Read(w, r, maxBodyBytes)
 	defer release()
-	switch {
-	case errors.Is(err, inflight.ErrTooLarge):
-		return withStatus(api.Refusalf(api.CodeTooLarge, "the body is over %d MiB: a command may have 256 KiB and its input 4 MiB", maxBodyBytes>>20))
-	case errors.Is(err, inflight.ErrFull):
-		return withStatus(api.Refusalf(api.CodeRateLimited, "this node has too many bytes in flight; nothing was applied, so send the request again shortly"))
-	case err != nil: // not MALFORMED: the same bytes may well succeed on another try
-		return withStatus(api.Refusalf(api.CodeUnavailable, "the request's body did not arrive whole, so nothing was applied; send it again"))
+	if err != nil {
+		status, reply = withStatus(unreadBody(err))
+		return status, reply, 0
 	}
 	defer limitsOf(w).Connections.Busy(r.Context())()
-	return e(r.Context(), bytes.TrimPrefix(body, []byte("\uFEFF")))
+	status, reply = e(r.Context(), bytes.TrimPrefix(body, []byte("\uFEFF")))
+	return status, reply, len(body)
+}
+
+func unreadBody(err error) api.Reply {
+	switch {
+	case errors.Is(err, inflight.ErrTooLarge):
+		return api.Refusalf(api.CodeTooLarge, "the body is over %d MiB: a command may have 256 KiB and its input 4 MiB", maxBodyBytes>>20)
+	case errors.Is(err, inflight.ErrFull):
+		return api.Refusalf(api.CodeRateLimited, "this node has too many bytes in flight; nothing was applied, so send the request again shortly")
+	}
+	// Not MALFORMED: the same bytes may well succeed on another try.
+	return api.Refusalf(api.CodeUnavailable, "the request's body did not arrive whole, so nothing was applied; send it again")
 }
 
 func withStatus(reply api.Reply) (int, any) { return reply.Code.HTTPStatus(), reply }

@@ -14,7 +14,10 @@ const (
 	// An entry holds at most this many commands, bytes and estimated work, or else one command.
 	maxEntryCommands = 256
 	maxEntryBytes    = 512 << 10
-	maxEntryWork     = 30 * time.Millisecond
+	maxEntryWork     = 15 * time.Millisecond
+
+	// maxWorkBesideUrgent is the most that a command may cost, to share an entry with urgent ones.
+	maxWorkBesideUrgent = time.Millisecond
 
 	maxQueueBytes = 64 << 20
 )
@@ -70,6 +73,8 @@ type queue struct {
 
 	mu             sync.Mutex
 	urgent, normal fairQueue
+	// deferred says that the last entry left out a costly command for an urgent one. The next does not.
+	deferred bool
 }
 
 func newQueue(limit int, exceeded func(string)) *queue {
@@ -114,6 +119,8 @@ func (q *queue) take(estimate func(*proposal) time.Duration) (batch []*proposal)
 		work    time.Duration
 		changed []string // the tenants whose estimates this entry makes unreliable
 	)
+	mayDefer := !q.deferred
+	q.deferred = false
 	eligible := func(p *proposal) bool {
 		return (p.after == nil || !p.after.queued) && (p.urgent || p.changesWork || !slices.Contains(changed, p.tenant))
 	}
@@ -123,6 +130,10 @@ func (q *queue) take(estimate func(*proposal) time.Duration) (batch []*proposal)
 			p := next.waiting[0]
 			p.work = estimate(p)
 			if len(batch) == maxEntryCommands || len(batch) > 0 && (bytes+p.bytes > maxEntryBytes || work+p.work > maxEntryWork) {
+				return batch
+			}
+			if mayDefer && len(batch) > 0 && batch[0].urgent && !p.urgent && p.work > maxWorkBesideUrgent {
+				q.deferred = true
 				return batch
 			}
 			if from.pop(next); !p.claimed.CompareAndSwap(false, true) {

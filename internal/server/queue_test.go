@@ -124,3 +124,16 @@ func TestABatchKeepsItsOrderAcrossTenants(t *testing.T) {
 		t.Error("the order changed")
 	}
 }
+
+func TestACostlyCommandWaitsOneEntryForUrgentOnes(t *testing.T) {
+	q, cheap, costly, first, second := newTestQueue(10), ordinary("a"), costing("a", 5*maxWorkBesideUrgent), urgent("b"), urgent("b")
+	q.send(cheap, costly)
+	q.send(first)
+	if !slices.Equal(q.entry(), []*proposal{first, cheap}) {
+		t.Error("want the urgent command and the cheap one")
+	}
+	q.send(second)
+	if !slices.Equal(q.entry(), []*proposal{second, costly}) {
+		t.Error("want the costly command in the next entry, though another urgent one came")
+	}
+}

@@ -72,8 +72,8 @@ func (t Tuning) WithDefaults() Tuning {
 	t.TenantRate = cmp.Or(t.TenantRate, 20_000)
 	t.AgentRateBytes = cmp.Or(t.AgentRateBytes, 1<<20)
 	t.TenantRateBytes = cmp.Or(t.TenantRateBytes, 2<<20)
-	t.AgentRateWork = cmp.Or(t.AgentRateWork, 100*time.Millisecond)
-	t.TenantRateWork = cmp.Or(t.TenantRateWork, 250*time.Millisecond)
+	t.AgentRateWork = cmp.Or(t.AgentRateWork, 25*time.Millisecond)
+	t.TenantRateWork = cmp.Or(t.TenantRateWork, 50*time.Millisecond)
 	t.InflightBytes = cmp.Or(t.InflightBytes, 16<<20)
 	t.MaxConnections = cmp.Or(t.MaxConnections, 4096)
 	return t

@@ -14,7 +14,7 @@ const (
 	FreeWork  = time.Millisecond
 
 	// burst is how many seconds' worth of bytes and of work can be saved up.
-	burst = 4
+	burst = 2
 	// sweepEvery is how often idle callers are forgotten.
 	sweepEvery = time.Minute
 )

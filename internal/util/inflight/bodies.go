@@ -18,6 +18,9 @@ const (
 	// A sender is slow once it is slowGrace behind a pace of slowBytesPerSecond.
 	slowGrace          = 500 * time.Millisecond
 	slowBytesPerSecond = 1 << 20
+	// Refused bodies are read in pieces of discardBytes.
+	discardBytes          = 256 << 10
+	discardBytesPerSecond = 128 << 20
 )
 
 var (
@@ -39,6 +42,8 @@ type Bodies struct {
 	used     int64
 	outside  *claim
 	arriving map[*claim]struct{} // those that wait for their senders
+
+	nextDiscard time.Time
 }
 
 // A claim is one body's part of the budget.
@@ -80,10 +85,26 @@ func (b *Bodies) Read(w http.ResponseWriter, r *http.Request, limit int64) (body
 	b.release(c)
 	if errors.Is(err, ErrFull) && !c.dropped {
 		b.exceeded(LimitBodies)
-		// Many clients read no answer until they have sent everything.
-		_, _ = io.CopyN(io.Discard, r.Body, limit)
+		b.discard(r, limit)
 	}
 	return nil, func() {}, err
+}
+
+// discard reads the rest of a refused body, since many clients read no answer until they have sent
+// everything. All such bodies share one pace, or receiving them could take every processor.
+func (b *Bodies) discard(r *http.Request, limit int64) {
+	for ; limit > 0; limit -= discardBytes {
+		if _, err := io.CopyN(io.Discard, r.Body, discardBytes); err != nil {
+			return
+		}
+		b.mu.Lock()
+		wait := max(time.Until(b.nextDiscard), 0)
+		b.nextDiscard = time.Now().Add(wait + time.Second*discardBytes/discardBytesPerSecond)
+		b.mu.Unlock()
+		if !watch.Sleep(r.Context(), wait) {
+			return
+		}
+	}
 }
 
 func (b *Bodies) readRest(c *claim, r *http.Request, body []byte, most int64) (_ []byte, err error) {
