@@ -205,3 +205,20 @@ func TestACancelledRequestIsNotHeldAgainstItsNode(t *testing.T) {
 		t.Error("the client left a node that had done nothing wrong")
 	}
 }
+
+func TestARateLimitedCommandPausesBeforeTheNextNode(t *testing.T) {
+	t.Parallel()
+	var refusedAt, resentAt atomic.Pointer[time.Time]
+	limited := newNode(t, func(r api.Request) api.Reply {
+		refusedAt.Store(new(time.Now()))
+		return refuse(api.CodeRateLimited)(r)
+	})
+	other := newNode(t, func(r api.Request) api.Reply {
+		resentAt.Store(new(time.Now()))
+		return allow(r)
+	})
+	must(patient("", ready(limited), other).Invoke(t.Context(), listFiles, nil))
+	if gap := resentAt.Load().Sub(*refusedAt.Load()); gap < 12*time.Millisecond {
+		t.Errorf("it was resent after %v", gap)
+	}
+}

@@ -22,6 +22,7 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/signing/tlogproof"
 	"github.com/cain42/cain/internal/testkit/fsmtest"
+	"github.com/cain42/cain/internal/util/inflight"
 	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/transport"
 	"github.com/cain42/cain/verify"
@@ -86,6 +87,12 @@ type auditOnly struct {
 
 func (auditOnly) Leads() bool           { return true }
 func (auditOnly) Metrics() http.Handler { return http.NotFoundHandler() }
+
+func (auditOnly) Inflight() *inflight.Limits { return limits }
+
+var limits = inflight.New(inflight.Config{Bytes: 16 << 20, Connections: 16, Exceeded: func(string) {}})
+
+func (auditOnly) CheckCheckpoint(context.Context, string) (*quorum.Fork, *api.Reply) { return nil, nil }
 
 func (b auditOnly) NewAudit() backend.Audit {
 	d := b.world
