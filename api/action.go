@@ -52,6 +52,8 @@ type AdmitArgs struct {
 	Executor string `json:"executor,omitzero"`
 	// Context, such as a session or a ticket, is only journaled.
 	Context map[string]string `json:"context,omitzero"`
+	// Stakes are not part of the action or its digest. They need rules version 2.
+	Stakes *forecast.Stakes `json:"stakes,omitzero"`
 }
 
 const (

@@ -19,6 +19,11 @@ type Assessment struct {
 	// It is masked like Summary, and left out where the part is the whole line.
 	Parts map[string]string `json:"parts,omitempty"`
 
+	// Hazards are sorted by name, and have each name once, at its worst extent.
+	Hazards []Hazard `json:"hazards,omitempty"`
+	// Pushes says that it has a plain push: one that only adds commits to a remote's branch.
+	Pushes bool `json:"pushes,omitzero"`
+
 	// Opaque says that the assessor could not even determine which programs run: the
 	// input is absent, unparsable or too large, or computes its commands. Such
 	// an action matches every selector on effects, programs and resources.
@@ -76,6 +81,9 @@ type Target struct {
 	// Floating says that a read's Pattern starts in a directory known only at run
 	// time: "~/.ssh/id" gives "file:/.ssh/id".
 	Floating bool `json:"floating,omitzero"`
+	// Tail is set if Pattern depends on one of the runner's Paths. It is the rest of the path, in the form
+	// of a Floating pattern, which prohibitions match too.
+	Tail string `json:"tail,omitzero"`
 	// Part is the masked part of a compound command line that writes, deletes
 	// or connects. It is left out where the part is the whole line.
 	Part string `json:"part,omitzero"`

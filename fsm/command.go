@@ -6,6 +6,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/signing/sig"
 )
@@ -140,4 +141,12 @@ func (c *Command) actionDigest() string {
 		panic("fsm: arguments that were decoded once no longer decode: " + err.Error())
 	}
 	return contract.Digest(args.Action)
+}
+
+// Paths returns the values that the paths of the command's action depend on, as its runner gives them.
+func (c *Command) Paths() forecast.Paths {
+	if args := c.admitArgs(); args != nil && args.Stakes != nil {
+		return args.Stakes.Paths
+	}
+	return forecast.Paths{}
 }

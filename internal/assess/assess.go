@@ -44,13 +44,25 @@ const (
 	wholeBP      = 10_000
 )
 
-// Action assesses one action. For class "exec", input is a bash command line
-// and resource its working directory, as "file:/abs/dir". A nil input is an
-// absent one. With summaries false, the result quotes none of the input.
-//
-// Action is deterministic, looks at nothing but its arguments, and is safe for
-// concurrent use.
-func Action(class, resource string, input *string, summaries bool) (a forecast.Assessment) {
+// A Request is an action to assess. For class "exec", Input is a bash command line
+// and Resource its working directory, as "file:/abs/dir". A nil Input is an absent one.
+type Request struct {
+	Class, Resource string
+	Input           *string
+	// Summaries lets the result quote the input.
+	Summaries bool
+	// Paths are what the action's runner says of its machine.
+	Paths forecast.Paths
+}
+
+// Action is Assess for an action of whose runner nothing is known.
+func Action(class, resource string, input *string, summaries bool) forecast.Assessment {
+	return Assess(Request{Class: class, Resource: resource, Input: input, Summaries: summaries})
+}
+
+// Assess is deterministic, looks at nothing but its argument, and is safe for concurrent use.
+func Assess(r Request) (a forecast.Assessment) {
+	class, resource, input, summaries := r.Class, r.Resource, r.Input, r.Summaries
 	var text string
 	if input != nil {
 		text = *input

@@ -197,6 +197,7 @@ func (w *walker) run(args []string, s state) state {
 		return s
 	}
 	w.program(name)
+	w.noteCall(args, s)
 	entry := findProgram(name)
 	if dir != "" && (entry == nil || !slices.Contains(systemDirs, dir)) {
 		w.effect(table.Interpreter)

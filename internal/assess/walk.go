@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/argv"
 )
 
 // A walker follows the syntax and control flow of one command line, and adds
@@ -34,6 +35,7 @@ type walker struct {
 	jumps    []state
 	uncalled []declaration
 	traps    []trap
+	calls    []argv.Call
 }
 
 func newWalker(line string) *walker {

@@ -223,7 +223,8 @@ func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *
 	}
 	if action := command.Action(); action != nil {
 		p.item.Rules = screening.Rules
-		p.item.Assessment = new(assess.Action(action.Class, action.Resource, input, screening.Summaries))
+		p.item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input,
+			Summaries: screening.Summaries, Paths: command.Paths()}))
 		text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
 		p.bytes += len(text)
 	}

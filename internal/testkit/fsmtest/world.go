@@ -169,7 +169,7 @@ func (w *World) Send(signed contract.Signed, input *string) Answer {
 	}
 	item := fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet}
 	if action := command.Action(); action != nil {
-		item.Assessment = new(assess.Action(action.Class, action.Resource, input, true))
+		item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input, Summaries: true, Paths: item.Command.Paths()}))
 	}
 	result := w.Apply(item)
 	if result.Refusal != nil {

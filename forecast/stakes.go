@@ -1,0 +1,46 @@
+package forecast
+
+// Stakes are what an action's runner measured just before it asked. They are the runner's word,
+// so they can lower only the harm to its workspace and the rating of a plain push.
+type Stakes struct {
+	Paths Paths `json:"paths,omitzero"`
+	// Loss is nil if it was not measured, or not completely.
+	Loss *Loss `json:"loss,omitzero"`
+	// RestorePoint is the digest of the restore point that was saved for the action, if one was.
+	RestorePoint string `json:"restore_point,omitzero"`
+	// Push is where the action's pushes go, the worst of them. It is empty if that was not measured.
+	Push Push `json:"push,omitzero"`
+}
+
+// Paths are the values that the paths of a command line depend on. Each is absolute, or empty if it is not known.
+type Paths struct {
+	Home   string `json:"home,omitzero"`
+	TmpDir string `json:"tmpdir,omitzero"`
+	// Root is the top folder of the repository that the action runs in.
+	Root string `json:"root,omitzero"`
+}
+
+// A Loss is what an action would delete or overwrite, as far as its input says. What a
+// tool regenerates, and temporary files, count as nothing.
+type Loss struct {
+	Files int64 `json:"files,omitzero"`
+	Bytes int64 `json:"bytes,omitzero"`
+	// UniqueFiles are those of Files that git could not bring back, and UnsavedFiles those that the restore point could not either.
+	UniqueFiles  int64 `json:"unique_files,omitzero"`
+	UnsavedFiles int64 `json:"unsaved_files,omitzero"`
+	// Commits counts the commits and stashes that no ref would lead to any more, and UnsavedCommits those that the restore point lacks.
+	Commits        int64 `json:"commits,omitzero"`
+	UnsavedCommits int64 `json:"unsaved_commits,omitzero"`
+	// Settings says that it would remove or change the settings that install a hook.
+	Settings bool `json:"settings,omitzero"`
+}
+
+// Push says where a push goes.
+type Push string
+
+// The destinations, from the least risky.
+const (
+	PushBranch        Push = "branch" // any but the default one, of a configured remote
+	PushDefaultBranch Push = "default_branch"
+	PushUnknownRemote Push = "unknown_remote"
+)
