@@ -8,21 +8,7 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/contract"
 )
-
-// maxBytes keeps a sum of sparse files' sizes within what a cost can be.
-const maxBytes = 1 << 50
-
-// A Report is what differs between two snapshots.
-type Report struct {
-	api.Observation
-	// BytesWritten counts what a file grew by, and the whole size of one that is
-	// new, replaced, or rewritten without growing.
-	BytesWritten int64
-}
 
 // gitIndex matches what "git status" and "git diff" refresh by themselves, in a
 // repository, a submodule or a worktree.
@@ -89,7 +75,7 @@ func modified(old, now *entry) bool {
 	if kind := old.kind(); kind != unix.S_IFREG && kind != unix.S_IFLNK {
 		return old.mode != now.mode
 	}
-	return old.mode != now.mode || old.ctime != now.ctime || old.version() != now.version()
+	return old.mode != now.mode || old.ctime != now.ctime || *old.version() != *now.version()
 }
 
 // incidental reports whether a command that only reads can cause ch.
@@ -103,59 +89,18 @@ func (c *comparison) incidental(ch change) bool {
 	return (ch.new != nil || path.Ext(ch.path) == ".lock") && gitIndex.MatchString(path.Join(c.root, ch.path))
 }
 
-// A version is what a file keeps when it is renamed. The inode alone would not
-// do, since a new file may get that of a deleted one.
-type version struct {
-	inode       uint64
-	size, mtime int64
+// version accepts nil.
+func (e *entry) version() *Version {
+	if e == nil {
+		return nil
+	}
+	return &Version{Inode: e.id.inode, Size: e.size, Mtime: e.mtime, Regular: e.kind() == unix.S_IFREG}
 }
-
-func (e *entry) version() version { return version{e.id.inode, e.size, e.mtime} }
 
 func (c *comparison) report() Report {
-	was, is := map[version]bool{}, map[version]bool{}
-	for _, ch := range c.changes {
-		if ch.old != nil {
-			was[ch.old.version()] = true
-		}
-		if ch.new != nil {
-			is[ch.new.version()] = true
-		}
-	}
-	var (
-		r              Report
-		wrote, deleted bool
-	)
-	paths := make([]string, len(c.changes))
+	changes := make([]Change, len(c.changes))
 	for i, ch := range c.changes {
-		paths[i] = ch.path
-		if ch.new == nil {
-			deleted = deleted || !is[ch.old.version()] // otherwise it only moved
-			continue
-		}
-		wrote = true
-		if !was[ch.new.version()] {
-			r.BytesWritten = min(r.BytesWritten+min(ch.bytesWritten(), maxBytes), maxBytes)
-		}
+		changes[i] = Change{ch.path, ch.old.version(), ch.new.version()}
 	}
-	r.Effects = []string{}
-	if deleted {
-		r.Effects = append(r.Effects, contract.EffectDelete)
-	}
-	if wrote {
-		r.Effects = append(r.Effects, contract.EffectWrite)
-	}
-	r.Changed, r.Truncated = truncate(paths)
-	r.Truncated = r.Truncated || c.partial
-	return r
-}
-
-func (ch change) bytesWritten() int64 {
-	switch {
-	case ch.new.kind() != unix.S_IFREG:
-		return 0
-	case ch.old != nil && ch.old.id == ch.new.id && ch.new.size > ch.old.size:
-		return ch.new.size - ch.old.size
-	}
-	return ch.new.size
+	return Summarize(changes, c.partial)
 }

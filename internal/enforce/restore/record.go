@@ -1,0 +1,249 @@
+package restore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cain42/cain/internal/enforce/workspace"
+)
+
+// A record is what the store knows about an action, or about an undo.
+type record struct {
+	ID, Session, Summary string
+	Began                time.Time
+	Root                 string
+	Repository           *Repository
+	Limits               Limits
+	// Point and Extent are those of the restore point that it began with.
+	Point  string
+	Extent extent
+	// Changes is sorted by path.
+	Changes []change
+	// Finished says that its end was reported.
+	Finished bool
+	// Superseded says of a running action that a later point has been taken as its end, until that is reported.
+	Superseded bool
+	// Undoes lists the actions that an undo reverts.
+	Undoes []string
+}
+
+// A change is one path's entries before and after. Nil stands for a path that does not exist.
+type change struct{ Before, After *entry }
+
+func (c change) either() *entry {
+	if c.Before != nil {
+		return c.Before
+	}
+	return c.After
+}
+
+func (c change) path() string { return c.either().Path }
+
+// fileName sorts by time.
+func (r *record) fileName() string {
+	return fmt.Sprintf("%020d-%s-%s", r.Began.UnixNano(), nameFor(r.Root), nameFor(r.ID))
+}
+
+func (s store) workspaceOf(r *record) *Workspace {
+	return &Workspace{Root: r.Root, Repository: r.Repository, Limits: r.Limits, store: s}
+}
+
+// records reads the chosen files of a folder. It leaves out those that are damaged.
+func (s store) records(folder string, choose func(name string) bool) ([]*record, error) {
+	files, err := names(s.path(folder))
+	var list []*record
+	for _, name := range files {
+		if r := new(record); choose(name) && readValue(s.path(folder, name), r) == nil {
+			list = append(list, r)
+		}
+	}
+	return list, err
+}
+
+func (w *Workspace) running() ([]*record, error) {
+	list, err := w.store.records("running", func(string) bool { return true })
+	return slices.DeleteFunc(list, func(r *record) bool { return r.Root != w.Root }), err
+}
+
+// recordsAfter returns the workspace's records that sort after a file name, oldest first.
+func (w *Workspace) recordsAfter(fileName string) ([]*record, error) {
+	own := "-" + nameFor(w.Root) + "-"
+	return w.store.records("actions", func(name string) bool { return name > fileName && strings.Contains(name, own) })
+}
+
+// Begin records that an action is about to run from a point, so that it can be undone even
+// if Finish is never called. The summary is shown to people, and must hold no file's contents.
+// Beginning an action that is already running does nothing.
+func (w *Workspace) Begin(ctx context.Context, p *Point, actionID, session, summary string) error {
+	unlock, err := w.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	path := w.store.path("running", nameFor(actionID))
+	if exists(path) {
+		return nil
+	}
+	if file := w.folder("points", p.Digest); !exists(file) {
+		if slices.ContainsFunc(p.entries, func(e entry) bool { return e.copied() && !w.store.has(e.Value, e.Size) }) {
+			return errors.New("the restore point has expired")
+		}
+		if err := w.store.write(file, bytes.NewReader(encodeEntries(p.entries))); err != nil {
+			return err
+		}
+	}
+	if p.extent.Whole {
+		if err := w.supersede(p); err != nil {
+			return err
+		}
+	}
+	return w.store.writeValue(path, record{ID: actionID, Session: session, Summary: summary, Began: time.Now(),
+		Root: w.Root, Repository: w.Repository, Limits: w.Limits, Point: p.Digest, Extent: p.extent})
+}
+
+// startingTime is how long an action that has changed nothing is still expected to.
+const startingTime = 10 * time.Minute
+
+// supersede takes a point as the end of the running actions. An agent may never report
+// their ends, and what is changed from here on must not be put down to them.
+func (w *Workspace) supersede(p *Point) error {
+	running, err := w.running()
+	if err != nil {
+		return err
+	}
+	for _, r := range running {
+		if r.Superseded {
+			continue
+		}
+		ended := *r
+		if ended.Changes, err = w.changesUntil(r, p); err != nil {
+			continue // a damaged point must not stop later actions
+		}
+		if w.matters(ended.Changes) {
+			err = w.store.writeValue(w.store.path("actions", r.fileName()), ended)
+		} else if time.Since(r.Began) < startingTime {
+			continue
+		}
+		if r.Superseded = true; err == nil {
+			err = w.store.writeValue(w.store.path("running", nameFor(r.ID)), r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Workspace) pointOf(r *record) (*Point, error) {
+	entries, err := readPoint(w.folder("points", r.Point))
+	return &Point{Digest: r.Point, extent: r.Extent, entries: entries}, err
+}
+
+// changesUntil returns what an action without a reported end changed: all that differs at
+// a later point, but for what later actions did.
+func (w *Workspace) changesUntil(r *record, end *Point) ([]change, error) {
+	later, err := w.recordsAfter(r.fileName())
+	if err != nil || r.Point == end.Digest && len(later) == 0 {
+		return nil, err
+	}
+	start, err := w.pointOf(r)
+	if err != nil {
+		return nil, err
+	}
+	changes, _ := compare(start, end)
+	byPath := map[string]change{}
+	for _, c := range changes {
+		byPath[c.path()] = c
+	}
+	for _, l := range slices.Backward(later) {
+		for _, c := range l.Changes {
+			if path := c.path(); r.Extent.covers(path) && !start.hides(path) {
+				byPath[path] = change{start.find(path), c.Before}
+			}
+		}
+	}
+	changes = changes[:0]
+	for _, c := range byPath {
+		if !same(c.Before, c.After) {
+			changes = append(changes, c)
+		}
+	}
+	sortChanges(changes)
+	return undoable(changes), nil
+}
+
+func sortChanges(changes []change) {
+	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path(), b.path()) })
+}
+
+// ErrNotBegun says that no restore point was recorded for an action, or that it has finished already.
+var ErrNotBegun = errors.New("the action has no restore point")
+
+// Finish scans again, records what the action changed, and reports that with absolute paths.
+// The report leaves out writes to outputs, the files that the caller opened for the command.
+// It has nothing about the files in regenerated folders.
+func Finish(ctx context.Context, storeFolder, actionID string, outputs ...*os.File) (*workspace.Report, error) {
+	storeFolder, err := resolve(storeFolder)
+	if err != nil {
+		return nil, err
+	}
+	s, r := store(storeFolder), new(record)
+	if err := readValue(s.path("running", nameFor(actionID)), r); errors.Is(err, os.ErrNotExist) {
+		return nil, ErrNotBegun
+	} else if err != nil {
+		return nil, err
+	}
+	report, err := s.workspaceOf(r).finish(ctx, r, outputs)
+	if err == nil {
+		_ = s.expireIfDue(ctx, r.Limits) // the next action tries again
+	}
+	return report, err
+}
+
+func (w *Workspace) finish(ctx context.Context, r *record, outputs []*os.File) (*workspace.Report, error) {
+	unlock, err := w.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	running := w.store.path("running", nameFor(r.ID))
+	if !exists(running) {
+		return nil, ErrNotBegun
+	}
+	start, err := w.pointOf(r)
+	if err != nil {
+		return nil, err
+	}
+	end, err := w.saveLike(ctx, start)
+	if err != nil {
+		return nil, err
+	}
+	changes, partial := compare(start, end)
+	report := w.report(changes, partial, outputs)
+	r.Changes, r.Finished, r.Superseded = undoable(changes), true, false
+	if path := w.store.path("actions", r.fileName()); w.matters(r.Changes) {
+		err = w.store.writeValue(path, r)
+	} else {
+		err = unlessMissing(os.Remove(path))
+	}
+	if err != nil {
+		return nil, err
+	}
+	crashPoint()
+	return report, os.Remove(running)
+}
+
+// saveLike saves the part of the workspace that an earlier point has.
+func (w *Workspace) saveLike(ctx context.Context, p *Point) (*Point, error) {
+	s, err := w.scan(ctx, p.extent, p)
+	if err != nil {
+		return nil, err
+	}
+	return w.save(ctx, s)
+}

@@ -1,0 +1,162 @@
+package restore
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Repository says where git keeps a working tree's files.
+type Repository struct {
+	Root string
+	// GitDir has HEAD and the index, and CommonDir the refs and objects. They differ in a linked worktree.
+	GitDir, CommonDir string
+	SHA256            bool
+	// Reftable says that the refs are in a format that this package does not save.
+	Reftable bool
+}
+
+var (
+	sha256Setting   = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
+	reftableSetting = regexp.MustCompile(`(?im)^\s*refstorage\s*=\s*reftable`)
+)
+
+// repositoryAt returns nil unless root is the top of a working tree.
+func repositoryAt(root string) *Repository {
+	follow := func(from, file, prefix string) string {
+		text, err := readRegular(file)
+		target, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), prefix)
+		if err != nil || !ok {
+			return ""
+		}
+		if !filepath.IsAbs(target) {
+			target = from + "/" + target
+		}
+		target, _ = filepath.EvalSymlinks(target)
+		return target
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Join(root, ".git"))
+	if err != nil {
+		return nil
+	}
+	if target := follow(root, dir, "gitdir: "); target != "" {
+		dir = target
+	}
+	r := &Repository{Root: root, GitDir: dir, CommonDir: dir}
+	if common := follow(dir, filepath.Join(dir, "commondir"), ""); common != "" {
+		r.CommonDir = common
+	}
+	if !exists(filepath.Join(dir, "HEAD")) || !exists(filepath.Join(r.CommonDir, "objects")) ||
+		dir != r.CommonDir && filepath.Dir(dir) != filepath.Join(r.CommonDir, "worktrees") {
+		return nil
+	}
+	config, _ := readRegular(filepath.Join(r.CommonDir, "config"))
+	r.SHA256, r.Reftable = sha256Setting.Match(config), reftableSetting.Match(config)
+	return r
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// readFlags open a file without following a link to it, or waiting for a pipe's writer.
+const readFlags = os.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK
+
+func readRegular(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, readFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > 1<<30 {
+		return nil, fmt.Errorf("%q is not a regular file of at most 1 GiB", path)
+	}
+	data := make([]byte, info.Size())
+	_, err = io.ReadFull(file, data)
+	return data, err
+}
+
+// ownPrefix is where GitDir is within CommonDir.
+func (r *Repository) ownPrefix() string {
+	if r.GitDir == r.CommonDir {
+		return ""
+	}
+	return "worktrees/" + filepath.Base(r.GitDir) + "/"
+}
+
+func (r *Repository) newHash() hash.Hash {
+	if r.SHA256 {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+// blobHash gives git's name for the size bytes that are written to it.
+func (r *Repository) blobHash(size int64) hash.Hash {
+	h := r.newHash()
+	fmt.Fprintf(h, "blob %d\x00", size)
+	return h
+}
+
+// Git runs a plumbing command with hooks, fsmonitor and fetching turned off, and returns
+// its output. Filters are not turned off, so the command must not read working files.
+func (r *Repository) Git(ctx context.Context, input string, args ...string) ([]byte, error) {
+	cmd := gitCommand(ctx, r.GitDir, append([]string{"--work-tree", r.Root}, args...)...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stdin, cmd.Stderr = r.Root, strings.NewReader(input), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return out, fmt.Errorf("git %s: %w: %q", args[0], err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return out, nil
+}
+
+func gitCommand(ctx context.Context, gitDir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-pager", "--no-replace-objects", "--git-dir", gitDir,
+		"-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"}, args...)...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_CONFIG_")
+	})
+	cmd.Env = append(cmd.Env, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_TERMINAL_PROMPT=0")
+	return cmd
+}
+
+// ignored returns those of the paths that match an ignore rule.
+func (r *Repository) ignored(ctx context.Context, paths []string) (map[string]bool, error) {
+	set := map[string]bool{}
+	if len(paths) == 0 {
+		return set, nil
+	}
+	var input strings.Builder
+	for _, p := range paths {
+		// With its slash, a folder would match a rule for all that is in it, despite any exceptions.
+		input.WriteString("./" + strings.TrimSuffix(p, "/") + "\x00")
+	}
+	out, err := r.Git(ctx, input.String(), "check-ignore", "--no-index", "--stdin", "-z")
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 || errors.Is(err, exec.ErrNotFound) {
+		return set, nil
+	}
+	for p := range strings.SplitSeq(string(out), "\x00") {
+		p = strings.TrimPrefix(p, "./")
+		set[p], set[p+"/"] = true, true
+	}
+	return set, err
+}
