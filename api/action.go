@@ -72,7 +72,7 @@ func (a *AdmitArgs) Validate() error {
 		return fmt.Errorf("context has more than %d entries or %d bytes", maxContextEntries, maxContextBytes)
 	}
 	return cmp.Or(checkName("mission_id", a.MissionID), a.Action.Validate(),
-		checkOptionalName("step", a.Step), checkOptionalName("executor", a.Executor))
+		checkOptionalName("step", a.Step), checkOptionalName("executor", a.Executor), a.Stakes.Validate())
 }
 
 // DispatchOptions are the options of both dispatch and invoke.

@@ -20,6 +20,10 @@ type Input struct {
 	Confined bool
 	// MaxRadiusBytes, if set, bounds each list of the blast radius, beyond its first member.
 	MaxRadiusBytes int
+	// Stakes are the runner's, if it gave any, and CostMicros is the money that the action is charged.
+	// Rules version 1 leaves both out.
+	Stakes     *Stakes
+	CostMicros int64
 }
 
 // Graph is the part of the authority graph that an action can affect.
@@ -98,12 +102,14 @@ func observable(in *Input) []string {
 type uncertaintyInputs struct {
 	outcomes, scored, failures, unresolvedBP int64
 	drift                                    Drift
-	dependent                                bool
+	dependent, stakesMeasured                bool
+	rules                                    int64
 }
 
 func uncertaintyInputsOf(in *Input) uncertaintyInputs {
 	h := &in.Basis.History
-	return uncertaintyInputs{h.Outcomes, h.Scored, h.Failures, in.Assessment.UnresolvedBP, in.Basis.Drift, in.runsCode() || in.Assessment.Has(contract.EffectNetwork)}
+	return uncertaintyInputs{h.Outcomes, h.Scored, h.Failures, in.Assessment.UnresolvedBP, in.Basis.Drift,
+		in.runsCode() || in.Assessment.Has(contract.EffectNetwork), in.stakesMeasured(), in.StateVersion.Runtime}
 }
 
 func (o *modelOutput) measure(d uncertaintyInputs) map[string]Measure {
@@ -123,14 +129,18 @@ func (o *modelOutput) measure(d uncertaintyInputs) map[string]Measure {
 	if d.dependent {
 		dependency = measure(nil)
 	}
+	environment := measure(nil)
+	if d.stakesMeasured {
+		environment = measure(new(int64(0)))
+	}
 	p := o.worst.ProbabilityBP
 	return map[string]Measure{
 		"aleatoric":          over(4*p*(Whole-p), Whole*Whole, o.worst.ExpectedBP > 0),
 		"epistemic":          over(1, d.scored+1, d.scored > 0),
 		"model":              measure(o.spread),
 		"data":               measure(&d.unresolvedBP),
-		"environment":        measure(nil),
-		"distribution_shift": measure(d.drift.shift()),
+		"environment":        environment,
+		"distribution_shift": measure(d.drift.shift(d.rules)),
 		"sensor":             over(d.outcomes-d.scored, d.outcomes, d.outcomes > 0),
 		"dependency":         dependency,
 		"execution":          over(d.failures, d.outcomes, d.outcomes > 0),

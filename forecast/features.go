@@ -20,6 +20,12 @@ type features struct {
 	scoreBP, readers                     int64 // of a note
 	// frequencyBP has how often history saw each of ScoredEffects, or zeros if it is too short.
 	frequencyBP [5]int64
+
+	hazards   hazardExtents
+	workspace workspaceFeatures
+	pushes    bool
+	push      Push // if it pushes
+	chargeBP  int64
 }
 
 func featuresOf(in *Input) features {
@@ -31,6 +37,10 @@ func featuresOf(in *Input) features {
 		confined: in.Confined, opaqueLine: a.Opaque && in.Class == contract.ClassExec, irreversible: a.Irreversible,
 		elevates:    slices.ContainsFunc(a.Programs, func(p string) bool { return slices.Contains(execParameters.Elevators, p) }),
 		deletesTree: slices.ContainsFunc(a.Targets, func(t Target) bool { return t.Access == AccessDelete && strings.HasSuffix(t.Pattern, "**") }),
+		hazards:     extentsOf(a), workspace: workspaceOf(in), pushes: a.Pushes, chargeBP: chargeImpactBP(in.CostMicros),
+	}
+	if a.Pushes && in.Stakes != nil {
+		t.push = in.Stakes.Push
 	}
 	if t.writesMemory {
 		t.scoreBP, t.readers, t.isQuarantined = Whole, int64(min(len(in.Graph.Readers), MaxRadiusMembers)), a.Quarantine // the worst case, for a note that was not scanned
@@ -75,7 +85,8 @@ func (t *features) modelOutput() *modelOutput {
 		}
 	}
 	o := &modelOutput{effectsBP: prior}
-	o.consequences, o.spread = merge(t, execEffect(t, prior), memoryPropagation(t), evidenceLog(t), historyFrequency(t, raised))
+	o.consequences, o.spread = merge(t, execEffect(t, prior), memoryPropagation(t), evidenceLog(t), historyFrequency(t, raised),
+		hazardHarms(t), stakesHarms(t), financial(t))
 	maps.Copy(o.effectsBP, raised)
 	for _, name := range Dimensions() {
 		if e := o.consequences[name].Estimate; e != nil && e.ExpectedBP > o.worst.ExpectedBP {

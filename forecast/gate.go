@@ -59,7 +59,7 @@ func find(f *Forecast, p *Policy) Verdict {
 	switch {
 	case f.Uncertainty["epistemic"].State == Unquantified && reaches(p.UnquantifiedImpactBP):
 		worst.Finding, worst.LimitBP = TooUnquantified, *p.UnquantifiedImpactBP
-	case f.Basis.Drift.Drifting() && reaches(p.DriftImpactBP):
+	case f.Basis.Drift.DriftingUnder(f.StateVersion.Runtime) && reaches(p.DriftImpactBP):
 		worst.Finding, worst.LimitBP = Drifted, *p.DriftImpactBP
 	default:
 		return Verdict{Finding: Allowed}

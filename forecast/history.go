@@ -53,11 +53,21 @@ func (d Drift) Drifting() bool {
 	return denominator > 0 && numerator >= 9*denominator
 }
 
+// DriftingUnder is Drifting as a rules version counts it: from version 2 on, only when forecasts have got worse.
+func (d Drift) DriftingUnder(rules int64) bool { return d.Drifting() && !d.excused(rules) }
+
+func (d Drift) excused(rules int64) bool {
+	return rules >= stakesRules && d.RecentSurprises*d.Earlier <= d.EarlierSurprises*d.Recent
+}
+
 // shift is z²/9, at most Whole, or nil with too few outcomes.
-func (d Drift) shift() *int64 {
+func (d Drift) shift(rules int64) *int64 {
 	numerator, denominator := d.zSquared()
 	if denominator == 0 {
 		return nil
+	}
+	if d.excused(rules) {
+		return new(int64(0))
 	}
 	if d.Drifting() {
 		return new(int64(Whole))

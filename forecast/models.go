@@ -39,7 +39,7 @@ func effectProbabilities(t *features) map[string]int64 {
 func (v modelEstimates) addHarms(t *features, model, cause string, bp int64) {
 	for _, h := range execParameters.Harms[cause] {
 		if h.Dimension != "filesystem" || t.onFile {
-			v.add(h.Dimension, h.estimate(model, cause, bp))
+			v.add(h.Dimension, t.weigh(cause, h.estimate(model, cause, bp)))
 		}
 	}
 }

@@ -95,19 +95,42 @@ type Model struct {
 	ParameterDigest string `json:"parameter_digest"`
 }
 
-// Models lists the four models.
-func Models() []Model {
+// Models lists the four models of rules version 1.
+func Models() []Model { return ModelsUnder(1) }
+
+// ModelsUnder lists the models of a rules version.
+func ModelsUnder(rules int64) []Model {
 	model := func(name string, parameters any) Model {
 		return Model{name, contract.Digest(cj1.MustMarshal(parameters))}
 	}
-	return []Model{model(modelExec, execParameters), model(modelMemory, memoryParameters),
+	models := []Model{model(modelExec, execParameters), model(modelMemory, memoryParameters),
 		model(modelEvidence, evidenceParameters), model(modelHistory, historyParameters)}
+	if rules >= stakesRules {
+		models = append(models, model(modelHazard, hazardParameters), model(modelStakes, stakesParameters), model(modelFinancial, financialParameters))
+	}
+	return models
 }
 
-var modelsDigest = sync.OnceValue(func() string { return contract.Digest(cj1.MustMarshal(Models())) })
+// UncoveredDimensions lists the dimensions that no model of a rules version estimates, so that a limit on one never denies anything.
+func UncoveredDimensions(rules int64) []string {
+	if rules < stakesRules {
+		return []string{"privacy", "financial", "legal", "reputation", "physical_safety"}
+	}
+	return []string{"privacy", "legal", "reputation", "physical_safety"}
+}
 
-// ModelSetDigest covers every model's version and parameters: those above, and
+var modelsDigests = sync.OnceValue(func() (byRules [stakesRules + 1]string) {
+	for rules := range byRules {
+		byRules[rules] = contract.Digest(cj1.MustMarshal(ModelsUnder(int64(rules))))
+	}
+	return byRules
+})
+
+// ModelSetDigest is ModelSetDigestUnder rules version 1.
+func ModelSetDigest(assessor string) string { return ModelSetDigestUnder(1, assessor) }
+
+// ModelSetDigestUnder covers every model's version and parameters: those of a rules version, and
 // the leader's command table and classifier, whose digest is assessor.
-func ModelSetDigest(assessor string) string {
-	return contract.Digest([]byte(modelsDigest() + "\n" + assessor))
+func ModelSetDigestUnder(rules int64, assessor string) string {
+	return contract.Digest([]byte(modelsDigests()[min(max(rules, 1), stakesRules)] + "\n" + assessor))
 }

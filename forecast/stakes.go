@@ -1,5 +1,14 @@
 package forecast
 
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+)
+
 // Stakes are what an action's runner measured just before it asked. They are the runner's word,
 // so they can lower only the harm to its workspace and the rating of a plain push.
 type Stakes struct {
@@ -44,3 +53,27 @@ const (
 	PushDefaultBranch Push = "default_branch"
 	PushUnknownRemote Push = "unknown_remote"
 )
+
+const maxPathBytes = 4096
+
+// Validate returns the first thing that is wrong with the stakes' form. s may be nil.
+func (s *Stakes) Validate() error {
+	if s == nil {
+		return nil
+	}
+	for _, path := range []string{s.Paths.Home, s.Paths.TmpDir, s.Paths.Root} {
+		if path != "" && (path[0] != '/' || len(path) > maxPathBytes || strings.ContainsRune(path, 0)) {
+			return fmt.Errorf("stakes: %.200q is not an absolute path of at most %d bytes", path, maxPathBytes)
+		}
+	}
+	switch l := s.Loss; {
+	case s.RestorePoint != "" && !contract.ValidDigest(s.RestorePoint):
+		return errors.New("stakes: restore_point is not a digest")
+	case !slices.Contains([]Push{"", PushBranch, PushDefaultBranch, PushUnknownRemote}, s.Push):
+		return errors.New("stakes: push must be branch, default_branch or unknown_remote")
+	case l == nil:
+	case l.Bytes < 0 || !slices.IsSorted([]int64{0, l.UnsavedFiles, l.UniqueFiles, l.Files}) || !slices.IsSorted([]int64{0, l.UnsavedCommits, l.Commits}):
+		return errors.New("stakes: a count is negative, or larger than the count that it is part of")
+	}
+	return nil
+}

@@ -31,12 +31,24 @@ func (v Variant) Assessment(a *Assessment) *Assessment {
 	case ReducedCapability:
 		a = a.withEffects(slices.DeleteFunc(slices.Clone(a.Effects), func(e string) bool { return slices.Contains(confinable, e) }))
 		a.Targets = slices.DeleteFunc(slices.Clone(a.Targets), func(t Target) bool { return t.Access != AccessRead })
-		a.Irreversible = false
+		a.Irreversible, a.Pushes = false, false
+		a.Hazards = slices.DeleteFunc(slices.Clone(a.Hazards), func(h Hazard) bool { return !a.keepsWhenConfined(h.Name) })
 	case CompromisedDependency:
 		a = a.withEffects(append([]string{contract.EffectUnknown}, a.Effects...))
 		a.Reason, a.UnresolvedBP = "UNKNOWN_PROGRAM", Whole
 	}
 	return a
+}
+
+// keepsWhenConfined reports whether the action has a hazard even if it can neither write nor use the network.
+func (a *Assessment) keepsWhenConfined(hazard string) bool {
+	switch hazard {
+	case contract.HazardRevealsSecret:
+		return true
+	case contract.HazardChangesAccess, contract.HazardDisruptsMachine:
+		return a.Has(contract.EffectPrivilege) || a.Has(contract.EffectProcess)
+	}
+	return false
 }
 
 // Policy returns p, modified for the variant. A limit that p doesn't set

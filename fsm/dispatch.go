@@ -87,7 +87,7 @@ func checkStillValid(tx *txn, a *action) *refusal {
 		return refused
 	}
 	current := m.stateVersion(a.owner(), s, tx.rules, tx.now)
-	if cause := staleCause(&a.Conditions.Binding, current, forecast.ModelSetDigest(tx.item.ModelSet)); cause != "" {
+	if cause := staleCause(&a.Conditions.Binding, current, forecast.ModelSetDigestUnder(tx.rules, tx.item.ModelSet)); cause != "" {
 		return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause})
 	}
 	ledgers := a.ledgers()

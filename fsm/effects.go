@@ -97,6 +97,10 @@ func withoutSummaries(a *forecast.Assessment) *forecast.Assessment {
 	for i := range plain.Targets {
 		plain.Targets[i].Part = ""
 	}
+	plain.Hazards = slices.Clone(a.Hazards)
+	for i := range plain.Hazards {
+		plain.Hazards[i].Part = ""
+	}
 	return &plain
 }
 

@@ -81,10 +81,13 @@ const maxRadiusBytes = 8 << 10
 func (d *decision) forecastInput(s *State, assessor string) forecast.Input {
 	m := d.mission
 	in := forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.assessment, Graph: d.graph(s),
-		Basis: m.tenant.Corpus.Basis(d.historyKey()), Now: d.now, ModelSetDigest: forecast.ModelSetDigest(assessor),
+		Basis: m.tenant.Corpus.Basis(d.historyKey()), Now: d.now, ModelSetDigest: forecast.ModelSetDigestUnder(s.rules, assessor),
 		StateVersion: m.stateVersion(d.caller, d.step, s.rules, d.now)}
 	if !s.legacy().ignoresWork {
 		in.MaxRadiusBytes = maxRadiusBytes
+	}
+	if !s.legacy().ignoresStakes {
+		in.Stakes, in.CostMicros = d.args.Stakes, d.charge[contract.MaxCostMicros]
 	}
 	return in
 }

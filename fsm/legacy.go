@@ -14,6 +14,8 @@ type legacy struct {
 	ignoresChangedPaths bool
 	// keepsRequests: at a limit on requests for approval, the new one is refused.
 	keepsRequests bool
+	// ignoresStakes: neither a forecast nor a request for approval depends on stakes or on the charge.
+	ignoresStakes bool
 	// ignoresExecutor: an approval fits its action whichever executor is named.
 	ignoresExecutor bool
 	// forgetsRestore: a widening that was signed before a restore is treated like any other.
@@ -36,6 +38,7 @@ type legacy struct {
 
 var legacyByRules = [Rules + 1]legacy{
 	1: {
+		ignoresStakes:     true,
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,

@@ -42,7 +42,7 @@ func (q *query) readPolicy() (any, *refusal) {
 }
 
 func (q *query) readCalibration() (any, *refusal) {
-	return q.tenant.Corpus.View(), q.caller.require(nonAgents...)
+	return q.tenant.Corpus.View(q.rules), q.caller.require(nonAgents...)
 }
 
 func (q *query) listQuarantine() (any, *refusal) {

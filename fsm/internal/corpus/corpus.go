@@ -181,7 +181,7 @@ func (c *Corpus) addToDrift(surprise bool) {
 }
 
 // View compares forecast probabilities with observed frequencies.
-func (c *Corpus) View() api.CalibrationView {
+func (c *Corpus) View(rules int64) api.CalibrationView {
 	mean := func(sum, n int64) *int64 {
 		if n == 0 {
 			return nil
@@ -189,7 +189,7 @@ func (c *Corpus) View() api.CalibrationView {
 		return new((sum + n/2) / n)
 	}
 	view := api.CalibrationView{CorpusHead: c.Head, Scored: c.Size, Classes: c.Classes, Material: c.Material,
-		BrierBP: mean(c.BrierSum, c.Size), Drift: c.Drift, Drifting: c.Drift.Drifting()}
+		BrierBP: mean(c.BrierSum, c.Size), Drift: c.Drift, Drifting: c.Drift.DriftingUnder(rules)}
 	for i, b := range c.Bins {
 		view.Bins = append(view.Bins, api.CalibrationBin{FromBP: int64(i) * 1000, Trials: b.Trials,
 			ForecastBP: mean(b.ForecastSum, b.Trials), ObservedBP: mean(b.Seen*forecast.Whole, b.Trials)})

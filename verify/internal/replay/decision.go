@@ -140,6 +140,11 @@ func (t *Tenant) autonomy(agent *identity) usage {
 }
 
 func checkGate(t *Tenant, r *Record, agent *identity) error {
+	if !t.older().ignoresStakes {
+		if err := r.requested.forecast.CheckExposure(r.requested.exposure()); err != nil {
+			return err
+		}
+	}
 	if want := t.policy.Gate(&r.requested.forecast, agent.name, t.autonomy(agent).Used); want != *r.Gate {
 		return failure.Verdict.Errorf("the gate says %+v, but the forecast and policy give %+v", *r.Gate, want)
 	}

@@ -11,10 +11,11 @@ import (
 
 // A requestedAction is an action as a DECISION shows it, before any state is consulted.
 type requestedAction struct {
-	Mission  string   `json:"mission_id"`
-	Action   wire.Raw `json:"action"`
-	Step     string   `json:"step"`
-	Executor string   `json:"executor"`
+	Mission  string      `json:"mission_id"`
+	Action   wire.Raw    `json:"action"`
+	Step     string      `json:"step"`
+	Executor string      `json:"executor"`
+	Stakes   risk.Stakes `json:"stakes"`
 
 	action struct {
 		Class       string           `json:"class"`
@@ -42,6 +43,11 @@ type assessment struct {
 		Unresolved bool   `json:"unresolved"`
 		Floating   bool   `json:"floating"`
 	} `json:"targets"`
+	Hazards []struct {
+		Name   string `json:"name"`
+		Extent string `json:"extent"`
+	} `json:"hazards"`
+	Pushes       bool  `json:"pushes"`
 	Opaque       bool  `json:"opaque"`
 	Irreversible bool  `json:"irreversible"`
 	UnresolvedBP int64 `json:"unresolved_bp"`
@@ -152,4 +158,18 @@ func first(errs ...error) error {
 		}
 	}
 	return nil
+}
+
+// exposure gathers what the forecast must account for. The charge must be complete.
+func (a *requestedAction) exposure() *risk.Exposure {
+	seen := &a.assessment
+	x := &risk.Exposure{Hazards: map[string]string{}, Pushes: seen.Pushes, RunsCode: seen.has("interpreter", "unknown"), Unmeasurable: seen.Opaque,
+		Stakes: a.Stakes, CostMicros: a.subject.Cost[mission.CostMicros]}
+	for _, h := range seen.Hazards {
+		x.Hazards[h.Name] = h.Extent
+	}
+	for _, target := range seen.Targets {
+		x.Unmeasurable = x.Unmeasurable || target.Unresolved && target.Access == "delete"
+	}
+	return x
 }

@@ -11,6 +11,7 @@ type olderRules struct {
 	usesCurrentDeclarations bool
 	ignoresChangedPaths     bool // in matching an outcome against "effect:write"
 	ignoresExecutor         bool // of an action that a request is for
+	ignoresStakes           bool // in forecasts and requests
 	hasNoTombstones         bool
 	forgetsRestore          bool
 	ignoresWork             bool
@@ -20,7 +21,7 @@ type olderRules struct {
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
-		ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true},
+		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }

@@ -88,7 +88,7 @@ func (p *Policy) Gate(f *Forecast, agent string, usedBP int64) Verdict {
 	}
 	spend = max(spend, p.Autonomy.FloorBP)
 	reaches := func(threshold *int64) bool { return threshold != nil && worst.ValueBP >= max(*threshold, 1) }
-	_, drifts := f.Basis.Drift.shift()
+	_, drifts := f.Basis.Drift.shift(f.State.Rules)
 
 	v := worst
 	switch budget := p.Budget(agent); {

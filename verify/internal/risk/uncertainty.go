@@ -56,12 +56,15 @@ func (d Drift) valid() bool {
 	return within(d.Recent, window) && within(d.RecentSurprises, d.Recent) && within(d.Earlier, maxCount) && within(d.EarlierSurprises, d.Earlier)
 }
 
-// shift returns ⌈W·z²/9⌉ up to W, and whether z² ≥ 9.
-func (d Drift) shift() (bp int64, drifts bool) {
+// shift returns ⌈W·z²/9⌉ up to W, and whether z² ≥ 9. After rules version 1, a change for the better counts as none.
+func (d Drift) shift(rules int64) (bp int64, drifts bool) {
 	if d.Recent < window || d.Earlier < 10 {
 		return unquantified, false
 	}
 	n, k, gap := d.Recent+d.Earlier, d.RecentSurprises+d.EarlierSurprises, d.RecentSurprises*d.Earlier-d.EarlierSurprises*d.Recent
+	if rules > 1 && gap < 0 {
+		return 0, false
+	}
 	above := new(big.Int).Mul(big.NewInt(gap*gap), big.NewInt(n*whole))
 	below := big.NewInt(9)
 	if spread := k * (n - k); spread > 0 {
@@ -93,18 +96,22 @@ func (f *Forecast) aleatoric() int64 {
 
 func (f *Forecast) checkUncertainty(unresolvedBP int64) error {
 	h := f.Basis.History
-	shift, _ := f.Basis.Drift.shift()
+	shift, _ := f.Basis.Drift.shift(f.State.Rules)
 	epistemic := int64(unquantified)
 	if h.Scored > 0 {
 		epistemic = share(1, h.Scored+1)
 	}
 	stated := func(name string) int64 { return f.Uncertainty[name].value() }
+	environment := min(stated("environment"), unquantified)
+	if f.State.Rules > 1 {
+		environment = stated("environment") // CheckExposure compares it with the stakes
+	}
 	wanted := []struct {
 		name  string
 		value int64
 	}{{"aleatoric", f.aleatoric()}, {"epistemic", epistemic}, {"data", unresolvedBP}, {"distribution_shift", shift},
 		{"sensor", share(h.Outcomes-h.Scored, h.Outcomes)}, {"execution", share(h.Failures, h.Outcomes)},
-		{"model", stated("model")}, {"environment", min(stated("environment"), unquantified)}, {"dependency", min(stated("dependency"), unquantified)}}
+		{"model", stated("model")}, {"environment", environment}, {"dependency", min(stated("dependency"), unquantified)}}
 	if len(f.Uncertainty) != len(wanted) {
 		return failure.Forecast.Errorf("the forecast does not have 9 uncertainties")
 	}
