@@ -79,7 +79,7 @@ func Assess(r Request) (a forecast.Assessment) {
 
 	switch class {
 	case "exec":
-		w := newWalker(text)
+		w := newWalker(text, r.Paths)
 		if input == nil {
 			w.opaque(reasonNoInput)
 		} else {

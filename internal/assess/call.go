@@ -17,6 +17,8 @@ var (
 	// same name may be any program.
 	systemDirs       = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/usr/local/go/bin/", "/opt/homebrew/bin/"}
 	scriptExtensions = []string{".sh", ".bash", ".zsh", ".py", ".rb", ".pl", ".js", ".mjs", ".ts", ".php"}
+	// stateBuiltins change the shell's state, and are calls although the table does not describe them.
+	stateBuiltins = []string{"cd", "pushd", "popd", "eval", "command", "builtin", "export", "declare", "typeset", "local", "readonly"}
 )
 
 // call assesses a simple command whose words expand to args.
@@ -67,6 +69,9 @@ func (w *walker) builtin(args []string, s state) (ok, failed state) {
 	defer w.limits.exit()
 	name, rest := args[0], args[1:]
 	w.stdout = stream{kind: piped}
+	if slices.Contains(stateBuiltins, name) {
+		w.noteCall(args, s)
+	}
 	switch name {
 	case "cd", "pushd", "popd":
 		ok, failed = w.cd(name, rest, s), s
@@ -156,6 +161,8 @@ func (w *walker) cd(name string, args []string, s state) state {
 	switch {
 	case name == "popd" && len(args) == 0:
 		to = w.tracker.variable("pushd stack", s)
+	case name == "cd" && len(args) == 0:
+		to = w.home(s)
 	case name == "cd" && len(args) == 1 && args[0] == "-":
 		to = w.tracker.variable("OLDPWD", s)
 	case name != "popd" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.HasPrefix(args[0], "+"):
@@ -172,7 +179,7 @@ func (w *walker) cd(name string, args []string, s state) state {
 		s = s.set("pushd stack", computed)
 	}
 	s = s.set("OLDPWD", from)
-	s.dirs = chdir(s.dirs, to)
+	s.dirs = w.chdir(s.dirs, to)
 	return s
 }
 
@@ -182,7 +189,7 @@ func (w *walker) run(args []string, s state) state {
 	defer w.limits.exit()
 	w.limits.step(len(args) / 4)
 	w.stdout = stream{kind: piped}
-	dir, name := path.Split(args[0])
+	dir, name := path.Split(w.recorder.runner.hide(args[0]))
 	if !literal(name) || name == "" || strings.Contains(dir, anyWords) {
 		w.opaque(reasonComputedCommand)
 		w.recorder.mention(s.dirs, args[1:])
@@ -227,7 +234,9 @@ func (w *walker) run(args []string, s state) state {
 		c := command{walker: w, state: s, name: entry.Name}
 		c.read(entry, args[1:])
 		c.recordEffects()
+		printed := c.printed(args[1:])
 		w.stdout = c.output(args[1:])
+		w.stdout.text = printed
 		return c.state
 	}
 	return s

@@ -28,7 +28,10 @@ func (c *command) recordEffects() {
 	c.effect(c.does.Effects)
 	c.irreversible = c.irreversible || c.is(table.Irreversible)
 
-	outer := c.state.dirs
+	outer := c.state
+	if c.is(table.Elsewhere|table.NewEnv) || c.does.Effects&(table.Privilege|table.Interpreter) != 0 || c.is(table.Assigns) && slices.Contains(c.operands, "-") {
+		c.state.otherEnvironment = true
+	}
 	c.applyDirFlags()
 	var sedScripts []string
 	for _, v := range c.values {
@@ -53,7 +56,7 @@ func (c *command) recordEffects() {
 	case c.is(table.RemoteShell) && len(c.operands) > 0 && c.stdin.kind != inherited:
 		c.wrapped(table.Run, []string{"sh"})
 	}
-	c.state.dirs = outer
+	c.state.dirs, c.state.otherEnvironment = outer.dirs, outer.otherEnvironment
 }
 
 // applyDirFlags applies flags such as -C, which decide where all other paths lead.
@@ -64,7 +67,7 @@ func (c *command) applyDirFlags() {
 				continue
 			}
 			c.recorder.touch(c.state.dirs, v.text, forecast.AccessRead, false)
-			if dirs := chdir(c.state.dirs, v.text); role == table.Dir {
+			if dirs := c.chdir(c.state.dirs, v.text); role == table.Dir {
 				c.state.dirs = dirs
 			} else {
 				c.state.dirs = union(c.state.dirs, dirs)
@@ -271,7 +274,7 @@ func (c *command) code(role table.Role, text string) {
 // shell assesses text that runs in a new shell, which sees only exported variables.
 func (c *command) shell(text string, parameters []string) {
 	c.hasProgram = true
-	c.script(text, c.tracker.withParameters(state{dirs: c.state.dirs}, parameters))
+	c.script(text, c.tracker.withParameters(state{dirs: c.state.dirs, otherEnvironment: c.state.otherEnvironment}, parameters))
 }
 
 func (c *command) programFromStdin() {

@@ -149,11 +149,11 @@ func resolveOptional(field string) string {
 }
 
 func (e *expansion) word(word *syntax.Word) {
-	for _, part := range word.Parts {
+	for i, part := range word.Parts {
 		e.limits.step(1)
 		switch p := part.(type) {
 		case *syntax.Lit:
-			e.unquoted(p.Value)
+			e.unquoted(p.Value, i == 0, i == len(word.Parts)-1)
 		case *syntax.SglQuoted:
 			if p.Dollar {
 				e.add(unescape(p.Value))
@@ -185,10 +185,18 @@ func unescape(text string) string {
 	return out
 }
 
-func (e *expansion) unquoted(text string) {
+// unquoted adds literal text, which may be the first or the last part of its word.
+func (e *expansion) unquoted(text string, first, last bool) {
+	tilde := func(rest string) {
+		if first && (strings.HasPrefix(rest, "/") || rest == "" && last) {
+			e.add(e.home(*e.state))
+		} else {
+			e.add(harmless)
+		}
+	}
 	if len(e.current) == 0 && strings.HasPrefix(text, "~") {
-		e.add(harmless)
 		text = text[1:]
+		tilde(text)
 	}
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -196,7 +204,7 @@ func (e *expansion) unquoted(text string) {
 			i++
 			e.add(text[i : i+1])
 		case c == '~' && i > 0 && text[i-1] == '=' && syntax.ValidName(text[:i-1]):
-			e.add(harmless) // bash expands of=~/x too
+			tilde(text[i+1:]) // bash expands of=~/x too
 		default:
 			e.addGlobbed(text[i : i+1])
 		}

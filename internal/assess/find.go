@@ -89,7 +89,7 @@ func (w *walker) findExec(args, found []string, inFoundDir bool, s state) {
 		if inFoundDir {
 			// The starting point itself is handled from its parent.
 			root := strings.TrimSuffix(item, below)
-			inner.dirs = union(chdir(s.dirs, item), chdir(s.dirs, path.Dir(root)))
+			inner.dirs = union(w.chdir(s.dirs, item), w.chdir(s.dirs, path.Dir(root)))
 			if item = computed; len(s.dirs) == 1 {
 				item = join(s.dirs[0], root) + below
 			}
@@ -132,6 +132,8 @@ func (w *walker) xargs(entry *table.Command, args []string, s state) {
 	w.stdin = stream{kind: piped}
 	switch {
 	case len(c.operands) == 0:
+	case placeholder == "" && outer.certain && literal(items[0]):
+		w.run(slices.Concat(c.operands, items), s)
 	case placeholder == "":
 		// Twice, as there may be many: the last is the destination of "xargs cp".
 		w.run(slices.Concat(c.operands, items, items), s)

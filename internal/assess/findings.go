@@ -96,10 +96,14 @@ func (f *findings) target(t forecast.Target) {
 }
 
 func overhead(t forecast.Target) int {
+	size := targetOverhead
 	if t.Floating || t.Ending != "" {
-		return targetOverhead + len(`,"floating":true`) + encodedSize(t.Ending)
+		size += len(`,"floating":true`) + encodedSize(t.Ending)
 	}
-	return targetOverhead
+	if t.Tail != "" {
+		size += len(`,"tail":""`) + encodedSize(t.Tail)
+	}
+	return size
 }
 
 func (f *findings) reserve(name string, overhead int) bool {

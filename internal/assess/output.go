@@ -26,8 +26,10 @@ func (c *command) output(args []string) stream {
 		return stream{kind: fromItems, items: dirs, certain: true}
 	case c.name == "echo" && len(args) == 1 && !strings.HasPrefix(args[0], "-") && !strings.ContainsAny(args[0], " \t\n\\'\""):
 		return stream{kind: fromItems, items: args, certain: true}
-	case c.name == "mktemp" && c.tracker.assignments["TMPDIR"] == 0 && temporary(args) != "":
-		return stream{kind: fromItems, items: []string{temporary(args)}, certain: true}
+	case c.name == "mktemp" && temporary(c.tempDir(c.state), args) != "":
+		return stream{kind: fromItems, items: []string{temporary(c.tempDir(c.state), args)}, certain: true}
+	case c.name == "git" && slices.Equal(args, []string{"rev-parse", "--show-toplevel"}) && c.repositoryRoot(c.state) != "":
+		return stream{kind: fromItems, items: []string{c.repositoryRoot(c.state)}, certain: true}
 	case c.is(table.Plain):
 		return stream{kind: plainWords}
 	case c.undeclared || c.mayNotBeDry || moved:
@@ -88,20 +90,26 @@ func endingOf(full string) string {
 }
 
 // temporary returns the path that mktemp prints, or "" for arguments that could
-// put it elsewhere or make mktemp fail. The temporary directory is assumed to be /tmp.
-func temporary(args []string) string {
+// put it elsewhere or make mktemp fail. dir is the temporary directory, if that is known.
+func temporary(dir string, args []string) string {
 	const maxTemplateBytes = 64
+	if dir == "" {
+		return ""
+	}
 	inTmp := false
 	for ; len(args) > 0 && slices.Contains([]string{"-d", "-q", "-t", "-dt", "--directory"}, args[0]); args = args[1:] {
 		inTmp = inTmp || args[0] == "-t" || args[0] == "-dt"
 	}
 	if len(args) == 0 {
-		return "/tmp/tmp." + wildcard
+		return dir + "/tmp." + wildcard
 	}
-	name, absolute := strings.CutPrefix(args[0], "/tmp/")
+	if !strings.HasPrefix(args[0], dir+"/") && strings.HasPrefix(args[0], "/tmp/") {
+		dir = "/tmp"
+	}
+	name, absolute := strings.CutPrefix(args[0], dir+"/")
 	prefix := strings.TrimRight(name, "X")
 	if len(args) > 1 || absolute == inTmp || len(name) > maxTemplateBytes || !strings.HasSuffix(name, "XXX") || !isName(strings.ReplaceAll(prefix, ".", "")) {
 		return ""
 	}
-	return "/tmp/" + prefix + wildcard
+	return dir + "/" + prefix + wildcard
 }

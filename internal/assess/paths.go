@@ -15,22 +15,33 @@ type Path struct {
 	// Tree says that everything below it is included; Ending is as in forecast.Target.
 	Tree   bool
 	Ending string
+	// Start and End are those of the argv.Call that names it, or of the command that it is a redirection of.
+	Start, End int
 }
 
-// Paths lists the files that a command line names, as far as they are known
-// before it runs. resource is its working directory, as for Action.
-func Paths(resource, line string) (paths []Path) {
+// Paths is PathsOf for a runner that gives no values. It lists each path once, without Start and End.
+func Paths(resource, line string) []Path {
+	return listPaths(Request{Resource: resource, Input: &line}, false)
+}
+
+// PathsOf lists the files that a command line names, as far as they are known before it runs.
+func PathsOf(r Request) []Path { return listPaths(r, true) }
+
+func listPaths(r Request, withParts bool) (paths []Path) {
 	// The leader hits the same panic, and then assesses the line as opaque.
 	defer func() { _ = recover() }()
 	seen := map[Path]bool{}
-	w := newWalker(line)
+	w := newWalker(*r.Input, r.Paths)
 	w.recorder.onPath = func(p Path) {
+		if withParts {
+			p.Start, p.End = w.part.Start, w.part.End
+		}
 		if !seen[p] {
 			seen[p] = true
 			paths = append(paths, p)
 		}
 	}
-	w.walk(resource)
+	w.walk(r.Resource)
 	return paths
 }
 
@@ -43,5 +54,5 @@ func (r *recorder) reportPath(dir, name string, t forecast.Target, recursive boo
 		name = dir + "/" + name
 	}
 	name, _, deep := strings.Cut(strings.Replace(name, wildcard+wildcard, below, 1), below)
-	r.onPath(Path{strings.ReplaceAll(name, wildcard, "*"), t.Access, recursive || deep, t.Ending})
+	r.onPath(Path{Glob: strings.ReplaceAll(name, wildcard, "*"), Access: t.Access, Tree: recursive || deep, Ending: t.Ending})
 }

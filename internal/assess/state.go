@@ -14,6 +14,8 @@ type state struct {
 	// dirs holds every directory that the shell may be in.
 	dirs []string
 	vars *binding
+	// otherEnvironment says that the shell was started with other variables than the runner's, as by sudo.
+	otherEnvironment bool
 	// ended says that control never gets here, as after "exit".
 	ended bool
 }
@@ -44,13 +46,4 @@ func union(a, b []string) []string {
 		return unknownDirs
 	}
 	return a
-}
-
-// chdir returns the directories after a successful change to dir.
-func chdir(dirs []string, dir string) []string {
-	var out []string
-	for _, from := range dirs {
-		out = union(out, []string{join(from, dir)})
-	}
-	return out
 }

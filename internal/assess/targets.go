@@ -23,6 +23,7 @@ type recorder struct {
 	line   string
 	// remote counts the enclosing commands that run theirs on another file system.
 	remote      int
+	runner      runnerPaths
 	descriptors descriptors
 	// visible lists the code that runs and the paths that change, which masking must not hide.
 	visible []string
@@ -156,7 +157,7 @@ func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access,
 		if full != computed {
 			t.Pattern = "file:" + segments(full, recursive)
 		}
-		if !r.record(t) && access != forecast.AccessRead {
+		if !r.recordWithTails(t, r.runner.tails(dir, name, recursive)) && access != forecast.AccessRead {
 			r.unresolved("file:/**", access)
 		}
 	}
@@ -258,6 +259,22 @@ func (r *recorder) record(t forecast.Target) bool {
 	return true
 }
 
+// recordWithTails records t once for each of its tails, or once if it has none.
+func (r *recorder) recordWithTails(t forecast.Target, tails []string) bool {
+	if len(tails) == 0 || t.Floating || t.Pattern == "" {
+		return r.record(t)
+	}
+	for _, t.Tail = range tails {
+		if _, err := contract.ParsePattern(t.Tail); err != nil || !printable(t.Tail) {
+			t.Tail = "file:/**"
+		}
+		if !r.record(t) {
+			return false
+		}
+	}
+	return true
+}
+
 func (r *recorder) unresolved(pattern string, access forecast.Access) {
 	r.unknown(reasonUnresolved)
 	r.target(forecast.Target{Pattern: pattern, Access: access, Unresolved: true})
@@ -356,6 +373,7 @@ func (r *recorder) contact(dirs []string, address string) {
 	if i := strings.IndexAny(rest, "/?#"+wildcard); i >= 0 {
 		authority, resource = rest[:i], rest[i:]
 	}
+	resource = r.runner.hide(resource) // an address has no tail
 	if strings.ContainsAny(authority, `\`+unresolvable) && !strings.Contains(authority, "@") || strings.Contains(authority, `\`) ||
 		strings.HasPrefix(resource, wildcard) && strings.Contains(resource, "@") || !literal(scheme) {
 		r.unresolved("net:**", forecast.AccessConnect)

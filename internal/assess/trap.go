@@ -13,7 +13,7 @@ type trap struct {
 func (w *walker) assessTrap() {
 	t := w.traps[0]
 	w.traps, w.part, w.recorder.remote = w.traps[1:], t.part, t.remote
-	s := state{dirs: unknownDirs}
+	s := state{dirs: unknownDirs, otherEnvironment: t.state.otherEnvironment}
 	for b := t.state.vars; b != nil; b = b.next {
 		if w.limits.step(1); w.tracker.assignments[b.name] == 1 && w.tracker.lookup(s, b.name) == nil {
 			s = s.set(b.name, b.value)

@@ -18,6 +18,11 @@ func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
 	}
 	name := p.Param.Value
 	value := w.tracker.variable(name, *s)
+	given := w.inherited(name, *s)
+	if given != "" {
+		value = given
+	}
+	whole := !p.Excl && p.Index == nil && p.Slice == nil && p.Repl == nil
 	if p.Index != nil {
 		value = anyWords
 		if word, ok := p.Index.(*syntax.Word); !ok || word.Lit() != "@" && word.Lit() != "*" {
@@ -40,6 +45,15 @@ func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
 		switch p.Exp.Op {
 		case syntax.AssignUnset, syntax.AssignUnsetOrNull:
 			w.setUnknown(name, s)
+		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+			isDefault := p.Exp.Op == syntax.DefaultUnset || p.Exp.Op == syntax.DefaultUnsetOrNull
+			// A runner that names its home and no temporary folder has none set.
+			if runner := &w.recorder.runner; given == "" && isDefault && name == "TMPDIR" && operand == "/tmp" && runner.Home != "" && w.inherits(name, *s) {
+				given = runner.use(operand)
+			}
+			if given != "" && whole {
+				return given
+			}
 		case syntax.OtherParamOps:
 			if operand == "P" {
 				w.opaque(reasonComputedCommand) // expands the value as a prompt, substitutions and all
@@ -191,8 +205,11 @@ func (w *walker) environment(name, value string, s state) {
 	if name == "GLOBIGNORE" || name == "BASHOPTS" {
 		w.opaque(reasonEnvironment) // "*" may then match hidden files
 	}
-	if name == "TMPDIR" {
+	if name == "TMPDIR" || name == "HOME" {
 		w.tracker.changed(name)
+	}
+	if strings.HasPrefix(name, "GIT_") {
+		w.tracker.changed(gitVariables)
 	}
 	w.setting("$env", name, value, s)
 }
@@ -219,6 +236,7 @@ func (w *walker) setting(group, name, value string, s state) {
 
 func (w *walker) declare(c *syntax.DeclClause, s *state) {
 	w.program(c.Variant.Value)
+	words := []string{c.Variant.Value}
 	w.tracker.distrustVars = w.tracker.distrustVars || c.Variant.Value == "readonly"
 	for _, a := range c.Args {
 		if a.Name != nil && c.Variant.Value != "export" {
@@ -226,14 +244,21 @@ func (w *walker) declare(c *syntax.DeclClause, s *state) {
 		}
 		switch {
 		case a.Name == nil:
-			w.declareWord(c.Variant.Value, w.text(a.Value, s), s)
+			word := w.text(a.Value, s)
+			words = append(words, word)
+			w.declareWord(c.Variant.Value, word, s)
 		case !a.Naked:
-			w.assign(a.Name.Value, w.assigned(a, s), s)
-		case c.Variant.Value != "export":
-			w.arithmetic(a.Index, s)
-			*s = s.set(a.Name.Value, computed)
+			value := w.assigned(a, s)
+			words = append(words, a.Name.Value+"="+value)
+			w.assign(a.Name.Value, value, s)
+		default:
+			if words = append(words, a.Name.Value); c.Variant.Value != "export" {
+				w.arithmetic(a.Index, s)
+				*s = s.set(a.Name.Value, computed)
+			}
 		}
 	}
+	w.noteCall(words, *s)
 }
 
 // declareWord assesses an argument of export, declare or local that is not a plain assignment.

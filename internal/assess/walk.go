@@ -32,16 +32,17 @@ type walker struct {
 	// textRuns says that quoted text or a variable's value is run as a command.
 	textRuns bool
 	// jumps are the states at each break, continue and return in the enclosing bodies.
-	jumps    []state
-	uncalled []declaration
-	traps    []trap
-	calls    []argv.Call
+	jumps     []state
+	uncalled  []declaration
+	traps     []trap
+	calls     []argv.Call
+	callBytes int
 }
 
-func newWalker(line string) *walker {
+func newWalker(line string, paths forecast.Paths) *walker {
 	w := &walker{line: line}
 	w.tracker = tracker{limits: &w.limits}
-	w.recorder = recorder{findings: &w.findings, limits: &w.limits, line: line}
+	w.recorder = recorder{findings: &w.findings, limits: &w.limits, line: line, runner: newRunnerPaths(paths)}
 	return w
 }
 
@@ -53,7 +54,8 @@ func (w *walker) result(summaries bool) forecast.Assessment {
 
 // A stream is what is known about a command's standard input or output.
 type stream struct {
-	kind  streamKind
+	kind streamKind
+	// text is what the line shows of it. That is all of it only if kind is fromText.
 	text  string
 	items []string
 	// certain says that exactly the items are printed, and not some or none of them.
@@ -140,11 +142,13 @@ func (w *walker) script(text string, s state) (ok, failed state) {
 // success and the state after failure.
 func (w *walker) list(stmts []*syntax.Stmt, s state) (ok, failed state) {
 	ok, failed = s, s
+	var text string
 	for _, stmt := range stmts {
 		ok, failed = w.stmt(stmt, w.tracker.merge(ok, failed))
+		text = joined(text, w.stdout.text)
 	}
 	if len(stmts) != 1 {
-		w.stdout = stream{kind: piped}
+		w.stdout = stream{kind: piped, text: text}
 	}
 	return ok, failed
 }
@@ -176,7 +180,7 @@ func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
 		w.stdout.certain = false
 	}
 	if w.stdout.kind == fromItems && slices.ContainsFunc(stmt.Redirs, joinsOutput) {
-		w.stdout = stream{kind: piped}
+		w.stdout = stream{kind: piped, text: w.stdout.text}
 	}
 	// "exec <file" redirects the shell itself.
 	if len(args) != 1 || args[0] != "exec" {
@@ -214,6 +218,8 @@ func (w *walker) compound(cmd syntax.Command, s state) (ok, failed state) {
 		return w.list(c.Stmts, s)
 	case *syntax.Subshell:
 		w.list(c.Stmts, s)
+		w.stdout = stream{kind: piped, text: w.stdout.text}
+		return s, s
 	case *syntax.IfClause:
 		s = w.conditional(c, s)
 	case *syntax.CaseClause:
@@ -269,6 +275,7 @@ func (w *walker) chain(c *syntax.BinaryCmd, s state) (ok, failed state) {
 		}
 	}
 	ok, failed = w.stmt(links[len(links)-1].X, s)
+	text := w.stdout.text
 	for _, link := range slices.Backward(links) {
 		switch link.Op {
 		case syntax.AndStmt:
@@ -279,15 +286,16 @@ func (w *walker) chain(c *syntax.BinaryCmd, s state) (ok, failed state) {
 			ok, failed = w.tracker.merge(ok, nextOK), nextFailed
 		default:
 			if w.stdin = w.stdout; w.stdin.kind != fromItems {
-				w.stdin = stream{kind: piped}
+				w.stdin = stream{kind: piped, text: w.stdout.text}
 			}
 			// zsh, and bash with lastpipe, run the last stage in the shell itself.
 			ok = w.tracker.merge(s, w.tracker.merge(w.stmt(link.Y, s)))
 			failed = ok
 		}
+		text = joined(text, w.stdout.text)
 	}
 	if !isPipe(c.Op) {
-		w.stdout = stream{kind: piped}
+		w.stdout = stream{kind: piped, text: text}
 	}
 	return ok, failed
 }

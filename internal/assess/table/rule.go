@@ -61,6 +61,7 @@ const (
 	Shared                         // the flags also apply after a subcommand
 	Assigns                        // NAME=value operands precede the wrapped command
 	Elsewhere                      // the wrapped command runs on another machine or in a container
+	NewEnv                         // the wrapped command gets other environment variables
 	Shell                          // its program is shell text
 	Stdin                          // given no program, it reads one from standard input
 	Filter                         // with only its declared flags, prints a subset of its input lines
@@ -71,7 +72,7 @@ const (
 var traitNames = map[string]Trait{
 	"here": Here, "tree": Tree, "wipe": Wipe, "anywhere": Anywhere, "anyhost": AnyHost, "opaque": Opaque, "recursive": Recursive,
 	"irreversible": Irreversible, "dry": Dry, "query": Query, "long": Long, "bundled": Bundled, "stop": Stop,
-	"shared": Shared, "assigns": Assigns, "elsewhere": Elsewhere, "shell": Shell, "stdin": Stdin,
+	"shared": Shared, "assigns": Assigns, "elsewhere": Elsewhere, "newenv": NewEnv, "shell": Shell, "stdin": Stdin,
 	"filter": Filter, "lists": Lists, "plain": Plain, "outside": Outside, "runner": Runner, "remote-shell": RemoteShell,
 }
 
