@@ -29,7 +29,7 @@ func explain(code Code, d *Details) string {
 	return strings.NewReplacer(
 		"{field}", d.Field, "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", lowerWords(d.Cause),
 		"{holder}", holder(d.Holder), "{names}", quoteAll(d.Names), "{seq}", fmt.Sprint(d.Seq),
-		"{part}", part(d.Part), "{usage}", usage(d), "{bp}", basisPoints(d), "{remedy}", remedy(d),
+		"{rules}", askedBy(d.Rules), "{part}", part(d.Part), "{usage}", usage(d), "{bp}", basisPoints(d), "{remedy}", remedy(d),
 		"{problem}", contract.Problem{Field: strings.Trim(quote(d.Field), `"`), Value: d.Value, Fault: contract.Fault(d.Cause)}.Error(),
 	).Replace(text)
 }
@@ -61,6 +61,13 @@ func quoteAll(list []string) string {
 		quoted = append(quoted, fmt.Sprintf("%d more", len(list)-shown))
 	}
 	return strings.Join(quoted, ", ")
+}
+
+func askedBy(rules []string) string {
+	if len(rules) == 0 {
+		return ""
+	}
+	return ", because of " + quoteAll(rules)
 }
 
 func lowerWords(code string) string { return strings.ToLower(strings.ReplaceAll(code, "_", " ")) }

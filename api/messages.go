@@ -85,7 +85,7 @@ var messages = map[Code]string{
 	CodeStepOutOfOrder:        "{holder} comes after step {value}, which has not succeeded; do that first",
 	CodeUncertaintyTooHigh:    "the forecast's {value} uncertainty is unquantified or above what {holder} allows; {remedy}",
 	CodeBudgetExhausted:       "{holder} has too little {field} left ({usage}); {remedy}",
-	CodeApprovalRequired:      "the action needs the approval of {names}; wait for it, then ask for the same action again",
+	CodeApprovalRequired:      "the action needs the approval of {names}{rules}; wait for it, then ask for the same action again",
 	CodeApprovalRejected:      "{value} rejected this action; do not ask for it again",
 	CodeRequestNotFound:       "no such request is pending: it was consumed, has expired, or was voided by a change to the mission",
 	CodeAdmissionNotFound:     "the mission has no open action {value}; ask for a new admission",

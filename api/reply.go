@@ -30,6 +30,8 @@ type Details struct {
 	Field string `json:"field,omitzero"`
 	// Rule is the member of that field, such as a selector.
 	Rule string `json:"rule,omitzero"`
+	// Rules are those that ask for an approval, as in RequestView.
+	Rules []string `json:"rules,omitempty"`
 	// Value is what broke the rule: a resource, a class, a name.
 	Value string `json:"value,omitzero"`
 	// Part is the part of a command line that broke the rule.

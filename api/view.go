@@ -191,6 +191,9 @@ type RequestView struct {
 	Summary       string `json:"summary,omitzero"`
 	SummaryCut    bool   `json:"summary_cut"`
 	SummaryMasked bool   `json:"summary_masked"`
+	// Rules are the first few that asked, from rules version 2 on: a selector of required_approvals, "step:<id>",
+	// "approval_scope:<what is outside resource_scope>", or "prohibited_outcomes:<id>" for one that might match.
+	Rules []string `json:"rules,omitempty"`
 	// Approvers must all approve; ApprovedBy have.
 	Approvers  []string `json:"approvers"`
 	ApprovedBy []string `json:"approved_by"`

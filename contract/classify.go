@@ -41,12 +41,8 @@ func Classify(old, next *Mission) Change {
 		}
 	}
 	c.compareSets("required_approvals", approvalMembers(old), approvalMembers(next), widensWhenRemoved)
-	for _, pattern := range uncovered(next.ResourceScope, old.ResourceScope) {
-		c.note(true, "resource_scope:added:"+pattern)
-	}
-	for _, pattern := range uncovered(old.ResourceScope, next.ResourceScope) {
-		c.note(false, "resource_scope:removed:"+pattern)
-	}
+	c.compareScopes("resource_scope", old.ResourceScope, next.ResourceScope)
+	c.compareScopes("approval_scope", old.ApprovalScope, next.ApprovalScope)
 	c.compareProhibitions(old, next)
 	for d := range Dimensions {
 		c.compareAmounts("budget."+d.String(), old.Budget[d], next.Budget[d], ":raised", ":lowered")
@@ -90,6 +86,15 @@ func (c *Change) compareSets(field string, old, next []string, d direction) {
 		if !inNext[member] {
 			c.note(d == widensWhenRemoved, field+":removed:"+member)
 		}
+	}
+}
+
+func (c *Change) compareScopes(field string, old, next []string) {
+	for _, pattern := range uncovered(next, old) {
+		c.note(true, field+":added:"+pattern)
+	}
+	for _, pattern := range uncovered(old, next) {
+		c.note(false, field+":removed:"+pattern)
 	}
 }
 

@@ -37,6 +37,8 @@ type Mission struct {
 	PolicyVersions []string `json:"policy_versions"`
 	// ExpiresAt is in Unix milliseconds.
 	ExpiresAt int64 `json:"expires_at"`
+	// ApprovalScope lists patterns beyond ResourceScope that an action may touch with the principal's approval.
+	ApprovalScope []string `json:"approval_scope,omitempty"`
 }
 
 // A Prohibition forbids the actions that a selector matches, or the steps that
@@ -100,6 +102,7 @@ func (m *Mission) stringSets() []stringSet {
 	return []stringSet{
 		{"success_criteria", &m.SuccessCriteria, checkName, classifiedApart},
 		{"resource_scope", &m.ResourceScope, checkPattern, classifiedApart},
+		{"approval_scope", &m.ApprovalScope, checkPattern, classifiedApart},
 		{"data_classifications", &m.DataClassifications, checkName, widensWhenAdded},
 		{"participating_agents", &m.ParticipatingAgents, checkName, widensWhenAdded},
 		{"allowed_action_classes", &m.AllowedActionClasses, checkName, widensWhenAdded},
@@ -115,6 +118,9 @@ func (m *Mission) stringSets() []stringSet {
 func (m *Mission) Normalize() {
 	for _, set := range m.stringSets() {
 		*set.members = sortedSet(*set.members, cmp.Compare)
+	}
+	if len(m.ApprovalScope) == 0 {
+		m.ApprovalScope = nil // as it is after decoding
 	}
 	m.ProhibitedOutcomes = sortedSet(m.ProhibitedOutcomes, compareProhibitions)
 	m.RequiredApprovals = sortedSet(m.RequiredApprovals, compareApprovals)

@@ -22,12 +22,14 @@ const (
 	SelectResource SelectorKind = "resource"
 	SelectWrite    SelectorKind = "write"
 	SelectCost     SelectorKind = "cost"
+	SelectHazard   SelectorKind = "hazard"
+	SelectRisk     SelectorKind = "risk" // in approval rules only
 )
 
 // A Selector picks the actions that are prohibited or need approval.
 type Selector struct {
 	Kind      SelectorKind
-	Name      string    // of the class, effect or program
+	Name      string    // of the class, effect, program, hazard or level of risk
 	Dimension Dimension // of a cost selector
 	AtLeast   int64     // of a cost selector
 	pattern   path
@@ -51,6 +53,12 @@ func parseSelector(text string) (Selector, Fault) {
 	case SelectEffect:
 		s.Name = rest
 		return s, unless(slices.Contains(Effects(), rest), faultEffect)
+	case SelectHazard:
+		s.Name = rest
+		return s, unless(slices.Contains(Hazards(), rest), faultHazard)
+	case SelectRisk:
+		s.Name = rest
+		return s, unless(Risk(rest).FromBP() > 0, faultRisk)
 	case SelectProgram:
 		s.Name = rest
 		return s, unless(rest != "" && len(rest) <= 128 && !strings.ContainsFunc(rest, notInProgram), faultSelector)

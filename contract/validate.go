@@ -15,7 +15,7 @@ const (
 	maxObjectiveBytes = 8192
 )
 
-// ParseMission decodes a mission's JSON, which must have every field and no
+// ParseMission decodes a mission's JSON, which must have every field that is not optional, and no
 // other. The error is a Problem. It does not call Validate.
 func ParseMission(text []byte) (*Mission, error) {
 	var m Mission
@@ -24,7 +24,7 @@ func ParseMission(text []byte) (*Mission, error) {
 	}
 	// The name of the invalid field is journaled, so it is found by a rule of our own: the order
 	// in which the JSON library finds errors may change.
-	fields, problem := exactFields(text, "", m)
+	fields, problem := exactFields(text, "", Mission{}, optionalFields...)
 	if problem == nil {
 		_, problem = exactFields(fields["budget"], "budget.", m.Budget)
 	}
@@ -32,7 +32,7 @@ func ParseMission(text []byte) (*Mission, error) {
 		return nil, *problem
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		trial, _ := exactFields(cj1.MustMarshal(Mission{}), "", m)
+		trial, _ := exactFields(cj1.MustMarshal(Mission{}), "", Mission{})
 		trial[name] = fields[name]
 		if text, err := cj1.Marshal(trial); err != nil || cj1.UnmarshalExact(text, new(Mission)) != nil {
 			return nil, Problem{Field: name, Fault: faultForm}
@@ -41,14 +41,17 @@ func ParseMission(text []byte) (*Mission, error) {
 	return nil, Problem{Field: "mission", Fault: faultForm}
 }
 
+// optionalFields are left out of a mission's JSON when they are empty.
+var optionalFields = []string{"approval_scope"}
+
 // exactFields splits an object, and compares its field names with model's.
-func exactFields(text []byte, prefix string, model any) (map[string]json.RawMessage, *Problem) {
+func exactFields(text []byte, prefix string, model any, optional ...string) (map[string]json.RawMessage, *Problem) {
 	var got, want map[string]json.RawMessage
 	if cj1.Unmarshal(text, &got) != nil || cj1.Unmarshal(cj1.MustMarshal(model), &want) != nil {
 		return nil, &Problem{Field: cmp.Or(strings.TrimSuffix(prefix, "."), "mission"), Fault: faultForm}
 	}
 	for _, name := range slices.Sorted(maps.Keys(got)) {
-		if want[name] == nil {
+		if want[name] == nil && !slices.Contains(optional, name) {
 			return nil, &Problem{Field: prefix + name, Fault: faultUnknownField}
 		}
 	}
@@ -104,7 +107,7 @@ func (m *Mission) validateProhibitions(ps *problems, checkSelector func(string) 
 	for _, p := range m.ProhibitedOutcomes {
 		prohibited[p.ID] = true
 		if strings.ContainsAny(p.ID, ":*") {
-			ps.add(field, p.ID, checkSelector(p.ID))
+			ps.add(field, p.ID, cmp.Or(checkSelector(p.ID), unless(!strings.HasPrefix(p.ID, string(SelectRisk)+":"), faultProhibitsRisk)))
 		} else {
 			ps.add(field, p.ID, checkName(p.ID))
 		}

@@ -56,6 +56,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
+	d.findRiskApprovers(record.Forecast)
 	if refused := consumeApproval(tx, d, d.approvers); refused != nil {
 		return nil, refused
 	}

@@ -77,12 +77,12 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	}
 	// The same action may fall under another step this time, with other approvers. An approver who
 	// is dropped could no longer withdraw their approval, so it is discarded.
-	r.Approvers = approvers
+	r.Approvers, r.Rules = approvers, d.askedBy
 	r.ApprovedBy = slices.DeleteFunc(r.ApprovedBy, func(name string) bool { return !inSet(approvers, name) })
 	if waiting := r.waitingFor(); len(waiting) > 0 {
 		r.Status = api.RequestPending
 		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting})
-		return refuse(api.CodeApprovalRequired, api.Details{Names: waiting})
+		return d.refuseUnapproved(waiting)
 	}
 	tx.closeRequest(m, id, "CONSUMED")
 	return nil

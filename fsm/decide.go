@@ -27,6 +27,8 @@ type decision struct {
 	inScope bool  // once it is known to be permitted
 	// approvers must all approve the action. They are sorted.
 	approvers []string
+	// askedBy names the rules that call for them.
+	askedBy []string
 	// variant is what a preview simulates. A real decision has none.
 	variant forecast.Variant
 }
@@ -136,7 +138,11 @@ func (m *mission) permissionsOf(who caller) []holderPermissions {
 
 func (d *decision) permitted() *refusal {
 	for _, bound := range d.mission.permissionsOf(d.caller) {
-		if refused := d.within(bound.holder, bound.Permissions); refused != nil {
+		excused := func(place) bool { return false }
+		if bound.holder == holderMission {
+			excused = d.askToLeaveScope
+		}
+		if refused := d.within(bound.holder, bound.Permissions, excused); refused != nil {
 			return refused
 		}
 	}
@@ -207,6 +213,7 @@ func (d *decision) mismatchedField(s *step) string {
 
 func (d *decision) notProhibited() *refusal {
 	var possibleMatch *refusal // a definite match makes the better explanation
+	var certain bool
 	found, caused := d.matchAll(&d.mission.terms.prohibitions), slices.Sorted(slices.Values(d.step.Postconditions))
 	for i, p := range d.mission.Contract.ProhibitedOutcomes {
 		details := found[i]
@@ -223,6 +230,10 @@ func (d *decision) notProhibited() *refusal {
 		if possibleMatch == nil {
 			possibleMatch = &refusal{api.CodeProhibitedOutcome, details}
 		}
+		certain = certain || inSet(caused, p.ID) || d.unresolvedInside(p.ID)
+	}
+	if possibleMatch != nil && !certain && d.askAboutProhibition(possibleMatch.details.Rule) {
+		return nil
 	}
 	return possibleMatch
 }
@@ -285,18 +296,6 @@ func (m *mission) ledgers(agent, delegation string) budget.Chain {
 		chain = append(chain, budget.Link{Holder: "tenant", Ledger: m.tenant.Limits})
 	}
 	return chain
-}
-
-func (d *decision) findApprovers() *refusal {
-	names := slices.Clone(d.step.Approvers)
-	for i, details := range d.matchAll(&d.mission.terms.approvals) {
-		if details != nil {
-			names = append(names, d.mission.Contract.RequiredApprovals[i].Approver)
-		}
-	}
-	slices.Sort(names)
-	d.approvers = slices.Compact(names)
-	return nil
 }
 
 // budgetBefore returns the mission's budgets that the action is charged to.

@@ -83,10 +83,12 @@ func TestEachFieldAloneDenies(t *testing.T) {
 		})
 	}
 
-	// The remaining fields affect an action by saying whose it is, and what for.
+	// The remaining fields affect an action by saying whose it is, what for, and what may be approved.
 	w := start(t, covered)
 	act(w).OK()
 	w.Invoke("agent", "other", action).Is(api.CodeMissionNotFound)
+	w.Update("m", onApproval("file:/**"), func(m *mission) { m.ResourceScope = nil }).OK()
+	act(w).Is(api.CodeApprovalRequired)
 	renew(func(m *mission) { m.Tenant = "other" })(w).Is(api.CodeMissionIdentityChanged)
 	draft := w.Draft(w.Mission("m", covered, func(m *mission) { m.Objective = "Something else" }))
 	draft.Approver = ""
@@ -94,8 +96,8 @@ func TestEachFieldAloneDenies(t *testing.T) {
 	w.AddTenant("other")
 	act(w).Is(api.CodeMissionNotFound)
 	for field := range reflect.TypeFor[mission]().Fields() {
-		name := field.Tag.Get("json")
-		if _, ok := examples[name]; !ok && name != "mission_id" && name != "tenant" && name != "objective" {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if _, ok := examples[name]; !ok && name != "mission_id" && name != "tenant" && name != "objective" && name != "approval_scope" {
 			t.Errorf("no example for %s", name)
 		}
 	}

@@ -164,6 +164,8 @@ func (c *candidate) comparable() *refusal {
 	}
 	count(c.terms.permissions, c.current.terms.permissions)
 	count(c.current.terms.permissions, c.terms.permissions)
+	count(c.terms.onApproval, c.current.terms.onApproval)
+	count(c.current.terms.onApproval, c.terms.onApproval)
 	return requireWorkLeft(c.meter, "resource_scope")
 }
 

@@ -34,6 +34,10 @@ type legacy struct {
 	keepsLargeRefusals bool
 	// foldsURLsOnly: a selector misses a URL that is inside its pattern as written, but not once both are folded.
 	foldsURLsOnly bool
+	// omitsAskingRules: a request for approval does not name the rules that asked.
+	omitsAskingRules bool
+	// quotesFirstTarget: a denial quotes the first target that may match a selector, even if a later one certainly does.
+	quotesFirstTarget bool
 }
 
 var legacyByRules = [Rules + 1]legacy{
@@ -42,7 +46,7 @@ var legacyByRules = [Rules + 1]legacy{
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,
-		foldsURLsOnly: true,
+		foldsURLsOnly: true, omitsAskingRules: true, quotesFirstTarget: true,
 	},
 }
 

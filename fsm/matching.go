@@ -69,11 +69,13 @@ func (s *subject) matchAll(rules *selectors) []*api.Details {
 }
 
 // matchPlaces gives each resource or write selector the first target that it touches, or else the resource if it names that.
+// A match that is certain replaces one with an unresolved target.
 func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 	var place api.Details
 	var changes bool
 	search := rules.places.Search(s.meter, func(i int) {
-		if found[i] == nil && (changes || rules.list[i].Kind == contract.SelectResource) {
+		better := found[i] == nil || found[i].Cause != "" && place.Cause == "" && !s.old.quotesFirstTarget
+		if better && (changes || rules.list[i].Kind == contract.SelectResource) {
 			found[i] = new(place)
 		}
 	})
@@ -86,15 +88,31 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 		} else {
 			search.Touches(t.path.Path, t.Ending)
 		}
-		if url, isURL := t.path.AsWritten(); isURL && !s.foldsURLsOnly {
+		if url, isURL := t.path.AsWritten(); isURL && !s.old.foldsURLsOnly {
 			search.Touches(url, t.Ending)
+		}
+		if t.Tail != "" { // whatever the runner says that the path starts with
+			search.TouchesTail(match.SplitPattern(t.Tail).Path)
 		}
 	}
 	place, changes = api.Details{Value: s.Resource}, s.writes
 	search.Names(s.path)
-	if url, isURL := s.path.AsWritten(); isURL && !s.foldsURLsOnly {
+	if url, isURL := s.path.AsWritten(); isURL && !s.old.foldsURLsOnly {
 		search.Names(url)
 	}
+}
+
+// unresolvedInside reports whether an unresolved target matches a selector whatever it turns out to be,
+// because the selector has a whole scheme, as "resource:net:**" does.
+func (s *subject) unresolvedInside(selector string) bool {
+	kind, pattern, _ := strings.Cut(selector, ":")
+	scheme, rest, _ := strings.Cut(pattern, ":")
+	if !strings.Contains(rest, "**") || strings.Trim(rest, "*/") != "" || kind != string(contract.SelectResource) && kind != string(contract.SelectWrite) {
+		return false
+	}
+	return slices.ContainsFunc(s.targets, func(t target) bool {
+		return t.Unresolved && t.path.Scheme == scheme && (t.Access != forecast.AccessRead || kind == string(contract.SelectResource))
+	})
 }
 
 // matchChanged says which resource and write selectors name one of an observation's changed entries.

@@ -59,7 +59,9 @@ type stepUse struct {
 
 // terms are the contract and the plan, parsed once for each version.
 type terms struct {
-	permissions  *authority.Permissions
+	permissions *authority.Permissions
+	// onApproval has the approval scope. It is never nil.
+	onApproval   *authority.Permissions
 	prohibitions selectors
 	approvals    selectors
 	stepByID     map[string]*step
@@ -87,6 +89,7 @@ func parseContractTerms(c *contract.Mission) terms {
 	return terms{
 		// A contract's empty list allows nothing, so it must not become nil, which in Permissions allows everything.
 		permissions:  authority.NewPermissions(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...)),
+		onApproval:   authority.NewPermissions(nil, append([]string{}, c.ApprovalScope...)),
 		prohibitions: parseSelectors(c.ProhibitedOutcomes, func(p contract.Prohibition) string { return p.ID }),
 		approvals:    parseSelectors(c.RequiredApprovals, func(a contract.RequiredApproval) string { return a.When }),
 	}

@@ -55,6 +55,7 @@ func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	}
 	verdict, _, refused := d.gate(refused, simulation.Forecast)
 	if refused == nil {
+		d.findRiskApprovers(simulation.Forecast)
 		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()), s.legacy())
 	}
 	simulation.Gate, simulation.Verdict, simulation.Code = &verdict, api.Allow, api.CodeOK
@@ -78,7 +79,7 @@ func (d *decision) wouldBeApproved(binding api.RequestBinding, old *legacy) *ref
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
 	default:
 		if waiting := r.notYetOf(approvers); len(waiting) > 0 {
-			return refuse(api.CodeApprovalRequired, api.Details{Names: waiting})
+			return d.refuseUnapproved(waiting)
 		}
 	}
 	return nil

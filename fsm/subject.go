@@ -23,10 +23,10 @@ type subject struct {
 	// writes says that it needs more than read access to its resource.
 	writes bool
 	// keptAsRead says that it is a read by the mission's declarations, whatever the policy has added.
-	keptAsRead    bool
-	foldsURLsOnly bool
-	targets       []target
-	charge        budget.Amounts
+	keptAsRead bool
+	old        *legacy
+	targets    []target
+	charge     budget.Amounts
 }
 
 type target struct {
@@ -42,7 +42,7 @@ const (
 
 func newSubject(state *State, action *api.Action, assessment *forecast.Assessment, keptAsRead bool) *subject {
 	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: state.newMeter(),
-		foldsURLsOnly: state.legacy().foldsURLsOnly}
+		old: state.legacy()}
 	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
 	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
 		// A command line's resource is its directory, which the network doesn't change.
@@ -52,6 +52,9 @@ func newSubject(state *State, action *api.Action, assessment *forecast.Assessmen
 	for i := range assessment.Targets {
 		t := &assessment.Targets[i]
 		pattern, err := contract.ParsePattern(t.Pattern)
+		if err == nil && t.Tail != "" {
+			_, err = contract.ParsePattern(t.Tail)
+		}
 		if err != nil {
 			t, pattern = &forecast.Target{Pattern: "file:/**", Access: forecast.AccessWrite, Unresolved: true, Part: t.Part}, anyFile
 		}
@@ -96,13 +99,29 @@ func (s *subject) part(named string) string {
 	return named
 }
 
+// A place is a resource or a pattern that an action needs a scope to have.
+type place struct {
+	text   string
+	inside func(*authority.Permissions) bool
+}
+
+func (s *subject) place(text string, pattern match.Pattern) place {
+	return place{text, func(p *authority.Permissions) bool { return p.Covers(pattern, s.meter) }}
+}
+
+// everywhere is what a line that could do anything needs.
+func (s *subject) everywhere() []place {
+	return []place{s.place("file:/**", match.SplitPattern("file:/**")), s.place("net:**", match.SplitPattern("net:**"))}
+}
+
 // within checks the class, the resource and all that a command line changes or
-// contacts against one holder's permissions.
-func (s *subject) within(holder string, permissions *authority.Permissions) *refusal {
+// contacts against one holder's permissions. excused may accept a place that is outside them.
+func (s *subject) within(holder string, permissions *authority.Permissions, excused func(place) bool) *refusal {
 	if !permissions.AllowsClass(s.Class) {
 		return refuse(api.CodeClassNotAllowed, api.Details{Holder: holder, Value: s.Class})
 	}
-	if !permissions.Allows(s.path, s.writes, s.meter) {
+	outside := func(p place) bool { return !p.inside(permissions) && !excused(p) }
+	if outside(place{s.Resource, func(p *authority.Permissions) bool { return p.Allows(s.path, s.writes, s.meter) }}) {
 		cause := "READ"
 		if s.writes {
 			cause = "CHANGE"
@@ -110,7 +129,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions) *ref
 		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.Resource, Cause: cause})
 	}
 	for _, t := range s.targets {
-		if t.Access != forecast.AccessRead && !permissions.Covers(t.path, s.meter) {
+		if t.Access != forecast.AccessRead && outside(s.place(t.Pattern, t.path)) {
 			cause := strings.ToUpper(string(t.Access))
 			if t.Unresolved {
 				cause = causeUnresolved
@@ -119,7 +138,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions) *ref
 		}
 	}
 	// A shell runs "rm /etc/x" before it meets the syntax error on the next line.
-	if s.opaqueLine() && (!permissions.Covers(match.SplitPattern("file:/**"), s.meter) || !permissions.Covers(match.SplitPattern("net:**"), s.meter)) {
+	if s.opaqueLine() && slices.ContainsFunc(s.everywhere(), outside) {
 		return refuse(api.CodeOutOfScope, api.Details{Holder: holder, Value: s.assessment.Reason, Cause: causeOpaque})
 	}
 	return nil
@@ -151,6 +170,10 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 		found = when(s.assessment.Has(selector.Name) || s.keptAsRead && selector.Name == contract.EffectRead)
 	case contract.SelectProgram:
 		found = when(slices.Contains(s.assessment.Programs, selector.Name))
+	case contract.SelectHazard:
+		if hazard := s.assessment.Hazard(selector.Name); hazard != nil {
+			found = &api.Details{Part: s.part(hazard.Part)}
+		}
 	case contract.SelectResource, contract.SelectWrite: // matchPlaces found nothing
 	default:
 		return nil

@@ -100,7 +100,8 @@ func slashes(paths []string) (count int) {
 	return count
 }
 
-func (e estimator) scopeWildcards(m *mission) (count int) {
+func (e estimator) scopeWildcards(m *mission) int {
+	count := m.terms.onApproval.Wildcards()
 	for _, bound := range m.permissionsOf(e.caller) {
 		count += bound.Wildcards()
 	}
@@ -116,7 +117,7 @@ func (e estimator) decision(m *mission, action *api.Action, assessment *forecast
 	segments := 1 + strings.Count(action.Resource, "/")
 	if assessment != nil {
 		for _, target := range assessment.Targets {
-			if segments += 1 + strings.Count(target.Pattern, "/"); target.Floating {
+			if segments += 1 + strings.Count(target.Pattern, "/"); target.Floating || target.Tail != "" {
 				segments += len(t.prohibitions.list) / 4
 			}
 		}
@@ -149,7 +150,8 @@ func (e estimator) outcome(m *mission, args *api.OutcomeArgs) int64 {
 func (e estimator) version(c *Command, current *mission) int64 {
 	work := 4*workPerCommand + int64(c.Size())/contractBytesPerMicrosecond
 	if current != nil {
-		work += current.stopWork() + int64(len(current.Contract.ResourceScope)) + e.matching(c.Size()/4, current.terms.permissions.Wildcards())
+		work += current.stopWork() + int64(len(current.Contract.ResourceScope)+len(current.Contract.ApprovalScope)) +
+			e.matching(c.Size()/4, current.terms.permissions.Wildcards()+current.terms.onApproval.Wildcards())
 	}
 	return work
 }

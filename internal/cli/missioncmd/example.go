@@ -173,6 +173,10 @@ func (e evaluator) allows(p probe, used contract.Budget) bool {
 	}
 	resource, _ := contract.ParseResource(p.resource)
 	mayMatch := func(s contract.Selector) bool {
+		// What a probe does is harmless in itself, but its resource or its cost may not be.
+		if s.Kind == contract.SelectHazard || s.Kind == contract.SelectRisk {
+			return p.class != contract.ClassExec || p.amount > 0 && p.dimension.IsCost()
+		}
 		return s.Kind == contract.SelectCost && (s.AtLeast <= 1 || s.Dimension == p.dimension) ||
 			s.Kind == contract.SelectEffect && !known || s.Kind == contract.SelectWrite && effect != contract.EffectRead && s.Names(resource)
 	}

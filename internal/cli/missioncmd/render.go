@@ -31,6 +31,7 @@ func listFields(m *contract.Mission) []field {
 		{"participating_agents", m.ParticipatingAgents},
 		{"allowed_action_classes", m.AllowedActionClasses},
 		{"resource_scope", m.ResourceScope},
+		{"approval_scope", m.ApprovalScope},
 		{"data_classifications", m.DataClassifications},
 		{"prohibited_outcomes", prohibited},
 		{"required_approvals", approvals},

@@ -137,15 +137,16 @@ func (r *revision) rows(entries []string) (rows [][]any) {
 // neutralRows lists the added or removed scope patterns that another pattern covers.
 func (r *revision) neutralRows() [][]any {
 	var entries []string
-	for _, pattern := range r.next.ResourceScope {
-		if entry := "resource_scope:added:" + pattern; !slices.Contains(r.old.ResourceScope, pattern) && !slices.Contains(r.change.Widened, entry) {
-			entries = append(entries, entry)
+	add := func(prefix string, patterns, others, listed []string) {
+		for _, pattern := range patterns {
+			if !slices.Contains(others, pattern) && !slices.Contains(listed, prefix+pattern) {
+				entries = append(entries, prefix+pattern)
+			}
 		}
 	}
-	for _, pattern := range r.old.ResourceScope {
-		if entry := "resource_scope:removed:" + pattern; !slices.Contains(r.next.ResourceScope, pattern) && !slices.Contains(r.change.Narrowed, entry) {
-			entries = append(entries, entry)
-		}
-	}
+	add("resource_scope:added:", r.next.ResourceScope, r.old.ResourceScope, r.change.Widened)
+	add("resource_scope:removed:", r.old.ResourceScope, r.next.ResourceScope, r.change.Narrowed)
+	add("approval_scope:added:", r.next.ApprovalScope, r.old.ApprovalScope, r.change.Widened)
+	add("approval_scope:removed:", r.old.ApprovalScope, r.next.ApprovalScope, r.change.Narrowed)
 	return r.rows(entries)
 }

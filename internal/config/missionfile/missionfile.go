@@ -84,7 +84,7 @@ func nameLists(m *contract.Mission) []nameList {
 }
 
 func missionFields() []string {
-	fields := []string{"mission_id", "tenant", "principal", "objective", "resource_scope", "prohibited_outcomes",
+	fields := []string{"mission_id", "tenant", "principal", "objective", "resource_scope", "approval_scope", "prohibited_outcomes",
 		"required_approvals", "budget", "failure_policy", "policy_versions", "expires", "expires_at", "plan"}
 	for _, list := range nameLists(new(contract.Mission)) {
 		fields = append(fields, list.field)
@@ -109,6 +109,7 @@ func (r *reader) read(tenant string) {
 		*list.members = each(fields[list.field], parseName)
 	}
 	m.ResourceScope = each(fields["resource_scope"], r.parsePattern)
+	m.ApprovalScope = each(fields["approval_scope"], r.parsePattern)
 	m.PolicyVersions = []string{"*"}
 	if n := fields["policy_versions"]; n != nil {
 		m.PolicyVersions = each(n, parsePolicyVersion)

@@ -11,7 +11,7 @@ import (
 
 var (
 	severities        = []contract.Severity{contract.SeverityLow, contract.SeverityMedium, contract.SeverityHigh, contract.SeverityCritical}
-	selectorKinds     = []string{"class", "effect", "program", "resource", "write", "cost"}
+	selectorKinds     = []string{"class", "effect", "program", "hazard", "risk", "resource", "write", "cost"}
 	prohibitionFields = []string{"id", "severity"}
 	approvalFields    = []string{"when", "approver"}
 )
@@ -73,11 +73,11 @@ func (r *reader) parseSelector(text string) (string, error) {
 	case contract.SelectCost:
 		rest, err = parseThreshold(rest)
 	case contract.SelectEffect:
-		if effect, unknown := yamlfile.OneOf(contract.Effects()...)(rest); unknown == nil {
-			rest = effect
-		} else {
-			err = errors.New("names an unknown effect" + yamlfile.Suggest(rest, contract.Effects()))
-		}
+		rest, err = parseMember("effect", rest, contract.Effects())
+	case contract.SelectHazard:
+		rest, err = parseMember("hazard", rest, contract.Hazards())
+	case contract.SelectRisk:
+		rest = strings.ToLower(rest)
 	case contract.SelectProgram:
 		if words := strings.Fields(rest); len(words) > 1 {
 			err = fmt.Errorf("has a space; did you mean %.100q?", "program:"+words[0]+"."+words[1])
@@ -96,6 +96,14 @@ func (r *reader) parseSelector(text string) (string, error) {
 	}
 	_, err = contract.ParseSelector(text)
 	return text, err
+}
+
+func parseMember(what, text string, known []string) (string, error) {
+	member, err := yamlfile.OneOf(known...)(text)
+	if err != nil {
+		return "", errors.New("names an unknown " + what + yamlfile.Suggest(text, known))
+	}
+	return member, nil
 }
 
 // parseThreshold turns "cost>=$50" into "cost_micros>=50000000".

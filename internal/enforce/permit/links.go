@@ -143,6 +143,12 @@ func (d linkedPath) bypassedRule(b Bounds) (code api.Code, why string) {
 			return api.CodeOutOfScope, "is outside the scope"
 		}
 	}
+	// The principal would be asked about the path as it is written, if at all.
+	if m := b.Mission.Mission; changes && len(m.ApprovalScope) > 0 {
+		if scope, err := contract.ParseScope(m.ResourceScope); err != nil || !scope.Covers(real) {
+			return api.CodeOutOfScope, "is outside the scope"
+		}
+	}
 	misses := func(rule string) bool {
 		s, err := contract.ParseSelector(rule)
 		applies := err == nil && (s.Kind == contract.SelectResource || s.Kind == contract.SelectWrite && changes)

@@ -33,7 +33,7 @@ func (v *wideDriver) mission() api.MissionView {
 func (v *wideDriver) fields() []func(*contract.Mission) {
 	d := v.dice
 	facts := func() []string { return rarely(d, subset(d, 40, factNames[:2])) }
-	return []func(*contract.Mission){
+	edits := []func(*contract.Mission){
 		func(m *contract.Mission) { m.ResourceScope = d.scope() },
 		func(m *contract.Mission) { m.AllowedActionClasses = subset(d, 100-d.density/2, classes) },
 		func(m *contract.Mission) { m.ParticipatingAgents = subset(d, 95, v.holders[api.RoleAgent]) },
@@ -74,6 +74,20 @@ func (v *wideDriver) fields() []func(*contract.Mission) {
 			m.ExpiresAt = v.Now + choose(d, int64(30_000), 3_600_000, 30*86_400_000, 400*86_400_000)
 		},
 	}
+	if v.State.RulesVersion() < 2 {
+		return edits
+	}
+	return append(edits,
+		func(m *contract.Mission) { m.ApprovalScope = choose(d, nil, nil, d.scope(), everything) },
+		func(m *contract.Mission) {
+			if id := d.newerSelector(); d.percent(30) && !slices.ContainsFunc(m.ProhibitedOutcomes, func(p contract.Prohibition) bool { return p.ID == id }) {
+				m.ProhibitedOutcomes = append(m.ProhibitedOutcomes, contract.Prohibition{ID: id, Severity: contract.SeverityLow})
+			}
+			if d.percent(50) {
+				when := choose(d, d.newerSelector(), "risk:"+choose(d, "medium", "high", "critical"))
+				m.RequiredApprovals = append(m.RequiredApprovals, contract.RequiredApproval{Approver: v.someone(api.RoleHuman), When: when})
+			}
+		})
 }
 
 // plan mostly keeps the steps that have started, and adds one or two for each class.

@@ -150,6 +150,11 @@ func (d dice) selector() string {
 		"class:"+choose(d, classes...), "program:"+choose(d, "rm", "git.push", "curl", "ls"), choose(d, threshold, threshold, "never", choose(d, "*", "cost:tokens>=0")))
 }
 
+// newerSelector returns one of a kind that rules version 1 does not have.
+func (d dice) newerSelector() string {
+	return "hazard:" + choose(d, contract.HazardDiscardsWork, choose(d, contract.Hazards()...))
+}
+
 func (d dice) limits() []api.Limit {
 	return append([]api.Limit{}, some(d, 3, func() api.Limit {
 		window := choose(d, int64(1000), 60_000, 60_000, 3_600_000)

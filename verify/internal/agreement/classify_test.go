@@ -65,6 +65,7 @@ func randomMission(r *rand.Rand) object {
 	for _, field := range slices.Concat(permissions, obligations) {
 		m[field] = some(r, "a", "b", "c")
 	}
+	m["approval_scope"] = pick(r, nil, some(r, some(r, slices.Clone(patterns)...)...))
 	return m
 }
 
@@ -72,7 +73,7 @@ func randomMission(r *rand.Rand) object {
 func rows() []string {
 	rows := []string{"EXPANDING", "RESTRICTING", "NEUTRAL", "+expires_at:later", "-expires_at:earlier", "+objective:changed", "+success_criteria:changed",
 		"+failure_policy:changed", "-failure_policy:changed", "+prohibited_outcomes:lowered", "-prohibited_outcomes:raised"}
-	for _, field := range append([]string{"resource_scope"}, permissions...) {
+	for _, field := range append([]string{"resource_scope", "approval_scope"}, permissions...) {
 		rows = append(rows, "+"+field+":added", "-"+field+":removed")
 	}
 	for _, field := range append([]string{"required_approvals", "prohibited_outcomes"}, obligations...) {
@@ -92,6 +93,11 @@ func TestClassifiersAgree(t *testing.T) {
 		for _, field := range slices.Sorted(maps.Keys(old)) {
 			if next[field] = old[field]; r.IntN(odds) == 0 {
 				next[field] = other[field]
+			}
+		}
+		for _, m := range []object{old, next} {
+			if len(m["approval_scope"].([]string)) == 0 {
+				delete(m, "approval_scope")
 			}
 		}
 		a, b := convert[mission.Contract](t, old), convert[mission.Contract](t, next)

@@ -53,6 +53,11 @@ func gains(a, b *Contract, onlyB, onlyA, higher, later, lower string) (list []st
 			list = append(list, "resource_scope:"+onlyB+":"+b.Patterns[i])
 		}
 	}
+	for i, pattern := range b.ApprovalScope.Patterns {
+		if !a.ApprovalScope.Covers(pattern) {
+			list = append(list, "approval_scope:"+onlyB+":"+b.ApprovalPatterns[i])
+		}
+	}
 	list = append(list, extra(b.permissions(), a.permissions(), onlyB)...)
 	list = append(list, extra(a.obligations(), b.obligations(), onlyA)...)
 	for _, p := range a.Prohibitions {

@@ -31,9 +31,12 @@ type Contract struct {
 	Budget       map[string]int64 `json:"budget"`
 	OnFailure    string           `json:"failure_policy"`
 	ExpiresAt    int64            `json:"expires_at"`
+	// ApprovalPatterns may be touched with the principal's approval.
+	ApprovalPatterns []string `json:"approval_scope,omitempty"`
 
-	Scope  *Scope  `json:"-"`
-	Limits Amounts `json:"-"`
+	ApprovalScope *Scope  `json:"-"`
+	Scope         *Scope  `json:"-"`
+	Limits        Amounts `json:"-"`
 }
 
 // A Prohibition is a selector or a postcondition's name, with a severity.
@@ -66,8 +69,8 @@ func (c *Contract) Validate() (err error) {
 	switch {
 	case slices.ContainsFunc(names, func(name string) bool { return !wire.IsName(name) }):
 		return failure.Contract.Errorf("the contract has an invalid name")
-	case !isSet(c.Policies) || !isSet(c.Patterns):
-		return failure.Contract.Errorf("policy_versions or resource_scope is not a sorted set")
+	case !isSet(c.Policies) || !isSet(c.Patterns) || !isSet(c.ApprovalPatterns):
+		return failure.Contract.Errorf("policy_versions, resource_scope or approval_scope is not a sorted set")
 	case !slices.Contains([]string{"ABORT", "PAUSE", "CONTINUE"}, c.OnFailure):
 		return failure.Contract.Errorf("%q is not a failure policy", c.OnFailure)
 	}
@@ -81,7 +84,20 @@ func (c *Contract) Validate() (err error) {
 	if c.Scope, err = ParseScope(c.Patterns); err != nil {
 		return err
 	}
+	if c.ApprovalScope, err = ParseScope(c.ApprovalPatterns); err != nil {
+		return err
+	}
 	return c.parseSelectors()
+}
+
+// HasRule reports whether a prohibition or an approval rule has a selector of one of the kinds.
+func (c *Contract) HasRule(kinds ...string) bool {
+	ofKind := func(text string) bool {
+		kind, _, isSelector := strings.Cut(text, ":")
+		return isSelector && slices.Contains(kinds, kind)
+	}
+	return slices.ContainsFunc(c.Prohibitions, func(p Prohibition) bool { return ofKind(p.ID) }) ||
+		slices.ContainsFunc(c.Approvals, func(a Approval) bool { return ofKind(a.When) })
 }
 
 func (c *Contract) parseSelectors() (err error) {
@@ -95,6 +111,9 @@ func (c *Contract) parseSelectors() (err error) {
 		}
 		if p.Matches, err = all.parse(selector); err != nil {
 			return err
+		}
+		if strings.HasPrefix(p.ID, "risk:") {
+			return failure.Contract.Errorf("%q is prohibited, but a level of risk can only need approval", p.ID)
 		}
 		if p.rank() < 0 {
 			return failure.Contract.Errorf("%q is not a severity", p.Severity)

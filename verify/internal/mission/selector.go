@@ -12,7 +12,10 @@ import (
 type Subject struct {
 	Class             string
 	Effects, Programs []string
+	Hazards           []string
 	Opaque            bool
+	// ExpectedBP is the forecast's highest expected value, after mitigation.
+	ExpectedBP int64
 	// Named lists all that it names, and Written what it writes or deletes. Both have their Spellings.
 	Named, Written []Pattern
 	Cost           Amounts
@@ -23,6 +26,15 @@ type Subject struct {
 		named, written map[int]bool
 	}
 }
+
+// Certain returns s without what only might be so.
+func (s Subject) Certain() *Subject {
+	s.Opaque = false
+	return &s
+}
+
+// riskFromBP has the least expected value of each level.
+var riskFromBP = map[string]int64{"medium": 2500, "high": 5000, "critical": 7000}
 
 // places are the patterns of a contract's resource and write selectors. A subject is matched against all at once.
 type places struct {
@@ -69,6 +81,10 @@ func (all *places) parse(text string) (Selector, error) {
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Effects, value) }, nil
 	case kind == "program":
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Programs, value) }, nil
+	case kind == "hazard":
+		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Hazards, value) }, nil
+	case kind == "risk" && riskFromBP[value] > 0:
+		return func(s *Subject) bool { return s.ExpectedBP >= riskFromBP[value] }, nil
 	case kind == "resource" || kind == "write":
 		glob, err := parseGlob(value)
 		number := all.count

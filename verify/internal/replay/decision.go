@@ -85,8 +85,10 @@ func checkMissionReady(t *Tenant, m *missionState) error {
 
 func checkAuthority(t *Tenant, a *requestedAction, m *missionState, who caller) error {
 	class, holder := []string{a.action.Class}, ""
+	beyond := slices.DeleteFunc(slices.Clone(a.needsScope), func(p mission.Pattern) bool { return m.contract.Scope.Covers(p) })
+	a.needsPrincipal = len(beyond) > 0
 	switch {
-	case !m.authority().allows(class, a.needsScope):
+	case !m.authority().allows(class, nil) || !m.contract.ApprovalScope.Covers(beyond...):
 		holder = "contract"
 	case !who.root.grant.allows(class, a.needsScope):
 		holder = "agent's grant"
@@ -103,10 +105,15 @@ func checkAuthority(t *Tenant, a *requestedAction, m *missionState, who caller) 
 }
 
 func checkProhibitions(a *requestedAction, m *missionState) error {
+	certain, asks := a.subject.Certain(), m.contract.ApprovalScope.Covers(everywhere.Patterns...)
 	for _, p := range m.contract.Prohibitions {
-		if p.Matches(&a.subject) {
+		if !p.Matches(&a.subject) {
+			continue
+		}
+		if !asks || p.Matches(certain) {
 			return failure.Prohibited.Errorf("the action matches the prohibition %q", p.ID)
 		}
+		a.needsPrincipal = true
 	}
 	return nil
 }

@@ -54,6 +54,9 @@ func (t *Tenant) requestID(r *Record) string {
 // approversFor returns the people whom an action certainly needs.
 func approversFor(a *requestedAction, m *missionState, s *step) []string {
 	names := slices.Clone(s.Approvers)
+	if a.needsPrincipal {
+		names = append(names, m.contract.Principal)
+	}
 	for _, approval := range m.contract.Approvals {
 		if approval.Matches(&a.subject) {
 			names = append(names, approval.Approver)
@@ -64,6 +67,9 @@ func approversFor(a *requestedAction, m *missionState, s *step) []string {
 
 // mayBeAsked returns the approvers of the rules that the cluster matches more widely than the verifier.
 func mayBeAsked(m *missionState) (names []string) {
+	if len(m.contract.ApprovalPatterns) > 0 {
+		names = append(names, m.contract.Principal)
+	}
 	for _, a := range m.contract.Approvals {
 		if mission.SelectsPlaces(a.When) {
 			names = append(names, a.Approver)

@@ -32,6 +32,8 @@ type requestedAction struct {
 	subject mission.Subject
 	// needsScope is what a scope must cover, the resource first.
 	needsScope []mission.Pattern
+	// needsPrincipal is set once the contract's approval scope is found to call for the principal.
+	needsPrincipal bool
 }
 
 type assessment struct {
@@ -42,6 +44,7 @@ type assessment struct {
 		Access     string `json:"access"`
 		Unresolved bool   `json:"unresolved"`
 		Floating   bool   `json:"floating"`
+		Tail       string `json:"tail"`
 	} `json:"targets"`
 	Hazards []struct {
 		Name   string `json:"name"`
@@ -87,7 +90,11 @@ func parseRequestedAction(r *Record) (*requestedAction, error) {
 	}
 	a.provenance = provenance{DecisionSeq: r.Seq, StateDigest: wire.DigestOf(map[string]any{
 		"model_set_digest": a.forecast.ModelSetDigest, "state_version": parts.State, "valid_until": a.forecast.ValidUntil})}
-	a.subject = mission.Subject{Class: a.action.Class, Effects: a.assessment.Effects, Programs: a.assessment.Programs, Opaque: a.assessment.Opaque}
+	a.subject = mission.Subject{Class: a.action.Class, Effects: a.assessment.Effects, Programs: a.assessment.Programs, Opaque: a.assessment.Opaque,
+		ExpectedBP: a.forecast.HighestExpectedBP()}
+	for _, hazard := range a.assessment.Hazards {
+		a.subject.Hazards = append(a.subject.Hazards, hazard.Name)
+	}
 	return a, first(a.findResources(), a.computeCost())
 }
 
@@ -115,11 +122,19 @@ func (a *requestedAction) findResources() error {
 		if target.Access != "read" {
 			a.needsScope = append(a.needsScope, pattern)
 		}
+		spellings := pattern.Spellings()
+		if target.Tail != "" {
+			tail, err := mission.ParsePattern(target.Tail)
+			if err != nil {
+				return err
+			}
+			spellings = append(spellings, tail.Folded())
+		}
 		if !target.Floating && !target.Unresolved {
-			s.Named = append(s.Named, pattern.Spellings()...)
+			s.Named = append(s.Named, spellings...)
 		}
 		if target.Access == "write" || target.Access == "delete" {
-			s.Written = append(s.Written, pattern.Spellings()...)
+			s.Written = append(s.Written, spellings...)
 		}
 	}
 	return nil

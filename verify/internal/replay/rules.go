@@ -17,11 +17,12 @@ type olderRules struct {
 	ignoresWork             bool
 	keepsLargeRefusals      bool
 	foldsURLsOnly           bool
+	hasFirstContractOnly    bool // with no approval scope, and no selectors of hazards, commands or risk
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
-		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true},
+		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, hasFirstContractOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }

@@ -56,7 +56,7 @@ function tree({ items, more }) {
 
 const contract = ({ mission: c, authority, digest }) => facts(
   ["Principal", c.principal], ["Authority", authority], ["Agents", chips(c.participating_agents)], ["Classes", chips(c.allowed_action_classes)],
-  ["Scope", chips(c.resource_scope)], ["Data", chips(c.data_classifications)],
+  ["Scope", chips(c.resource_scope)], ["With approval", chips(c.approval_scope)], ["Data", chips(c.data_classifications)],
   ["Prohibited", chips(c.prohibited_outcomes.map((p) => `${p.id} (${p.severity})`))],
   ["Approvals", chips(c.required_approvals.map((a) => `${a.approver} approves ${a.when}`))],
   ["Success criteria", chips(c.success_criteria)], ["Evidence", chips(c.required_evidence)], ["Assumptions", chips(c.environmental_assumptions)],
