@@ -20,6 +20,14 @@ type command struct {
 
 	values   []flagValue
 	operands []string
+	// inner is the command that follows a flag, as in "nix develop -c".
+	inner []string
+	// doubts are the words that may or may not be a flag's value, by their distance from the end.
+	// switched are those that this reading takes the other way.
+	doubts, switched []int
+	mode             *table.Flag // the last flag with the trait Mode
+	// mayAct says that an undeclared flag may write or run something, and mayNotQuery that one may end a query.
+	mayAct, mayNotQuery bool
 	// undeclared says that a flag is not in the table, and mayTakeNext that such a flag may have a value.
 	undeclared, mayTakeNext bool
 	// mayNotBeDry says that an argument could switch a dry run off again.
@@ -41,6 +49,10 @@ func (c *command) read(entry *table.Command, args []string) {
 	if c.does.Traits&table.Bundled != 0 && len(args) > 0 && !strings.HasPrefix(args[0], "-") && literal(args[0]) {
 		args = c.unbundle(args)
 	}
+	if c.is(table.Words) {
+		c.operands = args
+		return
+	}
 	name, total := entry.Name, len(args)
 	var added table.Action // by flags
 	onlyWords, flagsEnded := true, false
@@ -52,7 +64,9 @@ func (c *command) read(entry *table.Command, args []string) {
 			return
 		case arg == "--" && !flagsEnded:
 			args, flagsEnded, onlyWords = args[1:], true, false
-			if f := c.rule.Flag(arg); f != nil && len(args) > 0 && literal(args[0]) {
+			if f := c.rule.Flag(arg); f != nil && f.Value == table.Run {
+				c.inner, args = args, nil
+			} else if f != nil && len(args) > 0 && literal(args[0]) {
 				added.Add(&f.Action)
 			}
 		case len(arg) > 1 && arg[0] == '-' && !flagsEnded:
@@ -66,8 +80,10 @@ func (c *command) read(entry *table.Command, args []string) {
 				args = args[1:]
 			}
 		case c.wraps(&added):
-			if c.undeclared {
-				c.opaque(reasonUnknownUse) // the start of the wrapped command is unknown
+			if c.undeclared && c.does.Effects&table.Interpreter != 0 {
+				c.unknown(reasonUnknownUse)
+			} else if c.undeclared {
+				c.opaque(reasonUnknownUse) // the flag may itself name what runs
 			}
 			c.operands, args = append(c.operands, args...), nil
 		default:
@@ -78,7 +94,10 @@ func (c *command) read(entry *table.Command, args []string) {
 			flagsEnded = flagsEnded || c.does.Traits&table.Stop != 0
 		}
 	}
-	if added.Traits&table.Query == 0 {
+	if c.mode != nil {
+		added.Add(&c.mode.Action)
+	}
+	if added.Traits&table.Query == 0 || c.mayNotQuery {
 		for n := range min(len(c.operands), len(c.rule.AtLeast)) {
 			c.does.Add(&c.rule.AtLeast[n])
 		}
@@ -89,6 +108,9 @@ func (c *command) read(entry *table.Command, args []string) {
 		added.Args, added.Traits = nil, 0
 	}
 	c.does.Add(&added)
+	if c.mayAct && c.does.Effects == 0 && !c.is(acts) {
+		c.unknown(reasonUnknownUse)
+	}
 }
 
 // asksForHelp reports whether a lone argument only prints usage. A script that
@@ -106,8 +128,7 @@ func (c *command) wraps(added *table.Action) bool {
 	if added.Args != nil {
 		args = added.Args
 	}
-	role := args.Role(len(c.operands), 0)
-	return role == table.Run || role == table.Line
+	return args.Role(len(c.operands), 0).Wraps()
 }
 
 // noteSuspect notes an argument that could turn out to be a flag.
@@ -116,8 +137,7 @@ func (c *command) noteSuspect(suspect bool) {
 		return
 	}
 	c.mayNotBeDry = true
-	wrapper := c.does.Args != nil && (slices.Contains(c.does.Args.First, table.Run) || slices.Contains(c.does.Args.First, table.Line))
-	if c.rule.Sensitive || wrapper {
+	if c.rule.Sensitive || c.does.Args.Wraps() || c.is(table.Strict) {
 		c.unknown(reasonComputedArg)
 	}
 }
@@ -216,7 +236,19 @@ func (c *command) flag(arg string, rest []string, added *table.Action) []string 
 	}
 	c.noteSuspect(mayHideFlag(arg))
 	c.mayNotBeDry = true
+	if !attached && len(rest) > 0 {
+		value = rest[0]
+	}
+	c.mayAct = c.mayAct || c.is(table.Strict) || soundsActive(name, value)
+	if negated, ok := strings.CutPrefix(name, "--no-"); ok {
+		c.mayNotQuery = c.mayNotQuery || slices.ContainsFunc(c.rule.Flags, func(f table.Flag) bool {
+			return f.Traits&table.Query != 0 && strings.HasPrefix(f.Name, "--"+negated)
+		})
+	}
 	switch {
+	case excludes(name) && attached:
+	case excludes(name) && c.does.Args == nil && value != "" && literal(value) && value[0] != '-':
+		return rest[1:]
 	case attached:
 		if !mask.SecretName(name) {
 			c.values = append(c.values, flagValue{table.Link, value, name})
@@ -224,7 +256,9 @@ func (c *command) flag(arg string, rest []string, added *table.Action) []string 
 	case mask.SecretName(name) && len(rest) > 0 && c.does.Args == nil && !strings.HasPrefix(rest[0], "-") && !strings.ContainsAny(rest[0], "./"):
 		return rest[1:] // a password is not a path
 	default:
-		c.undeclared, c.mayTakeNext = true, true
+		if c.undeclared, c.mayTakeNext = true, true; c.otherWay(rest, added) {
+			return rest[1:]
+		}
 	}
 	return rest
 }
@@ -232,28 +266,42 @@ func (c *command) flag(arg string, rest []string, added *table.Action) []string 
 // cluster reads short flags such as "-rf" or "-ofile".
 func (c *command) cluster(arg string, rest []string, added *table.Action) []string {
 	c.limits.step(len(arg) / 4)
+	undeclared := false // a letter so far
 	for i := 1; i < len(arg); i++ {
 		f := c.declared(string([]byte{'-', arg[i]}))
 		switch {
 		case f == nil:
 			c.noteSuspect(arg[i] == computed[0] || arg[i] == wildcard[0])
 			if arg[i] < '0' || arg[i] > '9' {
-				c.undeclared, c.mayTakeNext = true, true
+				c.undeclared, c.mayTakeNext, undeclared = true, true, true
+				if c.mayAct = c.mayAct || c.is(table.Strict); i == len(arg)-1 && c.otherWay(rest, added) {
+					return rest[1:]
+				}
 			}
+		case f.Value != "" && !f.Attached && undeclared && i == len(arg)-1 && c.otherWay(rest, added):
+			return rest // this letter is the value of an earlier one
 		case f.Value != "":
 			return c.take(f, arg[i+1:], i+1 < len(arg), rest, added)
 		default:
 			// Not every program still takes flags after an operand.
 			c.mayNotBeDry = c.mayNotBeDry || f.Traits&table.Dry != 0 && len(c.operands) > 0
-			added.Add(&f.Action)
+			c.add(f, added)
 		}
 	}
 	return rest
 }
 
+func (c *command) add(f *table.Flag, added *table.Action) {
+	if f.Traits&table.Mode != 0 {
+		c.mode = f
+	} else {
+		added.Add(&f.Action)
+	}
+}
+
 func (c *command) take(f *table.Flag, value string, attached bool, rest []string, added *table.Action) []string {
-	added.Add(&f.Action)
-	if f.Value == "" {
+	c.add(f, added)
+	if f.Value == "" || f.Value == table.Number && (attached || len(rest) == 0 || !numeric(rest[0])) {
 		return rest
 	}
 	if !attached && !f.Attached {
@@ -267,6 +315,10 @@ func (c *command) take(f *table.Flag, value string, attached bool, rest []string
 		if next := c.declared(name); f.Value != table.Text || next == nil || !next.Escalates() {
 			rest = rest[1:]
 		}
+	}
+	if f.Value == table.Run {
+		c.inner = slices.Concat([]string{value}, rest)
+		return nil
 	}
 	c.values = append(c.values, flagValue{f.Value, value, f.Name})
 	if f.Value == table.Module {

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/forecast"
@@ -23,6 +24,7 @@ func (c *command) awk(program string) {
 		c.unknown(reasonUnknownUse)
 	}
 	c.limits.step(len(tokens) / 8)
+	c.awkInputs(tokens)
 	printing, depth := false, 0
 	for i, token := range tokens {
 		switch token {
@@ -42,10 +44,24 @@ func (c *command) awk(program string) {
 				c.recorder.touch(c.state.dirs, awkFile(tokens[i+1:]), forecast.AccessWrite, false)
 				printing = false
 			}
-		case "<":
-			if i+1 < len(tokens) && tokens[i+1][0] == '"' && (i > 0 && tokens[i-1] == "getline" || i > 1 && tokens[i-2] == "getline") {
-				c.recorder.touch(c.state.dirs, strings.Trim(tokens[i+1], `"`), forecast.AccessRead, false)
-			}
+		}
+	}
+}
+
+// awkInputs records the files that a program may open by itself, with getline or by
+// changing ARGV. Any of its strings, or of the values given with -v, may name one.
+func (c *command) awkInputs(tokens []string) {
+	if !slices.Contains(tokens, "ARGV") && (!slices.Contains(tokens, "getline") || !slices.Contains(tokens, "<")) {
+		return
+	}
+	for _, token := range tokens {
+		if token[0] == '"' {
+			c.recorder.touch(c.state.dirs, strings.Trim(token, `"`), forecast.AccessRead, false)
+		}
+	}
+	for _, v := range c.values {
+		if _, value, ok := strings.Cut(v.text, "="); ok && v.role == table.Text {
+			c.recorder.touch(c.state.dirs, value, forecast.AccessRead, false)
 		}
 	}
 }

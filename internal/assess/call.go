@@ -210,14 +210,14 @@ func (w *walker) run(args []string, s state) state {
 		w.effect(table.Interpreter)
 		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
 		if entry == nil && slices.Contains(scriptExtensions, path.Ext(name)) {
-			w.recorder.mention(s.dirs, args[1:])
+			w.unlisted(args[1:], s)
 			return s
 		}
 		w.unknown(reasonUnknownProgram)
 	}
 	if entry == nil {
 		w.unknown(reasonUnknownProgram)
-		w.recorder.mention(s.dirs, args[1:])
+		w.unlisted(args[1:], s)
 		return s
 	}
 	w.program(entry.Name)
@@ -230,10 +230,14 @@ func (w *walker) run(args []string, s state) state {
 		w.find(args[1:], s)
 	case "xargs":
 		w.xargs(entry, args[1:], s)
+	case "tmux":
+		w.tmux(entry, args[1:], s)
+		w.stdout = stream{kind: piped}
 	default:
-		c := command{walker: w, state: s, name: entry.Name}
-		c.read(entry, args[1:])
-		c.recordEffects()
+		c := w.listed(entry, args[1:], s)
+		if c.is(table.Possible) {
+			c.possible(args[1:])
+		}
 		printed := c.printed(args[1:])
 		w.stdout = c.output(args[1:])
 		w.stdout.text = printed
@@ -245,7 +249,7 @@ func (w *walker) run(args []string, s state) state {
 // findProgram also recognises a program by a versioned name, such as python3.12 or gcc-14,
 // and on a file system that ignores case.
 func findProgram(name string) *table.Command {
-	if name[0] == '$' {
+	if name == "" || name[0] == '$' {
 		return nil
 	}
 	if entry := table.Find(name); entry != nil {

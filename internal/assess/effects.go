@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess/table"
 )
@@ -47,7 +45,11 @@ func (c *command) recordEffects() {
 	if sedScripts != nil {
 		c.sed(strings.Join(sedScripts, "\n"))
 	}
+	if c.does.Shows != "" {
+		c.recorder.touch(nil, c.home(c.state)+"/"+c.does.Shows, forecast.AccessRead, false)
+	}
 	c.recordOperands()
+	c.wrapped(table.Run, c.inner)
 	c.recordImplicitChanges()
 	switch {
 	case c.hasProgram || c.is(table.Runner):
@@ -83,7 +85,7 @@ func (c *command) recordOperands() {
 	}
 	for i, operand := range c.operands {
 		switch role := c.does.Args.Role(i, len(c.operands)); role {
-		case table.Run, table.Line:
+		case table.Run, table.Line, table.Git:
 			c.wrapped(role, c.operands[i:])
 			return
 		case table.Script:
@@ -146,7 +148,24 @@ func (c *command) recordImplicitChanges() {
 // argument records what the command does with one operand or flag value.
 func (c *command) argument(role table.Role, text string) {
 	dirs := c.state.dirs
+	if c.is(table.Fetches) && isRemote(text) && (role == table.File && c.name == "tar" || role == table.Path && strings.Contains(text, "://")) {
+		c.recorder.contact(dirs, text)
+	}
 	switch role {
+	case table.Clock:
+		if text != "" && numeric(text[:1]) {
+			c.effect(table.Privilege)
+		}
+	case table.GoModule:
+		if strings.Contains(text, "@") || text == "all" {
+			c.effect(table.Network)
+		}
+		c.recorder.touch(dirs, text, forecast.AccessRead, false)
+	case table.GoMode:
+		if text != "readonly" && text != "vendor" {
+			c.effect(table.Network)
+			c.does.Traits |= table.Here
+		}
 	case table.Path, table.Into:
 		c.recorder.touch(dirs, text, forecast.AccessRead, false)
 		if _, name, ok := strings.Cut(text, ":"); ok && c.name == "git" {
@@ -242,7 +261,11 @@ func (c *command) code(role table.Role, text string) {
 	}
 	switch role {
 	case table.Script:
-		c.shell(text, nil)
+		if c.is(table.Elsewhere) {
+			c.wrapped(table.Line, []string{text})
+		} else {
+			c.shell(text, nil)
+		}
 	case table.Later:
 		if text != "-" {
 			c.traps = append(c.traps, trap{text, c.state, c.part, c.recorder.remote})
@@ -303,45 +326,8 @@ func (c *command) module(name string) {
 		c.run(args, c.state)
 		return
 	}
+	if isName(strings.ReplaceAll(name, ".", "")) {
+		c.noteCall(args, c.state)
+	}
 	c.recorder.mention(c.state.dirs, args[1:])
-}
-
-// wrapped assesses the command that a wrapper runs.
-func (c *command) wrapped(role table.Role, args []string) {
-	for c.is(table.Assigns) && len(args) > 0 {
-		name, value, ok := strings.Cut(args[0], "=")
-		if !ok && args[0] != "-" || !literal(name) {
-			break
-		}
-		if ok && !syntax.ValidName(name) || strings.Contains(value, anyWords) {
-			c.unknown(reasonEnvironment)
-		}
-		c.environment(name, value, c.state)
-		args = args[1:]
-	}
-	if len(args) == 0 {
-		return
-	}
-	c.hasProgram = true
-	changes := c.changes
-	if c.is(table.Elsewhere) {
-		c.recorder.remote++
-	}
-	switch {
-	case role == table.Line:
-		c.shell(strings.Join(args, " "), nil)
-	case c.does.Effects&table.Interpreter != 0 && literal(args[0]) && findProgram(path.Base(args[0])) == nil:
-		// What a runner such as npx starts is the project's own code, like a script.
-		c.program(path.Base(args[0]))
-		c.recorder.mention(c.state.dirs, args[1:])
-		if i := slices.Index(args, "--"); i > 0 && i < len(args)-1 && strings.Contains(args[0], "@") {
-			c.run(args[i+1:], c.state) // mise exec TOOL@VERSION -- COMMAND
-		}
-	default:
-		c.run(args, c.state)
-	}
-	if c.is(table.Elsewhere) {
-		c.recorder.remote--
-		c.irreversible = c.irreversible || c.changes > changes && c.does.Effects&table.Network != 0
-	}
 }

@@ -284,6 +284,7 @@ func (e *expansion) value(part syntax.WordPart) string {
 		if p.TempFile || p.ReplyVar {
 			e.opaque(reasonComputedCommand) // these change the shell that they run in
 		}
+		e.usesOutput = true
 		e.list(p.Stmts, *e.state)
 		switch out := e.stdout; {
 		case out.kind == plainWords:

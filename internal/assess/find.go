@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/argv"
 	"github.com/cain42/cain/internal/assess/table"
 )
 
@@ -54,6 +55,7 @@ func (w *walker) find(args []string, s state) {
 			for end < len(args) && args[end] != ";" && (args[end] != "+" || end == 0 || args[end-1] != "{}") {
 				end++
 			}
+			w.usesOutput = true
 			w.findExec(args[:end], found, strings.HasSuffix(arg, "dir"), s)
 			args, printsPaths = args[min(end+1, len(args)):], false
 		case arg == "-ls" || arg == "-printf":
@@ -64,8 +66,8 @@ func (w *walker) find(args []string, s state) {
 		case f != nil && f.Value != "" && len(args) > 0 && !strings.Contains(args[0], anyWords):
 			if f.Value == table.Out {
 				w.recorder.touch(s.dirs, args[0], forecast.AccessWrite, false)
-			} else if f.Value == table.Path && !strings.ContainsAny(args[0], "*?["+wildcard) {
-				w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
+			} else if f.Value == table.Path && !strings.ContainsAny(args[0], "*?["+wildcard) && w.recorder.remote == 0 {
+				w.sought = append(w.sought, soughtName{s.dirs, args[0], w.part})
 			}
 			args = args[1:]
 		case mayHideFlag(arg):
@@ -74,6 +76,28 @@ func (w *walker) find(args []string, s state) {
 	}
 	if w.stdout = (stream{kind: piped}); printsPaths {
 		w.stdout = stream{kind: fromItems, items: found}
+	}
+}
+
+// A soughtName is a name that find looks for.
+type soughtName struct {
+	dirs []string
+	name string
+	part span
+}
+
+// recordSought counts the names that find looks for as read, unless the line only shows what is found.
+func (w *walker) recordSought() {
+	shows := func(c argv.Call) bool {
+		return slices.Contains([]string{"find", "cd", "echo", "true", "head", "tail", "wc", "sort", "uniq", "grep"}, c.Program) &&
+			!slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "--fil") })
+	}
+	if len(w.sought) == 0 || w.effects == 0 && !w.usesOutput && !slices.ContainsFunc(w.calls, func(c argv.Call) bool { return !shows(c) }) {
+		return
+	}
+	for _, s := range w.sought {
+		w.part = s.part
+		w.recorder.touch(s.dirs, s.name, forecast.AccessRead, false)
 	}
 }
 

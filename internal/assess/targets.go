@@ -78,9 +78,11 @@ func (r *recorder) mention(dirs, args []string) {
 	for i, arg := range args {
 		if strings.HasPrefix(arg, "-") {
 			var name string
-			if name, arg, _ = strings.Cut(arg, "="); mask.SecretName(name) && !strings.HasPrefix(arg, ".") {
+			if name, arg, _ = strings.Cut(arg, "="); mask.SecretName(name) && !strings.HasPrefix(arg, ".") || excludes(name) {
 				continue
 			}
+		} else if i > 0 && excludes(args[i-1]) {
+			continue
 		} else if i > 0 && strings.HasPrefix(args[i-1], "-") && mask.SecretName(args[i-1]) && !strings.HasPrefix(arg, ".") {
 			continue
 		}

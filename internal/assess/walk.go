@@ -37,6 +37,9 @@ type walker struct {
 	traps     []trap
 	calls     []argv.Call
 	callBytes int
+	sought    []soughtName
+	// usesOutput says that what a command prints or finds becomes an argument.
+	usesOutput bool
 }
 
 func newWalker(line string, paths forecast.Paths) *walker {
@@ -116,6 +119,7 @@ func (w *walker) walk(resource string) {
 		w.uncalled, w.nested, w.part = w.uncalled[1:], d.nested, d.part
 		w.stmt(d.body, w.tracker.withParameters(d.state, nil))
 	}
+	w.recordSought()
 	w.recorder.checkReopened()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -38,7 +39,7 @@ func (e Effect) Names() []string {
 }
 
 // Trait is a set of facts about a command besides its effects.
-type Trait uint32
+type Trait uint64
 
 // The traits. Those up to Recursive make a command do more; the rest say how to read it.
 const (
@@ -67,6 +68,15 @@ const (
 	Filter                         // with only its declared flags, prints a subset of its input lines
 	Lists                          // prints paths at or below its operands
 	Plain                          // its output is never a flag or code
+	Packages                       // the wrapped command is named by its package, as in "@scope/name@1"
+	Direct                         // several operands are run as a command, and only a single one as shell text
+	Subdirs                        // the wrapped command runs in folders below its directory
+	Possible                       // its arguments may hold a command, as those of a program that is not listed
+	Scripts                        // it runs a project's scripts by name, and passes on what follows "--"
+	Words                          // it has no flags that matter: every argument is text
+	Strict                         // a flag that is not declared makes it unknown
+	Fetches                        // a path may be a URL, and the role "file" also HOST:PATH
+	Mode                           // of the flags with this trait, only the last one counts
 )
 
 var traitNames = map[string]Trait{
@@ -74,6 +84,8 @@ var traitNames = map[string]Trait{
 	"irreversible": Irreversible, "dry": Dry, "query": Query, "long": Long, "bundled": Bundled, "stop": Stop,
 	"shared": Shared, "assigns": Assigns, "elsewhere": Elsewhere, "newenv": NewEnv, "shell": Shell, "stdin": Stdin,
 	"filter": Filter, "lists": Lists, "plain": Plain, "outside": Outside, "runner": Runner, "remote-shell": RemoteShell,
+	"packages": Packages, "direct": Direct, "subdirs": Subdirs, "possible": Possible, "scripts": Scripts,
+	"words": Words, "strict": Strict, "fetches": Fetches, "mode": Mode,
 }
 
 // Role says what an operand or a flag's value is.
@@ -117,6 +129,11 @@ const (
 	Variable  Role = "variable"  // a shell variable that is set or unset
 	GitConfig Role = "gitconfig" // KEY=VALUE of git's configuration
 	SSHOption Role = "sshoption" // KEY=VALUE of ssh's configuration
+	Git       Role = "git"       // this operand and the rest are a command, or else arguments for git
+	Number    Role = "number"    // a flag's value only if it is a number
+	Clock     Role = "clock"     // a format, or a time that the clock is set to
+	GoModule  Role = "gomodule"  // a Go package, or a query for a module that the network answers
+	GoMode    Role = "gomode"    // the value of go's -mod
 )
 
 var roles = map[Role]bool{
@@ -125,6 +142,7 @@ var roles = map[Role]bool{
 	Paged: true, Mount: true, Keyed: true, URL: true, Link: true, Method: true,
 	Data: true, Run: true, Line: true, Script: true, Later: true, Code: true, Program: true, Module: true,
 	Sed: true, Awk: true, Variable: true, GitConfig: true, SSHOption: true,
+	Git: true, Number: true, Clock: true, GoModule: true, GoMode: true,
 }
 
 // Operands gives roles to a command's operands: First to the leading ones,
@@ -149,6 +167,12 @@ func (o *Operands) Role(i, n int) Role {
 	return Path
 }
 
+// Wraps reports whether the operands end in a command.
+func (o *Operands) Wraps() bool { return o != nil && slices.ContainsFunc(o.First, Role.Wraps) }
+
+// Wraps reports whether an operand with this role starts a command.
+func (r Role) Wraps() bool { return r == Run || r == Line || r == Git }
+
 // An Action is what a command does, or what a flag adds to that.
 type Action struct {
 	Effects Effect
@@ -159,6 +183,8 @@ type Action struct {
 	Only string
 	// Place is where here, tree and wipe apply by default, if not in the directory itself.
 	Place string
+	// Shows is a file in the home directory that it prints.
+	Shows string
 }
 
 // Add extends a by b, whose roles win.
@@ -171,7 +197,7 @@ func (a *Action) Add(b *Action) {
 	if b.File != "" {
 		a.File = b.File
 	}
-	a.Only, a.Place = cmp.Or(b.Only, a.Only), cmp.Or(b.Place, a.Place)
+	a.Only, a.Place, a.Shows = cmp.Or(b.Only, a.Only), cmp.Or(b.Place, a.Place), cmp.Or(b.Shows, a.Shows)
 }
 
 // A Flag is one option of a command.
@@ -187,7 +213,7 @@ type Flag struct {
 // Escalates reports whether the flag can make a command do more on this machine.
 func (f *Flag) Escalates() bool {
 	switch f.Value {
-	case "", Text, Path, File, Method, Data, Report:
+	case "", Text, Path, File, Method, Data, Report, Number:
 		return f.Effects != 0 || f.Traits&(Recursive<<1-1) != 0 || f.File != ""
 	}
 	return true
@@ -294,6 +320,8 @@ func (a *Action) parse(text string) error {
 			a.File = Role(value)
 		case key == "only":
 			a.Only = value
+		case key == "shows":
+			a.Shows = value
 		case key == "place":
 			a.Place = value
 		case traitNames[word] != 0:

@@ -17,7 +17,7 @@ import (
 //go:embed data/*.txt
 var data embed.FS
 
-const programsHint = 1100
+const programsHint = 1200
 
 // A Command is a program or one of its subcommands.
 type Command struct {
