@@ -25,7 +25,10 @@ type command struct {
 	// doubts are the words that may or may not be a flag's value, by their distance from the end.
 	// switched are those that this reading takes the other way.
 	doubts, switched []int
-	mode             *table.Flag // the last flag with the trait Mode
+	// parent is the command whose subcommand may still follow, and otherSub says that this reading skipped a word before it.
+	parent   *table.Command
+	otherSub bool
+	mode     *table.Flag // the last flag with the trait Mode
 	// mayAct says that an undeclared flag may write or run something, and mayNotQuery that one may end a query.
 	mayAct, mayNotQuery bool
 	// undeclared says that a flag is not in the table, and mayTakeNext that such a flag may have a value.
@@ -58,6 +61,7 @@ func (c *command) read(entry *table.Command, args []string) {
 	onlyWords, flagsEnded := true, false
 	for len(args) > 0 {
 		arg := args[0]
+		c.parent = entry
 		switch {
 		case onlyWords && len(args) == 1 && c.asksForHelp(arg, total == 1):
 			c.does, c.rule = table.Action{}, &table.Rule{}
@@ -147,7 +151,9 @@ func (c *command) descend(entry *table.Command, name string, args []string) (*ta
 	word := args[0]
 	if !literal(word) {
 		// A glob or found path is an operand of a program that takes files too, as in "bun *.ts".
-		if strings.ContainsAny(word, unresolvable) || !strings.ContainsAny(word, "./") {
+		// Nor does a subcommand start like the key in "git config branch.$name.remote".
+		start := word[:strings.IndexAny(word+computed, unresolvable)]
+		if !strings.ContainsAny(start, "./") || start != word && name != "git.config" {
 			c.opaque(reasonComputedCommand)
 		}
 		return nil, name
@@ -155,8 +161,8 @@ func (c *command) descend(entry *table.Command, name string, args []string) (*ta
 	sub := entry.Sub(word)
 	if c.mayTakeNext {
 		c.mayTakeNext = false
-		// This word may be the value of a flag, and a later one the subcommand.
-		if slices.ContainsFunc(args[1:], func(later string) bool { return later != "" && later[0] != '-' && entry.Sub(later) != nil }) {
+		// Another reading takes this word as a flag's value, but none takes the next one too.
+		if sub == nil && holdsSubcommand(entry, args[1:]) && !strings.HasPrefix(args[1], "-") && entry.Sub(args[1]) == nil {
 			c.opaque(reasonUnknownUse)
 		}
 	}
@@ -179,6 +185,10 @@ func (c *command) descend(entry *table.Command, name string, args []string) (*ta
 		c.rule, c.does, c.undeclared = rule, rule.Action, false
 	}
 	return sub, name
+}
+
+func holdsSubcommand(entry *table.Command, args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return arg != "" && arg[0] != '-' && entry.Sub(arg) != nil })
 }
 
 // isModifier reports whether word may come before a subcommand, as in

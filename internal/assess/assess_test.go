@@ -262,11 +262,15 @@ func FuzzAction(f *testing.F) {
 	for line := range examples(f) {
 		f.Add(line)
 	}
+	f.Add(`cd ~/a/.. && rm -r "${TMPDIR:-/tmp}/b" $HOME/*/c "$(git rev-parse --show-toplevel)"`)
 	for line := range summaries {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
 		checkInvariants(t, line, assessLine(line))
+		if a := Assess(withPaths(line, testPaths)); a.Reason == reasonInternalError {
+			t.Errorf("%q with the runner's paths: the assessor panicked", line)
+		}
 		if a := Action("http", "net:example.com", &line, true); !a.Has("network") || !utf8.ValidString(a.Summary) {
 			t.Errorf("%q as a request body: %+v", line, a)
 		}

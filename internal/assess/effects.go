@@ -97,7 +97,9 @@ func (c *command) recordOperands() {
 				c.copyTo(c.operands[i-1], c.operands[:i-1]) // nothing may be found
 			}
 		case table.GitKey:
-			if i+1 < len(c.operands) {
+			if i+1 < len(c.operands) && !literal(operand) {
+				c.opaque(reasonComputedCommand) // the key may name a command
+			} else if i+1 < len(c.operands) {
 				c.setting("$git", strings.ToLower(operand), c.operands[i+1], c.state)
 			}
 		case table.Text:

@@ -287,6 +287,8 @@ func (e *expansion) value(part syntax.WordPart) string {
 		e.usesOutput = true
 		e.list(p.Stmts, *e.state)
 		switch out := e.stdout; {
+		case printsDocument(p.Stmts) && e.tracker.lookup(*e.state, "cat()") == nil:
+			return strings.TrimRight(out.text, "\n")
 		case out.kind == plainWords:
 			return harmless
 		case out.kind != fromItems || len(out.items) != 1:
@@ -308,4 +310,14 @@ func (e *expansion) value(part syntax.WordPart) string {
 		e.opaque(reasonParseError)
 	}
 	return computed
+}
+
+// printsDocument reports whether stmts is just "cat <<WORD", the usual way to write an argument of several lines.
+func printsDocument(stmts []*syntax.Stmt) bool {
+	if len(stmts) != 1 || len(stmts[0].Redirs) != 1 || stmts[0].Background {
+		return false
+	}
+	call, ok := stmts[0].Cmd.(*syntax.CallExpr)
+	r := stmts[0].Redirs[0]
+	return ok && len(call.Assigns) == 0 && len(call.Args) == 1 && call.Args[0].Lit() == "cat" && r.Op == syntax.Hdoc && r.N == nil
 }

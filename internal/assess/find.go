@@ -24,7 +24,11 @@ func (w *walker) find(args []string, s state) {
 		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
 		found = append(found, args[0]+below)
 	}
-	if slices.Contains(args, "-files0-from") || slices.Contains(args, "-f") || slices.Contains(args, "-D") {
+	options := args // "-f" and "-D" come before any command
+	if i := slices.IndexFunc(args, startsCommand); i >= 0 {
+		options = args[:i]
+	}
+	if slices.Contains(args, "-files0-from") || slices.Contains(options, "-f") || slices.Contains(options, "-D") {
 		found = append(found, computed)
 	} else if found == nil {
 		found = []string{"." + below}
@@ -50,7 +54,7 @@ func (w *walker) find(args []string, s state) {
 			for _, tree := range found {
 				w.recorder.touch(s.dirs, tree, forecast.AccessDelete, false)
 			}
-		case arg == "-exec" || arg == "-ok" || arg == "-execdir" || arg == "-okdir":
+		case startsCommand(arg):
 			end := 0
 			for end < len(args) && args[end] != ";" && (args[end] != "+" || end == 0 || args[end-1] != "{}") {
 				end++
@@ -77,6 +81,10 @@ func (w *walker) find(args []string, s state) {
 	if w.stdout = (stream{kind: piped}); printsPaths {
 		w.stdout = stream{kind: fromItems, items: found}
 	}
+}
+
+func startsCommand(arg string) bool {
+	return arg == "-exec" || arg == "-ok" || arg == "-execdir" || arg == "-okdir"
 }
 
 // A soughtName is a name that find looks for.

@@ -22,7 +22,7 @@ func (w *walker) listed(entry *table.Command, args []string, s state) *command {
 			case i > 0 && at >= c.switched[len(c.switched)-1]: // another reading has it
 			case len(readings) < maxReadings:
 				readings = append(readings, append(slices.Clip(c.switched), at))
-			case c.does.Args.Wraps():
+			case c.does.Args.Wraps() || entry.HasSubs():
 				w.opaque(reasonUnknownUse)
 			default:
 				w.unknown(reasonUnknownUse)
@@ -40,6 +40,9 @@ func (w *walker) listed(entry *table.Command, args []string, s state) *command {
 
 // usable reports whether the command has the operands that it needs to do anything.
 func (c *command) usable() bool {
+	if c.otherSub {
+		return true
+	}
 	if c.does.Args != nil && c.does.Args.Last == table.Dest {
 		return len(c.operands) > 1
 	}
@@ -47,13 +50,23 @@ func (c *command) usable() bool {
 }
 
 // otherWay reports whether this reading departs from the first one on whether rest[0] is the value
-// of the flag before it. If that matters to the roles of the operands, it notes the doubt.
+// of the flag before it. If that matters to the subcommand or the operands' roles, it notes the doubt.
 func (c *command) otherWay(rest []string, added *table.Action) bool {
+	if len(rest) == 0 || strings.HasPrefix(rest[0], "-") {
+		return false
+	}
+	switched := slices.Contains(c.switched, len(rest))
+	if c.parent != nil && c.parent.HasSubs() {
+		if c.limits.step(len(rest) / 16); holdsSubcommand(c.parent, rest[1:]) {
+			c.doubts, c.otherSub = append(c.doubts, len(rest)), c.otherSub || switched
+			return switched
+		}
+	}
 	roles := c.does.Args
 	if added.Args != nil {
 		roles = added.Args
 	}
-	if roles == nil || len(rest) == 0 || strings.HasPrefix(rest[0], "-") {
+	if roles == nil {
 		return false
 	}
 	// A value that is mistaken for leading text only moves the true text to a role that does more.
@@ -63,7 +76,7 @@ func (c *command) otherWay(rest []string, added *table.Action) bool {
 		return false
 	}
 	c.doubts = append(c.doubts, len(rest))
-	return slices.Contains(c.switched, len(rest))
+	return switched
 }
 
 var (
