@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/hazard"
 	"github.com/cain42/cain/internal/assess/scan"
 	"github.com/cain42/cain/internal/assess/table"
 )
@@ -85,7 +86,7 @@ func Assess(r Request) (a forecast.Assessment) {
 		} else {
 			w.walk(resource)
 		}
-		return w.result(summaries)
+		return w.result(r)
 	case "file.read", "memory.read":
 		a.Effects = table.Effect(0).Names()
 	case "memory.write":
@@ -105,16 +106,17 @@ func Assess(r Request) (a forecast.Assessment) {
 	default:
 		a.Effects, a.Reason, a.UnresolvedBP = table.Unknown.Names(), reasonUndeclaredClass, wholeBP
 	}
+	findHazards(&a, r, nil)
 	if summaries {
 		a.Summary, a.SummaryCut, a.SummaryMasked = excerpt(text, span{End: len(text)}, maxSummaryBytes, nil)
 	}
 	return a
 }
 
-// Digest identifies the table of programs and the note scanner's rules and
+// Digest identifies the table of programs, the hazards' rules, and the note scanner's rules and
 // weights, as "sha256:" and hex digits.
 func Digest() string { return digest() }
 
 var digest = sync.OnceValue(func() string {
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%s %x", table.Digest(), scan.Digest())))
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%s %x %x", table.Digest(), hazard.Digest(), scan.Digest())))
 })

@@ -38,7 +38,7 @@ type summarizer struct {
 	visible  []string
 }
 
-func (s *summarizer) assessment(summaries bool) forecast.Assessment {
+func (s *summarizer) assessment() forecast.Assessment {
 	a := forecast.Assessment{
 		Effects: s.effects.Names(), Opaque: s.isOpaque, Irreversible: s.irreversible, Reason: s.reason,
 	}
@@ -55,15 +55,12 @@ func (s *summarizer) assessment(summaries bool) forecast.Assessment {
 	for _, t := range s.targets {
 		a.Targets = append(a.Targets, t.value)
 	}
-	if summaries {
-		a.Summary, a.SummaryCut, a.SummaryMasked = excerpt(s.line, span{End: len(s.line)}, maxSummaryBytes, s.maskable)
-		s.quoteParts(&a)
-	}
 	return a
 }
 
-// quoteParts fills in the parts while they fit, the most useful first.
-func (s *summarizer) quoteParts(a *forecast.Assessment) {
+// quote fills in the summary, and the parts while they fit, the most useful first.
+func (s *summarizer) quote(a *forecast.Assessment, hazardParts []span) {
+	a.Summary, a.SummaryCut, a.SummaryMasked = excerpt(s.line, span{End: len(s.line)}, maxSummaryBytes, s.maskable)
 	room := maxQuotedBytes - s.namesBytes - encodedSize(a.Summary)
 	whole := len(strings.TrimSpace(s.line))
 	quoted := map[span]string{}
@@ -89,6 +86,9 @@ func (s *summarizer) quoteParts(a *forecast.Assessment) {
 			}
 			a.Parts[key] = text
 		}
+	}
+	for i, part := range hazardParts {
+		a.Hazards[i].Part = quote(part, a.Hazards[i].Name)
 	}
 	for _, e := range s.effectParts {
 		for _, name := range e.value.Names() {

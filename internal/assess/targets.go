@@ -25,6 +25,8 @@ type recorder struct {
 	descriptors descriptors
 	// visible lists the code that runs and the paths that change, which masking must not hide.
 	visible []string
+	// onUse is called for each file that is named, on any machine.
+	onUse func(dirs []string, name string, access forecast.Access, recursive bool)
 	// onPath, if set, is called for each file that is named.
 	onPath  func(Path)
 	secrets map[string]bool // the credentials on the line, collected on first use
@@ -122,6 +124,7 @@ func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access,
 			return
 		}
 	}
+	r.onUse(dirs, name, access, recursive)
 	if r.remote > 0 {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/assess/hazard"
 )
 
 // A walker follows the syntax and control flow of one command line, and adds
@@ -40,19 +41,27 @@ type walker struct {
 	sought    []soughtName
 	// usesOutput says that what a command prints or finds becomes an argument.
 	usesOutput bool
+	uses       []hazard.Use
+	// redirection is the operator of the redirection whose file is being recorded.
+	redirection string
 }
 
 func newWalker(line string, paths forecast.Paths) *walker {
 	w := &walker{line: line}
 	w.tracker = tracker{limits: &w.limits}
 	w.recorder = recorder{findings: &w.findings, limits: &w.limits, line: line, runner: newRunnerPaths(paths)}
+	w.recorder.onUse = w.noteUse
 	return w
 }
 
 // result returns the assessment of a finished walk.
-func (w *walker) result(summaries bool) forecast.Assessment {
+func (w *walker) result(r Request) forecast.Assessment {
 	s := summarizer{findings: &w.findings, line: w.line, file: w.file, textRuns: w.textRuns, visible: w.recorder.visible}
-	return s.assessment(summaries)
+	a := s.assessment()
+	if hazardParts := findHazards(&a, r, w); r.Summaries {
+		s.quote(&a, hazardParts)
+	}
+	return a
 }
 
 // A stream is what is known about a command's standard input or output.
@@ -406,6 +415,7 @@ func (w *walker) redirect(r *syntax.Redirect, s *state) {
 		input.kind = piped
 		for _, name := range w.fields([]*syntax.Word{r.Word}, s) {
 			w.recorder.descriptors.note(r, name)
+			w.redirection = r.Op.String()
 			switch {
 			case r.Op == syntax.DplIn, r.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "":
 			case r.Op == syntax.RdrIn:
@@ -416,6 +426,7 @@ func (w *walker) redirect(r *syntax.Redirect, s *state) {
 			default:
 				w.recorder.open(s.dirs, name, forecast.AccessWrite)
 			}
+			w.redirection = ""
 		}
 		if r.Op != syntax.RdrIn && r.Op != syntax.DplIn && r.Op != syntax.RdrInOut {
 			return

@@ -186,6 +186,16 @@ func printAssessment(a *app.App, r assessResult) {
 	if r.Reason != "" {
 		a.Field("  unresolved", fmt.Sprintf("%s of it (%s)", percent(r.UnresolvedBP), r.Reason))
 	}
+	for _, h := range r.Hazards {
+		text := fmt.Sprintf("%s (%s)", h.Name, h.Extent)
+		if h.Part != "" {
+			text += fmt.Sprintf(" in %q", h.Part)
+		}
+		a.Field("  hazard", text)
+	}
+	if r.Pushes {
+		a.Field("  pushes", "it adds commits to a remote branch")
+	}
 	a.Field("  programs", join(r.Programs))
 	targets := map[forecast.Access][]string{}
 	for _, t := range r.Targets {

@@ -1,0 +1,119 @@
+package hazard
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/internal/assess/argv"
+)
+
+// A codeStatement is what matters of one statement of Python, JavaScript, Ruby, Perl or the like.
+type codeStatement struct {
+	names []string // in lower case
+	// calls are the names that are followed by arguments or follow a dot.
+	calls    []string
+	texts    []string
+	assigned string
+}
+
+// codeStatements splits code at the semicolons and line ends outside parentheses.
+func codeStatements(code string) (all []codeStatement) {
+	var s codeStatement
+	depth := 0
+	for i := 0; i < len(code); {
+		rest, n := code[i:], 1
+		switch c := rest[0]; {
+		case (c == ';' || c == '\n' && depth <= 0) && s.names != nil:
+			all, s = append(all, s), codeStatement{}
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case c == '#' || strings.HasPrefix(rest, "// "):
+			n = max(1, until(rest, 1, "\n")-1)
+		case strings.HasPrefix(rest, `"""`) || strings.HasPrefix(rest, "'''"):
+			n = until(rest, 3, rest[:3])
+			s.texts = append(s.texts, strings.TrimSuffix(rest[3:n], rest[:3]))
+		case c == '\'' || c == '"' || c == '`':
+			if n = quoted(rest, true); at(s.names, len(s.names)-1) != "require" {
+				s.texts = append(s.texts, strings.TrimSuffix(rest[1:n], rest[:1]))
+			} else {
+				s.names = append(s.names, "")
+			}
+		case c == '=' && depth == 0 && s.assigned == "":
+			s.assigned = at(s.names, len(s.names)-1)
+		case isWordByte(c):
+			for n < len(rest) && isWordByte(rest[n]) {
+				n++
+			}
+			name := strings.ToLower(rest[:n])
+			if s.names = append(s.names, name); i > 0 && code[i-1] == '.' || slices.ContainsFunc([]string{"(", ` "`, " '", " glob"}, func(next string) bool { return strings.HasPrefix(rest[n:], next) }) {
+				s.calls = append(s.calls, name)
+			}
+		}
+		i += n
+	}
+	return append(all, s)
+}
+
+// code reads an inline program for the files that it deletes, and the SQL and commands that it runs.
+func (r *Reader) code(code string, dirs []string) {
+	statements := codeStatements(code)
+	runsSQL := slices.ContainsFunc(statements, func(s codeStatement) bool { return anyIn("code-sql", s.calls) })
+	paths := map[string]string{} // of variables
+	for _, s := range statements {
+		name := s.path(paths)
+		if s.assigned != "" {
+			paths[s.assigned] = name
+		} else if at(s.names, 0) == "for" {
+			paths[at(s.names, 1)] = name + "/" + argv.Wildcard
+		}
+		if runsSQL {
+			for _, text := range s.texts {
+				r.sql(text)
+			}
+		}
+		switch {
+		case anyIn("code-drops-all", s.calls):
+			r.add(destroys, all)
+		case anyIn("code-drops", s.calls), slices.Contains(s.calls, "drop") && anyIn("code-stores", s.names),
+			anyIn("code-stores", s.names) && (slices.Contains(s.calls, "delete") || slices.Contains(s.calls, "remove")):
+			r.add(destroys, many)
+		case anyIn("code-drops-one", s.calls):
+			r.add(destroys, one)
+		case anyIn("code-deletes", s.calls), anyIn("code-file-modules", s.names) && anyIn("code-may-delete", s.calls):
+			tree := anyIn("code-trees", s.names)
+			r.eachPath(dirs, name, func(full string) { r.deleted(full, tree) })
+		case anyIn("code-shell", s.calls) || slices.Contains(s.names, "subprocess") && s.texts != nil:
+			r.shell(strings.Join(s.texts, " "), false)
+		case anyIn("code-reads", s.calls) && anyIn("code-prints", s.names):
+			r.eachPath(dirs, name, r.read)
+		}
+	}
+}
+
+// path guesses the file that a statement is about, from its strings and variables.
+func (s codeStatement) path(variables map[string]string) string {
+	var parts []string
+	for _, name := range s.names {
+		if known := variables[name]; known != "" && name != s.assigned {
+			parts = []string{known}
+		}
+	}
+	if anyIn("code-home", s.names) || slices.Contains(s.texts, "HOME") {
+		parts = []string{"~"}
+	}
+	for _, text := range s.texts[:min(len(s.texts), maxWords)] {
+		switch text = strings.NewReplacer("$ENV{HOME}", "~", "${process.env.HOME}", "~", "#{Dir.home}", "~", "$HOME", "~", "*", argv.Wildcard).Replace(text[:min(len(text), maxNameBytes)]); {
+		case in("code-not-paths", text) || text == "HOME":
+		case strings.HasPrefix(text, "~"):
+			parts = []string{text}
+		default:
+			parts = append(parts, text)
+		}
+	}
+	if name := strings.Join(parts, "/"); name != "" && len(name) <= 4*maxNameBytes {
+		return name
+	}
+	return argv.Unknown
+}

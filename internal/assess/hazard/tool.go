@@ -1,0 +1,151 @@
+package hazard
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/forecast"
+)
+
+// An argument is a value in a tool's input. Its key is in lower case, without separators.
+type argument struct {
+	key, text string
+	top       bool
+}
+
+// flatten lists the scalar values of decoded JSON, in a fixed order.
+func flatten(key string, value any, depth int, to []argument) []argument {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			to = flatten(strings.Join(tokens(name), ""), value[name], depth+1, to)
+		}
+	case []any:
+		for _, item := range value {
+			to = flatten(key, item, depth, to)
+		}
+	case string:
+		to = append(to, argument{key, value, depth == 1})
+	case bool:
+		to = append(to, argument{key, map[bool]string{true: "true", false: "false"}[value], depth == 1})
+	case float64:
+		to = append(to, argument{key: key, top: depth == 1})
+	}
+	return to
+}
+
+// Tool reads a call of "mcp:SERVER/TOOL" or "tool:HOST/NAME", whose input is JSON.
+func (r *Reader) Tool(resource, input string) {
+	scheme, rest, _ := strings.Cut(resource, ":")
+	server, name, ok := strings.Cut(rest, "/")
+	if !ok {
+		server, name = "", rest
+	}
+	if scheme == "tool" && in("text-tools", strings.Join(tokens(name), "")) {
+		return
+	}
+	var decoded any
+	_ = json.Unmarshal([]byte(input), &decoded) // without arguments, the name is still read
+	arguments := flatten("", decoded, 0, nil)
+
+	names, facts := []string{name}, append(kinds(append(tokens(server), tokens(name)...)...), "+remote")
+	breadth, count := one, map[string]int{}
+	var q request
+	for _, a := range arguments {
+		on := a.text != "" && !in("false", strings.ToLower(a.text))
+		switch count[a.key]++; {
+		case in("dry-keys", a.key) && a.top && on:
+			return
+		case a.key == "method" && in("http-methods", strings.ToLower(a.text)):
+			q.method = a.text
+		case in("action-flags", a.key) && a.top && subcommand(a.text) != "":
+			names = append(names, a.text)
+		case a.key == "force" && on:
+			facts = append(facts, "+force")
+		case in("schedule-keys", a.key):
+			facts = append(facts, "schedule")
+		case in("access-keys", a.key) && a.top:
+			facts = append(facts, "+access")
+		case in("everything", a.key) && on:
+			breadth = all
+		case breadth == one && (a.key == "recursive" && on || a.top && count[a.key] > 1):
+			breadth = many
+		case in("environment-keys", a.key) && (anyIn("production", tokens(a.text)) || anyIn("deploy", tokens(a.text))):
+			facts = append(facts, "+production")
+		}
+		if in("url-keys", a.key) {
+			q.url = a.text
+		}
+	}
+	p := readPhrase(names)
+	if len(names) > 1 && (p == nil || !in("destroy", p.verb)) {
+		// The argument says what a tool such as "manage_users" does.
+		if byAction := readPhrase([]string{names[1]}); byAction != nil {
+			for _, word := range tokens(name) {
+				if byAction.context = append(byAction.context, singular(word)); byAction.object == "" && in("nouns", singular(word)) {
+					byAction.object = singular(word)
+				}
+			}
+			p = byAction
+		}
+	}
+	if p == nil {
+		p = &phrase{verb: "run", breadth: one}
+		for _, word := range tokens(name) {
+			p.context = append(p.context, singular(word))
+		}
+	}
+	if p.context = append(p.context, slices.Compact(slices.Sorted(slices.Values(facts)))...); rank(breadth) > rank(p.breadth) {
+		p.breadth = breadth
+	}
+	if scheme != "tool" || !in("file-tools", strings.Join(tokens(name), "")) {
+		r.judge(p)
+	}
+	if q.method != "" {
+		r.request(q)
+	}
+	r.toolArguments(p, arguments)
+}
+
+// toolArguments reads the SQL, commands, code and paths among a tool's arguments.
+func (r *Reader) toolArguments(p *phrase, arguments []argument) {
+	var command []string
+	prose := in("text-verbs", p.verb)
+	for _, a := range arguments {
+		switch {
+		case in("sql-arguments", a.key) && !prose:
+			if r.sql(a.text); strings.HasPrefix(strings.TrimSpace(a.text), "mutation") {
+				r.graphQL([]string{a.text})
+			}
+		case in("command-keys", a.key) && !prose && !r.sql(a.text):
+			command = append(command, a.text)
+		case a.key == "code" && in("run", p.verb):
+			r.nested(true, func() { r.code(a.text, nil) })
+		case in("path-keys", a.key) && !in("naming-verbs", p.verb) && !anyIn("naming-verbs", p.context):
+			how := forecast.AccessRead
+			if (in("change", p.verb) || in("destroy", p.verb) || in("remove", p.verb)) && !in("source-keys", a.key) {
+				how = forecast.AccessWrite
+			}
+			r.eachPath(nil, a.text, func(full string) { r.File(full, how) })
+		}
+	}
+	if command == nil {
+		return
+	}
+	for _, a := range arguments {
+		if a.key == "args" || a.key == "arguments" {
+			command = append(command, a.text)
+		}
+	}
+	line := strings.Join(command, " ")
+	r.shell(line, true)
+	// A tool named after a program may be given only that program's arguments.
+	for _, word := range p.context[:min(len(p.context), maxWords)] {
+		if (word == "git" || in("active-programs", word)) && !strings.HasPrefix(line, word) {
+			r.shell(word+" "+line, true)
+			break
+		}
+	}
+}

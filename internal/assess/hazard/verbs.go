@@ -1,0 +1,288 @@
+package hazard
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/argv"
+)
+
+const (
+	maxNameBytes = 256 // of a word that is split into tokens
+	maxWords     = 8   // among which a verb is looked for
+)
+
+// tokens splits a name in any case style into lower-case words.
+func tokens(name string) (words []string) {
+	name = name[:min(len(name), maxNameBytes)]
+	upper := func(i int) bool { return i < len(name) && name[i] >= 'A' && name[i] <= 'Z' }
+	lower := func(i int) bool { return i < len(name) && name[i] >= 'a' && name[i] <= 'z' }
+	start := 0
+	for i := range len(name) + 1 {
+		inWord := upper(i) || lower(i) || i < len(name) && name[i] >= '0' && name[i] <= '9'
+		if inWord && (i == 0 || !upper(i) || upper(i-1) && !lower(i+1)) {
+			continue
+		}
+		if start < i {
+			words = append(words, strings.ToLower(name[start:i]))
+		}
+		if start = i; !inWord {
+			start++
+		}
+	}
+	return words
+}
+
+// split is tokens, which also parts a verb from a noun that is joined to it, as in "dropdb".
+func split(name string) (words []string) {
+	for _, word := range tokens(name) {
+		const shortestVerb, longest = 4, 20
+		for i := shortestVerb; i < len(word)-1 && len(word) <= longest && !in("verbs", word); i++ {
+			if (in("destroy", word[:i]) || in("remove", word[:i])) && (in("nouns", singular(word[i:])) || word[i:] == "all") {
+				words, word = append(words, word[:i]), word[i:]
+				break
+			}
+		}
+		words = append(words, word)
+	}
+	return words
+}
+
+func singular(word string) string {
+	for _, ending := range [][2]string{{"", ""}, {"s", ""}, {"es", ""}, {"ies", "y"}} {
+		if stem, ok := strings.CutSuffix(word, ending[0]); ok && in("nouns", stem+ending[1]) {
+			return stem + ending[1]
+		}
+	}
+	return word
+}
+
+// A phrase is a verb and what surrounds it.
+type phrase struct {
+	verb string
+	// object is the noun that the verb acts on, and context has the other words. A fact such as "+force" is among them.
+	object  string
+	context []string
+	breadth forecast.Extent
+}
+
+// readPhrase finds the verb among a command's words, such as "db", "migrate:reset". It returns nil if there is none.
+func readPhrase(names []string) *phrase {
+	var words [][]string
+	for _, name := range names[:min(len(names), maxWords)] {
+		if parts := split(name); parts != nil {
+			words = append(words, parts)
+		}
+	}
+	at, within := findVerb(words)
+	if at < 0 {
+		return nil
+	}
+	p := &phrase{verb: words[at][within], breadth: one}
+	before, after := slices.Concat(slices.Concat(words[:at]...), words[at][:within]), words[at][within+1:]
+	if !in("look", p.verb) && in("reports", words[at][len(words[at])-1]) && (!in("destroy", p.verb) || !in("nouns", singular(words[at][len(words[at])-1]))) ||
+		slices.Contains(after, "dry") || slices.Contains(before, "dry") {
+		return &phrase{verb: "check"} // deploy:status
+	}
+	// After "volume rm" comes a name, which says nothing; after a bare "delete" comes the kind.
+	isNoun := func(word string) bool { return in("nouns", singular(word)) }
+	if len(after) == 0 && at+1 < len(words) && (len(before) == 0 || !isNoun(before[len(before)-1])) {
+		after = words[at+1]
+	}
+	for _, word := range slices.Concat(before, after) {
+		word = singular(word)
+		if p.context = append(p.context, word); in("nouns", word) {
+			p.object = word
+		}
+		if in("everything", word) {
+			p.breadth = all
+		} else if in("several", word) && p.breadth == one {
+			p.breadth = many
+		}
+	}
+	if n := len(after); n > 0 && p.breadth == one && singular(after[n-1]) != after[n-1] {
+		p.breadth = many
+	}
+	return p
+}
+
+// findVerb returns the place of the first verb. One that is also a noun, or only a first step, gives way to a later one.
+func findVerb(words [][]string) (at, within int) {
+	at = -1
+	for i, word := range words {
+		for j, token := range word {
+			switch {
+			case !in("verbs", token):
+			case at < 0, j > 0 && (word[j-1] == "and" || word[j-1] == "then") && !in("look", token):
+				at, within = i, j
+			case !in("yields", words[at][within]) || i > at+2:
+			case replaces(token, words[at][within], i > at, j == 0):
+				at, within = i, j
+			}
+		}
+	}
+	return at, within
+}
+
+// replaces reports whether a later verb is the real one. It may be in a later word, and at the start of its word.
+func replaces(verb, earlier string, later, starts bool) bool {
+	switch {
+	case in("run", earlier):
+		return true
+	case in("look", earlier):
+		return later && (in("destroy", verb) || in("remove", verb)) // logs delete
+	case in("look", verb):
+		return starts && verb != "build" && verb != "test" && verb != "dev" // these name what is deployed, or where
+	}
+	return !in("run", verb) && (later || !in("yields", verb))
+}
+
+// judge applies the first rule of verbs.txt that holds, and reports whether there was one.
+func (r *Reader) judge(p *phrase) bool {
+	for _, rule := range verbRules() {
+		if !p.satisfies(rule) {
+			continue
+		}
+		extent := p.breadth
+		switch removes := in("destroy", p.verb) || in("remove", p.verb) || in("tidy", p.verb); {
+		case removes && in("wholes", p.object), in("destroy-all", p.verb) && p.object == "":
+			extent = all
+		case removes && in("collections", p.object) && extent == one:
+			extent = many
+		}
+		if rank(rule.extent) > rank(extent) {
+			extent = rule.extent
+		}
+		r.add(rule.name, extent)
+		return true
+	}
+	return false
+}
+
+func (p *phrase) satisfies(r rule) bool {
+	return r.terms[0].matches(p.verb) && !slices.ContainsFunc(r.terms[1:], func(t term) bool {
+		if t.kind == '.' {
+			return t.matches(p.object) == t.negated
+		}
+		return slices.ContainsFunc(p.context, t.matches) == t.negated
+	})
+}
+
+// kinds are the facts that a program's name, or a tool's server, stands for.
+func kinds(names ...string) (facts []string) {
+	for _, kind := range []string{"data", "infrastructure", "secret", "publishing", "messaging", "payment"} {
+		if anyIn(kind+"-programs", names) {
+			facts = append(facts, "+"+kind)
+		}
+	}
+	return facts
+}
+
+// breadth is the extent that a command's flags and patterns ask for.
+func (c *command) breadth() forecast.Extent {
+	switch {
+	case c.has("all", "all-namespaces", "everything", "all-databases", "all-topics", "all-versions"):
+		return all
+	case c.has("recursive", "r", "R", "selector", "prefix", "prune", "cascade") || slices.ContainsFunc(c.Args, isPattern):
+		return many
+	}
+	return one
+}
+
+func isPattern(word string) bool { return strings.ContainsAny(word, "*"+argv.Wildcard) }
+
+// subcommand returns what an operand says if it could be a subcommand, a task or a script.
+func subcommand(text string) string {
+	if text == "" || len(text) > maxNameBytes || strings.ContainsAny(text, " \t\n={(") || strings.Contains(text, "://") {
+		return ""
+	}
+	if name := programName(text); name != strings.ToLower(path.Base(text)) && !strings.Contains(text, "@") {
+		return name
+	}
+	if extension := path.Ext(text); extension != "" && !in("verbs", extension[1:]) && !in("nouns", extension[1:]) || text[0] == '.' {
+		return ""
+	}
+	if kind, _, ok := strings.Cut(text, "/"); ok {
+		return pickNoun(kind) // deployment/web
+	}
+	return text
+}
+
+func pickNoun(word string) string {
+	if in("nouns", singular(word)) && !in("verbs", word) {
+		return word
+	}
+	return ""
+}
+
+// byVerbs judges a command that no rule covers by its name, its subcommands and its flags.
+func (r *Reader) byVerbs(c *command) {
+	facts := kinds(append(tokens(c.name), c.name)...)
+	if c.has("force", "yes", "y", "auto-approve", "confirm", "noinput", "no-input", "hard") {
+		facts = append(facts, "+force")
+	}
+	if anyIn("production", c.allTokens()) || anyIn("production", tokens(strings.Join(r.settings, " "))) {
+		facts = append(facts, "+production")
+	}
+	if in("task-runners", c.name) || strings.Contains(c.Program, ".") {
+		facts = append(facts, "+script")
+	}
+	breadth := c.breadth()
+	judge := func(names ...string) (verb string, judged bool) {
+		p := readPhrase(names)
+		if p == nil {
+			return "", false
+		}
+		if p.context = append(p.context, facts...); rank(breadth) > rank(p.breadth) {
+			p.breadth = breadth
+		}
+		return p.verb, r.judge(p)
+	}
+	var sure, possible []string
+	if !in("active-programs", c.name) {
+		own := path.Base(c.Program)
+		if own = own[:min(len(own), len(c.name))]; !strings.EqualFold(own, c.name) {
+			own = c.name
+		}
+		sure, possible = []string{own}, []string{own}
+	}
+	first := len(sure)
+	for _, o := range c.operands {
+		word := subcommand(o.text)
+		switch {
+		case word == "":
+		case o.after == "" || in("action-flags", o.after):
+			sure, possible = append(sure, word), append(possible, word)
+		case len(sure) == first && !in("text-flags", o.after):
+			possible = append(possible, word)
+		}
+	}
+	if in("multiple-targets", c.name) {
+		for _, target := range sure {
+			judge(target)
+		}
+		if !in("subcommand-targets", c.name) {
+			return
+		}
+	}
+	verb, judged := judge(sure...)
+	if verb == "" {
+		verb, judged = judge(possible...)
+	}
+	for _, f := range c.flags {
+		name, _, _ := strings.Cut(f.name, "-")
+		switch {
+		case in("loss-flags", f.name):
+			r.add(destroys, many)
+		case in("reveal-flags", f.name):
+			r.add(reveals, one)
+		case judged || in("look", verb) && verb != "build":
+		case in("action-flags", f.name) && f.attached:
+			judge(append([]string{f.value}, sure[:min(len(sure), maxWords)]...)...)
+		case in("verb-flags", name):
+			judge(append(slices.DeleteFunc(tokens(c.name), func(word string) bool { return in("verbs", word) }), f.name)...)
+		}
+	}
+}
