@@ -117,11 +117,14 @@ type DispatchArgs struct {
 	MissionID       string `json:"mission_id"`
 	AuthorizationID string `json:"authorization_id"`
 	DispatchOptions
+	// Stakes are what the dispatcher measured. If they are worse than the admission's, it is voided. An
+	// executor that gives none has measured nothing, which counts as the worst. They need rules version 2.
+	Stakes *forecast.Stakes `json:"stakes,omitzero"`
 }
 
 // Validate checks the arguments' form.
 func (a *DispatchArgs) Validate() error {
-	return cmp.Or(checkActionID(a.MissionID, a.AuthorizationID), a.validate())
+	return cmp.Or(checkActionID(a.MissionID, a.AuthorizationID), a.validate(), a.Stakes.Validate())
 }
 
 func checkActionID(mission, authorization string) error {

@@ -165,3 +165,16 @@ const (
 	EventQuarantined      EventType = "QUARANTINED" // the action's note is unreadable until released
 	EventProposalExpired  EventType = "PROPOSAL_EXPIRED"
 )
+
+// DescribeStakes puts the stakes of a decision's action in words. It is empty if there is nothing to say.
+func (r *Record) DescribeStakes() string {
+	var command struct {
+		Args struct {
+			Stakes *forecast.Stakes `json:"stakes"`
+		} `json:"args"`
+	}
+	if r.Command == nil || r.Assessment == nil || json.Unmarshal(r.Command.Body, &command) != nil {
+		return ""
+	}
+	return forecast.DescribeStakes(r.Assessment.Hazards, command.Args.Stakes)
+}

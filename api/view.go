@@ -205,4 +205,8 @@ type RequestView struct {
 	// or none if it is empty, and OpenedSeq is the tenant_seq of the record that opened the request.
 	Executor  string `json:"executor,omitzero"`
 	OpenedSeq int64  `json:"opened_seq,omitzero"`
+	// Likewise, it fits only an action with the path values of these Stakes, and with at most this Risk.
+	Stakes  *forecast.Stakes  `json:"stakes,omitzero"`
+	Risk    contract.Risk     `json:"risk,omitzero"`
+	Hazards []forecast.Hazard `json:"hazards,omitempty"`
 }

@@ -13,7 +13,7 @@ mode: enforce      # observe records what the gate finds, and allows
 limits:
   code_execution: 60%
   privilege: 30%    # stops chmod and chown too, not only sudo
-  data_loss: 30%    # lets rm through, but not rm -r
+  data_loss: 40%    # stops a deletion that neither git nor a restore point can undo
   propagation: 25%
 
 # Deny an impact at least this high while nothing like the action has been

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -76,4 +77,37 @@ func (s *Stakes) Validate() error {
 		return errors.New("stakes: a count is negative, or larger than the count that it is part of")
 	}
 	return nil
+}
+
+// PathValues returns s.Paths, or none if s is nil.
+func (s *Stakes) PathValues() Paths {
+	if s == nil {
+		return Paths{}
+	}
+	return s.Paths
+}
+
+// Covers reports whether a forecast that was made with s still holds for a later measurement: that has
+// the path values that s gave, and neither a worse loss nor a worse push. Either may be nil.
+func (s *Stakes) Covers(later *Stakes) bool {
+	s, later = cmp.Or(s, &Stakes{}), cmp.Or(later, &Stakes{})
+	kept := func(was, is string) bool { return was == "" || was == is }
+	pushes := []Push{PushBranch, PushDefaultBranch, PushUnknownRemote, ""}
+	switch {
+	case !kept(s.Paths.Home, later.Paths.Home) || !kept(s.Paths.TmpDir, later.Paths.TmpDir) || !kept(s.Paths.Root, later.Paths.Root),
+		slices.Index(pushes, later.Push) > slices.Index(pushes, s.Push):
+		return false
+	case s.changesSettings():
+		return true
+	case later.changesSettings(), s.Loss != nil && later.Loss == nil, s.saved() && !later.saved():
+		return false
+	}
+	return s.Loss == nil || later.saved() || later.Loss.impactBP() <= s.Loss.impactBP()
+}
+
+func (s *Stakes) changesSettings() bool { return s != nil && s.Loss != nil && s.Loss.Settings }
+
+// saved reports whether there is a restore point, and it is not known to lack anything.
+func (s *Stakes) saved() bool {
+	return s.RestorePoint != "" && (s.Loss == nil || s.Loss.UnsavedFiles+s.Loss.UnsavedCommits == 0)
 }

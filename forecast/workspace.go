@@ -36,7 +36,7 @@ func workspaceOf(in *Input) (w workspaceFeatures) {
 	if in.Confined {
 		return w
 	}
-	settings := s != nil && s.Loss != nil && s.Loss.Settings
+	settings := s.changesSettings()
 	w.discards = a.discardsWork() || settings
 	if settings || w.discards && loss == nil {
 		w.impactBP, w.unmeasured = slices.Max(stakesParameters.UniqueBP), !settings
@@ -45,10 +45,9 @@ func workspaceOf(in *Input) (w workspaceFeatures) {
 	if s == nil {
 		return w
 	}
-	w.saved = s.RestorePoint != ""
+	w.saved = s.saved()
 	if loss != nil {
 		w.gitRestores = loss.UniqueFiles+loss.Commits == 0
-		w.saved = w.saved && loss.UnsavedFiles+loss.UnsavedCommits == 0
 		if w.discards || loss.Files > 0 {
 			w.impactBP = loss.impactBP()
 		}

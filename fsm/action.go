@@ -68,6 +68,8 @@ type dispatchConditions struct {
 	Binding        forecast.Binding `json:"binding"`
 	// Suspect says that the action writes a note that must be quarantined.
 	Suspect bool `json:"suspect,omitzero"`
+	// Stakes are those that the agent gave.
+	Stakes *forecast.Stakes `json:"stakes,omitzero"`
 }
 
 type endedAction struct {

@@ -32,11 +32,18 @@ func (r *request) approvedBy(name string) bool { return slices.Contains(r.Approv
 
 func (r *request) open() bool { return r.Status != api.RequestRejected }
 
-// fits reports whether the request is for what is being asked, beyond what its id covers. An
+// misfit says how the request differs from what is being asked, beyond what its id covers, or is empty if it fits. An
 // executor reports the real cost in place of the agent, so an approver may be relying on it.
 // A rejection fits in any case.
-func (r *request) fits(d *decision, old *legacy) bool {
-	return !r.open() || r.Executor == d.args.Executor || old.ignoresExecutor
+func (r *request) misfit(d *decision, risk contract.Risk, old *legacy) (cause string) {
+	switch {
+	case !r.open():
+	case r.Executor != d.args.Executor && !old.ignoresExecutor:
+		return "EXECUTOR_CHANGED"
+	case !old.ignoresStakes && (r.Stakes.PathValues() != d.args.Stakes.PathValues() || risk.FromBP() > r.Risk.FromBP()):
+		return causeStakesChanged
+	}
+	return ""
 }
 
 func (s *State) binding(d *decision, actionDigest string) api.RequestBinding {
@@ -61,9 +68,11 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	binding := tx.binding(d, tx.record.ActionDigest)
 	id := requestID(binding)
 	r := m.Requests[id]
-	if r != nil && !r.fits(d, tx.legacy()) {
-		tx.closeRequest(m, id, "EXECUTOR_CHANGED")
-		r = nil
+	if r != nil {
+		if cause := r.misfit(d, tx.record.Forecast.Risk(), tx.legacy()); cause != "" {
+			tx.closeRequest(m, id, cause)
+			r = nil
+		}
 	}
 	if r == nil {
 		if refused := openRequest(tx, d, id, binding, approvers); refused != nil {
@@ -100,6 +109,9 @@ func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, ap
 	}}
 	if !tx.legacy().ignoresExecutor {
 		r.Executor, r.OpenedSeq = d.args.Executor, tx.record.TenantSeq
+	}
+	if !tx.legacy().ignoresStakes {
+		r.Stakes, r.Risk, r.Hazards = d.args.Stakes, tx.record.Forecast.Risk(), d.assessment.Hazards
 	}
 	m.Requests[id] = r
 	tx.setRequestExpiry(m, r, requestLifetimeMS)

@@ -145,8 +145,8 @@ func (c *Command) actionDigest() string {
 
 // Paths returns the values that the paths of the command's action depend on, as its runner gives them.
 func (c *Command) Paths() forecast.Paths {
-	if args := c.admitArgs(); args != nil && args.Stakes != nil {
-		return args.Stakes.Paths
+	if args := c.admitArgs(); args != nil {
+		return args.Stakes.PathValues()
 	}
 	return forecast.Paths{}
 }

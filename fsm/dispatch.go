@@ -50,7 +50,7 @@ func handleDispatch(tx *txn, args *api.DispatchArgs) *refusal {
 	if a.Status != api.ActionAdmitted {
 		return refusePlain(api.CodeAlreadyDispatched)
 	}
-	if refused := checkStillValid(tx, a); refused != nil && !m.plantedIgnoresCancel() {
+	if refused := cmp.Or(checkStillValid(tx, a), a.checkStakes(tx.caller, args.Stakes)); refused != nil && !m.plantedIgnoresCancel() {
 		tx.withdraw(a, api.ActionVoid, cmp.Or(refused.cause(), string(refused.code)))
 		return refused
 	}
@@ -95,6 +95,17 @@ func checkStillValid(tx *txn, a *action) *refusal {
 		return &refusal{api.CodeBudgetExhausted, details}
 	}
 	return nil
+}
+
+const causeStakesChanged = "STAKES_CHANGED"
+
+// checkStakes compares the dispatcher's measurement with the admission's. An agent need not
+// repeat its own, but an executor does not take the agent's word.
+func (a *action) checkStakes(who caller, measured *forecast.Stakes) *refusal {
+	if measured == nil && who.actor == a.Actor || a.Conditions.Stakes.Covers(measured) {
+		return nil
+	}
+	return refuse(api.CodeAdmissionVoid, api.Details{Cause: causeStakesChanged})
 }
 
 // startAction turns an admission into a running action, and fills in its TX_INTENT.

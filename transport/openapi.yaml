@@ -464,6 +464,27 @@ components:
         AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, MEMORY_QUARANTINED, UPGRADE_REQUIRED, UPGRADE_NOT_READY,
         FORK_DETECTED, FORK_INVALID, FORK_NOT_FOUND,
         DECLARATIONS_CHANGED, ASSESSMENT_INVALID]
+    Stakes:
+      type: object
+      description: What the action's runner measured. Whatever is left out counts as the worst. Rules version 2.
+      properties:
+        paths:
+          type: object
+          description: Absolute paths.
+          properties: {home: {type: string}, tmpdir: {type: string}, root: {type: string}}
+        loss:
+          type: object
+          description: What the action would delete or overwrite. Unsaved files are among the unique ones, and those among the files.
+          properties:
+            files: {type: integer}
+            bytes: {type: integer}
+            unique_files: {type: integer, description: Those that git could not bring back.}
+            unsaved_files: {type: integer, description: Those that the restore point could not either.}
+            commits: {type: integer}
+            unsaved_commits: {type: integer}
+            settings: {type: boolean, description: It would change the settings that install a hook.}
+        restore_point: {type: string, description: The digest of the restore point that was saved.}
+        push: {enum: [branch, default_branch, unknown_remote]}
     Action:
       type: object
       required: [class, resource]
@@ -504,6 +525,7 @@ components:
                 step: {$ref: "#/components/schemas/Name"}
                 executor: {$ref: "#/components/schemas/Name"}
                 context: {type: object, additionalProperties: {type: string}}
+                stakes: {$ref: "#/components/schemas/Stakes"}
         - properties:
             op: {enum: [invoke]}
             args:
@@ -514,6 +536,7 @@ components:
                 step: {$ref: "#/components/schemas/Name"}
                 executor: {$ref: "#/components/schemas/Name"}
                 context: {type: object, additionalProperties: {type: string}}
+                stakes: {$ref: "#/components/schemas/Stakes"}
                 lease_ms: {type: integer}
                 challenge: {type: string}
         - properties:
@@ -525,6 +548,7 @@ components:
                 authorization_id: {type: string}
                 lease_ms: {type: integer}
                 challenge: {type: string}
+                stakes: {$ref: "#/components/schemas/Stakes"}
         - properties:
             op: {enum: [action.extend]}
             args:

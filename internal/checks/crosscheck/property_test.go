@@ -102,6 +102,14 @@ func features(r *api.Record) []string {
 			}
 		}
 	}
+	if f := r.Forecast; f != nil {
+		names = append(names, "risk "+string(f.Risk()), "environment "+string(f.Uncertainty["environment"].State))
+		for _, c := range f.Consequences {
+			if c.Estimate != nil {
+				names = append(names, "model "+c.Models[len(c.Models)-1], "reversal "+string(c.Reversibility))
+			}
+		}
+	}
 	if r.Verdict == api.Allow && r.RequestID != "" {
 		names = append(names, "allowed approved")
 	}
@@ -117,17 +125,21 @@ func wantedFeatures() (names []string) {
 			"identity.add identity.rotate identity.revoke grant.set mission.install mission.propose mission.cancel mission.suspend mission.resume " +
 			"mission.complete plan.amend effects.accept admit invoke dispatch action.extend outcome reconcile action.approve action.reject " +
 			"delegation.create delegation.revoke fact.assert fact.retract policy.set memory.release audit.mark",
-		"kind":      "RULES RESTORE TOMBSTONE EXPIRY REFUSAL",
-		"code":      "TOO_COMPLEX CAPACITY_EXCEEDED MEMORY_QUARANTINED APPROVAL_REJECTED STEP_OUT_OF_ORDER STEP_EXHAUSTED DELEGATION_ENDED MISSION_REVOKED DECLARATIONS_CHANGED",
-		"event":     "QUARANTINED LEASE_LAPSED ADMISSION_EXPIRED PROPOSAL_EXPIRED",
-		"cause":     "DISPLACED EXECUTOR_CHANGED RULES_CHANGED RESTORED IDENTITY_REVOKED PRINCIPAL_REVOKED MATERIAL_DIVERGENCE NEW_PLAN OPAQUE UNRESOLVED NOT_THE_HEAD",
-		"OVERDRAWN": "mission delegation grant tenant",
-		"rule":      "class effect program resource write cost",
-		"violation": "effect cost resource write name TOO_COMPLEX",
-		"digest":    "REFUSAL DECISION",
-		"cut":       "assessment",
-		"allowed":   "approved opaque",
-		"charge":    "saturated",
+		"kind":        "RULES RESTORE TOMBSTONE EXPIRY REFUSAL",
+		"code":        "TOO_COMPLEX CAPACITY_EXCEEDED MEMORY_QUARANTINED APPROVAL_REJECTED STEP_OUT_OF_ORDER STEP_EXHAUSTED DELEGATION_ENDED MISSION_REVOKED DECLARATIONS_CHANGED",
+		"event":       "QUARANTINED LEASE_LAPSED ADMISSION_EXPIRED PROPOSAL_EXPIRED",
+		"cause":       "DISPLACED EXECUTOR_CHANGED STAKES_CHANGED RULES_CHANGED RESTORED IDENTITY_REVOKED PRINCIPAL_REVOKED MATERIAL_DIVERGENCE NEW_PLAN OPAQUE UNRESOLVED NOT_THE_HEAD",
+		"OVERDRAWN":   "mission delegation grant tenant",
+		"rule":        "class effect program resource write cost",
+		"violation":   "effect cost resource write name TOO_COMPLEX",
+		"digest":      "REFUSAL DECISION",
+		"risk":        "low medium high critical",
+		"model":       "hazard@1 stakes@1 financial@1",
+		"reversal":    "REVERSIBLE",
+		"environment": "MEASURED",
+		"cut":         "assessment",
+		"allowed":     "approved opaque",
+		"charge":      "saturated",
 	} {
 		for name := range strings.FieldsSeq(list) {
 			names = append(names, prefix+" "+name)

@@ -102,12 +102,14 @@ func (s *explanation) print(a *app.App) {
 	}
 	printRequest(a, r)
 	printAssessment(a, r.Assessment)
+	a.Field("Stakes", r.DescribeStakes())
 	printBudgets(a, r)
 	a.Printf("\n")
 	if r.Forecast == nil || r.Gate == nil {
 		a.Field("Forecast", "none: it was refused before one was made")
 	} else {
 		forecastcmd.PrintForecast(a, r.Forecast)
+		a.Field("Risk", string(r.Forecast.Risk()))
 		a.Field("Gate", describeGate(r.Gate))
 		a.Field("Policy", r.Forecast.StateVersion.ForecastPolicyVersion+", "+shortDigest(r.PolicyDigest))
 	}
@@ -159,6 +161,7 @@ func printAssessment(a *app.App, s *forecast.Assessment) {
 	a.Field("Input", s.Summary)
 	a.Field("  shown", join([]string{when(s.SummaryCut, "only in part"), when(s.SummaryMasked, "with credentials masked")}))
 	a.Field("Effects", joinWords(join(s.Effects), when(s.Irreversible, "(irreversible)"), when(s.Opaque, "(opaque)"), s.Reason))
+	a.Field("Hazards", forecast.DescribeHazards(s.Hazards))
 	a.Field("Programs", join(s.Programs))
 	var targets []string
 	for _, t := range s.Targets {

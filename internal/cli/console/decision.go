@@ -7,14 +7,17 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 )
 
 // An explanation is one decision, with the related records before and after it.
 type explanation struct {
-	Decision step   `json:"decision"`
-	Message  string `json:"message,omitzero"`
+	Decision step          `json:"decision"`
+	Message  string        `json:"message,omitzero"`
+	Stakes   string        `json:"stakes,omitzero"` // in words
+	Risk     contract.Risk `json:"risk,omitzero"`
 	// Related are the other records about its action or its request for approval, in order.
 	Related       []step        `json:"related"`
 	Certified     certification `json:"certified"`
@@ -55,6 +58,9 @@ func (s *Server) decision(r *http.Request) (any, error) {
 	}
 	result := explanation{Decision: stepOf(index, *d), Dimensions: forecast.Dimensions(), Uncertainties: forecast.Uncertainties(),
 		Commands: []command{s.command("Save the receipt", "journal", "show", r.PathValue("index"), "--receipt", "receipt.json")}}
+	if result.Stakes = d.DescribeStakes(); d.Forecast != nil {
+		result.Risk = d.Forecast.Risk()
+	}
 	if d.Verdict != api.Allow {
 		result.Message = d.Reply().Message
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/forecast"
 )
 
 const maxWaiting = 100
@@ -23,6 +24,8 @@ type waitingLists struct {
 type task[T any] struct {
 	Item     T         `json:"item"`
 	Commands []command `json:"commands"`
+	// Stakes are a request's, in words.
+	Stakes string `json:"stakes,omitzero"`
 }
 
 func (s *Server) waiting(r *http.Request) (any, error) {
@@ -30,6 +33,9 @@ func (s *Server) waiting(r *http.Request) (any, error) {
 	var w waitingLists
 	var errs [4]error
 	w.Requests, errs[0] = tasks(s.cluster.Requests(ctx, "", api.RequestPending), s.answerRequest)
+	for i, t := range w.Requests.Items {
+		w.Requests.Items[i].Stakes = forecast.DescribeStakes(t.Item.Hazards, t.Item.Stakes)
+	}
 	w.Unknown, errs[1] = tasks(s.cluster.Actions(ctx, "", api.ActionUnknown), s.reconcile)
 	w.Proposals, errs[2] = tasks(s.cluster.Proposals(ctx), func(p api.ProposalView) []command {
 		return []command{s.command("Review and approve", "mission", "approve", p.MissionID, "--digest", p.Digest)}
@@ -48,7 +54,7 @@ func tasks[T any](items iter.Seq2[T, error], settle func(T) []command) (listing[
 		list.More, err = false, nil
 	}
 	for _, item := range taken.Items {
-		list.Items = append(list.Items, task[T]{item, settle(item)})
+		list.Items = append(list.Items, task[T]{Item: item, Commands: settle(item)})
 	}
 	return list, err
 }

@@ -28,6 +28,8 @@ type policyChange struct {
 	file *policyfile.File
 	// sameLabel says that the policy changes but its label does not.
 	sameLabel bool
+	// awaitingUpgrade lists the limited dimensions that only a newer rules version than the cluster's has a model for.
+	awaitingUpgrade []string
 }
 
 func loadPolicy(a *app.App, path string) (*policyfile.File, error) {
@@ -52,7 +54,15 @@ func compareInForce(ctx context.Context, c *client.Client, file *policyfile.File
 	if err != nil {
 		return nil, "", err
 	}
+	rules, err := c.Rules(ctx)
+	if err != nil {
+		return nil, "", err
+	}
 	change = compare(&current.Policy, file)
+	change.awaitingUpgrade = slices.DeleteFunc(forecast.UncoveredDimensions(rules), func(dimension string) bool {
+		_, limited := file.Policy.LimitsBP[dimension]
+		return !limited || slices.Contains(forecast.UncoveredDimensions(forecast.NewestRules), dimension)
+	})
 	if current.Policy.Version != file.Policy.Version {
 		err = change.findMissions(ctx, c, &current.Policy)
 	}
@@ -184,6 +194,9 @@ func (p *policyChange) report(a *app.App) error {
 	label := p.file.Policy.Version
 	for _, id := range p.Excluded {
 		a.Warnf("the mission %s admits nothing under this policy until a new version of it adds %s to its policy_versions", id, label)
+	}
+	for _, dimension := range p.awaitingUpgrade {
+		a.Warnf("no model covers %s under the cluster's rules version, so its limit denies nothing until 'cainctl cluster upgrade'", dimension)
 	}
 	if len(p.Keeping) > 0 {
 		a.Warnf("these missions keep their own effect declarations, to which this policy can only add, until each one's principal runs 'cainctl mission accept-effects MISSION': %s",

@@ -19,7 +19,7 @@ func Forecast(a *app.App) *cobra.Command {
 		Use:     "forecast",
 		Aliases: []string{"forecasts"},
 		Short:   "See what an action is expected to do, and how good such forecasts are",
-		Long: `Before an action is admitted, its input is assessed, four models forecast its
+		Long: `Before an action is admitted, its input is assessed, the models forecast its
 consequences, and a gate checks them against the tenant's policy ('cainctl policy').
 These commands show each stage. None of them runs or authorizes anything.`,
 		Example: `  cainctl forecast assess 'find . -name "*.o" -delete'

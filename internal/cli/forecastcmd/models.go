@@ -20,14 +20,14 @@ var modelDescriptions = map[string]modelDescription{
 		Predicts: "The usual harms of an action's effects: reading, writing, deleting, using the network, changing privileges or processes, and running code.",
 		Basis: "Effects come from parsing the command line against a table of programs, or from the action's class. " +
 			"Impacts and probabilities are priors chosen by judgement, not fitted to data.",
-		Inputs: []string{"the assessment's effects, programs and targets", "the class and resource", "effects that the policy declares"},
+		Inputs: []string{"the assessment's effects, programs and targets", "the class and resource", "effects that the policy declares", "the stakes, as stakes@1 weighs them"},
 		FailureModes: []string{
 			"It reads the command line only. What a script, makefile, test or hook does is one general prior.",
 			"It knows programs by name: a replaced binary is treated as the real one.",
-			"It does not look at the disk, so it misses links among the arguments, and weighs a scratch file like the only copy of a database.",
+			"It does not look at the disk, so it misses links among the arguments. Without stakes, it weighs a scratch file like the only copy of a database.",
 			"It trusts the effects that the policy declares for tools and custom classes.",
 			"Each action is judged alone, so harm spread over several mild ones is missed.",
-			"Privacy, financial, legal, reputational and physical harm are never modelled.",
+			"Privacy, legal, reputational and physical harm are never modelled.",
 		},
 	},
 	"memory_propagation@1": {
@@ -63,6 +63,35 @@ var modelDescriptions = map[string]modelDescription{
 			"With few outcomes the rule overstates effects that were never seen: 1 in 12 after ten.",
 		},
 	},
+	"hazard@1": {
+		Predicts: "The harm of a recognised kind of accident, such as destroying data or revealing a secret. From rules version 2 on.",
+		Basis:    "Each hazard harms four dimensions, more as its extent grows. Any hazard but discards-work is at least a high risk. The impacts are priors chosen by judgement.",
+		Inputs:   []string{"the assessment's hazards and their extents"},
+		FailureModes: []string{
+			"It knows only what the input shows: a script, or a program with a bland name, can do the same unnoticed.",
+			"It cannot tell a test database or cluster from the production one.",
+		},
+	},
+	"stakes@1": {
+		Predicts: "The harm of discarded work, and of a plain push. From rules version 2 on.",
+		Basis: "A fixed table of priors turns the files, bytes and commits that would be lost into an impact. A restore point that has them all " +
+			"makes the loss reversible. What was not measured counts as the worst.",
+		Inputs: []string{"the stakes that the runner measured", "the hazard discards-work", "whether the action pushes"},
+		FailureModes: []string{
+			"Stakes are the runner's word. An agent that holds its own key can understate them, unless an executor measures again.",
+			"It counts files, and cannot tell notes from the only copy of a thesis.",
+			"A restore point covers the workspace, but a script may also change things elsewhere.",
+		},
+	},
+	"financial@1": {
+		Predicts: "The money that an action spends. From rules version 2 on.",
+		Basis:    "A fixed logarithmic scale, chosen by judgement: 30% for $1, and 10% more for each factor of ten, up to 79%.",
+		Inputs:   []string{"the action's charge"},
+		FailureModes: []string{
+			"It sees only the cost that is declared or that the plan sets, not the bill that a command runs up later.",
+			"The scale is the same for every tenant, and many small charges each count as small. Budgets cap their sum.",
+		},
+	},
 }
 
 type modelView struct {
@@ -73,7 +102,7 @@ type modelView struct {
 func modelsCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "models",
-		Short: "Describe the four models and how they fail, offline",
+		Short: "Describe the models and how they fail, offline",
 		Long: `Describe the models that are built into this cainctl. Where two estimate the
 same dimension, the worse of each figure counts, so none can lower another's risk.
 
@@ -85,7 +114,7 @@ effects compare with what your tenant observed.`,
 		Args: app.Args(),
 		RunE: func(*cobra.Command, []string) error {
 			var models []modelView
-			for _, m := range forecast.Models() {
+			for _, m := range forecast.ModelsUnder(forecast.NewestRules) {
 				models = append(models, modelView{m, modelDescriptions[m.Name]})
 			}
 			return a.Result(models, func() {

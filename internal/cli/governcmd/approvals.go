@@ -58,13 +58,13 @@ func listRequests(ctx context.Context, a *app.App, mission string, all bool) err
 	if err != nil {
 		return err
 	}
-	return printList(a, requests, "No request is waiting for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "ACTION"},
+	return printList(a, requests, "No request is waiting for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "RISK", "ACTION"},
 		func(r api.RequestView) []any {
 			who := r.Actor
 			if r.Executor != "" {
 				who += " (executor " + r.Executor + ")"
 			}
-			return []any{shortID(r.RequestID), r.MissionID, who, styledStatus(&r), yamlfile.FormatTime(r.ExpiresAt),
+			return []any{shortID(r.RequestID), r.MissionID, who, styledStatus(&r), yamlfile.FormatTime(r.ExpiresAt), cmp.Or(string(r.Risk), "-"),
 				r.Action.Class + " " + app.Brief(cmp.Or(r.Summary, r.Action.Resource), summaryWidth)}
 		})
 }
@@ -73,9 +73,9 @@ func showRequestCommand(a *app.App, mission *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show ID",
 		Short: "Show what a request would allow, and who must sign",
-		Long: `Show a request. The input and effects come from the leader's assessment of the
-real input, not the agent's description. The stated cost and the notes come from
-the agent.`,
+		Long: `Show a request. The input, effects and hazards come from the leader's assessment
+of the real input, not the agent's description. The stakes, the stated cost and
+the notes come from the agent's side.`,
 		Example: `  cainctl approvals show 3fa85f64`,
 		Args:    app.Args("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/signing/cj1"
@@ -130,6 +131,9 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 	field("Class", r.Action.Class)
 	field("Resource", r.Action.Resource)
 	field("Effects", join(r.Effects))
+	field("Hazards", forecast.DescribeHazards(r.Hazards))
+	field("Stakes", forecast.DescribeStakes(r.Hazards, r.Stakes))
+	field("Risk", string(r.Risk))
 	field("Stated cost", formatCost(r.Action.Cost))
 	field("Data", strings.Join(r.Action.Data, ", "))
 	for _, key := range slices.Sorted(maps.Keys(r.Context)) {

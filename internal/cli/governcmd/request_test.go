@@ -10,6 +10,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
@@ -77,6 +78,17 @@ func TestNotesSayWhatIsHidden(t *testing.T) {
 		r.Action = action
 		if notes := inputNotes(&r); len(notes) != 1 || !strings.Contains(notes[0].Text, want) {
 			t.Errorf("got %v, want %q", notes, want)
+		}
+	}
+}
+
+func TestARequestShowsWhatIsAtStake(t *testing.T) {
+	var shown strings.Builder
+	printRequest(func(format string, args ...any) { fmt.Fprintf(&shown, format, args...) }, &api.RequestView{Risk: contract.RiskHigh,
+		Hazards: []forecast.Hazard{{Name: contract.HazardDiscardsWork, Extent: forecast.ExtentMany}}, Stakes: &forecast.Stakes{Loss: &forecast.Loss{Files: 214, UniqueFiles: 3}}})
+	for _, want := range []string{"discards-work (many)", "deletes 214 files, 3 of which exist nowhere else", "high"} {
+		if !strings.Contains(shown.String(), want) {
+			t.Errorf("%s lacks %q", &shown, want)
 		}
 	}
 }

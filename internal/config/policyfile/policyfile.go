@@ -77,6 +77,9 @@ func (f *File) readLimits(n *yamlfile.Node) {
 	for _, dimension := range forecast.Dimensions() {
 		if limit := yamlfile.Value(given[dimension], parseThreshold, limitOf(&f.Policy, dimension)); limit != nil {
 			limits[dimension] = *limit
+			if slices.Contains(forecast.UncoveredDimensions(forecast.NewestRules), dimension) {
+				given[dimension].Warnf("no model covers this dimension, so the limit never denies anything")
+			}
 		} else {
 			delete(limits, dimension)
 		}

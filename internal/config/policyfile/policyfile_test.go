@@ -112,3 +112,10 @@ func TestDiffDirections(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitThatNoModelCoversDrawsAWarning(t *testing.T) {
+	f, err := parse("version: v2\nlimits:\n  financial: 50%\n  legal: 10%\n")
+	if err != nil || len(f.Warnings) != 1 || !strings.Contains(f.Warnings.Error(), "legal: no model covers") {
+		t.Fatal(f, err)
+	}
+}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 )
 
 // AnyTenant is the key of the URL for tenants that have none of their own.
@@ -151,6 +152,15 @@ func notice(record *api.Record) []byte {
 	headline := fmt.Sprintf("CAIN: %s waits for the approval of %s, in mission %s of tenant %s. See: cainctl approvals show %s",
 		record.Actor, strings.Join(record.Details.Names, ", "), record.MissionID, record.Tenant, id)
 	detail := "Effects: " + strings.Join(record.Assessment.Effects, ", ")
+	if hazards := record.Assessment.Hazards; len(hazards) > 0 {
+		detail += "\nHazards: " + forecast.DescribeHazards(hazards)
+	}
+	if stakes := record.DescribeStakes(); stakes != "" {
+		detail += "\nStakes: " + stakes
+	}
+	if record.Forecast != nil {
+		detail += "\nRisk: " + string(record.Forecast.Risk())
+	}
 	if summary := record.Assessment.Summary; summary != "" {
 		detail += fmt.Sprintf("\nInput begins: %.200q", summary)
 	}

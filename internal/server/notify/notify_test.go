@@ -16,6 +16,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
@@ -79,5 +80,20 @@ func TestABrokenReceiverNeitherBlocksNorLeaksItsURL(t *testing.T) {
 	invalid := URLs{"dev": "secret"}.Validate()
 	if err == nil || invalid == nil || !strings.Contains(log.String(), "dropped") || strings.Contains(err.Error()+invalid.Error()+log.String(), "secret") {
 		t.Errorf("got %v, %v and the log %s", err, invalid, &log)
+	}
+}
+
+func TestANoticeSaysWhatIsAtStake(t *testing.T) {
+	w := fsmtest.New(t)
+	w.Install(w.Mission("m", func(m *contract.Mission) {
+		m.RequiredApprovals = []contract.RequiredApproval{{Approver: "bob", When: "risk:high"}}
+	})).OK()
+	w.Finding(false, forecast.Hazard{Name: contract.HazardDiscardsWork, Extent: forecast.ExtentMany})
+	args := api.AdmitArgs{MissionID: "m", Action: api.Action{Class: "exec", Resource: "file:/app"}, Stakes: &forecast.Stakes{Loss: &forecast.Loss{Files: 214, UniqueFiles: 3}}}
+	text := string(notice(w.Ask("agent", api.OpAdmit, args, "rm -r src").Is(api.CodeApprovalRequired).Record))
+	for _, want := range []string{"discards-work (many)", "deletes 214 files, 3 of which exist nowhere else", "Risk: high"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%s lacks %q", text, want)
+		}
 	}
 }

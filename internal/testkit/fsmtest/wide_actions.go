@@ -7,10 +7,15 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 )
 
 // askedFor is an action that was asked for and, if it needed approval, its request.
 type askedFor struct {
+	// hazards and pushes, if there are any, replace those that the leader finds.
+	hazards []forecast.Hazard
+	pushes  bool
+
 	actor     string
 	args      api.InvokeArgs
 	input     *string
@@ -44,6 +49,7 @@ func (v *wideDriver) dispatchOptions() api.DispatchOptions {
 func (v *wideDriver) route(args *api.AdmitArgs) {
 	args.Step = choose(v.dice, "", "", args.Action.Class+choose(v.dice, "-0", "-1"))
 	args.Executor = choose(v.dice, "", "", v.someone(api.RoleExecutor))
+	args.Stakes = v.stakes(v.State.RulesVersion())
 }
 
 func (v *wideDriver) ask() { v.askAs(v.actor()) }
@@ -61,6 +67,9 @@ func (v *wideDriver) askAs(who ref) {
 	}
 	if a.input != nil {
 		a.args.Action.InputDigest = contract.Digest([]byte(*a.input))
+	}
+	if v.State.RulesVersion() >= 2 && v.percent(40) {
+		a.hazards, a.pushes = v.hazards(), v.percent(25)
 	}
 	if v.send(a) != api.CodeApprovalRequired {
 		return
@@ -86,7 +95,11 @@ func (v *wideDriver) send(a askedFor) api.Code {
 		a.args.DispatchOptions = v.dispatchOptions()
 		op, args = api.OpInvoke, a.args
 	}
+	if a.hazards != nil || a.pushes {
+		v.Finding(a.pushes, a.hazards...)
+	}
 	answer := v.Send(v.Command(v.signer(a.actor), op, args), a.input)
+	v.reassess = nil
 	switch answer.Code {
 	case api.CodeOK:
 		v.actions = append(v.actions, ref{cmp.Or(a.args.Executor, a.actor), a.args.MissionID, answer.ID()})
@@ -141,7 +154,8 @@ func (v *wideDriver) action() ref {
 
 func (v *wideDriver) dispatch() {
 	a := v.action()
-	v.do(a.actor, api.OpDispatch, api.DispatchArgs{MissionID: a.mission, AuthorizationID: a.id, DispatchOptions: v.dispatchOptions()})
+	v.do(a.actor, api.OpDispatch, api.DispatchArgs{MissionID: a.mission, AuthorizationID: a.id, DispatchOptions: v.dispatchOptions(),
+		Stakes: choose(v.dice, nil, v.stakes(v.State.RulesVersion()))})
 }
 
 func (v *wideDriver) extend() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/signing/cj1"
@@ -40,8 +41,9 @@ type World struct {
 	Journal  [][]byte
 	Records  []*api.Record
 	// Roster is the first roster: the admin "admin", and the nodes n1, n2 and n3.
-	Roster contract.Signed
-	nonce  int
+	Roster   contract.Signed
+	nonce    int
+	reassess func(*forecast.Assessment)
 }
 
 // Signer returns the key that a name always has.
@@ -170,6 +172,9 @@ func (w *World) Send(signed contract.Signed, input *string) Answer {
 	item := fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet}
 	if action := command.Action(); action != nil {
 		item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input, Summaries: true, Paths: item.Command.Paths()}))
+	}
+	if item.Assessment != nil && w.reassess != nil {
+		w.reassess(item.Assessment)
 	}
 	result := w.Apply(item)
 	if result.Refusal != nil {

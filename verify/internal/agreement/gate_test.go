@@ -20,7 +20,7 @@ func randomForecast(r *rand.Rand) object {
 			impact, probability := figure(r), figure(r)
 			c = object{"state": "MODELED", "impact_bp": impact, "probability_bp": probability, "expected_bp": (impact*probability + 9999) / 10_000}
 			if r.IntN(3) == 0 {
-				c["mitigation"] = object{"name": "quarantine", "residual_impact_bp": min(impact, figure(r))}
+				c["mitigation"] = object{"name": pick(r, "quarantine", "restore_point"), "residual_impact_bp": min(impact, figure(r))}
 			}
 		}
 		consequences[name] = c
@@ -28,7 +28,8 @@ func randomForecast(r *rand.Rand) object {
 	recent, earlier := pick(r, 29, 30, 30, 30), pick(r, 9, 10, 40, 10_000)
 	drift := object{"recent": recent, "recent_surprises": r.IntN(recent + 1), "earlier": earlier, "earlier_surprises": r.IntN(earlier + 1)}
 	epistemic := pick(r, object{"state": "UNQUANTIFIED"}, object{"state": "MEASURED", "bp": 5000})
-	return object{"consequences": consequences, "uncertainty": object{"epistemic": epistemic}, "basis": object{"drift": drift}}
+	return object{"consequences": consequences, "uncertainty": object{"epistemic": epistemic}, "basis": object{"drift": drift},
+		"state_version": object{"runtime": pick(r, 1, 2)}}
 }
 
 func randomPolicy(r *rand.Rand) object {

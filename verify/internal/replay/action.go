@@ -34,6 +34,7 @@ type action struct {
 	charge            mission.Amounts
 	policy            *risk.Policy
 	prediction        risk.Prediction
+	stakes            risk.Stakes
 	note              string   // the resource that its dispatch quarantines
 	read              string   // the resource of a memory.read
 	deadline          deadline // of the admission, then of the lease
@@ -74,9 +75,10 @@ func (t *Tenant) voidEverywhere(match func(*action) bool) {
 }
 
 type leaseArgs struct {
-	AuthorizationID string `json:"authorization_id"`
-	LeaseMS         int64  `json:"lease_ms"`
-	Challenge       string `json:"challenge"`
+	AuthorizationID string       `json:"authorization_id"`
+	LeaseMS         int64        `json:"lease_ms"`
+	Challenge       string       `json:"challenge"`
+	Stakes          *risk.Stakes `json:"stakes"`
 }
 
 // leasedAction returns the action of a dispatch or an extension, or nil if it has ended.
@@ -110,6 +112,8 @@ func applyDispatch(t *Tenant, r *Record, who caller) error {
 		return forbidden(r)
 	case a.policy != t.policy:
 		return failure.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
+	case (args.Stakes != nil || who != a.actor) && cmp.Or(args.Stakes, &risk.Stakes{}).WorseThan(&a.stakes):
+		return failure.Dispatch.Errorf("the dispatcher's stakes are worse than those that %s was admitted with", r.AuthorizationID)
 	case a.read != "" && t.quarantine.blocks(a.read):
 		return failure.Quarantined.Errorf("%q was quarantined", a.read)
 	case r.binding != a.binding || r.provenance != a.provenance || r.Challenge != args.Challenge || r.Agent != a.actor.root.name:

@@ -168,7 +168,7 @@ func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 		return err
 	}
 	a := &action{binding: r.binding, provenance: requested.provenance, mission: m, actor: who, executor: requested.Executor, approvers: approvers,
-		step: s, charge: requested.subject.Cost, policy: t.policy, prediction: requested.forecast.Prediction()}
+		step: s, charge: requested.subject.Cost, policy: t.policy, prediction: requested.forecast.Prediction(), stakes: requested.Stakes}
 	if requested.assessment.Quarantine {
 		a.note = requested.action.Resource
 	}

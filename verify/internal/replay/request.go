@@ -5,6 +5,7 @@ import (
 
 	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
+	"github.com/cain42/cain/verify/internal/risk"
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
@@ -19,6 +20,8 @@ const (
 type request struct {
 	actor    caller
 	executor string
+	paths    risk.Paths
+	level    int // of risk
 	// certain are known to be approvers, and possible may be.
 	certain, possible []string
 	waiting, approved []string
@@ -101,7 +104,7 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) err
 		t.closeRequest(m, id)
 		fallthrough
 	case q == nil:
-		q = &request{actor: who, executor: r.requested.Executor, seq: r.Seq}
+		q = &request{actor: who, executor: r.requested.Executor, paths: r.requested.Stakes.Paths, level: r.requested.forecast.Level(), seq: r.Seq}
 		m.requests[id] = q
 		t.setRequestExpiry(m, id, waitingMS)
 		t.expectEvent("REQUEST_OPENED", m, id)
@@ -127,6 +130,9 @@ func consumeRequest(t *Tenant, r *Record, m *missionState, needed []string) ([]s
 	}
 	if q.executor != r.requested.Executor && !t.older().ignoresExecutor {
 		return nil, failure.Approval.Errorf("the approval is of the action with the executor %q, not %q", q.executor, r.requested.Executor)
+	}
+	if (q.paths != r.requested.Stakes.Paths || q.level < r.requested.forecast.Level()) && !t.older().ignoresStakes {
+		return nil, failure.Approval.Errorf("the approval is of the action with other path values, or at a lower risk")
 	}
 	t.closeRequest(m, id)
 	return needed, nil

@@ -120,10 +120,10 @@ func (x *Exposure) restorable() bool {
 	switch {
 	case x.Stakes.RestorePoint == "" || loss != nil && loss.Settings:
 		return false
-	case x.lossKnown():
-		return loss.Unsaved == 0 && loss.UnsavedCommits == 0
+	case loss != nil && (loss.Unsaved != 0 || loss.UnsavedCommits != 0):
+		return false
 	}
-	return !x.discards()
+	return x.lossKnown() || !x.discards()
 }
 
 func (x *Exposure) lossImpact() int64 {
@@ -184,4 +184,34 @@ func (f *Forecast) CheckExposure(x *Exposure) error {
 		return failure.Forecast.Errorf("the environment uncertainty does not follow from the stakes")
 	}
 	return nil
+}
+
+// WorseThan reports whether a dispatcher's stakes contradict those that an action was admitted with.
+func (s *Stakes) WorseThan(admitted *Stakes) bool {
+	for _, pair := range [][2]string{{admitted.Paths.Home, s.Paths.Home}, {admitted.Paths.TmpDir, s.Paths.TmpDir}, {admitted.Paths.Root, s.Paths.Root}} {
+		if pair[0] != "" && pair[0] != pair[1] {
+			return true
+		}
+	}
+	safety := map[string]int{"unknown_remote": 1, "default_branch": 2, "branch": 3}
+	then, now := Exposure{Stakes: *admitted}, Exposure{Stakes: *s}
+	switch {
+	case safety[s.Push] < safety[admitted.Push]:
+		return true
+	case admitted.Loss != nil && admitted.Loss.Settings:
+		return false
+	case s.Loss != nil && s.Loss.Settings, then.lossKnown() && !now.lossKnown():
+		return true
+	}
+	return !now.restorable() && (then.restorable() || now.lossImpact() > then.lossImpact())
+}
+
+// Level returns how many of the levels medium, high and critical the forecast reaches.
+func (f *Forecast) Level() (level int) {
+	for _, from := range []int64{2500, 5000, 7000} {
+		if f.HighestExpectedBP() >= from {
+			level++
+		}
+	}
+	return level
 }

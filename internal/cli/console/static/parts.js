@@ -85,3 +85,10 @@ export const input = ({ summary, summary_cut, summary_masked }) => summary && [
   summary_cut && h("div", badge("warn", "Shown only in part")),
   summary_masked && h("div", badge("plain", "Credentials masked")),
 ];
+
+const riskTones = { medium: "warn", high: "bad", critical: "bad" };
+
+// exposure gives the rows of facts that say what an action puts at risk.
+export const exposure = (hazards, stakes, risk) => [
+  ["Hazards", chips(hazards?.map(({ name, extent }) => `${name} (${extent})`))], ["Stakes", stakes], ["Risk", risk && badge(riskTones[risk] ?? "plain", risk)],
+];

@@ -1,6 +1,6 @@
 import { h } from "../dom.js";
 import { amount, budgetName, dateTime, percent, plural, sentence, shortDigest, words } from "../format.js";
-import { actionLink, badge, card, chips, code, commands, empty, facts, heading, input, missionLink, table, verdictBadge } from "../parts.js";
+import { actionLink, badge, card, chips, code, commands, empty, exposure, facts, heading, input, missionLink, table, verdictBadge } from "../parts.js";
 import { blastRadius, consequences, uncertainty } from "./forecast.js";
 
 const eventDescriptions = {
@@ -18,7 +18,7 @@ function gate(g) {
     g.code !== g.finding && " (only observed: the policy did not enforce it)"];
 }
 
-function request({ record: r, args = { action: {}, mission_id: r.mission_id } }) {
+function request({ record: r, args = { action: {}, mission_id: r.mission_id } }, { stakes, risk }) {
   const a = r.assessment ?? {}, d = r.details ?? {};
   return card("Request", "", facts(
     ["Input", input(a)], ["Action", r.command_digest ? [`a command of ${r.command_digest.bytes} bytes, journaled by digest `, code(r.command_digest.digest)] : [args.action.class, " on ", code(args.action.resource)]],
@@ -26,6 +26,7 @@ function request({ record: r, args = { action: {}, mission_id: r.mission_id } })
     ["Mission", [missionLink(args.mission_id), r.contract_seq && `, version ${r.contract_seq}`, r.step && `, step ${r.step}`]],
     ["Rule", d.field && [d.field, " ", code(d.rule), d.holder && `, set by ${d.holder}`]],
     ["Effects", a.effects && [chips(a.effects), a.irreversible && badge("warn", "Irreversible"), a.opaque && badge("warn", "Opaque"), a.reason]],
+    ...exposure(a.hazards, stakes, risk),
     ["Programs", chips(a.programs)],
     ["Targets", chips(a.targets?.map((t) => `${t.access} ${t.pattern}${t.unresolved ? " (known only at run time)" : ""}`))],
     ["Note's score", a.score_bp !== undefined && [percent(a.score_bp), a.quarantine && " (quarantine)"]],
@@ -105,7 +106,7 @@ export default {
       heading(`Decision ${index}`, verdictBadge(r), code(r.authorization_id ?? r.code), h("span.quiet", dateTime(r.at))),
       h("p.lede", explanation.message ?? "The contract allows it, its budgets had room, and the gate let it through."),
       h("div.columns",
-        h("div", request(explanation.decision),
+        h("div", request(explanation.decision, explanation),
           f ? consequences(f, explanation.dimensions) : card("Forecast", "", empty("No forecast.", "The action was refused before one was made.")), budgets(r)),
         h("div", timeline(explanation), certificate(explanation), f && [blastRadius(f), uncertainty(f, explanation.uncertainties)])),
     ];

@@ -1,10 +1,11 @@
 import { h } from "../dom.js";
 import { amount, budgetName } from "../format.js";
-import { actionLink, card, chips, code, commands, empty, facts, heading, input, missionLink, when } from "../parts.js";
+import { actionLink, card, chips, code, commands, empty, exposure, facts, heading, input, missionLink, when } from "../parts.js";
 import { changes } from "./mission.js";
 
-const request = (r) => [r.request_id, facts(
+const request = (r, stakes) => [r.request_id, facts(
   ["Input", input(r)], ["Action", [r.action.class, " on ", code(r.action.resource)]], ["Effects", chips(r.effects)],
+  ...exposure(r.hazards, stakes, r.risk),
   ["Cost", Object.entries(r.action.cost ?? {}).map(([name, n]) => `${budgetName(name)} ${amount(name, n)}`).join(", ")], ["Data", chips(r.action.data)],
   ["Asked by", [r.actor, " in ", missionLink(r.mission_id), ", ", when(r.opened_at)]], ["Executor", r.executor],
   ["Context", chips(Object.entries(r.context ?? {}).map(([key, value]) => `${key}=${value}`))],
@@ -35,7 +36,7 @@ export const waitingCount = (waiting) =>
 
 function section({ title, about, all, describe }, { items, more }) {
   return items.length > 0 && card(title, about, h("ul.tasks", items.map((task) => {
-    const [key, description] = describe(task.item);
+    const [key, description] = describe(task.item, task.stakes);
     return h("li", { "data-key": key }, description, commands(task.commands));
   })), more && h("p.notice", `Only the first ${items.length}; `, code(all), " lists all."));
 }
