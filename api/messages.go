@@ -125,6 +125,8 @@ var messagesByCause = map[causeOf]string{
 	{CodeNotFound, "PROPOSAL"}:                "no version of that mission awaits approval; list the proposals",
 	{CodeNotFound, "QUARANTINE"}:              "{value} is not quarantined, or was written again since it was looked at; list the quarantine",
 	{CodeBudgetExhausted, "OVERDRAWN"}:        "reported costs have taken {holder} past its {field} ({usage}), so no further action is admitted; {remedy}",
+	{CodeProhibitedOutcome, "COMPUTED"}:       "{part} may match the prohibited outcome {rule}, by a word or a program whose meaning is only known when it runs; spell the command out",
+	{CodeStaleBase, "NEW_VERSION"}:            "the mission changed to version {seq} while the command line was being assessed; ask again",
 	{CodeStaleBase, "NOT_THE_HEAD"}:           "the mission is now at version {seq}, which is not the one that was shown; look at it again before you resume it",
 	{CodeStaleBase, CauseWidenedAfterRestore}: "since the restore, the mission was widened by a version that was signed before it; check version {seq} and confirm it with 'cainctl mission resume' of this release",
 	{CodeRequestNotFound, "REOPENED"}:         "the request was closed and opened again after it was shown; look at it again",

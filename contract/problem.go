@@ -26,6 +26,7 @@ const (
 	faultSelector      Fault = "BAD_SELECTOR"
 	faultEffect        Fault = "UNKNOWN_EFFECT"
 	faultHazard        Fault = "UNKNOWN_HAZARD"
+	faultCommand       Fault = "BAD_COMMAND"
 	faultRisk          Fault = "UNKNOWN_RISK"
 	faultProhibitsRisk Fault = "RISK_PROHIBITED"
 	faultDimension     Fault = "UNKNOWN_DIMENSION"
@@ -54,9 +55,10 @@ var faultText = map[Fault]string{
 	faultHost:          "does not name a plain lower-case host",
 	faultQuery:         "has a query, a fragment or a bad percent escape",
 	faultWildcard:      `has a misplaced wildcard: a segment has one "*" at most, and "**" stands alone (and last, in a scope)`,
-	faultSelector:      "is not a selector: use *, never, class:, effect:, program:, hazard:, risk:, resource:, write: or cost:<dimension>>=<n>",
+	faultSelector:      "is not a selector: use *, never, class:, effect:, program:, command:, hazard:, risk:, resource:, write: or cost:<dimension>>=<n>",
 	faultEffect:        "names an unknown effect",
 	faultHazard:        "names an unknown hazard",
+	faultCommand:       "is not a program's name, without a folder, and words with one space between them, in up to 256 bytes",
 	faultRisk:          "is not risk:medium, risk:high or risk:critical",
 	faultProhibitsRisk: "belongs in required_approvals: a level of risk can ask a person, and only the forecast policy denies by it",
 	faultDimension:     "names an unknown cost dimension",

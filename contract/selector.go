@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/cain42/cain/internal/match"
 )
@@ -23,13 +24,14 @@ const (
 	SelectWrite    SelectorKind = "write"
 	SelectCost     SelectorKind = "cost"
 	SelectHazard   SelectorKind = "hazard"
+	SelectCommand  SelectorKind = "command"
 	SelectRisk     SelectorKind = "risk" // in approval rules only
 )
 
 // A Selector picks the actions that are prohibited or need approval.
 type Selector struct {
 	Kind      SelectorKind
-	Name      string    // of the class, effect, program, hazard or level of risk
+	Name      string    // of the class, effect, program, hazard or level of risk; or a command's words
 	Dimension Dimension // of a cost selector
 	AtLeast   int64     // of a cost selector
 	pattern   path
@@ -61,7 +63,12 @@ func parseSelector(text string) (Selector, Fault) {
 		return s, unless(Risk(rest).FromBP() > 0, faultRisk)
 	case SelectProgram:
 		s.Name = rest
-		return s, unless(rest != "" && len(rest) <= 128 && !strings.ContainsFunc(rest, notInProgram), faultSelector)
+		return s, unless(validProgram(rest), faultSelector)
+	case SelectCommand:
+		s.Name = rest
+		words := strings.Split(rest, " ")
+		plain := utf8.ValidString(rest) && !strings.ContainsFunc(rest, unicode.IsControl) && !slices.Contains(words, "")
+		return s, unless(plain && len(rest) <= maxCommandBytes && validProgram(words[0]), faultCommand)
 	case SelectResource, SelectWrite:
 		p, fault := parseWildcardPath(rest)
 		s.pattern = p.folded()
@@ -77,6 +84,12 @@ func parseSelector(text string) (Selector, Fault) {
 		return s, unless(ok && d.IsCost(), faultDimension)
 	}
 	return s, faultSelector
+}
+
+const maxCommandBytes = 256
+
+func validProgram(name string) bool {
+	return name != "" && len(name) <= 128 && !strings.ContainsFunc(name, notInProgram)
 }
 
 // notInProgram refuses what would make a selector that silently never matches:

@@ -23,6 +23,8 @@ type Assessment struct {
 	Hazards []Hazard `json:"hazards,omitempty"`
 	// Pushes says that it has a plain push: one that only adds commits to a remote's branch.
 	Pushes bool `json:"pushes,omitzero"`
+	// Commands is set for a command line if its mission has "command:" rules.
+	Commands *CommandMatches `json:"commands,omitzero"`
 
 	// Opaque says that the assessor could not even determine which programs run: the
 	// input is absent, unparsable or too large, or computes its commands. Such

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm/internal/authority"
 )
 
@@ -141,6 +142,8 @@ type Screening struct {
 	Summaries bool
 	// Rules is the rules version in force.
 	Rules int64
+	// Commands is the answer of CommandRules.
+	Commands *forecast.CommandRules
 }
 
 // Screen makes the checks that Apply would start with at the time now, and refuses a command that
@@ -158,7 +161,7 @@ func (s *State) Screen(c *Command, now int64) Screening {
 		return screening
 	}
 	t := s.tenants[c.body.Tenant]
-	screening.Summaries = t.Policy.Summaries
+	screening.Summaries, screening.Commands = t.Policy.Summaries, s.CommandRules(c)
 	if who.can(api.RoleAgent) {
 		screening.Agent = who.identity.Name
 	}

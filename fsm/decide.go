@@ -40,6 +40,7 @@ var decisionRules = []struct {
 }{
 	{check: (*decision).callerMayAct},
 	{check: (*decision).missionIsReady},
+	{check: (*decision).assessedForHead},
 	{(*decision).permitted, "resource_scope"},
 	{check: (*decision).dataAllowed},
 	{(*decision).chooseStep, "steps"},

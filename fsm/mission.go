@@ -64,6 +64,7 @@ type terms struct {
 	onApproval   *authority.Permissions
 	prohibitions selectors
 	approvals    selectors
+	commands     []string // the "command:" selectors of both
 	stepByID     map[string]*step
 	steps        []step
 }
@@ -86,13 +87,15 @@ func parseTerms(c *contract.Mission, plan *contract.Plan) terms {
 }
 
 func parseContractTerms(c *contract.Mission) terms {
-	return terms{
+	t := terms{
 		// A contract's empty list allows nothing, so it must not become nil, which in Permissions allows everything.
 		permissions:  authority.NewPermissions(append([]string{}, c.AllowedActionClasses...), append([]string{}, c.ResourceScope...)),
 		onApproval:   authority.NewPermissions(nil, append([]string{}, c.ApprovalScope...)),
 		prohibitions: parseSelectors(c.ProhibitedOutcomes, func(p contract.Prohibition) string { return p.ID }),
 		approvals:    parseSelectors(c.RequiredApprovals, func(a contract.RequiredApproval) string { return a.When }),
 	}
+	t.commands = commandSelectors(t.prohibitions, t.approvals)
+	return t
 }
 
 func (t terms) withPlan(plan *contract.Plan) terms {

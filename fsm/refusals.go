@@ -49,6 +49,6 @@ func shortDetails(d api.Details) *api.Details {
 }
 
 func shortAssessment(a forecast.Assessment) *forecast.Assessment {
-	a.Targets, a.Parts, a.Programs = nil, nil, a.Programs[:min(len(a.Programs), maxRefusalPrograms)]
+	a.Targets, a.Parts, a.Commands, a.Programs = nil, nil, nil, a.Programs[:min(len(a.Programs), maxRefusalPrograms)]
 	return &a
 }

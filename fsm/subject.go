@@ -170,6 +170,11 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 		found = when(s.assessment.Has(selector.Name) || s.keptAsRead && selector.Name == contract.EffectRead)
 	case contract.SelectProgram:
 		found = when(slices.Contains(s.assessment.Programs, selector.Name))
+	case contract.SelectCommand:
+		if s.Class != contract.ClassExec {
+			return nil
+		}
+		found = s.matchCommand(selector)
 	case contract.SelectHazard:
 		if hazard := s.assessment.Hazard(selector.Name); hazard != nil {
 			found = &api.Details{Part: s.part(hazard.Part)}

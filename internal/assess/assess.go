@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/argv"
 	"github.com/cain42/cain/internal/assess/hazard"
 	"github.com/cain42/cain/internal/assess/scan"
 	"github.com/cain42/cain/internal/assess/table"
@@ -54,6 +55,8 @@ type Request struct {
 	Summaries bool
 	// Paths are what the action's runner says of its machine.
 	Paths forecast.Paths
+	// Commands, if set, are matched against a command line.
+	Commands *forecast.CommandRules
 }
 
 // Action is Assess for an action of whose runner nothing is known.
@@ -65,6 +68,7 @@ func Action(class, resource string, input *string, summaries bool) forecast.Asse
 func Assess(r Request) (a forecast.Assessment) {
 	class, resource, input, summaries := r.Class, r.Resource, r.Input, r.Summaries
 	var text string
+	var calls []argv.Call
 	if input != nil {
 		text = *input
 	}
@@ -76,6 +80,9 @@ func Assess(r Request) (a forecast.Assessment) {
 			}
 		}
 		a.InputBytes = int64(len(text))
+		if r.Commands != nil && class == "exec" {
+			a.Commands = matchCommands(r.Commands, calls, r.Paths.Home)
+		}
 	}()
 
 	switch class {
@@ -86,6 +93,7 @@ func Assess(r Request) (a forecast.Assessment) {
 		} else {
 			w.walk(resource)
 		}
+		calls = w.calls
 		return w.result(r)
 	case "file.read", "memory.read":
 		a.Effects = table.Effect(0).Names()

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/server/membership"
@@ -223,13 +224,18 @@ func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *
 	}
 	if action := command.Action(); action != nil {
 		p.item.Rules = screening.Rules
-		p.item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input,
-			Summaries: screening.Summaries, Paths: command.Paths()}))
-		text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
-		p.bytes += len(text)
+		p.request = assess.Request{Class: action.Class, Resource: action.Resource, Input: input, Summaries: screening.Summaries, Paths: command.Paths()}
+		p.assess(screening.Commands)
 	}
 	if p.item.Assessment != nil || command.Op() == api.OpDispatch {
 		p.item.ModelSet = assess.Digest()
 	}
 	return p
+}
+
+func (p *proposal) assess(rules *forecast.CommandRules) {
+	p.request.Commands = rules
+	p.item.Assessment = new(assess.Assess(p.request))
+	text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
+	p.bytes = p.item.Command.Size() + len(text)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/refusal"
@@ -16,6 +17,8 @@ const (
 	// minTickGap is the least time from an entry to a tick, which is an entry that
 	// only advances time. Under load, a tick for each deadline would delay commands.
 	minTickGap = 50 * time.Millisecond
+	// maxReassessing is about how long an entry may wait for its command lines to be assessed again.
+	maxReassessing = 100 * time.Millisecond
 )
 
 // propose is the only writer of entries. It keeps one in flight, and the next
@@ -32,6 +35,7 @@ func (l *leader) propose(ctx context.Context) {
 			continue
 		}
 		if batch := l.nextBatch(); len(batch) > 0 {
+			l.assessAgain(batch)
 			l.commitBatch(ctx, batch)
 			lastEntry = time.Now()
 			continue
@@ -59,6 +63,23 @@ func (l *leader) nextBatch() (batch []*proposal) {
 		return l.queue.take(func(*proposal) time.Duration { return 0 }) // for commit to refuse
 	}
 	return batch
+}
+
+// assessAgain renews the assessments that were made for an older version's "command:" rules.
+// The state machine refuses those that there is no time for.
+func (l *leader) assessAgain(batch []*proposal) {
+	rules := make([]*forecast.CommandRules, len(batch))
+	_ = l.replica.View(func(state *fsm.State) {
+		for i, p := range batch {
+			rules[i] = state.CommandRules(p.item.Command)
+		}
+	})
+	began := time.Now()
+	for i, p := range batch {
+		if used := p.request.Commands; rules[i] != nil && (used == nil || used.MissionDigest != rules[i].MissionDigest) && time.Since(began) < maxReassessing {
+			p.assess(rules[i])
+		}
+	}
 }
 
 // beginTerm applies what earlier leaders committed, and starts the journal with

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/assess"
 )
 
 const (
@@ -29,6 +30,8 @@ type proposal struct {
 	bytes  int           // about what it adds to an entry
 	work   time.Duration // about what applying it takes
 	urgent bool
+	// request is what its action was assessed from, if it has one.
+	request assess.Request
 	// changesWork says that it can make the tenant's later commands much more expensive.
 	changesWork bool
 	// claimed is set by the proposer or by a caller who gives up, whoever is

@@ -156,6 +156,27 @@ func (f forger) editTombstone(change func(r object)) {
 	f.edit(change)
 }
 
+func onApproval(patterns ...string) func(*contract.Mission) {
+	return func(m *contract.Mission) { m.ApprovalScope = patterns }
+}
+
+func (f forger) admitLine(line string) fsmtest.Answer {
+	return f.Ask("agent", api.OpAdmit, api.AdmitArgs{MissionID: "m", Action: api.Action{Class: "exec", Resource: "file:/app"}}, line)
+}
+
+// approved has a line admitted after its one approver has agreed.
+func (f forger) approved(line string) {
+	asked := f.admitLine(line).Is(api.CodeApprovalRequired)
+	f.Do(asked.Details.Names[0], api.OpActionApprove, api.RequestArgs{MissionID: "m", RequestID: asked.Record.RequestID}).OK()
+	f.admitLine(line).OK()
+}
+
+// assessed has a harmless line admitted, and changes its assessment.
+func (f forger) assessed(change func(assessment object)) {
+	f.admitLine("ls").OK()
+	f.edit(func(r object) { change(at(r, "assessment")) })
+}
+
 var fiveTokens = []api.Limit{{Dimension: "tokens", Amount: 5, WindowMS: 60_000}}
 
 // versionedForgeries give the reason under each rules version that they apply to. "" means that the journal is valid.
@@ -222,6 +243,58 @@ var versionedForgeries = []struct {
 		f.Do("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: "m"}).OK()
 		f.Do("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m", Head: f.View("m").Digest}).OK()
 		f.edit(func(r object) { at(r, "command.body.args")["head"] = old })
+	}},
+	{"an approved action in the approval scope", map[int64]string{2: ""}, func(f forger) {
+		f.Update("m", onApproval("file:/**", "net:**"), prohibits("program:shred", contract.SeverityLow)).OK()
+		f.approved("touch /srv/a")
+		f.approved("$X")
+	}},
+	{"an unapproved action in the approval scope", map[int64]string{2: "APPROVAL"}, func(f forger) {
+		f.Update("m", onApproval("file:/srv/**")).OK()
+		f.admit("agent", 1)
+		f.retarget("file:/srv/a")
+	}},
+	{"an action beyond the approval scope", map[int64]string{2: "SCOPE"}, func(f forger) {
+		f.Update("m", onApproval("file:/srv/**")).OK()
+		f.admit("agent", 1)
+		f.retarget("file:/etc/a")
+	}},
+	{"a delegate in the approval scope", map[int64]string{2: "SCOPE"}, func(f forger) {
+		f.Update("m", onApproval("file:/srv/**")).OK()
+		f.Delegate("agent", "m", "child").OK()
+		f.admit("child", 1)
+		f.retarget("file:/srv/a")
+	}},
+	{"an approved action that is certainly prohibited", map[int64]string{2: "PROHIBITED"}, func(f forger) {
+		f.Update("m", onApproval("file:/**", "net:**"), prohibits("program:shred", contract.SeverityLow)).OK()
+		f.approved("$X")
+		f.edit(func(r object) { at(r, "assessment")["programs"] = []string{"shred"} })
+	}},
+	{"a prohibited path behind a false home", map[int64]string{2: "PROHIBITED"}, func(f forger) {
+		f.assessed(func(a object) {
+			a["targets"] = []object{{"pattern": "file:/app/a", "access": "read", "tail": "file:/.env"}}
+		})
+	}},
+	{"a prohibited hazard", map[int64]string{2: "PROHIBITED"}, func(f forger) {
+		f.Update("m", prohibits("hazard:discards-work", contract.SeverityLow)).OK()
+		f.assessed(func(a object) { a["hazards"] = []object{{"name": "discards-work", "extent": "one"}} })
+	}},
+	{"a prohibited command", map[int64]string{2: "PROHIBITED"}, func(f forger) {
+		f.Update("m", prohibits("command:rm -r", contract.SeverityLow)).OK()
+		f.assessed(func(a object) { at(a, "commands")["possible"] = []string{"command:rm -r"} })
+	}},
+	{"commands matched for another version", map[int64]string{2: "BINDING"}, func(f forger) {
+		old := f.View("m").Digest
+		f.Update("m", prohibits("command:rm -r", contract.SeverityLow)).OK()
+		f.assessed(func(a object) { at(a, "commands")["mission_digest"] = old })
+	}},
+	{"a high risk without approval", map[int64]string{2: "APPROVAL"}, func(f forger) {
+		f.SetPolicy(func(p *forecast.Policy) { p.Mode = forecast.Observe }).OK()
+		f.Update("m", approvals("bob", "risk:high")).OK()
+		f.approved("sudo ls")
+		decision := f.take()
+		f.take() // the approval
+		f.put(decision)
 	}},
 	{"a true tombstone", map[int64]string{2: ""}, func(f forger) { f.editTombstone(func(object) {}) }},
 	{"a tombstone with another status", map[int64]string{2: "ACCOUNTING"}, func(f forger) {

@@ -177,6 +177,9 @@ func (e evaluator) allows(p probe, used contract.Budget) bool {
 		if s.Kind == contract.SelectHazard || s.Kind == contract.SelectRisk {
 			return p.class != contract.ClassExec || p.amount > 0 && p.dimension.IsCost()
 		}
+		if s.Kind == contract.SelectCommand {
+			return p.class == contract.ClassExec && s.Name == probeProgram
+		}
 		return s.Kind == contract.SelectCost && (s.AtLeast <= 1 || s.Dimension == p.dimension) ||
 			s.Kind == contract.SelectEffect && !known || s.Kind == contract.SelectWrite && effect != contract.EffectRead && s.Names(resource)
 	}

@@ -11,7 +11,7 @@ import (
 
 var (
 	severities        = []contract.Severity{contract.SeverityLow, contract.SeverityMedium, contract.SeverityHigh, contract.SeverityCritical}
-	selectorKinds     = []string{"class", "effect", "program", "hazard", "risk", "resource", "write", "cost"}
+	selectorKinds     = []string{"class", "effect", "program", "command", "hazard", "risk", "resource", "write", "cost"}
 	prohibitionFields = []string{"id", "severity"}
 	approvalFields    = []string{"when", "approver"}
 )
@@ -76,10 +76,14 @@ func (r *reader) parseSelector(text string) (string, error) {
 		rest, err = parseMember("effect", rest, contract.Effects())
 	case contract.SelectHazard:
 		rest, err = parseMember("hazard", rest, contract.Hazards())
+	case contract.SelectCommand:
+		rest = strings.Join(strings.Fields(rest), " ")
 	case contract.SelectRisk:
 		rest = strings.ToLower(rest)
 	case contract.SelectProgram:
-		if words := strings.Fields(rest); len(words) > 1 {
+		if words := strings.Fields(rest); len(words) > 2 || len(words) == 2 && words[1][0] == '-' {
+			err = fmt.Errorf("has a space; did you mean %.100q?", "command:"+strings.Join(words, " "))
+		} else if len(words) == 2 {
 			err = fmt.Errorf("has a space; did you mean %.100q?", "program:"+words[0]+"."+words[1])
 		}
 	case contract.SelectClass, contract.SelectAll, contract.SelectNever:

@@ -152,7 +152,8 @@ func (d dice) selector() string {
 
 // newerSelector returns one of a kind that rules version 1 does not have.
 func (d dice) newerSelector() string {
-	return "hazard:" + choose(d, contract.HazardDiscardsWork, choose(d, contract.Hazards()...))
+	return choose(d, "hazard:"+choose(d, contract.HazardDiscardsWork, choose(d, contract.Hazards()...)),
+		"command:"+choose(d, "rm -r", "rm a.go", "git push", "curl x", "ls"))
 }
 
 func (d dice) limits() []api.Limit {

@@ -171,7 +171,8 @@ func (w *World) Send(signed contract.Signed, input *string) Answer {
 	}
 	item := fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet}
 	if action := command.Action(); action != nil {
-		item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input, Summaries: true, Paths: item.Command.Paths()}))
+		item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input, Summaries: true, Paths: item.Command.Paths(),
+			Commands: w.State.CommandRules(command)}))
 	}
 	if item.Assessment != nil && w.reassess != nil {
 		w.reassess(item.Assessment)

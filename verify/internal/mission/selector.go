@@ -14,6 +14,8 @@ type Subject struct {
 	Effects, Programs []string
 	Hazards           []string
 	Opaque            bool
+	// Commands are the command selectors that the leader found to match, and PossibleCommands those that might.
+	Commands, PossibleCommands []string
 	// ExpectedBP is the forecast's highest expected value, after mitigation.
 	ExpectedBP int64
 	// Named lists all that it names, and Written what it writes or deletes. Both have their Spellings.
@@ -29,7 +31,7 @@ type Subject struct {
 
 // Certain returns s without what only might be so.
 func (s Subject) Certain() *Subject {
-	s.Opaque = false
+	s.Opaque, s.PossibleCommands = false, nil
 	return &s
 }
 
@@ -81,6 +83,10 @@ func (all *places) parse(text string) (Selector, error) {
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Effects, value) }, nil
 	case kind == "program":
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Programs, value) }, nil
+	case kind == "command":
+		return func(s *Subject) bool {
+			return s.Class == "exec" && (s.Opaque || slices.Contains(s.Commands, text) || slices.Contains(s.PossibleCommands, text))
+		}, nil
 	case kind == "hazard":
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Hazards, value) }, nil
 	case kind == "risk" && riskFromBP[value] > 0:

@@ -53,6 +53,8 @@ func checkHead(t *Tenant, r *Record, m *missionState, who caller) error {
 		return failure.Binding.Errorf("the record names the agent %q, not %s", r.Agent, who.root.name)
 	case r.MissionDigest != m.digest || r.ContractSeq != m.seq:
 		return failure.Binding.Errorf("the decision is not bound to the mission's head, version %d", m.seq)
+	case r.requested.action.Class == "exec" && r.requested.assessment.Commands.MissionDigest != m.digest && m.contract.HasRule("command"):
+		return failure.Binding.Errorf("the command line was not matched against the command rules of the mission's head, version %d", m.seq)
 	case r.PolicyDigest != t.policyDigest || f.State.PolicyVersion != t.policy.Version || f.State.Epoch != t.epoch:
 		return failure.Binding.Errorf("the decision is not bound to policy %q and epoch %d", t.policy.Version, t.epoch)
 	case f.State.Rules != t.rules:

@@ -50,6 +50,11 @@ type assessment struct {
 		Name   string `json:"name"`
 		Extent string `json:"extent"`
 	} `json:"hazards"`
+	Commands struct {
+		MissionDigest string   `json:"mission_digest"`
+		Matched       []string `json:"matched"`
+		Possible      []string `json:"possible"`
+	} `json:"commands"`
 	Pushes       bool  `json:"pushes"`
 	Opaque       bool  `json:"opaque"`
 	Irreversible bool  `json:"irreversible"`
@@ -91,7 +96,7 @@ func parseRequestedAction(r *Record) (*requestedAction, error) {
 	a.provenance = provenance{DecisionSeq: r.Seq, StateDigest: wire.DigestOf(map[string]any{
 		"model_set_digest": a.forecast.ModelSetDigest, "state_version": parts.State, "valid_until": a.forecast.ValidUntil})}
 	a.subject = mission.Subject{Class: a.action.Class, Effects: a.assessment.Effects, Programs: a.assessment.Programs, Opaque: a.assessment.Opaque,
-		ExpectedBP: a.forecast.HighestExpectedBP()}
+		Commands: a.assessment.Commands.Matched, PossibleCommands: a.assessment.Commands.Possible, ExpectedBP: a.forecast.HighestExpectedBP()}
 	for _, hazard := range a.assessment.Hazards {
 		a.subject.Hazards = append(a.subject.Hazards, hazard.Name)
 	}
