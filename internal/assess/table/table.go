@@ -10,6 +10,8 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -70,6 +72,14 @@ func (c *Command) Sub(name string) *Command {
 		}
 	}
 	return nil
+}
+
+// SubNames returns the names of the command's subcommands, sorted, without the patterns.
+func (c *Command) SubNames() []string {
+	if c.subs == nil || c.subs.index() != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.subs.byName)), func(name string) bool { return strings.Contains(name, "*") })
 }
 
 // HasSubs reports whether the command's first operand is a subcommand.

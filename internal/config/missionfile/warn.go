@@ -33,7 +33,9 @@ func (r *reader) warn() {
 			find(r.fields["resource_scope"], pattern).Warnf("%q is a scheme of your own; did you mean %q?", scheme, near)
 		}
 	}
-	r.warnIneffectiveRules()
+	for _, w := range ruleWarnings(m, r.Steps) {
+		find(r.fields[w.field], w.member).Warnf("%s", w.message())
+	}
 	r.warnUnmetered()
 }
 
@@ -44,31 +46,6 @@ func misspelt(name string, known []string) string {
 		return ""
 	}
 	return near
-}
-
-func (r *reader) warnIneffectiveRules() {
-	m := &r.mission
-	checkClass := func(field, selector string) {
-		class, ok := strings.CutPrefix(selector, "class:")
-		if ok && !slices.Contains(m.AllowedActionClasses, class) && !slices.Contains(contract.Classes(), class) {
-			find(r.fields[field], selector).Warnf("%q names no allowed class%s", selector, yamlfile.Suggest(class, m.AllowedActionClasses))
-		}
-	}
-	for _, a := range m.RequiredApprovals {
-		checkClass("required_approvals", a.When)
-	}
-	for _, p := range m.ProhibitedOutcomes {
-		checkClass("prohibited_outcomes", p.ID)
-		listed := slices.ContainsFunc(r.Steps, func(s contract.Step) bool { return slices.Contains(s.Postconditions, p.ID) })
-		if contract.ValidName(p.ID) && !listed {
-			kind := "program"
-			if slices.Contains(contract.Effects(), p.ID) {
-				kind = "effect"
-			}
-			find(r.fields["prohibited_outcomes"], p.ID).Warnf(
-				"%q is a plain name that no step lists as a postcondition, so it denies nothing; did you mean \"%s:%s\"?", p.ID, kind, p.ID)
-		}
-	}
 }
 
 // warnUnmetered covers the limits that the file sets but that count only what
@@ -119,6 +96,11 @@ func jsonWarnings(path string, m *contract.Mission) yamlfile.Problems {
 	}
 	if m.ExpiresAt < year1973 {
 		warnings = append(warnings, yamlfile.Problem{File: path, Message: "expires_at looks like seconds, but is read as Unix milliseconds"})
+	}
+	for _, w := range ruleWarnings(m, nil) {
+		if !contract.ValidName(w.member) { // a plain name may be in a plan that the file cannot have
+			warnings = append(warnings, yamlfile.Problem{File: path, Message: w.field + ": " + w.message()})
+		}
 	}
 	return warnings
 }

@@ -29,6 +29,9 @@ type Policy struct {
 	ABI int
 	// Scopes are lists of patterns. The command gets what all of them allow.
 	Scopes [][]string
+	// Folders extend the first scope: the command may create, change and remove anything below them.
+	// Unlike a pattern, that holds even if a hidden path is below one, though nothing there can then be read.
+	Folders []string
 	// Hidden are resolved paths that it cannot open, even inside the scope.
 	Hidden []string
 	// AgentSocket is the resolved path of the ssh-agent's socket, if there is one.

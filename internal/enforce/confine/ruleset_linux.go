@@ -65,7 +65,7 @@ type ruleset struct {
 }
 
 // newRuleset returns the descriptor of the layer for one scope.
-func (p *Policy) newRuleset(scope []string) (int, error) {
+func (p *Policy) newRuleset(scope, folders []string) (int, error) {
 	attr := p.handled()
 	fd, err := ll.LandlockCreateRuleset(&attr, 0)
 	if err != nil {
@@ -81,6 +81,15 @@ func (p *Policy) newRuleset(scope []string) (int, error) {
 	r.allow(p.Temp, write|ll.AccessFSResolveUnix)
 	r.allowStreams()
 	r.allowScope(scope)
+	for _, name := range folders {
+		switch {
+		case p.hides(name):
+		case containsAny(name, p.Hidden):
+			r.add(name, 0, write&^(read|ll.AccessFSRefer))
+		default:
+			r.add(name, 0, write)
+		}
+	}
 	if r.err != nil {
 		return 0, errors.Join(r.err, unix.Close(fd))
 	}

@@ -44,12 +44,13 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 		}
 	}()
 	// The kernel intersects layers, which a single list of patterns could not express.
+	folders := p.Folders
 	for _, scope := range p.Scopes {
-		fd, err := p.newRuleset(scope)
+		fd, err := p.newRuleset(scope, folders)
 		if err != nil {
 			return 0, err
 		}
-		fds = append(fds, fd)
+		fds, folders = append(fds, fd), nil
 	}
 	// The descriptors keep their numbers: passing them in attr.Files would overwrite descriptors
 	// that the command inherits, such as make's job server.

@@ -34,6 +34,8 @@ type sandbox struct {
 	runner *Runner
 	policy confine.Policy
 	read   chan func() (permit.Bounds, error)
+	// placeholders were made so that a rule could name them.
+	placeholders []string
 }
 
 func (r *Runner) newSandbox() (*sandbox, error) {
@@ -96,6 +98,9 @@ func (s *sandbox) preparePolicy(ctx context.Context, c Command, l *permit.Lease)
 		s.runner.OnFrozen()
 	}
 	makeFolders(p.MissingFolders(), c)
+	if err := s.allowApproved(ctx, c, l, &bounds.Mission.Mission); err != nil {
+		return nil, err
+	}
 	if p.Temp, err = os.MkdirTemp("", "cain-"); err == nil {
 		p.Temp, err = realpath.Resolve(p.Temp)
 	}
@@ -121,9 +126,13 @@ func makeFolders(missing []string, c Command) {
 	}
 }
 
-// close removes the temporary folder, even if the command left it read-only.
+// close removes unused placeholders and the temporary folder, even if the command left it read-only.
 func (s *sandbox) close() {
-	if s == nil || s.policy.Temp == "" || os.RemoveAll(s.policy.Temp) == nil {
+	if s == nil {
+		return
+	}
+	s.removePlaceholders()
+	if s.policy.Temp == "" || os.RemoveAll(s.policy.Temp) == nil {
 		return
 	}
 	_ = filepath.WalkDir(s.policy.Temp, func(name string, entry os.DirEntry, _ error) error {

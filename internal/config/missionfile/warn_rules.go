@@ -1,0 +1,200 @@
+package missionfile
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/assess/table"
+	"github.com/cain42/cain/internal/config/yamlfile"
+)
+
+// A ruleWarning says why a member of one of the contract's lists does less than it seems to.
+type ruleWarning struct{ field, member, why string }
+
+func (w ruleWarning) message() string { return fmt.Sprintf("%.100q %s", w.member, w.why) }
+
+func ruleWarnings(m *contract.Mission, steps []contract.Step) (warnings []ruleWarning) {
+	add := func(field, member, why string) {
+		if why != "" {
+			warnings = append(warnings, ruleWarning{field, member, why})
+		}
+	}
+	var prohibited, asking []string
+	for _, p := range m.ProhibitedOutcomes {
+		prohibited = append(prohibited, p.ID)
+		if contract.ValidName(p.ID) {
+			add("prohibited_outcomes", p.ID, unlistedName(p.ID, steps))
+		} else {
+			add("prohibited_outcomes", p.ID, neverMatches(m, p.ID))
+		}
+	}
+	for _, a := range m.RequiredApprovals {
+		asking = append(asking, a.When)
+		if why := neverMatches(m, a.When); why != "" {
+			add("required_approvals", a.When, why)
+		} else {
+			add("required_approvals", a.When, neverAsks(m, a.When, prohibited))
+		}
+	}
+	rule, why := passedByTools(m, prohibited, slices.Concat(prohibited, asking))
+	add("prohibited_outcomes", rule, why)
+	rule, why = passedByTools(m, asking, slices.Concat(prohibited, asking))
+	add("required_approvals", rule, why)
+	if scope, err := contract.ParseScope(m.ResourceScope); err == nil {
+		for _, text := range m.ApprovalScope {
+			if pattern, err := contract.ParsePattern(text); err == nil && scope.Covers(pattern) && text != "file:/**" && text != "net:**" {
+				add("approval_scope", text, "is inside resource_scope, so nobody is asked about it; use required_approvals for that")
+			}
+		}
+	}
+	return warnings
+}
+
+func unlistedName(name string, steps []contract.Step) string {
+	if slices.ContainsFunc(steps, func(s contract.Step) bool { return slices.Contains(s.Postconditions, name) }) {
+		return ""
+	}
+	kind := contract.SelectProgram
+	if slices.Contains(contract.Effects(), name) {
+		kind = contract.SelectEffect
+	} else if slices.Contains(contract.Hazards(), name) {
+		kind = contract.SelectHazard
+	}
+	return fmt.Sprintf("is a plain name that no step lists as a postcondition, so it denies nothing; did you mean \"%s:%s\"?", kind, name)
+}
+
+// neverMatches says why no action of the mission matches a selector, or returns "".
+func neverMatches(m *contract.Mission, text string) string {
+	s, err := contract.ParseSelector(text)
+	if err != nil {
+		return ""
+	}
+	switch s.Kind {
+	case contract.SelectClass:
+		if !slices.Contains(m.AllowedActionClasses, s.Name) && !slices.Contains(contract.Classes(), s.Name) {
+			return "names no allowed class" + yamlfile.Suggest(s.Name, m.AllowedActionClasses)
+		}
+	case contract.SelectProgram, contract.SelectCommand:
+		if !slices.Contains(m.AllowedActionClasses, contract.ClassExec) {
+			return "can never match: it is about command lines, and the class exec is not allowed"
+		}
+		if s.Kind == contract.SelectCommand {
+			return checkCommand(strings.Fields(s.Name))
+		}
+		return checkProgram(s.Name)
+	case contract.SelectResource, contract.SelectWrite:
+		_, pattern, _ := strings.Cut(text, ":")
+		schemes := append(scopeSchemes(m), "file", "net")
+		if near := misspelt(schemeOf(pattern), schemes); near != "" && !slices.Contains(schemes, schemeOf(pattern)) {
+			return fmt.Sprintf("can never match: no scope has its scheme; did you mean %q?", near)
+		}
+	}
+	return ""
+}
+
+func schemeOf(pattern string) string {
+	scheme, _, _ := strings.Cut(strings.TrimPrefix(pattern, "read:"), ":")
+	return scheme
+}
+
+func scopeSchemes(m *contract.Mission) (schemes []string) {
+	for _, pattern := range slices.Concat(m.ResourceScope, m.ApprovalScope) {
+		schemes = append(schemes, schemeOf(pattern))
+	}
+	slices.Sort(schemes)
+	return slices.Compact(schemes)
+}
+
+// neverAsks says why whatever an approval rule matches is denied first, or returns "".
+func neverAsks(m *contract.Mission, text string, prohibited []string) string {
+	switch s, _ := contract.ParseSelector(text); {
+	case s.Kind != contract.SelectNever && slices.Contains(prohibited, text):
+		return "is also prohibited, so what it matches is denied, and nobody is asked"
+	case s.Kind == contract.SelectClass && !slices.Contains(m.AllowedActionClasses, s.Name):
+		return "can never match: the class is not allowed"
+	case s.Kind == contract.SelectCost && s.AtLeast > m.Budget[s.Dimension]:
+		return fmt.Sprintf("can never match: it is above %s, which is %s", BudgetName(s.Dimension), FormatAmount(s.Dimension, m.Budget[s.Dimension]))
+	}
+	return ""
+}
+
+var scriptExtensions = []string{".sh", ".bash", ".py", ".rb", ".pl", ".js", ".exe"}
+
+// checkProgram follows a name such as "git.push" through the table of programs.
+func checkProgram(name string) string {
+	words := strings.Split(name, ".")
+	command := table.Find(words[0])
+	if command == nil || table.Find(name) != nil || slices.Contains(scriptExtensions, path.Ext(name)) || strings.Trim(words[len(words)-1], "0123456789") == "" {
+		return ""
+	}
+	for i := 1; i < len(words) && command != nil; i++ {
+		if !command.HasSubs() {
+			flags := slices.Clone(words[i:])
+			for j, flag := range flags {
+				if flags[j] = "--" + flag; len(flag) <= 2 {
+					flags[j] = "-" + flag
+				}
+			}
+			return fmt.Sprintf("can never match: %q has no known subcommands; did you mean %.100q?",
+				strings.Join(words[:i], " "), "command:"+strings.Join(slices.Concat(words[:i], flags), " "))
+		}
+		if near := nearSubcommand(command, words[i]); near != "" {
+			words[i] = near
+			return fmt.Sprintf("names no known subcommand; did you mean %.100q?", "program:"+strings.Join(words, "."))
+		}
+		command = command.Sub(words[i])
+	}
+	return ""
+}
+
+// nearSubcommand returns the subcommand that word is a misspelling of, or "".
+func nearSubcommand(command *table.Command, word string) string {
+	if command.Sub(word) != nil {
+		return ""
+	}
+	return misspelt(word, command.SubNames())
+}
+
+// shellKeywords are the builtins that the assessor follows itself, and so never sees as calls.
+var shellKeywords = []string{"builtin", "cd", "command", "declare", "eval", "exit", "export", "local", "popd", "pushd", "readonly", "return", "typeset"}
+
+func checkCommand(words []string) string {
+	if slices.Contains(shellKeywords, words[0]) {
+		return fmt.Sprintf("can never match: %s is part of the shell; did you mean %q?", words[0], "program:"+words[0])
+	}
+	for _, word := range words[1:] {
+		if slices.Contains([]string{"|", "||", "&&", ";", "&", ">", ">>", "<"}, word) || strings.ContainsAny(word, "\"'`$") {
+			return fmt.Sprintf("can never match as meant: a rule is one program and plain words, so %.100q is not read as the shell would", word)
+		}
+	}
+	if command := table.Find(words[0]); command != nil && len(words) > 1 && words[1][0] != '-' {
+		if near := nearSubcommand(command, words[1]); near != "" {
+			return fmt.Sprintf("names no known subcommand; did you mean %.100q?", "command:"+strings.Join(slices.Concat(words[:1], []string{near}, words[2:]), " "))
+		}
+	}
+	if program, _, dotted := strings.Cut(words[0], "."); dotted && table.Find(program) != nil && table.Find(program).HasSubs() && !slices.Contains(scriptExtensions, path.Ext(words[0])) {
+		return fmt.Sprintf("can never match; did you mean %.100q?", "command:"+strings.Replace(strings.Join(words, " "), ".", " ", 1))
+	}
+	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "*") }) {
+		return `matches only a line that has that very "*": a rule has no wildcards, and already allows further words`
+	}
+	return ""
+}
+
+// passedByTools returns the first "effect:" rule, and why, if an allowed class has no effects of its
+// own and none of all the rules stops its actions.
+func passedByTools(m *contract.Mission, rules, all []string) (rule, why string) {
+	at := slices.IndexFunc(rules, func(text string) bool { return strings.HasPrefix(text, "effect:") })
+	if at < 0 || slices.Contains(all, "effect:unknown") || slices.Contains(all, "*") {
+		return "", ""
+	}
+	for _, class := range m.AllowedActionClasses {
+		if (class == contract.ClassTool || !slices.Contains(contract.Classes(), class)) && !slices.Contains(all, "class:"+class) {
+			return rules[at], fmt.Sprintf(`does not match an action of the class %s unless the policy declares its effects; declare them, or add a rule for "effect:unknown"`, class)
+		}
+	}
+	return "", ""
+}
