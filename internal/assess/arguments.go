@@ -94,6 +94,9 @@ func (c *command) read(entry *table.Command, args []string) {
 			if !flagsEnded || strings.Contains(arg, anyWords) && c.does.Args.Role(len(c.operands)+1, 0) == table.Run {
 				c.noteSuspect(mayHideFlag(arg))
 			}
+			if f := c.rule.Flag("--"); f != nil && f.Value == table.Run && mayHideFlag(arg) {
+				c.opaque(reasonComputedCommand) // it may be the "--" that a command follows
+			}
 			c.operands, args, onlyWords = append(c.operands, arg), args[1:], false
 			flagsEnded = flagsEnded || c.does.Traits&table.Stop != 0
 		}
