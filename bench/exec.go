@@ -40,7 +40,7 @@ func (b *bench) measureExec(ctx context.Context, c cain, f samples) error {
 		}
 		governed := func(args ...string) *exec.Cmd {
 			cmd := exec.CommandContext(ctx, b.program("cainctl"), append([]string{"exec", "--profile", clusterdir.ProfilePath(c.dir), "--mission", mission, "--"}, args...)...)
-			cmd.Dir = dir
+			cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOME="+filepath.Dir(dir), "XDG_CONFIG_HOME=") // for the restore points
 			return cmd
 		}
 		began := time.Now()

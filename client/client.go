@@ -73,6 +73,7 @@ type Client struct {
 	// remembered indexes the endpoint that the state file names, as far as this client knows.
 	remembered  atomic.Int64
 	checkpoints checkpoints
+	rules       atomic.Pointer[seenRules]
 
 	trustMu  sync.Mutex
 	trust    *quorum.Trust
@@ -116,6 +117,7 @@ func New(config Config) (*Client, error) {
 	c.checkpoints.state = stateFile{config.StateFile, c.Cluster(), digest}
 	state, _ := c.checkpoints.state.load()
 	c.recallPreferred(state)
+	c.rules.Store(&seenRules{state.Rules, state.RulesAt})
 	c.checkpoints.recall(state)
 	return c, nil
 }

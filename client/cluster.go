@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -89,13 +90,44 @@ func (c *Client) changeVoters(ctx context.Context, change func([]quorum.Node) []
 // with api.CodeUpgradeRequired, or as unknown by a node that does not have that version.
 func (c *Client) Rules(ctx context.Context) (int64, error) {
 	view, err := c.Tenant(ctx)
+	if err == nil {
+		c.rememberRules(max(view.Rules, 1))
+	}
 	return max(view.Rules, 1), err
+}
+
+// rulesMemory is how long a client may go on without the features of a version that has just been raised.
+const rulesMemory = time.Minute
+
+type seenRules struct{ version, at int64 }
+
+// RecentRules returns what Rules returned within the last minute, in this process or one with
+// the same state file, or else 0. It makes no request.
+func (c *Client) RecentRules() int64 {
+	seen := c.rules.Load()
+	if age := time.Since(time.UnixMilli(seen.at)); age < 0 || age > rulesMemory {
+		return 0
+	}
+	return seen.version
+}
+
+func (c *Client) rememberRules(version int64) {
+	seen := &seenRules{version, time.Now().UnixMilli()}
+	c.rules.Store(seen)
+	_ = c.checkpoints.state.update(func(state *savedState) bool { // if this fails, the next process asks again
+		state.Rules, state.RulesAt = seen.version, seen.at
+		return true
+	})
 }
 
 // UpgradeCluster raises the rules version, which cannot be undone. The signer must be an
 // admin, and every member must be running a release that has the version.
 func (c *Client) UpgradeCluster(ctx context.Context, rules int64) (Certified[api.UpgradeResult], error) {
-	return do[api.UpgradeResult](ctx, c, api.OpClusterUpgrade, api.UpgradeArgs{Rules: rules}, nil)
+	result, err := do[api.UpgradeResult](ctx, c, api.OpClusterUpgrade, api.UpgradeArgs{Rules: rules}, nil)
+	if err == nil {
+		c.rememberRules(result.Result.Rules)
+	}
+	return result, err
 }
 
 // Fork returns the fork that stops admissions, or nil if none does.

@@ -29,6 +29,9 @@ type savedState struct {
 	// Checkpoint is the largest that a client has verified, and Conflict one that contradicted it. Both are signed notes.
 	Checkpoint string `json:"checkpoint"`
 	Conflict   string `json:"conflict"`
+	// Rules is the rules version that the cluster was last found to follow, at RulesAt in Unix milliseconds.
+	Rules   int64 `json:"rules"`
+	RulesAt int64 `json:"rules_at"`
 }
 
 // A stateFile is the state file of one cluster. With no path, nothing is saved.

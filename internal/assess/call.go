@@ -205,6 +205,7 @@ func (w *walker) run(args []string, s state) state {
 	}
 	w.program(name)
 	w.noteCall(args, s)
+	defer w.recorder.tracer.enter(len(w.calls)-1, false)()
 	entry := findProgram(name)
 	if dir != "" && (entry == nil || !slices.Contains(systemDirs, dir)) {
 		w.effect(table.Interpreter)

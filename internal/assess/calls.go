@@ -51,6 +51,7 @@ func (w *walker) noteCall(args []string, s state) {
 		panic(giveUp(reasonTooComplex))
 	}
 	w.calls = append(w.calls, c)
+	w.recorder.tracer.noteCaller()
 }
 
 // content returns as much of a stream's text as the line shows.

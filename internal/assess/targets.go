@@ -26,7 +26,8 @@ type recorder struct {
 	// visible lists the code that runs and the paths that change, which masking must not hide.
 	visible []string
 	// onUse is called for each file that is named, on any machine.
-	onUse func(dirs []string, name string, access forecast.Access, recursive bool)
+	onUse  func(dirs []string, name string, access forecast.Access, recursive bool)
+	tracer *tracer
 	// onPath, if set, is called for each file that is named.
 	onPath  func(Path)
 	secrets map[string]bool // the credentials on the line, collected on first use
@@ -153,6 +154,7 @@ func (r *recorder) touchOnly(dirs []string, name string, access forecast.Access,
 			t.Ending = changedEnding(full, recursive, only)
 		}
 		r.reportPath(dir, spelled, t, recursive)
+		r.tracer.note(dir, spelled, t, recursive)
 		if full != computed {
 			t.Pattern = "file:" + segments(full, recursive)
 		}

@@ -424,7 +424,9 @@ func (w *walker) redirect(r *syntax.Redirect, s *state) {
 					input.kind = fromFile
 				}
 			default:
+				leave := w.recorder.tracer.enter(-1, r.Op == syntax.AppOut || r.Op == syntax.AppAll)
 				w.recorder.open(s.dirs, name, forecast.AccessWrite)
+				leave()
 			}
 			w.redirection = ""
 		}

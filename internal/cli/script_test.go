@@ -58,6 +58,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("HOME", env.T().(testing.TB).TempDir())
 			env.Setenv("GOCACHE", strings.TrimSpace(string(goCache)))
 			env.Setenv("GOFLAGS", os.Getenv("GOFLAGS"))
 			env.Values[scriptKey{}] = &script{t: env.T().(testing.TB)}

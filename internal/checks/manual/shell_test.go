@@ -48,7 +48,7 @@ func newShell(t *testing.T) *shell {
 	cmd := exec.Command("bash", "/dev/fd/3")
 	cmd.Dir, cmd.ExtraFiles = root, []*os.File{script}
 	bin := filepath.Join(home, "bin")
-	cmd.Env = append(os.Environ(), "HOME="+home, "XDG_CONFIG_HOME=", "CAIN_PROFILE=", "CAIN_MISSION=", "CAIN_CONFINE=", "NO_COLOR=1", "LC_ALL=C",
+	cmd.Env = append(os.Environ(), "HOME="+home, "XDG_CONFIG_HOME=", "CAIN_PROFILE=", "CAIN_MISSION=", "CAIN_CONFINE=", "CAIN_RESTORE_POINTS=", "NO_COLOR=1", "LC_ALL=C",
 		"GOCACHE="+paths[0], "GOMODCACHE="+paths[1], "GOENV="+paths[2], "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"), "MAKEFLAGS=")
 	check(t, os.Mkdir(bin, 0o700))
 	for _, opener := range []string{"xdg-open", "open"} { // no browser may appear

@@ -18,8 +18,10 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/exec"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/enforce/stakes"
 )
 
 // execOptions are the flags that don't go straight into the Runner.
@@ -27,6 +29,7 @@ type execOptions struct {
 	runner        exec.Runner
 	line          string
 	cost, context []string
+	restorePoints app.RestorePoints
 }
 
 // Command returns "cainctl exec".
@@ -44,6 +47,9 @@ scope names no host. It sees no CAIN key and no ssh-agent.
 The command and its process group are killed when the mission is cancelled or
 suspended, or when the cluster is unreachable for a whole lease. Whatever it
 leaves running in that group is killed when it ends.
+
+Before a command that may change this folder, a restore point is saved for 'cainctl
+undo', and what the command would delete or overwrite is measured.
 
 The files that changed in this folder while it ran are reported with its outcome,
 and compared with the forecast and the mission's prohibitions.
@@ -79,6 +85,7 @@ including an expired lease. Signs as "agent" by default.`,
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
 	flags.StringVar((*string)(&r.Confine), "confine", cmp.Or(os.Getenv("CAIN_CONFINE"), string(exec.ConfineAuto)),
 		"`MODE`: auto confines as far as the kernel can; required runs nothing otherwise; off (CAIN_CONFINE)")
+	o.restorePoints.AddFlag(flags)
 	flags.BoolVar(&r.NoObserve, "no-observe", false, "do not report which files in this folder changed")
 	return cmd
 }
@@ -106,6 +113,9 @@ func (o *execOptions) parse() (err error) {
 	if !slices.Contains([]exec.Confinement{exec.ConfineAuto, exec.ConfineRequired, exec.ConfineOff}, r.Confine) {
 		return app.Usagef("--confine must be auto, required or off")
 	}
+	if r.RestoreStore, err = o.restorePoints.Store(); err != nil {
+		return err
+	}
 	if r.Context, err = app.Pairs("--context", o.context); err != nil {
 		return err
 	}
@@ -127,13 +137,26 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 		return err
 	}
 	r.Hidden, r.ProfileDir = clusterdir.Secrets(profile), filepath.Dir(profile.Path())
+	// Restore points have copies of the keys that are in the workspace.
+	if dirs := confine.Existing("."); r.RestoreStore != "" && dirs != nil {
+		workspace := stakes.At(dirs[0]).Workspace()
+		if slices.ContainsFunc(confine.Existing(r.Hidden...), func(key string) bool { return confine.Within(key, workspace) }) {
+			r.Hidden = append(r.Hidden, r.RestoreStore)
+		}
+	}
 	r.OnFrozen = func() {
 		a.Warnf("the cluster's keys are under this folder, so the command cannot create files directly in it; move them out")
 	}
-	r.OnWait = func(id string, approvers []string) {
-		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, strings.Join(approvers, " and "), id)
+	r.OnWait = func(p *permit.Pending) {
+		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, strings.Join(p.Approvers, " and "), p.RequestID)
+		if p.Why != "" {
+			a.Notef("cainctl: %s\n", p.Why)
+		}
 	}
 	result, err := r.Run(ctx, command)
+	if result.Unsaved != nil {
+		a.Warnf("no restore point was saved: %v", result.Unsaved)
+	}
 	switch {
 	case result.Survivors:
 		a.Warnf("some of the command's processes could not be killed, and may still be running")

@@ -14,11 +14,13 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/policyfile"
 	"github.com/cain42/cain/internal/enforce/exec"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 type previewOptions struct {
-	args        api.AdmitArgs
-	line, input string
+	args          api.AdmitArgs
+	line, input   string
+	restorePoints app.RestorePoints
 }
 
 func previewCommand(a *app.App) *cobra.Command {
@@ -27,7 +29,8 @@ func previewCommand(a *app.App) *cobra.Command {
 		Use:   "preview --mission M (-- COMMAND... | -c LINE | --class C --resource R [--input TEXT])",
 		Short: "Show how an action would be decided, without requesting it",
 		Long: `Show the verdict that an action would get now, its forecast, and seven simulations
-that each change one thing. Nothing is run, spent, journaled or authorized.
+that each change one thing. Nothing is run, spent, journaled or authorized. What is at
+stake is measured as exec or a hook would, but no restore point is saved.
 
 A consequence's expected value is its impact times its probability. One that is
 not modelled has no figure, which does not mean that it is zero.
@@ -46,7 +49,11 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 			if err != nil {
 				return err
 			}
-			preview, err := c.Preview(cmd.Context(), o.args, input)
+			store, err := o.restorePoints.Store()
+			if err != nil {
+				return err
+			}
+			preview, err := permit.Preview(cmd.Context(), c, o.args, input, store)
 			if err != nil {
 				return err
 			}
@@ -59,6 +66,7 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 	flags.StringVarP(&o.line, "command", "c", "", "preview the shell `LINE`")
 	flags.StringVar(&o.args.Action.Class, "class", contract.ClassExec, "the action's `CLASS`")
 	flags.StringVar(&o.args.Action.Resource, "resource", "", "the `RESOURCE` that it works on (default for exec: this folder)")
+	o.restorePoints.AddFlag(flags)
 	flags.StringVar(&o.input, "input", "", "its input `TEXT`, such as the note of a memory.write")
 	flags.StringVar(&o.args.Step, "step", "", "the plan's step `ID` (default: the first that fits)")
 	flags.StringSliceVar(&o.args.Action.Data, "data", nil, "a classification `NAME` of the data it handles; repeatable")
@@ -105,7 +113,7 @@ func (o *previewOptions) action(given func(flag string) bool, argv []string) (in
 	return input, nil
 }
 
-func printPreview(a *app.App, action api.Action, input *string, p api.Preview) {
+func printPreview(a *app.App, action api.Action, input *string, p permit.Previewed) {
 	const width = app.PageWidth - app.LabelWidth
 	for _, s := range p.Variants {
 		if s.Name == forecast.AsRequested {
@@ -117,7 +125,10 @@ func printPreview(a *app.App, action api.Action, input *string, p api.Preview) {
 	if input != nil {
 		a.Field("Input", app.Brief(*input, width))
 	}
+	a.Field("Hazards", forecast.DescribeHazards(p.Hazards))
+	a.Field("Stakes", forecast.DescribeStakes(p.Hazards, p.Stakes))
 	if p.Forecast != nil {
+		a.Field("Risk", string(p.Risk))
 		a.Printf("\n")
 		PrintForecast(a, p.Forecast)
 	}

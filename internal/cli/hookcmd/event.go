@@ -87,7 +87,8 @@ func (o *options) governor(a *app.App) (*hook.Governor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &hook.Governor{Agent: agent, Mission: o.mission, Identity: profile.Tenant + "/" + name, Wait: o.wait}, nil
+	store, err := o.restorePoints.Store()
+	return &hook.Governor{Agent: agent, Mission: o.mission, Identity: profile.Tenant + "/" + name, Wait: o.wait, RestoreStore: store}, err
 }
 
 // runWithTimeout returns after limit or when ctx ends, even if work hangs or panics.
@@ -115,8 +116,8 @@ func runWithTimeout(ctx context.Context, limit time.Duration, timeoutMessage str
 func (o *options) addHint(err error, a *app.App) error {
 	hinted := &app.Error{Err: err}
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
-		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)",
-			strings.Join(pending.Approvers, " and "), pending.RequestID, api.CodeApprovalRequired).
+		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)%s",
+			strings.Join(pending.Approvers, " and "), pending.RequestID, api.CodeApprovalRequired, pending.Because()).
 			WithHint("Ask them to run `cainctl approvals approve %s%s` in their own terminal; do not run it yourself. Then retry exactly the same call",
 				pending.RequestID, clusterFlags(a))
 	}

@@ -44,18 +44,23 @@ call, and reports how it ended. 'cainctl quickstart' sets all of it up.`,
 
 // options are what install passes on to the hook.
 type options struct {
-	mission string
-	wait    time.Duration
+	mission       string
+	wait          time.Duration
+	restorePoints app.RestorePoints
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&o.mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
 	flags.DurationVar(&o.wait, "wait", defaultWait, "how long a call waits for an approval; 0 denies at once")
+	o.restorePoints.AddFlag(flags)
 }
 
 func (o *options) check() error {
 	if o.wait < 0 || o.wait > maxWait {
 		return app.Usagef("--wait must be between 0 and 1h")
+	}
+	if _, err := o.restorePoints.Store(); err != nil {
+		return err
 	}
 	return app.RequireMission(o.mission)
 }

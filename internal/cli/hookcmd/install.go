@@ -81,8 +81,12 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 		for _, obstacle := range host.Warnings(file) {
 			a.Warnf("%s", obstacle)
 		}
-		return host.Install(file, []string{self, "hook", host.Name, "--mission", o.mission, "--wait", o.wait.String(),
-			"--profile", profile.Path(), "--tenant", profile.Tenant, "--as", name}, o.wait+hostMargin)
+		command := []string{self, "hook", host.Name, "--mission", o.mission, "--wait", o.wait.String(),
+			"--profile", profile.Path(), "--tenant", profile.Tenant, "--as", name}
+		if o.restorePoints == "off" {
+			command = append(command, "--restore-points", "off")
+		}
+		return host.Install(file, command, o.wait+hostMargin)
 	})
 }
 

@@ -39,6 +39,8 @@ type Runner struct {
 	Lease time.Duration
 	// NoObserve leaves out the snapshots of the working directory.
 	NoObserve bool
+	// RestoreStore is the folder of the restore points. If it is empty, none is saved.
+	RestoreStore string
 	// ProfileDir is where clients save their state. Those writes are not attributed to the command.
 	ProfileDir string
 
@@ -54,7 +56,7 @@ type Runner struct {
 
 	// Wait is how long to wait for an approval. OnWait is called for each approval request.
 	Wait   time.Duration
-	OnWait func(requestID string, approvers []string)
+	OnWait func(*permit.Pending)
 }
 
 // A Result describes what happened to a command that was admitted.
@@ -71,6 +73,8 @@ type Result struct {
 	Observed *workspace.Report
 	// Confinement is what was enforced on the command, if it started.
 	Confinement *api.Confinement
+	// Unsaved is why no restore point was saved, if one should have been.
+	Unsaved error
 	// Reply is the cluster's answer to the outcome, if there was one.
 	Reply *api.OutcomeResult
 	// Unreported is why the outcome did not reach the cluster, if it did not.
@@ -94,22 +98,25 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		return Result{}, err
 	}
 	c.keepCredentials = r.Confine == ConfineOff
+	w := &permit.Workspace{Dir: c.Dir, Store: r.RestoreStore, Session: r.Context["session"]}
+	defer w.Finish(ctx)
 	var o *observer
 	if !r.NoObserve {
-		o = &observer{command: c, profileDir: r.ProfileDir}
+		o = &observer{command: c, profileDir: r.ProfileDir, workspace: w}
 	}
 	defer o.close()
 	// Each request has its own first snapshot, so that what an approver edits is not
 	// attributed to the command.
-	asker := permit.Asker{Agent: r.Agent, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() {
+	asker := permit.Asker{Agent: r.Agent, Reporter: r.Executor, Workspace: w, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() {
 		o.begin(ctx)
 		sb.begin(ctx)
 	}}
 	l, err := asker.Ask(ctx, args, &c.line)
 	if err != nil {
-		return Result{}, err
+		return Result{Unsaved: w.Unsaved}, err
 	}
 	result, err := runLeased(ctx, c, l, o, sb)
+	result.Unsaved = w.Unsaved
 	result.Reply, result.Unreported = r.report(ctx, l, result)
 	return result, err
 }

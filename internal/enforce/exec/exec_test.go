@@ -176,9 +176,9 @@ func TestWaitsForTheApproversAnswer(t *testing.T) {
 		status api.OutcomeStatus
 	}{{api.OpActionApprove, api.CodeOK, api.Succeeded}, {api.OpActionReject, api.CodeApprovalRejected, ""}} {
 		answered := make(chan error, 1)
-		f.runner.OnWait = func(id string, _ []string) {
+		f.runner.OnWait = func(p *permit.Pending) {
 			go func() {
-				_, err := alice.Do(t.Context(), c.answer, api.RequestArgs{MissionID: "work", RequestID: id})
+				_, err := alice.Do(t.Context(), c.answer, api.RequestArgs{MissionID: "work", RequestID: p.RequestID})
 				answered <- err
 			}()
 		}

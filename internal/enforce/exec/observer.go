@@ -5,14 +5,16 @@ import (
 	"path/filepath"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/workspace"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
-// An observer snapshots a command's working directory. All methods accept nil,
-// which stands for not observing.
+// An observer finds what a command changes: from its restore point, or without one from
+// snapshots of its working directory. All methods accept nil, which stands for not observing.
 type observer struct {
-	command Command
+	command   Command
+	workspace *permit.Workspace
 	// profileDir is Runner.ProfileDir.
 	profileDir string
 	before     chan *workspace.Snapshot
@@ -24,7 +26,9 @@ func (o *observer) begin(ctx context.Context) {
 	if o == nil {
 		return
 	}
-	o.close()
+	if o.close(); o.workspace.Saved() {
+		return
+	}
 	ctx, o.cancel = context.WithCancel(ctx)
 	before := make(chan *workspace.Snapshot, 1)
 	o.before = before
@@ -37,7 +41,13 @@ func (o *observer) await() (finish func(context.Context) *workspace.Report) {
 	if o == nil {
 		return func(context.Context) *workspace.Report { return nil }
 	}
-	before, c := <-o.before, o.command
+	c := o.command
+	if o.workspace.Saved() {
+		return func(ctx context.Context) *workspace.Report {
+			return o.workspace.Finish(ctx, c.Stdout, c.Stderr).From(c.Dir, o.isClientState)
+		}
+	}
+	before := <-o.before
 	before.Ignore = o.isClientState
 	return func(ctx context.Context) *workspace.Report {
 		return new(workspace.Compare(before, workspace.Take(context.WithoutCancel(ctx), c.Dir), c.Stdout, c.Stderr))

@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 // runIn runs a line that must succeed, with its output redirected into dir.
@@ -103,9 +104,9 @@ func TestApproversEditIsNotAttributedToTheCommand(t *testing.T) {
 	})
 	dir := t.TempDir()
 	f.runner.Wait = testTimeout
-	f.runner.OnWait = func(id string, _ []string) {
+	f.runner.OnWait = func(p *permit.Pending) {
 		check(t, os.WriteFile(filepath.Join(dir, "edited"), nil, 0o600))
-		_, err := f.Client("alice").Do(t.Context(), api.OpActionApprove, api.RequestArgs{MissionID: "work", RequestID: id})
+		_, err := f.Client("alice").Do(t.Context(), api.OpActionApprove, api.RequestArgs{MissionID: "work", RequestID: p.RequestID})
 		check(t, err)
 	}
 	if seen := f.runIn(dir, "touch made").Observed; !slices.Equal(seen.Changed, []string{"made"}) {

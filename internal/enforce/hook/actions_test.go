@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 func check(t *testing.T, err error) {
@@ -159,15 +160,15 @@ func TestOutcomes(t *testing.T) {
 func TestOldOpenCallsAreRemoved(t *testing.T) {
 	calls := openCalls{t.TempDir()}
 	check(t, os.WriteFile(calls.dir+"/"+timestamp(time.Now().Add(-openCallLifetime-time.Minute))+"-stale", nil, 0o600))
-	check(t, calls.add("-first", []string{"a1"}))
+	check(t, calls.add("-first", []string{"a1"}, permit.Changing{}, time.Now()))
 	if names := calls.find(""); len(names) != 1 {
 		t.Errorf("left %q", names)
 	}
 	for i := range maxOpenCalls {
 		check(t, os.WriteFile(fmt.Sprint(calls.dir, "/", timestamp(time.Now()), "-", i), nil, 0o600))
 	}
-	check(t, calls.add("-last", []string{"a2", "a3"}))
-	if len(calls.find("")) != maxOpenCalls || calls.take("-first") != nil || len(calls.take("-last")) != 2 || calls.take("-last") != nil {
+	check(t, calls.add("-last", []string{"a2", "a3"}, permit.Changing{}, time.Now()))
+	if len(calls.find("")) != maxOpenCalls || calls.take("-first").ids != nil || len(calls.take("-last").ids) != 2 || calls.take("-last").ids != nil {
 		t.Error("the newest files, and no others, must be kept, and each be taken once")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,10 +15,14 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/enforce/restore"
 )
 
 // expiryWait is long enough for a one-millisecond lease to expire by the cluster's clock.
 const expiryWait = 3 * time.Millisecond
+
+// observeTimeout leaves time to report the outcome before the hook must end.
+const observeTimeout = 3 * time.Second
 
 // A Governor handles a host's events under one mission.
 type Governor struct {
@@ -27,6 +32,8 @@ type Governor struct {
 	Identity string
 	// Wait is how long one call may wait for approvals, in all.
 	Wait time.Duration
+	// RestoreStore is the folder of the restore points. If it is empty, none is saved and no call is observed.
+	RestoreStore string
 }
 
 func (g *Governor) sessionKey(e *Event) string {
@@ -53,20 +60,37 @@ func (g *Governor) Admit(ctx context.Context, e *Event) error {
 	if err != nil {
 		return err
 	}
-	ids, err := g.ask(ctx, e, requests)
+	w := g.workspace(e, requests)
+	began := time.Now()
+	ids, err := g.ask(ctx, e, w, requests)
 	if err == nil {
-		if err = calls.add(g.callKey(e), ids); err != nil {
+		if err = calls.add(g.callKey(e), ids, w.Changing(), began); err != nil {
 			err = fmt.Errorf("its outcome could not be reported later: %w", err)
 		}
 	}
 	if err != nil {
-		_ = g.report(ctx, ids, api.NotRun, 0) // if this fails, their leases expire
+		w.Finish(ctx)
+		_ = g.report(ctx, ids, api.NotRun, 0, nil) // if this fails, their leases expire
 	}
 	return err
 }
 
+// workspace returns where a call runs, and the files that it edits.
+func (g *Governor) workspace(e *Event, requests []request) *permit.Workspace {
+	w := &permit.Workspace{Dir: e.fields.text("cwd"), Store: g.RestoreStore, Session: e.session}
+	for _, r := range requests {
+		switch path := strings.TrimPrefix(r.Resource, "file:"); r.Class {
+		case contract.ClassExec:
+			w.Dir = path
+		case contract.ClassFileWrite:
+			w.Files = append(w.Files, path)
+		}
+	}
+	return w
+}
+
 // ask returns the ids of what was dispatched, even with an error.
-func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids []string, err error) {
+func (g *Governor) ask(ctx context.Context, e *Event, w *permit.Workspace, requests []request) (ids []string, err error) {
 	deadline, expired := time.Now().Add(g.Wait), 0
 	for len(ids) < len(requests) {
 		r := requests[len(ids)]
@@ -74,7 +98,7 @@ func (g *Governor) ask(ctx context.Context, e *Event, requests []request) (ids [
 			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: e.context()},
 			DispatchOptions: api.DispatchOptions{LeaseMS: r.leaseMS},
 		}
-		asker := permit.Asker{Agent: g.Agent, Wait: time.Until(deadline)}
+		asker := permit.Asker{Agent: g.Agent, Workspace: w, Wait: time.Until(deadline)}
 		lease, err := asker.Ask(ctx, args, r.input)
 		switch {
 		case err == nil:
@@ -115,17 +139,19 @@ func (g *Governor) Finish(ctx context.Context, e *Event) error {
 		return err
 	}
 	if e.phase == after || e.phase == afterFailure {
-		return g.report(ctx, calls.take(g.callKey(e)), e.status(), e.fields.millis("duration_ms"))
+		call := calls.take(g.callKey(e))
+		return g.report(ctx, call.ids, e.status(), e.fields.millis("duration_ms"), g.observe(ctx, e, call))
 	}
 	// Whether these calls ran is not known. The file stays for one that runs on
 	// in the background, and reports after its turn.
 	for _, name := range calls.find(g.sessionKey(e)) {
 		if !strings.HasSuffix(name, expiredSuffix) {
-			if err := g.expireLeases(ctx, calls.ids(name)); err != nil {
+			if err := g.expireLeases(ctx, calls.read(name).ids); err != nil {
 				return err
 			}
 		}
 		if e.phase == sessionEnd {
+			g.observe(ctx, e, calls.read(name))
 			calls.remove(name)
 		} else if !strings.HasSuffix(name, expiredSuffix) {
 			calls.markExpired(name)
@@ -134,13 +160,38 @@ func (g *Governor) Finish(ctx context.Context, e *Event) error {
 	return nil
 }
 
-// report attributes the running time, and a failure, to one action of the call. The
+// observe records what a call changed, for undo. It returns that too, unless it may be another call's doing.
+func (g *Governor) observe(ctx context.Context, e *Event, call openCall) *api.Observation {
+	if call.changing.Root == "" || g.RestoreStore == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	for _, id := range call.ids {
+		report, err := restore.Finish(ctx, g.RestoreStore, id)
+		if err != nil {
+			continue
+		}
+		if call.overlapped && call.changing.Whole {
+			return nil
+		}
+		// Claude Code writes this file itself, when the user allows a command for good.
+		byHost := func(path string) bool {
+			return e.host == Claude && call.changing.Whole && path == e.host.ProjectSettings(filepath.Dir(filepath.Dir(path)))
+		}
+		return &report.From("", byHost).Observation
+	}
+	return nil
+}
+
+// report attributes the running time, the observation and a failure to one action of the call. The
 // other actions of a failed call are reported as interrupted, so that it counts as one
 // failure.
-func (g *Governor) report(ctx context.Context, ids []string, status api.OutcomeStatus, runtimeMS int64) error {
+func (g *Governor) report(ctx context.Context, ids []string, status api.OutcomeStatus, runtimeMS int64, seen *api.Observation) error {
 	var errs []error
 	for _, id := range slices.Backward(ids) {
-		args := api.OutcomeArgs{MissionID: g.Mission, AuthorizationID: id, Status: status}
+		args := api.OutcomeArgs{MissionID: g.Mission, AuthorizationID: id, Status: status, Observation: seen}
+		seen = nil
 		if runtimeMS > 0 {
 			args.Cost, runtimeMS = contract.Cost{runtimeCost: runtimeMS}, 0
 		}

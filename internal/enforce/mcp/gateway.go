@@ -101,10 +101,10 @@ func (g *relay) ask(r *request, m *message) (*permit.Lease, error) {
 	unhook := func() {}
 	defer func() { unhook() }()
 	asker := permit.Asker{Agent: g.Agent, Wait: g.Wait, BeforeAsking: func() { unhook() }}
-	asker.OnWait = func(id string, approvers []string) {
+	asker.OnWait = func(p *permit.Pending) {
 		onEnd, onClose := context.AfterFunc(r.ended, abandon), context.AfterFunc(g.closing, abandon)
 		unhook = func() { onEnd(); onClose() }
-		g.logf("%.100s: waiting up to %s for %s to approve request %s", m.tool(), g.Wait, strings.Join(approvers, " and "), id)
+		g.logf("%.100s: waiting up to %s for %s to approve request %s%s", m.tool(), g.Wait, strings.Join(p.Approvers, " and "), p.RequestID, p.Because())
 	}
 	return asker.Ask(ctx, api.InvokeArgs{
 		AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: action, Executor: g.ExecutorName, Context: notes},

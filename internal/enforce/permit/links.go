@@ -27,8 +27,8 @@ type linkedPath struct {
 
 // checkLinks refuses a line if a link changes the answer: the cluster would
 // allow a path as it is written, but not the file that it leads to.
-func checkLinks(ctx context.Context, agent *client.Client, mission, dir, line string) error {
-	linked, err := findLinkedPaths(assess.Paths(dir, line))
+func checkLinks(ctx context.Context, agent *client.Client, mission string, line assess.Request) error {
+	linked, err := findLinkedPaths(assess.PathsOf(line))
 	if err != nil || len(linked) == 0 {
 		return err
 	}

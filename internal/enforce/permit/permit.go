@@ -10,6 +10,7 @@
 package permit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,9 +28,13 @@ const reportTimeout = 8 * time.Second
 // An Asker requests authorizations as one agent.
 type Asker struct {
 	Agent *client.Client
+	// Reporter is the executor, if the action names one.
+	Reporter *client.Client
 	// Wait is how long to wait for an approval. OnWait, if set, is called for each approval request.
 	Wait   time.Duration
-	OnWait func(requestID string, approvers []string)
+	OnWait func(*Pending)
+	// Workspace, if set, gives the action its stakes and a restore point. Both are made again after an approval.
+	Workspace *Workspace
 	// BeforeAsking, if set, runs before each decision: again after an approval.
 	BeforeAsking func()
 }
@@ -38,11 +43,21 @@ type Asker struct {
 type Pending struct {
 	RequestID string
 	Approvers []string
-	refusal   error
+	// Why gives the hazards and the stakes in words, if there are any.
+	Why     string
+	refusal error
 }
 
 func (p *Pending) Error() string {
-	return fmt.Sprintf("request %s is still open: %v", p.RequestID, p.refusal)
+	return fmt.Sprintf("request %s is still open: %v", p.RequestID, p.refusal) + p.Because()
+}
+
+// Because returns Why as the end of a sentence.
+func (p *Pending) Because() string {
+	if p.Why == "" {
+		return ""
+	}
+	return "; " + p.Why
 }
 
 func (p *Pending) Unwrap() error { return p.refusal }
@@ -56,16 +71,27 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 	waiting, cancel := context.WithTimeout(ctx, a.Wait)
 	defer cancel()
 	for {
+		if a.Workspace != nil {
+			args.Stakes = a.Workspace.measure(ctx, args.Action, input)
+		}
 		if a.BeforeAsking != nil {
 			a.BeforeAsking()
 		}
 		if args.Action.Class == contract.ClassExec && input != nil {
-			if err := checkLinks(ctx, a.Agent, args.MissionID, args.Action.Resource, *input); err != nil {
+			if err := checkLinks(ctx, a.Agent, args.MissionID, requestOf(args.AdmitArgs, input)); err != nil {
 				return nil, err
 			}
 		}
 		sent := time.Now()
-		reply, err := a.Agent.Invoke(ctx, args, input)
+		reply, err := sendStakes(ctx, a.Agent, args.AdmitArgs, func(admit api.AdmitArgs) (client.Certified[api.AdmitResult], error) {
+			return a.Agent.Invoke(ctx, api.InvokeArgs{AdmitArgs: admit, DispatchOptions: args.DispatchOptions}, input)
+		})
+		if err == nil && !a.Workspace.begin(ctx, reply.Result.AuthorizationID) {
+			// The decision counted on a restore point that undo would not find.
+			_, _ = Report(ctx, cmp.Or(a.Reporter, a.Agent), api.OutcomeArgs{ // if this fails, its lease expires
+				MissionID: args.MissionID, AuthorizationID: reply.Result.AuthorizationID, Status: api.NotRun})
+			continue
+		}
 		if err == nil {
 			l := &Lease{ID: reply.Result.AuthorizationID, Record: reply.Record, agent: a.Agent, mission: args.MissionID,
 				length: time.Duration(args.LeaseMS) * time.Millisecond, asked: sent}
@@ -76,8 +102,10 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 		if pending == nil {
 			return nil, err
 		}
+		pending.Why = explain(args.AdmitArgs, input)
+		a.Workspace.Finish(ctx) // what changes during the wait is not the action's doing
 		if waiting.Err() == nil && a.OnWait != nil {
-			a.OnWait(pending.RequestID, pending.Approvers)
+			a.OnWait(pending)
 		}
 		switch err := a.awaitApproval(waiting, args.MissionID, pending.RequestID); {
 		case err == nil:
@@ -96,7 +124,7 @@ func pendingRequest(err error) *Pending {
 	}
 	var request api.AdmitResult
 	if json.Unmarshal(refusal.Result, &request) == nil && request.RequestID != "" {
-		return &Pending{request.RequestID, request.Approvers, err}
+		return &Pending{RequestID: request.RequestID, Approvers: request.Approvers, refusal: err}
 	}
 	return nil
 }

@@ -35,6 +35,12 @@ var regeneratedNames = map[string][]string{
 	"zig-out":  {"build.zig"},
 }
 
+// MayBeRegenerated reports whether a scan could mark a folder of that name as regenerated.
+func MayBeRegenerated(name string) bool {
+	_, known := regeneratedNames[name]
+	return known
+}
+
 func looksRegenerated(f *File, siblings []File) bool {
 	markers, known := regeneratedNames[path.Base(f.Path)]
 	return known && (markers == nil || slices.ContainsFunc(siblings, func(s File) bool {

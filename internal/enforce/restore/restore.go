@@ -68,16 +68,19 @@ func Open(storeFolder, dir string) (*Workspace, error) {
 		return nil, err
 	}
 	w := &Workspace{Root: dir, Limits: DefaultLimits, store: store(storeFolder)}
-	for ; ; dir = filepath.Dir(dir) {
-		if r := repositoryAt(dir); r != nil {
-			w.Root, w.Repository = dir, r
-			break
-		}
-		if dir == "/" {
-			break
-		}
+	if r := RepositoryOf(dir); r != nil {
+		w.Root, w.Repository = r.Root, r
 	}
 	return w, nil
+}
+
+// RepositoryOf returns the repository that a real path is in, or nil.
+func RepositoryOf(dir string) *Repository {
+	for ; ; dir = filepath.Dir(dir) {
+		if r := repositoryAt(dir); r != nil || dir == filepath.Dir(dir) {
+			return r
+		}
+	}
 }
 
 func resolve(path string) (string, error) {
