@@ -168,7 +168,7 @@ func (f *Forecast) CheckExposure(x *Exposure) error {
 				return failure.Forecast.Errorf("the forecast of %s is below what follows from the action's hazards and stakes", name)
 			}
 		}
-		if c != nil && c.Mitigation != nil && c.Mitigation.Name == "restore_point" && !(x.restorable() && slices.Contains(workspaceDimensions, name)) {
+		if c != nil && c.Mitigation != nil && c.Mitigation.Name == "restore_point" && (!x.restorable() || !slices.Contains(workspaceDimensions, name)) {
 			return failure.Forecast.Errorf("the forecast counts a restore point for %s, which the stakes do not support", name)
 		}
 	}
