@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -144,14 +143,14 @@ func (s store) expire(limits Limits, now time.Time) error {
 			errs = append(errs, os.RemoveAll(folder))
 			continue
 		}
-		errs = append(errs, removeExcept(filepath.Join(folder, "points"), keep))
+		errs = append(errs, removeExcept(filepath.Join(folder, "points"), keep, now))
 		for _, d := range dropped[folder] {
 			if !keep[d.path] {
 				errs = append(errs, os.Remove(d.path))
 			}
 		}
 	}
-	return errors.Join(append(errs, removeExcept(s.path("contents"), keep), removeExcept(s.path("tmp"), nil),
+	return errors.Join(append(errs, removeExcept(s.path("contents"), keep, now), removeExcept(s.path("tmp"), nil, now),
 		unlessMissing(os.Remove(s.path("added"))), os.WriteFile(s.path("expired"), []byte(now.Format(time.RFC3339)), 0o600))...)
 }
 
@@ -209,9 +208,14 @@ func (w *Workspace) droppedObjects(now time.Time) (list []droppedObject) {
 	return list
 }
 
-func removeExcept(folder string, keep map[string]bool) error {
+// removeExcept spares the files that are new, since their point may be about to begin.
+func removeExcept(folder string, keep map[string]bool, now time.Time) error {
 	return filepath.WalkDir(folder, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && !keep[path] && strings.HasPrefix(path, folder) {
+		if err != nil || d.IsDir() || keep[path] {
+			return unlessMissing(err)
+		}
+		info, err := d.Info()
+		if err == nil && now.Sub(info.ModTime()) > time.Minute {
 			err = os.Remove(path)
 		}
 		return unlessMissing(err)

@@ -77,18 +77,21 @@ func refEntry(refs map[string]string, path string) *entry {
 	return &entry{Path: path, Flags: ref, Value: value}
 }
 
-// readRefs reads the loose refs first, so that it misses none that git is packing.
-func (r *Repository) readRefs() (map[string]string, error) {
+func (r *Repository) readRefs() (map[string]string, error) { return r.readRefsBelow("refs") }
+
+// readRefsBelow returns at least the refs at or below a name. It reads the
+// loose refs first, so that it misses none that git is packing.
+func (r *Repository) readRefsBelow(start string) (map[string]string, error) {
 	refs := map[string]string{}
 	if r.Reftable {
 		return refs, nil
 	}
-	top := filepath.Join(r.CommonDir, "refs")
+	top := filepath.Join(r.CommonDir, start)
 	err := filepath.WalkDir(top, func(path string, d os.DirEntry, err error) error {
 		if err == nil && d.Type().IsRegular() && !strings.HasSuffix(path, ".lock") && d.Name() != tempName {
 			var value []byte
 			if value, err = readRegular(path); err == nil && len(value) < 4096 {
-				refs["refs"+path[len(top):]] = strings.TrimSpace(string(value))
+				refs[start+path[len(top):]] = strings.TrimSpace(string(value))
 			}
 		}
 		return unlessMissing(err)
@@ -96,7 +99,7 @@ func (r *Repository) readRefs() (map[string]string, error) {
 	packed, packedErr := readRegular(filepath.Join(r.CommonDir, "packed-refs"))
 	for line := range strings.Lines(string(packed)) {
 		value, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if _, loose := refs[name]; !loose && strings.HasPrefix(name, "refs/") && filepath.Clean(name) == name {
+		if _, loose := refs[name]; !loose && strings.HasPrefix(name, start) && filepath.Clean(name) == name {
 			refs[name] = value
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // objectFile matches a loose object or a part of a pack, by its path in an objects folder.
@@ -26,11 +24,7 @@ func (v *saver) holdObjects(ctx context.Context, st *state) (all, changed bool) 
 	all = err == nil
 	// Packs come last, so that an object which git is packing is seen in one place or the other.
 	for _, name := range slices.DeleteFunc(folders, func(name string) bool { return len(name) != 2 && name != "pack" }) {
-		var stat unix.Stat_t
-		if unix.Lstat(objects+"/"+name, &stat) != nil {
-			continue
-		}
-		now := stamp{stat.Ino, stat.Mtim.Nano(), stat.Ctim.Nano()}
+		now := stampAt(objects + "/" + name)
 		if st.Held[name] == now {
 			continue
 		}

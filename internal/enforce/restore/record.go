@@ -16,7 +16,7 @@ import (
 // A record is what the store knows about an action, or about an undo.
 type record struct {
 	ID, Session, Summary string
-	Began                time.Time
+	Began, Ended         time.Time
 	Root                 string
 	Repository           *Repository
 	Limits               Limits
@@ -81,6 +81,14 @@ func (w *Workspace) recordsAfter(fileName string) ([]*record, error) {
 // if Finish is never called. The summary is shown to people, and must hold no file's contents.
 // Beginning an action that is already running does nothing.
 func (w *Workspace) Begin(ctx context.Context, p *Point, actionID, session, summary string) error {
+	err := w.begin(ctx, p, actionID, session, summary)
+	if err == nil {
+		_ = w.store.expireIfDue(ctx, w.Limits) // the next action tries again
+	}
+	return err
+}
+
+func (w *Workspace) begin(ctx context.Context, p *Point, actionID, session, summary string) error {
 	unlock, err := w.lock(ctx)
 	if err != nil {
 		return err
@@ -121,23 +129,28 @@ func (w *Workspace) supersede(p *Point) error {
 		if r.Superseded {
 			continue
 		}
-		ended := *r
-		if ended.Changes, err = w.changesUntil(r, p); err != nil {
-			continue // a damaged point must not stop later actions
-		}
-		if w.matters(ended.Changes) {
-			err = w.store.writeValue(w.store.path("actions", r.fileName()), ended)
-		} else if time.Since(r.Began) < startingTime {
+		changes, err := w.changesUntil(r, p) // an error of a damaged point must not stop later actions
+		if err == nil && !w.matters(changes) && time.Since(r.Began) < startingTime {
 			continue
 		}
-		if r.Superseded = true; err == nil {
-			err = w.store.writeValue(w.store.path("running", nameFor(r.ID)), r)
-		}
-		if err != nil {
+		if err := w.endEarly(r, changes); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// endEarly records the changes of an action whose end has not been reported.
+func (w *Workspace) endEarly(r *record, changes []change) error {
+	ended := *r
+	ended.Changes = changes
+	if path := w.store.path("actions", r.fileName()); w.matters(changes) && !exists(path) {
+		if err := w.store.writeValue(path, ended); err != nil {
+			return err
+		}
+	}
+	r.Superseded = true
+	return w.store.writeValue(w.store.path("running", nameFor(r.ID)), r)
 }
 
 func (w *Workspace) pointOf(r *record) (*Point, error) {
@@ -199,11 +212,7 @@ func Finish(ctx context.Context, storeFolder, actionID string, outputs ...*os.Fi
 	} else if err != nil {
 		return nil, err
 	}
-	report, err := s.workspaceOf(r).finish(ctx, r, outputs)
-	if err == nil {
-		_ = s.expireIfDue(ctx, r.Limits) // the next action tries again
-	}
-	return report, err
+	return s.workspaceOf(r).finish(ctx, r, outputs)
 }
 
 func (w *Workspace) finish(ctx context.Context, r *record, outputs []*os.File) (*workspace.Report, error) {
@@ -226,7 +235,7 @@ func (w *Workspace) finish(ctx context.Context, r *record, outputs []*os.File) (
 	}
 	changes, partial := compare(start, end)
 	report := w.report(changes, partial, outputs)
-	r.Changes, r.Finished, r.Superseded = undoable(changes), true, false
+	r.Changes, r.Ended, r.Finished, r.Superseded = undoable(changes), time.Now(), true, false
 	if path := w.store.path("actions", r.fileName()); w.matters(r.Changes) {
 		err = w.store.writeValue(path, r)
 	} else {

@@ -10,6 +10,8 @@
 //	// once it has run, in any process and any folder:
 //	report, err := restore.Finish(ctx, store, actionID)
 //
+// History lists the recorded actions, Prepare plans an undo, and Undo.Apply makes it.
+//
 // Open and Scan write nothing. A point that is never begun needs no cleaning up.
 // Save, Begin and Finish may be called from many processes at once.
 package restore

@@ -32,6 +32,17 @@ func (s stamp) recentAt(now int64) bool {
 	return s.Ctime > now-margin
 }
 
+func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Mtim.Nano(), st.Ctim.Nano()} }
+
+// stampAt is zero if there is no such file.
+func stampAt(path string) stamp {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil {
+		return stamp{}
+	}
+	return stampOf(&st)
+}
+
 //nolint:unconvert // the fields' types differ between systems
 func newFile(path string, st *unix.Stat_t) File {
 	mode := uint32(st.Mode)
@@ -56,7 +67,7 @@ func newFile(path string, st *unix.Stat_t) File {
 		f.Mode |= fs.ModeIrregular
 		return f
 	}
-	f.Size, f.stamp = st.Size, stamp{st.Ino, st.Mtim.Nano(), st.Ctim.Nano()}
+	f.Size, f.stamp = st.Size, stampOf(st)
 	return f
 }
 

@@ -1,0 +1,52 @@
+package restore
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+)
+
+// BenchmarkScan times what a runner does before and after an action that edits one file, in a
+// repository of 50,000 files with as many in node_modules. It reports the medians, and their
+// ratios to that of "git status --ignored", which takes turns with them.
+func BenchmarkScan(b *testing.B) {
+	s := newScratch(b)
+	for i := range 100_000 {
+		path := fmt.Sprintf("%s/%s/p%d/d%d/file%d.js", s.dir, []string{"src", "node_modules"}[i/50_000], i/1000, i/50, i)
+		if i%50 == 0 {
+			s.check(os.MkdirAll(filepath.Dir(path), 0o755))
+		}
+		s.check(os.WriteFile(path, fmt.Appendf(nil, "export const n = %d\n", i), 0o644))
+	}
+	s.sh("git init -q; git config gc.auto 0; echo node_modules > .gitignore; git -c core.bigFileThreshold=1 add -A; git commit -qm all; echo new > untracked")
+	samples := map[string][]time.Duration{}
+	timed := func(name string, do func()) {
+		start := time.Now()
+		do()
+		samples[name] = append(samples[name], time.Since(start))
+	}
+	timed("first", func() { s.act("true") })
+	for b.Loop() {
+		var id string
+		timed("git", func() { s.check(exec.Command("git", "-C", s.dir, "status", "--ignored").Run()) })
+		timed("before", func() { id = s.begin() })
+		s.check(os.WriteFile(s.dir+"/src/p0/d0/file0.js", []byte(id), 0o644))
+		timed("after", func() {
+			_, err := Finish(b.Context(), s.store, id)
+			s.check(err)
+		})
+	}
+	median := func(name string) float64 {
+		slices.Sort(samples[name])
+		return samples[name][len(samples[name])/2].Seconds() * 1000
+	}
+	for name := range samples {
+		b.ReportMetric(median(name), name+"-ms")
+	}
+	b.ReportMetric(median("before")/median("git"), "before/git")
+	b.ReportMetric(median("after")/median("git"), "after/git")
+}

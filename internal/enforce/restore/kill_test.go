@@ -1,0 +1,147 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+)
+
+var seeds = flag.Int("seeds", 2, "how many seeds TestKilledAnywhere tries")
+
+// childVariable holds the number of the crash point at which a child kills itself.
+const childVariable = "RESTORE_TEST_KILL_AT"
+
+// child does one operation, given as OPERATION STORE FOLDER ACTION, and exits.
+func child() {
+	var left atomic.Int64
+	n, _ := strconv.ParseInt(os.Getenv(childVariable), 10, 64)
+	left.Store(n)
+	crashPoint = func() {
+		if left.Add(-1) == 0 {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			select {}
+		}
+	}
+	if err := operate(context.Background(), os.Args[1], os.Args[2], os.Args[3], os.Args[4]); err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func operate(ctx context.Context, operation, storeFolder, dir, id string) error {
+	switch operation {
+	case "begin":
+		w, err := Open(storeFolder, dir)
+		if err != nil {
+			return err
+		}
+		return begin(ctx, w, id)
+	case "finish":
+		_, err := Finish(ctx, storeFolder, id)
+		return err
+	case "expire":
+		return store(storeFolder).expire(DefaultLimits, time.Now().Add(time.Hour))
+	}
+	undos, err := Prepare(ctx, storeFolder, dir, Selection{Action: id})
+	if err != nil {
+		return err
+	}
+	err = undos[0].Apply(ctx)
+	if slices.ContainsFunc(undos[0].Skipped, func(s Skip) bool { return s.Failed }) {
+		err = errors.Join(err, fmt.Errorf("skipped %v", undos[0].Skipped))
+	}
+	return err
+}
+
+// killed does an operation in a process that dies at its nth crash point, if it has so many.
+func (s *scratch) killed(n int, operation, id string) bool {
+	s.Helper()
+	self, err := os.Executable()
+	s.check(err)
+	cmd := exec.Command(self, operation, s.store, s.dir, id)
+	cmd.Env = append(os.Environ(), fmt.Sprint(childVariable, "=", n), "GORACE=atexit_sleep_ms=0")
+	out, err := cmd.CombinedOutput()
+	if err != nil && cmd.ProcessState.ExitCode() != -1 {
+		s.Fatalf("%s %s: %v\n%s", operation, id, err, out)
+	}
+	return err != nil
+}
+
+// randomScript makes some changes. One that cannot be made just now does nothing.
+func randomScript(r *rand.Rand) string {
+	path := func() string {
+		names := []string{"src", "docs", "deep", "clean", "a", "x.log"}
+		return []string{"", "src/", "src/deep/", "docs/", "a/"}[r.IntN(5)] + names[r.IntN(len(names))]
+	}
+	script := fmt.Sprintf("echo %d > always\nset +e\n", r.Int64())
+	for range 2 + r.IntN(6) {
+		p, q, n := path(), path(), r.IntN(1000)
+		choices := []string{"rm -rf P", "rm -rf P; echo N > P", "echo N >> P", "rm -rf P; mkdir -p P", "rm -rf P; ln -s N P", "mv P Q", "chmod 7" + fmt.Sprint(n%8, n/8%8) + " P",
+			"git add -A", "git commit -qam N", "git reset -q --hard", "git clean -qfd src", "git stash -q", "git stash drop -q", "git stash clear",
+			"git branch -f b/N", "git branch -D topic", "git checkout -qB topic", "git pack-refs --all", "git gc -q --prune=now"}
+		script += strings.NewReplacer("P", p, "Q", q, "N", fmt.Sprint(n)).Replace(choices[r.IntN(len(choices))]) + "\n"
+	}
+	return script + fmt.Sprintf("echo %d > always", r.Int64())
+}
+
+// undoWithKills kills an undo again and again until it gets through. After each kill, every path is as it was or as it is to be.
+func (s *scratch) undoWithKills(r *rand.Rand, id string, want map[string]string) {
+	s.Helper()
+	from := s.files()
+	for reach := 12; s.killed(1+r.IntN(reach), "undo", id); reach += 12 {
+		now := s.files()
+		for _, path := range slices.Concat(slices.Collect(maps.Keys(from)), slices.Collect(maps.Keys(now))) {
+			// Between a file and a folder there is a moment with neither.
+			swapped := now[path] == "" && want[path] != "" && (from[path][0] == 'd') != (want[path][0] == 'd')
+			if now[path] != from[path] && now[path] != want[path] && !swapped && !strings.HasSuffix(path, tempName) {
+				s.Fatalf("after a kill, %s is %q; it was %q and is to be %q", path, now[path], from[path], want[path])
+			}
+		}
+	}
+	s.expect(want)
+	s.expectOutput("find . -name '*.lock' -o -name "+tempName+" ! -path './.git/objects/*'", "")
+}
+
+func TestKilledAnywhere(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			s, r := newRepository(t), rand.New(rand.NewPCG(uint64(seed), 0))
+			for round := range 4 {
+				id, before := fmt.Sprint("action", round), s.state()
+				for s.killed(1+r.IntN(30), "begin", id) {
+					s.expect(before)
+				}
+				script := randomScript(r)
+				t.Log(script)
+				s.sh(script)
+				if r.IntN(4) > 0 && !s.killed(1+r.IntN(12), "finish", id) {
+					s.sh("echo " + id + " >> mine") // the person's own work, which no undo may touch
+					before["mine"] = s.files()["mine"]
+				}
+				s.killed(1+r.IntN(4), "expire", id)
+				after := s.state()
+				s.undoWithKills(r, id, before)
+				if r.IntN(3) > 0 {
+					actions, err := History(t.Context(), s.store, s.dir, Selection{})
+					s.check(err)
+					s.undoWithKills(r, actions[0].ID, after)
+				}
+			}
+			s.sh("git fsck --no-dangling")
+		})
+	}
+}
