@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -25,9 +26,10 @@ func BenchmarkScan(b *testing.B) {
 	s.sh("git init -q; git config gc.auto 0; echo node_modules > .gitignore; git -c core.bigFileThreshold=1 add -A; git commit -qm all; echo new > untracked")
 	samples := map[string][]time.Duration{}
 	timed := func(name string, do func()) {
-		start := time.Now()
+		start, used := time.Now(), processorTime()
 		do()
 		samples[name] = append(samples[name], time.Since(start))
+		samples[name+"-cpu"] = append(samples[name+"-cpu"], processorTime()-used)
 	}
 	timed("first", func() { s.act("true") })
 	for b.Loop() {
@@ -49,4 +51,15 @@ func BenchmarkScan(b *testing.B) {
 	}
 	b.ReportMetric(median("before")/median("git"), "before/git")
 	b.ReportMetric(median("after")/median("git"), "after/git")
+}
+
+// processorTime includes that of the children which have ended. A busy machine disturbs it less than the clock.
+func processorTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		if syscall.Getrusage(who, &usage) == nil {
+			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+	}
+	return total
 }
