@@ -12,7 +12,7 @@ import (
 
 // compare returns what differs between two points, in order. It says nothing about the files
 // of a folder that either did not list; partial says that such a folder could not be read.
-func compare(start, end *Point) (changes []change, partial bool) {
+func (w *Workspace) compare(start, end *Point) (changes []change, partial bool) {
 	before, after, hidden := start.entries, end.entries, ""
 	for len(before) > 0 || len(after) > 0 {
 		var c change
@@ -31,7 +31,8 @@ func compare(start, end *Point) (changes []change, partial bool) {
 		if flags := c.flags(); c.either().Mode.IsDir() && flags&(unsaved|regenerated) != 0 {
 			hidden, partial = path, partial || flags&unsaved != 0
 		}
-		if !same(c.Before, c.After) {
+		// The first save makes the folders above the store, which may be in the workspace.
+		if !same(c.Before, c.After) && (c.Before != nil || !c.After.Mode.IsDir() || !strings.HasPrefix(string(w.store), w.Root+"/"+path)) {
 			changes = append(changes, c)
 		}
 	}

@@ -56,11 +56,12 @@ func (s store) expireIfDue(ctx context.Context, limits Limits) error {
 
 // A holder is a file that keeps contents in the store: an action's record, or a workspace's state.
 type holder struct {
-	path  string
-	time  time.Time
-	root  string
-	point string
-	needs []entry
+	path    string
+	time    time.Time
+	root    string
+	point   string
+	needs   []entry
+	running bool
 }
 
 // holders returns the newest first.
@@ -84,7 +85,7 @@ func (s store) holders(now time.Time) ([]holder, error) {
 				}
 			} else if readValue(h.path, &r) == nil && (!r.Superseded || now.Sub(r.Began) < lateFinish) {
 				if h.time, h.root = r.Began, r.Root; folder == "running" {
-					h.point = r.Point
+					h.point, h.running = r.Point, !r.Superseded
 				}
 			}
 			for _, c := range r.Changes {
@@ -122,7 +123,7 @@ func (s store) expire(limits Limits, now time.Time) error {
 			}
 		}
 		// A running action is kept whatever its size, since it was admitted on its point.
-		running := filepath.Dir(h.path) == s.path("running") && now.Sub(h.time) < lateFinish
+		running := h.running && now.Sub(h.time) < lateFinish
 		if now.Sub(h.time) > limits.Age || total > limits.Store && !running {
 			if err := unlessMissing(os.Remove(h.path)); err != nil {
 				return err

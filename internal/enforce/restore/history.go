@@ -1,7 +1,6 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +55,7 @@ func History(ctx context.Context, storeFolder, dir string, choice Selection) ([]
 	}
 	s := here.store
 	// An action that finishes meanwhile is then in both lists, rather than in neither.
-	running, err := s.records("running", func(string) bool { return true })
+	running, err := s.running()
 	if err != nil {
 		return nil, err
 	}
@@ -67,16 +66,16 @@ func History(ctx context.Context, storeFolder, dir string, choice Selection) ([]
 	if err != nil {
 		return nil, err
 	}
+	unrecorded := map[string][]*record{}
 	for _, r := range running {
-		if r.Superseded || !chosen(r) || slices.ContainsFunc(records, func(o *record) bool { return o.fileName() == r.fileName() }) {
+		wanted := slices.ContainsFunc(running, func(o *record) bool { return o.Root == r.Root && !o.Began.After(r.Began) && chosen(o) })
+		if r.Superseded || !wanted || slices.ContainsFunc(records, func(o *record) bool { return o.fileName() == r.fileName() }) {
 			continue
 		}
-		if err := s.workspaceOf(r).readChangesSoFar(ctx, r); err != nil {
-			return nil, fmt.Errorf("cannot tell what action %q changed: %w", r.ID, err)
-		}
-		records = append(records, r)
+		r.problem = s.workspaceOf(r).readChangesSoFar(ctx, r, unrecorded[r.Root])
+		records, unrecorded[r.Root] = append(records, r), append(unrecorded[r.Root], r)
 	}
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(b.fileName(), a.fileName()) })
+	sortNewestFirst(records)
 	var actions []Action
 	undone := map[string]bool{}
 	for _, r := range records {
@@ -90,14 +89,14 @@ func History(ctx context.Context, storeFolder, dir string, choice Selection) ([]
 				a.Changes++
 			}
 		}
-		if a.Changes > 0 && chosen(r) {
+		if (a.Changes > 0 || r.problem != nil) && chosen(r) {
 			actions = append(actions, a)
 		}
 	}
-	return actions, nil
+	return actions, ctx.Err()
 }
 
-func (w *Workspace) readChangesSoFar(ctx context.Context, r *record) error {
+func (w *Workspace) readChangesSoFar(ctx context.Context, r *record, later []*record) error {
 	unlock, err := w.lock(ctx)
 	if err != nil {
 		return err
@@ -112,7 +111,7 @@ func (w *Workspace) readChangesSoFar(ctx context.Context, r *record) error {
 	}
 	now, err := w.saveLike(ctx, start)
 	if err == nil {
-		r.Changes, err = w.changesUntil(r, now)
+		r.Changes, err = w.changesUntil(r, now, later)
 	}
 	return err
 }
@@ -151,6 +150,9 @@ func Prepare(ctx context.Context, storeFolder, dir string, choice Selection) ([]
 	}
 	var undos []*Undo
 	for _, a := range actions {
+		if a.record.problem != nil {
+			return nil, fmt.Errorf("cannot tell what action %q changed: %w", a.ID, a.record.problem)
+		}
 		i := slices.IndexFunc(undos, func(u *Undo) bool { return u.Workspace == a.Workspace })
 		if i < 0 {
 			i, undos = len(undos), append(undos, &Undo{Workspace: a.Workspace, workspace: store(storeFolder).workspaceOf(a.record)})

@@ -31,6 +31,9 @@ type record struct {
 	Superseded bool
 	// Undoes lists the actions that an undo reverts.
 	Undoes []string
+
+	// problem says why the changes of a running action could not be read.
+	problem error
 }
 
 // A change is one path's entries before and after. Nil stands for a path that does not exist.
@@ -66,8 +69,19 @@ func (s store) records(folder string, choose func(name string) bool) ([]*record,
 	return list, err
 }
 
+// running returns the actions of every workspace that have not finished, newest first.
+func (s store) running() ([]*record, error) {
+	list, err := s.records("running", func(string) bool { return true })
+	sortNewestFirst(list)
+	return list, err
+}
+
+func sortNewestFirst(records []*record) {
+	slices.SortFunc(records, func(a, b *record) int { return b.Began.Compare(a.Began) })
+}
+
 func (w *Workspace) running() ([]*record, error) {
-	list, err := w.store.records("running", func(string) bool { return true })
+	list, err := w.store.running()
 	return slices.DeleteFunc(list, func(r *record) bool { return r.Root != w.Root }), err
 }
 
@@ -115,8 +129,12 @@ func (w *Workspace) begin(ctx context.Context, p *Point, actionID, session, summ
 		Root: w.Root, Repository: w.Repository, Limits: w.Limits, Point: p.Digest, Extent: p.extent})
 }
 
-// startingTime is how long an action that has changed nothing is still expected to.
-const startingTime = 10 * time.Minute
+const (
+	// startingTime is how long an action that has changed nothing is still expected to.
+	startingTime = 10 * time.Minute
+	// maxRunning is how many actions of a workspace keep their points, in case their ends are reported.
+	maxRunning = 32
+)
 
 // supersede takes a point as the end of the running actions. An agent may never report
 // their ends, and what is changed from here on must not be put down to them.
@@ -125,16 +143,18 @@ func (w *Workspace) supersede(p *Point) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range running {
-		if r.Superseded {
-			continue
+	for i, r := range running {
+		if !r.Superseded {
+			changes, err := w.changesUntil(r, p, nil) // an error of a damaged point must not stop later actions
+			if err == nil && !w.matters(changes) && time.Since(r.Began) < startingTime && i < maxRunning {
+				continue
+			}
+			if err := w.endEarly(r, changes); err != nil {
+				return err
+			}
 		}
-		changes, err := w.changesUntil(r, p) // an error of a damaged point must not stop later actions
-		if err == nil && !w.matters(changes) && time.Since(r.Began) < startingTime {
-			continue
-		}
-		if err := w.endEarly(r, changes); err != nil {
-			return err
+		if i >= maxRunning {
+			_ = os.Remove(w.store.path("running", nameFor(r.ID)))
 		}
 	}
 	return nil
@@ -159,9 +179,11 @@ func (w *Workspace) pointOf(r *record) (*Point, error) {
 }
 
 // changesUntil returns what an action without a reported end changed: all that differs at
-// a later point, but for what later actions did.
-func (w *Workspace) changesUntil(r *record, end *Point) ([]change, error) {
+// a later point, but for what later actions did. Unrecorded has those that are not in the store.
+func (w *Workspace) changesUntil(r *record, end *Point, unrecorded []*record) ([]change, error) {
 	later, err := w.recordsAfter(r.fileName())
+	later = append(later, unrecorded...)
+	sortNewestFirst(later)
 	if err != nil || r.Point == end.Digest && len(later) == 0 {
 		return nil, err
 	}
@@ -169,12 +191,12 @@ func (w *Workspace) changesUntil(r *record, end *Point) ([]change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, _ := compare(start, end)
+	changes, _ := w.compare(start, end)
 	byPath := map[string]change{}
 	for _, c := range changes {
 		byPath[c.path()] = c
 	}
-	for _, l := range slices.Backward(later) {
+	for _, l := range later {
 		for _, c := range l.Changes {
 			if path := c.path(); r.Extent.covers(path) && !start.hides(path) {
 				byPath[path] = change{start.find(path), c.Before}
@@ -233,7 +255,7 @@ func (w *Workspace) finish(ctx context.Context, r *record, outputs []*os.File) (
 	if err != nil {
 		return nil, err
 	}
-	changes, partial := compare(start, end)
+	changes, partial := w.compare(start, end)
 	report := w.report(changes, partial, outputs)
 	r.Changes, r.Ended, r.Finished, r.Superseded = undoable(changes), time.Now(), true, false
 	if path := w.store.path("actions", r.fileName()); w.matters(r.Changes) {

@@ -223,3 +223,13 @@ func FuzzParsers(f *testing.F) {
 		}
 	})
 }
+
+func TestSavingIsNoChangeToAnObserver(t *testing.T) {
+	t.Parallel()
+	s := newRepository(t)
+	before := workspace.Take(t.Context(), s.dir)
+	s.begin()
+	if report := workspace.Compare(before, workspace.Take(t.Context(), s.dir)); len(report.Changed) > 0 {
+		t.Fatalf("saving changed %q", report.Changed)
+	}
+}

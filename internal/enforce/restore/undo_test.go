@@ -233,3 +233,41 @@ func TestOverlappingActionsAreUndoneTogether(t *testing.T) {
 	s.undo(Selection{Session: "session"})
 	s.expectOutput("cat a", "0")
 }
+
+func TestChangesGoToTheLatestUnfinishedAction(t *testing.T) {
+	t.Parallel()
+	s := newScratch(t)
+	s.sh("echo 0 > a")
+	for range maxRunning + 3 {
+		s.begin()
+	}
+	last := s.begin()
+	s.sh("rm a")
+	for range 2 { // before and after a later point ends them
+		actions, err := History(t.Context(), s.store, s.dir, Selection{})
+		s.check(err)
+		if len(actions) != 1 || actions[0].ID != last || actions[0].Finished {
+			t.Fatalf("got %+v, want only %s", actions, last)
+		}
+		s.begin()
+	}
+	if running, _ := s.open().running(); len(running) > maxRunning+1 {
+		t.Fatalf("%d actions keep their points", len(running))
+	}
+}
+
+func TestDamagedPointStopsOnlyItsOwnUndo(t *testing.T) {
+	t.Parallel()
+	s := newScratch(t)
+	s.sh("echo 0 > a")
+	first := s.act("echo 1 > a")
+	s.begin()
+	s.sh("for point in ../store/workspaces/*/points/*; do echo >> $point; done")
+	if _, err := Prepare(t.Context(), s.store, s.dir, Selection{}); !errors.Is(err, errDamagedPoint) {
+		t.Fatalf("got %v", err)
+	}
+	s.undo(Selection{Action: first})
+	s.act("rm a")
+	s.undo(Selection{})
+	s.expectOutput("cat a", "0")
+}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -84,6 +85,11 @@ func (c *comparison) incidental(ch change) bool {
 		return true
 	}
 	if c.ignore != nil && cmp.Or(ch.new, ch.old).kind() == unix.S_IFREG && c.ignore(path.Join(c.root, ch.path)) {
+		return true
+	}
+	// A restore point links to git's objects, which changes only their ctime.
+	if ch.old != nil && ch.new != nil && ch.old.mode == ch.new.mode && *ch.old.version() == *ch.new.version() &&
+		strings.Contains(path.Join(c.root, ch.path), "/.git/objects/") {
 		return true
 	}
 	return (ch.new != nil || path.Ext(ch.path) == ".lock") && gitIndex.MatchString(path.Join(c.root, ch.path))
