@@ -88,10 +88,18 @@ func TestAnApprovedCommandReachesTheNetwork(t *testing.T) {
 }
 
 func TestALinkSkipsNoApproval(t *testing.T) {
-	f, asked := newApprovingFixture(t, 0, nil)
+	f, asked := newApprovingFixture(t, 0, func(m *contract.Mission) {
+		m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "risk:high"}}
+	})
+	f.write(t, "app/docs/.git/hooks/pre-commit", "")
+	check(t, os.Symlink(".git/hooks/pre-commit", f.root+"/app/docs/hook"))
+	check(t, os.Symlink("d.txt", f.root+"/app/docs/plain"))
+	if result, out, err := f.shell("cat plain && echo x > plain"); err != nil || result.Status != api.Succeeded {
+		t.Errorf("a harmless link: %s, %v: %s", result.Status, err, out)
+	}
 	check(t, os.Symlink(f.root+"/lib/l.txt", f.root+"/app/docs/link"))
 	check(t, os.Symlink(f.root+"/lib/l.txt", f.root+"/logs/link"))
-	for _, line := range []string{"echo x > link", "echo x > ROOT/logs/link"} {
+	for _, line := range []string{"echo x > link", "echo x > ROOT/logs/link", "echo x > hook"} {
 		if _, _, err := f.shell(line); client.CodeOf(err) != api.CodeOutOfScope || *asked != 0 {
 			t.Errorf("%s: asked %d times, and got %v", line, *asked, err)
 		}

@@ -37,7 +37,11 @@ func checkLinks(ctx context.Context, agent *client.Client, mission string, line 
 		return err
 	}
 	for _, d := range linked {
-		if code, why := d.bypassedRule(bounds); code != "" {
+		code, why := d.bypassedRule(bounds)
+		if code == "" {
+			code, why = d.hiddenHazard(&bounds.Mission.Mission, line)
+		}
+		if code != "" {
 			return &client.Error{Code: code, Message: fmt.Sprintf(
 				"%q leads through a symbolic link to %q, which %s; name the real path, or do without it", d.written, d.real, why)}
 		}
@@ -47,7 +51,12 @@ func checkLinks(ctx context.Context, agent *client.Client, mission string, line 
 
 func findLinkedPaths(paths []assess.Path) (linked []linkedPath, err error) {
 	var e expander
+	seen := map[assess.Path]bool{}
 	for _, p := range paths {
+		if p.Start, p.End = 0, 0; seen[p] {
+			continue
+		}
+		seen[p] = true
 		names := e.expand("", p.Glob)
 		if e.exhausted() {
 			return nil, &client.Error{Code: api.CodeTooLarge, Message: fmt.Sprintf(
@@ -162,6 +171,30 @@ func (d linkedPath) bypassedRule(b Bounds) (code api.Code, why string) {
 	for _, a := range b.Mission.Mission.RequiredApprovals {
 		if misses(a.When) {
 			return api.CodeOutOfScope, fmt.Sprintf("needs the approval of %s", a.Approver)
+		}
+	}
+	return "", ""
+}
+
+// hiddenHazard names a rule on hazards or risk that the real path could meet, by a hazard that the written one lacks.
+func (d linkedPath) hiddenHazard(m *contract.Mission, request assess.Request) (code api.Code, why string) {
+	hazards := func(name string) forecast.Assessment {
+		verb := map[forecast.Access]string{forecast.AccessRead: "cat", forecast.AccessWrite: "tee", forecast.AccessDelete: "rm -r"}[d.Access]
+		request.Input = new(verb + " '" + strings.ReplaceAll(name, "'", `'\''`) + "'")
+		return assess.Assess(request)
+	}
+	for _, h := range hazards(d.real).Hazards {
+		if written := hazards(d.written); written.Hazard(h.Name) != nil {
+			continue
+		}
+		rule := string(contract.SelectHazard) + ":" + h.Name
+		if slices.ContainsFunc(m.ProhibitedOutcomes, func(p contract.Prohibition) bool { return p.ID == rule }) {
+			return api.CodeProhibitedOutcome, fmt.Sprintf("matches the prohibited outcome %q", rule)
+		}
+		for _, a := range m.RequiredApprovals {
+			if a.When == rule || strings.HasPrefix(a.When, string(contract.SelectRisk)+":") {
+				return api.CodeOutOfScope, fmt.Sprintf("has the hazard %s, and may need the approval of %s", h.Name, a.Approver)
+			}
 		}
 	}
 	return "", ""
