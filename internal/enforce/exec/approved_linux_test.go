@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 // newApprovingFixture may change app/, and all else with the approval that alice always gives.
@@ -28,9 +29,9 @@ func newApprovingFixture(t *testing.T, abi int, edit func(*contract.Mission)) (f
 	_, err = f.Client("authority").InstallMission(t.Context(), args)
 	check(t, err)
 	f.runner.Wait = testTimeout
-	f.runner.OnWait = func(id string, _ []string) {
+	f.runner.OnWait = func(p *permit.Pending) {
 		*asked++
-		_, err := f.Client("alice").Do(t.Context(), api.OpActionApprove, api.RequestArgs{MissionID: "work", RequestID: id})
+		_, err := f.Client("alice").Do(t.Context(), api.OpActionApprove, api.RequestArgs{MissionID: "work", RequestID: p.RequestID})
 		check(t, err)
 	}
 	return f, asked
