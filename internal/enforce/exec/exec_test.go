@@ -38,7 +38,11 @@ func check(t *testing.T, err error) {
 
 // newFixture installs a mission that allows everything, except for what change restricts.
 func newFixture(t *testing.T, change func(*contract.Mission)) *fixture {
-	c := testcluster.Start(t, testcluster.Options{})
+	return newFixtureOn(t, testcluster.Options{}, change)
+}
+
+func newFixtureOn(t *testing.T, options testcluster.Options, change func(*contract.Mission)) *fixture {
+	c := testcluster.Start(t, options)
 	mission := contract.Mission{
 		MissionID: "work", Tenant: c.Profile.Tenant, Principal: "alice", Objective: "Work",
 		ResourceScope: []string{"file:/**"}, ParticipatingAgents: []string{"agent"}, AllowedActionClasses: []string{contract.ClassExec},

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/assess/argv"
@@ -252,4 +253,43 @@ func (m *measurement) regenerated(dir string) bool {
 	}
 	files := m.Scan.Below(rel)
 	return len(files) > 0 && files[0].Regenerated && files[0].Path == rel+"/"
+}
+
+var shellWord = strings.NewReplacer("'", `'\''`, argv.Unknown, `'"$unknown"'`, argv.Wildcard, `'*'`)
+
+// discardsUnseen reports whether a call discards work in a way that names no path here, as "hg strip" does,
+// or a command inside the arguments of an unknown program.
+func (m *measurement) discardsUnseen() bool {
+	discards := func(line string) bool {
+		a := assess.Assess(m.Request(line))
+		return a.Hazard(contract.HazardDiscardsWork) != nil
+	}
+	if !discards(m.line) {
+		return false
+	}
+	measured := make([]bool, len(m.Calls))
+	for _, c := range m.Changes {
+		if c.Call >= 0 && c.Access == forecast.AccessDelete {
+			measured[c.Call] = true
+		}
+	}
+	for i, call := range slices.Backward(m.Calls) {
+		if measured[i] || call.Program == "git" {
+			if caller := m.Callers[i]; caller >= 0 {
+				measured[caller] = true
+			}
+			continue
+		}
+		line := ""
+		for _, word := range append([]string{call.Program}, call.Args...) {
+			line += "'" + shellWord.Replace(word) + "' "
+		}
+		if call.Stdin != "" {
+			line += "<<<'" + shellWord.Replace(call.Stdin) + "'"
+		}
+		if m.ctx.Err() != nil || !call.Elsewhere && discards(line) {
+			return true
+		}
+	}
+	return false
 }

@@ -45,7 +45,7 @@ func (m *measurement) searchOf(c assess.Change) (*search, error) {
 	if call.Program != "find" {
 		at = m.Callers[at]
 	}
-	if at > 0 && m.Calls[at].Program == "xargs" && !slices.ContainsFunc(m.Calls[at].Args, func(arg string) bool { return strings.HasPrefix(arg, "-I") }) {
+	if at > 0 && m.Calls[at].Program == "xargs" && passesItems(m.Calls[at].Args) {
 		at--
 	}
 	if at < 0 || m.Calls[at].Program != "find" {
@@ -72,6 +72,18 @@ func (m *measurement) searchOf(c assess.Change) (*search, error) {
 	}
 	return s, nil
 }
+
+// passesItems reports whether xargs gives its command each path as it is.
+func passesItems(args []string) bool {
+	for i, arg := range args {
+		if !oneOf(arg, "-0 -r --null --no-run-if-empty -I{} {}") && (arg != "-I" || i+1 == len(args) || args[i+1] != "{}") {
+			return !strings.HasPrefix(arg, "-") && !slices.ContainsFunc(args[i:], holdsPlaceholder)
+		}
+	}
+	return false
+}
+
+func holdsPlaceholder(word string) bool { return word != "{}" && strings.Contains(word, "{}") }
 
 func (s *search) measure(m *measurement, root string) error {
 	if m.disposable(root) {
@@ -180,7 +192,7 @@ func (s *search) parseTerm() test {
 	case s.take("-exec -ok"):
 		// The command must get the path as it is, and nothing made from it.
 		end := slices.IndexFunc(s.words, func(word string) bool { return word == ";" || word == "+" })
-		if end >= 0 && !slices.ContainsFunc(s.words[:end], func(word string) bool { return word != "{}" && strings.Contains(word, "{}") }) {
+		if end >= 0 && !slices.ContainsFunc(s.words[:end], holdsPlaceholder) {
 			s.words, s.acts = s.words[end+1:], true
 			return choose
 		}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cain42/cain/forecast"
 )
@@ -31,6 +32,11 @@ echo u >src/new; echo i >src/debug.log; echo d >node_modules/dep/index.js
 mkdir -p .claude; echo l >.claude/settings.local.json
 mkdir "$HOME/data" "$HOME/.cache"; echo x >"$HOME/data/x"; echo c >"$HOME/.cache/c"; ln -s "$HOME/data" docs/link
 `
+
+func TestMain(m *testing.M) {
+	timeLimit = time.Hour
+	m.Run()
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()

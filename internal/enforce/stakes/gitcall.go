@@ -85,6 +85,8 @@ func (m *measurement) measureGit() {
 		for i, call := range m.Calls {
 			m.confused = m.confused || slices.ContainsFunc(call.Args, gitVariables.MatchString)
 			switch {
+			case call.Program == "git" && len(call.Dirs) == 0:
+				m.measureGitCall(m.readGitCall(i, argv.Unknown))
 			case call.Program == "git":
 				for _, dir := range call.Dirs {
 					m.measureGitCall(m.readGitCall(i, dir))

@@ -27,8 +27,8 @@ import (
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
-// timeLimit bounds one measurement.
-const timeLimit = 3 * time.Second
+// timeLimit bounds one measurement. It is a variable so that tests do not depend on speed.
+var timeLimit = 3 * time.Second
 
 var errUnmeasured = errors.New("cannot be measured")
 
@@ -92,6 +92,9 @@ func (p Place) Line(ctx context.Context, line string) forecast.Stakes {
 		}
 		m.measureChanges()
 		m.measureGit()
+		if m.discardsUnseen() {
+			m.fail(errUnmeasured)
+		}
 	})
 }
 
@@ -111,6 +114,11 @@ func (p Place) measure(ctx context.Context, gather func(*measurement)) forecast.
 	m := &measurement{Place: p, ctx: ctx, lost: map[string]int64{}, dropped: map[string]bool{}, repo: &repository{ctx: ctx, root: p.Paths.Root}}
 	done := make(chan forecast.Stakes, 1)
 	go func() {
+		defer func() {
+			if recover() != nil { // a bug here must not stop an action that needs no stakes
+				done <- forecast.Stakes{Paths: p.Paths}
+			}
+		}()
 		m.settingsFiles = p.findSettings()
 		gather(m)
 		done <- m.result()

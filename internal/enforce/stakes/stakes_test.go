@@ -68,6 +68,11 @@ find src -name deep -prune -o -type f -exec rm {} + => 4/3
 find src -name deep -prune -o -type f -delete => 5/3
 find src -name a -unheard-of -delete => 5/3
 find -L docs -delete => unmeasured
+find src -name a | xargs -I {} rm {} => 1/1
+find src -name debug | xargs -i rm {}.log => 1/1
+sl purge => unmeasured
+rm src/b; sl strip . => unmeasured
+echo 'rm -rf src'; rm src/b => 1/0
 `
 
 const gitCases = `
