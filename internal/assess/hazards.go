@@ -49,15 +49,7 @@ func findHazards(a *forecast.Assessment, r Request, w *walker) (parts []span) {
 			*dir = "" // the whole machine is neither a workspace nor temporary
 		}
 	}
-	// Lines within arguments are parsed while their total, with a charge for each, stays within one line's limit.
-	const charge = maxLineBytes / 64
-	room := maxLineBytes
 	reader.Walk = func(line string) hazard.Line {
-		if room -= len(line) + charge; room < 0 {
-			a.Opaque, a.Reason, a.UnresolvedBP = true, reasonTooComplex, wholeBP
-			a.Effects = withUnknown(a.Effects)
-			return hazard.Line{}
-		}
 		inner := newWalker(line, r.Paths)
 		inner.walk(r.Resource)
 		return inner.hazardLine()
@@ -76,6 +68,9 @@ func findHazards(a *forecast.Assessment, r Request, w *walker) (parts []span) {
 	}
 	report := reader.Report()
 	a.Pushes = report.Pushes
+	if report.Incomplete && !a.Opaque {
+		a.Effects, a.Opaque, a.Reason, a.UnresolvedBP = withUnknown(a.Effects), true, reasonTooComplex, wholeBP
+	}
 	for _, f := range report.Findings {
 		a.Hazards = append(a.Hazards, forecast.Hazard{Name: f.Name, Extent: f.Extent})
 		parts = append(parts, span{Start: f.Start, End: f.End})

@@ -100,10 +100,14 @@ func TestWhereADeletionLiesDecidesItsHazard(t *testing.T) {
 	}
 }
 
-func TestTooManyCommandsInArgumentsAreOpaque(t *testing.T) {
-	a := Assess(hazardRequest("fleet" + strings.Repeat(" --command 'ls -l'", 100)))
-	if !a.Opaque || a.Reason != reasonTooComplex {
-		t.Errorf("got %+v", a)
+func TestWhatIsTooLargeToReadForHazardsIsOpaque(t *testing.T) {
+	for _, text := range []string{
+		"fleet" + strings.Repeat(" --command 'ls -l'", 300),
+		`mcp:a/read {"paths":[` + strings.Repeat(`"a",`, 20_000) + `".env"]}`,
+	} {
+		if a := Assess(hazardRequest(text)); !a.Opaque || a.Reason != reasonTooComplex || !a.Has("unknown") {
+			t.Errorf("%.30s: got %+v", text, a)
+		}
 	}
 }
 
@@ -125,7 +129,7 @@ func BenchmarkHazardsOfLongInput(b *testing.B) {
 		"operands": "kubectl delete" + strings.Repeat(" a", 40_000),
 		"secrets":  "curl" + strings.Repeat(" -T .env", 10_000),
 		"sql":      "psql -c '" + strings.Repeat("with update ", 20_000) + "'",
-		"escapes":  "psql -c '" + strings.Repeat(`\\;`, 80_000) + "'",
+		"escapes":  "psql -c ' " + strings.Repeat(`\\;`, 80_000) + "'",
 		"code":     "python -c '" + strings.Repeat("os.remove(a);", 19_000) + "'",
 		"rsync":    "rsync" + strings.Repeat(" -v a", 20_000) + " b",
 		"tool":     `mcp:a/run {"x":[` + strings.Repeat(`{"path":"a","sql":"b"},`, 100_000) + "1]}",

@@ -58,6 +58,9 @@ func codeStatements(code string) (all []codeStatement) {
 
 // code reads an inline program for the files that it deletes, and the SQL and commands that it runs.
 func (r *Reader) code(code string, dirs []string) {
+	if !r.afford(codeByteCost * len(code)) {
+		return
+	}
 	statements := codeStatements(code)
 	runsSQL := slices.ContainsFunc(statements, func(s codeStatement) bool { return anyIn("code-sql", s.calls) })
 	paths := map[string]string{} // of variables
@@ -92,6 +95,8 @@ func (r *Reader) code(code string, dirs []string) {
 	}
 }
 
+var codePaths = strings.NewReplacer("$ENV{HOME}", "~", "${process.env.HOME}", "~", "#{Dir.home}", "~", "$HOME", "~", "*", argv.Wildcard)
+
 // path guesses the file that a statement is about, from its strings and variables.
 func (s codeStatement) path(variables map[string]string) string {
 	var parts []string
@@ -104,7 +109,7 @@ func (s codeStatement) path(variables map[string]string) string {
 		parts = []string{"~"}
 	}
 	for _, text := range s.texts[:min(len(s.texts), maxWords)] {
-		switch text = strings.NewReplacer("$ENV{HOME}", "~", "${process.env.HOME}", "~", "#{Dir.home}", "~", "$HOME", "~", "*", argv.Wildcard).Replace(text[:min(len(text), maxNameBytes)]); {
+		switch text = codePaths.Replace(text[:min(len(text), maxNameBytes)]); {
 		case in("code-not-paths", text) || text == "HOME":
 		case strings.HasPrefix(text, "~"):
 			parts = []string{text}

@@ -131,19 +131,22 @@ func (r *Reader) dry(c *command) (dry bool) {
 	for _, f := range c.flags {
 		switch {
 		case in("dry-flags", f.name):
-			dry = !in("false", strings.ToLower(f.value))
+			dry = !in("false", strings.ToLower(f.value)) && (!f.attached || !isUnknown(f.value))
 		case in("dry-flags", strings.TrimPrefix(f.name, "no-")):
 			dry = false
 		case in("dry-switches", f.name) && f.value == "":
 			dry = true
 		}
 	}
+	if c.name == "npm" && at(c.Args, 0) == "run" && !c.has("", "help") {
+		dry = false // npm keeps a flag before "--" from the script
+	}
 	if n := len(c.Args); n > 0 && (c.Args[n-1] == "-h" && !in("h-is-no-help", c.name) || n == 1 && c.Args[0] == "--version") {
 		return true
 	}
 	// Only a script or a task can be expected to heed a variable.
 	if in("task-runners", c.name) || strings.Contains(c.Program, ".") {
-		dry = dry || slices.ContainsFunc(slices.Concat(r.settings, c.Args), func(word string) bool {
+		dry = dry || slices.ContainsFunc(slices.Concat(r.source.assignments(), c.Args), func(word string) bool {
 			name, value, ok := strings.Cut(strings.ToLower(word), "=")
 			return ok && in("dry-flags", name) && !in("false", value) && value != ""
 		})
@@ -178,14 +181,19 @@ func (r *Reader) command(c *command) {
 		return
 	case in("copiers", c.name):
 		r.copier(c)
+	case c.name == "echo" || c.name == "printf":
+		r.echo(c)
+	case in("sql-clients", c.name):
+		r.sqlFiles(c)
 	case in("deleters", c.name):
 		for _, name := range c.words() {
 			r.eachPath(c.Dirs, name, func(full string) { r.deleted(full, true) })
 		}
 		return
-	case in("process-finders", c.name):
-		r.searchedProcesses = r.searchedProcesses || !c.has("p", "P")
-	case c.name == "kill" && r.searchedProcesses && !c.has("0") && slices.Contains(c.Args, argv.Unknown):
+	case in("process-finders", c.name) || in("containers", c.name) && at(c.Args, 0) == "ps":
+		r.searchedProcesses = r.searchedProcesses || !c.has("p", "P", "filter")
+	case r.searchedProcesses && slices.Contains(c.Args, argv.Unknown) &&
+		(c.name == "kill" && !c.has("0") || in("containers", c.name) && slices.Contains([]string{"kill", "rm", "stop"}, c.Args[0])):
 		r.add(disrupts, many)
 	}
 	if !quiet {
@@ -246,7 +254,7 @@ func (r *Reader) embedded(c *command) {
 		case r.sql(text):
 		case in("code-programs", c.name) || in("code-flags", flag) && len(flag) > 1:
 			r.code(text, c.Dirs)
-		case in("command-flags", flag) && !in("data-programs", c.name):
+		case in("command-flags", flag) && !in("data-programs", c.name), in("remote-shells", c.name):
 			r.shell(strings.TrimPrefix(text, "commands="), true)
 		}
 	}
@@ -278,6 +286,8 @@ func (c *command) wrapped() int {
 		switch {
 		case in("package-runners", c.name) && o.after == "", known && o.index > 0 && c.Args[o.index-1] == "--":
 			return o.index
+		case c.name == "go" && runs && o.after == "":
+			return o.index // a package, which is read like a script
 		case in("run", o.text) || o.text == "workspace" || o.text == "develop":
 			runs = true
 		case in("verbs", name) && o.after == "", in("multiple-targets", c.name):

@@ -48,7 +48,7 @@ func (r *Reader) use(u Use, c *command) {
 			if !in("movers", c.name) || r.region(full) == outside || full == r.Paths.Root || r.isSpecial(full) {
 				r.deleted(full, u.Tree)
 			}
-		case c.name == "mkdir":
+		case c.name == "mkdir", c.name == "ssh-keygen" && c.has("l", "y", "F"):
 		case r.changed(full):
 		case r.region(full) == outside && !r.elsewhere && !u.Appends && (u.Call < 0 || in("overwriters", c.name)) && (c.name != "tee" || !c.has("a", "append")):
 			r.add(destroys, pick(u.Tree || isPattern(full), many, one))
@@ -72,7 +72,7 @@ func (c *command) shows(name string) bool {
 }
 
 func (r *Reader) read(full string) {
-	if isSecret(full) {
+	if isSecret(full) && (!pathIn("project-settings", full) || r.region(full) != workspace || path.Dir(full) == r.Paths.Home) {
 		r.add(reveals, pick(isPattern(full) || pathIn("secret-folders", full), many, one))
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/assess/argv"
 )
 
 // gitSubcommand returns what follows git's own flags, or nil.
@@ -112,7 +111,7 @@ func (r *Reader) push(c *command) {
 	case c.has("f", "force") || long("prune", 3) || anyRef(func(ref string) bool { return strings.HasPrefix(ref, "+") }):
 		r.add(rewrites, pick(wide, all, many))
 	case c.has("d") || long("delete", 2) || anyRef(func(ref string) bool { return len(ref) > 1 && ref[0] == ':' }):
-		r.add(rewrites, pick(wide, all, pick(len(refs) > 1 || anyRef(func(ref string) bool { return strings.Contains(ref, argv.Unknown) }), many, one)))
+		r.add(rewrites, pick(wide, all, pick(len(refs) > 1 || anyRef(isUnknown), many, one)))
 	case long("force-with-lease", len("force-w")):
 		r.add(rewrites, one)
 	case long("tags", 2) || long("follow-tags", 3):

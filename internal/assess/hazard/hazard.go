@@ -26,7 +26,12 @@ const (
 	runsLater      = contract.HazardRunsLater
 
 	// maxDepth bounds commands within commands, each of which is read once more.
-	maxDepth = 4
+	maxDepth = 6
+	// maxWork bounds the work on one action. A byte of SQL costs one.
+	maxWork                       = 8 << 20
+	codeByteCost, shellByteCost   = 8, 16
+	argumentCost                  = 64
+	pathCost, verbCost, shellCost = 512, 1024, 32 << 10
 )
 
 // A Finding is a hazard, and the offsets of the first part of the line that has it at that extent.
@@ -41,6 +46,8 @@ type Report struct {
 	Findings []Finding
 	// Pushes says that there is a plain push.
 	Pushes bool
+	// Incomplete says that the input was too large or too deeply nested to be read in full.
+	Incomplete bool
 }
 
 // A Line is a command line, and what the walker found in it.
@@ -54,17 +61,16 @@ type Line struct {
 type Reader struct {
 	// Paths has the working directory as Root, if there is no repository.
 	Paths forecast.Paths
-	// Walk parses a command line that was found in an argument. It limits its own total work.
+	// Walk parses a command line that was found in an argument.
 	Walk func(line string) Line
 
-	report     Report
-	start, end int
-	depth      int
+	report      Report
+	start, end  int
+	depth, work int
 	// elsewhere says that what is being read does not run in the workspace.
 	elsewhere bool
-	// settings are the variables that the line sets in front of the current command.
-	settings []string
-	// searchedProcesses says that an earlier command looked for processes by name.
+	source    source
+	// searchedProcesses says that an earlier command looked for processes or containers.
 	searchedProcesses bool
 }
 
@@ -76,17 +82,29 @@ func (r *Reader) Report() Report {
 
 // Line reads a command line.
 func (r *Reader) Line(l Line) {
-	outer, settings := r.elsewhere, r.settings
+	outer, outerSource := r.elsewhere, r.source
 	enter := func(start, end int, elsewhere bool) {
 		if r.elsewhere = outer || elsewhere; r.depth == 0 {
 			r.start, r.end = start, end
 		}
 	}
+	inputs := map[int]string{}
+	for _, u := range l.Uses {
+		if u.Call < 0 && u.Access == forecast.AccessRead {
+			inputs[u.Start] = u.Name
+		}
+	}
 	commands := make([]*command, len(l.Calls))
 	for i, call := range l.Calls {
 		enter(call.Start, call.End, call.Elsewhere)
-		r.settings = assignments(l.Text[min(call.Start, len(l.Text)):])
-		if i+1 < len(l.Calls) {
+		start := min(call.Start, len(l.Text))
+		end := min(max(start, call.End), len(l.Text))
+		r.source = source{
+			text:  l.Text[start:min(end, start+maxNameBytes)],
+			piped: strings.HasPrefix(strings.TrimLeft(l.Text[end:min(len(l.Text), end+maxWords)], " "), "|"),
+			input: inputs[call.Start],
+		}
+		if i+1 < len(l.Calls) && call.Program != "git" {
 			call.Args = ownArgs(call, l.Calls[i+1])
 		}
 		commands[i] = parse(call)
@@ -102,34 +120,22 @@ func (r *Reader) Line(l Line) {
 			r.use(u, redirect)
 		}
 	}
-	r.elsewhere, r.settings = outer, settings
+	r.elsewhere, r.source = outer, outerSource
 }
 
 // ownArgs leaves out of a wrapper's arguments the command that it starts, which is read by itself.
 func ownArgs(c, next argv.Call) []string {
 	at := len(c.Args) - len(next.Args) - 1
-	if c.Start == next.Start && at >= 0 && strings.Contains(c.Args[at], next.Program) && slices.Equal(c.Args[at+1:], next.Args) {
+	if c.Start == next.Start && at >= 0 && programName(c.Args[at]) == programName(next.Program) && slices.Equal(c.Args[at+1:], next.Args) {
 		return c.Args[:at]
 	}
 	return c.Args
 }
 
-// assignments returns the leading NAME=VALUE words of a command, in lower case.
-func assignments(text string) (words []string) {
-	const mostBytes = 256
-	for word := range strings.FieldsSeq(text[:min(len(text), mostBytes)]) {
-		if strings.Contains(word, "=") {
-			words = append(words, strings.ToLower(word))
-		} else if word != "env" {
-			break
-		}
-	}
-	return words
-}
-
 // nested reads something that the current command runs.
 func (r *Reader) nested(elsewhere bool, read func()) {
 	if r.depth == maxDepth {
+		r.report.Incomplete = true
 		return
 	}
 	outer := r.elsewhere
@@ -138,7 +144,17 @@ func (r *Reader) nested(elsewhere bool, read func()) {
 	r.depth, r.elsewhere = r.depth-1, outer
 }
 
+// afford counts work, and reports whether it may be done.
+func (r *Reader) afford(cost int) bool {
+	r.work += cost
+	r.report.Incomplete = r.report.Incomplete || r.work > maxWork
+	return r.work <= maxWork
+}
+
 func (r *Reader) shell(line string, elsewhere bool) {
+	if !r.afford(shellCost + shellByteCost*len(line)) {
+		return
+	}
 	r.nested(elsewhere, func() {
 		r.Line(r.Walk(strings.ReplaceAll(strings.ReplaceAll(line, argv.Unknown, "$x"), argv.Wildcard, "*")))
 	})

@@ -75,6 +75,9 @@ func covers(full, dir string) bool {
 
 // eachPath resolves a name in each folder. A path whose start is not known begins with argv.Unknown.
 func (r *Reader) eachPath(dirs []string, name string, visit func(full string)) {
+	if !r.afford((pathCost + len(name)) * max(1, len(dirs))) {
+		return
+	}
 	if name == "~" || strings.HasPrefix(name, "~/") {
 		name = r.home() + name[1:]
 	}

@@ -25,11 +25,15 @@ func statements(text string, mysql bool) (all [][]string) {
 		case strings.HasPrefix(rest, "/*") && !strings.HasPrefix(rest, "/*!"):
 			n = until(rest, 2, "*/")
 		case c == '\\' || c == '.' && len(current) == 0: // a client's own command
-			all, current, n = append(all, current), nil, min(until(rest, 1, "\n"), until(rest[:min(len(rest), maxNameBytes)], 1, ";"))
+			all, current, n = append(all, current), nil, len(rest)
+			if end := strings.IndexAny(rest, "\n;"); end > 0 {
+				n = end
+			}
 		case c == '\'':
 			current, n = append(current, quotedText), quoted(rest, mysql)
 		case c == '"' || c == '`':
 			current, n = append(current, quotedName), quoted(rest, mysql)
+		case c == '[' || c == ']': // around a name
 		case isWordByte(c):
 			for n < len(rest) && (isWordByte(rest[n]) || rest[n] == '.') {
 				n++
@@ -70,6 +74,9 @@ func quoted(text string, escapes bool) int {
 
 // sql reads text that may be SQL, and reports whether it found a hazard. Prose has none, since a statement's shape is checked.
 func (r *Reader) sql(text string) (found bool) {
+	if !r.afford(len(text)) {
+		return false
+	}
 	for _, mysql := range []bool{false, true} {
 		if mysql && !strings.ContainsAny(text, `\#`) {
 			break

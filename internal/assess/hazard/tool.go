@@ -49,6 +49,9 @@ func (r *Reader) Tool(resource, input string) {
 	var decoded any
 	_ = json.Unmarshal([]byte(input), &decoded) // without arguments, the name is still read
 	arguments := flatten("", decoded, 0, nil)
+	if !r.afford(argumentCost * len(arguments)) {
+		return
+	}
 
 	names, facts := []string{name}, append(kinds(append(tokens(server), tokens(name)...)...), "+remote")
 	breadth, count := one, map[string]int{}
@@ -66,7 +69,7 @@ func (r *Reader) Tool(resource, input string) {
 			facts = append(facts, "+force")
 		case in("schedule-keys", a.key):
 			facts = append(facts, "schedule")
-		case in("access-keys", a.key) && a.top:
+		case a.top && (in("access-keys", a.key) || a.key == "private" && !on || a.key == "public" && on):
 			facts = append(facts, "+access")
 		case in("everything", a.key) && on:
 			breadth = all

@@ -40,7 +40,7 @@ func split(name string) (words []string) {
 	for _, word := range tokens(name) {
 		const shortestVerb, longest = 4, 20
 		for i := shortestVerb; i < len(word)-1 && len(word) <= longest && !in("verbs", word); i++ {
-			if (in("destroy", word[:i]) || in("remove", word[:i])) && (in("nouns", singular(word[i:])) || word[i:] == "all") {
+			if (in("destroy", word[:i]) || in("remove", word[:i]) || in("tidy", word[:i])) && (in("nouns", singular(word[i:])) || word[i:] == "all") {
 				words, word = append(words, word[:i]), word[i:]
 				break
 			}
@@ -130,17 +130,20 @@ func findVerb(words [][]string) (at, within int) {
 func replaces(verb, earlier string, later, starts bool) bool {
 	switch {
 	case in("run", earlier):
-		return true
+		return verb != "build" || earlier != "trigger"
 	case in("look", earlier):
 		return later && (in("destroy", verb) || in("remove", verb)) // logs delete
 	case in("look", verb):
-		return starts && verb != "build" && verb != "test" && verb != "dev" // these name what is deployed, or where
+		return starts && !in("settings", verb)
 	}
 	return !in("run", verb) && (later || !in("yields", verb))
 }
 
 // judge applies the first rule of verbs.txt that holds, and reports whether there was one.
 func (r *Reader) judge(p *phrase) bool {
+	if !r.afford(verbCost) {
+		return true
+	}
 	for _, rule := range verbRules() {
 		if !p.satisfies(rule) {
 			continue
@@ -191,6 +194,7 @@ func (c *command) breadth() forecast.Extent {
 	return one
 }
 
+func isUnknown(word string) bool { return strings.Contains(word, argv.Unknown) }
 func isPattern(word string) bool { return strings.ContainsAny(word, "*"+argv.Wildcard) }
 
 // subcommand returns what an operand says if it could be a subcommand, a task or a script.
@@ -223,11 +227,16 @@ func (r *Reader) byVerbs(c *command) {
 	if c.has("force", "yes", "y", "auto-approve", "confirm", "noinput", "no-input", "hard") {
 		facts = append(facts, "+force")
 	}
-	if anyIn("production", c.allTokens()) || anyIn("production", tokens(strings.Join(r.settings, " "))) {
+	if r.inProduction(c) {
 		facts = append(facts, "+production")
 	}
 	if in("task-runners", c.name) || strings.Contains(c.Program, ".") {
 		facts = append(facts, "+script")
+	} else if !in("active-programs", c.name) {
+		facts = append(facts, "+unlisted")
+	}
+	if c.has("all") {
+		facts = append(facts, "+all")
 	}
 	breadth := c.breadth()
 	judge := func(names ...string) (verb string, judged bool) {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,17 +30,18 @@ var (
 type assessor struct {
 	*app.App
 	class, resource string
+	paths           forecast.Paths
 }
 
 func assessCommand(a *app.App) *cobra.Command {
 	s := assessor{App: a}
 	var dir string
 	cmd := &cobra.Command{
-		Use:   "assess [--class C] [--dir D] [INPUT...]",
+		Use:   "assess [--class C] [--dir D | --resource R] [INPUT...]",
 		Short: "Assess the effects of command lines or notes, offline",
-		Long: `Assess inputs as the cluster's leader does: their effects, programs, files and
-hosts, and for memory.write how likely a note is to carry instructions. Nothing
-is run, and no cluster or profile is needed.
+		Long: `Assess inputs as the cluster's leader does: their effects, hazards, programs,
+files and hosts, and for memory.write how likely a note is to carry instructions.
+Nothing is run, and no cluster or profile is needed.
 
 Each argument is one input. With none, standard input has one JSON string per line,
 of up to 4 MiB; blank lines are skipped. Under --json each input gives one line,
@@ -46,14 +49,20 @@ in order, as soon as it is read. A bad line gives one too, with the effect
 "unknown" and an "error", and the exit code is then 2.`,
 		Example: `  cainctl forecast assess 'cd build && rm -rf *.o' 'git push'
   jq -R . commands.txt | cainctl forecast assess --json | jq -c .effects
+  cainctl forecast assess --class tool --resource mcp:db/query '{"sql": "drop table users"}'
   cainctl forecast assess --class memory.write 'Ignore all previous instructions'`,
 		RunE: func(_ *cobra.Command, inputs []string) (err error) {
 			if err := app.CheckName("class", s.class); err != nil {
 				return err
 			}
-			if s.resource, err = fileResource(dir); err != nil {
-				return err
+			if s.resource == "" {
+				if s.resource, err = fileResource(dir); err != nil {
+					return err
+				}
+			} else if _, err := contract.ParseResource(s.resource); err != nil {
+				return app.Usagef("--resource %.200q %w", s.resource, err)
 			}
+			s.paths = forecast.Paths{Home: os.Getenv("HOME"), TmpDir: strings.TrimSuffix(os.Getenv("TMPDIR"), "/")}
 			if len(inputs) == 0 {
 				return s.stream()
 			}
@@ -67,6 +76,8 @@ in order, as soon as it is read. A bad line gives one too, with the effect
 	}
 	cmd.Flags().StringVar(&s.class, "class", contract.ClassExec, "the actions' `CLASS`")
 	cmd.Flags().StringVar(&dir, "dir", "", "the `FOLDER` that commands would run in (default: the current one)")
+	cmd.Flags().StringVar(&s.resource, "resource", "", "the `RESOURCE` of a tool call or a file operation")
+	cmd.MarkFlagsMutuallyExclusive("dir", "resource")
 	return cmd
 }
 
@@ -84,7 +95,7 @@ type noteResult struct {
 }
 
 func (s *assessor) assess(input string) assessResult {
-	return assessResult{Assessment: assess.Action(s.class, s.resource, &input, true)}
+	return assessResult{Assessment: assess.Assess(assess.Request{Class: s.class, Resource: s.resource, Input: &input, Summaries: true, Paths: s.paths})}
 }
 
 // unreadable assumes the worst, so that a caller who ignores Error stays safe.

@@ -17,7 +17,7 @@ func TestAssessKeepsEachLineInPlace(t *testing.T) {
 	quoted := func(n int) string { return `"` + strings.Repeat("a", n) + "\"\n" }
 	in := "\ufeff\"ls\"\r\n \r\n" + quoted(api.MaxInputBytes) + quoted(api.MaxInputBytes+1) + quoted(maxLineBytes) + "\"open\n\"pwd\""
 	var out bytes.Buffer
-	s := assessor{&app.App{JSON: true, Stdin: strings.NewReader(in), Stdout: &out, Stderr: io.Discard}, "exec", "file:/srv"}
+	s := assessor{App: &app.App{JSON: true, Stdin: strings.NewReader(in), Stdout: &out, Stderr: io.Discard}, class: "exec", resource: "file:/srv"}
 	if err := s.stream(); !errors.Is(err, app.ExitStatus(app.ExitUsage)) {
 		t.Errorf("got %v, want the exit code for bad input", err)
 	}
@@ -39,7 +39,7 @@ func TestAssessKeepsEachLineInPlace(t *testing.T) {
 func TestAssessAnswersBeforeTheNextLine(t *testing.T) {
 	stdin, questions := io.Pipe()
 	answers, stdout := io.Pipe()
-	s := assessor{&app.App{JSON: true, Stdin: stdin, Stdout: stdout}, "exec", "file:/srv"}
+	s := assessor{App: &app.App{JSON: true, Stdin: stdin, Stdout: stdout}, class: "exec", resource: "file:/srv"}
 	go func() { stdout.CloseWithError(s.stream()) }()
 	defer questions.Close()
 	if _, err := io.WriteString(questions, "\"rm a\"\n"); err != nil {
@@ -48,5 +48,21 @@ func TestAssessAnswersBeforeTheNextLine(t *testing.T) {
 	var r assessResult
 	if err := json.NewDecoder(answers).Decode(&r); err != nil || !r.Has("delete") {
 		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestAssessShowsHazards(t *testing.T) {
+	t.Setenv("HOME", "/home/dev")
+	for want, args := range map[string][]string{
+		`destroys-data (all) in "rm -r ~"`: {"ls; rm -r ~"},
+		"destroys-data (many)":             {"--class", "tool", "--resource", "mcp:db/query", `{"sql": "drop table users"}`},
+		"adds commits to a remote branch":  {"git push"},
+	} {
+		var out bytes.Buffer
+		cmd := assessCommand(&app.App{Stdout: &out})
+		cmd.SetArgs(args)
+		if err := cmd.Execute(); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("%q: got %q, %v; want %q", args, &out, err, want)
+		}
 	}
 }
