@@ -82,8 +82,9 @@ func readPhrase(names []string) *phrase {
 	}
 	p := &phrase{verb: words[at][within], breadth: one}
 	before, after := slices.Concat(slices.Concat(words[:at]...), words[at][:within]), words[at][within+1:]
-	if !in("look", p.verb) && in("reports", words[at][len(words[at])-1]) && (!in("destroy", p.verb) || !in("nouns", singular(words[at][len(words[at])-1]))) ||
-		slices.Contains(after, "dry") || slices.Contains(before, "dry") {
+	last := words[at][len(words[at])-1]
+	reported := in("reports", last) || in("summaries", last) && in("yields", p.verb) && !in("run", p.verb)
+	if reported && !in("look", p.verb) || slices.Contains(after, "dry") || slices.Contains(before, "dry") {
 		return &phrase{verb: "check"} // deploy:status
 	}
 	// After "volume rm" comes a name, which says nothing; after a bare "delete" comes the kind.
