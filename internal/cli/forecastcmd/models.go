@@ -74,7 +74,7 @@ var modelDescriptions = map[string]modelDescription{
 	},
 	"stakes@1": {
 		Predicts: "The harm of discarded work, and of a plain push. From rules version 2 on.",
-		Basis: "A fixed table of priors turns the files, bytes and commits that would be lost into an impact. A restore point that has them all " +
+		Basis: "A fixed table, chosen by judgement, turns the files, bytes and commits that would be lost into an impact. A restore point that has them all " +
 			"makes the loss reversible. What was not measured counts as the worst.",
 		Inputs: []string{"the stakes that the runner measured", "the hazard discards-work", "whether the action pushes"},
 		FailureModes: []string{
