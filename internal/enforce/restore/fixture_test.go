@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -24,7 +25,11 @@ func TestMain(m *testing.M) {
 		"GIT_AUTHOR_NAME": "a", "GIT_AUTHOR_EMAIL": "a@example.com", "GIT_COMMITTER_NAME": "a", "GIT_COMMITTER_EMAIL": "a@example.com"} {
 		os.Setenv(name, value)
 	}
-	os.Exit(m.Run())
+	code := m.Run()
+	for _, dir := range templates.dirs {
+		os.RemoveAll(dir)
+	}
+	os.Exit(code)
 }
 
 // A scratch is a workspace and a store in a temporary folder.
@@ -50,7 +55,27 @@ func newScratch(t testing.TB) *scratch {
 // a branch with a commit of its own, and a regenerated folder.
 func newRepository(t testing.TB, initFlags ...string) *scratch {
 	s := newScratch(t)
-	s.sh(`git init -q --template= -b main ` + strings.Join(initFlags, " ") + `
+	s.sh("cp -pPR '" + template(t, strings.Join(initFlags, " ")) + "'/. .; git update-index -q --refresh")
+	return s
+}
+
+// templates has the repositories that newRepository copies, by the flags that they were made with.
+var templates = struct {
+	sync.Mutex
+	dirs map[string]string
+}{dirs: map[string]string{}}
+
+func template(t testing.TB, initFlags string) string {
+	templates.Lock()
+	defer templates.Unlock()
+	if dir, ok := templates.dirs[initFlags]; ok {
+		return dir
+	}
+	dir, err := os.MkdirTemp("", "restore")
+	s := &scratch{TB: t, dir: dir}
+	s.check(err)
+	templates.dirs[initFlags] = dir
+	s.sh(`git init -q --template= -b main ` + initFlags + `
 		mkdir -p src/deep src/empty docs node_modules/lib
 		printf '*.log\nnode_modules/\n' > .gitignore; echo 'dos.txt eol=crlf' > .gitattributes
 		for f in src/clean src/edited src/staged src/deep/private docs/guide; do echo $f > $f; done
@@ -61,7 +86,7 @@ func newRepository(t testing.TB, initFlags ...string) *scratch {
 		for n in 1 2; do echo $n >> docs/guide; git stash -q; done
 		echo more >> src/edited; echo staged >> src/staged; git add src/staged; echo again >> src/staged
 		echo new > 'src/new file'; echo log > src/debug.log; ln -s /nowhere src/dangling; echo lib > node_modules/lib/index.js; chmod 2750 src/deep`)
-	return s
+	return dir
 }
 
 func (s *scratch) check(err error) {
