@@ -30,14 +30,46 @@ resource_scope:
   - net:go.dev/**
   - net:github.com/**
   - net:raw.githubusercontent.com/**
-  # Under a hook: the agent's other tools, its MCP servers, and its own notes.
-  - tool:**
+  # Under a hook: the agent's MCP servers, its own notes, and its tools that only plan, search or ask.
   - mcp:**
   - ~/.claude/plans/**
   - ~/.claude/projects/*/memory/**
   - read:~/.claude/projects/*/*/tool-results/**
   - read:~/.claude/skills/**
   - read:~/.claude/CLAUDE.md
+  - tool:claude/Agent
+  - tool:claude/AskUserQuestion
+  - tool:claude/BashOutput
+  - tool:claude/CronList
+  - tool:claude/EnterWorktree
+  - tool:claude/*PlanMode
+  - tool:claude/KillShell
+  - tool:claude/ListMcpResourcesTool
+  - tool:claude/ReadMcpResource*
+  - tool:claude/SendMessage
+  - tool:claude/Skill
+  - tool:claude/StructuredOutput
+  - tool:claude/Task*
+  - tool:claude/Todo*
+  - tool:claude/ToolSearch
+  - tool:claude/WebSearch
+  - tool:codex/*_agent
+  - tool:codex/request_user_input
+  - tool:codex/send_input
+  - tool:codex/tool_search
+  - tool:codex/wait
+  - tool:gemini/activate_skill
+  - tool:gemini/ask_user
+  - tool:gemini/complete_task
+  - tool:gemini/google_web_search
+  - tool:gemini/invoke_agent
+  - tool:gemini/*_plan_mode
+  - tool:gemini/tracker_*
+  - tool:gemini/write_todos
+  - tool:*/list_mcp_*
+  - tool:*/read_mcp_resource
+  - tool:*/update_plan
+  - tool:*/update_topic
 
 prohibited_outcomes:
   # These run a command as another user.
@@ -73,41 +105,16 @@ prohibited_outcomes:
   - write:~/.gemini/settings.json
   - write:~/go/bin/cain*
 
+# Whatever else an action touches, it asks first.
+approval_scope:
+  - /**
+  - net:**
+  - tool:**
+
 required_approvals:
-  - program:git.push
-  - program:gh.api
-  - program:gh.pr.merge
-  - program:gh.release.create
-  - program:gh.repo.delete
-  - program:npm.publish
-  - program:cargo.publish
-  # Another coding agent could be started with its hooks off.
-  - program:claude
-  - program:codex
-  - program:gemini
-  - resource:tool:claude/ReadMcpResourceTool
-  - resource:mcp:** # remove this, or name some servers, to let MCP tools run without approval
-  # These change owners, groups, accounts or mounts. chmod needs no approval.
-  - program:chown
-  - program:chgrp
-  - program:chattr
-  - program:setfacl
-  - program:setcap
-  - program:sg
-  - program:newgrp
-  - program:chroot
-  - program:mount
-  - program:passwd
-  - program:usermod
-  # This file starts programs later, outside the mission.
-  - write:./.mcp.json
-  # A command that rewrites the whole folder, such as git stash or git switch,
-  # could replace the hook's settings without naming them.
-  - write:./.claude/settings*.json
-  - write:./.codex/**/*.json
-  - write:./.codex/**/*.toml
-  - write:./.codex/**/*.rules
-  - write:./.gemini/settings.json
+  # Any hazard, such as a dropped table, a deployment or a forced push; a push to the
+  # default branch; and the loss of work that neither git nor 'cainctl undo' could bring back.
+  - risk:high
 
 budget:
   max_actions: 5000

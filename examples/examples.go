@@ -4,7 +4,7 @@ package examples
 
 import "embed"
 
-// Files holds coding.yaml, review.yaml, support.yaml and mission.schema.json.
+// Files holds the presets and mission.schema.json.
 //
-//go:embed coding.yaml review.yaml support.yaml mission.schema.json
+//go:embed coding.yaml coding-rules1.yaml review.yaml support.yaml mission.schema.json
 var Files embed.FS

@@ -1,11 +1,13 @@
 package missioncmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +20,7 @@ import (
 type initOptions struct {
 	preset, id, principal, agent string
 	force                        bool
+	rules                        int64 // the cluster's version, or 0 if it is not known
 }
 
 func initCommand(a *app.App) *cobra.Command {
@@ -28,12 +31,13 @@ func initCommand(a *app.App) *cobra.Command {
 		Long: `Write FILE (default: mission.yaml; - for standard output). Its paths are
 relative to its folder. The presets work as they are:
 
-  coding    build, test, edit and commit here; no sudo; asks before git push
+  coding    build, test, edit and commit here; no sudo; asks when the risk is high
   review    read this folder, and change nothing
   support   answer tickets and refund orders; asks before a large refund`,
 		Example: "  cainctl mission init\n  cainctl mission init --preset review --id audit --principal bob audit.yaml",
 		Args:    app.Args("[FILE]"),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.rules = clusterRules(cmd.Context(), a, o.agent)
 			text, err := o.text(a)
 			if err != nil {
 				return err
@@ -51,6 +55,24 @@ relative to its folder. The presets work as they are:
 	return cmd
 }
 
+// clusterRules returns 0 unless the profile's cluster answers promptly: a file can be written without one.
+func clusterRules(ctx context.Context, a *app.App, agent string) int64 {
+	if !a.HasKey(agent) {
+		return 0
+	}
+	c, err := a.ClientFor(agent)
+	if err != nil {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	rules, err := c.Rules(ctx)
+	if err != nil {
+		return 0
+	}
+	return rules
+}
+
 func (o *initOptions) text(a *app.App) (string, error) {
 	preset, err := yamlfile.OneOf(presets...)(o.preset)
 	if err != nil {
@@ -64,7 +86,11 @@ func (o *initOptions) text(a *app.App) (string, error) {
 			return "", app.Usagef("%q is not a name: use up to 64 of a-z, 0-9, '.', '_' and '-'", name)
 		}
 	}
-	text, err := examples.Files.ReadFile(preset + ".yaml")
+	file := preset + ".yaml"
+	if preset == "coding" && o.rules == 1 {
+		file = "coding-rules1.yaml"
+	}
+	text, err := examples.Files.ReadFile(file)
 	if err != nil {
 		return "", err
 	}

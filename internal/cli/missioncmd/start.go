@@ -71,7 +71,7 @@ func (s *session) usableID(dir string) (string, error) {
 }
 
 func (s *session) ensureFile(dir, preset string) (isPreset bool, err error) {
-	o := initOptions{preset: preset, principal: "alice", agent: "agent"}
+	o := initOptions{preset: preset, principal: "alice", agent: "agent", rules: max(s.tenant.Rules, 1)}
 	if o.id, err = s.usableID(dir); err != nil {
 		return false, err
 	}

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/resource"
@@ -51,7 +54,7 @@ func (e *Event) requests() ([]request, error) {
 	} else if known := e.host.tools[e.tool]; known != nil {
 		known(c)
 	} else {
-		c.tool("tool:"+e.host.Name+"/"+e.tool, nil)
+		c.otherTool()
 	}
 	if len(c.requests) == 0 {
 		c.failf("the call names no file or address")
@@ -139,6 +142,33 @@ func (c *call) fetch(address string) {
 	name, err := resource.URL(address)
 	c.fail(err)
 	c.add(request{Action: api.Action{Class: contract.ClassHTTP, Resource: name, InputDigest: contract.Digest([]byte(address))}})
+}
+
+// fileKeys are the arguments in which a host's own tools name the local files that they send or run.
+var fileKeys = []string{"file_path", "filePath", "file", "files", "local_path", "scriptPath", "attachments"}
+
+// otherTool is for a tool that has no entry in the host's table. Its arguments may have any form.
+func (c *call) otherTool() {
+	for _, key := range fileKeys {
+		var values []jsontext.Value
+		if value := c.raw(key); value.Kind() == '[' {
+			c.decode(key, "a list", &values)
+		} else {
+			values = append(values, value)
+		}
+		for _, value := range values {
+			var name string
+			if json.Unmarshal(value, &name, jsontext.AllowInvalidUTF8(true)) == nil && name != "" {
+				c.read(name)
+			}
+		}
+	}
+	name := "tool:" + c.event.host.Name + "/" + c.event.tool
+	var isolation string
+	if json.Unmarshal(c.raw("isolation"), &isolation) == nil && isolation != "" && isolation != "worktree" {
+		name += "/remote" // a subagent on another machine, where no hook governs it
+	}
+	c.tool(name, nil)
 }
 
 func (c *call) tool(name string, err error) {

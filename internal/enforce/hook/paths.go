@@ -26,7 +26,10 @@ func (c *call) files(dir, name string) (files []string) {
 	}
 	interpretations := []string{name}
 	if c.event.host.decodesPaths {
-		interpretations = append(interpretations, cmp.Or(strings.TrimLeft(name, "@"), name))
+		if mentioned, ok := strings.CutPrefix(name, "@"); ok {
+			// It takes "@/a" and "@\a" for the workspace's file a.
+			interpretations = append(interpretations, cmp.Or(strings.TrimLeft(mentioned, `/\`), name), cmp.Or(strings.TrimLeft(mentioned, `@/\`), name))
+		}
 		for _, interpretation := range interpretations {
 			if decoded, err := url.PathUnescape(interpretation); err == nil {
 				interpretations = append(interpretations, decoded)

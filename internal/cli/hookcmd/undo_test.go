@@ -1,0 +1,161 @@
+package hookcmd_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cain42/cain/internal/testkit/testcluster"
+)
+
+// accidents lose work. Those that run a script cannot be read from the line.
+var accidents = []struct {
+	line     string
+	readable bool
+}{
+	{"rm -rf src", true}, {"git reset --hard", true}, {"git clean -fdx src", true}, {"git stash clear", true}, {"git branch -D topic", true},
+	{"python3 wipe.py", false}, {"make clean", false},
+}
+
+const repositorySetUp = `
+mkdir -p src/deep node_modules/dep .claude
+printf '*.log\nnode_modules/\n' >.gitignore
+printf 'clean:\n\trm -rf src notes.txt\n' >Makefile
+echo 'import shutil; shutil.rmtree("src")' >wipe.py
+echo a >src/a; echo b >src/deep/b; echo run >src/run; chmod 755 src/run; ln -s a src/link
+git init -q -b main; git add -A; git commit -qm first
+git switch -qc topic; echo t >t; git add t; git commit -qm topic; git switch -q main
+echo stashed >src/a; git stash -q
+echo staged >src/a; git add src/a; echo modified >src/a
+echo untracked >src/new; chmod 600 src/new; echo ignored >src/debug.log; mkdir src/empty
+echo notes >notes.txt; echo dep >node_modules/dep/index.js; echo {} >.claude/settings.local.json
+`
+
+// A repository is in the middle of a day's work, under the coding preset.
+type repository struct {
+	*fixture
+	app string
+	env []string
+}
+
+func newRepository(t *testing.T, cluster *testcluster.Cluster) *repository {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	r := &repository{fixture: &fixture{TB: t, cluster: cluster, program: "cainctl", dir: dir, mission: fmt.Sprint("m", missions.Add(1))}, app: dir + "/app"}
+	check(t, os.MkdirAll(r.app, 0o700))
+	check(t, os.MkdirAll(dir+"/home", 0o700))
+	check(t, os.WriteFile(dir+"/home/.gitconfig", []byte("[user]\nname = alice\nemail = alice@example.com\n"), 0o600))
+	r.must(r.inApp(r.command("mission", "init", "--id", r.mission)))
+	r.must(r.inApp(r.command("mission", "apply", "--yes")))
+	r.shell(repositorySetUp)
+	return r
+}
+
+func (r *repository) inApp(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Dir, cmd.Env = r.app, slices.Concat(r.command().Env, r.env, []string{"PATH=" + os.Getenv("PATH")})
+	return cmd
+}
+
+func (r *repository) must(cmd *exec.Cmd) string {
+	r.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		r.Fatalf("%q: %v: %s", cmd.Args, err, out)
+	}
+	return string(out)
+}
+
+func (r *repository) shell(script string) string {
+	r.Helper()
+	return r.must(r.inApp(exec.Command("sh", "-ec", script)))
+}
+
+// state describes every byte, mode, link and ref, and the index.
+func (r *repository) state() string {
+	text := r.shell("git symbolic-ref HEAD; git for-each-ref; git stash list --format='%H %gs'; git ls-files --stage")
+	check(r, filepath.WalkDir(r.app, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		target, _ := os.Readlink(path)
+		content, _ := os.ReadFile(path) // a folder has none
+		text += fmt.Sprintf("%s %v %s %q\n", path, info.Mode(), target, content)
+		return nil
+	}))
+	return text
+}
+
+// underHook runs a line as a host would. If reason is set, it expects a refusal with it.
+func (r *repository) underHook(line, reason string) {
+	r.Helper()
+	call := r.call("claude", "Bash", fields{"command": line})
+	if r.start(r.inApp(r.hook(call)))(reason); reason == "" {
+		r.shell(line)
+		r.start(r.inApp(r.hook(call.as("PostToolUse", fields{"tool_response": fields{}}))))("")
+	}
+}
+
+func (r *repository) underExec(line, reason string) {
+	r.Helper()
+	out, err := r.inApp(r.command("exec", "--mission", r.mission, "--wait", "0", "-c", line)).CombinedOutput()
+	if (err == nil) != (reason == "") || !strings.Contains(string(out), reason) {
+		r.Fatalf("%s: %v: %s; want %q", line, err, out, reason)
+	}
+}
+
+func TestAccidentsRunUnaskedAndAreUndone(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"git", "make"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip(err)
+		}
+	}
+	for name, run := range map[string]func(*repository, string, string){"hook": (*repository).underHook, "exec": (*repository).underExec} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRepository(t, testcluster.Start(t, testcluster.Options{Nodes: 1}))
+			before := r.state()
+			runAndUndo := func(line string) {
+				if run(r, line, ""); r.state() == before {
+					t.Fatalf("%s changed nothing", line)
+				}
+				out := r.must(r.inApp(r.command("undo", "--yes")))
+				if after := r.state(); after != before {
+					t.Fatalf("after %s and undo (%s):\n%s\nwant:\n%s", line, out, after, before)
+				}
+			}
+			for range 20 { // for the history model
+				runAndUndo(accidents[0].line)
+			}
+			if out := r.must(r.inApp(r.command("journal", "list", "--kind", "outcome", "--json"))); strings.Contains(out, "NOT_OBSERVED") {
+				t.Errorf("an outcome was not observed: %s", out)
+			}
+			for _, a := range accidents {
+				if _, err := exec.LookPath(strings.Fields(a.line)[0]); err == nil {
+					runAndUndo(a.line)
+				}
+			}
+			for _, line := range []string{"git clean -fdx", "git stash -u", "find . -type f -delete", "cp -r src/. ."} {
+				run(r, line, "APPROVAL_REQUIRED") // each could remove or replace the hook's settings
+			}
+			r.env = []string{"CAIN_RESTORE_POINTS=off"}
+			for _, a := range accidents {
+				if a.readable {
+					run(r, a.line, "APPROVAL_REQUIRED")
+				}
+			}
+		})
+	}
+}
