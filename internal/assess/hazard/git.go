@@ -31,7 +31,7 @@ func (r *Reader) git(outer *command) {
 		return
 	}
 	switch c.name {
-	case "git-push":
+	case "git-push", "git-send-pack", "git-http-push":
 		r.push(c)
 	case "git-checkout":
 		words := c.words("b", "B", "orphan")
