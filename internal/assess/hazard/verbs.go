@@ -236,6 +236,9 @@ func (r *Reader) byVerbs(c *command) {
 	} else if !in("active-programs", c.name) {
 		facts = append(facts, "+unlisted")
 	}
+	if strings.Contains(c.Program, ".") {
+		facts = append(facts, "+scriptfile")
+	}
 	if c.has("all") {
 		facts = append(facts, "+all")
 	}
