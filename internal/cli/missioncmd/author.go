@@ -29,7 +29,7 @@ func load(a *app.App, path string) (*missionfile.File, error) {
 	if profile, err := a.Profile(); err == nil { // reading a file needs no profile
 		tenant = profile.Tenant
 	}
-	f, err := missionfile.Load(path, tenant)
+	f, err := missionfile.Load(path, tenant, checkPrograms)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, app.Usagef("%w", err).WithHint("'cainctl mission init' writes a mission file")
 	} else if problems, ok := errors.AsType[yamlfile.Problems](err); ok && len(problems) > 1 {

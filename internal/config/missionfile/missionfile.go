@@ -28,14 +28,14 @@ type File struct {
 
 // Load reads the file at path. tenant is used if the file names none. For an
 // invalid file the error is a yamlfile.Problems with everything that is wrong.
-func Load(path, tenant string) (*File, error) {
+func Load(path, tenant string, checks ...ProgramCheck) (*File, error) {
 	text, err := yamlfile.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
 	if m, err := contract.ParseMission([]byte(text)); err == nil {
 		if m.Normalize(); len(m.Validate(nil)) == 0 {
-			return &File{mission: *m, Warnings: jsonWarnings(path, m)}, nil
+			return &File{mission: *m, Warnings: jsonWarnings(path, m, checks)}, nil
 		}
 	}
 	doc, err := yamlfile.Parse(path, text)
@@ -44,7 +44,7 @@ func Load(path, tenant string) (*File, error) {
 	}
 	// filepath.Abs would remove "link/.." without following the link.
 	dir, _ := filepath.Split(path)
-	r := reader{doc: doc, dir: dir}
+	r := reader{doc: doc, dir: dir, checks: checks}
 	r.read(cmp.Or(tenant, DefaultTenant))
 	if err := doc.Err(); err != nil {
 		return nil, err
@@ -59,6 +59,7 @@ type reader struct {
 	File
 	doc    *yamlfile.Document
 	dir    string
+	checks []ProgramCheck
 	fields map[string]*yamlfile.Node
 	limits [contract.Dimensions]*yamlfile.Node
 	scope  contract.Scope // parsed on first use

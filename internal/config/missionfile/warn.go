@@ -23,24 +23,24 @@ func (r *reader) warn() {
 		}
 	}
 	for _, class := range m.AllowedActionClasses {
-		if near := misspelt(class, contract.Classes()); near != "" {
+		if near := Misspelt(class, contract.Classes()); near != "" {
 			find(r.fields["allowed_action_classes"], class).Warnf("%q is a class of your own; did you mean %q?", class, near)
 		}
 	}
 	for _, pattern := range m.ResourceScope {
 		scheme, _, _ := strings.Cut(strings.TrimPrefix(pattern, "read:"), ":")
-		if near := misspelt(scheme, []string{"file", "net", "read", "mcp", "memory"}); near != "" {
+		if near := Misspelt(scheme, []string{"file", "net", "read", "mcp", "memory"}); near != "" {
 			find(r.fields["resource_scope"], pattern).Warnf("%q is a scheme of your own; did you mean %q?", scheme, near)
 		}
 	}
-	for _, w := range ruleWarnings(m, r.Steps) {
+	for _, w := range ruleWarnings(m, r.Steps, r.checks) {
 		find(r.fields[w.field], w.member).Warnf("%s", w.message())
 	}
 	r.warnUnmetered()
 }
 
-// misspelt is stricter than yamlfile.Nearest, because any name is valid here.
-func misspelt(name string, known []string) string {
+// Misspelt returns the known name that name is a misspelling of, or "". It is stricter than yamlfile.Nearest, because any name is valid here.
+func Misspelt(name string, known []string) string {
 	near := yamlfile.Nearest(name, known)
 	if near == "" || near == name || levenshtein.ComputeDistance(name, near) > min(2, len(name)/2) {
 		return ""
@@ -87,7 +87,7 @@ func plainText(text string) string {
 }
 
 // jsonWarnings warns about what the reader would have normalized or refused in YAML.
-func jsonWarnings(path string, m *contract.Mission) yamlfile.Problems {
+func jsonWarnings(path string, m *contract.Mission, checks []ProgramCheck) yamlfile.Problems {
 	const year1973 = 100_000_000_000
 	warnings := yamlfile.Problems{}
 	if m.Objective != plainText(m.Objective) {
@@ -97,7 +97,7 @@ func jsonWarnings(path string, m *contract.Mission) yamlfile.Problems {
 	if m.ExpiresAt < year1973 {
 		warnings = append(warnings, yamlfile.Problem{File: path, Message: "expires_at looks like seconds, but is read as Unix milliseconds"})
 	}
-	for _, w := range ruleWarnings(m, nil) {
+	for _, w := range ruleWarnings(m, nil, checks) {
 		if !contract.ValidName(w.member) { // a plain name may be in a plan that the file cannot have
 			warnings = append(warnings, yamlfile.Problem{File: path, Message: w.field + ": " + w.message()})
 		}

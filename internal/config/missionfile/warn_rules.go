@@ -2,21 +2,22 @@ package missionfile
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/assess/table"
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
+
+// A ProgramCheck knows programs. It says why a "program:" or "command:" rule would not match as meant, or returns "".
+type ProgramCheck func(contract.Selector) string
 
 // A ruleWarning says why a member of one of the contract's lists does less than it seems to.
 type ruleWarning struct{ field, member, why string }
 
 func (w ruleWarning) message() string { return fmt.Sprintf("%.100q %s", w.member, w.why) }
 
-func ruleWarnings(m *contract.Mission, steps []contract.Step) (warnings []ruleWarning) {
+func ruleWarnings(m *contract.Mission, steps []contract.Step, checks []ProgramCheck) (warnings []ruleWarning) {
 	add := func(field, member, why string) {
 		if why != "" {
 			warnings = append(warnings, ruleWarning{field, member, why})
@@ -28,12 +29,12 @@ func ruleWarnings(m *contract.Mission, steps []contract.Step) (warnings []ruleWa
 		if contract.ValidName(p.ID) {
 			add("prohibited_outcomes", p.ID, unlistedName(p.ID, steps))
 		} else {
-			add("prohibited_outcomes", p.ID, neverMatches(m, p.ID))
+			add("prohibited_outcomes", p.ID, neverMatches(m, p.ID, checks))
 		}
 	}
 	for _, a := range m.RequiredApprovals {
 		asking = append(asking, a.When)
-		if why := neverMatches(m, a.When); why != "" {
+		if why := neverMatches(m, a.When, checks); why != "" {
 			add("required_approvals", a.When, why)
 		} else {
 			add("required_approvals", a.When, neverAsks(m, a.When, prohibited))
@@ -67,7 +68,7 @@ func unlistedName(name string, steps []contract.Step) string {
 }
 
 // neverMatches says why no action of the mission matches a selector, or returns "".
-func neverMatches(m *contract.Mission, text string) string {
+func neverMatches(m *contract.Mission, text string, checks []ProgramCheck) string {
 	s, err := contract.ParseSelector(text)
 	if err != nil {
 		return ""
@@ -81,14 +82,15 @@ func neverMatches(m *contract.Mission, text string) string {
 		if !slices.Contains(m.AllowedActionClasses, contract.ClassExec) {
 			return "can never match: it is about command lines, and the class exec is not allowed"
 		}
-		if s.Kind == contract.SelectCommand {
-			return checkCommand(strings.Fields(s.Name))
+		for _, check := range checks {
+			if why := check(s); why != "" {
+				return why
+			}
 		}
-		return checkProgram(s.Name)
 	case contract.SelectResource, contract.SelectWrite:
 		_, pattern, _ := strings.Cut(text, ":")
 		schemes := append(scopeSchemes(m), "file", "net")
-		if near := misspelt(schemeOf(pattern), schemes); near != "" && !slices.Contains(schemes, schemeOf(pattern)) {
+		if near := Misspelt(schemeOf(pattern), schemes); near != "" && !slices.Contains(schemes, schemeOf(pattern)) {
 			return fmt.Sprintf("can never match: no scope has its scheme; did you mean %q?", near)
 		}
 	}
@@ -117,69 +119,6 @@ func neverAsks(m *contract.Mission, text string, prohibited []string) string {
 		return "can never match: the class is not allowed"
 	case s.Kind == contract.SelectCost && s.AtLeast > m.Budget[s.Dimension]:
 		return fmt.Sprintf("can never match: it is above %s, which is %s", BudgetName(s.Dimension), FormatAmount(s.Dimension, m.Budget[s.Dimension]))
-	}
-	return ""
-}
-
-var scriptExtensions = []string{".sh", ".bash", ".py", ".rb", ".pl", ".js", ".exe"}
-
-// checkProgram follows a name such as "git.push" through the table of programs.
-func checkProgram(name string) string {
-	words := strings.Split(name, ".")
-	command := table.Find(words[0])
-	if command == nil || table.Find(name) != nil || slices.Contains(scriptExtensions, path.Ext(name)) || strings.Trim(words[len(words)-1], "0123456789") == "" {
-		return ""
-	}
-	for i := 1; i < len(words) && command != nil; i++ {
-		if !command.HasSubs() {
-			flags := slices.Clone(words[i:])
-			for j, flag := range flags {
-				if flags[j] = "--" + flag; len(flag) <= 2 {
-					flags[j] = "-" + flag
-				}
-			}
-			return fmt.Sprintf("can never match: %q has no known subcommands; did you mean %.100q?",
-				strings.Join(words[:i], " "), "command:"+strings.Join(slices.Concat(words[:i], flags), " "))
-		}
-		if near := nearSubcommand(command, words[i]); near != "" {
-			words[i] = near
-			return fmt.Sprintf("names no known subcommand; did you mean %.100q?", "program:"+strings.Join(words, "."))
-		}
-		command = command.Sub(words[i])
-	}
-	return ""
-}
-
-// nearSubcommand returns the subcommand that word is a misspelling of, or "".
-func nearSubcommand(command *table.Command, word string) string {
-	if command.Sub(word) != nil {
-		return ""
-	}
-	return misspelt(word, command.SubNames())
-}
-
-// shellKeywords are the builtins that the assessor follows itself, and so never sees as calls.
-var shellKeywords = []string{"builtin", "cd", "command", "declare", "eval", "exit", "export", "local", "popd", "pushd", "readonly", "return", "typeset"}
-
-func checkCommand(words []string) string {
-	if slices.Contains(shellKeywords, words[0]) {
-		return fmt.Sprintf("can never match: %s is part of the shell; did you mean %q?", words[0], "program:"+words[0])
-	}
-	for _, word := range words[1:] {
-		if slices.Contains([]string{"|", "||", "&&", ";", "&", ">", ">>", "<"}, word) || strings.ContainsAny(word, "\"'`$") {
-			return fmt.Sprintf("can never match as meant: a rule is one program and plain words, so %.100q is not read as the shell would", word)
-		}
-	}
-	if command := table.Find(words[0]); command != nil && len(words) > 1 && words[1][0] != '-' {
-		if near := nearSubcommand(command, words[1]); near != "" {
-			return fmt.Sprintf("names no known subcommand; did you mean %.100q?", "command:"+strings.Join(slices.Concat(words[:1], []string{near}, words[2:]), " "))
-		}
-	}
-	if program, _, dotted := strings.Cut(words[0], "."); dotted && table.Find(program) != nil && table.Find(program).HasSubs() && !slices.Contains(scriptExtensions, path.Ext(words[0])) {
-		return fmt.Sprintf("can never match; did you mean %.100q?", "command:"+strings.Replace(strings.Join(words, " "), ".", " ", 1))
-	}
-	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "*") }) {
-		return `matches only a line that has that very "*": a rule has no wildcards, and already allows further words`
 	}
 	return ""
 }
