@@ -26,7 +26,7 @@ test: ## Run every test that needs only Go
 # Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
 SEQUENTIAL = api contract deploy/compose examples/.* forecast fsm jepsen linearizability verify/internal/.* \
 	fsm/internal/.* $(addprefix internal/,assess/.* checks/.* config/.* cli cli/app cli/auditcmd cli/demo cli/forecastcmd cli/governcmd \
-	cli/missioncmd enforce/hook enforce/resource server/audit/bench signing/keys signing/tlogproof testkit/surface util/realpath)
+	cli/missioncmd enforce/hook enforce/resource enforce/stakes server/audit/bench signing/keys signing/tlogproof testkit/surface util/realpath)
 
 # The programs that these tests build need no cgo, and so come from the same cache as all others.
 race: ## The tests of all that is concurrent, under the race detector

@@ -36,6 +36,16 @@ echo untracked >src/new; chmod 600 src/new; echo ignored >src/debug.log; mkdir s
 echo notes >notes.txt; echo dep >node_modules/dep/index.js; echo {} >.claude/settings.local.json
 `
 
+// systemPath has the folders whose programs a confined command may run.
+const systemPath = "/usr/local/bin:/usr/bin:/bin"
+
+func installed(program string) bool {
+	return slices.ContainsFunc(filepath.SplitList(systemPath), func(dir string) bool {
+		_, err := exec.LookPath(dir + "/" + program)
+		return err == nil
+	})
+}
+
 // A repository is in the middle of a day's work, under the coding preset.
 type repository struct {
 	*fixture
@@ -57,7 +67,7 @@ func newRepository(t *testing.T, cluster *testcluster.Cluster) *repository {
 }
 
 func (r *repository) inApp(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Dir, cmd.Env = r.app, slices.Concat(r.command().Env, r.env, []string{"PATH=" + os.Getenv("PATH")})
+	cmd.Dir, cmd.Env = r.app, slices.Concat(r.command().Env, r.env, []string{"PATH=" + systemPath})
 	return cmd
 }
 
@@ -117,10 +127,8 @@ func (r *repository) underExec(line, reason string) {
 
 func TestAccidentsRunUnaskedAndAreUndone(t *testing.T) {
 	t.Parallel()
-	for _, program := range []string{"git", "make"} {
-		if _, err := exec.LookPath(program); err != nil {
-			t.Skip(err)
-		}
+	if !installed("git") {
+		t.Skip("it needs git")
 	}
 	for name, run := range map[string]func(*repository, string, string){"hook": (*repository).underHook, "exec": (*repository).underExec} {
 		t.Run(name, func(t *testing.T) {
@@ -143,7 +151,7 @@ func TestAccidentsRunUnaskedAndAreUndone(t *testing.T) {
 				t.Errorf("an outcome was not observed: %s", out)
 			}
 			for _, a := range accidents {
-				if _, err := exec.LookPath(strings.Fields(a.line)[0]); err == nil {
+				if installed(strings.Fields(a.line)[0]) {
 					runAndUndo(a.line)
 				}
 			}
