@@ -177,6 +177,12 @@ func (w *World) Send(signed contract.Signed, input *string) Answer {
 	if item.Assessment != nil && w.reassess != nil {
 		w.reassess(item.Assessment)
 	}
+	if rules := w.State.RulesVersion(); item.Assessment != nil && rules < fsm.Rules {
+		items := []fsm.Item{item}
+		items[0].Rules = rules
+		fsm.EncodeEntry(items) // which drops the assessment's newer fields
+		item = items[0]
+	}
 	result := w.Apply(item)
 	if result.Refusal != nil {
 		return Answer{Reply: *result.Refusal, w: w}
