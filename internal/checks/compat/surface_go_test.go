@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/testkit/surface"
 )
 
@@ -20,7 +21,7 @@ func TestSurfaceOfGo(t *testing.T) {
 			}
 		}
 	}
-	surface.Check(t, "go", facts)
+	surface.Check(t, "go", append(facts, earlierRules("fsm.Rules const untyped int = %d")...))
 }
 
 func describe(object types.Object) []string {
@@ -124,4 +125,13 @@ func undocumented(declaration ast.Decl) *ast.Ident {
 		}
 	}
 	return nil
+}
+
+// earlierRules returns a fact for each rules version before the newest. The number rises, and the
+// lines of the earlier ones stay, since a node still runs them.
+func earlierRules(format string) (facts []string) {
+	for rules := 1; rules < fsm.Rules; rules++ {
+		facts = append(facts, fmt.Sprintf(format, rules))
+	}
+	return facts
 }

@@ -91,7 +91,7 @@ func formats(t *testing.T) (facts []string) {
 			t.Errorf("%s does not have just one constant %s", constant[0], constant[1])
 		}
 	}
-	return facts
+	return append(facts, earlierRules("format rules %d")...)
 }
 
 // literals returns the string literals below dirs that match pattern as a whole.
