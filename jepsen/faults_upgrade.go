@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/testkit/previous"
 	"github.com/cain42/cain/linearizability"
+	"github.com/cain42/cain/quorum"
 )
 
 // upgradeFault is not injected itself. A run that has it starts on the previous release,
@@ -110,6 +112,17 @@ func (r *run) checkRules(ctx context.Context, want int64) {
 	}))
 }
 
+// recordModelChange explains a dispatch that met a leader of the other release. The releases have
+// different tables of programs, so it voids the admission. One with no answer may have done so too.
+func (k *worker) recordModelChange(mission string, ticket int, call time.Duration, code string, proof *quorum.Receipt) {
+	if proof != nil && strings.Contains(proof.Record, `"cause":"MODEL_SET_CHANGED"`) {
+		code = linearizability.OK
+	} else if code != linearizability.Unknown {
+		return
+	}
+	k.record(linearizability.Operation{Mission: mission, Call: call, Request: linearizability.Request{Kind: linearizability.Void, Ticket: ticket}, Code: code})
+}
+
 // addRaise tells the model of each mission when it came under the newest rules: at the raise, which
 // also voids its admissions and approvals, or else just before its first operation.
 func (r *run) addRaise() {
@@ -120,6 +133,10 @@ func (r *run) addRaise() {
 	} else if r.oldBinary != "" {
 		return // the run has failed before it
 	}
+	// From the raise on, every leader has the same model set.
+	h.Operations = slices.DeleteFunc(h.Operations, func(o linearizability.Operation) bool {
+		return o.Request.Kind == linearizability.Void && o.Call > raise.End
+	})
 	first, last, unusedClient := map[string]time.Duration{}, map[string]time.Duration{}, 0
 	for _, o := range h.Operations {
 		if call, seen := first[o.Mission]; !seen || o.Call < call {
@@ -139,5 +156,7 @@ func (r *run) addRaise() {
 	}
 }
 
-// sentByClient is false for the operations that addRaise adds.
-func sentByClient(o *linearizability.Operation) bool { return o.Request.Kind != linearizability.Raise }
+// sentByClient is false for the operations that addRaise and recordModelChange add.
+func sentByClient(o *linearizability.Operation) bool {
+	return o.Request.Kind != linearizability.Raise && o.Request.Kind != linearizability.Void
+}

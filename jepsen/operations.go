@@ -91,6 +91,9 @@ func (k *worker) command(r *missionRun, op testOp) {
 		code, proof = k.send(k.ctx, s.command)
 	}
 	k.record(linearizability.Operation{Mission: r.id, Call: s.call, Request: op.Request, Code: code})
+	if op.Kind == linearizability.Dispatch && k.cluster.oldBinary != "" {
+		k.recordModelChange(r.id, op.Ticket, s.call, code, proof)
+	}
 	if s.code = code; proof != nil {
 		s.receipt = receiptOf(proof.Index, []byte(proof.Record))
 		k.acknowledged.Add(1)

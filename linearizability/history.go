@@ -72,6 +72,7 @@ const (
 	Delegate Kind = "delegate" // Actor, Delegate, Amount as the limit
 	Revoke   Kind = "revoke"   // Delegate
 	Raise    Kind = "raise"    // the mission follows rules version 1 before it, and 2 after it
+	Void     Kind = "void"     // Ticket, if it is only admitted, because the leader has another model set than the one that admitted it
 
 	expire Kind = "expire" // Ticket; Check adds these
 )

@@ -61,6 +61,7 @@ var rules = map[Kind]rule{
 	Delegate: (*mission).delegate,
 	Revoke:   (*mission).revoke,
 	Raise:    (*mission).raise,
+	Void:     (*mission).voidTicket,
 	expire:   (*mission).expire,
 }
 
@@ -219,6 +220,11 @@ func (m *mission) ticketRefusals(t *ticket) (codes []string) {
 		return append(codes, "ADMISSION_EXPIRED")
 	}
 	return codes
+}
+
+func (m *mission) voidTicket(r Request) []string {
+	m.withdraw(&m.tickets[r.Ticket], void)
+	return success
 }
 
 func (m *mission) expire(r Request) []string {

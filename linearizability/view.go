@@ -88,7 +88,7 @@ func (o *Operation) describe() string {
 		what = fmt.Sprintf("v%d on v%d as %d, limit %d, approved %t", r.Version, r.Base, r.Seq, r.Amount, r.Approved)
 	case Admit, Invoke:
 		what = fmt.Sprintf("t%d by a%d, cost %d, guarded %t", r.Ticket, r.Actor, r.Amount, r.Guarded)
-	case Dispatch, expire:
+	case Dispatch, Void, expire:
 		what = fmt.Sprintf("t%d", r.Ticket)
 	case Outcome:
 		what = fmt.Sprintf("t%d, cost %d", r.Ticket, r.Amount)
