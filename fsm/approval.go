@@ -35,12 +35,12 @@ func (r *request) open() bool { return r.Status != api.RequestRejected }
 // misfit says how the request differs from what is being asked, beyond what its id covers, or is empty if it fits. An
 // executor reports the real cost in place of the agent, so an approver may be relying on it.
 // A rejection fits in any case.
-func (r *request) misfit(d *decision, risk contract.Risk, old *legacy) (cause string) {
+func (r *request) misfit(d *decision, risk contract.Risk) (cause string) {
 	switch {
 	case !r.open():
-	case r.Executor != d.args.Executor && !old.ignoresExecutor:
+	case r.Executor != d.args.Executor && !d.old.ignoresExecutor:
 		return "EXECUTOR_CHANGED"
-	case !old.ignoresStakes && (r.Stakes.PathValues() != d.args.Stakes.PathValues() || risk.FromBP() > r.Risk.FromBP()):
+	case !d.old.ignoresStakes && (r.Stakes.PathValues() != d.args.Stakes.PathValues() || risk.FromBP() > r.Risk.FromBP()):
 		return causeStakesChanged
 	}
 	return ""
@@ -69,7 +69,7 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	id := requestID(binding)
 	r := m.Requests[id]
 	if r != nil {
-		if cause := r.misfit(d, tx.record.Forecast.Risk(), tx.legacy()); cause != "" {
+		if cause := r.misfit(d, tx.record.Forecast.Risk()); cause != "" {
 			tx.closeRequest(m, id, cause)
 			r = nil
 		}

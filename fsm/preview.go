@@ -57,7 +57,7 @@ func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	verdict, _, refused := d.gate(refused, simulation.Forecast)
 	if refused == nil {
 		d.findRiskApprovers(simulation.Forecast)
-		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()), simulation.Forecast.Risk(), s.legacy())
+		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()), simulation.Forecast.Risk())
 	}
 	simulation.Gate, simulation.Verdict, simulation.Code = &verdict, api.Allow, api.CodeOK
 	if refused != nil {
@@ -67,9 +67,9 @@ func (s *State) simulate(d *decision, item *Item) api.Simulation {
 }
 
 // wouldBeApproved is what consumeApproval would answer, without opening a request.
-func (d *decision) wouldBeApproved(binding api.RequestBinding, risk contract.Risk, old *legacy) *refusal {
+func (d *decision) wouldBeApproved(binding api.RequestBinding, risk contract.Risk) *refusal {
 	r := d.mission.Requests[requestID(binding)]
-	if r != nil && (r.ExpiresAt <= d.now || r.misfit(d, risk, old) != "") {
+	if r != nil && (r.ExpiresAt <= d.now || r.misfit(d, risk) != "") {
 		r = nil
 	}
 	r = cmp.Or(r, &request{})

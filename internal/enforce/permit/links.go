@@ -65,7 +65,7 @@ func findLinkedPaths(paths []assess.Path) (linked []linkedPath, err error) {
 		for _, name := range names {
 			resolve := realpath.Resolve
 			if p.Access == forecast.AccessDelete && !p.Tree {
-				resolve = resolveParent // the link is deleted, not its target
+				resolve = realpath.ResolveParent // the link is deleted, not its target
 			}
 			real, err := resolve(name)
 			switch written := path.Clean(name); {
@@ -79,12 +79,6 @@ func findLinkedPaths(paths []assess.Path) (linked []linkedPath, err error) {
 		}
 	}
 	return linked, nil
-}
-
-func resolveParent(name string) (string, error) {
-	dir, base := path.Split(name)
-	dir, err := realpath.Resolve(dir)
-	return path.Join(dir, base), err
 }
 
 var globQuoter = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
@@ -183,8 +177,9 @@ func (d linkedPath) hiddenHazard(m *contract.Mission, request assess.Request) (c
 		request.Input = new(verb + " '" + strings.ReplaceAll(name, "'", `'\''`) + "'")
 		return assess.Assess(request)
 	}
+	written := hazards(d.written)
 	for _, h := range hazards(d.real).Hazards {
-		if written := hazards(d.written); written.Hazard(h.Name) != nil {
+		if written.Hazard(h.Name) != nil {
 			continue
 		}
 		rule := string(contract.SelectHazard) + ":" + h.Name

@@ -72,11 +72,7 @@ func Preview(ctx context.Context, agent *client.Client, args api.AdmitArgs, inpu
 
 // requestOf returns an action as the leader will assess it.
 func requestOf(args api.AdmitArgs, input *string) assess.Request {
-	request := assess.Request{Class: args.Action.Class, Resource: args.Action.Resource, Input: input}
-	if args.Stakes != nil {
-		request.Paths = args.Stakes.Paths
-	}
-	return request
+	return assess.Request{Class: args.Action.Class, Resource: args.Action.Resource, Input: input, Paths: args.Stakes.PathValues()}
 }
 
 // explain gives an action's hazards, as this program assesses them, and its stakes.

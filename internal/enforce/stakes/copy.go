@@ -48,7 +48,7 @@ func (m *measurement) measureCopy(index int, call argv.Call, a arguments) error 
 			source = joinName(dir, source)
 			// BSD's cp takes "folder/" as "folder/.".
 			contents := strings.HasSuffix(source, "/.") || strings.HasSuffix(source, "/..") || call.Program == "cp" && strings.HasSuffix(source, "/")
-			err := m.eachPath(source, resolveParent, func(from string) error {
+			err := m.eachPath(source, realpath.ResolveParent, func(from string) error {
 				to := dest
 				if into {
 					to = filepath.Join(dest, filepath.Base(from))

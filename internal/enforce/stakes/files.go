@@ -85,7 +85,7 @@ func (m *measurement) measureTrees() {
 func (m *measurement) measureChange(c assess.Change) error {
 	resolve := realpath.Resolve
 	if c.Access == forecast.AccessDelete {
-		resolve = resolveParent
+		resolve = realpath.ResolveParent
 	}
 	search, err := m.searchOf(c)
 	if err != nil {
@@ -114,13 +114,6 @@ func (m *measurement) throughNewLink(i int) bool {
 		name := filepath.Clean(link.Name)
 		return (c.Name != name || c.Access != forecast.AccessDelete) && (within(c.Name, name) || within(filepath.Clean(c.Name), name))
 	})
-}
-
-// resolveParent follows every link in a path but one at its end, which rm and mv take as a file.
-func resolveParent(name string) (string, error) {
-	dir, base := filepath.Split(name)
-	dir, err := realpath.Resolve(dir)
-	return filepath.Join(dir, base), err
 }
 
 var globQuoter = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`, "*", `\*`, argv.Wildcard, "*")

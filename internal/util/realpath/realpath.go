@@ -55,3 +55,10 @@ func Resolve(path string) (string, error) {
 
 // Resource names a resolved path as a resource.
 func Resource(resolved string) string { return "file:" + resolved }
+
+// ResolveParent follows every link in a path but one at its end, which rm and mv take as a file.
+func ResolveParent(name string) (string, error) {
+	dir, base := filepath.Split(name)
+	dir, err := Resolve(dir)
+	return filepath.Join(dir, base), err
+}
