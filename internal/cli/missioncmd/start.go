@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // Start is the mission step of quickstart. It installs the mission.yaml of the
@@ -51,11 +51,11 @@ func Start(cmd *cobra.Command, a *app.App, dir, preset string, yes bool) (missio
 	return d.next.MissionID, d.next.ParticipatingAgents[i], err
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lazy.Regexp(`[^a-z0-9]+`)
 
 // folderID names a mission after its folder, with a hash to distinguish folders of the same name.
 func folderID(dir string) string {
-	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-")
+	name := notInName().ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-")
 	sum := sha256.Sum256([]byte(dir))
 	return strings.TrimLeft(fmt.Sprintf("%.40s-%x", strings.Trim(name, "-"), sum[:3]), "-")
 }

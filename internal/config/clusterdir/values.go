@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // set parses text into the setting's field. Its error is printed right after the quoted text.
@@ -61,7 +61,7 @@ func (s Setting) set(c *NodeConfig, text string, quoted bool) error {
 }
 
 // octal matches the numbers that YAML reads otherwise than people do.
-var octal = regexp.MustCompile(`^0+[1-7][0-7]+$`)
+var octal = lazy.Regexp(`^0+[1-7][0-7]+$`)
 
 // parseInteger reads YAML's own integers, such as 0x4000, over the whole range of a setting.
 func parseInteger(text string, quoted bool) (uint64, bool) {
@@ -70,7 +70,7 @@ func parseInteger(text string, quoted bool) (uint64, bool) {
 		base = 0
 	}
 	n, err := strconv.ParseUint(text, base, 64)
-	return n, err == nil && (quoted || !octal.MatchString(text))
+	return n, err == nil && (quoted || !octal().MatchString(text))
 }
 
 func parseSwitch(text string) (bool, error) {

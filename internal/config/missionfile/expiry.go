@@ -3,11 +3,11 @@ package missionfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 type expiry struct{ at, lifetimeMS int64 }
 
-var relativeExpiry = regexp.MustCompile(`(?i)^(?:in |\+)?((?:[0-9][0-9_,.]*\p{Zs}*[a-z]+\p{Zs}*)+)$`)
+var relativeExpiry = lazy.Regexp(`(?i)^(?:in |\+)?((?:[0-9][0-9_,.]*\p{Zs}*[a-z]+\p{Zs}*)+)$`)
 
 func (r *reader) readExpiry() {
 	e := yamlfile.Value(either(r.fields, "expires", "expires_at"), parseExpiry, expiry{lifetimeMS: defaultLifetimeMS})
@@ -28,7 +28,7 @@ func parseExpiry(text string) (expiry, error) {
 	if strings.EqualFold(text, "never") || strings.EqualFold(text, "unlimited") || text == fmt.Sprint(contract.Unlimited) {
 		return expiry{at: contract.Unlimited}, nil
 	}
-	match := relativeExpiry.FindStringSubmatch(text)
+	match := relativeExpiry().FindStringSubmatch(text)
 	if match == nil {
 		at, err := yamlfile.ParseTime(text)
 		if err != nil {

@@ -2,7 +2,6 @@ package missionfile
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // warn points out what is valid but will not do what it seems to.
@@ -71,12 +71,12 @@ func (r *reader) warnUnmetered() {
 	}
 }
 
-var numberAfterHash = regexp.MustCompile(`^\s*objective:\s+[^"'|>#\s][^#]*\s#[0-9]`)
+var numberAfterHash = lazy.Regexp(`^\s*objective:\s+[^"'|>#\s][^#]*\s#[0-9]`)
 
 // warnTruncatedObjective catches "objective: Fix bug #12", where YAML sees a comment.
 func (r *reader) warnTruncatedObjective(text string) {
 	lines := strings.Split(text, "\n")
-	if n := r.fields["objective"]; n != nil && 0 < n.Line && n.Line <= len(lines) && numberAfterHash.MatchString(lines[n.Line-1]) {
+	if n := r.fields["objective"]; n != nil && 0 < n.Line && n.Line <= len(lines) && numberAfterHash().MatchString(lines[n.Line-1]) {
 		n.Warnf("# starts a comment, so the text ends there; put it in quotes to keep the rest")
 	}
 }

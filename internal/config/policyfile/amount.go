@@ -3,12 +3,12 @@ package policyfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const (
@@ -17,17 +17,17 @@ const (
 )
 
 var (
-	percentage  = regexp.MustCompile(`^([0-9]+(?:\.[0-9]{1,2})?)\p{Zs}*%$`)
-	basisPoints = regexp.MustCompile(`(?i)^(.+?)\p{Zs}*bps?$`)
+	percentage  = lazy.Regexp(`^([0-9]+(?:\.[0-9]{1,2})?)\p{Zs}*%$`)
+	basisPoints = lazy.Regexp(`(?i)^(.+?)\p{Zs}*bps?$`)
 )
 
 // parseBP reads 60%, 6000bp, "5M bp" or unlimited. Any bare number but 0 is
 // refused, since it could be a percentage or basis points.
 func parseBP(text string) (int64, error) {
-	if match := percentage.FindStringSubmatch(text); match != nil {
+	if match := percentage().FindStringSubmatch(text); match != nil {
 		return yamlfile.ParseCount(match[1] + "e2")
 	}
-	if match := basisPoints.FindStringSubmatch(text); match != nil {
+	if match := basisPoints().FindStringSubmatch(text); match != nil {
 		return yamlfile.ParseCount(match[1])
 	}
 	switch {

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const unlimited = "unlimited"
@@ -24,11 +24,11 @@ var (
 	byteUnits  = []unit{{"TB", 1e12}, {"GB", 1e9}, {"MB", 1e6}, {"TiB", 1 << 40}, {"GiB", 1 << 30}, {"MiB", 1 << 20},
 		{"kB", 1e3}, {"KiB", 1 << 10}, {"B", 1}, {"", 1}, {"bytes", 1}}
 
-	numberAndUnit = regexp.MustCompile(`^\+?([0-9][0-9_,.]*(?:[eE][+-]?[0-9]{1,2})?)\p{Zs}*([A-Za-z]*)$`)
-	wellFormed    = regexp.MustCompile(`^([0-9]+(_[0-9]+)*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][+-]?[0-9]+)?$`)
-	leadingZero   = regexp.MustCompile(`^0[0-9_]`)
-	oneSeparator  = regexp.MustCompile(`^[1-9][0-9]{0,2}[.,][0-9]{3}$`)
-	dollars       = regexp.MustCompile(`(?i)^(?:(?:US)?\$|USD)\p{Zs}*(.+)$|^(.+?)\p{Zs}*(?:USD|\$)$`)
+	numberAndUnit = lazy.Regexp(`^\+?([0-9][0-9_,.]*(?:[eE][+-]?[0-9]{1,2})?)\p{Zs}*([A-Za-z]*)$`)
+	wellFormed    = lazy.Regexp(`^([0-9]+(_[0-9]+)*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][+-]?[0-9]+)?$`)
+	leadingZero   = lazy.Regexp(`^0[0-9_]`)
+	oneSeparator  = lazy.Regexp(`^[1-9][0-9]{0,2}[.,][0-9]{3}$`)
+	dollars       = lazy.Regexp(`(?i)^(?:(?:US)?\$|USD)\p{Zs}*(.+)$|^(.+?)\p{Zs}*(?:USD|\$)$`)
 
 	errTooLarge = fmt.Errorf("is larger than the limit of %d; write %s for no limit", contract.Unlimited, unlimited)
 )
@@ -50,7 +50,7 @@ func ParseMoney(text string) (int64, error) {
 	if text == "0" || strings.EqualFold(text, unlimited) {
 		return ParseCount(text)
 	}
-	match := dollars.FindStringSubmatch(text)
+	match := dollars().FindStringSubmatch(text)
 	if match == nil {
 		return 0, errors.New("is not " + want)
 	}
@@ -61,7 +61,7 @@ func parseAmount(text string, units []unit, want string) (int64, error) {
 	if strings.EqualFold(text, unlimited) {
 		return contract.Unlimited, nil
 	}
-	if match := numberAndUnit.FindStringSubmatch(text); match != nil {
+	if match := numberAndUnit().FindStringSubmatch(text); match != nil {
 		for _, u := range units {
 			if strings.EqualFold(u.name, match[2]) {
 				return scale(match[1], u)
@@ -79,12 +79,12 @@ func scale(number string, u unit) (int64, error) {
 	switch {
 	case len(number) > 40:
 		return 0, errors.New("has too many digits")
-	case !wellFormed.MatchString(number):
+	case !wellFormed().MatchString(number):
 		return 0, errors.New("has a misplaced separator; write decimals as 1.5 and thousands as 1500")
-	case leadingZero.MatchString(number):
+	case leadingZero().MatchString(number):
 		return 0, errors.New("has a leading zero, which some programs read as octal; remove it")
 	// In a bare count or after "$", a comma can only group thousands.
-	case oneSeparator.MatchString(number) && (u.name != "" || strings.Contains(number, ".")):
+	case oneSeparator().MatchString(number) && (u.name != "" || strings.Contains(number, ".")):
 		whole, rest := number[:len(number)-4], number[len(number)-3:]
 		return 0, fmt.Errorf("is ambiguous: write %s%s for thousands, or %s.%s0 for a fraction", whole, rest, whole, rest)
 	}

@@ -3,13 +3,13 @@ package yamlfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 var (
@@ -24,7 +24,7 @@ var (
 		{1, []string{"ms"}},
 		{7 * 24 * 3600e3, []string{"w", "week", "weeks"}},
 	}
-	durationPart = regexp.MustCompile(`^([0-9][0-9_,.]*)\p{Zs}*([A-Za-z]+)\p{Zs}*`)
+	durationPart = lazy.Regexp(`^([0-9][0-9_,.]*)\p{Zs}*([A-Za-z]+)\p{Zs}*`)
 
 	errDuration = errors.New("is not a duration, such as 90s, 1h30m or 7d")
 )
@@ -37,7 +37,7 @@ func ParseDuration(text string) (int64, error) {
 	}
 	var total int64
 	for rest := text; ; {
-		match := durationPart.FindStringSubmatch(rest)
+		match := durationPart().FindStringSubmatch(rest)
 		if match == nil {
 			return 0, errDuration
 		}
@@ -92,14 +92,14 @@ var (
 	clockLayouts = []string{"", "T15:04:05", "T15:04", " 15:04:05", " 15:04", " 3:04 PM", " 3:04:05 PM"}
 	zoneLayouts  = []string{"", "Z07:00", " Z07:00", "Z0700", " Z0700", "Z07", " UTC", " GMT"}
 
-	yearLast = regexp.MustCompile(`^([0-9]{1,2})[/.-]([0-9]{1,2})[/.-]([0-9]{4})\b`)
-	digits   = regexp.MustCompile(`^[0-9]+$`)
+	yearLast = lazy.Regexp(`^([0-9]{1,2})[/.-]([0-9]{1,2})[/.-]([0-9]{4})\b`)
+	digits   = lazy.Regexp(`^[0-9]+$`)
 )
 
 // ParseTime reads a date, an optional time and an optional zone as Unix
 // milliseconds. With no zone it is UTC, so that every machine reads the same.
 func ParseTime(text string) (int64, error) {
-	if digits.MatchString(text) {
+	if digits().MatchString(text) {
 		// Seconds, and dates without separators, have other lengths.
 		if len(text) != 13 {
 			return 0, errors.New("is not 13 digits of Unix milliseconds; write a date, such as 2030-01-31")
@@ -107,7 +107,7 @@ func ParseTime(text string) (int64, error) {
 		return ParseCount(text)
 	}
 	text = strings.Join(strings.Fields(strings.ReplaceAll(strings.ToUpper(text), ", ", " ")), " ")
-	if match := yearLast.FindStringSubmatch(text); match != nil {
+	if match := yearLast().FindStringSubmatch(text); match != nil {
 		a, _ := strconv.Atoi(match[1])
 		b, _ := strconv.Atoi(match[2])
 		if a != b && max(a, b) <= 12 {

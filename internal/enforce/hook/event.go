@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const maxEventBytes = 32 << 20
@@ -61,7 +61,7 @@ func (h *Host) Read(r io.Reader) (*Event, error) {
 }
 
 // Gemini CLI gives a command's exit code only in the text for the model.
-var geminiFailure = regexp.MustCompile(`(?m)^Exit Code: -?[1-9]`)
+var geminiFailure = lazy.Regexp(`(?m)^Exit Code: -?[1-9]`)
 
 func (e *Event) status() api.OutcomeStatus {
 	response := parseObject("tool_response", e.fields.raw("tool_response"))
@@ -69,7 +69,7 @@ func (e *Event) status() api.OutcomeStatus {
 	case e.fields.isTrue("is_interrupt"), response.isTrue("interrupted"):
 		return api.Interrupted
 	case e.phase == afterFailure, response.isTrue("isError"), e.host == Gemini && response.raw("error") != nil,
-		e.tool == geminiShell && geminiFailure.MatchString(response.optional("llmContent")):
+		e.tool == geminiShell && geminiFailure().MatchString(response.optional("llmContent")):
 		return api.Failed
 	}
 	return api.Succeeded

@@ -5,11 +5,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/cain42/cain/internal/enforce/resource"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const maxPatternBytes = 4096
@@ -99,11 +99,11 @@ func (c *call) readMatches(dir, pattern string) {
 
 var (
 	// escapedLiteral finds a character that only looks like a wildcard: `\.` or `[.]`.
-	escapedLiteral = regexp.MustCompile(`\\(.)|\[\\?([^]!^])\]`)
+	escapedLiteral = lazy.Regexp(`\\(.)|\[\\?([^]!^])\]`)
 	// parentAfterWildcard finds a ".." whose starting point depends on what a wildcard matches.
-	parentAfterWildcard = regexp.MustCompile(`[*?[(].*[/(|]\.\.([/)|]|$)|[(|]\.\.[/)|]`)
+	parentAfterWildcard = lazy.Regexp(`[*?[(].*[/(|]\.\.([/)|]|$)|[(|]\.\.[/)|]`)
 	// braces finds an innermost list of alternatives.
-	braces = regexp.MustCompile(`\{([^{}]*)\}`)
+	braces = lazy.Regexp(`\{([^{}]*)\}`)
 )
 
 // glob reads a pattern as a path, wildcards and all. Its fixed start is thus
@@ -114,8 +114,8 @@ func (c *call) glob(dir, pattern string, read func(dir, pattern string)) {
 	}
 	for queue, seen := []string{pattern}, 0; len(queue) > 0 && c.err == nil; queue, seen = queue[1:], seen+1 {
 		next := queue[0]
-		at := braces.FindStringSubmatchIndex(next)
-		plain := escapedLiteral.ReplaceAllString(next, "$1$2")
+		at := braces().FindStringSubmatchIndex(next)
+		plain := escapedLiteral().ReplaceAllString(next, "$1$2")
 		switch {
 		case seen+len(queue) > maxActions:
 			c.failf("the pattern has too many alternatives; split the search")
@@ -123,7 +123,7 @@ func (c *call) glob(dir, pattern string, read func(dir, pattern string)) {
 			for choice := range strings.SplitSeq(next[at[2]:at[3]], ",") {
 				queue = append(queue, next[:at[0]]+choice+next[at[1]:])
 			}
-		case parentAfterWildcard.MatchString(plain):
+		case parentAfterWildcard().MatchString(plain):
 			c.failf(`the pattern %.200q has ".." after a wildcard; name the folder to search instead`, pattern)
 		case next != "":
 			read(dir, next) // "[x]" may be a folder's real name

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/tailscale/hujson"
 
+	"github.com/cain42/cain/internal/util/lazy"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -33,7 +33,7 @@ type document struct {
 	bom, newline, indent string
 }
 
-var firstIndent = regexp.MustCompile(`(?m)^[ \t]+"`)
+var firstIndent = lazy.Regexp(`(?m)^[ \t]+"`)
 
 // openDocument treats a missing or empty file as an empty object.
 func openDocument(path string) (*document, error) {
@@ -52,7 +52,7 @@ func openDocument(path string) (*document, error) {
 	if bytes.Contains(text, []byte("\r\n")) {
 		d.newline = "\r\n"
 	}
-	if found := firstIndent.Find(text); found != nil {
+	if found := firstIndent().Find(text); found != nil {
 		d.indent = string(found[:len(found)-1])
 	}
 	if len(bytes.Trim(text, space)) == 0 {

@@ -10,9 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // A contentSource reads saved contents: from the store's copies, or from git's objects.
@@ -147,7 +148,7 @@ func (t *tree) returnObjects(ctx context.Context, changes []change) error {
 	return nil
 }
 
-var objectName = regexp.MustCompile(`\b([0-9a-f]{40}|[0-9a-f]{64})\b`)
+var objectName = lazy.Regexp(`\b([0-9a-f]{40}|[0-9a-f]{64})\b`)
 
 // objectsNamedBy lists, one a line, the objects that the new refs and files of git's mention.
 func (t *tree) objectsNamedBy(changes []change) string {
@@ -158,7 +159,7 @@ func (t *tree) objectsNamedBy(changes []change) string {
 			data, _ = os.ReadFile(t.store.contentPath(c.After.Value))
 		}
 		if !t.isIndex(c.path()) {
-			list = append(list, objectName.FindAllString(string(data), -1)...)
+			list = append(list, objectName().FindAllString(string(data), -1)...)
 			continue
 		}
 		entries, _ := parseIndex(data, t.Repository.newHash().Size())

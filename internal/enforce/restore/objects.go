@@ -5,13 +5,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // objectFile matches a loose object or a part of a pack, by its path in an objects folder.
-var objectFile = regexp.MustCompile(`^([0-9a-f]{2}/[0-9a-f]+|pack/[a-z]+-[0-9a-f]+\.(pack|idx|promisor))$`)
+var objectFile = lazy.Regexp(`^([0-9a-f]{2}/[0-9a-f]+|pack/[a-z]+-[0-9a-f]+\.(pack|idx|promisor))$`)
 
 // holdObjects gives each of the repository's object files a second name in the store, so that
 // "git gc" cannot take away what a point refers to. Across file systems it copies them.
@@ -47,7 +48,7 @@ func (v *saver) holdFolder(ctx context.Context, objects, folder string) bool {
 		}
 		name = folder + "/" + name
 		from, to := objects+"/"+name, held+"/"+name
-		if !objectFile.MatchString(name) || strings.HasSuffix(name, ".idx") && !exists(strings.TrimSuffix(from, "idx")+"pack") {
+		if !objectFile().MatchString(name) || strings.HasSuffix(name, ".idx") && !exists(strings.TrimSuffix(from, "idx")+"pack") {
 			continue
 		}
 		if err := unlessMissing(os.Link(from, to)); err != nil && !exists(to) && !v.copyObject(from, to) {

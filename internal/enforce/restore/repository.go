@@ -12,11 +12,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // A Repository says where git keeps a working tree's files.
@@ -30,8 +31,8 @@ type Repository struct {
 }
 
 var (
-	sha256Setting   = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
-	reftableSetting = regexp.MustCompile(`(?im)^\s*refstorage\s*=\s*reftable`)
+	sha256Setting   = lazy.Regexp(`(?im)^\s*objectformat\s*=\s*sha256`)
+	reftableSetting = lazy.Regexp(`(?im)^\s*refstorage\s*=\s*reftable`)
 )
 
 // repositoryAt returns nil unless root is the top of a working tree.
@@ -64,7 +65,7 @@ func repositoryAt(root string) *Repository {
 		return nil
 	}
 	config, _ := readRegular(filepath.Join(r.CommonDir, "config"))
-	r.SHA256, r.Reftable = sha256Setting.Match(config), reftableSetting.Match(config)
+	r.SHA256, r.Reftable = sha256Setting().Match(config), reftableSetting().Match(config)
 	return r
 }
 

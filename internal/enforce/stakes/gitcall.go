@@ -3,7 +3,6 @@ package stakes
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/util/lazy"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -63,13 +63,13 @@ const keepWork = "status log show diff whatchanged shortlog range-diff diff-tree
 	"verify-commit verify-tag for-each-ref merge-base merge-tree grep fsck hash-object format-patch archive bundle clone notes"
 
 // gitVariables finds an assignment that may give git another repository or configuration.
-var gitVariables = regexp.MustCompile(`\b(GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|CEILING_DIRECTORIES|CONFIG\w*|\w+_PATHSPECS)|HOME|XDG_CONFIG_HOME)\+?=`)
+var gitVariables = lazy.Regexp(`\b(GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|CEILING_DIRECTORIES|CONFIG\w*|\w+_PATHSPECS)|HOME|XDG_CONFIG_HOME)\+?=`)
 
 // plainSetting matches the keys of git's configuration that change no loss and no destination.
-var plainSetting = regexp.MustCompile(`(?i)^((user|author|committer|color|advice|commit|pager|diff|log|pull|rebase|merge|credential|http|gc|init)\.|core\.(pager|editor|quotepath|hookspath|autocrlf)\b)`)
+var plainSetting = lazy.Regexp(`(?i)^((user|author|committer|color|advice|commit|pager|diff|log|pull|rebase|merge|credential|http|gc|init)\.|core\.(pager|editor|quotepath|hookspath|autocrlf)\b)`)
 
 func (m *measurement) measureGit() {
-	m.confused = m.confused || gitVariables.MatchString(m.line) || slices.ContainsFunc(os.Environ(), redirectsGit)
+	m.confused = m.confused || gitVariables().MatchString(m.line) || slices.ContainsFunc(os.Environ(), redirectsGit)
 	m.file, _ = syntax.NewParser().Parse(strings.NewReader(m.line), "") // without it, no switch is certain
 	rounds := 1
 	if m.file != nil {
@@ -83,7 +83,7 @@ func (m *measurement) measureGit() {
 	}
 	for range rounds {
 		for i, call := range m.Calls {
-			m.confused = m.confused || slices.ContainsFunc(call.Args, gitVariables.MatchString)
+			m.confused = m.confused || slices.ContainsFunc(call.Args, gitVariables().MatchString)
 			switch {
 			case call.Program == "git" && len(call.Dirs) == 0:
 				m.measureGitCall(m.readGitCall(i, argv.Unknown))
@@ -112,7 +112,7 @@ func (m *measurement) readGitCall(index int, dir string) gitCall {
 		case oneOf(word, "-C -c --git-dir --work-tree --namespace --config-env") && len(c.args) > 0:
 			if word == "-C" {
 				dir = joinName(dir, c.args[0])
-			} else if word != "-c" || !plainSetting.MatchString(c.args[0]) {
+			} else if word != "-c" || !plainSetting().MatchString(c.args[0]) {
 				c.measurable = false
 			}
 			c.args = c.args[1:]
@@ -198,7 +198,7 @@ var gitCommands = map[string]func(*measurement, gitCall) error{
 	"config": func(m *measurement, c gitCall) error {
 		words := slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return oneOf(arg, "--global --local --add set") })
 		reads := len(words) < 2 || oneOf(words[0], "get list --get --get-all --get-regexp -l --list")
-		m.confused = m.confused || !reads && !plainSetting.MatchString(words[0])
+		m.confused = m.confused || !reads && !plainSetting().MatchString(words[0])
 		return nil
 	},
 }
@@ -269,11 +269,11 @@ func (m *measurement) succeededBefore(first, second int) (certain bool) {
 	return certain
 }
 
-var revisionParts = regexp.MustCompile(`(?s)^(.*?)(@\{[^}]*\})?([~^:].*)?$`)
+var revisionParts = lazy.Regexp(`(?s)^(.*?)(@\{[^}]*\})?([~^:].*)?$`)
 
 // revision resolves a revision as git would with that HEAD.
 func (m *measurement) revision(h head, text string) (string, error) {
-	parts := revisionParts.FindStringSubmatch(text)
+	parts := revisionParts().FindStringSubmatch(text)
 	name, suffix := parts[1], parts[2]
 	isHead := name == "HEAD" || name == "@" || name == "" && suffix != ""
 	switch {

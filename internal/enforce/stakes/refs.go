@@ -2,12 +2,12 @@ package stakes
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // drop adds the commits that no ref leads to once the named one has left a commit for those that it keeps.
@@ -152,7 +152,7 @@ func (m *measurement) updateRef(c gitCall) error {
 	return err
 }
 
-var stashName = regexp.MustCompile(`^(?:(?:refs/)?stash@\{(\d+)\}|(\d+))$`)
+var stashName = lazy.Regexp(`^(?:(?:refs/)?stash@\{(\d+)\}|(\d+))$`)
 
 func (m *measurement) stash(c gitCall) error {
 	action, args := "push", c.args
@@ -164,7 +164,7 @@ func (m *measurement) stash(c gitCall) error {
 		return err
 	}
 	position := 0
-	if name := stashName.FindStringSubmatch(append(a.operands, "0")[0]); name != nil {
+	if name := stashName().FindStringSubmatch(append(a.operands, "0")[0]); name != nil {
 		position, err = strconv.Atoi(name[1] + name[2])
 	} else if action != "push" && action != "save" {
 		return errUnmeasured

@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // gitIndex matches what "git status" and "git diff" refresh by themselves, in a
 // repository, a submodule or a worktree.
-var gitIndex = regexp.MustCompile(`/\.git/((modules/.+|worktrees/[^/]+)/)?(index|index\.lock|sharedindex\.[0-9a-f]+)$`)
+var gitIndex = lazy.Regexp(`/\.git/((modules/.+|worktrees/[^/]+)/)?(index|index\.lock|sharedindex\.[0-9a-f]+)$`)
 
 // A change is one path's entries before and after. A nil entry was proved absent.
 type change struct {
@@ -92,7 +93,7 @@ func (c *comparison) incidental(ch change) bool {
 		strings.Contains(path.Join(c.root, ch.path), "/.git/objects/") {
 		return true
 	}
-	return (ch.new != nil || path.Ext(ch.path) == ".lock") && gitIndex.MatchString(path.Join(c.root, ch.path))
+	return (ch.new != nil || path.Ext(ch.path) == ".lock") && gitIndex().MatchString(path.Join(c.root, ch.path))
 }
 
 // version accepts nil.
