@@ -107,15 +107,16 @@ func (s store) expire(limits Limits, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	var total int64
-	keep, oldest, dropped := map[string]bool{}, map[string]time.Time{}, map[string][]droppedObject{}
+	var total, room int64
+	keep, used, dropped := map[string]bool{}, map[string]bool{}, map[string][]droppedObject{}
+	var kept []holder
 	for _, h := range holders {
 		w, needed := &Workspace{Root: h.root, store: s}, map[string]int64{}
 		if !h.time.IsZero() {
 			if _, seen := dropped[w.folder()]; !seen {
 				dropped[w.folder()] = w.droppedObjects(now)
 			}
-			needed = w.neededBy(h, dropped[w.folder()])
+			needed = w.neededBy(h)
 		}
 		for path, size := range needed {
 			if !keep[path] {
@@ -130,9 +131,18 @@ func (s store) expire(limits Limits, now time.Time) error {
 			}
 			continue
 		}
-		oldest[w.folder()] = h.time
+		used[w.folder()], kept, room = true, append(kept, h), limits.Store-total
 		for path := range needed {
 			keep[path] = true
+		}
+	}
+	// Objects get the room that copies leave, so that repacking one large repository expires no action.
+	// For a day they are kept whatever their size, which the disk had room for before.
+	for _, h := range kept {
+		for _, d := range dropped[s.path("workspaces", nameFor(h.root))] {
+			if !keep[d.path] && !d.since.Before(h.time) && (now.Sub(h.time) < lateFinish || d.size <= max(room, 0)) {
+				keep[d.path], room = true, room-d.size
+			}
 		}
 	}
 	crashPoint()
@@ -140,7 +150,7 @@ func (s store) expire(limits Limits, now time.Time) error {
 	workspaces, _ := names(s.path("workspaces"))
 	for _, name := range workspaces {
 		folder := s.path("workspaces", name)
-		if _, used := oldest[folder]; !used {
+		if !used[folder] {
 			errs = append(errs, os.RemoveAll(folder))
 			continue
 		}
@@ -155,8 +165,8 @@ func (s store) expire(limits Limits, now time.Time) error {
 		unlessMissing(os.Remove(s.path("added"))), os.WriteFile(s.path("expired"), []byte(now.Format(time.RFC3339)), 0o600))...)
 }
 
-// neededBy returns the files of the store that a holder needs, with their sizes.
-func (w *Workspace) neededBy(h holder, dropped []droppedObject) map[string]int64 {
+// neededBy returns the point and the contents that a holder needs, with their sizes.
+func (w *Workspace) neededBy(h holder) map[string]int64 {
 	needed := map[string]int64{}
 	if info, err := os.Stat(w.folder("points", h.point)); h.point != "" && err == nil {
 		needed[w.folder("points", h.point)] = info.Size()
@@ -165,11 +175,6 @@ func (w *Workspace) neededBy(h holder, dropped []droppedObject) map[string]int64
 	for i := range h.needs {
 		if e := &h.needs[i]; e.copied() {
 			needed[w.store.contentPath(e.Value)] = e.Size
-		}
-	}
-	for _, d := range dropped {
-		if !d.since.Before(h.time) {
-			needed[d.path] = d.size
 		}
 	}
 	return needed
@@ -190,6 +195,7 @@ func (w *Workspace) droppedObjects(now time.Time) (list []droppedObject) {
 		if err != nil || st.Objects != "" && exists(filepath.Join(st.Objects, name)) {
 			continue
 		}
+		delete(st.Held, filepath.Dir(name)) // the repository may come back as it was, after this file has expired
 		since, seen := st.Dropped[name]
 		if !seen {
 			since = now.UnixNano()
@@ -202,7 +208,7 @@ func (w *Workspace) droppedObjects(now time.Time) (list []droppedObject) {
 	}
 	// The state's time says when the workspace was last saved, so it is put back.
 	if info, err := os.Stat(w.folder("state")); err == nil && len(dropped)+len(st.Dropped) > 0 {
-		if st.Dropped = dropped; w.store.writeValue(w.folder("state"), st) == nil {
+		if st.Dropped = dropped; w.writeState(st) == nil {
 			_ = os.Chtimes(w.folder("state"), now, info.ModTime())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -18,9 +19,9 @@ import (
 	"time"
 )
 
-var seeds = flag.Int("seeds", 2, "how many seeds TestKilledAnywhere tries")
+var seeds = flag.Int("seeds", 2, "how many seeds TestKilledAnywhere tries; the odd ones kill by time")
 
-// childVariable holds the number of the crash point at which a child kills itself.
+// childVariable holds the number of the crash point at which a child kills itself, or 0.
 const childVariable = "RESTORE_TEST_KILL_AT"
 
 // child does one operation, given as OPERATION STORE FOLDER ACTION, and exits.
@@ -34,6 +35,7 @@ func child() {
 			select {}
 		}
 	}
+	fmt.Println() // from here on it may be killed
 	if err := operate(context.Background(), os.Args[1], os.Args[2], os.Args[3], os.Args[4]); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
@@ -66,16 +68,40 @@ func operate(ctx context.Context, operation, storeFolder, dir, id string) error 
 	return err
 }
 
-// killed does an operation in a process that dies at its nth crash point, if it has so many.
-func (s *scratch) killed(n int, operation, id string) bool {
+// A killer chooses where processes die: at a crash point, or else after some time, wherever they then are.
+type killer struct {
+	*rand.Rand
+	byTime bool
+}
+
+// timeStep is about the time from one crash point to the next.
+const timeStep = 500 * time.Microsecond
+
+// killed does an operation in a process that dies within so many steps, unless it is done by then.
+func (s *scratch) killed(k killer, steps int, operation, id string) bool {
 	s.Helper()
 	self, err := os.Executable()
 	s.check(err)
+	point, delay := 1+k.IntN(steps), time.Duration(k.Int64N(int64(steps)*int64(timeStep)))
+	if k.byTime {
+		point = 0
+	}
 	cmd := exec.Command(self, operation, s.store, s.dir, id)
-	cmd.Env = append(os.Environ(), fmt.Sprint(childVariable, "=", n), "GORACE=atexit_sleep_ms=0")
-	out, err := cmd.CombinedOutput()
-	if err != nil && cmd.ProcessState.ExitCode() != -1 {
+	cmd.Env = append(os.Environ(), fmt.Sprint(childVariable, "=", point), "GORACE=atexit_sleep_ms=0")
+	output, err := cmd.StdoutPipe()
+	s.check(err)
+	cmd.Stderr = cmd.Stdout
+	s.check(cmd.Start())
+	_, err = output.Read(make([]byte, 1))
+	s.check(err)
+	if k.byTime {
+		defer time.AfterFunc(delay, func() { _ = cmd.Process.Kill() }).Stop()
+	}
+	out, _ := io.ReadAll(output)
+	if err = cmd.Wait(); err != nil && cmd.ProcessState.ExitCode() != -1 {
 		s.Fatalf("%s %s: %v\n%s", operation, id, err, out)
+	} else if err != nil {
+		s.Logf("killed %s %s", operation, id)
 	}
 	return err != nil
 }
@@ -98,10 +124,10 @@ func randomScript(r *rand.Rand) string {
 }
 
 // undoWithKills kills an undo again and again until it gets through. After each kill, every path is as it was or as it is to be.
-func (s *scratch) undoWithKills(r *rand.Rand, id string, want map[string]string) {
+func (s *scratch) undoWithKills(k killer, id string, want map[string]string) {
 	s.Helper()
 	from := s.files()
-	for reach := 12; s.killed(1+r.IntN(reach), "undo", id); reach += 12 {
+	for reach := 12; s.killed(k, reach, "undo", id); reach += 12 {
 		now := s.files()
 		for _, path := range slices.Concat(slices.Collect(maps.Keys(from)), slices.Collect(maps.Keys(now))) {
 			// Between a file and a folder there is a moment with neither.
@@ -120,25 +146,26 @@ func TestKilledAnywhere(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s, r := newRepository(t), rand.New(rand.NewPCG(uint64(seed), 0))
+			k := killer{r, seed%2 == 1}
 			for round := range 4 {
 				id, before := fmt.Sprint("action", round), s.state()
-				for s.killed(1+r.IntN(30), "begin", id) {
+				for reach := 30; s.killed(k, reach, "begin", id); reach += 12 {
 					s.expect(before)
 				}
 				script := randomScript(r)
 				t.Log(script)
 				s.sh(script)
-				if r.IntN(4) > 0 && !s.killed(1+r.IntN(12), "finish", id) {
+				if r.IntN(4) > 0 && !s.killed(k, 24, "finish", id) {
 					s.sh("echo " + id + " >> mine") // the person's own work, which no undo may touch
 					before["mine"] = s.files()["mine"]
 				}
-				s.killed(1+r.IntN(4), "expire", id)
+				s.killed(k, 4, "expire", id)
 				after := s.state()
-				s.undoWithKills(r, id, before)
+				s.undoWithKills(k, id, before)
 				if r.IntN(3) > 0 {
 					actions, err := History(t.Context(), s.store, s.dir, Selection{})
 					s.check(err)
-					s.undoWithKills(r, actions[0].ID, after)
+					s.undoWithKills(k, actions[0].ID, after)
 				}
 			}
 			s.sh("git fsck --no-dangling")

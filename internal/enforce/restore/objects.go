@@ -29,6 +29,13 @@ func (v *saver) holdObjects(ctx context.Context, st *state) (all, changed bool) 
 		if st.Held[name] == now {
 			continue
 		}
+		// An object that is back is needed again from now on.
+		for file := range st.Dropped {
+			if strings.HasPrefix(file, name+"/") && exists(objects+"/"+file) {
+				delete(st.Dropped, file)
+				changed = true
+			}
+		}
 		if !v.holdFolder(ctx, objects, name) {
 			all = false
 		} else if !now.recentAt(v.started) {
@@ -65,7 +72,7 @@ func (v *saver) copyObject(from, to string) bool {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	return err == nil && info.Mode().IsRegular() && info.Size() <= v.Limits.Point/2 && v.reserve(info.Size()) && v.store.write(to, file) == nil
+	return err == nil && info.Mode().IsRegular() && info.Size() <= v.Limits.Point/2 && v.reserve(info.Size()) && v.store.writeSynced(to, file) == nil
 }
 
 // heldObjects lists the object files in a workspace's part of the store.

@@ -44,12 +44,22 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+// withValueOf adds what a ref pointed to, so that a person can get back to it. It accepts nil.
+func (r refusal) withValueOf(e *entry) refusal {
+	if e == nil || e.Flags&ref == 0 {
+		return r
+	}
+	return r + refusal("; it was "+e.Value)
+}
+
 const (
 	changedSince refusal = "changed again since"
 	notSaved     refusal = "too large or unreadable, so it was not saved"
-	cannotSave   refusal = "too large or unreadable to save first"
+	cannotSave   refusal = "too large or unreadable to save first; move it away, and undo the action again"
 	notEmpty     refusal = "has files that no restore point covers, or that are newer"
 	inTheWay     refusal = "something else is in its place, or in that of its folder"
+	usedSince    refusal = "this repository has been used since"
+	checkedOut   refusal = "checked out in another worktree"
 )
 
 func (u *Undo) skip(path string, reason error) {
@@ -92,6 +102,7 @@ func (u *Undo) plan(ctx context.Context, t *tree) ([]change, error) {
 	}
 	u.Skipped = []Skip{}
 	var changes []change
+	elsewhere, used := t.Repository.checkedOutElsewhere(), map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(history)) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -102,6 +113,13 @@ func (u *Undo) plan(ctx context.Context, t *tree) ([]change, error) {
 			continue
 		}
 		target, reason := rewind(now, history[path])
+		if elsewhere[path] && now != nil && !same(now, target) {
+			target, reason = now, checkedOut.withValueOf(target)
+		}
+		// A mere "git status" rewrites the index.
+		if dir := t.nestedGit(path); dir != "" && errors.Is(reason, changedSince) && path != dir+"index" {
+			used[dir] = true
+		}
 		if reason != nil {
 			u.skip(path, reason)
 		}
@@ -109,7 +127,7 @@ func (u *Undo) plan(ctx context.Context, t *tree) ([]change, error) {
 			changes = append(changes, change{now, target})
 		}
 	}
-	changes = u.feasible(t, changes)
+	changes = u.feasible(t, u.spareNested(t, changes, used))
 	u.describe(changes)
 	return changes, nil
 }
@@ -136,11 +154,10 @@ func rewind(now *entry, changes []pastChange) (target *entry, reason error) {
 			reason = nil
 		case lacks(c.Before) && !bothFolders:
 			reason = notSaved
+		case target == nil && lacks(c.After) && !c.After.Mode.IsDir(): // what could not be saved was moved away
+			target, reason = c.Before, nil
 		case !reached:
-			reason = changedSince
-			if c.Before != nil && c.Before.Flags&ref != 0 {
-				reason = changedSince + refusal("; it was "+c.Before.Value)
-			}
+			reason = changedSince.withValueOf(c.Before)
 		case (lacks(c.After) || lacks(target)) && !bothFolders:
 			reason = cannotSave
 		default:

@@ -120,12 +120,15 @@ func (w *Workspace) begin(ctx context.Context, p *Point, actionID, session, summ
 			return err
 		}
 	}
+	if err := flushPath(w.folder("points", p.Digest)); err != nil {
+		return err
+	}
 	if p.extent.Whole {
 		if err := w.supersede(p); err != nil {
 			return err
 		}
 	}
-	return w.store.writeValue(path, record{ID: actionID, Session: session, Summary: summary, Began: time.Now(),
+	return w.store.writeRecord(path, &record{ID: actionID, Session: session, Summary: summary, Began: time.Now(),
 		Root: w.Root, Repository: w.Repository, Limits: w.Limits, Point: p.Digest, Extent: p.extent})
 }
 
@@ -165,12 +168,12 @@ func (w *Workspace) endEarly(r *record, changes []change) error {
 	ended := *r
 	ended.Changes = changes
 	if path := w.store.path("actions", r.fileName()); w.matters(changes) && !exists(path) {
-		if err := w.store.writeValue(path, ended); err != nil {
+		if err := w.store.writeRecord(path, &ended); err != nil {
 			return err
 		}
 	}
 	r.Superseded = true
-	return w.store.writeValue(w.store.path("running", nameFor(r.ID)), r)
+	return w.store.writeRecord(w.store.path("running", nameFor(r.ID)), r)
 }
 
 func (w *Workspace) pointOf(r *record) (*Point, error) {
@@ -259,7 +262,7 @@ func (w *Workspace) finish(ctx context.Context, r *record, outputs []*os.File) (
 	report := w.report(changes, partial, outputs)
 	r.Changes, r.Ended, r.Finished, r.Superseded = undoable(changes), time.Now(), true, false
 	if path := w.store.path("actions", r.fileName()); w.matters(r.Changes) {
-		err = w.store.writeValue(path, r)
+		err = w.store.writeRecord(path, r)
 	} else {
 		err = unlessMissing(os.Remove(path))
 	}

@@ -64,7 +64,7 @@ func (w *Workspace) save(ctx context.Context, s *Scan) (*Point, error) {
 	}
 	if changed {
 		st.Root, st.Latest = w.Root, p.Digest
-		if err := errors.Join(w.store.writeValue(w.folder("state"), st), w.store.tally(v.added.Load())); err != nil {
+		if err := errors.Join(w.writeState(st), w.store.tally(v.added.Load())); err != nil {
 			return nil, err
 		}
 		w.removeUnusedPoints(p.Digest)
@@ -117,7 +117,23 @@ func (v *saver) saveFiles(ctx context.Context, root, prefix string, files []File
 			e.Flags = recent
 		}
 	})
+	v.flushCopies(ctx, entries, changed)
 	return entries
+}
+
+// flushCopies marks as unsaved those of the chosen entries whose copies have not reached the disk.
+// Copies that were found in the store count too, since a save that was killed may have left them.
+func (v *saver) flushCopies(ctx context.Context, entries []entry, chosen []int) {
+	chosen = slices.DeleteFunc(chosen, func(i int) bool { return !entries[i].copied() })
+	paths := make([]string, len(chosen))
+	for n, i := range chosen {
+		paths[n] = v.store.contentPath(entries[i].Value)
+	}
+	for n, err := range flushAll(ctx, paths) {
+		if err != nil {
+			entries[chosen[n]].Flags = unsaved
+		}
+	}
 }
 
 // saveFile fills in e, and reports whether the file can be brought back. If the file has changed

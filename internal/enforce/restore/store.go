@@ -10,10 +10,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cain42/cain/internal/util/durable"
 	"github.com/cain42/cain/internal/util/watch"
 )
 
@@ -25,7 +27,9 @@ import (
 //	workspaces/WORKSPACE/   its state, its points/ and its git/ objects
 //	tmp/                 files that are being written
 //
-// Every file appears by a rename, after all that it refers to.
+// Every file appears by a rename, after all that it refers to. Contents are synced before a point
+// names them, and a point before its action begins, so that a power cut cannot keep an action's
+// deletions and lose their copies. A state or an unused point that it damages is noticed, and made again.
 type store string
 
 func (s store) path(name ...string) string { return filepath.Join(string(s), filepath.Join(name...)) }
@@ -55,13 +59,51 @@ func discard(temp *os.File) {
 // crashPoint marks the places between two writes. Tests replace it, to kill the process there.
 var crashPoint = func() {}
 
+// flush hands a file's data to the drive. On macOS, unlike File.Sync, it does not also wait for
+// the drive's cache, which takes long and is done once, by the record that is written afterwards.
+// It is a variable so that tests can see what a power cut would keep.
+var flush = func(file *os.File) error { return unix.Fsync(int(file.Fd())) }
+
+func flushPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return flush(file)
+}
+
+// flushAll returns an error for each path, which is that of ctx once it has ended. It flushes
+// many files at once, so that the file system commits them together.
+func flushAll(ctx context.Context, paths []string) []error {
+	errs, slots := make([]error, len(paths)), make(chan struct{}, 32)
+	var wg sync.WaitGroup
+	for i, path := range paths {
+		if errs[i] = ctx.Err(); errs[i] == nil {
+			slots <- struct{}{}
+			wg.Go(func() { errs[i] = flushPath(path); <-slots })
+		}
+	}
+	wg.Wait()
+	return errs
+}
+
 func (s store) write(path string, from io.Reader) error {
+	return s.writeThen(path, from, func(*os.File) error { return nil })
+}
+
+func (s store) writeSynced(path string, from io.Reader) error { return s.writeThen(path, from, flush) }
+
+func (s store) writeThen(path string, from io.Reader, beforeRename func(*os.File) error) error {
 	temp, err := s.createTemp()
 	if err != nil {
 		return err
 	}
 	defer discard(temp)
 	if _, err := io.Copy(temp, from); err != nil {
+		return err
+	}
+	if err := beforeRename(temp); err != nil {
 		return err
 	}
 	return publish(temp, path)
@@ -89,13 +131,30 @@ func (s store) has(sum string, size int64) bool {
 	return err == nil && info.Size() == size && os.Chtimes(path, now, now) == nil
 }
 
-// writeValue uses gob, because a path need not be valid text.
-func (s store) writeValue(path string, value any) error {
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(value); err != nil {
+// encode uses gob, because a path need not be valid text.
+func encode(value any) (io.Reader, error) {
+	data := new(bytes.Buffer)
+	return data, gob.NewEncoder(data).Encode(value)
+}
+
+func (w *Workspace) writeState(st state) error {
+	data, err := encode(st)
+	if err != nil {
 		return err
 	}
-	return s.write(path, &data)
+	return w.store.write(w.folder("state"), data)
+}
+
+// writeRecord makes a record durable, and with it all that was flushed before.
+func (s store) writeRecord(path string, r *record) error {
+	data, err := encode(r)
+	if err == nil {
+		err = s.writeSynced(path, data)
+	}
+	if err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(path))
 }
 
 func readValue(path string, value any) error {

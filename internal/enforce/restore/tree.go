@@ -202,7 +202,8 @@ func writeTemp(dir *os.Root, mode fs.FileMode, digest string, write func(io.Writ
 	if err = write(io.MultiWriter(file, sum)); err == nil && digest != "" && string(sum.Sum(nil)) != digest {
 		err = errors.New("the saved copy is damaged")
 	}
-	return errors.Join(err, file.Chmod(mode), file.Close())
+	// After a power cut, an empty file in the path's place would pass for a later change, and be skipped.
+	return errors.Join(err, file.Chmod(mode), flush(file), file.Close())
 }
 
 func text(s string) func(io.Writer) error {

@@ -9,12 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/cain42/cain/internal/util/durable"
 )
 
 // Apply makes the undo, and sets its steps and skips to what happened. It plans again
@@ -43,15 +40,12 @@ func (u *Undo) Apply(ctx context.Context) error {
 	if len(u.Steps) == 0 && len(r.Changes) == 0 {
 		return nil
 	}
-	if changes, err = u.saveReplaced(t, changes); err != nil {
+	if changes, err = u.saveReplaced(ctx, t, changes); err != nil {
 		return err
 	}
 	earlier, path := r.Changes, w.store.path("actions", r.fileName())
 	r.Changes = merge(earlier, changes)
-	if err := w.store.writeValue(path, r); err != nil {
-		return err
-	}
-	if err := syncFiles([]string{path}); err != nil {
+	if err := w.store.writeRecord(path, r); err != nil {
 		return err
 	}
 	u.ID = r.ID
@@ -69,7 +63,7 @@ func (u *Undo) Apply(ctx context.Context) error {
 		u.ID = ""
 		return os.Remove(path)
 	}
-	return w.store.writeValue(path, r)
+	return w.store.writeRecord(path, r)
 }
 
 // startRecord returns the record of an interrupted undo of the same actions, or else a new one.
@@ -147,7 +141,7 @@ func merge(earlier, later []change) []change {
 }
 
 // saveReplaced copies to the store the files that the changes overwrite or remove.
-func (u *Undo) saveReplaced(t *tree, changes []change) (ready []change, err error) {
+func (u *Undo) saveReplaced(ctx context.Context, t *tree, changes []change) (ready []change, err error) {
 	var (
 		saved []string
 		size  int64
@@ -166,19 +160,7 @@ func (u *Undo) saveReplaced(t *tree, changes []change) (ready []change, err erro
 		}
 		ready = append(ready, c)
 	}
-	return ready, errors.Join(syncFiles(saved), t.store.tally(size))
-}
-
-// syncFiles makes files and their names durable.
-func syncFiles(paths []string) error {
-	for _, p := range paths {
-		paths = append(paths, filepath.Dir(p), filepath.Dir(filepath.Dir(p)))
-	}
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	errs := make([]error, len(paths))
-	inParallel(len(paths), func(i int) { errs[i] = durable.SyncDir(paths[i]) })
-	return errors.Join(errs...)
+	return ready, errors.Join(append(flushAll(ctx, saved), t.store.tally(size))...)
 }
 
 // makeChanges removes from the bottom up, and then writes from the top down. It returns the changes that it made.
@@ -293,6 +275,9 @@ func (t *tree) unpackRef(ref string) error {
 			return nil
 		}
 		if err := dir.WriteFile(tempName, []byte(kept.String()), 0o644); err != nil {
+			return err
+		}
+		if err := flushPath(path.Join(t.Repository.CommonDir, tempName)); err != nil {
 			return err
 		}
 		crashPoint()
