@@ -22,6 +22,7 @@ import (
 	"github.com/cain42/cain/internal/enforce/exec"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/stakes"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // execOptions are the flags that don't go straight into the Runner.
@@ -140,7 +141,7 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 	// Restore points have copies of the keys that are in the workspace.
 	if dirs := confine.Existing("."); r.RestoreStore != "" && dirs != nil {
 		workspace := stakes.At(dirs[0]).Workspace()
-		if slices.ContainsFunc(confine.Existing(r.Hidden...), func(key string) bool { return confine.Within(key, workspace) }) {
+		if slices.ContainsFunc(confine.Existing(r.Hidden...), func(key string) bool { return realpath.Within(key, workspace) }) {
 			r.Hidden = append(r.Hidden, r.RestoreStore)
 		}
 	}

@@ -68,11 +68,6 @@ func children(dir string) (names []string) {
 	return names
 }
 
-// Within reports whether name is dir or lies below it. Both must be resolved.
-func Within(name, dir string) bool {
-	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
-}
-
 // MissingFolders lists the folders that every scope lets a command write in but that do
 // not exist, so that no Landlock rule can refer to them.
 func (p *Policy) MissingFolders() (missing []string) {
@@ -98,12 +93,12 @@ func (p *Policy) allowsWriting(name string) bool {
 }
 
 func (p *Policy) hides(name string) bool {
-	return slices.ContainsFunc(p.Hidden, func(hidden string) bool { return Within(name, hidden) })
+	return slices.ContainsFunc(p.Hidden, func(hidden string) bool { return realpath.Within(name, hidden) })
 }
 
 // containsAny reports whether one of names is dir or lies below it.
 func containsAny(dir string, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return Within(name, dir) })
+	return slices.ContainsFunc(names, func(name string) bool { return realpath.Within(name, dir) })
 }
 
 // Frozen reports whether the scope allows changing dir, but no entry can be made

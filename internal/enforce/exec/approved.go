@@ -14,7 +14,6 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess"
-	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/util/realpath"
@@ -114,7 +113,7 @@ func seesAll(a *forecast.Assessment, hidden []string) bool {
 	return !slices.ContainsFunc(a.Targets, func(t forecast.Target) bool {
 		name, isFile := fixedPath(t.Pattern)
 		return isFile && t.Access != forecast.AccessRead &&
-			slices.ContainsFunc(hidden, func(h string) bool { return confine.Within(h, name) || confine.Within(name, h) })
+			slices.ContainsFunc(hidden, func(h string) bool { return realpath.Within(h, name) || realpath.Within(name, h) })
 	})
 }
 
@@ -152,7 +151,7 @@ var unused = time.Unix(1, 0)
 // makePlaceholder creates a missing target: as a folder if it is a tree or has another target below it, or else as an empty file.
 // If that fails, the command fails in the same way.
 func (s *sandbox) makePlaceholder(name, pattern string, targets []forecast.Target) {
-	if !isWhole(name, pattern) || !missing(name) || slices.ContainsFunc(s.policy.Hidden, func(h string) bool { return confine.Within(name, h) }) {
+	if !isWhole(name, pattern) || !missing(name) || slices.ContainsFunc(s.policy.Hidden, func(h string) bool { return realpath.Within(name, h) }) {
 		return
 	}
 	var err error

@@ -113,7 +113,7 @@ func makeFolders(missing []string, c Command) {
 	home, _ := os.UserHomeDir()
 	own := confine.Existing(home, c.Dir)
 	missing = slices.DeleteFunc(missing, func(dir string) bool {
-		return !slices.ContainsFunc(own, func(root string) bool { return root != "/" && confine.Within(dir, root) })
+		return !slices.ContainsFunc(own, func(root string) bool { return root != "/" && realpath.Within(dir, root) })
 	})
 	if len(missing) == 0 {
 		return

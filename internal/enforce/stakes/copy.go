@@ -54,7 +54,7 @@ func (m *measurement) measureCopy(index int, call argv.Call, a arguments) error 
 					to = filepath.Join(dest, filepath.Base(from))
 				}
 				if call.Program == "mv" {
-					m.fail(m.moveAway(from, !taken[to] && within(to, m.Workspace()) && !m.disposable(to) && !overlaps(later, to)))
+					m.fail(m.moveAway(from, !taken[to] && realpath.Within(to, m.Workspace()) && !m.disposable(to) && !overlaps(later, to)))
 				}
 				taken[to] = true
 				if contents {
@@ -112,7 +112,7 @@ func (m *measurement) moveAway(path string, stays bool) error {
 	m.notePath(path)
 	m.noteFolder(path)
 	m.moved = append(m.moved, path)
-	if within(m.Workspace(), path) || strings.Contains(path+"/", "/.git/") {
+	if realpath.Within(m.Workspace(), path) || strings.Contains(path+"/", "/.git/") {
 		return errUnmeasured
 	}
 	return nil
@@ -124,10 +124,10 @@ func overlaps(changes []assess.Change, path string) bool {
 		name := c.Name
 		if at := strings.Index(name, argv.Wildcard); at >= 0 {
 			name = filepath.Dir(name[:at] + "x")
-		} else if !c.Tree && filepath.Clean(name) != path && within(path, filepath.Clean(name)) {
+		} else if !c.Tree && filepath.Clean(name) != path && realpath.Within(path, filepath.Clean(name)) {
 			return false // it changes a folder above, and nothing in that
 		}
 		name, err := realpath.Resolve(name)
-		return c.Name == "" || err != nil || within(path, name) || within(name, path)
+		return c.Name == "" || err != nil || realpath.Within(path, name) || realpath.Within(name, path)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // onlyInIndex is the size of a file that was staged and then deleted.
@@ -369,7 +370,7 @@ func (m *measurement) worktree(c gitCall) error {
 	}
 	m.deletes = true
 	dir, err := filepath.EvalSymlinks(joinName(c.dir, a.operands[0]))
-	if err != nil || rootOf(dir) != dir || within(m.repo.root, dir) {
+	if err != nil || rootOf(dir) != dir || realpath.Within(m.repo.root, dir) {
 		return errUnmeasured
 	}
 	other := &measurement{Place: At(dir), ctx: m.ctx, lost: map[string]int64{}, repo: &repository{ctx: m.ctx, root: dir}}

@@ -112,7 +112,7 @@ func (m *measurement) throughNewLink(i int) bool {
 			return false
 		}
 		name := filepath.Clean(link.Name)
-		return (c.Name != name || c.Access != forecast.AccessDelete) && (within(c.Name, name) || within(filepath.Clean(c.Name), name))
+		return (c.Name != name || c.Access != forecast.AccessDelete) && (realpath.Within(c.Name, name) || realpath.Within(filepath.Clean(c.Name), name))
 	})
 }
 
@@ -201,7 +201,7 @@ func (m *measurement) loseFile(path string, entry fs.DirEntry) error {
 // disposable reports whether a path is in a folder whose contents count as nothing.
 func (m *measurement) disposable(path string) bool {
 	workspace := m.Workspace()
-	if within(path, workspace) {
+	if realpath.Within(path, workspace) {
 		for dir := path; dir != workspace; dir = filepath.Dir(dir) {
 			if m.regenerated(dir) {
 				return true
@@ -213,19 +213,19 @@ func (m *measurement) disposable(path string) bool {
 	if m.Paths.Home != "" {
 		home, _ = realpath.Resolve(m.Paths.Home) // then nothing is in it
 	}
-	if within(workspace, path) || home != "" && within(home, path) {
+	if realpath.Within(workspace, path) || home != "" && realpath.Within(home, path) {
 		return false
 	}
 	dirs := []string{"/tmp", "/var/tmp", "/var/folders", "/dev/shm", m.Paths.TmpDir}
 	if home != "" {
-		if within(path, home) {
-			dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !within(dir, home) || dir == home })
+		if realpath.Within(path, home) {
+			dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !realpath.Within(dir, home) || dir == home })
 		}
 		dirs = append(dirs, home+"/.cache", home+"/Library/Caches", home+"/.npm/_cacache", home+"/go/pkg/mod")
 	}
 	return slices.ContainsFunc(dirs, func(dir string) bool {
 		real, err := realpath.Resolve(dir)
-		return dir != "" && err == nil && within(path, real)
+		return dir != "" && err == nil && realpath.Within(path, real)
 	})
 }
 

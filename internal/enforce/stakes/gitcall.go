@@ -165,7 +165,7 @@ func (m *measurement) measureGitCall(c gitCall) {
 
 // settingsInReach reports whether git may change a settings file: one that it tracks, or with untracked any in the repository.
 func (m *measurement) settingsInReach(untracked bool) bool {
-	files := slices.DeleteFunc(slices.Clone(m.settingsFiles), func(file string) bool { return m.repo.root == "" || !within(file, m.repo.root) })
+	files := slices.DeleteFunc(slices.Clone(m.settingsFiles), func(file string) bool { return m.repo.root == "" || !realpath.Within(file, m.repo.root) })
 	if len(files) == 0 || untracked {
 		return len(files) > 0
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // A repository answers questions by running git. It remembers the answers, since nothing changes meanwhile.
@@ -168,7 +170,7 @@ func (r *repository) committed(files []string) (map[string]bool, error) {
 	if len(files) > maxNamed {
 		names = []string{filepath.Dir(files[0])}
 		for _, file := range files {
-			for !within(file, names[0]) {
+			for !realpath.Within(file, names[0]) {
 				names[0] = filepath.Dir(names[0])
 			}
 		}

@@ -48,5 +48,5 @@ func (m *measurement) noteFolder(dir string) {
 			m.loss.Settings = true
 		}
 	}
-	m.loss.Settings = m.loss.Settings || slices.ContainsFunc(m.settingsFiles, func(file string) bool { return within(file, dir) })
+	m.loss.Settings = m.loss.Settings || slices.ContainsFunc(m.settingsFiles, func(file string) bool { return realpath.Within(file, dir) })
 }

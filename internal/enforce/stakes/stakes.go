@@ -186,7 +186,7 @@ func (m *measurement) count(repo *repository, files map[string]int64) error {
 	const maxBytes = 1 << 50 // sparse files can add up to more than JSON's integers
 	var inside []string
 	for path := range files {
-		if repo.root != "" && within(path, repo.root) {
+		if repo.root != "" && realpath.Within(path, repo.root) {
 			inside = append(inside, path)
 		}
 	}
@@ -203,12 +203,6 @@ func (m *measurement) count(repo *repository, files map[string]int64) error {
 		}
 	}
 	return err
-}
-
-// within reports whether path is dir or below it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 // oneOf reports whether word is in a list that spaces separate.

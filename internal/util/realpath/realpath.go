@@ -53,6 +53,12 @@ func Resolve(path string) (string, error) {
 	return resolved, nil
 }
 
+// Within reports whether name is dir or lies below it. It compares the text, and resolves nothing.
+func Within(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
 // Resource names a resolved path as a resource.
 func Resource(resolved string) string { return "file:" + resolved }
 
