@@ -16,6 +16,8 @@ type Trace struct {
 	Changes []Change
 	// Opaque says that the line may run more than this.
 	Opaque bool
+	// Background says that it starts a command with "&".
+	Background bool
 }
 
 // A Change is a path that a command line writes or deletes.
@@ -55,6 +57,12 @@ func TraceLine(r Request) (trace Trace) {
 func (t *tracer) noteCaller() {
 	if t != nil {
 		t.Callers = append(t.Callers, t.call)
+	}
+}
+
+func (t *tracer) noteBackground() {
+	if t != nil {
+		t.Background = true
 	}
 }
 

@@ -202,6 +202,7 @@ func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
 	w.part, w.partCounter = outerPart, outerCounter
 	switch {
 	case stmt.Background:
+		w.recorder.tracer.noteBackground()
 		return before, before
 	case stmt.Negated:
 		return failed, ok

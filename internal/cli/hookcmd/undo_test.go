@@ -1,6 +1,7 @@
 package hookcmd_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -165,5 +166,74 @@ func TestAccidentsRunUnaskedAndAreUndone(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A host reports the end of a background command as soon as it has started.
+func TestBackgroundCommandsAreUndone(t *testing.T) {
+	t.Parallel()
+	if !installed("git") {
+		t.Skip("it needs git")
+	}
+	r := newRepository(t, testcluster.Start(t, testcluster.Options{Nodes: 1}))
+	before := r.state()
+	for _, c := range []struct{ input, response fields }{
+		{fields{"command": "rm -rf src", "run_in_background": true}, fields{}},
+		{fields{"command": "rm -rf src"}, fields{"backgroundTaskId": "b1"}},
+		{fields{"command": "sh -c 'sleep 1 && rm -rf src &'"}, fields{}},
+	} {
+		call := r.call("claude", "Bash", c.input)
+		r.start(r.inApp(r.hook(call)))("")
+		r.shell("rm src/new")
+		r.start(r.inApp(r.hook(call.as("PostToolUse", fields{"tool_response": c.response}))))("")
+		r.underHook("mkdir -p src", "")
+		r.shell("rm -rf src")
+		out := r.must(r.inApp(r.command("undo", "--yes")))
+		if after := r.state(); after != before {
+			t.Fatalf("after %v and undo (%s):\n%s\nwant:\n%s", c, out, after, before)
+		}
+	}
+}
+
+func TestCallThatNeverRanIsNotCreditedWithLaterWork(t *testing.T) {
+	t.Parallel()
+	if !installed("git") {
+		t.Skip("it needs git")
+	}
+	r := newRepository(t, testcluster.Start(t, testcluster.Options{Nodes: 1}))
+	declined := r.call("claude", "Bash", fields{"command": "rm -rf src"}) // at the host's own prompt
+	r.start(r.inApp(r.hook(declined)))("")
+	r.shell("touch early")
+	r.underHook("rm notes.txt", "")
+	r.shell("echo mine >src/a")
+	r.start(r.inApp(r.hook(declined.as("SessionEnd", nil))))("")
+	out := r.must(r.inApp(r.command("undo", "--session", "s1", "--yes")))
+	if got := r.shell("cat notes.txt src/a"); got != "notes\nmine\n" || !strings.Contains(out, "never reported") {
+		t.Fatalf("the files have %q after:\n%s", got, out)
+	}
+}
+
+func TestInstallPassesOnThatRestorePointsAreOff(t *testing.T) {
+	t.Parallel()
+	if !installed("git") {
+		t.Skip("it needs git")
+	}
+	r := newRepository(t, testcluster.Start(t, testcluster.Options{Nodes: 1}))
+	for _, c := range []struct{ mode, reason string }{{"off", "APPROVAL_REQUIRED"}, {"on", ""}} {
+		r.must(r.inApp(r.command("hook", "install", "claude", "--mission", r.mission, "--wait", "0", "--restore-points", c.mode)))
+		var settings struct {
+			Hooks struct {
+				PreToolUse []struct{ Hooks []struct{ Command string } }
+			}
+		}
+		data, err := os.ReadFile(r.app + "/.claude/settings.local.json")
+		check(t, err)
+		check(t, json.Unmarshal(data, &settings))
+		cmd := r.inApp(exec.Command("sh", "-c", settings.Hooks.PreToolUse[0].Hooks[0].Command))
+		cmd.Stdin = r.hook(r.call("claude", "Bash", fields{"command": "rm -rf src"})).Stdin
+		r.start(cmd)(c.reason)
+		if stores := r.shell("find .. -path '*/cain/restore'"); (stores == "") != (c.mode == "off") {
+			t.Errorf("with restore points %s, the stores are %q", c.mode, stores)
+		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/util/lazy"
 )
 
@@ -73,6 +75,16 @@ func (e *Event) status() api.OutcomeStatus {
 		return api.Failed
 	}
 	return api.Succeeded
+}
+
+// inBackground reports whether a command may go on after the event that reports its end.
+func (e *Event) inBackground() bool {
+	input, response := parseObject("tool_input", e.input), parseObject("tool_response", e.fields.raw("tool_response"))
+	if input.isTrue("run_in_background") || input.isTrue("is_background") || response.optional("backgroundTaskId") != "" {
+		return true
+	}
+	line := input.optional("command")
+	return strings.Contains(line, "&") && assess.TraceLine(assess.Request{Class: contract.ClassExec, Resource: "file:/", Input: &line}).Background
 }
 
 // An object is a JSON object whose accessors record the first error in err.

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/restore"
+	"github.com/cain42/cain/internal/enforce/workspace"
 )
 
 // expiryWait is long enough for a one-millisecond lease to expire by the cluster's clock.
@@ -151,13 +152,25 @@ func (g *Governor) Finish(ctx context.Context, e *Event) error {
 			}
 		}
 		if e.phase == sessionEnd {
-			g.observe(ctx, e, calls.read(name))
+			g.abandon(ctx, calls.read(name))
 			calls.remove(name)
 		} else if !strings.HasSuffix(name, expiredSuffix) {
 			calls.markExpired(name)
 		}
 	}
 	return nil
+}
+
+// abandon ends the restore point of a call that may never have run.
+func (g *Governor) abandon(ctx context.Context, call openCall) {
+	if call.changing.Root == "" || g.RestoreStore == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	for _, id := range call.ids {
+		_ = restore.Abandon(ctx, g.RestoreStore, id) // if this fails, a later point ends it
+	}
 }
 
 // observe records what a call changed, for undo. It returns that too, unless it may be another call's doing.
@@ -167,8 +180,12 @@ func (g *Governor) observe(ctx context.Context, e *Event, call openCall) *api.Ob
 	}
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
+	finish := func(id string) (*workspace.Report, error) { return restore.Finish(ctx, g.RestoreStore, id) }
+	if e.inBackground() {
+		finish = func(id string) (*workspace.Report, error) { return restore.LeaveRunning(ctx, g.RestoreStore, id) }
+	}
 	for _, id := range call.ids {
-		report, err := restore.Finish(ctx, g.RestoreStore, id)
+		report, err := finish(id)
 		if err != nil {
 			continue
 		}

@@ -102,17 +102,10 @@ func (w *Workspace) readChangesSoFar(ctx context.Context, r *record, later []*re
 		return err
 	}
 	defer unlock()
-	if !exists(w.store.path("running", nameFor(r.ID))) { // it has just finished
+	if !exists(w.store.runningPath(r.ID)) { // it has just finished
 		return unlessMissing(readValue(w.store.path("actions", r.fileName()), r))
 	}
-	start, err := w.pointOf(r)
-	if err != nil {
-		return err
-	}
-	now, err := w.saveLike(ctx, start)
-	if err == nil {
-		r.Changes, err = w.changesUntil(r, now, later)
-	}
+	r.Changes, err = w.changesSoFar(ctx, r, later)
 	return err
 }
 

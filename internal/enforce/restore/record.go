@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/cain42/cain/internal/enforce/workspace"
 )
 
 // A record is what the store knows about an action, or about an undo.
@@ -29,6 +27,8 @@ type record struct {
 	Finished bool
 	// Superseded says of a running action that a later point has been taken as its end, until that is reported.
 	Superseded bool
+	// Background says of a running action that it was started in the background, and no end will be reported.
+	Background bool
 	// Undoes lists the actions that an undo reverts.
 	Undoes []string
 
@@ -108,7 +108,7 @@ func (w *Workspace) begin(ctx context.Context, p *Point, actionID, session, summ
 		return err
 	}
 	defer unlock()
-	path := w.store.path("running", nameFor(actionID))
+	path := w.store.runningPath(actionID)
 	if exists(path) {
 		return nil
 	}
@@ -133,7 +133,7 @@ func (w *Workspace) begin(ctx context.Context, p *Point, actionID, session, summ
 }
 
 const (
-	// startingTime is how long an action that has changed nothing is still expected to.
+	// startingTime is how long an action is still expected to change things, if it has changed nothing or is in the background.
 	startingTime = 10 * time.Minute
 	// maxRunning is how many actions of a workspace keep their points, in case their ends are reported.
 	maxRunning = 32
@@ -147,9 +147,10 @@ func (w *Workspace) supersede(p *Point) error {
 		return err
 	}
 	for i, r := range running {
-		if !r.Superseded {
+		starting := time.Since(r.Began) < startingTime && i < maxRunning
+		if !r.Superseded && (!r.Background || !starting) {
 			changes, err := w.changesUntil(r, p, nil) // an error of a damaged point must not stop later actions
-			if err == nil && !w.matters(changes) && time.Since(r.Began) < startingTime && i < maxRunning {
+			if err == nil && !w.matters(changes) && starting {
 				continue
 			}
 			if err := w.endEarly(r, changes); err != nil {
@@ -157,7 +158,7 @@ func (w *Workspace) supersede(p *Point) error {
 			}
 		}
 		if i >= maxRunning {
-			_ = os.Remove(w.store.path("running", nameFor(r.ID)))
+			_ = os.Remove(w.store.runningPath(r.ID))
 		}
 	}
 	return nil
@@ -173,7 +174,7 @@ func (w *Workspace) endEarly(r *record, changes []change) error {
 		}
 	}
 	r.Superseded = true
-	return w.store.writeRecord(w.store.path("running", nameFor(r.ID)), r)
+	return w.store.writeRecord(w.store.runningPath(r.ID), r)
 }
 
 func (w *Workspace) pointOf(r *record) (*Point, error) {
@@ -218,66 +219,4 @@ func (w *Workspace) changesUntil(r *record, end *Point, unrecorded []*record) ([
 
 func sortChanges(changes []change) {
 	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path(), b.path()) })
-}
-
-// ErrNotBegun says that no restore point was recorded for an action, or that it has finished already.
-var ErrNotBegun = errors.New("the action has no restore point")
-
-// Finish scans again, records what the action changed, and reports that with absolute paths.
-// The report leaves out writes to outputs, the files that the caller opened for the command.
-// It has nothing about the files in regenerated folders.
-func Finish(ctx context.Context, storeFolder, actionID string, outputs ...*os.File) (*workspace.Report, error) {
-	storeFolder, err := resolve(storeFolder)
-	if err != nil {
-		return nil, err
-	}
-	s, r := store(storeFolder), new(record)
-	if err := readValue(s.path("running", nameFor(actionID)), r); errors.Is(err, os.ErrNotExist) {
-		return nil, ErrNotBegun
-	} else if err != nil {
-		return nil, err
-	}
-	return s.workspaceOf(r).finish(ctx, r, outputs)
-}
-
-func (w *Workspace) finish(ctx context.Context, r *record, outputs []*os.File) (*workspace.Report, error) {
-	unlock, err := w.lock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	running := w.store.path("running", nameFor(r.ID))
-	if !exists(running) {
-		return nil, ErrNotBegun
-	}
-	start, err := w.pointOf(r)
-	if err != nil {
-		return nil, err
-	}
-	end, err := w.saveLike(ctx, start)
-	if err != nil {
-		return nil, err
-	}
-	changes, partial := w.compare(start, end)
-	report := w.report(changes, partial, outputs)
-	r.Changes, r.Ended, r.Finished, r.Superseded = undoable(changes), time.Now(), true, false
-	if path := w.store.path("actions", r.fileName()); w.matters(r.Changes) {
-		err = w.store.writeRecord(path, r)
-	} else {
-		err = unlessMissing(os.Remove(path))
-	}
-	if err != nil {
-		return nil, err
-	}
-	crashPoint()
-	return report, os.Remove(running)
-}
-
-// saveLike saves the part of the workspace that an earlier point has.
-func (w *Workspace) saveLike(ctx context.Context, p *Point) (*Point, error) {
-	s, err := w.scan(ctx, p.extent, p)
-	if err != nil {
-		return nil, err
-	}
-	return w.save(ctx, s)
 }

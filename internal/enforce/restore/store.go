@@ -34,6 +34,8 @@ type store string
 
 func (s store) path(name ...string) string { return filepath.Join(string(s), filepath.Join(name...)) }
 
+func (s store) runningPath(actionID string) string { return s.path("running", nameFor(actionID)) }
+
 func (s store) contentPath(sum string) string {
 	name := hex.EncodeToString([]byte(sum))
 	return s.path("contents", name[:2], name[2:])

@@ -77,7 +77,7 @@ func (u *Undo) startRecord(t *tree) (*record, error) {
 	}
 	for _, a := range u.Actions {
 		r.Undoes = append(r.Undoes, a.ID)
-		if running := new(record); readValue(w.store.path("running", nameFor(a.ID)), running) == nil && !running.Superseded {
+		if running := new(record); readValue(w.store.runningPath(a.ID), running) == nil && !running.Superseded {
 			if err := w.endEarly(running, a.record.Changes); err != nil {
 				return nil, err
 			}
