@@ -256,6 +256,10 @@ func checkInvariants(t *testing.T, line string, a forecast.Assessment) {
 		slices.ContainsFunc(quiet.Targets, func(t forecast.Target) bool { return t.Part != "" }) {
 		fail("without summaries it quotes the input, or differs")
 	}
+	effects, irreversible := EffectsOf(Request{Resource: "file:/app", Input: &line})
+	if a.Reason != reasonTooComplex && (!slices.Equal(effects, a.Effects) || irreversible != a.Irreversible) {
+		fail("EffectsOf differs")
+	}
 }
 
 func FuzzAction(f *testing.F) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/enforce/hook"
+	"github.com/cain42/cain/internal/enforce/permit"
 )
 
 const probeTimeout = 2 * time.Second
@@ -72,12 +73,12 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 	if err != nil {
 		return edits{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	probing, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if _, err := agent.Mission(ctx, o.mission); err != nil {
+	if _, err := agent.Mission(probing, o.mission); err != nil {
 		a.Warnf("%s cannot read the mission %s, and every call is denied until it can: %v", name, o.mission, err)
 	}
-	return editEach(hosts, user, func(host *hook.Host, file string) (bool, error) {
+	done, err := editEach(hosts, user, func(host *hook.Host, file string) (bool, error) {
 		for _, obstacle := range host.Warnings(file) {
 			a.Warnf("%s", obstacle)
 		}
@@ -88,6 +89,12 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 		}
 		return host.Install(file, command, o.wait+hostMargin)
 	})
+	if store, _ := o.restorePoints.Store(); err == nil && !user { // the flag has been checked
+		if err := permit.Prepare(ctx, store, "."); err != nil {
+			a.Warnf("no first restore point was saved, so the agent's first change will try again: %v", err)
+		}
+	}
+	return done, err
 }
 
 // ownPath prefers the name on PATH, which may be a link that survives an upgrade.

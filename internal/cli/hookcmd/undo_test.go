@@ -237,3 +237,32 @@ func TestInstallPassesOnThatRestorePointsAreOff(t *testing.T) {
 		}
 	}
 }
+
+func TestInstallSavesTheFirstRestorePoint(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t, testcluster.Start(t, testcluster.Options{}))
+	install := func(flags ...string) (points int) {
+		r.must(r.inApp(r.command(append([]string{"hook", "install", "claude", "--mission", r.mission}, flags...)...)))
+		check(t, filepath.WalkDir(r.dir+"/home", func(path string, _ fs.DirEntry, err error) error {
+			if filepath.Base(filepath.Dir(path)) == "points" {
+				points++
+			}
+			return err
+		}))
+		return points
+	}
+	if n := install("--restore-points", "off") + install("--user"); n != 0 {
+		t.Errorf("%d restore points, although they are off or the hook is not this folder's", n)
+	}
+	if n := install(); n != 1 {
+		t.Fatalf("%d restore points, want 1", n)
+	}
+	// An edit in place that keeps the size and the time must not pass for what was saved.
+	r.shell("touch -r src/deep/b ../time; printf c | dd of=src/deep/b conv=notrunc; touch -r ../time src/deep/b")
+	before := r.state()
+	r.underHook("rm -rf src", "")
+	r.must(r.inApp(r.command("undo", "--yes")))
+	if after := r.state(); after != before {
+		t.Errorf("after undo:\n%s\nwant:\n%s", after, before)
+	}
+}

@@ -82,13 +82,13 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 	switch {
 	case isLine:
 		request := place.Request(*input)
-		request.Summaries = true
-		a := assess.Assess(request)
-		changes := slices.ContainsFunc(a.Effects, func(effect string) bool { return effect != contract.EffectRead && effect != contract.EffectNetwork })
+		effects, irreversible := assess.EffectsOf(request)
+		changes := slices.ContainsFunc(effects, func(effect string) bool { return effect != contract.EffectRead && effect != contract.EffectNetwork })
 		if changes {
-			w.save(ctx, &place, a.Summary)
+			request.Summaries = true
+			w.save(ctx, &place, assess.Assess(request).Summary)
 		}
-		if changes || a.Irreversible {
+		if changes || irreversible {
 			measured = place.Line(ctx, *input)
 		}
 	case isEdit:
@@ -117,6 +117,20 @@ func (w *Workspace) save(ctx context.Context, place *stakes.Place, summary strin
 	if saved != nil {
 		w.saved, place.Saved = saved, saved
 	}
+}
+
+// Prepare saves a restore point of the repository that dir is in, if there are both a repository and a store.
+// The first one reads every file, and this spares an action that wait. If it fails, the next save goes on from there.
+func Prepare(ctx context.Context, store, dir string) error {
+	dir, err := realpath.Resolve(dir)
+	if err != nil {
+		return err
+	}
+	w, place := &Workspace{Store: store}, stakes.At(dir)
+	if place.Paths.Root != "" {
+		w.save(ctx, &place, "")
+	}
+	return w.Unsaved
 }
 
 func (w *Workspace) savePoint(ctx context.Context, place *stakes.Place) (_ *savedPoint, err error) {

@@ -31,7 +31,14 @@ func BenchmarkScan(b *testing.B) {
 		samples[name] = append(samples[name], time.Since(start))
 		samples[name+"-cpu"] = append(samples[name+"-cpu"], processorTime()-used)
 	}
-	timed("first", func() { s.act("true") })
+	// "cainctl hook install" saves a point that belongs to no action.
+	timed("install", func() {
+		w := s.open()
+		scan, err := w.Scan(b.Context())
+		s.check(err)
+		_, err = w.Save(b.Context(), scan)
+		s.check(err)
+	})
 	for b.Loop() {
 		var id string
 		timed("git", func() { s.check(exec.Command("git", "-C", s.dir, "status", "--ignored").Run()) })
@@ -42,6 +49,7 @@ func BenchmarkScan(b *testing.B) {
 			s.check(err)
 		})
 	}
+	b.ReportMetric(samples["before"][0].Seconds()/samples["git"][0].Seconds(), "first/git")
 	median := func(name string) float64 {
 		slices.Sort(samples[name])
 		return samples[name][len(samples[name])/2].Seconds() * 1000
