@@ -3,8 +3,12 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/cain42/cain/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() {
+	runtime.MemProfileRate = 0 // nothing reads the samples, and a hook call would pay for them
+	os.Exit(cli.Main(os.Args[1:]))
+}

@@ -74,6 +74,14 @@ func commands(a *app.App) []section {
 	}
 }
 
+// commandsFor builds no other command for a hook, which runs twice for each of an agent's tool calls.
+func commandsFor(a *app.App, args []string) []section {
+	if len(args) > 0 && args[0] == "hook" {
+		return []section{{"Govern an agent", []*cobra.Command{hookcmd.Hook(a)}}}
+	}
+	return commands(a)
+}
+
 // Main runs cainctl with args, without the program's name, and returns
 // its exit code.
 func Main(args []string) int {
@@ -95,7 +103,7 @@ unavailable. 'cainctl exec' exits with its command's code instead.`,
   cainctl exec --mission fix-build -- make test`,
 		Version: version.String(),
 	}
-	for _, s := range commands(a) {
+	for _, s := range commandsFor(a, args) {
 		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title + ":"})
 		for _, cmd := range s.commands {
 			cmd.GroupID = s.title

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 )
 
 //go:embed data/*.txt
@@ -123,8 +124,8 @@ func files() []string {
 	names, _ := fs.Glob(data, "data/*.txt") // the pattern is well formed
 	texts := make([]string, len(names))
 	for i, name := range names {
-		text, _ := data.ReadFile(name) // embedded, and just listed
-		texts[i] = string(text)
+		text, _ := data.ReadFile(name)                              // embedded, and just listed
+		texts[i] = unsafe.String(unsafe.SliceData(text), len(text)) // ReadFile made this copy for us alone
 	}
 	return texts
 }

@@ -65,7 +65,10 @@ func repositoryAt(root string) *Repository {
 		return nil
 	}
 	config, _ := readRegular(filepath.Join(r.CommonDir, "config"))
-	r.SHA256, r.Reftable = sha256Setting().Match(config), reftableSetting().Match(config)
+	// Both settings are in this section. Most repositories lack it, and then no hook call compiles the expressions.
+	if bytes.Contains(bytes.ToLower(config), []byte("[extensions")) {
+		r.SHA256, r.Reftable = sha256Setting().Match(config), reftableSetting().Match(config)
+	}
 	return r
 }
 
