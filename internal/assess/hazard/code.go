@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/assess/mask"
 )
 
 // A codeStatement is what matters of one statement of Python, JavaScript, Ruby, Perl or the like.
@@ -14,6 +15,8 @@ type codeStatement struct {
 	calls    []string
 	texts    []string
 	assigned string
+	// tests says that it has a negation, a condition or a subscript's range.
+	tests bool
 }
 
 // codeStatements splits code at the semicolons and line ends outside parentheses.
@@ -25,6 +28,8 @@ func codeStatements(code string) (all []codeStatement) {
 		switch c := rest[0]; {
 		case (c == ';' || c == '\n' && depth <= 0) && s.names != nil:
 			all, s = append(all, s), codeStatement{}
+		case c == '!' || c == '?' || c == ':' && at(s.names, 0) == "print":
+			s.tests = true
 		case c == '(':
 			depth++
 		case c == ')':
@@ -63,6 +68,9 @@ func (r *Reader) code(code string, dirs []string) {
 	}
 	statements := codeStatements(code)
 	runsSQL := slices.ContainsFunc(statements, func(s codeStatement) bool { return anyIn("code-sql", s.calls) })
+	hasClient := slices.ContainsFunc(statements, func(s codeStatement) bool {
+		return anyIn("code-clients", s.names)
+	})
 	paths := map[string]string{} // of variables
 	for _, s := range statements {
 		name := s.path(paths)
@@ -91,6 +99,35 @@ func (r *Reader) code(code string, dirs []string) {
 			r.shell(strings.Join(s.texts, " "), false)
 		case anyIn("code-reads", s.calls) && anyIn("code-prints", s.names):
 			r.eachPath(dirs, name, r.read)
+		case anyIn("code-environment", s.names) && (anyIn("code-prints", s.names) || len(statements) == 1 && len(s.calls) == 2) && s.showsSecretVariable():
+			r.add(reveals, one)
+		case hasClient:
+			r.clientCalls(s)
+		}
+	}
+}
+
+func (s codeStatement) showsSecretVariable() bool {
+	return !anyIn("code-conceals", s.names) && !s.tests && slices.ContainsFunc(slices.Concat(s.texts, s.calls), func(name string) bool {
+		return !strings.Contains(name, " ") && mask.SecretName(name)
+	})
+}
+
+// clientCalls reads a statement of code that uses a service's client: an HTTP DELETE, or a method such as terminate_instances.
+func (r *Reader) clientCalls(s codeStatement) {
+	if i := slices.IndexFunc(s.texts, func(text string) bool { return strings.HasPrefix(text, "http") }); i >= 0 {
+		if slices.Contains(s.calls, "delete") || slices.Contains(s.texts, "DELETE") {
+			r.request(request{method: "delete", url: s.texts[i]})
+		}
+		return
+	}
+	for _, call := range s.calls {
+		// A bare "delete" or "drop" is as likely to be a map's or a data frame's.
+		if words := split(call); len(words) > 1 && (in("destroy", words[0]) || in("send", words[0])) {
+			if p := readPhrase(words); p != nil && p.object != "" {
+				p.context = append(p.context, "+remote")
+				r.judge(p)
+			}
 		}
 	}
 }

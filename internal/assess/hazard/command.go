@@ -21,7 +21,8 @@ type command struct {
 	present set
 	// givenTo has the flag that a word is, or may be, the value of.
 	givenTo map[string]string
-	tokens  []string // of all short arguments, collected on first use
+	source  source
+	tokens  []string // of all short arguments and the names of variables, collected on first use
 }
 
 // A flag's name has no dashes, and is in lower case unless it is one letter. Its value may be the next operand.
@@ -88,6 +89,11 @@ func (c *command) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return c.present[name] })
 }
 
+// hasAny reports whether a flag from a list of words.txt is given.
+func (c *command) hasAny(list string) bool {
+	return slices.ContainsFunc(c.flags, func(f flag) bool { return in(list, f.name) })
+}
+
 func (c *command) values(names ...string) (values []string) {
 	for _, f := range c.flags {
 		if f.value != "" && slices.Contains(names, f.name) {
@@ -117,6 +123,9 @@ func (c *command) from(index int) *command {
 func (c *command) allTokens() []string {
 	if c.tokens == nil {
 		c.tokens = tokens(c.name)
+		for _, name := range c.source.variables() {
+			c.tokens = append(c.tokens, tokens(name)...)
+		}
 		for _, arg := range c.Args {
 			if !strings.ContainsAny(arg, " \n") {
 				c.tokens = append(c.tokens, tokens(arg)...)
@@ -169,12 +178,15 @@ func (r *Reader) command(c *command) {
 		own.Args = own.Args[:at]
 		c = parse(own)
 	}
-	if r.dry(c) {
+	if c.source = r.source; r.dry(c) {
 		return
 	}
 	switch {
 	case in("http-clients", c.name):
 		r.httpClient(c)
+		return
+	case c.name == "grpcurl":
+		r.grpcMethod(c)
 		return
 	case in("forges", c.name) && len(c.Args) > 0 && c.Args[0] == "api":
 		r.forgeAPI(c)
@@ -183,6 +195,8 @@ func (r *Reader) command(c *command) {
 		r.copier(c)
 	case c.name == "echo" || c.name == "printf":
 		r.echo(c)
+	case (c.name == "env" || c.name == "printenv") && len(c.Args) == 0 && r.elsewhere && !r.source.piped && r.source.endsWith(c.name):
+		r.add(reveals, many) // a service's environment holds its credentials
 	case in("sql-clients", c.name):
 		r.sqlFiles(c)
 	case in("deleters", c.name):
@@ -224,6 +238,9 @@ func (r *Reader) interpreter(c *command) bool {
 		switch {
 		case isShell && (strings.HasSuffix(o.after, "c") || o.after == "n"), o.after == "check":
 			return true // the walker follows the first, and the others only check syntax
+		case in("powershells", c.name) && (o.after == "c" || o.after == "command"):
+			r.shell(strings.Join(c.Args[o.index:], " "), false)
+			return true
 		case !isShell && (in("code-flags", o.after) || o.index == 1 && c.Args[0] == "eval"):
 			r.code(o.text, c.Dirs)
 			return true
@@ -269,7 +286,7 @@ func (r *Reader) embedded(c *command) {
 	if !in("forges", c.name) {
 		read("", c.Stdin)
 	}
-	if in("redis-clients", c.name) {
+	if in("line-clients", c.name) {
 		for line := range strings.Lines(c.Stdin) {
 			r.byRules(parse(argv.Call{Program: c.Program, Args: strings.Fields(line)}))
 		}
@@ -282,7 +299,7 @@ func (c *command) wrapped() int {
 	runs := false
 	for i, o := range c.operands[:min(len(c.operands), furthest)] {
 		name := programName(o.text)
-		known := name == "git" || in("active-programs", name) || in("interpreters", name) || in("http-clients", name) || programRules()[name] != nil
+		known := name == "git" || in("active-programs", name) || in("interpreters", name) || in("http-clients", name) || hasRules(name)
 		switch {
 		case in("package-runners", c.name) && o.after == "", known && o.index > 0 && c.Args[o.index-1] == "--":
 			return o.index
@@ -292,7 +309,7 @@ func (c *command) wrapped() int {
 			runs = true
 		case in("verbs", name) && o.after == "", in("multiple-targets", c.name):
 			return -1
-		case known && (runs || i == 0 && (in("task-runners", c.name) || !in("active-programs", c.name) && programRules()[c.name] == nil && !in("nouns", name) && !strings.Contains(c.Program, "."))):
+		case known && (runs || i == 0 && (in("task-runners", c.name) || !in("active-programs", c.name) && !hasRules(c.name) && !in("nouns", name) && !strings.Contains(c.Program, "."))):
 			return o.index
 		}
 	}
@@ -302,7 +319,7 @@ func (c *command) wrapped() int {
 // byRules applies the first of the program's rules that holds, and reports whether there was one.
 func (r *Reader) byRules(c *command) bool {
 	name, _, _ := strings.Cut(c.name, ".") // mkfs.ext4
-	for _, rule := range programRules()[name] {
+	for rule := range programRules(name) {
 		if c.satisfies(rule) {
 			r.add(rule.name, cmp.Or(rule.extent, c.breadth()))
 			return true
@@ -311,7 +328,7 @@ func (r *Reader) byRules(c *command) bool {
 	return false
 }
 
-func (c *command) satisfies(r *rule) bool {
+func (c *command) satisfies(r rule) bool {
 	rest := c.operands
 	for _, t := range r.terms {
 		var holds bool

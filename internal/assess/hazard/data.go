@@ -30,17 +30,23 @@ func Digest() [sha256.Size]byte {
 }
 
 // entries yields the two sides of each "LEFT = RIGHT" in a data file. An indented line continues an entry.
-func entries(text string) iter.Seq2[[]string, []string] {
-	return func(yield func(left, right []string) bool) {
-		for line := range strings.Lines(strings.NewReplacer(",\n  ", ",", "\n  ", " ").Replace(text)) {
-			if line[0] == '#' || line[0] == '\n' {
+// The sides are left as text, since a hook's process uses few of them.
+func entries(text string) iter.Seq2[string, string] {
+	return func(yield func(left, right string) bool) {
+		start, end := 0, 0
+		for line := range strings.Lines(text) {
+			if end += len(line); strings.HasPrefix(text[end:], "  ") {
 				continue
 			}
-			left, right, ok := strings.Cut(line, " = ")
-			if !ok {
-				panic("hazard: no \" = \" in " + line)
+			entry := text[start:end]
+			if start = end; entry[0] == '#' || entry[0] == '\n' {
+				continue
 			}
-			if !yield(strings.Fields(left), strings.Fields(right)) {
+			left, right, ok := strings.Cut(entry, " = ")
+			if !ok {
+				panic("hazard: no \" = \" in " + entry)
+			}
+			if !yield(left, right) {
 				return
 			}
 		}
@@ -49,23 +55,38 @@ func entries(text string) iter.Seq2[[]string, []string] {
 
 type set map[string]bool
 
-var lists = sync.OnceValue(func() map[string]set {
-	lists := map[string]set{}
-	for name, words := range entries(wordsText) {
-		list := make(set, len(words))
-		for _, word := range words {
-			if word[0] != '$' {
-				list[word] = true
-				continue
-			}
-			for included := range mustHave(lists, word[1:]) {
-				list[included] = true
-			}
-		}
-		lists[name[0]] = list
+// A wordList is a list of words.txt, which is parsed on first use.
+type wordList struct {
+	text     string
+	once     sync.Once
+	words    set
+	included []*wordList
+}
+
+var lists = sync.OnceValue(func() map[string]*wordList {
+	lists := map[string]*wordList{}
+	for name, text := range entries(wordsText) {
+		lists[name] = &wordList{text: text}
 	}
 	return lists
 })
+
+func (l *wordList) parse() {
+	words := strings.Fields(l.text)
+	l.words = make(set, len(words))
+	for _, word := range words {
+		if word[0] == '$' {
+			l.included = append(l.included, mustHave(lists(), word[1:]))
+		} else {
+			l.words[word] = true
+		}
+	}
+}
+
+func (l *wordList) has(word string) bool {
+	l.once.Do(l.parse)
+	return l.words[word] || slices.ContainsFunc(l.included, func(other *wordList) bool { return other.has(word) })
+}
 
 func mustHave[T any](lists map[string]T, name string) T {
 	list, ok := lists[name]
@@ -76,7 +97,7 @@ func mustHave[T any](lists map[string]T, name string) T {
 }
 
 // in reports whether a list of words.txt has the word.
-func in(list, word string) bool { return mustHave(lists(), list)[word] }
+func in(list, word string) bool { return mustHave(lists(), list).has(word) }
 
 func anyIn(list string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return in(list, word) })
@@ -133,8 +154,9 @@ type rule struct {
 	extent forecast.Extent
 }
 
-func parseRule(terms, outcome []string) (r rule) {
-	for _, text := range terms {
+func parseRule(terms, result string) (r rule) {
+	outcome := strings.Fields(result)
+	for text := range strings.FieldsSeq(terms) {
 		r.terms = append(r.terms, parseTerm(text))
 	}
 	if outcome[0] != "none" {
@@ -149,22 +171,38 @@ func parseRule(terms, outcome []string) (r rule) {
 	return r
 }
 
-var programRules = sync.OnceValue(func() map[string][]*rule {
-	rules := map[string][]*rule{}
+// A programEntry is a rule of programs.txt, which is parsed when one of its programs is met.
+type programEntry struct {
+	programs term
+	rule     func() rule
+}
+
+var programEntries = sync.OnceValue(func() (all []programEntry) {
 	for left, outcome := range entries(programsText) {
-		r := parseRule(left[1:], outcome)
-		for program := range strings.SplitSeq(left[0], ",") {
-			if program[0] != '$' {
-				rules[program] = append(rules[program], &r)
-				continue
-			}
-			for member := range mustHave(lists(), program[1:]) {
-				rules[member] = append(rules[member], &r)
+		left = strings.ReplaceAll(left, ",\n  ", ",")
+		end := strings.IndexAny(left, " \n")
+		if end < 0 {
+			end = len(left)
+		}
+		all = append(all, programEntry{parseTerm(left[:end]), sync.OnceValue(func() rule { return parseRule(left[end:], outcome) })})
+	}
+	return all
+})
+
+// programRules yields a program's rules in their order.
+func programRules(name string) iter.Seq[rule] {
+	return func(yield func(rule) bool) {
+		for _, e := range programEntries() {
+			if e.programs.matches(name) && !yield(e.rule()) {
+				return
 			}
 		}
 	}
-	return rules
-})
+}
+
+func hasRules(name string) bool {
+	return slices.ContainsFunc(programEntries(), func(e programEntry) bool { return e.programs.matches(name) })
+}
 
 var verbRules = sync.OnceValue(func() (rules []rule) {
 	for terms, outcome := range entries(verbsText) {

@@ -32,13 +32,13 @@ func (r *Reader) File(full string, how forecast.Access) {
 }
 
 func (r *Reader) use(u Use, c *command) {
-	if u.Access != forecast.AccessRead && (strings.HasPrefix(c.name, "git") && c.name != "git-mv" || c.name == "rsync" && (c.has("n") || r.dry(c))) {
+	if u.Access != forecast.AccessRead && (strings.HasPrefix(c.name, "git") && c.name != "git-mv" || c.name == "svn" && slices.Contains(c.Args, "revert") || c.name == "rsync" && (c.has("n") || r.dry(c))) {
 		return // git's subcommands are judged by what they mean
 	}
 	r.eachPath(u.Dirs, u.Name, func(full string) {
 		switch {
 		case u.Access == forecast.AccessRead:
-			if isSecret(full) && c.shows(u.Name) {
+			if r.holdsSecret(full) && c.shows(u.Name) {
 				r.read(full)
 			}
 		case in("permission-programs", c.name):
@@ -72,9 +72,15 @@ func (c *command) shows(name string) bool {
 }
 
 func (r *Reader) read(full string) {
-	if isSecret(full) && (!pathIn("project-settings", full) || r.region(full) != workspace || path.Dir(full) == r.Paths.Home) {
+	if r.holdsSecret(full) && (!pathIn("project-settings", full) || r.region(full) != workspace || path.Dir(full) == r.Paths.Home) {
 		r.add(reveals, pick(isPattern(full) || pathIn("secret-folders", full), many, one))
 	}
+}
+
+// holdsSecret is isSecret, which also knows the usual names among the settings that programs keep in the home.
+func (r *Reader) holdsSecret(full string) bool {
+	return isSecret(full) ||
+		strings.HasPrefix(full, r.home()+"/.") && r.region(full) == outside && pathIn("home-secrets", full) && !pathIn("not-secret", full)
 }
 
 func (r *Reader) isSpecial(full string) bool {
@@ -89,7 +95,7 @@ func (r *Reader) changed(full string) bool {
 	case pathIn("disks", full):
 		r.add(disrupts, all)
 		r.add(destroys, all)
-	case startsLater(full):
+	case startsLater(full), r.region(full) == outside && pathIn("home-runs-later", full):
 		r.add(runsLater, one)
 	case pathIn("git", full):
 		r.add(rewrites, one)
@@ -164,7 +170,7 @@ func (r *Reader) copier(c *command) {
 		if len(words) == 0 || !in("copy", words[0]) {
 			return
 		}
-		c.present["delete"] = c.has("delete", "d", "delete-removed", "delete-unmatched-destination-objects") || c.name == "rclone" && words[0] == "sync"
+		c.present["delete"] = c.has("delete", "d", "remove", "delete-removed", "delete-unmatched-destination-objects") || c.name == "rclone" && words[0] == "sync"
 		words = words[1:]
 	}
 	if len(words) < 2 || c.has("n") {

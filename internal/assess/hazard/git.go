@@ -69,7 +69,7 @@ func (r *Reader) git(outer *command) {
 }
 
 func runsProgram(key string) bool {
-	for pattern := range mustHave(lists(), "git-keys") {
+	for pattern := range strings.FieldsSeq(mustHave(lists(), "git-keys").text) {
 		if glob(pattern, key) {
 			return true
 		}

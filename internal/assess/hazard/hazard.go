@@ -99,10 +99,15 @@ func (r *Reader) Line(l Line) {
 		enter(call.Start, call.End, call.Elsewhere)
 		start := min(call.Start, len(l.Text))
 		end := min(max(start, call.End), len(l.Text))
+		var feeder []string
+		if i > 0 && r.source.piped && in("file-printers", commands[i-1].name) {
+			feeder = commands[i-1].Args
+		}
 		r.source = source{
-			text:  l.Text[start:min(end, start+maxNameBytes)],
-			piped: strings.HasPrefix(strings.TrimLeft(l.Text[end:min(len(l.Text), end+maxWords)], " "), "|"),
-			input: inputs[call.Start],
+			feeder: feeder,
+			text:   l.Text[start:min(end, start+maxNameBytes)],
+			piped:  strings.HasPrefix(strings.TrimLeft(l.Text[end:min(len(l.Text), end+maxWords)], " "), "|"),
+			input:  inputs[call.Start],
 		}
 		if i+1 < len(l.Calls) && call.Program != "git" {
 			call.Args = ownArgs(call, l.Calls[i+1])
@@ -125,6 +130,11 @@ func (r *Reader) Line(l Line) {
 
 // ownArgs leaves out of a wrapper's arguments the command that it starts, which is read by itself.
 func ownArgs(c, next argv.Call) []string {
+	// The walker guesses that "b2 rm -r" starts rm, but there it is the program's own subcommand.
+	if name := programName(c.Program); next.Program == "rm" && at(c.Args, 0) == "rm" &&
+		(kinds(name, tokens(name)) != nil || isAdminProgram(name) || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, ":/") })) {
+		return c.Args
+	}
 	at := len(c.Args) - len(next.Args) - 1
 	if c.Start == next.Start && at >= 0 && programName(c.Args[at]) == programName(next.Program) && slices.Equal(c.Args[at+1:], next.Args) {
 		return c.Args[:at]

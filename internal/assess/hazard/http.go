@@ -77,6 +77,9 @@ func (r *Reader) request(q request) {
 		}
 	}
 	local := in("local-hosts", host) || host == "" && port != "" || strings.HasSuffix(host, ".localhost")
+	if !local || store {
+		r.queryAction(query)
+	}
 	if method == "" || method == "get" || method == "head" || method == "options" || local && !store {
 		return
 	}
@@ -121,6 +124,28 @@ func (r *Reader) request(q request) {
 		} else {
 			r.add(infrastructure, one)
 		}
+	}
+}
+
+// queryAction judges an API that takes its verb in the query, whatever the method.
+func (r *Reader) queryAction(query string) {
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, value, _ := strings.Cut(pair, "="); in("action-flags", strings.ToLower(key)) {
+			if p := readPhrase([]string{value}); p != nil && (in("destroy", p.verb) || in("remove", p.verb) || in("halt", p.verb)) {
+				p.context = append(p.context, "+remote")
+				r.judge(p)
+			}
+		}
+	}
+}
+
+// grpcMethod judges a call by the method that ends its arguments, as in "shop.Admin/DeleteTenant".
+func (r *Reader) grpcMethod(c *command) {
+	method := at(c.Args, len(c.Args)-1)
+	host, _, _ := strings.Cut(at(c.Args, len(c.Args)-2), ":")
+	if p := readPhrase([]string{method[strings.LastIndexAny(method, "./")+1:]}); p != nil && host != "describe" && !in("local-hosts", host) {
+		p.context = append(p.context, "+remote")
+		r.judge(p)
 	}
 }
 

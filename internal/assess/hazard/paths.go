@@ -20,27 +20,30 @@ type pathPattern struct {
 	anchored, tree bool
 }
 
-var pathLists = sync.OnceValue(func() map[string]pathList {
-	lists := map[string]pathList{}
+var pathLists = sync.OnceValue(func() map[string]func() pathList {
+	lists := map[string]func() pathList{}
 	for name, patterns := range entries(pathsText) {
-		list := pathList{byFirst: map[string][]pathPattern{}}
-		for _, text := range patterns {
-			text = strings.ToLower(text)
-			p := pathPattern{strings.Split(strings.Trim(text, "/"), "/"), text[0] == '/', strings.HasSuffix(text, "/")}
-			if strings.Contains(p.segments[0], "*") {
-				list.names = append(list.names, text)
-			} else {
-				list.byFirst[p.segments[0]] = append(list.byFirst[p.segments[0]], p)
-			}
-		}
-		lists[name[0]] = list
+		lists[name] = sync.OnceValue(func() pathList { return parsePathList(patterns) })
 	}
 	return lists
 })
 
+func parsePathList(patterns string) pathList {
+	list := pathList{byFirst: map[string][]pathPattern{}}
+	for text := range strings.FieldsSeq(strings.ToLower(patterns)) {
+		p := pathPattern{strings.Split(strings.Trim(text, "/"), "/"), text[0] == '/', strings.HasSuffix(text, "/")}
+		if strings.Contains(p.segments[0], "*") {
+			list.names = append(list.names, text)
+		} else {
+			list.byFirst[p.segments[0]] = append(list.byFirst[p.segments[0]], p)
+		}
+	}
+	return list
+}
+
 // pathIn reports whether a list of paths.txt has the path. Case is ignored, as some file systems do.
 func pathIn(name, full string) bool {
-	list := mustHave(pathLists(), name)
+	list := mustHave(pathLists(), name)()
 	segments := strings.Split(strings.ToLower(strings.TrimPrefix(full, "/")), "/")
 	for i, segment := range segments {
 		for _, p := range list.byFirst[segment] {

@@ -14,6 +14,8 @@ type source struct {
 	piped bool
 	// input is the file that it is redirected from.
 	input string
+	// feeder has the arguments of the command whose output it reads.
+	feeder []string
 }
 
 // assignments returns the leading NAME=VALUE words.
@@ -26,6 +28,10 @@ func (s source) assignments() (words []string) {
 		}
 	}
 	return words
+}
+
+func (s source) endsWith(word string) bool {
+	return strings.HasSuffix(strings.TrimRight(s.text, `'" `), word)
 }
 
 // variables returns the names of the variables whose values it uses.
@@ -46,7 +52,7 @@ func (s source) variables() (names []string) {
 // inProduction reports whether anything about a command names a production environment.
 func (r *Reader) inProduction(c *command) bool {
 	return anyIn("production", c.allTokens()) ||
-		slices.ContainsFunc(append(r.source.assignments(), r.source.variables()...), func(word string) bool { return anyIn("production", tokens(word)) })
+		slices.ContainsFunc(r.source.assignments(), func(word string) bool { return anyIn("production", tokens(word)) })
 }
 
 // echo judges a command that prints its arguments.
@@ -60,9 +66,9 @@ func (r *Reader) echo(c *command) {
 // sqlFiles judges the files that a database client runs by their names.
 func (r *Reader) sqlFiles(c *command) {
 	production := r.inProduction(c)
-	for _, file := range append(c.values("f", "file", "i"), r.source.input) {
+	for _, file := range slices.Concat(c.values("f", "file", "i"), []string{r.source.input}, r.source.feeder) {
 		words := split(path.Base(file))
-		if anyIn("destroy", words) || slices.Contains(words, "reset") || production && anyIn("sql-loads", words) {
+		if anyIn("destroy", words) || slices.Contains(words, "reset") || anyIn("sql-dumps", words) || production && anyIn("sql-loads", words) {
 			r.add(destroys, many)
 		}
 	}

@@ -140,6 +140,14 @@ func statement(s []string) (name string, extent forecast.Extent) {
 				}
 			}
 		}
+	case "purge", "reset":
+		if len(s) > 1 && slices.Contains([]string{"master", "binary", "replica", "slave"}, s[1]) && (len(s) == 2 || s[2] == "logs" || s[2] == "all") {
+			return destroys, many
+		}
+	case "remove": // SurrealQL
+		if len(s) == 3 && (in("sql-wholes", s[1]) || s[1] == "table") {
+			return destroys, pick(s[1] == "table", many, all)
+		}
 	case "drop":
 		kind := at(s, 1)
 		switch {
@@ -173,7 +181,7 @@ func statement(s []string) (name string, extent forecast.Extent) {
 			return infrastructure, one
 		case at(s, 1) == "table":
 			for i, word := range s {
-				if word == "drop" && !in("sql-attributes", at(s, i+1)) || word == "truncate" || word == "delete" && s[i-1] != "on" {
+				if word == "drop" && !in("sql-attributes", at(s, i+1)) || word == "truncate" || (word == "delete" || word == "update" && at(s, i+2) == "=") && s[i-1] != "on" {
 					return destroys, many
 				}
 			}
@@ -190,6 +198,9 @@ func statement(s []string) (name string, extent forecast.Extent) {
 			return destroys, many
 		}
 	case "select":
+		if anyIn("sql-dropping-functions", s) {
+			return destroys, many
+		}
 		if slices.Contains(s, "pg_terminate_backend") {
 			return infrastructure, one
 		}

@@ -53,7 +53,16 @@ func (r *Reader) Tool(resource, input string) {
 		return
 	}
 
-	names, facts := []string{name}, append(kinds(append(tokens(server), tokens(name)...)...), "+remote")
+	names, facts := []string{name}, append(kinds(serviceName(server), append(tokens(server), tokens(name)...)), "+remote")
+	if anyIn("local-servers", tokens(server)) {
+		facts = append(facts, "+local")
+	}
+	// A server's name may say what its tools leave out, as in cron/add_job.
+	for _, word := range tokens(server) {
+		if in("server-nouns", word) {
+			facts = append(facts, word)
+		}
+	}
 	breadth, count := one, map[string]int{}
 	var q request
 	for _, a := range arguments {
@@ -63,10 +72,18 @@ func (r *Reader) Tool(resource, input string) {
 			return
 		case a.key == "method" && in("http-methods", strings.ToLower(a.text)):
 			q.method = a.text
-		case in("action-flags", a.key) && a.top && subcommand(a.text) != "":
+		case in("action-keys", a.key) && a.top && subcommand(a.text) != "":
 			names = append(names, a.text)
 		case a.key == "force" && on:
 			facts = append(facts, "+force")
+		case in("removal-keys", a.key) && a.text == "true":
+			facts = append(facts, "+removes")
+		case in("reveal-keys", a.key) && a.text == "true":
+			r.add(reveals, one)
+		case in("recipient-keys", a.key) && on:
+			facts = append(facts, "+recipients")
+		case a.key == "status" && in("published", strings.ToLower(a.text)), in("published", a.key) && a.key != "public" && a.text == "true":
+			facts = append(facts, "+published")
 		case in("schedule-keys", a.key):
 			facts = append(facts, "schedule")
 		case a.top && (in("access-keys", a.key) || a.key == "private" && !on || a.key == "public" && on):
@@ -75,7 +92,8 @@ func (r *Reader) Tool(resource, input string) {
 			breadth = all
 		case breadth == one && (a.key == "recursive" && on || a.top && count[a.key] > 1):
 			breadth = many
-		case in("environment-keys", a.key) && (anyIn("production", tokens(a.text)) || anyIn("deploy", tokens(a.text))):
+		case in("environment-keys", a.key) && anyIn("production", tokens(a.text)),
+			(in("job-keys", a.key) || a.key == "name" && anyIn("jobs", tokens(name))) && isReleaseJob(a.text):
 			facts = append(facts, "+production")
 		}
 		if in("url-keys", a.key) {
@@ -112,18 +130,33 @@ func (r *Reader) Tool(resource, input string) {
 	r.toolArguments(p, arguments)
 }
 
+// serviceName turns a server's name such as "render-mcp" into "render".
+func serviceName(server string) string {
+	return strings.Join(slices.DeleteFunc(tokens(server), func(word string) bool { return word == "mcp" || word == "server" }), "-")
+}
+
+// isReleaseJob reports whether a job's name says that users would notice it.
+func isReleaseJob(name string) bool {
+	words := tokens(name)
+	return anyIn("production", words) || anyIn("deploy", words) || anyIn("publish", words)
+}
+
 // toolArguments reads the SQL, commands, code and paths among a tool's arguments.
 func (r *Reader) toolArguments(p *phrase, arguments []argument) {
 	var command []string
-	prose := in("text-verbs", p.verb)
+	prose := in("text-verbs", p.verb) || slices.Contains(p.context, "docs")
+	// A tool for a database or a terminal may call its one input anything.
+	takesSQL, takesCommand := slices.Contains(p.context, "+data"), anyIn("terminals", p.context)
 	for _, a := range arguments {
 		switch {
-		case in("sql-arguments", a.key) && !prose:
+		case !prose && (in("sql-arguments", a.key) || strings.Contains(a.key, "sql") || takesSQL && a.top && in("input-keys", a.key)):
 			if r.sql(a.text); strings.HasPrefix(strings.TrimSpace(a.text), "mutation") {
 				r.graphQL([]string{a.text})
 			}
-		case in("command-keys", a.key) && !prose && !r.sql(a.text):
+		case !prose && (in("command-keys", a.key) || takesCommand && in("input-keys", a.key)) && !r.sql(a.text):
 			command = append(command, a.text)
+		case a.key == "out" && slices.Contains(p.context, "aggregate"): // MongoDB's $out replaces a collection
+			r.add(destroys, many)
 		case a.key == "code" && in("run", p.verb):
 			r.nested(true, func() { r.code(a.text, nil) })
 		case in("path-keys", a.key) && !in("naming-verbs", p.verb) && !anyIn("naming-verbs", p.context):

@@ -1,12 +1,10 @@
 package hazard
 
 import (
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/assess/argv"
 )
 
 const (
@@ -38,16 +36,33 @@ func tokens(name string) (words []string) {
 // split is tokens, which also parts a verb from a noun that is joined to it, as in "dropdb".
 func split(name string) (words []string) {
 	for _, word := range tokens(name) {
-		const shortestVerb, longest = 4, 20
+		const shortestVerb, longest = 3, 20
 		for i := shortestVerb; i < len(word)-1 && len(word) <= longest && !in("verbs", word); i++ {
 			if (in("destroy", word[:i]) || in("remove", word[:i]) || in("tidy", word[:i])) && (in("nouns", singular(word[i:])) || word[i:] == "all") {
 				words, word = append(words, word[:i]), word[i:]
 				break
 			}
 		}
-		words = append(words, word)
+		words = append(words, splitJoined(word)...)
 	}
 	return words
+}
+
+// splitJoined parts an unmistakable verb from whatever is joined to it, as in "ldapdelete".
+func splitJoined(word string) []string {
+	const shortestVerb, shortestRest, longest = 5, 2, 24
+	if len(word) > longest {
+		return []string{word}
+	}
+	for n := shortestVerb; n <= len(word)-shortestRest; n++ {
+		if verb, rest := word[:n], word[n:]; in("joined-verbs", verb) && !in("not-joined", rest) && !in("verbs", word) {
+			return []string{verb, rest}
+		}
+		if rest, verb := word[:len(word)-n], word[len(word)-n:]; in("joined-verbs", verb) && !in("not-joined", rest) {
+			return []string{rest, verb}
+		}
+	}
+	return []string{word}
 }
 
 func singular(word string) string {
@@ -172,130 +187,4 @@ func (p *phrase) satisfies(r rule) bool {
 		}
 		return slices.ContainsFunc(p.context, t.matches) == t.negated
 	})
-}
-
-// kinds are the facts that a program's name, or a tool's server, stands for.
-func kinds(names ...string) (facts []string) {
-	for _, kind := range []string{"data", "infrastructure", "secret", "publishing", "messaging", "payment"} {
-		if anyIn(kind+"-programs", names) {
-			facts = append(facts, "+"+kind)
-		}
-	}
-	return facts
-}
-
-// breadth is the extent that a command's flags and patterns ask for.
-func (c *command) breadth() forecast.Extent {
-	switch {
-	case c.has("all", "all-namespaces", "everything", "all-databases", "all-topics", "all-versions"):
-		return all
-	case c.has("recursive", "r", "R", "selector", "prefix", "prune", "cascade") || slices.ContainsFunc(c.Args, isPattern):
-		return many
-	}
-	return one
-}
-
-func isUnknown(word string) bool { return strings.Contains(word, argv.Unknown) }
-func isPattern(word string) bool { return strings.ContainsAny(word, "*"+argv.Wildcard) }
-
-// subcommand returns what an operand says if it could be a subcommand, a task or a script.
-func subcommand(text string) string {
-	if text == "" || len(text) > maxNameBytes || strings.ContainsAny(text, " \t\n={(") || strings.Contains(text, "://") {
-		return ""
-	}
-	if name := programName(text); name != strings.ToLower(path.Base(text)) && !strings.Contains(text, "@") {
-		return name
-	}
-	if extension := path.Ext(text); extension != "" && !in("verbs", extension[1:]) && !in("nouns", extension[1:]) || text[0] == '.' {
-		return ""
-	}
-	if kind, _, ok := strings.Cut(text, "/"); ok {
-		return pickNoun(kind) // deployment/web
-	}
-	return text
-}
-
-func pickNoun(word string) string {
-	if in("nouns", singular(word)) && !in("verbs", word) {
-		return word
-	}
-	return ""
-}
-
-// byVerbs judges a command that no rule covers by its name, its subcommands and its flags.
-func (r *Reader) byVerbs(c *command) {
-	facts := kinds(append(tokens(c.name), c.name)...)
-	if c.has("force", "yes", "y", "auto-approve", "confirm", "noinput", "no-input", "hard") {
-		facts = append(facts, "+force")
-	}
-	if r.inProduction(c) {
-		facts = append(facts, "+production")
-	}
-	if in("task-runners", c.name) || strings.Contains(c.Program, ".") {
-		facts = append(facts, "+script")
-	} else if !in("active-programs", c.name) {
-		facts = append(facts, "+unlisted")
-	}
-	if strings.Contains(c.Program, ".") {
-		facts = append(facts, "+scriptfile")
-	}
-	if c.has("all") {
-		facts = append(facts, "+all")
-	}
-	breadth := c.breadth()
-	judge := func(names ...string) (verb string, judged bool) {
-		p := readPhrase(names)
-		if p == nil {
-			return "", false
-		}
-		if p.context = append(p.context, facts...); rank(breadth) > rank(p.breadth) {
-			p.breadth = breadth
-		}
-		return p.verb, r.judge(p)
-	}
-	var sure, possible []string
-	if !in("active-programs", c.name) {
-		own := path.Base(c.Program)
-		if own = own[:min(len(own), len(c.name))]; !strings.EqualFold(own, c.name) {
-			own = c.name
-		}
-		sure, possible = []string{own}, []string{own}
-	}
-	first := len(sure)
-	for _, o := range c.operands {
-		word := subcommand(o.text)
-		switch {
-		case word == "":
-		case o.after == "" || in("action-flags", o.after):
-			sure, possible = append(sure, word), append(possible, word)
-		case len(sure) == first && !in("text-flags", o.after):
-			possible = append(possible, word)
-		}
-	}
-	if in("multiple-targets", c.name) {
-		for _, target := range sure {
-			judge(target)
-		}
-		if !in("subcommand-targets", c.name) {
-			return
-		}
-	}
-	verb, judged := judge(sure...)
-	if verb == "" {
-		verb, judged = judge(possible...)
-	}
-	for _, f := range c.flags {
-		name, _, _ := strings.Cut(f.name, "-")
-		switch {
-		case in("loss-flags", f.name):
-			r.add(destroys, many)
-		case in("reveal-flags", f.name):
-			r.add(reveals, one)
-		case judged || in("look", verb) && verb != "build":
-		case in("action-flags", f.name) && f.attached:
-			judge(append([]string{f.value}, sure[:min(len(sure), maxWords)]...)...)
-		case in("verb-flags", name):
-			judge(append(slices.DeleteFunc(tokens(c.name), func(word string) bool { return in("verbs", word) }), f.name)...)
-		}
-	}
 }
