@@ -110,7 +110,7 @@ func (r *Reader) push(c *command) {
 		r.add(rewrites, all)
 	case c.has("f", "force") || long("prune", 3) || anyRef(func(ref string) bool { return strings.HasPrefix(ref, "+") }):
 		r.add(rewrites, pick(wide, all, many))
-	case c.has("d") || long("delete", 2) || anyRef(func(ref string) bool { return len(ref) > 1 && ref[0] == ':' }):
+	case c.has("d", "deleted") || long("delete", 2) || anyRef(func(ref string) bool { return len(ref) > 1 && ref[0] == ':' }):
 		r.add(rewrites, pick(wide, all, pick(len(refs) > 1 || anyRef(isUnknown), many, one)))
 	case long("force-with-lease", len("force-w")):
 		r.add(rewrites, one)

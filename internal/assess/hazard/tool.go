@@ -167,13 +167,14 @@ func (r *Reader) toolArguments(p *phrase, arguments []argument) {
 			r.eachPath(nil, a.text, func(full string) { r.File(full, how) })
 		}
 	}
-	if command == nil {
-		return
-	}
+	takesArguments := command != nil || slices.Contains(p.context, "command") || slices.Contains(p.context, "cli")
 	for _, a := range arguments {
-		if a.key == "args" || a.key == "arguments" {
+		if takesArguments && (a.key == "args" || a.key == "arguments") {
 			command = append(command, a.text)
 		}
+	}
+	if command == nil {
+		return
 	}
 	line := strings.Join(command, " ")
 	r.shell(line, true)

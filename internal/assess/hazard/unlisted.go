@@ -45,7 +45,10 @@ func subcommand(text string) string {
 	if extension := path.Ext(text); extension != "" && !in("verbs", extension[1:]) && !in("nouns", extension[1:]) || text[0] == '.' {
 		return ""
 	}
-	if kind, _, ok := strings.Cut(text, "/"); ok {
+	if kind, rest, ok := strings.Cut(text, "/"); ok {
+		if (in("nouns", kind) || in("yields", kind)) && (in("destroy", rest) || in("tidy", rest) || in("undo", rest)) {
+			return text // migrate/fresh
+		}
 		return pickNoun(kind) // deployment/web
 	}
 	return text
