@@ -58,9 +58,9 @@ func (m *measurement) measureCopy(index int, call argv.Call, a arguments) error 
 				}
 				taken[to] = true
 				if contents {
-					m.fail(m.replace(from, dest, overlaps(earlier, from)))
+					m.fail(m.replace(index, from, dest, overlaps(earlier, from)))
 				}
-				return m.replace(from, to, overlaps(earlier, from))
+				return m.replace(index, from, to, overlaps(earlier, from))
 			})
 			if err != nil {
 				return err
@@ -78,7 +78,7 @@ func joinName(dir, name string) string {
 }
 
 // replace adds the files at or below to that have a counterpart in from, or all of them if the line changes that first.
-func (m *measurement) replace(from, to string, changed bool) error {
+func (m *measurement) replace(call int, from, to string, changed bool) error {
 	if m.disposable(to) {
 		return nil
 	}
@@ -93,6 +93,9 @@ func (m *measurement) replace(from, to string, changed bool) error {
 		if err != nil && file == from { // the line may yet make it
 			m.notePath(to)
 			return m.loseTree(to)
+		}
+		if err == nil && entry.Type() == fs.ModeSymlink {
+			m.copiedLinks = append(m.copiedLinks, assess.Change{Name: to + file[len(from):], Call: call})
 		}
 		target, err := realpath.Resolve(to + file[len(from):])
 		if err != nil {

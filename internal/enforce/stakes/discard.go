@@ -289,16 +289,17 @@ func (m *measurement) clean(c gitCall) error {
 	}
 	m.deletes = true
 	args, specs := []string{"clean", "-n"}, pathspecs(a.operands)
-	for _, flag := range []string{"-f", "-d", "-x", "-X", "-e"} {
-		for _, value := range a.flags[flag] {
-			if m.ignoreChanged && flag == "-X" {
-				continue
-			}
-			if strings.ContainsAny(value, argv.Unknown+argv.Wildcard) {
-				return errUnmeasured
-			}
-			args = append(args, flag+value)
+	for _, flag := range []string{"-f", "-d", "-x", "-X"} {
+		if !m.ignoreChanged || flag != "-X" {
+			args = append(args, slices.Repeat([]string{flag}, len(a.flags[flag]))...)
 		}
+	}
+	for _, pattern := range a.flags["-e"] {
+		if strings.ContainsAny(pattern, argv.Unknown+argv.Wildcard) {
+			return errUnmeasured
+		}
+		// An empty value after "-e" would make "--" the pattern, and the paths flags.
+		args = append(args, "--exclude="+pattern)
 	}
 	if m.ignoreChanged {
 		args = append(args, "-x")

@@ -107,12 +107,12 @@ func (m *measurement) measureChange(c assess.Change) error {
 // throughNewLink reports whether change i may follow a link that the line itself makes.
 func (m *measurement) throughNewLink(i int) bool {
 	c := m.Changes[i]
-	return slices.ContainsFunc(m.Changes[:i], func(link assess.Change) bool {
-		if link.Call < 0 || link.Call == c.Call || m.Calls[link.Call].Program != "ln" || link.Name == "" {
-			return false
-		}
+	through := func(link assess.Change) bool {
 		name := filepath.Clean(link.Name)
-		return (c.Name != name || c.Access != forecast.AccessDelete) && (realpath.Within(c.Name, name) || realpath.Within(filepath.Clean(c.Name), name))
+		return link.Call != c.Call && (c.Name != name || c.Access != forecast.AccessDelete) && (realpath.Within(c.Name, name) || realpath.Within(filepath.Clean(c.Name), name))
+	}
+	return slices.ContainsFunc(m.copiedLinks, through) || slices.ContainsFunc(m.Changes[:i], func(link assess.Change) bool {
+		return link.Call >= 0 && m.Calls[link.Call].Program == "ln" && link.Name != "" && through(link)
 	})
 }
 

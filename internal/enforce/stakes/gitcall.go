@@ -68,6 +68,9 @@ var gitVariables = lazy.Regexp(`\b(GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJE
 // plainSetting matches the keys of git's configuration that change no loss and no destination.
 var plainSetting = lazy.Regexp(`(?i)^((user|author|committer|color|advice|commit|pager|diff|log|pull|rebase|merge|credential|http|gc|init)\.|core\.(pager|editor|quotepath|hookspath|autocrlf)\b)`)
 
+// forcesFetch matches the arguments with which a fetch may overwrite a branch.
+var forcesFetch = regexp.MustCompile(`^(\+|-[a-zA-Z]*f|--forc|--refmap|--stdin)`)
+
 func (m *measurement) measureGit() {
 	m.confused = m.confused || gitVariables().MatchString(m.line) || slices.ContainsFunc(os.Environ(), redirectsGit)
 	m.file, _ = syntax.NewParser().Parse(strings.NewReader(m.line), "") // without it, no switch is certain
@@ -123,9 +126,20 @@ func (m *measurement) readGitCall(index int, dir string) gitCall {
 	var err error
 	c.dir, err = realpath.Resolve(dir)
 	known := c.measurable && err == nil && !strings.ContainsAny(dir, argv.Unknown+argv.Wildcard)
-	c.elsewhere = call.Elsewhere || known && rootOf(c.dir) != m.Paths.Root
+	c.elsewhere = call.Elsewhere || known && (rootOf(c.dir) != m.Paths.Root || m.mayBecomeRepository(c))
 	c.measurable = known && !c.elsewhere
 	return c
+}
+
+// mayBecomeRepository reports whether the line may put another repository in a call's folder before the call runs.
+func (m *measurement) mayBecomeRepository(c gitCall) bool {
+	if realpath.Within(m.Dir, c.dir) {
+		return false
+	}
+	_, absent := os.Stat(c.dir)
+	return absent != nil || slices.ContainsFunc(m.Calls[:c.index], func(call argv.Call) bool {
+		return slices.Contains(call.Args, "clone") || slices.Contains(call.Args, "worktree")
+	})
 }
 
 func (m *measurement) measureGitCall(c gitCall) {
@@ -186,8 +200,8 @@ var gitCommands = map[string]func(*measurement, gitCall) error{
 	},
 	"fetch": func(m *measurement, c gitCall) error {
 		m.fetched = true
-		if slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasPrefix(arg, "+") || oneOf(arg, "-f --force") }) {
-			return errUnmeasured // it may overwrite a branch
+		if slices.ContainsFunc(c.args, forcesFetch.MatchString) {
+			return errUnmeasured
 		}
 		return nil
 	},

@@ -272,7 +272,7 @@ func (m *measurement) merge(c gitCall) error {
 		return errUnmeasured // it switches first, or runs commands
 	case c.verb == "cherry-pick" || c.verb == "revert":
 		files, err := m.repo.paths(c.dir, slices.Concat([]string{"log", "--no-walk", "--format=", "--name-only", "-z", "--no-renames", "--no-relative",
-			"--no-ext-diff", "--no-textconv", "-m"}, a.operands, []string{"--"})...)
+			"--no-ext-diff", "--no-textconv", "-m", "--end-of-options"}, a.operands, []string{"--"})...)
 		m.notePaths(files)
 		return err
 	}

@@ -23,7 +23,7 @@ type repository struct {
 // inertSettings keep git from starting a program, and from trusting less than all of a file's metadata.
 var inertSettings = []string{
 	"core.fsmonitor=", "core.hooksPath=/dev/null", "core.quotePath=false", "core.trustctime=true", "core.checkStat=default",
-	"log.showSignature=false", "submodule.recurse=false", "gc.auto=0",
+	"log.showSignature=false", "log.diffMerges=separate", "submodule.recurse=false", "gc.auto=0",
 }
 
 // run runs one of git's own commands in dir. Unless it compares files, no filter can start.

@@ -145,6 +145,8 @@ type measurement struct {
 	line          string
 	repo          *repository
 	settingsFiles []string
+	// copiedLinks are the symbolic links that cp and mv make.
+	copiedLinks []assess.Change
 
 	// lost has the size of each file that would be deleted or overwritten, and dropped each commit.
 	lost    map[string]int64

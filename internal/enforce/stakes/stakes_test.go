@@ -27,6 +27,9 @@ rm -rf ~/data => 1/1
 rm docs/link => 1/1
 rm -r docs/link/ => 1/1
 ln -s ~/data new && rm -r new/ => unmeasured
+mv docs/link new && rm -r new/ => unmeasured
+cp -a docs new && rm -r new/link/* => unmeasured
+mv docs/link new && rm new => 1/1
 rm -rf "$target" => unmeasured
 eval "$line" => unmeasured
 rm -rf .git => unmeasured
@@ -138,6 +141,10 @@ git mv src/a src/z => 0/0
 git add -A && git commit -m x => 0/0
 git read-tree -u --reset HEAD => unmeasured
 git apply x.patch => settings
+git fetch -pf origin main:topic => unmeasured
+git fetch --refmap=+refs/heads/*:refs/heads/* origin topic => unmeasured
+git pull origin +main:topic => unmeasured
+git clone ../origin.git copy && git -C copy reset --hard => unmeasured
 `
 
 func TestLoss(t *testing.T) {
@@ -205,6 +212,11 @@ git -c push.default=matching push => unmeasured
 git tag v1 && git push origin v1 => unmeasured
 git -C ../other push => unmeasured
 git -C src push origin topic => branch
+git switch hooked && git clone ../origin.git copy && cd copy && git push => unmeasured
+git switch hooked && git worktree add copy main && git -C copy push => unmeasured
+git switch hooked && rm -r docs && gh repo clone a/b docs && cd docs && git push => unmeasured
+git switch hooked && ./fetch-sources && cd sources && git push => unmeasured
+git clone ../origin.git copy && git switch hooked && git push => branch
 ssh host git push origin topic => unmeasured
 `, push)
 	shell(t, p.Dir, "git checkout -qfb work --track origin/main")
@@ -260,4 +272,22 @@ func TestOutsideARepository(t *testing.T) {
 		t.Skip("the temporary folder is in a repository")
 	}
 	eachCase(t, "rm a => 1/1\ngit clean -f => unmeasured", func(line string) string { return brief(p.Line(t.Context(), line).Loss) })
+}
+
+func TestNoWordOfTheLineBecomesAFlagOfTheMeasurement(t *testing.T) {
+	p := newRepository(t, setUp+`
+printf '#!/bin/sh\ntouch "$HOME/ran"\n' >"$HOME/program"; chmod +x "$HOME/program"
+cd ../other; git switch -qc side topic~1; echo s >t; git commit -qam side; git merge -qs ours -m both topic; cd ../app
+echo 't merge=mark' >.git/info/attributes; git config merge.mark.driver "$HOME/program"; git config log.diffMerges remerge`)
+	const state = `find "$HOME" -type f -exec cksum {} + | sort`
+	for _, line := range []string{
+		"git cherry-pick -m 1 side", "git cherry-pick -- --output=src/a topic", "git revert -- --output=new",
+		"git clean -fd -e '' -- --no-dry-run src", "git clean -fd --exclude= -- --no-dry-run docs", "git clean -dx --force=e -- --no-dry-run src",
+		"git clean -dx -f --force=e -- --no-dry-run src",
+	} {
+		before := shell(t, p.Dir, state)
+		if p.Line(t.Context(), line); shell(t, p.Dir, state) != before {
+			t.Errorf("measuring %q changed a file", line)
+		}
+	}
 }
