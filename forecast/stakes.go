@@ -43,6 +43,9 @@ type Loss struct {
 	UnsavedCommits int64 `json:"unsaved_commits,omitzero"`
 	// Settings says that it would remove or change the settings that install a hook.
 	Settings bool `json:"settings,omitzero"`
+	// Partial says that not all of it could be measured, so the counts may be too low and the
+	// settings may only be within its reach. It needs Settings: any other partial loss is left out.
+	Partial bool `json:"partial,omitzero"`
 }
 
 // Push says where a push goes.
@@ -73,6 +76,8 @@ func (s *Stakes) Validate() error {
 	case !slices.Contains([]Push{"", PushBranch, PushDefaultBranch, PushUnknownRemote}, s.Push):
 		return errors.New("stakes: push must be branch, default_branch or unknown_remote")
 	case l == nil:
+	case l.Partial && !l.Settings:
+		return errors.New("stakes: a partial loss must be left out, unless it has settings")
 	case l.Bytes < 0 || !slices.IsSorted([]int64{0, l.UnsavedFiles, l.UniqueFiles, l.Files}) || !slices.IsSorted([]int64{0, l.UnsavedCommits, l.Commits}):
 		return errors.New("stakes: a count is negative, or larger than the count that it is part of")
 	}

@@ -273,11 +273,12 @@ func TestHazardsFollowDeclarationsAndVariants(t *testing.T) {
 func TestStakesInWords(t *testing.T) {
 	for want, s := range map[string]*Stakes{
 		"": {Loss: &Loss{}, RestorePoint: restorePoint},
-		"overwrites or deletes 214 files, 3 of which exist nowhere else; there is no restore point": {Loss: &Loss{Files: 214, UniqueFiles: 3}},
-		"overwrites or deletes 2 files, which git can bring back; pushes to the default branch":     {Loss: &Loss{Files: 2}, Push: PushDefaultBranch},
-		"drops 1 commit or stash; a restore point can undo that":                                    {Loss: &Loss{Commits: 1}, RestorePoint: restorePoint},
-		"drops 3 commits or stashes; the restore point lacks 2 of them":                             {Loss: &Loss{Commits: 3, UnsavedCommits: 2}, RestorePoint: restorePoint},
-		"changes the settings that install the hook":                                                {Loss: &Loss{Settings: true}},
+		"overwrites or deletes 214 files, 3 of which exist nowhere else; there is no restore point":          {Loss: &Loss{Files: 214, UniqueFiles: 3}},
+		"overwrites or deletes 2 files, which git can bring back; pushes to the default branch":              {Loss: &Loss{Files: 2}, Push: PushDefaultBranch},
+		"drops 1 commit or stash; a restore point can undo that":                                             {Loss: &Loss{Commits: 1}, RestorePoint: restorePoint},
+		"drops 3 commits or stashes; the restore point lacks 2 of them":                                      {Loss: &Loss{Commits: 3, UnsavedCommits: 2}, RestorePoint: restorePoint},
+		"not all that it changes could be measured, and that may include the settings that install the hook": {Loss: &Loss{Files: 1, Settings: true, Partial: true}},
+		"changes the settings that install the hook":                                                         {Loss: &Loss{Settings: true}},
 	} {
 		if got := s.Words(); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -27,6 +27,9 @@ func (s *Stakes) Words() string {
 }
 
 func (l *Loss) clauses(hasRestorePoint bool) (clauses []string) {
+	if l.Partial {
+		return []string{"not all that it changes could be measured, and that may include the settings that install the hook"}
+	}
 	if l.Files > 0 {
 		clauses = append(clauses, "overwrites or deletes "+counted(l.Files, "file", "files")+", "+l.uniqueness())
 	}

@@ -483,6 +483,7 @@ components:
             commits: {type: integer}
             unsaved_commits: {type: integer}
             settings: {type: boolean, description: It would change the settings that install a hook.}
+            partial: {type: boolean, description: 'Only with settings: not all could be measured, so they may only be within its reach.'}
         restore_point: {type: string, description: The digest of the restore point that was saved.}
         push: {enum: [branch, default_branch, unknown_remote]}
     Action:

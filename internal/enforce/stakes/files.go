@@ -56,10 +56,14 @@ func (m *measurement) measureChanges() {
 	m.trees = trees
 }
 
-// measureTrees deals with programs that write somewhere in a folder, as tar does. Which files is not known.
-// If the line deletes as well, its loss is needed, and all of them count. Settings in the folder are at risk either way.
+// measureTrees deals with programs that write somewhere in a folder, as tar does. Unless an archive lists them, which files is
+// not known. If the line deletes as well, its loss is needed, and all of them count. Settings in the folder are at risk either way.
 func (m *measurement) measureTrees() {
 	for _, c := range m.trees {
+		if m.unpack(c) == nil {
+			continue
+		}
+		certain := m.loss.Settings
 		m.fail(m.eachPath(c.Name, realpath.Resolve, func(path string) error {
 			if m.disposable(path) {
 				return nil
@@ -69,7 +73,7 @@ func (m *measurement) measureTrees() {
 			} else if c.Ending == "" && !oneOf(program, keepSettings) {
 				m.noteFolder(path)
 			}
-			if !m.deletes {
+			if !m.deletes || m.loss.Settings && !certain {
 				m.fail(errUnmeasured)
 			}
 			return nil

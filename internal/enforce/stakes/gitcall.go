@@ -193,7 +193,7 @@ var gitCommands = map[string]func(*measurement, gitCall) error{
 	"branch": (*measurement).branch, "tag": (*measurement).tag, "update-ref": (*measurement).updateRef, "worktree": (*measurement).worktree,
 	"merge": (*measurement).merge, "pull": (*measurement).merge, "rebase": (*measurement).merge,
 	"cherry-pick": (*measurement).merge, "revert": (*measurement).merge,
-	"add": (*measurement).add, "stage": (*measurement).add,
+	"add": (*measurement).add, "stage": (*measurement).add, "apply": (*measurement).apply,
 	"commit": func(m *measurement, _ gitCall) error {
 		m.stored, m.indexChanged = true, true
 		return nil

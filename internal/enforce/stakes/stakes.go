@@ -5,6 +5,7 @@
 // possibility is counted, and what cannot be measured is left out of the result, never given as zero.
 //
 //   - files.go measures the paths that a line names, with copy.go for cp and mv and find.go for searches.
+//   - unpack.go reads the patches and archives that a line applies.
 //   - gitcall.go reads a call of git and follows the current branch. discard.go and refs.go measure
 //     what it loses, and push.go where it pushes. repository.go runs git.
 //   - settings.go recognises the files that install a hook.
@@ -147,6 +148,7 @@ type measurement struct {
 	settingsFiles []string
 	// copiedLinks are the symbolic links that cp and mv make.
 	copiedLinks []assess.Change
+	unpacked    unpacked
 
 	// lost has the size of each file that would be deleted or overwritten, and dropped each commit.
 	lost    map[string]int64
@@ -175,7 +177,7 @@ func (m *measurement) result() forecast.Stakes {
 	stakes := forecast.Stakes{Paths: m.Paths}
 	// A change of the settings is rated as high as a loss that was not measured, and must not be hidden by one.
 	if m.err == nil || m.loss.Settings {
-		stakes.Loss = &m.loss
+		stakes.Loss, m.loss.Partial = &m.loss, m.err != nil
 	}
 	if !m.pushUnmeasured {
 		stakes.Push = m.push

@@ -18,6 +18,7 @@ type Stakes struct {
 		Commits        int64 `json:"commits"`
 		UnsavedCommits int64 `json:"unsaved_commits"`
 		Settings       bool  `json:"settings"`
+		Partial        bool  `json:"partial"`
 	} `json:"loss"`
 	RestorePoint string `json:"restore_point"`
 	Push         string `json:"push"`
