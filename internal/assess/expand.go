@@ -236,6 +236,7 @@ func (e *expansion) addSplit(value string) {
 		e.add(value)
 		return
 	}
+	value = e.recorder.runner.hideSpaced(value)
 	for i := range len(value) {
 		switch c := value[i : i+1]; c {
 		case " ", "\t", "\n":

@@ -27,10 +27,10 @@ func newRunnerPaths(p forecast.Paths) runnerPaths {
 }
 
 // usablePath returns value, or "" if it could be read as anything but one ordinary
-// folder, also where it is unquoted or becomes part of shell text.
+// folder, also where it is unquoted or becomes part of shell text. hideSpaced deals with spaces.
 func usablePath(value string) string {
 	special := func(r rune) bool {
-		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("/._-+@", r)
+		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("/._-+@ ", r)
 	}
 	if len(value) < 2 || len(value) > maxRunnerPathBytes || value[0] != '/' || path.Clean(value) != value ||
 		strings.ContainsFunc(value, special) || within(value, "/proc") || within(value, "/dev") && !within(value, "/dev/shm") {
@@ -59,6 +59,16 @@ func (p *runnerPaths) hide(word string) string {
 		}
 	}
 	return word
+}
+
+// hideSpaced is hide for text that will be split into words, where a value with a space would no longer be one path.
+func (p *runnerPaths) hideSpaced(text string) string {
+	for _, value := range p.used {
+		if strings.Contains(value, " ") {
+			text = strings.ReplaceAll(text, value, harmless)
+		}
+	}
+	return text
 }
 
 // tails returns Target.Tail for name in dir, once for each value that it may be built from.

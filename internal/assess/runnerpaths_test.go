@@ -55,6 +55,32 @@ func TestRunnerPathsResolve(t *testing.T) {
 	}
 }
 
+func TestAHomeWithASpace(t *testing.T) {
+	const unresolved = "delete unknown d:?"
+	for line, want := range map[string]string{
+		`rm ~/a "$HOME/b"`:         "delete d:/home/ada king/a d:/home/ada king/b",
+		`cd ~/a && rm b`:           "delete d:/home/ada king/a/b",
+		`d=$HOME/a; rm "$d"`:       "delete d:/home/ada king/a",
+		`sh -c 'rm ~/a'`:           "delete d:/home/ada king/a",
+		`rm $HOME/a`:               unresolved,
+		`d=~/a; rm $d`:             unresolved,
+		`echo ~/a | xargs rm`:      unresolved,
+		`sh -c "rm $HOME/.ssh/id"`: "OPAQUE",
+	} {
+		if got := describe(Assess(withPaths(line, forecast.Paths{Home: "/home/ada king"}))); got != want {
+			t.Errorf("%s\n got %s\nwant %s", line, got, want)
+		}
+	}
+	for _, line := range []string{"cat ~/.ssh/id", "cat $HOME/.ssh/id"} {
+		a := Assess(withPaths(line, forecast.Paths{Home: "/home/ada king"}))
+		if !slices.ContainsFunc(a.Targets, func(t forecast.Target) bool {
+			return t.Tail == "file:/.ssh/id" || t.Floating && t.Pattern == "file:/.ssh/id"
+		}) {
+			t.Errorf("%s hides the key: %+v", line, a.Targets)
+		}
+	}
+}
+
 func TestAFalseHomeHidesNoPath(t *testing.T) {
 	for _, home := range []string{"/home/ada", "/repo", "/repo/app", "/.ssh", "/a/b/c"} {
 		for line, tail := range map[string]string{
@@ -80,7 +106,7 @@ func TestAFalseHomeHidesNoPath(t *testing.T) {
 func TestUnusableRunnerPathsAreIgnored(t *testing.T) {
 	const line = `rm ~/a $TMPDIR/b "$(git rev-parse --show-toplevel)/c"; eval "ls $HOME; rm d"`
 	want := Assess(withPaths(line, forecast.Paths{}))
-	for _, value := range []string{"a", "/", "/a/", "/a/../b", "/a b", "/a #", "/a*", "/a\n", "/a\x00", "/a\xff", "/dev", "/proc/self", "/" + strings.Repeat("a", 2000)} {
+	for _, value := range []string{"a", "/", "/a/", "/a/../b", "/a #", "/a*", "/a\n", "/a\x00", "/a\xff", "/dev", "/proc/self", "/" + strings.Repeat("a", 2000)} {
 		if got := Assess(withPaths(line, forecast.Paths{Home: value, TmpDir: value, Root: value})); !reflect.DeepEqual(got, want) {
 			t.Errorf("%.20q: %+v", value, got)
 		}

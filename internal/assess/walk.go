@@ -135,7 +135,7 @@ func (w *walker) walk(resource string) {
 // script assesses text that a command hands to a shell.
 func (w *walker) script(text string, s state) (ok, failed state) {
 	w.textRuns = true
-	if !literal(text) {
+	if !literal(w.recorder.runner.hideSpaced(text)) {
 		w.opaque(reasonComputedCommand)
 		return s, s
 	}
