@@ -69,6 +69,18 @@ func TestAFalseHomeAvoidsNoRule(t *testing.T) {
 	equal(t, invokeAssessed(start(t, prohibit("write:file:/home/ada/.aws/**", contract.SeverityLow)), key).Code, api.CodeOK)
 }
 
+func TestAChangeThatOnlyItsTailProhibitsAsks(t *testing.T) {
+	for target, want := range map[forecast.Target]api.Code{
+		{Pattern: "file:/app/**", Access: forecast.AccessWrite, Tail: "file:/**"}:                api.CodeApprovalRequired,
+		{Pattern: "file:/app/ada/**", Access: forecast.AccessDelete, Tail: "file:/ada/**"}:       api.CodeApprovalRequired,
+		{Pattern: "file:/home/ada/.ssh/id", Access: forecast.AccessWrite, Tail: "file:/.ssh/id"}: api.CodeProhibitedOutcome,
+		{Pattern: "file:/home/eve/.ssh/id", Access: forecast.AccessRead, Tail: "file:/.ssh/id"}:  api.CodeProhibitedOutcome,
+	} {
+		w := start(t, onApproval("file:/**", "net:**"), prohibit("resource:file:/home/ada/.ssh/**", contract.SeverityLow))
+		equal(t, invokeAssessed(w, forecast.Assessment{Effects: []string{"write"}, Targets: []forecast.Target{target}}).Code, want)
+	}
+}
+
 func TestRequestNamesTheRulesThatAsked(t *testing.T) {
 	for rules, want := range map[int64][]string{1: nil, 2: {"step:run", "effect:delete", "program:rm"}} {
 		w := fsmtest.NewUnder(t, rules)

@@ -92,6 +92,9 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 			search.Touches(url, t.Ending)
 		}
 		if t.Tail != "" { // whatever the runner says that the path starts with
+			if changes { // without the runner's word it would be unresolved, and only might match
+				place.Cause = causeUnresolved
+			}
 			search.TouchesTail(match.SplitPattern(t.Tail).Path)
 		}
 	}

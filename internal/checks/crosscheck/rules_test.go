@@ -275,6 +275,11 @@ var versionedForgeries = []struct {
 			a["targets"] = []object{{"pattern": "file:/app/a", "access": "read", "tail": "file:/.env"}}
 		})
 	}},
+	{"a prohibited change behind a false home", map[int64]string{2: "PROHIBITED"}, func(f forger) {
+		f.assessed(func(a object) {
+			a["targets"] = []object{{"pattern": "file:/app/a", "access": "write", "tail": "file:/.env"}}
+		})
+	}},
 	{"a prohibited hazard", map[int64]string{2: "PROHIBITED"}, func(f forger) {
 		f.Update("m", prohibits("hazard:discards-work", contract.SeverityLow)).OK()
 		f.assessed(func(a object) { a["hazards"] = []object{{"name": "discards-work", "extent": "one"}} })

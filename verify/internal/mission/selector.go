@@ -20,18 +20,20 @@ type Subject struct {
 	ExpectedBP int64
 	// Named lists all that it names, and Written what it writes or deletes. Both have their Spellings.
 	Named, Written []Pattern
-	Cost           Amounts
+	// PossiblyWritten has the tails of what it writes or deletes.
+	PossiblyWritten []Pattern
+	Cost            Amounts
 
 	// inside has what the last search of some places found.
 	inside struct {
-		of             *places
-		named, written map[int]bool
+		of                              *places
+		named, written, possiblyWritten map[int]bool
 	}
 }
 
 // Certain returns s without what only might be so.
 func (s Subject) Certain() *Subject {
-	s.Opaque, s.PossibleCommands = false, nil
+	s.Opaque, s.PossibleCommands, s.PossiblyWritten, s.inside.possiblyWritten = false, nil, nil, nil
 	return &s
 }
 
@@ -57,6 +59,7 @@ func (all *places) search(s *Subject) {
 	}
 	if s.inside.of != all {
 		s.inside.of, s.inside.named, s.inside.written = all, holding(s.Named), holding(s.Written)
+		s.inside.possiblyWritten = holding(s.PossiblyWritten)
 	}
 }
 
@@ -100,7 +103,7 @@ func (all *places) parse(text string) (Selector, error) {
 		}
 		return func(s *Subject) bool {
 			all.search(s)
-			return s.Opaque || s.inside.written[number] || kind == "resource" && s.inside.named[number]
+			return s.Opaque || s.inside.written[number] || s.inside.possiblyWritten[number] || kind == "resource" && s.inside.named[number]
 		}, err
 	case kind == "cost":
 		name, number, _ := strings.Cut(value, ">=")

@@ -133,7 +133,11 @@ func (a *requestedAction) findResources() error {
 			if err != nil {
 				return err
 			}
-			spellings = append(spellings, tail.Folded())
+			if target.Access == "read" {
+				spellings = append(spellings, tail.Folded())
+			} else {
+				s.PossiblyWritten = append(s.PossiblyWritten, tail.Folded())
+			}
 		}
 		if !target.Floating && !target.Unresolved {
 			s.Named = append(s.Named, spellings...)
