@@ -84,14 +84,6 @@ func (s *Stakes) Validate() error {
 	return nil
 }
 
-// PathValues returns s.Paths, or none if s is nil.
-func (s *Stakes) PathValues() Paths {
-	if s == nil {
-		return Paths{}
-	}
-	return s.Paths
-}
-
 // Covers reports whether a forecast that was made with s still holds for a later measurement: that has
 // the path values that s gave, and neither a worse loss nor a worse push. Either may be nil.
 func (s *Stakes) Covers(later *Stakes) bool {

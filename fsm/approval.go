@@ -40,7 +40,7 @@ func (r *request) misfit(d *decision, risk contract.Risk) (cause string) {
 	case !r.open():
 	case r.Executor != d.args.Executor && !d.old.ignoresExecutor:
 		return "EXECUTOR_CHANGED"
-	case !d.old.ignoresStakes && (r.Stakes.PathValues() != d.args.Stakes.PathValues() || risk.FromBP() > r.Risk.FromBP()):
+	case !d.old.ignoresStakes && (pathsOf(r.Stakes) != pathsOf(d.args.Stakes) || risk.FromBP() > r.Risk.FromBP()):
 		return causeStakesChanged
 	}
 	return ""

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -146,7 +147,9 @@ func (c *Command) actionDigest() string {
 // Paths returns the values that the paths of the command's action depend on, as its runner gives them.
 func (c *Command) Paths() forecast.Paths {
 	if args := c.admitArgs(); args != nil {
-		return args.Stakes.PathValues()
+		return pathsOf(args.Stakes)
 	}
 	return forecast.Paths{}
 }
+
+func pathsOf(s *forecast.Stakes) forecast.Paths { return cmp.Or(s, &forecast.Stakes{}).Paths }

@@ -1,6 +1,7 @@
 package permit
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -72,7 +73,7 @@ func Preview(ctx context.Context, agent *client.Client, args api.AdmitArgs, inpu
 
 // requestOf returns an action as the leader will assess it.
 func requestOf(args api.AdmitArgs, input *string) assess.Request {
-	return assess.Request{Class: args.Action.Class, Resource: args.Action.Resource, Input: input, Paths: args.Stakes.PathValues()}
+	return assess.Request{Class: args.Action.Class, Resource: args.Action.Resource, Input: input, Paths: cmp.Or(args.Stakes, &forecast.Stakes{}).Paths}
 }
 
 // explain gives an action's hazards, as this program assesses them, and its stakes.
