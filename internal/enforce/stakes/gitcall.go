@@ -69,7 +69,7 @@ var gitVariables = lazy.Regexp(`\b(GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJE
 var plainSetting = lazy.Regexp(`(?i)^((user|author|committer|color|advice|commit|pager|diff|log|pull|rebase|merge|credential|http|gc|init)\.|core\.(pager|editor|quotepath|hookspath|autocrlf)\b)`)
 
 // forcesFetch matches the arguments with which a fetch may overwrite a branch.
-var forcesFetch = regexp.MustCompile(`^(\+|-[a-zA-Z]*f|--forc|--refmap|--stdin)`)
+var forcesFetch = lazy.Regexp(`^(\+|-[a-zA-Z]*f|--forc|--refmap|--stdin)`)
 
 func (m *measurement) measureGit() {
 	m.confused = m.confused || gitVariables().MatchString(m.line) || slices.ContainsFunc(os.Environ(), redirectsGit)
@@ -138,7 +138,7 @@ func (m *measurement) mayBecomeRepository(c gitCall) bool {
 	}
 	_, absent := os.Stat(c.dir)
 	return absent != nil || slices.ContainsFunc(m.Calls[:c.index], func(call argv.Call) bool {
-		return slices.Contains(call.Args, "clone") || slices.Contains(call.Args, "worktree")
+		return slices.Contains(call.Args, "clone") || slices.Contains(call.Args, "worktree") && slices.Contains(call.Args, "add")
 	})
 }
 
@@ -200,7 +200,7 @@ var gitCommands = map[string]func(*measurement, gitCall) error{
 	},
 	"fetch": func(m *measurement, c gitCall) error {
 		m.fetched = true
-		if slices.ContainsFunc(c.args, forcesFetch.MatchString) {
+		if slices.ContainsFunc(c.args, forcesFetch().MatchString) {
 			return errUnmeasured
 		}
 		return nil
