@@ -58,11 +58,16 @@ func matchCommands(rules *forecast.CommandRules, calls []argv.Call, home string)
 		if byProgram[call.Program] != nil {
 			try(call.Program, call.Args, matched)
 		}
-		if table.Find(call.Program) != nil {
+		if call.Program == "docker-compose" && byProgram["docker"] != nil {
+			try("docker", slices.Concat([]string{"compose"}, call.Args), matched)
+		}
+		// An unknown program may be a wrapper, and an interpreter may run a file that it is given.
+		entry := table.Find(call.Program)
+		if entry != nil && !runsFiles(entry) {
 			continue
 		}
-		for i, arg := range call.Args { // an unknown program may be a wrapper
-			if program := usualName(path.Base(arg)); byProgram[program] != nil {
+		for i, arg := range call.Args {
+			if program := usualName(path.Base(arg)); byProgram[program] != nil && (entry == nil || strings.ContainsAny(arg, "./")) {
 				try(program, call.Args[i+1:], possible)
 			}
 		}
@@ -77,6 +82,11 @@ func matchCommands(rules *forecast.CommandRules, calls []argv.Call, home string)
 		}
 	}
 	return found
+}
+
+func runsFiles(entry *table.Command) bool {
+	rule := entry.Rule()
+	return entry.Name == "." || entry.Name == "source" || rule != nil && (rule.Effects&table.Interpreter != 0 || rule.Traits&table.Stdin != 0)
 }
 
 func usualName(program string) string {

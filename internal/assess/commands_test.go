@@ -39,8 +39,15 @@ func TestCommandRules(t *testing.T) {
 		"docker rm":                     {matched: {"docker container rm a"}, unmatched: {"docker ps", "docker run --rm a"}},
 		"npm install --global":          {matched: {"npm i -g a"}, unmatched: {"npm i a"}},
 		"find -delete":                  {matched: {"find . -delete"}, unmatched: {"find . -depth -executable"}},
-		"tar -x":                        {matched: {"tar xf a.tar"}, unmatched: {"tar cf a.tar b"}},
-		"acme wipe --yes":               {matched: {"acme -y wipe", "./bin/acme wipe --yes"}, unmatched: {"acme wipe", "acme list -y"}},
+		"git push origin main": {matched: {"git push origin +main", "git push origin HEAD:main", "git push origin topic:refs/heads/main"},
+			unmatched: {"git push origin topic", "git push origin maintenance"}},
+		"git push -f":            {matched: {"git push --mirror"}},
+		"docker compose down -v": {matched: {"docker compose -f a.yml down --volumes", "docker-compose down -v"}, unmatched: {"docker-compose down"}},
+		"deploy.sh prod": {matched: {"./deploy.sh prod"}, possible: {"bash deploy.sh prod", "sh -e scripts/deploy.sh prod", ". ./deploy.sh prod"},
+			unmatched: {"bash deploy.sh test", "cat deploy.sh prod", "git add deploy.sh prod"}},
+		"manage.py flush": {possible: {"python3 manage.py flush", "uv run python manage.py flush"}, unmatched: {"python3 manage.py test"}},
+		"tar -x":          {matched: {"tar xf a.tar"}, unmatched: {"tar cf a.tar b"}},
+		"acme wipe --yes": {matched: {"acme -y wipe", "./bin/acme wipe --yes"}, unmatched: {"acme wipe", "acme list -y"}},
 	} {
 		for want, list := range lines {
 			for _, line := range list {

@@ -32,11 +32,13 @@ var conventionalFlags = map[string]string{
 	"-q": "--quiet", "-r": "--recursive", "-R": "--recursive", "-v": "--verbose", "-y": "--yes",
 }
 
-// shorthands are short flags that stand for long ones in one subcommand.
+// shorthands are flags that stand for other, long ones in one subcommand.
 var shorthands = map[string]map[string][]string{
 	"git branch": {"-D": {"--delete", "--force"}, "-M": {"--move", "--force"}},
 	"git commit": {"-n": {"--no-verify"}},
-	"git push":   {"-u": {"--set-upstream"}},
+	"git push":   {"-u": {"--set-upstream"}, "--mirror": {"--force"}},
+
+	"docker compose": {"-v": {"--volumes"}},
 }
 
 func readWords(program string, args []string, home string) *callWords {
@@ -178,10 +180,13 @@ func (c *callWords) addShorthands(command string, args []string) {
 			}
 		}
 	}
-	for _, arg := range args { // a refspec can say what a flag does
+	for _, arg := range args { // a refspec can say what a flag does, and names a branch
 		if command == "git push" && len(arg) > 1 {
 			c.spellings["--force"] = c.spellings["--force"] || arg[0] == '+'
 			c.spellings["--delete"] = c.spellings["--delete"] || arg[0] == ':'
+			if arg[0] != '-' {
+				c.spellings[strings.TrimPrefix(arg[strings.LastIndexAny(arg, "+:")+1:], "refs/heads/")] = true
+			}
 		}
 	}
 }
