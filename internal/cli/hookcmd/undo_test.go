@@ -213,6 +213,19 @@ func TestCallThatNeverRanIsNotCreditedWithLaterWork(t *testing.T) {
 	}
 }
 
+func TestUndoFromAFolderThatWasDeleted(t *testing.T) {
+	t.Parallel()
+	if !installed("git") {
+		t.Skip("it needs git")
+	}
+	r := newRepository(t, testcluster.Start(t, testcluster.Options{Nodes: 1}))
+	before := r.state()
+	script := `cd src/deep; (cd ../..; "$0" exec --mission "$1" --wait 0 -c 'rm -rf src'); "$0" undo --yes`
+	if out := r.must(r.inApp(exec.Command("sh", "-ec", script, r.command().Path, r.mission))); r.state() != before {
+		t.Fatalf("not restored: %s", out)
+	}
+}
+
 func TestInstallPassesOnThatRestorePointsAreOff(t *testing.T) {
 	t.Parallel()
 	if !installed("git") {

@@ -2,8 +2,10 @@
 package undocmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -63,8 +65,14 @@ a second 'cainctl undo' reverts the first. To go further back, name an action.`,
 	return cmd
 }
 
+// workingDirectory takes the shell's word for a folder that is gone, since the action may have deleted it.
+func workingDirectory() string {
+	dir, _ := os.Getwd()
+	return cmp.Or(dir, os.Getenv("PWD"), ".")
+}
+
 func list(ctx context.Context, a *app.App, store string, choice restore.Selection) error {
-	actions, err := restore.History(ctx, store, ".", choice)
+	actions, err := restore.History(ctx, store, workingDirectory(), choice)
 	if err != nil {
 		return err
 	}
@@ -92,7 +100,7 @@ func status(action restore.Action) string {
 }
 
 func undo(ctx context.Context, a *app.App, store string, o options) error {
-	undos, err := restore.Prepare(ctx, store, ".", o.choice)
+	undos, err := restore.Prepare(ctx, store, workingDirectory(), o.choice)
 	if errors.Is(err, restore.ErrNothingToUndo) {
 		return app.Failf("found no such action that changed files or refs").WithHint("'cainctl undo --list' shows those of this workspace")
 	} else if err != nil {
