@@ -12,5 +12,5 @@ func EffectsOf(r Request) (effects []string, irreversible bool) {
 	}()
 	w := newWalker(*r.Input, r.Paths)
 	w.walk(r.Resource)
-	return w.findings.effects.Names(), w.findings.irreversible
+	return w.effects.Names(), w.irreversible
 }
