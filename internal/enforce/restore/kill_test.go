@@ -132,13 +132,29 @@ func (s *scratch) undoWithKills(k killer, id string, want map[string]string) {
 		for _, path := range slices.Concat(slices.Collect(maps.Keys(from)), slices.Collect(maps.Keys(now))) {
 			// Between a file and a folder there is a moment with neither.
 			swapped := now[path] == "" && want[path] != "" && (from[path][0] == 'd') != (want[path][0] == 'd')
-			if now[path] != from[path] && now[path] != want[path] && !swapped && !strings.HasSuffix(path, tempName) {
+			// A read-only folder is writable while a file is written in it.
+			readOnly := strings.Replace(now[path], "-w", "--", 1)
+			if strings.HasPrefix(now[path], "drw") {
+				readOnly = "dr-" + now[path][3:]
+			}
+			opened := strings.HasPrefix(now[path], "d") && (readOnly == from[path] || readOnly == want[path])
+			if now[path] != from[path] && now[path] != want[path] && !opened && !swapped && !strings.HasSuffix(path, tempName) {
 				s.Fatalf("after a kill, %s is %q; it was %q and is to be %q", path, now[path], from[path], want[path])
 			}
 		}
 	}
 	s.expect(want)
 	s.expectOutput("find . -name '*.lock' -o -name "+tempName+" ! -path './.git/objects/*'", "")
+}
+
+func TestKilledUndoLeavesFoldersReadOnly(t *testing.T) {
+	t.Parallel()
+	s := newScratch(t)
+	s.sh("mkdir kept gone; for n in 1 2 3 4 5 6; do echo $n | tee kept/$n > gone/$n; done; chmod 555 kept gone")
+	defer s.sh("chmod 755 kept gone")
+	before := s.state()
+	id := s.act("chmod 755 kept gone; rm -r gone kept/*; chmod 555 kept")
+	s.undoWithKills(killer{Rand: rand.New(rand.NewPCG(1, 0))}, id, before)
 }
 
 func TestKilledAnywhere(t *testing.T) {

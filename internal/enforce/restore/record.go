@@ -31,6 +31,8 @@ type record struct {
 	Background bool
 	// Undoes lists the actions that an undo reverts.
 	Undoes []string
+	// ReadOnly has the folders that an undo makes writable while it writes in them, with their proper modes.
+	ReadOnly []entry
 
 	// problem says why the changes of a running action could not be read.
 	problem error

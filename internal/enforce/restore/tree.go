@@ -178,6 +178,35 @@ func (t *tree) inFolderOf(entryPath string, do func(dir *os.Root, name string) e
 	return do(dir, name)
 }
 
+// readOnlyFolders returns the folders that the changes write in and that are read-only, or will be.
+func (t *tree) readOnlyFolders(changes []change) (folders []entry) {
+	seen := map[string]bool{}
+	for _, c := range changes {
+		candidates := []*entry{c.After}
+		if parent := path.Dir(strings.TrimSuffix(c.path(), "/")) + "/"; !seen[parent] {
+			now, _ := t.inspect(&entry{Path: parent, Mode: fs.ModeDir}) // the change then fails too
+			seen[parent], candidates = true, append(candidates, now)
+		}
+		for _, e := range candidates {
+			if e != nil && e.Mode.IsDir() && e.Mode&0o200 == 0 {
+				folders = append(folders, *e)
+			}
+		}
+	}
+	return folders
+}
+
+// restoreReadOnly takes back the permission to write that a killed undo left on a folder.
+func (t *tree) restoreReadOnly(folders []entry) {
+	for _, e := range folders {
+		if root, name, err := t.reach(e.Path, false); err == nil {
+			if info, err := root.Lstat(name); err == nil && info.Mode() == e.Mode|0o200 {
+				_ = root.Chmod(name, e.Mode)
+			}
+		}
+	}
+}
+
 // clearTemp removes the temporary file, and git's lock on name if that is a link to it.
 func clearTemp(dir *os.Root, name string) {
 	temp, err := dir.Lstat(tempName)

@@ -44,7 +44,7 @@ func (u *Undo) Apply(ctx context.Context) error {
 		return err
 	}
 	earlier, path := r.Changes, w.store.path("actions", r.fileName())
-	r.Changes = merge(earlier, changes)
+	r.Changes, r.ReadOnly = merge(earlier, changes), t.readOnlyFolders(changes)
 	if err := w.store.writeRecord(path, r); err != nil {
 		return err
 	}
@@ -91,6 +91,7 @@ func (u *Undo) startRecord(t *tree) (*record, error) {
 		t.clearLeftovers(old.Changes)
 		if i == len(records)-1 && slices.Equal(old.Undoes, r.Undoes) {
 			r = old
+			t.restoreReadOnly(old.ReadOnly)
 		}
 	}
 	return r, err
