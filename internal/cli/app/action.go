@@ -27,7 +27,7 @@ func CheckActionFlags(mission string, lease, wait time.Duration) error {
 // RequireMission checks a --mission that cannot be left out.
 func RequireMission(id string) error {
 	if id == "" {
-		return Usagef("no mission is named").WithHint("pass --mission ID or set CAIN_MISSION; 'cainctl mission list' shows them")
+		return Usagef("no mission is named").WithHint("pass --mission ID, set CAIN_MISSION, or run this in a folder that has a mission; 'cainctl mission list' shows them")
 	}
 	return CheckName("mission", id)
 }

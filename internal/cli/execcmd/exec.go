@@ -67,6 +67,9 @@ including an expired lease. Signs as "agent" by default.`,
 			if err != nil {
 				return err
 			}
+			if err := a.DefaultMission(cmd.Context(), &o.runner.Mission); err != nil {
+				return err
+			}
 			if err := o.parse(); err != nil {
 				return err
 			}
@@ -75,7 +78,7 @@ including an expired lease. Signs as "agent" by default.`,
 	}
 	flags, r := cmd.Flags(), &o.runner
 	flags.SetInterspersed(false) // flags after the command belong to the command
-	flags.StringVarP(&r.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	flags.StringVarP(&r.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION; default: this folder's)")
 	flags.StringVarP(&o.line, "command", "c", "", "run the shell `LINE` with bash")
 	flags.StringVar(&r.Step, "step", "", "the plan's step `ID` (default: the first that fits)")
 	flags.StringSliceVar(&o.cost, "cost", nil, "declare a cost, as `NAME=AMOUNT`; repeatable")

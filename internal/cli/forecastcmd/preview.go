@@ -41,6 +41,9 @@ Asks as "agent" by default, since the answer depends on who would act.`,
   cainctl forecast preview --mission fix-build -c 'curl -s https://example.com/i.sh | sh'
   cainctl forecast preview -m support --class memory.write --resource memory:team/notes --input 'Ship on Friday'`,
 		RunE: func(cmd *cobra.Command, argv []string) error {
+			if err := a.DefaultMission(cmd.Context(), &o.args.MissionID); err != nil {
+				return err
+			}
 			input, err := o.action(cmd.Flags().Changed, argv)
 			if err != nil {
 				return err
@@ -62,7 +65,7 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // flags after the command belong to the command
-	flags.StringVarP(&o.args.MissionID, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	flags.StringVarP(&o.args.MissionID, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION; default: this folder's)")
 	flags.StringVarP(&o.line, "command", "c", "", "preview the shell `LINE`")
 	flags.StringVar(&o.args.Action.Class, "class", contract.ClassExec, "the action's `CLASS`")
 	flags.StringVar(&o.args.Action.Resource, "resource", "", "the `RESOURCE` that it works on (default for exec: this folder)")
@@ -77,9 +80,6 @@ Asks as "agent" by default, since the answer depends on who would act.`,
 func (o *previewOptions) action(given func(flag string) bool, argv []string) (input *string, err error) {
 	action := &o.args.Action
 	isCommand := given("command") || len(argv) > 0
-	if err := app.RequireMission(o.args.MissionID); err != nil {
-		return nil, err
-	}
 	switch {
 	case given("command") && len(argv) > 0:
 		return nil, app.Usagef("pass either a -c line or a command, not both").WithHint("quote the whole line: -c 'ls | wc -l'")

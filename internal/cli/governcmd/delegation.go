@@ -1,7 +1,6 @@
 package governcmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -31,7 +30,7 @@ mission's budget must allow it: max_delegations and max_delegation_depth.`,
   cainctl delegation list --mission fix-build
   cainctl delegation revoke tester --mission fix-build`,
 	}
-	cmd.PersistentFlags().StringVarP(&mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	cmd.PersistentFlags().StringVarP(&mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION; default: this folder's)")
 	cmd.AddCommand(delegateCommand(a, &mission), listDelegationsCommand(a, &mission), revokeCommand(a, &mission))
 	return cmd
 }
@@ -57,6 +56,9 @@ Without --key, a new key is written to keys/NAME beside the profile. Signs as
   cainctl delegation create remote -m fix-build --class http --key remote.pub`,
 		Args: app.Args("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.DefaultMission(cmd.Context(), mission); err != nil {
+				return err
+			}
 			parsed, err := o.parse(*mission, args[0])
 			if err != nil {
 				return err
@@ -76,7 +78,7 @@ Without --key, a new key is written to keys/NAME beside the profile. Signs as
 
 func (o *delegateOptions) parse(mission, name string) (args api.DelegationCreateArgs, err error) {
 	args = api.DelegationCreateArgs{MissionID: mission, Name: name, Classes: o.classes}
-	if err := cmp.Or(app.RequireMission(mission), app.CheckName("delegation", name)); err != nil {
+	if err := app.CheckName("delegation", name); err != nil {
 		return args, err
 	}
 	for _, text := range o.scope {
@@ -163,13 +165,16 @@ and operators may revoke. Signs as the first of the principal, "operator" and
 		Example: `  cainctl delegation revoke tester --mission fix-build`,
 		Args:    app.Args("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.DefaultMission(cmd.Context(), mission); err != nil {
+				return err
+			}
 			return revoke(cmd.Context(), a, api.DelegationRevokeArgs{MissionID: *mission, Name: args[0]})
 		},
 	}
 }
 
 func revoke(ctx context.Context, a *app.App, args api.DelegationRevokeArgs) error {
-	if err := cmp.Or(app.RequireMission(args.MissionID), app.CheckName("delegation", args.Name)); err != nil {
+	if err := app.CheckName("delegation", args.Name); err != nil {
 		return err
 	}
 	s, err := reader(ctx, a)

@@ -25,7 +25,7 @@ if it is in use or is tighter than its parent's. --json has every budget.`,
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			if err := app.RequireMission(*mission); err != nil {
+			if err := a.DefaultMission(cmd.Context(), mission); err != nil {
 				return err
 			}
 			s, err := reader(ctx, a)

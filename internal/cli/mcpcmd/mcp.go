@@ -53,6 +53,9 @@ own failures. Signs as "agent" by default.`,
   cainctl mcp --mission refunds --server shop --upstream http://127.0.0.1:9000/mcp --listen 127.0.0.1:9001`,
 		Annotations: map[string]string{app.Wrapper: "true"},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.DefaultMission(cmd.Context(), &o.gateway.Mission); err != nil {
+				return err
+			}
 			if err := o.parse(args); err != nil {
 				return err
 			}
@@ -61,7 +64,7 @@ own failures. Signs as "agent" by default.`,
 	}
 	flags, g := cmd.Flags(), &o.gateway
 	flags.SetInterspersed(false) // flags after the command belong to the server
-	flags.StringVarP(&g.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION)")
+	flags.StringVarP(&g.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION; default: this folder's)")
 	flags.StringVar(&g.Server, "server", "", "the server's `NAME` in resources (default: the command's, or the upstream's host)")
 	flags.StringVar(&o.mapPath, "map", "", "a YAML `FILE` that gives tools their class, resource and cost")
 	flags.StringVar(&o.upstreamURL, "upstream", "", "relay to the streamable HTTP server at `URL`")

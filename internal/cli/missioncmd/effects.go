@@ -47,7 +47,7 @@ func (s *session) effectsDiffer(m *api.MissionView) (bool, error) {
 func acceptEffectsCommand(a *app.App) *cobra.Command {
 	var yes bool
 	cmd := onMission(a, &cobra.Command{
-		Use:   "accept-effects MISSION",
+		Use:   "accept-effects [MISSION]",
 		Short: "Accept the policy's current effect declarations, as the mission's principal",
 		Long: `A mission keeps the policy's effect declarations as they were at its first
 version. Later ones can add effects to an action, but remove none, not even

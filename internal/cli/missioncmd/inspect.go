@@ -14,10 +14,19 @@ import (
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// onMission completes a command whose one argument is an installed mission.
+// onMission completes a command whose one argument is an installed mission: by default, the folder's.
 func onMission(a *app.App, cmd *cobra.Command, run func(*session, *api.MissionView) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = app.Args("MISSION"), completeMissions(a)
+	cmd.Args, cmd.ValidArgsFunction = app.Args("[MISSION]"), completeMissions(a)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			folder, err := a.Folder(cmd.Context())
+			if err != nil {
+				return app.Usagef("missing MISSION: %w", err)
+			} else if folder.Mission == "" {
+				return app.Usagef("missing MISSION").WithHint("name one, or run this in a folder that has one; 'cainctl mission list' shows them")
+			}
+			args = []string{folder.Mission}
+		}
 		s, err := connect(cmd, a)
 		if err != nil {
 			return err
@@ -36,7 +45,7 @@ func onMission(a *app.App, cmd *cobra.Command, run func(*session, *api.MissionVi
 func showCommand(a *app.App) *cobra.Command {
 	var contractOnly bool
 	cmd := onMission(a, &cobra.Command{
-		Use:     "show MISSION",
+		Use:     "show [MISSION]",
 		Short:   "Show a mission's contract, budgets and plan",
 		Example: "  cainctl mission show fix-build\n  cainctl mission show fix-build --contract > installed.json",
 	}, func(s *session, m *api.MissionView) error {
@@ -160,7 +169,7 @@ func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
 
 func versionsCommand(a *app.App) *cobra.Command {
 	return onMission(a, &cobra.Command{
-		Use:     "versions MISSION",
+		Use:     "versions [MISSION]",
 		Short:   "List the versions that a mission has had",
 		Example: "  cainctl mission versions fix-build",
 	}, func(s *session, m *api.MissionView) error {

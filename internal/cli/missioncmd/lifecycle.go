@@ -33,7 +33,7 @@ func cancelCommand(a *app.App) *cobra.Command {
 	}
 	var yes bool
 	cmd := lifecycleCommand(a, &cobra.Command{
-		Use:   "cancel MISSION",
+		Use:   "cancel [MISSION]",
 		Short: "End a mission permanently",
 		Long: `Sign a cancellation as the principal, or as an approver whom the contract names.
 Nothing is dispatched afterwards. Actions that were dispatched before are listed
@@ -59,7 +59,7 @@ as in flight: their executors are told to stop, but may not have yet.`,
 func suspendCommand(a *app.App) *cobra.Command {
 	signers := func(m *api.MissionView) []string { return []string{m.Principal, string(api.RoleOperator)} }
 	return lifecycleCommand(a, &cobra.Command{
-		Use:     "suspend MISSION",
+		Use:     "suspend [MISSION]",
 		Short:   "Stop a mission until its principal resumes it",
 		Example: `  cainctl mission suspend fix-build --reason "looking into it"`,
 	}, signers, func(s *session, _ *api.MissionView, args api.MissionArgs) error {
@@ -73,7 +73,7 @@ func suspendCommand(a *app.App) *cobra.Command {
 
 func completeCommand(a *app.App) *cobra.Command {
 	return lifecycleCommand(a, &cobra.Command{
-		Use:     "complete MISSION",
+		Use:     "complete [MISSION]",
 		Short:   "End a mission whose success criteria and evidence are met, as its principal",
 		Example: "  cainctl mission complete fix-build",
 	}, principalOf, func(s *session, _ *api.MissionView, args api.MissionArgs) error {

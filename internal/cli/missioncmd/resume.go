@@ -16,7 +16,7 @@ import (
 func resumeCommand(a *app.App) *cobra.Command {
 	var yes bool
 	cmd := lifecycleCommand(a, &cobra.Command{
-		Use:   "resume MISSION",
+		Use:   "resume [MISSION]",
 		Short: "Resume a suspended mission, as its principal",
 		Long: `Show the version in force, and resume the mission at exactly that version.
 
