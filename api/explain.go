@@ -27,7 +27,7 @@ func explain(code Code, d *Details) string {
 		return text
 	}
 	return strings.NewReplacer(
-		"{field}", d.Field, "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", lowerWords(d.Cause),
+		"{field}", d.Field, "{budget}", budgetName(d), "{rule}", quote(d.Rule), "{value}", quote(d.Value), "{cause}", lowerWords(d.Cause),
 		"{holder}", holder(d.Holder), "{names}", quoteAll(d.Names), "{seq}", fmt.Sprint(d.Seq),
 		"{rules}", askedBy(d.Rules), "{part}", part(d.Part), "{usage}", usage(d), "{bp}", basisPoints(d), "{remedy}", remedy(d),
 		"{problem}", contract.Problem{Field: strings.Trim(quote(d.Field), `"`), Value: d.Value, Fault: contract.Fault(d.Cause)}.Error(),
@@ -94,7 +94,29 @@ func usage(d *Details) string {
 	if d.Usage == nil {
 		return ""
 	}
-	return fmt.Sprintf("%d used, %d held and %d requested, of %d", d.Usage.Used, d.Usage.Held, d.Requested, d.Usage.Limit)
+	u := d.Usage
+	return fmt.Sprintf("%s used, %s held and %s requested, of %s%s", amount(d, u.Used), amount(d, u.Held), amount(d, d.Requested), amount(d, u.Limit), window(d.Limit))
+}
+
+// budgetName drops the unit from the name of money, whose amounts are given in dollars.
+func budgetName(d *Details) string { return strings.TrimSuffix(d.Field, "_micros") }
+
+func amount(d *Details, n int64) string {
+	if d.Field != contract.MaxCostMicros.String() {
+		return fmt.Sprint(n)
+	}
+	// Cents are always shown, and smaller digits if there are any.
+	return fmt.Sprintf("$%d.%02d", n/1e6, n%1e6/1e4) + strings.TrimRight(fmt.Sprintf("%04d", n%1e4), "0")
+}
+
+func window(l *Limit) string {
+	switch {
+	case l == nil:
+		return ""
+	case l.Window() == "":
+		return "/" + (time.Duration(l.WindowMS) * time.Millisecond).String()
+	}
+	return "/" + string(l.Window())
 }
 
 func basisPoints(d *Details) string {
@@ -108,6 +130,8 @@ func basisPoints(d *Details) string {
 func remedy(d *Details) string {
 	kind, _, _ := strings.Cut(d.Holder, ":")
 	switch {
+	case d.RetryAt != 0 && d.Limit != nil:
+		return "try again at " + time.UnixMilli(d.RetryAt).UTC().Format(time.RFC3339) + ", when the limit's " + string(cmp.Or(d.Limit.Window(), "window")) + " ends"
 	case d.RetryAt != 0:
 		return "try again at " + time.UnixMilli(d.RetryAt).UTC().Format(time.RFC3339)
 	case d.Field == contract.MaxConcurrency.String() && d.Usage != nil && d.Usage.Limit > 0:

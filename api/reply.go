@@ -47,6 +47,8 @@ type Details struct {
 	// Usage and Requested describe the budget or limit that ran out.
 	Usage     *Usage `json:"usage,omitzero"`
 	Requested int64  `json:"requested,omitzero"`
+	// Limit is, from rules version 2 on, the limit that ran out. A budget has none.
+	Limit *Limit `json:"limit,omitzero"`
 	// RetryAt is when the limit's window ends.
 	RetryAt int64 `json:"retry_at,omitzero"`
 	// Cut says that a long Field, Rule, Value or list of Names was shortened.

@@ -123,11 +123,33 @@ type Limit struct {
 	Amount    int64  `json:"amount"`
 	WindowMS  int64  `json:"window_ms"`
 	OffsetMS  int64  `json:"offset_ms"`
+	// CalendarMonth, from rules version 2 on, starts a window OffsetMS after each month does in UTC. WindowMS is then 0.
+	CalendarMonth bool `json:"calendar_month,omitzero"`
+}
+
+// LimitOf returns a contract's limit in the form that views and refusals have.
+func LimitOf(l contract.Limit) Limit {
+	limit := Limit{Dimension: l.Dimension, Amount: l.Amount, WindowMS: l.Window.LengthMS(), OffsetMS: l.OffsetMS, CalendarMonth: l.Window == contract.Month}
+	if l.Window == contract.Week {
+		limit.OffsetMS += 4 * dayMS // the epoch was a Thursday
+	}
+	return limit
+}
+
+// Window names the limit's window. It is empty for a length that has no name.
+func (l Limit) Window() contract.Window {
+	for _, w := range contract.Windows() {
+		if w.LengthMS() == l.WindowMS {
+			return w
+		}
+	}
+	return ""
 }
 
 const (
 	maxLimits   = 32
-	maxWindowMS = 366 * 24 * 60 * 60 * 1000
+	dayMS       = 24 * 60 * 60 * 1000
+	maxWindowMS = 366 * dayMS
 )
 
 func checkLimits(limits []Limit) error {
@@ -140,13 +162,21 @@ func checkLimits(limits []Limit) error {
 			require(known && d <= contract.MaxIrreversibleActions,
 				"a limit's dimension must be actions, irreversible_actions or a cost, not %.80q", l.Dimension),
 			require(l.Amount >= 0, "a limit's amount is negative"),
-			require(0 < l.WindowMS && l.WindowMS <= maxWindowMS, "a limit's window_ms must be positive and at most 366 days"),
-			require(-l.WindowMS < l.OffsetMS && l.OffsetMS < l.WindowMS, "a limit's offset_ms must be shorter than its window"),
+			l.checkWindow(),
 		); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l Limit) checkWindow() error {
+	if l.CalendarMonth {
+		return cmp.Or(require(l.WindowMS == 0, "a limit with calendar_month must have a window_ms of 0"),
+			require(-dayMS < l.OffsetMS && l.OffsetMS < 2*dayMS, "a monthly limit's offset_ms must be above -24 hours and below 48"))
+	}
+	return cmp.Or(require(0 < l.WindowMS && l.WindowMS <= maxWindowMS, "a limit's window_ms must be positive and at most 366 days"),
+		require(-l.WindowMS < l.OffsetMS && l.OffsetMS < l.WindowMS, "a limit's offset_ms must be shorter than its window"))
 }
 
 // LimitsArgs replaces the limits that all of the tenant's agents share.

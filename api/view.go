@@ -84,6 +84,8 @@ type MissionSummary struct {
 	WrittenOff int64 `json:"written_off"`
 	// Overdrawn names the budgets that reported costs have taken past their limit. While there is one, the mission admits nothing.
 	Overdrawn []string `json:"overdrawn,omitempty"`
+	// Limits are the contract's, with their use, until the mission is finished.
+	Limits []LimitView `json:"limits,omitempty"`
 }
 
 // MissionView is a mission with its current contract and plan.

@@ -47,6 +47,8 @@ func Classify(old, next *Mission) Change {
 	for d := range Dimensions {
 		c.compareAmounts("budget."+d.String(), old.Budget[d], next.Budget[d], ":raised", ":lowered")
 	}
+	c.compareLimits(old.Limits, next.Limits)
+	c.compareTimeouts(old, next)
 	c.compareAmounts("expires_at", old.ExpiresAt, next.ExpiresAt, ":later", ":earlier")
 	if old.Objective != next.Objective {
 		c.note(true, "objective:changed")

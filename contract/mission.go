@@ -39,6 +39,11 @@ type Mission struct {
 	ExpiresAt int64 `json:"expires_at"`
 	// ApprovalScope lists patterns beyond ResourceScope that an action may touch with the principal's approval.
 	ApprovalScope []string `json:"approval_scope,omitempty"`
+	// Limits are budgets for each window of time. They hold beside Budget, which is for the mission's whole life.
+	Limits []Limit `json:"limits,omitempty"`
+	// ApprovalTimeout is, in milliseconds, how long a request for approval waits, and how long
+	// an approval can be used. Without it they are an hour and 15 minutes.
+	ApprovalTimeout int64 `json:"approval_timeout,omitzero"`
 }
 
 // A Prohibition forbids the actions that a selector matches, or the steps that
@@ -121,6 +126,9 @@ func (m *Mission) Normalize() {
 	}
 	if len(m.ApprovalScope) == 0 {
 		m.ApprovalScope = nil // as it is after decoding
+	}
+	if m.Limits = sortedSet(m.Limits, compareLimits); len(m.Limits) == 0 {
+		m.Limits = nil
 	}
 	m.ProhibitedOutcomes = sortedSet(m.ProhibitedOutcomes, compareProhibitions)
 	m.RequiredApprovals = sortedSet(m.RequiredApprovals, compareApprovals)

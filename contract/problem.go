@@ -30,6 +30,10 @@ const (
 	faultRisk          Fault = "UNKNOWN_RISK"
 	faultProhibitsRisk Fault = "RISK_PROHIBITED"
 	faultDimension     Fault = "UNKNOWN_DIMENSION"
+	faultNoWindow      Fault = "HAS_NO_WINDOW"
+	faultWindow        Fault = "UNKNOWN_WINDOW"
+	faultOffset        Fault = "BAD_OFFSET"
+	faultTimeout       Fault = "BAD_TIMEOUT"
 	faultSeverity      Fault = "UNKNOWN_SEVERITY"
 	faultFailurePolicy Fault = "UNKNOWN_FAILURE_POLICY"
 	faultProhibited    Fault = "CRITERION_PROHIBITED"
@@ -62,6 +66,10 @@ var faultText = map[Fault]string{
 	faultRisk:          "is not risk:medium, risk:high or risk:critical",
 	faultProhibitsRisk: "belongs in required_approvals: a level of risk can ask a person, and only the forecast policy denies by it",
 	faultDimension:     "names an unknown cost dimension",
+	faultNoWindow:      "counts what exists at one time, so it has no window: put it in the budget",
+	faultWindow:        "is not for an hour, day, week or month",
+	faultOffset:        "has an offset that is not whole minutes within its hour or day or, for a week or month, above -24h and below 48h",
+	faultTimeout:       "is not between a second and 30 days, in milliseconds",
 	faultSeverity:      "is not LOW, MEDIUM, HIGH or CRITICAL",
 	faultFailurePolicy: "is not ABORT, PAUSE or CONTINUE",
 	faultProhibited:    "is both a success criterion and a prohibited outcome",

@@ -42,7 +42,7 @@ func ParseMission(text []byte) (*Mission, error) {
 }
 
 // optionalFields are left out of a mission's JSON when they are empty.
-var optionalFields = []string{"approval_scope"}
+var optionalFields = []string{"approval_scope", "limits", "approval_timeout"}
 
 // exactFields splits an object, and compares its field names with model's.
 func exactFields(text []byte, prefix string, model any, optional ...string) (map[string]json.RawMessage, *Problem) {
@@ -93,6 +93,11 @@ func (m *Mission) ValidateWith(isHuman func(name string) bool, knows func(Select
 	for d := range Dimensions {
 		ps.add("budget."+d.String(), "", unless(validAmount(m.Budget[d]), faultRange))
 	}
+	checkSet(&ps, "limits", m.Limits, compareLimits, Limit.Name)
+	for _, l := range m.Limits {
+		ps.add("limits", l.Name(), l.check())
+	}
+	ps.add("approval_timeout", "", checkApprovalTimeout(m.ApprovalTimeout))
 	ps.add("dependencies", m.MissionID, unless(!slices.Contains(m.Dependencies, m.MissionID), faultSelf))
 	known := slices.Contains([]FailurePolicy{FailureAbort, FailurePause, FailureContinue}, m.FailurePolicy)
 	ps.add("failure_policy", string(m.FailurePolicy), unless(known, faultFailurePolicy))

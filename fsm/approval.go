@@ -8,11 +8,8 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-const (
-	requestLifetimeMS = 60 * 60 * 1000
-	// answerLifetimeMS is how long an approval can be used, and how long a rejection stays in force.
-	answerLifetimeMS = 15 * 60 * 1000
-)
+// rejectionLifetimeMS is how long a rejection stays in force, whatever the approval timeout.
+const rejectionLifetimeMS = 15 * 60 * 1000
 
 // A request asks people to approve one action, once.
 type request struct {
@@ -114,7 +111,7 @@ func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, ap
 		r.Stakes, r.Risk, r.Hazards = d.args.Stakes, tx.record.Forecast.Risk(), d.assessment.Hazards
 	}
 	m.Requests[id] = r
-	tx.setRequestExpiry(m, r, requestLifetimeMS)
+	tx.setRequestExpiry(m, r, m.Contract.RequestLifetimeMS())
 	tx.event(api.Event{Type: api.EventRequestOpened, MissionID: m.id(), ID: id})
 	return nil
 }
@@ -170,7 +167,7 @@ func handleActionApprove(tx *txn, args *api.RequestArgs) *refusal {
 	r.ApprovedBy = append(r.ApprovedBy, tx.caller.actor)
 	if len(r.waitingFor()) == 0 {
 		r.Status = api.RequestApproved
-		tx.setRequestExpiry(m, r, answerLifetimeMS)
+		tx.setRequestExpiry(m, r, m.Contract.ApprovalLifetimeMS())
 	}
 	return nil
 }
@@ -181,7 +178,7 @@ func handleActionReject(tx *txn, args *api.RequestArgs) *refusal {
 		return refused
 	}
 	r.Status, r.RejectedBy, r.Reason = api.RequestRejected, tx.caller.actor, args.Reason
-	tx.setRequestExpiry(m, r, answerLifetimeMS)
+	tx.setRequestExpiry(m, r, rejectionLifetimeMS)
 	limitRejections(tx, m)
 	return nil
 }

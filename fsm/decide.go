@@ -264,6 +264,9 @@ func (d *decision) withinBudget() *refusal {
 	m := d.mission
 	ledgers := m.ledgers(d.caller.identity.Name, d.caller.delegationName())
 	if details := cmp.Or(ledgers.Overdraft(&m.Account, d.now), ledgers.Shortfall(&d.charge, d.now)); details != nil {
+		if d.old.omitsLimit {
+			details.Limit = nil
+		}
 		return &refusal{api.CodeBudgetExhausted, details}
 	}
 	if m.awaitingExecutor >= maxUnknownPerMission {
@@ -290,6 +293,9 @@ func (m *mission) accounts(delegation string) budget.Chain {
 // ledgers lists every budget and limit that an action is charged to.
 func (m *mission) ledgers(agent, delegation string) budget.Chain {
 	chain := m.accounts(delegation)
+	if len(m.Limits) > 0 {
+		chain = append(chain, budget.Link{Holder: holderMission, Ledger: m.Limits})
+	}
 	if limits := m.tenant.Registry.Identities[agent].Limits; len(limits) > 0 {
 		chain = append(chain, budget.Link{Holder: "grant:" + agent, Ledger: limits})
 	}

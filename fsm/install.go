@@ -255,6 +255,7 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 	m.Versions = append(m.Versions, api.VersionView{Seq: c.succession.Seq, Digest: c.digest, At: tx.now,
 		Classification: c.change.Classification, Index: tx.size})
 	m.Account.SetLimit(budget.Amounts(m.Contract.Budget))
+	m.Limits = m.Limits.Revise(m.Contract.Limits, &m.Account, m.Versions[0].At, tx.moment())
 	m.setPlan(c.plan, c.terms)
 	tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return c.unfit[d] })
 	if c.widensFromBeforeRestore() {

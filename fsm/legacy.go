@@ -32,6 +32,8 @@ type legacy struct {
 	repeatsLists bool
 	// keepsLargeRefusals: a refusal's record has its whole command, details and assessment.
 	keepsLargeRefusals bool
+	// omitsLimit: a refusal does not say which limit of a grant or tenant ran out.
+	omitsLimit bool
 	// foldsURLsOnly: a selector misses a URL that is inside its pattern as written, but not once both are folded.
 	foldsURLsOnly bool
 	// omitsAskingRules: a request for approval does not name the rules that asked.
@@ -42,7 +44,7 @@ type legacy struct {
 
 var legacyByRules = [Rules + 1]legacy{
 	1: {
-		ignoresStakes:     true,
+		ignoresStakes: true, omitsLimit: true,
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,

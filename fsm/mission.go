@@ -38,6 +38,8 @@ type mission struct {
 	EffectsDigest string `json:"effects_digest,omitzero"`
 	// Displaced are the latest requests that were closed to make room.
 	Displaced []string `json:"displaced,omitempty"`
+	// Limits meter the contract's limits, and some that earlier versions had.
+	Limits budget.Meters `json:"limits,omitempty"`
 	// Lists are set only in a snapshot. They are the classes and scopes that its live delegations refer to.
 	Lists [][]string `json:"lists,omitempty"`
 

@@ -9,12 +9,16 @@ import (
 	"github.com/cain42/cain/fsm/internal/authority"
 )
 
-func (m *mission) summary() api.MissionSummary {
+func (m *mission) summary(now int64) api.MissionSummary {
+	var limits []api.LimitView
+	if m.live() {
+		limits = m.Limits.InForce(now)
+	}
 	pending := sortedWhere(m.Requests, func(r *request) bool { return r.Status == api.RequestPending })
 	return api.MissionSummary{MissionID: m.id(), Status: m.status(), Cause: m.Cause, Seq: m.head().Seq, Digest: m.head().Digest,
 		Principal: m.Contract.Principal, Objective: m.Contract.Objective, ExpiresAt: m.Contract.ExpiresAt,
 		Budget: m.Account.View(), UnknownActions: m.unknownActions(), WrittenOff: m.WrittenOff, PendingRequests: len(pending),
-		Overdrawn: m.Account.OverdrawnNames()}
+		Overdrawn: m.Account.OverdrawnNames(), Limits: limits}
 }
 
 // A listedMission has its summary, or else the tombstone that leads to it.
@@ -29,7 +33,7 @@ func (q *query) listMissions() (any, *refusal) {
 	listed := make([]listedMission, len(first))
 	for i, m := range first {
 		if listed[i].tombstone = m.tombstone; m.tombstone == nil {
-			listed[i].MissionSummary = m.summary()
+			listed[i].MissionSummary = m.summary(q.now)
 		}
 	}
 	return fromJournal(func(read RecordReader) (any, *refusal, error) {
@@ -50,7 +54,7 @@ func (q *query) listMissions() (any, *refusal) {
 				if err != nil {
 					return nil, nil, err
 				}
-				item.MissionSummary = m.summary()
+				item.MissionSummary = m.summary(q.now)
 			}
 			result.Items, size = append(result.Items, item.MissionSummary), size+len(item.Objective)
 		}
@@ -77,7 +81,7 @@ func (q *query) nextTombstones() (list []*mission) {
 
 func (q *query) readMission() (any, *refusal) {
 	return q.withMission(false, func(m *mission) (any, *refusal) {
-		view := api.MissionView{MissionSummary: m.summary(), Authority: m.Authority, Mission: m.Contract, Plan: m.Plan,
+		view := api.MissionView{MissionSummary: m.summary(q.now), Authority: m.Authority, Mission: m.Contract, Plan: m.Plan,
 			Steps: map[string]api.StepView{}}
 		for _, s := range m.Plan.Steps {
 			use := m.use(s.ID)

@@ -29,9 +29,7 @@ func (a *Account) View() map[string]api.Usage {
 
 func (a *Account) shortfall(want *Amounts, _ int64) *api.Details {
 	for d := range contract.Dimensions {
-		// No action asks for a failure, yet any may fail, so every action is checked against that budget.
-		failedTooOften := d == contract.MaxFailures && a.Used[d] > a.Limit[d]
-		if usage := a.Usage(d); failedTooOften || !fits(usage, want[d]) {
+		if usage := a.Usage(d); failedTooOften(d, usage) || !fits(usage, want[d]) {
 			return &api.Details{Field: d.String(), Usage: new(usage), Requested: want[d]}
 		}
 	}

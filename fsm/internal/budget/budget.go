@@ -40,6 +40,11 @@ func fits(u api.Usage, want int64) bool {
 	return want == 0 || u.Limit == contract.Unlimited || u.Used+u.Held+want <= u.Limit
 }
 
+// failedTooOften is checked for every action: none asks for a failure, yet any may fail.
+func failedTooOften(d contract.Dimension, u api.Usage) bool {
+	return d == contract.MaxFailures && u.Used > u.Limit
+}
+
 // A Moment places a change in log time and in the tenant's records. Seq orders changes within
 // one millisecond.
 type Moment struct{ At, Seq int64 }

@@ -19,21 +19,23 @@ type Meter struct {
 	Overdrawn bool  `json:"overdrawn,omitzero"` // in that window
 }
 
-// WindowStart returns the start of the window that contains now.
-func WindowStart(now, windowMS, offsetMS int64) int64 {
-	return now - ((now-offsetMS)%windowMS+windowMS)%windowMS
+func newMeter(limit api.Limit, now Moment) Meter {
+	m := Meter{Limit: limit, Since: now.Seq}
+	m.Dimension, _ = contract.ParseDimension(limit.Dimension)
+	m.Start, _ = window(&limit, now.At)
+	return m
 }
 
 func (m *Meter) view(now int64) api.LimitView {
-	start := WindowStart(now, m.Limit.WindowMS, m.Limit.OffsetMS)
-	view := api.LimitView{Limit: m.Limit, Held: m.Held, ResetsAt: start + m.Limit.WindowMS}
+	start, end := window(&m.Limit, now)
+	view := api.LimitView{Limit: m.Limit, Held: m.Held, ResetsAt: end}
 	if start == m.Start {
 		view.Used, view.Overdrawn = m.Used, m.Overdrawn
 	}
 	return view
 }
 
-// Meters are the limits of an agent or of a tenant.
+// Meters are the limits of a mission, an agent or a tenant.
 type Meters []Meter
 
 // Replace returns meters for new limits. One with the dimension and window of an old one takes
@@ -42,10 +44,9 @@ type Meters []Meter
 func (ms Meters) Replace(limits []api.Limit, now Moment) Meters {
 	var next Meters
 	for _, limit := range limits {
-		d, _ := contract.ParseDimension(limit.Dimension)
-		m := Meter{Limit: limit, Dimension: d, Start: WindowStart(now.At, limit.WindowMS, limit.OffsetMS), Since: now.Seq}
+		m := newMeter(limit, now)
 		for _, old := range ms {
-			if old.Dimension == d && old.Limit.WindowMS == limit.WindowMS && old.Start == m.Start {
+			if old.Dimension == m.Dimension && old.Limit.WindowMS == limit.WindowMS && old.Start == m.Start {
 				m.Used, m.Since, m.Overdrawn = old.Used, old.Since, old.Overdrawn && old.Used > limit.Amount
 			}
 		}
@@ -67,10 +68,10 @@ func (ms Meters) shortfall(want *Amounts, now int64) *api.Details {
 	for i := range ms {
 		view, amount := ms[i].view(now), want[ms[i].Dimension]
 		usage := api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}
-		if fits(usage, amount) {
+		if fits(usage, amount) && !failedTooOften(ms[i].Dimension, usage) {
 			continue
 		}
-		details := &api.Details{Field: ms[i].Dimension.String(), Usage: new(usage), Requested: amount}
+		details := &api.Details{Field: ms[i].Dimension.String(), Limit: new(view.Limit), Usage: new(usage), Requested: amount}
 		if amount <= view.Amount {
 			details.RetryAt = view.ResetsAt
 		}
@@ -88,7 +89,7 @@ func (ms Meters) hold(amounts *Amounts, sign int64) {
 func (ms Meters) use(change *Amounts, spentSeq int64, now Moment) {
 	for i := range ms {
 		m := &ms[i]
-		if start := WindowStart(now.At, m.Limit.WindowMS, m.Limit.OffsetMS); start != m.Start {
+		if start, _ := window(&m.Limit, now.At); start != m.Start {
 			m.Start, m.Since, m.Used, m.Overdrawn = start, now.Seq, 0, false
 		}
 		// A refund for an earlier window must not make room in this one.

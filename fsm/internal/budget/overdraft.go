@@ -107,7 +107,7 @@ func (ms Meters) overdraft(missionUsed *Amounts, now int64) *api.Details {
 	for i := range ms {
 		if m := &ms[i]; m.Overdrawn && missionUsed[m.Dimension] > 0 {
 			if view := m.view(now); view.Overdrawn {
-				return &api.Details{Field: m.Dimension.String(), Cause: causeOverdrawn, RetryAt: view.ResetsAt,
+				return &api.Details{Field: m.Dimension.String(), Limit: new(view.Limit), Cause: causeOverdrawn, RetryAt: view.ResetsAt,
 					Usage: &api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}}
 			}
 		}
@@ -119,7 +119,7 @@ func (ms Meters) overrun(held *Amounts, now int64) *api.Details {
 	for i := range ms {
 		view, d := ms[i].view(now), ms[i].Dimension
 		if usage := (api.Usage{Limit: view.Amount, Used: view.Used}); d.IsCost() && !fits(usage, held[d]) {
-			return &api.Details{Field: d.String(), Usage: new(usage), Requested: held[d], RetryAt: view.ResetsAt}
+			return &api.Details{Field: d.String(), Limit: new(view.Limit), Usage: new(usage), Requested: held[d], RetryAt: view.ResetsAt}
 		}
 	}
 	return nil

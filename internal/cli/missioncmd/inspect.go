@@ -76,7 +76,7 @@ func overdrawn(m *api.MissionSummary) bool {
 }
 
 func styledStatus(m *api.MissionSummary) app.Styled {
-	if overdrawn(m) {
+	if overdrawn(m) || slices.ContainsFunc(m.Limits, func(l api.LimitView) bool { return l.Overdrawn }) {
 		return app.Red.Of(string(m.Status) + ", overdrawn")
 	}
 	if m.Status == api.MissionActive {
@@ -105,7 +105,11 @@ func printMission(a *app.App, shown shownMission, now int64) {
 		a.Printf("Actions whose outcome is unknown: %d\n", m.UnknownActions)
 	}
 	a.Printf("\n")
-	a.Table(nil, append([][]any{{"digest", m.Digest}, {"authority", m.Authority}}, contractRows(&m.Mission, now)...))
+	rows := append([][]any{{"digest", m.Digest}, {"authority", m.Authority}}, contractRows(&m.Mission, now)...)
+	if len(m.Limits) == 0 { // a finished mission has no use to show
+		rows = append(rows, limitRows(&m.Mission)...)
+	}
+	a.Table(nil, rows)
 	var budgets, steps [][]any
 	for d := range contract.Dimensions {
 		usage := m.Budget[d.String()]
@@ -114,6 +118,10 @@ func printMission(a *app.App, shown shownMission, now int64) {
 	}
 	a.Printf("\n")
 	a.Table([]string{"BUDGET", "USED", "HELD", "LIMIT"}, budgets)
+	if len(m.Limits) > 0 {
+		a.Printf("\n")
+		a.PrintLimits(m.Limits, now)
+	}
 	for _, step := range m.Plan.Steps {
 		steps = append(steps, []any{step.ID, m.Steps[step.ID].Used, describeStep(step)})
 	}
@@ -149,6 +157,17 @@ func listCommand(a *app.App) *cobra.Command {
 	return cmd
 }
 
+// describeActions gives the use of the budget or limit that has the fewest actions left.
+func describeActions(m *api.MissionSummary) string {
+	tightest, window := m.Budget[contract.MaxActions.String()], ""
+	for _, l := range m.Limits {
+		if l.Dimension == contract.MaxActions.String() && l.Amount-l.Used < tightest.Limit-tightest.Used {
+			tightest, window = api.Usage{Limit: l.Amount, Used: l.Used}, " this "+string(l.Window())
+		}
+	}
+	return yamlfile.FormatCount(tightest.Used) + "/" + yamlfile.FormatCount(tightest.Limit) + strings.Replace(window, "this day", "today", 1)
+}
+
 func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
 	if len(missions) == 0 {
 		a.Notef("No missions. 'cainctl mission init' writes one.\n")
@@ -156,10 +175,9 @@ func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
 	}
 	var rows [][]any
 	for _, m := range missions {
-		actions := m.Budget[contract.MaxActions.String()]
 		objective := app.Brief(strings.Join(strings.Fields(m.Objective), " "), 40)
 		rows = append(rows, []any{m.MissionID, styledStatus(&m), m.Seq, m.Principal,
-			yamlfile.FormatCount(actions.Used) + "/" + yamlfile.FormatCount(actions.Limit), describeExpiry(m.ExpiresAt, now), objective})
+			describeActions(&m), describeExpiry(m.ExpiresAt, now), objective})
 	}
 	a.Table([]string{"MISSION", "STATUS", "VERSION", "PRINCIPAL", "ACTIONS", "EXPIRES", "OBJECTIVE"}, rows)
 	if slices.ContainsFunc(missions, func(m api.MissionSummary) bool { return overdrawn(&m) }) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
@@ -69,6 +70,39 @@ func describeSelector(text string) string {
 	return text
 }
 
+func describeTimeout(m *contract.Mission) string {
+	if m.ApprovalTimeout != 0 {
+		return yamlfile.FormatDuration(m.ApprovalTimeout)
+	}
+	return fmt.Sprintf("%s to answer and %s to use", yamlfile.FormatDuration(m.RequestLifetimeMS()), yamlfile.FormatDuration(m.ApprovalLifetimeMS()))
+}
+
+// describeLimit takes a limit's name.
+func describeLimit(m *contract.Mission, name string) string {
+	i := slices.IndexFunc(m.Limits, func(l contract.Limit) bool { return l.Name() == name })
+	if i < 0 {
+		return name
+	}
+	l := m.Limits[i]
+	d, _ := contract.ParseDimension(l.Dimension)
+	text := missionfile.BudgetName(d) + " " + missionfile.FormatLimit(l)
+	if l.OffsetMS == 0 {
+		return text
+	}
+	switch start := time.UnixMilli(l.OffsetMS).UTC(); {
+	case l.Window == contract.Hour:
+		return text + start.Format(", from minute 04 UTC")
+	case l.Window == contract.Day:
+		return text + start.Format(", from 15:04 UTC")
+	case l.Window == contract.Week:
+		return text + start.AddDate(0, 0, 4).Format(", from Monday 15:04 UTC") // the epoch was a Thursday
+	case l.OffsetMS < 0:
+		return text + start.Format(", from 15:04 UTC") + " on the day before the 1st"
+	default:
+		return text + start.Format(", from 15:04 UTC on day 2")
+	}
+}
+
 func describeExpiry(at, now int64) string {
 	const day = 24 * 3600e3
 	switch left := at - now; {
@@ -87,7 +121,7 @@ func describeExpiry(at, now int64) string {
 	}
 }
 
-// contractRows lists all of a contract but its budget. It truncates nothing,
+// contractRows lists all of a contract but its budget and limits. It truncates nothing,
 // because this is what a principal signs.
 func contractRows(m *contract.Mission, now int64) [][]any {
 	rows := [][]any{{"principal", m.Principal}, {"objective", m.Objective}}
@@ -99,7 +133,18 @@ func contractRows(m *contract.Mission, now int64) [][]any {
 			rows = append(rows, []any{f.name, member})
 		}
 	}
+	if m.ApprovalTimeout != 0 {
+		rows = append(rows, []any{"approval_timeout", describeTimeout(m)})
+	}
 	return append(rows, []any{"failure_policy", m.FailurePolicy}, []any{"expires", describeExpiry(m.ExpiresAt, now)})
+}
+
+func limitRows(m *contract.Mission) (rows [][]any) {
+	label := "limits"
+	for _, l := range m.Limits {
+		rows, label = append(rows, []any{label, describeLimit(m, l.Name())}), ""
+	}
+	return rows
 }
 
 func printNewContract(a *app.App, m *contract.Mission, now int64) {
@@ -107,6 +152,7 @@ func printNewContract(a *app.App, m *contract.Mission, now int64) {
 	for d := range contract.Dimensions {
 		rows = append(rows, []any{missionfile.BudgetName(d), missionfile.FormatAmount(d, m.Budget[d])})
 	}
+	rows = append(rows, limitRows(m)...)
 	for i, row := range rows {
 		rows[i] = append([]any{app.Green.Of("  +")}, row...)
 	}
@@ -129,6 +175,13 @@ func changeRow(entry string, old, next *contract.Mission, now int64) (sign, name
 	switch name {
 	case "expires_at":
 		return "~", "expires", fromTo(func(m *contract.Mission) string { return describeExpiry(m.ExpiresAt, now) })
+	case "approval_timeout":
+		return "~", name, fromTo(describeTimeout)
+	case "limits":
+		if verb == "raised" || verb == "lowered" {
+			return "~", name, fromTo(func(m *contract.Mission) string { return describeLimit(m, member) })
+		}
+		return sign, name, describeLimit(holder, member)
 	case "objective":
 		return "~", name, fromTo(func(m *contract.Mission) string { return strconv.Quote(m.Objective) })
 	case "success_criteria":

@@ -232,5 +232,5 @@ func (g agentGrant) print(a *app.App) {
 		return
 	}
 	a.Table(nil, [][]any{{"Agent:", g.Agent}, {"Classes:", formatAllowed(g.Grant.Classes)}, {"Scope:", formatAllowed(g.Grant.Scope)}})
-	printLimits(a, g.Limits, g.now)
+	a.PrintLimits(g.Limits, g.now)
 }

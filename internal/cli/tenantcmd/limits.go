@@ -1,11 +1,11 @@
 package tenantcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,11 +18,11 @@ import (
 
 const limitHelp = `A limit is NAME=AMOUNT/WINDOW. NAME is actions, cost, tokens, runtime,
 network_calls, bytes_written, bytes_egress or irreversible_actions. WINDOW is minute,
-hour, day, week, or a length such as 6h. Put a dollar amount in single quotes.
+hour, day, week, month, or a length such as 6h. Put a dollar amount in single quotes.
 
 --limit replaces the limit of the same name and window, and leaves the others.
-The amount "unlimited" removes it. Days start at midnight UTC and weeks on Monday,
-unless --day-starts or --utc-offset moves the limits given with them.`
+The amount "unlimited" removes it. Days start at midnight UTC, weeks on Monday and
+months on the 1st, unless --day-starts or --utc-offset moves the limits given with them.`
 
 const (
 	minuteMS = 60_000
@@ -98,24 +98,15 @@ func (f *limitFlags) applyTo(old []api.Limit) []api.Limit {
 
 // parseDayStart returns how long after midnight UTC a day starts.
 func parseDayStart(clock, zone string) (int64, error) {
-	var ms int64
-	if clock != "" {
-		t, err := time.Parse("15:04", strings.TrimSpace(clock))
-		if err != nil {
-			return 0, app.Usagef("--day-starts %.80q is not a time of day such as 06:00", clock)
-		}
-		ms = int64(t.Hour()*hourMS + t.Minute()*minuteMS)
+	start, err := missionfile.ParseTimeOfDay(cmp.Or(clock, "00:00"))
+	if err != nil {
+		return 0, app.Usagef("--day-starts %.80q %w", clock, err)
 	}
-	if zone == "" {
-		return ms, nil
+	ahead, err := missionfile.ParseUTCOffset(cmp.Or(zone, "Z"))
+	if err != nil {
+		return 0, app.Usagef("--utc-offset %.80q %w", zone, err)
 	}
-	for _, layout := range []string{"Z07:00", "Z0700", "Z07"} {
-		if t, err := time.Parse(layout, strings.TrimSpace(zone)); err == nil {
-			_, seconds := t.Zone()
-			return ms - int64(seconds)*1000, nil
-		}
-	}
-	return 0, app.Usagef("--utc-offset %.80q is not an offset such as +02:00 or -05:00", zone)
+	return start - ahead, nil
 }
 
 func parseLimit(text string, dayStartMS int64) (api.Limit, error) {
@@ -136,6 +127,9 @@ func parseLimit(text string, dayStartMS int64) (api.Limit, error) {
 	amount, err := missionfile.ParseAmount(d, amountText)
 	if err != nil {
 		return api.Limit{}, fmt.Errorf("%.80q %w", amountText, err)
+	}
+	if strings.EqualFold(strings.TrimSpace(windowText), string(contract.Month)) {
+		return api.Limit{Dimension: d.String(), Amount: amount, CalendarMonth: true, OffsetMS: dayStartMS}, nil
 	}
 	window, err := parseWindow(windowText)
 	if err != nil {
@@ -166,7 +160,7 @@ func parseWindow(text string) (int64, error) {
 	}
 	ms, err := yamlfile.ParseDuration(text)
 	if err != nil || ms <= 0 || ms > 366*dayMS {
-		return 0, errors.New("the window must be minute, hour, day, week, or a length up to 366d such as 6h or 30d")
+		return 0, errors.New("the window must be minute, hour, day, week, month, or a length up to 366d such as 6h or 30d")
 	}
 	return ms, nil
 }
@@ -178,18 +172,6 @@ func dimensionOf(limit api.Limit) contract.Dimension {
 
 func sameDimensionAndWindow(a api.Limit) func(api.Limit) bool {
 	return func(b api.Limit) bool { return dimensionOf(a) == dimensionOf(b) && a.WindowMS == b.WindowMS }
-}
-
-// formatLimit writes a limit as --limit takes it.
-func formatLimit(limit api.Limit) string {
-	window := yamlfile.FormatDuration(limit.WindowMS)
-	for name, ms := range namedWindows {
-		if ms == limit.WindowMS {
-			window = name
-		}
-	}
-	d := dimensionOf(limit)
-	return app.DimensionName(d) + "=" + missionfile.FormatAmount(d, limit.Amount) + "/" + window
 }
 
 func limitsOf(views []api.LimitView) []api.Limit {
@@ -206,45 +188,20 @@ func limitChanges(old, next []api.Limit) []string {
 	for _, was := range old {
 		i := slices.IndexFunc(next, sameDimensionAndWindow(was))
 		if i < 0 {
-			changes = append(changes, "Removed the limit "+formatLimit(was)+".")
+			changes = append(changes, "Removed the limit "+app.FormatLimit(was)+".")
 			continue
 		}
 		if next[i].Amount != was.Amount {
-			changes = append(changes, "Changed the limit "+formatLimit(was)+" to "+formatLimit(next[i])+".")
+			changes = append(changes, "Changed the limit "+app.FormatLimit(was)+" to "+app.FormatLimit(next[i])+".")
 		}
-		if (next[i].OffsetMS-was.OffsetMS)%was.WindowMS != 0 {
-			changes = append(changes, "Moved the window of "+formatLimit(next[i])+", so its use counts from zero.")
+		if moved := next[i].OffsetMS - was.OffsetMS; moved != 0 && (was.CalendarMonth || moved%was.WindowMS != 0) {
+			changes = append(changes, "Moved the window of "+app.FormatLimit(next[i])+", so its use counts from zero.")
 		}
 	}
 	for _, limit := range next {
 		if !slices.ContainsFunc(old, sameDimensionAndWindow(limit)) {
-			changes = append(changes, "Added the limit "+formatLimit(limit)+".")
+			changes = append(changes, "Added the limit "+app.FormatLimit(limit)+".")
 		}
 	}
 	return changes
-}
-
-func printLimits(a *app.App, limits []api.LimitView, now int64) {
-	if len(limits) == 0 {
-		a.Printf("No limits.\n")
-		return
-	}
-	var rows [][]any
-	for _, view := range limits {
-		amount := func(n int64) string { return missionfile.FormatAmount(dimensionOf(view.Limit), n) }
-		left := app.Plain.Of(amount(max(view.Amount-view.Used-view.Held, 0)))
-		if view.Used+view.Held >= view.Amount {
-			left.Style = app.Red
-		}
-		if view.Overdrawn {
-			left.Text = "overdrawn"
-		}
-		wait := yamlfile.FormatDuration(max(view.ResetsAt-now+minuteMS-1, minuteMS) / minuteMS * minuteMS)
-		rows = append(rows, []any{formatLimit(view.Limit), amount(view.Used), amount(view.Held), left,
-			yamlfile.FormatTime(view.ResetsAt) + " (within " + wait + ")"})
-	}
-	a.Table([]string{"LIMIT", "USED", "HELD", "LEFT", "RESETS"}, rows)
-	if slices.ContainsFunc(limits, func(view api.LimitView) bool { return view.Overdrawn }) {
-		a.Printf("Until it resets or is raised, an overdrawn limit admits nothing in the missions that have spent any of it.\n")
-	}
 }

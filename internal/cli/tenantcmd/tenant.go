@@ -98,7 +98,7 @@ func tenantShowCommand(a *app.App) *cobra.Command {
 				}
 				a.Printf("Tenant %s is %s.\n", tenant.Name, state)
 				a.Printf("You are %s (%s).\n", tenant.Caller.Name, strings.Join(identitycmd.RoleNames(tenant.Caller.Roles), ", "))
-				printLimits(a, tenant.Limits, tenant.Now)
+				a.PrintLimits(tenant.Limits, tenant.Now)
 			})
 		},
 	}
@@ -158,6 +158,6 @@ func tenantLimits(ctx context.Context, a *app.App, flags *limitFlags) error {
 		if flags.given() {
 			report.print(a)
 		}
-		printLimits(a, tenant.Limits, tenant.Now)
+		a.PrintLimits(tenant.Limits, tenant.Now)
 	})
 }

@@ -82,8 +82,8 @@ func amountParser(d contract.Dimension, nameHasUnit bool) func(string) (int64, e
 func (r *reader) readBudget() {
 	fields := r.fields["budget"].Fields(budgetFields()...)
 	for d := range contract.Dimensions {
-		r.limits[d] = either(fields, d.String(), BudgetName(d))
-		r.mission.Budget[d] = yamlfile.Value(r.limits[d], amountParser(d, fields[d.String()] != nil), defaultBudget[d])
+		r.budgets[d] = either(fields, d.String(), BudgetName(d))
+		r.mission.Budget[d] = yamlfile.Value(r.budgets[d], amountParser(d, fields[d.String()] != nil), defaultBudget[d])
 	}
 }
 

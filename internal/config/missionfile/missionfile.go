@@ -61,8 +61,9 @@ type reader struct {
 	dir    string
 	checks []ProgramCheck
 	fields map[string]*yamlfile.Node
-	limits [contract.Dimensions]*yamlfile.Node
-	scope  contract.Scope // parsed on first use
+	// Where the file gives each dimension a budget, and its first limit.
+	budgets, limits [contract.Dimensions]*yamlfile.Node
+	scope           contract.Scope // parsed on first use
 }
 
 // A nameList is a field that lists names.
@@ -86,7 +87,7 @@ func nameLists(m *contract.Mission) []nameList {
 
 func missionFields() []string {
 	fields := []string{"mission_id", "tenant", "principal", "objective", "resource_scope", "approval_scope", "prohibited_outcomes",
-		"required_approvals", "budget", "failure_policy", "policy_versions", "expires", "expires_at", "plan"}
+		"required_approvals", "budget", "limits", "approval_timeout", "failure_policy", "policy_versions", "expires", "expires_at", "plan"}
 	for _, list := range nameLists(new(contract.Mission)) {
 		fields = append(fields, list.field)
 	}
@@ -118,7 +119,9 @@ func (r *reader) read(tenant string) {
 	m.FailurePolicy = yamlfile.Value(fields["failure_policy"], yamlfile.OneOf(failurePolicies...), contract.FailureContinue)
 	r.readProhibitions()
 	r.readApprovals()
+	m.ApprovalTimeout = yamlfile.Value(fields["approval_timeout"], parseApprovalTimeout, 0)
 	r.readBudget()
+	r.readLimits()
 	r.readExpiry()
 	m.Normalize()
 	r.readPlan()

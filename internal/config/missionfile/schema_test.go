@@ -63,6 +63,14 @@ func TestSchemaAgreesWithTheReader(t *testing.T) {
 		head + "budget: {max_cost: 5}": false, head + "budget: {max_actions: -1}": false, head + "budget: {max_runtime: 30}": false,
 		head + "budget: {max_cost: $5, max_tokens: 2M, max_bytes_egress: 1GiB}": true, head + "plan: [{id: a}]": false,
 	}
+	for text, ok := range map[string]bool{
+		"limits: {max_cost: [$5/day, $50/Month], max_failures: 10/hour, day_starts: '12:00', utc_offset: '-05:00'}": true, "limits:": true,
+		"limits: [{dimension: max_tokens, amount: 5, window: month, offset_ms: -3600000}]": true, "limits: [max_cost: $5/day]": false,
+		"limits: {max_cost: $5}": false, "limits: {max_actions: 5/year}": false, "limits: {max_concurrency: 5/day}": false,
+		"limits: {day_starts: noon}": false, "approval_timeout: 12h": true, "approval_timeout: 43200000": true, "approval_timeout: 30": false,
+	} {
+		valid[head+text] = ok
+	}
 	for _, effect := range contract.Effects() {
 		valid[head+"required_approvals: effect:"+effect] = true
 	}

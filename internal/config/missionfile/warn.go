@@ -62,10 +62,13 @@ func (r *reader) warnUnmetered() {
 		contract.MaxNetworkCalls: runs || allows(contract.ClassHTTP),
 		contract.MaxBytesWritten: runs || allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),
 	}
-	for d, n := range r.limits {
+	for d, n := range r.budgets {
 		d := contract.Dimension(d)
 		charged := slices.ContainsFunc(r.Steps, func(s contract.Step) bool { return s.MinCost[d.CostName()] > 0 })
-		if n != nil && d.IsCost() && !metered[d] && !charged && r.mission.Budget[d] != contract.Unlimited {
+		if r.mission.Budget[d] == contract.Unlimited {
+			n = nil
+		}
+		if n = cmp.Or(r.limits[d], n); n != nil && d.IsCost() && !metered[d] && !charged {
 			n.Warnf("nothing meters this budget; it counts only what callers declare, or a step's min_cost")
 		}
 	}
@@ -96,6 +99,11 @@ func jsonWarnings(path string, m *contract.Mission, checks []ProgramCheck) yamlf
 	}
 	if m.ExpiresAt < year1973 {
 		warnings = append(warnings, yamlfile.Problem{File: path, Message: "expires_at looks like seconds, but is read as Unix milliseconds"})
+	}
+	for _, l := range m.Limits {
+		if d, _ := contract.ParseDimension(l.Dimension); m.Budget[d] < l.Amount {
+			warnings = append(warnings, yamlfile.Problem{File: path, Message: "budget." + l.Dimension + ": " + budgetBelowLimit(m.Budget[d], l)})
+		}
 	}
 	for _, w := range ruleWarnings(m, nil, checks) {
 		if !contract.ValidName(w.member) { // a plain name may be in a plan that the file cannot have

@@ -31,6 +31,11 @@ func Classify(old, next *Contract) Change {
 		}
 		*list = append(*list, "failure_policy:changed")
 	}
+	if next.WaitingMS() > old.WaitingMS() || next.ApprovedMS() > old.ApprovedMS() {
+		c.Widened = append(c.Widened, "approval_timeout:longer")
+	} else if next.WaitingMS() < old.WaitingMS() || next.ApprovedMS() < old.ApprovedMS() {
+		c.Narrowed = append(c.Narrowed, "approval_timeout:shorter")
+	}
 	slices.Sort(c.Widened)
 	slices.Sort(c.Narrowed)
 	switch {
@@ -70,6 +75,13 @@ func gains(a, b *Contract, onlyB, onlyA, higher, later, lower string) (list []st
 	for d, name := range Budgets {
 		if b.Limits[d] > a.Limits[d] {
 			list = append(list, "budget."+name+":"+higher)
+		}
+	}
+	for _, l := range a.Windowed {
+		if kept, ok := b.limitLike(l); !ok {
+			list = append(list, "limits:"+onlyA+":"+l.name())
+		} else if kept.Amount > l.Amount {
+			list = append(list, "limits:"+higher+":"+l.name())
 		}
 	}
 	if b.ExpiresAt > a.ExpiresAt {

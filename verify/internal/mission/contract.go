@@ -33,6 +33,8 @@ type Contract struct {
 	ExpiresAt    int64            `json:"expires_at"`
 	// ApprovalPatterns may be touched with the principal's approval.
 	ApprovalPatterns []string `json:"approval_scope,omitempty"`
+	Windowed         []Limit  `json:"limits,omitempty"`
+	TimeoutMS        int64    `json:"approval_timeout,omitzero"`
 
 	ApprovalScope *Scope  `json:"-"`
 	Scope         *Scope  `json:"-"`
@@ -80,6 +82,9 @@ func (c *Contract) Validate() (err error) {
 			return failure.Contract.Errorf("the budget is not the twelve limits, each at least 0")
 		}
 		c.Limits[d] = limit
+	}
+	if err := c.validateLimits(); err != nil {
+		return err
 	}
 	if c.Scope, err = ParseScope(c.Patterns); err != nil {
 		return err

@@ -62,7 +62,7 @@ func applyTenantLimits(t *Tenant, r *Record, _ caller) (err error) {
 		return err
 	}
 	t.voidEverywhere(anyAction)
-	t.meters, err = t.meters.replaced(args.Limits, r)
+	t.meters, err = t.meters.replaced(args.Limits, r, t.older())
 	return err
 }
 

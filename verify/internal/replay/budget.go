@@ -2,7 +2,6 @@ package replay
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/mission"
@@ -58,58 +57,6 @@ func (m *missionState) accounts(d *delegation) (list []*account) {
 	return append(list, &m.account)
 }
 
-type limit struct {
-	Dimension string `json:"dimension"`
-	Amount    int64  `json:"amount"`
-	WindowMS  int64  `json:"window_ms"`
-	OffsetMS  int64  `json:"offset_ms"`
-}
-
-// A meter is a limit of a grant or a tenant, with its use in one window.
-type meter struct {
-	limit
-	dimension         int
-	start, used, held int64
-	overdrawn         bool
-	since             int64 // the tenant_seq from which it has counted
-}
-
-type meters []*meter
-
-// roll moves the meter to the window of a time.
-func (m *meter) roll(now int64) {
-	if start := now - ((now-m.OffsetMS)%m.WindowMS+m.WindowMS)%m.WindowMS; start != m.start {
-		m.start, m.used, m.overdrawn = start, 0, false
-	}
-}
-
-// replaced returns meters for new limits. Nothing is held then, as the admissions were voided.
-func (old meters) replaced(limits []limit, r *Record) (list meters, err error) {
-	for _, l := range limits {
-		m := &meter{limit: l, dimension: mission.Dimension("max_" + strings.TrimPrefix(l.Dimension, "max_")), since: r.Seq}
-		if m.dimension < 0 || m.dimension > mission.Irreversible || l.WindowMS < 1 {
-			return nil, failure.Malformed.Errorf("the limit on %q is invalid", l.Dimension)
-		}
-		m.roll(r.At)
-		for _, o := range old {
-			if o.roll(r.At); o.dimension == m.dimension && o.WindowMS == m.WindowMS && o.start == m.start {
-				m.used, m.since, m.overdrawn = o.used, o.since, o.overdrawn && o.used > m.Amount
-			}
-		}
-		list = append(list, m)
-	}
-	return list, nil
-}
-
-// metersOf returns the meters that a caller is charged to, in their present windows.
-func (t *Tenant) metersOf(who caller) meters {
-	list := slices.Concat(who.root.meters, t.meters)
-	for _, m := range list {
-		m.roll(t.now)
-	}
-	return list
-}
-
 func checkRoom(t *Tenant, m *missionState, who caller, charge mission.Amounts) error {
 	if err := checkNoOverdraft(t, m, who, charge); err != nil {
 		return err
@@ -124,9 +71,12 @@ func checkRoom(t *Tenant, m *missionState, who caller, charge mission.Amounts) e
 			}
 		}
 	}
-	for _, l := range t.metersOf(who) {
+	for _, l := range t.metersOf(m, who) {
+		if l.dimension == mission.Failures && l.used > l.Amount {
+			return failure.Overspend.Errorf("the mission had passed a limit on max_failures")
+		}
 		if amount := charge[l.dimension]; !(usage{Held: l.held, Limit: l.Amount, Used: l.used}).fits(amount) {
-			return failure.Overspend.Errorf("%d %s do not fit a limit of the grant or tenant: %d used and %d held of %d", amount, l.Dimension, l.used, l.held, l.Amount)
+			return failure.Overspend.Errorf("%d %s do not fit a limit of the mission, grant or tenant: %d used and %d held of %d", amount, l.Dimension, l.used, l.held, l.Amount)
 		}
 	}
 	return nil
@@ -145,10 +95,10 @@ func checkNoOverdraft(t *Tenant, m *missionState, who caller, charge mission.Amo
 			}
 		}
 	}
-	for _, l := range t.metersOf(who) {
+	for _, l := range t.metersOf(m, who) {
 		d := l.dimension
 		if l.overdrawn && m.account.used[d] > 0 || isCost(d) && !(usage{Limit: l.Amount, Used: l.used}).fits(charge[d]) {
-			return failure.Overspend.Errorf("a limit of the grant or tenant on %s had no room left: %d used of %d", l.Dimension, l.used, l.Amount)
+			return failure.Overspend.Errorf("a limit of the mission, grant or tenant on %s had no room left: %d used of %d", l.Dimension, l.used, l.Amount)
 		}
 	}
 	return nil
@@ -159,7 +109,7 @@ func (t *Tenant) markOverdrafts(a *action, added mission.Amounts) {
 	for _, account := range a.mission.accounts(a.actor.delegation) {
 		account.reviewOverdrafts(added)
 	}
-	for _, m := range t.metersOf(a.actor) {
+	for _, m := range t.metersOf(a.mission, a.actor) {
 		m.overdrawn = m.used > m.Amount && (m.overdrawn || isCost(m.dimension) && added[m.dimension] > 0)
 	}
 }
@@ -193,7 +143,7 @@ func (t *Tenant) hold(a *action, sign int64) {
 			account.held[d] = add(account.held[d], sign*amount)
 		}
 	}
-	for _, m := range t.metersOf(a.actor) {
+	for _, m := range t.metersOf(a.mission, a.actor) {
 		m.held = add(m.held, sign*a.charge[m.dimension])
 	}
 }
@@ -205,8 +155,8 @@ func (t *Tenant) use(a *action, change mission.Amounts) {
 			account.used[d] = spend(account.used[d], amount)
 		}
 	}
-	for _, m := range t.metersOf(a.actor) {
-		if amount := change[m.dimension]; amount > 0 || a.dispatchedAt >= m.start && a.dispatchSeq > m.since {
+	for _, m := range t.metersOf(a.mission, a.actor) {
+		if amount := change[m.dimension]; amount > 0 || a.dispatchedAt >= m.from && a.dispatchSeq > m.since {
 			m.used = spend(m.used, amount)
 		}
 	}

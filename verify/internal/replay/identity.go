@@ -148,6 +148,6 @@ func applyGrantSet(t *Tenant, r *Record, _ caller) error {
 			return err
 		}
 	}
-	id.meters, err = id.meters.replaced(args.Grant.Limits, r)
+	id.meters, err = id.meters.replaced(args.Grant.Limits, r, t.older())
 	return err
 }

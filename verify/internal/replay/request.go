@@ -9,11 +9,8 @@ import (
 	"github.com/cain42/cain/verify/internal/wire"
 )
 
-// How long a request for approval lasts.
-const (
-	waitingMS  = 3_600_000
-	answeredMS = 900_000
-)
+// rejectedMS is how long a rejection lasts.
+const rejectedMS = 900_000
 
 // The cluster also asks the approver of a rule that an action only may match, so the
 // approvers of a request are known within bounds.
@@ -106,7 +103,7 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) err
 	case q == nil:
 		q = &request{actor: who, executor: r.requested.Executor, paths: r.requested.Stakes.Paths, level: r.requested.forecast.Level(), seq: r.Seq}
 		m.requests[id] = q
-		t.setRequestExpiry(m, id, waitingMS)
+		t.setRequestExpiry(m, id, m.contract.WaitingMS())
 		t.expectEvent("REQUEST_OPENED", m, id)
 	}
 	// The action may be under another step than last time. An approval by someone who is no longer asked is dropped.
@@ -154,13 +151,13 @@ func applyApproval(t *Tenant, r *Record, _ caller) error {
 		return forbidden(r)
 	case r.command.Op == "action.reject":
 		q.rejected = true
-		t.setRequestExpiry(m, args.RequestID, answeredMS)
+		t.setRequestExpiry(m, args.RequestID, rejectedMS)
 	case args.OpenedSeq != 0 && args.OpenedSeq != q.seq:
 		return failure.Approval.Errorf("the approval is of the request that record %d opened, not record %d", args.OpenedSeq, q.seq)
 	case slices.Contains(q.waiting, r.Actor):
 		q.approved = append(q.approved, r.Actor)
 		if q.waiting = slices.DeleteFunc(q.waiting, func(name string) bool { return name == r.Actor }); len(q.waiting) == 0 {
-			t.setRequestExpiry(m, args.RequestID, answeredMS)
+			t.setRequestExpiry(m, args.RequestID, m.contract.ApprovedMS())
 		}
 	}
 	return nil

@@ -33,6 +33,8 @@ type missionState struct {
 	expiry     deadline
 
 	account     account
+	meters      meters
+	createdAt   int64
 	facts       facts
 	actions     map[string]*action // all that have not ended
 	admitted    map[string]*action // the undispatched among them
