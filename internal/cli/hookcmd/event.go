@@ -20,9 +20,6 @@ import (
 	"github.com/cain42/cain/internal/enforce/permit"
 )
 
-// exitDenied is the one code on which every host blocks a call.
-const exitDenied = app.ExitStatus(2)
-
 func eventCommand(a *app.App, host *hook.Host) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
@@ -31,17 +28,19 @@ func eventCommand(a *app.App, host *hook.Host) *cobra.Command {
 		Example: "  cainctl hook " + host.Name + " --mission coding < event.json",
 		Long: host.Title + ` runs this, with one event as JSON on standard input.
 
-Before a tool call it exits 0 with no output if the cluster certifies a yes, and
-otherwise 2 with the reason on standard error. After a call, a turn or a session
-it reports what is known, and exits 0. Signs as "agent" by default.`,
+Before a tool call it exits 0 if the cluster certifies a yes, and otherwise 2
+with the reason on standard error. Cursor and Copilot CLI get their answer as
+JSON on standard output, and Copilot CLI with exit code 0. After a call, a turn
+or a session it reports what is known, and exits 0. Signs as "agent" by
+default.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := app.Args()(cmd, args); err != nil {
-				return deny(a, err)
+				return deny(a, host, err)
 			}
 			return o.handle(cmd.Context(), a, host)
 		},
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return deny(a, app.Usagef("%w", err)) })
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return deny(a, host, app.Usagef("%w", err)) })
 	o.addFlags(cmd.Flags())
 	return cmd
 }
@@ -56,11 +55,11 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 		return err
 	})
 	if err != nil {
-		return deny(a, err)
+		return deny(a, host, err)
 	}
-	handle, limit := (*hook.Governor).Finish, finishTimeout
+	limit := finishTimeout
 	if event.Before() {
-		handle, limit = (*hook.Governor).Admit, max(o.wait, 0)+admitTimeout
+		limit = max(o.wait, 0) + admitTimeout
 	}
 	err = runWithTimeout(ctx, limit, "the cluster did not answer", func(ctx context.Context) error {
 		g, err := o.governor(a)
@@ -68,10 +67,16 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 			return err
 		}
 		defer g.Agent.Close()
-		return o.addHint(handle(g, ctx, event), a)
+		if !event.Before() {
+			return o.addHint(g.Finish(ctx, event), a)
+		}
+		if denial := g.Once(ctx, event, func() hook.Denial { return denialOf(o.addHint(g.Admit(ctx, event), a)) }); denial != "" {
+			return denial
+		}
+		return nil
 	})
-	if err != nil && event.Before() {
-		return deny(a, err)
+	if event.Before() {
+		return answer(a, event.Host(), err)
 	} else if err != nil {
 		a.Warnf("the event was not reported, so an action may be left UNKNOWN: %v", err)
 	}
@@ -149,21 +154,4 @@ func clusterFlags(a *app.App) (flags string) {
 		flags += " --tenant " + tenant
 	}
 	return flags
-}
-
-func deny(a *app.App, err error) error {
-	reason := err.Error()
-	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		reason = fmt.Sprintf("%s (%s)", refusal.Message, refusal.Code)
-	}
-	a.Notef("CAIN denied this call: %s.\n", reason)
-	if known, ok := errors.AsType[*app.Error](err); ok {
-		if known.Exit == app.ExitUsage {
-			a.Notef("The hook is set up wrongly, which only the user can fix.\n")
-		}
-		if known.Hint != "" {
-			a.Notef("%s.\n", known.Hint)
-		}
-	}
-	return exitDenied
 }

@@ -30,7 +30,7 @@ const (
 func Hook(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook",
-		Short: "Govern Claude Code, Codex or Gemini CLI through their hooks",
+		Short: "Govern Claude Code, Codex, Gemini CLI, Cursor or Copilot CLI",
 		Long: `With the hook installed, the coding agent asks the cluster before each tool
 call, and reports how it ended. 'cainctl quickstart' sets all of it up.`,
 		Example: "  cainctl hook install claude --mission coding\n  cainctl hook uninstall claude",

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,9 +39,10 @@ func installCommand(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [HOST...] --mission M",
 		Short: "Add the hook to a coding agent's settings",
-		Long: `Add the hook to this folder's settings for each HOST: claude, codex or gemini.
-With none, it uses those that are on PATH or have a settings folder. All else in
-the files stays as it is. Run it again to change the mission, or if cainctl moves.`,
+		Long: `Add the hook to this folder's settings for each HOST: claude, codex, gemini,
+cursor or copilot. With none, it uses those that are on PATH or have a settings
+folder. All else in the files stays as it is. Run it again to change the mission,
+or if cainctl moves.`,
 		Example:   "  cainctl hook install claude --mission coding\n  cainctl hook install codex gemini --user --mission coding --wait 2m",
 		ValidArgs: hostNames(),
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -191,7 +193,7 @@ func hostNames() (names []string) {
 func chooseHosts(names []string) (hosts []*hook.Host, err error) {
 	for _, name := range names {
 		if !slices.Contains(hostNames(), name) {
-			return nil, app.Usagef("%q is not a host", name).WithHint("the hosts are claude, codex and gemini")
+			return nil, app.Usagef("%q is not a host", name).WithHint("the hosts are %s", strings.Join(hostNames(), ", "))
 		}
 	}
 	for _, host := range hook.Hosts {
@@ -200,7 +202,7 @@ func chooseHosts(names []string) (hosts []*hook.Host, err error) {
 		}
 	}
 	if len(hosts) == 0 {
-		return nil, app.Usagef("no coding agent was found").WithHint("add its name to the command: claude, codex or gemini")
+		return nil, app.Usagef("no coding agent was found").WithHint("add its name to the command: %s", strings.Join(hostNames(), ", "))
 	}
 	return hosts, nil
 }

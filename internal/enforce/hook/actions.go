@@ -3,12 +3,14 @@ package hook
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -32,7 +34,11 @@ type request struct {
 	// input is nil if only its digest may be sent to the cluster.
 	input   *string
 	leaseMS int64
+	toolOn  toolOn
 }
+
+// A toolOn lists what an MCP tool whose server is in doubt could be, given a rule's pattern for the server.
+type toolOn func(pattern string) (servers, tools []string)
 
 // A call is a tool's arguments, and the actions found in them so far.
 type call struct {
@@ -40,11 +46,12 @@ type call struct {
 	event    *Event
 	dir      string
 	requests []request
+	toolOn   toolOn
 }
 
 // requests returns the actions that a tool call needs, at least one.
 func (e *Event) requests() ([]request, error) {
-	c := &call{object: parseObject("tool_input", e.input), event: e, dir: e.fields.text("cwd")}
+	c := &call{object: parseObject("tool_input", e.input), event: e, dir: e.dir}
 	c.fail(e.fields.err)
 	if e.tool == "" || !filepath.IsAbs(c.dir) {
 		c.failf("the event needs a tool_name, and an absolute cwd")
@@ -60,24 +67,6 @@ func (e *Event) requests() ([]request, error) {
 		c.failf("the call names no file or address")
 	}
 	return c.requests, cmp.Or(c.err, e.fields.err)
-}
-
-func (c *call) mcpTool() (server, tool string, isMCP bool) {
-	e := c.event
-	if text := e.fields.raw("mcp_context"); text != nil {
-		context := parseObject("mcp_context", text)
-		server, tool = context.text("server_name"), context.text("tool_name")
-		c.fail(context.err)
-		return server, tool, true
-	}
-	if rest, ok := strings.CutPrefix(e.tool, "mcp__"); ok {
-		server, tool, _ = strings.Cut(rest, "__")
-		return server, tool, true
-	}
-	if e.host == Gemini && strings.HasPrefix(e.tool, "mcp_") {
-		c.failf("the event has no mcp_context, so the server of %.100q is not known", e.tool)
-	}
-	return "", "", false
 }
 
 func (c *call) add(r request) {
@@ -109,8 +98,20 @@ func (c *call) shell(dir, line string, timeoutMS int64) {
 		c.failf("the folder %.200q could mean two places; give its real path", dir)
 		return
 	}
-	c.add(request{api.Action{Class: contract.ClassExec, Resource: places[0], Cost: contract.Cost{runtimeCost: 1}},
-		&line, cmp.Or(timeoutMS, shellLeaseMS)})
+	c.add(request{Action: api.Action{Class: contract.ClassExec, Resource: places[0], Cost: contract.Cost{runtimeCost: 1}},
+		input: &line, leaseMS: cmp.Or(timeoutMS, shellLeaseMS)})
+}
+
+// path returns the argument that names a file, where versions of a host differ.
+func (c *call) path() string { return c.oneOf("file_path", "path") }
+
+// remove asks for an rm, as only a command line can have the effect "delete".
+func (c *call) remove(name string) {
+	command := "rm -- "
+	if info, err := os.Lstat(joinUncleaned(c.dir, name)); err == nil && info.IsDir() {
+		command = "rm -r -- "
+	}
+	c.shell("", command+strings.Join(c.removalArgs(name), " "), leaseMS)
 }
 
 func (c *call) read(name string) { c.readFrom(c.dir, name) }
@@ -163,6 +164,7 @@ func (c *call) otherTool() {
 			}
 		}
 	}
+	c.otherShell()
 	name := "tool:" + c.event.host.Name + "/" + c.event.tool
 	var isolation string
 	if json.Unmarshal(c.raw("isolation"), &isolation) == nil && isolation != "" && isolation != "worktree" {
@@ -171,10 +173,35 @@ func (c *call) otherTool() {
 	c.tool(name, nil)
 }
 
+// otherShell judges the command of a tool that has no entry, so that a scope which has the tool
+// does not admit every line. In Claude Code's Skill and SlashCommand, a command is a prompt's name.
+func (c *call) otherShell() {
+	if c.event.tool == "Skill" || c.event.tool == "SlashCommand" {
+		return
+	}
+	for _, key := range []string{"command", "cmd"} {
+		var words []string
+		switch c.raw(key).Kind() {
+		case '"':
+			words = []string{c.text(key)}
+		case '[':
+			c.decode(key, "a list of strings", &words)
+			for i, word := range words {
+				quoted, err := syntax.Quote(word, syntax.LangBash)
+				words[i] = quoted
+				c.fail(err)
+			}
+		}
+		if line := strings.Join(words, " "); strings.TrimSpace(line) != "" {
+			c.shell(c.oneOf("cwd", "workdir", "working_directory"), line, 0)
+		}
+	}
+}
+
 func (c *call) tool(name string, err error) {
 	c.fail(err)
 	if len(c.event.input) > api.MaxInputBytes {
 		c.failf("the tool's arguments are larger than 4 MiB")
 	}
-	c.add(request{Action: api.Action{Class: contract.ClassTool, Resource: name}, input: new(string(c.event.input))})
+	c.add(request{Action: api.Action{Class: contract.ClassTool, Resource: name}, input: new(string(c.event.input)), toolOn: c.toolOn})
 }

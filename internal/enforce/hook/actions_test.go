@@ -134,6 +134,51 @@ func TestToolsBecomeActions(t *testing.T) {
 		{Gemini, "web_fetch", `{"prompt":"a.test"}`, "!names no file or address"},
 		{Gemini, "mcp_my_db_run", `{},"mcp_context":{"server_name":"my_db","tool_name":"run"}`, "tool mcp:my_db/run < {}"},
 		{Gemini, "mcp_my_db_run", `{}`, "!no mcp_context"},
+
+		{Claude, "Skill", `{"command":"review"}`, `tool tool:claude/Skill < {"command":"review"}`},
+		{Claude, "Terminal", `{"command":"rm x"}`, `exec /app < rm x; tool tool:claude/Terminal < {"command":"rm x"}`},
+		{Codex, "shell", `{"command":["sh","-c","rm x"]}`, `exec /app < sh -c 'rm x'; tool tool:codex/shell < {"command":["sh","-c","rm x"]}`},
+		{Codex, "exec_command", `{"cmd":"ls","workdir":"out"}`, `exec /keys < ls; tool tool:codex/exec_command < {"cmd":"ls","workdir":"out"}`},
+
+		{Cursor, "Shell", `{"command":"ls","cwd":"","timeout":30000}`, "exec /app < ls"},
+		{Cursor, "Shell", `{"command":"ls","working_directory":"/r/keys"}`, "exec /keys < ls"},
+		{Cursor, "Shell", `{"command":"ls","cwd":"a","working_directory":"b"}`, "!only one of"},
+		{Cursor, "WriteShellStdin", `{"shell_id":1}`, "!typed into"},
+		{Cursor, "Read", `{"file_path":"out/k"}`, "file.read /keys/k"},
+		{Cursor, "Read", `{}`, "!is empty"},
+		{Cursor, "List", `{"file_path":"out"}`, "file.read /keys"},
+		{Cursor, "Grep", `{"pattern":"KEY","file_path":"out"}`, "file.read /keys"},
+		{Cursor, "Grep", `{"pattern":"KEY","glob":"*","output_mode":"files_with_matches"}`, "file.read /app; file.read /app/*; file.read /app/.env"},
+		{Cursor, "Grep", `{"pattern":"","glob":"*","output_mode":"files_with_matches"}`, "file.read /app; file.read /app/*"},
+		{Cursor, "Write", `{"file_path":"a","content":"xy"}`, "file.write /app/a +2"},
+		{Cursor, "Delete", `{"file_path":"out"}`, "exec /app < rm -- /r/app/out"},
+		{Cursor, "Delete", `{"file_path":"/r/app"}`, "exec /app < rm -r -- /r/app"},
+		{Cursor, "Fetch", `{"url":"https://go.dev/doc"}`, "http net:go.dev/doc"},
+		{Cursor, "MCP:query", `"{\"q\":1}"`, `tool mcp:unknown/query < {"q":1}`},
+		{Cursor, "MCP:query", `{},"mcp_server_name":"db"`, "tool mcp:db/query < {}"},
+
+		{Copilot, "Bash", `{"command":"ls","description":"List","initial_wait":30}`, "exec /app < ls"},
+		{Copilot, "bash", `"{\"command\":\"ls\"}"`, "exec /app < ls"},
+		{Copilot, "bash", `"{\"command\":\"ls\",\"command\":\"rm x\"}"`, "!a key twice"},
+		{Copilot, "bash", `"ls"`, "!lacks command"},
+		{Copilot, "powershell", `{"command":"ls"}`, "!only bash"},
+		{Copilot, "write_bash", `{"input":"rm x{enter}"}`, "!typed into"},
+		{Copilot, "run_in_terminal", `{"command":"rm x"}`, `exec /app < rm x; tool tool:copilot/run_in_terminal < {"command":"rm x"}`},
+		{Copilot, "Read", `{"path":"out/k"}`, "file.read /keys/k"},
+		{Copilot, "Read", `{"path":".env","file_path":"a"}`, "!only one of"},
+		{Copilot, "Write", `{"path":"a","file_text":"xy"}`, "file.write /app/a +2"},
+		{Copilot, "Edit", `{"path":"a","old_str":"x","new_str":"yz"}`, "file.write /app/a +2"},
+		{Copilot, "Edit", `{"command":"view","path":"a"}`, "file.read /app/a"},
+		{Copilot, "Edit", `{"command":"view","path":"a","old_str":"x"}`, "file.write /app/a"},
+		{Copilot, "Edit", `"*** Begin Patch\n*** Add File: a\n+x\r*** Delete File: b\n*** End Patch"`, "exec /app < rm -- /r/app/b; file.write /app/a +2"},
+		{Copilot, "Edit", `"*** Add File: a\n+x\n\ufeff*** Delete File: b"`, "!byte order mark"},
+		{Copilot, "apply_patch", `{"input":"*** Add File: a\n+x","path":"b"}`, "file.write /app/a +1; file.write /app/b"},
+		{Copilot, "rg", `{"pattern":"x","paths":["src","out"]}`, "file.read /app/src; file.read /keys"},
+		{Copilot, "Glob", `{"pattern":"*.go","paths":"out"}`, "file.read /keys; file.read /keys/*.go"},
+		{Copilot, "WebFetch", `{"url":"https://go.dev/doc"}`, "http net:go.dev/doc"},
+		{Copilot, "Agent", `null`, "tool tool:copilot/task < {}"},
+		{Copilot, "github-mcp-server-list_issues", `{}`, "tool mcp:github-mcp-server/list_issues < {}"},
+		{Copilot, "db-drop-table", `{}`, "tool mcp:db/drop-table < {}"},
 	} {
 		got := actions(root, c.host, c.tool, c.input)
 		if why, denied := strings.CutPrefix(c.want, "!"); got != c.want && (!denied || got[0] != '!' || !strings.Contains(got, why)) {
@@ -143,6 +188,7 @@ func TestToolsBecomeActions(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
+	const timedOut = "Command was automatically cancelled because it exceeded the timeout of 5.0 minutes without output."
 	for _, c := range []struct {
 		host   *Host
 		fields string
@@ -156,6 +202,18 @@ func TestOutcomes(t *testing.T) {
 		{Gemini, `"AfterTool","tool_response":{"llmContent":"ok","error":null}`, api.Succeeded},
 		{Gemini, `"AfterTool","tool_response":{"error":{"message":"no"}}`, api.Failed},
 		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"Output: x\nExit Code: 2"}`, api.Failed},
+		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"` + timedOut + `"}`, api.Failed},
+		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"<untrusted_context>\n` + timedOut + `"}`, api.Failed},
+		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"Output: log\n` + timedOut + `"}`, api.Succeeded},
+		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"Output: x\nSignal: 9"}`, api.Failed},
+		{Gemini, `"AfterTool","tool_name":"run_shell_command","tool_response":{"llmContent":"Command was cancelled by user before it could complete."}`, api.Interrupted},
+		{Cursor, `"postToolUse","tool_name":"Shell","tool_output":"{\"output\":\"\",\"exitCode\":0}"`, api.Succeeded},
+		{Cursor, `"postToolUse","tool_name":"Shell","tool_output":"{\"output\":\"\",\"exitCode\":1}"`, api.Failed},
+		{Cursor, `"postToolUseFailure","failure_type":"timeout"`, api.Failed},
+		{Cursor, `"postToolUseFailure","failure_type":"permission_denied"`, api.Interrupted},
+		{Copilot, `"PostToolUse","tool_name":"Bash","tool_result":{"text_result_for_llm":"<exited with exit code 0>"}`, api.Succeeded},
+		{Copilot, `"PostToolUse","tool_name":"Bash","tool_result":{"text_result_for_llm":"no\n<shellId: 2 completed with exit code 1>"}`, api.Failed},
+		{Copilot, `"PostToolUseFailure","error":"no such file"`, api.Failed},
 	} {
 		e, err := c.host.Read(strings.NewReader(`{"hook_event_name":` + c.fields + `}`))
 		if check(t, err); e.status() != c.want {

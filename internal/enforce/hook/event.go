@@ -14,22 +14,23 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/assess"
-	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const maxEventBytes = 32 << 20
 
 // An Event is one message from a host.
 type Event struct {
-	host   *Host
-	phase  phase
-	fields *object
+	// host sent the event to the hook that was installed for hook.
+	host, hook *Host
+	phase      phase
+	fields     *object
 
-	session, tool, callID string
-	input                 jsontext.Value
+	name, session, dir, tool, callID string
+	input                            jsontext.Value
 }
+
+// Host returns the host that sent the event, and that reads the answer.
+func (e *Event) Host() *Host { return e.host }
 
 // Before reports whether the host is waiting for authorization to run a tool.
 func (e *Event) Before() bool { return e.phase == before }
@@ -45,46 +46,68 @@ func (h *Host) Read(r io.Reader) (*Event, error) {
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	f := parseObject("the event", text)
-	e := &Event{host: h, fields: f, session: f.optional("session_id"), tool: f.optional("tool_name"),
-		callID: f.optional("tool_use_id"), input: f.raw("tool_input")}
-	name := f.text("hook_event_name")
+	e := &Event{host: h.sender(f), hook: h, fields: f, name: f.optional("hook_event_name"), session: f.optional("session_id"),
+		dir: f.optional("cwd"), tool: f.optional("tool_name"), callID: f.optional("tool_use_id"), input: f.raw("tool_input")}
+	if e.host.read != nil {
+		e.host.read(e)
+	}
+	if e.name == "" {
+		f.failf("the event lacks hook_event_name")
+	}
 	if f.err != nil {
 		return nil, f.err
 	}
-	i := slices.IndexFunc(h.events, func(known hostEvent) bool { return known.name == name })
-	if i < 0 {
-		return nil, fmt.Errorf("%.60q is not an event of %s that CAIN handles; ask the user to run 'cainctl hook install'", name, h.Title)
+	if e.phase = e.host.phaseOf(e.name); e.phase == 0 {
+		return nil, fmt.Errorf("%.60q is not an event of %s that CAIN handles; ask the user to run 'cainctl hook install'", e.name, h.Title)
 	}
 	// A tool's output may be cut inside a character, but a call must be unambiguous.
-	if e.phase = h.events[i].phase; e.Before() && !jsontext.Value(text).IsValid() {
+	if e.Before() && !jsontext.Value(text).IsValid() {
 		return nil, errors.New("the call is not valid Unicode text")
 	}
 	return e, nil
 }
 
-// Gemini CLI gives a command's exit code only in the text for the model.
-var geminiFailure = lazy.Regexp(`(?m)^Exit Code: -?[1-9]`)
-
-func (e *Event) status() api.OutcomeStatus {
-	response := parseObject("tool_response", e.fields.raw("tool_response"))
-	switch {
-	case e.fields.isTrue("is_interrupt"), response.isTrue("interrupted"):
-		return api.Interrupted
-	case e.phase == afterFailure, response.isTrue("isError"), e.host == Gemini && response.raw("error") != nil,
-		e.tool == geminiShell && geminiFailure().MatchString(response.optional("llmContent")):
-		return api.Failed
+// sender returns the host that sent an event to h's hook. Some hosts also run the hooks in Claude Code's settings.
+func (h *Host) sender(f *object) *Host {
+	if h != Claude {
+		return h
 	}
-	return api.Succeeded
+	name := f.optional("hook_event_name")
+	for _, other := range Hosts {
+		if other.recognizes != nil && other.recognizes(f) && (name == "" || other.phaseOf(name) != 0) {
+			return other
+		}
+	}
+	return h
 }
 
-// inBackground reports whether a command may go on after the event that reports its end.
-func (e *Event) inBackground() bool {
-	input, response := parseObject("tool_input", e.input), parseObject("tool_response", e.fields.raw("tool_response"))
-	if input.isTrue("run_in_background") || input.isTrue("is_background") || response.optional("backgroundTaskId") != "" {
-		return true
+// phaseOf returns 0 for an event that CAIN does not handle.
+func (h *Host) phaseOf(name string) phase {
+	for _, known := range h.events {
+		// A host that reads Claude Code's settings may spell an event either way.
+		if known.name == name || h.recognizes != nil && strings.EqualFold(known.name, name) {
+			return known.phase
+		}
 	}
-	line := input.optional("command")
-	return strings.Contains(line, "&") && assess.TraceLine(assess.Request{Class: contract.ClassExec, Resource: "file:/", Input: &line}).Background
+	return 0
+}
+
+// unquoteInput returns the object that a string holds as JSON. Any other text becomes the argument "input".
+func unquoteInput(input jsontext.Value) jsontext.Value {
+	var text string
+	if input.Kind() != '"' || json.Unmarshal(input, &text, jsontext.AllowInvalidUTF8(true)) != nil {
+		return input
+	}
+	if inner := jsontext.Value(text); inner.Kind() == '{' {
+		return inner
+	}
+	return slices.Concat([]byte(`{"input":`), input, []byte("}"))
+}
+
+func (e *Event) canonicalInput() string {
+	input := e.input.Clone()
+	_ = input.Canonicalize(jsontext.AllowInvalidUTF8(true)) // if it is not JSON, its text will do
+	return string(input)
 }
 
 // An object is a JSON object whose accessors record the first error in err.

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
@@ -41,14 +39,12 @@ func (g *Governor) sessionKey(e *Event) string {
 	return key(g.Agent.Cluster(), g.Identity, g.Mission, e.host.Name, e.session)
 }
 
-// callKey falls back on the arguments, since Gemini CLI gives a call no id.
+// callKey falls back on the arguments, since Gemini CLI and Copilot CLI give a call no id.
 func (g *Governor) callKey(e *Event) string {
 	if e.callID != "" {
 		return g.sessionKey(e) + key(e.callID)
 	}
-	input := e.input.Clone()
-	_ = input.Canonicalize(jsontext.AllowInvalidUTF8(true)) // it was parsed with the event
-	return g.sessionKey(e) + key(e.tool, string(input))
+	return g.sessionKey(e) + key(e.tool, e.canonicalInput())
 }
 
 // Admit returns nil only if every action of the call has a certified dispatch.
@@ -60,6 +56,11 @@ func (g *Governor) Admit(ctx context.Context, e *Event) error {
 	calls, err := userCalls()
 	if err != nil {
 		return err
+	}
+	if r := &requests[0]; r.toolOn != nil {
+		if err := g.settleServer(ctx, r); err != nil {
+			return err
+		}
 	}
 	w := g.workspace(e, requests)
 	began := time.Now()
@@ -78,7 +79,7 @@ func (g *Governor) Admit(ctx context.Context, e *Event) error {
 
 // workspace returns where a call runs, and the files that it edits.
 func (g *Governor) workspace(e *Event, requests []request) *permit.Workspace {
-	w := &permit.Workspace{Dir: e.fields.text("cwd"), Store: g.RestoreStore, Session: e.session}
+	w := &permit.Workspace{Dir: e.dir, Store: g.RestoreStore, Session: e.session}
 	for _, r := range requests {
 		switch path := strings.TrimPrefix(r.Resource, "file:"); r.Class {
 		case contract.ClassExec:
@@ -139,9 +140,13 @@ func (g *Governor) Finish(ctx context.Context, e *Event) error {
 	if err != nil {
 		return err
 	}
+	g.forgetAnswers(e)
 	if e.phase == after || e.phase == afterFailure {
 		call := calls.take(g.callKey(e))
-		return g.report(ctx, call.ids, e.status(), e.fields.millis("duration_ms"), g.observe(ctx, e, call))
+		if e.host == Cursor && e.callID != "" { // before a Write it sends a Read, with the same id
+			call.ids = append(calls.take(g.callKey(e)).ids, call.ids...)
+		}
+		return g.report(ctx, call.ids, e.status(), e.runtimeMS(), g.observe(ctx, e, call))
 	}
 	// Whether these calls ran is not known. The file stays for one that runs on
 	// in the background, and reports after its turn.

@@ -2,7 +2,9 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,14 +32,50 @@ const (
 )
 
 type handler struct {
-	Type    string `json:"type"`
-	Command string `json:"command"`
-	Timeout int64  `json:"timeout"`
+	Type       string `json:"type"`
+	Command    string `json:"command,omitzero"`
+	Bash       string `json:"bash,omitzero"`
+	Timeout    int64  `json:"timeout,omitzero"`
+	TimeoutSec int64  `json:"timeoutSec,omitzero"`
+	// These make the host deny a call if its hook times out or cannot start.
+	OnFailure  string `json:"onFailure,omitzero"`
+	FailClosed bool   `json:"failClosed,omitzero"`
 }
 
 type group struct {
 	Matcher string    `json:"matcher,omitzero"`
 	Hooks   []handler `json:"hooks"`
+}
+
+func groupOf(p phase, h handler) group {
+	if p == betweenTurns || p == sessionEnd {
+		return group{"", []handler{h}}
+	}
+	return group{"*", []handler{h}}
+}
+
+func claudeEntry(p phase, command string, timeout time.Duration) any {
+	h := handler{Type: "command", Command: command, Timeout: int64(timeout.Seconds())}
+	if p == before { // on another event it would block a prompt, or restart the turn
+		h.OnFailure = "block"
+	}
+	return groupOf(p, h)
+}
+
+func codexEntry(p phase, command string, timeout time.Duration) any {
+	return groupOf(p, handler{Type: "command", Command: command, Timeout: int64(timeout.Seconds())})
+}
+
+func geminiEntry(p phase, command string, timeout time.Duration) any {
+	return groupOf(p, handler{Type: "command", Command: command, Timeout: timeout.Milliseconds()})
+}
+
+func cursorEntry(p phase, command string, timeout time.Duration) any {
+	return handler{Type: "command", Command: command, Timeout: int64(timeout.Seconds()), FailClosed: p == before}
+}
+
+func copilotEntry(_ phase, command string, timeout time.Duration) any {
+	return handler{Type: "command", Bash: command, TimeoutSec: int64(timeout.Seconds())}
 }
 
 // Install makes the settings file at path run argv on each event, and allow it
@@ -57,40 +95,42 @@ func (h *Host) Install(path string, argv []string, timeout time.Duration) (chang
 	if err != nil {
 		return false, err
 	}
+	if h.versioned {
+		if _, err := d.ensure(&d.root, "version", hujson.Int(1), 1); err != nil {
+			return false, err
+		}
+	}
 	hooks, err := d.ensure(&d.root, "hooks", &hujson.Object{}, 1)
 	if err != nil {
 		return false, err
 	}
 	for _, event := range h.events {
-		if err := d.setGroup(hooks, event.name, h.group(event.phase, strings.Join(quoted, " "), timeout)); err != nil {
+		if err := d.setEntry(hooks, event.name, h.wrap(event.phase, strings.Join(quoted, " "), timeout)); err != nil {
 			return false, err
 		}
 	}
 	return d.save()
 }
 
-func (h *Host) group(p phase, command string, beforeTimeout time.Duration) group {
-	matcher, script, timeout := "*", afterScript, afterTimeout
+func (h *Host) wrap(p phase, command string, beforeTimeout time.Duration) any {
+	script, timeout := afterScript, afterTimeout
 	switch p {
 	case before:
 		script, timeout = beforeScript, beforeTimeout
-	case betweenTurns:
-		matcher = ""
 	case sessionEnd:
-		matcher, timeout = "", sessionEndTimeout
+		timeout = sessionEndTimeout
 	}
-	command = fmt.Sprintf("/bin/sh -c '%s' %s %s", script, marker, command)
-	return group{matcher, []handler{{"command", command, int64(timeout / h.timeoutUnit)}}}
+	return h.entry(p, fmt.Sprintf("/bin/sh -c '%s' %s %s", script, marker, command), timeout)
 }
 
-// setGroup does not move a group that is already correct, because Codex records its
+// setEntry does not move an entry that is already correct, because Codex records its
 // trust by position.
-func (d *document) setGroup(hooks *hujson.Value, event string, g group) error {
+func (d *document) setEntry(hooks *hujson.Value, event string, entry any) error {
 	list, err := d.ensure(hooks, event, &hujson.Array{}, 2)
 	if err != nil {
 		return err
 	}
-	wanted, err := d.value(g, 3)
+	wanted, err := d.value(entry, 3)
 	if err != nil {
 		return err
 	}
@@ -108,16 +148,42 @@ func (d *document) setGroup(hooks *hujson.Value, event string, g group) error {
 	return nil
 }
 
-// removeHandlers removes CAIN's handlers from a group, and reports whether that emptied it.
-func removeHandlers(g *hujson.Value) bool {
-	list := member(g, "hooks")
+// removeHandlers removes CAIN's handlers from an entry, which is a handler or a group of them.
+// It reports whether nothing is left of the entry.
+func removeHandlers(entry *hujson.Value) bool {
+	list := member(entry, "hooks")
 	if list == nil || list.Value.Kind() != '[' {
-		return false
+		return isOurs(entry)
 	}
-	return elements(list.Value.(*hujson.Array)).removeIf(func(v *hujson.Value) bool {
-		command := literal(member(v, "command"))
-		return strings.HasPrefix(command, "/bin/sh -c '") && strings.Contains(command, "' "+marker+" ")
-	})
+	return elements(list.Value.(*hujson.Array)).removeIf(isOurs)
+}
+
+func isOurs(handler *hujson.Value) bool { return ourCommand(handler) != "" }
+
+// ourCommand returns a handler's command if it is CAIN's.
+func ourCommand(handler *hujson.Value) string {
+	command := cmp.Or(literal(member(handler, "bash")), literal(member(handler, "command")))
+	if strings.HasPrefix(command, "/bin/sh -c '") && strings.Contains(command, "' "+marker+" ") {
+		return command
+	}
+	return ""
+}
+
+// Installed returns the shell commands that the settings at path run before and after a call. One that is not there is empty.
+func (h *Host) Installed(path string) (beforeCall, afterCall string, err error) {
+	d, err := openDocument(path)
+	if err != nil {
+		return "", "", err
+	}
+	commands := map[phase]string{}
+	for _, event := range h.events {
+		if list := member(member(&d.root, "hooks"), event.name); list != nil {
+			for v := range list.All() {
+				commands[event.phase] = cmp.Or(commands[event.phase], ourCommand(v))
+			}
+		}
+	}
+	return commands[before], commands[after], nil
 }
 
 func literal(v *hujson.Value) string {
@@ -134,19 +200,31 @@ func Uninstall(path string) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	members(d.root.Value.(*hujson.Object)).removeIf(func(m *hujson.ObjectMember) bool {
+	root := d.root.Value.(*hujson.Object)
+	had := len(root.Members)
+	members(root).removeIf(func(m *hujson.ObjectMember) bool {
 		hooks, isObject := m.Value.Value.(*hujson.Object)
 		return isObject && literal(&m.Name) == "hooks" && members(hooks).removeIf(func(event *hujson.ObjectMember) bool {
 			groups, isArray := event.Value.Value.(*hujson.Array)
 			return isArray && elements(groups).removeIf(removeHandlers)
 		})
 	})
+	// A file of hooks that has none left is an error to its host.
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && had == 2 && d.root.IsStandard() && string(standard(d.root)) == `{"version":1}` {
+		return true, os.Remove(path)
+	}
 	return d.save()
 }
 
 // Warnings lists what in the settings at path, or beside it, may keep the hook from running.
 func (h *Host) Warnings(path string) (obstacles []string) {
-	for _, file := range slices.Compact([]string{path, filepath.Join(filepath.Dir(path), h.userFile)}) {
+	files := []string{path, filepath.Join(filepath.Dir(path), h.userFile)}
+	if project, ok := strings.CutSuffix(path, h.projectFile); ok && h == Copilot {
+		for _, name := range []string{".github/copilot/settings.json", ".github/copilot/settings.local.json", ".claude/settings.json", ".claude/settings.local.json"} {
+			files = append(files, project+name)
+		}
+	}
+	for _, file := range slices.Compact(files) {
 		d, err := openDocument(file)
 		if err != nil {
 			continue
@@ -155,7 +233,7 @@ func (h *Host) Warnings(path string) (obstacles []string) {
 			obstacles = append(obstacles, file+" switches hooks off, so nothing is governed until you change that")
 		}
 		if file == path && h != Gemini && !d.root.IsStandard() {
-			obstacles = append(obstacles, fmt.Sprintf("%s has comments or trailing commas; check in /hooks that %s reads it", file, h.Title))
+			obstacles = append(obstacles, fmt.Sprintf("%s has comments or trailing commas; check that %s lists the hook", file, h.Title))
 		}
 	}
 	return obstacles

@@ -80,7 +80,7 @@ func TestSettingsThatAreNotUnderstoodStayAsTheyAre(t *testing.T) {
 
 func TestSwitchedOffHooksAreNoticed(t *testing.T) {
 	shared := settings(t, `{"disableAllHooks": true}`)
-	if got := Claude.Warnings(filepath.Join(filepath.Dir(shared), Claude.projectFile)); len(got) != 1 {
+	if got := Claude.Warnings(filepath.Join(filepath.Dir(shared), "settings.local.json")); len(got) != 1 {
 		t.Errorf("got %q", got)
 	}
 }
@@ -109,5 +109,48 @@ func TestInstalledCommandFailsClosedOnlyBeforeACall(t *testing.T) {
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.exit || !strings.Contains(string(out), c.says) {
 			t.Errorf("%q: %s, %s", c.argv, cmd.ProcessState, out)
 		}
+	}
+}
+
+func TestEachHostGetsItsOwnForm(t *testing.T) {
+	for host, want := range map[*Host]map[string]string{
+		Claude:  {"/hooks/PreToolUse/0/hooks/0/onFailure": "block", "/hooks/PreToolUse/0/hooks/0/timeout": "60", "/hooks/Stop/0/hooks/0/onFailure": ""},
+		Codex:   {"/hooks/PreToolUse/0/hooks/0/onFailure": "", "/hooks/PreToolUse/0/matcher": "*"},
+		Gemini:  {"/hooks/BeforeTool/0/hooks/0/timeout": "60000", "/version": ""},
+		Cursor:  {"/version": "1", "/hooks/preToolUse/0/failClosed": "true", "/hooks/preToolUse/0/timeout": "60", "/hooks/beforeSubmitPrompt/0/failClosed": ""},
+		Copilot: {"/version": "1", "/hooks/PreToolUse/0/timeoutSec": "60", "/hooks/PreToolUse/0/command": ""},
+	} {
+		path := host.ProjectSettings(t.TempDir())
+		for _, program := range []string{"/old/cainctl", "/new/cainctl"} {
+			_, err := host.Install(path, []string{program}, time.Minute)
+			check(t, err)
+		}
+		d, err := openDocument(path)
+		check(t, err)
+		for pointer, value := range want {
+			if got := literal(d.root.Find(pointer)); got != value {
+				t.Errorf("%s %s is %q, want %q", host.Name, pointer, got, value)
+			}
+		}
+		first, second, err := host.Installed(path)
+		if check(t, err); !strings.Contains(first, beforeScript) || !strings.HasSuffix(second, " /new/cainctl") || strings.Contains(contents(t, path), "/old/") {
+			t.Errorf("%s: %s", host.Name, contents(t, path))
+		}
+		_, err = Uninstall(path)
+		check(t, err)
+		if text, err := os.ReadFile(path); host.versioned != os.IsNotExist(err) || strings.Contains(string(text), "hooks") {
+			t.Errorf("%s: left %q, %v", host.Name, text, err)
+		}
+	}
+}
+
+func TestUninstallKeepsCursorsOtherHooks(t *testing.T) {
+	const text = `{"version": 1, "hooks": {"preToolUse": [{"command": "lint"}]}}`
+	path := settings(t, text)
+	_, err := Cursor.Install(path, []string{"cainctl"}, time.Minute)
+	check(t, err)
+	_, err = Uninstall(path)
+	if check(t, err); contents(t, path) != text {
+		t.Errorf("left %s", contents(t, path))
 	}
 }

@@ -14,11 +14,9 @@ import (
 )
 
 var claudeTools = map[string]func(*call){
-	"Bash":    func(c *call) { c.shell("", c.text("command"), c.millis("timeout")) },
-	"Monitor": func(c *call) { c.shell("", c.text("command"), 0) },
-	"PowerShell": func(c *call) {
-		c.failf("CAIN can judge only bash command lines; use the Bash tool")
-	},
+	"Bash":         func(c *call) { c.shell("", c.text("command"), c.millis("timeout")) },
+	"Monitor":      func(c *call) { c.shell("", c.text("command"), 0) },
+	"PowerShell":   powerShell,
 	"Read":         func(c *call) { c.read(c.text("file_path")) },
 	"LSP":          func(c *call) { c.read(c.text("filePath")) },
 	"Glob":         func(c *call) { c.list(c.optional("path"), c.text("pattern")) },
@@ -28,6 +26,12 @@ var claudeTools = map[string]func(*call){
 	"MultiEdit":    claudeMultiEdit,
 	"NotebookEdit": func(c *call) { c.change(c.text("notebook_path"), len(c.text("new_source")), string(c.event.input)) },
 	"WebFetch":     func(c *call) { c.fetch(c.text("url")) },
+}
+
+func powerShell(c *call) { c.failf("CAIN can judge only bash command lines; use the Bash tool") }
+
+func typedInput(c *call) {
+	c.failf("what is typed into a running program cannot be judged; run a command that needs no input, or pipe the input to it")
 }
 
 func claudeMultiEdit(c *call) {
