@@ -73,6 +73,8 @@ type Simulation struct {
 	Details  *Details           `json:"details,omitzero"`
 	Gate     *forecast.Verdict  `json:"gate,omitzero"`
 	Forecast *forecast.Forecast `json:"forecast"`
+	// Exempted is as in a Record.
+	Exempted *Exempted `json:"exempted,omitzero"`
 }
 
 // CalibrationView compares a tenant's forecasts with what was observed.

@@ -97,6 +97,8 @@ type Record struct {
 	Forecast     *forecast.Forecast `json:"forecast,omitzero"`
 	PolicyDigest string             `json:"policy_digest,omitzero"`
 	Gate         *forecast.Verdict  `json:"gate,omitzero"`
+	// Exempted is there if the gate passed the action, and some of the contract's exemptions apply to it.
+	Exempted *Exempted `json:"exempted,omitzero"`
 	// RequestID is the approval request that was opened, met or consumed.
 	RequestID string `json:"request_id,omitzero"`
 
@@ -110,6 +112,16 @@ type Record struct {
 
 	// In ROSTER.
 	Roster *contract.Signed `json:"roster,omitzero"`
+}
+
+// Exempted says what the rules of required_approvals left out of account.
+type Exempted struct {
+	// By are the exemptions that apply, sorted.
+	By []string `json:"by"`
+	// Whole says that nothing of the action remains.
+	Whole bool `json:"whole,omitzero"`
+	// RestBP is the highest expected value, after mitigation, of what remains. "risk:" rules go by it.
+	RestBP int64 `json:"rest_bp,omitzero"`
 }
 
 // A CommandDigest is a signed command without its arguments. Whoever has the command can show that it is this one.

@@ -44,6 +44,8 @@ type Mission struct {
 	// ApprovalTimeout is, in milliseconds, how long a request for approval waits, and how long
 	// an approval can be used. Without it they are an hour and 15 minutes.
 	ApprovalTimeout int64 `json:"approval_timeout,omitzero"`
+	// Exemptions are the commands and resources that RequiredApprovals leave out of account; see ExemptionKind.
+	Exemptions []string `json:"exemptions,omitempty"`
 }
 
 // A Prohibition forbids the actions that a selector matches, or the steps that
@@ -108,6 +110,7 @@ func (m *Mission) stringSets() []stringSet {
 		{"success_criteria", &m.SuccessCriteria, checkName, classifiedApart},
 		{"resource_scope", &m.ResourceScope, checkPattern, classifiedApart},
 		{"approval_scope", &m.ApprovalScope, checkPattern, classifiedApart},
+		{"exemptions", &m.Exemptions, checkExemption, widensWhenAdded},
 		{"data_classifications", &m.DataClassifications, checkName, widensWhenAdded},
 		{"participating_agents", &m.ParticipatingAgents, checkName, widensWhenAdded},
 		{"allowed_action_classes", &m.AllowedActionClasses, checkName, widensWhenAdded},
@@ -129,6 +132,9 @@ func (m *Mission) Normalize() {
 	}
 	if m.Limits = sortedSet(m.Limits, compareLimits); len(m.Limits) == 0 {
 		m.Limits = nil
+	}
+	if len(m.Exemptions) == 0 {
+		m.Exemptions = nil
 	}
 	m.ProhibitedOutcomes = sortedSet(m.ProhibitedOutcomes, compareProhibitions)
 	m.RequiredApprovals = sortedSet(m.RequiredApprovals, compareApprovals)

@@ -27,6 +27,8 @@ const (
 	faultEffect        Fault = "UNKNOWN_EFFECT"
 	faultHazard        Fault = "UNKNOWN_HAZARD"
 	faultCommand       Fault = "BAD_COMMAND"
+	faultExemption     Fault = "BAD_EXEMPTION"
+	faultWords         Fault = "BAD_WORDS"
 	faultRisk          Fault = "UNKNOWN_RISK"
 	faultProhibitsRisk Fault = "RISK_PROHIBITED"
 	faultDimension     Fault = "UNKNOWN_DIMENSION"
@@ -63,6 +65,8 @@ var faultText = map[Fault]string{
 	faultEffect:        "names an unknown effect",
 	faultHazard:        "names an unknown hazard",
 	faultCommand:       "is not a program's name, without a folder, and words with one space between them, in up to 256 bytes",
+	faultExemption:     "is not an exemption: use command:, line: or resource:",
+	faultWords:         "is not a program and its arguments, with one space between them and single quotes only where they are needed",
 	faultRisk:          "is not risk:medium, risk:high or risk:critical",
 	faultProhibitsRisk: "belongs in required_approvals: a level of risk can ask a person, and only the forecast policy denies by it",
 	faultDimension:     "names an unknown cost dimension",

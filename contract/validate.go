@@ -42,7 +42,7 @@ func ParseMission(text []byte) (*Mission, error) {
 }
 
 // optionalFields are left out of a mission's JSON when they are empty.
-var optionalFields = []string{"approval_scope", "limits", "approval_timeout"}
+var optionalFields = []string{"approval_scope", "limits", "approval_timeout", "exemptions"}
 
 // exactFields splits an object, and compares its field names with model's.
 func exactFields(text []byte, prefix string, model any, optional ...string) (map[string]json.RawMessage, *Problem) {

@@ -23,7 +23,7 @@ type Assessment struct {
 	Hazards []Hazard `json:"hazards,omitempty"`
 	// Pushes says that it has a plain push: one that only adds commits to a remote's branch.
 	Pushes bool `json:"pushes,omitzero"`
-	// Commands is set for a command line if its mission has "command:" rules.
+	// Commands is set for a command line if its mission has "command:" rules or exempts commands.
 	Commands *CommandMatches `json:"commands,omitzero"`
 
 	// Opaque says that the assessor could not even determine which programs run: the
@@ -86,6 +86,8 @@ type Target struct {
 	// Tail is set if Pattern depends on one of the runner's Paths. It is the rest of the path, in the form
 	// of a Floating pattern, which prohibitions match too.
 	Tail string `json:"tail,omitzero"`
+	// Exempt says that only exempt commands touch it. It is set only beside a Rest.
+	Exempt bool `json:"exempt,omitzero"`
 	// Part is the masked part of a compound command line that writes, deletes
 	// or connects. It is left out where the part is the whole line.
 	Part string `json:"part,omitzero"`

@@ -32,13 +32,15 @@ func (a *Assessment) Hazard(name string) *Hazard {
 }
 
 // Risk returns the level of the highest expected value, after mitigation.
-func (f *Forecast) Risk() contract.Risk {
-	var highest int64
+func (f *Forecast) Risk() contract.Risk { return contract.RiskOf(f.HighestExpectedBP()) }
+
+// HighestExpectedBP returns the highest expected value of a consequence, after mitigation.
+func (f *Forecast) HighestExpectedBP() (highest int64) {
 	for _, c := range f.Consequences {
 		if c.Estimate != nil {
 			_, expected := c.Residual()
 			highest = max(highest, expected)
 		}
 	}
-	return contract.RiskOf(highest)
+	return highest
 }

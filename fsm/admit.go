@@ -57,6 +57,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		return nil, refused
 	}
 	d.findRiskApprovers(record.Forecast)
+	record.Exempted = d.exempted
 	if refused := consumeApproval(tx, d, d.approvers); refused != nil {
 		return nil, refused
 	}

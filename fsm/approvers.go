@@ -46,8 +46,17 @@ func (d *decision) findApprovers() *refusal {
 	for _, name := range d.step.Approvers {
 		d.ask(name, d.step.holder())
 	}
-	for i, details := range d.matchAll(&d.mission.terms.approvals) {
-		if rule := d.mission.Contract.RequiredApprovals[i]; details != nil {
+	if d.exempted != nil && d.exempted.Whole {
+		return nil
+	}
+	rules := &d.mission.terms.approvals
+	var inRest []*api.Details
+	if d.rest != nil {
+		inRest = d.rest.matchAll(rules)
+	}
+	for i, details := range d.matchAll(rules) {
+		// A rule must match the whole action too, so that an exemption never makes one ask.
+		if rule := d.mission.Contract.RequiredApprovals[i]; details != nil && (d.rest == nil || inRest[i] != nil) {
 			d.ask(rule.Approver, rule.When)
 		}
 	}
@@ -56,8 +65,13 @@ func (d *decision) findApprovers() *refusal {
 
 // findRiskApprovers applies the approval rules that need the forecast. They hold in every mode of the policy.
 func (d *decision) findRiskApprovers(f *forecast.Forecast) {
+	risk := f.Risk()
+	if d.exempted != nil {
+		d.exempted.RestBP = min(f.HighestExpectedBP(), d.restExpectedBP())
+		risk = contract.RiskOf(d.exempted.RestBP)
+	}
 	for i, selector := range d.mission.terms.approvals.list {
-		if selector.Kind == contract.SelectRisk && f.Risk().FromBP() >= contract.Risk(selector.Name).FromBP() {
+		if selector.Kind == contract.SelectRisk && risk.FromBP() >= contract.Risk(selector.Name).FromBP() {
 			rule := d.mission.Contract.RequiredApprovals[i]
 			d.ask(rule.Approver, rule.When)
 		}

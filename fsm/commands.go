@@ -8,8 +8,8 @@ import (
 	"github.com/cain42/cain/forecast"
 )
 
-// Replicas never see a command line, so the leader matches a mission's "command:" rules, and
-// its assessment says for which version it did.
+// Replicas never see a command line, so the leader matches a mission's "command:" rules and its
+// exemptions of commands, and its assessment says for which version it did.
 
 const causeComputed = "COMPUTED"
 
@@ -27,6 +27,9 @@ func commandSelectors(lists ...selectors) (texts []string) {
 
 func commandText(s contract.Selector) string { return string(s.Kind) + ":" + s.Name }
 
+// needsLeader reports whether the terms have anything that only the leader can match.
+func (t *terms) needsLeader() bool { return len(t.commands)+len(t.exemptions.commands) > 0 }
+
 // CommandRules returns the rules that the command's action must be assessed with, or nil if there are none.
 func (s *State) CommandRules(c *Command) *forecast.CommandRules {
 	args, t := c.admitArgs(), s.tenants[c.body.Tenant]
@@ -34,18 +37,18 @@ func (s *State) CommandRules(c *Command) *forecast.CommandRules {
 		return nil
 	}
 	m := t.Missions[args.MissionID]
-	if m == nil || len(m.terms.commands) == 0 {
+	if m == nil || !m.terms.needsLeader() {
 		return nil
 	}
 	if who, code := s.identify(c.body.Tenant, c.signed.Key); code != api.CodeOK || !m.includes(who) {
 		return nil // or the record of its refusal would show it the rules
 	}
-	return &forecast.CommandRules{MissionDigest: m.head().Digest, Selectors: m.terms.commands}
+	return &forecast.CommandRules{MissionDigest: m.head().Digest, Selectors: m.terms.commands, Exemptions: m.terms.exemptions.commands}
 }
 
 func (d *decision) assessedForHead() *refusal {
 	m, found := d.mission, d.assessment.Commands
-	if d.Class != contract.ClassExec || len(m.terms.commands) == 0 || found != nil && found.MissionDigest == m.head().Digest {
+	if d.Class != contract.ClassExec || !m.terms.needsLeader() || found != nil && found.MissionDigest == m.head().Digest {
 		return nil
 	}
 	return refuse(api.CodeStaleBase, api.Details{Seq: m.head().Seq, Cause: "NEW_VERSION"})

@@ -29,6 +29,9 @@ type decision struct {
 	approvers []string
 	// askedBy names the rules that call for them.
 	askedBy []string
+	// exempted is set if exemptions apply, and rest if some of the action remains without what they cover.
+	exempted *api.Exempted
+	rest     *subject
 	// variant is what a preview simulates. A real decision has none.
 	variant forecast.Variant
 }
@@ -49,6 +52,7 @@ var decisionRules = []struct {
 	{check: (*decision).notQuarantined},
 	{check: (*decision).executorExists},
 	{check: (*decision).withinBudget},
+	{(*decision).applyExemptions, "exemptions"},
 	{(*decision).findApprovers, "required_approvals"},
 }
 

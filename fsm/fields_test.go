@@ -97,7 +97,7 @@ func TestEachFieldAloneDenies(t *testing.T) {
 	act(w).Is(api.CodeMissionNotFound)
 	for field := range reflect.TypeFor[mission]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if _, ok := examples[name]; !ok && name != "mission_id" && name != "tenant" && name != "objective" && name != "approval_scope" {
+		if _, ok := examples[name]; !ok && name != "mission_id" && name != "tenant" && name != "objective" && name != "approval_scope" && name != "exemptions" {
 			t.Errorf("no example for %s", name)
 		}
 	}

@@ -67,6 +67,7 @@ type terms struct {
 	prohibitions selectors
 	approvals    selectors
 	commands     []string // the "command:" selectors of both
+	exemptions   exemptions
 	stepByID     map[string]*step
 	steps        []step
 }
@@ -96,7 +97,7 @@ func parseContractTerms(c *contract.Mission) terms {
 		prohibitions: parseSelectors(c.ProhibitedOutcomes, func(p contract.Prohibition) string { return p.ID }),
 		approvals:    parseSelectors(c.RequiredApprovals, func(a contract.RequiredApproval) string { return a.When }),
 	}
-	t.commands = commandSelectors(t.prohibitions, t.approvals)
+	t.commands, t.exemptions = commandSelectors(t.prohibitions, t.approvals), parseExemptions(c.Exemptions)
 	return t
 }
 

@@ -57,6 +57,7 @@ func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	verdict, _, refused := d.gate(refused, simulation.Forecast)
 	if refused == nil {
 		d.findRiskApprovers(simulation.Forecast)
+		simulation.Exempted = d.exempted
 		refused = d.wouldBeApproved(s.binding(d, item.Command.actionDigest()), simulation.Forecast.Risk())
 	}
 	simulation.Gate, simulation.Verdict, simulation.Code = &verdict, api.Allow, api.CodeOK

@@ -41,8 +41,11 @@ const (
 )
 
 func newSubject(state *State, action *api.Action, assessment *forecast.Assessment, keptAsRead bool) *subject {
-	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: state.newMeter(),
-		old: state.legacy()}
+	return subjectOf(action, assessment, keptAsRead, state.newMeter(), state.legacy())
+}
+
+func subjectOf(action *api.Action, assessment *forecast.Assessment, keptAsRead bool, meter *match.Meter, old *legacy) *subject {
+	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: meter, old: old}
 	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
 	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
 		// A command line's resource is its directory, which the network doesn't change.

@@ -114,6 +114,9 @@ func (e estimator) decision(m *mission, action *api.Action, assessment *forecast
 	}
 	t := &m.terms
 	wildcards := e.scopeWildcards(m) + t.prohibitions.places.Wildcards() + t.approvals.places.Wildcards() + len(t.steps)/8
+	if len(m.Contract.Exemptions) > 0 { // the rules are matched again, against the rest
+		wildcards += t.exemptions.scope.Wildcards() + t.approvals.places.Wildcards()
+	}
 	segments := 1 + strings.Count(action.Resource, "/")
 	if assessment != nil {
 		for _, target := range assessment.Targets {

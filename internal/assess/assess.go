@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"sync"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess/argv"
 	"github.com/cain42/cain/internal/assess/hazard"
@@ -80,7 +82,7 @@ func Assess(r Request) (a forecast.Assessment) {
 			}
 		}
 		a.InputBytes = int64(len(text))
-		if r.Commands != nil && class == "exec" {
+		if r.Commands != nil && class == "exec" && a.Commands == nil {
 			a.Commands = matchCommands(r.Commands, calls, r.Paths.Home)
 		}
 	}()
@@ -88,13 +90,20 @@ func Assess(r Request) (a forecast.Assessment) {
 	switch class {
 	case "exec":
 		w := newWalker(text, r.Paths)
+		if r.Commands != nil && len(r.Commands.Exemptions) > 0 {
+			w.simple = map[*syntax.CallExpr]*simpleCommand{}
+		}
 		if input == nil {
 			w.opaque(reasonNoInput)
 		} else {
 			w.walk(resource)
 		}
 		calls = w.calls
-		return w.result(r)
+		if a = w.result(r); w.simple != nil && !a.Opaque {
+			a.Commands = matchCommands(r.Commands, calls, r.Paths.Home)
+			w.exempt(r, &a)
+		}
+		return a
 	case "file.read", "memory.read":
 		a.Effects = table.Effect(0).Names()
 	case "memory.write":

@@ -44,6 +44,11 @@ type walker struct {
 	uses       []hazard.Use
 	// redirection is the operator of the redirection whose file is being recorded.
 	redirection string
+	// hazardParts has the part of the line for each hazard of the result.
+	hazardParts []span
+	// simple, if it is set, collects the line's simple commands. Those in leftOut are skipped.
+	simple  map[*syntax.CallExpr]*simpleCommand
+	leftOut map[span]bool
 }
 
 func newWalker(line string, paths forecast.Paths) *walker {
@@ -58,8 +63,8 @@ func newWalker(line string, paths forecast.Paths) *walker {
 func (w *walker) result(r Request) forecast.Assessment {
 	s := summarizer{findings: &w.findings, line: w.line, file: w.file, textRuns: w.textRuns, visible: w.recorder.visible}
 	a := s.assessment()
-	if hazardParts := findHazards(&a, r, w); r.Summaries {
-		s.quote(&a, hazardParts)
+	if w.hazardParts = findHazards(&a, r, w); r.Summaries {
+		s.quote(&a, w.hazardParts)
 	}
 	return a
 }
@@ -184,7 +189,7 @@ func (w *walker) stmt(stmt *syntax.Stmt, s state) (ok, failed state) {
 		w.redirect(r, &s)
 	}
 	if simple {
-		ok, failed = w.call(call, args, s)
+		ok, failed = w.observedCall(call, args, s)
 	} else {
 		ok, failed = w.compound(stmt.Cmd, s)
 	}

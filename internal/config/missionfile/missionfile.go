@@ -87,7 +87,7 @@ func nameLists(m *contract.Mission) []nameList {
 
 func missionFields() []string {
 	fields := []string{"mission_id", "tenant", "principal", "objective", "resource_scope", "approval_scope", "prohibited_outcomes",
-		"required_approvals", "budget", "limits", "approval_timeout", "failure_policy", "policy_versions", "expires", "expires_at", "plan"}
+		"required_approvals", "exemptions", "budget", "limits", "approval_timeout", "failure_policy", "policy_versions", "expires", "expires_at", "plan"}
 	for _, list := range nameLists(new(contract.Mission)) {
 		fields = append(fields, list.field)
 	}
@@ -120,6 +120,7 @@ func (r *reader) read(tenant string) {
 	r.readProhibitions()
 	r.readApprovals()
 	m.ApprovalTimeout = yamlfile.Value(fields["approval_timeout"], parseApprovalTimeout, 0)
+	m.Exemptions = each(fields["exemptions"], r.parseExemption)
 	r.readBudget()
 	r.readLimits()
 	r.readExpiry()

@@ -44,6 +44,9 @@ func ruleWarnings(m *contract.Mission, steps []contract.Step, checks []ProgramCh
 	add("prohibited_outcomes", rule, why)
 	rule, why = passedByTools(m, asking, slices.Concat(prohibited, asking))
 	add("required_approvals", rule, why)
+	for _, text := range m.Exemptions {
+		add("exemptions", text, neverExempts(m, text))
+	}
 	if scope, err := contract.ParseScope(m.ResourceScope); err == nil {
 		for _, text := range m.ApprovalScope {
 			if pattern, err := contract.ParsePattern(text); err == nil && scope.Covers(pattern) && text != "file:/**" && text != "net:**" {

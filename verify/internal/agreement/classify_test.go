@@ -66,6 +66,7 @@ func randomMission(r *rand.Rand) object {
 		m[field] = some(r, "a", "b", "c")
 	}
 	m["approval_scope"] = pick(r, nil, some(r, some(r, slices.Clone(patterns)...)...))
+	m["exemptions"] = some(r, "command:git push", "line:git push", "resource:file:/a", "resource:file:/a/**")
 	return m
 }
 
@@ -73,7 +74,7 @@ func randomMission(r *rand.Rand) object {
 func rows() []string {
 	rows := []string{"EXPANDING", "RESTRICTING", "NEUTRAL", "+expires_at:later", "-expires_at:earlier", "+objective:changed", "+success_criteria:changed",
 		"+failure_policy:changed", "-failure_policy:changed", "+prohibited_outcomes:lowered", "-prohibited_outcomes:raised"}
-	for _, field := range append([]string{"resource_scope", "approval_scope"}, permissions...) {
+	for _, field := range append([]string{"resource_scope", "approval_scope", "exemptions"}, permissions...) {
 		rows = append(rows, "+"+field+":added", "-"+field+":removed")
 	}
 	for _, field := range append([]string{"required_approvals", "prohibited_outcomes"}, obligations...) {
@@ -98,6 +99,9 @@ func TestClassifiersAgree(t *testing.T) {
 		for _, m := range []object{old, next} {
 			if len(m["approval_scope"].([]string)) == 0 {
 				delete(m, "approval_scope")
+			}
+			if len(m["exemptions"].([]string)) == 0 {
+				delete(m, "exemptions")
 			}
 		}
 		a, b := convert[mission.Contract](t, old), convert[mission.Contract](t, next)

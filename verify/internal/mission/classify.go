@@ -104,7 +104,7 @@ func extra(fields, other map[string][]string, word string) (list []string) {
 
 func (c *Contract) permissions() map[string][]string {
 	return map[string][]string{"allowed_action_classes": c.Classes, "data_classifications": c.Data,
-		"participating_agents": c.Agents, "policy_versions": c.Policies}
+		"participating_agents": c.Agents, "policy_versions": c.Policies, "exemptions": c.Exemptions}
 }
 
 func (c *Contract) obligations() map[string][]string {

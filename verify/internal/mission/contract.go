@@ -35,7 +35,10 @@ type Contract struct {
 	ApprovalPatterns []string `json:"approval_scope,omitempty"`
 	Windowed         []Limit  `json:"limits,omitempty"`
 	TimeoutMS        int64    `json:"approval_timeout,omitzero"`
+	Exemptions       []string `json:"exemptions,omitempty"`
 
+	// ExemptScope has the patterns of the exempt resources.
+	ExemptScope   *Scope  `json:"-"`
 	ApprovalScope *Scope  `json:"-"`
 	Scope         *Scope  `json:"-"`
 	Limits        Amounts `json:"-"`
@@ -90,6 +93,9 @@ func (c *Contract) Validate() (err error) {
 		return err
 	}
 	if c.ApprovalScope, err = ParseScope(c.ApprovalPatterns); err != nil {
+		return err
+	}
+	if err := c.parseExemptions(); err != nil {
 		return err
 	}
 	return c.parseSelectors()

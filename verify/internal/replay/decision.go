@@ -37,6 +37,11 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if err := first(checkProhibitions(r.requested, m), checkCharge(t, r, m, who), checkGate(t, r, who.root)); err != nil {
 		return err
 	}
+	if r.Code == "OK" || r.Code == "APPROVAL_REQUIRED" {
+		if err := checkExemptions(r, m, s); err != nil {
+			return err
+		}
+	}
 	switch r.Code {
 	case "OK":
 		return admit(t, r, m, who, s)
@@ -53,7 +58,7 @@ func checkHead(t *Tenant, r *Record, m *missionState, who caller) error {
 		return failure.Binding.Errorf("the record names the agent %q, not %s", r.Agent, who.root.name)
 	case r.MissionDigest != m.digest || r.ContractSeq != m.seq:
 		return failure.Binding.Errorf("the decision is not bound to the mission's head, version %d", m.seq)
-	case r.requested.action.Class == "exec" && r.requested.assessment.Commands.MissionDigest != m.digest && m.contract.HasRule("command"):
+	case r.requested.action.Class == "exec" && r.requested.assessment.Commands.MissionDigest != m.digest && (m.contract.HasRule("command") || m.contract.ExemptsCommands()):
 		return failure.Binding.Errorf("the command line was not matched against the command rules of the mission's head, version %d", m.seq)
 	case r.PolicyDigest != t.policyDigest || f.State.PolicyVersion != t.policy.Version || f.State.Epoch != t.epoch:
 		return failure.Binding.Errorf("the decision is not bound to policy %q and epoch %d", t.policy.Version, t.epoch)

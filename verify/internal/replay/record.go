@@ -43,6 +43,7 @@ type Record struct {
 	Forecast      wire.Raw         `json:"forecast"`
 	PolicyDigest  string           `json:"policy_digest"`
 	Gate          *risk.Verdict    `json:"gate"`
+	Exempted      *exempted        `json:"exempted"`
 
 	provenance
 	Challenge string `json:"challenge"`

@@ -58,7 +58,7 @@ func approversFor(a *requestedAction, m *missionState, s *step) []string {
 		names = append(names, m.contract.Principal)
 	}
 	for _, approval := range m.contract.Approvals {
-		if approval.Matches(&a.subject) {
+		if approval.Matches(&a.subject) && !a.exempt && (a.rest == nil || approval.Matches(a.rest)) {
 			names = append(names, approval.Approver)
 		}
 	}

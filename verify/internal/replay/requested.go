@@ -34,26 +34,22 @@ type requestedAction struct {
 	needsScope []mission.Pattern
 	// needsPrincipal is set once the contract's approval scope is found to call for the principal.
 	needsPrincipal bool
+	// exempt says that exemptions cover all of it, and rest is what remains if they cover some.
+	exempt bool
+	rest   *mission.Subject
 }
 
 type assessment struct {
 	Effects  []string `json:"effects"`
 	Programs []string `json:"programs"`
-	Targets  []struct {
-		Pattern    string `json:"pattern"`
-		Access     string `json:"access"`
-		Unresolved bool   `json:"unresolved"`
-		Floating   bool   `json:"floating"`
-		Tail       string `json:"tail"`
-	} `json:"targets"`
-	Hazards []struct {
-		Name   string `json:"name"`
-		Extent string `json:"extent"`
-	} `json:"hazards"`
+	Targets  []target `json:"targets"`
+	Hazards  []hazard `json:"hazards"`
 	Commands struct {
-		MissionDigest string   `json:"mission_digest"`
-		Matched       []string `json:"matched"`
-		Possible      []string `json:"possible"`
+		MissionDigest string      `json:"mission_digest"`
+		Matched       []string    `json:"matched"`
+		Possible      []string    `json:"possible"`
+		Exempt        []string    `json:"exempt"`
+		Rest          *restOfLine `json:"rest"`
 	} `json:"commands"`
 	Pushes       bool  `json:"pushes"`
 	Opaque       bool  `json:"opaque"`
@@ -61,6 +57,20 @@ type assessment struct {
 	UnresolvedBP int64 `json:"unresolved_bp"`
 	InputBytes   int64 `json:"input_bytes"`
 	Quarantine   bool  `json:"quarantine"`
+}
+
+type target struct {
+	Pattern    string `json:"pattern"`
+	Access     string `json:"access"`
+	Unresolved bool   `json:"unresolved"`
+	Floating   bool   `json:"floating"`
+	Tail       string `json:"tail"`
+	Exempt     bool   `json:"exempt"`
+}
+
+type hazard struct {
+	Name   string `json:"name"`
+	Extent string `json:"extent"`
 }
 
 func (a *assessment) has(effects ...string) bool {
@@ -95,12 +105,17 @@ func parseRequestedAction(r *Record) (*requestedAction, error) {
 	}
 	a.provenance = provenance{DecisionSeq: r.Seq, StateDigest: wire.DigestOf(map[string]any{
 		"model_set_digest": a.forecast.ModelSetDigest, "state_version": parts.State, "valid_until": a.forecast.ValidUntil})}
+	return a, a.describe(a.forecast.HighestExpectedBP())
+}
+
+// describe works out the subject from the action and its assessment.
+func (a *requestedAction) describe(expectedBP int64) error {
 	a.subject = mission.Subject{Class: a.action.Class, Effects: a.assessment.Effects, Programs: a.assessment.Programs, Opaque: a.assessment.Opaque,
-		Commands: a.assessment.Commands.Matched, PossibleCommands: a.assessment.Commands.Possible, ExpectedBP: a.forecast.HighestExpectedBP()}
+		Commands: a.assessment.Commands.Matched, PossibleCommands: a.assessment.Commands.Possible, ExpectedBP: expectedBP}
 	for _, hazard := range a.assessment.Hazards {
 		a.subject.Hazards = append(a.subject.Hazards, hazard.Name)
 	}
-	return a, first(a.findResources(), a.computeCost())
+	return first(a.findResources(), a.computeCost())
 }
 
 // findResources works out what the action reaches, names and writes.

@@ -108,6 +108,17 @@ func (x *Exposure) minimums() (all []minimum) {
 	return all
 }
 
+// LeastExpectedBP returns what the highest expected value of a forecast, after mitigation, must reach.
+func (x *Exposure) LeastExpectedBP() (least int64) {
+	for _, m := range x.minimums() {
+		least = max(least, ceil(m.residual*m.probability, whole))
+	}
+	if x.CostMicros > 0 {
+		least = max(least, chargeImpact(x.CostMicros))
+	}
+	return least
+}
+
 func (x *Exposure) discards() bool {
 	_, has := x.Hazards["discards-work"]
 	return has
