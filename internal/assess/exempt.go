@@ -37,7 +37,7 @@ func (w *walker) describeRest(r Request, whole *forecast.Assessment, leftOut map
 	again.leftOut, r.Summaries = leftOut, false
 	again.walk(r.Resource)
 	rest := again.result(r)
-	if rest.Opaque || !within(rest.Programs, whole.Programs) || !within(rest.Targets, targetsOf(w)) || !within(w.hazardsOutside(leftOut, whole), rest.Hazards) {
+	if rest.Opaque || !subset(rest.Programs, whole.Programs) || !subset(rest.Targets, targetsOf(w)) || !subset(w.hazardsOutside(leftOut, whole), rest.Hazards) {
 		return false
 	}
 	for i, t := range targetsOf(w) {
@@ -73,6 +73,6 @@ func targetsOf(w *walker) []forecast.Target {
 	return targets
 }
 
-func within[T comparable](some, all []T) bool {
+func subset[T comparable](some, all []T) bool {
 	return !slices.ContainsFunc(some, func(member T) bool { return !slices.Contains(all, member) })
 }
