@@ -9,6 +9,13 @@ import (
 
 const anyDepth = "**"
 
+// AnyDirectory, in a scope, lets a command line that only reads start in any folder.
+const AnyDirectory = "cwd:any"
+
+// WorktreesOf returns the resource that extends a scope from a repository's main working tree, given
+// by its absolute path, to its linked worktrees.
+func WorktreesOf(main string) string { return "worktrees:" + strings.TrimPrefix(main, "/") }
+
 // A Pattern is a set of resources. Its scheme is literal, a segment may contain
 // one "*", and a last segment "**" stands for zero or more segments. With the
 // prefix "read:" it allows reading only.

@@ -22,6 +22,7 @@ const (
 	SelectProgram  SelectorKind = "program"
 	SelectResource SelectorKind = "resource"
 	SelectWrite    SelectorKind = "write"
+	SelectChange   SelectorKind = "change" // as SelectResource, but not a read
 	SelectCost     SelectorKind = "cost"
 	SelectHazard   SelectorKind = "hazard"
 	SelectCommand  SelectorKind = "command"
@@ -69,7 +70,7 @@ func parseSelector(text string) (Selector, Fault) {
 		words := strings.Split(rest, " ")
 		plain := utf8.ValidString(rest) && !strings.ContainsFunc(rest, unicode.IsControl) && !slices.Contains(words, "")
 		return s, unless(plain && len(rest) <= maxCommandBytes && validProgram(words[0]), faultCommand)
-	case SelectResource, SelectWrite:
+	case SelectResource, SelectWrite, SelectChange:
 		p, fault := parseWildcardPath(rest)
 		s.pattern = p.folded()
 		return s, fault

@@ -9,36 +9,18 @@ allowed_action_classes: [exec, file.read, file.write, http, tool]
 
 resource_scope:
   - ./**
-  - /tmp/**
-  - /var/folders/** # temporary files on macOS
-  - /dev/shm/** # shared memory, as for Python's multiprocessing
-  - ~/.cache/**
-  - ~/go/**
-  - ~/.config/go/telemetry/**
-  - read:/usr/**
-  # cainctl exec lets a command read only the scope and the system's folders.
-  - read:~/.gitconfig
-  - read:~/.config/git/**
-  - read:~/.config/go/env
-  - read:~/.local/bin/**
-  - read:~/.cargo/bin/**
-  - read:~/.rustup/**
-  - read:~/.pyenv/**
-  - read:~/.nvm/**
-  - read:~/sdk/**
-  - net:*.golang.org/**
-  - net:*.go.dev/**
-  - net:go.dev/**
-  - net:github.com/**
-  - net:raw.githubusercontent.com/**
-  # Under a hook: the agent's other tools, its MCP servers, and its own notes.
+  - worktrees:. # what git needs of the repository
+  # Each list is in examples/lists.txt; 'cainctl mission check' shows its patterns.
+  - list:temporary
+  - list:caches
+  - list:toolchains # to read only
+  - list:localhost
+  - list:registries
+  - list:documentation
+  # Under a hook: the agent's skills and notes, its other tools, and its MCP servers.
+  - list:agent-files
   - tool:**
   - mcp:**
-  - ~/.claude/plans/**
-  - ~/.claude/projects/*/memory/**
-  - read:~/.claude/projects/*/*/tool-results/**
-  - read:~/.claude/skills/**
-  - read:~/.claude/CLAUDE.md
 
 prohibited_outcomes:
   # These run a command as another user.
@@ -58,6 +40,10 @@ prohibited_outcomes:
   - resource:~/.git-credentials
   - resource:~/.config/gh/**
   - resource:~/.claude/.credentials.json
+  - resource:~/.codex/auth.json
+  - resource:~/.codex/.credentials.json
+  - resource:~/.gemini/*creds.json
+  - resource:~/.gemini/*tokens.json
   - resource:~/.ssh/**
   - program:gh.auth.token
   # With these keys an agent could sign as its own principal.
@@ -67,7 +53,9 @@ prohibited_outcomes:
   - program:cainnode
   # With these settings it could switch off the hook that governs it.
   - resource:/**/.claude/settings*.json
-  - resource:/**/.codex/**
+  - resource:/**/.codex/*.json
+  - resource:/**/.codex/*.toml
+  - resource:/**/.codex/rules/**
   - resource:/**/.gemini/settings.json
   - write:~/.claude/settings*.json
   - write:~/.codex/**

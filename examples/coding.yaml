@@ -8,68 +8,19 @@ allowed_action_classes: [exec, file.read, file.write, http, tool]
 
 resource_scope:
   - ./**
-  - /tmp/**
-  - /var/folders/** # temporary files on macOS
-  - /dev/shm/** # shared memory, as for Python's multiprocessing
-  - ~/.cache/**
-  - ~/go/**
-  - ~/.config/go/telemetry/**
-  - read:/usr/**
-  # cainctl exec lets a command read only the scope and the system's folders.
-  - read:~/.gitconfig
-  - read:~/.config/git/**
-  - read:~/.config/go/env
-  - read:~/.local/bin/**
-  - read:~/.cargo/bin/**
-  - read:~/.rustup/**
-  - read:~/.pyenv/**
-  - read:~/.nvm/**
-  - read:~/sdk/**
-  - net:*.golang.org/**
-  - net:*.go.dev/**
-  - net:go.dev/**
-  - net:github.com/**
-  - net:raw.githubusercontent.com/**
-  # Under a hook: the agent's MCP servers, its own notes, and its tools that only plan, search or ask.
+  - worktrees:. # the same files in the repository's other worktrees
+  - read:cwd:any # a command that only reads may start in any folder
+  # Each list is in examples/lists.txt; 'cainctl mission check' shows its patterns.
+  - list:temporary
+  - list:caches
+  - list:toolchains # to read only
+  - list:localhost
+  - list:registries
+  - list:documentation
+  # Under a hook: the agent's skills and notes, its tools that only plan, search or ask, and its MCP servers.
+  - list:agent-files
+  - list:agent-tools
   - mcp:**
-  - ~/.claude/plans/**
-  - ~/.claude/projects/*/memory/**
-  - read:~/.claude/projects/*/*/tool-results/**
-  - read:~/.claude/skills/**
-  - read:~/.claude/CLAUDE.md
-  - tool:claude/Agent
-  - tool:claude/AskUserQuestion
-  - tool:claude/BashOutput
-  - tool:claude/CronList
-  - tool:claude/EnterWorktree
-  - tool:claude/*PlanMode
-  - tool:claude/KillShell
-  - tool:claude/ListMcpResourcesTool
-  - tool:claude/ReadMcpResource*
-  - tool:claude/SendMessage
-  - tool:claude/Skill
-  - tool:claude/StructuredOutput
-  - tool:claude/Task*
-  - tool:claude/Todo*
-  - tool:claude/ToolSearch
-  - tool:claude/WebSearch
-  - tool:codex/*_agent
-  - tool:codex/request_user_input
-  - tool:codex/send_input
-  - tool:codex/tool_search
-  - tool:codex/wait
-  - tool:gemini/activate_skill
-  - tool:gemini/ask_user
-  - tool:gemini/complete_task
-  - tool:gemini/google_web_search
-  - tool:gemini/invoke_agent
-  - tool:gemini/*_plan_mode
-  - tool:gemini/tracker_*
-  - tool:gemini/write_todos
-  - tool:*/list_mcp_*
-  - tool:*/read_mcp_resource
-  - tool:*/update_plan
-  - tool:*/update_topic
 
 prohibited_outcomes:
   # These run a command as another user.
@@ -89,6 +40,10 @@ prohibited_outcomes:
   - resource:~/.git-credentials
   - resource:~/.config/gh/**
   - resource:~/.claude/.credentials.json
+  - resource:~/.codex/auth.json
+  - resource:~/.codex/.credentials.json
+  - resource:~/.gemini/*creds.json
+  - resource:~/.gemini/*tokens.json
   - resource:~/.ssh/**
   - program:gh.auth.token
   # With these keys an agent could sign as its own principal.
@@ -97,11 +52,15 @@ prohibited_outcomes:
   - program:cainctl
   - program:cainnode
   # With these settings it could switch off the hook that governs it.
-  - resource:/**/.claude/settings*.json
-  - resource:/**/.codex/**
-  - resource:/**/.gemini/settings.json
+  - change:/**/.claude/settings*.json
+  - change:/**/.codex/*.json
+  - change:/**/.codex/*.toml
+  - change:/**/.codex/rules/**
+  - change:/**/.gemini/settings.json
   - write:~/.claude/settings*.json
-  - write:~/.codex/**
+  - write:~/.codex/*.json
+  - write:~/.codex/*.toml
+  - write:~/.codex/rules/**
   - write:~/.gemini/settings.json
   - write:~/go/bin/cain*
 

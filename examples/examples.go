@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed coding.yaml coding-rules1.yaml review.yaml support.yaml mission.schema.json
 var Files embed.FS
+
+// Lists holds the lists of patterns that a mission file can name.
+//
+//go:embed lists.txt
+var Lists string

@@ -28,6 +28,10 @@ type Paths struct {
 	TmpDir string `json:"tmpdir,omitzero"`
 	// Root is the top folder of the repository that the action runs in.
 	Root string `json:"root,omitzero"`
+	// Worktree is a linked worktree that the action uses or creates, and Main is the main working tree
+	// of its repository. Both are set or neither.
+	Worktree string `json:"worktree,omitzero"`
+	Main     string `json:"main,omitzero"`
 }
 
 // A Loss is what an action would delete or overwrite, as far as its input says. What a
@@ -65,12 +69,14 @@ func (s *Stakes) Validate() error {
 	if s == nil {
 		return nil
 	}
-	for _, path := range []string{s.Paths.Home, s.Paths.TmpDir, s.Paths.Root} {
+	for _, path := range []string{s.Paths.Home, s.Paths.TmpDir, s.Paths.Root, s.Paths.Worktree, s.Paths.Main} {
 		if path != "" && (path[0] != '/' || len(path) > maxPathBytes || strings.ContainsRune(path, 0)) {
 			return fmt.Errorf("stakes: %.200q is not an absolute path of at most %d bytes", path, maxPathBytes)
 		}
 	}
 	switch l := s.Loss; {
+	case (s.Paths.Worktree != "" || s.Paths.Main != "") && !s.Paths.validWorktree():
+		return errors.New("stakes: worktree and main must be plain folders, and worktree must hold neither main nor home")
 	case s.RestorePoint != "" && !contract.ValidDigest(s.RestorePoint):
 		return errors.New("stakes: restore_point is not a digest")
 	case !slices.Contains([]Push{"", PushBranch, PushDefaultBranch, PushUnknownRemote}, s.Push):
@@ -84,6 +90,15 @@ func (s *Stakes) Validate() error {
 	return nil
 }
 
+func (p Paths) validWorktree() bool {
+	plain := func(dir string) bool {
+		_, err := contract.ParseResource("file:" + dir)
+		return err == nil && dir != "/" && !strings.Contains(dir, "*")
+	}
+	holds := func(dir string) bool { return strings.HasPrefix(dir+"/", p.Worktree+"/") }
+	return plain(p.Worktree) && plain(p.Main) && !holds(p.Main) && !holds(p.Home)
+}
+
 // Covers reports whether a forecast that was made with s still holds for a later measurement: that has
 // the path values that s gave, and neither a worse loss nor a worse push. Either may be nil.
 func (s *Stakes) Covers(later *Stakes) bool {
@@ -92,6 +107,7 @@ func (s *Stakes) Covers(later *Stakes) bool {
 	pushes := []Push{PushBranch, PushDefaultBranch, PushUnknownRemote, ""}
 	switch {
 	case !kept(s.Paths.Home, later.Paths.Home) || !kept(s.Paths.TmpDir, later.Paths.TmpDir) || !kept(s.Paths.Root, later.Paths.Root),
+		!kept(s.Paths.Worktree, later.Paths.Worktree) || !kept(s.Paths.Main, later.Paths.Main),
 		slices.Index(pushes, later.Push) > slices.Index(pushes, s.Push):
 		return false
 	case s.changesSettings():

@@ -142,10 +142,11 @@ func (m *mission) permissionsOf(who caller) []holderPermissions {
 }
 
 func (d *decision) permitted() *refusal {
+	d.findWorktree()
 	for _, bound := range d.mission.permissionsOf(d.caller) {
 		excused := func(place) bool { return false }
 		if bound.holder == holderMission {
-			excused = d.askToLeaveScope
+			excused = func(p place) bool { return d.inScopeIndirectly(p) || d.askToLeaveScope(p) }
 		}
 		if refused := d.within(bound.holder, bound.Permissions, excused); refused != nil {
 			return refused

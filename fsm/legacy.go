@@ -38,6 +38,8 @@ type legacy struct {
 	foldsURLsOnly bool
 	// omitsAskingRules: a request for approval does not name the rules that asked.
 	omitsAskingRules bool
+	// checksEveryDirectory: "cwd:any" in a scope has no meaning of its own.
+	checksEveryDirectory bool
 	// quotesFirstTarget: a denial quotes the first target that may match a selector, even if a later one certainly does.
 	quotesFirstTarget bool
 }
@@ -48,7 +50,7 @@ var legacyByRules = [Rules + 1]legacy{
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,
-		foldsURLsOnly: true, omitsAskingRules: true, quotesFirstTarget: true,
+		foldsURLsOnly: true, omitsAskingRules: true, quotesFirstTarget: true, checksEveryDirectory: true,
 	},
 }
 

@@ -44,6 +44,8 @@ func parseSelectors[T any](rules []T, text func(T) string) selectors {
 		switch kind, _, isSelector := strings.Cut(text(rule), ":"); {
 		case isSelector && (kind == string(contract.SelectResource) || kind == string(contract.SelectWrite)):
 			s.list[i].Kind, texts[i] = contract.SelectorKind(kind), text(rule)
+		case isSelector && kind == string(contract.SelectChange):
+			s.list[i].Kind, texts[i] = contract.SelectChange, string(contract.SelectResource)+strings.TrimPrefix(text(rule), kind)
 		default:
 			if selector, err := contract.ParseSelector(text(rule)); err == nil {
 				s.list[i] = selector
@@ -73,10 +75,14 @@ func (s *subject) matchAll(rules *selectors) []*api.Details {
 func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 	var place api.Details
 	var changes bool
+	runsCode := s.assessment.Has(contract.EffectInterpreter) || s.assessment.Has(contract.EffectUnknown)
 	search := rules.places.Search(s.meter, func(i int) {
 		better := found[i] == nil || found[i].Cause != "" && place.Cause == "" && !s.old.quotesFirstTarget
 		if better && (changes || rules.list[i].Kind == contract.SelectResource) {
 			found[i] = new(place)
+		} else if found[i] == nil && runsCode && rules.list[i].Kind == contract.SelectChange {
+			found[i] = new(place)
+			found[i].Cause = causeUnresolved // code may change a file that it is given
 		}
 	})
 	for _, t := range s.targets {
@@ -87,6 +93,9 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 			search.TouchesTail(t.path.Path)
 		} else {
 			search.Touches(t.path.Path, t.Ending)
+		}
+		if counterpart, ok := s.inMain(t.Pattern); ok && !t.Floating {
+			search.Touches(match.SplitPattern(counterpart).Path, t.Ending)
 		}
 		if url, isURL := t.path.AsWritten(); isURL && !s.old.foldsURLsOnly {
 			search.Touches(url, t.Ending)
@@ -100,6 +109,9 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 	}
 	place, changes = api.Details{Value: s.Resource}, s.writes
 	search.Names(s.path)
+	if counterpart, ok := s.inMain(s.Resource); ok {
+		search.Names(match.Split(counterpart))
+	}
 	if url, isURL := s.path.AsWritten(); isURL && !s.old.foldsURLsOnly {
 		search.Names(url)
 	}
@@ -110,7 +122,7 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 func (s *subject) unresolvedInside(selector string) bool {
 	kind, pattern, _ := strings.Cut(selector, ":")
 	scheme, rest, _ := strings.Cut(pattern, ":")
-	if !strings.Contains(rest, "**") || strings.Trim(rest, "*/") != "" || kind != string(contract.SelectResource) && kind != string(contract.SelectWrite) {
+	if !strings.Contains(rest, "**") || strings.Trim(rest, "*/") != "" || kind != string(contract.SelectResource) && kind != string(contract.SelectWrite) && kind != string(contract.SelectChange) {
 		return false
 	}
 	return slices.ContainsFunc(s.targets, func(t target) bool {

@@ -141,7 +141,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts, old *le
 		switch selector := m.terms.prohibitions.list[i]; selector.Kind {
 		case contract.SelectEffect:
 			violated = slices.Contains(effects, selector.Name)
-		case contract.SelectResource, contract.SelectWrite:
+		case contract.SelectResource, contract.SelectWrite, contract.SelectChange:
 			violated = named == nil || named[i]
 		case contract.SelectCost:
 			violated = final[selector.Dimension] >= selector.AtLeast

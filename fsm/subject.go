@@ -27,6 +27,8 @@ type subject struct {
 	old        *legacy
 	targets    []target
 	charge     budget.Amounts
+	// worktree has the runner's paths, if the mission accepts the worktree among them.
+	worktree forecast.Paths
 }
 
 type target struct {
@@ -106,10 +108,12 @@ func (s *subject) part(named string) string {
 type place struct {
 	text   string
 	inside func(*authority.Permissions) bool
+	// isResource is false for a target.
+	isResource bool
 }
 
 func (s *subject) place(text string, pattern match.Pattern) place {
-	return place{text, func(p *authority.Permissions) bool { return p.Covers(pattern, s.meter) }}
+	return place{text, func(p *authority.Permissions) bool { return p.Covers(pattern, s.meter) }, false}
 }
 
 // everywhere is what a line that could do anything needs.
@@ -124,7 +128,7 @@ func (s *subject) within(holder string, permissions *authority.Permissions, excu
 		return refuse(api.CodeClassNotAllowed, api.Details{Holder: holder, Value: s.Class})
 	}
 	outside := func(p place) bool { return !p.inside(permissions) && !excused(p) }
-	if outside(place{s.Resource, func(p *authority.Permissions) bool { return p.Allows(s.path, s.writes, s.meter) }}) {
+	if outside(place{s.Resource, func(p *authority.Permissions) bool { return p.Allows(s.path, s.writes, s.meter) }, true}) {
 		cause := "READ"
 		if s.writes {
 			cause = "CHANGE"
@@ -182,7 +186,7 @@ func (s *subject) match(selector contract.Selector) *api.Details {
 		if hazard := s.assessment.Hazard(selector.Name); hazard != nil {
 			found = &api.Details{Part: s.part(hazard.Part)}
 		}
-	case contract.SelectResource, contract.SelectWrite: // matchPlaces found nothing
+	case contract.SelectResource, contract.SelectWrite, contract.SelectChange: // matchPlaces found nothing
 	default:
 		return nil
 	}

@@ -36,6 +36,7 @@ func (w *walker) noteCall(args []string, s state) {
 	if entry := findProgram(c.Program); entry != nil {
 		c.Program = entry.Name
 	}
+	w.passesNames = w.passesNames || w.stdin.kind != inherited && w.stdin.kind != fromText && !showsInput(c)
 	if c.Elsewhere {
 		s.dirs = unknownDirs
 	}

@@ -173,6 +173,8 @@ func (c *command) argument(role table.Role, text string) {
 		if _, name, ok := strings.Cut(text, ":"); ok && c.name == "git" {
 			c.recorder.touch(dirs, name, forecast.AccessRead, false) // REVISION:PATH
 		}
+	case table.Name, table.Listed:
+		c.noteName(text, role == table.Listed)
 	case table.Package:
 		if strings.HasSuffix(text, "/...") {
 			text = strings.TrimSuffix(text, "...")

@@ -96,11 +96,7 @@ type soughtName struct {
 
 // recordSought counts the names that find looks for as read, unless the line only shows what is found.
 func (w *walker) recordSought() {
-	shows := func(c argv.Call) bool {
-		return slices.Contains([]string{"find", "cd", "echo", "true", "head", "tail", "wc", "sort", "uniq", "grep"}, c.Program) &&
-			!slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "--fil") })
-	}
-	if len(w.sought) == 0 || w.effects == 0 && !w.usesOutput && !slices.ContainsFunc(w.calls, func(c argv.Call) bool { return !shows(c) }) {
+	if len(w.sought) == 0 || w.effects == 0 && !w.usesOutput && !slices.ContainsFunc(w.calls, func(c argv.Call) bool { return !showsInput(c) }) {
 		return
 	}
 	for _, s := range w.sought {

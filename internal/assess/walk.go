@@ -39,6 +39,9 @@ type walker struct {
 	calls     []argv.Call
 	callBytes int
 	sought    []soughtName
+	// named are the files whose contents nothing reads, unless passesNames says that a program is given their names.
+	named       []soughtName
+	passesNames bool
 	// usesOutput says that what a command prints or finds becomes an argument.
 	usesOutput bool
 	uses       []hazard.Use
@@ -134,6 +137,7 @@ func (w *walker) walk(resource string) {
 		w.stmt(d.body, w.tracker.withParameters(d.state, nil))
 	}
 	w.recordSought()
+	w.recordNamed()
 	w.recorder.checkReopened()
 }
 

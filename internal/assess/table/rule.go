@@ -95,6 +95,8 @@ type Role string
 const (
 	Text      Role = "text"      // neither a file nor a host
 	Path      Role = "path"      // read or merely named
+	Name      Role = "name"      // only its existence or attributes matter
+	Listed    Role = "listed"    // as name, but a folder's entries are shown
 	Out       Role = "out"       // written
 	OutTree   Role = "outtree"   // written, with everything below it
 	Del       Role = "del"       // deleted
@@ -137,7 +139,7 @@ const (
 )
 
 var roles = map[Role]bool{
-	Text: true, Path: true, Out: true, OutTree: true, Del: true, Dest: true, File: true, Dir: true, AlsoDir: true,
+	Text: true, Path: true, Name: true, Listed: true, Out: true, OutTree: true, Del: true, Dest: true, File: true, Dir: true, AlsoDir: true,
 	Into: true, Suffix: true, Pathspec: true, Package: true, Packed: true, Proxies: true, GitKey: true, Report: true,
 	Paged: true, Mount: true, Keyed: true, URL: true, Link: true, Method: true,
 	Data: true, Run: true, Line: true, Script: true, Later: true, Code: true, Program: true, Module: true,
@@ -213,7 +215,7 @@ type Flag struct {
 // Escalates reports whether the flag can make a command do more on this machine.
 func (f *Flag) Escalates() bool {
 	switch f.Value {
-	case "", Text, Path, File, Method, Data, Report, Number:
+	case "", Text, Path, Name, Listed, File, Method, Data, Report, Number:
 		return f.Effects != 0 || f.Traits&(Recursive<<1-1) != 0 || f.File != ""
 	}
 	return true

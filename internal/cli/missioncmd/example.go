@@ -181,7 +181,7 @@ func (e evaluator) allows(p probe, used contract.Budget) bool {
 			return p.class == contract.ClassExec && s.Name == probeProgram
 		}
 		return s.Kind == contract.SelectCost && (s.AtLeast <= 1 || s.Dimension == p.dimension) ||
-			s.Kind == contract.SelectEffect && !known || s.Kind == contract.SelectWrite && effect != contract.EffectRead && s.Names(resource)
+			s.Kind == contract.SelectEffect && !known || (s.Kind == contract.SelectWrite || s.Kind == contract.SelectChange) && effect != contract.EffectRead && s.Names(resource)
 	}
 	return used[contract.MaxFailures] <= e.Budget[contract.MaxFailures] &&
 		e.scope.Allows(resource, effect != contract.EffectRead) && !slices.ContainsFunc(e.selectors, mayMatch) &&
@@ -198,7 +198,7 @@ func (p probe) certainlyMatches(s contract.Selector, resource contract.Resource)
 		return p.class == contract.ClassExec && s.Name == probeProgram
 	case contract.SelectResource:
 		return s.Names(resource)
-	case contract.SelectWrite:
+	case contract.SelectWrite, contract.SelectChange:
 		return p.class == contract.ClassFileWrite && s.Names(resource)
 	}
 	return s.Kind == contract.SelectAll

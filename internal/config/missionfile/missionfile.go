@@ -110,8 +110,8 @@ func (r *reader) read(tenant string) {
 	for _, list := range nameLists(m) {
 		*list.members = each(fields[list.field], parseName)
 	}
-	m.ResourceScope = each(fields["resource_scope"], r.parsePattern)
-	m.ApprovalScope = each(fields["approval_scope"], r.parsePattern)
+	m.ResourceScope = r.readScope(fields["resource_scope"])
+	m.ApprovalScope = r.readScope(fields["approval_scope"])
 	m.PolicyVersions = []string{"*"}
 	if n := fields["policy_versions"]; n != nil {
 		m.PolicyVersions = each(n, parsePolicyVersion)

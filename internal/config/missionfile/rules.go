@@ -11,7 +11,7 @@ import (
 
 var (
 	severities        = []contract.Severity{contract.SeverityLow, contract.SeverityMedium, contract.SeverityHigh, contract.SeverityCritical}
-	selectorKinds     = []string{"class", "effect", "program", "command", "hazard", "risk", "resource", "write", "cost"}
+	selectorKinds     = []string{"class", "effect", "program", "command", "hazard", "risk", "resource", "write", "change", "cost"}
 	prohibitionFields = []string{"id", "severity"}
 	approvalFields    = []string{"when", "approver"}
 )
@@ -68,7 +68,7 @@ func (r *reader) parseSelector(text string) (string, error) {
 	kind, rest, hasRest := strings.Cut(text, ":")
 	var err error
 	switch contract.SelectorKind(kind) {
-	case contract.SelectResource, contract.SelectWrite:
+	case contract.SelectResource, contract.SelectWrite, contract.SelectChange:
 		rest, err = r.resolveResource(rest)
 	case contract.SelectCost:
 		rest, err = parseThreshold(rest)

@@ -90,7 +90,7 @@ func neverMatches(m *contract.Mission, text string, checks []ProgramCheck) strin
 				return why
 			}
 		}
-	case contract.SelectResource, contract.SelectWrite:
+	case contract.SelectResource, contract.SelectWrite, contract.SelectChange:
 		_, pattern, _ := strings.Cut(text, ":")
 		schemes := append(scopeSchemes(m), "file", "net")
 		if near := Misspelt(schemeOf(pattern), schemes); near != "" && !slices.Contains(schemes, schemeOf(pattern)) {

@@ -52,19 +52,21 @@ func (s *sandbox) allowApproved(ctx context.Context, c Command, l *permit.Lease,
 	return nil
 }
 
-// approvedAssessment returns the leader's assessment of a line that was approved for leaving the scope, or else nil.
-func (s *sandbox) approvedAssessment(ctx context.Context, c Command, l *permit.Lease, m *contract.Mission) (*forecast.Assessment, error) {
+// admittedPaths returns the runner's paths that an action was admitted with.
+func admittedPaths(l *permit.Lease) (forecast.Paths, error) {
 	var command struct {
 		Args api.AdmitArgs `json:"args"`
 	}
-	if err := cj1.UnmarshalLoose(l.Record.Command.Body, &command); err != nil {
-		return nil, err
+	if err := cj1.UnmarshalLoose(l.Record.Command.Body, &command); err != nil || command.Args.Stakes == nil {
+		return forecast.Paths{}, err
 	}
+	return command.Args.Stakes.Paths, nil
+}
+
+// approvedAssessment returns the leader's assessment of a line that was approved for leaving the scope, or else nil.
+func (s *sandbox) approvedAssessment(ctx context.Context, c Command, l *permit.Lease, m *contract.Mission) (*forecast.Assessment, error) {
 	// Assessing it here saves the usual line a request.
-	request := assess.Request{Class: contract.ClassExec, Resource: command.Args.Action.Resource, Input: &c.line}
-	if stakes := command.Args.Stakes; stakes != nil {
-		request.Paths = stakes.Paths
-	}
+	request := assess.Request{Class: contract.ClassExec, Resource: realpath.Resource(c.Dir), Input: &c.line, Paths: s.paths}
 	if len(beyondScope(m, request.Resource, assess.Assess(request).Targets)) == 0 {
 		return nil, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/permit"
@@ -33,6 +34,7 @@ var kernelABI = confine.ABI
 type sandbox struct {
 	runner *Runner
 	policy confine.Policy
+	paths  forecast.Paths
 	read   chan func() (permit.Bounds, error)
 	// placeholders were made so that a rule could name them.
 	placeholders []string
@@ -88,6 +90,10 @@ func (s *sandbox) preparePolicy(ctx context.Context, c Command, l *permit.Lease)
 	if err != nil {
 		return nil, err
 	}
+	if s.paths, err = admittedPaths(l); err != nil {
+		return nil, err
+	}
+	bounds = bounds.InWorktree(s.paths)
 	p := &s.policy
 	p.Scopes, p.Hidden = bounds.Scopes, confine.Existing(s.runner.Hidden...)
 	p.Streams = []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}

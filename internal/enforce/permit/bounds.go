@@ -3,10 +3,13 @@ package permit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
 )
 
 // Bounds are the limits on an agent or a delegate in one mission. They come
@@ -47,4 +50,29 @@ func ReadBounds(ctx context.Context, agent *client.Client, missionID string) (Bo
 		}
 	}
 	return Bounds{}, fmt.Errorf("mission %s has no delegation %s", missionID, delegate)
+}
+
+// InWorktree returns b with the mission's scope extended to the worktree among a runner's paths, as the cluster extends it.
+func (b Bounds) InWorktree(paths forecast.Paths) Bounds {
+	scope := b.Mission.Mission.ResourceScope
+	parsed, _ := contract.ParseScope(scope) // the cluster has validated it
+	worktrees, err := contract.ParseResource(contract.WorktreesOf(paths.Main))
+	if paths.Worktree == "" || err != nil || !parsed.Allows(worktrees, false) {
+		return b
+	}
+	extended := slices.Clone(scope)
+	for _, pattern := range scope {
+		access, path, _ := strings.Cut(pattern, "file:")
+		if access != "" && access != "read:" {
+			continue
+		}
+		if tree, isTree := strings.CutSuffix(path, "/**"); isTree && strings.HasPrefix(paths.Main, tree+"/") {
+			path = paths.Main + "/**"
+		}
+		if strings.HasPrefix(path+"/", paths.Main+"/") {
+			extended = append(extended, access+"file:"+paths.Worktree+path[len(paths.Main):])
+		}
+	}
+	b.Mission.Mission.ResourceScope, b.Scopes = extended, append([][]string{extended}, b.Scopes[1:]...)
+	return b
 }

@@ -36,6 +36,7 @@ func checkLinks(ctx context.Context, agent *client.Client, mission string, line 
 	if err != nil {
 		return err
 	}
+	bounds = bounds.InWorktree(line.Paths)
 	for _, d := range linked {
 		code, why := d.bypassedRule(bounds)
 		if code == "" {
@@ -154,7 +155,7 @@ func (d linkedPath) bypassedRule(b Bounds) (code api.Code, why string) {
 	}
 	misses := func(rule string) bool {
 		s, err := contract.ParseSelector(rule)
-		applies := err == nil && (s.Kind == contract.SelectResource || s.Kind == contract.SelectWrite && changes)
+		applies := err == nil && (s.Kind == contract.SelectResource || (s.Kind == contract.SelectWrite || s.Kind == contract.SelectChange) && changes)
 		return applies && s.TouchesEnding(real, d.Ending) && !s.TouchesEnding(written, d.Ending)
 	}
 	for _, p := range b.Mission.Mission.ProhibitedOutcomes {

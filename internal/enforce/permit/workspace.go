@@ -67,6 +67,12 @@ func (w *Workspace) Saved() bool { return w.saved != nil }
 // measure returns an action's stakes, or nil. For one that only reads, it lists no folder and starts no process.
 func (w *Workspace) measure(ctx context.Context, action api.Action, input *string) *forecast.Stakes {
 	isLine, isEdit := action.Class == contract.ClassExec && input != nil, action.Class == contract.ClassFileWrite && len(w.Files) > 0
+	file, isFile := strings.CutPrefix(action.Resource, "file:")
+	if isFile && action.Class == contract.ClassFileRead {
+		if paths := stakes.At(file).Paths; paths.Worktree != "" {
+			return &forecast.Stakes{Paths: paths}
+		}
+	}
 	if !isLine && !isEdit && action.Class != contract.ClassTool {
 		return nil
 	}
@@ -84,6 +90,10 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 		request := place.Request(*input)
 		effects, irreversible := assess.EffectsOf(request)
 		changes := slices.ContainsFunc(effects, func(effect string) bool { return effect != contract.EffectRead && effect != contract.EffectNetwork })
+		if changes || irreversible {
+			place = place.ForLine(*input)
+			request = place.Request(*input)
+		}
 		if changes {
 			request.Summaries = true
 			w.save(ctx, &place, assess.Assess(request).Summary)
@@ -92,6 +102,7 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 			measured = place.Line(ctx, *input)
 		}
 	case isEdit:
+		place = place.ForFile(w.Files[0])
 		w.save(ctx, &place, "edit "+strings.Join(w.Files[:min(len(w.Files), 3)], ", "))
 		measured = place.Edit(ctx, w.Files...)
 	case strings.HasPrefix(action.Resource, "mcp:"): // a server may run in this folder
@@ -135,7 +146,7 @@ func Prepare(ctx context.Context, store, dir string) error {
 
 func (w *Workspace) savePoint(ctx context.Context, place *stakes.Place) (_ *savedPoint, err error) {
 	s := &savedPoint{}
-	if s.workspace, err = restore.Open(w.Store, place.Dir); err != nil {
+	if s.workspace, err = restore.Open(w.Store, place.Workspace()); err != nil {
 		return nil, err
 	}
 	home, _ := realpath.Resolve(place.Paths.Home) // without one, no folder is it

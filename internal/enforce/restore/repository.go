@@ -17,14 +17,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // A Repository says where git keeps a working tree's files.
 type Repository struct {
-	Root string
-	// GitDir has HEAD and the index, and CommonDir the refs and objects. They differ in a linked worktree.
-	GitDir, CommonDir string
+	gitdir.Layout
 	SHA256            bool
 	// Reftable says that the refs are in a format that this package does not save.
 	Reftable bool
@@ -37,33 +36,11 @@ var (
 
 // repositoryAt returns nil unless root is the top of a working tree.
 func repositoryAt(root string) *Repository {
-	follow := func(from, file, prefix string) string {
-		text, err := readRegular(file)
-		target, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), prefix)
-		if err != nil || !ok {
-			return ""
-		}
-		if !filepath.IsAbs(target) {
-			target = from + "/" + target
-		}
-		target, _ = filepath.EvalSymlinks(target)
-		return target
-	}
-	dir, err := filepath.EvalSymlinks(filepath.Join(root, ".git"))
-	if err != nil {
+	layout := gitdir.At(root)
+	if layout == nil {
 		return nil
 	}
-	if target := follow(root, dir, "gitdir: "); target != "" {
-		dir = target
-	}
-	r := &Repository{Root: root, GitDir: dir, CommonDir: dir}
-	if common := follow(dir, filepath.Join(dir, "commondir"), ""); common != "" {
-		r.CommonDir = common
-	}
-	if !exists(filepath.Join(dir, "HEAD")) || !exists(filepath.Join(r.CommonDir, "objects")) ||
-		dir != r.CommonDir && filepath.Dir(dir) != filepath.Join(r.CommonDir, "worktrees") {
-		return nil
-	}
+	r := &Repository{Layout: *layout}
 	config, _ := readRegular(filepath.Join(r.CommonDir, "config"))
 	// Both settings are in this section. Most repositories lack it, and then no hook call compiles the expressions.
 	if bytes.Contains(bytes.ToLower(config), []byte("[extensions")) {

@@ -240,7 +240,7 @@ func (m *measurement) regenerated(dir string) bool {
 		return false
 	}
 	if m.Scan == nil {
-		w, err := restore.Open(os.DevNull, m.Dir) // a scan needs no store
+		w, err := restore.Open(os.DevNull, m.Workspace()) // a scan needs no store
 		if err == nil {
 			m.Scan, err = w.Scan(m.ctx)
 		}

@@ -4,6 +4,7 @@
 // Too low a figure could let an action run unasked. So where the line leaves a choice, every
 // possibility is counted, and what cannot be measured is left out of the result, never given as zero.
 //
+//   - place.go finds the linked worktree that an action uses.
 //   - files.go measures the paths that a line names, with copy.go for cp and mv and find.go for searches.
 //   - unpack.go reads the patches and archives that a line applies.
 //   - gitcall.go reads a call of git and follows the current branch. discard.go and refs.go measure
@@ -25,6 +26,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/enforce/restore"
+	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -55,7 +57,12 @@ type Place struct {
 // At returns the place of a working directory. It starts no process and lists no folder.
 func At(dir string) Place {
 	home, _ := os.UserHomeDir() // it is then not known
-	return Place{Dir: dir, Paths: forecast.Paths{Home: pathValue(home), TmpDir: pathValue(os.Getenv("TMPDIR")), Root: pathValue(rootOf(dir))}}
+	p := Place{Dir: dir, Paths: forecast.Paths{Home: pathValue(home), TmpDir: pathValue(os.Getenv("TMPDIR"))}}
+	if r := gitdir.Of(dir); r != nil {
+		p.Paths.Root = pathValue(r.Root)
+		p.noteWorktree(r)
+	}
+	return p
 }
 
 // pathValue leaves out what could not be part of a resource.
@@ -69,7 +76,7 @@ func pathValue(path string) string {
 
 // rootOf returns the top folder of the repository that dir is in, or "".
 func rootOf(dir string) string {
-	if r := restore.RepositoryOf(dir); r != nil {
+	if r := gitdir.Of(dir); r != nil {
 		return r.Root
 	}
 	return ""

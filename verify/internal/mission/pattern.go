@@ -51,6 +51,16 @@ func ParseResource(text string) (Pattern, error) {
 	return p, nil
 }
 
+// Moved returns p with its leading folder from replaced by to, if it has that folder.
+func (p Pattern) Moved(from, to Pattern) (Pattern, bool) {
+	n := len(from.segments)
+	if p.scheme != from.scheme || len(p.segments) < n || !slices.Equal(p.segments[:n], from.segments) {
+		return p, false
+	}
+	p.segments = slices.Concat(to.segments, p.segments[n:])
+	return p, true
+}
+
 // parseGlob reads a pattern in which "**" may stand anywhere.
 func parseGlob(text string) (Pattern, error) {
 	p, err := ParseResource(text)

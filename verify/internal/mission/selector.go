@@ -69,7 +69,7 @@ type Selector func(*Subject) bool
 
 // SelectsPlaces reports whether a selector has a pattern of resources.
 func SelectsPlaces(text string) bool {
-	return strings.HasPrefix(text, "resource:") || strings.HasPrefix(text, "write:")
+	return strings.HasPrefix(text, "resource:") || strings.HasPrefix(text, "write:") || strings.HasPrefix(text, "change:")
 }
 
 // ParseSelector reads a selector.
@@ -94,7 +94,7 @@ func (all *places) parse(text string) (Selector, error) {
 		return func(s *Subject) bool { return s.Opaque || slices.Contains(s.Hazards, value) }, nil
 	case kind == "risk" && riskFromBP[value] > 0:
 		return func(s *Subject) bool { return s.ExpectedBP >= riskFromBP[value] }, nil
-	case kind == "resource" || kind == "write":
+	case kind == "resource" || kind == "write" || kind == "change":
 		glob, err := parseGlob(value)
 		number := all.count
 		all.count++

@@ -92,7 +92,7 @@ func checkMissionReady(t *Tenant, m *missionState) error {
 
 func checkAuthority(t *Tenant, a *requestedAction, m *missionState, who caller) error {
 	class, holder := []string{a.action.Class}, ""
-	beyond := slices.DeleteFunc(slices.Clone(a.needsScope), func(p mission.Pattern) bool { return m.contract.Scope.Covers(p) })
+	beyond := a.beyondScope(t, m.contract.Scope)
 	a.needsPrincipal = len(beyond) > 0
 	switch {
 	case !m.authority().allows(class, nil) || !m.contract.ApprovalScope.Covers(beyond...):

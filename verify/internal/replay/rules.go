@@ -17,13 +17,14 @@ type olderRules struct {
 	ignoresWork             bool
 	keepsLargeRefusals      bool
 	hasNoMonths             bool // as the window of a limit
+	checksEveryDirectory    bool // even with "cwd:any" in the scope
 	foldsURLsOnly           bool
 	hasFirstContractOnly    bool // with no optional field, and no selectors of hazards, commands or risk
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
-		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, hasNoMonths: true, hasFirstContractOnly: true},
+		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true, hasFirstContractOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }

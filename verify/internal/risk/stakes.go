@@ -29,6 +29,9 @@ type Paths struct {
 	Home   string `json:"home"`
 	TmpDir string `json:"tmpdir"`
 	Root   string `json:"root"`
+	// Worktree is a linked worktree of the repository whose main working tree is Main.
+	Worktree string `json:"worktree"`
+	Main     string `json:"main"`
 }
 
 // An Exposure is what a decision's command and assessment say that an action puts at risk.
@@ -200,7 +203,8 @@ func (f *Forecast) CheckExposure(x *Exposure) error {
 
 // WorseThan reports whether a dispatcher's stakes contradict those that an action was admitted with.
 func (s *Stakes) WorseThan(admitted *Stakes) bool {
-	for _, pair := range [][2]string{{admitted.Paths.Home, s.Paths.Home}, {admitted.Paths.TmpDir, s.Paths.TmpDir}, {admitted.Paths.Root, s.Paths.Root}} {
+	for _, pair := range [][2]string{{admitted.Paths.Home, s.Paths.Home}, {admitted.Paths.TmpDir, s.Paths.TmpDir}, {admitted.Paths.Root, s.Paths.Root},
+		{admitted.Paths.Worktree, s.Paths.Worktree}, {admitted.Paths.Main, s.Paths.Main}} {
 		if pair[0] != "" && pair[0] != pair[1] {
 			return true
 		}

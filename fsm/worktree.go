@@ -1,0 +1,41 @@
+package fsm
+
+import (
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/match"
+)
+
+// findWorktree accepts the runner's word on a linked worktree, if the mission's scope has that repository's worktrees.
+func (d *decision) findWorktree() {
+	p := pathsOf(d.args.Stakes)
+	if p.Worktree != "" && d.mission.terms.permissions.Allows(match.Split(contract.WorktreesOf(p.Main)), false, d.meter) {
+		d.worktree = p
+	}
+}
+
+// inMain returns what a resource or pattern in the accepted worktree stands for in the main working tree.
+func (s *subject) inMain(text string) (counterpart string, ok bool) {
+	rest, ok := strings.CutPrefix(text, "file:"+s.worktree.Worktree)
+	if s.worktree == (forecast.Paths{}) || !ok || rest != "" && rest[0] != '/' {
+		return "", false
+	}
+	return "file:" + s.worktree.Main + rest, true
+}
+
+// inScopeIndirectly reports whether the mission's scope has a place without a pattern for it: as its counterpart
+// in the main working tree, or as the working directory of a line that only reads.
+func (d *decision) inScopeIndirectly(p place) bool {
+	scope := d.mission.terms.permissions
+	counterpart, inWorktree := d.inMain(p.text)
+	switch {
+	case inWorktree && p.isResource && scope.Allows(match.Split(counterpart), d.writes, d.meter):
+		return true
+	case inWorktree && !p.isResource:
+		return scope.Covers(match.SplitPattern(counterpart), d.meter)
+	}
+	onlyReads := d.Class == contract.ClassExec && d.assessment.Has(contract.EffectRead)
+	return p.isResource && onlyReads && !d.old.checksEveryDirectory && scope.Allows(match.Split(contract.AnyDirectory), false, d.meter)
+}

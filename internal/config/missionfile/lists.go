@@ -1,0 +1,89 @@
+package missionfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/examples"
+	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/gitdir"
+	"github.com/cain42/cain/internal/util/realpath"
+)
+
+// readScope reads a scope, in which "list:NAME" and "worktrees:." stand for several patterns.
+func (r *reader) readScope(list *yamlfile.Node) (scope []string) {
+	for _, item := range list.Items() {
+		scope = append(scope, yamlfile.Value(item, r.expandPattern, nil)...)
+	}
+	return scope
+}
+
+func (r *reader) expandPattern(text string) ([]string, error) {
+	rest, readOnly := strings.CutPrefix(text, "read:")
+	var entries []string
+	var err error
+	if name, isList := strings.CutPrefix(rest, "list:"); isList {
+		entries, err = namedList(name)
+	} else if rest == "worktrees:." {
+		entries, err = r.repositoryPatterns()
+	} else {
+		pattern, err := r.parsePattern(text)
+		return []string{pattern}, err
+	}
+	for i, entry := range entries {
+		if readOnly {
+			entry = "read:" + strings.TrimPrefix(entry, "read:")
+		}
+		if entries[i], err = r.parsePattern(entry); err != nil {
+			return nil, fmt.Errorf("has %q, which %w", entry, err)
+		}
+	}
+	return entries, err
+}
+
+// namedList returns one section of examples/lists.txt.
+func namedList(name string) ([]string, error) {
+	lists, current := map[string][]string{}, ""
+	for line := range strings.Lines(examples.Lists) {
+		switch line = strings.TrimSpace(line); {
+		case line == "" || line[0] == '#':
+		case line[0] == '[':
+			current = strings.Trim(line, "[]")
+		default:
+			lists[current] = append(lists[current], strings.Split(line, ", ")...)
+		}
+	}
+	if lists[name] == nil {
+		return nil, errors.New("is not a list; the lists are " + strings.Join(slices.Sorted(maps.Keys(lists)), ", "))
+	}
+	return lists[name], nil
+}
+
+// repositoryPatterns returns what git needs beyond the file's folder, and the repository's other worktrees.
+func (r *reader) repositoryPatterns() ([]string, error) {
+	dir, err := r.resolvePath(".")
+	if err != nil {
+		return nil, err
+	}
+	home, _ := realpath.Resolve(os.Getenv("HOME") + "/") // without a home there is only "/" to leave out
+	repository := gitdir.Of(dir)
+	if repository == nil || realpath.Within(home, repository.Root) || repository.GitDir != repository.CommonDir && !repository.Linked() {
+		return []string{contract.WorktreesOf(dir)}, nil // it may yet become one
+	}
+	var patterns []string
+	if main := repository.Main(); main != "" && !repository.Linked() {
+		patterns = append(patterns, contract.WorktreesOf(main))
+	}
+	if dir != repository.Root {
+		patterns = append(patterns, "read:file:"+repository.Root+"/**")
+	}
+	if !realpath.Within(repository.CommonDir, dir) {
+		patterns = append(patterns, "file:"+repository.CommonDir+"/**")
+	}
+	return patterns, nil
+}
