@@ -1,5 +1,5 @@
 // Package confine makes the kernel restrict a command to a mission's scope, using
-// Linux's Landlock. Elsewhere ABI is 0, and nothing can be enforced.
+// Linux's Landlock, and seccomp for what that leaves open. Elsewhere ABI is 0, and nothing can be enforced.
 package confine
 
 import (
@@ -41,6 +41,9 @@ type Policy struct {
 	Program, Temp string
 	// Streams are the descriptors that it may open again, as /dev/stdout does.
 	Streams []uintptr
+
+	// guardsMetadata says that Start could keep changes of metadata to the scope.
+	guardsMetadata bool
 }
 
 func (p *Policy) offline() bool {
@@ -56,11 +59,11 @@ func (p *Policy) blocksTCP() bool { return p.ABI >= abiTCP && p.offline() }
 // filtersSockets reports whether the only way to hide the ssh-agent is to refuse all Unix sockets.
 func (p *Policy) filtersSockets() bool { return p.ABI < abiSockets && p.AgentSocket != "" }
 
-// Enforced describes the restrictions on a command that starts under p.
+// Enforced describes the restrictions on the command that was started under p.
 func (p *Policy) Enforced() *api.Confinement {
 	c := &api.Confinement{Mechanism: api.MechanismLandlock, ABI: int64(p.ABI)}
 	for name, enforced := range map[string]bool{
-		"files": true, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes,
+		"files": true, "metadata": p.guardsMetadata, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes,
 		"sockets": p.ABI >= abiSockets || p.filtersSockets(),
 		"tcp":     p.blocksTCP(), "udp": p.ABI >= abiUDP && p.offline(),
 	} {

@@ -17,22 +17,46 @@ func (p *Policy) Start(argv []string, attr *syscall.ProcAttr) (pid int, failure 
 	if len(p.Scopes) == 0 {
 		return 0, nil, errors.New("there is no scope to confine it to")
 	}
-	var pipe [2]int
-	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
-		return 0, nil, os.NewSyscallError("pipe2", err)
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, nil, os.NewSyscallError("socketpair", err)
 	}
-	failure = func() error {
-		defer unix.Close(pipe[0])
-		reason := make([]byte, 256)
-		if n, _ := unix.Read(pipe[0], reason); n > 0 {
-			return errors.New(string(reason[:n]))
+	server := p.newMetadataServer()
+	if pid, err = p.launch(pair[1], argv, attr); err != nil {
+		return 0, nil, errors.Join(err, unix.Close(pair[0]))
+	}
+	reason, fds := receive(pair[0], 0)
+	if p.guardsMetadata = len(fds) > 0; p.guardsMetadata {
+		server.listener = fds[0]
+		go server.serve()
+	}
+	return pid, func() error {
+		defer unix.Close(pair[0])
+		if reason == launch.Ready {
+			reason, _ = receive(pair[0], unix.MSG_DONTWAIT)
+		}
+		if reason != "" {
+			return errors.New(reason)
 		}
 		return nil
+	}, nil
+}
+
+// receive returns the launcher's next message, or "" if there is none.
+func receive(socket, flags int) (text string, fds []int) {
+	data, control := make([]byte, 256), make([]byte, unix.CmsgSpace(4))
+	for {
+		n, controlBytes, _, _, err := unix.Recvmsg(socket, data, control, flags|unix.MSG_CMSG_CLOEXEC)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil {
+			return "", nil
+		}
+		if messages, _ := unix.ParseSocketControlMessage(control[:controlBytes]); len(messages) > 0 {
+			fds, _ = unix.ParseUnixRights(&messages[0])
+		}
+		return string(data[:n]), fds
 	}
-	if pid, err = p.launch(pipe[1], argv, attr); err != nil {
-		return 0, nil, errors.Join(err, failure())
-	}
-	return pid, failure, nil
 }
 
 // launch starts the launcher process. It closes report.
@@ -66,6 +90,9 @@ func (p *Policy) launch(report int, argv []string, attr *syscall.ProcAttr) (pid 
 	}
 	if p.blocksTCP() {
 		variable += launch.NoTCP + ","
+	}
+	if !canReadChildren() {
+		variable += launch.NoListener + ","
 	}
 	launcher := *attr
 	launcher.Env = append([]string{variable}, attr.Env...)

@@ -200,10 +200,10 @@ func TestOutcomeRecordsWhatWasEnforced(t *testing.T) {
 		mode Confinement
 		want *api.Confinement
 	}{
-		{10, ConfineRequired, landlock(10, "files signals sockets tcp truncate udp")},
-		{7, ConfineAuto, landlock(7, "files signals tcp truncate")},
-		{4, ConfineRequired, landlock(4, "files tcp truncate")},
-		{1, ConfineAuto, landlock(1, "files")},
+		{10, ConfineRequired, landlock(10, "files metadata signals sockets tcp truncate udp")},
+		{7, ConfineAuto, landlock(7, "files metadata signals tcp truncate")},
+		{4, ConfineRequired, landlock(4, "files metadata tcp truncate")},
+		{1, ConfineAuto, landlock(1, "files metadata")},
 		{0, ConfineAuto, &api.Confinement{Mechanism: "none"}},
 		{4, ConfineOff, &api.Confinement{Mechanism: "none"}},
 		{3, ConfineRequired, nil},

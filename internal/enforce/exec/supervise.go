@@ -32,11 +32,14 @@ func supervise(ctx context.Context, c Command, confirm func() error) (Result, er
 	signal.Notify(s.signals, relayed()...)
 	defer signal.Stop(s.signals)
 
+	watchdog := startWatchdog()
+	defer watchdog.stop()
 	began := time.Now()
 	var err error
 	if s.group, err = start(c, s.tty); err != nil {
 		return Result{Status: api.NotRun}, err
 	}
+	watchdog.watch(s.group.pid)
 	if err := s.relay(ctx); err != nil {
 		result := Result{Status: api.Interrupted, Survivors: !s.group.kill(), Runtime: time.Since(began)}
 		s.tty.restoreModes()

@@ -7,15 +7,16 @@ import (
 
 const (
 	capabilityVersion3 = 0x20080522
-	// kept are CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and
+	// KeptCapabilities are CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and
 	// NET_BIND_SERVICE: what a build that runs as root relies on.
-	kept = 1<<0 | 1<<1 | 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<10
+	KeptCapabilities = capChown | 1<<1 | 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<10
+	capChown         = 1 << 0
 )
 
 // dropCapabilities removes the capabilities with which root could bypass Landlock, such
 // as loading a module or reading another process's environment. Under
 // no_new_privs, running a program does not bring them back.
-func dropCapabilities() error {
+func dropCapabilities(kept uint32) error {
 	header := struct{ version, pid uint32 }{version: capabilityVersion3}
 	var sets [2][3]uint32 // effective, permitted and inheritable; low bits, then high
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {

@@ -15,9 +15,9 @@ import (
 	"syscall"
 )
 
-// Variable lists inherited descriptors, each with a comma after it: the first receives
-// the reason for a failure, and the others are rulesets. NoSockets and NoTCP may be
-// among them. The launcher's arguments are the program's path, and then its argv.
+// Variable lists inherited descriptors, each with a comma after it: the first is a socket that
+// receives Ready or the reason for a failure, and the others are rulesets. NoSockets, NoTCP and
+// NoListener may be among them. The launcher's arguments are the program's path, and then its argv.
 const Variable = "CAIN_LAUNCH"
 
 // These ask that the command be unable to open a Unix socket, or a TCP socket.
@@ -25,6 +25,12 @@ const (
 	NoSockets = "nosockets"
 	NoTCP     = "notcp"
 )
+
+// NoListener says that the parent cannot answer the command's changes of metadata.
+const NoListener = "nolistener"
+
+// Ready is the message that carries the seccomp listener, if there is one. A failure can still follow it.
+const Ready = "\x00"
 
 const (
 	prSetNoNewPrivs         = 38
@@ -42,7 +48,7 @@ func init() {
 	var fds []int
 	asked := map[string]bool{}
 	for _, field := range fields(list, ',') {
-		if field == NoSockets || field == NoTCP {
+		if field == NoSockets || field == NoTCP || field == NoListener {
 			asked[field] = true
 			continue
 		}
@@ -53,12 +59,12 @@ func init() {
 		syscall.CloseOnExec(fd)
 		fds = append(fds, fd)
 	}
-	_, _ = syscall.Write(fds[0], []byte(restrictAndExec(fds[1:], asked[NoSockets], asked[NoTCP]).Error()))
+	_, _ = syscall.Write(fds[0], []byte(restrictAndExec(fds[0], fds[1:], asked).Error()))
 	syscall.Exit(exitFailed)
 }
 
 // restrictAndExec returns only if it fails.
-func restrictAndExec(rulesets []int, noSockets, noTCP bool) error {
+func restrictAndExec(report int, rulesets []int, asked map[string]bool) error {
 	args, err := arguments()
 	if err != nil {
 		return err
@@ -66,11 +72,22 @@ func restrictAndExec(rulesets []int, noSockets, noTCP bool) error {
 	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0); errno != 0 {
 		return failed("prctl", errno)
 	}
-	if err := dropCapabilities(); err != nil {
+	listener, err := filterMetadata(!asked[NoListener])
+	if err != nil {
 		return err
 	}
-	if noSockets || noTCP {
-		if err := forbidSockets(noSockets, noTCP); err != nil {
+	if err := sendListener(report, listener); err != nil {
+		return err
+	}
+	kept := uint32(KeptCapabilities)
+	if listener == noListener {
+		kept &^= capChown // nothing else would keep it to the scope
+	}
+	if err := dropCapabilities(kept); err != nil {
+		return err
+	}
+	if asked[NoSockets] || asked[NoTCP] {
+		if err := forbidSockets(asked[NoSockets], asked[NoTCP]); err != nil {
 			return err
 		}
 	}

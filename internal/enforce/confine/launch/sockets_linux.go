@@ -18,9 +18,7 @@ const (
 
 // forbidSockets refuses, with seccomp, the sockets that Landlock would miss.
 func forbidSockets(unix, tcp bool) error {
-	native, known := map[string]struct{ audit, socket, pair uint32 }{
-		"amd64": {0xc000003e, 41, 53}, "arm64": {0xc00000b7, 198, 199},
-	}[runtime.GOARCH]
+	native, known := native()
 	if !known {
 		return failed("filter sockets on "+runtime.GOARCH, syscall.ENOSYS)
 	}
