@@ -162,7 +162,7 @@ func TestWarnings(t *testing.T) {
 		"exec\napproval_scope: ./ci/**":                                                    "is inside resource_scope",
 		"tool\nprohibited_outcomes: effect:delete":                                         "unless the policy declares",
 		"refund\nrequired_approvals: effect:delete":                                        "class refund unless the policy declares",
-		"tool\nprohibited_outcomes: effect:delete\nrequired_approvals: effect:unknown":     "",
+		"tool\nprohibited_outcomes: effect:delete\nrequired_approvals: effect:unknown\nbudget: {max_irreversible_actions: 5}":                                           "",
 		"exec\napproval_scope: /**\nrequired_approvals: [risk:high, hazard:publishes, program:git.push, program:python3.12, program:deploy.sh, 'command:git  push -f']": "",
 		"exec\nplan: [{id: s, class: http}]": "not in allowed_action_classes",
 	} {
@@ -211,6 +211,35 @@ func TestRelativeExpiry(t *testing.T) {
 		got := at(c.expires, c.when, &installed).ExpiresAt
 		if got > c.want || got <= c.want-1000 || c.want == now+8*hour && got != installed.ExpiresAt {
 			t.Errorf("%s at %+d expires at %+d, want %+d", c.expires, c.when-now, got-now, c.want-now)
+		}
+	}
+}
+
+func TestWarningsAboutWhatWouldBeDenied(t *testing.T) {
+	const base = head + "participating_agents: a\n"
+	const fetches, calls = "allowed_action_classes: http\nresource_scope: ", "resource_scope: 'mcp:s/*'\nallowed_action_classes: "
+	for text, want := range map[string]string{
+		fetches + "net:localhost/**":                       `did you mean "net:localhost:*/**"?`,
+		fetches + "read:net:127.0.0.1/api/**":              `did you mean "read:net:127.0.0.1:*/api/**"?`,
+		fetches + "'net:[::1]'":                            `did you mean "net:[::1]:*"?`,
+		fetches + "./**\napproval_scope: net:localhost/**": "a server on a port",
+		fetches + "['net:localhost/**', 'net:localhost:*/**', 'net:127.0.0.1:8080/**', 'net:[::1]:*', 'net:example.org/**']": "",
+		fetches + "mcp:s/ns/sub": `did you mean "mcp:s/ns%2Fsub"?`,
+		fetches + "mcp:s/*\nprohibited_outcomes: resource:mcp:s/ns/**": `did you mean "resource:mcp:s/ns%2F*"?`,
+		calls + "refund\nbudget: {max_irreversible_actions: 0}":        `"refund" counts as irreversible`,
+		calls + "tool": "max_irreversible_actions is 0",
+		calls + "refund\nbudget: {max_irreversible_actions: 1}":     "",
+		calls + "refund\nlimits: {max_irreversible_actions: 5/day}": "",
+	} {
+		got := mustLoad(t, t.TempDir(), base+text).Warnings.Error()
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: warned %q, want %q", text, got, want)
+		}
+	}
+	port, _ := contract.ParseResource("net:localhost:3000/a")
+	for pattern, want := range map[string]bool{"net:localhost/**": false, "net:localhost:*/**": true} {
+		if scope, err := contract.ParseScope([]string{pattern}); err != nil || scope.Allows(port, true) != want {
+			t.Errorf("%s: the warning's advice is wrong: %v", pattern, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package missionfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,6 +47,15 @@ func ruleWarnings(m *contract.Mission, steps []contract.Step, checks []ProgramCh
 	add("required_approvals", rule, why)
 	for _, text := range m.Exemptions {
 		add("exemptions", text, neverExempts(m, text))
+	}
+	class, why := deniedAsIrreversible(m)
+	add("allowed_action_classes", class, why)
+	scopes := slices.Concat(m.ResourceScope, m.ApprovalScope)
+	for _, text := range m.ResourceScope {
+		add("resource_scope", text, cmp.Or(lacksPort(text, m.ResourceScope), slashInTool(text)))
+	}
+	for _, text := range m.ApprovalScope {
+		add("approval_scope", text, cmp.Or(lacksPort(text, scopes), slashInTool(text)))
 	}
 	if scope, err := contract.ParseScope(m.ResourceScope); err == nil {
 		for _, text := range m.ApprovalScope {
@@ -96,6 +106,7 @@ func neverMatches(m *contract.Mission, text string, checks []ProgramCheck) strin
 		if near := Misspelt(schemeOf(pattern), schemes); near != "" && !slices.Contains(schemes, schemeOf(pattern)) {
 			return fmt.Sprintf("can never match: no scope has its scheme; did you mean %q?", near)
 		}
+		return slashInTool(text)
 	}
 	return ""
 }
