@@ -43,6 +43,7 @@ func (r *Reader) Tool(resource, input string) {
 	if !ok {
 		server, name = "", rest
 	}
+	name = strings.ReplaceAll(name, "%2F", "/")
 	if scheme == "tool" && in("text-tools", strings.Join(tokens(name), "")) {
 		return
 	}

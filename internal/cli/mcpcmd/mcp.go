@@ -13,7 +13,6 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +33,7 @@ server only if a majority of the nodes certify a yes; all else passes unchanged.
 Give the client this command in place of a stdio server's own. For a streamable
 HTTP server, run it with --upstream, and give the client the address it prints.
 A client's Authorization header is never relayed: if the server needs one, put
-its value in CAIN_MCP_AUTHORIZATION.
+its value in CAIN_MCP_AUTHORIZATION. Give other headers with --header.
 
 A call is an action of class "tool" on mcp:SERVER/TOOL, unless a map gives it a
 class, and a resource and cost from its arguments:
@@ -69,10 +68,11 @@ own failures. Signs as "agent" by default.`,
 	flags.StringVar(&o.mapPath, "map", "", "a YAML `FILE` that gives tools their class, resource and cost")
 	flags.StringVar(&o.upstreamURL, "upstream", "", "relay to the streamable HTTP server at `URL`")
 	flags.StringVar(&o.listen, "listen", "", "with --upstream, serve on `HOST:PORT` (default: a free port of 127.0.0.1)")
+	flags.StringArrayVar(&o.headers, "header", nil, "with --upstream, send a header: `NAME=env:VARIABLE` or NAME=file:PATH; repeatable")
 	flags.BoolVar(&o.upstream.AnyHost, "allow-remote", false, "listen beyond loopback; whoever connects acts as the agent")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
 	flags.DurationVar(&g.Lease, "lease", permit.DefaultLease, "how long a call may keep running without reaching the cluster")
-	flags.DurationVar(&g.Wait, "wait", 5*time.Minute, "how long a call waits for an approval; 0 refuses at once")
+	flags.DurationVar(&g.Wait, "wait", mcp.DefaultWait, "how long a call waits for an approval; many clients give up at 60s; 0 refuses at once")
 	flags.StringVar(&g.ExecutorName, "executor", "", "report outcomes as the executor `NAME`")
 	return cmd
 }

@@ -6,9 +6,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,10 +25,27 @@ func run(ctx context.Context, stdout, stderr io.Writer, args ...string) int {
 	return a.Run(ctx, root, append([]string{"mcp"}, args...))
 }
 
+func writeFile(t *testing.T, text string) string {
+	name := t.TempDir() + "/file"
+	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
+
+func TestDefaultWaitEndsBeforeClientsGiveUp(t *testing.T) {
+	if wait, err := Command(&app.App{}).Flags().GetDuration("wait"); err != nil || wait <= 0 || wait > 55*time.Second {
+		t.Errorf("the default is %s: %v", wait, err)
+	}
+}
+
 func TestUsage(t *testing.T) {
 	t.Setenv("CAIN_MISSION", "")
 	t.Setenv("CAIN_PROFILE", t.TempDir()+"/none.json") // so that nothing starts if a check is missed
 	t.Setenv(authorizationVariable, "Bearer hunter2")
+	t.Setenv("KEY", "hunter2")
+	t.Setenv("TWO_LINES", "hunter2\r\nHost: other")
+	releasing := writeFile(t, "tools: [{name: refund, cost: {amount: 1, unit: cents}, on_error: release}]")
 	for args, want := range map[string]string{
 		"cat":                                    "no mission",
 		"-m M cat":                               "not a valid mission",
@@ -40,6 +59,16 @@ func TestUsage(t *testing.T) {
 		"-m m --upstream localhost:1":            "not an http",
 		"-m m --upstream http://u:hunter2@[::1]": "user name",
 		"-m m --upstream http://shop.invalid":    "in the clear",
+
+		"-m m --header A=env:B cat":                                         "needs --upstream",
+		"-m m --upstream http://localhost --header X-Api-Key=hunter2":       "never the value",
+		"-m m --upstream http://localhost --header X-Api-Key:hunter2":       "never the value",
+		"-m m --upstream http://localhost --header X-Api-Key=env:hunter2":   "not set",
+		"-m m --upstream http://localhost --header X-Api-Key=file:hunter2":  "no such file",
+		"-m m --upstream http://localhost --header X-Api-Key=env:TWO_LINES": "one line",
+		"-m m --upstream http://localhost --header mcp_name=env:KEY":        "belongs to the protocol",
+		"-m m --upstream http://localhost --header authorization=env:KEY":   "twice",
+		"-m m --map " + releasing + " cat":                                  "--executor NAME",
 
 		"-m m --upstream http://localhost --listen :0": "not a loopback",
 	} {
@@ -70,18 +99,21 @@ func TestServers(t *testing.T) {
 	})
 	t.Run("http", func(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			_, _ = io.WriteString(w, req.Header.Get("Authorization"))
+			_, _ = io.WriteString(w, req.Header.Get("Authorization")+","+req.Header.Get("X-Api-Key")+","+req.Header.Get("X-Team")+".")
 		}))
 		defer server.Close()
 		ctx, stop := context.WithCancel(t.Context())
 		notes, stderr := io.Pipe()
 		exit := make(chan int, 1)
-		go func() { exit <- run(ctx, io.Discard, stderr, "--upstream", server.URL) }()
+		team := writeFile(t, "\ufeffblue\r\n")
+		go func() {
+			exit <- run(ctx, io.Discard, stderr, "--upstream", server.URL, "--header", "x-api-key=env:SHOP_TOKEN", "--header", "X-Team=file:"+team)
+		}()
 		line, _ := bufio.NewReader(notes).ReadString('\n')
 		notes.Close()
 		address := strings.TrimSpace(strings.TrimPrefix(line, "cainctl: serving MCP at "))
 		for body, want := range map[string]string{
-			`{"id":1,"method":"ping"}`:                             "Bearer own",
+			`{"id":1,"method":"ping"}`:                             "Bearer own,kept,blue.",
 			`{"id":1,"method":"tools/call","params":{"name":"x"}}`: "CAIN did not run this call",
 		} {
 			reply, err := http.Post(address, "application/json", strings.NewReader(body))

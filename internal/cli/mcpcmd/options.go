@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
-	"unicode"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
@@ -15,14 +13,12 @@ import (
 	"github.com/cain42/cain/internal/enforce/resource"
 )
 
-const authorizationVariable = "CAIN_MCP_AUTHORIZATION"
-
 type options struct {
 	gateway  mcp.Gateway
 	upstream mcp.Upstream
 
 	mapPath, upstreamURL, listen string
-	context                      []string
+	context, headers             []string
 }
 
 // parse reports at start-up the errors that would otherwise deny every call.
@@ -36,6 +32,8 @@ func (o *options) parse(argv []string) (err error) {
 		return app.Usagef("name one server: a command, or --upstream URL").WithHint("put a command last: cainctl mcp --mission M -- gopls mcp")
 	case len(argv) > 0 && (o.listen != "" || o.upstream.AnyHost):
 		return app.Usagef("--listen and --allow-remote need --upstream; a command is served on standard input and output")
+	case len(argv) > 0 && len(o.headers) > 0:
+		return app.Usagef("--header needs --upstream; a command takes its secrets from the environment")
 	case len(argv) > 0:
 		g.Server = cmp.Or(g.Server, filepath.Base(argv[0]))
 	default:
@@ -52,24 +50,30 @@ func (o *options) parse(argv []string) (err error) {
 			return app.Usagef("%w", err)
 		}
 	}
+	if tool := g.Map.NeedsExecutor(); tool != "" && g.ExecutorName == "" {
+		return app.Usagef(`the map has "on_error: release" for %.100q, and only an executor can lower a charge`, tool).
+			WithHint("pass --executor NAME, an identity with the role executor whose key is in the profile")
+	}
 	return o.parseContext()
 }
 
 // parseUpstream never quotes the URL or the credential, since either may be secret.
 func (o *options) parseUpstream() error {
 	u, err := url.Parse(o.upstreamURL)
-	credential := strings.TrimSpace(os.Getenv(authorizationVariable))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		return app.Usagef("--upstream is not an http or https URL").WithHint("write it as http://127.0.0.1:9000/mcp")
 	case u.User != nil:
 		return app.Usagef("--upstream contains a user name").WithHint("put the Authorization header's value in %s", authorizationVariable)
-	case strings.ContainsFunc(credential, unicode.IsControl):
-		return app.Usagef("%s must be one line, such as 'Bearer TOKEN'", authorizationVariable)
-	case credential != "" && u.Scheme == "http" && !mcp.IsLoopback(u.Hostname()):
-		return app.Usagef("%s would cross the network in the clear", authorizationVariable).WithHint("use an https URL")
 	}
-	o.upstream.URL, o.upstream.Authorization = u, credential
+	header, err := readHeaders(o.headers)
+	if err != nil {
+		return err
+	}
+	if len(header) > 0 && u.Scheme == "http" && !mcp.IsLoopback(u.Hostname()) {
+		return app.Usagef("the value of %s or --header would cross the network in the clear", authorizationVariable).WithHint("use an https URL")
+	}
+	o.upstream.URL, o.upstream.Header = u, header
 	return nil
 }
 

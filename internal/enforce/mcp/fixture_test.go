@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -147,15 +148,21 @@ type peer struct {
 	t     *testing.T
 	w     io.WriteCloser
 	lines chan string
+	// lists has the gateway's own tools/list requests, which come in no fixed order with the rest.
+	lists chan string
 }
 
 func newPeer(t *testing.T, r io.Reader, w io.WriteCloser) *peer {
-	e := &peer{t, w, make(chan string, 100)}
+	e := &peer{t, w, make(chan string, 100), make(chan string, 100)}
 	go func() {
 		for reader := bufio.NewReader(r); ; {
 			line, err := reader.ReadString('\n')
 			if err != nil {
 				return
+			}
+			if strings.HasPrefix(line, `{"id":"cain-`) && strings.Contains(line, methodList) {
+				e.lists <- line
+				continue
 			}
 			e.lines <- strings.TrimSuffix(line, "\n")
 		}
@@ -214,12 +221,12 @@ func (f *fixture) stdio() (client, server *peer) {
 }
 
 // serve starts the gateway in front of an HTTP server, and returns its address.
-func (f *fixture) serve(address, authorization string) string {
+func (f *fixture) serve(address string, header http.Header) string {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() {
-		done <- f.gateway.ServeHTTPOn(ctx, listener, Upstream{URL: must(url.Parse(address)), Authorization: authorization})
+		done <- f.gateway.ServeHTTPOn(ctx, listener, Upstream{URL: must(url.Parse(address)), Header: header})
 	}()
 	f.Cleanup(func() {
 		stop()

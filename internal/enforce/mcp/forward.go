@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (x *exchange) answer() {
 	switch {
 	case response == nil:
 	case x.streaming:
-		x.write(fmt.Appendf(nil, "event: message\ndata: %s\n\n", response))
+		x.writeEvent(response)
 	case !x.replied:
 		writeJSON(x.w, http.StatusOK, response)
 	}
@@ -106,7 +107,7 @@ func (x *exchange) relayReply(ctx context.Context, body []byte) error {
 		// A client that followed it would bypass the gateway.
 		return errors.New("the server redirects; give --upstream its final address")
 	case status == http.StatusUnauthorized:
-		return errors.New("the server wants a valid credential, which the gateway takes from CAIN_MCP_AUTHORIZATION")
+		return errors.New("the server wants a valid credential, which the gateway takes from CAIN_MCP_AUTHORIZATION or --header")
 	case kind == typeEvents:
 		x.begin(reply)
 		x.streaming = true
@@ -124,7 +125,16 @@ func (x *exchange) relayBody(reply *http.Response) error {
 	case len(body) > maxServerBytes:
 		return fmt.Errorf("the server's reply is over the limit of %d MiB", maxServerBytes>>20)
 	}
-	if x.passes(body) {
+	if x.replied { // with progress notices, so only a message can follow
+		if id, ok := idKey(objectOf(body)["id"]); !ok || id != x.request.key.id {
+			return fmt.Errorf("the server replied with HTTP status %d, and no answer to the call", reply.StatusCode)
+		}
+	}
+	switch {
+	case !x.passes(body):
+	case x.replied:
+		x.writeEvent(body)
+	default:
 		x.begin(reply)
 		_, _ = x.w.Write(body) // the client may be gone
 	}
@@ -141,9 +151,18 @@ func (x *exchange) passes(raw []byte) bool {
 }
 
 func (x *exchange) begin(reply *http.Response) {
+	if x.replied {
+		return
+	}
 	copyHeaders(x.w.Header(), reply.Header, "Content-Type", "Cache-Control", "Retry-After", "Allow", "X-Accel-Buffering")
 	x.w.WriteHeader(reply.StatusCode)
 	x.replied = true
+}
+
+// writeEvent sends one message. A line end in JSON is only space, but would end the event's data.
+func (x *exchange) writeEvent(message []byte) {
+	line := bytes.Join(bytes.FieldsFunc(message, func(r rune) bool { return r == '\r' || r == '\n' }), []byte(" "))
+	x.write(fmt.Appendf(nil, "event: message\ndata: %s\n\n", line))
 }
 
 // write leaves it to clientGone to deal with a client that has left.

@@ -63,29 +63,32 @@ type relay struct {
 	dir string
 	// closing ends when no call should wait for an approval any longer.
 	closing context.Context
+	listing listing
 }
 
 // govern takes a call from request to outcome. send must pass the call on if
-// and only if start, asked at the last moment, returns true.
-func (g *relay) govern(r *request, m *message, send func(start func() bool), notify func(notice)) {
+// and only if start, asked at the last moment, returns true. notify writes to the
+// server, and progress to the client.
+func (g *relay) govern(r *request, m *message, send func(start func() bool), notify func(notice), progress func([]byte)) {
 	defer g.calls.Done()
 	defer close(r.settled)
 	r.notify = notify
 	if meta := m.meta(); meta[metaVersion] != nil {
 		r.meta = object{metaVersion: meta[metaVersion], metaCapabilities: meta[metaCapabilities]}
 	}
-	lease, err := g.ask(r, m)
+	g.listTools(r)
+	lease, err := g.ask(r, m, progress)
 	if err != nil {
 		g.end(r, ending{answer: notRun(err)})
 	} else {
-		g.run(r, lease, send)
+		g.run(r, g.Map.tools[fold(m.tool())], lease, send)
 	}
 	if answer := r.ending().answer; answer != "" {
 		g.logf("%.100s: %s", m.tool(), answer)
 	}
 }
 
-func (g *relay) ask(r *request, m *message) (*permit.Lease, error) {
+func (g *relay) ask(r *request, m *message, progress func([]byte)) (*permit.Lease, error) {
 	action, input, err := g.Map.action(m, g.Server, g.dir)
 	if err != nil {
 		return nil, err
@@ -103,7 +106,8 @@ func (g *relay) ask(r *request, m *message) (*permit.Lease, error) {
 	asker := permit.Asker{Agent: g.Agent, Wait: g.Wait, BeforeAsking: func() { unhook() }}
 	asker.OnWait = func(p *permit.Pending) {
 		onEnd, onClose := context.AfterFunc(r.ended, abandon), context.AfterFunc(g.closing, abandon)
-		unhook = func() { onEnd(); onClose() }
+		stopProgress := g.showProgress(r, fmt.Sprintf("CAIN: waiting for %s to approve request %s", strings.Join(p.Approvers, " and "), p.RequestID), progress)
+		unhook = func() { onEnd(); onClose(); stopProgress() }
 		g.logf("%.100s: waiting up to %s for %s to approve request %s%s", m.tool(), g.Wait, strings.Join(p.Approvers, " and "), p.RequestID, p.Because())
 	}
 	return asker.Ask(ctx, api.InvokeArgs{
@@ -112,7 +116,7 @@ func (g *relay) ask(r *request, m *message) (*permit.Lease, error) {
 	}, &input)
 }
 
-func (g *relay) run(r *request, lease *permit.Lease, send func(start func() bool)) {
+func (g *relay) run(r *request, entry rule, lease *permit.Lease, send func(start func() bool)) {
 	began := time.Now()
 	if err := lease.Fresh(r.ended); err != nil {
 		g.end(r, ending{answer: notRun(err)})
@@ -132,13 +136,18 @@ func (g *relay) run(r *request, lease *permit.Lease, send func(start func() bool
 		}()
 		within(notifyTimeout, notified)
 	}
-	g.report(lease, r.ending().status, runtime)
+	cost := contract.Cost{contract.MaxRuntimeMS.CostName(): (runtime + time.Millisecond - 1).Milliseconds()}
+	if entry.releasesOnError && r.ending().toolError {
+		for _, c := range entry.costs {
+			cost[c.dimension.CostName()] = 0
+		}
+	}
+	g.report(lease, r.ending().status, cost)
 }
 
-func (g *relay) report(lease *permit.Lease, status api.OutcomeStatus, runtime time.Duration) {
+func (g *relay) report(lease *permit.Lease, status api.OutcomeStatus, cost contract.Cost) {
 	reply, err := permit.Report(context.Background(), cmp.Or(g.Executor, g.Agent), api.OutcomeArgs{
-		MissionID: g.Mission, AuthorizationID: lease.ID, Status: status,
-		Cost: contract.Cost{contract.MaxRuntimeMS.CostName(): (runtime + time.Millisecond - 1).Milliseconds()},
+		MissionID: g.Mission, AuthorizationID: lease.ID, Status: status, Cost: cost,
 	})
 	if err != nil {
 		g.logf("the outcome of %s was not reported, so it may be left UNKNOWN: %v", lease.ID, err)

@@ -37,6 +37,14 @@ func copyHeaders(to, from http.Header, names ...string) {
 	}
 }
 
+// IsReservedHeader reports whether a header is one that MCP or HTTP relies on, so that an Upstream must not set it.
+func IsReservedHeader(name string) bool {
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	return strings.HasPrefix(name, "mcp-") || strings.HasPrefix(name, "content-") || slices.Contains([]string{
+		"accept", "accept-encoding", "connection", "expect", "host", "keep-alive", "last-event-id", "te", "trailer", "transfer-encoding", "upgrade",
+	}, name)
+}
+
 // IsLoopback reports whether a host, without its port, can only be this machine.
 func IsLoopback(host string) bool {
 	addr, err := netip.ParseAddr(host)

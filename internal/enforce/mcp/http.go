@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/cain42/cain/api"
@@ -17,11 +19,13 @@ import (
 // Path is where the gateway serves streamable HTTP.
 const Path = "/mcp"
 
+const listTimeout = 30 * time.Second
+
 // An Upstream is a streamable-HTTP server, and how it is offered.
 type Upstream struct {
 	URL *url.URL
-	// Authorization is the gateway's own credential. A client's is never relayed.
-	Authorization string
+	// Header is added to each request. It has the gateway's own credentials; a client's are never relayed.
+	Header http.Header
 	// AnyHost accepts requests that are not addressed to a loopback name.
 	AnyHost bool
 }
@@ -34,7 +38,7 @@ type proxy struct {
 
 // ServeHTTPOn relays between the clients of listener and upstream until ctx ends.
 func (g *Gateway) ServeHTTPOn(ctx context.Context, listener net.Listener, upstream Upstream) error {
-	p := &proxy{relay{g, newTable(), "", ctx}, upstream, http.DefaultTransport.(*http.Transport).Clone()}
+	p := &proxy{relay{Gateway: g, table: newTable(), closing: ctx}, upstream, http.DefaultTransport.(*http.Transport).Clone()}
 	p.transport.DisableCompression = true // a compressor would hold events back
 	defer p.transport.CloseIdleConnections()
 	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
@@ -119,29 +123,53 @@ func (x *exchange) post() {
 
 // admitted answers the client itself unless the call may go on.
 func (x *exchange) admitted(m *message) bool {
-	r, started := x.request, make(chan struct{})
+	r, started, notices := x.request, make(chan struct{}), make(chan []byte, 1)
 	go x.govern(r, m, func(start func() bool) {
 		if start() {
 			close(started)
 		}
-	}, x.notifier(x.req.Header.Clone()))
-	select {
-	case <-started:
-		return true
-	case <-x.req.Context().Done(): // there is no stream yet that it could resume
-		x.end(r, ending{status: api.Interrupted})
-	case <-r.settled:
-		x.answer()
+	}, x.notifier(x.from, x.req.Header.Clone()), func(notice []byte) {
+		select {
+		case notices <- notice:
+		default: // the client has yet to read the last one
+		}
+	})
+	for {
+		select {
+		case notice := <-notices:
+			x.sendProgress(notice)
+			continue
+		case <-started:
+			return true
+		case <-x.req.Context().Done(): // there is no stream yet that it could resume
+			x.end(r, ending{status: api.Interrupted})
+		case <-r.settled:
+			x.answer()
+		}
+		x.forget(r)
+		return false
 	}
-	x.forget(r)
-	return false
+}
+
+// sendProgress starts the reply as a stream, which the server's answer will then continue.
+func (x *exchange) sendProgress(notice []byte) {
+	if !x.replied {
+		if !strings.Contains(strings.ToLower(strings.Join(x.req.Header["Accept"], ",")), typeEvents) {
+			return
+		}
+		x.w.Header().Set("Content-Type", typeEvents)
+		x.w.Header().Set("Cache-Control", "no-cache")
+		x.w.Header().Set("X-Accel-Buffering", "no")
+		x.replied, x.streaming = true, true
+	}
+	x.writeEvent(notice)
 }
 
 // isStateless says that closing a call's stream cancels it.
 func isStateless(header http.Header) bool { return header.Get(headerVersion) >= firstStateless }
 
 // notifier sends notices as the client of a call with these headers would.
-func (p *proxy) notifier(call http.Header) func(notice) {
+func (p *proxy) notifier(from origin, call http.Header) func(notice) {
 	return func(n notice) {
 		header := http.Header{"Accept": {typeJSON + ", " + typeEvents}, headerSession: call[headerSession], headerVersion: call[headerVersion]}
 		if isStateless(call) {
@@ -149,7 +177,13 @@ func (p *proxy) notifier(call http.Header) func(notice) {
 				return
 			}
 			header.Set(headerMethod, n.method)
-			header.Set(headerName, encodeName(n.task))
+			if n.task != "" {
+				header.Set(headerName, encodeName(n.task))
+			}
+		}
+		if n.method == methodList {
+			p.fetchList(from, header, n.raw)
+			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
 		defer cancel()
@@ -163,6 +197,23 @@ func (p *proxy) notifier(call http.Header) func(notice) {
 	}
 }
 
+// fetchList sends a tools/list of the gateway's own, and observes the reply for no client.
+func (p *proxy) fetchList(from origin, header http.Header, body []byte) {
+	ctx, cancel := context.WithTimeout(p.closing, listTimeout)
+	defer cancel()
+	x := &exchange{proxy: p, w: noClient{}, req: &http.Request{Method: http.MethodPost, Header: header}, from: from}
+	if err := x.relayReply(ctx, body); err != nil && p.closing.Err() == nil {
+		p.logf("the map was not compared with the server's tools: %v", err)
+	}
+}
+
+// noClient discards a reply.
+type noClient struct{}
+
+func (noClient) Header() http.Header            { return http.Header{} }
+func (noClient) Write(data []byte) (int, error) { return len(data), nil }
+func (noClient) WriteHeader(int)                {}
+
 // send always asks the one URL, and follows no redirect.
 func (p *proxy) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, p.URL.String(), bytes.NewReader(body))
@@ -173,8 +224,6 @@ func (p *proxy) send(ctx context.Context, method string, header http.Header, bod
 	if method == http.MethodPost {
 		req.Header.Set("Content-Type", typeJSON)
 	}
-	if p.Authorization != "" {
-		req.Header.Set("Authorization", p.Authorization)
-	}
+	maps.Copy(req.Header, p.Header)
 	return p.transport.RoundTrip(req)
 }

@@ -56,7 +56,7 @@ func (f *fixture) httpFixture() *httpFixture {
 		}
 	}))
 	f.Cleanup(server.Close)
-	s.url = f.serve(server.URL+"/real", "Bearer own")
+	s.url = f.serve(server.URL+"/real", http.Header{"Authorization": {"Bearer own"}, "X-Api-Key": {"own key"}})
 	return s
 }
 
@@ -130,9 +130,9 @@ func cannotBeBypassed(f *fixture) {
 func headers(f *fixture) {
 	s, body := f.httpFixture(), "\n"+call(1, "ok", "{\r\n}")
 	kept := []string{headerSession, "s1", headerVersion, "2025-11-25", headerMethod, methodCall, headerName, "=?base64?b2s=?=", "Mcp-Param-Order_id", "7"}
-	responses := s.post(body, append(kept, "Authorization", "Bearer client", "Cookie", "a=b", "X-Http-Method-Override", "GET")...)
+	responses := s.post(body, append(kept, "Authorization", "Bearer client", "X-Api-Key", "client's", "Cookie", "a=b", "X-Http-Method-Override", "GET")...)
 	v := s.nextRequest()
-	want := append(kept, "Authorization", "Bearer own", "Cookie", "", "X-Http-Method-Override", "")
+	want := append(kept, "Authorization", "Bearer own", "X-Api-Key", "own key", "Cookie", "", "X-Http-Method-Override", "")
 	for i := 0; i < len(want); i += 2 {
 		if got := v.Header.Get(want[i]); got != want[i+1] {
 			f.Errorf("%s is %q, want %q", want[i], got, want[i+1])

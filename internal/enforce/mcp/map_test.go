@@ -35,6 +35,10 @@ func TestMapMakesActions(t *testing.T) {
 	m := must(loadMap(t, "\ufeff# saved on Windows\r\n"+strings.ReplaceAll(shopMap, "\n", "\r\n")))
 	for _, c := range [][3]string{
 		{"other", `{}`, "tool mcp:shop/other map[] []"},
+		{"ns/sub", `{}`, "tool mcp:shop/ns%2Fsub map[] []"},
+		{"ns%2Fsub", `{}`, "tool mcp:shop/ns%252Fsub map[] []"},
+		{"ns%252Fsub", `{}`, "tool mcp:shop/ns%25252Fsub map[] []"},
+		{"100%", `{}`, "tool mcp:shop/100% map[] []"},
 		{"refund", `{"order":{"id":7},"amount":19.99}`, "refund order:7 map[cost_micros:19995000] [customer]"},
 		{"refund", `{"order":{"id":"a-1"},"amount":100.00000000000000001}`, "refund order:a-1 map[cost_micros:100005001] [customer]"},
 		{"ask", `{"tokens":1.5E+2}`, "tool mcp:shop/ask map[tokens:150] []"},
@@ -52,7 +56,8 @@ func TestMapMakesActions(t *testing.T) {
 func TestMapDeniesAmbiguousArguments(t *testing.T) {
 	m := must(loadMap(t, shopMap))
 	cases := [][3]string{
-		{"Refund", `{}`, "could be taken for"}, {"a/b", `{}`, "slash"}, {"ask", `null`, "is missing"},
+		{"Refund", `{}`, "could be taken for"}, {"/ask", `{}`, "could be taken for"}, {"a/../ask", `{}`, "could be taken for"}, {"ask/", `{}`, "could be taken for"},
+		{"ask", `null`, "is missing"},
 		{"ask", `{"tokens":1,"Tokens":9}`, "could be taken for"}, {"ask", `{"tokens":1,"to\u212aen\u017f":9}`, "could be taken for"},
 		{"refund", `{"order":{"id":1,"ID":2},"amount":1}`, "could be taken for"}, {"refund", `{"order":7,"amount":1}`, "is missing"},
 		{"fetch", `{"url":"file:///etc/passwd"}`, "not a plain"}, {"repo", `{"host":"other.test:","name":"x"}`, "only letters"},
@@ -85,6 +90,7 @@ func TestInvalidMaps(t *testing.T) {
 		"tools: [{name: a, resource: 'x:{r'}]":              "unmatched brace",
 		"tools: [{name: a, resource: 'x:a/../{r}'}]":        "resource:",
 		"tools: [{name: a, class: exec}]":                   `needs "input"`,
+		"tools: [{name: a, on_error: release}]":             "no cost to release",
 		"unmapped: deny":                                    "names no tools",
 	} {
 		_, err := loadMap(t, text)

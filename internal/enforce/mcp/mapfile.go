@@ -2,7 +2,9 @@ package mcp
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/yamlfile"
@@ -22,6 +24,8 @@ type rule struct {
 	costs       []charge
 	data        []string
 	input       argument
+	// releasesOnError says that a result with isError costs nothing.
+	releasesOnError bool
 }
 
 // LoadMap reads a map. An invalid file gives yamlfile.Problems.
@@ -52,8 +56,19 @@ func LoadMap(path string) (Map, error) {
 	return m, doc.Err()
 }
 
+// NeedsExecutor returns a tool whose cost is released on an error, or "". Only an
+// executor's report can lower a charge.
+func (m Map) NeedsExecutor() string {
+	for _, name := range slices.Sorted(maps.Keys(m.tools)) {
+		if r := m.tools[name]; r.releasesOnError {
+			return r.name
+		}
+	}
+	return ""
+}
+
 func readRule(node *yamlfile.Node) rule {
-	fields := node.Fields("name", "class", "resource", "cost", "data", "input")
+	fields := node.Fields("name", "class", "resource", "cost", "data", "input", "on_error")
 	r := rule{
 		class:    yamlfile.Value(fields["class"], parseName, contract.ClassTool),
 		resource: yamlfile.Value(fields["resource"], parseTemplate, nil),
@@ -70,6 +85,10 @@ func readRule(node *yamlfile.Node) rule {
 	}
 	for _, item := range fields["cost"].Items() {
 		r.costs = append(r.costs, readCharge(item))
+	}
+	r.releasesOnError = yamlfile.Value(fields["on_error"], yamlfile.OneOf("keep", "release"), "") == "release"
+	if r.releasesOnError && fields["cost"] == nil {
+		fields["on_error"].Errorf("there is no cost to release; add one, or remove the line")
 	}
 	// The cluster assesses the input of these two classes, which must not be JSON.
 	if (r.class == contract.ClassExec || r.class == contract.ClassMemoryWrite) && fields["input"] == nil {

@@ -18,6 +18,8 @@ const (
 	maxIDBytes     = 256
 
 	methodCall       = "tools/call"
+	methodList       = "tools/list"
+	methodProgress   = "notifications/progress"
 	methodCancelled  = "notifications/cancelled"
 	methodTaskCancel = "tasks/cancel"
 	methodTaskResult = "tasks/result"
@@ -48,7 +50,11 @@ type rpcError struct {
 }
 
 func (f *rpcError) response() []byte {
-	return encode(map[string]any{"id": f.id, "error": map[string]any{"code": f.code, "message": "CAIN: " + f.why.Error()}})
+	members := map[string]any{"error": map[string]any{"code": f.code, "message": "CAIN: " + f.why.Error()}}
+	if f.id != nil { // unlike JSON-RPC, MCP allows no null id
+		members["id"] = f.id
+	}
+	return encode(members)
 }
 
 func refusal(code int, id jsontext.Value, why error) *rpcError {

@@ -12,11 +12,25 @@ import (
 // idleTimeout is how long a task, or a call whose stream broke, may go without an update.
 const idleTimeout = time.Hour
 
+// observe is table.observe for a message that may also be a list of tools, or a progress notice.
+func (g *relay) observe(from origin, raw []byte) (settled <-chan struct{}, drop bool) {
+	envelope := objectOf(raw)
+	if envelope.text("method") == methodProgress {
+		return nil, g.wouldGoBack(from, objectOf(envelope["params"]))
+	}
+	if r := g.answeredList(from, envelope); r != nil {
+		if len(g.Map.tools) > 0 {
+			g.listed(r, objectOf(envelope["result"]))
+		}
+		return nil, r.internal
+	}
+	return g.table.observe(from, envelope)
+}
+
 // observe learns from a server's message how calls ended. If it ends one, the message
 // should wait for settled, so that the client's next call reaches the cluster after the
 // outcome does. It is dropped if the client has had its answer.
-func (t *table) observe(from origin, raw []byte) (settled <-chan struct{}, drop bool) {
-	envelope := objectOf(raw)
+func (t *table) observe(from origin, envelope object) (settled <-chan struct{}, drop bool) {
 	if envelope["method"] != nil && !strings.HasPrefix(envelope.text("method"), "notifications/tasks") {
 		return nil, false
 	}
@@ -27,7 +41,7 @@ func (t *table) observe(from origin, raw []byte) (settled <-chan struct{}, drop 
 	r := t.requests[key{from.scope, id}]
 	switch {
 	case envelope["method"] != nil:
-		return t.updateTask(from, params.text("taskId"), taskStatus(params)), false
+		return t.updateTask(from, params.text("taskId"), taskEnding(params)), false
 	case !ok || r == nil:
 		return nil, false
 	case r.isCall() && !r.sent:
@@ -38,9 +52,9 @@ func (t *table) observe(from origin, raw []byte) (settled <-chan struct{}, drop 
 	case r.isCall():
 		return t.answered(r, result)
 	case r.method == methodTaskResult:
-		return t.updateTask(from, r.resultOf, resultStatus(result)), false
+		return t.updateTask(from, r.resultOf, resultEnding(result)), false
 	case strings.HasPrefix(r.method, "tasks/"):
-		return t.updateTask(from, result.text("taskId"), taskStatus(result)), r.internal
+		return t.updateTask(from, result.text("taskId"), taskEnding(result)), r.internal
 	}
 	return nil, false
 }
@@ -58,27 +72,27 @@ func (t *table) answered(r *request, result object) (settled <-chan struct{}, dr
 		}
 		return nil, e.answer != ""
 	case id == "":
-		t.endLocked(r, ending{status: resultStatus(result), byServer: true})
+		t.endLocked(r, resultEnding(result))
 		return r.settled, false
 	}
 	if earlier := t.tasks[key{r.session, id}]; earlier != nil {
 		t.endLocked(earlier, ending{status: api.Interrupted})
 	}
 	r.task, t.tasks[key{r.session, id}] = id, r
-	return t.updateTask(r.origin, id, taskStatus(task)), false
+	return t.updateTask(r.origin, id, taskEnding(task)), false
 }
 
 // updateTask records a task's status. An empty status means that it is still running.
-func (t *table) updateTask(from origin, id string, status api.OutcomeStatus) (settled <-chan struct{}) {
+func (t *table) updateTask(from origin, id string, e ending) (settled <-chan struct{}) {
 	r := t.tasks[key{from.session, id}]
 	switch {
 	case r == nil:
 		return nil
-	case status == "":
+	case e.status == "":
 		t.resetIdleTimer(r)
 		return nil
 	}
-	t.endLocked(r, ending{status: status, byServer: true})
+	t.endLocked(r, e)
 	return r.settled
 }
 
@@ -89,6 +103,15 @@ func (t *table) resetIdleTimer(r *request) {
 		})
 	}
 	r.idle.Reset(idleTimeout)
+}
+
+func resultEnding(result object) ending {
+	return ending{status: resultStatus(result), byServer: true, toolError: result["isError"].Kind() == 't'}
+}
+
+func taskEnding(task object) ending {
+	status := taskStatus(task)
+	return ending{status: status, byServer: true, toolError: status == api.Failed && objectOf(task["result"])["isError"].Kind() == 't'}
 }
 
 func resultStatus(result object) api.OutcomeStatus {
@@ -135,15 +158,20 @@ func (t *table) stop(r *request) {
 }
 
 func (t *table) cancelTask(r *request, task string) {
-	internal := &request{key: key{r.scope, "cain-" + rand.Text()}, method: methodTaskCancel, internal: true}
+	t.sendOwn(r, &request{method: methodTaskCancel}, task, map[string]any{"taskId": task})
+}
+
+// sendOwn sends a request of the gateway's, in the session and revision of another.
+func (t *table) sendOwn(like, own *request, task string, params map[string]any) {
+	own.origin, own.notify, own.meta = like.origin, like.notify, like.meta
+	own.key, own.internal = key{like.scope, "cain-" + rand.Text()}, true
 	t.mu.Lock()
-	t.requests[internal.key] = internal
+	t.requests[own.key] = own
 	t.open++
-	t.retireLocked(internal)
+	t.retireLocked(own)
 	t.mu.Unlock()
-	params := map[string]any{"taskId": task}
-	if r.meta != nil {
-		params["_meta"] = r.meta
+	if own.meta != nil {
+		params["_meta"] = own.meta
 	}
-	r.notify(notice{methodTaskCancel, task, encode(map[string]any{"id": internal.key.id, "method": methodTaskCancel, "params": params})})
+	own.notify(notice{own.method, task, encode(map[string]any{"id": own.key.id, "method": own.method, "params": params})})
 }

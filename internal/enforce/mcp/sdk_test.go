@@ -69,7 +69,7 @@ func (f *fixture) overHTTP(argv ...string) sdk.Transport {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	return &sdk.StreamableClientTransport{Endpoint: f.serve("http://"+address, "")}
+	return &sdk.StreamableClientTransport{Endpoint: f.serve("http://"+address, nil)}
 }
 
 func TestSDKServers(t *testing.T) {

@@ -36,7 +36,7 @@ func (g *Gateway) RunStdio(ctx context.Context, argv []string, in io.Reader, out
 	defer server.stdout.Close()
 	closing, beginClosing := context.WithCancel(ctx)
 	defer beginClosing()
-	p := &pipe{relay: relay{g, newTable(), dir, closing}, toClient: lineWriter{w: out}, toServer: lineWriter{w: server.stdin}}
+	p := &pipe{relay: relay{Gateway: g, table: newTable(), dir: dir, closing: closing}, toClient: lineWriter{w: out}, toServer: lineWriter{w: server.stdin}}
 
 	clientDone, serverDone := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -120,7 +120,7 @@ func (p *pipe) call(r *request, m *message, line []byte) {
 	}
 	p.answer(func() {
 		defer decided()
-		p.govern(r, m, send, func(n notice) { p.toServer.write(n.raw) })
+		p.govern(r, m, send, func(n notice) { p.toServer.write(n.raw) }, p.toClient.write)
 		if response := r.response(); response != nil {
 			p.toClient.write(response)
 		}

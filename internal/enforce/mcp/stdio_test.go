@@ -22,6 +22,7 @@ func TestStdio(t *testing.T) {
 		"cancelled while waiting": cancelledWhileWaiting, "cancelled while running": cancelledWhileRunning,
 		"mission cancelled": missionCancelled, "server dies": serverDies, "input ends": inputEnds,
 		"tasks": tasks, "paths": paths, "shell": shell, "executor": executor,
+		"an unreadable id": unreadableID, "a slash in a name": slashInName, "released on error": releasedOnError,
 	})
 }
 
@@ -109,11 +110,11 @@ func idInFlight(f *fixture) {
 	client, server := f.stdio()
 	client.passes(`{"id":"1","method":"ping"}`, server)
 	client.send(call(1, "ok", "{}"))
-	client.receives(`"id":null`, "already in use")
+	hasNoID(f.T, client.receives("already in use"))
 	server.passes(`{"id":"1","result":{}}`, client)
 	client.passes(call(1, "ok", "{}"), server)
 	client.send(`{"id":1,"method":"ping"}`)
-	client.receives(`"id":null`, "already in use")
+	hasNoID(f.T, client.receives("already in use"))
 	client.passes(marker, server)
 }
 
@@ -266,4 +267,54 @@ func TestLostClusterStopsAndDeniesCalls(t *testing.T) {
 	server.receives(methodCancelled, `"requestId":1`)
 	contains(t, client.receives(`"isError":true`)+client.receives(`"isError":true`), "lease expired", "did not run")
 	client.passes(marker, server)
+}
+
+func hasNoID(t *testing.T, response string) {
+	t.Helper()
+	if envelope := objectOf([]byte(response)); envelope["error"] == nil || envelope["id"] != nil {
+		t.Fatalf("got %s, want an error with no id", response)
+	}
+}
+
+func unreadableID(f *fixture) {
+	client, _ := f.stdio()
+	client.send("{not JSON")
+	hasNoID(f.T, client.receives("-32700"))
+	hasNoID(f.T, receive(f.T, f.httpFixture().post("{not JSON")).all())
+}
+
+func slashInName(f *fixture) {
+	f.install(func(m *contract.Mission) {
+		m.ProhibitedOutcomes = []contract.Prohibition{{ID: "hazard:destroys-data", Severity: "LOW"}, {ID: "resource:mcp:s/admin%2F*", Severity: "LOW"}}
+	})
+	client, server := f.stdio()
+	client.passes(call(1, "ns/sub", "{}"), server)
+	for _, tool := range []string{"admin/sub", "ns/drop_database"} {
+		client.send(call(2, tool, "{}"))
+		client.receives("PROHIBITED_OUTCOME")
+	}
+}
+
+func releasedOnError(f *fixture) {
+	f.gateway.Executor, f.gateway.ExecutorName = f.cluster.Client("executor"), "executor"
+	f.gateway.Map = must(loadMap(f.T, `tools:
+- {name: refund, cost: {argument: amount, unit: micros}, on_error: release}
+- {name: pay, cost: {argument: amount, unit: micros}}`))
+	client, server := f.stdio()
+	for id, c := range []struct {
+		tool, answer string
+		used         int64
+	}{
+		{"refund", `"result":{"isError":true}`, 0},
+		{"refund", `"result":{"resultType":"task","taskId":"t","status":"completed","result":{"isError":true}}`, 0},
+		{"refund", `"result":{}`, 10},
+		{"refund", `"error":{"code":-32603,"message":"it may have run"}`, 20},
+		{"pay", `"result":{"isError":true}`, 30},
+	} {
+		client.passes(call(id, c.tool, `{"amount":10}`), server)
+		server.passes(fmt.Sprintf(`{"id":%d,%s}`, id, c.answer), client)
+		if used := must(f.alice.Mission(f.Context(), f.gateway.Mission)).Budget["max_cost_micros"].Used; used != c.used {
+			f.Fatalf("after %v, %d micros are charged", c, used)
+		}
+	}
 }

@@ -36,6 +36,8 @@ type ending struct {
 	stop bool
 	// byServer says that the server's own response is on its way to the client.
 	byServer bool
+	// toolError says that this response is a result with isError.
+	toolError bool
 }
 
 func (e *ending) Error() string { return string(e.status) }
@@ -49,6 +51,10 @@ type request struct {
 	method string
 	// resultOf is the task that a tasks/result request names.
 	resultOf string
+	// cursor is the page that a tools/list request asks for.
+	cursor string
+	// progressToken is a call's, if the client gave one.
+	progressToken jsontext.Value
 	// internal marks a request of the gateway's, whose answer the client must not see.
 	internal bool
 
@@ -63,6 +69,8 @@ type request struct {
 	// The table's lock guards the rest.
 	sent, retired bool
 	task          string
+	// notices counts the gateway's progress notices.
+	notices int
 	// events has the latest event ids of a call's stream, by which it can be resumed.
 	events []string
 	// idle runs while no stream is sure to bring the call's end.
@@ -111,7 +119,7 @@ func (t *table) accept(from origin, m *message) (*request, *rpcError) {
 		return nil, nil
 	}
 	id, _ := idKey(m.id)
-	r := &request{origin: from, id: m.id, key: key{from.scope, id}, method: m.method, resultOf: m.params.text("taskId")}
+	r := &request{origin: from, id: m.id, key: key{from.scope, id}, method: m.method, resultOf: m.params.text("taskId"), cursor: m.params.text("cursor")}
 	switch {
 	case t.requests[r.key] != nil:
 		// Under that id, the refusal would be mistaken for the first request's answer.
@@ -123,7 +131,7 @@ func (t *table) accept(from origin, m *message) (*request, *rpcError) {
 	}
 	if r.isCall() {
 		r.ended, r.cancel = context.WithCancelCause(context.Background())
-		r.settled = make(chan struct{})
+		r.settled, r.progressToken = make(chan struct{}), m.progressToken()
 		t.calls.Add(1)
 	}
 	t.requests[r.key] = r

@@ -61,12 +61,19 @@ func URL(address string) (string, error) {
 	return checked("net:" + host + strings.TrimSuffix(path.Clean("/"+u.EscapedPath()), "/"))
 }
 
-// Tool names one tool of an MCP server.
+// Tool names one tool of an MCP server. A slash in the tool's name is written "%2F", so
+// that the name stays one segment, and a rule about "mcp:SERVER/*" covers it.
 func Tool(server, tool string) (string, error) {
-	if strings.Contains(server+tool, "/") {
-		return "", fmt.Errorf("the tool %.100q of %.100q has a slash in its name", tool, server)
+	if strings.Contains(server, "/") {
+		return "", fmt.Errorf("the server %.100q has a slash in its name", server)
 	}
-	return checked("mcp:" + server + "/" + tool)
+	// A server that cleans names as paths would take "/a" and "b/../a" for "a".
+	if strings.Contains(tool, "/") && path.Clean("/"+tool) != "/"+tool {
+		return "", fmt.Errorf(`the tool %.100q could be taken for another: a part between its slashes is empty, "." or ".."`, tool)
+	}
+	// Only a "%" that would read as an escape is escaped, so other names keep their resource.
+	escape := strings.NewReplacer("/", "%2F", "%2F", "%252F", "%2f", "%252f", "%25", "%2525")
+	return checked("mcp:" + server + "/" + escape.Replace(tool))
 }
 
 func checked(resource string) (string, error) {
