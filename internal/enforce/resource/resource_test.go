@@ -23,7 +23,7 @@ func TestURL(t *testing.T) {
 }
 
 func TestNamesThatWouldChangeTheResourceAreRefused(t *testing.T) {
-	for _, tool := range []string{"", "..", "a/b", "a\nb"} {
+	for _, tool := range []string{"", "..", "/a", "a/", "a//b", "a/./b", "b/../a", "a\nb"} {
 		if got, err := Tool("server", tool); err == nil {
 			t.Errorf("Tool(%q) = %q", tool, got)
 		}
