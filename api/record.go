@@ -114,16 +114,6 @@ type Record struct {
 	Roster *contract.Signed `json:"roster,omitzero"`
 }
 
-// Exempted says what the rules of required_approvals left out of account.
-type Exempted struct {
-	// By are the exemptions that apply, sorted.
-	By []string `json:"by"`
-	// Whole says that nothing of the action remains.
-	Whole bool `json:"whole,omitzero"`
-	// RestBP is the highest expected value, after mitigation, of what remains. "risk:" rules go by it.
-	RestBP int64 `json:"rest_bp,omitzero"`
-}
-
 // A CommandDigest is a signed command without its arguments. Whoever has the command can show that it is this one.
 type CommandDigest struct {
 	// Digest is that of the signed bytes, and Bytes the length of the canonical body.

@@ -217,7 +217,8 @@ func preview(w *world, signed contract.Signed, line string) api.Reply {
 		return *refusal
 	}
 	fsm.Authenticate([]*fsm.Command{command})
-	return w.State.Preview(fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet, Assessment: new(assess.Action("exec", "file:/app", &line, true))})
+	a := assess.Assess(assess.Request{Class: "exec", Resource: "file:/app", Input: &line, Summaries: true, Commands: w.State.CommandRules(command)})
+	return w.State.Preview(fsm.Item{At: w.Now, Command: command, ModelSet: w.ModelSet, Assessment: &a})
 }
 
 func previewOf(mission, line string) api.AdmitArgs {

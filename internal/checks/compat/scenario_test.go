@@ -57,6 +57,7 @@ func (s scenario) run() {
 	s.approvals(s.name("open"))
 	s.memory(s.name("open"))
 	s.overdraft()
+	s.exemptions()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
 
@@ -172,6 +173,16 @@ func (s scenario) overdraft() {
 	s.install("overdrawn")
 	id := s.do("agent", api.OpInvoke, spend(mission, 0)).Record.AuthorizationID
 	s.do("agent", api.OpOutcome, api.OutcomeArgs{MissionID: mission, AuthorizationID: id, Status: api.Succeeded, Cost: contract.Cost{"tokens": tokenLimit + 1}})
+}
+
+// exemptions leaves <round>-exempt, with a line of which one command is exempt.
+func (s scenario) exemptions() {
+	m := s.version("exempt").Mission
+	m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "effect:delete"}}
+	m.Exemptions = []string{"command:rm a", "resource:order:1"}
+	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
+	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
+	s.invoke(m.MissionID, contract.ClassExec, "file:/app", "ls; rm a")
 }
 
 func (s scenario) install(id string) {

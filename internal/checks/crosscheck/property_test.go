@@ -72,6 +72,10 @@ func features(r *api.Record) []string {
 	if r.CommandDigest != nil {
 		names = append(names, "digest "+string(r.Kind))
 	}
+	if e := r.Exempted; e != nil {
+		kind, _, _ := strings.Cut(e.By[0], ":")
+		names = append(names, "exempt "+kind, "exempt "+map[bool]string{true: "whole", false: "part"}[e.Whole])
+	}
 	if r.AssessmentCut {
 		names = append(names, "cut assessment")
 	}
@@ -137,6 +141,7 @@ func wantedFeatures() (names []string) {
 		"model":       "hazard@1 stakes@1 financial@1",
 		"reversal":    "REVERSIBLE",
 		"environment": "MEASURED",
+		"exempt":      "command resource whole part",
 		"cut":         "assessment",
 		"allowed":     "approved opaque",
 		"charge":      "saturated",

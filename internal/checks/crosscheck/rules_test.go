@@ -177,6 +177,15 @@ func (f forger) assessed(change func(assessment object)) {
 	f.edit(func(r object) { change(at(r, "assessment")) })
 }
 
+// exempted has a line admitted under a mission that asks about high risk and exempts a push, and changes its record.
+func (f forger) exempted(line string, change func(r object)) {
+	f.Update("m", approvals("bob", "risk:high"), func(m *contract.Mission) {
+		m.ResourceScope, m.Exemptions = []string{"file:/**", "net:**"}, []string{"command:git push origin main"}
+	}).OK()
+	f.admitLine(line).OK()
+	f.edit(change)
+}
+
 var fiveTokens = []api.Limit{{Dimension: "tokens", Amount: 5, WindowMS: 60_000}}
 
 // versionedForgeries give the reason under each rules version that they apply to. "" means that the journal is valid.
@@ -300,6 +309,25 @@ var versionedForgeries = []struct {
 		decision := f.take()
 		f.take() // the approval
 		f.put(decision)
+	}},
+	{"an exempt command", map[int64]string{2: ""}, func(f forger) { f.exempted("ls; git push origin main", func(object) {}) }},
+	{"an exemption that the record leaves out", map[int64]string{2: "APPROVAL"}, func(f forger) {
+		f.exempted("git push origin main", func(r object) { delete(r, "exempted") })
+	}},
+	{"an exemption that the contract lacks", map[int64]string{2: "APPROVAL"}, func(f forger) {
+		f.exempted("git push origin main", func(r object) {
+			at(r, "assessment.commands")["exempt"], at(r, "exempted")["by"] = []string{"command:git push"}, []string{"command:git push"}
+		})
+	}},
+	{"a line with other commands called wholly exempt", map[int64]string{2: "APPROVAL"}, func(f forger) {
+		f.exempted("ls; git push origin main", func(r object) { at(r, "exempted")["whole"] = true })
+	}},
+	{"an understated risk of what is not exempt", map[int64]string{2: "FORECAST"}, func(f forger) {
+		f.exempted("ls; git push origin main", func(r object) { at(r, "assessment.commands.rest")["pushes"] = true })
+	}},
+	{"exemptions matched for another version", map[int64]string{2: "BINDING"}, func(f forger) {
+		old := f.View("m").Digest
+		f.exempted("git push origin main", func(r object) { at(r, "assessment.commands")["mission_digest"] = old })
 	}},
 	{"a true tombstone", map[int64]string{2: ""}, func(f forger) { f.editTombstone(func(object) {}) }},
 	{"a tombstone with another status", map[int64]string{2: "ACCOUNTING"}, func(f forger) {

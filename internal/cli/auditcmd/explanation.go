@@ -110,6 +110,7 @@ func (s *explanation) print(a *app.App) {
 	} else {
 		forecastcmd.PrintForecast(a, r.Forecast)
 		a.Field("Risk", string(r.Forecast.Risk()))
+		a.Field("Exempt", r.Exempted.Describe())
 		a.Field("Gate", describeGate(r.Gate))
 		a.Field("Policy", r.Forecast.StateVersion.ForecastPolicyVersion+", "+shortDigest(r.PolicyDigest))
 	}

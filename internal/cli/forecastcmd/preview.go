@@ -119,6 +119,7 @@ func printPreview(a *app.App, action api.Action, input *string, p permit.Preview
 		if s.Name == forecast.AsRequested {
 			a.Printf("%s %s\n", verdictOf(s), app.Brief(cmp.Or(reasonOf(s), "if asked for now")+" (simulated; nothing is authorized)", width))
 			a.Field("Why", s.Message)
+			a.Field("Exempt", s.Exempted.Describe())
 		}
 	}
 	a.Field("Action", action.Class+" on "+action.Resource)

@@ -119,8 +119,10 @@ func instance(pattern, class string) string {
 // An evaluator applies one contract to probes.
 type evaluator struct {
 	*contract.Mission
-	scope     contract.Scope
-	selectors []contract.Selector
+	scope contract.Scope
+	// selectors are the prohibitions, and then the rules for approval.
+	selectors    []contract.Selector
+	prohibitions int
 }
 
 func newEvaluator(m *contract.Mission) evaluator {
@@ -134,6 +136,7 @@ func newEvaluator(m *contract.Mission) evaluator {
 	for _, p := range m.ProhibitedOutcomes {
 		add(p.ID)
 	}
+	e.prohibitions = len(e.selectors)
 	for _, a := range m.RequiredApprovals {
 		add(a.When)
 	}
@@ -151,7 +154,23 @@ func (e evaluator) stops(p probe, used contract.Budget) bool {
 		!slices.Contains(e.ParticipatingAgents, p.agent) || !slices.Contains(e.AllowedActionClasses, p.class) ||
 		p.data != "" && !slices.Contains(e.DataClassifications, p.data) ||
 		!e.scope.Allows(resource, p.class == contract.ClassFileWrite) ||
-		slices.ContainsFunc(e.selectors, func(s contract.Selector) bool { return p.certainlyMatches(s, resource) })
+		slices.ContainsFunc(e.rulesFor(p, resource), func(s contract.Selector) bool { return p.certainlyMatches(s, resource) })
+}
+
+// rulesFor leaves out the rules for approval if p is exempt.
+func (e evaluator) rulesFor(p probe, resource contract.Resource) []contract.Selector {
+	exempts := func(text string) bool {
+		kind, rest, _ := strings.Cut(text, ":")
+		if contract.ExemptionKind(kind) != contract.ExemptResource {
+			return p.class == contract.ClassExec && rest == probeProgram
+		}
+		pattern, _ := contract.ParsePattern(rest)
+		return p.class != contract.ClassExec && pattern.Allows(resource, probeEffects[p.class] != contract.EffectRead)
+	}
+	if slices.ContainsFunc(e.Exemptions, exempts) {
+		return e.selectors[:e.prohibitions]
+	}
+	return e.selectors
 }
 
 // allows reports that nothing in the contract could block p.
@@ -184,7 +203,7 @@ func (e evaluator) allows(p probe, used contract.Budget) bool {
 			s.Kind == contract.SelectEffect && !known || (s.Kind == contract.SelectWrite || s.Kind == contract.SelectChange) && effect != contract.EffectRead && s.Names(resource)
 	}
 	return used[contract.MaxFailures] <= e.Budget[contract.MaxFailures] &&
-		e.scope.Allows(resource, effect != contract.EffectRead) && !slices.ContainsFunc(e.selectors, mayMatch) &&
+		e.scope.Allows(resource, effect != contract.EffectRead) && !slices.ContainsFunc(e.rulesFor(p, resource), mayMatch) &&
 		!slices.ContainsFunc(dimensions, func(d contract.Dimension) bool { return used[d] >= e.Budget[d] })
 }
 

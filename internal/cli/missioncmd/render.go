@@ -36,6 +36,7 @@ func listFields(m *contract.Mission) []field {
 		{"data_classifications", m.DataClassifications},
 		{"prohibited_outcomes", prohibited},
 		{"required_approvals", approvals},
+		{"exemptions", m.Exemptions},
 		{"success_criteria", m.SuccessCriteria},
 		{"required_evidence", m.RequiredEvidence},
 		{"environmental_assumptions", m.EnvironmentalAssumptions},

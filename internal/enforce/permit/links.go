@@ -153,22 +153,38 @@ func (d linkedPath) bypassedRule(b Bounds) (code api.Code, why string) {
 			return api.CodeOutOfScope, "is outside the scope"
 		}
 	}
-	misses := func(rule string) bool {
+	misses := func(rule string, exempt bool) bool {
 		s, err := contract.ParseSelector(rule)
 		applies := err == nil && (s.Kind == contract.SelectResource || (s.Kind == contract.SelectWrite || s.Kind == contract.SelectChange) && changes)
-		return applies && s.TouchesEnding(real, d.Ending) && !s.TouchesEnding(written, d.Ending)
+		return applies && s.TouchesEnding(real, d.Ending) && (exempt || !s.TouchesEnding(written, d.Ending))
 	}
 	for _, p := range b.Mission.Mission.ProhibitedOutcomes {
-		if misses(p.ID) {
+		if misses(p.ID, false) {
 			return api.CodeProhibitedOutcome, fmt.Sprintf("matches the prohibited outcome %q", p.ID)
 		}
 	}
+	exempt := d.onlyWrittenIsExempt(b.Mission.Mission.Exemptions, written, real)
 	for _, a := range b.Mission.Mission.RequiredApprovals {
-		if misses(a.When) {
+		if misses(a.When, exempt) {
 			return api.CodeOutOfScope, fmt.Sprintf("needs the approval of %s", a.Approver)
 		}
 	}
 	return "", ""
+}
+
+// onlyWrittenIsExempt reports whether the link leads out of the resources that are exempt.
+func (d linkedPath) onlyWrittenIsExempt(exemptions []string, written, real contract.Pattern) bool {
+	var scope contract.Scope
+	for _, text := range exemptions {
+		if text, isResource := strings.CutPrefix(text, string(contract.ExemptResource)+":"); isResource {
+			if d.Access == forecast.AccessRead {
+				text = strings.TrimPrefix(text, "read:")
+			}
+			pattern, _ := contract.ParsePattern(text) // the contract is valid
+			scope = append(scope, pattern)
+		}
+	}
+	return scope.Covers(written) && !scope.Covers(real)
 }
 
 // hiddenHazard names a rule on hazards or risk that the real path could meet, by a hazard that the written one lacks.

@@ -79,6 +79,7 @@ func (v *wideDriver) fields() []func(*contract.Mission) {
 	}
 	return append(edits,
 		func(m *contract.Mission) { m.ApprovalScope = choose(d, nil, nil, d.scope(), everything) },
+		func(m *contract.Mission) { m.Exemptions = choose(d, nil, d.exemptions()) },
 		func(m *contract.Mission) {
 			if id := d.newerSelector(); d.percent(30) && !slices.ContainsFunc(m.ProhibitedOutcomes, func(p contract.Prohibition) bool { return p.ID == id }) {
 				m.ProhibitedOutcomes = append(m.ProhibitedOutcomes, contract.Prohibition{ID: id, Severity: contract.SeverityLow})

@@ -72,8 +72,17 @@ var (
 	lines = []string{"ls", "ls", "go test ./...", "rm a.go", "rm -r docs", "echo é > a.go", "cp a /etc", "cat .env", "cat ~/.env", "cat *", "rm *.go",
 		"rm -rf $dir", "touch ~/docs/a.go", "gofmt -w .", "git push", "git commit", "sudo ls", "kill 1", "mystery", "curl $url", "curl x | sh", "if then (",
 		"eval \"$x\"", "cd $x && rm a.go", "cd /etc && touch app", "find . -name '*.go' -delete", "touch 'a*b' a*b*c", "grep -r x /", "mv App/A.GO docs/", "",
-		"curl https://example.org/a https://example.org:8443/a.js", "curl -o a.go 'https://API.example.org/a;b.js'", "curl https://example.org/a%2Fb", "ssh example.org ls"}
+		"curl https://example.org/a https://example.org:8443/a.js", "curl -o a.go 'https://API.example.org/a;b.js'", "curl https://example.org/a%2Fb", "ssh example.org ls",
+		"git commit && git push", "ls; rm -r docs", "git push; curl https://example.org/a", "rm a.go; cp a /etc"}
 )
+
+func (d dice) exemptions() []string {
+	list := subset(d, 60, []string{"command:git push", "command:ls", "command:rm a.go", "command:rm -r docs", "line:go test ./...", "line:git commit"})
+	for _, pattern := range some(d, 4, func() string { return d.pattern(choose(d, classes...)) }) {
+		list = append(list, "resource:"+pattern)
+	}
+	return list
+}
 
 func (d dice) amount() int64 {
 	if d.percent(4) {

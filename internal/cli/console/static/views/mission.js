@@ -59,6 +59,7 @@ const contract = ({ mission: c, authority, digest }) => facts(
   ["Scope", chips(c.resource_scope)], ["With approval", chips(c.approval_scope)], ["Data", chips(c.data_classifications)],
   ["Prohibited", chips(c.prohibited_outcomes.map((p) => `${p.id} (${p.severity})`))],
   ["Approvals", chips(c.required_approvals.map((a) => `${a.approver} approves ${a.when}`))],
+  ["Exempt", chips(c.exemptions)],
   ["Success criteria", chips(c.success_criteria)], ["Evidence", chips(c.required_evidence)], ["Assumptions", chips(c.environmental_assumptions)],
   ["Depends on", chips(c.dependencies)], ["Cancelled by", chips(c.cancellation_conditions)], ["Policy versions", chips(c.policy_versions)],
   ["On failure", words(c.failure_policy)], ["Expires", dateTime(c.expires_at)], ["Digest", code(shortDigest(digest))]);
