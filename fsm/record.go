@@ -50,6 +50,9 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 	if len(r.Events) > 0 {
 		o.Value("events", r.Events)
 	}
+	if r.Exempted != nil {
+		o.Value("exempted", r.Exempted)
+	}
 	o.Raw("forecast", forecast)
 	o.TextIfAny("forecast_digest", r.ForecastDigest)
 	o.TextIfAny("forecast_state_digest", r.ForecastStateDigest)
