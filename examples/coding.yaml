@@ -75,15 +75,24 @@ required_approvals:
   # default branch; and the loss of work that neither git nor 'cainctl undo' could bring back.
   - risk:high
 
+approval_timeout: 16h # what is asked in the evening can be answered in the morning
+
+# These start afresh at midnight UTC; utc_offset: "+02:00" would make it your own midnight.
+limits:
+  max_actions: 50000/day
+  max_runtime: 200h/day # commands that run side by side all count
+  max_network_calls: 10000/day
+  max_bytes_written: 20GB/day
+  max_irreversible_actions: 25000/day # each delete, script and tool call is one
+  max_failures: 10000/day # each non-zero exit is one, even a grep that finds nothing
+
 budget:
-  max_actions: 5000
-  max_runtime: 8h
-  max_network_calls: 1000
-  max_bytes_written: 10GB
-  max_irreversible_actions: 2500 # each delete, script and tool call is one
-  max_failures: 1000 # each non-zero exit is one, even a grep that finds nothing
-  max_concurrency: 16
+  max_concurrency: 64
   max_delegations: 8
   max_delegation_depth: 2
+  # A hook cannot see these, so a cap on them would stop nothing.
+  max_cost: unlimited
+  max_tokens: unlimited
+  max_bytes_egress: unlimited
 
-expires: 8h
+expires: 30d # 'cainctl quickstart' renews it in its last four days

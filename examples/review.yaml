@@ -35,12 +35,19 @@ prohibited_outcomes:
   - resource:~/Library/Application Support/cain/**
   - program:cainctl
 
-budget:
-  max_actions: 2000
-  max_runtime: 1h
-  max_network_calls: 0
-  max_irreversible_actions: 2000 # each of the agent's tools counts as one; the scope allows no change
-  max_failures: 500 # each non-zero exit is one, even a grep that finds nothing
-  max_concurrency: 8
+# These start afresh at midnight UTC; utc_offset: "+02:00" would make it your own midnight.
+limits:
+  max_actions: 20000/day
+  max_runtime: 100h/day
+  max_irreversible_actions: 10000/day # each of the agent's tools counts as one; the scope allows no change
+  max_failures: 10000/day # each non-zero exit is one, even a grep that finds nothing
 
-expires: 8h
+budget:
+  max_network_calls: 0
+  max_concurrency: 64
+  # A hook cannot see these, so a cap on them would stop nothing.
+  max_cost: unlimited
+  max_tokens: unlimited
+  max_bytes_egress: unlimited
+
+expires: 30d # 'cainctl quickstart' renews it in its last four days

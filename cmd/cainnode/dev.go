@@ -31,6 +31,7 @@ If CAIN_WEBHOOK is a Slack-compatible URL, it is notified of waiting approvals.`
 	options := dev.Options{Webhook: os.Getenv("CAIN_WEBHOOK")}
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "the cluster's `FOLDER` (default: cain/dev in the user's configuration folder)")
 	cmd.Flags().IntVar(&options.Port, "port", 0, fmt.Sprintf("the first `PORT` of a new cluster's %d (default %d)", dev.Ports, dev.DefaultPort))
+	cmd.Flags().BoolVar(&options.Resume, "resume", false, "run an existing cluster as it is: create nothing, and keep its rules version")
 	level := addLogLevel(cmd, hclog.Error)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if last := 65536 - dev.Ports; cmd.Flags().Changed("port") && (options.Port < 1 || options.Port > last) {

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/dev"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
@@ -48,5 +52,27 @@ func TestDevKeepsItsKeysOutsideTheProjectAndWarnsOfThem(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(project); len(left) > 0 {
 		t.Errorf("the project now has %v", left)
+	}
+}
+
+func TestResumeCreatesNothingAndKeepsTheRules(t *testing.T) {
+	options := dev.Options{Dir: filepath.Join(t.TempDir(), "none"), Log: io.Discard, Resume: true}
+	if _, err := dev.Start(t.Context(), options); err == nil || clusterdir.Exists(options.Dir) {
+		t.Fatalf("it made a cluster: %v", err)
+	}
+	old := testcluster.Start(t, testcluster.Options{Configure: func(_ int, config *server.Config) { config.MaxRules = 1 }})
+	for i := range old.Size() {
+		old.Stop(i)
+	}
+	for _, want := range []int64{1, fsm.Rules} {
+		options.Dir, options.Resume = old.Dir, want == 1
+		cluster, err := dev.Start(t.Context(), options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tenant, err := old.Client("agent").Tenant(t.Context())
+		if err = errors.Join(err, cluster.Close()); err != nil || max(tenant.Rules, 1) != want {
+			t.Errorf("rules %d, %v; want %d", tenant.Rules, err, want)
+		}
 	}
 }

@@ -36,6 +36,7 @@ func commands(a *app.App) []section {
 		{"Get started", []*cobra.Command{
 			democmd.Command(a),
 			hookcmd.Quickstart(a),
+			hookcmd.Doctor(a),
 		}},
 		{"Govern an agent", []*cobra.Command{
 			missioncmd.Command(a),

@@ -11,7 +11,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/config/missionfile"
-	"github.com/cain42/cain/internal/enforce/restore"
+	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -65,20 +65,10 @@ func (a *App) Folder(ctx context.Context) (folders.Folder, error) {
 
 // inMainWorktree returns the folder of the main worktree that corresponds to dir, or else dir.
 func inMainWorktree(dir string) string {
-	r := restore.RepositoryOf(dir)
-	if r == nil || r.GitDir == r.CommonDir || filepath.Base(r.CommonDir) != ".git" {
-		return dir
+	if r := gitdir.Of(dir); r != nil && r.Linked() && r.Main() != "" {
+		return filepath.Join(r.Main(), strings.TrimPrefix(dir, r.Root))
 	}
-	// Any folder can have a .git file that points to a repository, so the repository must point back.
-	back, _ := os.ReadFile(filepath.Join(r.GitDir, "gitdir")) // without it, nothing matches
-	link := strings.TrimSpace(string(back))
-	if !filepath.IsAbs(link) {
-		link = filepath.Join(r.GitDir, link)
-	}
-	if root, err := realpath.Resolve(filepath.Dir(link)); err != nil || root != r.Root {
-		return dir
-	}
-	return filepath.Join(filepath.Dir(r.CommonDir), strings.TrimPrefix(dir, r.Root))
+	return dir
 }
 
 // missionOfFile does not take the file's word, since it may have come with a repository:

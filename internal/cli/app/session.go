@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 // A Session is a connection as an identity that the tenant knows.
@@ -69,8 +70,8 @@ func (a *App) Reader(ctx context.Context, preferred ...string) (*Session, error)
 var keyRefusals = []api.Code{api.CodeUnknownKey, api.CodeKeyRetired, api.CodeDelegationEnded, api.CodeForbidden}
 
 // OnlyAvailable returns the only one of names whose key is available; who describes them
-// in errors. It never picks among people, because the journal would then attribute
-// one person's decision to another.
+// in errors. Among several it picks only the cluster's owner, because the journal would
+// otherwise attribute one person's decision to another.
 func (a *App) OnlyAvailable(who string, names []string) (string, error) {
 	available := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !a.HasKey(name) })
 	switch len(available) {
@@ -80,7 +81,18 @@ func (a *App) OnlyAvailable(who string, names []string) (string, error) {
 	case 1:
 		return available[0], nil
 	}
+	if owner := a.Owner(); slices.Contains(available, owner) {
+		return owner, nil
+	}
 	return "", Usagef("the keys of %s could each sign this", strings.Join(available, ", ")).WithHint("say who you are with --as NAME")
+}
+
+// Owner returns the user's own identity, if quickstart made one in the profile's cluster.
+func (a *App) Owner() string {
+	if profile, err := a.Profile(); err == nil {
+		return clusterdir.Owner(profile)
+	}
+	return ""
 }
 
 // WithRole connects as --as says, or else as the only holder of the first of

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/config/folders"
 )
 
 type clusterStatus struct {
@@ -61,8 +63,33 @@ first of "admin", "operator" and "agent" whose key is available.`,
 			if err != nil {
 				return err
 			}
+			if status.Quorum {
+				defer warnOfExpiry(cmd.Context(), a)
+			}
 			return printStatus(a, status)
 		},
+	}
+}
+
+// warnOfExpiry names the missions that the user set up here and that end soon.
+// It signs as the agent, since a hook's key has no passphrase.
+func warnOfExpiry(ctx context.Context, a *app.App) {
+	all, _ := folders.All()   // this is only a reminder
+	profile, _ := a.Profile() // it has been loaded
+	all = slices.DeleteFunc(all, func(f folders.Folder) bool { return f.Cluster != profile.Cluster || f.Tenant != profile.Tenant })
+	if len(all) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	s, err := a.Open(ctx, "agent")
+	if err != nil {
+		return
+	}
+	for _, f := range all {
+		if m, err := s.Mission(ctx, f.Mission); err == nil && app.EndsSoon(ctx, s.Client, &m.MissionSummary, s.View.Now) {
+			a.Warnf("%s, %s", app.ExpiryWarning(&m.MissionSummary, s.View.Now), f.Dir)
+		}
 	}
 }
 

@@ -61,16 +61,18 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 	if event.Before() {
 		limit = max(o.wait, 0) + admitTimeout
 	}
-	err = runWithTimeout(ctx, limit, "the cluster did not answer", func(ctx context.Context) error {
+	cluster := &restarter{app: a}
+	err = runWithExtension(cluster.watch(ctx), limit, cluster.extension(event), "the cluster did not answer", func(ctx context.Context) error {
 		g, err := o.governor(a)
 		if err != nil {
 			return err
 		}
 		defer g.Agent.Close()
 		if !event.Before() {
+			defer remind(ctx, a, g, event)
 			return o.addHint(g.Finish(ctx, event), a)
 		}
-		if denial := g.Once(ctx, event, func() hook.Denial { return denialOf(o.addHint(g.Admit(ctx, event), a)) }); denial != "" {
+		if denial := g.Once(ctx, event, func() hook.Denial { return denialOf(o.addHint(cluster.admit(ctx, g, event), a)) }); denial != "" {
 			return denial
 		}
 		return nil
@@ -98,8 +100,18 @@ func (o *options) governor(a *app.App) (*hook.Governor, error) {
 
 // runWithTimeout returns after limit or when ctx ends, even if work hangs or panics.
 func runWithTimeout(ctx context.Context, limit time.Duration, timeoutMessage string, work func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s within %s; try again, and tell the user if this continues", timeoutMessage, limit))
-	defer cancel()
+	return runWithExtension(ctx, limit, func() time.Duration { return 0 }, timeoutMessage, work)
+}
+
+// runWithExtension is runWithTimeout, but at the limit it asks once how much longer work may take.
+func runWithExtension(ctx context.Context, limit time.Duration, extension func() time.Duration, timeoutMessage string, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(limit, func() {
+		more := extension()
+		time.Sleep(more)
+		cancel(fmt.Errorf("%s within %s; try again, and tell the user if this continues", timeoutMessage, limit+more))
+	}).Stop()
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
@@ -134,7 +146,7 @@ func (o *options) addHint(err error, a *app.App) error {
 	case code == api.CodeUnavailable, code == api.CodeOutcomeUnknown:
 		return hinted.WithHint("Nothing runs without the cluster. Retry, or ask the user to check `cainctl status`; `cainctl quickstart` restarts a local one")
 	case code == api.CodeMissionExpired:
-		return hinted.WithHint("Stop, and ask the user to renew the mission %s with `cainctl mission apply --renew`", o.mission)
+		return hinted.WithHint("Stop, and ask the user to renew the mission %s with `cainctl quickstart` or `cainctl mission apply --renew`", o.mission)
 	}
 	return err
 }

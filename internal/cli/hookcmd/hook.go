@@ -15,13 +15,15 @@ import (
 )
 
 // A host runs the call once its own timeout passes, so the hook ends first:
-// readTimeout + wait + admitTimeout is less than wait + hostMargin.
+// readTimeout + wait + admitTimeout + restartTimeout is less than wait + hostMargin.
 const (
 	defaultWait  = 30 * time.Second
 	maxWait      = time.Hour
 	readTimeout  = 5 * time.Second
 	admitTimeout = 12 * time.Second
-	hostMargin   = 30 * time.Second
+	// restartTimeout is added if the local cluster has to start first.
+	restartTimeout = 10 * time.Second
+	hostMargin     = 30 * time.Second
 	// finishTimeout is the longest that an event after a call delays the host.
 	finishTimeout = 5 * time.Second
 )

@@ -2,6 +2,7 @@ package hookcmd
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 const probeTimeout = 2 * time.Second
@@ -37,7 +40,7 @@ func installCommand(a *app.App) *cobra.Command {
 	var o options
 	var user bool
 	cmd := &cobra.Command{
-		Use:   "install [HOST...] --mission M",
+		Use:   "install [HOST...] [--mission M]",
 		Short: "Add the hook to a coding agent's settings",
 		Long: `Add the hook to this folder's settings for each HOST: claude, codex, gemini,
 cursor or copilot. With none, it uses those that are on PATH or have a settings
@@ -46,6 +49,11 @@ or if cainctl moves.`,
 		Example:   "  cainctl hook install claude --mission coding\n  cainctl hook install codex gemini --user --mission coding --wait 2m",
 		ValidArgs: hostNames(),
 		RunE: func(cmd *cobra.Command, names []string) error {
+			if !user { // this folder's mission is no default for all the others
+				if err := a.DefaultMission(cmd.Context(), &o.mission); err != nil {
+					return err
+				}
+			}
 			if err := o.check(); err != nil {
 				return err
 			}
@@ -80,8 +88,13 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 	if _, err := agent.Mission(probing, o.mission); err != nil {
 		a.Warnf("%s cannot read the mission %s, and every call is denied until it can: %v", name, o.mission, err)
 	}
+	dir, err := realpath.Resolve(".")
+	if err != nil {
+		return edits{}, err
+	}
+	created := missingSettings(hosts, dir)
 	done, err := editEach(hosts, user, func(host *hook.Host, file string) (bool, error) {
-		for _, obstacle := range host.Warnings(file) {
+		for _, obstacle := range host.Warnings(file, dir) {
 			a.Warnf("%s", obstacle)
 		}
 		command := []string{self, "hook", host.Name, "--mission", o.mission, "--wait", o.wait.String(),
@@ -91,12 +104,43 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 		}
 		return host.Install(file, command, o.wait+hostMargin)
 	})
+	if !user && len(done.Hooks) > 0 {
+		err = errors.Join(err, folders.Update(dir, func(f *folders.Folder) {
+			f.Cluster, f.Tenant, f.Mission = profile.Cluster, profile.Tenant, o.mission
+			f.Hosts, f.Created = union(f.Hosts, done.hosts()), union(f.Created, created)
+		}))
+	}
 	if store, _ := o.restorePoints.Store(); err == nil && !user { // the flag has been checked
 		if err := permit.Prepare(ctx, store, "."); err != nil {
 			a.Warnf("no first restore point was saved, so the agent's first change will try again: %v", err)
 		}
 	}
 	return done, err
+}
+
+func (e edits) hosts() (names []string) {
+	for _, one := range e.Hooks {
+		names = append(names, one.Host)
+	}
+	return names
+}
+
+func union(x, y []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(x, y))))
+}
+
+// forgetHosts keeps doctor from expecting hooks that were removed on purpose.
+func forgetHosts(names []string) error {
+	dir, err := realpath.Resolve(".")
+	if err != nil {
+		return err
+	}
+	if f, err := folders.Get(dir); err != nil || len(f.Hosts) == 0 {
+		return err
+	}
+	return folders.Update(dir, func(f *folders.Folder) {
+		f.Hosts = slices.DeleteFunc(f.Hosts, func(name string) bool { return slices.Contains(names, name) })
+	})
 }
 
 // ownPath prefers the name on PATH, which may be a link that survives an upgrade.
@@ -141,6 +185,9 @@ func uninstallCommand(a *app.App) *cobra.Command {
 				return err
 			}
 			done, err := editEach(hosts, user, func(_ *hook.Host, file string) (bool, error) { return hook.Uninstall(file) })
+			if err == nil && !user {
+				err = forgetHosts(names)
+			}
 			if err != nil {
 				return err
 			}

@@ -2,12 +2,15 @@ package hookcmd
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/missioncmd"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -26,12 +29,13 @@ func Quickstart(a *app.App) *cobra.Command {
 		Long: `Run this at the top of a repository. It does whichever of these is not yet done:
 
   1. starts 'cainnode dev' in the background, unless --profile names a cluster;
-  2. writes mission.yaml from a preset, shows it, and asks before signing it;
-  3. installs the hook for each HOST: claude, codex or gemini. With none, it uses
-     those that are on PATH or have a settings folder.
+  2. writes mission.yaml from a preset, sums it up, and asks before signing it;
+  3. installs the hook for each HOST: ` + strings.Join(hostNames(), ", ") + `.
+     With none, it uses those that are on PATH or have a settings folder.
 
-Run it again after a reboot, or to renew a mission that has expired.`,
-		Example:   "  cainctl quickstart\n  cainctl quickstart codex --preset review\n  cainctl quickstart stop",
+After a reboot the hook restarts the cluster. Run this again to renew a mission
+that is about to end, or to raise a budget that is spent.`,
+		Example:   "  cainctl quickstart\n  cainctl quickstart codex --preset review\n  cainctl quickstart stop\n  cainctl quickstart remove",
 		Args:      cobra.ArbitraryArgs,
 		ValidArgs: hostNames(),
 		RunE:      func(cmd *cobra.Command, names []string) error { return q.run(cmd, a, names) },
@@ -39,8 +43,8 @@ Run it again after a reboot, or to renew a mission that has expired.`,
 	flags := cmd.Flags()
 	flags.StringVar(&q.preset, "preset", "coding", "the `NAME` of the preset for a new mission.yaml: coding or review")
 	flags.IntVar(&q.port, "port", 0, "the first `PORT` of a new local cluster's six (default 7400)")
-	flags.BoolVarP(&q.yes, "yes", "y", false, "sign the preset without asking; any other mission.yaml still needs confirmation")
-	cmd.AddCommand(stopCommand(a))
+	flags.BoolVarP(&q.yes, "yes", "y", false, "sign the preset, or a renewal, without asking; any other mission.yaml still needs confirmation")
+	cmd.AddCommand(stopCommand(a), removeCommand(a))
 	return cmd
 }
 
@@ -63,22 +67,26 @@ func (q *quickstart) run(cmd *cobra.Command, a *app.App, names []string) error {
 			return err
 		}
 	}
-	mission, agent, err := missioncmd.Start(cmd, a, dir, q.preset, q.yes)
+	started, err := missioncmd.Start(cmd, a, dir, q.preset, q.yes)
 	if err != nil {
 		return err
 	}
-	o := options{mission: mission, wait: defaultWait}
-	done, err := o.install(cmd.Context(), a, hosts, agent, false)
+	o := options{mission: started.Mission, wait: defaultWait}
+	done, err := o.install(cmd.Context(), a, hosts, started.Agent, false)
 	if err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(started.Spent, app.Spent.StopsAll); i >= 0 {
+		return app.Refusedf(api.CodeBudgetExhausted, "the hook is installed, but denies every call: %s", started.Spent[i]).
+			WithHint("run 'cainctl quickstart' on a terminal, without --yes, and accept its offer of more")
 	}
 	result := struct {
 		MissionID string `json:"mission_id"`
 		edits
-	}{mission, done}
+	}{started.Mission, done}
 	return a.Result(result, func() {
 		done.printInstalled(a)
-		printControls(a, mission, local)
+		printControls(a)
 	})
 }
 
@@ -101,36 +109,45 @@ func (q *quickstart) startCluster(cmd *cobra.Command, a *app.App) error {
 		return err
 	}
 	started, err := b.ensure(cmd.Context(), q.port)
-	if started && err == nil {
-		a.Notef("Started a local cluster in the background; its log is %s.\n", b.logPath())
-		a.Warnf("whoever can read %s holds every role, so this guards against mistakes, not a determined agent", b.dir)
+	if err != nil {
+		return err
+	} else if started {
+		a.Notef("Started a local cluster in the background.\n")
 	}
-	return err
+	profile, err := a.Profile()
+	if err != nil {
+		return err
+	}
+	if clusterdir.Owner(profile) == "" && a.TenantFlag() == "" {
+		if err := clusterdir.SetOwner(cmd.Context(), profile, ownNames(cmd.Context())); err != nil {
+			a.Warnf("no identity could be made in your own name: %v", err)
+		}
+	}
+	return nil
 }
 
-func printControls(a *app.App, mission string, local bool) {
+func printControls(a *app.App) {
 	flags := clusterFlags(a)
-	rows := [][]any{
-		{"Watch", "cainctl journal follow --mission " + mission + flags},
-		{"Answer requests", "cainctl approvals" + flags},
-		{"Pause", "cainctl mission suspend " + mission + flags},
-		{"Resume", "cainctl mission resume " + mission + flags},
-		{"Stop permanently", "cainctl mission cancel " + mission + flags},
-		{"Remove the hook", "cainctl hook uninstall"},
-	}
-	if local {
-		rows = append(rows, []any{"Stop the cluster", "cainctl quickstart stop"})
-	}
 	a.Printf("\n")
-	a.Table(nil, rows)
+	a.Table(nil, [][]any{
+		{"Check the set-up", "cainctl doctor" + flags},
+		{"Answer requests", "cainctl approvals watch" + flags},
+		{"See what happened", "cainctl sessions" + flags},
+		{"Pause the agent", "cainctl mission suspend" + flags},
+		{"Remove everything", "cainctl quickstart remove"},
+	})
+}
+
+func errByHand() error {
+	return app.Failf("the local cluster was not started by quickstart").WithHint("end 'cainnode dev' where it runs")
 }
 
 func stopCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the local cluster that quickstart started",
-		Long: `Stop the background cluster, and keep its data. Hooks that use it deny every
-call until 'cainctl quickstart' starts it again, or they are uninstalled.`,
+		Long: `Stop the background cluster, and keep its data. No hook restarts it: they deny
+every call until 'cainctl quickstart' starts it again, or they are uninstalled.`,
 		Example: "  cainctl quickstart stop",
 		Args:    app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -143,7 +160,7 @@ call until 'cainctl quickstart' starts it again, or they are uninstalled.`,
 				return err
 			}
 			if !stopped && b.responds(cmd.Context()) {
-				return app.Failf("the local cluster was not started by quickstart").WithHint("end 'cainnode dev' where it runs")
+				return errByHand()
 			}
 			return a.Result(map[string]bool{"stopped": stopped}, func() {
 				if stopped {

@@ -17,7 +17,7 @@ func TestScripts(t *testing.T) {
 	t.Parallel()
 	cainctl, err := exec.LookPath("cainctl")
 	check(t, err)
-	path := filepath.Dir(cainctl) + ":" + filepath.Dir(build(t, "cainnode"))
+	path := programs(t)
 	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Setup: func(env *testscript.Env) error {
 		env.Setenv("PATH", path)
 		env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))

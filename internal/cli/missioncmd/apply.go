@@ -92,9 +92,17 @@ func (o *applyOptions) run(cmd *cobra.Command, a *app.App, path string) error {
 		s.keepProposal(d)
 	}
 	d.show(a)
+	if err := o.apply(s, d); err != nil || !o.renew || o.proposes(a, d) {
+		return err
+	}
+	_, err = s.offerMore(f.ID(), path, !o.yes)
+	return err
+}
+
+func (o *applyOptions) apply(s *session, d *draft) error {
 	switch {
 	case d.unchanged():
-		return a.Result(d.headAs("UNCHANGED"), func() {})
+		return s.app.Result(d.headAs("UNCHANGED"), func() {})
 	case d.sameContract():
 		return o.amend(s, d)
 	case o.planOnly:

@@ -10,11 +10,12 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/examples"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-const defaultFile = "mission.yaml"
+const defaultFile = folders.MissionFile
 
 func fileArg(args []string) string {
 	if len(args) == 0 {

@@ -14,8 +14,12 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/examples"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
+
+// samplePrincipal is the person whom the presets name, and whom every development cluster has.
+const samplePrincipal = "alice"
 
 type initOptions struct {
 	preset, id, principal, agent string
@@ -37,6 +41,9 @@ relative to its folder. The presets work as they are:
 		Example: "  cainctl mission init\n  cainctl mission init --preset review --id audit --principal bob audit.yaml",
 		Args:    app.Args("[FILE]"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if owner := a.Owner(); owner != "" && !cmd.Flags().Changed("principal") {
+				o.principal = owner
+			}
 			o.rules = clusterRules(cmd.Context(), a, o.agent)
 			text, err := o.text(a)
 			if err != nil {
@@ -48,7 +55,7 @@ relative to its folder. The presets work as they are:
 	flags := cmd.Flags()
 	flags.StringVar(&o.preset, "preset", "coding", "the preset's `NAME`: coding, review or support")
 	flags.StringVar(&o.id, "id", "", "the mission's `NAME` (default: the preset's)")
-	flags.StringVar(&o.principal, "principal", "alice", "the `NAME` of the person responsible for the mission")
+	flags.StringVar(&o.principal, "principal", samplePrincipal, "the `NAME` of the person responsible for the mission; yours, once quickstart has run")
 	flags.StringVar(&o.agent, "agent", "agent", "the `NAME` of the agent")
 	flags.BoolVar(&o.force, "force", false, "replace FILE if it exists")
 	_ = cmd.RegisterFlagCompletionFunc("preset", cobra.FixedCompletions(presets, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -87,8 +94,8 @@ func (o *initOptions) text(a *app.App) (string, error) {
 		}
 	}
 	file := preset + ".yaml"
-	if preset == "coding" && o.rules == 1 {
-		file = "coding-rules1.yaml"
+	if preset != "support" && o.rules == 1 {
+		file = preset + "-rules1.yaml"
 	}
 	text, err := examples.Files.ReadFile(file)
 	if err != nil {
@@ -96,19 +103,21 @@ func (o *initOptions) text(a *app.App) (string, error) {
 	}
 	// The first line points editors to a schema that exists only beside the original.
 	_, body, _ := strings.Cut(string(text), "\n")
-	return strings.NewReplacer("mission_id: "+preset, "mission_id: "+o.id, "principal: alice", "principal: "+o.principal,
+	return strings.NewReplacer("mission_id: "+preset, "mission_id: "+o.id, "principal: "+samplePrincipal, "principal: "+o.principal,
 		"[agent]", "["+o.agent+"]", keysComment, keysComment+keysRule(a)).Replace(body), nil
 }
 
 const keysComment = "  # With these keys an agent could sign as its own principal.\n"
 
-// keysRule prohibits the profile's keys; the presets know only the default folders.
-func keysRule(a *app.App) string {
-	dir, err := a.KeysDir()
-	if err != nil {
-		return ""
+// keysRule prohibits the profile's keys, and CAIN's own folder if it has been moved: the presets know only the default places.
+func keysRule(a *app.App) (rules string) {
+	if dir, err := a.KeysDir(); err == nil {
+		rules = fmt.Sprintf("  - %q\n", "resource:"+dir+"/**")
 	}
-	return fmt.Sprintf("  - %q\n", "resource:"+dir+"/**")
+	if dir, err := folders.Home(); err == nil && os.Getenv("XDG_CONFIG_HOME") != "" {
+		rules += fmt.Sprintf("  - %q\n", "resource:"+dir+"/**")
+	}
+	return rules
 }
 
 func (o *initOptions) write(a *app.App, path, text string) error {

@@ -57,6 +57,9 @@ func showCommand(a *app.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if app.EndsSoon(s.ctx, s.client, &m.MissionSummary, s.tenant.Now) {
+			defer a.Warnf("%s", app.ExpiryWarning(&m.MissionSummary, s.tenant.Now)) // last, where it is seen
+		}
 		shown := shownMission{m, differ}
 		return a.Result(shown, func() { printMission(a, shown, s.tenant.Now) })
 	})

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // MissionFile is the name of a folder's own mission file.
@@ -25,10 +27,22 @@ type Folder struct {
 	Cluster string `json:"cluster,omitzero"`
 	Tenant  string `json:"tenant,omitzero"`
 	Mission string `json:"mission,omitzero"`
-	// WroteFile says that quickstart created its MissionFile.
-	WroteFile bool `json:"wrote_file,omitzero"`
-	// Signed is the SHA-256 of that file when quickstart last found it in force.
+	// Hosts have the hook there. Created lists the files and folders that installing it made.
+	Hosts   []string `json:"hosts,omitzero"`
+	Created []string `json:"created,omitzero"`
+	// Wrote is the Digest of the mission file that quickstart created, if it did.
+	// Signed is the Digest when quickstart last found the file in force.
+	Wrote  string `json:"wrote,omitzero"`
 	Signed string `json:"signed,omitzero"`
+}
+
+// Digest identifies the text of the mission file in dir. It is "" if there is none.
+func Digest(dir string) string {
+	text, err := yamlfile.ReadText(filepath.Join(dir, MissionFile))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
 // Home returns the folder of all that CAIN keeps for this user.

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -82,14 +80,9 @@ func copilotEntry(_ phase, command string, timeout time.Duration) any {
 // timeout before a call. argv[0] is an absolute path. It replaces any earlier
 // entries of CAIN's.
 func (h *Host) Install(path string, argv []string, timeout time.Duration) (changed bool, err error) {
-	quoted := make([]string, len(argv))
-	for i, arg := range argv {
-		if quoted[i], err = syntax.Quote(arg, syntax.LangPOSIX); err != nil {
-			return false, fmt.Errorf("%q cannot be put in a command: %w", arg, err)
-		}
-		if h == Gemini && strings.Contains(arg, "$") {
-			return false, fmt.Errorf("%s would expand the $ in %q; use a path without one", h.Title, arg)
-		}
+	command, err := h.quote(argv)
+	if err != nil {
+		return false, err
 	}
 	d, err := openDocument(path)
 	if err != nil {
@@ -105,11 +98,24 @@ func (h *Host) Install(path string, argv []string, timeout time.Duration) (chang
 		return false, err
 	}
 	for _, event := range h.events {
-		if err := d.setEntry(hooks, event.name, h.wrap(event.phase, strings.Join(quoted, " "), timeout)); err != nil {
+		if err := d.setEntry(hooks, event.name, h.wrap(event.phase, command, timeout)); err != nil {
 			return false, err
 		}
 	}
 	return d.save()
+}
+
+func (h *Host) quote(argv []string) (command string, err error) {
+	quoted := make([]string, len(argv))
+	for i, arg := range argv {
+		if quoted[i], err = syntax.Quote(arg, syntax.LangPOSIX); err != nil {
+			return "", fmt.Errorf("%q cannot be put in a command: %w", arg, err)
+		}
+		if h == Gemini && strings.Contains(arg, "$") {
+			return "", fmt.Errorf("%s would expand the $ in %q; use a path without one", h.Title, arg)
+		}
+	}
+	return strings.Join(quoted, " "), nil
 }
 
 func (h *Host) wrap(p phase, command string, beforeTimeout time.Duration) any {
@@ -216,25 +222,13 @@ func Uninstall(path string) (changed bool, err error) {
 	return d.save()
 }
 
-// Warnings lists what in the settings at path, or beside it, may keep the hook from running.
-func (h *Host) Warnings(path string) (obstacles []string) {
-	files := []string{path, filepath.Join(filepath.Dir(path), h.userFile)}
-	if project, ok := strings.CutSuffix(path, h.projectFile); ok && h == Copilot {
-		for _, name := range []string{".github/copilot/settings.json", ".github/copilot/settings.local.json", ".claude/settings.json", ".claude/settings.local.json"} {
-			files = append(files, project+name)
-		}
+// Warnings lists what may keep the hook in the settings at path from running in a project.
+func (h *Host) Warnings(path, project string) (obstacles []string) {
+	if setting := h.SwitchedOff(project); setting != "" {
+		obstacles = append(obstacles, setting+" switches hooks off, so nothing is governed until you change that")
 	}
-	for _, file := range slices.Compact(files) {
-		d, err := openDocument(file)
-		if err != nil {
-			continue
-		}
-		if literal(member(&d.root, "disableAllHooks")) == "true" || literal(member(member(&d.root, "hooksConfig"), "enabled")) == "false" {
-			obstacles = append(obstacles, file+" switches hooks off, so nothing is governed until you change that")
-		}
-		if file == path && h != Gemini && !d.root.IsStandard() {
-			obstacles = append(obstacles, fmt.Sprintf("%s has comments or trailing commas; check that %s lists the hook", file, h.Title))
-		}
+	if d, err := openDocument(path); err == nil && h != Gemini && !d.root.IsStandard() {
+		obstacles = append(obstacles, fmt.Sprintf("%s has comments or trailing commas; check that %s lists the hook", path, h.Title))
 	}
 	return obstacles
 }

@@ -78,13 +78,6 @@ func TestSettingsThatAreNotUnderstoodStayAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestSwitchedOffHooksAreNoticed(t *testing.T) {
-	shared := settings(t, `{"disableAllHooks": true}`)
-	if got := Claude.Warnings(filepath.Join(filepath.Dir(shared), "settings.local.json")); len(got) != 1 {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestInstalledCommandFailsClosedOnlyBeforeACall(t *testing.T) {
 	const odd = `it's a "$(path)" & more`
 	empty := filepath.Join(t.TempDir(), "cainctl")

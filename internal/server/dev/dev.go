@@ -41,6 +41,8 @@ type Options struct {
 	LogLevel hclog.Level
 	// Webhook, if set, is the URL that is notified of waiting approvals.
 	Webhook string
+	// Resume runs an existing cluster as it is: nothing is created, and its rules version stays.
+	Resume bool
 }
 
 // A Cluster is a running development cluster.
@@ -54,6 +56,9 @@ type Cluster struct {
 // once every node is ready and the tenant has its identities.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if !clusterdir.Exists(options.Dir) {
+		if options.Resume {
+			return nil, fmt.Errorf("%s holds no cluster to resume", options.Dir)
+		}
 		if err := create(options.Dir, cmp.Or(options.Port, DefaultPort)); err != nil {
 			return nil, err
 		}
@@ -138,6 +143,9 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 		if err := n.AwaitReady(ctx); err != nil {
 			return err
 		}
+	}
+	if options.Resume {
+		return nil
 	}
 	if err := c.raiseRules(ctx, options); err != nil {
 		return fmt.Errorf("raise the cluster's rules version: %w", err)
