@@ -25,7 +25,8 @@ type Action struct {
 	// Undoes lists the actions that an undo reverts.
 	Undoes []string `json:"undoes,omitempty"`
 
-	record *record
+	record    *record
+	workspace *Workspace
 }
 
 // A Selection chooses actions: the one whose id starts with Action, or those of
@@ -79,21 +80,26 @@ func History(ctx context.Context, storeFolder, dir string, choice Selection) ([]
 	var actions []Action
 	undone := map[string]bool{}
 	for _, r := range records {
-		for _, id := range r.Undoes {
-			undone[id] = undone[id] || r.Finished && !undone[r.ID]
-		}
-		a, w := Action{ID: r.ID, Session: r.Session, Summary: r.Summary, Began: r.Began, Workspace: r.Root,
-			Finished: r.Finished, Undone: undone[r.ID], Undoes: r.Undoes, record: r}, s.workspaceOf(r)
-		for _, c := range r.Changes {
-			if !w.isBookkeeping(c.path()) {
-				a.Changes++
-			}
-		}
-		if (a.Changes > 0 || r.problem != nil) && chosen(r) {
+		if a := s.actionOf(r, undone); (a.Changes > 0 || r.problem != nil) && chosen(r) {
 			actions = append(actions, a)
 		}
 	}
 	return actions, ctx.Err()
+}
+
+// actionOf must be given records newest first. It keeps in undone what the undos among them revert.
+func (s store) actionOf(r *record, undone map[string]bool) Action {
+	for _, id := range r.Undoes {
+		undone[id] = undone[id] || r.Finished && !undone[r.ID]
+	}
+	a := Action{ID: r.ID, Session: r.Session, Summary: r.Summary, Began: r.Began, Workspace: r.Root,
+		Finished: r.Finished, Undone: undone[r.ID], Undoes: r.Undoes, record: r, workspace: s.workspaceOf(r)}
+	for _, c := range r.Changes {
+		if !a.workspace.isBookkeeping(c.path()) {
+			a.Changes++
+		}
+	}
+	return a
 }
 
 func (w *Workspace) readChangesSoFar(ctx context.Context, r *record, later []*record) error {
