@@ -2,6 +2,7 @@ package hook
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -93,11 +94,14 @@ func (g *Governor) workspace(e *Event, requests []request) *permit.Workspace {
 
 // ask returns the ids of what was dispatched, even with an error.
 func (g *Governor) ask(ctx context.Context, e *Event, w *permit.Workspace, requests []request) (ids []string, err error) {
-	deadline, expired := time.Now().Add(g.Wait), 0
+	deadline, expired, notes := time.Now().Add(g.Wait), 0, e.context()
+	if e.callID == "" && len(requests) > 1 { // so that readers of the journal can tell that they are one call
+		notes["call"] = rand.Text()
+	}
 	for len(ids) < len(requests) {
 		r := requests[len(ids)]
 		args := api.InvokeArgs{
-			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: e.context()},
+			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: notes},
 			DispatchOptions: api.DispatchOptions{LeaseMS: r.leaseMS},
 		}
 		asker := permit.Asker{Agent: g.Agent, Workspace: w, Wait: time.Until(deadline)}
