@@ -19,6 +19,7 @@ import (
 	"github.com/cain42/cain/internal/cli/identitycmd"
 	"github.com/cain42/cain/internal/cli/mcpcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
+	"github.com/cain42/cain/internal/cli/sessioncmd"
 	"github.com/cain42/cain/internal/cli/tenantcmd"
 	"github.com/cain42/cain/internal/cli/undocmd"
 	"github.com/cain42/cain/internal/version"
@@ -43,6 +44,7 @@ func commands(a *app.App) []section {
 			execcmd.Command(a),
 			hookcmd.Hook(a),
 			mcpcmd.Command(a),
+			sessioncmd.Command(a),
 			undocmd.Command(a),
 		}},
 		{"Manage a running mission", []*cobra.Command{

@@ -6,22 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/cain42/cain/api"
 )
-
-func TestParseTime(t *testing.T) {
-	at := func(day, hour int) int64 { return time.Date(2030, 1, day, hour, 0, 0, 0, time.UTC).UnixMilli() }
-	for text, want := range map[string]int64{
-		"": 0, "Now": at(20, 12), "2h": at(20, 10), " 2 Days ago": at(18, 12), "today": at(20, 0), "YESTERDAY": at(19, 0),
-		"2030-01-05": at(5, 0), "2030-01-05 17:00 +01:00": at(5, 16), "1970-01-01": 1, "9999w": 1,
-	} {
-		if got, err := parseTime("--since", text, at(20, 12)); got != want || err != nil {
-			t.Errorf("%q is %d, %v; want %d", text, got, err, want)
-		}
-	}
-}
 
 func TestAFailedSaveLeavesTheOldFileAndNoOther(t *testing.T) {
 	dir, broken := t.TempDir(), errors.New("broken off")

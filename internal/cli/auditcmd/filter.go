@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,8 +45,8 @@ func (f *filterFlags) open(ctx context.Context, a *app.App) (*app.Session, api.J
 func (f *filterFlags) parse(now int64) (api.JournalFilter, error) {
 	kind, kindErr := choose("--kind", f.kind, api.Kinds()...)
 	verdict, verdictErr := choose("--verdict", f.verdict, api.Allow, api.Deny)
-	since, sinceErr := parseTime("--since", f.since, now)
-	until, untilErr := parseTime("--until", f.until, now)
+	since, sinceErr := app.ParseTime("--since", f.since, now, time.UTC)
+	until, untilErr := app.ParseTime("--until", f.until, now, time.UTC)
 	filter := api.JournalFilter{Mission: fold(f.mission), Agent: fold(f.agent), Kind: kind, Verdict: verdict, Since: since, Until: until}
 	if err := cmp.Or(kindErr, verdictErr, sinceErr, untilErr, filter.Validate()); err != nil {
 		return filter, app.Usagef("%w", err)
@@ -70,29 +71,6 @@ func choose[T ~string](flag, text string, names ...T) (T, error) {
 		return "", fmt.Errorf("%s %.80q %w", flag, text, err)
 	}
 	return name, nil
-}
-
-// parseTime reads a TIME. Only empty text gives zero, which a filter treats as no bound.
-func parseTime(flag, text string, now int64) (int64, error) {
-	const day = 24 * 60 * 60 * 1000
-	switch fold(text) {
-	case "":
-		return 0, nil
-	case "now":
-		return now, nil
-	case "today":
-		return now - now%day, nil
-	case "yesterday":
-		return now - now%day - day, nil
-	}
-	if ago, err := yamlfile.ParseDuration(strings.TrimSuffix(fold(text), " ago")); err == nil {
-		return max(now-ago, 1), nil
-	}
-	at, err := yamlfile.ParseTime(strings.TrimSpace(text))
-	if err != nil {
-		return 0, fmt.Errorf("%s %.80q is not a duration such as 2h, and %w", flag, text, err)
-	}
-	return max(at, 1), nil
 }
 
 // misspelling reports a mission or an agent in the filter that the tenant does

@@ -30,7 +30,7 @@ func TestBrowser(t *testing.T) {
 
 func emptyViews(r *fixture, b *tab) {
 	for path, text := range map[string]string{"": "is the leader, in term", "missions": "No missions yet", "decisions": "No decisions yet",
-		"waiting": "Nothing is waiting", "calibration": "No outcome has been scored"} {
+		"sessions": "No sessions yet", "waiting": "Nothing is waiting", "calibration": "No outcome has been scored"} {
 		b.visit(path, text)
 		b.inspect("empty-" + cmp.Or(path, "overview"))
 	}

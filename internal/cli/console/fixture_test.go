@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,13 +27,14 @@ type fixture struct {
 	t                         *testing.T
 	server                    *Server
 	stop                      func()
+	store                     string
 	agent, alice              *client.Client
 	authority, planner, human contract.Signer
 }
 
 func newFixture(t *testing.T) *fixture {
 	c := testcluster.Start(t, testcluster.Options{ClientTimeout: time.Minute})
-	r := &fixture{Cluster: c, t: t, agent: c.Client("agent"), alice: c.Client("alice"),
+	r := &fixture{Cluster: c, t: t, store: filepath.Join(t.TempDir(), "restore"), agent: c.Client("agent"), alice: c.Client("alice"),
 		authority: c.Signer("authority"), planner: c.Signer("planner"), human: c.Signer("alice")}
 	r.serve("auditor", "127.0.0.1:0", time.Hour)
 	return r
@@ -47,7 +49,7 @@ func must[T any](value T, err error) T {
 
 // serve starts a console, which becomes the fixture's.
 func (r *fixture) serve(as, listen string, lifetime time.Duration) {
-	server := must(Listen(r.Client(as), Config{Listen: listen, Until: time.Now().Add(lifetime)}))
+	server := must(Listen(r.Client(as), Config{Listen: listen, Until: time.Now().Add(lifetime), RestoreStore: r.store}))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {

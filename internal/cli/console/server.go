@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/cli/sessions"
 )
 
 //go:embed static
@@ -32,6 +33,8 @@ type Config struct {
 	Until time.Time
 	// Flags are appended to every cainctl command on the page, to reach the same tenant.
 	Flags []string
+	// RestoreStore is the folder of this machine's restore points, from which sessions get their diffs. It may be empty.
+	RestoreStore string
 }
 
 // A Server is a console that listens.
@@ -41,6 +44,7 @@ type Server struct {
 	listener net.Listener
 	secret   string
 	versions versionCache
+	sessions *sessions.Reader
 }
 
 // Listen has signer sign one read token, and keeps no reference to the signer or its key.
@@ -57,7 +61,7 @@ func Listen(signer *client.Client, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{config: config, cluster: cluster, listener: listener, secret: rand.Text()}, nil
+	return &Server{config: config, cluster: cluster, listener: listener, secret: rand.Text(), sessions: sessions.NewReader(cluster, config.RestoreStore)}, nil
 }
 
 func loopback(listen string) (netip.AddrPort, error) {
@@ -97,6 +101,8 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /api/missions/{id}", s.jsonHandler(s.mission))
 	mux.Handle("GET /api/decisions", s.jsonHandler(s.decisions))
 	mux.Handle("GET /api/decisions/{index}", s.jsonHandler(s.decision))
+	mux.Handle("GET /api/sessions", s.jsonHandler(s.sessionList))
+	mux.Handle("GET /api/session", s.jsonHandler(s.session))
 	mux.Handle("GET /api/waiting", s.jsonHandler(s.waiting))
 	mux.Handle("GET /api/calibration", s.jsonHandler(func(r *http.Request) (any, error) { return s.cluster.Calibration(r.Context()) }))
 	return mux

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/app"
 )
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -54,6 +55,11 @@ func testGuards(t *testing.T, r *fixture) {
 		{"/api/missions/none", nil, 404},
 		{"/api/missions/..%2Ftenant", nil, 404},
 		{"/api/decisions?verdict=maybe", nil, 400},
+		{"/api/sessions?since=whenever", nil, 400},
+		{"/api/sessions?mission=..%2Fx", nil, 400},
+		{"/api/sessions", host("rebound.example"), 403},
+		{"/api/session", nil, 400},
+		{"/api/session?id=..%2F..%2Fgo.mod&diffs=1", nil, 404},
 		{"/api/decisions/1", nil, 404},
 		{"/api/decisions/99999", nil, 404},
 		{"/fabric/tenant", nil, 404},
@@ -63,7 +69,7 @@ func testGuards(t *testing.T, r *fixture) {
 		equal(t, c.path, header.Get("Content-Security-Policy"), contentPolicy)
 		equal(t, c.path, header.Get("X-Content-Type-Options"), "nosniff")
 	}
-	for _, path := range []string{"health", "missions", "missions/x", "decisions", "decisions/1", "waiting", "calibration"} {
+	for _, path := range []string{"health", "missions", "missions/x", "decisions", "decisions/1", "sessions", "session?id=x", "waiting", "calibration"} {
 		for _, secret := range []string{"", "Bearer ", "Bearer " + r.server.secret[1:]} {
 			status, _, _ := r.request("/api/"+path, func(q *http.Request) { q.Header.Set("Authorization", secret) })
 			equal(t, path+" without the secret", status, 401)
@@ -201,7 +207,7 @@ func testWaiting(t *testing.T, r *fixture) {
 func TestQuote(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.ReplaceAll(rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune(hostile+"`\\\n*~{,}#")))).Draw(t, "text"), "\x00", "")
-		word := quote(text)
+		word := app.ShellWord(text)
 		if got, err := shell.Fields(word, nil); err != nil || !slices.Equal(got, []string{text}) || strings.ContainsFunc(word, func(r rune) bool { return r < ' ' || r > '~' }) {
 			t.Fatalf("%s reads as %q, %v", word, got, err)
 		}

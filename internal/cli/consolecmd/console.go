@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/console"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/enforce/restore"
 )
 
 // tokenLifetime is a little under the cluster's limit, since clocks differ.
@@ -68,6 +69,7 @@ func listen(cmd *cobra.Command, a app.App, config *console.Config) (*console.Ser
 	if tenant := a.TenantFlag(); tenant != "" {
 		config.Flags = append(config.Flags, "--tenant", tenant)
 	}
+	config.RestoreStore, _ = restore.DefaultStore() // without a home folder there are no restore points
 	config.Until = time.Now().Add(tokenLifetime)
 	server, err := console.Listen(s.Client, *config)
 	if err != nil {

@@ -98,7 +98,10 @@ var (
 
 // ParseTime reads a date, an optional time and an optional zone as Unix
 // milliseconds. With no zone it is UTC, so that every machine reads the same.
-func ParseTime(text string) (int64, error) {
+func ParseTime(text string) (int64, error) { return ParseTimeIn(text, time.UTC) }
+
+// ParseTimeIn is ParseTime, but a time that names no zone is in this one.
+func ParseTimeIn(text string, local *time.Location) (int64, error) {
 	if digits().MatchString(text) {
 		// Seconds, and dates without separators, have other lengths.
 		if len(text) != 13 {
@@ -118,7 +121,11 @@ func ParseTime(text string) (int64, error) {
 	for _, date := range dateLayouts {
 		for _, clock := range clockLayouts {
 			for _, zone := range zoneLayouts {
-				if t, err := time.Parse(date+clock+zone, text); err == nil && t.Unix() >= 0 {
+				in := time.UTC // a layout may have "UTC" as mere text
+				if zone == "" {
+					in = local
+				}
+				if t, err := time.ParseInLocation(date+clock+zone, text, in); err == nil && t.Unix() >= 0 {
 					if t.Nanosecond()%1e6 != 0 {
 						return 0, errors.New("is finer than a millisecond, and will not be rounded")
 					}

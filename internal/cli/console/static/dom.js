@@ -75,6 +75,7 @@ function patchNode(node, model) {
     node.data = model.data;
     return;
   }
+  if (node.matches("details")) model.open = node.open; // the reader may have changed it
   const value = model.value;
   for (const name of node.getAttributeNames()) if (!model.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of model.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);

@@ -42,3 +42,20 @@ export function relative(ms) {
   const span = Math.abs(left) < 6e4 ? "under a minute" : duration(Math.abs(left)).replace(/\.\d/, "");
   return left > 0 ? `in ${span}` : `${span} ago`;
 }
+
+// Sessions are about a person's own day, so their times are in the browser's zone.
+export const localZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+export const localTime = (ms, timeStyle = "short") => new Date(ms).toLocaleTimeString("en-GB", { timeStyle });
+
+export function localDay(ms) {
+  const day = new Date(ms), today = new Date(), yesterday = new Date(today.getFullYear(), today.getMonth(), today.getDate() - 1);
+  if (day.toDateString() === today.toDateString()) return "Today";
+  if (day.toDateString() === yesterday.toDateString()) return "Yesterday";
+  return day.toLocaleDateString("en-GB", { weekday: "short", day: "numeric", month: "short", year: day.getFullYear() === today.getFullYear() ? undefined : "numeric" });
+}
+
+export function length(ms) {
+  const minutes = Math.round(ms / 6e4);
+  if (ms < 6e4) return `${Math.round(ms / 1e3)}s`;
+  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}

@@ -1,10 +1,10 @@
 // What surrounds every view: the navigation, the cluster's health, and the banner when it is unreachable.
 import { h, patch } from "./dom.js";
-import { dateTime } from "./format.js";
+import { dateTime, localZone } from "./format.js";
 import { badge, code } from "./parts.js";
 import { waitingCount } from "./views/waiting.js";
 
-const sections = [["", "Overview"], ["missions", "Missions"], ["decisions", "Decisions"], ["waiting", "Waiting"], ["calibration", "Calibration"]];
+const sections = [["", "Overview"], ["sessions", "Sessions"], ["missions", "Missions"], ["decisions", "Decisions"], ["waiting", "Waiting"], ["calibration", "Calibration"]];
 
 const problemMessages = {
   NO_CONSOLE: ["cainctl is not answering.", "If it was stopped, run ", "cainctl console", " again."],
@@ -38,6 +38,6 @@ export function drawFrame(shared, section) {
         path === "waiting" && pending !== "0" && pending && h("span.count", pending)))),
     healthBadge(shared));
   patch(document.getElementById("banner"), banner(shared));
-  patch(document.getElementById("foot"), tenant && `Read-only, as ${tenant.caller.name}, until ${dateTime(health.until)} · Cluster ${health.cluster} · Times are UTC`);
+  patch(document.getElementById("foot"), tenant && `Read-only, as ${tenant.caller.name}, until ${dateTime(health.until)} · Cluster ${health.cluster} · Times are ${section === "sessions" ? `local (${localZone()})` : "UTC"}`);
   document.body.classList.toggle("stale", Boolean(problem));
 }

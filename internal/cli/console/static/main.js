@@ -12,10 +12,12 @@ import decisions from "./views/decisions.js";
 import mission from "./views/mission.js";
 import missions from "./views/missions.js";
 import overview from "./views/overview.js";
+import session from "./views/session.js";
+import sessions from "./views/sessions.js";
 import waiting from "./views/waiting.js";
 
 const views = new Map([["", overview], ["missions", missions], ["missions/", mission], ["decisions", decisions],
-  ["decisions/", decision], ["waiting", waiting], ["calibration", calibration]]);
+  ["decisions/", decision], ["sessions", sessions], ["sessions/", session], ["waiting", waiting], ["calibration", calibration]]);
 const notFoundView = { title: "Not found", load: async () => ({}), draw: () => [heading("Not found"), empty("There is no such view.", h("a", { href: "#/" }, "Go to the overview"))] };
 
 const main = document.getElementById("view");
