@@ -3,6 +3,8 @@ package fsm
 import (
 	"cmp"
 	"slices"
+
+	"github.com/cain42/cain/api"
 )
 
 // The limits on a mission's requests for approval. Open ones are limited by root agent
@@ -14,7 +16,9 @@ const (
 
 	// recentRequestMS is for how long somebody is assumed to be waiting on a request.
 	recentRequestMS = 5 * 60 * 1000
-	causeDisplaced  = "DISPLACED"
+	// unusedApprovalMS is for how long a caller is expected back after an approval.
+	unusedApprovalMS = 15 * 60 * 1000
+	causeDisplaced   = "DISPLACED"
 )
 
 // makeRoomForRequest closes an older request if the new one, id, would pass a limit.
@@ -45,12 +49,27 @@ func makeRoomForRequest(tx *txn, m *mission, agent, id string) *refusal {
 	oldest := slices.MinFunc(counted, func(a, b *request) int {
 		return cmp.Or(cmp.Compare(byAgent[b.Agent], byAgent[a.Agent]), cmp.Compare(len(a.ApprovedBy), len(b.ApprovedBy)), cmp.Compare(a.OpenedSeq, b.OpenedSeq))
 	})
+	// Under a long approval_timeout, approvals that nobody came back for must not crowd out callers that are waiting.
+	if oldest.OpenedAt+recentRequestMS > tx.now {
+		oldest = cmp.Or(longestUnused(m, counted, oldest.Agent, tx.now), oldest)
+	}
 	if tx.legacy().keepsRequests || slices.Contains(m.Displaced, id) && oldest.OpenedAt+recentRequestMS > tx.now {
 		return full
 	}
 	tx.closeRequest(m, oldest.RequestID, causeDisplaced)
 	m.Displaced = append(m.Displaced[max(len(m.Displaced)+1-maxRequestsPerMission, 0):], oldest.RequestID)
 	return nil
+}
+
+// longestUnused returns the agent's request that was approved first, if that was over unusedApprovalMS ago.
+func longestUnused(m *mission, requests []*request, agent string, now int64) (first *request) {
+	for _, r := range requests {
+		approvedAt := r.ExpiresAt - m.Contract.ApprovalLifetimeMS()
+		if r.Agent == agent && r.Status == api.RequestApproved && approvedAt+unusedApprovalMS < now && (first == nil || r.ExpiresAt < first.ExpiresAt) {
+			first = r
+		}
+	}
+	return first
 }
 
 // limitRejections drops the rejection that would expire first, if there are too many.

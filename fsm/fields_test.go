@@ -56,16 +56,23 @@ func TestEachFieldAloneDenies(t *testing.T) {
 		want api.Code
 	}
 	examples := map[string]example{
-		"principal":                 {func(m *mission) { m.Principal = "bob" }, complete, api.CodeForbidden},
-		"success_criteria":          {func(m *mission) { m.SuccessCriteria = []string{"done"} }, complete, api.CodeCriterionUnmet},
-		"required_evidence":         {func(m *mission) { m.RequiredEvidence = []string{"log"} }, complete, api.CodeEvidenceMissing},
-		"prohibited_outcomes":       {prohibit("class:file.read", contract.SeverityLow), act, api.CodeProhibitedOutcome},
-		"resource_scope":            {func(m *mission) { m.ResourceScope = nil }, act, api.CodeOutOfScope},
-		"data_classifications":      {func(m *mission) { m.DataClassifications = nil }, act, api.CodeDataNotAllowed},
-		"participating_agents":      {func(m *mission) { m.ParticipatingAgents = nil }, act, api.CodeAgentNotParticipating},
-		"allowed_action_classes":    {func(m *mission) { m.AllowedActionClasses = nil }, act, api.CodeClassNotAllowed},
-		"required_approvals":        {needs("bob", "cost:tokens>=5"), act, api.CodeApprovalRequired},
-		"budget":                    {limit(contract.MaxTokens, 4), act, api.CodeBudgetExhausted},
+		"principal":              {func(m *mission) { m.Principal = "bob" }, complete, api.CodeForbidden},
+		"success_criteria":       {func(m *mission) { m.SuccessCriteria = []string{"done"} }, complete, api.CodeCriterionUnmet},
+		"required_evidence":      {func(m *mission) { m.RequiredEvidence = []string{"log"} }, complete, api.CodeEvidenceMissing},
+		"prohibited_outcomes":    {prohibit("class:file.read", contract.SeverityLow), act, api.CodeProhibitedOutcome},
+		"resource_scope":         {func(m *mission) { m.ResourceScope = nil }, act, api.CodeOutOfScope},
+		"data_classifications":   {func(m *mission) { m.DataClassifications = nil }, act, api.CodeDataNotAllowed},
+		"participating_agents":   {func(m *mission) { m.ParticipatingAgents = nil }, act, api.CodeAgentNotParticipating},
+		"allowed_action_classes": {func(m *mission) { m.AllowedActionClasses = nil }, act, api.CodeClassNotAllowed},
+		"required_approvals":     {needs("bob", "cost:tokens>=5"), act, api.CodeApprovalRequired},
+		"budget":                 {limit(contract.MaxTokens, 4), act, api.CodeBudgetExhausted},
+		"limits":                 {each(contract.Day, contract.MaxTokens, 4), act, api.CodeBudgetExhausted},
+		"approval_timeout": {timeout(1000), func(w *world) fsmtest.Answer {
+			w.Update("m", needs("bob", "*")).OK()
+			w.Do("bob", api.OpActionApprove, requestOf(act(w))).OK()
+			w.Wait(1000)
+			return act(w)
+		}, api.CodeApprovalRequired},
 		"environmental_assumptions": {func(m *mission) { m.EnvironmentalAssumptions = []string{"green"} }, act, api.CodePreconditionMissing},
 		"dependencies":              {func(m *mission) { m.Dependencies = []string{"first"} }, act, api.CodeDependencyIncomplete},
 		"policy_versions":           {func(m *mission) { m.PolicyVersions = []string{"other"} }, act, api.CodePolicyNotAllowed},

@@ -498,7 +498,7 @@ components:
     Limit:
       type: object
       required: [dimension, amount, window_ms]
-      properties: {dimension: {type: string}, amount: {type: integer}, window_ms: {type: integer}, offset_ms: {type: integer}}
+      properties: {dimension: {type: string}, amount: {type: integer}, window_ms: {type: integer}, offset_ms: {type: integer}, calendar_month: {type: boolean}}
     Grant:
       type: object
       properties:

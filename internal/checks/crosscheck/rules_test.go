@@ -186,6 +186,12 @@ func (f forger) exempted(line string, change func(r object)) {
 	f.edit(change)
 }
 
+func daily(d contract.Dimension, amount int64) func(*contract.Mission) {
+	return func(m *contract.Mission) {
+		m.Limits = []contract.Limit{{Dimension: d.String(), Amount: amount, Window: contract.Day}}
+	}
+}
+
 var fiveTokens = []api.Limit{{Dimension: "tokens", Amount: 5, WindowMS: 60_000}}
 
 // versionedForgeries give the reason under each rules version that they apply to. "" means that the journal is valid.
@@ -213,6 +219,26 @@ var versionedForgeries = []struct {
 	{"a dispatch while the tenant is overdrawn", map[int64]string{1: "", 2: "OVERSPEND"}, func(f forger) {
 		f.Do("operator", api.OpTenantLimits, api.LimitsArgs{Limits: fiveTokens}).OK()
 		f.dispatchAfterOverdraft("agent", 6)
+	}},
+	{"a dispatch while a mission's limit is overdrawn", map[int64]string{2: "OVERSPEND"}, func(f forger) {
+		f.Update("m", daily(contract.MaxTokens, 5)).OK()
+		f.dispatchAfterOverdraft("agent", 6)
+	}},
+	{"an overspend of a limit that was removed and added again", map[int64]string{2: "OVERSPEND"}, func(f forger) {
+		f.Update("m", daily(contract.MaxTokens, 9), func(m *contract.Mission) { m.ExpiresAt = f.Now + 9*86_400_000 }).OK()
+		f.Wait(86_400_000)
+		f.Invoke("agent", "m", fsmtest.Spend(3)).OK()
+		f.Update("m", func(m *contract.Mission) { m.Limits = nil }).OK()
+		f.Update("m", daily(contract.MaxTokens, 8)).OK()
+		f.admit("agent", 5)
+		f.setTokens(6)
+	}},
+	{"an admission after too many failures in a day", map[int64]string{2: "OVERSPEND"}, func(f forger) {
+		f.Update("m", daily(contract.MaxFailures, 0)).OK()
+		running := f.Invoke("agent", "m", fsmtest.Spend(1)).ID()
+		f.admit("agent", 0)
+		f.Report("agent", "m", running, api.Failed).OK()
+		f.reorder()
 	}},
 	{"an effect removed by redeclaring", map[int64]string{1: "", 2: "BINDING"}, func(f forger) {
 		f.redeclare()

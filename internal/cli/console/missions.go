@@ -23,7 +23,7 @@ type missionPage struct {
 
 type missionRow struct {
 	api.MissionSummary
-	// Nearest names the budget that is closest to running out, if any has a limit.
+	// Nearest names the dimension whose budget or limit is closest to running out, if any is finite.
 	Nearest string `json:"nearest,omitzero"`
 	share   float64
 }
@@ -60,18 +60,23 @@ func mentions(m *api.MissionSummary, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// rowOf looks only at the cumulative budgets: the later dimensions count what is currently active.
+// rowOf looks only at limits and the cumulative budgets: the later dimensions count what is currently active.
 func rowOf(m api.MissionSummary) missionRow {
 	row := missionRow{MissionSummary: m, share: -1}
-	for d := range contract.MaxConcurrency {
-		usage := m.Budget[d.String()]
+	consider := func(name string, usage api.Usage) {
 		spent := float64(usage.Used + usage.Held)
 		if usage.Limit == contract.Unlimited || usage.Limit == 0 && spent == 0 {
-			continue
+			return
 		}
 		if share := spent / float64(usage.Limit); share > row.share {
-			row.Nearest, row.share = d.String(), share
+			row.Nearest, row.share = name, share
 		}
+	}
+	for d := range contract.MaxConcurrency {
+		consider(d.String(), m.Budget[d.String()])
+	}
+	for _, l := range m.Limits {
+		consider(l.Dimension, api.Usage{Limit: l.Amount, Used: l.Used, Held: l.Held})
 	}
 	return row
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/config/yamlfile"
@@ -47,11 +48,28 @@ func (r *revision) newlyAllowed() (probe, bool) {
 		if tried++; tried > maxProbes {
 			break
 		}
-		if before.stops(p, r.used) && after.allows(p, r.used) && planAllows(r.steps, p) {
+		if before.stops(p, r.used) && after.allows(p, r.used) && r.withinLimits(p) && planAllows(r.steps, p) {
 			return p, true
 		}
 	}
 	return probe{}, false
+}
+
+// withinLimits reports that each limit of the new version certainly has room for p.
+func (r *revision) withinLimits(p probe) bool {
+	return !slices.ContainsFunc(r.next.Limits, func(l contract.Limit) bool {
+		d, _ := contract.ParseDimension(l.Dimension)
+		used, need := r.used[d], int64(1) // a new limit has used no more than the mission has
+		for _, view := range r.limits {
+			if view.Amount = l.Amount; view.Limit == api.LimitOf(l) {
+				used = view.Used
+			}
+		}
+		if d == p.dimension && d.IsCost() {
+			need = p.amount
+		}
+		return used+need > l.Amount
+	})
 }
 
 // probes yields candidates, those made from what the change adds first.

@@ -21,7 +21,8 @@ type revision struct {
 	// effects are the policy's declarations, which a first version keeps.
 	effects []forecast.Declaration
 	// used is what the mission has spent or holds, which a new version carries over.
-	used contract.Budget
+	used   contract.Budget
+	limits []api.LimitView // the installed version's
 	// stopped says that the mission admits nothing, whatever its contract allows.
 	stopped bool
 	now     int64
@@ -30,7 +31,7 @@ type revision struct {
 func newRevision(current *api.MissionView, v *client.Version, now int64) *revision {
 	r := &revision{next: v.Mission, steps: v.Plan.Steps, change: v.Change, now: now}
 	if current != nil {
-		r.old, r.oldSteps = &current.Mission, current.Plan.Steps
+		r.old, r.oldSteps, r.limits = &current.Mission, current.Plan.Steps, current.Limits
 		r.stopped = current.Status != api.MissionActive && current.Status != api.MissionExpired
 		for d := range contract.Dimensions {
 			usage := current.Budget[d.String()]

@@ -243,3 +243,49 @@ func TestWarningsAboutWhatWouldBeDenied(t *testing.T) {
 		}
 	}
 }
+
+func TestLimits(t *testing.T) {
+	const clean = head + "limits:\n  max_cost: [$50/day, $900/month]\n  max_failures: 1000/week\n  day_starts: 01:00\n  utc_offset: +02:00\napproval_timeout: 12h\n"
+	want := mustLoad(t, t.TempDir(), clean).Mission(now, nil)
+	if diff := cmp.Diff([]contract.Limit{
+		{Dimension: "max_cost_micros", Amount: 50e6, Window: contract.Day, OffsetMS: 23 * hour},
+		{Dimension: "max_cost_micros", Amount: 900e6, Window: contract.Month, OffsetMS: -hour},
+		{Dimension: "max_failures", Amount: 1000, Window: contract.Week, OffsetMS: -hour},
+	}, want.Limits); diff != "" || want.ApprovalTimeout != 12*hour ||
+		want.Budget[contract.MaxCostMicros] != contract.Unlimited || want.Budget[contract.MaxActions] != 100 {
+		t.Fatalf("read %+v\n%s", want, diff)
+	}
+	for _, edit := range [][2]string{
+		{"\n", "\r\n"}, {"$50/day", "50 USD / Day"}, {"[$50/day, $900/month]", "[$900/month, unlimited/hour, $50/day]"}, {"12h", "720 minutes"},
+		{"max_cost: [$50", "max_cost_micros: [50000000"}, {"+02:00", "+0200"}, {"01:00", "1:00"}, {"1000/", "1,000/"},
+	} {
+		if diff := cmp.Diff(want, mustLoad(t, t.TempDir(), strings.ReplaceAll(clean, edit[0], edit[1])).Mission(now, nil)); diff != "" {
+			t.Errorf("with %q:\n%s", edit[1], diff)
+		}
+	}
+	// A comment makes the contract's JSON a YAML file.
+	text, _ := json.Marshal(want)
+	if diff := cmp.Diff(want, mustLoad(t, t.TempDir(), "# edited\n"+string(text)).Mission(now, nil)); diff != "" {
+		t.Error(diff)
+	}
+	for text, want := range map[string]string{
+		"limits: {max_cost: $5}": "/hour, /day, /week or /month", "limits: {max_cost: 5/day}": "dollars",
+		"limits: {max_concurrency: 4/day}": "put it under budget", "limits: {max_delegations: 4/day}": "put it under budget",
+		"limits: {max_actions: [1/day, 2/day]}": "two limits for each day", "limits: {max_cots: $5/day}": `did you mean "max_cost"?`,
+		"limits: {day_starts: '25:00'}": "time of day", "limits: {utc_offset: CET}": "offset such as", "limits: $5/day": "under its budget's name",
+		"approval_timeout: 31d": "between 1s and 30d", "approval_timeout: 0": "between 1s and 30d", "approval_timeout: 3600": "unit",
+	} {
+		if _, err := loadIn(t, t.TempDir(), head+text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"budget: {max_actions: 500}\nlimits: {max_actions: 1000/day}":  "runs out before the limit of 1,000/day",
+		"budget: {max_actions: 1000}\nlimits: {max_actions: 1000/day}": "", "limits: {max_tokens: 1M/day}": "nothing meters",
+	} {
+		got := mustLoad(t, t.TempDir(), head+"participating_agents: a\nresource_scope: ./**\nallowed_action_classes: exec\n"+text).Warnings.Error()
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: warned %q, want %q", text, got, want)
+		}
+	}
+}

@@ -165,8 +165,28 @@ func (d dice) newerSelector() string {
 		"command:"+choose(d, "rm -r", "rm a.go", "git push", "curl x", "ls"))
 }
 
+// dayStart is often a few minutes after the world starts, at 08:00 UTC, so that short waits cross a window's edge.
+func (d dice) dayStart() int64 {
+	return 60_000 * choose(d, int64(0), 0, -120, 35*60, 8*60+1+d.Int64N(10))
+}
+
+func (d dice) missionLimits() (limits []contract.Limit) {
+	dayStart := choose(d, 0, d.dayStart())
+	for dimension := range contract.MaxFailures + 1 {
+		for _, w := range contract.Windows() {
+			if d.percent(5) || d.percent(40) && (dimension == contract.MaxTokens || dimension == contract.MaxActions && w == contract.Hour) {
+				limits = append(limits, contract.Limit{Dimension: dimension.String(), Amount: min(d.ceiling(), contract.Unlimited-1), Window: w, OffsetMS: w.Offset(dayStart)})
+			}
+		}
+	}
+	return limits
+}
+
 func (d dice) limits() []api.Limit {
 	return append([]api.Limit{}, some(d, 3, func() api.Limit {
+		if d.percent(10) {
+			return api.Limit{Dimension: d.spelled(choose(d, "actions", "tokens")), Amount: d.ceiling(), CalendarMonth: true, OffsetMS: d.dayStart()}
+		}
 		window := choose(d, int64(1000), 60_000, 60_000, 3_600_000)
 		return api.Limit{Dimension: d.spelled(choose(d, append([]string{"actions", "irreversible_actions"}, costs...)...)),
 			Amount: d.ceiling(), WindowMS: window, OffsetMS: choose(d, 0, 0, window/2, -window/2, 1-window)}

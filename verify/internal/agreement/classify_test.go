@@ -65,6 +65,13 @@ func randomMission(r *rand.Rand) object {
 	for _, field := range slices.Concat(permissions, obligations) {
 		m[field] = some(r, "a", "b", "c")
 	}
+	var limits []object
+	for _, dimension := range some(r, "max_actions", "max_failures") {
+		for _, window := range some(r, "day", "month") {
+			limits = append(limits, object{"dimension": dimension, "window": window, "amount": r.IntN(3), "offset_ms": pick(r, 60_000, 60_000, 120_000)})
+		}
+	}
+	m["limits"], m["approval_timeout"] = limits, pick(r, 0, 0, 60_000, 900_000, 1_800_000, 3_600_000, 7_200_000)
 	m["approval_scope"] = pick(r, nil, some(r, some(r, slices.Clone(patterns)...)...))
 	m["exemptions"] = some(r, "command:git push", "line:git push", "resource:file:/a", "resource:file:/a/**")
 	return m
@@ -74,6 +81,7 @@ func randomMission(r *rand.Rand) object {
 func rows() []string {
 	rows := []string{"EXPANDING", "RESTRICTING", "NEUTRAL", "+expires_at:later", "-expires_at:earlier", "+objective:changed", "+success_criteria:changed",
 		"+failure_policy:changed", "-failure_policy:changed", "+prohibited_outcomes:lowered", "-prohibited_outcomes:raised"}
+	rows = append(rows, "+limits:raised", "+limits:removed", "-limits:lowered", "-limits:added", "+approval_timeout:longer", "-approval_timeout:shorter")
 	for _, field := range append([]string{"resource_scope", "approval_scope", "exemptions"}, permissions...) {
 		rows = append(rows, "+"+field+":added", "-"+field+":removed")
 	}
@@ -97,6 +105,12 @@ func TestClassifiersAgree(t *testing.T) {
 			}
 		}
 		for _, m := range []object{old, next} {
+			if len(m["limits"].([]object)) == 0 {
+				delete(m, "limits")
+			}
+			if m["approval_timeout"] == 0 {
+				delete(m, "approval_timeout")
+			}
 			if len(m["approval_scope"].([]string)) == 0 {
 				delete(m, "approval_scope")
 			}

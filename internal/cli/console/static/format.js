@@ -15,7 +15,7 @@ function scaled(n, units) {
   return count(Math.floor((n * 10) / size) / 10) + name;
 }
 
-const duration = (ms) => (ms ? scaled(ms, [[864e5, "d"], [36e5, "h"], [6e4, "m"], [1e3, "s"], [1, "ms"]]) : "0s");
+export const duration = (ms) => (ms ? scaled(ms, [[864e5, "d"], [36e5, "h"], [6e4, "m"], [1e3, "s"], [1, "ms"]]) : "0s");
 
 export function amount(name, n) {
   if (n === unlimited) return "unlimited";

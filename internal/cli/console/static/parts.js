@@ -11,7 +11,7 @@ const statusTones = { ACTIVE: "good", SUSPENDED: "warn", REVOKED: "bad" };
 export const statusBadge = (status) => badge(statusTones[status] ?? "plain", sentence(status));
 
 const isOverdrawn = ({ overdrawn, status, ended }) => overdrawn?.length > 0 && !ended && !/^(CANCELLED|COMPLETED)$/.test(status);
-export const overdrawnBadge = (holder) => isOverdrawn(holder) && badge("bad", "Overdrawn");
+export const overdrawnBadge = (holder) => (isOverdrawn(holder) || holder.limits?.some((l) => l.overdrawn)) && badge("bad", "Overdrawn");
 export const overdraft = (holder) =>
   isOverdrawn(holder) && h("p.notice", `Reported costs have overdrawn its budget of ${holder.overdrawn.map(budgetName).join(" and ")}, so it admits nothing.`);
 
@@ -56,13 +56,24 @@ export function bar(tone, share, further = 0) {
     svg("rect.further", { width: width(share + further), height: "100%" }), svg("rect", { width: width(share), height: "100%" }));
 }
 
-export function budget(name, { used, held, limit }, labelled = true) {
+const windows = { 36e5: "hour", 864e5: "day", 6048e5: "week", 0: "month" };
+
+// limitUsage gives a mission's limit the form that budget takes.
+export const limitUsage = (l) => ({ used: l.used, held: l.held, limit: l.amount, per: windows[l.window_ms] });
+
+// tightest returns the budget or the limit of a dimension that is closest to running out.
+export function tightest(m, name) {
+  const share = ({ used, held, limit }) => (limit === unlimited ? -1 : (used + held) / Math.max(limit, 1));
+  return (m.limits ?? []).filter((l) => l.dimension === name).map(limitUsage).reduce((a, b) => (share(b) > share(a) ? b : a), m.budget[name]);
+}
+
+export function budget(name, { used, held, limit, per }, labelled = true) {
   const whole = limit === unlimited ? Infinity : Math.max(limit, 1), share = (used + held) / whole;
   const tone = share >= 1 ? "bad" : share >= 0.8 ? "warn" : "accent";
   return h("div.budget", { "data-key": name },
     h("div", labelled && h("span.quiet", sentence(budgetName(name))),
       h("span", share >= 1 && h("strong.bad", "Full "), amount(name, used), held > 0 && ` + ${amount(name, held)} held`,
-        h("span.quiet", ` / ${amount(name, limit)}`))),
+        h("span.quiet", ` / ${amount(name, limit)}${per ? ` per ${per}` : ""}`))),
     bar(whole === Infinity || limit === 0 ? "none" : tone, used / whole, held / whole));
 }
 

@@ -1,10 +1,13 @@
 import { queryOf } from "../api.js";
 import { h } from "../dom.js";
-import { amount, budgetName, count, dateTime, plural, sentence, shortDigest, unlimited, words } from "../format.js";
-import { badge, budget, card, chips, code, empty, facts, heading, overdraft, overdrawnBadge, pageLink, statusBadge, when } from "../parts.js";
+import { amount, budgetName, count, dateTime, duration, plural, sentence, shortDigest, unlimited, words } from "../format.js";
+import { badge, budget, card, chips, code, empty, facts, heading, limitUsage, overdraft, overdrawnBadge, pageLink, statusBadge, when } from "../parts.js";
 
 const budgetOrder = ["actions", "cost_micros", "tokens", "runtime_ms", "network_calls", "bytes_written", "bytes_egress",
   "irreversible_actions", "failures", "concurrency", "delegations", "delegation_depth"].map((name) => `max_${name}`);
+
+const describeLimit = (l) => `${amount(l.dimension, l.amount)}/${l.window}${l.offset_ms ? `, starting ${Math.abs(l.offset_ms) / 6e4} minutes ${l.offset_ms > 0 ? "after" : "before"} UTC's` : ""}`;
+const timeout = (c) => (c.approval_timeout ? duration(c.approval_timeout) : "1h to answer and 15m to use");
 
 // change describes one entry of a version's widened or narrowed list, which is exactly what an approval signs.
 export function change(entry, previous, next) {
@@ -14,6 +17,13 @@ export function change(entry, previous, next) {
     const dimension = name.slice("budget.".length);
     return [`${sentence(budgetName(dimension))} budget ${verb}`, fromTo((m) => amount(dimension, m.budget[dimension]))];
   }
+  if (name === "limits") {
+    const [dimension, window] = member[0].split("/");
+    const rate = (m) => m.limits?.filter((l) => l.dimension === dimension && l.window === window).map(describeLimit)[0];
+    const holder = verb === "removed" ? previous : next;
+    return [`Limit on ${budgetName(dimension)} per ${window} ${verb}`, /^(raised|lowered)$/.test(verb) ? fromTo(rate) : holder && [": ", rate(holder)]];
+  }
+  if (name === "approval_timeout") return [`Approval timeout ${verb}`, fromTo(timeout)];
   if (name === "expires_at") return [`Expires ${verb}`, fromTo((m) => dateTime(m.expires_at))];
   if (verb === "changed") return [`${sentence(name)} changed`, fromTo((m) => [m[name]].flat().join(", ") || "none")];
   return [`${sentence(name)}, ${verb}: `, code(member.join(":"))];
@@ -62,7 +72,11 @@ const contract = ({ mission: c, authority, digest }) => facts(
   ["Exempt", chips(c.exemptions)],
   ["Success criteria", chips(c.success_criteria)], ["Evidence", chips(c.required_evidence)], ["Assumptions", chips(c.environmental_assumptions)],
   ["Depends on", chips(c.dependencies)], ["Cancelled by", chips(c.cancellation_conditions)], ["Policy versions", chips(c.policy_versions)],
+  ["Limits", chips(c.limits?.map((l) => `${budgetName(l.dimension)} ${describeLimit(l)}`))], ["Approval timeout", timeout(c)],
   ["On failure", words(c.failure_policy)], ["Expires", dateTime(c.expires_at)], ["Digest", code(shortDigest(digest))]);
+
+const limit = (l) => h("div", { "data-key": `${l.dimension}/${l.window_ms}` }, budget(l.dimension, limitUsage(l)),
+  h("p.quiet", l.overdrawn && h("strong.bad", "Overdrawn, so nothing is admitted. "), "Resets ", when(l.resets_at)));
 
 export default {
   title: "Mission",
@@ -74,6 +88,7 @@ export default {
         h("span.actions", waiting > 0 && h("a.button", { href: "#/waiting" }, `${waiting} waiting`),
           h("a.button", { "data-key": "decisions", href: `#/decisions${queryOf({ mission: m.mission_id })}` }, "Its decisions"))),
       h("p.lede", m.objective), overdraft(m),
+      m.limits && card("Limits", "used in the current window", h("div.budgets.padded", m.limits.map(limit))),
       card("Budgets", "used, and held for admitted actions", h("div.budgets.padded", budgetOrder.map((name) => budget(name, m.budget[name])))),
       h("div.columns", h("div", versions(m, visit), card("Delegations", "", tree(m.delegations))), h("div", card("Contract", `version ${m.seq}`, contract(m)))),
     ];

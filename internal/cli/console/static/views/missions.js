@@ -1,7 +1,7 @@
 import { queryOf } from "../api.js";
 import { h } from "../dom.js";
 import { count, plural, sentence } from "../format.js";
-import { badge, budget, choice, code, empty, field, heading, missionLink, overdrawnBadge, pageLink, statusBadge, table, when } from "../parts.js";
+import { badge, budget, choice, code, empty, field, heading, missionLink, overdrawnBadge, pageLink, statusBadge, table, tightest, when } from "../parts.js";
 
 const statuses = ["active", "suspended", "revoked", "expired", "completed", "cancelled"];
 
@@ -13,8 +13,8 @@ function row(m) {
   return [m.mission_id,
     [h("strong", missionLink(m.mission_id)), h("span.quiet", ` v${m.seq} · ${m.principal}`), h("div.quiet.clip", m.objective)],
     [statusBadge(m.status), overdrawnBadge(m) && h("div", overdrawnBadge(m)), waiting > 0 && h("div", badge("warn", `${waiting} waiting`))],
-    budget("max_actions", m.budget.max_actions, false), budget("max_cost_micros", m.budget.max_cost_micros, false),
-    m.nearest ? budget(m.nearest, m.budget[m.nearest]) : h("span.quiet", "no limits"), /^(CANCELLED|COMPLETED)$/.test(m.status) ? "–" : when(m.expires_at)];
+    budget("max_actions", tightest(m, "max_actions"), false), budget("max_cost_micros", tightest(m, "max_cost_micros"), false),
+    m.nearest ? budget(m.nearest, tightest(m, m.nearest)) : h("span.quiet", "no limits"), /^(CANCELLED|COMPLETED)$/.test(m.status) ? "–" : when(m.expires_at)];
 }
 
 function results(page, params) {

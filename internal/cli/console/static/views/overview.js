@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
 import { count, plural, sentence, words } from "../format.js";
 import { ready } from "../frame.js";
-import { badge, budget, card, empty, heading, missionLink, table, tile } from "../parts.js";
+import { badge, budget, card, empty, heading, missionLink, table, tightest, tile } from "../parts.js";
 import { decisionTable, noDecisions } from "./decisions.js";
 import { noMissions, total } from "./missions.js";
 import { kinds, size, waitingCount } from "./waiting.js";
@@ -33,7 +33,7 @@ function needs(waiting) {
 function nearest(missions) {
   const limited = missions.items.filter((m) => m.nearest).slice(0, 4);
   if (!limited.length) return total(missions) ? empty("No active mission has a limit.") : noMissions();
-  return h("ul.rows.stacked", limited.map((m) => h("li", { "data-key": m.mission_id }, missionLink(m.mission_id), budget(m.nearest, m.budget[m.nearest]))));
+  return h("ul.rows.stacked", limited.map((m) => h("li", { "data-key": m.mission_id }, missionLink(m.mission_id), budget(m.nearest, tightest(m, m.nearest)))));
 }
 
 export default {
