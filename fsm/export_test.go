@@ -17,7 +17,7 @@ func (s *State) CheckTotals() error {
 		for id, m := range t.Missions {
 			held, running, stepHolds := map[string]budget.Amounts{}, map[string]int64{}, map[string]int64{}
 			for _, a := range m.Actions {
-				for _, link := range a.ledgers() {
+				for _, link := range m.accounts(a.Delegation) {
 					switch a.Status {
 					case api.ActionAdmitted:
 						held[link.Holder] = sum(held[link.Holder], a.Charge)
@@ -45,6 +45,11 @@ func (s *State) CheckTotals() error {
 			for holder, account := range accounts {
 				if !holdsMatch(account, held[holder]) || account.Used[contract.MaxConcurrency] != running[holder] || account.Used[contract.MaxDelegations] != live[holder] {
 					return fmt.Errorf("%s of %s is out of balance: %+v", holder, id, account)
+				}
+			}
+			for _, meter := range m.Limits {
+				if want := held[holderMission][meter.Dimension]; !holdMatches(meter.Dimension, meter.Limit.Amount, meter.Held, want) {
+					return fmt.Errorf("a limit of %s holds %d for admissions of %d", id, meter.Held, want)
 				}
 			}
 			for step, use := range m.Steps {

@@ -23,7 +23,7 @@ func TestBrowser(t *testing.T) {
 	b.do(chromedp.Navigate(r.server.Link()))
 	b.await(says("Live · 3 of 3 nodes"))
 	b.expect(`location.hash === "#/"`)
-	for _, part := range []func(*fixture, *tab){emptyViews, populatedViews, contrast, thousandMissions, keyboard, liveStream, hostileText, overdraftAndExecutor, failover, connectionErrors} {
+	for _, part := range []func(*fixture, *tab){emptyViews, populatedViews, contrast, thousandMissions, keyboard, liveStream, hostileText, overdraftAndExecutor, missionLimits, failover, connectionErrors} {
 		part(r, b)
 	}
 }
@@ -96,6 +96,19 @@ func overdraftAndExecutor(r *fixture, b *tab) {
 	b.visit("missions/spender", "Overdrawn", "overdrawn its budget of tokens, so it admits nothing")
 	b.expect(`document.querySelector("[data-key=helper] .notice")`)
 	b.visit("missions?q=spender", "Spend too much", "Overdrawn")
+}
+
+func missionLimits(r *fixture, b *tab) {
+	m := missionOf("nightly", "Keep the dependencies fresh")
+	m.Limits = []contract.Limit{{Dimension: "max_actions", Amount: 100, Window: contract.Day, OffsetMS: 12 * 36e5}, {Dimension: "max_cost_micros", Amount: 1e6, Window: contract.Month}}
+	r.install(m)
+	m.Limits[1].Amount, m.ApprovalTimeout = 160e3, 12*36e5
+	r.install(m)
+	r.run(r.agent, execIn("nightly"), "ls")
+	b.visit("missions/nightly", "$0.16 per month", "Resets", "Limit on cost per month lowered", "Approval timeout longer")
+	b.inspect("mission-limits")
+	b.visit("missions?q=nightly", "100 per day", "$0.16 per month")
+	b.inspect("missions-limits")
 }
 
 // contrast checks that each text colour meets WCAG AA on each background that it is drawn on.

@@ -273,15 +273,16 @@ func TestLimits(t *testing.T) {
 		"limits: {max_concurrency: 4/day}": "put it under budget", "limits: {max_delegations: 4/day}": "put it under budget",
 		"limits: {max_actions: [1/day, 2/day]}": "two limits for each day", "limits: {max_cots: $5/day}": `did you mean "max_cost"?`,
 		"limits: {day_starts: '25:00'}": "time of day", "limits: {utc_offset: CET}": "offset such as", "limits: $5/day": "under its budget's name",
-		"approval_timeout: 31d": "between 1s and 30d", "approval_timeout: 0": "between 1s and 30d", "approval_timeout: 3600": "unit",
+		"approval_timeout: 31d": "between 1s and 30d", "approval_timeout: 0": "between 1s and 30d", "approval_timeout: 3600": "not a duration",
 	} {
 		if _, err := loadIn(t, t.TempDir(), head+text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
 	for text, want := range map[string]string{
-		"budget: {max_actions: 500}\nlimits: {max_actions: 1000/day}":  "runs out before the limit of 1,000/day",
+		"budget: {max_actions: 500}\nlimits: {max_actions: 1000/day}":  "runs out before the limit of 1000/day",
 		"budget: {max_actions: 1000}\nlimits: {max_actions: 1000/day}": "", "limits: {max_tokens: 1M/day}": "nothing meters",
+		"limits: {max_runtime: 1h/day}\nrequired_approvals: cost:runtime>=2h": "above the limit max_runtime: 1h/day",
 	} {
 		got := mustLoad(t, t.TempDir(), head+"participating_agents: a\nresource_scope: ./**\nallowed_action_classes: exec\n"+text).Warnings.Error()
 		if !strings.Contains(got, want) || want == "" && got != "" {

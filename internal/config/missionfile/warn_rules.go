@@ -133,6 +133,12 @@ func neverAsks(m *contract.Mission, text string, prohibited []string) string {
 		return "can never match: the class is not allowed"
 	case s.Kind == contract.SelectCost && s.AtLeast > m.Budget[s.Dimension]:
 		return fmt.Sprintf("can never match: it is above %s, which is %s", BudgetName(s.Dimension), FormatAmount(s.Dimension, m.Budget[s.Dimension]))
+	case s.Kind == contract.SelectCost:
+		for _, l := range m.Limits {
+			if l.Dimension == s.Dimension.String() && s.AtLeast > l.Amount {
+				return fmt.Sprintf("can never match: it is above the limit %s: %s", BudgetName(s.Dimension), FormatLimit(l))
+			}
+		}
 	}
 	return ""
 }
