@@ -159,3 +159,15 @@ func TestChildrenDoNotOutliveAKilledSupervisor(t *testing.T) {
 		t.Fatalf("a process of the command is still running: %v", err)
 	}
 }
+
+// BenchmarkConfinedChmod gives the cost of one change, from the command to exec and back.
+func BenchmarkConfinedChmod(b *testing.B) {
+	dir := confine.Existing(b.TempDir())[0]
+	line := fmt.Sprintf("cd %s && touch f && yes f | head -n %d | xargs chmod 600", dir, b.N)
+	supervisor := osexec.Command(os.Args[0], "confine", dir, line)
+	if out, err := supervisor.CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	used := supervisor.ProcessState.UserTime() + supervisor.ProcessState.SystemTime()
+	b.ReportMetric(float64(used.Nanoseconds())/float64(b.N), "cpu-ns/op")
+}
