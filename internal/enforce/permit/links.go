@@ -43,8 +43,11 @@ func checkLinks(ctx context.Context, agent *client.Client, mission string, line 
 			code, why = d.hiddenHazard(&bounds.Mission.Mission, line)
 		}
 		if code != "" {
-			return &client.Error{Code: code, Message: fmt.Sprintf(
-				"%q leads through a symbolic link to %q, which %s; name the real path, or do without it", d.written, d.real, why)}
+			how := "leads through a symbolic link to"
+			if realpath.Fold(d.written) == realpath.Fold(d.real) {
+				how = "is another spelling of"
+			}
+			return &client.Error{Code: code, Message: fmt.Sprintf("%q %s %q, which %s; name the real path, or do without it", d.written, how, d.real, why)}
 		}
 	}
 	return nil
@@ -153,19 +156,31 @@ func (d linkedPath) bypassedRule(b Bounds) (code api.Code, why string) {
 			return api.CodeOutOfScope, "is outside the scope"
 		}
 	}
+	exempt := d.onlyWrittenIsExempt(b.Mission.Mission.Exemptions, written, real)
+	return d.missedRule(&b.Mission.Mission, exempt, func(rule string) string { return rule })
+}
+
+// missedRule names the selector that matches the real path, once spell has rewritten it, but not the written one.
+func (d linkedPath) missedRule(m *contract.Mission, writtenIsExempt bool, spell func(string) string) (code api.Code, why string) {
+	written, writtenErr := d.pattern(d.written)
+	real, realErr := d.pattern(d.real)
+	if writtenErr != nil || realErr != nil {
+		return api.CodeOutOfScope, "cannot be checked against the mission"
+	}
+	changes := d.Access != forecast.AccessRead
 	misses := func(rule string, exempt bool) bool {
 		s, err := contract.ParseSelector(rule)
+		respelt, _ := contract.ParseSelector(spell(rule)) // only a pattern that parses is used
 		applies := err == nil && (s.Kind == contract.SelectResource || (s.Kind == contract.SelectWrite || s.Kind == contract.SelectChange) && changes)
-		return applies && s.TouchesEnding(real, d.Ending) && (exempt || !s.TouchesEnding(written, d.Ending))
+		return applies && respelt.TouchesEnding(real, d.Ending) && (exempt || !s.TouchesEnding(written, d.Ending))
 	}
-	for _, p := range b.Mission.Mission.ProhibitedOutcomes {
+	for _, p := range m.ProhibitedOutcomes {
 		if misses(p.ID, false) {
 			return api.CodeProhibitedOutcome, fmt.Sprintf("matches the prohibited outcome %q", p.ID)
 		}
 	}
-	exempt := d.onlyWrittenIsExempt(b.Mission.Mission.Exemptions, written, real)
-	for _, a := range b.Mission.Mission.RequiredApprovals {
-		if misses(a.When, exempt) {
+	for _, a := range m.RequiredApprovals {
+		if misses(a.When, writtenIsExempt) {
 			return api.CodeOutOfScope, fmt.Sprintf("needs the approval of %s", a.Approver)
 		}
 	}

@@ -82,6 +82,9 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 				return nil, err
 			}
 		}
+		if err := checkSpellings(ctx, a.Agent, args.MissionID, requestOf(args.AdmitArgs, input)); err != nil {
+			return nil, err
+		}
 		sent := time.Now()
 		reply, err := sendStakes(ctx, a.Agent, args.AdmitArgs, func(admit api.AdmitArgs) (client.Certified[api.AdmitResult], error) {
 			return a.Agent.Invoke(ctx, api.InvokeArgs{AdmitArgs: admit, DispatchOptions: args.DispatchOptions}, input)

@@ -155,7 +155,8 @@ func TestLoss(t *testing.T) {
 	if shell(t, p.Dir, state) != before {
 		t.Error("measuring changed the repository")
 	}
-	for file, want := range map[string]string{"src/a": "1/1", "src/b": "1/0", "absent": "0/0", ".gemini/settings.json": "settings"} {
+	for file, want := range map[string]string{"src/a": "1/1", "src/b": "1/0", "absent": "0/0", ".gemini/settings.json": "settings",
+		".Cursor/hooks.json": "settings", ".github/hooks/a.json": "settings", ".github/copilot/settings.local.json": "settings", ".github/a.json": "0/0"} {
 		if got := brief(p.Edit(t.Context(), p.Dir+"/"+file).Loss); got != want {
 			t.Errorf("edit of %s: got %s, want %s", file, got, want)
 		}

@@ -20,7 +20,10 @@ const maxLinks = 40
 //
 // filepath.EvalSymlinks on an existing ancestor would not do. A write through a
 // dangling link creates the link's target, and "link/.." is the target's parent.
-func Resolve(path string) (string, error) {
+// Where the file system ignores case, each name that exists gets the spelling that is stored.
+func Resolve(path string) (string, error) { return system.resolve(path) }
+
+func (d *disk) resolve(path string) (string, error) {
 	rest := path
 	if !filepath.IsAbs(path) {
 		dir, err := os.Getwd()
@@ -34,7 +37,7 @@ func Resolve(path string) (string, error) {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
-		target, err := os.Readlink(next)
+		target, err := d.readlink(next)
 		switch {
 		case err == nil:
 			if links++; links > maxLinks {
@@ -44,6 +47,8 @@ func Resolve(path string) (string, error) {
 				resolved = "/"
 			}
 			rest = target + "/" + rest
+		case errors.Is(err, syscall.EINVAL) && name != "" && name != "." && name != "..":
+			resolved = filepath.Join(resolved, d.storedName(resolved, name))
 		case errors.Is(err, syscall.EINVAL), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 			resolved = next // not a link
 		default:
@@ -63,8 +68,13 @@ func Within(name, dir string) bool {
 func Resource(resolved string) string { return "file:" + resolved }
 
 // ResolveParent follows every link in a path but one at its end, which rm and mv take as a file.
-func ResolveParent(name string) (string, error) {
+func ResolveParent(name string) (string, error) { return system.resolveParent(name) }
+
+func (d *disk) resolveParent(name string) (string, error) {
 	dir, base := filepath.Split(name)
-	dir, err := Resolve(dir)
+	dir, err := d.resolve(dir)
+	if _, statErr := d.lstat(dir + "/" + base); err == nil && statErr == nil {
+		base = d.storedName(dir, base)
+	}
 	return filepath.Join(dir, base), err
 }
