@@ -65,8 +65,11 @@ func At(dir string) Place {
 	return p
 }
 
-// pathValue leaves out what could not be part of a resource.
+// pathValue returns a path as a scope has it, through any link. It leaves out what could not be part of a resource.
 func pathValue(path string) string {
+	if real, err := realpath.Resolve(path); err == nil && filepath.IsAbs(path) {
+		path = real
+	}
 	path = filepath.Clean(path)
 	if _, err := contract.ParsePattern(realpath.Resource(path)); err != nil || !filepath.IsAbs(path) || path == "/" || strings.Contains(path, "*") {
 		return ""
