@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ func caseInsensitiveDir(t *testing.T) string {
 	return dir
 }
 
-// newProject signs the coding preset for dir/app, with a home of its own. The scope has no folder above them.
+// newProject writes the coding preset in app, for a user with that home.
 func newProject(t *testing.T, app, home string, env ...string) *repository {
 	r := &repository{app: app, env: append(env, "HOME="+home, "XDG_CONFIG_HOME="+t.TempDir(), "XDG_STATE_HOME="+t.TempDir(), "XDG_DATA_HOME="+t.TempDir()),
 		fixture: &fixture{TB: t, cluster: testcluster.Start(t, testcluster.Options{Nodes: 1}), program: "cainctl", mission: fmt.Sprint("m", missions.Add(1))}}
@@ -40,16 +41,12 @@ func newProject(t *testing.T, app, home string, env ...string) *repository {
 	return r
 }
 
-// sign applies the project's mission, after replacing text in it.
-func (r *repository) sign(oldNew ...string) {
+// sign applies the project's mission with one more line in a list. Its scope loses the temporary folders, which hold the whole test.
+func (r *repository) sign(list, item string) {
 	text, err := os.ReadFile(r.app + "/mission.yaml")
 	check(r, err)
-	for i := 0; i < len(oldNew); i += 2 {
-		if !strings.Contains(string(text), oldNew[i]) {
-			r.Fatalf("the preset lacks %q", oldNew[i])
-		}
-	}
-	check(r, os.WriteFile(r.app+"/mission.yaml", []byte(strings.NewReplacer(oldNew...).Replace(string(text))), 0o600))
+	text = regexp.MustCompile(`(?m)^  - (list:temporary|/tmp/|/var/folders/).*\n`).ReplaceAll(text, nil)
+	check(r, os.WriteFile(r.app+"/mission.yaml", []byte(strings.Replace(string(text), "\n"+list+":\n", "\n"+list+":\n  - "+item+"\n", 1)), 0o600))
 	r.must(r.inApp(r.command("mission", "apply", "--yes")))
 }
 
@@ -74,13 +71,13 @@ func TestFileSystemThatIgnoresCase(t *testing.T) {
 	t.Parallel()
 	disk := caseInsensitiveDir(t)
 	r := newProject(t, disk+"/Home/Repo", disk+"/Home")
-	r.sign("  - list:temporary\n", "") // which may have the whole disk
-	r.shell("mkdir -p .claude src ../.ssh; echo a >.env; echo b >../.ssh/id; echo c >src/a; echo {} >.claude/settings.local.json")
+	r.sign("resource_scope", "~/Notes/**")
+	r.shell("mkdir -p .claude src ../.ssh ../Notes; echo a >.env; echo b >../.ssh/id; echo c >src/a; echo {} >.claude/settings.local.json")
 	opened := disk + "/home/REPO"
 	for _, name := range []string{"a", "SRC/A", opened + "/Src/New"} {
 		r.judgeFile(opened, name, "")
 	}
-	r.judge(opened, "Bash", fields{"command": "cd ~/repo && touch b"}, "")
+	r.judge(opened, "Bash", fields{"command": "cd ~/repo && touch b ~/NOTES/a"}, "")
 	r.judge(opened, "Read", fields{"file_path": opened + "/SRC/a"}, "")
 	for _, name := range []string{".ENV", "src/.Env", disk + "/HOME/.SSH/ID", ".Claude/Settings.local.json", ".CLAUDE/SETTINGS.JSON"} {
 		r.judgeFile(opened, name, "PROHIBITED_OUTCOME")
@@ -99,7 +96,7 @@ func TestRulesMatchEverySpelling(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
 	r := newProject(t, dir+"/app", dir+"/home")
-	r.sign("prohibited_outcomes:\n", "prohibited_outcomes:\n  - resource:/**/cl\u00e9s/**\n")
+	r.sign("prohibited_outcomes", "resource:/**/cl\u00e9s/**")
 	for _, name := range []string{".ENV", dir + "/home/.SSH/id", ".Claude/Settings.local.json", ".claude/ſettings.json", dir + "/home/.ßh/id", "CLE\u0301S/a"} {
 		r.judgeFile(r.app, name, "PROHIBITED_OUTCOME")
 	}
@@ -115,7 +112,7 @@ func TestTemporaryFolderBehindALink(t *testing.T) {
 	check(t, os.Symlink("private/var", dir+"/var"))
 	check(t, os.Symlink(dir+"/home/.ssh", dir+"/private/var/T/keys"))
 	r := newProject(t, dir+"/app", dir+"/home", "TMPDIR="+dir+"/var/T/")
-	r.sign("list:temporary", dir+"/var/T/**") // the list may have the whole of dir
+	r.sign("resource_scope", dir+"/var/**")
 	for _, line := range []string{`echo x > "$TMPDIR/a"`, `echo x > "${TMPDIR}a"`, `d=$(mktemp -d); touch "$d/a"; rm -rf "$d"`, `rm -rf "${TMPDIR:-/tmp}/build"`} {
 		r.judge(r.app, "Bash", fields{"command": line}, "")
 	}
