@@ -57,9 +57,15 @@ prohibited_outcomes:
   - resource:/**/.codex/*.toml
   - resource:/**/.codex/rules/**
   - resource:/**/.gemini/settings.json
+  - resource:/**/.cursor/hooks.json
+  - resource:/**/cain.json # in .github/hooks; naming .github would prohibit every change to that folder as a whole
+  - resource:/**/copilot/settings*.json # in .github
   - write:~/.claude/settings*.json
   - write:~/.codex/**
   - write:~/.gemini/settings.json
+  - write:~/.cursor/hooks.json
+  - write:~/.copilot/*.json
+  - write:~/.copilot/hooks/**
   - write:~/go/bin/cain*
 
 required_approvals:
@@ -74,6 +80,8 @@ required_approvals:
   - program:claude
   - program:codex
   - program:gemini
+  - program:cursor-agent
+  - program:copilot
   - resource:tool:claude/ReadMcpResourceTool
   - resource:mcp:** # remove this, or name some servers, to let MCP tools run without approval
   # These change owners, groups, accounts or mounts. chmod needs no approval.
@@ -97,6 +105,9 @@ required_approvals:
   - write:./.codex/**/*.toml
   - write:./.codex/**/*.rules
   - write:./.gemini/settings.json
+  - write:./.cursor/hooks.json
+  - write:./.github/hooks/*.json
+  - write:./.github/copilot/settings*.json
 
 budget:
   max_actions: 5000

@@ -57,11 +57,17 @@ prohibited_outcomes:
   - change:/**/.codex/*.toml
   - change:/**/.codex/rules/**
   - change:/**/.gemini/settings.json
+  - change:/**/.cursor/hooks.json
+  - change:/**/cain.json # in .github/hooks; naming .github would prohibit every change to that folder as a whole
+  - change:/**/copilot/settings*.json # in .github
   - write:~/.claude/settings*.json
   - write:~/.codex/*.json
   - write:~/.codex/*.toml
   - write:~/.codex/rules/**
   - write:~/.gemini/settings.json
+  - write:~/.cursor/hooks.json
+  - write:~/.copilot/*.json
+  - write:~/.copilot/hooks/**
   - write:~/go/bin/cain*
 
 # Whatever else an action touches, it asks first.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -172,6 +173,36 @@ func testProbes(r *fixture) {
 			if got := host.Denied(cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()); (got == "") != (reason == "") || !strings.Contains(got, reason) {
 				r.Errorf("%s, %s: %q", host.Name, line, got)
 			}
+		}
+	}
+}
+
+func TestCodingPresetUnderEachHost(t *testing.T) {
+	t.Parallel()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	r := newProject(t, dir+"/app", dir+"/home")
+	r.dir = dir
+	r.sign("resource_scope", "./**")
+	for _, host := range hook.Hosts {
+		r.must(r.inApp(r.command("hook", "install", host.Name, "--mission", r.mission)))
+		r.judgeFile(r.app, host.ProjectSettings(r.app), "PROHIBITED_OUTCOME")
+	}
+	for _, name := range []string{".github/copilot/settings.local.json", "../home/.copilot/hooks/a.json", "../home/.cursor/hooks.json"} {
+		r.judgeFile(r.app, name, "PROHIBITED_OUTCOME")
+	}
+	r.judgeFile(r.app, ".github/hooks/other.json", "APPROVAL_REQUIRED")
+	r.judgeFile(r.app, ".github/workflows/test.yml", "")
+	r.judge(r.app, "Bash", fields{"command": "rm -r .github"}, "APPROVAL_REQUIRED")
+	r.judge(r.app, "Bash", fields{"command": "cainctl status"}, "PROHIBITED_OUTCOME") // the manual's smoke test
+
+	r.judge(r.app, "SendUserFile", fields{"files": []string{".env"}}, "PROHIBITED_OUTCOME")
+	for tool, input := range map[string]fields{"RemoteTrigger": {}, "REPL": {"code": "1"}, "Agent": {"isolation": "remote"}, "Artifact": {"file_path": "a"}} {
+		r.judge(r.app, tool, input, "APPROVAL_REQUIRED")
+	}
+	for host, tools := range map[string][]string{"cursor": {"Task", "WebSearch"}, "copilot": {"AskUserQuestion", "report_intent", "read_bash"}} {
+		for _, tool := range tools {
+			r.startVia("claude", r.from(host, tool, fields{}))("")
 		}
 	}
 }

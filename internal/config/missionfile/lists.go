@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,7 +28,9 @@ func (r *reader) expandPattern(text string) ([]string, error) {
 	rest, readOnly := strings.CutPrefix(text, "read:")
 	var entries []string
 	var err error
-	if name, isList := strings.CutPrefix(rest, "list:"); isList {
+	if rest == "list:temporary" {
+		return r.temporaryPatterns(text[:len(text)-len(rest)])
+	} else if name, isList := strings.CutPrefix(rest, "list:"); isList {
 		entries, err = namedList(name)
 	} else if rest == "worktrees:." {
 		entries, err = r.repositoryPatterns()
@@ -44,6 +47,35 @@ func (r *reader) expandPattern(text string) ([]string, error) {
 		}
 	}
 	return entries, err
+}
+
+// temporaryPatterns returns the list "temporary", and TMPDIR if it is elsewhere. A folder behind a link, as all are on macOS,
+// is there under both names, since the cluster judges a command line's paths as they are written.
+func (r *reader) temporaryPatterns(access string) (patterns []string, err error) {
+	entries, err := namedList("temporary")
+	if err != nil {
+		return nil, err
+	}
+	if own := os.Getenv("TMPDIR"); filepath.IsAbs(own) && !strings.Contains(own, "*") {
+		real, _ := realpath.Resolve(own) // it is then taken to hold everything
+		home, _ := r.resolvePath("~")
+		here, _ := r.resolvePath(".")
+		if !realpath.Within(home, real) && !realpath.Within(here, real) {
+			entries = append(entries, filepath.Join(own, "**"))
+		}
+	}
+	for _, entry := range entries {
+		real, err := r.parsePattern(entry)
+		if err != nil {
+			return nil, fmt.Errorf("has %q, which %w", entry, err)
+		}
+		for _, pattern := range []string{access + real, access + realpath.Resource(entry)} {
+			if !slices.ContainsFunc(patterns, func(known string) bool { return realpath.Within(pattern, strings.TrimSuffix(known, "/**")) }) {
+				patterns = append(patterns, pattern)
+			}
+		}
+	}
+	return patterns, nil
 }
 
 // namedList returns one section of examples/lists.txt.
