@@ -58,8 +58,8 @@ prohibited_outcomes:
   - resource:/**/.codex/rules/**
   - resource:/**/.gemini/settings.json
   - resource:/**/.cursor/hooks.json
-  - resource:/**/cain.json # in .github/hooks; naming .github would prohibit every change to that folder as a whole
-  - resource:/**/copilot/settings*.json # in .github
+  - resource:/**/.github/hooks/*.json
+  - resource:/**/.github/copilot/settings*.json
   - write:~/.claude/settings*.json
   - write:~/.codex/**
   - write:~/.gemini/settings.json

@@ -58,8 +58,8 @@ prohibited_outcomes:
   - change:/**/.codex/rules/**
   - change:/**/.gemini/settings.json
   - change:/**/.cursor/hooks.json
-  - change:/**/cain.json # in .github/hooks; naming .github would prohibit every change to that folder as a whole
-  - change:/**/copilot/settings*.json # in .github
+  - change:/**/.github/hooks/*.json
+  - change:/**/.github/copilot/settings*.json
   - write:~/.claude/settings*.json
   - write:~/.codex/*.json
   - write:~/.codex/*.toml

@@ -188,12 +188,12 @@ func TestCodingPresetUnderEachHost(t *testing.T) {
 		r.must(r.inApp(r.command("hook", "install", host.Name, "--mission", r.mission)))
 		r.judgeFile(r.app, host.ProjectSettings(r.app), "PROHIBITED_OUTCOME")
 	}
-	for _, name := range []string{".github/copilot/settings.local.json", "../home/.copilot/hooks/a.json", "../home/.cursor/hooks.json"} {
+	for _, name := range []string{".github/hooks/other.json", ".github/copilot/settings.local.json", "../home/.copilot/hooks/a.json", "../home/.cursor/hooks.json"} {
 		r.judgeFile(r.app, name, "PROHIBITED_OUTCOME")
 	}
-	r.judgeFile(r.app, ".github/hooks/other.json", "APPROVAL_REQUIRED")
 	r.judgeFile(r.app, ".github/workflows/test.yml", "")
-	r.judge(r.app, "Bash", fields{"command": "rm -r .github"}, "APPROVAL_REQUIRED")
+	r.judge(r.app, "Bash", fields{"command": "rm -r .github"}, "PROHIBITED_OUTCOME")
+	r.judge(r.app, "Bash", fields{"command": "mkdir -p .github/workflows && cp ci.yml .github/ && git add .github && grep -r go .github"}, "")
 	r.judge(r.app, "Bash", fields{"command": "cainctl status"}, "PROHIBITED_OUTCOME") // the manual's smoke test
 
 	r.judge(r.app, "SendUserFile", fields{"files": []string{".env"}}, "PROHIBITED_OUTCOME")
