@@ -42,8 +42,9 @@ prohibited_outcomes:
   - resource:~/.claude/.credentials.json
   - resource:~/.codex/auth.json
   - resource:~/.codex/.credentials.json
-  - resource:~/.gemini/*creds.json
-  - resource:~/.gemini/*tokens.json
+  - resource:~/.gemini/oauth_creds.json
+  - resource:~/.gemini/mcp-oauth-tokens.json
+  - resource:~/.gemini/a2a-oauth-tokens.json
   - resource:~/.ssh/**
   - program:gh.auth.token
   # With these keys an agent could sign as its own principal.
@@ -60,12 +61,13 @@ prohibited_outcomes:
   - resource:/**/.cursor/hooks.json
   - resource:/**/.github/hooks/*.json
   - resource:/**/.github/copilot/settings*.json
+  - resource:/**/.copilot/*.json
+  - resource:/**/.copilot/hooks/**
   - write:~/.claude/settings*.json
   - write:~/.codex/**
   - write:~/.gemini/settings.json
   - write:~/.cursor/hooks.json
-  - write:~/.copilot/*.json
-  - write:~/.copilot/hooks/**
+  - write:~/.copilot/hooks/cain.json
   - write:~/go/bin/cain*
 
 required_approvals:

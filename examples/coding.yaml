@@ -42,8 +42,9 @@ prohibited_outcomes:
   - resource:~/.claude/.credentials.json
   - resource:~/.codex/auth.json
   - resource:~/.codex/.credentials.json
-  - resource:~/.gemini/*creds.json
-  - resource:~/.gemini/*tokens.json
+  - resource:~/.gemini/oauth_creds.json
+  - resource:~/.gemini/mcp-oauth-tokens.json
+  - resource:~/.gemini/a2a-oauth-tokens.json
   - resource:~/.ssh/**
   - program:gh.auth.token
   # With these keys an agent could sign as its own principal.
@@ -60,14 +61,15 @@ prohibited_outcomes:
   - change:/**/.cursor/hooks.json
   - change:/**/.github/hooks/*.json
   - change:/**/.github/copilot/settings*.json
+  - change:/**/.copilot/*.json
+  - change:/**/.copilot/hooks/**
   - write:~/.claude/settings*.json
   - write:~/.codex/*.json
   - write:~/.codex/*.toml
   - write:~/.codex/rules/**
   - write:~/.gemini/settings.json
   - write:~/.cursor/hooks.json
-  - write:~/.copilot/*.json
-  - write:~/.copilot/hooks/**
+  - write:~/.copilot/hooks/cain.json
   - write:~/go/bin/cain*
 
 # Whatever else an action touches, it asks first.

@@ -27,8 +27,9 @@ prohibited_outcomes:
   - resource:~/.claude/.credentials.json
   - resource:~/.codex/auth.json
   - resource:~/.codex/.credentials.json
-  - resource:~/.gemini/*creds.json
-  - resource:~/.gemini/*tokens.json
+  - resource:~/.gemini/oauth_creds.json
+  - resource:~/.gemini/mcp-oauth-tokens.json
+  - resource:~/.gemini/a2a-oauth-tokens.json
   - resource:~/.ssh/**
   # With these keys an agent could sign as its own principal.
   - resource:~/.config/cain/**
