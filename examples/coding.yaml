@@ -64,8 +64,8 @@ prohibited_outcomes:
   - change:/**/.copilot/*.json
   - change:/**/.copilot/hooks/**
   - write:~/.claude/settings*.json
-  - write:~/.codex/*.json
-  - write:~/.codex/*.toml
+  - write:~/.codex/hooks.json
+  - write:~/.codex/config.toml
   - write:~/.codex/rules/**
   - write:~/.gemini/settings.json
   - write:~/.cursor/hooks.json

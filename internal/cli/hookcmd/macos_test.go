@@ -113,7 +113,7 @@ func TestTemporaryFolderBehindALink(t *testing.T) {
 	check(t, os.Symlink(dir+"/home/.ssh", dir+"/private/var/T/keys"))
 	r := newProject(t, dir+"/app", dir+"/home", "TMPDIR="+dir+"/var/T/")
 	r.sign("resource_scope", dir+"/var/**")
-	for _, line := range []string{`echo x > "$TMPDIR/a"`, `echo x > "${TMPDIR}a"`, `d=$(mktemp -d); touch "$d/a"; rm -rf "$d"`, `rm -rf "${TMPDIR:-/tmp}/build"`} {
+	for _, line := range []string{`echo x > "$TMPDIR/a.json"`, `echo x > "${TMPDIR}a"`, `d=$(mktemp -d); touch "$d/a"; rm -rf "$d"`, `rm -rf "${TMPDIR:-/tmp}/build"`} {
 		r.judge(r.app, "Bash", fields{"command": line}, "")
 	}
 	r.judge(r.app, "Write", fields{"file_path": dir + "/var/T/a", "content": "x"}, "")
