@@ -294,7 +294,7 @@ func tryForgery(t *testing.T, w *fsmtest.World, reason string, forge func(forger
 		approvals("bob", "cost:tokens>=70"), prohibits("resource:file:/**/.env", contract.SeverityLow))).OK()
 	forge(f)
 	index, seq := int64(len(f.Journal)-1), f.tenantSeq()
-	end["at"] = f.Now
+	end["at"], at(end, "command.body")["expires_at"] = f.Now, f.Now+60_000
 	f.put(end)
 	lines := majority(w).export(f.Journal, "dev")
 	if reason == "" {
