@@ -113,7 +113,7 @@ func (s scenario) version(id string) *client.Version {
 		AllowedActionClasses: []string{contract.ClassExec, contract.ClassFileRead, contract.ClassMemoryWrite, "refund"},
 		RequiredApprovals:    []contract.RequiredApproval{{Approver: "alice", When: "class:refund"}},
 		Budget:               budget, FailurePolicy: contract.FailureContinue, PolicyVersions: []string{"*"},
-		ExpiresAt: time.Now().AddDate(100, 0, 0).UnixMilli(), ApprovalTimeout: day,
+		ExpiresAt: time.Now().AddDate(100, 0, 0).UnixMilli(), ApprovalTimeout: contract.MaxApprovalTimeoutMS,
 		Limits: []contract.Limit{{Dimension: "max_actions", Amount: 1000, Window: contract.Month, OffsetMS: -3_600_000}},
 	}))
 }
