@@ -27,7 +27,7 @@ func TestSpentBudgetIsReportedAndMoreIsOffered(t *testing.T) {
 	}
 	h.want(h.read(file), "\n  max_actions: 2\n")
 
-	// Removing the budget widens the mission, so apply asks twice.
+	// apply asks about the renewal first, and then about the limit.
 	h.edit(file, "  max_actions: 2\n", "")
 	h.edit(file, "50000/day", "2/month")
 	h.run("mission", "apply", "--yes")
@@ -51,7 +51,7 @@ func TestMissionWarnsBeforeItEndsAndRenewalKeepsLaterRules(t *testing.T) {
 		t.Fatalf("a new mission draws a warning: %s", output)
 	}
 
-	// Another file adds a rule, and leaves a quarter of the mission's life.
+	// Another file adds a rule, and ends the mission soon.
 	later := h.project + "/later.yaml"
 	check(t, os.WriteFile(later, []byte(h.read(h.project+"/mission.yaml")), 0o600))
 	h.edit(later, "prohibited_outcomes:\n", "prohibited_outcomes:\n  - program:uptime\n")

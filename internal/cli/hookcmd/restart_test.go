@@ -52,6 +52,8 @@ func TestHookRestartsTheCluster(t *testing.T) {
 		t.Errorf("it was started as %q", got)
 	}
 
+	h.want(h.run("doctor"), "ok       claude last call")
+
 	h.crash()
 	check(t, os.WriteFile(h.cluster+"/cainnode.pid", stale, 0o600))
 	h.want(h.run("quickstart", "stop"), "not running")

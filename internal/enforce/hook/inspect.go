@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/tailscale/hujson"
-	"mvdan.cc/sh/v3/shell"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/util/shellword"
 )
 
 // Arguments returns the argv that Install was given for a command that Installed returned.
 func Arguments(command string) ([]string, error) {
-	words, err := shell.Fields(command, func(string) string { return "" })
+	words, err := shellword.Split(command)
 	if i := slices.Index(words, marker); err == nil && i >= 0 && i+1 < len(words) {
 		return words[i+1:], nil
 	}
