@@ -6,7 +6,11 @@ import { badge, budget, card, chips, code, empty, facts, heading, limitUsage, ov
 const budgetOrder = ["actions", "cost_micros", "tokens", "runtime_ms", "network_calls", "bytes_written", "bytes_egress",
   "irreversible_actions", "failures", "concurrency", "delegations", "delegation_depth"].map((name) => `max_${name}`);
 
-const describeLimit = (l) => `${amount(l.dimension, l.amount)}/${l.window}${l.offset_ms ? `, starting ${Math.abs(l.offset_ms) / 6e4} minutes ${l.offset_ms > 0 ? "after" : "before"} UTC's` : ""}`;
+function describeLimit({ dimension, amount: n, window, offset_ms: offset }) {
+  const from = offset && `, from ${dateTime(offset).slice(11, 16)} UTC${offset < 0 ? " the day before" : offset >= 864e5 ? " the day after" : ""}`;
+  return `${amount(dimension, n)}/${window}${from || ""}`;
+}
+
 const timeout = (c) => (c.approval_timeout ? duration(c.approval_timeout) : "1h to answer and 15m to use");
 
 // change describes one entry of a version's widened or narrowed list, which is exactly what an approval signs.
