@@ -57,6 +57,7 @@ func (s scenario) run() {
 	s.approvals(s.name("open"))
 	s.memory(s.name("open"))
 	s.overdraft()
+	s.limits()
 	s.exemptions()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
@@ -113,8 +114,7 @@ func (s scenario) version(id string) *client.Version {
 		AllowedActionClasses: []string{contract.ClassExec, contract.ClassFileRead, contract.ClassMemoryWrite, "refund"},
 		RequiredApprovals:    []contract.RequiredApproval{{Approver: "alice", When: "class:refund"}},
 		Budget:               budget, FailurePolicy: contract.FailureContinue, PolicyVersions: []string{"*"},
-		ExpiresAt: time.Now().AddDate(100, 0, 0).UnixMilli(), ApprovalTimeout: contract.MaxApprovalTimeoutMS,
-		Limits: []contract.Limit{{Dimension: "max_actions", Amount: 1000, Window: contract.Month, OffsetMS: -3_600_000}},
+		ExpiresAt: time.Now().AddDate(100, 0, 0).UnixMilli(),
 	}))
 }
 
@@ -166,6 +166,17 @@ func (s scenario) actions(mission string) {
 func (s scenario) invoke(mission, class, resource, input string) string {
 	action := api.Action{Class: class, Resource: resource, InputDigest: contract.Digest([]byte(input))}
 	return must(s.Client("agent").Invoke(s.t.Context(), api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: mission, Action: action}}, &input)).Result.AuthorizationID
+}
+
+// limits leaves <round>-limited, with some of a monthly limit used and a request that waits.
+func (s scenario) limits() {
+	m := s.version("limited").Mission
+	m.Limits = []contract.Limit{{Dimension: "max_tokens", Amount: tokenLimit, Window: contract.Month, OffsetMS: -3_600_000}}
+	m.ApprovalTimeout = contract.MaxApprovalTimeoutMS
+	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
+	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
+	s.do("agent", api.OpInvoke, spend(m.MissionID, tokensSpent))
+	s.approvals(m.MissionID)
 }
 
 // overdraft leaves <round>-overdrawn.
