@@ -39,7 +39,7 @@ var mayImport = map[string][]string{
 	"./internal/checks":    nil,
 	"./internal/signing":   {"./contract"},
 	"./internal/backend":   slices.Concat(formats, []string{"./internal/util/inflight"}),
-	"./internal/assess":    formats,
+	"./internal/assess":    slices.Concat(formats, []string{"./internal/util/shellword"}),
 	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client", "./examples", "./internal/assess/table"}),
 	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),
 	"./internal/server": slices.Concat(formats, plumbing, []string{"./fsm", "./client", "./transport",
