@@ -471,7 +471,7 @@ components:
         paths:
           type: object
           description: Absolute paths.
-          properties: {home: {type: string}, tmpdir: {type: string}, root: {type: string}}
+          properties: {home: {type: string}, tmpdir: {type: string}, root: {type: string}, worktree: {type: string}, main: {type: string}}
         loss:
           type: object
           description: What the action would delete or overwrite. Unsaved files are among the unique ones, and those among the files.

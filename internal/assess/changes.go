@@ -82,6 +82,9 @@ func (t *tracer) note(dir, name string, target forecast.Target, recursive bool) 
 	}
 	c := Change{Access: target.Access, Ending: target.Ending, Call: t.call, Appends: t.appends}
 	if join(dir, name) != computed {
+		if name == "." && !recursive && c.Access == forecast.AccessWrite {
+			dir, _, _ = strings.Cut(dir, below) // a tool that writes in its folder names no file, in whichever folder it runs
+		}
 		if !strings.HasPrefix(name, "/") {
 			name = dir + "/" + name
 		}

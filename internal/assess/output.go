@@ -30,6 +30,10 @@ func (c *command) output(args []string) stream {
 		return stream{kind: fromItems, items: []string{temporary(c.tempDir(c.state), args)}, certain: true}
 	case c.name == "git" && slices.Equal(args, []string{"rev-parse", "--show-toplevel"}) && c.repositoryRoot(c.state) != "":
 		return stream{kind: fromItems, items: []string{c.repositoryRoot(c.state)}, certain: true}
+	case c.name == "go" && len(args) == 2 && args[0] == "env" && slices.Contains([]string{"GOPATH", "GOROOT", "GOBIN", "GOMODCACHE"}, args[1]):
+		return stream{kind: plainWords}
+	case c.is(table.Setup):
+		return stream{kind: fromItems, items: []string{"source " + c.name}, certain: true}
 	case c.is(table.Plain):
 		return stream{kind: plainWords}
 	case c.undeclared || c.mayNotBeDry || moved:

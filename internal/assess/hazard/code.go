@@ -94,7 +94,11 @@ func (r *Reader) code(code string, dirs []string) {
 			r.add(destroys, one)
 		case anyIn("code-deletes", s.calls), anyIn("code-file-modules", s.names) && anyIn("code-may-delete", s.calls):
 			tree := anyIn("code-trees", s.names)
-			r.eachPath(dirs, name, func(full string) { r.deleted(full, tree) })
+			r.eachPath(dirs, name, func(full string) {
+				if !within(full, newTempFolder) {
+					r.deleted(full, tree)
+				}
+			})
 		case anyIn("code-shell", s.calls) || slices.Contains(s.names, "subprocess") && s.texts != nil:
 			r.shell(strings.Join(s.texts, " "), false)
 		case anyIn("code-reads", s.calls) && anyIn("code-prints", s.names):
@@ -132,6 +136,9 @@ func (r *Reader) clientCalls(s codeStatement) {
 	}
 }
 
+// newTempFolder stands for a temporary file or folder that the code itself makes.
+const newTempFolder = "/tmp/tmp.new"
+
 var codePaths = strings.NewReplacer("$ENV{HOME}", "~", "${process.env.HOME}", "~", "#{Dir.home}", "~", "$HOME", "~", "*", argv.Wildcard)
 
 // path guesses the file that a statement is about, from its strings and variables.
@@ -144,6 +151,9 @@ func (s codeStatement) path(variables map[string]string) string {
 	}
 	if anyIn("code-home", s.names) || slices.Contains(s.texts, "HOME") {
 		parts = []string{"~"}
+	}
+	if anyIn("code-new-temp", s.calls) && s.assigned != "" && !slices.Contains(s.names, "dirname") && !slices.Contains(s.names, "parent") {
+		return newTempFolder
 	}
 	for _, text := range s.texts[:min(len(s.texts), maxWords)] {
 		switch text = codePaths.Replace(text[:min(len(text), maxNameBytes)]); {

@@ -68,6 +68,7 @@ const (
 	Filter                         // with only its declared flags, prints a subset of its input lines
 	Lists                          // prints paths at or below its operands
 	Plain                          // its output is never a flag or code
+	Setup                          // it prints shell text that sets up an environment, which is taken as a sourced file is
 	Packages                       // the wrapped command is named by its package, as in "@scope/name@1"
 	Direct                         // several operands are run as a command, and only a single one as shell text
 	Subdirs                        // the wrapped command runs in folders below its directory
@@ -85,7 +86,7 @@ var traitNames = map[string]Trait{
 	"shared": Shared, "assigns": Assigns, "elsewhere": Elsewhere, "newenv": NewEnv, "shell": Shell, "stdin": Stdin,
 	"filter": Filter, "lists": Lists, "plain": Plain, "outside": Outside, "runner": Runner, "remote-shell": RemoteShell,
 	"packages": Packages, "direct": Direct, "subdirs": Subdirs, "possible": Possible, "scripts": Scripts,
-	"words": Words, "strict": Strict, "fetches": Fetches, "mode": Mode,
+	"setup": Setup, "words": Words, "strict": Strict, "fetches": Fetches, "mode": Mode,
 }
 
 // Role says what an operand or a flag's value is.

@@ -167,6 +167,9 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 	case result.Stragglers:
 		a.Warnf("the command left processes in the background, which were killed")
 	}
+	if len(result.Blocked) > 0 {
+		a.Warnf("the command was confined to the mission's scope, which lacks %q; if it failed for want of permission, add that to resource_scope", result.Blocked)
+	}
 	if result.Unreported != nil {
 		a.Warnf("the outcome was not reported, so the action may be left UNKNOWN: %v", result.Unreported)
 	}

@@ -102,7 +102,11 @@ func (o *options) install(ctx context.Context, a *app.App, hosts []*hook.Host, n
 		if o.restorePoints == "off" {
 			command = append(command, "--restore-points", "off")
 		}
-		return host.Install(file, command, o.wait+hostMargin)
+		changed, err := host.Install(file, command, o.wait+hostMargin)
+		if err == nil && !user {
+			registerSettings(a, file, true)
+		}
+		return changed, err
 	})
 	if !user && len(done.Hooks) > 0 {
 		err = errors.Join(err, folders.Update(dir, func(f *folders.Folder) {
@@ -141,6 +145,17 @@ func forgetHosts(names []string) error {
 	return folders.Update(dir, func(f *folders.Folder) {
 		f.Hosts = slices.DeleteFunc(f.Hosts, func(name string) bool { return slices.Contains(names, name) })
 	})
+}
+
+// registerSettings only warns, since the hook works in this folder without it.
+func registerSettings(a *app.App, file string, installed bool) {
+	dir, err := os.Getwd()
+	if err == nil {
+		err = hook.RegisterSettings(dir, file, installed)
+	}
+	if err != nil {
+		a.Warnf("git's excluded files and other worktrees were not updated for %s: %v", file, err)
+	}
 }
 
 // ownPath prefers the name on PATH, which may be a link that survives an upgrade.
@@ -184,7 +199,13 @@ func uninstallCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			done, err := editEach(hosts, user, func(_ *hook.Host, file string) (bool, error) { return hook.Uninstall(file) })
+			done, err := editEach(hosts, user, func(_ *hook.Host, file string) (bool, error) {
+				changed, err := hook.Uninstall(file)
+				if err == nil && !user {
+					registerSettings(a, file, false)
+				}
+				return changed, err
+			})
 			if err == nil && !user {
 				err = forgetHosts(names)
 			}

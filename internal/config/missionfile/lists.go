@@ -119,3 +119,12 @@ func (r *reader) repositoryPatterns() ([]string, error) {
 	}
 	return patterns, nil
 }
+
+// hasOnlyAgentTools reports whether the only tools in a mission's scopes are from the list of those that plan, search or ask.
+func hasOnlyAgentTools(m *contract.Mission) bool {
+	harmless, _ := namedList("agent-tools") // it is built in
+	tools := slices.DeleteFunc(slices.Concat(m.ResourceScope, m.ApprovalScope), func(pattern string) bool {
+		return slices.Contains([]string{"file", "worktrees", "cwd"}, schemeOf(pattern))
+	})
+	return len(tools) > 0 && !slices.ContainsFunc(tools, func(pattern string) bool { return !slices.Contains(harmless, pattern) })
+}

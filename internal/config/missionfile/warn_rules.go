@@ -151,6 +151,9 @@ func passedByTools(m *contract.Mission, rules, all []string) (rule, why string) 
 		return "", ""
 	}
 	for _, class := range m.AllowedActionClasses {
+		if class == contract.ClassTool && hasOnlyAgentTools(m) {
+			continue
+		}
 		if (class == contract.ClassTool || !slices.Contains(contract.Classes(), class)) && !slices.Contains(all, "class:"+class) {
 			return rules[at], fmt.Sprintf(`does not match an action of the class %s unless the policy declares its effects; declare them, or add a rule for "effect:unknown"`, class)
 		}

@@ -76,7 +76,7 @@ func (p *Policy) MissingFolders() (missing []string) {
 			continue
 		}
 		real, err := realpath.Resolve(pattern.path)
-		if err == nil && real == pattern.path && p.allowsWriting(real) {
+		if err == nil && real == pattern.path && p.allows(real, true) {
 			missing = append(missing, real)
 		}
 	}
@@ -84,11 +84,11 @@ func (p *Policy) MissingFolders() (missing []string) {
 	return slices.Compact(missing)
 }
 
-func (p *Policy) allowsWriting(name string) bool {
+func (p *Policy) allows(name string, write bool) bool {
 	r, err := contract.ParseResource(realpath.Resource(name))
 	return err == nil && !p.hides(name) && !slices.ContainsFunc(p.Scopes, func(patterns []string) bool {
 		scope, err := contract.ParseScope(patterns)
-		return err != nil || !scope.Allows(r, true)
+		return err != nil || !scope.Allows(r, write)
 	})
 }
 
@@ -103,7 +103,7 @@ func containsAny(dir string, names []string) bool {
 
 // Frozen reports whether the scope allows changing dir, but no entry can be made
 // or removed there because a hidden path lies below it.
-func (p *Policy) Frozen(dir string) bool { return containsAny(dir, p.Hidden) && p.allowsWriting(dir) }
+func (p *Policy) Frozen(dir string) bool { return containsAny(dir, p.Hidden) && p.allows(dir, true) }
 
 // Existing returns the resolved paths of those of names that exist.
 func Existing(names ...string) (resolved []string) {

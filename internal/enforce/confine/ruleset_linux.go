@@ -20,11 +20,7 @@ const (
 	onFiles = use&^ll.AccessFSReadDir | ll.AccessFSResolveUnix
 )
 
-var (
-	systemFolders = []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/opt", "/proc", "/sys",
-		"/nix/store", "/snap", "/etc/resolv.conf"} // the last is often a link into /run
-	devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"}
-)
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"}
 
 // ABI returns the kernel's level of Landlock, or 0 if it has none.
 func ABI() int {

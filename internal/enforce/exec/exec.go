@@ -73,6 +73,8 @@ type Result struct {
 	Observed *workspace.Report
 	// Confinement is what was enforced on the command, if it started.
 	Confinement *api.Confinement
+	// Blocked are the paths beyond its confinement that a failed command may have needed.
+	Blocked []string
 	// Unsaved is why no restore point was saved, if one should have been.
 	Unsaved error
 	// Reply is the cluster's answer to the outcome, if there was one.
@@ -160,6 +162,9 @@ func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb 
 	result.Observed, result.Confinement = finish(ctx), &api.Confinement{Mechanism: api.MechanismNone}
 	if c.policy != nil {
 		result.Confinement = c.policy.Enforced()
+		if result.Status == api.Failed {
+			result.Blocked = likelyBlocked(c, sb.paths)
+		}
 	}
 	return result, err
 }

@@ -1,12 +1,15 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
@@ -127,9 +130,25 @@ func makeFolders(missing []string, c Command) {
 	assessment := assess.Action(contract.ClassExec, realpath.Resource(c.Dir), &c.line, false)
 	if slices.ContainsFunc([]string{contract.EffectWrite, contract.EffectInterpreter, contract.EffectUnknown}, assessment.Has) {
 		for _, dir := range missing {
-			_ = os.Mkdir(dir, 0o777) // the command gets the same error, if it needs the folder
+			mkdir := os.Mkdir
+			if belongsToProgram(dir, home) {
+				mkdir = os.MkdirAll
+			}
+			_ = mkdir(dir, 0o777) // the command gets the same error, if it needs the folder
 		}
 	}
+}
+
+// cacheOwners are the programs whose folder in the home does not have their name.
+var cacheOwners = map[string]string{"m2": "mvn", "nuget": "dotnet", "ivy2": "sbt", "gradle": "java"}
+
+// belongsToProgram reports whether a folder in the home is named after an installed program, as ~/.cargo/registry is.
+func belongsToProgram(dir, home string) bool {
+	home, _ = realpath.Resolve(home + "/")
+	rest, inHome := strings.CutPrefix(dir, home+"/")
+	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(rest, ".local/share/"), "."), "/")
+	_, err := exec.LookPath(cmp.Or(cacheOwners[strings.ToLower(name)], name))
+	return inHome && err == nil
 }
 
 // close removes unused placeholders and the temporary folder, even if the command left it read-only.

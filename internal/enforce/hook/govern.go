@@ -145,6 +145,9 @@ func (g *Governor) Finish(ctx context.Context, e *Event) error {
 		return err
 	}
 	g.forgetAnswers(e)
+	if e.phase == betweenTurns || strings.Contains(strings.ToLower(e.tool), "worktree") || strings.Contains(string(e.input), "worktree add") {
+		e.linkNewWorktrees()
+	}
 	if e.phase == after || e.phase == afterFailure {
 		call := calls.take(g.callKey(e))
 		if e.host == Cursor && e.callID != "" { // before a Write it sends a Read, with the same id

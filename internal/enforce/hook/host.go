@@ -18,6 +18,7 @@
 //     authorization ids on disk between the two processes, and once.go the
 //     answer that two hooks on one call share.
 //   - install.go adds the hook to a host's settings file, which settings.go edits.
+//     repository.go keeps that file out of git, and links it into other worktrees.
 package hook
 
 import (

@@ -74,11 +74,15 @@ func (c *call) grep(dir, filter string) {
 			patterns = append(patterns, strings.Split(word, ",")...)
 		}
 	}
+	read := c.readMatches
+	if mode := c.optional("output_mode"); mode == "files_with_matches" || mode == "count" {
+		read = c.readFrom // it shows no more of a file that a wildcard matches than "grep -rl" does
+	}
 	dir = cmp.Or(dir, ".")
 	c.read(dir)
 	for _, pattern := range patterns {
 		if !strings.HasPrefix(pattern, "!") {
-			c.glob(joinUncleaned(c.dir, dir), pattern, c.readMatches)
+			c.glob(joinUncleaned(c.dir, dir), pattern, read)
 		}
 	}
 }

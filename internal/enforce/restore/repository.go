@@ -24,7 +24,7 @@ import (
 // A Repository says where git keeps a working tree's files.
 type Repository struct {
 	gitdir.Layout
-	SHA256            bool
+	SHA256 bool
 	// Reftable says that the refs are in a format that this package does not save.
 	Reftable bool
 }

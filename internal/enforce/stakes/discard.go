@@ -375,7 +375,11 @@ func (m *measurement) worktree(c gitCall) error {
 		return errUnmeasured
 	}
 	other := &measurement{Place: At(dir), ctx: m.ctx, lost: map[string]int64{}, repo: &repository{ctx: m.ctx, root: dir}}
-	err = other.lose(dir, func(file string) bool { return file != filepath.Join(dir, ".git") })
+	err = other.lose(dir, func(file string) bool {
+		// A link to the same file in the main working tree is how a worktree gets the hook's settings.
+		target, _ := os.Readlink(file)
+		return file != filepath.Join(dir, ".git") && (target == "" || target != other.Paths.Main+strings.TrimPrefix(file, dir))
+	})
 	last, headErr := other.startingHead()
 	return cmp.Or(err, other.err, headErr, m.count(other.repo, other.lost), m.drop("", last.commit))
 }

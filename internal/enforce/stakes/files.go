@@ -21,9 +21,9 @@ import (
 const keepContents = "mkdir mkfifo mktemp touch chmod chown chgrp"
 
 // keepSettings are the programs that write in a folder and leave the meaning of its settings: they
-// format or correct code, or download into the top of it.
+// format or correct code, or download into the top of it. A container is taken as a script is.
 const keepSettings = "eslint stylelint oxlint markdownlint rubocop prettier biome ruff black isort cargo deno terraform terragrunt " +
-	"pre-commit lefthook husky curl wget"
+	"pre-commit lefthook husky curl wget docker podman nerdctl"
 
 // measureChanges measures the paths that the line writes or deletes, except through git's own commands.
 func (m *measurement) measureChanges() {
@@ -40,13 +40,14 @@ func (m *measurement) measureChanges() {
 		case call.Program == "git" && (c.Tree || c.Name == "" || deletes):
 		case c.Name == "", m.throughNewLink(i):
 			m.fail(errUnmeasured)
+		case call.Program == "cp" && !isCopy && m.inNewTempFolder(c.Name):
 		case isCopy:
 			if i == 0 || m.Changes[i-1].Call != c.Call {
 				m.fail(m.measureCopy(c.Call, call, copied))
 			}
 		case c.Appends, oneOf(call.Program, keepContents), call.Program == "tee" && slices.Contains(call.Args, "-a"):
 			m.fail(m.eachPath(c.Name, realpath.Resolve, func(path string) error { m.notePath(path); return nil }))
-		case !deletes && c.Tree && !c.Found:
+		case !deletes && c.Tree && (!c.Found || oneOf(call.Program, keepSettings)):
 			trees = append(trees, c)
 		default:
 			m.deletes = m.deletes || deletes && call.Program != "rmdir"
@@ -231,6 +232,16 @@ func (m *measurement) disposable(path string) bool {
 		real, err := realpath.Resolve(dir)
 		return dir != "" && err == nil && realpath.Within(path, real)
 	})
+}
+
+// inNewTempFolder reports whether a name with a wildcard is in the temporary folder that the line's mktemp makes.
+func (m *measurement) inNewTempFolder(name string) bool {
+	start, _, wild := strings.Cut(name, argv.Wildcard)
+	return wild && m.runs("mktemp") && !strings.Contains(name, "..") && m.disposable(start)
+}
+
+func (m *measurement) runs(program string) bool {
+	return slices.ContainsFunc(m.Calls, func(call argv.Call) bool { return call.Program == program })
 }
 
 // regenerated reports whether restore points leave a folder out because a tool fills it.

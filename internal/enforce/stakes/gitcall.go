@@ -10,6 +10,7 @@ import (
 
 	"github.com/cain42/cain/internal/assess"
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/lazy"
 	"github.com/cain42/cain/internal/util/realpath"
 )
@@ -50,6 +51,8 @@ type move struct {
 
 // A gitCall is one run of git, in one folder.
 type gitCall struct {
+	// temporary says that its whole repository is in a temporary folder.
+	temporary bool
 	index     int
 	dir, verb string
 	args      []string
@@ -127,6 +130,10 @@ func (m *measurement) readGitCall(index int, dir string) gitCall {
 	c.dir, err = realpath.Resolve(dir)
 	known := c.measurable && err == nil && !strings.ContainsAny(dir, argv.Unknown+argv.Wildcard)
 	c.elsewhere = call.Elsewhere || known && (rootOf(c.dir) != m.Paths.Root || m.mayBecomeRepository(c))
+	if c.measurable && !m.runs("ln") && !slices.ContainsFunc(m.Calls, func(call argv.Call) bool { return slices.Contains(call.Args, "worktree") }) {
+		other := gitdir.Of(c.dir)
+		c.temporary = (m.inNewTempFolder(dir) || known && m.disposable(c.dir)) && (other == nil || m.disposable(other.CommonDir))
+	}
 	c.measurable = known && !c.elsewhere
 	return c
 }
@@ -152,6 +159,8 @@ func (m *measurement) measureGitCall(c gitCall) {
 		return
 	case c.verb == "push":
 		m.measurePush(c)
+		return
+	case c.temporary && !c.measurable && (gitCommands[c.verb] != nil || c.verb == "init"):
 		return
 	case c.elsewhere:
 		m.fail(errUnmeasured)

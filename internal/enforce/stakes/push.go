@@ -7,6 +7,7 @@ import (
 
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess/argv"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 const pushFlags = "-u,--set-upstream --repo= --all,--branches,--mirror -o,--push-option= -q,--quiet -v,--verbose -n,--dry-run --porcelain --progress --no-progress " +
@@ -15,7 +16,7 @@ const pushFlags = "-u,--set-upstream --repo= --all,--branches,--mirror -o,--push
 var pushOrder = []forecast.Push{"", forecast.PushBranch, forecast.PushDefaultBranch, forecast.PushUnknownRemote}
 
 func (m *measurement) measurePush(c gitCall) {
-	a, err := parseArguments(c.args, pushFlags)
+	a, err := parseArguments(m.withCurrentBranch(c), pushFlags)
 	if err != nil || !c.measurable || strings.Contains(strings.Join(a.operands, ""), argv.Wildcard) {
 		m.pushUnmeasured = true
 		return
@@ -29,6 +30,17 @@ func (m *measurement) measurePush(c gitCall) {
 		m.push, err = worse(m.push, push), cmp.Or(err, pushErr)
 	}
 	m.pushUnmeasured = m.pushUnmeasured || err != nil
+}
+
+var pushOfCurrentBranch = lazy.Regexp(`^git push [\w ./-]+ "?\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD|symbolic-ref --short HEAD)\)"?( 2>&1)?$`)
+
+// withCurrentBranch returns the arguments of a push, with HEAD for a last one that prints the current branch.
+func (m *measurement) withCurrentBranch(c gitCall) []string {
+	call := m.Calls[c.index]
+	if len(c.args) < 2 || call.End > len(m.line) || !pushOfCurrentBranch().MatchString(strings.TrimRight(m.line[call.Start:call.End], "; ")) {
+		return c.args
+	}
+	return append(slices.Clone(c.args[:len(c.args)-1]), "HEAD")
 }
 
 func worse(a, b forecast.Push) forecast.Push {

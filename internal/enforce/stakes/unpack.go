@@ -84,7 +84,13 @@ func (m *measurement) patches(c gitCall, names []string) (texts []string, err er
 			return nil, errUnmeasured
 		}
 	}
+	isFirst := !m.Background && !slices.ContainsFunc(m.Calls[:c.index], func(call argv.Call) bool { return call.Program != "cd" }) &&
+		!slices.ContainsFunc(m.Changes, func(change assess.Change) bool { return change.Call < 0 })
 	for _, name := range names {
+		if _, err := os.Lstat(joinName(c.dir, name)); isFirst && os.IsNotExist(err) && name != "-" && !strings.ContainsAny(name, argv.Unknown+argv.Wildcard) &&
+			!strings.Contains(name, "/dev/") && !strings.Contains(name, "/proc/") {
+			return nil, nil // git stops, and changes nothing
+		}
 		file, err := m.openInput(c.index, c.dir, name)
 		if err != nil {
 			return nil, err
