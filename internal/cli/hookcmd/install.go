@@ -149,11 +149,7 @@ func forgetHosts(names []string) error {
 
 // registerSettings only warns, since the hook works in this folder without it.
 func registerSettings(a *app.App, file string, installed bool) {
-	dir, err := os.Getwd()
-	if err == nil {
-		err = hook.RegisterSettings(dir, file, installed)
-	}
-	if err != nil {
+	if err := hook.RegisterSettings(file, installed); err != nil {
 		a.Warnf("git's excluded files and other worktrees were not updated for %s: %v", file, err)
 	}
 }

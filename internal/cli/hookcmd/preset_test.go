@@ -48,7 +48,7 @@ func (d *developer) sh(script string) string {
 // apply leaves the temporary folders out of the preset, since the home is in one.
 func (d *developer) apply(dir, preset string) {
 	d.sh("cd " + dir + "; cainctl mission init --preset " + preset + ` - | sed -e /list:temporary/d -e 's/^mission_id.*/mission_id: work/' ` +
-		`-e 's|  - resource:~/.netrc|  - change:./frozen/**|' >mission.yaml; cainctl mission apply --yes`)
+		`-e 's|  - resource:~/.netrc|  - change:./**/frozen.txt|' >mission.yaml; cainctl mission apply --yes`)
 }
 
 func (d *developer) answer(dir, tool string, input fields) (verdict, reason string) {
@@ -94,7 +94,7 @@ func TestOrdinaryWorkPassesUnderTheCodingPreset(t *testing.T) {
 			t.Errorf("%s: got %s, want %s: %s", line, got, want, reason)
 		}
 	}
-	d.sh("cainctl journal export --out journal.jsonl --as alice; cainctl verify journal.jsonl")
+	d.sh("cainctl journal export --out journal.jsonl; cainctl verify journal.jsonl")
 }
 
 func TestReviewPresetAllowsPlanningTools(t *testing.T) {
@@ -159,7 +159,7 @@ func TestCachesAreWritableAndAFailureNamesThePath(t *testing.T) {
 	d := newDeveloper(t)
 	d.apply("code/app", "coding")
 	d.sh(`cd code/app; echo 'mkdir -p ~/.npm/_cacache ~/.cache/pip' >install.sh; cainctl exec --mission work -- sh install.sh; test -d ~/.npm/_cacache
-		echo 'cat ~/.buildrc' >build; chmod +x build; touch ~/.buildrc`)
+		printf '#!/bin/sh\ncat ~/.buildrc' >build; chmod +x build; touch ~/.buildrc`)
 	if out, err := d.try("cd code/app; cainctl exec --mission work -- ./build"); err == nil || !strings.Contains(out, `lacks ["`+d.home+`/.buildrc"]`) {
 		t.Errorf("%v: %s", err, out)
 	}

@@ -162,6 +162,9 @@ func (r *removal) run(b backgroundCluster) error {
 		if _, err := hook.Uninstall(file); err != nil {
 			return app.Failf("%s: %w", file, err)
 		}
+		if err := hook.RegisterSettings(file, false); err != nil {
+			return app.Failf("%s: %w", file, err)
+		}
 	}
 	slices.Sort(r.created)
 	for _, path := range slices.Backward(r.created) { // a folder comes after what is in it

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/cain42/cain/internal/util/gitdir"
@@ -30,14 +29,12 @@ done
 exit 0
 `
 
-// RegisterSettings brings the repository that dir is in, if there is one, in step with a project's settings file.
+// RegisterSettings brings the repository that a project's settings file is in, if there is one, in step with it.
 // While the hook is installed in it, git ignores the file and every linked worktree has a link to it.
-func RegisterSettings(dir, file string, installed bool) error {
-	name, err := filepath.Rel(dir, file)
-	if err != nil {
-		return err
-	}
-	if dir, err = realpath.Resolve(dir); err != nil {
+func RegisterSettings(file string, installed bool) error {
+	name := projectFileOf(file)
+	dir, err := realpath.Resolve(strings.TrimSuffix(file, name))
+	if err != nil || name == "" {
 		return err
 	}
 	repository := gitdir.Of(dir)
@@ -45,6 +42,9 @@ func RegisterSettings(dir, file string, installed bool) error {
 		return nil
 	}
 	if name = strings.TrimPrefix(filepath.Join(dir, name), repository.Root+"/"); strings.ContainsAny(name, "*?[\\\r\n") {
+		if !installed {
+			return nil
+		}
 		return errors.New("its path has a character that git would read as a wildcard")
 	}
 	exclude := filepath.Join(repository.CommonDir, "info", "exclude")
@@ -76,6 +76,16 @@ func RegisterSettings(dir, file string, installed bool) error {
 	return errors.Join(linkSettings(repository), setCheckoutHook(repository, strings.Contains(text, excludeComment+"\n")))
 }
 
+// projectFileOf returns the end of a path that makes it a host's project settings, or "".
+func projectFileOf(path string) string {
+	for _, h := range Hosts {
+		if strings.HasSuffix(path, "/"+h.projectFile) {
+			return h.projectFile
+		}
+	}
+	return ""
+}
+
 // linkSettings gives each linked worktree the settings that it lacks.
 func linkSettings(repository *gitdir.Layout) (err error) {
 	worktrees := repository.Worktrees()
@@ -86,8 +96,7 @@ func linkSettings(repository *gitdir.Layout) (err error) {
 	for _, entry := range strings.Split(string(text), excludeComment+"\n/")[1:] {
 		name, _, _ := strings.Cut(entry, "\n")
 		target := filepath.Join(repository.Main(), name)
-		isSettings := slices.ContainsFunc(Hosts, func(h *Host) bool { return strings.HasSuffix("/"+name, "/"+h.projectFile) })
-		if _, absent := os.Stat(target); absent != nil || !isSettings || !filepath.IsLocal(name) {
+		if _, absent := os.Stat(target); absent != nil || projectFileOf(target) == "" || !filepath.IsLocal(name) {
 			continue
 		}
 		for _, worktree := range worktrees {
