@@ -139,7 +139,7 @@ func (r *Reader) Show(ctx context.Context, id string, q Query) (*Detail, error) 
 }
 
 // read goes back until choose has enough, q.Since is reached, and the chosen sessions are whole.
-// It doubles the stretch each time, so grouping it again costs no more than twice grouping it once.
+// The stretch grows by half each time, so all the rounds of grouping cost no more than three times the last.
 func (r *Reader) read(ctx context.Context, q Query, choose func(all []*Session) (chosen []*Session, enough bool)) ([]*Session, Coverage, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -155,7 +155,7 @@ func (r *Reader) read(ctx context.Context, q Query, choose func(all []*Session) 
 	if err := w.refresh(limited, r.cluster, r.bounds); err != nil {
 		return nil, Coverage{}, err
 	}
-	for count := r.bounds.pauseNotes * 3 / 2; ; count *= 2 {
+	for count := r.bounds.pauseNotes * 5 / 4; ; count += count / 2 {
 		err := w.extend(limited, r.cluster, count, r.bounds.bytes)
 		if err != nil && (ctx.Err() != nil || limited.Err() == nil) {
 			return nil, Coverage{}, err

@@ -92,9 +92,11 @@ func BenchmarkList(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(size, "-sessions"), func(b *testing.B) {
 			for b.Loop() {
-				if list := must(NewReader(auditor, "").List(b.Context(), Query{})); list.Cut || len(list.Sessions) != DefaultLimit {
+				r := NewReader(auditor, "")
+				if list := must(r.List(b.Context(), Query{})); list.Cut || len(list.Sessions) != DefaultLimit {
 					b.Fatalf("got %d sessions, cut: %t", len(list.Sessions), list.Cut)
 				}
+				b.ReportMetric(float64(len(r.window.notes)), "notes/op")
 			}
 		})
 	}
