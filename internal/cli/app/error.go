@@ -82,6 +82,12 @@ func Refusedf(code api.Code, format string, args ...any) *Error {
 	return &Error{Exit: ExitRefused, Code: code, Err: fmt.Errorf(format, args...)}
 }
 
+// Describe returns an error's message and hint on one line, for a command that goes on after it.
+func Describe(err error) string {
+	failure := describe(err)
+	return strings.TrimSuffix(failure.Error()+"; "+failure.Hint, "; ")
+}
+
 // describe finds the exit code, code and hint of any error.
 func describe(err error) Error {
 	failure := Error{Exit: ExitFailed}

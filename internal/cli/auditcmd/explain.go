@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/enforce/remedy"
 )
 
 // Explain returns "cainctl explain".
@@ -54,7 +55,7 @@ func buildExplanation(ctx context.Context, s *app.Session, id string) (*explanat
 	}
 	result := &explanation{Decision: entryOf(c), Related: []api.JournalEntry{}}
 	if c.Record.Verdict != api.Allow {
-		result.Message = c.Record.Reply().Message
+		result.Message = remedy.Message(c.Record.Reply().Message, c.Record.Code, c.Record.Details, argsOf[api.AdmitArgs](&c.Record).Action.Resource)
 	}
 	if result.Certified, err = verifySigners(ctx, s, c); err != nil {
 		return nil, err

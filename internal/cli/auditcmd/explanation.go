@@ -15,6 +15,7 @@ import (
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/config/policyfile"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/enforce/remedy"
 )
 
 // An explanation is one decision, with the related records before and after it.
@@ -99,6 +100,10 @@ func (s *explanation) print(a *app.App) {
 	a.Field("Why", s.Message)
 	if d := r.Details; d != nil && d.Field != "" {
 		a.Field("Rule", join([]string{joinWords(d.Field, d.Rule), prefixed("set by ", d.Holder)}))
+	}
+	if d := r.Details; d != nil && r.Code == api.CodeApprovalRequired && r.Assessment != nil {
+		a.Field("Rule", remedy.Rules(d.Rules))
+		a.Field("Always", remedy.Always(remedy.RequestOf(argsOf[api.AdmitArgs](r), r.Assessment, d.Rules)))
 	}
 	printRequest(a, r)
 	printAssessment(a, r.Assessment)

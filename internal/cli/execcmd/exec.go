@@ -156,6 +156,7 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 		if p.Why != "" {
 			a.Notef("cainctl: %s\n", p.Why)
 		}
+		a.Notef("cainctl: %s; answer with 'cainctl approvals watch'\n", p.Always)
 	}
 	result, err := r.Run(ctx, command)
 	if result.Unsaved != nil {
@@ -205,6 +206,9 @@ func explainExec(result exec.Result, err error) error {
 		verb = "stopped the command"
 	}
 	err = fmt.Errorf("%s: %w", verb, err)
+	if _, pending := errors.AsType[*permit.Pending](err); pending {
+		return app.Failf("%w", err).WithHint("once an approver has answered in 'cainctl approvals watch', run the same command again")
+	}
 	stopped, ok := errors.AsType[*permit.Stopped](err)
 	switch {
 	case !ok:

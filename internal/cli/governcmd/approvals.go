@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/enforce/remedy"
 )
 
 // Approvals returns "cainctl approvals".
@@ -23,11 +25,13 @@ func Approvals(a *app.App) *cobra.Command {
 approvers has signed. An approval covers that one action, by that agent, once.
 Without a subcommand, this lists pending requests. Any unique prefix of an ID works.`
 	cmd.Example = `  cainctl approvals
+  cainctl approvals watch
   cainctl approvals show 3fa85f64
   cainctl approvals approve 3fa85f64
   cainctl approvals reject 3fa85f64 --reason "not on a Friday"`
 	cmd.PersistentFlags().StringVarP(&mission, "mission", "m", "", "look only in the mission `ID`")
-	cmd.AddCommand(listRequestsCommand(a, &mission), showRequestCommand(a, &mission), approveCommand(a, &mission), rejectCommand(a, &mission))
+	cmd.AddCommand(listRequestsCommand(a, &mission), showRequestCommand(a, &mission), approveCommand(a, &mission), rejectCommand(a, &mission),
+		watchCommand(a, &mission))
 	return cmd
 }
 
@@ -58,15 +62,30 @@ func listRequests(ctx context.Context, a *app.App, mission string, all bool) err
 	if err != nil {
 		return err
 	}
-	return printList(a, requests, "No request is waiting for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "RISK", "ACTION"},
+	err = printList(a, requests, "No request is waiting for approval.", []string{"ID", "MISSION", "AGENT", "STATUS", "EXPIRES", "RISK", "ACTION"},
 		func(r api.RequestView) []any {
 			who := r.Actor
 			if r.Executor != "" {
 				who += " (executor " + r.Executor + ")"
 			}
 			return []any{shortID(r.RequestID), r.MissionID, who, styledStatus(&r), yamlfile.FormatTime(r.ExpiresAt), cmp.Or(string(r.Risk), "-"),
-				r.Action.Class + " " + app.Brief(cmp.Or(r.Summary, r.Action.Resource), summaryWidth)}
+				briefAction(&r)}
 		})
+	if len(requests) > 0 && !a.JSON {
+		printRules(a, requests)
+	}
+	return err
+}
+
+// printRules writes to standard error, so that the table stays one row a request for scripts.
+func printRules(a *app.App, requests []api.RequestView) {
+	a.Notef("\n")
+	for _, r := range requests {
+		if len(r.Rules) > 0 {
+			a.Notef("%s  %s; %s\n", shortID(r.RequestID), remedy.Why(&r), remedy.Always(&r))
+		}
+	}
+	a.Notef("'cainctl approvals watch' answers each with one key.\n")
 }
 
 func showRequestCommand(a *app.App, mission *string) *cobra.Command {
@@ -124,18 +143,23 @@ With --yes nobody reads the request, so give its whole id.`,
 	return cmd
 }
 
-func approve(ctx context.Context, a *app.App, s *session, r *api.RequestView, reason string, yes bool) error {
+// approverOf checks a request before anyone signs for it, and returns the session of the person who would.
+func approverOf(ctx context.Context, a *app.App, s *session, r *api.RequestView) (*session, error) {
 	if err := checkRequest(r, s.Cluster()); err != nil {
-		return err
+		return nil, err
 	}
 	if r.Status == api.RequestRejected {
-		return app.Refusedf(api.CodeApprovalRejected, "%s rejected this request, and a rejection is final", r.RejectedBy)
+		return nil, app.Refusedf(api.CodeApprovalRejected, "%s rejected this request, and a rejection is final", r.RejectedBy)
 	}
 	signers := waitingFor(r)
 	if len(signers) == 0 {
 		signers = r.Approvers // approving again changes nothing
 	}
-	s, err := s.as(ctx, a, "an approver who has not signed yet", signers)
+	return s.as(ctx, a, "an approver who has not signed yet", signers)
+}
+
+func approve(ctx context.Context, a *app.App, reader *session, r *api.RequestView, reason string, yes bool) error {
+	s, err := approverOf(ctx, a, reader, r)
 	if err != nil {
 		return err
 	}
@@ -161,6 +185,7 @@ func approve(ctx context.Context, a *app.App, s *session, r *api.RequestView, re
 			return
 		}
 		a.Printf("Approved %s as %s. %s may run it once.\n", shortID(r.RequestID), result.By, r.Actor)
+		a.Notef("%s\n", reader.describeApproval(ctx, answer{r, certificate.Receipt.Index, time.Now()}))
 	})
 }
 

@@ -1,6 +1,7 @@
 package governcmd
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/enforce/remedy"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
@@ -115,13 +117,21 @@ func styledStatus(r *api.RequestView) app.Styled {
 	return app.Yellow.Of("waiting for " + join(waitingFor(r)))
 }
 
-// printRequest shows all that an approver should consider. printf sanitizes each value.
-func printRequest(printf func(string, ...any), r *api.RequestView) {
-	field := func(name string, value any) {
+func briefAction(r *api.RequestView) string {
+	return r.Action.Class + " " + app.Brief(cmp.Or(r.Summary, r.Action.Resource), summaryWidth)
+}
+
+func fieldPrinter(printf func(string, ...any)) func(name string, value any) {
+	return func(name string, value any) {
 		if value != "" {
 			printf("  %-12s %s\n", name, value)
 		}
 	}
+}
+
+// printRequest shows all that an approver should consider. printf sanitizes each value.
+func printRequest(printf func(string, ...any), r *api.RequestView) {
+	field := fieldPrinter(printf)
 	printf("Request %s\n", app.Bold.Of(r.RequestID))
 	field("Status", styledStatus(r))
 	field("Reason", r.Reason)
@@ -130,6 +140,8 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 	field("Executor", r.Executor)
 	field("Class", r.Action.Class)
 	field("Resource", r.Action.Resource)
+	field("Rule", remedy.Rules(r.Rules))
+	field("Always", remedy.Always(r))
 	field("Effects", join(r.Effects))
 	field("Hazards", forecast.DescribeHazards(r.Hazards))
 	field("Stakes", forecast.DescribeStakes(r.Hazards, r.Stakes))
@@ -144,12 +156,21 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 	field("Expires", yamlfile.FormatTime(r.ExpiresAt))
 	if r.Summary != "" {
 		printf("\nInput:\n")
-		for line := range strings.SplitSeq(r.Summary, "\n") {
-			printf("  | %s\n", app.Bold.Of(line))
-		}
 	}
+	printInput(printf, r)
 	for _, note := range inputNotes(r) {
 		printf("%s\n", note)
+	}
+}
+
+// printInput shortens a run of blank lines, which could push the start of the input off the screen.
+func printInput(printf func(string, ...any), r *api.RequestView) {
+	if r.Summary == "" {
+		return
+	}
+	bothBlank := func(a, b string) bool { return strings.TrimSpace(a+b) == "" }
+	for _, line := range slices.CompactFunc(strings.Split(r.Summary, "\n"), bothBlank) {
+		printf("  | %s\n", app.Bold.Of(line))
 	}
 }
 

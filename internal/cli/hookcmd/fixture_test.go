@@ -45,6 +45,7 @@ type fixture struct {
 	cluster               *testcluster.Cluster
 	program, dir, mission string
 	calls                 int
+	env                   []string
 }
 
 const missionText = `
@@ -78,6 +79,7 @@ func (r *fixture) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(r.program, args...)
 	cmd.Dir = r.dir
 	cmd.Env = []string{"HOME=" + r.dir + "/home", "CAIN_PROFILE=" + r.cluster.ProfilePath, "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = append(cmd.Env, r.env...)
 	return cmd
 }
 

@@ -56,19 +56,11 @@ func severityOf(m *contract.Mission, id string) contract.Severity {
 }
 
 func describeProhibition(m *contract.Mission, id string) string {
-	return fmt.Sprintf("%s (%s)", describeSelector(id), severityOf(m, id))
+	return fmt.Sprintf("%s (%s)", missionfile.FormatSelector(id), severityOf(m, id))
 }
 
 func describeApproval(approver, when string) string {
-	return approver + " approves " + describeSelector(when)
-}
-
-func describeSelector(text string) string {
-	if s, err := contract.ParseSelector(text); err == nil && s.Kind == contract.SelectCost {
-		name := strings.TrimPrefix(missionfile.BudgetName(s.Dimension), "max_")
-		return "cost:" + name + ">=" + missionfile.FormatAmount(s.Dimension, s.AtLeast)
-	}
-	return text
+	return approver + " approves " + missionfile.FormatSelector(when)
 }
 
 func describeTimeout(m *contract.Mission) string {
@@ -194,7 +186,7 @@ func changeRow(entry string, old, next *contract.Mission, now int64) (sign, name
 		return sign, name, describeApproval(approver, when)
 	case "prohibited_outcomes":
 		if verb == "raised" || verb == "lowered" {
-			return "~", name, describeSelector(member) + " " + fromTo(func(m *contract.Mission) string { return string(severityOf(m, member)) })
+			return "~", name, missionfile.FormatSelector(member) + " " + fromTo(func(m *contract.Mission) string { return string(severityOf(m, member)) })
 		}
 		return sign, name, describeProhibition(holder, member)
 	}

@@ -33,6 +33,10 @@ func Load(path, tenant string, checks ...ProgramCheck) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(path, text, tenant, checks)
+}
+
+func parse(path, text, tenant string, checks []ProgramCheck) (*File, error) {
 	if m, err := contract.ParseMission([]byte(text)); err == nil {
 		if m.Normalize(); len(m.Validate(nil)) == 0 {
 			return &File{mission: *m, Warnings: jsonWarnings(path, m, checks)}, nil

@@ -129,3 +129,12 @@ func parseThreshold(text string) (string, error) {
 	}
 	return "", errors.New("names an unknown cost" + yamlfile.Suggest(name, costFields()))
 }
+
+// FormatSelector writes a selector as a file has it, with a threshold in its human-readable unit.
+func FormatSelector(text string) string {
+	if s, err := contract.ParseSelector(text); err == nil && s.Kind == contract.SelectCost {
+		name := strings.TrimPrefix(BudgetName(s.Dimension), "max_")
+		return "cost:" + name + ">=" + FormatAmount(s.Dimension, s.AtLeast)
+	}
+	return text
+}

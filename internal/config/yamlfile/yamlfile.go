@@ -82,7 +82,11 @@ func Read(path string) (*Document, error) {
 // ReadAnyEncoding is Read for a file whose comments need not be UTF-8. Bytes
 // that are not become U+FFFD, which the caller should refuse in a value.
 func ReadAnyEncoding(path string) (*Document, error) {
-	text, err := decode(path)
+	data, err := readLimited(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := decode(path, data)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +95,16 @@ func ReadAnyEncoding(path string) (*Document, error) {
 
 // ReadText returns a file as UTF-8 with "\n" line ends and no byte order mark.
 func ReadText(path string) (string, error) {
-	text, err := decode(path)
+	data, err := readLimited(path)
+	if err != nil {
+		return "", err
+	}
+	return Text(path, data)
+}
+
+// Text is ReadText for the bytes of a file.
+func Text(path string, data []byte) (string, error) {
+	text, err := decode(path, data)
 	if err != nil {
 		return "", err
 	}
@@ -103,16 +116,16 @@ func ReadText(path string) (string, error) {
 	return text, nil
 }
 
-func decode(path string) (string, error) {
+func readLimited(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
-	if err != nil {
-		return "", err
-	}
+	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
+}
+
+func decode(path string, data []byte) (_ string, err error) {
 	if len(data) > MaxBytes {
 		return "", Problems{{path, 0, fmt.Sprintf("the file is larger than the limit of %d KiB", MaxBytes>>10)}}
 	}

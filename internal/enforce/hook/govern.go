@@ -104,7 +104,7 @@ func (g *Governor) ask(ctx context.Context, e *Event, w *permit.Workspace, reque
 			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: notes},
 			DispatchOptions: api.DispatchOptions{LeaseMS: r.leaseMS},
 		}
-		asker := permit.Asker{Agent: g.Agent, Workspace: w, Wait: time.Until(deadline)}
+		asker := permit.Asker{Agent: g.Agent, Workspace: w, Wait: time.Until(deadline), OnOpen: raiseNotice}
 		lease, err := asker.Ask(ctx, args, r.input)
 		switch {
 		case err == nil:

@@ -158,8 +158,8 @@ func (g *relay) report(lease *permit.Lease, status api.OutcomeStatus, cost contr
 
 func notRun(err error) string {
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
-		return fmt.Sprintf("CAIN did not run this call: request %s awaits the approval of %s; once it is approved, repeat the call with the same arguments (%s)",
-			pending.RequestID, strings.Join(pending.Approvers, " and "), api.CodeApprovalRequired)
+		return fmt.Sprintf("CAIN did not run this call: request %s awaits the approval of %s%s; once they approve it in `cainctl approvals watch`, repeat the call with the same arguments (%s)",
+			pending.RequestID, strings.Join(pending.Approvers, " and "), pending.Because(), api.CodeApprovalRequired)
 	}
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		return fmt.Sprintf("CAIN did not run this call: %s (%s)", refusal.Message, refusal.Code)

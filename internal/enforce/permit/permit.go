@@ -12,9 +12,6 @@ package permit
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/cain42/cain/api"
@@ -33,34 +30,13 @@ type Asker struct {
 	// Wait is how long to wait for an approval. OnWait, if set, is called for each approval request.
 	Wait   time.Duration
 	OnWait func(*Pending)
+	// OnOpen, if set, is called when asking has opened a request, and not when it meets one that is open already.
+	OnOpen func(*Pending)
 	// Workspace, if set, gives the action its stakes and a restore point. Both are made again after an approval.
 	Workspace *Workspace
 	// BeforeAsking, if set, runs before each decision: again after an approval.
 	BeforeAsking func()
 }
-
-// Pending says that an action still awaits approval. It wraps the refusal.
-type Pending struct {
-	RequestID string
-	Approvers []string
-	// Why gives the hazards and the stakes in words, if there are any.
-	Why     string
-	refusal error
-}
-
-func (p *Pending) Error() string {
-	return fmt.Sprintf("request %s is still open: %v", p.RequestID, p.refusal) + p.Because()
-}
-
-// Because returns Why as the end of a sentence.
-func (p *Pending) Because() string {
-	if p.Why == "" {
-		return ""
-	}
-	return "; " + p.Why
-}
-
-func (p *Pending) Unwrap() error { return p.refusal }
 
 // Ask invokes an action, waiting for approvals if need be. A nil error means
 // that the client has checked the certificate of its dispatch. args.LeaseMS
@@ -70,7 +46,8 @@ func (p *Pending) Unwrap() error { return p.refusal }
 func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*Lease, error) {
 	waiting, cancel := context.WithTimeout(ctx, a.Wait)
 	defer cancel()
-	for {
+	const maxStale = 3
+	for stale := 0; ; {
 		if a.Workspace != nil {
 			args.Stakes = a.Workspace.measure(ctx, args.Action, input)
 		}
@@ -101,11 +78,17 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 			l.startAt(sent)
 			return l, nil
 		}
-		pending := pendingRequest(err)
-		if pending == nil {
-			return nil, err
+		if client.CodeOf(err) == api.CodeStaleBase && stale < maxStale { // the mission got a new version meanwhile
+			stale++
+			continue
 		}
-		pending.Why = explain(args.AdmitArgs, input)
+		pending := pendingRequest(err, args.AdmitArgs, input)
+		if pending == nil {
+			return nil, withRemedy(err, args.Action)
+		}
+		if pending.opened && a.OnOpen != nil {
+			a.OnOpen(pending)
+		}
 		a.Workspace.Finish(ctx) // what changes during the wait is not the action's doing
 		if waiting.Err() == nil && a.OnWait != nil {
 			a.OnWait(pending)
@@ -118,18 +101,6 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 			return nil, pending
 		}
 	}
-}
-
-func pendingRequest(err error) *Pending {
-	refusal, ok := errors.AsType[*client.Error](err)
-	if !ok || refusal.Code != api.CodeApprovalRequired {
-		return nil
-	}
-	var request api.AdmitResult
-	if json.Unmarshal(refusal.Result, &request) == nil && request.RequestID != "" {
-		return &Pending{RequestID: request.RequestID, Approvers: request.Approvers, refusal: err}
-	}
-	return nil
 }
 
 // awaitApproval returns nil when it is worth asking again: the request was answered, or

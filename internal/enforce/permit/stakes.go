@@ -75,16 +75,3 @@ func Preview(ctx context.Context, agent *client.Client, args api.AdmitArgs, inpu
 func requestOf(args api.AdmitArgs, input *string) assess.Request {
 	return assess.Request{Class: args.Action.Class, Resource: args.Action.Resource, Input: input, Paths: cmp.Or(args.Stakes, &forecast.Stakes{}).Paths}
 }
-
-// explain gives an action's hazards, as this program assesses them, and its stakes.
-func explain(args api.AdmitArgs, input *string) string {
-	var parts []string
-	hazards := assess.Assess(requestOf(args, input)).Hazards
-	if len(hazards) > 0 {
-		parts = append(parts, "hazards: "+forecast.DescribeHazards(hazards))
-	}
-	if words := forecast.DescribeStakes(hazards, args.Stakes); words != "" {
-		parts = append(parts, "stakes: "+words)
-	}
-	return strings.Join(parts, "; ")
-}
