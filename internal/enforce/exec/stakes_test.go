@@ -76,8 +76,8 @@ func TestStakesAreMeasuredAgainAfterAnApproval(t *testing.T) {
 		check(t, err)
 	}
 	f.runIn(dir, "rm -f notes")
-	want := []string{"hazards: discards-work (one)",
-		"hazards: discards-work (one); stakes: overwrites or deletes 1 file, which exists nowhere else; there is no restore point"}
+	const why = `rule: required_approvals ("*"); hazards: discards-work (one)`
+	want := []string{why, why + "; stakes: overwrites or deletes 1 file, which exists nowhere else; there is no restore point"}
 	if !slices.Equal(reasons, want) {
 		t.Errorf("asked for %q", reasons)
 	}
