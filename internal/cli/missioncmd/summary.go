@@ -178,7 +178,7 @@ func (s *summary) describeRule(text string) (kind contract.SelectorKind, words s
 		}
 		return selector.Kind, rest + " risk"
 	}
-	return selector.Kind, describeSelector(text)
+	return selector.Kind, missionfile.FormatSelector(text)
 }
 
 func (s *summary) describeAsks() []string {

@@ -1,7 +1,6 @@
 package missioncmd
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/config/missionfile"
-	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -93,17 +91,13 @@ func closestFile(paths []string, m *contract.Mission) (closest string, err error
 
 // addLines also tells quickstart that a file which was in force still is.
 func addLines(path, tenant string, lines []missionfile.Line) error {
-	sum := func() string {
-		text, _ := yamlfile.ReadText(path) // Add reports that
-		return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-	}
-	before := sum()
+	dir, _ := realpath.Resolve(filepath.Dir(path)) // the file has just been read
+	before := folders.Digest(dir)
 	if err := missionfile.Add(path, tenant, lines...); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	dir, _ := realpath.Resolve(filepath.Dir(path))
-	if f, err := folders.Get(dir); err == nil && f.Signed == before && filepath.Base(path) == defaultFile {
-		_ = folders.Update(dir, func(f *folders.Folder) { f.Signed = sum() }) // without it, quickstart asks once more
+	if f, err := folders.Get(dir); err == nil && f.Signed == before && before != folders.Digest(dir) {
+		_ = folders.Update(dir, func(f *folders.Folder) { f.Signed = folders.Digest(dir) }) // without it, quickstart asks once more
 	}
 	return nil
 }
