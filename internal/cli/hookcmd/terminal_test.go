@@ -44,7 +44,7 @@ func TestFirstRunFitsOneScreen(t *testing.T) {
 			t.Fatalf("it does not fit:\n%s", first)
 		}
 	}
-	h.want(first, "for 30 days", "this folder", "high risk", "16 hours", "sudo", ".env", "50000 actions each day", "Scripts are not confined", "Sign this as zoe-doe?")
+	h.want(first, "for 30 days", "this folder, its worktrees", "high risk", "16 hours", "sudo", ".env", "50000 actions each day", "Scripts are not confined", "Sign this as zoe-doe?")
 	for _, unmeasured := range []string{"$", "cost", "token", "egress"} {
 		if strings.Contains(first, unmeasured) {
 			t.Errorf("it shows %q:\n%s", unmeasured, first)

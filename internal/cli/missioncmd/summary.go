@@ -83,6 +83,8 @@ func shortestFirst(items []string) []string {
 		switch item {
 		case thisFolder:
 			return 2 // after only "/" and "~"
+		case itsWorktrees:
+			return 4
 		case "localhost", "github.com", "sudo", ".env", ".claude/settings*.json":
 			return 6 // more telling than the other members of their lists
 		}
@@ -92,10 +94,13 @@ func shortestFirst(items []string) []string {
 	return slices.Compact(items)
 }
 
-const thisFolder = "this folder"
+const thisFolder, itsWorktrees = "this folder", "its worktrees"
 
 // place returns a pattern's scheme, and the rest as people write it.
 func (s *summary) place(pattern string) (scheme, name string) {
+	if pattern == contract.WorktreesOf(s.dir) {
+		return "file", itsWorktrees
+	}
 	scheme, name, _ = strings.Cut(pattern, ":")
 	if scheme == "file" && name == "/**" {
 		return scheme, "/"
