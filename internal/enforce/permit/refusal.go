@@ -43,7 +43,8 @@ func (p *Pending) Unwrap() error { return p.refusal }
 func pendingRequest(err error, args api.AdmitArgs, input *string) *Pending {
 	refusal, ok := errors.AsType[*client.Error](err)
 	var result api.AdmitResult
-	if !ok || refusal.Code != api.CodeApprovalRequired || json.Unmarshal(refusal.Result, &result) != nil || result.RequestID == "" {
+	needsApproval := ok && refusal.Code == api.CodeApprovalRequired && json.Unmarshal(refusal.Result, &result) == nil
+	if !needsApproval || result.RequestID == "" {
 		return nil
 	}
 	request := requestOf(args, input)
