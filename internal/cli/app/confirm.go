@@ -1,8 +1,12 @@
 package app
 
 import (
-	"bufio"
+	"context"
+	"os"
+	"os/signal"
 	"strings"
+
+	"github.com/cain42/cain/internal/util/keyboard"
 )
 
 // Interactive reports whether standard input is a terminal.
@@ -12,22 +16,53 @@ func (a *App) Interactive() bool { return isTerminal(a.Stdin) }
 // Without a terminal it points to --yes, which the calling command must offer.
 func (a *App) Confirm(question string) error { return a.ConfirmOrShow(question, "", nil) }
 
-// ConfirmOrShow is Confirm with a third answer, "?", which calls show and asks again. what names what that shows.
+// ConfirmOrShow is Confirm, and calls show and asks again when "?" is pressed. what names what that shows.
 func (a *App) ConfirmOrShow(question, what string, show func()) error {
 	if !a.Interactive() {
 		return Usagef("this needs confirmation, and standard input is not a terminal").WithHint("pass --yes to confirm")
 	}
+	ctx := context.Background()
 	if show != nil {
 		question += " (? shows " + what + ")"
+		restore, err := keyboard.EndLinesAt(a.Stdin.(*os.File), '?')
+		if err != nil {
+			return err
+		}
+		defer restore()
+		var release func()
+		ctx, release = signal.NotifyContext(ctx, os.Interrupt) // so that Ctrl-C restores the terminal
+		defer release()
 	}
-	for input := bufio.NewReader(a.Stdin); ; show() {
+	for shown := false; ; {
 		a.Notef("%s [y/N] ", Bold.Of(question))
-		answer, err := input.ReadString('\n')
-		switch answer = strings.ToLower(strings.TrimSpace(answer)); {
-		case err == nil && (answer == "y" || answer == "yes"):
+		line := a.readLine(ctx)
+		if shown && line == "\n" { // Enter was pressed after "?", out of habit
+			line = a.readLine(ctx)
+		}
+		switch answer := strings.ToLower(strings.TrimSpace(line)); {
+		case strings.HasSuffix(line, "\n") && (answer == "y" || answer == "yes"):
 			return nil
-		case err != nil || answer != "?" || show == nil:
+		case show == nil || !strings.HasSuffix(answer, "?"):
 			return Failf("not confirmed, so nothing was done")
 		}
+		a.Notef("\n")
+		show()
+		shown = true
+	}
+}
+
+// readLine returns one line from the terminal, which delivers no more than that at a time. It is "" if there is none.
+func (a *App) readLine(ctx context.Context) string {
+	read := make(chan string, 1)
+	go func() {
+		line := make([]byte, 4096)
+		n, _ := a.Stdin.Read(line)
+		read <- string(line[:n])
+	}()
+	select {
+	case line := <-read:
+		return line
+	case <-ctx.Done():
+		return ""
 	}
 }

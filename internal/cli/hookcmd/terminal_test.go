@@ -34,7 +34,7 @@ func TestQuickstartAsksOnATerminal(t *testing.T) {
 func TestFirstRunFitsOneScreen(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
-	screen, err := typeAtPrompts(t, h.command("quickstart", "claude", "--port", h.port), "?\r", "y\r")
+	screen, err := typeAtPrompts(t, h.command("quickstart", "claude", "--port", h.port), "?", "\ry\r")
 	check(t, err)
 	parts := strings.Split(screen, "[y/N]")
 	first, whole, last := parts[0]+"[y/N] ", parts[1], parts[2]

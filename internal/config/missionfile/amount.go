@@ -10,6 +10,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/util/lazy"
 )
 
@@ -41,20 +42,13 @@ func SetAmount(path string, d contract.Dimension, window contract.Window, amount
 	if err != nil {
 		return err
 	}
-	// The copy is beside the file, so that its relative paths mean the same.
-	edited, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = edited.Cleanup() }()
 	const tries = 1000
 	for _, at := range amountText().FindAllIndex(data, tries) {
-		if err := os.WriteFile(edited.Name(), slices.Concat(data[:at[0]], []byte(value), data[at[1]:]), 0o600); err != nil {
-			return err
-		}
-		got, err := Load(edited.Name(), "")
+		edited := slices.Concat(data[:at[0]], []byte(value), data[at[1]:])
+		text, _ := yamlfile.Text(path, edited) // an empty text does not parse
+		got, err := parse(path, text, "", nil)
 		if err == nil && reflect.DeepEqual(got.mission, want) && reflect.DeepEqual(got.Steps, f.Steps) && got.LifetimeMS == f.LifetimeMS {
-			return edited.CloseAtomicallyReplace()
+			return renameio.WriteFile(target, edited, 0o644, renameio.WithTempDir(filepath.Dir(target)))
 		}
 	}
 	return errors.New("it does not state that amount")

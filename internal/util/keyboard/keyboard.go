@@ -43,6 +43,18 @@ func Open(terminal *os.File) (*Keyboard, error) {
 	return &Keyboard{fd, saved}, unix.IoctlSetTermios(fd, setModes, &modes)
 }
 
+// EndLinesAt keeps line editing, and makes key end a line as Enter does, until restore is called.
+func EndLinesAt(terminal *os.File, key byte) (restore func(), err error) {
+	fd := int(terminal.Fd())
+	saved, err := unix.IoctlGetTermios(fd, getModes)
+	if err != nil {
+		return nil, err
+	}
+	modes := *saved
+	modes.Cc[unix.VEOL] = key
+	return func() { _ = unix.IoctlSetTermios(fd, setModes, saved) }, unix.IoctlSetTermios(fd, setModes, &modes)
+}
+
 // Close restores the mode. Keys that were not read are dropped, and so do not reach the shell.
 func (k *Keyboard) Close() error { return unix.IoctlSetTermios(k.fd, flushAndSetModes, k.saved) }
 
