@@ -48,7 +48,7 @@ func (d *developer) sh(script string) string {
 // apply leaves the temporary folders out of the preset, since the home is in one.
 func (d *developer) apply(dir, preset string) {
 	d.sh("cd " + dir + "; cainctl mission init --preset " + preset + ` - | sed -e /list:temporary/d -e 's/^mission_id.*/mission_id: work/' ` +
-		`-e 's|  - resource:~/.netrc|  - change:./**/frozen.txt|' >mission.yaml; cainctl mission apply --yes`)
+		`-e 's|  - resource:~/.netrc|  - change:/**/code/**/frozen.txt|' >mission.yaml; cainctl mission apply --yes`)
 }
 
 func (d *developer) answer(dir, tool string, input fields) (verdict, reason string) {
