@@ -38,7 +38,7 @@ func (a *App) Folder(ctx context.Context) (folders.Folder, error) {
 	profile, noProfile := a.Profile()
 	here, noDir := realpath.Resolve(".")
 	if noProfile != nil || noDir != nil {
-		return folders.Folder{}, nil
+		return folders.Folder{}, nil //nolint:nilerr // the command reports a missing profile itself
 	}
 	for dir := here; ; dir = filepath.Dir(dir) {
 		dirs := slices.Compact([]string{dir, inMainWorktree(dir)})
@@ -76,7 +76,7 @@ func inMainWorktree(dir string) string {
 func (a *App) missionOfFile(ctx context.Context, dir, tenant string) (string, error) {
 	path := filepath.Join(dir, folders.MissionFile)
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return "", nil
+		return "", nil //nolint:nilerr // most folders have no such file
 	}
 	const hint = "pass --mission ID, or install the file with 'cainctl mission apply'"
 	f, err := missionfile.Load(path, tenant)

@@ -132,7 +132,7 @@ func (r *removal) addFolder(f folders.Folder) error {
 	r.created = append(r.created, f.Created...)
 	file := filepath.Join(f.Dir, folders.MissionFile)
 	if info, err := os.Lstat(file); err != nil || f.Wrote == "" {
-		return nil
+		return nil //nolint:nilerr // there is no file to delete
 	} else if info.Mode().IsRegular() && folders.Digest(f.Dir) == f.Wrote {
 		r.Deleted = append(r.Deleted, item{file, "written by quickstart"})
 	} else {

@@ -56,7 +56,7 @@ func (b backgroundCluster) writeRecord(r restartRecord) error {
 // does not wait for it, and says whether it can be expected to answer soon.
 func (b backgroundCluster) restart() (expected bool, err error) {
 	if _, err := os.Lstat(b.recordPath()); err != nil || !clusterdir.Exists(b.dir) {
-		return false, nil
+		return false, nil //nolint:nilerr // it was stopped, or quickstart never ran it
 	}
 	err = b.exclusively(func(pidFile *os.File, running bool) error {
 		r, err := b.readRecord()

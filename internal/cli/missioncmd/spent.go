@@ -46,7 +46,7 @@ func (s *session) offerMore(id, path string, mayAsk bool) ([]app.Spent, error) {
 		return spent, nil
 	}
 	if declined := a.Confirm(fmt.Sprintf("Do that now, and sign it as %s?", next.Principal)); declined != nil {
-		return spent, nil
+		return spent, nil //nolint:nilerr // the offer may be declined
 	}
 	d, err := s.draftOnHead(current, next)
 	if err != nil {

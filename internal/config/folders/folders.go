@@ -77,7 +77,7 @@ func read(path string) (f Folder, err error) {
 func Get(dir string) (Folder, error) {
 	path, err := recordPath(dir)
 	if err != nil {
-		return Folder{Dir: dir}, nil // without a home folder there are no records
+		return Folder{Dir: dir}, nil //nolint:nilerr // without a home folder there are no records
 	}
 	f, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
