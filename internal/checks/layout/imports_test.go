@@ -40,7 +40,7 @@ var mayImport = map[string][]string{
 	"./internal/signing":   {"./contract"},
 	"./internal/backend":   slices.Concat(formats, []string{"./internal/util/inflight"}),
 	"./internal/assess":    slices.Concat(formats, []string{"./internal/util/shellword"}),
-	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client", "./examples", "./internal/assess/table"}),
+	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client", "./examples", "./internal/assess/table", "./internal/match"}),
 	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),
 	"./internal/server": slices.Concat(formats, plumbing, []string{"./fsm", "./client", "./transport",
 		"./internal/assess", "./internal/backend", "./internal/config", "./internal/consensus", "./internal/failpoint"}),
