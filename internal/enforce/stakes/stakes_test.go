@@ -140,7 +140,7 @@ git rm -rf src => 3/1
 git mv src/a src/z => 0/0
 git add -A && git commit -m x => 0/0
 git read-tree -u --reset HEAD => unmeasured
-git apply x.patch => settings
+./make-patch && git apply x.patch => settings
 git fetch -pf origin main:topic => unmeasured
 git fetch --refmap=+refs/heads/*:refs/heads/* origin topic => unmeasured
 git pull origin +main:topic => unmeasured
