@@ -74,7 +74,7 @@ func TestOrdinaryWorkPassesUnderTheCodingPreset(t *testing.T) {
 	d.sh(`cd code/app; cainctl hook install claude --mission work; echo A=1 >.env; git worktree add -q ~/trees/one
 		mkdir ~/Documents ../unregistered; cp ~/trees/one/.git ../unregistered; cp -r .git/worktrees/one .git/worktrees/forged
 		echo ~/Documents/.git >.git/worktrees/forged/gitdir; echo "gitdir: $PWD/.git/worktrees/forged" >~/Documents/.git`)
-	rows, err := os.ReadFile("testdata/preset-calls.txt")
+	rows, err := os.ReadFile("testdata/preset.calls")
 	check(t, err)
 	dir := d.home + "/code/app"
 	for row := range strings.Lines(string(rows)) {

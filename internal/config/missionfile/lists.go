@@ -31,7 +31,9 @@ func (r *reader) expandPattern(text string) ([]string, error) {
 	if rest == "list:temporary" {
 		return r.temporaryPatterns(text[:len(text)-len(rest)])
 	} else if name, isList := strings.CutPrefix(rest, "list:"); isList {
-		entries, err = namedList(name)
+		if entries, err = namedList(name); name == "caches" {
+			entries = append(entries, r.foldersIn(cacheVariables...)...)
+		}
 	} else if rest == "worktrees:." {
 		entries, err = r.repositoryPatterns()
 	} else {
@@ -56,15 +58,7 @@ func (r *reader) temporaryPatterns(access string) (patterns []string, err error)
 	if err != nil {
 		return nil, err
 	}
-	if own := os.Getenv("TMPDIR"); filepath.IsAbs(own) && !strings.Contains(own, "*") {
-		real, _ := realpath.Resolve(own) // it is then taken to hold everything
-		home, _ := r.resolvePath("~")
-		here, _ := r.resolvePath(".")
-		if !realpath.Within(home, real) && !realpath.Within(here, real) {
-			entries = append(entries, filepath.Join(own, "**"))
-		}
-	}
-	for _, entry := range entries {
+	for _, entry := range append(entries, r.foldersIn("TMPDIR")...) {
 		real, err := r.parsePattern(entry)
 		if err != nil {
 			return nil, fmt.Errorf("has %q, which %w", entry, err)
@@ -76,6 +70,26 @@ func (r *reader) temporaryPatterns(access string) (patterns []string, err error)
 		}
 	}
 	return patterns, nil
+}
+
+// cacheVariables move a cache away from the place that the list "caches" has for it.
+var cacheVariables = []string{"XDG_CACHE_HOME", "GOCACHE", "GOMODCACHE", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR"}
+
+// foldersIn returns a pattern for each variable that names a folder, unless that holds the home or the mission's folder.
+func (r *reader) foldersIn(variables ...string) (patterns []string) {
+	home, _ := r.resolvePath("~")
+	here, _ := r.resolvePath(".")
+	for _, variable := range variables {
+		dir := os.Getenv(variable)
+		if !filepath.IsAbs(dir) || strings.Contains(dir, "*") {
+			continue
+		}
+		real, _ := realpath.Resolve(dir) // it is then taken to hold everything
+		if !realpath.Within(home, real) && !realpath.Within(here, real) {
+			patterns = append(patterns, filepath.Join(dir, "**"))
+		}
+	}
+	return patterns
 }
 
 // namedList returns one section of examples/lists.txt.

@@ -35,3 +35,13 @@ func TestTemporaryFoldersHaveBothNames(t *testing.T) {
 		}
 	}
 }
+
+func TestCachesFollowTheirVariables(t *testing.T) {
+	t.Setenv("HOME", "/people/ada")
+	t.Setenv("GOCACHE", "/disk/go-build")
+	t.Setenv("XDG_CACHE_HOME", "/people")
+	list, err := (&reader{dir: "/projects/app"}).expandPattern("list:caches")
+	if err != nil || !slices.Contains(list, "file:/disk/go-build/**") || slices.Contains(list, "file:/people/**") {
+		t.Errorf("got %q, %v", list, err)
+	}
+}

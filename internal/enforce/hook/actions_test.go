@@ -148,7 +148,7 @@ func TestToolsBecomeActions(t *testing.T) {
 		{Cursor, "Read", `{}`, "!is empty"},
 		{Cursor, "List", `{"file_path":"out"}`, "file.read /keys"},
 		{Cursor, "Grep", `{"pattern":"KEY","file_path":"out"}`, "file.read /keys"},
-		{Cursor, "Grep", `{"pattern":"KEY","glob":"*","output_mode":"files_with_matches"}`, "file.read /app; file.read /app/*; file.read /app/.env"},
+		{Cursor, "Grep", `{"pattern":"KEY","glob":"*","output_mode":"content"}`, "file.read /app; file.read /app/*; file.read /app/.env"},
 		{Cursor, "Grep", `{"pattern":"","glob":"*","output_mode":"files_with_matches"}`, "file.read /app; file.read /app/*"},
 		{Cursor, "Write", `{"file_path":"a","content":"xy"}`, "file.write /app/a +2"},
 		{Cursor, "Delete", `{"file_path":"out"}`, "exec /app < rm -- /r/app/out"},

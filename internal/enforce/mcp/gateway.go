@@ -108,7 +108,8 @@ func (g *relay) ask(r *request, m *message, progress func([]byte)) (*permit.Leas
 		onEnd, onClose := context.AfterFunc(r.ended, abandon), context.AfterFunc(g.closing, abandon)
 		stopProgress := g.showProgress(r, fmt.Sprintf("CAIN: waiting for %s to approve request %s", strings.Join(p.Approvers, " and "), p.RequestID), progress)
 		unhook = func() { onEnd(); onClose(); stopProgress() }
-		g.logf("%.100s: waiting up to %s for %s to approve request %s%s", m.tool(), g.Wait, strings.Join(p.Approvers, " and "), p.RequestID, p.Because())
+		g.logf("%.100s: waiting up to %s for %s to approve request %s", m.tool(), g.Wait, strings.Join(p.Approvers, " and "), p.RequestID)
+		g.logf("%.100s: %s", m.tool(), strings.TrimPrefix(p.Because(), "; "))
 	}
 	return asker.Ask(ctx, api.InvokeArgs{
 		AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: action, Executor: g.ExecutorName, Context: notes},
