@@ -46,6 +46,11 @@ func TestTheNarrowestLineOrWhyThereIsNone(t *testing.T) {
 		{"http net:example.com:8443/a/b", "", "approval_scope:net:example.com:8443/a/b", `adds resource_scope: ["net:example.com:8443/**"]`},
 		{"tool mcp:db/drop_table", "{}", risk, `adds exemptions: ["resource:mcp:db/drop_table"]`},
 		{"tool mcp:db/**", "{}", risk, "wildcard"},
+		{exec, "touch '/srv/*'", "approval_scope:file:/srv/*", "wildcard"},
+		{exec, "rm /srv/?", "approval_scope:file:/srv/*", "wildcard"},
+		{exec, "rm -r /srv/a*", "approval_scope:file:/srv/a*/**", "wildcard"},
+		{exec, "touch /srv/**/a", "approval_scope:file:/srv/**", "wildcard"},
+		{"tool mcp:shop/refund", "{}", "cost:cost_micros>=50000000", "any amount"},
 	} {
 		class, resource, _ := strings.Cut(c.action, " ")
 		args := api.AdmitArgs{Action: api.Action{Class: class, Resource: resource, InputDigest: contract.Digest([]byte(c.input))},
@@ -68,6 +73,7 @@ func TestADenialNamesTheLineToChange(t *testing.T) {
 		{api.CodeOutOfScope, api.Details{Holder: "mission", Value: "file:/srv/x", Cause: "READ"}, `add resource_scope: ["read:file:/srv/x"]`},
 		{api.CodeOutOfScope, api.Details{Holder: "mission", Value: "file:/**", Cause: "UNRESOLVED"}, ""},
 		{api.CodeOutOfScope, api.Details{Holder: "grant:agent", Value: "file:/srv/x", Cause: "READ"}, ""},
+		{api.CodeOutOfScope, api.Details{Holder: "mission", Value: "file:/srv/*/*"}, ""},
 		{api.CodeClassNotAllowed, api.Details{Holder: "mission", Value: "http"}, `add allowed_action_classes: ["http"]`},
 		{api.CodeProhibitedOutcome, api.Details{Field: "prohibited_outcomes", Rule: "cost:cost_micros>=50000000"}, `remove prohibited_outcomes: ["cost:cost>=$50.00"]`},
 		{api.CodeBudgetExhausted, api.Details{Holder: "mission", Field: "max_cost_micros", Usage: spent, Requested: 1_500_000}, "set budget: {max_cost: $3.00} or more"},

@@ -44,7 +44,13 @@ func Lines(r *api.RequestView) (lines []missionfile.Line, err error) {
 			if err != nil {
 				return nil, err
 			}
+			// Such a pattern looks like a whole folder, but the command changes only what matches.
+			if strings.HasPrefix(rest, "file:") && strings.HasSuffix(rest, "**") && strings.Contains(r.Summary, "**") {
+				return nil, errWildcard
+			}
 			lines = append(lines, line)
+		case string(contract.SelectCost):
+			return nil, errors.New("it asked because of its amount, and an exemption would allow any amount")
 		default:
 			selectors = append(selectors, rule)
 		}
@@ -75,7 +81,10 @@ func onlyReads(r *api.RequestView) bool {
 	})
 }
 
-var errStar = errors.New("its name has a *, which a pattern would read as a wildcard")
+var (
+	errStar     = errors.New("its name has a *, which a pattern would read as a wildcard")
+	errWildcard = errors.New("a path has a wildcard, so its pattern would cover other files too")
+)
 
 // scopeLine covers a place outside the scope: an action's own resource, or a pattern that a command line changes or contacts.
 func scopeLine(place string, isResource, onlyRead bool) (missionfile.Line, error) {
@@ -88,6 +97,8 @@ func scopeLine(place string, isResource, onlyRead bool) (missionfile.Line, error
 		place = "net:" + first + "/**"
 	case isResource && strings.Contains(place, "*"):
 		return missionfile.Line{}, errStar
+	case strings.Contains(strings.TrimSuffix(place, "/**"), "*"):
+		return missionfile.Line{}, errWildcard
 	case isResource && onlyRead:
 		place = "read:" + place
 	}
