@@ -2,8 +2,10 @@ package governcmd
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cain42/cain/api"
@@ -11,12 +13,20 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/enforce/remedy"
 )
 
 const (
 	keyOnce, keyYes, keyAlways, keyNo, keySkip, keyQuit = 'o', 'y', 'a', 'n', 's', 'q'
 	keyEnd                                              = 0x04 // Ctrl-D
+)
+
+const (
+	// lateKeyTime is how long keys are dropped after the request on the screen has gone: they were meant for it.
+	lateKeyTime = 2 * time.Second
+	// maxInputLines is how much input fits a small terminal, with the rest of its request.
+	maxInputLines = 10
 )
 
 // A givenAnswer is "once" or "no".
@@ -71,6 +81,10 @@ func (w *watcher) handle(ctx context.Context, r *api.RequestView) error {
 			return errQuit
 		case key == 0 && w.isGone(ctx, r):
 			w.app.Printf("\nIt no longer waits: it was answered elsewhere, or closed.\n")
+			select { // the next request discards what is typed meanwhile
+			case <-ctx.Done():
+			case <-time.After(lateKeyTime):
+			}
 			return nil
 		}
 	}
@@ -113,6 +127,10 @@ func (w *watcher) give(ctx context.Context, s *session, r *api.RequestView, appr
 	return nil
 }
 
+func exemptsResource(l missionfile.Line) bool {
+	return l.Field == missionfile.FieldExemptions && strings.HasPrefix(l.Value, string(contract.ExemptResource)+":")
+}
+
 func (w *watcher) show(r *api.RequestView, approver string, always offer, notOffered error) {
 	a := w.app
 	a.Printf("\n%s %s, by %s in the mission %s\n", app.Yellow.Of("Request"), shortID(r.RequestID), r.Actor, r.MissionID)
@@ -138,12 +156,18 @@ func (w *watcher) show(r *api.RequestView, approver string, always offer, notOff
 			a.Printf("  %s\n", note)
 		}
 	}
+	if lines := 1 + strings.Count(r.Summary, "\n"); lines > maxInputLines {
+		a.Printf("  %s\n", app.Yellow.Of(fmt.Sprintf("The input has %d lines. Its start may have scrolled off the screen.", lines)))
+	}
 	keys := "[o]nce  [a]lways  [n]o  [s]kip  [q]uit"
 	if notOffered != nil {
 		keys = "[o]nce  [n]o  [s]kip  [q]uit"
 		field("Always", "not offered: "+app.Describe(notOffered))
 	} else {
 		field("Always adds", remedy.Join(always.lines))
+		if slices.ContainsFunc(always.lines, exemptsResource) {
+			a.Printf("  %s\n", app.Yellow.Of("No approval rule would then ask about this resource, whatever the input or amount."))
+		}
 	}
 	a.Printf("As %s: %s ", approver, app.Bold.Of(keys+"?"))
 }

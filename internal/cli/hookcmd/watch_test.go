@@ -241,6 +241,24 @@ func TestWatchSignsAlwaysLastAndLosesNoAnswer(t *testing.T) {
 	}
 }
 
+func TestALateKeyDoesNotAnswerTheNextRequest(t *testing.T) {
+	t.Parallel()
+	r, _ := newPresetFixture(t)
+	first := r.waiting(r.bash("terraform apply"))
+	requests, err := client.Collect(r.cluster.Client("agent").Requests(r.Context(), r.mission, api.RequestPending))
+	check(t, err)
+	second := r.waiting(r.bash("terraform destroy" + strings.Repeat("\n:", 40)))
+	s := r.watch("")
+	s.see("terraform apply", "[q]uit?")
+	r.cainctl("approvals", "reject", requests[0].RequestID, "--mission", r.mission, "--reason", "no")
+	s.see("no longer waits")
+	time.Sleep(500 * time.Millisecond) // a person's reaction time
+	s.press("o")
+	s.answer("n", "terraform destroy", "has 41 lines")
+	first("APPROVAL_REJECTED")
+	second("APPROVAL_REJECTED")
+}
+
 func TestWatchOutlastsTheCluster(t *testing.T) {
 	t.Parallel()
 	r := newFixture(t, testcluster.Start(t, testcluster.Options{Nodes: 1}), 4)
@@ -252,7 +270,7 @@ func TestWatchOutlastsTheCluster(t *testing.T) {
 	s.see("is back")
 	write := r.call("claude", "Write", fields{"file_path": r.dir + "/app/release", "content": "x"})
 	finish := r.start(r.hook(write, "--wait", "2m"))
-	s.answer("a", `exemptions: ["resource:file:`+r.dir+`/app/release"]`)
+	s.answer("a", `exemptions: ["resource:file:`+r.dir+`/app/release"]`, "whatever the input or amount")
 	finish("")
 	s.see("Updated "+r.dir+"/mission.yaml", "Waiting for requests")
 	check(t, s.cmd.Process.Signal(syscall.SIGTERM))
