@@ -8,11 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/enforce/restore"
@@ -99,16 +100,28 @@ func planRemoval(b backgroundCluster) (*removal, error) {
 	home, _ := folders.Home() // none of these fails, since the cluster's folder was found
 	records, _ := folders.Store()
 	restorePoints, _ := restore.DefaultStore()
-	r.addIfThere(b.dir, "the local cluster: its missions, journal and keys")
+	if b.isOnlyProfile() {
+		r.Kept = append(r.Kept, item{b.dir, "not made by quickstart"})
+	} else {
+		r.addIfThere(b.dir, "the local cluster: its missions, journal and keys")
+	}
 	r.addIfThere(restorePoints, "the restore points, which 'cainctl undo' needs")
-	entries, _ := os.ReadDir(home) // without the folder there is no state
-	for _, entry := range entries {
-		if name := entry.Name(); name == "hooks" || strings.HasPrefix(name, "hooks-") {
-			r.addIfThere(filepath.Join(home, name), "the hooks' state")
-		}
+	for _, name := range []string{"hooks", "hooks-answers", "hooks-ended", "hooks-reminded"} { // the user's profiles may be beside them
+		r.addIfThere(filepath.Join(home, name), "the hooks' state")
 	}
 	r.addIfThere(records, "the list of folders") // last, so that a removal that fails can be run again
 	return r, nil
+}
+
+// isOnlyProfile reports whether the folder has a profile and no node, and so the keys of a cluster that runs elsewhere.
+func (b backgroundCluster) isOnlyProfile() bool {
+	entries, _ := os.ReadDir(b.dir) // without the folder there is no profile
+	hasNode := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		_, err := os.Lstat(clusterdir.NodeConfigPath(b.dir, entry.Name()))
+		return err == nil
+	})
+	_, err := os.Lstat(clusterdir.ProfilePath(b.dir))
+	return err == nil && !hasNode
 }
 
 func (r *removal) addIfThere(path, what string) {
@@ -181,7 +194,7 @@ func (r *removal) run(b backgroundCluster) error {
 			return err
 		}
 	}
-	_ = os.Remove(filepath.Dir(b.dir)) // it stays if it holds anything else
+	_ = syscall.Rmdir(filepath.Dir(b.dir)) // it stays if it holds anything else; os.Remove would delete a link to it
 	return nil
 }
 
