@@ -19,14 +19,13 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/sessions"
 	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
 const (
-	// probeSession starts the session's id in a probe, so that none passes for a call of the host's.
-	probeSession = "cainctl-doctor-"
 	// searchedDecisions bounds the search for a host's last call.
 	searchedDecisions = 5000
 )
@@ -198,7 +197,7 @@ func (d *doctor) probe(in *installation, dir string) {
 func (d *doctor) send(in *installation, g *hook.Governor, dir, line string) (reason string, err error) {
 	ctx, cancel := context.WithTimeout(d.ctx, hostMargin)
 	defer cancel()
-	call, _ := in.host.Probe(dir, probeSession+rand.Text()[:8], line)
+	call, _ := in.host.Probe(dir, sessions.ProbePrefix+rand.Text()[:8], line)
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", in.command+" --wait 0s")
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, bytes.NewReader(call), &stdout, &stderr, time.Second
@@ -227,7 +226,7 @@ func (d *doctor) checkLastCall(in *installation) {
 			last.note(warning, in.host.Advice, "none of the mission's last %d calls is from %s", searchedDecisions, in.host.Title)
 			return
 		}
-		if caller := contextOf(&entry.Record); caller["host"] == in.host.Name && !strings.HasPrefix(caller["session"], probeSession) {
+		if caller := contextOf(&entry.Record); caller["host"] == in.host.Name && !strings.HasPrefix(caller["session"], sessions.ProbePrefix) {
 			last.pass("%s ago, on %s", app.RoughDuration(d.reader.View.Now-entry.Record.At), app.LocalTime(entry.Record.At))
 			return
 		}

@@ -91,12 +91,17 @@ type Detail struct {
 	Coverage
 }
 
-// List returns the latest sessions that match.
+// ProbePrefix starts the session's id in a probe of 'cainctl doctor', so that none passes for an agent's work.
+const ProbePrefix = "cainctl-doctor-"
+
+// List returns the latest sessions that match, without the probes that ran nothing.
 func (r *Reader) List(ctx context.Context, q Query) (*List, error) {
 	list, limit, words := &List{}, cmp.Or(q.Limit, DefaultLimit), strings.Fields(strings.ToLower(q.Search))
 	var err error
 	list.Sessions, list.Coverage, err = r.read(ctx, q, func(all []*Session) ([]*Session, bool) {
-		all = slices.DeleteFunc(all, func(s *Session) bool { return s.Ended < q.Since || !s.matches(words) })
+		all = slices.DeleteFunc(all, func(s *Session) bool {
+			return s.Ended < q.Since || strings.HasPrefix(s.ID, ProbePrefix) || !s.matches(words)
+		})
 		list.More = len(all) > limit
 		return append([]*Session{}, all[:min(len(all), limit)]...), list.More || q.Since != 0
 	})
