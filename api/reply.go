@@ -47,6 +47,9 @@ type Details struct {
 	// Usage and Requested describe the budget or limit that ran out.
 	Usage     *Usage `json:"usage,omitzero"`
 	Requested int64  `json:"requested,omitzero"`
+	// Unsettled is, from rules version 2 on, the part of Usage.Used that is charged to running
+	// actions that an executor will report, and so may come back.
+	Unsettled int64 `json:"unsettled,omitzero"`
 	// Limit is, from rules version 2 on, the limit that ran out. A budget has none.
 	Limit *Limit `json:"limit,omitzero"`
 	// RetryAt is when the limit's window ends.

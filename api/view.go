@@ -99,6 +99,8 @@ type MissionView struct {
 	Steps map[string]StepView `json:"steps"`
 	// Effects is absent under rules version 1, and once the mission is finished.
 	Effects *EffectsView `json:"effects,omitzero"`
+	// Spend has the model calls that are no longer running, sorted by day and then by model.
+	Spend []ModelSpend `json:"spend,omitempty"`
 }
 
 // EffectsView has the effect declarations that a mission keeps. The policy's can add to them.

@@ -38,7 +38,18 @@ const (
 	ClassEvidenceAppend = "evidence.append"
 )
 
-// Classes lists the built-in action classes.
+// The classes of a call to a model, whose resource is ModelPrefix and "PROVIDER/MODEL".
+// Under rules version 1, and on any other resource, they are the user's own.
+const (
+	ClassModelCall      = "model.call"
+	ClassModelUnbounded = "model.unbounded" // a call whose cost has no known bound
+	ModelPrefix         = "model:"
+)
+
+// IsModelClass reports whether class is ClassModelCall or ClassModelUnbounded.
+func IsModelClass(class string) bool { return class == ClassModelCall || class == ClassModelUnbounded }
+
+// Classes lists the action classes that are built in under every rules version.
 func Classes() []string {
 	return []string{ClassExec, ClassFileRead, ClassFileWrite, ClassHTTP, ClassTool, ClassMemoryRead, ClassMemoryWrite, ClassEvidenceAppend}
 }

@@ -48,6 +48,9 @@ type action struct {
 	Deadline int64 `json:"deadline"`
 	// IntentSeq is the record that dispatched it.
 	IntentSeq int64 `json:"intent_seq,omitzero"`
+	ModelCall bool  `json:"model_call,omitzero"`
+	// Unsettled says that its ledgers count its charge as unsettled.
+	Unsettled bool `json:"unsettled,omitzero"`
 
 	// Conditions are dropped once the action is dispatched.
 	Conditions *dispatchConditions `json:"grounds,omitzero"`
@@ -145,12 +148,15 @@ func (m *mission) dropAdmitted(a *action) {
 
 func (a *action) awaitsExecutor() bool { return a.Executor != "" || a.Dispatcher != a.Actor }
 
-func (a *action) trackUnknown() {
-	if a.awaitsExecutor() {
+func (s *State) trackUnknown(a *action) {
+	switch {
+	case a.ModelCall:
+		s.timers.set(a.timer(), a.Deadline+lateSettlementMS)
+	case a.awaitsExecutor():
 		a.mission.awaitingExecutor++
-		return
+	default:
+		a.inMission, a.inTenant = a.mission.unknown.PushBack(a), a.mission.tenant.unknown.PushBack(a)
 	}
-	a.inMission, a.inTenant = a.mission.unknown.PushBack(a), a.mission.tenant.unknown.PushBack(a)
 }
 
 // untrack undoes track or trackUnknown.
@@ -159,6 +165,8 @@ func (s *State) untrack(a *action) {
 	case a.Status != api.ActionUnknown:
 		m.dropAdmitted(a)
 		m.tenant.open--
+		s.timers.stop(a.timer())
+	case a.ModelCall:
 		s.timers.stop(a.timer())
 	case a.awaitsExecutor():
 		m.awaitingExecutor--
@@ -212,8 +220,14 @@ func (tx *txn) voidAcrossMissions(cause string, match func(*action) bool) {
 	}
 }
 
-func (tx *txn) freeSlot(a *action) {
-	a.ledgers().Adjust(&budget.Amounts{contract.MaxConcurrency: -1}, a.IntentSeq, tx.moment())
+// stopRunning frees a dispatched action's slot. Nobody should wait for its charge any more.
+func (tx *txn) stopRunning(a *action) {
+	ledgers := a.ledgers()
+	ledgers.Adjust(&budget.Amounts{contract.MaxConcurrency: -1}, a.IntentSeq, tx.moment())
+	if a.Unsettled {
+		a.Unsettled = false
+		ledgers.ClearUnsettled(a.Charge, a.IntentSeq)
+	}
 }
 
 // expireAction ends an admission that was never dispatched. An expired lease
@@ -223,20 +237,29 @@ func (tx *txn) expireAction(m *mission, a *action) {
 		tx.withdraw(a, api.ActionExpired, "")
 		return
 	}
-	tx.freeSlot(a)
+	if a.lapsedModelCall() {
+		m.Spend.Add(a.spend(&a.Charge, ""))
+		tx.writeOff(a)
+		return
+	}
+	tx.stopRunning(a)
 	tx.untrack(a)
 	a.Status = api.ActionUnknown
-	a.trackUnknown()
+	tx.trackUnknown(a)
 	tx.event(a.event(api.EventLeaseLapsed, ""))
-	tx.writeOff(&m.unknown, maxUnknownPerMission)
-	tx.writeOff(&m.tenant.unknown, maxUnknownPerTenant)
+	tx.writeOffOldest(&m.unknown, maxUnknownPerMission)
+	tx.writeOffOldest(&m.tenant.unknown, maxUnknownPerTenant)
 }
 
-func (tx *txn) writeOff(unknown *list.List, limit int) {
+func (tx *txn) writeOffOldest(unknown *list.List, limit int) {
 	if unknown.Len() > limit {
-		oldest := unknown.Front().Value.(*action)
-		oldest.mission.WrittenOff++
-		tx.end(oldest, api.ActionSettled, string(api.EventWrittenOff))
-		tx.event(oldest.event(api.EventWrittenOff, ""))
+		tx.writeOff(unknown.Front().Value.(*action))
 	}
+}
+
+// writeOff forgets an unknown action, which stays charged.
+func (tx *txn) writeOff(a *action) {
+	a.mission.WrittenOff++
+	tx.end(a, api.ActionSettled, string(api.EventWrittenOff))
+	tx.event(a.event(api.EventWrittenOff, ""))
 }

@@ -32,7 +32,8 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	record.Agent = who.identity.Name
 	record.ActionDigest = tx.item.Command.actionDigest()
 	m, refused := tx.mission(args.MissionID)
-	assessment, keptAsRead := tx.tenant.assessment(tx.item, m)
+	modelCall := tx.isModelCall(m, &args.Action)
+	assessment, keptAsRead := tx.tenant.assessment(tx.item, m, modelCall)
 	record.Assessment = assessment
 	if refused == nil && !tx.legacy().trustsAssessment {
 		refused = checkAssessment(args.Action.Class, tx.item.Assessment)
@@ -44,7 +45,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	}
 
-	d := &decision{subject: newSubject(tx.State, &args.Action, assessment, keptAsRead), mission: m, caller: who, args: args, now: tx.now}
+	d := &decision{subject: newSubject(tx.State, &args.Action, assessment, keptAsRead, modelCall), mission: m, caller: who, args: args, now: tx.now}
 	refused = d.decide()
 	if d.step != nil {
 		record.Step, record.StepDigest = d.step.ID, d.step.digest
@@ -66,7 +67,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		Index: tx.size, Status: api.ActionAdmitted, Actor: who.actor, Agent: who.identity.Name, Delegation: who.delegationName(),
 		Executor: args.Executor, Approvers: d.approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
-		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(),
+		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(), ModelCall: modelCall,
 		Conditions: &dispatchConditions{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding,
 			Suspect: d.assessment.Quarantine, Stakes: args.Stakes},
 	}

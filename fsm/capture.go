@@ -39,7 +39,7 @@ func (t *tenant) capture() *tenant {
 
 func (m *mission) capture() *mission {
 	c := *m
-	c.Limits = slices.Clone(m.Limits)
+	c.Limits, c.Spend = slices.Clone(m.Limits), slices.Clone(m.Spend)
 	c.Steps, c.Actions, c.Facts = cloneValues(m.Steps, same), cloneValues(m.Actions, same), maps.Clone(m.Facts)
 	c.Requests = cloneValues(m.Requests, func(r request) request {
 		r.ApprovedBy = slices.Clone(r.ApprovedBy)

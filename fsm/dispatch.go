@@ -125,6 +125,10 @@ func startAction(tx *txn, a *action, options api.DispatchOptions) {
 	m.Steps[a.Step].Used++
 	m.dropAdmitted(a)
 	a.Status, a.Dispatcher, a.IntentSeq = api.ActionDispatched, tx.caller.actor, record.TenantSeq
+	if a.awaitsExecutor() && !tx.legacy().omitsUnsettled {
+		a.Unsettled = true
+		a.ledgers().MarkUnsettled(a.Charge, a.IntentSeq)
+	}
 	tx.lease(a, options.LeaseMS)
 }
 

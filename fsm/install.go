@@ -252,6 +252,7 @@ func handleMissionInstall(tx *txn, args *api.InstallArgs) *refusal {
 	tx.closeRequests(m, cause, all)
 
 	m.Contract = *c.contract
+	m.OwnModelClasses = m.OwnModelClasses && m.allowsModelClass()
 	m.Versions = append(m.Versions, api.VersionView{Seq: c.succession.Seq, Digest: c.digest, At: tx.now,
 		Classification: c.change.Classification, Index: tx.size})
 	m.Account.SetLimit(budget.Amounts(m.Contract.Budget))

@@ -42,6 +42,10 @@ type legacy struct {
 	checksEveryDirectory bool
 	// quotesFirstTarget: a denial quotes the first target that may match a selector, even if a later one certainly does.
 	quotesFirstTarget bool
+	// hasNoModelCalls: "model.call" and "model.unbounded" are classes of the user's own.
+	hasNoModelCalls bool
+	// omitsUnsettled: ledgers do not track, and refusals do not give, how much of the use is unsettled.
+	omitsUnsettled bool
 }
 
 var legacyByRules = [Rules + 1]legacy{
@@ -51,6 +55,7 @@ var legacyByRules = [Rules + 1]legacy{
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,
 		foldsURLsOnly: true, omitsAskingRules: true, quotesFirstTarget: true, checksEveryDirectory: true,
+		hasNoModelCalls: true, omitsUnsettled: true,
 	},
 }
 

@@ -40,6 +40,11 @@ type mission struct {
 	Displaced []string `json:"displaced,omitempty"`
 	// Limits meter the contract's limits, and some that earlier versions had.
 	Limits budget.Meters `json:"limits,omitempty"`
+	// OwnModelClasses says that it has allowed a model class since before those were built in. They stay
+	// classes of its own, since its principal may rely on their unknown effect and on their failures.
+	OwnModelClasses bool `json:"own_model_classes,omitzero"`
+	// Spend has the model calls that have ended.
+	Spend budget.ModelSpend `json:"spend,omitempty"`
 	// Lists are set only in a snapshot. They are the classes and scopes that its live delegations refer to.
 	Lists [][]string `json:"lists,omitempty"`
 

@@ -54,12 +54,12 @@ func settle(tx *txn, a *action, r report) {
 	final := r.finalCharge(a.Charge)
 	meter := tx.newMeter()
 	violations := m.violations(a, r, &final, tx.legacy(), meter)
-	failed := r.status == api.Failed || len(violations) > 0
+	failed := r.status == api.Failed && !a.ModelCall || len(violations) > 0
 	if failed {
 		final[contract.MaxFailures] = 1
 	}
 	if a.Status == api.ActionDispatched {
-		tx.freeSlot(a)
+		tx.stopRunning(a)
 	}
 	var change budget.Amounts
 	for d := range change {
@@ -71,6 +71,9 @@ func settle(tx *txn, a *action, r report) {
 	}
 	final[contract.MaxConcurrency] = 0
 	tx.record.Charge = final.Named()
+	if a.ModelCall {
+		m.Spend.Add(a.spend(&final, r.status))
+	}
 	tx.end(a, api.ActionSettled, "")
 
 	if r.status == api.Succeeded && !failed {

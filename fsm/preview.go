@@ -32,13 +32,14 @@ func (s *State) Preview(item Item) api.Reply {
 	if d := who.delegation; d != nil && d.Ended != "" {
 		return api.Refusal(api.CodeDelegationEnded, &api.Details{Cause: d.Ended})
 	}
-	assessment, keptAsRead := t.assessment(&item, m)
+	modelCall := s.isModelCall(m, &args.Action)
+	assessment, keptAsRead := t.assessment(&item, m, modelCall)
 	var preview api.Preview
 	// A preview keeps entries from being applied, so its variants share the work of one command.
 	// The action as requested comes first, and so gets the answer that it really would.
 	meter := s.newMeter()
 	for _, variant := range forecast.Variants() {
-		d := &decision{subject: newSubject(s, &args.Action, variant.Assessment(assessment), keptAsRead), mission: m, caller: who, args: args, now: now, variant: variant}
+		d := &decision{subject: newSubject(s, &args.Action, variant.Assessment(assessment), keptAsRead, modelCall), mission: m, caller: who, args: args, now: now, variant: variant}
 		if d.meter = meter; variant == forecast.Later {
 			d.now += forecast.ValidityMS
 		}

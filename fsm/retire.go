@@ -41,6 +41,7 @@ type finalState struct {
 	Steps      map[string]*stepUse `json:"steps"`
 	WrittenOff int64               `json:"written_off,omitzero"`
 	Ended      []endedAction       `json:"ended,omitempty"`
+	Spend      budget.ModelSpend   `json:"spend,omitempty"`
 }
 
 // retireIfDone queues a mission for retirement if it is finished and has no actions left.
@@ -68,7 +69,7 @@ func (s *State) retire(m *mission, out *Applied) {
 	for _, d := range delegations {
 		t.Registry.Keys[d.Key] = authority.Owner{Name: d.Name, Mission: m.id(), Agent: d.Agent, Ended: d.Ended}
 	}
-	final := &finalState{m.State, m.Cause, m.Contract, m.Plan, m.Authority, m.Account, m.Steps, m.WrittenOff, m.Ended}
+	final := &finalState{m.State, m.Cause, m.Contract, m.Plan, m.Authority, m.Account, m.Steps, m.WrittenOff, m.Ended, m.Spend}
 	for ; len(versions)+len(delegations) > 0; final = nil {
 		older, these := max(len(versions)-partMembers, 0), min(len(delegations), partMembers)
 		tx := s.begin(t, api.KindTombstone, out)
@@ -103,7 +104,7 @@ func (stone *tombstone) load(read RecordReader, whole bool) (*mission, error) {
 		}
 		if f := record.Result.Final; f != nil {
 			m.State, m.Cause, m.Contract, m.Plan, m.Authority = f.Status, f.Cause, f.Contract, f.Plan, f.Authority
-			m.Account, m.Steps, m.WrittenOff, m.Ended = f.Account, f.Steps, f.WrittenOff, f.Ended
+			m.Account, m.Steps, m.WrittenOff, m.Ended, m.Spend = f.Account, f.Steps, f.WrittenOff, f.Ended, f.Spend
 		}
 		m.Versions = slices.Insert(m.Versions, 0, record.Result.Versions...)
 		for _, d := range record.Result.Delegations {

@@ -173,6 +173,6 @@ func (s *State) derive(t *tenant) {
 		return (&timer{timerID: a.timer(), at: a.Deadline}).compare(&timer{timerID: b.timer(), at: b.Deadline})
 	})
 	for _, a := range unknown {
-		a.trackUnknown()
+		s.trackUnknown(a)
 	}
 }

@@ -24,6 +24,7 @@ type subject struct {
 	writes bool
 	// keptAsRead says that it is a read by the mission's declarations, whatever the policy has added.
 	keptAsRead bool
+	modelCall  bool
 	old        *legacy
 	targets    []target
 	charge     budget.Amounts
@@ -42,12 +43,12 @@ const (
 	causeUnresolved = "UNRESOLVED"
 )
 
-func newSubject(state *State, action *api.Action, assessment *forecast.Assessment, keptAsRead bool) *subject {
-	return subjectOf(action, assessment, keptAsRead, state.newMeter(), state.legacy())
+func newSubject(state *State, action *api.Action, assessment *forecast.Assessment, keptAsRead, modelCall bool) *subject {
+	return subjectOf(action, assessment, keptAsRead, modelCall, state.newMeter(), state.legacy())
 }
 
-func subjectOf(action *api.Action, assessment *forecast.Assessment, keptAsRead bool, meter *match.Meter, old *legacy) *subject {
-	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, path: match.Split(action.Resource), meter: meter, old: old}
+func subjectOf(action *api.Action, assessment *forecast.Assessment, keptAsRead, modelCall bool, meter *match.Meter, old *legacy) *subject {
+	s := &subject{Action: action, assessment: assessment, keptAsRead: keptAsRead, modelCall: modelCall, path: match.Split(action.Resource), meter: meter, old: old}
 	s.resource, _ = contract.ParseResource(action.Resource) // validated with the command
 	s.writes = slices.ContainsFunc(assessment.Effects, func(effect string) bool {
 		// A command line's resource is its directory, which the network doesn't change.
@@ -70,7 +71,8 @@ func subjectOf(action *api.Action, assessment *forecast.Assessment, keptAsRead b
 	}
 
 	s.charge[contract.MaxActions], s.charge[contract.MaxConcurrency] = 1, 1
-	if s.opaqueLine() || assessment.Has(contract.EffectNetwork) {
+	// Model calls have budgets of their own, and must not use up the one that limits what an agent fetches.
+	if s.opaqueLine() || assessment.Has(contract.EffectNetwork) && !modelCall {
 		s.charge[contract.MaxNetworkCalls] = max(hosts, 1)
 	}
 	if s.opaqueLine() || assessment.Has(contract.EffectWrite) {

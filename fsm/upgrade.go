@@ -54,6 +54,9 @@ func migrateTenant(tx *txn, was *legacy) {
 		if was.usesCurrentDeclarations && m.live() {
 			m.pinDeclarations()
 		}
+		if was.hasNoModelCalls {
+			m.OwnModelClasses = m.allowsModelClass()
+		}
 		tx.retireIfDone(m)
 	}
 	if was.ignoresOverdrafts {

@@ -82,7 +82,7 @@ func (q *query) nextTombstones() (list []*mission) {
 func (q *query) readMission() (any, *refusal) {
 	return q.withMission(false, func(m *mission) (any, *refusal) {
 		view := api.MissionView{MissionSummary: m.summary(q.now), Authority: m.Authority, Mission: m.Contract, Plan: m.Plan,
-			Steps: map[string]api.StepView{}}
+			Steps: map[string]api.StepView{}, Spend: m.spendView()}
 		for _, s := range m.Plan.Steps {
 			use := m.use(s.ID)
 			view.Steps[s.ID] = api.StepView{Usage: api.Usage{Limit: s.MaxUses, Used: use.Used, Held: use.Held},

@@ -11,6 +11,8 @@ type Account struct {
 	Used      Amounts      `json:"used"`
 	Held      Amounts      `json:"held"`
 	Overdrawn dimensionSet `json:"overdrawn,omitzero"`
+	// Unsettled is the part of Used that executors may still give back.
+	Unsettled Amounts `json:"unsettled,omitzero"`
 }
 
 // Usage returns the state of one dimension.
@@ -30,7 +32,7 @@ func (a *Account) View() map[string]api.Usage {
 func (a *Account) shortfall(want *Amounts, _ int64) *api.Details {
 	for d := range contract.Dimensions {
 		if usage := a.Usage(d); failedTooOften(d, usage) || !fits(usage, want[d]) {
-			return &api.Details{Field: d.String(), Usage: new(usage), Requested: want[d]}
+			return &api.Details{Field: d.String(), Usage: new(usage), Requested: want[d], Unsettled: a.Unsettled[d]}
 		}
 	}
 	return nil

@@ -57,6 +57,8 @@ type Ledger interface {
 	// use adds change, whose amounts may be negative, to what an action that
 	// was dispatched at record spentSeq has used.
 	use(change *Amounts, spentSeq int64, now Moment)
+	// markUnsettled adds amounts to the unsettled part of the use or, with the sign -1, takes them out of it.
+	markUnsettled(a *Amounts, sign, spentSeq int64)
 
 	markOverdrafts(change *Amounts)
 	overdraft(missionUsed *Amounts, now int64) *api.Details

@@ -17,6 +17,8 @@ type Meter struct {
 	Start     int64 `json:"start"`
 	Since     int64 `json:"since"`
 	Overdrawn bool  `json:"overdrawn,omitzero"` // in that window
+	// Unsettled is the part of Used that executors may still give back.
+	Unsettled int64 `json:"unsettled,omitzero"`
 }
 
 func newMeter(limit api.Limit, now Moment) Meter {
@@ -48,6 +50,7 @@ func (ms Meters) Replace(limits []api.Limit, now Moment) Meters {
 		for _, old := range ms {
 			if old.Dimension == m.Dimension && old.Limit.WindowMS == limit.WindowMS && old.Start == m.Start {
 				m.Used, m.Since, m.Overdrawn = old.Used, old.Since, old.Overdrawn && old.Used > limit.Amount
+				m.Unsettled = old.Unsettled
 			}
 		}
 		next = append(next, m)
@@ -71,7 +74,8 @@ func (ms Meters) shortfall(want *Amounts, now int64) *api.Details {
 		if fits(usage, amount) && !failedTooOften(ms[i].Dimension, usage) {
 			continue
 		}
-		details := &api.Details{Field: ms[i].Dimension.String(), Limit: new(view.Limit), Usage: new(usage), Requested: amount}
+		details := &api.Details{Field: ms[i].Dimension.String(), Limit: new(view.Limit), Usage: new(usage), Requested: amount,
+			Unsettled: ms[i].unsettled(now)}
 		if amount <= view.Amount {
 			details.RetryAt = view.ResetsAt
 		}
@@ -90,7 +94,7 @@ func (ms Meters) use(change *Amounts, spentSeq int64, now Moment) {
 	for i := range ms {
 		m := &ms[i]
 		if start, _ := window(&m.Limit, now.At); start != m.Start {
-			m.Start, m.Since, m.Used, m.Overdrawn = start, now.Seq, 0, false
+			m.Start, m.Since, m.Used, m.Unsettled, m.Overdrawn = start, now.Seq, 0, 0, false
 		}
 		// A refund for an earlier window must not make room in this one.
 		if amount := change[m.Dimension]; amount > 0 || spentSeq >= m.Since {

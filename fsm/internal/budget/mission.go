@@ -24,7 +24,7 @@ func (ms Meters) Revise(limits []contract.Limit, mission *Account, createdAt int
 			}
 			m := newMeter(api.LimitOf(limit), now)
 			if createdAt >= m.Start {
-				m.Used, m.Since = mission.Used[m.Dimension], 0
+				m.Used, m.Unsettled, m.Since = mission.Used[m.Dimension], mission.Unsettled[m.Dimension], 0
 			}
 			for _, old := range ms {
 				m.takeOver(old, now.At)
@@ -44,7 +44,7 @@ func (ms Meters) Revise(limits []contract.Limit, mission *Account, createdAt int
 func (m *Meter) takeOver(old Meter, now int64) {
 	use := old.view(now)
 	if old.Dimension == m.Dimension && old.Start >= m.Start && use.Used > m.Used {
-		m.Used, m.Since = use.Used, old.Since
+		m.Used, m.Unsettled, m.Since = use.Used, old.Unsettled, old.Since
 	}
 	if m.sameWindows(old) {
 		m.Overdrawn = use.Overdrawn && use.Used > m.Limit.Amount

@@ -81,7 +81,7 @@ func (a *Account) clearOverdrafts() {
 func (a *Account) overdraft(*Amounts, int64) *api.Details {
 	for d := range contract.Dimensions {
 		if a.Overdrawn.has(d) {
-			return &api.Details{Field: d.String(), Usage: new(a.Usage(d)), Cause: causeOverdrawn}
+			return &api.Details{Field: d.String(), Usage: new(a.Usage(d)), Unsettled: a.Unsettled[d], Cause: causeOverdrawn}
 		}
 	}
 	return nil
@@ -90,7 +90,7 @@ func (a *Account) overdraft(*Amounts, int64) *api.Details {
 func (a *Account) overrun(held *Amounts, _ int64) *api.Details {
 	for d := range contract.Dimensions {
 		if usage := (api.Usage{Limit: a.Limit[d], Used: a.Used[d]}); d.IsCost() && !fits(usage, held[d]) {
-			return &api.Details{Field: d.String(), Usage: new(usage), Requested: held[d]}
+			return &api.Details{Field: d.String(), Usage: new(usage), Requested: held[d], Unsettled: a.Unsettled[d]}
 		}
 	}
 	return nil
@@ -108,7 +108,7 @@ func (ms Meters) overdraft(missionUsed *Amounts, now int64) *api.Details {
 		if m := &ms[i]; m.Overdrawn && missionUsed[m.Dimension] > 0 {
 			if view := m.view(now); view.Overdrawn {
 				return &api.Details{Field: m.Dimension.String(), Limit: new(view.Limit), Cause: causeOverdrawn, RetryAt: view.ResetsAt,
-					Usage: &api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}}
+					Usage: &api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}, Unsettled: m.unsettled(now)}
 			}
 		}
 	}
@@ -119,7 +119,8 @@ func (ms Meters) overrun(held *Amounts, now int64) *api.Details {
 	for i := range ms {
 		view, d := ms[i].view(now), ms[i].Dimension
 		if usage := (api.Usage{Limit: view.Amount, Used: view.Used}); d.IsCost() && !fits(usage, held[d]) {
-			return &api.Details{Field: d.String(), Limit: new(view.Limit), Usage: new(usage), Requested: held[d], RetryAt: view.ResetsAt}
+			return &api.Details{Field: d.String(), Limit: new(view.Limit), Usage: new(usage), Requested: held[d], RetryAt: view.ResetsAt,
+				Unsettled: ms[i].unsettled(now)}
 		}
 	}
 	return nil

@@ -35,9 +35,10 @@ type action struct {
 	policy            *risk.Policy
 	prediction        risk.Prediction
 	stakes            risk.Stakes
-	note              string   // the resource that its dispatch quarantines
-	read              string   // the resource of a memory.read
-	deadline          deadline // of the admission, then of the lease
+	call              *dayAndModel // of a model call
+	note              string       // the resource that its dispatch quarantines
+	read              string       // the resource of a memory.read
+	deadline          deadline     // of the admission, then of the lease
 
 	dispatchedAt, dispatchSeq int64
 }
@@ -156,6 +157,12 @@ func (t *Tenant) lease(r *Record, a *action, ms int64) error {
 		a.state = unknown
 		t.use(a, mission.Amounts{mission.Concurrency: -1})
 		t.expectEvent("LEASE_LAPSED", a.mission, a.AuthorizationID)
+		if a.call != nil {
+			t.deadlines.set(&a.deadline, until+lateSettlementMS, func() {
+				t.end(a, a.charge, "")
+				t.expectEvent("WRITTEN_OFF", a.mission, a.AuthorizationID)
+			})
+		}
 	})
 	return r.checkResult(a.ForecastDigest, until)
 }

@@ -24,6 +24,7 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if err := m.checkMember(who); err != nil {
 		return err
 	}
+	r.requested.recognizeModelCall(t, m)
 	if err := first(checkHead(t, r, m, who), checkMissionReady(t, m), checkEffects(t, r.requested, m), checkAuthority(t, r.requested, m, who)); err != nil {
 		return err
 	}
@@ -175,7 +176,7 @@ func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 		return err
 	}
 	a := &action{binding: r.binding, provenance: requested.provenance, mission: m, actor: who, executor: requested.Executor, approvers: approvers,
-		step: s, charge: requested.subject.Cost, policy: t.policy, prediction: requested.forecast.Prediction(), stakes: requested.Stakes}
+		step: s, charge: requested.subject.Cost, policy: t.policy, prediction: requested.forecast.Prediction(), stakes: requested.Stakes, call: requested.call}
 	if requested.assessment.Quarantine {
 		a.note = requested.action.Resource
 	}

@@ -50,6 +50,9 @@ func (all *declarations) effectsOf(a *requestedAction) (effects []string, declar
 			return d.effects, true
 		}
 	}
+	if a.call != nil {
+		return []string{"network"}, false
+	}
 	return []string{"unknown"}, false
 }
 

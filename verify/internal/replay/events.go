@@ -46,7 +46,7 @@ func (t *Tenant) matchEvent(e event) error {
 		switch a := m.actions[e.ID]; {
 		case e.Type == "ADMISSION_VOID" && m.admitted[e.ID] != nil:
 			t.void(a)
-		case e.Type == "WRITTEN_OFF" && a != nil && a.state == unknown:
+		case e.Type == "WRITTEN_OFF" && a != nil && a.state == unknown && a.call == nil:
 			delete(m.actions, e.ID)
 			return nil
 		case e.Type == "REQUEST_CLOSED" && m.requests[e.ID] != nil:

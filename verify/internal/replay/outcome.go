@@ -17,7 +17,8 @@ type report struct {
 	Cost            map[string]int64  `json:"cost"`
 	Observation     *risk.Observation `json:"observation"`
 
-	result struct {
+	ofModelCall bool
+	result      struct {
 		MissionStatus string   `json:"mission_status"`
 		Violations    []string `json:"violations"`
 		TooComplex    bool     `json:"too_complex"`
@@ -28,7 +29,9 @@ type report struct {
 	}
 }
 
-func (p *report) failed() bool { return p.Status == "FAILED" || len(p.result.Violations) > 0 }
+func (p *report) failed() bool {
+	return p.Status == "FAILED" && !p.ofModelCall || len(p.result.Violations) > 0
+}
 
 func applyOutcome(t *Tenant, r *Record, who caller) error {
 	p := new(report)
@@ -50,13 +53,13 @@ func applyOutcome(t *Tenant, r *Record, who caller) error {
 	case r.AuthorizationID != a.AuthorizationID || r.ForecastDigest != a.ForecastDigest || r.Agent != a.actor.root.name:
 		return failure.Binding.Errorf("the record does not repeat its decision, record %d", a.DecisionSeq)
 	}
+	p.ofModelCall = a.call != nil
 	final, err := applyFinalCharge(t, r, a, p, reconciled || who.is("executor"))
 	if err := first(checkScore(t, a, p), checkViolations(t, a.mission, p, final), err); err != nil {
 		return err
 	}
 	a.step.succeeded = a.step.succeeded || p.Status == "SUCCEEDED" && !p.failed()
-	t.deadlines.clear(&a.deadline)
-	delete(a.mission.actions, a.AuthorizationID)
+	t.end(a, final, p.Status)
 	return nil
 }
 

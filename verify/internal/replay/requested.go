@@ -30,6 +30,8 @@ type requestedAction struct {
 	provenance provenance
 	// subject's Cost is the charge, without the step's minimum until the step is known.
 	subject mission.Subject
+	// call is set for a model call, once its mission is known.
+	call *dayAndModel
 	// needsScope is what a scope must cover, the resource first.
 	needsScope []mission.Pattern
 	// needsPrincipal is set once the contract's approval scope is found to call for the principal.

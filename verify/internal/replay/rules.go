@@ -19,12 +19,14 @@ type olderRules struct {
 	hasNoMonths             bool // as the window of a limit
 	checksEveryDirectory    bool // even with "cwd:any" in the scope
 	foldsURLsOnly           bool
+	hasNoModelCalls         bool
 	hasFirstContractOnly    bool // with no optional field, and no selectors of hazards, commands or risk
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
-		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true, hasFirstContractOnly: true},
+		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true,
+		hasNoModelCalls: true, hasFirstContractOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }
@@ -58,6 +60,9 @@ func applyRaise(t *Tenant, r *Record) error {
 	t.voidEverywhere(anyAction)
 	for _, m := range t.unfinished {
 		t.closeRequests(m, func(q *request) bool { return !q.rejected })
+		if was.hasNoModelCalls {
+			m.ownModelClasses = m.allowsModelClass()
+		}
 		if was.usesCurrentDeclarations {
 			m.declarations = t.declarations
 		}

@@ -27,6 +27,9 @@ type missionState struct {
 	// declarations are those that it keeps. Under rules version 1 there are none.
 	declarations *declarations
 	retired      bool
+	// ownModelClasses says that it has allowed a model class since before those were built in.
+	ownModelClasses bool
+	spend           map[dayAndModel]callTotals
 
 	baseStatus string // the status, ignoring expiry
 	expired    bool

@@ -16,6 +16,7 @@ func applyTombstone(t *Tenant, r *Record) error {
 			Account  struct {
 				Used mission.Amounts `json:"used"`
 			} `json:"account"`
+			Spend []spendRow `json:"spend"`
 		} `json:"final"`
 	}
 	if err := r.result(&result); err != nil {
@@ -33,9 +34,9 @@ func applyTombstone(t *Tenant, r *Record) error {
 	contract := wire.Signed{Domain: "CAIN42/" + contractDomain, Body: final.Contract}
 	used := m.account.used
 	used[mission.DelegationDepth] = final.Account.Used[mission.DelegationDepth] // the deepest level reached, which no rule reads
-	if final.Status != m.baseStatus || contract.Digest() != m.digest || final.Account.Used != used {
+	if final.Status != m.baseStatus || contract.Digest() != m.digest || final.Account.Used != used || !m.spendIs(final.Spend) {
 		return failure.Accounting.Errorf("the final state of mission %s is not what the earlier records lead to", m.id)
 	}
-	m.retired, m.contract, m.actions = true, &mission.Contract{}, nil
+	m.retired, m.contract, m.actions, m.spend = true, &mission.Contract{}, nil, nil
 	return nil
 }

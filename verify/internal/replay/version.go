@@ -71,6 +71,7 @@ func applyVersion(t *Tenant, r *Record, _ caller) error {
 	if m.seq == 1 {
 		m.createdAt = r.At
 	}
+	m.ownModelClasses = m.ownModelClasses && m.allowsModelClass()
 	m.reviseMeters(r)
 	m.account.reviewOverdrafts(mission.Amounts{})
 	m.installed[m.digest], t.missions[m.id], t.unfinished[m.id] = true, m, m
