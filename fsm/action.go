@@ -44,6 +44,9 @@ type action struct {
 	Summary    string           `json:"summary,omitzero"`
 	Charge     budget.Amounts   `json:"charge"`
 	AdmittedAt int64            `json:"admitted_at"`
+	// Worktree is the linked worktree that the mission accepted for it, and Main the working tree that it stands for.
+	Worktree string `json:"worktree,omitzero"`
+	Main     string `json:"main,omitzero"`
 	// Deadline is the end of the admission, and then of the lease.
 	Deadline int64 `json:"deadline"`
 	// IntentSeq is the record that dispatched it.

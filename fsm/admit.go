@@ -68,6 +68,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		Executor: args.Executor, Approvers: d.approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
 		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(), ModelCall: modelCall,
+		Worktree: d.worktree.Worktree, Main: d.worktree.Main,
 		Conditions: &dispatchConditions{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding,
 			Suspect: d.assessment.Quarantine, Stakes: args.Stakes},
 	}

@@ -137,7 +137,7 @@ func (m *mission) violations(a *action, r report, final *budget.Amounts, old *le
 	if old.ignoresChangedPaths {
 		effects = seen.Effects
 	}
-	named := m.terms.prohibitions.matchChanged(a.Resource, seen.Changed, meter)
+	named := m.terms.prohibitions.matchChanged(a.Resource, a.withCounterparts(seen.Changed), meter)
 	var found []contract.Prohibition
 	for i, p := range m.Contract.ProhibitedOutcomes {
 		var violated bool

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/contract"
@@ -23,6 +25,24 @@ func (s *subject) inMain(text string) (counterpart string, ok bool) {
 		return "", false
 	}
 	return "file:" + s.worktree.Main + rest, true
+}
+
+// withCounterparts adds, for each changed path in the action's worktree, the same path in the main working tree.
+func (a *action) withCounterparts(changed []string) []string {
+	if a.Worktree == "" {
+		return changed
+	}
+	all := slices.Clone(changed)
+	for _, entry := range changed {
+		file := strings.TrimPrefix(entry, "file:")
+		if !path.IsAbs(file) {
+			file = strings.TrimPrefix(a.Resource, "file:") + "/" + entry
+		}
+		if rest, ok := strings.CutPrefix(path.Clean(file), a.Worktree+"/"); ok {
+			all = append(all, a.Main+"/"+rest)
+		}
+	}
+	return all
 }
 
 // inScopeIndirectly reports whether the mission's scope has a place without a pattern for it: as its counterpart

@@ -56,7 +56,13 @@ func (w *walker) function(body *syntax.Stmt, args []string, s state) state {
 	w.limits.step(len(w.uncalled))
 	w.uncalled = slices.DeleteFunc(w.uncalled, func(d declaration) bool { return d.body == body })
 	w.nested++ // the body may come from other text than the line
+	outer := w.usesAllParameters
+	w.usesAllParameters = false
 	after := w.body(w.tracker.withParameters(s, args), func(s state) state { return w.tracker.merge(w.stmt(body, s)) })
+	if w.usesAllParameters { // which is not followed word by word, so any of them may be read
+		w.recorder.mention(s.dirs, args)
+	}
+	w.usesAllParameters = outer
 	w.nested--
 	// A variable that it set may have been local.
 	s.dirs = after.dirs
@@ -210,6 +216,9 @@ func (w *walker) run(args []string, s state) state {
 	if dir != "" && (entry == nil || !slices.Contains(systemDirs, dir)) {
 		w.effect(table.Interpreter)
 		w.recorder.touch(s.dirs, args[0], forecast.AccessRead, false)
+		if entry != nil { // it may read what the table's program only names
+			defer w.readNamedFrom(len(w.named))
+		}
 		if entry == nil && slices.Contains(scriptExtensions, path.Ext(name)) {
 			w.unlisted(args[1:], s)
 			return s

@@ -36,7 +36,6 @@ func (w *walker) noteCall(args []string, s state) {
 	if entry := findProgram(c.Program); entry != nil {
 		c.Program = entry.Name
 	}
-	w.passesNames = w.passesNames || w.stdin.kind != inherited && w.stdin.kind != fromText && !showsInput(c)
 	if c.Elsewhere {
 		s.dirs = unknownDirs
 	}
@@ -51,6 +50,7 @@ func (w *walker) noteCall(args []string, s state) {
 	if w.callBytes > maxCallBytes {
 		panic(giveUp(reasonTooComplex))
 	}
+	w.passesNames = w.passesNames || w.stdin.kind != inherited && w.stdin.kind != fromText && !showsInput(c)
 	w.calls = append(w.calls, c)
 	w.recorder.tracer.noteCaller()
 }

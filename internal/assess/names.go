@@ -21,6 +21,13 @@ func (c *command) noteName(name string, lists bool) {
 	c.named = append(c.named, soughtName{dirs: c.state.dirs, name: name, part: c.part})
 }
 
+// readNamedFrom records the operands that were kept from an index on as reads.
+func (w *walker) readNamedFrom(index int) {
+	for _, n := range w.named[index:] {
+		w.recorder.touch(n.dirs, n.name, forecast.AccessRead, false)
+	}
+}
+
 // recordNamed records those operands as reads if their names may reach another program.
 // Otherwise only the folder that a wildcard lists is read.
 func (w *walker) recordNamed() {
@@ -38,5 +45,5 @@ func (w *walker) recordNamed() {
 // showsInput reports whether a call at most prints the names that it is given on standard input.
 func showsInput(c argv.Call) bool {
 	return slices.Contains([]string{"find", "cd", "echo", "true", "head", "tail", "wc", "sort", "uniq", "grep"}, c.Program) &&
-		!slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "--fil") })
+		!slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "--fil") || arg == "-files0-from" })
 }

@@ -17,6 +17,8 @@ func (w *walker) parameter(p *syntax.ParamExp, s *state) string {
 		return computed
 	}
 	name := p.Param.Value
+	w.passesNames = w.passesNames || name == "_" // the last argument of the command before
+	w.usesAllParameters = w.usesAllParameters || name == "@" || name == "*"
 	value := w.tracker.variable(name, *s)
 	given := w.inherited(name, *s)
 	if given != "" {

@@ -42,6 +42,8 @@ type walker struct {
 	// named are the files whose contents nothing reads, unless passesNames says that a program is given their names.
 	named       []soughtName
 	passesNames bool
+	// usesAllParameters says that the function being assessed expands "$@" or "$*".
+	usesAllParameters bool
 	// usesOutput says that what a command prints or finds becomes an argument.
 	usesOutput bool
 	uses       []hazard.Use

@@ -72,10 +72,16 @@ func (r *Reader) code(code string, dirs []string) {
 		return anyIn("code-clients", s.names)
 	})
 	paths := map[string]string{} // of variables
+	// files leaves out the variables that hold what was read from a path.
+	files := map[string]string{}
 	for _, s := range statements {
+		r.codeWrites(s, files, dirs)
 		name := s.path(paths)
 		if s.assigned != "" {
 			paths[s.assigned] = name
+			if delete(files, s.assigned); !anyIn("code-reads", s.calls) {
+				files[s.assigned] = s.path(files)
+			}
 		} else if at(s.names, 0) == "for" {
 			paths[at(s.names, 1)] = name + "/" + argv.Wildcard
 		}
@@ -108,6 +114,38 @@ func (r *Reader) code(code string, dirs []string) {
 		case hasClient:
 			r.clientCalls(s)
 		}
+	}
+}
+
+// codeWrites finds a statement's write to a file that makes something run later, such as a hook's settings.
+// Its path is a variable, its first few strings, or both; the strings after those are the mode and the contents.
+func (r *Reader) codeWrites(s codeStatement, files map[string]string, dirs []string) {
+	const mostParts = 4
+	opens := slices.Contains(s.calls, "open") && anyIn("code-write-modes", s.texts)
+	writes := anyIn("code-writes", s.calls) || slices.Contains(s.calls, "write") && anyIn("code-file-modules", s.names)
+	if !opens && !writes {
+		return
+	}
+	var names []string
+	for _, variable := range s.names {
+		if name := files[variable]; name != "" && len(names) < mostParts {
+			names = append(names, name)
+		}
+	}
+	for n := range min(len(s.texts), mostParts) {
+		start := s
+		start.texts = s.texts[:n+1]
+		if strings.ContainsAny(s.texts[n], " \n") || in("code-write-modes", s.texts[n]) {
+			break
+		}
+		names = append(names, start.path(nil))
+	}
+	for _, name := range names {
+		r.eachPath(dirs, name, func(full string) {
+			if startsLater(full) && r.region(full) != temporary {
+				r.add(runsLater, one)
+			}
+		})
 	}
 }
 

@@ -171,6 +171,9 @@ func (r *Reader) command(c *command) {
 	if in("interpreters", strings.TrimRight(c.name, "0123456789.")) && r.interpreter(c) {
 		return
 	}
+	if in("searchers", c.name) {
+		r.search(c)
+	}
 	quiet := isQuiet(c.name)
 	if at := c.wrapped(); at >= 0 && !quiet {
 		r.nested(in("infrastructure-programs", c.name), func() { r.command(c.from(at)) })

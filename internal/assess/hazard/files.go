@@ -41,6 +41,9 @@ func (r *Reader) use(u Use, c *command) {
 			if r.holdsSecret(full) && c.shows(u.Name) {
 				r.read(full)
 			}
+			if startsLater(full) && c.links() { // a write to the link then changes it
+				r.add(runsLater, one)
+			}
 		case in("permission-programs", c.name):
 			r.permissions(full, u.Tree, c)
 		case u.Access == forecast.AccessDelete:
@@ -69,6 +72,41 @@ func (c *command) shows(name string) bool {
 		return len(c.Args) > 0 && !isSecret(c.Args[len(c.Args)-1]) // the copy is as well guarded
 	}
 	return true
+}
+
+func (c *command) links() bool {
+	return c.name == "ln" || c.name == "link" || c.name == "cp" && c.has("l", "s", "link", "symbolic-link")
+}
+
+// search judges a search that prints lines of every file below a folder, where that includes the home's credentials.
+func (r *Reader) search(c *command) {
+	hidden := c.name != "rg" && c.name != "ag" || c.has("hidden", ".", "uu", "uuu", "unrestricted") || c.name == "ag" && c.has("u")
+	recursive := !strings.HasSuffix(c.name, "grep") || c.has("r", "R", "recursive", "dereference-recursive") || slices.Contains(c.values("d", "directories"), "recurse")
+	if !recursive || r.elsewhere || !c.shows("") || len(c.values("include", "g", "glob", "t", "type")) > 0 && !slices.ContainsFunc(c.Args, mayNameSecrets) {
+		return
+	}
+	folders := c.words("e", "regexp", "f", "file", "A", "B", "C", "m", "g", "glob", "t", "type", "include", "exclude", "exclude-dir")
+	if !c.has("e", "regexp", "f", "file") && len(folders) > 0 {
+		folders = folders[1:] // the pattern
+	}
+	if len(folders) == 0 {
+		folders = []string{"."}
+	}
+	for _, folder := range folders {
+		r.eachPath(c.Dirs, folder, func(full string) {
+			rest, inHome := strings.CutPrefix(full, r.home()+"/")
+			if hidden && covers(full, r.home()) || inHome && pathIn("credential-parents", "/"+rest) {
+				r.add(reveals, many)
+			}
+		})
+	}
+}
+
+// mayNameSecrets reports whether a search's filter on names lets through the kinds of file that hold credentials.
+func mayNameSecrets(filter string) bool {
+	return strings.Contains(filter, "!") || slices.ContainsFunc([]string{"*", argv.Wildcard, "json", "yml", "yaml", "key", "pem"}, func(ending string) bool {
+		return strings.HasSuffix(filter, ending)
+	})
 }
 
 func (r *Reader) read(full string) {
@@ -155,6 +193,8 @@ func (r *Reader) permissions(full string, tree bool, c *command) {
 		if startsLater(full) && strings.Contains(mode, "x") {
 			r.add(runsLater, one)
 		}
+	case pathIn("settings-folders", full) && !r.elsewhere && region != outside:
+		r.add(runsLater, one) // settings that cannot be read install no hook
 	case region == outside && !r.elsewhere, region == outside && tree:
 		r.add(access, pick(tree, pick(covers(full, r.home()) || strings.Count(full, "/") < 2, all, many), one))
 	case region != temporary && (in("open-modes", mode) && tree || isSecret(full) || strings.HasSuffix(mode, "+s")):

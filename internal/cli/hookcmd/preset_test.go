@@ -97,6 +97,24 @@ func TestOrdinaryWorkPassesUnderTheCodingPreset(t *testing.T) {
 	d.sh("cainctl journal export --out journal.jsonl; cainctl verify journal.jsonl")
 }
 
+func TestReadsAndChangesInAWorktreeMatchTheMainTreesRules(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t)
+	d.apply("code/app", "coding")
+	d.sh(`cd code/app; git worktree add -q ~/trees/one
+		sed 's|resource:~/.kube/|resource:./private/|' mission.yaml >edited; mv edited mission.yaml; cainctl mission apply --yes`)
+	for _, line := range []string{"cat ~/trees/one/private/a.txt", "cd ~/trees/one && cat private/a.txt", "cp ~/trees/one/private/a.txt b.txt"} {
+		if got, reason := d.answer(d.home+"/code/app", "Bash", fields{"command": line}); got != "deny" || !strings.Contains(reason, "/code/app/private/") {
+			t.Errorf("%s: got %s: %s", line, got, reason)
+		}
+	}
+	e := d.call("claude", "Bash", fields{"command": "make"}).as("PreToolUse", fields{"cwd": d.home + "/trees/one"})
+	d.send(e, "")
+	d.sh("mkdir trees/one/private; echo a >trees/one/private/a.txt")
+	d.send(e.as("PostToolUse", fields{"tool_response": fields{}}), "")
+	d.sh(`cainctl journal export --out journal.jsonl; cainctl verify journal.jsonl; grep -q 'violations[^]]*/code/app/private/' journal.jsonl`)
+}
+
 func TestReviewPresetAllowsPlanningTools(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t)

@@ -92,8 +92,10 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 		changes := slices.ContainsFunc(effects, func(effect string) bool { return effect != contract.EffectRead && effect != contract.EffectNetwork })
 		if changes || irreversible {
 			place = place.ForLine(*input)
-			request = place.Request(*input)
 		}
+		place = place.ForReads(*input)
+		request = place.Request(*input)
+		measured.Paths.Worktree, measured.Paths.Main = place.Paths.Worktree, place.Paths.Main
 		if changes {
 			request.Summaries = true
 			w.save(ctx, &place, assess.Assess(request).Summary)

@@ -59,6 +59,26 @@ func (p Place) ForLine(line string) Place {
 	return p
 }
 
+// ForReads returns the place with a linked worktree that a line reads in, unless it has one already.
+// The rules for the main working tree then apply to those reads.
+func (p Place) ForReads(line string) Place {
+	own := gitdir.Of(p.Dir)
+	if p.Paths.Worktree != "" || own == nil || !own.HasWorktrees() {
+		return p
+	}
+	for _, path := range assess.PathsOf(p.Request(line)) {
+		name, _, _ := strings.Cut(path.Glob, "*")
+		real, err := realpath.Resolve(name)
+		if err != nil || !filepath.IsAbs(name) {
+			continue
+		}
+		if r := gitdir.Of(real); r != nil && r.CommonDir == own.CommonDir && p.noteWorktree(r) {
+			break
+		}
+	}
+	return p
+}
+
 func addsWorktree(calls []argv.Call, path assess.Path) bool {
 	return slices.ContainsFunc(calls, func(c argv.Call) bool {
 		at := slices.Index(c.Args, "worktree")

@@ -59,6 +59,9 @@ func (l *Layout) Main() string {
 // Linked reports whether Root is a linked worktree that the repository has registered. A .git file alone proves nothing.
 func (l *Layout) Linked() bool { return l.GitDir != l.CommonDir && registeredRoot(l.GitDir) == l.Root }
 
+// HasWorktrees reports, without listing a folder, whether the repository may have linked worktrees.
+func (l *Layout) HasWorktrees() bool { return exists(filepath.Join(l.CommonDir, "worktrees")) }
+
 // Worktrees returns the repository's linked worktrees.
 func (l *Layout) Worktrees() (roots []string) {
 	entries, _ := os.ReadDir(filepath.Join(l.CommonDir, "worktrees")) // most have none
