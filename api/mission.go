@@ -124,6 +124,11 @@ type DelegationCreateArgs struct {
 	// Budget has limits by their names in a mission, such as "max_tokens".
 	Budget    map[string]int64 `json:"budget,omitzero"`
 	ExpiresAt *int64           `json:"expires_at,omitzero"`
+	// Credential asks for a delegation that leaves the state once it has ended. Name may then
+	// repeat, and the result is a CredentialResult. It needs rules version 2.
+	Credential bool `json:"credential,omitzero"`
+	// Executor, for a credential, is the executor of all its actions and those of its delegates.
+	Executor string `json:"executor,omitzero"`
 }
 
 // Validate checks the arguments' form.
@@ -134,7 +139,8 @@ func (a *DelegationCreateArgs) Validate() error {
 		}
 	}
 	return cmp.Or(checkName("mission_id", a.MissionID), checkName("name", a.Name), checkKey(a.Key),
-		checkNames("classes", a.Classes), checkScope(a.Scope))
+		checkNames("classes", a.Classes), checkScope(a.Scope), checkOptionalName("executor", a.Executor),
+		require(a.Credential || a.Executor == "", "only a credential can name an executor"))
 }
 
 // DelegationRevokeArgs ends a delegation and all that were made from it.
@@ -145,5 +151,8 @@ type DelegationRevokeArgs struct {
 
 // Validate checks the arguments' form.
 func (a *DelegationRevokeArgs) Validate() error {
+	if _, ok := CutCredentialName(a.Name); ok {
+		return checkName("mission_id", a.MissionID)
+	}
 	return cmp.Or(checkName("mission_id", a.MissionID), checkName("name", a.Name))
 }

@@ -140,6 +140,8 @@ type DelegationView struct {
 	Overdrawn []string `json:"overdrawn,omitempty"`
 	// Ended is a code for why the delegation is no longer valid.
 	Ended string `json:"ended,omitzero"`
+	// Executor, if set, alone reports the costs of its actions.
+	Executor string `json:"executor,omitzero"`
 }
 
 // ActionStatus is an action's current status.

@@ -44,6 +44,8 @@ type Config struct {
 	Trust  *quorum.Trust
 	Tenant string
 	Signer contract.Signer
+	// Credential, if set, replaces Tenant and Signer, and gives the mission of a command that names none.
+	Credential *Credential
 	// RootCAs verifies https endpoints. Nil means the system's roots.
 	RootCAs *x509.CertPool
 	// Timeout bounds one call with all its retries. The default is 8 seconds.
@@ -64,7 +66,18 @@ type Config struct {
 // A Client calls a cluster as one identity. It is safe for concurrent use, and
 // fastest when shared: concurrent actions are sent in batches.
 type Client struct {
-	config    Config
+	config Config
+	*connection
+	// borrowed says that another Client made the connection, and closes it.
+	borrowed bool
+
+	tokenMu      sync.Mutex
+	token        string
+	tokenRenewAt int64
+}
+
+// A connection is what a Client knows of the cluster, whoever signs.
+type connection struct {
 	http      *http.Client
 	endpoints []*endpoint
 	// preferred indexes the endpoint to try first.
@@ -78,14 +91,14 @@ type Client struct {
 	trustMu  sync.Mutex
 	trust    *quorum.Trust
 	verifier *quorum.Verifier
-
-	tokenMu      sync.Mutex
-	token        string
-	tokenRenewAt int64
 }
 
 // New returns a Client. It makes no connection yet.
 func New(config Config) (*Client, error) {
+	if config.Credential != nil {
+		credential := *config.Credential
+		config.Tenant, config.Signer, config.Credential = credential.Tenant, credential.Signer(), &credential
+	}
 	switch {
 	case len(config.Endpoints) == 0:
 		return nil, errors.New("a client needs at least one endpoint")
@@ -108,8 +121,8 @@ func New(config Config) (*Client, error) {
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)
-	c := &Client{config: config, http: newHTTPClient(config), endpoints: endpoints,
-		trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}
+	c := &Client{config: config, connection: &connection{http: newHTTPClient(config), endpoints: endpoints,
+		trust: config.Trust, verifier: quorum.NewVerifier(config.Trust)}}
 	digest, err := config.Trust.Records()[0].Digest()
 	if err != nil {
 		return nil, err
@@ -139,6 +152,9 @@ func newHTTPClient(config Config) *http.Client {
 
 // Close saves the last checkpoint, and releases idle connections.
 func (c *Client) Close() {
+	if c.borrowed {
+		return
+	}
 	c.checkpoints.save()
 	c.http.CloseIdleConnections()
 }

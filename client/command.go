@@ -49,7 +49,7 @@ func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
 	if args == nil {
 		args = struct{}{}
 	}
-	text, err := cj1.Marshal(args)
+	text, err := cj1.Marshal(c.implyMission(args))
 	if err != nil {
 		return nil, errorf(api.CodeMalformed, "encode the arguments of %s: %w", op, err)
 	}
@@ -208,7 +208,7 @@ func (c *Client) sendOnce(ctx context.Context, to *endpoint, cmd *Command) (deli
 		reply.Receipt = reply.DigestReceipt
 	}
 	if !replayed && !reply.OK && reply.Code != api.CodeOK && reply.Receipt == nil {
-		return delivery{notApplied: reply.Code != api.CodeOutcomeUnknown}, refusalOf(reply)
+		return delivery{notApplied: reply.Code != api.CodeOutcomeUnknown}, c.refusal(reply)
 	}
 	certificate, err := c.certify(ctx, cmd, reply.Receipt)
 	if err != nil {

@@ -111,7 +111,7 @@ func (c *Client) readVerified(ctx context.Context, target string, check func(con
 		},
 		judge: func(ctx context.Context, from *endpoint, reply api.Reply, gotErr error) verdict {
 			if err = gotErr; err == nil && reply.Code != api.CodeOK {
-				err, done = refusalOf(reply), !transient(reply.Code)
+				err, done = c.refusal(reply), !transient(reply.Code)
 			} else if err == nil {
 				if err = check(ctx, reply); err != nil && !errors.Is(err, quorum.ErrSuperseded) && ctx.Err() == nil {
 					err, badEndpoints[from.url] = fmt.Errorf("%s: %w: %w", from.url, ErrBadReceipt, err), true

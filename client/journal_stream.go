@@ -100,7 +100,7 @@ func (c *Client) requestStream(ctx context.Context, url, token, mediaType string
 	if err != nil || cj1.UnmarshalLoose(text, &reply) != nil || reply.Code == "" || reply.Code == api.CodeOK {
 		return nil, fmt.Errorf("%s answered HTTP %d, with a body that is not a CAIN reply", request.URL.Host, response.StatusCode)
 	}
-	return nil, refusalOf(reply)
+	return nil, c.refusal(reply)
 }
 
 // skipEndpoint makes the next call start at the node after the one whose stream broke.

@@ -79,7 +79,7 @@ func fetchOnce[T any](ctx context.Context, c *Client, to *endpoint, request read
 		return none, err
 	}
 	if reply.Code != api.CodeOK {
-		return none, refusalOf(reply)
+		return none, c.refusal(reply)
 	}
 	if err := cj1.UnmarshalLoose(reply.Result, &result); err != nil {
 		return none, fmt.Errorf("decode the answer of %s: %w", to.url+request.target, err)

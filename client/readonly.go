@@ -21,7 +21,7 @@ func (c *Client) ReadOnly(until time.Time) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Signer = publicOnly(signed.Key)
+	config.Signer, config.Credential = publicOnly(signed.Key), nil
 	reader, err := New(config)
 	if err != nil {
 		return nil, err

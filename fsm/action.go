@@ -182,6 +182,7 @@ func (s *State) untrack(a *action) {
 func (tx *txn) hold(m *mission, a *action) {
 	a.mission, m.Actions[a.Index] = m, a
 	tx.track(a)
+	m.countAction(a, 1)
 	a.ledgers().Hold(&a.Charge)
 	if m.Steps[a.Step] == nil {
 		m.Steps[a.Step] = &stepUse{}
@@ -194,6 +195,7 @@ func (tx *txn) end(a *action, status api.ActionStatus, cause string) {
 	m := a.mission
 	tx.untrack(a)
 	delete(m.Actions, a.Index)
+	m.countAction(a, -1)
 	m.Ended = append(m.Ended[max(len(m.Ended)+1-maxEnded, 0):], endedAction{a.Index, status, cause})
 	tx.retireIfDone(m)
 }

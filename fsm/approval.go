@@ -35,7 +35,7 @@ func (r *request) open() bool { return r.Status != api.RequestRejected }
 func (r *request) misfit(d *decision, risk contract.Risk) (cause string) {
 	switch {
 	case !r.open():
-	case r.Executor != d.args.Executor && !d.old.ignoresExecutor:
+	case r.Executor != d.executor() && !d.old.ignoresExecutor:
 		return "EXECUTOR_CHANGED"
 	case !d.old.ignoresStakes && (pathsOf(r.Stakes) != pathsOf(d.args.Stakes) || risk.FromBP() > r.Risk.FromBP()):
 		return causeStakesChanged
@@ -105,7 +105,7 @@ func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, ap
 		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, Approvers: approvers, OpenedAt: tx.now,
 	}}
 	if !tx.legacy().ignoresExecutor {
-		r.Executor, r.OpenedSeq = d.args.Executor, tx.record.TenantSeq
+		r.Executor, r.OpenedSeq = d.executor(), tx.record.TenantSeq
 	}
 	if !tx.legacy().ignoresStakes {
 		r.Stakes, r.Risk, r.Hazards = d.args.Stakes, tx.record.Forecast.Risk(), d.assessment.Hazards

@@ -50,7 +50,7 @@ var decisionRules = []struct {
 	{(*decision).notProhibited, "prohibited_outcomes"},
 	{check: (*decision).stepIsReady},
 	{check: (*decision).notQuarantined},
-	{check: (*decision).executorExists},
+	{check: (*decision).executorAllowed},
 	{check: (*decision).withinBudget},
 	{(*decision).applyExemptions, "exemptions"},
 	{(*decision).findApprovers, "required_approvals"},
@@ -258,11 +258,14 @@ func (d *decision) notQuarantined() *refusal {
 	return cmp.Or(t.requireReleased(d.Class, d.Resource), t.requireQuarantineRoom(d.assessment.Quarantine, d.Resource))
 }
 
-func (d *decision) executorExists() *refusal {
-	if name := d.args.Executor; name != "" && !d.mission.tenant.Registry.Identities[name].Can(api.RoleExecutor) {
-		return refuse(api.CodeIdentityNotFound, api.Details{Field: "executor", Value: name})
+// executor returns the action's: its credential's, or else the one that it names.
+func (d *decision) executor() string { return cmp.Or(d.caller.executor(), d.args.Executor) }
+
+func (d *decision) executorAllowed() *refusal {
+	if name := d.executor(); d.args.Executor != "" && d.args.Executor != name {
+		return refuse(api.CodeForbidden, api.Details{Holder: "delegation:" + d.caller.delegationName(), Field: "executor", Value: d.args.Executor, Names: []string{name}})
 	}
-	return nil
+	return d.mission.tenant.requireExecutor(d.executor())
 }
 
 func (d *decision) withinBudget() *refusal {

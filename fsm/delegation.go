@@ -14,7 +14,7 @@ import (
 
 // These limits apply regardless of a mission's budget.
 const (
-	maxLiveDelegations = 1024   // in a mission
+	maxLiveDelegations = 1024   // in a mission, not counting credentials
 	maxDelegations     = 50_000 // over a mission's lifetime, since each leaves its name and key behind
 	maxDelegationDepth = 16
 	// These count the distinct lists of a mission's live delegations, other than the contract's own.
@@ -32,14 +32,17 @@ func handleDelegationCreate(tx *txn, args *api.DelegationCreateArgs) *refusal {
 	switch {
 	case refused != nil:
 		return refused
-	case m.Delegations[args.Name] != nil:
+	case m.Delegations[args.Name] != nil && !args.Credential:
 		return refuse(api.CodeNameTaken, api.Details{Value: args.Name})
 	case tx.tenant.Registry.Taken(args.Key):
 		return refusePlain(api.CodeKeyTaken)
 	}
 	d, refused := m.attenuate(who, args, tx.now, tx.newMeter())
 	if refused == nil {
-		refused = m.roomFor(d, tx.now)
+		if args.Credential {
+			d.Name = api.CredentialName(args.Name, tx.record.TenantSeq)
+		}
+		refused = cmp.Or(m.setExecutor(d, who, args.Executor), m.roomFor(d, tx.now))
 	}
 	if refused == nil && (args.Classes != nil || args.Scope != nil) && !tx.legacy().ignoresWork {
 		refused = m.roomForLists(d)
@@ -49,6 +52,7 @@ func handleDelegationCreate(tx *txn, args *api.DelegationCreateArgs) *refusal {
 	}
 
 	m.Delegations[d.Name] = d
+	m.credentials.add(d)
 	tx.tenant.Registry.Keys[d.Key] = authority.Owner{Name: d.Name, Mission: m.id()}
 	m.setSiblings(d, append(m.children(d.Agent, d.Parent), d.Name))
 	tx.countDelegation(m, d, 1)
@@ -56,6 +60,9 @@ func handleDelegationCreate(tx *txn, args *api.DelegationCreateArgs) *refusal {
 		account.Used[contract.MaxDelegationDepth] = max(account.Used[contract.MaxDelegationDepth], depthBelow)
 	})
 	tx.timers.set(m.timer(timerDelegation, d.Name, 0), d.ExpiresAt)
+	if args.Credential {
+		tx.result(api.CredentialResult{Name: d.Name, Executor: d.Executor})
+	}
 	return nil
 }
 
@@ -136,9 +143,13 @@ func (m *mission) roomFor(d *authority.Delegation, now int64) (refused *refusal)
 		return &refusal{api.CodeBudgetExhausted, details}
 	case d.Depth > maxDelegationDepth:
 		return refuseCapacity(holderMission, "levels of delegation", maxDelegationDepth)
-	case m.Account.Used[contract.MaxDelegations] >= maxLiveDelegations:
+	case d.IsCredential() && m.credentials.live >= maxLiveCredentials:
+		return refuseCapacity(holderMission, "live credentials", maxLiveCredentials)
+	case d.IsCredential():
+		return nil
+	case m.Account.Used[contract.MaxDelegations]-m.credentials.live >= maxLiveDelegations:
 		return refuseCapacity(holderMission, "live delegations", maxLiveDelegations)
-	case len(m.Delegations) >= maxDelegations:
+	case len(m.Delegations)-m.credentials.kept >= maxDelegations:
 		return refuseCapacity(holderMission, "delegations", maxDelegations)
 	}
 	return nil
@@ -225,6 +236,10 @@ func (tx *txn) endDelegation(m *mission, d *authority.Delegation, cause string) 
 	tx.timers.stop(m.timer(timerDelegation, d.Name, 0))
 	d.Ended, d.Permissions = cause, authority.None
 	tx.event(api.Event{Type: api.EventDelegationEnded, MissionID: m.id(), ID: d.Name, Cause: cause})
+	if d.IsCredential() {
+		m.credentials.live--
+		m.dropIfDone(d)
+	}
 }
 
 func (tx *txn) endDelegations(m *mission, cause string, ends func(*authority.Delegation) bool) {

@@ -50,6 +50,7 @@ type mission struct {
 
 	tombstone        *tombstone // set in the stand-in for a retired mission
 	tenant           *tenant
+	credentials      credentialCounts
 	terms            terms
 	admitted         map[int64]*action            // the Actions that are not dispatched yet
 	admittedTo       map[string]map[int64]*action // the same, by delegation

@@ -156,11 +156,12 @@ func (s *State) derive(t *tenant) {
 			s.timers.set(m.timer(timerRequest, id, 0), r.ExpiresAt)
 		}
 		for name, d := range m.Delegations {
-			if d.Ended == "" {
+			if m.credentials.add(d); d.Ended == "" {
 				s.timers.set(m.timer(timerDelegation, name, 0), d.ExpiresAt)
 			}
 		}
 		for _, a := range m.Actions {
+			m.countAction(a, 1)
 			if a.mission = m; a.Status == api.ActionUnknown {
 				unknown = append(unknown, a)
 			} else {

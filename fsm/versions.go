@@ -63,6 +63,10 @@ func (c *Command) requirements(rules int64) []requirement {
 	case *api.PlanAmendArgs:
 		addSigned(schema.Plan, &args.Plan)
 		addSigned(schema.PlanApproval, args.Approval)
+	case *api.DelegationRevokeArgs:
+		if _, ok := api.CutCredentialName(args.Name); ok {
+			list = append(list, requirement{"credential", schema.Of(schema.Args(string(api.OpDelegationCreate))).Since["credential"]})
+		}
 	case *api.CancelArgs:
 		addSigned(schema.Cancellation, &args.Cancellation)
 	case *api.RosterChangeArgs:

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -24,7 +25,14 @@ type Delegation struct {
 	Ended       string         `json:"ended,omitzero"`
 	// Children are the live delegations made from it, oldest first.
 	Children []string `json:"children,omitempty"`
+	// Executor, if set, is that of all its actions. A credential names it, and its delegates inherit it.
+	Executor string `json:"executor,omitzero"`
+	// Actions counts the open and unknown actions of it and of all below it. It is derived.
+	Actions int `json:"-"`
 }
+
+// IsCredential reports whether the delegation leaves the state once it has ended.
+func (d *Delegation) IsCredential() bool { return strings.Contains(d.Name, "~") }
 
 // Actor is the delegation's name in the journal. No identity's name has a "/".
 func (d *Delegation) Actor() string { return d.Agent + "/" + d.Name }
@@ -33,7 +41,7 @@ func (d *Delegation) Actor() string { return d.Agent + "/" + d.Name }
 func (d *Delegation) View() api.DelegationView {
 	return api.DelegationView{Name: d.Name, Key: d.Key, Agent: d.Agent, Parent: d.Parent, Depth: d.Depth,
 		Classes: d.Permissions.Classes, Scope: d.Permissions.Scope, Budget: d.Account.View(), ExpiresAt: d.ExpiresAt, Ended: d.Ended,
-		Overdrawn: d.Account.OverdrawnNames()}
+		Overdrawn: d.Account.OverdrawnNames(), Executor: d.Executor}
 }
 
 // Delegations are one mission's, by name.

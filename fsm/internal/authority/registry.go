@@ -65,7 +65,7 @@ type Owner struct {
 	Ended string `json:"ended,omitzero"`
 }
 
-// A Registry contains every identity and every key that a tenant has ever had.
+// A Registry contains every identity and every key that a tenant has ever had, but for the keys of credentials that have left the state.
 type Registry struct {
 	Identities map[string]*Identity   `json:"identities"`
 	Keys       map[contract.Key]Owner `json:"keys"`

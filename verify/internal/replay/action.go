@@ -49,7 +49,7 @@ func (t *Tenant) void(a *action) {
 	t.hold(a, -1)
 	a.step.uses--
 	t.deadlines.clear(&a.deadline)
-	delete(a.mission.actions, a.AuthorizationID)
+	t.forget(a)
 	a.endAdmission()
 	t.expectEvent("ADMISSION_VOID", a.mission, a.AuthorizationID)
 }

@@ -21,7 +21,7 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if err != nil {
 		return err
 	}
-	if err := m.checkMember(who); err != nil {
+	if err := first(m.checkMember(who), bindExecutor(who, &r.requested.Executor)); err != nil {
 		return err
 	}
 	r.requested.recognizeModelCall(t, m)
@@ -184,6 +184,7 @@ func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 		a.read = requested.action.Resource
 	}
 	m.actions[a.AuthorizationID], m.admitted[a.AuthorizationID] = a, a
+	t.countAction(a, 1)
 	if who.delegation != nil {
 		who.delegation.admitted[a] = true
 	}

@@ -18,6 +18,12 @@ type delegation struct {
 	// children are the live delegations made from it, and admitted its own undispatched actions.
 	children map[*delegation]bool
 	admitted map[*action]bool
+	// executor, if set, is that of all its actions.
+	executor string
+	// A credential has its key here. The key is forgotten once it has ended, and it and all below it have no actions.
+	credential wire.Key
+	ended      bool
+	actions    int
 }
 
 // noLongerAllows returns a test for the delegations that a new contract ends. It checks an inherited list once.
@@ -60,6 +66,9 @@ type delegationArgs struct {
 	Scope     []string         `json:"scope"`
 	Budget    map[string]int64 `json:"budget"`
 	ExpiresAt *int64           `json:"expires_at"`
+
+	Credential bool   `json:"credential"`
+	Executor   string `json:"executor"`
 }
 
 func applyDelegationCreate(t *Tenant, r *Record, who caller) error {
@@ -71,16 +80,16 @@ func applyDelegationCreate(t *Tenant, r *Record, who caller) error {
 	if err := m.checkMember(who); err != nil {
 		return err
 	}
-	if m.delegated[args.Name] || !wire.IsName(args.Name) {
+	if m.delegated[args.Name] && !args.Credential || !wire.IsName(args.Name) {
 		return failure.Delegation.Errorf("the name %q was used before, or is invalid", args.Name)
 	}
 	d := &delegation{name: args.Name, root: who.root, parent: who.delegation, authority: m.authority(),
 		account: account{limit: m.account.limit}, expiry: deadline{at: m.contract.ExpiresAt}, children: map[*delegation]bool{}, admitted: map[*action]bool{}}
 	if p := d.parent; p != nil {
 		d.authority, d.account.limit, d.expiry.at = p.authority, p.account.limit, p.expiry.at
-		p.children[d] = true
+		p.children[d], d.executor = true, p.executor
 	}
-	if err := d.narrow(&args); err != nil {
+	if err := first(d.narrow(&args), t.checkCredential(r, d, &args)); err != nil {
 		return err
 	}
 	for i, above := range m.accounts(d.parent) {
@@ -89,7 +98,9 @@ func applyDelegationCreate(t *Tenant, r *Record, who caller) error {
 		}
 		above.used[mission.Delegations]++
 	}
-	m.delegations[d.name], m.delegated[d.name] = d, true
+	if m.delegations[d.name] = d; !args.Credential {
+		m.delegated[d.name] = true
+	}
 	t.deadlines.set(&d.expiry, d.expiry.at, func() { t.endDelegation(m, d) })
 	return t.registry.claimKey(args.Key, caller{who.root, d})
 }
@@ -165,4 +176,6 @@ func (t *Tenant) endDelegation(m *missionState, d *delegation) {
 	}
 	t.closeRequests(m, func(q *request) bool { return q.actor.delegation == d })
 	d.authority = authority{[]string{}, new(mission.Scope)}
+	d.ended = true
+	t.dropIfDone(d)
 }

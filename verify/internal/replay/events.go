@@ -47,7 +47,7 @@ func (t *Tenant) matchEvent(e event) error {
 		case e.Type == "ADMISSION_VOID" && m.admitted[e.ID] != nil:
 			t.void(a)
 		case e.Type == "WRITTEN_OFF" && a != nil && a.state == unknown && a.call == nil:
-			delete(m.actions, e.ID)
+			t.forget(a)
 			return nil
 		case e.Type == "REQUEST_CLOSED" && m.requests[e.ID] != nil:
 			t.closeRequest(m, e.ID)

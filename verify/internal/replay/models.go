@@ -51,7 +51,7 @@ type spendRow struct {
 func (t *Tenant) end(a *action, final mission.Amounts, status string) {
 	m := a.mission
 	t.deadlines.clear(&a.deadline)
-	delete(m.actions, a.AuthorizationID)
+	t.forget(a)
 	if a.call == nil {
 		return
 	}

@@ -20,13 +20,14 @@ type olderRules struct {
 	checksEveryDirectory    bool // even with "cwd:any" in the scope
 	foldsURLsOnly           bool
 	hasNoModelCalls         bool
+	hasNoCredentials        bool
 	hasFirstContractOnly    bool // with no optional field, and no selectors of hazards, commands or risk
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
 		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true,
-		hasNoModelCalls: true, hasFirstContractOnly: true},
+		hasNoModelCalls: true, hasNoCredentials: true, hasFirstContractOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }
