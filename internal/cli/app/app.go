@@ -36,6 +36,7 @@ type App struct {
 	JSON bool
 
 	profile, as, tenant string
+	credential          string
 	loaded              *client.Profile
 	signers             map[string]contract.Signer
 	clients             []*client.Client
@@ -47,6 +48,7 @@ func New() *App { return &App{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Std
 // Run adds the global flags to root, runs the command that args name, reports
 // its error and returns the exit code.
 func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
+	a.takeCredential()
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.profile, "profile", os.Getenv("CAIN_PROFILE"), "the cluster's profile.json `FILE` (CAIN_PROFILE; default: the dev cluster's)")
 	flags.StringVar(&a.as, "as", "", "sign with the key `NAME`, from keys/ beside the profile (default: depends on the command)")

@@ -16,10 +16,14 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
-// Profile loads the profile once, with the tenant that --tenant names.
+// Profile loads the profile once, with the tenant that --tenant or the credential names.
 func (a *App) Profile() (*client.Profile, error) {
 	if a.loaded != nil {
 		return a.loaded, nil
+	}
+	credential, err := a.Credential()
+	if err != nil {
+		return nil, err
 	}
 	path := a.profile
 	if path == "" {
@@ -36,6 +40,9 @@ func (a *App) Profile() (*client.Profile, error) {
 	}
 	if err != nil {
 		return nil, Usagef("cannot load the profile: %w", err).WithHint("--profile or CAIN_PROFILE must name a cluster's profile.json")
+	}
+	if credential != nil {
+		profile.Tenant = credential.Tenant
 	}
 	if profile.Tenant = cmp.Or(a.tenant, profile.Tenant); profile.Tenant != "" {
 		if err := CheckName("tenant", profile.Tenant); err != nil {
@@ -72,7 +79,7 @@ func (a *App) As(defaults ...string) string {
 	return defaults[0]
 }
 
-// HasKey reports whether a private or public key of that name is beside the profile.
+// HasKey reports whether a private or public key of that name is beside the profile, or a credential replaces it.
 func (a *App) HasKey(name string) bool {
 	profile, err := a.Profile()
 	if err != nil || !contract.ValidName(name) {
@@ -80,7 +87,7 @@ func (a *App) HasKey(name string) bool {
 	}
 	_, private := os.Stat(profile.KeyPath(name))
 	_, public := os.Stat(profile.KeyPath(name) + ".pub")
-	return private == nil || public == nil
+	return private == nil || public == nil || a.CredentialFor(name) != nil
 }
 
 // Signer loads an identity's key, whatever --as says. It asks for a passphrase
@@ -92,6 +99,9 @@ func (a *App) Signer(name string) (contract.Signer, error) {
 	profile, err := a.Profile()
 	if err = cmp.Or(err, CheckName("identity", name)); err != nil {
 		return nil, err
+	}
+	if credential := a.CredentialFor(name); credential != nil {
+		return credential.Signer(), nil
 	}
 	if !a.HasKey(name) {
 		return nil, Usagef("there is no key for %s in %s", name, filepath.Dir(profile.KeyPath(name))).
@@ -120,6 +130,7 @@ func (a *App) ClientFor(name string) (*client.Client, error) {
 		return nil, err
 	}
 	config := a.loaded.Config(signer)
+	config.Credential = a.CredentialFor(name)
 	config.OnFork = func(_ quorum.Fork, message string) { a.Warnf("%s", message) }
 	c, err := client.New(config)
 	if err != nil {

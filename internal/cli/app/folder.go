@@ -15,9 +15,16 @@ import (
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
-// DefaultMission sets *id, if it is empty, to the mission of the working directory, and fails
+// DefaultMission sets *id, if it is empty, to the mission of the credential or else of the working directory, and fails
 // if there is none. It is for commands that cannot do without a mission.
 func (a *App) DefaultMission(ctx context.Context, id *string) error {
+	credential, err := a.Credential()
+	if err != nil {
+		return err
+	}
+	if *id == "" && credential != nil {
+		*id = credential.Mission
+	}
 	if *id == "" {
 		folder, err := a.Folder(ctx)
 		if err != nil {

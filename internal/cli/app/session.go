@@ -49,7 +49,11 @@ func (a *App) Reader(ctx context.Context, preferred ...string) (*Session, error)
 	}
 	var agent *Session
 	var unusable error
-	for _, name := range keyNames(dir, preferred) {
+	names := keyNames(dir, preferred)
+	if a.CredentialFor(credentialStandsFor) != nil && !slices.Contains(names, credentialStandsFor) {
+		names = append(names, credentialStandsFor)
+	}
+	for _, name := range names {
 		s, err := a.Open(ctx, name)
 		switch {
 		case slices.Contains(keyRefusals, client.CodeOf(err)):

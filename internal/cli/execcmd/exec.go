@@ -128,6 +128,9 @@ func (o *execOptions) parse() (err error) {
 }
 
 func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Command) (err error) {
+	if err := a.CheckExecutor(r.ExecutorName); err != nil {
+		return err
+	}
 	if r.Agent, err = a.Client("agent"); err != nil {
 		return err
 	}

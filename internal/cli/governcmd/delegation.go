@@ -38,6 +38,8 @@ mission's budget must allow it: max_delegations and max_delegation_depth.`,
 type delegateOptions struct {
 	classes, scope, budget    []string
 	key, validFor, validUntil string
+	credential                bool
+	executor                  string
 }
 
 func delegateCommand(a *app.App, mission *string) *cobra.Command {
@@ -50,10 +52,15 @@ Scopes and budgets are written as in a mission file, with paths relative to this
 folder. Quote a pattern, or the shell will expand it.
 
 Without --key, a new key is written to keys/NAME beside the profile. Signs as
-"agent" by default; a delegate delegates further with --as.`,
+"agent" by default; a delegate delegates further with --as.
+
+With --credential, no file is written. One secret string is printed, which is
+used as CAIN_CREDENTIAL or as the API key for a gateway. NAME can be used again
+and again: each credential gets a full name such as NAME~17.`,
 		Example: `  cainctl delegation create reader -m fix-build --scope 'read:./**' --valid-for 20m
   cainctl delegation create docs -m fix-build --scope './docs/**' --budget actions=50 --budget 'cost=$2'
-  cainctl delegation create remote -m fix-build --class http --key remote.pub`,
+  cainctl delegation create remote -m fix-build --class http --key remote.pub
+  cainctl delegation create ticket -m support --credential --executor gateway --budget 'cost=$2'`,
 		Args: app.Args("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := a.DefaultMission(cmd.Context(), mission); err != nil {
@@ -73,11 +80,23 @@ Without --key, a new key is written to keys/NAME beside the profile. Signs as
 	flags.StringVar(&o.validFor, "valid-for", "", "how long it is valid, as a `DURATION`")
 	flags.StringVar(&o.validUntil, "valid-until", "", "the `DATE` at which it ends; UTC unless it has a zone")
 	flags.StringVar(&o.key, "key", "", "the delegate's public `KEY`, or a file that holds it")
+	flags.BoolVar(&o.credential, "credential", false, "print a credential, and write no key file")
+	flags.StringVar(&o.executor, "executor", "", "the executor `NAME` that alone reports the credential's costs")
 	return cmd
 }
 
 func (o *delegateOptions) parse(mission, name string) (args api.DelegationCreateArgs, err error) {
-	args = api.DelegationCreateArgs{MissionID: mission, Name: name, Classes: o.classes}
+	args = api.DelegationCreateArgs{MissionID: mission, Name: name, Classes: o.classes, Executor: o.executor}
+	switch {
+	case o.credential && o.key != "":
+		return args, app.Usagef("a credential has a new key of its own, so --credential cannot be used with --key")
+	case o.executor != "" && !o.credential:
+		return args, app.Usagef("--executor needs --credential")
+	case o.executor != "":
+		if err := app.CheckName("executor", o.executor); err != nil {
+			return args, err
+		}
+	}
 	if err := app.CheckName("delegation", name); err != nil {
 		return args, err
 	}
@@ -99,6 +118,9 @@ func (o *delegateOptions) create(ctx context.Context, a *app.App, args api.Deleg
 	}
 	if args.ExpiresAt, err = deadline(s.now, "--valid-for", o.validFor, "--valid-until", o.validUntil); err != nil {
 		return err
+	}
+	if o.credential {
+		return createCredential(ctx, a, s, args)
 	}
 	var path string
 	if args.Key, path, err = o.delegateKey(a, args.Name); err != nil {
@@ -161,7 +183,9 @@ func revokeCommand(a *app.App, mission *string) *cobra.Command {
 		Long: `Revoke a delegation permanently. Commands that it or its delegates are running with
 'cainctl exec' are killed. The delegate, anyone above it, the mission's principal
 and operators may revoke. Signs as the first of the principal, "operator" and
-"agent" whose key is available.`,
+"agent" whose key is available.
+
+A credential is revoked by its full name, or by NAME if no other live one has it.`,
 		Example: `  cainctl delegation revoke tester --mission fix-build`,
 		Args:    app.Args("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -174,7 +198,7 @@ and operators may revoke. Signs as the first of the principal, "operator" and
 }
 
 func revoke(ctx context.Context, a *app.App, args api.DelegationRevokeArgs) error {
-	if err := app.CheckName("delegation", args.Name); err != nil {
+	if err := checkDelegationName(args.Name); err != nil {
 		return err
 	}
 	s, err := reader(ctx, a)
@@ -183,6 +207,9 @@ func revoke(ctx context.Context, a *app.App, args api.DelegationRevokeArgs) erro
 	}
 	m, err := s.Mission(ctx, args.MissionID)
 	if err != nil {
+		return err
+	}
+	if args.Name, err = fullName(ctx, s, args.MissionID, args.Name); err != nil {
 		return err
 	}
 	c, err := a.Client(m.Principal, "operator", "agent", s.caller.Name)

@@ -17,13 +17,15 @@ import (
 func listDelegationsCommand(a *app.App, mission *string) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "list",
+		Use:   "list [NAME]",
 		Short: "Show a mission's delegations as a tree, with their budgets",
 		Long: `Show who delegated to whom. A budget is shown, as spent or held out of its limit,
-if it is in use or is tighter than its parent's. --json has every budget.`,
+if it is in use or is tighter than its parent's. --json has every budget.
+NAME shows only that delegation, or the credentials of that name. A credential
+that has ended is listed only while it has open or unknown actions.`,
 		Example: `  cainctl delegation list --mission fix-build --all`,
-		Args:    app.Args(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args:    app.Args("[NAME]"),
+		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			if err := a.DefaultMission(cmd.Context(), mission); err != nil {
 				return err
@@ -40,7 +42,9 @@ if it is in use or is tighter than its parent's. --json has every budget.`,
 			if err != nil {
 				return err
 			}
-			delegations = slices.DeleteFunc(delegations, func(d api.DelegationView) bool { return d.Ended != "" && !all })
+			delegations = slices.DeleteFunc(delegations, func(d api.DelegationView) bool {
+				return d.Ended != "" && !all || len(args) > 0 && !isNamed(d, args[0])
+			})
 			return a.Result(append([]api.DelegationView{}, delegations...), func() { printTree(a, m.Budget, delegations) })
 		},
 	}
@@ -59,8 +63,15 @@ func printTree(a *app.App, budget map[string]api.Usage, delegations []api.Delega
 	}
 	children := tree{}
 	var agents []string
+	listed := map[string]bool{}
 	for _, d := range delegations {
-		parent := holder{d.Agent, d.Parent}
+		listed[d.Name] = true
+	}
+	for _, d := range delegations {
+		parent := holder{agent: d.Agent}
+		if listed[d.Parent] { // a credential leaves the list before the delegations that it made
+			parent.name = d.Parent
+		}
 		children[parent] = append(children[parent], d)
 		agents = append(agents, d.Agent)
 	}
@@ -84,6 +95,9 @@ func (t tree) print(a *app.App, parent holder, above map[string]api.Usage, inden
 		} else {
 			a.Printf("%s%s  until %s\n", indent+branch, app.Bold.Of(d.Name), yamlfile.FormatTime(d.ExpiresAt))
 			a.Printf("%s  classes  %s\n%s  scope    %s\n", below, join(d.Classes), below, join(d.Scope))
+			if d.Executor != "" {
+				a.Printf("%s  executor %s\n", below, d.Executor)
+			}
 			if len(d.Overdrawn) > 0 {
 				a.Printf("%s  %s\n", below, app.Red.Of("overdrawn in "+app.BudgetNames(d.Overdrawn)+", so it and its delegates are admitted nothing"))
 			}

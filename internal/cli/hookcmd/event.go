@@ -1,6 +1,7 @@
 package hookcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,11 +87,15 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 }
 
 func (o *options) governor(a *app.App) (*hook.Governor, error) {
-	if err := o.check(); err != nil {
+	name := a.As("agent")
+	credential := a.CredentialFor(name)
+	if credential != nil {
+		o.mission, name = cmp.Or(o.mission, credential.Mission), credential.Name
+	}
+	if err := cmp.Or(a.CheckExecutor(""), o.check()); err != nil {
 		return nil, err
 	}
-	name := a.As("agent")
-	agent, profile, err := connect(a, name)
+	agent, profile, err := connect(a, a.As("agent"))
 	if err != nil {
 		return nil, err
 	}

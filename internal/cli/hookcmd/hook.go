@@ -73,11 +73,14 @@ func connect(a *app.App, name string) (*client.Client, *client.Profile, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	signer, err := profile.Signer(name, nil)
+	config := profile.Config(nil)
+	if config.Credential = a.CredentialFor(name); config.Credential == nil {
+		config.Signer, err = profile.Signer(name, nil)
+	}
 	if err != nil {
 		return nil, nil, app.Usagef("cannot sign as %s: %w", name, err).
 			WithHint("a hook needs the agent's key beside the profile without a passphrase, or in ssh-agent")
 	}
-	agent, err := client.New(profile.Config(signer))
+	agent, err := client.New(config)
 	return agent, profile, err
 }
