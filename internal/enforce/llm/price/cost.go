@@ -42,7 +42,12 @@ func (t *Table) Cost(model string, u Usage) (micros int64, err error) {
 			rates = m.longRates
 		}
 		for kind, count := range part.Counts {
-			total.add(count, rates[kind], tier, region)
+			factor := tier
+			// Most of Gemini's models give no flex discount on cache reads.
+			if read := Kind(kind) == CacheRead || Kind(kind) == AudioCacheRead; read && strings.HasPrefix(m.Name, "gemini/") {
+				factor = max(tier, million)
+			}
+			total.add(count, rates[kind], factor, region)
 		}
 	}
 	total.add(called.billedSearches(u.Searches), called.search, million, million*million)
@@ -68,7 +73,7 @@ func (m *Model) Check(b Bound) error {
 // Produces reports whether the table gives the model a rate for AudioOutput or ImageOutput.
 // Such a model may answer in that form without being asked to.
 func (m *Model) Produces(kind Kind) bool {
-	return kind == AudioOutput && m.speaks || kind == ImageOutput && m.draws
+	return kind == AudioOutput && m.hasAudioOutput || kind == ImageOutput && m.hasImageOutput
 }
 
 // Worst returns the most that a call within b can cost, and its most tokens. The cost of a bound
@@ -116,10 +121,20 @@ func (m *Model) billedSearches(searches int64) int64 {
 }
 
 func (m *Model) tierFactor(name string) (factor int64, known bool) {
-	name = strings.ToLower(name)
-	// Flex and batch never cost more than the standard tier.
-	return factorOf(m.tiers, name, isStandard(name) || name == "flex" || name == "batch")
+	name = tierName(name)
+	return factorOf(m.tiers, name, isStandard(name) || isDiscounted(name))
 }
+
+// tierName joins two names of one tier: OpenAI answers "priority" to a request for "fast".
+func tierName(name string) string {
+	if name = strings.ToLower(name); name == "fast" {
+		return "priority"
+	}
+	return name
+}
+
+// isDiscounted knows the tiers that never cost more than the standard one.
+func isDiscounted(tier string) bool { return tier == "flex" || tier == "batch" }
 
 func (m *Model) regionFactor(name string) (factor int64, known bool) {
 	name = strings.ToLower(name)
@@ -129,7 +144,7 @@ func (m *Model) regionFactor(name string) (factor int64, known bool) {
 // isStandard knows the providers' names for the tier and the region that cost the plain rates.
 func isStandard(name string) bool {
 	switch name {
-	case "", "default", "standard", "standard_only", "unspecified", "global", "not_available":
+	case "", "default", "standard", "standard_only", "unspecified", "on_demand", "global", "not_available":
 		return true
 	}
 	return false

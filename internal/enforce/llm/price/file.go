@@ -34,7 +34,7 @@ func parse(path, text string) (map[string]*Model, error) {
 		doc.Errorf(0, `the file has no "models"`)
 	}
 	models := map[string]*Model{}
-	for name, node := range entries(list) {
+	for name, node := range entries(list, strings.ToLower) {
 		if !modelName().MatchString(name) {
 			node.Errorf("write the name in full as PROVIDER/MODEL, such as openai/gpt-5")
 		}
@@ -43,32 +43,33 @@ func parse(path, text string) (map[string]*Model, error) {
 	return models, doc.Err()
 }
 
-// entries returns a mapping's values by their keys in lower case.
-func entries(node *yamlfile.Node) map[string]*yamlfile.Node {
-	written, lower := node.Entries(), map[string]*yamlfile.Node{}
+// entries returns a mapping's values by the normal form of their keys.
+func entries(node *yamlfile.Node, normal func(string) string) map[string]*yamlfile.Node {
+	written, byName := node.Entries(), map[string]*yamlfile.Node{}
 	for _, key := range slices.Sorted(maps.Keys(written)) {
-		name := strings.ToLower(key)
-		if other := lower[name]; other != nil {
-			written[key].Errorf("is also on line %d, in another letter case", other.Line)
+		name := normal(key)
+		if other := byName[name]; other != nil {
+			written[key].Errorf("is already on line %d, written another way", other.Line)
 		}
-		lower[name] = written[key]
+		byName[name] = written[key]
 	}
-	return lower
+	return byName
 }
 
 func readModel(name string, node *yamlfile.Node) *Model {
 	fields := node.Fields(append(rateKeys[:], "context", "max_output", "long_context", "search", "search_per_prompt", "tiers", "regions")...)
 	require(node, fields, "input", "output", "context")
 	m := &Model{
-		Name:    name,
-		Context: yamlfile.Value(fields["context"], parseTokens, 0),
-		rates:   readRates(fields),
-		speaks:  fields[rateKeys[AudioOutput]] != nil,
-		draws:   fields[rateKeys[ImageOutput]] != nil,
-		tiers:   readFactors(fields["tiers"]),
-		regions: readFactors(fields["regions"]),
+		Name:           name,
+		Context:        yamlfile.Value(fields["context"], parseTokens, 0),
+		rates:          readRates(name, fields),
+		hasAudioOutput: fields[rateKeys[AudioOutput]] != nil,
+		hasImageOutput: fields[rateKeys[ImageOutput]] != nil,
+		tiers:          readFactors(fields["tiers"], tierName),
+		regions:        readFactors(fields["regions"], strings.ToLower),
 	}
-	// An embedding model has no output to limit.
+	// Where output is free, as for embeddings, its limit matters only to a cap on tokens.
+	m.MaxOutput = m.Context
 	if limit := fields["max_output"]; slices.Max(m.rates[Output:]) > 0 || limit != nil && !limit.Is("0") {
 		require(node, fields, "max_output")
 		m.MaxOutput = yamlfile.Value(limit, parseTokens, 0)
@@ -95,12 +96,16 @@ func require(node *yamlfile.Node, fields map[string]*yamlfile.Node, keys ...stri
 }
 
 // readRates gives an omitted rate no discount, and the providers' usual surcharge for cache writes.
-func readRates(fields map[string]*yamlfile.Node) (r rates) {
+func readRates(model string, fields map[string]*yamlfile.Node) (r rates) {
 	read := func(kind Kind, omitted int64) { r[kind] = yamlfile.Value(fields[rateKeys[kind]], parseRate, omitted) }
 	read(Input, 0)
 	read(CacheRead, r[Input])
 	read(CacheWrite, scale(r[Input], 5, 4))
-	read(CacheWrite1h, max(2*r[Input], r[CacheWrite]))
+	longWrite := scale(r[Input], 5, 2) // OpenAI's, for 12 hours
+	if strings.HasPrefix(model, "anthropic/") {
+		longWrite = 2 * r[Input]
+	}
+	read(CacheWrite1h, max(longWrite, r[CacheWrite]))
 	read(AudioInput, r[Input])
 	read(AudioCacheRead, r[AudioInput])
 	read(ImageInput, r[Input])
@@ -136,13 +141,16 @@ func defaultSearch(model string) int64 {
 	return 35_000
 }
 
-func readFactors(node *yamlfile.Node) map[string]int64 {
+func readFactors(node *yamlfile.Node, normal func(string) string) map[string]int64 {
 	factors := map[string]int64{}
-	for name, entry := range entries(node) {
+	for name, entry := range entries(node, normal) {
 		if isStandard(name) || name == Auto {
 			entry.Errorf("takes no factor; the model's own rates are the standard ones")
 		}
-		factors[name] = yamlfile.Value(entry, parseFactor, 0)
+		// "flex: 1" says nothing, and must not change the digest.
+		if factor := yamlfile.Value(entry, parseFactor, 0); factor != million || !isDiscounted(name) {
+			factors[name] = factor
+		}
 	}
 	return factors
 }

@@ -25,7 +25,8 @@ type Model struct {
 
 	rates, longRates rates
 	longAbove        int64 // input tokens; 0 if the rates are flat
-	speaks, draws    bool
+	hasAudioOutput   bool
+	hasImageOutput   bool
 	search           int64 // micros for each
 	searchPerPrompt  bool
 	tiers, regions   map[string]int64 // factors in millionths
@@ -82,7 +83,7 @@ func newTable(models map[string]*Model) *Table {
 		m := models[name]
 		// fmt prints maps in the order of their keys.
 		fmt.Fprintf(hash, "%q %d %d %d %d %d %t %t %d %t %#v %#v\n", name, m.Context, m.MaxOutput,
-			m.rates, m.longAbove, m.longRates, m.speaks, m.draws, m.search, m.searchPerPrompt, m.tiers, m.regions)
+			m.rates, m.longAbove, m.longRates, m.hasAudioOutput, m.hasImageOutput, m.search, m.searchPerPrompt, m.tiers, m.regions)
 	}
 	return &Table{models, hex.EncodeToString(hash.Sum(nil))}
 }

@@ -11,7 +11,7 @@ type messages struct {
 	unreadable bool
 
 	// Of the current document.
-	event, raw, stopReason []byte
+	event, raw []byte
 }
 
 // messageTokens is a total, or one iteration. Input leaves out what was read from the cache or written to it.
@@ -42,7 +42,6 @@ func (m *messages) fields() object {
 		"type":    keep(&m.event),
 		"usage":   keep(&m.raw),
 		"message": {object: object{"usage": keep(&m.raw)}},
-		"delta":   {object: object{"stop_reason": keep(&m.stopReason)}},
 	}
 }
 
@@ -51,14 +50,12 @@ func (m *messages) end() {
 	switch event := string(m.event); {
 	case event == `"error"`:
 		m.meter.failed = true
-	case !m.meter.isEvents:
-		m.final = hasOutput
-	case event == `"message_delta"`:
+	case !m.meter.isEvents || event == `"message_delta"`:
 		m.final = hasOutput
 	case event == `"content_block_start"` || event == `"content_block_delta"`:
 		m.final = false
 	}
-	m.event, m.raw, m.stopReason = m.event[:0], m.raw[:0], m.stopReason[:0]
+	m.event, m.raw = m.event[:0], m.raw[:0]
 }
 
 // overwrite replaces each field of the total that raw gives and that is not null.
@@ -82,28 +79,32 @@ func (m *messages) overwrite(raw []byte) (hasOutput bool) {
 func (m *messages) usage() (price.Usage, bool) {
 	// Anthropic's service tiers change no rate: priority is capacity that was paid for in advance.
 	u := price.Usage{Searches: int64(m.total.Tools.Searches), Tier: m.total.Speed, Region: m.total.Region}
-	// The totals leave out compaction and advisors, so iterations replace them.
-	passes := m.total.Iterations
-	if len(passes) == 0 {
-		passes = []messageTokens{m.total.messageTokens}
-	}
-	for _, pass := range passes {
-		if pass.Input == nil || pass.Output == nil {
-			return u, false
+	rest, ok := m.total.counts()
+	// The totals leave out compaction and advisors, so iterations replace them, as far as they go.
+	for _, iteration := range m.total.Iterations {
+		counts, complete := iteration.counts()
+		for kind, n := range counts {
+			take(&rest[kind], n)
 		}
-		u.Parts = append(u.Parts, price.Part{Model: pass.Model, Counts: pass.counts()})
+		u.Parts, ok = append(u.Parts, price.Part{Model: iteration.Model, Counts: counts}), ok && complete
 	}
-	return u, m.final && !m.unreadable
+	if len(u.Parts) == 0 || rest != (price.Counts{}) {
+		u.Parts = append(u.Parts, price.Part{Counts: rest})
+	}
+	return u, ok && m.final && !m.unreadable
 }
 
-func (t messageTokens) counts() price.Counts {
-	return price.Counts{
-		price.Input:     int64(*t.Input),
-		price.CacheRead: int64(t.CacheRead),
-		// A message_delta can raise the writes without splitting them again. The further ones follow
-		// a server tool's results, and are for five minutes.
-		price.CacheWrite:   max(int64(t.Writes.Short), int64(t.CacheWrite)-int64(t.Writes.Long)),
-		price.CacheWrite1h: int64(t.Writes.Long),
-		price.Output:       int64(*t.Output),
+func (t messageTokens) counts() (c price.Counts, complete bool) {
+	if t.Input == nil || t.Output == nil {
+		return c, false
 	}
+	c[price.Input], c[price.CacheRead], c[price.Output] = int64(*t.Input), int64(t.CacheRead), int64(*t.Output)
+	c[price.CacheWrite], c[price.CacheWrite1h] = int64(t.Writes.Short), int64(t.Writes.Long)
+	// A message_delta can raise the writes without splitting them again. They get the dearest lifetime seen.
+	kind := price.CacheWrite
+	if t.Writes.Long > 0 {
+		kind = price.CacheWrite1h
+	}
+	c[kind] += max(int64(t.CacheWrite)-int64(t.Writes.Short)-int64(t.Writes.Long), 0)
+	return c, true
 }

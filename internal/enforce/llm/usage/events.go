@@ -12,6 +12,7 @@ type events struct {
 	matched int  // bytes of dataPrefix at the start of this line
 	other   bool // this line is not data
 	afterCR bool
+	bare    bool // this event is JSON with no prefix, which is how Gemini sends an error
 }
 
 func (e *events) write(p []byte) {
@@ -26,6 +27,8 @@ func (e *events) write(p []byte) {
 		case e.matched == len(dataPrefix):
 			n = lineLength(p)
 			e.scanner.write(p[:n])
+		case e.matched == 0 && (e.bare || c == '{'):
+			e.bare, e.matched, n = true, len(dataPrefix), 0
 		case c == dataPrefix[e.matched]:
 			e.matched++
 		default:
@@ -38,6 +41,7 @@ func (e *events) write(p []byte) {
 func (e *events) endLine() {
 	if e.matched == 0 && !e.other {
 		e.scanner.reset()
+		e.bare = false
 	}
 	e.matched, e.other = 0, false
 }

@@ -96,7 +96,7 @@ func (ms modalities) of(name string) (tokens int64) {
 
 func (g *gemini) usage() (price.Usage, bool) {
 	var u struct {
-		Prompt        *count     `json:"promptTokenCount"` // includes Cached, but not Tools
+		Prompt        count      `json:"promptTokenCount"` // includes Cached, but not Tools
 		Cached        count      `json:"cachedContentTokenCount"`
 		Tools         count      `json:"toolUsePromptTokenCount"`
 		Output        count      `json:"candidatesTokenCount"` // leaves out Thoughts
@@ -105,16 +105,17 @@ func (g *gemini) usage() (price.Usage, bool) {
 		CachedDetails modalities `json:"cacheTokensDetails"`
 		ToolDetails   modalities `json:"toolUsePromptTokensDetails"`
 		OutputDetails modalities `json:"candidatesTokensDetails"`
+		Total         *count     `json:"totalTokenCount"`
 		Tier          string     `json:"serviceTier"`
 	}
-	if !g.final || !decode(g.raw, &u) || u.Prompt == nil {
+	if !g.final || !decode(g.raw, &u) || u.Prompt == 0 && u.Total == nil {
 		return price.Usage{}, false
 	}
 	fresh := func(modality string) int64 {
 		return u.PromptDetails.of(modality) - u.CachedDetails.of(modality) + u.ToolDetails.of(modality)
 	}
 	var c price.Counts
-	c[price.Input], c[price.Output] = int64(*u.Prompt), int64(u.Output)
+	c[price.Input], c[price.Output] = int64(u.Prompt), int64(u.Output)
 	c[price.CacheRead] = take(&c[price.Input], int64(u.Cached))
 	c[price.AudioCacheRead] = take(&c[price.CacheRead], u.CachedDetails.of("AUDIO"))
 	c[price.Input] += int64(u.Tools)
@@ -122,6 +123,10 @@ func (g *gemini) usage() (price.Usage, bool) {
 	c[price.ImageInput] = take(&c[price.Input], fresh("IMAGE"))
 	c[price.AudioOutput] = take(&c[price.Output], u.OutputDetails.of("AUDIO"))
 	c[price.ImageOutput] = take(&c[price.Output], u.OutputDetails.of("IMAGE"))
-	c[price.Output] += int64(u.Thoughts)
+	thoughts := int64(u.Thoughts)
+	if u.Total != nil { // whatever else the total holds is output too
+		thoughts = max(thoughts, int64(*u.Total)-int64(u.Prompt)-int64(u.Tools)-int64(u.Output))
+	}
+	c[price.Output] += thoughts
 	return price.Usage{Parts: []price.Part{{Counts: c}}, Searches: g.searches, Tier: u.Tier}, true
 }

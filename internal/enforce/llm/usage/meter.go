@@ -40,6 +40,7 @@ type Meter struct {
 	streamed bool // as the request asked
 	isEvents bool
 	failed   bool
+	done     bool // the stream ended with [DONE]
 }
 
 // NewMeter returns a meter for the body of a successful answer, which must not be compressed.
@@ -62,6 +63,7 @@ func NewMeter(api API, streamed bool) *Meter {
 	fields := m.reader.fields()
 	fields["error"] = &field{start: func(first byte) { m.failed = m.failed || first != 'n' }}
 	document := &field{object: fields, end: m.reader.end}
+	document.value = func(raw []byte) { m.done = string(raw) == "[DONE]" }
 	m.scanner.root = document
 	if api == Gemini { // without alt=sse, its stream is one array of documents
 		m.scanner.root = &field{object: fields, end: m.reader.end, each: document}

@@ -8,6 +8,9 @@ type tokenDetails struct {
 	CacheWrite count `json:"cache_write_tokens"`
 	Audio      count `json:"audio_tokens"`
 	Image      count `json:"image_tokens"`
+	Writes     struct {
+		Long count `json:"ttl_12h_tokens"`
+	} `json:"cache_write_tokens_details"`
 }
 
 // openAICounts takes the dearer kinds out of each total first, since nothing says how the details overlap.
@@ -16,6 +19,7 @@ func openAICounts(input, output, total count, in, out tokenDetails) (c price.Cou
 	c[price.Input], c[price.Output] = int64(input), max(int64(output), int64(total)-int64(input))
 	c[price.AudioInput] = take(&c[price.Input], int64(in.Audio))
 	c[price.CacheWrite] = take(&c[price.Input], int64(in.CacheWrite))
+	c[price.CacheWrite1h] = take(&c[price.CacheWrite], int64(in.Writes.Long))
 	c[price.CacheRead] = take(&c[price.Input], int64(in.Cached))
 	c[price.ImageInput] = take(&c[price.Input], int64(in.Image))
 	c[price.AudioOutput] = take(&c[price.Output], int64(out.Audio))
@@ -29,6 +33,7 @@ type chat struct {
 	embeddings bool
 
 	raw, tier []byte
+	current   bool // no choice has come after the usage
 	final     bool
 
 	// Of the current document.
@@ -49,6 +54,7 @@ func (c *chat) fields() object {
 
 func (c *chat) end() {
 	if c.hasUsage || c.hasChoices {
+		c.current = c.hasUsage
 		c.final = c.hasUsage && (!c.hasChoices || !c.meter.isEvents)
 	}
 	c.hasUsage, c.hasChoices = false, false
@@ -65,7 +71,9 @@ func (c *chat) usage() (price.Usage, bool) {
 	if c.embeddings {
 		u.Output = new(count)
 	}
-	if !c.final || !decode(c.raw, &u) || u.Input == nil || u.Output == nil {
+	// Compatible servers put the usage beside the last choice, or a running total beside each.
+	final := c.final || c.current && c.meter.done && !c.meter.failed
+	if !final || !decode(c.raw, &u) || u.Input == nil || u.Output == nil {
 		return price.Usage{}, false
 	}
 	counts := openAICounts(*u.Input, *u.Output, u.Total, u.InputDetails, u.OutputDetails)
@@ -83,8 +91,8 @@ type responses struct {
 }
 
 type response struct {
-	usage, tier, status, searchRequests []byte
-	searches                            int64
+	usage, tier, status, tools []byte
+	searches                   int64
 }
 
 func (r *responses) fields() object {
@@ -94,7 +102,7 @@ func (r *responses) fields() object {
 			"usage":        keep(&r.current.usage),
 			"service_tier": keep(&r.current.tier),
 			"status":       keep(&r.current.status),
-			"tool_usage":   {object: object{"web_search": keep(&r.current.searchRequests)}},
+			"tool_usage":   keep(&r.current.tools),
 			"output": {each: &field{object: object{"type": {value: func(raw []byte) {
 				if string(raw) == search {
 					r.current.searches++
@@ -124,24 +132,39 @@ func (r *responses) end() {
 	r.event, r.current, r.isSearch = r.event[:0], response{}, false
 }
 
-func (r *responses) usage() (price.Usage, bool) {
-	var u struct {
-		Input         *count       `json:"input_tokens"`
-		Output        *count       `json:"output_tokens"`
-		Total         count        `json:"total_tokens"`
-		InputDetails  tokenDetails `json:"input_tokens_details"`
-		OutputDetails tokenDetails `json:"output_tokens_details"`
+type responseTokens struct {
+	Input         *count       `json:"input_tokens"`
+	Output        *count       `json:"output_tokens"`
+	Total         count        `json:"total_tokens"`
+	InputDetails  tokenDetails `json:"input_tokens_details"`
+	OutputDetails tokenDetails `json:"output_tokens_details"`
+}
+
+func (t responseTokens) counts() price.Counts {
+	return openAICounts(*t.Input, *t.Output, t.Total, t.InputDetails, t.OutputDetails)
+}
+
+func (r *responses) usage() (u price.Usage, ok bool) {
+	var tokens responseTokens
+	if !decode(r.last.usage, &tokens) || tokens.Input == nil || tokens.Output == nil {
+		return u, false
 	}
-	var search struct {
-		Requests count `json:"num_requests"`
+	var tools struct {
+		Images responseTokens `json:"image_gen"`
+		Search struct {
+			Requests count `json:"num_requests"`
+		} `json:"web_search"`
 	}
-	if !decode(r.last.usage, &u) || u.Input == nil || u.Output == nil || r.last.searchRequests != nil && !decode(r.last.searchRequests, &search) {
-		return price.Usage{}, false
+	if r.last.tools != nil && !decode(r.last.tools, &tools) {
+		return u, false
 	}
-	return price.Usage{
-		Parts: []price.Part{{Counts: openAICounts(*u.Input, *u.Output, u.Total, u.InputDetails, u.OutputDetails)}},
-		// Some servers leave the output out of the last event.
-		Searches: max(r.last.searches, r.streamedSearches, int64(search.Requests)),
-		Tier:     unquote(r.last.tier),
-	}, true
+	u.Parts = []price.Part{{Counts: tokens.counts()}}
+	// The answer does not say which model made its images, so the tool's name stands for it.
+	if images := tools.Images; images.Input != nil && images.Output != nil && images.counts() != (price.Counts{}) {
+		u.Parts = append(u.Parts, price.Part{Model: "image_generation", Counts: images.counts()})
+	}
+	// Some servers leave the output out of the last event.
+	u.Searches = max(r.last.searches, r.streamedSearches, int64(tools.Search.Requests))
+	u.Tier = unquote(r.last.tier)
+	return u, true
 }

@@ -12,7 +12,7 @@ const (
 type field struct {
 	object object           // if it is an object, these members
 	each   *field           // if it is an array, this of each element
-	value  func(raw []byte) // all of its text, valid only during the call
+	value  func(raw []byte) // otherwise all of its text, valid only during the call
 	start  func(first byte) // its first byte
 	end    func()           // the end of the object
 }
