@@ -63,16 +63,16 @@ func (m *Model) Check(b Bound) error {
 		return fmt.Errorf("the price table has no region %.40q for %s; add it under regions in a price file", b.Region, m.Name)
 	}
 	for _, kind := range []Kind{AudioOutput, ImageOutput} {
-		if b.allows(kind) && !m.Produces(kind) {
+		if b.allows(kind) && !m.produces(kind) {
 			return fmt.Errorf("the price table has no %s rate for %s; add one in a price file", rateKeys[kind], m.Name)
 		}
 	}
 	return nil
 }
 
-// Produces reports whether the table gives the model a rate for AudioOutput or ImageOutput.
+// produces reports whether the table gives the model a rate for AudioOutput or ImageOutput.
 // Such a model may answer in that form without being asked to.
-func (m *Model) Produces(kind Kind) bool {
+func (m *Model) produces(kind Kind) bool {
 	return kind == AudioOutput && m.hasAudioOutput || kind == ImageOutput && m.hasImageOutput
 }
 
@@ -86,7 +86,7 @@ func (m *Model) Worst(b Bound) (micros, tokens int64) {
 	}
 	var inputRate, outputRate int64
 	for kind := range kinds {
-		if !b.allows(kind) && !m.Produces(kind) {
+		if !b.allows(kind) && !m.produces(kind) {
 			continue
 		}
 		rate := m.rates[kind]
