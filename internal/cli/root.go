@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/internal/cli/governcmd"
 	"github.com/cain42/cain/internal/cli/hookcmd"
 	"github.com/cain42/cain/internal/cli/identitycmd"
+	"github.com/cain42/cain/internal/cli/llmcmd"
 	"github.com/cain42/cain/internal/cli/mcpcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
 	"github.com/cain42/cain/internal/cli/sessioncmd"
@@ -44,6 +45,7 @@ func commands(a *app.App) []section {
 			execcmd.Command(a),
 			hookcmd.Hook(a),
 			mcpcmd.Command(a),
+			llmcmd.Command(a),
 			sessioncmd.Command(a),
 			undocmd.Command(a),
 		}},

@@ -76,7 +76,7 @@ func (l *Lease) remaining() time.Duration { return time.Until(*l.deadline.Load()
 func (l *Lease) renew(ctx context.Context) error {
 	sent := time.Now()
 	_, err := l.agent.Extend(ctx, api.ExtendArgs{MissionID: l.mission, AuthorizationID: l.ID, LeaseMS: l.length.Milliseconds()})
-	if refused(err) {
+	if Refused(err) {
 		return &Stopped{client.CodeOf(err)}
 	}
 	if err == nil {
@@ -113,9 +113,13 @@ func (l *Lease) Confirm(ctx context.Context) error {
 // Keep renews and watches the lease until release is called. The context ends,
 // with a *Stopped as its cause, once the action must not run.
 func (l *Lease) Keep(ctx context.Context) (_ context.Context, release func()) {
+	return l.keep(ctx, l.watch)
+}
+
+func (l *Lease) keep(ctx context.Context, watch func(context.Context) error) (_ context.Context, release func()) {
 	ctx, stop := context.WithCancelCause(ctx)
 	var wg sync.WaitGroup
-	for _, guard := range []func(context.Context) error{l.expire, l.keepRenewing, l.watch} {
+	for _, guard := range []func(context.Context) error{l.expire, l.keepRenewing, watch} {
 		wg.Go(func() { stop(guard(ctx)) })
 	}
 	return ctx, func() {
@@ -154,8 +158,8 @@ func (l *Lease) watch(ctx context.Context) error {
 	return nil
 }
 
-// refused reports whether err is a refusal by the cluster, rather than a missing answer.
-func refused(err error) bool {
+// Refused reports whether err is a refusal by the cluster, rather than a missing answer.
+func Refused(err error) bool {
 	switch client.CodeOf(err) {
 	case api.CodeOK, "", api.CodeUnavailable, api.CodeOutcomeUnknown, api.CodeRateLimited:
 		return false

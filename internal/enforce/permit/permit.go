@@ -1,4 +1,4 @@
-// Package permit is what exec, the hooks and the MCP gateway share: it gets a certified
+// Package permit is what exec, the hooks and the gateways share: it gets a certified
 // authorization to run one action, keeps its lease, and reports its outcome.
 //
 //	lease, err := asker.Ask(ctx, args, &input)
@@ -36,6 +36,8 @@ type Asker struct {
 	Workspace *Workspace
 	// BeforeAsking, if set, runs before each decision: again after an approval.
 	BeforeAsking func()
+	// OnUnknown, if set, gets an invoke that may have been applied although Ask fails. See Recover.
+	OnUnknown func(*client.Command)
 }
 
 // Ask invokes an action, waiting for approvals if need be. A nil error means
@@ -64,7 +66,7 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 		}
 		sent := time.Now()
 		reply, err := sendStakes(ctx, a.Agent, args.AdmitArgs, func(admit api.AdmitArgs) (client.Certified[api.AdmitResult], error) {
-			return a.Agent.Invoke(ctx, api.InvokeArgs{AdmitArgs: admit, DispatchOptions: args.DispatchOptions}, input)
+			return a.invoke(ctx, api.InvokeArgs{AdmitArgs: admit, DispatchOptions: args.DispatchOptions}, input)
 		})
 		if err == nil && !a.Workspace.begin(ctx, reply.Result.AuthorizationID) {
 			// The decision counted on a restore point that undo would not find.
@@ -112,7 +114,7 @@ func (a *Asker) awaitApproval(ctx context.Context, mission, id string) error {
 		switch {
 		case err == nil && request.Status != api.RequestPending, client.CodeOf(err) == api.CodeRequestNotFound:
 			return nil
-		case refused(err):
+		case Refused(err):
 			return err
 		}
 	}
