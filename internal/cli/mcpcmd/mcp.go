@@ -2,15 +2,14 @@
 package mcpcmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -25,7 +24,7 @@ import (
 func Command(a *app.App) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:   "mcp --mission M [flags] (-- COMMAND... | --upstream URL)",
+		Use:   "mcp [--mission M] [flags] (-- COMMAND... | --upstream URL)",
 		Short: "Govern the tools of an MCP server",
 		Long: `Act as a proxy between an MCP client and its server. Each tools/call reaches the
 server only if a majority of the nodes certify a yes; all else passes unchanged.
@@ -34,6 +33,9 @@ Give the client this command in place of a stdio server's own. For a streamable
 HTTP server, run it with --upstream, and give the client the address it prints.
 A client's Authorization header is never relayed: if the server needs one, put
 its value in CAIN_MCP_AUTHORIZATION. Give other headers with --header.
+
+With --upstream and a mission, whoever connects acts as the agent. With no mission,
+each caller brings a credential as its bearer token, over TLS or on loopback.
 
 A call is an action of class "tool" on mcp:SERVER/TOOL, unless a map gives it a
 class, and a resource and cost from its arguments:
@@ -49,12 +51,18 @@ Exit codes: a stdio server's own; 127 if it was not found; 125 for the gateway's
 own failures. Signs as "agent" by default.`,
 		Example: `  cainctl mcp --mission coding -- gopls mcp
   cainctl mcp --mission refunds --map map.yaml -- ./shop-server
-  cainctl mcp --mission refunds --server shop --upstream http://127.0.0.1:9000/mcp --listen 127.0.0.1:9001`,
+  cainctl mcp --mission refunds --server shop --upstream http://127.0.0.1:9000/mcp --listen 127.0.0.1:9001
+  cainctl mcp --upstream https://shop.example.org/mcp --executor executor --listen :9001 --tls-cert gateway.crt --tls-key gateway.key`,
 		Annotations: map[string]string{app.Wrapper: "true"},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.DefaultMission(cmd.Context(), &o.gateway.Mission); err != nil {
-				return err
+			// Over HTTP the folder's mission would turn a gateway meant for credentials into the agent.
+			if o.upstreamURL == "" {
+				if err := a.DefaultMission(cmd.Context(), &o.gateway.Mission); err != nil {
+					return err
+				}
 			}
+			o.missionFromVariable = o.gateway.Mission != "" && !cmd.Flags().Changed("mission")
+			o.hasHTTPFlags = slices.ContainsFunc([]string{"tls-cert", "tls-key", "drain"}, cmd.Flags().Changed)
 			if err := o.parse(args); err != nil {
 				return err
 			}
@@ -63,13 +71,13 @@ own failures. Signs as "agent" by default.`,
 	}
 	flags, g := cmd.Flags(), &o.gateway
 	flags.SetInterspersed(false) // flags after the command belong to the server
-	flags.StringVarP(&g.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION; default: this folder's)")
+	flags.StringVarP(&g.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "the mission's `ID` (CAIN_MISSION; default: this folder's, or with --upstream each caller's)")
 	flags.StringVar(&g.Server, "server", "", "the server's `NAME` in resources (default: the command's, or the upstream's host)")
 	flags.StringVar(&o.mapPath, "map", "", "a YAML `FILE` that gives tools their class, resource and cost")
 	flags.StringVar(&o.upstreamURL, "upstream", "", "relay to the streamable HTTP server at `URL`")
-	flags.StringVar(&o.listen, "listen", "", "with --upstream, serve on `HOST:PORT` (default: a free port of 127.0.0.1)")
+	o.listen.AddFlags(flags)
 	flags.StringArrayVar(&o.headers, "header", nil, "with --upstream, send a header: `NAME=env:VARIABLE` or NAME=file:PATH; repeatable")
-	flags.BoolVar(&o.upstream.AnyHost, "allow-remote", false, "listen beyond loopback; whoever connects acts as the agent")
+	flags.BoolVar(&o.listen.AllowRemote, "allow-remote", false, "accept any Host, and with a mission listen beyond loopback; whoever connects acts as the agent")
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
 	flags.DurationVar(&g.Lease, "lease", permit.DefaultLease, "how long a call may keep running without reaching the cluster")
 	flags.DurationVar(&g.Wait, "wait", mcp.DefaultWait, "how long a call waits for an approval; many clients give up at 60s; 0 refuses at once")
@@ -79,10 +87,15 @@ own failures. Signs as "agent" by default.`,
 
 func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error) {
 	g := &o.gateway
-	if g.Agent, err = a.Client("agent"); err != nil {
-		return err
+	if !o.listen.Credentials {
+		if err := a.CheckExecutor(g.ExecutorName); err != nil {
+			return err
+		}
+		if g.Agent, err = a.Client("agent"); err != nil {
+			return err
+		}
+		defer g.Agent.Close()
 	}
-	defer g.Agent.Close()
 	if g.ExecutorName != "" {
 		if g.Executor, err = a.ClientFor(g.ExecutorName); err != nil {
 			return err
@@ -98,7 +111,7 @@ func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	if o.upstream.URL != nil {
-		return o.serve(ctx)
+		return o.serve(ctx, a)
 	}
 	// Unless it is caught, a write to a client that has died ends the process with
 	// its calls unreported.
@@ -112,13 +125,4 @@ func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error
 		return app.Failf("cannot start the server: %w", err)
 	}
 	return app.ExitStatus(code)
-}
-
-func (o *options) serve(ctx context.Context) error {
-	listener, err := net.Listen("tcp", cmp.Or(o.listen, "127.0.0.1:0"))
-	if err != nil {
-		return app.Failf("%w", err).WithHint("choose another address with --listen")
-	}
-	o.gateway.Log(fmt.Sprintf("serving MCP at http://%s%s", listener.Addr(), mcp.Path))
-	return o.gateway.ServeHTTPOn(ctx, listener, o.upstream)
 }

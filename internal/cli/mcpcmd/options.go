@@ -2,13 +2,14 @@ package mcpcmd
 
 import (
 	"cmp"
-	"net"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/enforce/gateway"
 	"github.com/cain42/cain/internal/enforce/mcp"
 	"github.com/cain42/cain/internal/enforce/resource"
 )
@@ -16,22 +17,25 @@ import (
 type options struct {
 	gateway  mcp.Gateway
 	upstream mcp.Upstream
+	listen   gateway.Options
 
-	mapPath, upstreamURL, listen string
-	context, headers             []string
+	missionFromVariable, hasHTTPFlags bool
+	mapPath, upstreamURL              string
+	context, headers                  []string
 }
 
 // parse reports at start-up the errors that would otherwise deny every call.
 func (o *options) parse(argv []string) (err error) {
 	g := &o.gateway
-	if err := app.CheckActionFlags(g.Mission, g.Lease, g.Wait); err != nil {
+	o.listen.Credentials = g.Mission == "" && o.upstreamURL != ""
+	if err := app.CheckActionFlags(cmp.Or(g.Mission, "any"), g.Lease, g.Wait); err != nil {
 		return err
 	}
 	switch {
 	case (len(argv) == 0) == (o.upstreamURL == ""):
 		return app.Usagef("name one server: a command, or --upstream URL").WithHint("put a command last: cainctl mcp --mission M -- gopls mcp")
-	case len(argv) > 0 && (o.listen != "" || o.upstream.AnyHost):
-		return app.Usagef("--listen and --allow-remote need --upstream; a command is served on standard input and output")
+	case len(argv) > 0 && (o.listen.Listen != "" || o.listen.AllowRemote || o.hasHTTPFlags):
+		return app.Usagef("--listen, --allow-remote, --drain and TLS need --upstream; a command is served on standard input and output")
 	case len(argv) > 0 && len(o.headers) > 0:
 		return app.Usagef("--header needs --upstream; a command takes its secrets from the environment")
 	case len(argv) > 0:
@@ -70,7 +74,7 @@ func (o *options) parseUpstream() error {
 	if err != nil {
 		return err
 	}
-	if len(header) > 0 && u.Scheme == "http" && !mcp.IsLoopback(u.Hostname()) {
+	if len(header) > 0 && u.Scheme == "http" && !gateway.IsLoopback(u.Hostname()) {
 		return app.Usagef("the value of %s or --header would cross the network in the clear", authorizationVariable).WithHint("use an https URL")
 	}
 	o.upstream.URL, o.upstream.Header = u, header
@@ -78,16 +82,15 @@ func (o *options) parseUpstream() error {
 }
 
 func (o *options) checkListen() error {
-	if o.listen == "" {
-		return nil
-	}
-	host, _, err := net.SplitHostPort(o.listen)
-	switch {
+	switch err := o.listen.Check(); {
+	case errors.Is(err, gateway.ErrNotLoopback):
+		return app.Usagef("%w", err).WithHint("use 127.0.0.1:PORT; or leave out --mission and CAIN_MISSION, so that each caller brings a credential; " +
+			"or pass --allow-remote behind a proxy that authenticates")
 	case err != nil:
-		return app.Usagef("--listen %q is not HOST:PORT", o.listen)
-	case !mcp.IsLoopback(host) && !o.upstream.AnyHost:
-		return app.Usagef("--listen %q is not a loopback address, and whoever reaches the gateway acts as the agent", o.listen).
-			WithHint("use 127.0.0.1:PORT, or pass --allow-remote behind a proxy that authenticates")
+		return app.Usagef("%w", err)
+	case o.missionFromVariable && o.listen.TLSCert != "":
+		return app.Usagef("CAIN_MISSION is set, so this gateway would act as the agent and ask for no credential").
+			WithHint("unset it to accept credentials, or pass --mission to act as the agent")
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func (x *exchange) relayEvents(body io.Reader) error {
 			x.write(raw) // a keep-alive has no event to wait for
 			continue
 		}
-		if e.raw = append(e.raw, raw...); len(e.raw) > maxServerBytes {
+		if e.raw = append(e.raw, x.sealEventID(raw, line)...); len(e.raw) > maxServerBytes {
 			return fmt.Errorf("the server sent an event over the limit of %d MiB", maxServerBytes>>20)
 		}
 		if len(line) > 0 || endsCRLF {
@@ -62,10 +62,22 @@ func (x *exchange) relayEvent(e event) error {
 	return nil
 }
 
+// sealEventID returns a line of an event as the caller gets it. raw is line with its end.
+func (x *exchange) sealEventID(raw, line []byte) []byte {
+	field, value := splitField(line)
+	if x.from.caller == nil || field != "id" {
+		return raw
+	}
+	return fmt.Appendf(nil, "id: %s%s", x.seal(x.from.caller, headerLastEvent, string(bytes.TrimSpace(value))), raw[len(line):])
+}
+
+func splitField(line []byte) (field string, value []byte) {
+	name, value, _ := bytes.Cut(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(":"))
+	return string(name), bytes.TrimPrefix(value, []byte(" "))
+}
+
 func (e *event) add(line []byte) {
-	field, value, _ := bytes.Cut(bytes.TrimPrefix(line, []byte("\ufeff")), []byte(":"))
-	value = bytes.TrimPrefix(value, []byte(" "))
-	switch string(field) {
+	switch field, value := splitField(line); field {
 	case "data":
 		e.data = append(append(e.data, value...), '\n')
 	case "event":

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -20,6 +19,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/enforce/gateway"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -73,6 +73,9 @@ type fixture struct {
 	cluster *testcluster.Cluster
 	gateway *Gateway
 	alice   *client.Client
+	// listen is for serve, and stop tells that gateway to drain.
+	listen gateway.Options
+	stop   func()
 }
 
 // runScenarios runs scenarios side by side on one cluster.
@@ -88,7 +91,7 @@ func runScenarios(t *testing.T, scenarios map[string]func(*fixture)) {
 
 // newFixture allows any tool of the server "s" but "banned", and asks alice about "risky".
 func newFixture(t *testing.T, c *testcluster.Cluster) *fixture {
-	f := &fixture{t, c, &Gateway{Agent: c.Client("agent"), Mission: "m" + strings.ToLower(rand.Text()), Server: "s", Wait: testTimeout}, c.Client("alice")}
+	f := &fixture{T: t, cluster: c, gateway: &Gateway{Agent: c.Client("agent"), Mission: "m" + strings.ToLower(rand.Text()), Server: "s", Wait: testTimeout}, alice: c.Client("alice")}
 	f.install(func(*contract.Mission) {})
 	return f
 }
@@ -222,8 +225,9 @@ func (f *fixture) stdio() (client, server *peer) {
 
 // serve starts the gateway in front of an HTTP server, and returns its address.
 func (f *fixture) serve(address string, header http.Header) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must(f.listen.Open(nil))
 	ctx, stop := context.WithCancel(context.Background())
+	f.stop = stop
 	done := make(chan error, 1)
 	go func() {
 		done <- f.gateway.ServeHTTPOn(ctx, listener, Upstream{URL: must(url.Parse(address)), Header: header})
@@ -232,7 +236,7 @@ func (f *fixture) serve(address string, header http.Header) string {
 		stop()
 		check(f, receive(f.T, done))
 	})
-	return "http://" + listener.Addr().String() + Path
+	return listener.URL() + Path
 }
 
 func call(id int, tool, arguments string) string {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/enforce/gateway"
 )
 
 // forward sends the request upstream, and relays the reply.
@@ -17,7 +18,13 @@ func (x *exchange) forward(body []byte) {
 	ctx, abort := context.WithCancel(context.Background())
 	defer abort()
 	r := x.request
-	defer context.AfterFunc(x.req.Context(), func() { x.clientGone(abort) })()
+	wanted := x.req.Context()
+	if x.from.caller != nil && !r.isCall() {
+		var stop func()
+		wanted, stop = x.whileLive(wanted, x.from.caller)
+		defer stop()
+	}
+	defer context.AfterFunc(wanted, func() { x.clientGone(abort) })()
 	if r.isCall() {
 		defer context.AfterFunc(r.ended, func() {
 			if !r.ending().byServer {
@@ -31,6 +38,10 @@ func (x *exchange) forward(body []byte) {
 			x.finishCall(err)
 		}
 		x.forget(r)
+	}
+	if cut, ok := errors.AsType[*gateway.Refusal](context.Cause(wanted)); ok && !x.replied {
+		writeRefusal(x.w, x.req, cut)
+		return
 	}
 	if err == nil || ctx.Err() != nil {
 		return
@@ -155,6 +166,9 @@ func (x *exchange) begin(reply *http.Response) {
 		return
 	}
 	copyHeaders(x.w.Header(), reply.Header, "Content-Type", "Cache-Control", "Retry-After", "Allow", "X-Accel-Buffering")
+	for i, session := range x.w.Header()[headerSession] {
+		x.w.Header()[headerSession][i] = x.seal(x.from.caller, headerSession, session)
+	}
 	x.w.WriteHeader(reply.StatusCode)
 	x.replied = true
 }

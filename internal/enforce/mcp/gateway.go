@@ -20,6 +20,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/enforce/gateway"
 	"github.com/cain42/cain/internal/enforce/permit"
 )
 
@@ -29,10 +30,12 @@ const ContextKey = "mcp_tool"
 // notifyTimeout bounds the wait for a server to accept a cancellation.
 const notifyTimeout = 2 * time.Second
 
-// A Gateway governs one server's tools. Agent, Mission and Server are required.
+// A Gateway governs one server's tools. It needs Server, and either Agent and Mission or Credentials.
 type Gateway struct {
 	Agent   *client.Client
 	Mission string
+	// Credentials, if set, has each caller act with a credential of its own. It is for HTTP only.
+	Credentials *Credentials
 	// Server is the NAME in the default resource, mcp:NAME/TOOL.
 	Server  string
 	Map     Map
@@ -64,6 +67,8 @@ type relay struct {
 	// closing ends when no call should wait for an approval any longer.
 	closing context.Context
 	listing listing
+	// results and unreported count calls, if there is a page to show them on.
+	results, unreported *gateway.Counter
 }
 
 // govern takes a call from request to outcome. send must pass the call on if
@@ -83,6 +88,7 @@ func (g *relay) govern(r *request, m *message, send func(start func() bool), not
 	} else {
 		g.run(r, g.Map.tools[fold(m.tool())], lease, send)
 	}
+	g.results.Add(1, strings.ToLower(string(r.ending().status)))
 	if answer := r.ending().answer; answer != "" {
 		g.logf("%.100s: %s", m.tool(), answer)
 	}
@@ -103,7 +109,8 @@ func (g *relay) ask(r *request, m *message, progress func([]byte)) (*permit.Leas
 	defer abandon()
 	unhook := func() {}
 	defer func() { unhook() }()
-	asker := permit.Asker{Agent: g.Agent, Wait: g.Wait, BeforeAsking: func() { unhook() }}
+	agent, mission := g.actor(r.origin)
+	asker := permit.Asker{Agent: agent, Wait: g.Wait, BeforeAsking: func() { unhook() }}
 	asker.OnWait = func(p *permit.Pending) {
 		onEnd, onClose := context.AfterFunc(r.ended, abandon), context.AfterFunc(g.closing, abandon)
 		stopProgress := g.showProgress(r, fmt.Sprintf("CAIN: waiting for %s to approve request %s", strings.Join(p.Approvers, " and "), p.RequestID), progress)
@@ -112,7 +119,7 @@ func (g *relay) ask(r *request, m *message, progress func([]byte)) (*permit.Leas
 		g.logf("%.100s: %s", m.tool(), strings.TrimPrefix(p.Because(), "; "))
 	}
 	return asker.Ask(ctx, api.InvokeArgs{
-		AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: action, Executor: g.ExecutorName, Context: notes},
+		AdmitArgs:       api.AdmitArgs{MissionID: mission, Action: action, Executor: g.ExecutorName, Context: notes},
 		DispatchOptions: api.DispatchOptions{LeaseMS: cmp.Or(g.Lease, permit.DefaultLease).Milliseconds()},
 	}, &input)
 }
@@ -143,17 +150,19 @@ func (g *relay) run(r *request, entry rule, lease *permit.Lease, send func(start
 			cost[c.dimension.CostName()] = 0
 		}
 	}
-	g.report(lease, r.ending().status, cost)
+	g.report(r, lease, cost)
 }
 
-func (g *relay) report(lease *permit.Lease, status api.OutcomeStatus, cost contract.Cost) {
-	reply, err := permit.Report(context.Background(), cmp.Or(g.Executor, g.Agent), api.OutcomeArgs{
-		MissionID: g.Mission, AuthorizationID: lease.ID, Status: status, Cost: cost,
+func (g *relay) report(r *request, lease *permit.Lease, cost contract.Cost) {
+	agent, mission := g.actor(r.origin)
+	reply, err := permit.Report(context.Background(), cmp.Or(g.Executor, agent), api.OutcomeArgs{
+		MissionID: mission, AuthorizationID: lease.ID, Status: r.ending().status, Cost: cost,
 	})
 	if err != nil {
+		g.unreported.Add(1)
 		g.logf("the outcome of %s was not reported, so it may be left UNKNOWN: %v", lease.ID, err)
 	} else if reply.MissionStatus != api.MissionActive {
-		g.logf("mission %s is now %s, and allows no more calls", g.Mission, strings.ToLower(string(reply.MissionStatus)))
+		g.logf("mission %s is now %s, and allows no more calls", mission, strings.ToLower(string(reply.MissionStatus)))
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -45,26 +43,11 @@ func IsReservedHeader(name string) bool {
 	}, name)
 }
 
-// IsLoopback reports whether a host, without its port, can only be this machine.
-func IsLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
-}
-
-func isLoopbackURL(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && IsLoopback(u.Hostname())
-}
-
 // checkRequest validates a request's method, URL and headers, before its body is read.
-func (p *proxy) checkRequest(req *http.Request) (status int, err error) {
+func checkRequest(req *http.Request) (status int, err error) {
 	repeated := func(name string) bool { return len(req.Header[name]) > 1 }
 	kind, options, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
 	switch charset := options["charset"]; {
-	case !p.AnyHost && !isLoopbackURL("//"+req.Host):
-		return http.StatusForbidden, errors.New("its Host is not this machine")
-	case req.Header["Origin"] != nil && !isLoopbackURL(req.Header.Get("Origin")):
-		return http.StatusForbidden, errors.New("it comes from a web page of another origin")
 	case req.URL.RawQuery != "" || req.URL.Path != Path:
 		return http.StatusNotFound, errors.New("the gateway serves only " + Path + ", with no query")
 	case !slices.Contains([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, req.Method):

@@ -2,18 +2,19 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/enforce/gateway"
 )
 
 // Path is where the gateway serves streamable HTTP.
@@ -26,52 +27,78 @@ type Upstream struct {
 	URL *url.URL
 	// Header is added to each request. It has the gateway's own credentials; a client's are never relayed.
 	Header http.Header
-	// AnyHost accepts requests that are not addressed to a loopback name.
-	AnyHost bool
 }
 
 type proxy struct {
 	relay
 	Upstream
 	transport *http.Transport
+	// callers is nil if the gateway acts as the agent.
+	callers *gateway.Callers
 }
 
-// ServeHTTPOn relays between the clients of listener and upstream until ctx ends.
-func (g *Gateway) ServeHTTPOn(ctx context.Context, listener net.Listener, upstream Upstream) error {
-	p := &proxy{relay{Gateway: g, table: newTable(), closing: ctx}, upstream, http.DefaultTransport.(*http.Transport).Clone()}
+// ServeHTTPOn relays between the clients of listener and upstream until ctx ends, and then drains.
+func (g *Gateway) ServeHTTPOn(ctx context.Context, listener *gateway.Listener, upstream Upstream) error {
+	closing, stopWaiting := context.WithCancel(context.Background())
+	defer stopWaiting()
+	p := &proxy{relay: relay{Gateway: g, table: newTable(), closing: closing}, Upstream: upstream, transport: http.DefaultTransport.(*http.Transport).Clone()}
 	p.transport.DisableCompression = true // a compressor would hold events back
 	defer p.transport.CloseIdleConnections()
-	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	var err error
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
+	service := gateway.Service{Handler: p, Refuse: writeRefusal, Cluster: cmp.Or(g.Executor, g.Agent), Metrics: &gateway.Metrics{}}
+	p.results = service.Metrics.Counter("cain_mcp_calls_total", "Tool calls that have ended, by outcome.", "outcome")
+	p.unreported = service.Metrics.Counter("cain_mcp_unreported_total", "Tool calls whose outcome the cluster did not take.")
+	if c := g.Credentials; c != nil {
+		p.callers = gateway.NewCallers(c.Cluster, c.Tenant, g.ExecutorName, service.Metrics)
+		service.Cluster, service.Keyless = cmp.Or(g.Executor, c.Cluster), g.Executor == nil
 	}
-	p.close(ending{status: api.Interrupted, stop: true, why: "the gateway is shutting down"})
-	grace, cancel := context.WithTimeout(context.Background(), termGrace)
-	defer cancel()
-	_ = server.Shutdown(grace) // lets those answers be written; open streams never end by themselves
-	return errors.Join(err, server.Close())
+	service.Drain = func(ctx context.Context) {
+		shutdown := ending{status: api.Interrupted, stop: true, why: gateway.ErrShutdown.Message}
+		settled := p.drain(shutdown)
+		stopWaiting()
+		select {
+		case <-settled:
+		case <-ctx.Done():
+		}
+		p.close(shutdown)
+	}
+	return gateway.Serve(ctx, listener, service)
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if status, err := p.checkRequest(req); err != nil {
+	caller, denied := p.identify(req)
+	if denied != nil {
+		writeRefusal(w, req, denied)
+		return
+	}
+	status, err := checkRequest(req)
+	if err == nil {
+		status, err = p.unseal(caller, req)
+	}
+	if err != nil {
 		p.refuse(w, status, refusal(codeInvalid, nil, err))
 		return
 	}
-	session := req.Header.Get(headerSession)
-	x := &exchange{proxy: p, w: w, req: req, from: origin{session, session}}
-	if session == "" {
+	x := &exchange{proxy: p, w: w, req: req, from: origin{caller: caller}}
+	if session := req.Header.Get(headerSession); session != "" {
+		x.from.session = x.from.callerID() + " " + session // in case the server gives two callers the same one
+		x.from.scope = x.from.session
+	} else {
 		x.from.scope = "\x00" + rand.Text() // no header contains a NUL
 	}
 	if req.Method == http.MethodPost {
 		x.post()
 		return
 	}
-	x.request = p.resumed(session, req.Header.Get(headerLastEvent))
+	x.request = p.resumed(x.from.session, req.Header.Get(headerLastEvent))
 	x.forward(nil)
+}
+
+// writeRefusal logs nothing, since anyone can cause one.
+func writeRefusal(w http.ResponseWriter, _ *http.Request, r *gateway.Refusal) {
+	if r.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, r.Status, refusal(codeInvalid, nil, r).response())
 }
 
 func (p *proxy) refuse(w http.ResponseWriter, status int, f *rpcError) {
@@ -114,8 +141,12 @@ func (x *exchange) post() {
 		x.request, f = x.accept(x.from, m)
 	}
 	switch {
+	case f != nil && errors.Is(f.why, gateway.ErrShutdown):
+		x.refuse(x.w, http.StatusServiceUnavailable, f)
 	case f != nil:
 		x.refuse(x.w, http.StatusBadRequest, f)
+	case x.request == nil && x.cancelsAnother(x.from, m):
+		x.w.WriteHeader(http.StatusAccepted)
 	case !x.request.isCall() || x.admitted(m):
 		x.forward(body)
 	}
@@ -143,6 +174,8 @@ func (x *exchange) admitted(m *message) bool {
 			return true
 		case <-x.req.Context().Done(): // there is no stream yet that it could resume
 			x.end(r, ending{status: api.Interrupted})
+			<-r.settled
+			x.answer() // at a shutdown the client is still there
 		case <-r.settled:
 			x.answer()
 		}
@@ -180,6 +213,9 @@ func (p *proxy) notifier(from origin, call http.Header) func(notice) {
 			if n.task != "" {
 				header.Set(headerName, encodeName(n.task))
 			}
+		}
+		if m, f := parseMessage(n.raw); f == nil && n.method == methodCancelled && p.cancelsAnother(from, m) {
+			return
 		}
 		if n.method == methodList {
 			p.fetchList(from, header, n.raw)

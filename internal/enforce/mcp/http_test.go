@@ -93,8 +93,8 @@ func (s *httpFixture) post(body string, headers ...string) <-chan response {
 }
 
 // nothingPassed requires that no earlier request reached the server.
-func (s *httpFixture) nothingPassed() {
-	s.post(marker)
+func (s *httpFixture) nothingPassed(headers ...string) {
+	s.post(marker, headers...)
 	if v := s.nextRequest(); v.body != marker {
 		s.Fatalf("the server got %s %.200q", v.Method, v.body)
 	}

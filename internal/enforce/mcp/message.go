@@ -21,6 +21,7 @@ const (
 	methodList       = "tools/list"
 	methodProgress   = "notifications/progress"
 	methodCancelled  = "notifications/cancelled"
+	methodListen     = "subscriptions/listen"
 	methodTaskCancel = "tasks/cancel"
 	methodTaskResult = "tasks/result"
 

@@ -78,6 +78,9 @@ func (t *table) answered(r *request, result object) (settled <-chan struct{}, dr
 	if earlier := t.tasks[key{r.session, id}]; earlier != nil {
 		t.endLocked(earlier, ending{status: api.Interrupted})
 	}
+	if r.caller != nil {
+		t.owned.Add(ownedTask{r.caller.ID, id}, struct{}{})
+	}
 	r.task, t.tasks[key{r.session, id}] = id, r
 	return t.updateTask(r.origin, id, taskEnding(task)), false
 }

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/enforce/gateway"
 )
 
 const (
@@ -21,7 +24,11 @@ const (
 // An origin is where a message came from. Ids are unique within a scope, and
 // task ids within a session. Stdio has one of each; over HTTP the scope is the
 // session, or the one POST if there is none.
-type origin struct{ session, scope string }
+type origin struct {
+	session, scope string
+	// caller is nil unless the message came with a credential.
+	caller *gateway.Caller
+}
 
 type key struct{ within, id string }
 
@@ -100,18 +107,28 @@ type table struct {
 	tasks    map[key]*request
 	open     int
 	retired  []*request
-	closed   bool
+	owned    *simplelru.LRU[ownedTask, struct{}]
+	// draining admits only what running calls need, and closed nothing.
+	draining, closed bool
 	// calls counts those that are not settled.
 	calls sync.WaitGroup
 }
 
-func newTable() *table { return &table{requests: map[key]*request{}, tasks: map[key]*request{}} }
+func newTable() *table {
+	owned, _ := simplelru.NewLRU[ownedTask, struct{}](maxOwnedTasks, nil) // it fails only for a size below 1
+	return &table{requests: map[key]*request{}, tasks: map[key]*request{}, owned: owned}
+}
 
 // accept notes a client's message. The request is nil unless it awaits an answer.
 // A call must then be passed to govern.
 func (t *table) accept(from origin, m *message) (*request, *rpcError) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if from.caller != nil {
+		if err := t.checkCaller(from, m); err != nil {
+			return nil, refusal(codeInvalid, m.id, err)
+		}
+	}
 	if m.id == nil {
 		if m.method == methodCancelled {
 			t.cancelled(from, m.params["requestId"])
@@ -126,8 +143,8 @@ func (t *table) accept(from origin, m *message) (*request, *rpcError) {
 		return nil, refusal(codeInvalid, nil, fmt.Errorf("the id %s is already in use", m.id))
 	case t.open >= maxOpen:
 		return nil, refusal(codeInternal, m.id, fmt.Errorf("the limit of %d unanswered requests is reached", maxOpen))
-	case t.closed:
-		return nil, refusal(codeInternal, m.id, errors.New("the gateway is shutting down"))
+	case t.closed || t.draining && !strings.HasPrefix(m.method, "tasks/") && m.method != "ping":
+		return nil, refusal(codeInternal, m.id, gateway.ErrShutdown)
 	}
 	if r.isCall() {
 		r.ended, r.cancel = context.WithCancelCause(context.Background())
@@ -148,9 +165,9 @@ func (t *table) cancelled(from origin, requestID jsontext.Value) {
 	case r != nil:
 		t.retireLocked(r)
 	case from.session != from.scope:
-		// With no session it could mean any client's call. No call with that id may start.
+		// With no session it could mean the call of any client with this credential, or with none. No call with that id may start.
 		for _, r := range t.requests {
-			if r.isCall() && r.session == "" && r.key.id == id && !r.sent {
+			if r.isCall() && r.session == "" && r.key.id == id && r.callerID() == from.callerID() && !r.sent {
 				t.endLocked(r, ending{why: "a client cancelled a call with this id"})
 			}
 		}
@@ -210,6 +227,20 @@ func (t *table) endWhere(matches func(*request) bool, e ending) {
 			}
 		}
 	}
+}
+
+// drain admits no more calls, and ends those that have not been sent. The channel is closed once all are reported.
+func (t *table) drain(e ending) <-chan struct{} {
+	t.mu.Lock()
+	t.draining = true
+	t.mu.Unlock()
+	t.endWhere(func(r *request) bool { return !r.sent }, e)
+	settled := make(chan struct{})
+	go func() {
+		t.calls.Wait()
+		close(settled)
+	}()
+	return settled
 }
 
 // close ends every call, and returns once all are reported.
