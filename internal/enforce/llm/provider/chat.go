@@ -86,7 +86,7 @@ func (r *reader) openAIContent(content *value) {
 			continue
 		}
 		switch kind := r.text(part, "type"); kind {
-		case "text", "input_text", "output_text", "refusal":
+		case "text", "input_text", "output_text", "refusal", "encrypted_content":
 		case "image_url", "input_image", "computer_screenshot":
 			r.image()
 		case "input_audio", "file", "input_file":

@@ -57,7 +57,7 @@ func RequestHeader(from http.Header) http.Header {
 	header := http.Header{"Content-Type": {"application/json"}}
 	copyHeaders(header, from, "accept user-agent x-stainless-* x-client-request-id "+
 		"anthropic-version anthropic-beta anthropic-dangerous-direct-browser-access x-app x-claude-code-* "+
-		"openai-beta originator version session_id session-id thread-id conversation_id x-codex-* x-openai-subagent "+
+		"openai-beta originator version session_id session-id thread-id conversation_id x-codex-* x-openai-subagent x-openai-internal-codex-* "+
 		"x-goog-api-client http-referer x-title")
 	return header
 }

@@ -30,6 +30,8 @@ func (r *reader) responses() {
 	r.responsesItems(r.get(root, "input"))
 
 	tools, searches := r.get(root, "tools").list(), 0
+	choice := r.get(root, "tool_choice")
+	optional := len(tools) > 1 && (!choice.present() || string(choice.raw) == `"auto"`)
 	for i, tool := range tools {
 		if kind := r.text(tool, "type"); kind != "web_search" && !strings.HasPrefix(kind, "web_search_") {
 			r.responsesTool(tool)
@@ -37,7 +39,7 @@ func (r *reader) responses() {
 		}
 		searches++
 		r.search.remove = nil
-		if choice := r.get(root, "tool_choice"); searches == 1 && len(tools) > 1 && (!choice.present() || string(choice.raw) == `"auto"`) {
+		if searches == 1 && optional {
 			r.search.remove = without(tools, i)
 		}
 	}
@@ -95,7 +97,7 @@ func (r *reader) responsesItems(items *value) {
 
 func (r *reader) responsesItem(item *value) {
 	switch kind := r.text(item, "type"); kind {
-	case "", "message":
+	case "", "message", "agent_message":
 		content := r.get(item, "content")
 		if !content.present() { // a reference needs no type
 			r.unseen()
@@ -118,8 +120,8 @@ func (r *reader) responsesItem(item *value) {
 		}
 	case "compaction_trigger": // does what the compact route does, and may not obey a limit
 		r.wholeWindow, r.setOutput = true, nil
-	case "item_reference", "compaction", "computer_call_output", "web_search_call", "file_search_call", "image_generation_call",
-		"code_interpreter_call", "mcp_call", "mcp_list_tools", "mcp_approval_request":
+	case "item_reference", "compaction", "context_compaction", "computer_call_output", "web_search_call", "file_search_call",
+		"image_generation_call", "code_interpreter_call", "mcp_call", "mcp_list_tools", "mcp_approval_request":
 		r.unseen()
 	default:
 		r.unboundedType("an input item", kind)
