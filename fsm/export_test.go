@@ -16,8 +16,12 @@ func (s *State) CheckTotals() error {
 		var tenantHeld budget.Amounts
 		for id, m := range t.Missions {
 			held, running, stepHolds := map[string]budget.Amounts{}, map[string]int64{}, map[string]int64{}
+			unsettled := map[string]budget.Amounts{}
 			for _, a := range m.Actions {
 				for _, link := range m.accounts(a.Delegation) {
+					if a.Unsettled {
+						unsettled[link.Holder] = sum(unsettled[link.Holder], a.Charge)
+					}
 					switch a.Status {
 					case api.ActionAdmitted:
 						held[link.Holder] = sum(held[link.Holder], a.Charge)
@@ -43,6 +47,13 @@ func (s *State) CheckTotals() error {
 				}
 			}
 			for holder, account := range accounts {
+				for d := range contract.Dimensions {
+					// A sum that has saturated stays too low until its actions have ended.
+					got, want := account.Unsettled[d], unsettled[holder][d]
+					if got > want || got < want && d.IsCost() && account.Limit[d] < contract.Unlimited/2 && account.Used[d] < contract.Unlimited {
+						return fmt.Errorf("%s of %s has %d of %s unsettled, for running actions of %d", holder, id, got, d, want)
+					}
+				}
 				if !holdsMatch(account, held[holder]) || account.Used[contract.MaxConcurrency] != running[holder] || account.Used[contract.MaxDelegations] != live[holder] {
 					return fmt.Errorf("%s of %s is out of balance: %+v", holder, id, account)
 				}

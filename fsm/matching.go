@@ -115,6 +115,10 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 	if url, isURL := s.path.AsWritten(); isURL && !s.old.foldsURLsOnly {
 		search.Names(url)
 	}
+	if s.modelCall {
+		model, _ := s.path.AsModel()
+		search.Names(model)
+	}
 }
 
 // unresolvedInside reports whether an unresolved target matches a selector whatever it turns out to be,

@@ -110,6 +110,9 @@ func (q *query) listActions() (any, *refusal) {
 		return nil, refused
 	}
 	list := inMissions(missions, func(m *mission) map[int64]*action { return m.Actions }, func(m *mission, a *action) bool {
+		if a.lapsedModelCall() && !q.wants("") { // whoever asks for the unknown actions wants those to reconcile
+			return false
+		}
 		return q.seesWorkOf(m, a.Agent, a.Actor) && q.wants(string(a.Status))
 	})
 	return page(q, list, func(a *action) string { return numberKey(a.Index) }, (*action).view), nil

@@ -81,11 +81,24 @@ func (p Path) AsWritten() (_ Path, isURL bool) {
 	if p.Scheme != schemeNet {
 		return p, false
 	}
+	return p.lowerUnder("net, as written"), true
+}
+
+// AsModel returns a model's name in lower case, under a scheme of its own: a provider may take it in any case.
+// It is no part of Folded, since "model:" is also a scheme that users have had as their own.
+func (p Path) AsModel() (_ Path, isModel bool) {
+	if p.Scheme != "model" {
+		return p, false
+	}
+	return p.lowerUnder("model, in lower case"), true
+}
+
+func (p Path) lowerUnder(scheme string) Path {
 	segments := make([]string, len(p.Segments))
 	for i, segment := range p.Segments {
 		segments[i] = strings.ToLower(segment)
 	}
-	return Path{"net, as written", segments}, true
+	return Path{scheme, segments}
 }
 
 // appendFolded appends what segment i folds to.

@@ -44,6 +44,9 @@ func NewSelectors(texts []string) *Selectors {
 		if url, isURL := p.AsWritten(); isURL {
 			add(i, kind == "write", url)
 		}
+		if model, isModel := p.AsModel(); isModel {
+			add(i, kind == "write", model)
+		}
 	}
 	s.trie = newTrie(paths)
 	return s

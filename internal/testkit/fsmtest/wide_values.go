@@ -58,12 +58,12 @@ func subset[V any](d dice, p int, options []V) []V {
 }
 
 var (
-	classes    = append(contract.Classes(), "refund")
+	classes    = append(contract.Classes(), "refund", contract.ClassModelCall, contract.ClassModelUnbounded)
 	costs      = []string{"tokens", "tokens", "tokens", "cost_micros", "runtime_ms", "network_calls", "bytes_written", "bytes_egress"}
 	factNames  = []string{"green", "done", "breach"}
 	plainNames = []string{"leak", "write", "delete", "never", "cost", "effect"}
 	notes      = []string{"memory:team", "memory:team/notes", "memory:team/notes/today", "memory:team/notes2", "memory:Team/a*b"}
-	everything = []string{"file:/**", "net:**", "memory:**", "order:**", "tool:**"}
+	everything = []string{"file:/**", "net:**", "memory:**", "order:**", "tool:**", "model:**"}
 
 	files = []string{"app", "app", "app", "App", "docs", ".env", "a.go", "A.GO", "a*b", "etc", "é"}
 	hosts = []string{"example.org", "example.org", "example.org:8443", "api.example.org", "example.org:443", "192.0.2.1", "[2001:db8::1]:80"}
@@ -121,6 +121,8 @@ func (d dice) resource(class string) string {
 		return "net:" + strings.Join(append([]string{choose(d, hosts...)}, below(paths)...), "/")
 	case contract.ClassMemoryRead, contract.ClassMemoryWrite:
 		return choose(d, notes...)
+	case contract.ClassModelCall, contract.ClassModelUnbounded:
+		return choose(d, "model:openai/a-1.5", "model:openai/ft:A:b", "model:gemini/tuned/A")
 	}
 	return choose(d, "order:1", "order:2", "tool:git/push", "tool:git/log")
 }
@@ -205,7 +207,7 @@ func (d dice) forecastPolicy(agent string) forecast.Policy {
 	p.Autonomy = forecast.Autonomy{WindowMS: choose(d, int64(7000), 20_000, 3_600_000), BudgetBP: choose(d, 30_000, 1_000_000, contract.Unlimited, contract.Unlimited),
 		FloorBP: d.amount(), Overrides: rarely(d, []forecast.Override{{Agent: agent, BudgetBP: d.ceiling()}})}
 	p.Effects = some(d, 4, func() forecast.Declaration {
-		class := choose(d, contract.ClassTool, "refund")
+		class := choose(d, contract.ClassTool, contract.ClassTool, "refund", "refund", contract.ClassModelCall)
 		return forecast.Declaration{Class: class, Resource: choose(d, "", d.glob(class, false)),
 			Effects: append(subset(d, 10, contract.Effects()), choose(d, contract.EffectRead, choose(d, contract.Effects()...)))}
 	})

@@ -49,12 +49,19 @@ func (p Pattern) Spellings() []Pattern {
 	if p.scheme != "net" {
 		return []Pattern{p.Folded()}
 	}
-	url := Pattern{ReadOnly: p.ReadOnly, scheme: unfoldedNet}
+	return []Pattern{p.Folded(), p.lowerUnder(unfoldedNet)}
+}
+
+// AsModel returns the further form in which selectors see the resource of a model call.
+func (p Pattern) AsModel() Pattern { return p.lowerUnder("called model") }
+
+func (p Pattern) lowerUnder(scheme string) Pattern {
+	lower := Pattern{ReadOnly: p.ReadOnly, scheme: scheme}
 	for _, s := range p.segments {
 		s.head, s.tail = strings.ToLower(s.head), strings.ToLower(s.tail)
-		url.segments = append(url.segments, s)
+		lower.segments = append(lower.segments, s)
 	}
-	return []Pattern{p.Folded(), url}
+	return lower
 }
 
 func foldSegment(scheme string, position int, text string) []string {

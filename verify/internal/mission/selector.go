@@ -101,6 +101,9 @@ func (all *places) parse(text string) (Selector, error) {
 		for _, spelling := range glob.Spellings() {
 			all.index.add(spelling, number)
 		}
+		if glob.scheme == "model" {
+			all.index.add(glob.AsModel(), number)
+		}
 		return func(s *Subject) bool {
 			all.search(s)
 			return s.Opaque || s.inside.written[number] || s.inside.possiblyWritten[number] || kind == "resource" && s.inside.named[number]

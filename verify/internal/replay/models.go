@@ -22,6 +22,7 @@ func (a *requestedAction) recognizeModelCall(t *Tenant, m *missionState) {
 	model, onModel := strings.CutPrefix(a.action.Resource, "model:")
 	if onModel && isModelClass(a.action.Class) && !t.older().hasNoModelCalls && !m.ownModelClasses {
 		a.call = &dayAndModel{time.UnixMilli(t.now).UTC().Format(time.DateOnly), model}
+		a.subject.Named = append(a.subject.Named, a.resource.AsModel())
 		a.subject.Cost[mission.NetworkCalls] = a.action.Cost["network_calls"]
 	}
 }
