@@ -4,7 +4,7 @@ mission_id: coding
 principal: alice # the person whose signature alone can widen the mission
 objective: Build, test and improve the code in this repository
 participating_agents: [agent]
-allowed_action_classes: [exec, file.read, file.write, http, tool]
+allowed_action_classes: [exec, file.read, file.write, http, model.call, tool]
 
 resource_scope:
   - ./**
@@ -21,6 +21,7 @@ resource_scope:
   - list:agent-files
   - list:agent-tools
   - mcp:**
+  - model:** # through 'cainctl llm'
 
 prohibited_outcomes:
   # These run a command as another user.
@@ -98,7 +99,7 @@ budget:
   max_concurrency: 64
   max_delegations: 8
   max_delegation_depth: 2
-  # A hook cannot see these, so a cap on them would stop nothing.
+  # A hook cannot see these. Caps on cost and tokens apply to the calls that pass through 'cainctl llm'.
   max_cost: unlimited
   max_tokens: unlimited
   max_bytes_egress: unlimited

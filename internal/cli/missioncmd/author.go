@@ -99,4 +99,4 @@ func schemaCommand(a *app.App) *cobra.Command {
 	}
 }
 
-var presets = []string{"coding", "review", "support"}
+var presets = []string{"coding", "review", "support", "batch"}

@@ -107,6 +107,16 @@ func TestPresets(t *testing.T) {
 			t.Errorf("a refund of %d: %v; want %s", micros, err, want)
 		}
 	}
+	for _, c := range []struct {
+		mission string
+		micros  int64
+		want    api.Code
+	}{{"coding", 30e6, api.CodeOK}, {"batch", 9e6, api.CodeOK}, {"batch", 11e6, api.CodeBudgetExhausted}, {"review", 1, api.CodeClassNotAllowed}} {
+		call := api.Action{Class: contract.ClassModelCall, Resource: "model:openai/org/Large-1.5:free", Cost: contract.Cost{"cost_micros": c.micros, "tokens": 2e6}}
+		if err := fx.decide(c.mission, call, ""); client.CodeOf(err) != c.want {
+			t.Errorf("%s: a model call of %d: %v; want %s", c.mission, c.micros, err, c.want)
+		}
+	}
 }
 
 // TestOrdinaryDayOfACodingAgent checks that, under the coding preset and the default

@@ -27,6 +27,9 @@ var probeEffects = map[string]string{
 	contract.ClassFileRead:  contract.EffectRead,
 	contract.ClassFileWrite: contract.EffectWrite,
 	contract.ClassHTTP:      contract.EffectNetwork,
+
+	contract.ClassModelCall:      contract.EffectNetwork,
+	contract.ClassModelUnbounded: contract.EffectNetwork,
 }
 
 const (
@@ -121,7 +124,8 @@ func addedFirst(next, old []string) []string {
 func instance(pattern, class string) string {
 	pattern = strings.TrimPrefix(pattern, "read:")
 	scheme, _, _ := strings.Cut(pattern, ":")
-	want := map[string]string{contract.ClassExec: "file", contract.ClassFileRead: "file", contract.ClassFileWrite: "file", contract.ClassHTTP: "net"}[class]
+	want := map[string]string{contract.ClassExec: "file", contract.ClassFileRead: "file", contract.ClassFileWrite: "file", contract.ClassHTTP: "net",
+		contract.ClassModelCall: "model", contract.ClassModelUnbounded: "model"}[class]
 	if want != scheme && (want != "" || scheme == "file" || scheme == "net") ||
 		strings.HasPrefix(class, "memory.") || class == contract.ClassEvidenceAppend {
 		return ""
@@ -203,7 +207,7 @@ func (e evaluator) allows(p probe, used contract.Budget) bool {
 		dimensions = append(dimensions, contract.MaxIrreversibleActions)
 	case p.class == contract.ClassExec:
 		dimensions = append(dimensions, contract.MaxRuntimeMS)
-	case effect == contract.EffectNetwork:
+	case p.class == contract.ClassHTTP:
 		dimensions = append(dimensions, contract.MaxNetworkCalls)
 	case effect == contract.EffectWrite:
 		dimensions = append(dimensions, contract.MaxBytesWritten)

@@ -37,7 +37,8 @@ relative to its folder. The presets work as they are:
 
   coding    build, test, edit and commit here; no sudo; asks when the risk is high
   review    read this folder, and change nothing
-  support   answer tickets and refund orders; asks before a large refund`,
+  support   answer tickets and refund orders; asks before a large refund
+  batch     call models through 'cainctl llm', up to a cap in dollars`,
 		Example: "  cainctl mission init\n  cainctl mission init --preset review --id audit --principal bob audit.yaml",
 		Args:    app.Args("[FILE]"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -53,7 +54,7 @@ relative to its folder. The presets work as they are:
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.preset, "preset", "coding", "the preset's `NAME`: coding, review or support")
+	flags.StringVar(&o.preset, "preset", "coding", "the preset's `NAME`: coding, review, support or batch")
 	flags.StringVar(&o.id, "id", "", "the mission's `NAME` (default: the preset's)")
 	flags.StringVar(&o.principal, "principal", samplePrincipal, "the `NAME` of the person responsible for the mission; yours, once quickstart has run")
 	flags.StringVar(&o.agent, "agent", "agent", "the `NAME` of the agent")
@@ -92,6 +93,9 @@ func (o *initOptions) text(a *app.App) (string, error) {
 		if !contract.ValidName(name) || name == "null" {
 			return "", app.Usagef("%q is not a name: use up to 64 of a-z, 0-9, '.', '_' and '-'", name)
 		}
+	}
+	if preset == "batch" && o.rules == 1 {
+		return "", app.Failf("model calls need rules version 2, and the cluster follows version 1").WithHint("a cluster admin raises it with 'cainctl cluster upgrade'")
 	}
 	file := preset + ".yaml"
 	if preset != "support" && o.rules == 1 {

@@ -46,7 +46,7 @@ func showCommand(a *app.App) *cobra.Command {
 	var contractOnly bool
 	cmd := onMission(a, &cobra.Command{
 		Use:     "show [MISSION]",
-		Short:   "Show a mission's contract, budgets and plan",
+		Short:   "Show a mission's contract, budgets, spend on models and plan",
 		Example: "  cainctl mission show fix-build\n  cainctl mission show fix-build --contract > installed.json",
 	}, func(s *session, m *api.MissionView) error {
 		if contractOnly {
@@ -125,6 +125,7 @@ func printMission(a *app.App, shown shownMission, now int64) {
 		a.Printf("\n")
 		a.PrintLimits(m.Limits, now)
 	}
+	printSpend(a, m.Spend)
 	for _, step := range m.Plan.Steps {
 		steps = append(steps, []any{step.ID, m.Steps[step.ID].Used, describeStep(step)})
 	}

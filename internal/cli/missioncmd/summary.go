@@ -121,7 +121,7 @@ func (s *summary) place(pattern string) (scheme, name string) {
 }
 
 var classWords = map[string]string{contract.ClassExec: "run commands", contract.ClassFileRead: "read files",
-	contract.ClassFileWrite: "edit files", "http": "fetch pages", "tool": "use tools"}
+	contract.ClassFileWrite: "edit files", "http": "fetch pages", "tool": "use tools", contract.ClassModelCall: "call models"}
 
 func (s *summary) describeAllowed() (lines []string) {
 	add := func(label string, items []string, height int) {
@@ -136,6 +136,7 @@ func (s *summary) describeAllowed() (lines []string) {
 		pattern, readOnly := strings.CutPrefix(pattern, "read:")
 		switch scheme, name := s.place(pattern); {
 		case scheme == "cwd": // it lets a command start somewhere, and touch nothing
+		case pattern == contract.ModelPrefix+"**": // the class says as much
 		case scheme == "file" && readOnly:
 			read = append(read, name)
 		case scheme == "file":
@@ -247,10 +248,15 @@ func (s *summary) describeNever() (lines []string) {
 var countedByHooks = map[contract.Dimension]string{contract.MaxActions: "actions", contract.MaxNetworkCalls: "network calls",
 	contract.MaxBytesWritten: "written", contract.MaxIrreversibleActions: "irreversible actions"}
 
+var countedForModels = map[contract.Dimension]string{contract.MaxCostMicros: "for models", contract.MaxTokens: "tokens"}
+
 func (s *summary) describeLimits() []string {
 	var caps []string
 	for d := range contract.Dimensions {
 		noun, counted := countedByHooks[d]
+		if !counted && slices.ContainsFunc(s.m.AllowedActionClasses, contract.IsModelClass) {
+			noun, counted = countedForModels[d]
+		}
 		if !counted {
 			continue
 		}

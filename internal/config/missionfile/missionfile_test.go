@@ -244,6 +244,24 @@ func TestWarningsAboutWhatWouldBeDenied(t *testing.T) {
 	}
 }
 
+func TestWarningsAboutModelCalls(t *testing.T) {
+	const calls = head + "participating_agents: a\nallowed_action_classes: model.call\n"
+	const anyModel, ample = "resource_scope: model:**\n", "budget: {max_cost: $5, max_actions: 100, max_tokens: 9M, max_concurrency: 64}\n"
+	for text, want := range map[string]string{
+		anyModel: "(max_actions: 100, max_tokens: 1M, max_concurrency: 4) may stop",
+		anyModel + "limits: {max_actions: 9000/day}\nbudget: {max_tokens: unlimited}": "(max_concurrency: 4)",
+		anyModel + ample: "",
+		"resource_scope: ['model:openai/ft:A-1.5:*', model:openai/Org/**]\n" + ample: "",
+		"resource_scope: ./**\n" + ample:                                             "no model is in resource_scope",
+		"resource_scope: models:**\n" + ample:                                        `did you mean "model"?`,
+	} {
+		got := mustLoad(t, t.TempDir(), calls+text).Warnings.Error()
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: warned %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	const clean = head + "limits:\n  max_cost: [$50/day, $900/month]\n  max_failures: 1000/week\n  day_starts: 01:00\n  utc_offset: +02:00\napproval_timeout: 12h\n"
 	want := mustLoad(t, t.TempDir(), clean).Mission(now, nil)

@@ -74,7 +74,7 @@ func TestSchemaAgreesWithTheReader(t *testing.T) {
 	for _, effect := range contract.Effects() {
 		valid[head+"required_approvals: effect:"+effect] = true
 	}
-	for _, name := range []string{"coding.yaml", "review.yaml", "support.yaml"} {
+	for _, name := range []string{"batch.yaml", "coding.yaml", "review.yaml", "support.yaml"} {
 		text := string(example(t, name))
 		f := mustLoad(t, t.TempDir(), text)
 		if len(f.Warnings) > 0 {

@@ -23,13 +23,13 @@ func (r *reader) warn() {
 		}
 	}
 	for _, class := range m.AllowedActionClasses {
-		if near := Misspelt(class, contract.Classes()); near != "" {
+		if near := Misspelt(class, builtInClasses); near != "" {
 			find(r.fields["allowed_action_classes"], class).Warnf("%q is a class of your own; did you mean %q?", class, near)
 		}
 	}
 	for _, pattern := range m.ResourceScope {
 		scheme, _, _ := strings.Cut(strings.TrimPrefix(pattern, "read:"), ":")
-		if near := Misspelt(scheme, []string{"file", "net", "read", "mcp", "memory"}); near != "" {
+		if near := Misspelt(scheme, []string{"file", "net", "read", "mcp", "memory", "model"}); near != "" {
 			find(r.fields["resource_scope"], pattern).Warnf("%q is a scheme of your own; did you mean %q?", scheme, near)
 		}
 	}
@@ -37,6 +37,7 @@ func (r *reader) warn() {
 		find(r.fields[w.field], w.member).Warnf("%s", w.message())
 	}
 	r.warnUnmetered()
+	r.warnModelDefaults()
 }
 
 // Misspelt returns the known name that name is a misspelling of, or "". It is stricter than yamlfile.Nearest, because any name is valid here.
@@ -53,11 +54,13 @@ func Misspelt(name string, known []string) string {
 func (r *reader) warnUnmetered() {
 	classes := r.mission.AllowedActionClasses
 	allows := func(class string) bool { return slices.Contains(classes, class) }
-	if slices.ContainsFunc(classes, func(class string) bool { return !slices.Contains(contract.Classes(), class) }) {
+	if slices.ContainsFunc(classes, isOwnClass) {
 		return // a custom class has custom callers, which declare its cost
 	}
-	runs := allows(contract.ClassExec)
+	runs, callsModels := allows(contract.ClassExec), modelClass(&r.mission) != ""
 	metered := map[contract.Dimension]bool{
+		contract.MaxCostMicros:   callsModels,
+		contract.MaxTokens:       callsModels,
 		contract.MaxRuntimeMS:    runs,
 		contract.MaxNetworkCalls: runs || allows(contract.ClassHTTP),
 		contract.MaxBytesWritten: runs || allows(contract.ClassFileWrite) || allows(contract.ClassMemoryWrite),

@@ -50,6 +50,8 @@ func ruleWarnings(m *contract.Mission, steps []contract.Step, checks []ProgramCh
 	}
 	class, why := deniedAsIrreversible(m)
 	add("allowed_action_classes", class, why)
+	class, why = noModelInScope(m)
+	add("allowed_action_classes", class, why)
 	scopes := slices.Concat(m.ResourceScope, m.ApprovalScope)
 	for _, text := range m.ResourceScope {
 		add("resource_scope", text, cmp.Or(lacksPort(text, m.ResourceScope), slashInTool(text)))
@@ -88,7 +90,7 @@ func neverMatches(m *contract.Mission, text string, checks []ProgramCheck) strin
 	}
 	switch s.Kind {
 	case contract.SelectClass:
-		if !slices.Contains(m.AllowedActionClasses, s.Name) && !slices.Contains(contract.Classes(), s.Name) {
+		if !slices.Contains(m.AllowedActionClasses, s.Name) && isOwnClass(s.Name) {
 			return "names no allowed class" + yamlfile.Suggest(s.Name, m.AllowedActionClasses)
 		}
 	case contract.SelectProgram, contract.SelectCommand:
@@ -154,7 +156,7 @@ func passedByTools(m *contract.Mission, rules, all []string) (rule, why string) 
 		if class == contract.ClassTool && hasOnlyAgentTools(m) {
 			continue
 		}
-		if (class == contract.ClassTool || !slices.Contains(contract.Classes(), class)) && !slices.Contains(all, "class:"+class) {
+		if (class == contract.ClassTool || isOwnClass(class)) && !slices.Contains(all, "class:"+class) {
 			return rules[at], fmt.Sprintf(`does not match an action of the class %s unless the policy declares its effects; declare them, or add a rule for "effect:unknown"`, class)
 		}
 	}

@@ -58,7 +58,7 @@ func deniedAsIrreversible(m *contract.Mission) (class, why string) {
 		return "", ""
 	}
 	for _, class := range m.AllowedActionClasses {
-		if class == contract.ClassTool || !slices.Contains(contract.Classes(), class) {
+		if class == contract.ClassTool || isOwnClass(class) {
 			return class, `counts as irreversible unless the policy declares its effects, and max_irreversible_actions is 0, so its actions are denied; ` +
 				`declare them, or set "budget: {max_irreversible_actions: 100}"`
 		}

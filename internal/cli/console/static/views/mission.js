@@ -2,6 +2,7 @@ import { queryOf } from "../api.js";
 import { h } from "../dom.js";
 import { amount, budgetName, count, dateTime, duration, plural, sentence, shortDigest, unlimited, words } from "../format.js";
 import { badge, budget, card, chips, code, empty, facts, heading, limitUsage, overdraft, overdrawnBadge, pageLink, statusBadge, when } from "../parts.js";
+import { spend } from "./spend.js";
 
 const budgetOrder = ["actions", "cost_micros", "tokens", "runtime_ms", "network_calls", "bytes_written", "bytes_egress",
   "irreversible_actions", "failures", "concurrency", "delegations", "delegation_depth"].map((name) => `max_${name}`);
@@ -94,6 +95,7 @@ export default {
       h("p.lede", m.objective), overdraft(m),
       m.limits && card("Limits", "used in the current window", h("div.budgets.padded", m.limits.map(limit))),
       card("Budgets", "used, and held for admitted actions", h("div.budgets.padded", budgetOrder.map((name) => budget(name, m.budget[name])))),
+      m.spend && spend(m.spend),
       h("div.columns", h("div", versions(m, visit), card("Delegations", "", tree(m.delegations))), h("div", card("Contract", `version ${m.seq}`, contract(m)))),
     ];
   },
