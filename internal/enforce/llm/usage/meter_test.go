@@ -128,7 +128,7 @@ var answers = []struct {
 func read(api API, streamed bool, body []byte, size int) (u *price.Usage, failed bool) {
 	m := NewMeter(api, streamed)
 	for ; len(body) > 0; body = body[min(size, len(body)):] {
-		m.Write(body[:min(size, len(body))])
+		_, _ = m.Write(body[:min(size, len(body))])
 	}
 	if got, ok := m.Usage(); ok {
 		u = &got
@@ -181,12 +181,12 @@ func TestMemoryDoesNotGrowWithTheAnswer(t *testing.T) {
 		{"deep nesting", Gemini, "[", strings.Repeat("[", 256), "", false},
 	} {
 		m, middle := NewMeter(c.api, true), []byte(c.middle)
-		m.Write([]byte(c.first))
+		_, _ = m.Write([]byte(c.first))
 		feed := func(total int) (allocated uint64) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			for range total / len(middle) {
-				m.Write(middle)
+				_, _ = m.Write(middle)
 			}
 			runtime.ReadMemStats(&after)
 			return after.TotalAlloc - before.TotalAlloc
@@ -195,7 +195,7 @@ func TestMemoryDoesNotGrowWithTheAnswer(t *testing.T) {
 		if allocated := feed(4 << 20); allocated > 32<<10 {
 			t.Errorf("%s: 4 MiB more allocated %d bytes", c.name, allocated)
 		}
-		m.Write([]byte(c.last))
+		_, _ = m.Write([]byte(c.last))
 		if _, final := m.Usage(); final != c.final {
 			t.Errorf("%s: final is %t", c.name, final)
 		}
@@ -229,6 +229,6 @@ func BenchmarkEventWithoutUsage(b *testing.B) {
 	b.SetBytes(int64(len(event)))
 	b.ReportAllocs()
 	for b.Loop() {
-		m.Write(event)
+		_, _ = m.Write(event)
 	}
 }
