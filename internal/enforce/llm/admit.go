@@ -122,12 +122,19 @@ func (a *admission) requireNoCostCap(ctx context.Context) error {
 
 // adapt waits, or lowers the output limit, and returns nil if it is worth asking again.
 func (a *admission) adapt(err error, settled <-chan struct{}) error {
+	if client.CodeOf(err) == api.CodeClassNotAllowed && a.quote.unbounded != "" && a.quote.lowerSearches() {
+		return nil
+	}
 	short, ok := shortfallOf(err)
 	if !ok {
 		return err
 	}
 	a.caller.noteRefusal(err)
 	now, later := short.fit(a.quote, a.limit)
+	if later < min(a.quote.wanted, outputBeforeSearches) && a.quote.lowerSearches() {
+		a.limit = a.quote.wanted
+		return nil
+	}
 	if later == noFit {
 		return err
 	}

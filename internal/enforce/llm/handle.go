@@ -23,6 +23,8 @@ import (
 const (
 	// HeaderOutputLimit is the output limit that was forwarded, if it is lower than the caller's.
 	HeaderOutputLimit = "X-Cain-Output-Limit"
+	// HeaderSearchLimit is the most searches that the call may make, if the gateway had to lower that.
+	HeaderSearchLimit = "X-Cain-Search-Limit"
 	// HeaderAction is the call's authorization id.
 	HeaderAction = "X-Cain-Action"
 )
@@ -95,6 +97,9 @@ func (x *exchange) serveBilled(c *caller, body []byte) (err error) {
 	x.w.Header().Set(HeaderAction, lease.ID)
 	if limit < x.quote.wanted || x.quote.assumed {
 		x.w.Header().Set(HeaderOutputLimit, strconv.FormatInt(limit, 10))
+	}
+	if x.quote.fewerSearches {
+		x.w.Header().Set(HeaderSearchLimit, strconv.FormatInt(x.quote.request.Bound(x.quote.entry, limit).Searches, 10))
 	}
 	if limit < x.quote.wanted {
 		x.metrics.lowered.Add(1)

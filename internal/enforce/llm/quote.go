@@ -16,6 +16,9 @@ import (
 // OutputFloor is the lowest that the gateway sets an output limit. A call that would need less is refused.
 const OutputFloor = 256
 
+// outputBeforeSearches is the output limit that the gateway would rather keep than a call's searches.
+const outputBeforeSearches = 4096
+
 // What is assumed of a model that the price table does not have.
 const (
 	unpricedContext   = 1 << 20
@@ -49,6 +52,8 @@ type quote struct {
 	// The output limit can go from floor to wanted. assumed says that wanted is the gateway's guess.
 	floor, wanted int64
 	assumed       bool
+	// fewerSearches says that the limit on searches has been lowered.
+	fewerSearches bool
 }
 
 func (g *Gateway) newQuote(endpoint provider.Endpoint, header http.Header, body []byte) (*quote, error) {
@@ -97,6 +102,16 @@ func (q *quote) hold(limit int64) contract.Cost {
 		return contract.Cost{tokensName: tokens}
 	}
 	return contract.Cost{costName: micros, tokensName: tokens}
+}
+
+// lowerSearches allows fewer searches, and reports false if that is not possible or leaves the cost unbounded.
+func (q *quote) lowerSearches() bool {
+	fewer, ok := q.request.FewerSearches()
+	if !ok || fewer.Unbounded != "" {
+		return false
+	}
+	q.request, q.class, q.unbounded, q.fewerSearches = fewer, contract.ClassModelCall, "", true
+	return true
 }
 
 // largestWithin returns the largest output limit, up to limit, whose hold in one dimension is at most room.
