@@ -86,7 +86,7 @@ func (x *exchange) forward(ctx context.Context, body []byte) {
 	if err == nil {
 		defer answer.Body.Close()
 		x.status = answer.StatusCode
-		err = x.relay(ctx, answer)
+		err = x.relay(answer)
 	}
 	switch {
 	case err == nil:

@@ -31,6 +31,7 @@ func TestCallsAreChargedNoLessThanTheBill(t *testing.T) {
 		"a provider that cannot be reached costs nothing": unreachable,
 		"a redirect is not followed":                      redirect,
 		"a cancellation cuts every stream":                cancellation,
+		"a client that does not read is cut too":          stalledClient,
 		"a shutdown cuts a stream and settles it":         shutdown,
 	})
 }
@@ -189,6 +190,25 @@ func cancellation(f *fixture) {
 		contains(f.T, string(must(io.ReadAll(stream))), "MISSION_CANCELLED", `"error"`)
 	}
 	f.chargedTheHolds()
+}
+
+func stalledClient(f *fixture) {
+	f.install(dollar)
+	var dropped atomic.Bool
+	f.upstream = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", typeEvents)
+		event := []byte(": " + strings.Repeat("x", 8000) + "\n\n")
+		for range 1 << 15 { // more than the sockets hold
+			if _, err := w.Write(event); err != nil {
+				dropped.Store(true)
+				return
+			}
+		}
+	})
+	f.serve().open(chatPath, chat(100, streamed))
+	f.cancelMission()
+	f.chargedTheHolds()
+	await(f.T, "the provider's connection to close", dropped.Load)
 }
 
 func shutdown(f *fixture) {

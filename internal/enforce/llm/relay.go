@@ -18,9 +18,7 @@ import (
 const (
 	chunkBytes    = 16 << 10
 	maxErrorBytes = 64 << 10
-	// writeTimeout is how long a client may leave a piece of its answer unread before it counts as gone.
-	writeTimeout = time.Minute
-	// lastWriteTimeout is for a call that has been cut.
+	// lastWriteTimeout replaces the listener's longer timeout once a call has been cut.
 	lastWriteTimeout = time.Second
 	// A key shorter than minSecretBytes is a placeholder such as "none", which an answer may well contain.
 	minSecretBytes = 8
@@ -28,7 +26,7 @@ const (
 )
 
 // relay passes the provider's answer to the client, and to the meter.
-func (x *exchange) relay(ctx context.Context, answer *http.Response) error {
+func (x *exchange) relay(answer *http.Response) error {
 	header := x.w.Header()
 	provider.CopyResponseHeader(header, answer.Header)
 	for _, values := range header {
@@ -44,11 +42,11 @@ func (x *exchange) relay(ctx context.Context, answer *http.Response) error {
 	if x.quote != nil {
 		x.meter = usage.NewMeter(x.endpoint.API, streamed)
 	}
-	write := func(p []byte) { x.write(ctx, p) }
+	write := x.write
 	if kind, _, _ := mime.ParseMediaType(header.Get("Content-Type")); kind == typeEvents || kind == "" && streamed {
 		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), typeEvents))
 		header.Set("X-Accel-Buffering", "no")
-		x.events = &eventWriter{write: func(p []byte) { x.write(ctx, x.maskKey(p)) }}
+		x.events = &eventWriter{write: func(p []byte) { x.write(x.maskKey(p)) }}
 		if x.quote != nil {
 			x.events.omit = x.quote.omit
 		}
@@ -91,7 +89,7 @@ func (x *exchange) relayError(answer *http.Response) {
 		provider.WriteError(x.w, name, status, string(codeUpstream), "CAIN: the provider's error could not be read")
 	default:
 		x.w.WriteHeader(status)
-		x.write(context.Background(), x.maskKey(body))
+		x.write(x.maskKey(body))
 	}
 }
 
@@ -102,28 +100,19 @@ func (x *exchange) maskKey(text []byte) []byte {
 	return text
 }
 
-func (x *exchange) write(ctx context.Context, p []byte) {
-	if x.clientGone || len(p) == 0 {
-		return
+func (x *exchange) write(p []byte) {
+	if !x.clientGone && len(p) > 0 {
+		_, err := x.w.Write(p)
+		x.clientGone = err != nil
 	}
-	// In this order, a cut that comes meanwhile leaves the short deadline.
-	if x.setWriteTimeout(writeTimeout); ctx.Err() != nil {
-		x.setWriteTimeout(lastWriteTimeout)
-	}
-	_, err := x.w.Write(p)
-	x.clientGone = err != nil
 }
 
 func (x *exchange) flush() {
 	x.clientGone = x.clientGone || http.NewResponseController(x.w).Flush() != nil
-	if !x.clientGone {
-		// Under HTTP/2 a deadline ends the stream even if no write is waiting.
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Time{})
-	}
 }
 
-func (x *exchange) setWriteTimeout(d time.Duration) {
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(d)) // it fails only on a closed connection
+func (x *exchange) hurryWrites() {
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(lastWriteTimeout)) // it fails only on a closed connection
 }
 
 // interruptWrites keeps a client that does not read from delaying a cut, until stop is called.
@@ -131,7 +120,7 @@ func (x *exchange) interruptWrites(ctx context.Context) (stop func()) {
 	done := make(chan struct{})
 	cancel := context.AfterFunc(ctx, func() {
 		defer close(done)
-		x.setWriteTimeout(lastWriteTimeout)
+		x.hurryWrites()
 	})
 	return func() {
 		if !cancel() {
@@ -145,6 +134,7 @@ func (x *exchange) finish() {
 	if x.failure == nil {
 		return
 	}
+	x.hurryWrites()
 	refusal := refusalOf(x.failure)
 	message := "CAIN ended the call: " + refusal.Message
 	switch {
