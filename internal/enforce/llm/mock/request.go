@@ -26,16 +26,17 @@ const listedModel = "example"
 func parse(r *http.Request, body []byte) (request, error) {
 	req := request{Call: Call{Header: r.Header, Body: body}, choices: 1}
 	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	path := r.URL.Path
+	// Gemini has the same routes under /v1beta and /v1.
+	path := strings.Replace(r.URL.Path, "/v1beta/", "/v1/", 1)
 	switch {
-	case strings.HasPrefix(path, "/v1beta/"):
+	case path != r.URL.Path || strings.Contains(path, ":") || r.Header.Get("X-Goog-Api-Key") != "":
 		req.Provider, req.key = "gemini", cmp.Or(r.Header.Get("X-Goog-Api-Key"), r.URL.Query().Get("key"))
 	case strings.HasPrefix(path, "/v1/messages") || r.Header.Get("Anthropic-Version") != "":
 		req.Provider, req.key = "anthropic", cmp.Or(r.Header.Get("X-Api-Key"), bearer)
 	default:
 		req.Provider, req.key = "openai", bearer
 	}
-	if r.Method == http.MethodGet && (path == "/v1/models" || path == "/v1beta/models") {
+	if r.Method == http.MethodGet && path == "/v1/models" {
 		req.free = modelList(req.Provider)
 	}
 	if r.Method != http.MethodPost {
@@ -58,7 +59,7 @@ func parse(r *http.Request, body []byte) (request, error) {
 		return req, errors.New("the body is not a valid request")
 	}
 	req.Model, req.Stream = fields.Model, fields.Stream
-	if rest, ok := strings.CutPrefix(path, "/v1beta/models/"); ok {
+	if rest, ok := strings.CutPrefix(path, "/v1/models/"); ok {
 		req.Model, path, _ = strings.Cut(rest, ":")
 	}
 	switch path {
