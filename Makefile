@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-gopls test-browser test-manual test-upgrade test-damage lint-python
+.PHONY: pgo bench bench-llm bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-upgrade test-damage lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -34,6 +34,9 @@ race: ## The tests of all that is concurrent, under the race detector
 
 test-python: build ## Install the Python package afresh, and test it against real nodes
 	CAIN_BIN='$(BIN)' sdk/python/check.sh
+
+test-providers: ## Call the model gateway with the providers' official Go SDKs; MODEL_RESPONSES=folder adds recorded answers
+	cd sdk/providers && MODEL_RESPONSES='$(abspath $(MODEL_RESPONSES))' $(GO) test -count=1 -parallel 6 .
 
 test-gopls: ## Put the MCP gateway in front of gopls, which must be on PATH
 	$(GO) test -tags gopls -run Gopls ./internal/enforce/mcp
@@ -111,6 +114,9 @@ bench: bench-programs ## Measure CAIN and etcd in turn; takes NODES, ROUNDS and 
 bench-long: bench-programs ## Measure an idle cluster, five minutes of load, and 10,000 missions
 	$(BENCH) -long
 
+bench-llm: bench-programs ## Measure the model gateway beside a bare proxy; takes NODES, ROUNDS and DURATION
+	$(BENCH) -llm
+
 bench-overload: bench-programs ## Time cancellations under each of LOADS: another tenant's costly commands, and large bodies with no key
 	$(foreach load,$(or $(LOADS),commands bodies),($(BENCH) $(if $(DURATION),,-duration 30s) -overload $(load)) &&) true
 
@@ -129,10 +135,12 @@ lint: ## gofmt, go vet and golangci-lint, tests included
 	$(GO) vet -tags $(TEST_TAGS) ./...
 	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GO) mod tidy -diff
+	cd sdk/providers && $(GO) mod tidy -diff
 	$(GO) tool preprofile -i cmd/cpu.pgo -o /dev/null
 	$(GOLANGCI_LINT) run --build-tags $(TEST_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
 	cd bench && $(GOLANGCI_LINT) run .
+	cd sdk/providers && $(GOLANGCI_LINT) run .
 
 lint-python: ## mypy, and ruff or else flake8
 	sdk/python/lint.sh
