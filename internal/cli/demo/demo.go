@@ -28,7 +28,7 @@ func Run(ctx context.Context, out *app.App, cainctl string) (err error) {
 
 	s.printf("CAIN decides what an autonomous agent may do, before the agent does it.\n")
 	s.printf("Everything below is real, and runs in %s.\n", s.path("."))
-	for _, step := range []func(*tour){startCluster, addPeople, installMission, work, violateMission, widen, previewForecast, failOver, cancel, audit, tamper} {
+	for _, step := range []func(*tour){startCluster, addPeople, installMission, work, violateMission, widen, previewForecast, capSpend, failOver, cancel, audit, tamper} {
 		if step(s); s.err != nil {
 			return fmt.Errorf("step %d of the demo failed: %w", s.sections, s.err)
 		}

@@ -20,7 +20,7 @@ func TestDemo(t *testing.T) {
 	}
 
 	t.Run("to its end", func(t *testing.T) {
-		if out, err := runDemo(t, bin, ""); err != nil || !regexp.MustCompile(`(?s)the mission was cancelled.*VERIFIED.*FAILED`).MatchString(out) {
+		if out, err := runDemo(t, bin, ""); err != nil || !regexp.MustCompile(`(?s)ledger  \$0\.9.*the mission was cancelled.*VERIFIED.*FAILED`).MatchString(out) {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	})

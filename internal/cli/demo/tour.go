@@ -91,7 +91,8 @@ func (s *tour) path(name string) string { return filepath.Join(s.dir, "project",
 func (s *tour) spawn(program string, args ...string) *process {
 	p := &process{cmd: osexec.Command(program, args...), done: make(chan struct{})}
 	p.cmd.Dir = s.path(".")
-	p.cmd.Env = append(p.cmd.Environ(), "CAIN_PROFILE="+filepath.Join(s.dir, "cluster", "profile.json"), "CAIN_MISSION=",
+	p.cmd.Env = append(p.cmd.Environ(), "CAIN_PROFILE="+filepath.Join(s.dir, "cluster", "profile.json"), "CAIN_MISSION=", "CAIN_CREDENTIAL=",
+		"OPENAI_API_KEY=mock", "ANTHROPIC_API_KEY=", "GEMINI_API_KEY=", // the gateway gets none of the user's keys
 		"CAIN_RESTORE_POINTS=off") // the demo leaves nothing in the user's folders
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
