@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -22,12 +23,16 @@ type bench struct {
 func (b *bench) program(name string) string { return filepath.Join(b.out, name) }
 
 func main() {
+	if len(os.Args) == 4 && os.Args[1] == bareProxyCommand {
+		log.Fatal(serveBareProxy(os.Args[2], os.Args[3]))
+	}
 	var b bench
 	flag.StringVar(&b.out, "out", "out", "the `folder` that holds cainnode, cainctl and etcd")
 	flag.IntVar(&b.nodes, "nodes", 3, "each cluster's size")
 	flag.IntVar(&b.rounds, "rounds", 5, "how often each system is measured")
 	flag.DurationVar(&b.duration, "duration", 3*time.Second, "how long each measurement lasts")
 	long := flag.Bool("long", false, "measure CAIN alone: idle, for five minutes, and with many missions")
+	llm := flag.Bool("llm", false, "measure the model gateway beside a bare proxy")
 	overload := flag.String("overload", "", "measure cancellations while a tenant sends costly commands, or callers with no key send large bodies: `commands or bodies`")
 	flag.Parse()
 	if flag.NArg() > 0 || b.nodes < 3 || b.rounds < 1 || b.duration <= 0 {
@@ -37,6 +42,9 @@ func main() {
 	run := b.compare
 	if *long {
 		run = b.measureLong
+	}
+	if *llm {
+		run = b.measureLLM
 	}
 	if *overload != "" {
 		run = func(ctx context.Context) error { return b.measureOverload(ctx, *overload) }

@@ -17,6 +17,7 @@ import (
 // A server is one process of a cluster.
 type server struct {
 	args []string
+	env  []string
 	log  string
 	cmd  *exec.Cmd
 }
@@ -28,7 +29,7 @@ func (s *server) start() error {
 	}
 	defer log.Close()
 	s.cmd = exec.Command(s.args[0], s.args[1:]...)
-	s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr = []string{}, log, log
+	s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr = append([]string{}, s.env...), log, log
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return s.cmd.Start()
 }
