@@ -55,9 +55,9 @@ test-damage: ## Start a node of a cluster from thousands of damaged copies of it
 	$(GO) test $(if $(wildcard /dev/shm),-exec 'env TMPDIR=/dev/shm') -count=1 -parallel 12 -timeout 30m -v ./internal/server \
 		-run ADamagedNodeStopsOrServes -damage-all $(if $(SEED),-damage-seed '$(SEED)')
 
-CHAOS = $(GO) run ./jepsen $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(LOG_STORE),-log-store '$(LOG_STORE)') $(if $(RACE),-race)
+CHAOS = $(GO) run ./jepsen $(if $(WORKLOAD),-workload '$(WORKLOAD)') $(if $(SEED),-seed '$(SEED)') $(if $(NODES),-nodes '$(NODES)') $(if $(LOG_STORE),-log-store '$(LOG_STORE)') $(if $(RACE),-race)
 
-chaos: ## Run node processes through faults; takes SEED, DURATION, NODES, FAULTS, RUNS, LOG_STORE and RACE=1
+chaos: ## Run node processes through faults; takes WORKLOAD=gateway, SEED, DURATION, NODES, FAULTS, RUNS, LOG_STORE and RACE=1
 	$(CHAOS) $(if $(DURATION),-duration '$(DURATION)') $(if $(FAULTS),-faults '$(FAULTS)') $(if $(RUNS),-runs '$(RUNS)')
 
 chaos-planted: ## Show that the same checks catch each planted bug; with FAULTS, only those that these trigger
@@ -133,12 +133,12 @@ lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }
 	$(GO) mod tidy -diff
 	$(GO) vet -tags $(TEST_TAGS) ./...
-	$(GO) vet -tags chaos,planted ./cmd/cainnode ./internal/failpoint
+	$(GO) vet -tags chaos,planted ./cmd/... ./internal/failpoint
 	cd bench && $(GO) mod tidy -diff
 	cd sdk/providers && $(GO) mod tidy -diff
 	$(GO) tool preprofile -i cmd/cpu.pgo -o /dev/null
 	$(GOLANGCI_LINT) run --build-tags $(TEST_TAGS) ./...
-	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/cainnode ./internal/failpoint
+	$(GOLANGCI_LINT) run --build-tags chaos,planted ./cmd/... ./internal/failpoint
 	cd bench && $(GOLANGCI_LINT) run .
 	cd sdk/providers && $(GOLANGCI_LINT) run .
 

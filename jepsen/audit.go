@@ -17,26 +17,27 @@ import (
 	"github.com/cain42/cain/verify"
 )
 
-// audit checks a cluster that has healed and has no clients left, and stops it.
-func (r *run) audit(ctx context.Context) {
+// audit checks a cluster that has healed and has no clients left, and stops it. It returns the journal, if it gets that far.
+func (r *run) audit(ctx context.Context, commands []sent) []entry {
 	c := r.cluster
 	if r.auditNoFork(ctx); r.failOn(ctx, checkProgress, c.awaitCaughtUp(ctx)) {
-		return
+		return nil
 	}
 	if err := c.verifyExport(ctx); err != nil && ctx.Err() == nil {
 		r.violations.addf(checkVerifier, "%v", err)
 	}
 	size, err := c.awaitOneRoot(ctx)
 	if r.failOn(ctx, checkRoots, err) {
-		return
+		return nil
 	}
 	kill(c.members()...)
 	entries, err := c.readJournals(size)
 	if r.failOn(ctx, checkRoots, err) {
-		return
+		return nil
 	}
-	auditReceipts(r.violations, entries, r.workload.commands)
+	auditReceipts(r.violations, entries, commands)
 	auditGuarantees(r.violations, entries)
+	return entries
 }
 
 func (c *cluster) verifyExport(ctx context.Context) error {

@@ -45,8 +45,8 @@ func TestAShortRunPassesAndItsHistoryIsCheckedAgain(t *testing.T) {
 func TestAReleaseBuildHasNoCrashPointsOrPlantedBugs(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/cain42/cain/"
-	files := string(must(exec.Command("go", "list", "-f", "{{.GoFiles}}", module+"cmd/cainnode", module+"internal/failpoint").Output()))
-	if strings.Contains(files, "_on.go") || strings.Count(files, "_off.go") != 3 {
+	files := string(must(exec.Command("go", "list", "-f", "{{.GoFiles}}", module+"cmd/cainnode", module+"cmd/cainctl", module+"internal/failpoint").Output()))
+	if strings.Contains(files, "_on.go") || strings.Contains(files, "planted") || strings.Count(files, "_off.go") != 3 {
 		t.Errorf("it is built from %s", files)
 	}
 }

@@ -53,7 +53,7 @@ var (
 	// allFaults are those that "all" names.
 	allFaults = append(slices.Clone(faults), upgradeFault)
 	// knownFaults are those that can be chosen.
-	knownFaults = append(slices.Clone(allFaults), forkFault)
+	knownFaults = append(slices.Clone(allFaults), forkFault, killGatewayFault)
 )
 
 func faultNames(list []fault) []string {
@@ -88,7 +88,8 @@ func parseFaults(text string) (chosen []fault, err error) {
 type injection struct {
 	ctx      context.Context
 	cluster  *cluster
-	workload *workload
+	workload *workload  // nil in a run of the gateway workload
+	gateways []*gateway // nil in any other
 	random   *rand.Rand
 	// leader and followers are as they were when the injection began, the followers in random order.
 	leader    *member

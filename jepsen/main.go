@@ -2,6 +2,7 @@
 // that they keep CAIN's guarantees. docs/guarantees.md describes it.
 //
 //	go run ./jepsen -seed 7 -duration 20s -nodes 5 -faults pause,partition
+//	go run ./jepsen -workload gateway
 //	go run ./jepsen -planted
 //	go run ./jepsen -check jepsen/out/seed-7-nodes-5-123
 //
@@ -65,9 +66,15 @@ func parseFlags() *options {
 		o.logStore = text
 		return clusterdir.Tuning{LogStore: text}.Validate()
 	})
+	flag.Func("workload", "the clients' `kind`: missions (the default), or gateway for model calls through 'cainctl llm'", func(text string) error {
+		if o.kind = strings.ToLower(strings.TrimSpace(text)); o.kind != workloadMissions && o.kind != workloadGateway {
+			return errors.New("choose missions or gateway")
+		}
+		return nil
+	})
 	flag.IntVar(&o.runs, "runs", 1, "how many seeds to run, counting up")
 	flag.StringVar(&o.out, "out", filepath.Join("jepsen", "out"), "the `folder` for reports")
-	flag.BoolVar(&o.race, "race", false, "build the nodes with the race detector")
+	flag.BoolVar(&o.race, "race", false, "build the nodes and gateways with the race detector")
 	flag.BoolVar(&o.planted, "planted", false, "show that each planted bug is caught")
 	flag.StringVar(&o.check, "check", "", "check a saved `history` again, and run nothing")
 	if flag.Parse(); flag.NArg() > 0 || o.runs < 1 || o.duration < 0 {
@@ -97,14 +104,25 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 	if o.check != "" {
 		return recheck(out, o.check)
 	}
+	chosen, err := faultsFor(o.kind, o.faults)
+	if err != nil {
+		return err
+	}
+	o.faults = chosen
 	dir, err := os.MkdirTemp("", "cain-chaos-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	o.binary, o.nodes = filepath.Join(dir, "cainnode"), o.sizes[0]
-	if err := errors.Join(os.MkdirAll(o.out, 0o755), o.build(ctx)); err != nil {
+	if err := errors.Join(os.MkdirAll(o.out, 0o755), o.build(ctx, o.binary)); err != nil {
 		return err
+	}
+	if o.kind == workloadGateway {
+		o.cainctl = filepath.Join(dir, "cainctl")
+		if err := o.build(ctx, o.cainctl); err != nil {
+			return err
+		}
 	}
 	if o.planted || o.runs > 1 {
 		o.verbose = io.Discard
@@ -139,14 +157,16 @@ func (o *options) buildPrevious(ctx context.Context, out io.Writer, dir string) 
 	return previous.Build(ctx, source, "-tags", "chaos", "-o", o.oldBinary, "./cmd/cainnode")
 }
 
-func (o *options) build(ctx context.Context) error {
+// build builds the program that path is named after.
+func (o *options) build(ctx context.Context, path string) error {
+	program := filepath.Base(path)
 	tags := "chaos"
 	if o.planted {
 		tags += ",planted"
 	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags", tags, "-race="+strconv.FormatBool(o.race), "-o", o.binary, "github.com/cain42/cain/cmd/cainnode")
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags", tags, "-race="+strconv.FormatBool(o.race), "-o", path, "github.com/cain42/cain/cmd/"+program)
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("build cainnode, which takes a clone of CAIN as the working directory: %w\n%s", err, output)
+		return fmt.Errorf("build %s, which takes a clone of CAIN as the working directory: %w\n%s", program, err, output)
 	}
 	return nil
 }
@@ -163,12 +183,16 @@ func (o *options) soak(ctx context.Context, out io.Writer) error {
 		var one tally
 		one.add(r)
 		total.add(r)
-		fmt.Fprintf(out, "seed %d, %d nodes: %s: %s\n", s.seed, s.nodes, []string{"passed", "FAILED"}[one.failed], &one)
+		var summary fmt.Stringer = &one
+		if s.kind == workloadGateway {
+			summary = &r.spend
+		}
+		fmt.Fprintf(out, "seed %d, %d nodes: %s: %s\n", s.seed, s.nodes, []string{"passed", "FAILED"}[one.failed], summary)
 		if printViolations(out, r.violations.all()); o.runs == 1 || one.failed > 0 {
 			fmt.Fprintln(out, "  report:", r.dir)
 		}
 	}
-	if o.runs > 1 {
+	if o.runs > 1 && o.kind != workloadGateway {
 		fmt.Fprintf(out, "%d runs: %s\n  reports: %s\n", total.runs, &total, o.out)
 	}
 	fmt.Fprintf(out, "  faults: %s\n", total.byFault())

@@ -32,9 +32,7 @@ func (r *run) runNemesis(ctx context.Context) {
 			return
 		}
 		r.inject(ctx, next)
-		remaining = slices.DeleteFunc(remaining, func(name string) bool {
-			return slices.ContainsFunc(next, func(f seededFault) bool { return f.name == name })
-		})
+		remaining = slices.DeleteFunc(remaining, next.has)
 		// Only a majority must be back: the next fault may well find a node that lags.
 		r.workload.failWithoutProgress(ctx)
 	}
@@ -69,13 +67,16 @@ func (r *run) inject(ctx context.Context, next step) {
 	var injections sync.WaitGroup
 	for i, f := range next {
 		in := &injection{ctx: ctx, cluster: r.cluster, workload: r.workload, random: rand.New(rand.NewPCG(f.seed, 0)), leader: leader}
+		if r.gateways != nil {
+			in.gateways = r.gateways.gateways
+		}
 		in.followers = slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m == leader })
 		in.random.Shuffle(len(in.followers), func(i, j int) { in.followers[i], in.followers[j] = in.followers[j], in.followers[i] })
 		in.duration = between(in.random, 300*time.Millisecond, 1500*time.Millisecond)
 		injections.Go(func() {
-			start := r.workload.now()
+			start := r.now()
 			err := f.inject(in)
-			spans[i] = linearizability.Fault{Name: f.name, Detail: in.detail, Start: start, End: r.workload.now()}
+			spans[i] = linearizability.Fault{Name: f.name, Detail: in.detail, Start: start, End: r.now()}
 			r.logf("%s for %.1fs: %s", f.name, (spans[i].End - start).Seconds(), in.detail)
 			if err != nil && ctx.Err() == nil {
 				r.violations.fatalf(checkFault, "%s (%s): %v", f.name, in.detail, err)

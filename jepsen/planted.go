@@ -13,14 +13,22 @@ import (
 // lostDecisions are the checks that show that a damaged node has undone decisions or stopped a sound node.
 var lostDecisions = []check{checkLinearizable, checkReplay, checkReceipts, checkRoots, checkFork, checkStopped}
 
-// plantedBugs pairs each bug with the faults that trigger it, and the checks
+// A plantedBug pairs a bug with the faults that trigger it, and the checks
 // of which one must catch it. Any other failure proves nothing.
-var plantedBugs = []struct {
+type plantedBug struct {
 	bug      failpoint.Bug
 	faults   string
 	duration time.Duration
 	checks   []check
-}{
+}
+
+var plantedGatewayBugs = []plantedBug{
+	{"", "kill-gateway", 0, nil},
+	{failpoint.FreeHangUp, "kill-gateway", 0, []check{checkLedger}},
+	{failpoint.SmallHold, "kill-gateway", 0, []check{checkLedger, checkCap}},
+}
+
+var plantedBugs = []plantedBug{
 	{"", "kill-all,power-cut,clock,delay", 0, nil}, // the controls: this build passes with no bug on
 	{"", "voter-flip,lost-tail-election,older-copy-election", 0, nil},
 	{failpoint.StaleRead, "partition", 0, []check{checkLinearizable}},
@@ -36,11 +44,15 @@ var plantedBugs = []struct {
 	{failpoint.IgnoredPeerMarks, "older-copy-election", time.Minute, lostDecisions},
 }
 
-// catchPlanted runs each planted bug, and fails unless all are caught. If s has faults, it runs only the bugs that need no others.
+// catchPlanted runs each planted bug of the workload, and fails unless all are caught. If s has faults, it runs only the bugs that need no others.
 func catchPlanted(ctx context.Context, out io.Writer, s runConfig) error {
 	var missed []failpoint.Bug
 	allowed, ran := faultNames(s.faults), false
-	for _, p := range plantedBugs {
+	bugs := plantedBugs
+	if s.kind == workloadGateway {
+		bugs = plantedGatewayBugs
+	}
+	for _, p := range bugs {
 		s.bug, s.faults, s.duration = p.bug, must(parseFaults(p.faults)), p.duration
 		if len(allowed) > 0 && slices.ContainsFunc(s.faults, func(f fault) bool { return !slices.Contains(allowed, f.name) }) {
 			continue

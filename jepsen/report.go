@@ -35,6 +35,9 @@ func writeViews(dir string, h *linearizability.History, result linearizability.R
 // recheck checks a saved history, given as its file or its run's folder, and draws it again.
 func recheck(out io.Writer, path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if text, err := os.ReadFile(filepath.Join(path, spendFile)); err == nil {
+			return recheckSpend(out, text)
+		}
 		path = filepath.Join(path, historyFile)
 	}
 	file, err := os.Open(path)

@@ -23,6 +23,7 @@ const (
 
 // runConfig configures one run.
 type runConfig struct {
+	kind     string // of workload
 	logStore string // or "" for the nodes' default
 	seed     uint64
 	nodes    int
@@ -30,6 +31,7 @@ type runConfig struct {
 	faults   []fault // if empty, as many of all the faults as the duration allows
 	bug      failpoint.Bug
 	binary   string
+	cainctl  string // built only for the gateway workload
 	// oldBinary, if set, is the previous release. The run starts on it, and upgrades.
 	oldBinary string
 	out       string // gets a folder for the run
@@ -43,8 +45,13 @@ type run struct {
 	log        *log.Logger
 	violations *violations
 	cluster    *cluster
+	now        func() time.Duration // since the workload began
 	workload   *workload
 	history    linearizability.History
+	// The gateway workload has these instead, and only the history's faults.
+	gateways *gatewayWorkload
+	spend    spendHistory
+
 	forked     bool   // the harness has tried to cause a fork
 	forkResult string // what came of that
 }
@@ -94,9 +101,14 @@ func (r *run) exercise(ctx context.Context) (err error) {
 	if r.failOn(ctx, checkProgress, r.cluster.open(ctx, r.nodes)) {
 		return nil
 	}
+	if r.kind == workloadGateway {
+		r.exerciseGateways(ctx)
+		return nil
+	}
 	if r.workload, err = newWorkload(r.cluster, r.seed); err != nil {
 		return err
 	}
+	r.now = r.workload.now
 	r.workload.start(ctx)
 	r.workload.failWithoutProgress(ctx)
 	r.runNemesis(ctx)
@@ -105,7 +117,7 @@ func (r *run) exercise(ctx context.Context) (err error) {
 	r.history.Operations = r.workload.operations
 	r.addRaise()
 	if ctx.Err() == nil {
-		r.audit(ctx)
+		r.audit(ctx, r.workload.commands)
 	}
 	if ctx.Err() == nil && len(r.violations.all()) == 0 && slices.ContainsFunc(r.faults, isFork) {
 		r.failOn(ctx, checkFork, r.fork(ctx))
@@ -118,12 +130,10 @@ func (r *run) conclude() (err error) {
 	for _, m := range r.cluster.all {
 		err = errors.Join(err, auditLog(r.violations, m.log.Name(), r.forked))
 	}
-	result, checkErr := r.history.Check(checkTimeout)
-	if err := result.Err(); err != nil {
-		r.violations.addf(checkLinearizable, "%v", err)
-	}
-	if len(r.violations.all()) == 0 {
-		auditCoverage(r.violations, &r.history)
+	if r.kind == workloadGateway {
+		err = errors.Join(err, r.concludeGateways())
+	} else {
+		err = errors.Join(err, r.concludeHistory())
 	}
 	for _, f := range r.violations.all() {
 		r.logf("FAILED %s: %s", f.check, f.detail)
@@ -131,7 +141,18 @@ func (r *run) conclude() (err error) {
 	if len(r.violations.all()) == 0 {
 		err = errors.Join(err, os.RemoveAll(r.cluster.dir))
 	}
-	return errors.Join(err, checkErr, writeFile(filepath.Join(r.dir, historyFile), r.history.Save), writeViews(r.dir, &r.history, result))
+	return err
+}
+
+func (r *run) concludeHistory() error {
+	result, checkErr := r.history.Check(checkTimeout)
+	if err := result.Err(); err != nil {
+		r.violations.addf(checkLinearizable, "%v", err)
+	}
+	if len(r.violations.all()) == 0 {
+		auditCoverage(r.violations, &r.history)
+	}
+	return errors.Join(checkErr, writeFile(filepath.Join(r.dir, historyFile), r.history.Save), writeViews(r.dir, &r.history, result))
 }
 
 // auditCoverage fails a history that would be linearizable only because it is nearly empty.

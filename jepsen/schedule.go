@@ -48,6 +48,10 @@ func (s *schedule) around(primary fault) step {
 	return next
 }
 
+func (s step) has(name string) bool {
+	return slices.ContainsFunc(s, func(f seededFault) bool { return f.name == name })
+}
+
 func (s step) accepts(f fault) bool {
 	return !slices.ContainsFunc(s, func(other seededFault) bool {
 		if f.class == classBenign || other.class == classBenign {

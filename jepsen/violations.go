@@ -28,6 +28,11 @@ const (
 	checkPanic        check = "panic"
 	checkFault        check = "fault"    // a fault did not fire, or did not heal
 	checkCoverage     check = "coverage" // too little happened to prove anything
+
+	checkCap       check = "cap"        // the provider's bill has passed the cap
+	checkLedger    check = "ledger"     // the ledger differs from the bill in a way that it must not
+	checkBudgetUse check = "budget-use" // without faults, too much of the budget is left unbilled
+	checkBlocked   check = "blocked"    // something other than its cap stops a mission
 )
 
 type violation struct {

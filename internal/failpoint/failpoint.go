@@ -35,7 +35,13 @@ const (
 	UncheckedSnapshotMeta Bug = "unchecked-snapshot-meta" // a snapshot's list of voters is trusted with no checksum
 	TrustedDisk           Bug = "trusted-disk"            // a node never checks whether its log, or a leader's, has lost entries
 	IgnoredPeerMarks      Bug = "ignored-peer-marks"      // a node ignores how far its peers have seen it come
+
+	FreeHangUp Bug = "free-hang-up" // the model gateway charges nothing for a call whose client has gone
+	SmallHold  Bug = "small-hold"   // the model gateway holds less output than it lets the provider produce
 )
+
+// BugVariable names the bug that cainctl switches on, under the build tag planted.
+const BugVariable = "CAIN_PLANTED_BUG"
 
 // TrustsDisk reports whether a planted bug turns off the checks for lost entries.
 func TrustsDisk() bool { return Planted(TrustedDisk) || Planted(UnsyncedLog) }

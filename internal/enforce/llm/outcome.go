@@ -6,6 +6,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/llm/provider"
+	"github.com/cain42/cain/internal/failpoint"
 )
 
 // outcome works out what a forwarded call cost, and counts it. Whenever that is in doubt, the hold stays.
@@ -20,6 +21,9 @@ func (x *exchange) outcome(hold contract.Cost) outcome {
 		o.cost, charged = noCost(), "nothing"
 	} else if cost, ok := x.usedCost(hold); ok {
 		o.cost, charged = cost, "usage"
+	}
+	if failpoint.Planted(failpoint.FreeHangUp) && x.r.Context().Err() != nil {
+		o.cost = noCost()
 	}
 	x.metrics.calls.Add(1, x.quote.label, charged)
 	x.metrics.cost.Add(o.cost[costName], x.quote.label)

@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/llm/price"
 	"github.com/cain42/cain/internal/enforce/llm/provider"
+	"github.com/cain42/cain/internal/failpoint"
 )
 
 // OutputFloor is the lowest that the gateway sets an output limit. A call that would need less is refused.
@@ -97,6 +98,9 @@ func (q *quote) assumeEntry(providerName string) {
 }
 
 func (q *quote) hold(limit int64) contract.Cost {
+	if failpoint.Planted(failpoint.SmallHold) {
+		limit = 1
+	}
 	micros, tokens := q.entry.Worst(q.request.Bound(q.entry, limit))
 	if !q.priced {
 		return contract.Cost{tokensName: tokens}
