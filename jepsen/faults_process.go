@@ -113,6 +113,13 @@ func (in *injection) restartAfterExit(m *member) error {
 		return err
 	}
 	sleep(in.ctx, in.duration/4)
+	if in.gateways != nil { // with their longer heartbeat timeout, a leader would be back before anyone took over
+		leader, err := in.cluster.leader(in.ctx, in.allMembers())
+		if err != nil {
+			return err
+		}
+		in.notef("%s leads", leader)
+	}
 	return m.start(false)
 }
 

@@ -26,6 +26,9 @@ const (
 	spendFile            = "spend.json"
 )
 
+// gatewayNodeFlags keep a busy machine from causing elections and timeouts in the round that is to have no faults.
+var gatewayNodeFlags = []string{"--heartbeat-timeout", "1s", "--request-timeout", "5s"}
+
 // faultsFor returns the faults of a run of that workload. The gateway's leaves out of "all" those that it cannot run.
 func faultsFor(workload string, named []fault) ([]fault, error) {
 	unfit := func(f fault) bool { return isDamage(f) || isUpgrade(f) || isFork(f) }

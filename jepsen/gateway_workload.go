@@ -31,7 +31,7 @@ const (
 	// maxCallsEach bounds what one caller sends in one round. It needs about five.
 	maxCallsEach = 1000
 	// gatewayLease is short, since callers wait that long for the holds of a killed gateway.
-	gatewayLease   = 5 * time.Second
+	gatewayLease   = 8 * time.Second
 	gatewayWait    = 30 * time.Second
 	sampleInterval = 50 * time.Millisecond
 	providerKey    = "the-mock-providers-key"

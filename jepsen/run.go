@@ -78,6 +78,9 @@ func execute(ctx context.Context, s runConfig) (r *run, err error) {
 	if s.logStore != "" && s.oldBinary == "" { // the previous release has only segments, and no such flag
 		r.cluster.flags = append(r.cluster.flags, "--log-store", s.logStore)
 	}
+	if s.kind == workloadGateway {
+		r.cluster.flags = append(r.cluster.flags, gatewayNodeFlags...)
+	}
 	err = r.exercise(live)
 	r.cluster.close()
 	if err = errors.Join(err, ctx.Err()); err != nil {
