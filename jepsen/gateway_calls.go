@@ -227,14 +227,27 @@ func (w *gatewayWorkload) ServeHTTP(out http.ResponseWriter, request *http.Reque
 // plan gives the mock a call's answer, and notes the call's share of the bill.
 func (w *gatewayWorkload) plan(asked mock.Call) mock.Answer {
 	c := w.callIn(asked.Body)
-	answer := c.script.answer
+	answer, output := c.script.answer, c.script.answer.OutputTokens
 	if asked.OutputLimit > 0 {
-		answer.OutputTokens = min(answer.OutputTokens, asked.OutputLimit)
+		output = min(output, asked.OutputLimit)
+	}
+	// The last cents go one call at a time, which at the usual pace would take most of a round.
+	const few, speedUp = 10, 8
+	if w.forwarded() < few {
+		answer.Delay, answer.Interval = answer.Delay/speedUp, answer.Interval/speedUp
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if c.Arrivals, c.Arrived = c.Arrivals+1, w.now(); answer.Status == 0 {
-		c.Billed += answer.InputTokens*inputPrice + answer.OutputTokens*outputPrice
+		c.Billed += answer.InputTokens*inputPrice + output*outputPrice
 	}
-	return c.script.answer
+	return answer
+}
+
+// forwarded counts the calls that the provider is answering.
+func (w *gatewayWorkload) forwarded() (calls int64) {
+	for _, g := range w.gateways {
+		calls += g.forwarded.Load()
+	}
+	return calls
 }

@@ -103,9 +103,7 @@ func (r *run) runGatewayNemesis(ctx context.Context) {
 		}
 		// The pause lets callers come back, and moves the faults through the stages of a round.
 		sleep(ctx, between(plan.random, 0, requestTimeout))
-		if r.failOn(ctx, checkProgress, await(ctx, "a call at the provider", func() bool {
-			return slices.ContainsFunc(w.gateways, func(g *gateway) bool { return g.forwarded.Load() > 0 })
-		})) {
+		if r.failOn(ctx, checkProgress, await(ctx, "a call at the provider", func() bool { return w.forwarded() > 0 })) {
 			return
 		}
 		next := plan.next()

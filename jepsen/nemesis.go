@@ -67,12 +67,12 @@ func (r *run) inject(ctx context.Context, next step) {
 	var injections sync.WaitGroup
 	for i, f := range next {
 		in := &injection{ctx: ctx, cluster: r.cluster, workload: r.workload, random: rand.New(rand.NewPCG(f.seed, 0)), leader: leader}
-		if r.gateways != nil {
-			in.gateways = r.gateways.gateways
-		}
 		in.followers = slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m == leader })
 		in.random.Shuffle(len(in.followers), func(i, j int) { in.followers[i], in.followers[j] = in.followers[j], in.followers[i] })
 		in.duration = between(in.random, 300*time.Millisecond, 1500*time.Millisecond)
+		if r.gateways != nil {
+			in.gateways, in.duration = r.gateways.gateways, 2*in.duration // to outlast the longer heartbeat timeout
+		}
 		injections.Go(func() {
 			start := r.now()
 			err := f.inject(in)
