@@ -21,14 +21,6 @@ func Keys(r *http.Request) (keys []string) {
 	return keys
 }
 
-// Key returns the first of Keys, or "".
-func Key(r *http.Request) string {
-	if keys := Keys(r); len(keys) > 0 {
-		return keys[0]
-	}
-	return ""
-}
-
 // SetKey puts the gateway's key where the provider reads it, in a header from RequestHeader.
 func SetKey(header http.Header, provider, key string) {
 	switch provider {
