@@ -130,5 +130,6 @@ var messagesByCause = map[causeOf]string{
 	{CodeStaleBase, "NOT_THE_HEAD"}:           "the mission is now at version {seq}, which is not the one that was shown; look at it again before you resume it",
 	{CodeStaleBase, CauseWidenedAfterRestore}: "since the restore, the mission was widened by a version that was signed before it; check version {seq} and confirm it with 'cainctl mission resume' of this release",
 	{CodeRequestNotFound, "REOPENED"}:         "the request was closed and opened again after it was shown; look at it again",
+	{CodeForbidden, "EXECUTOR"}:               "the credential names the executor {names}, so its actions cannot go through {value}",
 	{CodeForbidden, "ROLE"}:                   "this needs an identity with one of the roles {names}",
 }

@@ -263,7 +263,7 @@ func (d *decision) executor() string { return cmp.Or(d.caller.executor(), d.args
 
 func (d *decision) executorAllowed() *refusal {
 	if name := d.executor(); d.args.Executor != "" && d.args.Executor != name {
-		return refuse(api.CodeForbidden, api.Details{Holder: "delegation:" + d.caller.delegationName(), Field: "executor", Value: d.args.Executor, Names: []string{name}})
+		return refuse(api.CodeForbidden, api.Details{Holder: "delegation:" + d.caller.delegationName(), Cause: "EXECUTOR", Value: d.args.Executor, Names: []string{name}})
 	}
 	return d.mission.tenant.requireExecutor(d.executor())
 }

@@ -46,6 +46,9 @@ func (s *State) CheckTotals() error {
 					}
 				}
 			}
+			if err := m.checkCredentials(); err != nil {
+				return err
+			}
 			for holder, account := range accounts {
 				for d := range contract.Dimensions {
 					// A sum that has saturated stays too low until its actions have ended.
@@ -74,6 +77,28 @@ func (s *State) CheckTotals() error {
 				return fmt.Errorf("the tenant's limit holds %d for admissions of %d", meter.Held, tenantHeld[meter.Dimension])
 			}
 		}
+	}
+	return nil
+}
+
+func (m *mission) checkCredentials() error {
+	actions := map[string]int{}
+	for _, a := range m.Actions {
+		if a.Delegation != "" && m.Delegations[a.Delegation] == nil {
+			return fmt.Errorf("%s has left the state before its action", a.Delegation)
+		}
+		for d := range m.Delegations.Lineage(a.Delegation) {
+			actions[d.Name]++
+		}
+	}
+	var counts credentialCounts
+	for name, d := range m.Delegations {
+		if counts.add(d); d.Actions != actions[name] || d.IsCredential() && d.Ended != "" && d.Actions == 0 {
+			return fmt.Errorf("%s counts %d of %d actions, or should have left the state", name, d.Actions, actions[name])
+		}
+	}
+	if counts != m.credentials {
+		return fmt.Errorf("%s counts the credentials %+v, but has %+v", m.id(), m.credentials, counts)
 	}
 	return nil
 }

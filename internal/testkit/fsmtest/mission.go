@@ -147,6 +147,12 @@ func (w *World) Delegate(name, mission, child string, edits ...func(*api.Delegat
 	return w.Do(name, api.OpDelegationCreate, args)
 }
 
+// Credential has name create a credential called "ticket", under Key(child). It returns the full name.
+func (w *World) Credential(name, mission, child string, edits ...func(*api.DelegationCreateArgs)) string {
+	edits = append(edits, func(d *api.DelegationCreateArgs) { d.Name, d.Credential = "ticket", true })
+	return Result[api.CredentialResult](w.Delegate(name, mission, child, edits...).OK()).Name
+}
+
 // SetPolicy sets the default forecast policy with edits, under a fresh label.
 func (w *World) SetPolicy(edits ...func(*forecast.Policy)) Answer {
 	policy := forecast.DefaultPolicy()

@@ -1,6 +1,7 @@
 package fsmtest
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 
@@ -195,9 +196,12 @@ func (v *randomDriver) delegate() {
 		d.Budget = pick(v, nil, map[string]int64{"max_tokens": 100})
 		d.Scope = pick(v, nil, []string{"file:/app/**"})
 		d.ExpiresAt = pick(v, nil, new(v.Now+40_000))
+		if d.Credential = v.State.RulesVersion() >= 2 && v.IntN(2) == 0; d.Credential {
+			d.Executor = pick(v, "", "", "executor")
+		}
 	})
 	if answer.Reply.OK {
-		v.actors = append(v.actors, ref{child, who.mission, child})
+		v.actors = append(v.actors, ref{child, who.mission, cmp.Or(Result[api.CredentialResult](answer).Name, child)})
 	}
 }
 

@@ -196,7 +196,11 @@ func (v *wideDriver) delegate() {
 	args := api.DelegationCreateArgs{MissionID: who.mission, Name: choose(d, key, key, "child", "alice"), Key: Key(key),
 		Classes: rarely(d, subset(d, 70, classes)), Scope: rarely(d, d.scope()), ExpiresAt: choose(d, nil, nil, new(v.Now+choose(d, int64(0), 500, 30_000))),
 		Budget: choose(d, nil, map[string]int64{"max_tokens": d.Int64N(40), "max_runtime_ms": d.Int64N(20), "max_bytes_egress": d.Int64N(20)}, map[string]int64{contract.Dimension(d.IntN(int(contract.Dimensions))).String(): d.amount()})}
-	if v.do(who.actor, api.OpDelegationCreate, args).Reply.OK {
+	if args.Credential = v.State.RulesVersion() >= 2 && v.percent(50); args.Credential {
+		args.Executor = choose(d, "", "", v.someone(api.RoleExecutor), v.someone(api.RoleExecutor), "alice")
+	}
+	if answer := v.do(who.actor, api.OpDelegationCreate, args); answer.Reply.OK {
+		args.Name = cmp.Or(Result[api.CredentialResult](answer).Name, args.Name)
 		v.delegates, v.everyKey = append(v.delegates, ref{key, who.mission, args.Name}), append(v.everyKey, key)
 		for range d.IntN(8) {
 			v.askAs(ref{actor: key, mission: who.mission})

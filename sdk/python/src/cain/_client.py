@@ -1,16 +1,20 @@
 """An agent's, or a delegate's, view of one mission."""
 
+import dataclasses
 import inspect
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from . import _cj1
 from ._action import Action
 from ._cluster import Cluster
+from ._credential import Credential
 from ._decorator import F, check_parameters, from_arguments, govern
-from ._errors import ApprovalPending, Error, Unavailable
+from ._errors import ApprovalPending, Error, Refused, Unavailable
 from ._profile import Profile
 from ._request import Request, as_set, checked_cost, input_digest
 from ._signing import Signer, valid_name
@@ -27,6 +31,8 @@ class Client:
     `mission` defaults to $CAIN_MISSION. `profile` is a profile.json or its folder, and defaults to
     $CAIN_PROFILE and then the dev cluster's. `identity` names a key in keys/ beside it. `timeout` bounds
     one request with all its retries, in seconds. No connection is made yet.
+
+    A credential in $CAIN_CREDENTIAL replaces the key "agent", and gives the tenant and the default mission.
     """
 
     def __init__(
@@ -37,14 +43,37 @@ class Client:
         identity: str = "agent",
         timeout: float = 8,
     ) -> None:
-        mission = os.environ.get("CAIN_MISSION", "") if mission is None else mission
+        text = os.environ.get("CAIN_CREDENTIAL") if identity == "agent" else None
+        credential = Credential.parse(text, "CAIN_CREDENTIAL") if text else None
+        if mission is None:
+            mission = os.environ.get("CAIN_MISSION") or (credential.mission if credential else "")
+        self._open(mission, profile, credential or identity, timeout)
+
+    @staticmethod
+    def from_credential(
+        credential: str, *, profile: str | os.PathLike[str] | None = None, timeout: float = 8
+    ) -> "Client":
+        """Act with a credential, in its tenant and mission. The profile needs no keys."""
+        parsed, client = Credential.parse(credential, "the credential"), Client.__new__(Client)
+        client._open(parsed.mission, profile, parsed, timeout)
+        return client
+
+    def _open(
+        self, mission: str, profile: str | os.PathLike[str] | None, who: Credential | str, timeout: float
+    ) -> None:
         if not valid_name(mission):
             raise ValueError("give the mission's id, of up to 64 of a-z 0-9 . _ -, or set CAIN_MISSION")
         if not 0 < timeout <= _DAY:
             raise ValueError("timeout must be above 0 seconds, and at most a day")
         loaded = Profile.load(profile)
+        if isinstance(who, Credential):
+            loaded = dataclasses.replace(loaded, tenant=who.tenant)
+            identity, signer, credential = who.name, Signer.from_seed(who.seed), who
+        else:
+            identity, signer, credential = who, loaded.signer(who), None
         self._mission, self._identity = mission, identity
-        self._cluster = Cluster(loaded, loaded.signer(identity), timeout)
+        self._cluster = Cluster(loaded, signer, timeout)
+        self._cluster.credential = credential
 
     def __repr__(self) -> str:
         return f"<cain.{type(self).__name__} {self._identity} in {self._mission}>"
@@ -93,6 +122,10 @@ class Client:
             raise ValueError("wait must be 0 seconds or more")
         if inspect.iscoroutinefunction(on_wait):
             raise TypeError("on_wait is not awaited, so it must be a plain function")
+        if executor := self._cluster.executor():
+            # The block would run, but its outcome could not be reported.
+            why = f"only the executor {executor} may report this credential's actions; use its gateway"
+            raise Refused("FORBIDDEN", why, {"names": [executor]})
         declared = checked_cost(cost or {})
         # An exhausted budget denies only the actions that need some of it.
         declared["runtime_ms"] = max(declared.get("runtime_ms", 0), 1)
@@ -165,6 +198,39 @@ class Client:
         `budget` has limits such as "max_actions". `valid_for` is in seconds. A name works once in a mission.
         """
         signer = Signer.generate()
+        self._cluster.do("delegation.create", self._terms(name, signer, classes, scope, budget, valid_for))
+        return Delegate(self, name, signer)
+
+    def create_credential(
+        self,
+        name: str,
+        *,
+        classes: Iterable[str] | None = None,
+        scope: Iterable[str] | None = None,
+        budget: Mapping[str, int] | None = None,
+        valid_for: float | None = None,
+        executor: str | None = None,
+    ) -> tuple[str, str]:
+        """Delegate to a new credential. Return its full name, for `revoke`, and its secret text.
+
+        `name` may repeat. `executor` alone reports its costs. The rest is as for `delegate`.
+        """
+        seed = secrets.token_bytes(32)
+        args = self._terms(name, Signer.from_seed(seed), classes, scope, budget, valid_for)
+        args |= _without_none({"credential": True, "executor": executor})
+        result = _cj1.field(self._cluster.do("delegation.create", args), "result", dict)
+        name, tenant = _cj1.field(result, "name", str), self._cluster.profile.tenant
+        return name, Credential(seed, tenant, self._mission, name, result.get("executor", "")).text()
+
+    def _terms(
+        self,
+        name: str,
+        signer: Signer,
+        classes: Iterable[str] | None,
+        scope: Iterable[str] | None,
+        budget: Mapping[str, int] | None,
+        valid_for: float | None,
+    ) -> dict[str, Any]:
         args = {
             "mission_id": self._mission,
             "name": name,
@@ -174,8 +240,7 @@ class Client:
             "budget": None if budget is None else dict(budget),
             "expires_at": None if valid_for is None else int((time.time() + valid_for) * 1000),
         }
-        self._cluster.do("delegation.create", _without_none(args))
-        return Delegate(self, name, signer)
+        return _without_none(args)
 
     def revoke(self, name: str) -> None:
         """End a delegation and all below it, and stop their actions."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from . import _cj1
 from ._checkpoint import Checkpoints, Seen
+from ._credential import Credential
 from ._errors import ApprovalPending, Error, OutcomeUnknown, Refused, Unavailable
 from ._failover import Answer, Call, Nodes
 from ._fork import Forks
@@ -53,6 +54,8 @@ class Cluster:
         self, profile: Profile, signer: Signer, timeout: float, checkpoints: Checkpoints | None = None
     ) -> None:
         self.profile, self.signer, self.timeout = profile, signer, timeout
+        # The credential that the signer is, or was delegated from.
+        self.credential: Credential | None = None
         self.roster = profile.roster
         self._roster_lock = threading.Lock()
         self._nodes = Nodes(profile)
@@ -63,7 +66,12 @@ class Cluster:
     def signing_as(self, signer: Signer) -> "Cluster":
         other = Cluster(self.profile, signer, self.timeout, self._checkpoints)
         other.roster, other._nodes.preferred = self.roster, self._nodes.preferred
+        other.credential = self.credential
         return other
+
+    def executor(self) -> str:
+        """Name the identity that alone may report this key's actions, if there is one."""
+        return self.credential.executor if self.credential else ""
 
     def close(self) -> None:
         self._checkpoints.save()
@@ -142,7 +150,7 @@ class Cluster:
                     if isinstance(reply, NoAnswer):
                         raise reply
                     if reply["code"] != "OK":
-                        raise _uncertified(reply)
+                        raise self._uncertified(reply)
                     result = _cj1.field(reply, "result", dict)
                 except (NoAnswer, Unavailable, ValueError) as error:
                     failure = _more_informative(failure, error)
@@ -180,7 +188,7 @@ class Cluster:
         elif reply["code"] != "OK" and not reply.get("ok") and reply.get(_receipt_field(reply)) is None:
             if reply["code"] != "OUTCOME_UNKNOWN":
                 command.unsettled -= 1
-            raise _uncertified(reply)
+            raise self._uncertified(reply)
         receipt = _cj1.field(reply, _receipt_field(reply), dict)
         record = self._certify(command, receipt)
         message = reply.get("message") if reply.get("code") == record["code"] else None
@@ -211,6 +219,15 @@ class Cluster:
             _cj1.field(record, "authorization_id", str)
         return record
 
+    def _uncertified(self, reply: dict[str, Any]) -> Error:
+        error = _refusal(reply)
+        # The cluster forgets the key of a credential that has ended.
+        if self.credential and error.code == "UNKNOWN_KEY":
+            why = "has expired, was revoked or ended with its mission, or else is for another cluster"
+            message = f"the credential {self.credential.name} {why}; ask for a new one"
+            return Refused("DELEGATION_ENDED", message)
+        return Unavailable(error.code, error.message, error.details) if error.code in _TRANSIENT else error
+
     def _fetch_rosters(self) -> None:
         try:
             records = _cj1.field(self.read("rosters"), "rosters", list)
@@ -233,11 +250,6 @@ def _refusal(source: dict[str, Any]) -> Refused:
         request = {"request_id": result["request_id"], "approvers": result.get("approvers", [])}
         return ApprovalPending(code, message, details | request)
     return Refused(code, message, details)
-
-
-def _uncertified(reply: dict[str, Any]) -> Error:
-    error = _refusal(reply)
-    return Unavailable(error.code, error.message, error.details) if error.code in _TRANSIENT else error
 
 
 def _more_informative(earlier: Exception | None, latest: Exception) -> Exception:

@@ -43,4 +43,4 @@ class Stopped(Error):
 
 
 class ProfileError(Error):
-    """A profile, trust file, CA or key cannot be used."""
+    """A profile, trust file, CA, key or credential cannot be used."""

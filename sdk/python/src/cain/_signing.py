@@ -81,6 +81,10 @@ class Signer:
         return cls(Ed25519PrivateKey.generate())
 
     @classmethod
+    def from_seed(cls, seed: bytes) -> "Signer":
+        return cls(Ed25519PrivateKey.from_private_bytes(seed))
+
+    @classmethod
     def parse(cls, text: str) -> "Signer":
         try:
             private = serialization.load_ssh_private_key(text.encode(), None)  # type: ignore[attr-defined]
