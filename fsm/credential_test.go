@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 )
 
@@ -35,7 +36,7 @@ func TestCredentialLeavesTheStateAfterItsLastAction(t *testing.T) {
 	w.Admit("first", "m", spend(1)).OK()
 	revokeDelegation(w, first)
 	w.Wait(api.DefaultLeaseMS)
-	w.Restart()
+	w.State = must(fsm.Restore(w.State.Snapshot()))
 	equal(t, countDelegations(w), 2)
 	w.Admit("first", "m", spend(1)).Is(api.CodeDelegationEnded)
 	w.Report("below", "m", running, api.Succeeded, func(o *api.OutcomeArgs) { o.Cost = spend(5).Cost }).OK()
@@ -50,7 +51,7 @@ func TestOtherDelegationsOutliveTheirCredential(t *testing.T) {
 	w.Delegate("holder", "m", "ticket").OK()
 	w.Credential("agent", "m", "another")
 	revokeDelegation(w, name)
-	w.Restart()
+	w.State = must(fsm.Restore(w.State.Snapshot()))
 	w.Admit("ticket", "m", spend(1)).Is(api.CodeDelegationEnded)
 	w.Delegate("agent", "m", "again", func(d *delegation) { d.Name = "ticket" }).Is(api.CodeNameTaken)
 	w.Cancel("alice", "m").OK()
@@ -63,7 +64,7 @@ func TestAReplayDoesNotBringACredentialBack(t *testing.T) {
 	revokeDelegation(w, fsmtest.Result[api.CredentialResult](w.Send(create, nil)).Name)
 	for _, wait := range []int64{0, 1000, api.MaxCommandLifeMS} {
 		w.Wait(wait)
-		w.Restart()
+		w.State = must(fsm.Restore(w.State.Snapshot()))
 		w.Send(create, nil)
 		w.Admit("holder", "m", spend(1)).Is(api.CodeUnknownKey)
 	}

@@ -636,11 +636,15 @@ components:
                 scope: {type: array, items: {type: string}}
                 budget: {$ref: "#/components/schemas/Amounts"}
                 expires_at: {type: integer}
+                credential: {type: boolean, description: "Rules 2. The result has the full name, such as ticket~17"}
+                executor: {$ref: "#/components/schemas/Name"}
         - properties:
             op: {enum: [delegation.revoke]}
             args:
               required: [mission_id, name]
-              properties: {mission_id: {$ref: "#/components/schemas/Name"}, name: {$ref: "#/components/schemas/Name"}}
+              properties:
+                mission_id: {$ref: "#/components/schemas/Name"}
+                name: {type: string, pattern: "^[a-z0-9][a-z0-9._-]{0,63}(~[1-9][0-9]*)?$"}
         - properties:
             op: {enum: [fact.assert, fact.retract]}
             args:

@@ -38,6 +38,7 @@ func TestMain(m *testing.M) {
 //	cluster [RULES]   a three-node cluster of its own, which supports up to that rules version
 //	restartnode N R   start node N again, with support for rules version R
 //	capture NAME KEY  set NAME to KEY of the first item on standard output
+//	keep NAME         set NAME to all of standard output
 //	stopnode N        stop node N, from 0, of its own cluster
 //	preparefork       stop node 2 of its own cluster, and copy the folder of node 1
 //	fork              go on from those two, without node 0 and what was decided since
@@ -78,6 +79,7 @@ func TestScripts(t *testing.T) {
 			"preparefork": command(0, prepareFork),
 			"fork":        command(0, fork),
 			"capture":     command(2, capture),
+			"keep":        command(1, func(ts *testscript.TestScript, args []string) { ts.Setenv(args[0], ts.ReadFile("stdout")) }),
 			"install":     command(1, install),
 			"exits":       command(2, exits),
 			"await":       command(1, await),

@@ -78,6 +78,21 @@ func isToken(word string) bool {
 	})
 }
 
+// hasCredential finds one of CAIN's own, even behind a short flag or a "%20". No ordinary name has so long a run of base32.
+func hasCredential(word string) bool {
+	const minEncoded = 48
+	for {
+		_, rest, found := strings.Cut(word, "cain_")
+		if !found || len(rest) < minEncoded {
+			return false
+		}
+		if strings.Trim(rest[:minEncoded], "abcdefghijklmnopqrstuvwxyz234567") == "" {
+			return true
+		}
+		word = rest
+	}
+}
+
 type scanner struct {
 	text         string
 	at           int
@@ -114,7 +129,7 @@ func (s *scanner) add(found Span) {
 func (s *scanner) word(start int, word string) {
 	next := s.skip(s.at, blank)
 	switch {
-	case isToken(word):
+	case isToken(word), hasCredential(word):
 		s.add(Span{start, s.at})
 	case s.has(s.at, "://"):
 		s.userinfo(s.at + len("://"))

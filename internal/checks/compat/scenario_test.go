@@ -141,6 +141,12 @@ func (s scenario) missions() {
 		s.do("agent", api.OpDelegationCreate, api.DelegationCreateArgs{MissionID: s.name("open"), Name: s.name(name), Key: s.newKey(name).Key})
 	}
 	s.do("agent", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: s.name("open"), Name: s.name("revoked")})
+
+	// One credential stays in the state, and one leaves it.
+	ticket := api.DelegationCreateArgs{MissionID: s.name("open"), Name: "ticket"}
+	must(s.Client("agent").CreateCredential(s.t.Context(), ticket))
+	ended := must(s.Client("agent").CreateCredential(s.t.Context(), ticket)).Result
+	s.do("agent", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: ended.Mission, Name: ended.Name})
 }
 
 func (s scenario) actions(mission string) {

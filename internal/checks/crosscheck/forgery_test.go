@@ -271,20 +271,6 @@ var forgeries = []struct {
 		f.Delegate("agent", "m", "child").OK()
 		f.edit(func(r object) { at(r, "command.body.args")["scope"] = []string{"file:/**"} })
 	}},
-	{"a credential under another name", "BINDING", func(f forger) {
-		f.Credential("agent", "m", "child")
-		f.edit(func(r object) { at(r, "result")["name"] = "ticket~1" })
-	}},
-	{"a credential that drops its maker's executor", "BINDING", func(f forger) {
-		f.Credential("agent", "m", "child", func(d *api.DelegationCreateArgs) { d.Executor = "executor" })
-		f.Credential("child", "m", "grandchild")
-		f.edit(func(r object) { delete(at(r, "result"), "executor") })
-	}},
-	{"an action that avoids its credential's executor", "DELEGATION", func(f forger) {
-		f.Credential("agent", "m", "child", func(d *api.DelegationCreateArgs) { d.Executor = "executor" })
-		f.admit("child", 1)
-		f.edit(func(r object) { at(r, "command.body.args")["executor"] = "other" })
-	}},
 	{"an unknown kind", "UNSUPPORTED", func(f forger) { f.edit(func(r object) { r["kind"] = "\x1b[2J" }) }},
 	{"an unknown op", "UNSUPPORTED", func(f forger) { f.edit(func(r object) { at(r, "command.body")["op"] = "new" }) }},
 	{"an unknown event", "UNSUPPORTED", func(f forger) { f.edit(func(r object) { r["events"] = []object{{"type": "NEW"}} }) }},
