@@ -2,7 +2,6 @@ package missioncmd
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -38,15 +37,16 @@ func newFixtureUnder(t *testing.T, rules int64) *fixture {
 	return &fixture{T: t, cluster: cluster, agent: cluster.Client("agent")}
 }
 
-func (fx *fixture) cainctl(args ...string) {
+func (fx *fixture) cainctl(args ...string) string {
 	fx.Helper()
-	var stderr strings.Builder
-	a := &app.App{Stdout: io.Discard, Stderr: &stderr}
+	var stdout, stderr strings.Builder
+	a := &app.App{Stdout: &stdout, Stderr: &stderr}
 	root := &cobra.Command{Use: "cainctl"}
 	root.AddCommand(Command(a))
 	if exit := a.Run(fx.Context(), root, append(args, "--profile", fx.cluster.ProfilePath)); exit != 0 {
 		fx.Fatalf("%v: exit code %d: %s", args, exit, &stderr)
 	}
+	return stdout.String()
 }
 
 func (fx *fixture) decide(mission string, action api.Action, line string) error {

@@ -132,6 +132,10 @@ func (s *summary) describeAllowed() (lines []string) {
 	for _, class := range s.m.AllowedActionClasses {
 		classes = append(classes, cmp.Or(classWords[class], class))
 	}
+	if i := slices.Index(classes, "read files"); i >= 0 && slices.Contains(classes, "edit files") { // so that a preset's classes fit in one line
+		classes[i] = "read and edit files"
+		classes = slices.DeleteFunc(classes, func(words string) bool { return words == "edit files" })
+	}
 	for _, pattern := range s.m.ResourceScope {
 		pattern, readOnly := strings.CutPrefix(pattern, "read:")
 		switch scheme, name := s.place(pattern); {
