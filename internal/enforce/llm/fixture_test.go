@@ -178,7 +178,7 @@ type answer struct {
 }
 
 func (s served) call(path, body string) answer {
-	response := must(s.send(s.Context(), path, body))
+	response := must(s.send(s.Context(), path, body)) //nolint:bodyclose // it does not see through must
 	defer response.Body.Close()
 	return answer{s.T, response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
 }
