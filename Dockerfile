@@ -1,6 +1,7 @@
 # 'make image' builds what this copies.
 FROM scratch
-COPY bin/image/cainnode /cainnode
+COPY bin/image/ca-certificates.crt /etc/ssl/certs/
+COPY bin/image/cainnode bin/image/cainctl /
 # A new volume takes its owner from this empty folder.
 COPY --chown=65532:65532 bin/image/state /var/lib/cain
 USER 65532:65532

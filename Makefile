@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-llm bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-upgrade test-damage lint-python
+.PHONY: pgo bench bench-llm bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-upgrade test-damage lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -73,15 +73,21 @@ COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose
 PROJECT ?= cain
 IMAGE ?= $(PROJECT):local
 CLUSTER = CGO_ENABLED=0 $(GO) run -trimpath ./deploy/compose -compose '$(COMPOSE)' -project '$(PROJECT)' -image '$(IMAGE)' \
-	-dir '$(CLUSTER_DIR)' -nodes '$(or $(NODES),0)' -port '$(or $(FIRST_PORT),0)'
+	-dir '$(CLUSTER_DIR)' -nodes '$(or $(NODES),0)' -port '$(or $(FIRST_PORT),0)' -gateway-port '$(or $(GATEWAY_PORT),0)'
+# The CAs that the image trusts: this machine's, where Debian, Fedora, Alpine or macOS keeps them.
+CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
 
 image: ## Build the container image IMAGE
-	GOOS=linux $(BUILD) -o bin/image/ ./cmd/cainnode
-	mkdir -p bin/image/state && chmod 755 bin/image/cainnode
+	GOOS=linux $(BUILD) -o bin/image/ ./cmd/cainnode ./cmd/cainctl
+	mkdir -p bin/image/state && chmod 755 bin/image/cainnode bin/image/cainctl
+	install -m 644 '$(or $(CA_BUNDLE),$(error set CA_BUNDLE to a PEM file of the CAs to trust))' bin/image/ca-certificates.crt
 	docker build --quiet --tag '$(IMAGE)' .
 
 up: build image ## Start a cluster in Docker Compose: three nodes, or NODES=5
 	@$(CLUSTER) up
+
+gateway: ## Start a model gateway beside that cluster
+	@$(CLUSTER) gateway
 
 down: ## Stop that cluster, and keep its data
 	@$(CLUSTER) down

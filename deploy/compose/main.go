@@ -1,5 +1,5 @@
-// Compose manages the cluster of docker-compose.yml, for 'make up', 'make down'
-// and 'make destroy'. It runs in the repository's root.
+// Compose manages the cluster of docker-compose.yml, for 'make up', 'make gateway',
+// 'make down' and 'make destroy'. It runs in the repository's root.
 package main
 
 import (
@@ -31,6 +31,7 @@ func run(ctx context.Context) error {
 	flag.StringVar(&p.dir, "dir", "", "the folder for the profile and the clients' keys")
 	nodes := flag.Int("nodes", 0, "how many nodes a new cluster has: 3 or 5")
 	port := flag.Int("port", 0, "the first of a new cluster's ports")
+	gatewayPort := flag.Int("gateway-port", 0, "the model gateway's port")
 	flag.Parse()
 	if p.command = strings.Fields(*compose); len(p.command) == 0 {
 		return errors.New("COMPOSE is empty")
@@ -52,10 +53,12 @@ func run(ctx context.Context) error {
 	switch flag.Arg(0) {
 	case "up":
 		return p.up(ctx, *nodes, *port)
+	case "gateway":
+		return p.gateway(ctx, *gatewayPort)
 	case "down":
-		return p.compose("--profile", "five", "down")
+		return p.down()
 	case "destroy":
 		return p.destroy()
 	}
-	return errors.New("the command must be up, down or destroy")
+	return errors.New("the command must be up, gateway, down or destroy")
 }

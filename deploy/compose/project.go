@@ -30,6 +30,7 @@ type project struct {
 	command          []string
 	name, image, dir string
 	topology         topology
+	gatewayPort      int
 }
 
 // A topology is the node count and ports that the cluster was created with. Its file also
@@ -66,11 +67,19 @@ func (p *project) loadTopology() error {
 	return nil
 }
 
+// down stops the gateway first, so that it has nodes to report its last calls to.
+func (p *project) down(flags ...string) error {
+	if err := p.compose("stop", gatewayService); err != nil {
+		return err
+	}
+	return p.compose(append([]string{"--profile", "five", "--profile", gatewayService, "down"}, flags...)...)
+}
+
 func (p *project) destroy() error {
 	if err := p.loadTopology(); err != nil {
 		return err
 	}
-	if err := p.compose("--profile", "five", "down", "--volumes", "--timeout", "0"); err != nil {
+	if err := p.down("--volumes", "--timeout", "0"); err != nil {
 		return err
 	}
 	return os.RemoveAll(p.dir)
@@ -81,6 +90,9 @@ func (p *project) compose(args ...string) error {
 	cmd.Env = append(os.Environ(), "CAIN_IMAGE="+p.image)
 	for i := range p.topology.Nodes {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("CAIN_N%d_PORT=%d", i+1, p.topology.FirstPort+i))
+	}
+	if p.gatewayPort != 0 {
+		cmd.Env = append(cmd.Env, fmt.Sprint("CAIN_GATEWAY_PORT=", p.gatewayPort))
 	}
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {
@@ -113,7 +125,7 @@ func (p *project) volumes() ([]string, error) {
 	return docker(nil, "volume", "ls", "--quiet", "--filter", projectLabel+p.name)
 }
 
-// moveToVolume moves a node's folder into its volume. Unlike a bind mount, this gives
+// moveToVolume moves the folder of a node, or the gateway's, into its volume. Unlike a bind mount, this gives
 // the files the container's user whoever runs it. No copy stays behind, since a
 // second use of the bootstrap marker would let a wiped node vote again.
 func (p *project) moveToVolume(id string) error {

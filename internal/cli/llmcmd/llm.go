@@ -45,6 +45,7 @@ forwarded. A call is an action of class "model.call" on model:PROVIDER/MODEL.`,
   cainctl llm --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			o.listener.MissionFromVariable = o.config.Mission != "" && !cmd.Flags().Changed("mission")
 			if err := o.parse(); err != nil {
 				return err
 			}
@@ -119,7 +120,7 @@ func (o *options) serve(ctx context.Context, a *app.App) error {
 
 // announce prints on standard output only what a shell can run.
 func (o *options) announce(a *app.App, base string) {
-	a.Notef("cainctl: serving models at %s\n", base)
+	a.Notef("cainctl: serving models at %s\ncainctl: %s\n", base, o.listener.Who(o.config.Mission))
 	for _, name := range slices.Sorted(maps.Keys(o.config.Upstreams)) {
 		known, isKnown := providers[name]
 		if isKnown {

@@ -61,7 +61,7 @@ own failures. Signs as "agent" by default.`,
 					return err
 				}
 			}
-			o.missionFromVariable = o.gateway.Mission != "" && !cmd.Flags().Changed("mission")
+			o.listen.MissionFromVariable = o.gateway.Mission != "" && !cmd.Flags().Changed("mission")
 			o.hasHTTPFlags = slices.ContainsFunc([]string{"tls-cert", "tls-key", "drain"}, cmd.Flags().Changed)
 			if err := o.parse(args); err != nil {
 				return err

@@ -19,9 +19,9 @@ type options struct {
 	upstream mcp.Upstream
 	listen   gateway.Options
 
-	missionFromVariable, hasHTTPFlags bool
-	mapPath, upstreamURL              string
-	context, headers                  []string
+	hasHTTPFlags         bool
+	mapPath, upstreamURL string
+	context, headers     []string
 }
 
 // parse reports at start-up the errors that would otherwise deny every call.
@@ -88,9 +88,6 @@ func (o *options) checkListen() error {
 			"or pass --allow-remote behind a proxy that authenticates")
 	case err != nil:
 		return app.Usagef("%w", err)
-	case o.missionFromVariable && o.listen.TLSCert != "":
-		return app.Usagef("CAIN_MISSION is set, so this gateway would act as the agent and ask for no credential").
-			WithHint("unset it to accept credentials, or pass --mission to act as the agent")
 	}
 	return nil
 }

@@ -18,22 +18,18 @@ const secretPurpose = "MCP gateway: the secret for session and event ids" //noli
 
 func (o *options) serve(ctx context.Context, a *app.App) (err error) {
 	g := &o.gateway
-	who := "whoever connects acts as the agent, in mission " + g.Mission
 	if o.listen.Credentials {
 		if g.Credentials, err = o.credentials(a); err != nil {
 			return err
 		}
 		defer g.Credentials.Cluster.Close()
-		who = "each caller needs a credential as its bearer token"
-	} else if o.missionFromVariable {
-		who += " (from CAIN_MISSION)"
 	}
 	listener, err := o.listen.Open(g.Log)
 	if err != nil {
 		return app.Failf("%w", err)
 	}
 	g.Log(fmt.Sprintf("serving MCP at %s%s", listener.URL(), mcp.Path))
-	g.Log(who)
+	g.Log(o.listen.Who(g.Mission))
 	return g.ServeHTTPOn(ctx, listener, o.upstream)
 }
 

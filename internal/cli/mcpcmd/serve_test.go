@@ -71,7 +71,7 @@ func TestWithNoMissionCallersBringCredentials(t *testing.T) {
 			req := must(http.NewRequest(http.MethodPost, strings.TrimSpace(strings.TrimPrefix(line, "cainctl: serving MCP at ")),
 				strings.NewReader(`{"id":1,"method":"tools/call","params":{"name":"x"}}`)))
 			req.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}}
-			reply := must(http.DefaultClient.Do(req))
+			reply := must(http.DefaultClient.Do(req)) //nolint:bodyclose // it is closed below
 			got := must(io.ReadAll(reply.Body))
 			if reply.Body.Close(); !strings.Contains(string(got), want) {
 				t.Errorf("with the executor %q: got %s, want %s", executor, got, want)

@@ -52,7 +52,11 @@ func start(t *testing.T, o Options, s Service) running {
 		g.done <- Serve(ctx, listener, s)
 		close(g.done)
 	}()
-	t.Cleanup(func() { <-g.done })
+	t.Cleanup(func() {
+		if err := <-g.done; err != nil {
+			t.Error(err)
+		}
+	})
 	return g
 }
 
@@ -163,7 +167,12 @@ func TestARenewedCertificateIsUsedOnceBothFilesMatch(t *testing.T) {
 	done := make(chan error)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() { done <- Serve(ctx, listener, Service{}) }()
-	defer func() { stop(); <-done }()
+	defer func() {
+		stop()
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	}()
 	wantSerial := func(want int64) {
 		t.Helper()
 		listener.certificate.mu.Lock()

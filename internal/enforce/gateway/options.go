@@ -31,6 +31,8 @@ type Options struct {
 	Drain time.Duration
 	// Credentials says that each caller brings a credential. Otherwise whoever connects acts as the agent.
 	Credentials bool
+	// MissionFromVariable says that the mission came from CAIN_MISSION, which may have been set for another command.
+	MissionFromVariable bool
 	// AllowRemote accepts any Host header, and lets a gateway without Credentials listen beyond loopback.
 	AllowRemote bool
 }
@@ -53,6 +55,8 @@ func (o *Options) Check() error {
 		return errors.New("--tls-cert and --tls-key must be given together")
 	case o.Drain < 0:
 		return errors.New("--drain is negative")
+	case o.MissionFromVariable && o.TLSCert != "":
+		return errors.New("CAIN_MISSION is set, so this gateway would ask for no credential; unset it, or pass --mission to act as the agent")
 	case o.Listen == "":
 		return nil
 	}
@@ -67,6 +71,17 @@ func (o *Options) Check() error {
 		return fmt.Errorf("--listen %q is %w", o.Listen, ErrNotLoopback)
 	}
 	return nil
+}
+
+// Who says, for the message at the start, as whom callers act.
+func (o *Options) Who(mission string) string {
+	if o.Credentials {
+		return "each caller needs a credential"
+	}
+	if o.MissionFromVariable {
+		mission += " (from CAIN_MISSION)"
+	}
+	return "whoever connects acts as the agent, in mission " + mission
 }
 
 // IsLoopback reports whether a host, without its port, can only be this machine.

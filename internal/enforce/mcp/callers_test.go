@@ -97,7 +97,7 @@ func callsAreTheCallers(f *fixture) {
 	v.reply(200, result(1, "{}"))
 	receive(f.T, responses)
 	f.outcomes("SUCCEEDED")
-	page := must(http.Get(strings.TrimSuffix(s.url, Path) + "/metrics"))
+	page := must(http.Get(strings.TrimSuffix(s.url, Path) + "/metrics")) //nolint:bodyclose // it is closed below
 	defer page.Body.Close()
 	contains(f.T, string(must(io.ReadAll(page.Body))), `cain_mcp_calls_total{outcome="succeeded"} 1`, `cain_mcp_calls_total{outcome="not_run"} 1`)
 }
