@@ -84,5 +84,10 @@ func serveBareProxy(upstream, address string) error {
 	}
 	bare := httputil.NewSingleHostReverseProxy(target)
 	bare.Transport = pooledTransport()
-	return http.ListenAndServe(address, http.StripPrefix("/openai", bare))
+	return http.ListenAndServe(address, http.StripPrefix("/openai", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise the answer's first byte closes the request's body, and a transport
+		// that has yet to read its end then drops the connection.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		bare.ServeHTTP(w, r)
+	})))
 }
