@@ -168,20 +168,6 @@ func (c call) hungUpInStream() bool {
 	return c.Ending == hungUp && c.Stream && c.Billed > 0 && c.Ended < c.Left
 }
 
-// missedFault says which fault has met too few calls, if any has.
-func (h *spendHistory) missedFault() string {
-	hits := h.hits()
-	for _, f := range h.Faults {
-		if hits[f.Name] < minHits {
-			return fmt.Sprintf("%s hit %d calls in flight, and must hit %d", f.Name, hits[f.Name], minHits)
-		}
-	}
-	if count := h.countCalls(call.hungUpInStream); count < minHits {
-		return fmt.Sprintf("%d callers hung up in mid-stream, and %d must", count, minHits)
-	}
-	return ""
-}
-
 // coverageGap says why a history proves too little, if it does.
 func (h *spendHistory) coverageGap() string {
 	for _, faulty := range []bool{false, true} {
@@ -202,5 +188,14 @@ func (h *spendHistory) coverageGap() string {
 	case len(h.Samples) < minSamples*len(h.Rounds):
 		return fmt.Sprintf("the ledger was read %d times in %d rounds", len(h.Samples), len(h.Rounds))
 	}
-	return h.missedFault()
+	hits := h.hits()
+	for _, f := range h.Faults {
+		if hits[f.Name] < minHits {
+			return fmt.Sprintf("%s hit %d calls in flight, and must hit %d", f.Name, hits[f.Name], minHits)
+		}
+	}
+	if count := h.countCalls(call.hungUpInStream); count < minHits {
+		return fmt.Sprintf("%d callers hung up in mid-stream, and %d must", count, minHits)
+	}
+	return ""
 }

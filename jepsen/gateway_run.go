@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cain42/cain/linearizability"
 )
@@ -88,27 +89,28 @@ func (r *run) exerciseGateways(ctx context.Context) {
 	}
 }
 
-// runGatewayNemesis injects faults until the time is up and each has fired. It then goes on
-// for a limited time while one of them has hit too few calls.
+// runGatewayNemesis injects faults until the time is up and each has fired. A round ends with few
+// calls in flight, so it then repeats, at a busy moment, each fault that has hit too few.
 func (r *run) runGatewayNemesis(ctx context.Context) {
 	w, plan, remaining := r.gateways, newSchedule(r.seed, r.faults), faultNames(r.faults)
-	plan.remaining = nil // with no snapshot first: a fault that does not recur might hit no call
-	end := r.now() + r.duration
-	for ctx.Err() == nil {
-		if len(remaining) == 0 && r.now() >= end {
-			soFar := spendHistory{Faults: r.history.Faults, Calls: w.callsSoFar()}
-			if soFar.missedFault() == "" || r.now() >= end+waitTimeout {
-				return
-			}
-		}
+	plan.remaining = nil // it begins with a snapshot only if that was asked for
+	take := func(next step, calls int64) {
 		// The pause lets callers come back, and moves the faults through the stages of a round.
-		sleep(ctx, between(plan.random, 0, requestTimeout))
-		if r.failOn(ctx, checkProgress, await(ctx, "a call at the provider", func() bool { return w.forwarded() > 0 })) {
-			return
+		sleep(ctx, between(plan.random, 0, time.Second))
+		if !r.failOn(ctx, checkProgress, await(ctx, "calls at the provider", func() bool { return w.forwarded() >= calls })) {
+			r.inject(ctx, next)
 		}
-		next := plan.next()
-		r.inject(ctx, next)
 		remaining = slices.DeleteFunc(remaining, next.has)
+	}
+	for end := r.now() + r.duration; ctx.Err() == nil && (len(remaining) > 0 || r.now() < end); {
+		take(plan.next(), 1)
+	}
+	const repeats = 3
+	for _, f := range slices.Repeat(r.faults, repeats) {
+		soFar := spendHistory{Faults: r.history.Faults, Calls: w.callsSoFar()}
+		if ctx.Err() == nil && soFar.hits()[f.name] < minHits {
+			take(step{{f, plan.random.Uint64()}}, 2*gatewayCount*minHits)
+		}
 	}
 }
 
