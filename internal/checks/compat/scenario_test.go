@@ -59,6 +59,7 @@ func (s scenario) run() {
 	s.overdraft()
 	s.limits()
 	s.exemptions()
+	s.modelCalls()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
 
@@ -201,6 +202,20 @@ func (s scenario) exemptions() {
 	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
 	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 	s.invoke(m.MissionID, contract.ClassExec, "file:/app", "ls; rm a")
+}
+
+// modelCalls leaves <round>-metered, with one call settled below its hold and one that never settles.
+func (s scenario) modelCalls() {
+	m := s.version("metered").Mission
+	m.AllowedActionClasses, m.ResourceScope = []string{contract.ClassModelCall}, []string{"model:**"}
+	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
+	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
+	call := api.AdmitArgs{MissionID: m.MissionID, Executor: "executor",
+		Action: api.Action{Class: contract.ClassModelCall, Resource: "model:openai/example", Cost: contract.Cost{"cost_micros": 900, "tokens": tokensSpent}}}
+	id := s.do("agent", api.OpInvoke, call).Record.AuthorizationID
+	s.do("executor", api.OpOutcome, api.OutcomeArgs{MissionID: m.MissionID, AuthorizationID: id, Status: api.Succeeded,
+		Cost: contract.Cost{"cost_micros": 200, "tokens": 10}})
+	s.do("agent", api.OpInvoke, call)
 }
 
 func (s scenario) install(id string) {
