@@ -92,6 +92,15 @@ func TestQueuedActionsAreSentInBatches(t *testing.T) {
 	}
 }
 
+// A busy gateway renews many leases at once, and each would otherwise open a connection.
+func TestRenewalsAreSentInBatches(t *testing.T) {
+	t.Parallel()
+	n := newBusyNode(t, allowAll)
+	if _, err := n.client.Do(t.Context(), api.OpActionExtend, api.ExtendArgs{MissionID: "m"}); err != nil || n.batched.Load() != 1 {
+		t.Errorf("%d went in batches: %v", n.batched.Load(), err)
+	}
+}
+
 func TestAnotherCommandsReceiptInABatchAllowsNothing(t *testing.T) {
 	t.Parallel()
 	n := newBusyNode(t, func(r []api.Request) []api.Reply { return []api.Reply{allow(r[1]), allow(r[0])} })
