@@ -101,6 +101,17 @@ func (p *parser) read() (*value, error) {
 	return v, nil
 }
 
+// prune leaves each container only its first child, which is all that set needs. A request keeps its values
+// while it waits for a budget, and they can take thirty times the bytes that the gateway counts for it.
+func (v *value) prune() {
+	for _, child := range v.children {
+		child.prune()
+	}
+	if len(v.children) > 1 {
+		v.children = []*value{v.children[0]}
+	}
+}
+
 // kind is the value's first byte, and 'n' for both null and absent.
 func (v *value) kind() byte {
 	if v == nil {

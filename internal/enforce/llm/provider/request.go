@@ -88,6 +88,7 @@ func Parse(e Endpoint, header http.Header, body io.Reader) (*Request, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
+	root.prune()
 	return r.Request, nil
 }
 
