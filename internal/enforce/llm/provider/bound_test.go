@@ -54,7 +54,7 @@ var inputs = []struct{ path, members, want string }{
 	{responsesPath, `"input":"a","previous_response_id":null,"background":false,"context_management":[]`, bySize},
 	{responsesPath, `"previous_response_id":"resp_1"`, byWindow},
 	{responsesPath, `"conversation":{"id":"c"}`, byWindow},
-	{responsesPath, `"prompt":{"id":"p"}`, byWindow},
+	{responsesPath, `"prompt":{"id":"p"}`, unbounded},
 	{responsesPath, `"input":[{"id":"msg_1"}]`, byWindow},
 	{responsesPath, `"input":[{"type":"reasoning","id":"rs_1"}]`, byWindow},
 	{responsesPath, `"input":[{"type":"compaction","encrypted_content":"ZQ"}]`, byWindow},

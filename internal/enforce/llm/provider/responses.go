@@ -20,9 +20,10 @@ func (r *reader) responses() {
 	if r.endpoint.compact {
 		r.wholeWindow = true // the provider adds instructions of its own
 	}
-	if r.get(root, "previous_response_id").filled() || r.get(root, "conversation").filled() || r.get(root, "prompt").filled() {
+	if r.get(root, "previous_response_id").filled() || r.get(root, "conversation").filled() {
 		r.unseen()
 	}
+	r.unboundedFields("prompt") // a stored prompt brings its own tools and settings
 	if r.get(root, "context_management").filled() {
 		r.unbounded("compaction during the call (context_management)")
 	}
