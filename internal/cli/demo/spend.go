@@ -22,7 +22,7 @@ principal: alice
 participating_agents: [agent]
 allowed_action_classes: [model.call]
 resource_scope: ["model:openai/**"]
-budget: {max_cost: $1.00, max_actions: 1000, max_concurrency: 8}
+budget: {max_cost: $1.00, max_tokens: unlimited, max_actions: 1000, max_concurrency: 8}
 `
 	pricesFile = "../prices.yaml"
 	prices     = "models:\n  openai/example: {input: $5.00, output: $25.00, context: 128000, max_output: 16384}\n"
