@@ -56,7 +56,7 @@ func TestMissionWarnsBeforeItEndsAndRenewalKeepsLaterRules(t *testing.T) {
 	check(t, os.WriteFile(later, []byte(h.read(h.project+"/mission.yaml")), 0o600))
 	h.edit(later, "prohibited_outcomes:\n", "prohibited_outcomes:\n  - program:uptime\n")
 	h.edit(later, "expires: 30d", "expires: 3s")
-	h.run("mission", "apply", later)
+	h.await("it is installed before it ends", func() bool { return h.command("mission", "apply", later).Run() == nil })
 	var message string
 	h.await("the hook warns", func() bool { message = prompt(); return message != "" })
 	if h.want(message, `{"systemMessage":"CAIN: the mission app-`, "cainctl quickstart"); prompt() != "" {

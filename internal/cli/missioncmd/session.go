@@ -55,6 +55,9 @@ func (s *session) current(id string) (*api.MissionView, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	if m.Status == api.MissionExpired { // perhaps only since the session read the cluster's time
+		s.tenant.Now = max(s.tenant.Now, m.ExpiresAt)
+	}
 	return &m, nil
 }
 
