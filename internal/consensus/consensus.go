@@ -54,6 +54,7 @@ type Node struct {
 	Storage *Storage
 	Marks   *Marks
 
+	log       *leaderLog
 	transport *raftnet.Transport
 	machine   StateMachine
 	raft      *raft.Raft
@@ -86,6 +87,10 @@ func Open(config Config) (*Node, error) {
 	}
 	storage.snapshots.saved = marks.committed
 	n := &Node{config: config, Storage: storage, Marks: marks, futures: make(chan struct{}, maxFutures)}
+	n.log = &leaderLog{
+		markedLog: markedLog{logStore{storage.log, storage.snapshots}, marks},
+		leads:     func() bool { return n.started.Load() && n.raft.State() == raft.Leader },
+	}
 	n.stop = sync.OnceValue(n.beginShutdown)
 	return n, nil
 }
@@ -132,8 +137,9 @@ func (n *Node) start(options StartOptions) (err error) {
 	if err := n.Marks.start(s, func() error { return s.recover(options.ExpectHistory) }); err != nil {
 		return err
 	}
-	store := markedLog{logStore{s.log, s.snapshots}, n.Marks}
+	store := n.log
 	committed := func(at highwater.Position) {
+		store.awaitStored(at.Index)
 		n.transport.Committed(at)
 		n.Marks.committed(at)
 	}
@@ -181,7 +187,10 @@ func (n *Node) Wait() error {
 }
 
 // Close releases the node's files, after Wait.
-func (n *Node) Close() error { return errors.Join(n.Marks.file.Close(), n.Storage.Close()) }
+func (n *Node) Close() error {
+	n.log.awaitIdle()
+	return errors.Join(n.Marks.file.Close(), n.Storage.Close())
+}
 
 func (c *Config) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()

@@ -20,6 +20,8 @@ func (g guard) Allow(peer raft.ServerID) error { return g.allow(string(peer)) }
 
 func (g guard) Saw(peer raft.ServerID, mark highwater.Mark) { g.node.Marks.Saw(string(peer), mark) }
 
+func (g guard) AwaitStored(index uint64) { g.node.log.awaitStored(index) }
+
 func (g guard) Check(peer raft.ServerID, request any) error {
 	committed := g.node.Marks.file.Own().Committed
 	var term uint64

@@ -16,6 +16,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/metrics"
 	"github.com/cain42/cain/internal/testkit/testcluster"
@@ -106,6 +107,35 @@ func (r *diskCluster) recover(i int) {
 	if err := r.Node(i).Err(); err != nil || facts != len(r.acknowledged) {
 		r.t.Errorf("%d records for %d commands: %v", facts, len(r.acknowledged), err)
 	}
+}
+
+func TestAnEntryWaitsForTheLeadersOwnWrite(t *testing.T) {
+	r := newDiskCluster(t, clusterdir.Tuning{})
+	r.Converge()
+	leader := r.Leader()
+	raftOf := func(i int) consensus.TestHooks { return r.Node(i).Raft() }
+	resume := r.hang(leader, disk.StepLogAppend)
+	index, records := raftOf(leader).LastIndex()+1, len(r.Journal(leader))
+	replied := make(chan api.Reply, 1)
+	go func() { replied <- r.submitFact(leader) }()
+	r.Await("Raft to count the entry as committed", func() bool { return raftOf(leader).CommitIndex() >= index })
+
+	// Appends that carry the commit index are due more often than this.
+	since := time.Now()
+	for i := range r.Size() {
+		if i != leader {
+			r.Await("later heartbeats", func() bool { return raftOf(i).LastContact().Sub(since) > 400*time.Millisecond })
+			if raftOf(i).CommitIndex() >= index {
+				t.Errorf("node %d heard of the commit", i)
+			}
+		}
+	}
+	if len(replied) > 0 || len(r.Journal(leader)) != records {
+		t.Error("the leader applied an entry that it has not stored")
+	}
+	resume()
+	r.Await("the entry to be applied", func() bool { return len(r.Journal(leader)) > records })
+	<-replied
 }
 
 func TestALeaderWithAFullOrHungDiskIsReplaced(t *testing.T) {

@@ -14,6 +14,8 @@ type Guard interface {
 	Check(peer raft.ServerID, request any) error
 	// Saw reports what a peer has stored.
 	Saw(peer raft.ServerID, mark highwater.Mark)
+	// AwaitStored returns once this node's disk has its entries up to index. No peer may hear of their commit sooner.
+	AwaitStored(index uint64)
 }
 
 // send makes an RPC to a peer that the guard allows.

@@ -75,6 +75,7 @@ func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 // Heartbeats fail as usual, so the outage is still logged.
 func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	t.guard.AwaitStored(request.LeaderCommitIndex)
 	for {
 		err := t.send(id, func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 		if heartbeat {

@@ -14,6 +14,7 @@ import (
 
 type openGuard struct{}
 
+func (openGuard) AwaitStored(uint64)                {}
 func (openGuard) Allow(raft.ServerID) error         { return nil }
 func (openGuard) Check(raft.ServerID, any) error    { return nil }
 func (openGuard) Saw(raft.ServerID, highwater.Mark) {}
