@@ -128,7 +128,7 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c.checkpoints.state = stateFile{config.StateFile, c.Cluster(), digest}
-	state, _ := c.checkpoints.state.load()
+	state := c.checkpoints.state.load()
 	c.recallPreferred(state)
 	c.rules.Store(&seenRules{state.Rules, state.RulesAt})
 	c.checkpoints.recall(state)

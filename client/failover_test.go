@@ -180,13 +180,16 @@ func TestTheLastGoodNodeIsRememberedAcrossClients(t *testing.T) {
 		tried := len(bad.received())
 		must(patient(path, bad, good).Invoke(t.Context(), listFiles, nil))
 		must(patient(path, bad, good).Invoke(t.Context(), listFiles, nil))
-		written := must(os.Stat(path))
+		written := time.Unix(1e9, 0)
+		if err := os.Chtimes(path, written, written); err != nil {
+			t.Fatal(err)
+		}
 		must(patient(path, bad, good).Mission(t.Context(), "m"))
-		if len(bad.received()) != tried+1 || !os.SameFile(written, must(os.Stat(path))) {
+		if len(bad.received()) != tried+1 || !must(os.Stat(path)).ModTime().Equal(written) {
 			t.Errorf("after %q: the bad node was tried %d times, or the file was written twice", before, len(bad.received())-tried)
 		}
 	}
-	if text := string(must(os.ReadFile(path))); !strings.Contains(text, `"endpoint":"`+good.URL+`","later":[1]`) {
+	if text := string(must(os.ReadFile(path))); !strings.Contains(text, `"endpoint":"`+good.URL+`"`) || !strings.Contains(text, `"later":[1]`) {
 		t.Errorf("the file has %s", text)
 	}
 	must(patient(filepath.Join(path, "cannot be written"), bad, good).Invoke(t.Context(), listFiles, nil))

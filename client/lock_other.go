@@ -2,5 +2,7 @@
 
 package client
 
+import "os"
+
 // lockFile does nothing here, so between processes the last to write wins.
-func lockFile(string) (unlock func()) { return func() {} }
+func lockFile(string, bool) *os.File { return nil }

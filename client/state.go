@@ -1,11 +1,14 @@
 package client
 
 import (
-	"encoding/json"
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/internal/util/lazy"
 )
@@ -33,6 +36,8 @@ type savedState struct {
 	// Rules is the rules version that the cluster was last found to follow, at RulesAt in Unix milliseconds.
 	Rules   int64 `json:"rules"`
 	RulesAt int64 `json:"rules_at"`
+
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // A stateFile is the state file of one cluster. With no path, nothing is saved.
@@ -41,46 +46,56 @@ type stateFile struct{ path, cluster, trust string }
 // stateMu orders the updates of one process. lockFile orders those of different processes.
 var stateMu sync.Mutex
 
-// load also returns every field of the file, known or not.
-func (f stateFile) load() (state savedState, fields map[string]json.RawMessage) {
-	// Opening a named pipe would block.
-	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {
-		err := parseFile(f.path, func(text []byte) error {
-			if err := json.Unmarshal(text, &fields); err != nil {
-				return err
-			}
-			return json.Unmarshal(text, &state)
-		})
-		if err == nil && state.Cluster == f.cluster {
-			return state, fields
-		}
-	}
-	return savedState{Cluster: f.cluster}, map[string]json.RawMessage{}
+// load takes the lock, since an update may be overwriting the file.
+func (f stateFile) load() savedState {
+	defer lockFile(f.path, false).Close()
+	return f.read()
 }
 
-// update replaces the file if change reports that it changed something.
+func (f stateFile) read() (state savedState) {
+	// Opening a named pipe would block.
+	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {
+		err := parseFile(f.path, func(text []byte) error { return json.Unmarshal(text, &state) })
+		if err == nil && state.Cluster == f.cluster {
+			return state
+		}
+	}
+	return savedState{Cluster: f.cluster}
+}
+
+// update saves the state if change reports that it changed something.
 func (f stateFile) update(change func(*savedState) bool) error {
 	if f.path == "" {
 		return nil
 	}
 	stateMu.Lock()
 	defer stateMu.Unlock()
-	defer lockFile(f.path)()
-	state, fields := f.load()
+	locked := lockFile(f.path, true)
+	defer locked.Close()
+	state := f.read()
 	if !change(&state) {
 		return nil
 	}
 	text, err := json.Marshal(state)
-	if err == nil {
-		err = json.Unmarshal(text, &fields)
-	}
-	if err == nil {
-		text, err = json.Marshal(fields)
-	}
-	if err != nil {
+	if err != nil || overwrite(locked, text) {
 		return err
 	}
 	return replaceFile(f.path, append(text, '\n'))
+}
+
+// blockSize is the most that one write puts in a file whole, even if its process is killed.
+const blockSize = 4096
+
+// overwrite replaces the text of a small file in place, which spares each hook call a new
+// file and its disk block. It reports false if the file is nil, read-only or too large.
+func overwrite(file *os.File, text []byte) bool {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > blockSize || len(text) >= blockSize {
+		return false
+	}
+	padding := bytes.Repeat([]byte(" "), max(0, int(info.Size())-len(text)-1))
+	_, err = file.WriteAt(slices.Concat(text, padding, []byte("\n")), 0)
+	return err == nil
 }
 
 // replaceFile is atomic, also among processes. It does not sync, which a call would have to wait for.

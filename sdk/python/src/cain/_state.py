@@ -23,6 +23,10 @@ class State:
         self.path, self._cluster = folder / "client-state.json", cluster
 
     def load(self) -> dict[str, Any]:
+        with _locked(self.path):  # The Go client overwrites the file in place.
+            return self._read()
+
+    def _read(self) -> dict[str, Any]:
         with contextlib.suppress(OSError, ValueError, RecursionError):
             if self.path.is_file():  # Opening a named pipe would block.
                 with self.path.open("rb") as file:
@@ -34,7 +38,7 @@ class State:
     def update(self, changes: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         """Apply the changes that a function finds for the file's fields, if the folder allows."""
         with contextlib.suppress(OSError), _locked(self.path):
-            before = self.load()
+            before = self._read()
             if (after := before | changes(before)) != before:
                 replace_file(self.path, after)
 
