@@ -41,6 +41,8 @@ type Policy struct {
 	Program, Temp string
 	// Streams are the descriptors that it may open again, as /dev/stdout does.
 	Streams []uintptr
+	// Isolation is for Isolate, which covers Hidden with mounts, so that no folder is frozen.
+	Isolation *Isolation
 
 	// guardsMetadata says that Start could keep changes of metadata to the scope.
 	guardsMetadata bool
