@@ -107,6 +107,7 @@ const (
 	OpInvoke           Op = "invoke"            // InvokeArgs; AdmitResult
 	OpDispatch         Op = "dispatch"          // DispatchArgs; LeaseResult
 	OpActionExtend     Op = "action.extend"     // ExtendArgs; LeaseResult
+	OpActionCharge     Op = "action.charge"     // ChargeArgs; ChargeResult
 	OpOutcome          Op = "outcome"           // OutcomeArgs; OutcomeResult
 	OpReconcile        Op = "reconcile"         // ReconcileArgs; OutcomeResult
 	OpActionApprove    Op = "action.approve"    // RequestArgs

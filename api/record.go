@@ -23,6 +23,7 @@ const (
 	KindDecision     Kind = "DECISION"     // admit and invoke, allowed or denied
 	KindIntent       Kind = "TX_INTENT"    // dispatch, and the second record of an invoke
 	KindLease        Kind = "LEASE"        // action.extend
+	KindCharge       Kind = "CHARGE"       // action.charge
 	KindOutcome      Kind = "OUTCOME"      // outcome and reconcile
 	KindApproval     Kind = "APPROVAL"     // action.approve and reject
 	KindDelegation   Kind = "DELEGATION"   // delegation.*
@@ -87,8 +88,8 @@ type Record struct {
 	Assessment *forecast.Assessment `json:"assessment,omitzero"`
 	// AssessmentCut says that a denial's large assessment lacks its targets, its parts and perhaps some programs.
 	AssessmentCut bool `json:"assessment_cut,omitzero"`
-	// Charge is, by budget dimension, what the action holds; in OUTCOME, what
-	// it was charged in the end.
+	// Charge is, by budget dimension, what the action holds; in CHARGE, what it
+	// holds from then on; in OUTCOME, what it was charged in the end.
 	Charge map[string]int64 `json:"charge,omitempty"`
 	// BudgetBefore has the mission's budgets that the action draws on and,
 	// under "autonomy", its root agent's autonomy in this window.

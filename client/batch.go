@@ -28,7 +28,7 @@ const (
 // action are: a cancellation must never queue behind them.
 func (cmd *Command) batchable() bool {
 	switch cmd.op {
-	case api.OpAdmit, api.OpInvoke, api.OpDispatch, api.OpActionExtend, api.OpOutcome:
+	case api.OpAdmit, api.OpInvoke, api.OpDispatch, api.OpActionExtend, api.OpActionCharge, api.OpOutcome:
 		return len(cmd.body) <= maxBatchedCommandBytes
 	}
 	return false

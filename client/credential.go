@@ -181,6 +181,9 @@ func (c *Client) implyMission(args any) any {
 	case api.ExtendArgs:
 		imply(&a.MissionID)
 		return a
+	case api.ChargeArgs:
+		imply(&a.MissionID)
+		return a
 	case api.OutcomeArgs:
 		imply(&a.MissionID)
 		return a

@@ -149,6 +149,12 @@ func (c *Client) Extend(ctx context.Context, args api.ExtendArgs) (Certified[api
 	return do[api.LeaseResult](ctx, c, api.OpActionExtend, args, nil)
 }
 
+// Charge raises what a running action is charged to a new total, before the action uses it.
+// Sending the same total again changes nothing. It needs rules version 2.
+func (c *Client) Charge(ctx context.Context, args api.ChargeArgs) (Certified[api.ChargeResult], error) {
+	return do[api.ChargeResult](ctx, c, api.OpActionCharge, args, nil)
+}
+
 // Outcome reports what a dispatched action did.
 func (c *Client) Outcome(ctx context.Context, args api.OutcomeArgs) (Certified[api.OutcomeResult], error) {
 	return do[api.OutcomeResult](ctx, c, api.OpOutcome, args, nil)

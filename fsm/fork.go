@@ -31,7 +31,9 @@ func (s *State) KnowsFork(other quorum.Checkpoint) bool {
 }
 
 // StartsWork reports whether the command is of a kind that a fork stops.
-func (c *Command) StartsWork() bool { return c.admitArgs() != nil || c.body.Op == api.OpDispatch }
+func (c *Command) StartsWork() bool {
+	return c.admitArgs() != nil || c.body.Op == api.OpDispatch || c.body.Op == api.OpActionCharge
+}
 
 func (s *State) isVoter(key contract.Key) bool {
 	return slices.ContainsFunc(s.trust.Current().Nodes, func(n quorum.Node) bool { return n.Key == key })

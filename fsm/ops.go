@@ -54,6 +54,7 @@ var ops = map[api.Op]*op{
 	api.OpInvoke:           define(api.KindDecision, handleInvoke, api.RoleAgent),
 	api.OpDispatch:         define(api.KindIntent, handleDispatch, api.RoleAgent, api.RoleExecutor),
 	api.OpActionExtend:     define(api.KindLease, handleActionExtend, api.RoleAgent, api.RoleExecutor),
+	api.OpActionCharge:     define(api.KindCharge, handleActionCharge, api.RoleAgent, api.RoleExecutor),
 	api.OpOutcome:          define(api.KindOutcome, handleOutcome, api.RoleAgent, api.RoleExecutor),
 	api.OpReconcile:        define(api.KindOutcome, handleReconcile, api.RoleHuman),
 	api.OpActionApprove:    define(api.KindApproval, handleActionApprove, api.RoleHuman),

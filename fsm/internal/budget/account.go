@@ -38,6 +38,8 @@ func (a *Account) shortfall(want *Amounts, _ int64) *api.Details {
 	return nil
 }
 
+func (a *Account) room(d contract.Dimension, _ int64) int64 { return room(a.Usage(d)) }
+
 // hold may saturate only under an unlimited budget. A limit changes only with
 // every hold released, so the lost precision never affects a finite limit.
 func (a *Account) hold(amounts *Amounts, sign int64) {

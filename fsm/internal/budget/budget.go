@@ -40,6 +40,13 @@ func fits(u api.Usage, want int64) bool {
 	return want == 0 || u.Limit == contract.Unlimited || u.Used+u.Held+want <= u.Limit
 }
 
+func room(u api.Usage) int64 {
+	if u.Limit == contract.Unlimited {
+		return contract.Unlimited
+	}
+	return max(u.Limit-u.Used-u.Held, 0)
+}
+
 // failedTooOften is checked for every action: none asks for a failure, yet any may fail.
 func failedTooOften(d contract.Dimension, u api.Usage) bool {
 	return d == contract.MaxFailures && u.Used > u.Limit
@@ -53,6 +60,8 @@ type Moment struct{ At, Seq int64 }
 type Ledger interface {
 	// shortfall describes the first limit that has no room for want.
 	shortfall(want *Amounts, now int64) *api.Details
+	// room returns how much more of a dimension fits every limit.
+	room(d contract.Dimension, now int64) int64
 	hold(a *Amounts, sign int64)
 	// use adds change, whose amounts may be negative, to what an action that
 	// was dispatched at record spentSeq has used.
@@ -77,6 +86,15 @@ type Chain []Link
 // Shortfall describes the first limit that has no room for want, or returns nil.
 func (c Chain) Shortfall(want *Amounts, now int64) *api.Details {
 	return c.first(func(l Ledger) *api.Details { return l.shortfall(want, now) })
+}
+
+// Room returns how much more of a dimension fits every limit, or contract.Unlimited.
+func (c Chain) Room(d contract.Dimension, now int64) int64 {
+	least := int64(contract.Unlimited)
+	for _, link := range c {
+		least = min(least, link.Ledger.room(d, now))
+	}
+	return least
 }
 
 // first returns the first details that check gives for a ledger, with its holder.

@@ -84,6 +84,17 @@ func (ms Meters) shortfall(want *Amounts, now int64) *api.Details {
 	return nil
 }
 
+func (ms Meters) room(d contract.Dimension, now int64) int64 {
+	least := int64(contract.Unlimited)
+	for i := range ms {
+		if ms[i].Dimension == d {
+			view := ms[i].view(now)
+			least = min(least, room(api.Usage{Limit: view.Amount, Used: view.Used, Held: view.Held}))
+		}
+	}
+	return least
+}
+
 func (ms Meters) hold(amounts *Amounts, sign int64) {
 	for i := range ms {
 		ms[i].Held = max(Add(ms[i].Held, sign*amounts[ms[i].Dimension]), 0)

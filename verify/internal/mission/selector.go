@@ -109,11 +109,26 @@ func (all *places) parse(text string) (Selector, error) {
 			return s.Opaque || s.inside.written[number] || s.inside.possiblyWritten[number] || kind == "resource" && s.inside.named[number]
 		}, err
 	case kind == "cost":
-		name, number, _ := strings.Cut(value, ">=")
-		least, err := strconv.ParseInt(number, 10, 64)
-		if d, ok := CostDimension(strings.TrimPrefix(name, "max_")); ok && err == nil {
+		if d, least, ok := parseCost(value); ok {
 			return func(s *Subject) bool { return s.Cost[d] >= least }, nil
 		}
 	}
 	return nil, failure.Malformed.Errorf("%q is not a selector", text)
+}
+
+func parseCost(value string) (dimension int, least int64, ok bool) {
+	name, number, _ := strings.Cut(value, ">=")
+	least, err := strconv.ParseInt(number, 10, 64)
+	dimension, ok = CostDimension(strings.TrimPrefix(name, "max_"))
+	return dimension, least, ok && err == nil
+}
+
+// LeastCost returns the least amount that a selector matches, if it is one on the cost in that dimension.
+func LeastCost(selector string, dimension int) (least int64, ok bool) {
+	value, isCost := strings.CutPrefix(selector, "cost:")
+	if !isCost {
+		return 0, false
+	}
+	d, least, ok := parseCost(value)
+	return least, ok && d == dimension
 }

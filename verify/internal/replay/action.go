@@ -82,7 +82,7 @@ type leaseArgs struct {
 	Stakes          *risk.Stakes `json:"stakes"`
 }
 
-// leasedAction returns the action of a dispatch or an extension, or nil if it has ended.
+// leasedAction returns the action of a dispatch, an extension or a charge, or nil if it has ended.
 func leasedAction(t *Tenant, r *Record) (*action, leaseArgs, error) {
 	var args leaseArgs
 	m, err := t.runningMission(r.Mission)
@@ -98,6 +98,15 @@ func leasedAction(t *Tenant, r *Record) (*action, leaseArgs, error) {
 	return m.actions[args.AuthorizationID], args, nil
 }
 
+// mayDispatch accepts the agent that asked and the executor that it named, or any executor if it named none.
+func (a *action) mayDispatch(r *Record, who caller) bool {
+	return who == a.actor || who.is("executor") && (a.executor == "" || a.executor == r.Actor)
+}
+
+func (a *action) lostAuthority() bool {
+	return a.actor.root.revoked || a.actor.delegation != nil && a.mission.delegations[a.actor.delegation.name] == nil
+}
+
 // applyDispatch needs no check of the epoch, head or deadline: a change of any has voided the
 // admission.
 func applyDispatch(t *Tenant, r *Record, who caller) error {
@@ -109,7 +118,7 @@ func applyDispatch(t *Tenant, r *Record, who caller) error {
 		return failure.Dispatch.Errorf("%q was never admitted, or had been voided, expired or settled", r.AuthorizationID)
 	case a.state != admitted:
 		return failure.Dispatch.Errorf("%s had been dispatched already", r.AuthorizationID)
-	case who != a.actor && (!who.is("executor") || a.executor != "" && a.executor != r.Actor):
+	case !a.mayDispatch(r, who):
 		return forbidden(r)
 	case a.policy != t.policy:
 		return failure.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
@@ -145,7 +154,7 @@ func applyActionExtend(t *Tenant, r *Record, who caller) error {
 		return failure.Dispatch.Errorf("%q had no lease to extend", r.AuthorizationID)
 	case who != a.dispatcher && !who.is("executor"):
 		return forbidden(r)
-	case a.actor.root.revoked || a.actor.delegation != nil && a.mission.delegations[a.actor.delegation.name] == nil:
+	case a.lostAuthority():
 		return failure.Dispatch.Errorf("%s had to stop, since %s had lost its authority", r.AuthorizationID, a.actor)
 	}
 	return t.lease(r, a, args.LeaseMS)

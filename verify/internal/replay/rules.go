@@ -21,13 +21,14 @@ type olderRules struct {
 	foldsURLsOnly           bool
 	hasNoModelCalls         bool
 	hasNoCredentials        bool
+	hasFixedCharges         bool // between dispatch and outcome
 	hasFirstContractOnly    bool // with no optional field, and no selectors of hazards, commands or risk
 }
 
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
 		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true,
-		hasNoModelCalls: true, hasNoCredentials: true, hasFirstContractOnly: true},
+		hasNoModelCalls: true, hasNoCredentials: true, hasFixedCharges: true, hasFirstContractOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }

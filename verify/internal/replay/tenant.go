@@ -110,6 +110,7 @@ var ops = map[string]operation{
 	"action.reject":     {"APPROVAL", humans, applyApproval},
 	"dispatch":          {"TX_INTENT", nil, applyDispatch},
 	"action.extend":     {"LEASE", nil, applyActionExtend},
+	"action.charge":     {"CHARGE", nil, applyActionCharge},
 	"outcome":           {"OUTCOME", nil, applyOutcome},
 	"reconcile":         {"OUTCOME", humans, applyOutcome},
 	"memory.release":    {"MEMORY", humans, applyMemoryRelease},
