@@ -64,7 +64,7 @@ type Styled struct {
 func (s Style) Of(text string) Styled { return Styled{s, text} }
 
 func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
+	file, ok := stream.(interface{ Fd() uintptr })
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 

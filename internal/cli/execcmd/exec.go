@@ -21,6 +21,7 @@ import (
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/exec"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/enforce/relay"
 	"github.com/cain42/cain/internal/enforce/stakes"
 	"github.com/cain42/cain/internal/util/realpath"
 )
@@ -73,7 +74,7 @@ including an expired lease. Signs as "agent" by default.`,
 			if err := o.parse(); err != nil {
 				return err
 			}
-			return runExec(cmd.Context(), a, &o.runner, command)
+			return o.run(cmd.Context(), a, command)
 		},
 	}
 	flags, r := cmd.Flags(), &o.runner
@@ -127,7 +128,16 @@ func (o *execOptions) parse() (err error) {
 	return err
 }
 
-func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Command) (err error) {
+func (o *execOptions) run(ctx context.Context, a *app.App, command exec.Command) error {
+	if err := Connect(a, &o.runner); err != nil {
+		return err
+	}
+	_, err := Run(ctx, a, &o.runner, command)
+	return err
+}
+
+// Connect gives a Runner its clients, the keys to hide, and the notices to print.
+func Connect(a *app.App, r *exec.Runner) (err error) {
 	if err := a.CheckExecutor(r.ExecutorName); err != nil {
 		return err
 	}
@@ -161,6 +171,15 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 		}
 		a.Notef("cainctl: %s; answer with 'cainctl approvals watch'\n", p.Always)
 	}
+	return nil
+}
+
+// Run runs a command and warns of whatever went wrong around it. The error is ready for
+// app.Run: it carries the command's exit code, or explains why the command was refused or stopped.
+func Run(ctx context.Context, a *app.App, r *exec.Runner, command exec.Command) (exec.Result, error) {
+	if file, ok := a.Stderr.(*os.File); ok && r.Confine == exec.ConfineIsolated {
+		a.Stderr = relay.Notices(file)
+	}
 	result, err := r.Run(ctx, command)
 	if result.Unsaved != nil {
 		a.Warnf("no restore point was saved: %v", result.Unsaved)
@@ -181,9 +200,9 @@ func runExec(ctx context.Context, a *app.App, r *exec.Runner, command exec.Comma
 		warnOfConsequences(a, r.Mission, result.Reply)
 	}
 	if err != nil {
-		return explainExec(result, err)
+		return result, explainExec(result, err)
 	}
-	return app.ExitStatus(result.ExitCode)
+	return result, app.ExitStatus(result.ExitCode)
 }
 
 func warnOfConsequences(a *app.App, mission string, reply *api.OutcomeResult) {
@@ -209,6 +228,9 @@ func explainExec(result exec.Result, err error) error {
 		verb = "stopped the command"
 	}
 	err = fmt.Errorf("%s: %w", verb, err)
+	if unavailable, ok := errors.AsType[*confine.Unavailable](err); ok {
+		return app.Failf("%w", err).WithHint("%s", unavailable.Remedy)
+	}
 	if _, pending := errors.AsType[*permit.Pending](err); pending {
 		return app.Failf("%w", err).WithHint("once an approver has answered in 'cainctl approvals watch', run the same command again")
 	}

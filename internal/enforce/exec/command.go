@@ -60,5 +60,7 @@ func newCommand(line string, argv []string) Command {
 	return Command{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, line: line, argv: argv}
 }
 
+func (c Command) streams() [3]*os.File { return [3]*os.File{c.Stdin, c.Stdout, c.Stderr} }
+
 // Line returns the command as bash would read it.
 func (c Command) Line() string { return c.line }

@@ -49,6 +49,11 @@ type Runner struct {
 	// OnFrozen is called if hiding them prevents it from creating files in its own folder.
 	Hidden   []string
 	OnFrozen func()
+	// Sandbox is required by ConfineIsolated, and unused otherwise.
+	Sandbox Sandbox
+	// WholeAgent says that the command is a long session, during which hooks report actions of their own and
+	// people go on working. It always gets a restore point, and its outcome leaves out what others are known to have changed.
+	WholeAgent bool
 
 	// Executor, if set, reports the outcome as the identity ExecutorName.
 	Executor     *client.Client
@@ -62,7 +67,8 @@ type Runner struct {
 // A Result describes what happened to a command that was admitted.
 type Result struct {
 	// Status is empty if the command was not admitted.
-	Status api.OutcomeStatus
+	Status          api.OutcomeStatus
+	AuthorizationID string
 	// ExitCode is the command's own, or 128+n if signal n ended it.
 	ExitCode int
 	Runtime  time.Duration
@@ -71,6 +77,8 @@ type Result struct {
 	Stragglers, Survivors bool
 	// Observed is what changed in the working directory, if that was observed.
 	Observed *workspace.Report
+	// reported is the part of Observed that goes into the outcome.
+	reported *workspace.Report
 	// Confinement is what was enforced on the command, if it started.
 	Confinement *api.Confinement
 	// Blocked are the paths beyond its confinement that a failed command may have needed.
@@ -100,16 +108,16 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		return Result{}, err
 	}
 	c.keepCredentials = r.Confine == ConfineOff
-	w := &permit.Workspace{Dir: c.Dir, Store: r.RestoreStore, Session: r.Context["session"]}
+	w := &permit.Workspace{Dir: c.Dir, Store: r.RestoreStore, Session: r.Context["session"], Enclosing: r.WholeAgent}
 	defer w.Finish(ctx)
 	var o *observer
 	if !r.NoObserve {
-		o = &observer{command: c, profileDir: r.ProfileDir, workspace: w}
+		o = &observer{command: c, profileDir: r.ProfileDir, workspace: w, began: time.Now()}
 	}
 	defer o.close()
 	// Each request has its own first snapshot, so that what an approver edits is not
 	// attributed to the command.
-	asker := permit.Asker{Agent: r.Agent, Reporter: r.Executor, Workspace: w, Wait: r.Wait, OnWait: r.OnWait, BeforeAsking: func() {
+	asker := permit.Asker{Agent: r.Agent, Reporter: r.Executor, Workspace: w, Wait: r.Wait, OnWait: r.OnWait, Ready: sb.ready, BeforeAsking: func() {
 		o.begin(ctx)
 		sb.begin(ctx)
 	}}
@@ -118,7 +126,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		return Result{Unsaved: w.Unsaved}, err
 	}
 	result, err := runLeased(ctx, c, l, o, sb)
-	result.Unsaved = w.Unsaved
+	result.AuthorizationID, result.Unsaved = l.ID, w.Unsaved
 	result.Reply, result.Unreported = r.report(ctx, l, result)
 	return result, err
 }
@@ -145,7 +153,7 @@ func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 
 func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb *sandbox) (result Result, err error) {
 	finish := o.await()
-	if c.policy, err = sb.preparePolicy(ctx, c, l); err == nil {
+	if c.policy, err = sb.preparePolicy(ctx, c, l); err == nil && !sb.isolated() { // isolate checks this later
 		err = l.Fresh(ctx)
 	}
 	if err != nil {
@@ -154,15 +162,20 @@ func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb 
 	}
 	ctx, release := l.Keep(ctx)
 	defer release()
-	result, err = supervise(ctx, c, func() error { return l.Confirm(ctx) })
+	if sb.isolated() {
+		result, err = sb.isolate(ctx, c, l)
+	} else {
+		result, err = supervise(ctx, c, func() error { return l.Confirm(ctx) })
+	}
 	sb.close()
 	if result.Status == api.NotRun {
 		return result, err
 	}
 	result.Observed, result.Confinement = finish(ctx), &api.Confinement{Mechanism: api.MechanismNone}
+	result.reported = o.ownPart(result.Observed, l.ID, sb)
 	if c.policy != nil {
 		result.Confinement = c.policy.Enforced()
-		if result.Status == api.Failed {
+		if result.Status == api.Failed && !sb.runner.WholeAgent {
 			result.Blocked = likelyBlocked(c, sb.paths)
 		}
 	}
@@ -174,7 +187,7 @@ func (r *Runner) report(ctx context.Context, l *permit.Lease, result Result) (*a
 		MissionID: r.Mission, AuthorizationID: l.ID, Status: result.Status, Confinement: result.Confinement,
 		Cost: contract.Cost{runtimeCost: (result.Runtime + time.Millisecond - 1).Milliseconds()},
 	}
-	if seen := result.Observed; seen != nil {
+	if seen := result.reported; seen != nil {
 		args.Observation = &seen.Observation
 		// The command may have written elsewhere too, so a lower count does not justify a refund.
 		if seen.BytesWritten > 0 && seen.BytesWritten > r.bytesCharged(ctx, l) {

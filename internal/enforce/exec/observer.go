@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/enforce/permit"
@@ -17,6 +18,7 @@ type observer struct {
 	workspace *permit.Workspace
 	// profileDir is Runner.ProfileDir.
 	profileDir string
+	began      time.Time
 	before     chan *workspace.Snapshot
 	cancel     context.CancelFunc
 }

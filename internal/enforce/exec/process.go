@@ -202,10 +202,10 @@ func (g *group) pause() (resume func()) {
 	}
 }
 
-// exitCode follows the shell's convention. The leader must have exited.
-func (g *group) exitCode() int {
-	if g.status.Signaled() {
-		return 128 + int(g.status.Signal())
+// exitCode follows the shell's convention.
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
 	}
-	return g.status.ExitStatus()
+	return status.ExitStatus()
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
@@ -27,10 +28,11 @@ const (
 	ConfineAuto     Confinement = "auto"     // as far as the kernel can
 	ConfineRequired Confinement = "required" // run nothing unless files and TCP can be restricted
 	ConfineOff      Confinement = "off"      // leave even the environment alone
+	ConfineIsolated Confinement = "isolated" // in namespaces, with the Runner's Sandbox
 )
 
-// kernelABI is a variable so that tests can simulate an older kernel.
-var kernelABI = confine.ABI
+// These are variables so that tests can simulate other systems.
+var kernelABI, probe = confine.ABI, confine.Probe
 
 // A sandbox prepares one command's confinement. All methods accept nil, which
 // stands for having none.
@@ -41,10 +43,23 @@ type sandbox struct {
 	read   chan func() (permit.Bounds, error)
 	// placeholders were made so that a rule could name them.
 	placeholders []string
+
+	// probed is set for an isolated command. It returns once the system is known to allow that, or not to.
+	probed func() error
+	// prepared says that the Runner's Sandbox must be closed.
+	prepared bool
+	// covered are the paths that mounts keep an isolated command from changing.
+	covered []string
 }
 
 func (r *Runner) newSandbox() (*sandbox, error) {
 	switch abi := kernelABI(); {
+	case r.Confine == ConfineIsolated && r.Sandbox == nil:
+		return nil, errors.New("isolation takes a Sandbox")
+	case r.Confine == ConfineIsolated:
+		s := &sandbox{runner: r, policy: confine.Policy{ABI: abi}, probed: sync.OnceValue(probe)}
+		go s.ready() //nolint:errcheck // it runs while the restore point is saved, and Ask gets the result
+		return s, nil
 	case r.Confine == ConfineRequired && abi < confine.FullABI:
 		return nil, fmt.Errorf("confinement is required, but it takes Landlock ABI %d (Linux 6.7) and this system has %d", confine.FullABI, abi)
 	case r.Confine == ConfineOff || abi == 0:
@@ -52,6 +67,15 @@ func (r *Runner) newSandbox() (*sandbox, error) {
 	default:
 		return &sandbox{runner: r, policy: confine.Policy{ABI: abi}}, nil
 	}
+}
+
+func (s *sandbox) isolated() bool { return s != nil && s.probed != nil }
+
+func (s *sandbox) ready() error {
+	if !s.isolated() {
+		return nil
+	}
+	return s.probed()
 }
 
 // begin reads the scopes in the background, while the cluster decides.
@@ -99,11 +123,15 @@ func (s *sandbox) preparePolicy(ctx context.Context, c Command, l *permit.Lease)
 	bounds = bounds.InWorktree(s.paths)
 	p := &s.policy
 	p.Scopes, p.Hidden = bounds.Scopes, confine.Existing(s.runner.Hidden...)
-	p.Streams = []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}
+	for _, stream := range c.streams() {
+		if !s.isolated() || !isTerminal(stream) { // an isolated command gets a terminal of its own
+			p.Streams = append(p.Streams, stream.Fd())
+		}
+	}
 	if socket := confine.Existing(os.Getenv("SSH_AUTH_SOCK")); socket != nil {
 		p.AgentSocket = socket[0]
 	}
-	if p.Frozen(c.Dir) && s.runner.OnFrozen != nil {
+	if !s.isolated() && p.Frozen(c.Dir) && s.runner.OnFrozen != nil {
 		s.runner.OnFrozen()
 	}
 	makeFolders(p.MissingFolders(), c)
@@ -112,6 +140,9 @@ func (s *sandbox) preparePolicy(ctx context.Context, c Command, l *permit.Lease)
 	}
 	if p.Temp, err = os.MkdirTemp("", "cain-"); err == nil {
 		p.Temp, err = realpath.Resolve(p.Temp)
+	}
+	if err == nil && s.isolated() {
+		err = s.prepareIsolation(ctx, c, bounds)
 	}
 	return p, err
 }
@@ -155,6 +186,9 @@ func belongsToProgram(dir, home string) bool {
 func (s *sandbox) close() {
 	if s == nil {
 		return
+	}
+	if s.prepared {
+		s.runner.Sandbox.Close()
 	}
 	s.removePlaceholders()
 	if s.policy.Temp == "" || os.RemoveAll(s.policy.Temp) == nil {

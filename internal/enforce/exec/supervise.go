@@ -48,7 +48,10 @@ func supervise(ctx context.Context, c Command, confirm func() error) (Result, er
 	if err := s.group.launchErr; err != nil {
 		return Result{Status: api.NotRun}, c.cannotRun(err)
 	}
-	result := Result{Status: s.status(), ExitCode: s.group.exitCode()}
+	result := Result{Status: outcomeOf(s.group.status, s.interrupted), ExitCode: exitCode(s.group.status)}
+	if s.group.err != nil {
+		result.Status = api.Interrupted
+	}
 	if !s.group.emptyWithin(lingerGrace) {
 		// The authorization ends with the command, and nothing could stop these later.
 		result.Stragglers, result.Survivors = true, !s.group.kill()
@@ -104,25 +107,17 @@ func (s *supervisor) onStop(sig syscall.Signal) error {
 // suspend stops the command and then target, which includes this process, so
 // that the command never runs unsupervised. It returns once they are continued.
 func (s *supervisor) suspend(target int) error {
-	if session, err := unix.Getsid(0); err == nil && session == syscall.Getpgrp() {
-		s.group.signal(syscall.SIGCONT) // no shell is there to continue the job
+	if !underShell() {
+		s.group.signal(syscall.SIGCONT)
 		return nil
 	}
 	resume := s.group.pause()
 	wasLent := s.tty.isLent()
 	s.tty.reclaim()
 
-	// Once Go has handled SIGTSTP it cannot restore the default, hence SIGSTOP.
-	continued := make(chan os.Signal, 1)
-	signal.Notify(continued, syscall.SIGCONT)
-	defer signal.Stop(continued)
-	signal.Ignore(syscall.SIGTSTP)
-	if err := errors.Join(syscall.Kill(target, syscall.SIGTSTP), syscall.Kill(os.Getpid(), syscall.SIGSTOP)); err != nil {
+	if err := stopJob(target, s.signals); err != nil {
 		return err
 	}
-	<-continued
-	signal.Notify(s.signals, syscall.SIGTSTP)
-
 	if err := s.confirm(); err != nil {
 		return err
 	}
@@ -137,14 +132,33 @@ func (s *supervisor) suspend(target int) error {
 	return nil
 }
 
-func (s *supervisor) status() api.OutcomeStatus {
-	status := s.group.status
+// underShell reports whether there may be a shell to continue this job once it has stopped.
+func underShell() bool {
+	session, err := unix.Getsid(0)
+	return err != nil || session != syscall.Getpgrp()
+}
+
+// stopJob stops target and this process, and returns once they are continued. SIGTSTP then goes to signals again.
+func stopJob(target int, signals chan<- os.Signal) error {
+	// Once Go has handled SIGTSTP it cannot restore the default, hence SIGSTOP.
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, syscall.SIGCONT)
+	defer signal.Stop(continued)
+	signal.Ignore(syscall.SIGTSTP)
+	if err := errors.Join(syscall.Kill(target, syscall.SIGTSTP), syscall.Kill(os.Getpid(), syscall.SIGSTOP)); err != nil {
+		return err
+	}
+	<-continued
+	signal.Notify(signals, syscall.SIGTSTP)
+	return nil
+}
+
+// outcomeOf classifies a command's end. interrupted says that a request to end was passed on to it.
+func outcomeOf(status syscall.WaitStatus, interrupted bool) api.OutcomeStatus {
 	switch {
-	case s.group.err != nil:
-		return api.Interrupted
-	case s.group.exitCode() == 0:
+	case exitCode(status) == 0:
 		return api.Succeeded
-	case s.interrupted, status.Signaled() && status.Signal() == syscall.SIGINT: // Ctrl-C goes straight to it
+	case interrupted, status.Signaled() && status.Signal() == syscall.SIGINT: // Ctrl-C goes straight to it
 		return api.Interrupted
 	}
 	return api.Failed

@@ -19,6 +19,8 @@ type terminal struct {
 	modes *term.State
 }
 
+func isTerminal(f *os.File) bool { return f != nil && term.IsTerminal(int(f.Fd())) }
+
 func openTerminal() *terminal {
 	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -49,7 +51,7 @@ func (t *terminal) lendAtStart(c Command) bool {
 	if !t.inForeground() {
 		return false
 	}
-	t.lent = term.IsTerminal(int(c.Stdin.Fd())) && term.IsTerminal(int(c.Stdout.Fd()))
+	t.lent = isTerminal(c.Stdin) && isTerminal(c.Stdout)
 	return t.lent
 }
 

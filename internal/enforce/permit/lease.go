@@ -60,6 +60,8 @@ type Lease struct {
 	length   time.Duration
 	deadline atomic.Pointer[time.Time]
 	asked    time.Time
+	// suspended keeps the regular renewals from shortening the lease that Suspend asked for.
+	suspended atomic.Bool
 }
 
 // startAt takes the moment before a request was sent. The cluster counts from a
@@ -130,7 +132,7 @@ func (l *Lease) keep(ctx context.Context, watch func(context.Context) error) (_ 
 
 // expire needs no answer from anyone, so no hung request can delay it.
 func (l *Lease) expire(ctx context.Context) error {
-	for pause(ctx, l.remaining()) {
+	for pause(ctx, min(l.remaining(), l.length)) {
 		if l.remaining() <= 0 {
 			return &Stopped{api.CodeUnavailable}
 		}
@@ -140,7 +142,10 @@ func (l *Lease) expire(ctx context.Context) error {
 
 // keepRenewing leaves two thirds of the lease for a failover.
 func (l *Lease) keepRenewing(ctx context.Context) error {
-	for pause(ctx, max(l.remaining()-l.length*2/3, retryPause)) {
+	for pause(ctx, max(min(l.remaining(), l.length)-l.length*2/3, retryPause)) {
+		if l.suspended.Load() {
+			continue
+		}
 		if stopped, ok := errors.AsType[*Stopped](l.renew(ctx)); ok {
 			return stopped
 		}

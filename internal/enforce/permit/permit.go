@@ -36,6 +36,8 @@ type Asker struct {
 	Workspace *Workspace
 	// BeforeAsking, if set, runs before each decision: again after an approval.
 	BeforeAsking func()
+	// Ready, if set, runs last before each decision. If it fails, nothing is asked or charged.
+	Ready func() error
 	// OnUnknown, if set, gets an invoke that may have been applied although Ask fails. See Recover.
 	OnUnknown func(*client.Command)
 }
@@ -63,6 +65,11 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 		}
 		if err := checkSpellings(ctx, a.Agent, args.MissionID, requestOf(args.AdmitArgs, input)); err != nil {
 			return nil, err
+		}
+		if a.Ready != nil {
+			if err := a.Ready(); err != nil {
+				return nil, err
+			}
 		}
 		sent := time.Now()
 		reply, err := sendStakes(ctx, a.Agent, args.AdmitArgs, func(admit api.AdmitArgs) (client.Certified[api.AdmitResult], error) {

@@ -33,6 +33,9 @@ type Workspace struct {
 	// Store is the folder of the restore points. If it is empty, none is saved.
 	Store   string
 	Session string
+	// Enclosing says that other actions run within this one, until this process calls Finish.
+	// It gets a restore point whatever its own line does.
+	Enclosing bool
 	// Unsaved is why no restore point was saved, if one should have been.
 	Unsaved error
 
@@ -96,7 +99,7 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 		place = place.ForReads(*input)
 		request = place.Request(*input)
 		measured.Paths.Worktree, measured.Paths.Main = place.Paths.Worktree, place.Paths.Main
-		if changes {
+		if changes || w.Enclosing {
 			request.Summaries = true
 			w.save(ctx, &place, assess.Assess(request).Summary)
 		}
@@ -150,6 +153,9 @@ func (w *Workspace) savePoint(ctx context.Context, place *stakes.Place) (_ *save
 	s := &savedPoint{}
 	if s.workspace, err = restore.Open(w.Store, place.Workspace()); err != nil {
 		return nil, err
+	}
+	if w.Enclosing {
+		s.workspace.Supervisor = os.Getpid()
 	}
 	home, _ := realpath.Resolve(place.Paths.Home) // without one, no folder is it
 	if root := s.workspace.Root; len(w.Files) == 0 && (root == "/" || root == home && place.Paths.Home != "" && s.workspace.Repository == nil) {

@@ -66,6 +66,14 @@ type Version struct {
 	entry     *entry
 }
 
+// Same reports whether two versions, which may be nil, are known to be equal.
+func (v *Version) Same(other *Version) bool {
+	if v == nil || other == nil {
+		return v == other
+	}
+	return same(v.entry, other.entry)
+}
+
 // Files yields an action's changes in order of path, without folders.
 func (a Action) Files() iter.Seq[FileChange] {
 	return func(yield func(FileChange) bool) {

@@ -85,7 +85,7 @@ func (s store) holders(now time.Time) ([]holder, error) {
 				}
 			} else if readValue(h.path, &r) == nil && (!r.Superseded || now.Sub(r.Began) < lateFinish) {
 				if h.time, h.root = r.Began, r.Root; folder == "running" {
-					h.point, h.running = r.Point, !r.Superseded
+					h.point, h.running = r.Point, r.supervised() || !r.Superseded && now.Sub(r.Began) < lateFinish
 				}
 			}
 			for _, c := range r.Changes {
@@ -124,8 +124,7 @@ func (s store) expire(limits Limits, now time.Time) error {
 			}
 		}
 		// A running action is kept whatever its size, since it was admitted on its point.
-		running := h.running && now.Sub(h.time) < lateFinish
-		if now.Sub(h.time) > limits.Age || total > limits.Store && !running {
+		if now.Sub(h.time) > limits.Age || total > limits.Store && !h.running {
 			if err := unlessMissing(os.Remove(h.path)); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -29,6 +30,8 @@ type record struct {
 	Superseded bool
 	// Background says of a running action that it was started in the background, and no end will be reported.
 	Background bool
+	// Supervisor is Workspace.Supervisor.
+	Supervisor int
 	// Undoes lists the actions that an undo reverts.
 	Undoes []string
 	// ReadOnly has the folders that an undo makes writable while it writes in them, with their proper modes.
@@ -49,6 +52,9 @@ func (c change) either() *entry {
 }
 
 func (c change) path() string { return c.either().Path }
+
+// supervised reports whether the process that will report a running action's end is still there.
+func (r *record) supervised() bool { return r.Supervisor > 0 && syscall.Kill(r.Supervisor, 0) == nil }
 
 // fileName sorts by time.
 func (r *record) fileName() string {
@@ -131,7 +137,7 @@ func (w *Workspace) begin(ctx context.Context, p *Point, actionID, session, summ
 		}
 	}
 	return w.store.writeRecord(path, &record{ID: actionID, Session: session, Summary: summary, Began: time.Now(),
-		Root: w.Root, Repository: w.Repository, Limits: w.Limits, Point: p.Digest, Extent: p.extent})
+		Root: w.Root, Repository: w.Repository, Limits: w.Limits, Point: p.Digest, Extent: p.extent, Supervisor: w.Supervisor})
 }
 
 const (
@@ -148,7 +154,7 @@ func (w *Workspace) supersede(p *Point) error {
 	if err != nil {
 		return err
 	}
-	for i, r := range running {
+	for i, r := range slices.DeleteFunc(running, (*record).supervised) {
 		starting := time.Since(r.Began) < startingTime && i < maxRunning
 		if !r.Superseded && (!r.Background || !starting) {
 			changes, err := w.changesUntil(r, p, nil) // an error of a damaged point must not stop later actions

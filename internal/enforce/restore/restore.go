@@ -49,6 +49,10 @@ type Workspace struct {
 	Limits     Limits
 
 	store store
+
+	// Supervisor, if set, is a process that will finish the action that Begin records. While it is
+	// there, the points of the actions that run within that one are not taken as its end.
+	Supervisor int
 }
 
 // DefaultStore returns the folder that holds the user's restore points.

@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"slices"
+
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 )
@@ -14,6 +16,9 @@ type Report struct {
 	// BytesWritten counts what a file grew by, and the whole size of one that is
 	// new, replaced, or rewritten without growing.
 	BytesWritten int64
+
+	changes []Change
+	partial bool
 }
 
 // A Version is what a file keeps when it is renamed. The inode alone would not
@@ -57,7 +62,7 @@ func Summarize(changes []Change, partial bool) Report {
 			r.BytesWritten = min(r.BytesWritten+min(ch.bytesWritten(), maxBytes), maxBytes)
 		}
 	}
-	r.Effects = []string{}
+	r.Effects, r.changes, r.partial = []string{}, changes, partial
 	if deleted {
 		r.Effects = append(r.Effects, contract.EffectDelete)
 	}
@@ -67,6 +72,11 @@ func Summarize(changes []Change, partial bool) Report {
 	r.Changed, r.Truncated = truncate(paths)
 	r.Truncated = r.Truncated || partial
 	return r
+}
+
+// Without summarizes again, without the changes of some paths. Unlike From, it sees those that truncation left out.
+func (r *Report) Without(drop func(path string) bool) *Report {
+	return new(Summarize(slices.DeleteFunc(slices.Clone(r.changes), func(ch Change) bool { return drop(ch.Path) }), r.partial))
 }
 
 func (ch Change) bytesWritten() int64 {
