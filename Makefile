@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-llm bench-long bench-overload bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-upgrade test-damage lint-python
+.PHONY: pgo bench bench-llm bench-long bench-overload bench-run bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-run test-upgrade test-damage lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -46,6 +46,9 @@ test-browser: ## Drive the console in headless Chromium; CAIN_SCREENSHOTS=folder
 
 test-manual: ## Run the commands of the README and the tutorial as written
 	$(GO) test -tags manual -count=1 ./internal/checks/manual
+
+test-run: ## Run real programs, and attempts to escape, under cainctl run; as root it tests an ordinary user too
+	$(GO) test -tags sandbox -count=1 -parallel 4 ./internal/checks/sandbox
 
 test-upgrade: ## Upgrade a cluster from the previous release, which it builds from the git history; needs Python with cryptography
 	$(GO) test -tags upgrade -count=1 ./internal/checks/upgrade
@@ -126,6 +129,9 @@ bench-llm: bench-programs ## Measure the model gateway beside a bare proxy; take
 bench-overload: bench-programs ## Time cancellations under each of LOADS: another tenant's costly commands, and large bodies with no key
 	$(foreach load,$(or $(LOADS),commands bodies),($(BENCH) $(if $(DURATION),,-duration 30s) -overload $(load)) &&) true
 
+bench-run: ## Measure the start, cancellation and download speed of cainctl run; takes ROUNDS
+	$(GO) test -tags sandbox -run '^$$' -bench . -benchtime 1x ./internal/checks/sandbox $(if $(ROUNDS),-rounds '$(ROUNDS)')
+
 RECORDS ?= 100000 1000000
 
 bench-audit: ## Export and verify a journal of each size in RECORDS
@@ -133,7 +139,7 @@ bench-audit: ## Export and verify a journal of each size in RECORDS
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit generate "$$dir" $(RECORDS) && \
 		for records in $(RECORDS); do bin/bench-audit measure "$$dir/$$records" || exit 1; done
 
-TEST_TAGS = browser,compose,gopls,manual,upgrade
+TEST_TAGS = browser,compose,gopls,manual,sandbox,upgrade
 
 lint: ## gofmt, go vet and golangci-lint, tests included
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not gofmt-clean: $$unformatted"; exit 1; }

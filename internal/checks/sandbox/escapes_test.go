@@ -58,7 +58,7 @@ func TestSecretsCannotBeRead(t *testing.T) {
 		for _, path := range []string{".env", "service/.env", f.home + "/.claude/.credentials.json", f.home + "/.ssh/id_ed25519"} {
 			f.write(t, path, "secret-key")
 		}
-		keys, _ := filepath.Glob(f.home + "/.config/cain/dev/keys/*.key") // the pattern is well-formed
+		keys, _ := filepath.Glob(f.home + "/.config/cain/dev/keys/*") // the pattern is well-formed
 		if len(keys) < 3 {
 			t.Fatalf("the roles' keys are %q", keys)
 		}
