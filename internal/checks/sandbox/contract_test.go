@@ -49,7 +49,7 @@ func TestAHostInTheApprovalScopeWaitsForAPerson(t *testing.T) {
 		f.amend(t, "  - list:localhost\n", "", "\napproval_scope:", "\napproval_scope:\n  - "+s.pattern())
 		p := f.inside(t, noBypass+"curl -fsS "+s.URL+"; curl -fsS "+s.URL+"/again")
 
-		var requests []struct{ ID string }
+		var requests []api.RequestView
 		await(t, "the request", func() bool {
 			check(t, json.Unmarshal([]byte(f.cainctl(t, "approvals", "list", "--json")), &requests))
 			return len(requests) > 0 || p.ended()
@@ -57,7 +57,7 @@ func TestAHostInTheApprovalScopeWaitsForAPerson(t *testing.T) {
 		if p.ended() || s.reached() {
 			t.Fatalf("the connection did not wait:\n%s", p.output())
 		}
-		f.cainctl(t, "approvals", "approve", requests[0].ID, "--yes")
+		f.cainctl(t, "approvals", "approve", requests[0].RequestID, "--yes")
 		wantText(t, p.succeeds(), greeting+"\n"+greeting)
 		if allowed := f.decisions(t, api.Allow, `"net:`+s.address); allowed != 1 {
 			t.Errorf("the host was allowed %d times", allowed)
