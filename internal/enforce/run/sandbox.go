@@ -1,0 +1,157 @@
+// Package run is the sandbox of 'cainctl run', and of exec and mcp when they isolate a command. It puts together
+// the layout of the files, the egress proxy, the hooks and the model gateway, all of which run outside and hold the keys.
+//
+//	sandbox := &run.Sandbox{Agent: agent, Mission: "fix-build", Dir: dir, Home: home}
+//	runner := exec.Runner{Agent: agent, Mission: "fix-build", Confine: exec.ConfineIsolated, Sandbox: sandbox}
+//	result, err := runner.Run(ctx, command)
+//	summary := sandbox.Summary()
+package run
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/enforce/egress"
+	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/enforce/run/files"
+	"github.com/cain42/cain/internal/util/tempdir"
+)
+
+// A Sandbox serves one command. Agent, Mission and Dir are required.
+type Sandbox struct {
+	// Executor, named ExecutorName, settles the bytes sent. Without one, what was held stays charged.
+	Agent, Executor *client.Client
+	ExecutorName    string
+	Mission         string
+	// Context is journaled with each host.
+	Context map[string]string
+	// Dir is the real path of the working directory, and Home the folder that is shown at $HOME.
+	Dir, Home string
+	// PassEnv has the variables to pass in besides the harmless ones, as NAME or NAME=VALUE.
+	PassEnv []string
+	Publish []Port
+	// Nodes and Providers are the URLs that the proxy never reaches.
+	Nodes, Providers []string
+	// Wait, OnWait and OnOpen are as in permit.Asker, for a host that needs approval.
+	Wait           time.Duration
+	OnWait, OnOpen func(*permit.Pending)
+	// OnNote, if set, is told before the command starts what could not be protected. The text may hold any file name.
+	OnNote func(string)
+
+	bounds    permit.Bounds
+	layout    *files.Layout
+	proxy     *egress.Proxy
+	temp      string
+	published []net.Listener
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+}
+
+// Prepare completes the policy. Close must follow, even after an error.
+func (s *Sandbox) Prepare(ctx context.Context, policy *confine.Policy, bounds permit.Bounds) (err error) {
+	s.bounds = bounds
+	for _, port := range s.Publish {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp4", netip.AddrPortFrom(loopback, port.Host).String())
+		if err != nil {
+			return fmt.Errorf("publish port %d: %w", port.Inside, err)
+		}
+		s.published = append(s.published, listener)
+	}
+	if s.temp, err = tempdir.Make(); err != nil {
+		return err
+	}
+	policy.Temp = s.temp
+	if s.layout, err = files.Plan(ctx, files.Config{Mission: &bounds.Mission.Mission, Policy: policy, Dir: s.Dir, PrivateHome: s.Home}); err != nil {
+		return err
+	}
+	policy.Isolation = &s.layout.Isolation
+	if s.OnNote != nil {
+		for _, note := range s.layout.Notes() {
+			s.OnNote(note)
+		}
+	}
+	return nil
+}
+
+// Serve starts the services on the sandbox's loopback, until ctx ends, and returns the command's whole environment.
+// It calls stop if the command must end although its lease holds.
+func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop func(error)) ([]string, error) {
+	ctx, s.cancel = context.WithCancel(ctx)
+	s.proxy = egress.New(egress.Config{Agent: s.Agent, Executor: s.Executor, ExecutorName: s.ExecutorName, Mission: s.Mission,
+		Context: s.Context, Wait: s.Wait, Nodes: s.Nodes, Providers: s.Providers, OnWait: s.OnWait, OnOpen: s.OnOpen})
+	// The scope's ports come first, so that none is picked for a service.
+	if err := s.proxy.Forward(ctx, inside.Listen); err != nil {
+		return nil, err
+	}
+	listener, err := inside.Listen(netip.AddrPortFrom(loopback, 0))
+	if err != nil {
+		return nil, fmt.Errorf("listen for the proxy: %w", err)
+	}
+	s.proxy.Serve(ctx, listener)
+	own := append(egress.Environment(netip.MustParseAddrPort(listener.Addr().String())), "TMPDIR="+s.temp)
+	for i, listener := range s.published {
+		s.workers.Go(func() { publish(ctx, listener, s.Publish[i].Inside, inside.Dial) })
+	}
+	s.workers.Go(func() { s.watch(ctx, stop) })
+	return override(files.Environment(os.Environ(), s.PassEnv), own), nil
+}
+
+// Close settles what the command used. Call it once the command's processes are gone.
+func (s *Sandbox) Close() {
+	if s.cancel != nil {
+		s.cancel()
+	}
+	for _, listener := range s.published {
+		listener.Close()
+	}
+	if s.proxy != nil {
+		s.proxy.Close()
+	}
+	s.workers.Wait()
+	if s.layout != nil {
+		s.layout.Close()
+	}
+	tempdir.Remove(s.temp)
+}
+
+// A Summary is what happened in a sandbox. Its text may be the command's own.
+type Summary struct {
+	Hosts        []egress.Host    `json:"hosts"`
+	RefusedHosts []egress.Refusal `json:"refused_hosts"`
+	// Warnings name the changes that take effect outside the sandbox later.
+	Warnings []string `json:"warnings"`
+}
+
+// Summary is complete after Close.
+func (s *Sandbox) Summary() Summary {
+	summary := Summary{Hosts: []egress.Host{}, RefusedHosts: []egress.Refusal{}, Warnings: []string{}}
+	if s.proxy != nil {
+		report := s.proxy.Report()
+		summary.Hosts, summary.RefusedHosts = append(summary.Hosts, report.Hosts...), append(summary.RefusedHosts, report.Refusals...)
+	}
+	if s.layout != nil {
+		summary.Warnings = append(summary.Warnings, s.layout.Warnings()...)
+	}
+	return summary
+}
+
+// override returns env with each of own in place of any entry of that name, since programs differ in which of two they read.
+func override(env, own []string) []string {
+	return append(slices.DeleteFunc(env, func(entry string) bool {
+		return slices.ContainsFunc(own, func(other string) bool { return variableName(other) == variableName(entry) })
+	}), own...)
+}
+
+func variableName(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
+}
