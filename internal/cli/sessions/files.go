@@ -76,29 +76,35 @@ func addRecorded(sessions []*Session, store string, since time.Time) error {
 		c.recorded, c.Unfinished = saved.Changes > 0, !saved.Finished
 		c.session.Folder = cmp.Or(c.session.Folder, saved.Workspace)
 		for change := range saved.Files() {
-			if gitPart(change.Path) == gitInternal {
+			if IsGitInternal(change.Path) {
 				continue
 			}
 			if c.FilesCut = len(c.Files) == maxCallFiles || room == 0; c.FilesCut {
 				break
 			}
-			f := &File{Change: "modified", absolute: change.Path, before: change.Before, after: change.After}
-			if f.before == nil {
-				f.Change = "added"
-			} else if f.after == nil {
-				f.Change = "deleted"
-			}
+			f := &File{Change: KindOfChange(change), absolute: change.Path, before: change.Before, after: change.After}
 			c.Files, room = append(c.Files, f), room-1
 		}
 	}
 	return nil
 }
 
+// KindOfChange returns "added", "modified" or "deleted".
+func KindOfChange(change restore.FileChange) string {
+	switch {
+	case change.Before == nil:
+		return "added"
+	case change.After == nil:
+		return "deleted"
+	}
+	return "modified"
+}
+
 func (c *Call) addReported() {
 	listed, mayHavePoint := map[string]bool{}, false
 	for _, a := range c.actions {
 		for _, name := range a.changed() {
-			if !listed[name] && gitPart(name) != gitInternal {
+			if !listed[name] && !IsGitInternal(name) {
 				c.Files, listed[name] = append(c.Files, &File{Change: "changed", absolute: name}), true
 			}
 		}
@@ -130,6 +136,9 @@ const (
 	gitRef
 	gitInternal
 )
+
+// IsGitInternal reports whether an absolute path is one that lists of changes leave out.
+func IsGitInternal(name string) bool { return gitPart(name) == gitInternal }
 
 // gitPart tells git's index and objects, which every commit changes, from what a person would want to see.
 // A repository's settings and hooks are ordinary files.
