@@ -20,6 +20,7 @@ import (
 	"github.com/cain42/cain/internal/cli/llmcmd"
 	"github.com/cain42/cain/internal/cli/mcpcmd"
 	"github.com/cain42/cain/internal/cli/missioncmd"
+	"github.com/cain42/cain/internal/cli/runcmd"
 	"github.com/cain42/cain/internal/cli/sessioncmd"
 	"github.com/cain42/cain/internal/cli/tenantcmd"
 	"github.com/cain42/cain/internal/cli/undocmd"
@@ -42,6 +43,7 @@ func commands(a *app.App) []section {
 		}},
 		{"Govern an agent", []*cobra.Command{
 			missioncmd.Command(a),
+			runcmd.Command(a),
 			execcmd.Command(a),
 			hookcmd.Hook(a),
 			mcpcmd.Command(a),
@@ -101,7 +103,7 @@ Each of the agent's commands is then checked against it, and certified by a
 majority of the nodes, before it runs.
 
 Exit codes: 0 done, 1 failed, 2 usage or invalid file, 3 refused, 4 cluster
-unavailable. 'cainctl exec' exits with its command's code instead.`,
+unavailable. 'cainctl run' and 'exec' exit with their command's code instead.`,
 		Example: `  cainctl demo                                  # a guided tour, with nothing to set up
   cainnode dev &                                # a local three-node cluster
   cainctl status

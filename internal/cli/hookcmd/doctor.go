@@ -2,6 +2,7 @@ package hookcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/folders"
+	"github.com/cain42/cain/internal/enforce/confine"
 )
 
 // The results of a check.
@@ -56,6 +58,7 @@ func Doctor(a *app.App) *cobra.Command {
 all that are in use, check the hook's entries and the settings that switch hooks
 off, send the installed command one call that must be allowed and one that must
 be denied, and show when the host itself last called. Neither call is executed.
+Last, try whether 'cainctl run' can make its sandbox here.
 
 Exits with 1 if a check fails. A warning does not change the exit code.`,
 		Example:   "  cainctl doctor\n  cainctl doctor codex --json",
@@ -71,6 +74,7 @@ Exits with 1 if a check fails. A warning does not change the exit code.`,
 				d.checkFolder()
 				d.checkHosts(names)
 			}
+			d.checkSandbox()
 			return d.report()
 		},
 	}
@@ -189,6 +193,18 @@ func (d *doctor) checkPrincipal(name string) {
 		keys.note(failed, "run 'chmod 600' on it", "other users can read %s", path)
 	} else {
 		keys.pass("the key of %s, who answers requests, is here", name)
+	}
+}
+
+// checkSandbox only warns, since the hooks work without it.
+func (d *doctor) checkSandbox() {
+	sandbox, err := d.about("sandbox"), confine.Probe()
+	if unavailable, ok := errors.AsType[*confine.Unavailable](err); ok {
+		sandbox.note(warning, unavailable.Remedy, "'cainctl run' cannot work here: %s", unavailable.Reason)
+	} else if err != nil {
+		sandbox.note(warning, "", "'cainctl run' cannot work here: %v", err)
+	} else {
+		sandbox.pass("'cainctl run' can confine a whole agent here")
 	}
 }
 

@@ -131,6 +131,7 @@ func printControls(a *app.App) {
 	a.Printf("\n")
 	a.Table(nil, [][]any{
 		{"Check the set-up", "cainctl doctor" + flags},
+		{"Confine the agent", "cainctl run" + flags + " -- COMMAND"},
 		{"Answer requests", "cainctl approvals watch" + flags},
 		{"See what happened", "cainctl sessions" + flags},
 		{"Pause the agent", "cainctl mission suspend" + flags},

@@ -38,7 +38,7 @@ relative to its folder. The presets work as they are:
   coding    build, test, edit and commit here; no sudo; asks when the risk is high
   review    read this folder, and change nothing
   support   answer tickets and refund orders; asks before a large refund
-  batch     call models through 'cainctl llm', up to a cap in dollars`,
+  batch     run a job here and call models, up to a cap in dollars`,
 		Example: "  cainctl mission init\n  cainctl mission init --preset review --id audit --principal bob audit.yaml",
 		Args:    app.Args("[FILE]"),
 		RunE: func(cmd *cobra.Command, args []string) error {

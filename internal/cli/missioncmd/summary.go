@@ -57,7 +57,7 @@ func (s *summary) print(a *app.App, now int64) {
 	section(app.Yellow.Of("Asks you"), s.asks)
 	section(app.Red.Of("Never"), s.never)
 	section(app.Plain.Of("Limits"), s.limits)
-	a.Printf("Scripts are not confined: CAIN reads a command line, not the scripts that it\nruns. A script can do all that you can, even sign with your key.\n")
+	a.Printf("Scripts are not confined: CAIN reads a command line, not the scripts that it\nruns. A script can do all that you can, even sign with your key.\nTo confine them too, on Linux, start the agent with 'cainctl run -- claude'.\n")
 }
 
 // fit lists as many items as fit in a number of lines after a label, and reports whether all did.
