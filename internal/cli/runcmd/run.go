@@ -84,7 +84,6 @@ Exit codes are those of 'cainctl exec'. Signs as "agent" by default.`,
 	flags.BoolVar(&o.allowNamespaces, "allow-namespaces", false, "with sudo, on Ubuntu: let this program make user namespaces, and run nothing")
 	o.restorePoints.AddFlag(flags)
 	o.sandbox.AddFlags(flags)
-	o.sandbox.Models.AddFlags(flags)
 	return cmd
 }
 
@@ -93,8 +92,10 @@ func allowNamespaces(ctx context.Context, a *app.App, args []string) error {
 		return app.Usagef("--allow-namespaces runs no command").WithHint("run it once with sudo, and then the command without")
 	}
 	path, err := confine.AllowNamespaces(ctx)
-	if err != nil {
-		return isolation.WithRemedy(err)
+	if unavailable, ok := errors.AsType[*confine.Unavailable](err); ok {
+		return app.Failf("%s", unavailable.Reason).WithHint("%s", unavailable.Remedy)
+	} else if err != nil {
+		return err
 	}
 	return a.Result(map[string]string{"profile": path}, func() {
 		a.Printf("Loaded the AppArmor profile %s. 'cainctl run' now works without sudo.\n", path)
@@ -150,8 +151,10 @@ func (o *options) run(ctx context.Context, a *app.App, command exec.Command) err
 	if _, err := os.Stat(sandbox.Home); errors.Is(err, fs.ErrNotExist) && !a.JSON {
 		sandbox.OnStart = func() { introduce(a, sandbox.Home) }
 	}
+	report := &app.App{Stdout: a.Stderr}
 	result, err := execcmd.Run(ctx, a, r, command)
 	s := summarize(ctx, r, sandbox, result, err)
+	s.Details = "cainctl sessions show " + app.ShellWord(s.Session) + hookcmd.ClusterFlags(a)
 	if output != nil {
 		if err := s.write(output); err != nil {
 			a.Warnf("the summary was not saved: %v", err)
@@ -160,9 +163,9 @@ func (o *options) run(ctx context.Context, a *app.App, command exec.Command) err
 	switch {
 	case result.Status == "" || result.Status == api.NotRun:
 	case a.JSON:
-		_ = (&app.App{Stdout: a.Stderr}).JSONLine(s) // there is nowhere to report a write error
+		_ = report.JSONLine(s) // there is nowhere to report a write error
 	default:
-		s.print(&app.App{Stdout: a.Stderr})
+		s.print(report)
 	}
 	return err
 }

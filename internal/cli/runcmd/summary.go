@@ -37,7 +37,9 @@ type summary struct {
 	ChangesCut bool     `json:"changes_cut,omitzero"`
 	run.Summary
 	Confinement *api.Confinement `json:"confinement,omitzero"`
-	Undo        string           `json:"undo,omitzero"`
+	// Undo and Details are commands.
+	Undo    string `json:"undo,omitzero"`
+	Details string `json:"details"`
 }
 
 // A change is as in 'cainctl sessions'.

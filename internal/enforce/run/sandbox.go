@@ -23,7 +23,6 @@ import (
 	"github.com/cain42/cain/internal/enforce/egress"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/run/files"
-	"github.com/cain42/cain/internal/util/tempdir"
 )
 
 // A Sandbox serves one command. Agent, Mission and Dir are required.
@@ -46,11 +45,12 @@ type Sandbox struct {
 	OnWait, OnOpen func(*permit.Pending)
 	// OnNote, if set, is told before the command starts what could not be protected. The text may hold any file name.
 	OnNote func(string)
+	// OnStart, if set, is called when only the command is left to start.
+	OnStart func()
 
 	bounds    permit.Bounds
 	layout    *files.Layout
 	proxy     *egress.Proxy
-	temp      string
 	published []net.Listener
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
@@ -66,10 +66,6 @@ func (s *Sandbox) Prepare(ctx context.Context, policy *confine.Policy, bounds pe
 		}
 		s.published = append(s.published, listener)
 	}
-	if s.temp, err = tempdir.Make(); err != nil {
-		return err
-	}
-	policy.Temp = s.temp
 	if s.layout, err = files.Plan(ctx, files.Config{Mission: &bounds.Mission.Mission, Policy: policy, Dir: s.Dir, PrivateHome: s.Home}); err != nil {
 		return err
 	}
@@ -97,11 +93,14 @@ func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop fu
 		return nil, fmt.Errorf("listen for the proxy: %w", err)
 	}
 	s.proxy.Serve(ctx, listener)
-	own := append(egress.Environment(netip.MustParseAddrPort(listener.Addr().String())), "TMPDIR="+s.temp)
+	own := egress.Environment(netip.MustParseAddrPort(listener.Addr().String()))
 	for i, listener := range s.published {
 		s.workers.Go(func() { publish(ctx, listener, s.Publish[i].Inside, inside.Dial) })
 	}
 	s.workers.Go(func() { s.watch(ctx, stop) })
+	if s.OnStart != nil {
+		s.OnStart()
+	}
 	return override(files.Environment(os.Environ(), s.PassEnv), own), nil
 }
 
@@ -120,7 +119,6 @@ func (s *Sandbox) Close() {
 	if s.layout != nil {
 		s.layout.Close()
 	}
-	tempdir.Remove(s.temp)
 }
 
 // A Summary is what happened in a sandbox. Its text may be the command's own.

@@ -1,0 +1,115 @@
+package runcmd
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/enforce/egress"
+)
+
+// shown is how many items a section lists.
+const shown = 8
+
+// A section is a label and its items, one to a line.
+type section struct {
+	label app.Styled
+	items []string
+}
+
+// print takes one line if nothing happened.
+func (s *summary) print(a *app.App) {
+	length := time.Duration(s.RuntimeMS) * time.Millisecond
+	if length > time.Minute {
+		length = length.Round(time.Second)
+	}
+	sections := slices.DeleteFunc([]section{
+		{app.Dim.Of("Changed"), s.changeLines()},
+		{app.Dim.Of("Reached"), s.hostLines()},
+		{app.Red.Of("Refused"), s.refusalLines()},
+		{app.Yellow.Of("Warning"), s.Warnings},
+	}, func(part section) bool { return len(part.items) == 0 })
+	if len(sections) == 0 && s.Undo == "" {
+		a.Printf("cainctl: ran for %s under %s; it changed nothing in the workspace, and reached no host\n", length, s.Mission)
+		return
+	}
+	a.Printf("cainctl: ran for %s under %s\n", length, s.Mission)
+	if s.Undo != "" {
+		sections = append(sections, section{app.Dim.Of("Undo"), []string{s.Undo}})
+	} else if len(s.Changes) > 0 {
+		sections = append(sections, section{app.Dim.Of("Undo"), []string{"not possible: no restore point was saved"}})
+	}
+	for _, part := range append(sections, section{app.Dim.Of("Details"), []string{s.Details}}) {
+		for _, item := range part.items {
+			a.Printf("  %s%s\n", part.label.Style.Of(fmt.Sprintf("%-9s", part.label.Text)), item)
+			part.label.Text = ""
+		}
+	}
+}
+
+func firstOf(lines []string) []string {
+	if len(lines) > shown+1 {
+		return append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+	}
+	return lines
+}
+
+func (s *summary) changeLines() (lines []string) {
+	counts := map[string]int{}
+	for _, c := range s.Changes {
+		counts[c.Change]++
+		lines = append(lines, fmt.Sprintf("%-9s %s", c.Change, app.Brief(c.Path, 200)))
+	}
+	if len(lines) > shown+1 {
+		var totals []string
+		for _, kind := range slices.Sorted(maps.Keys(counts)) {
+			totals = append(totals, fmt.Sprint(counts[kind], " ", kind))
+		}
+		lines = firstOf(lines)
+		lines[shown] += "; in all " + strings.Join(totals, ", ")
+	}
+	switch {
+	case s.ChangesCut:
+		lines = append(lines, "this list is incomplete")
+	case len(lines) == 0 && s.Undo != "":
+		lines = []string{"only git's own files"}
+	}
+	return lines
+}
+
+func (s *summary) hostLines() (lines []string) {
+	// The hosts that were sent most come first, since the list may be cut.
+	for _, h := range slices.SortedStableFunc(slices.Values(s.Hosts), func(a, b egress.Host) int { return cmp.Compare(b.Sent, a.Sent) }) {
+		lines = append(lines, fmt.Sprintf("%s: %s sent, %s received", h.Name, size(h.Sent), size(h.Received)))
+	}
+	return firstOf(lines)
+}
+
+func (s *summary) refusalLines() (lines []string) {
+	for _, r := range s.RefusedHosts {
+		lines = append(lines, fmt.Sprintf("%s%s: %s", app.Brief(r.Host, 100), times(r.Count), app.Brief(r.Reason, 400)))
+	}
+	return firstOf(lines)
+}
+
+func times(n int) string {
+	if n < 2 {
+		return ""
+	}
+	return fmt.Sprintf(", %d times", n)
+}
+
+func size(n int64) string {
+	if n < 1000 {
+		return fmt.Sprint(n, " B")
+	}
+	value, unit := float64(n)/1000, 0
+	for ; value >= 999.95; unit++ {
+		value /= 1000
+	}
+	return fmt.Sprintf("%.1f %cB", value, "kMGTPE"[unit])
+}
