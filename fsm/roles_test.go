@@ -42,6 +42,7 @@ func TestEachOpIsOpenToItsRolesAlone(t *testing.T) {
 		"invoke":            {"agent", ask},
 		"dispatch":          {"agent executor", action},
 		"action.extend":     {"agent executor", action},
+		"action.charge":     {"agent executor", args{"mission_id": "m", "authorization_id": "a0", "cost": args{"bytes_egress": 1}}},
 		"outcome":           {"agent executor", ended},
 		"reconcile":         {"alice bob", ended},
 		"action.approve":    {"alice bob", request},

@@ -94,6 +94,7 @@ func TestCommandsOfRules2AreRefusedBeforeTheLog(t *testing.T) {
 		w.Command("alice", api.OpMissionResume, api.MissionArgs{MissionID: "m", Head: w.View("m").Digest}),
 		w.Command("alice", api.OpMissionResume, map[string]any{"mission_id": "m", "head": ""}),
 		w.Command("bob", api.OpActionApprove, request),
+		w.Command("agent", api.OpActionCharge, api.ChargeArgs{MissionID: "m", AuthorizationID: "a0", Cost: contract.Cost{"bytes_egress": 1}}),
 		w.Command("authority", api.OpMissionInstall, w.Signed(draft)),
 		resigned(w, "admin", w.Command("admin", api.OpClusterUpgrade, api.UpgradeArgs{Rules: 1}), func(c *api.Command) { c.Tenant = "" }),
 	} {

@@ -382,7 +382,7 @@ components:
       schema:
         enum: [
           ROSTER, TENANT, IDENTITY, VERSION, PROPOSAL, PLAN, CANCELLATION, MISSION, DECISION, TX_INTENT, LEASE, OUTCOME, APPROVAL,
-          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK]
+          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK, CHARGE]
 
   responses:
     OK:
@@ -558,6 +558,14 @@ components:
                 mission_id: {$ref: "#/components/schemas/Name"}
                 authorization_id: {type: string}
                 lease_ms: {type: integer}
+        - properties:
+            op: {enum: [action.charge], description: Rules version 2.}
+            args:
+              required: [mission_id, authorization_id, cost]
+              properties:
+                mission_id: {$ref: "#/components/schemas/Name"}
+                authorization_id: {type: string}
+                cost: {$ref: "#/components/schemas/Amounts"}
         - properties:
             op: {enum: [outcome]}
             args:

@@ -154,6 +154,7 @@ func (s scenario) actions(mission string) {
 	id := s.do("agent", api.OpAdmit, spend(mission, tokensSpent)).Record.AuthorizationID
 	s.do("agent", api.OpDispatch, api.DispatchArgs{MissionID: mission, AuthorizationID: id})
 	s.do("agent", api.OpActionExtend, api.ExtendArgs{MissionID: mission, AuthorizationID: id, LeaseMS: 2 * api.DefaultLeaseMS})
+	s.do("agent", api.OpActionCharge, api.ChargeArgs{MissionID: mission, AuthorizationID: id, Cost: contract.Cost{"bytes_egress": 4096}})
 	s.do("agent", api.OpOutcome, api.OutcomeArgs{MissionID: mission, AuthorizationID: id, Status: api.Succeeded})
 	_, err := s.Client("agent").Admit(s.t.Context(), spend(mission, tokenLimit), nil)
 	wantCode(s.t, client.CodeOf(err), api.CodeBudgetExhausted)

@@ -127,7 +127,7 @@ func wantedFeatures() (names []string) {
 	for prefix, list := range map[string]string{
 		"op": "roster.change node.announce node.abandon node.lead cluster.upgrade tenant.create tenant.halt tenant.resume tenant.limits " +
 			"identity.add identity.rotate identity.revoke grant.set mission.install mission.propose mission.cancel mission.suspend mission.resume " +
-			"mission.complete plan.amend effects.accept admit invoke dispatch action.extend outcome reconcile action.approve action.reject " +
+			"mission.complete plan.amend effects.accept admit invoke dispatch action.extend action.charge outcome reconcile action.approve action.reject " +
 			"delegation.create delegation.revoke fact.assert fact.retract policy.set memory.release audit.mark",
 		"kind":        "RULES RESTORE TOMBSTONE EXPIRY REFUSAL",
 		"code":        "TOO_COMPLEX CAPACITY_EXCEEDED MEMORY_QUARANTINED APPROVAL_REJECTED STEP_OUT_OF_ORDER STEP_EXHAUSTED DELEGATION_ENDED MISSION_REVOKED DECLARATIONS_CHANGED",

@@ -41,6 +41,7 @@ func (u *upgrade) newerCommands(id string) []newerCommand {
 		{"effects.accept", "alice", api.OpEffectsAccept, api.EffectsAcceptArgs{MissionID: id, EffectsDigest: effects}, api.CodeOK},
 		{"an approval with effects_digest", "authority", api.OpMissionInstall, withEffects, api.CodeOK},
 		{"opened_seq", "alice", api.OpActionApprove, api.RequestArgs{MissionID: id, RequestID: head, OpenedSeq: 1}, api.CodeRequestNotFound},
+		{"action.charge", "agent", api.OpActionCharge, api.ChargeArgs{MissionID: id, AuthorizationID: "a0", Cost: map[string]int64{"bytes_egress": 1}}, api.CodeAdmissionNotFound},
 		{"fork.report", "admin", api.OpForkReport, api.ForkReportArgs{}, api.CodeForkInvalid},
 		{"fork.clear", "admin", api.OpForkClear, api.ForkClearArgs{ID: head}, api.CodeForkNotFound},
 		{"head", "alice", api.OpMissionSuspend, api.MissionArgs{MissionID: id, Head: head}, api.CodeOK},

@@ -99,6 +99,7 @@ func (s *explanation) search(ctx context.Context, session *app.Session) (indexes
 	} else if d.RequestID != "" {
 		searches = append(searches, search{api.JournalFilter{Mission: d.MissionID}, api.EventRequestClosed})
 	}
+	var lastCharge []int64
 	for _, q := range searches {
 		q.filter.After = s.Decision.Index
 		var previous api.Kind
@@ -109,6 +110,10 @@ func (s *explanation) search(ctx context.Context, session *app.Session) (indexes
 			if !s.concerns(&e.Record) {
 				continue
 			}
+			if e.Record.Kind == api.KindCharge { // the last has the total
+				lastCharge = []int64{e.Index}
+				continue
+			}
 			if e.Record.Kind == api.KindLease && previous == api.KindLease {
 				indexes = indexes[:len(indexes)-1]
 			}
@@ -117,8 +122,7 @@ func (s *explanation) search(ctx context.Context, session *app.Session) (indexes
 			}
 		}
 	}
-	slices.Sort(indexes)
-	return indexes, nil
+	return slices.Sorted(slices.Values(append(indexes, lastCharge...))), nil
 }
 
 // A search reads forward or backward from a decision. If bound is set, it stops at

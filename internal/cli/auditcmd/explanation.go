@@ -244,6 +244,8 @@ func (s *explanation) printRelated(a *app.App, e api.JournalEntry) {
 		step("Dispatched", "by", r.Actor)
 	case r.Kind == api.KindLease:
 		step("Extended", "by", r.Actor)
+	case r.Kind == api.KindCharge:
+		step("Charged", raisedCharge(r)+",", "by", r.Actor)
 	case r.Kind == api.KindOutcome:
 		step("Outcome", args.Status+",", when(op == api.OpReconcile, "reconciled"), when(op != api.OpReconcile, "reported"), "by", r.Actor, quoted(args.Reason))
 		printOutcome(a, r)
@@ -251,6 +253,11 @@ func (s *explanation) printRelated(a *app.App, e api.JournalEntry) {
 	for _, event := range s.events(r) {
 		step("Then", eventDescriptions[event.Type], when(event.Cause != "", "("+event.Cause+")"))
 	}
+}
+
+func raisedCharge(r *api.Record) string {
+	name := contract.MaxBytesEgress.String()
+	return budgetName(name) + " " + amount(name, r.Charge[name]) + " in all"
 }
 
 func printOutcome(a *app.App, r *api.Record) {

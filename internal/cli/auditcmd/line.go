@@ -79,6 +79,8 @@ func summary(r *api.Record) string {
 		return joinWords(string(r.Verdict), why, actionSummary(r))
 	case api.KindIntent:
 		return "dispatch " + r.AuthorizationID
+	case api.KindCharge:
+		return joinWords(op, r.AuthorizationID, raisedCharge(r))
 	case api.KindRefusal:
 		return joinWords(op, "refused:", string(r.Code), r.AuthorizationID, app.DescribeDigest(r))
 	case api.KindVersion, api.KindProposal:

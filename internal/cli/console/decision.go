@@ -75,6 +75,7 @@ func (s *Server) decision(r *http.Request) (any, error) {
 // from one node and are not verified.
 func (s *Server) related(ctx context.Context, index int64, d *api.Record) ([]step, error) {
 	var indexes []int64
+	var lastCharge []int64
 	for _, filter := range searchesFor(d) {
 		filter.After = index
 		var previous api.Kind
@@ -85,6 +86,10 @@ func (s *Server) related(ctx context.Context, index int64, d *api.Record) ([]ste
 			if !concerns(d, &e.Record) {
 				continue
 			}
+			if e.Record.Kind == api.KindCharge { // the last has the total
+				lastCharge = []int64{e.Index}
+				continue
+			}
 			if e.Record.Kind == previous && (previous == api.KindLease || previous == api.KindRefusal || previous == api.KindDecision) {
 				indexes = indexes[:len(indexes)-1] // keep only the last of consecutive repeats
 			}
@@ -93,6 +98,7 @@ func (s *Server) related(ctx context.Context, index int64, d *api.Record) ([]ste
 			}
 		}
 	}
+	indexes = append(indexes, lastCharge...)
 	slices.Sort(indexes)
 	steps := []step{}
 	for _, index := range indexes {

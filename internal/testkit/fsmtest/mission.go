@@ -129,6 +129,11 @@ func (w *World) Dispatch(name, mission, id string) Answer {
 	return w.Do(name, api.OpDispatch, api.DispatchArgs{MissionID: mission, AuthorizationID: id})
 }
 
+// Charge raises a running action's charge for bytes sent to a total.
+func (w *World) Charge(name, mission, id string, total int64) Answer {
+	return w.Do(name, api.OpActionCharge, api.ChargeArgs{MissionID: mission, AuthorizationID: id, Cost: contract.Cost{"bytes_egress": total}})
+}
+
 // Report reports an outcome, changed by edits.
 func (w *World) Report(name, mission, id string, status api.OutcomeStatus, edits ...func(*api.OutcomeArgs)) Answer {
 	args := api.OutcomeArgs{MissionID: mission, AuthorizationID: id, Status: status}

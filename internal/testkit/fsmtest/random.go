@@ -158,6 +158,9 @@ func (v *randomDriver) dispatch() {
 func (v *randomDriver) lease() {
 	if a, ok := recent(v, v.actions); ok {
 		v.Do(a.actor, api.OpActionExtend, api.ExtendArgs{MissionID: a.mission, AuthorizationID: a.id, LeaseMS: 1000})
+		if v.State.RulesVersion() >= 2 {
+			v.Charge(a.actor, a.mission, a.id, int64(len(v.Journal)))
+		}
 	}
 }
 

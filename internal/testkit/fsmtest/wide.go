@@ -90,7 +90,7 @@ func (v *wideDriver) steps() (steps []func()) {
 		weight int
 		step   func()
 	}{
-		{40, v.ask}, {6, v.dispatch}, {12, v.report}, {3, v.extend}, {3, v.reconcile}, {8, v.answer}, {5, v.askAgain},
+		{40, v.ask}, {6, v.dispatch}, {12, v.report}, {3, v.extend}, {4, v.charge}, {3, v.reconcile}, {8, v.answer}, {5, v.askAgain},
 		{8, v.wait}, {2, v.create}, {4, v.update}, {2, v.amend}, {6, v.changeStatus}, {5, v.delegate}, {3, v.fact},
 		{4, v.identity}, {3, v.limit}, {2, v.policy}, {4, v.administer}, {2, v.cluster},
 	} {
@@ -203,7 +203,7 @@ func (v *wideDriver) administer() {
 	switch v.IntN(8) {
 	case 0:
 		v.operate(api.OpTenantHalt, api.ReasonArgs{})
-		choose(v.dice, v.ask, v.dispatch, v.report, v.extend, v.update, v.wait)()
+		choose(v.dice, v.ask, v.dispatch, v.report, v.extend, v.charge, v.update, v.wait)()
 		fallthrough
 	case 1, 2:
 		v.operate(api.OpTenantResume, api.ReasonArgs{})

@@ -163,6 +163,20 @@ func (v *wideDriver) extend() {
 	v.do(a.actor, api.OpActionExtend, api.ExtendArgs{MissionID: a.mission, AuthorizationID: a.id, LeaseMS: v.dispatchOptions().LeaseMS})
 }
 
+// charge raises one action's charge several times, at times across the end of a window.
+func (v *wideDriver) charge() {
+	if v.State.RulesVersion() < 2 {
+		return
+	}
+	a := v.action()
+	for range 1 + v.IntN(3) {
+		v.do(a.actor, api.OpActionCharge, api.ChargeArgs{MissionID: a.mission, AuthorizationID: a.id, Cost: contract.Cost{"bytes_egress": v.amount()}})
+		if v.percent(15) {
+			v.wait()
+		}
+	}
+}
+
 func (v *wideDriver) status() api.OutcomeStatus {
 	return choose(v.dice, api.Succeeded, api.Succeeded, api.Succeeded, api.Succeeded, api.Failed, api.Interrupted, api.NotRun)
 }

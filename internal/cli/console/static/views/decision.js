@@ -60,6 +60,7 @@ function describeStep({ record: r, op, args }) {
     case "APPROVAL": return [h("strong", op === "action.approve" ? "Approved" : "Rejected"), by];
     case "TX_INTENT": return [h("strong", "Dispatched"), by];
     case "LEASE": return [h("strong", "Extended"), by];
+    case "CHARGE": return [h("strong", "Charged"), ` ${amount("max_bytes_egress", r.charge.max_bytes_egress ?? 0)} sent in all,`, by];
     case "OUTCOME": return [h("strong", sentence(args.status)), op === "reconcile" ? ", reconciled" : ", reported", by];
   }
 }
