@@ -193,6 +193,8 @@ type Confinement struct {
 const (
 	MechanismNone     = "none"
 	MechanismLandlock = "landlock"
+	// MechanismNamespaces is Landlock inside Linux namespaces.
+	MechanismNamespaces = "namespaces"
 )
 
 func (c *Confinement) validate() error {

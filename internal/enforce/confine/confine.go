@@ -1,5 +1,6 @@
 // Package confine makes the kernel restrict a command to a mission's scope, using
-// Linux's Landlock, and seccomp for what that leaves open. Elsewhere ABI is 0, and nothing can be enforced.
+// Linux's Landlock, and seccomp for what that leaves open. Isolate adds namespaces.
+// Elsewhere ABI is 0, and nothing can be enforced.
 package confine
 
 import (
@@ -46,10 +47,13 @@ type Policy struct {
 
 	// guardsMetadata says that Start could keep changes of metadata to the scope.
 	guardsMetadata bool
+	// isolated says that Isolate has made the namespaces.
+	isolated bool
 }
 
 func (p *Policy) offline() bool {
-	return slices.ContainsFunc(p.Scopes, func(scope []string) bool {
+	// An isolated command has a loopback of its own to use, and nothing else.
+	return !p.isolated && slices.ContainsFunc(p.Scopes, func(scope []string) bool {
 		return !slices.ContainsFunc(scope, func(pattern string) bool {
 			return strings.HasPrefix(strings.TrimPrefix(pattern, "read:"), "net:")
 		})
@@ -58,11 +62,18 @@ func (p *Policy) offline() bool {
 
 func (p *Policy) blocksTCP() bool { return p.ABI >= abiTCP && p.offline() }
 
-// filtersSockets reports whether the only way to hide the ssh-agent is to refuse all Unix sockets.
-func (p *Policy) filtersSockets() bool { return p.ABI < abiSockets && p.AgentSocket != "" }
+// filtersSockets reports whether the only way to hide the ssh-agent, or under isolation
+// any of the host's sockets, is to refuse all Unix sockets.
+func (p *Policy) filtersSockets() bool {
+	return p.ABI < abiSockets && (p.isolated || p.AgentSocket != "")
+}
 
 // Enforced describes the restrictions on the command that was started under p.
 func (p *Policy) Enforced() *api.Confinement {
+	if p.isolated {
+		return &api.Confinement{Mechanism: api.MechanismNamespaces, ABI: int64(p.ABI),
+			Enforced: []string{"files", "metadata", "network", "processes", "signals", "sockets", "tcp", "truncate", "udp"}}
+	}
 	c := &api.Confinement{Mechanism: api.MechanismLandlock, ABI: int64(p.ABI)}
 	for name, enforced := range map[string]bool{
 		"files": true, "metadata": p.guardsMetadata, "truncate": p.ABI >= abiTruncate, "signals": p.ABI >= abiScopes,

@@ -103,7 +103,9 @@ func containsAny(dir string, names []string) bool {
 
 // Frozen reports whether the scope allows changing dir, but no entry can be made
 // or removed there because a hidden path lies below it.
-func (p *Policy) Frozen(dir string) bool { return containsAny(dir, p.Hidden) && p.allows(dir, true) }
+func (p *Policy) Frozen(dir string) bool {
+	return p.Isolation == nil && containsAny(dir, p.Hidden) && p.allows(dir, true)
+}
 
 // Existing returns the resolved paths of those of names that exist.
 func Existing(names ...string) (resolved []string) {

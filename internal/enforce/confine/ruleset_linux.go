@@ -16,6 +16,7 @@ const (
 	use   = read | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
 	write = use | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
 		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym | ll.AccessFSRefer
+	listFolder = ll.AccessFSReadDir
 	// onFiles are the rights that the kernel accepts for anything but a folder.
 	onFiles = use&^ll.AccessFSReadDir | ll.AccessFSResolveUnix
 )
@@ -58,16 +59,30 @@ type ruleset struct {
 	fd      int
 	handled uint64
 	err     error
+	// root is the folder that paths start from.
+	root int
+}
+
+func (p *Policy) emptyRuleset(root int) (*ruleset, error) {
+	attr := p.handled()
+	fd, err := ll.LandlockCreateRuleset(&attr, 0)
+	return &ruleset{policy: p, fd: fd, handled: attr.HandledAccessFS, root: root}, os.NewSyscallError("landlock_create_ruleset", err)
+}
+
+// finish returns the layer's descriptor.
+func (r *ruleset) finish() (int, error) {
+	if r.err != nil {
+		return 0, errors.Join(r.err, unix.Close(r.fd))
+	}
+	return r.fd, nil
 }
 
 // newRuleset returns the descriptor of the layer for one scope.
 func (p *Policy) newRuleset(scope, folders []string) (int, error) {
-	attr := p.handled()
-	fd, err := ll.LandlockCreateRuleset(&attr, 0)
+	r, err := p.emptyRuleset(unix.AT_FDCWD)
 	if err != nil {
-		return 0, os.NewSyscallError("landlock_create_ruleset", err)
+		return 0, err
 	}
-	r := &ruleset{policy: p, fd: fd, handled: attr.HandledAccessFS}
 	for _, name := range Existing(append([]string{p.Program}, systemFolders...)...) {
 		r.allow(name, read)
 	}
@@ -75,7 +90,7 @@ func (p *Policy) newRuleset(scope, folders []string) (int, error) {
 		r.allow(name, use)
 	}
 	r.allow(p.Temp, write|ll.AccessFSResolveUnix)
-	r.allowStreams()
+	r.allowStreams(p.Streams)
 	r.allowScope(scope)
 	for _, name := range folders {
 		switch {
@@ -86,10 +101,7 @@ func (p *Policy) newRuleset(scope, folders []string) (int, error) {
 			r.add(name, 0, write)
 		}
 	}
-	if r.err != nil {
-		return 0, errors.Join(r.err, unix.Close(fd))
-	}
-	return fd, nil
+	return r.finish()
 }
 
 func (r *ruleset) allowScope(scope []string) {
@@ -130,7 +142,7 @@ func (r *ruleset) allow(name string, rights uint64) {
 // add makes one rule. It follows no link: an earlier command could have put one
 // where the scope names a folder, so that the next command gets access to the link's target.
 func (r *ruleset) add(name string, ifFile, ifFolder uint64) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := openPath(r.root, name)
 	if err != nil {
 		return // what cannot be opened is not allowed
 	}
@@ -143,6 +155,14 @@ func (r *ruleset) add(name string, ifFile, ifFolder uint64) {
 	if err := r.addFD(fd, rights); err != nil && r.err == nil {
 		r.err = fmt.Errorf("allow %q: %w", name, err)
 	}
+}
+
+// openPath opens an absolute path below root, which may be AT_FDCWD for this process's own, following no link.
+func openPath(root int, name string) (int, error) {
+	if root != unix.AT_FDCWD {
+		name = "." + name
+	}
+	return unix.Openat2(root, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 
 func (r *ruleset) addFD(fd int, rights uint64) error {
@@ -158,11 +178,17 @@ func (r *ruleset) addFD(fd int, rights uint64) error {
 
 // allowStreams lets the command reopen its streams, with no more access than each
 // descriptor already has.
-func (r *ruleset) allowStreams() {
-	for _, fd := range r.policy.Streams {
+func (r *ruleset) allowStreams(streams []uintptr) {
+	for _, fd := range streams {
 		var stat unix.Stat_t
 		flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
-		if err != nil || unix.Fstat(int(fd), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		if err != nil || unix.Fstat(int(fd), &stat) != nil {
+			continue
+		}
+		if _, err := unix.IoctlGetTermios(int(fd), unix.TCGETS); err == nil && r.policy.isolated {
+			r.err = errors.Join(r.err, r.addFD(int(fd), use&onFiles)) // the host's terminals have no rule
+		}
+		if stat.Mode&unix.S_IFMT != unix.S_IFREG {
 			continue
 		}
 		rights := uint64(ll.AccessFSWriteFile | ll.AccessFSTruncate)

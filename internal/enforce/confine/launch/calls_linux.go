@@ -66,11 +66,16 @@ func MetadataCalls() map[uint32]Call {
 }
 
 // nativeCalls has the other numbers that the filters need.
-type nativeCalls struct{ audit, socket, pair, prlimit, seccomp uint32 }
+type nativeCalls struct {
+	audit, socket, pair, prlimit, seccomp uint32
+	// privileged are setns, open_by_handle_at, bpf and userfaultfd.
+	privileged [4]uint32
+}
 
 func native() (calls nativeCalls, known bool) {
 	calls, known = map[string]nativeCalls{
-		"amd64": {0xc000003e, 41, 53, 302, 317}, "arm64": {0xc00000b7, 198, 199, 261, 277},
+		"amd64": {0xc000003e, 41, 53, 302, 317, [4]uint32{308, 304, 321, 323}},
+		"arm64": {0xc00000b7, 198, 199, 261, 277, [4]uint32{268, 265, 280, 282}},
 	}[runtime.GOARCH]
 	return calls, known
 }

@@ -11,7 +11,23 @@ const (
 	// NET_BIND_SERVICE: what a build that runs as root relies on.
 	KeptCapabilities = capChown | 1<<1 | 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<10
 	capChown         = 1 << 0
+	// ownerCapabilities are CHOWN, DAC_OVERRIDE and FOWNER.
+	ownerCapabilities = capChown | 1<<1 | 1<<3
 )
+
+// dropBoundingSet needs CAP_SETPCAP.
+func dropBoundingSet(kept uint32) error {
+	for capability := uintptr(0); ; capability++ {
+		if kept>>capability&1 != 0 {
+			continue
+		}
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_CAPBSET_DROP, capability, 0); errno == syscall.EINVAL {
+			return nil // past the last one
+		} else if errno != 0 {
+			return failed("prctl", errno)
+		}
+	}
+}
 
 // dropCapabilities removes the capabilities with which root could bypass Landlock, such
 // as loading a module or reading another process's environment. Under

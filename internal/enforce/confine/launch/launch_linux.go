@@ -5,19 +5,20 @@
 // Restricting one thread of cainctl and forking from it would be quicker, but
 // the command could then trace that thread and read the key.
 //
+// The same program is also process 1 of an isolated command's namespaces: see Init.
+//
 // The package imports neither os nor strings, so that its init runs well before
 // the others, which would add 5 ms to each command.
 package launch
 
 import (
-	"errors"
 	"strconv"
 	"syscall"
 )
 
 // Variable lists inherited descriptors, each with a comma after it: the first is a socket that
-// receives Ready or the reason for a failure, and the others are rulesets. NoSockets, NoTCP and
-// NoListener may be among them. The launcher's arguments are the program's path, and then its argv.
+// receives Ready or the reason for a failure, and the others are rulesets. The options
+// below may be among them. The launcher's arguments are the program's path, and then its argv.
 const Variable = "CAIN_LAUNCH"
 
 // These ask that the command be unable to open a Unix socket, or a TCP socket.
@@ -28,6 +29,13 @@ const (
 
 // NoListener says that the parent cannot answer the command's changes of metadata.
 const NoListener = "nolistener"
+
+// Isolated says that the parent is init, which gets a Message, and only on failure. AnyOwner then
+// lets root keep its capabilities over other users' files.
+const (
+	Isolated = "isolated"
+	AnyOwner = "anyowner"
+)
 
 // Ready is the message that carries the seccomp listener, if there is one. A failure can still follow it.
 const Ready = "\x00"
@@ -45,10 +53,14 @@ func init() {
 		return
 	}
 	_ = syscall.Unsetenv(Variable) // it cannot fail
+	if list == Init {
+		runInit()
+		syscall.Exit(exitFailed)
+	}
 	var fds []int
 	asked := map[string]bool{}
 	for _, field := range fields(list, ',') {
-		if field == NoSockets || field == NoTCP || field == NoListener {
+		if field == NoSockets || field == NoTCP || field == NoListener || field == Isolated || field == AnyOwner {
 			asked[field] = true
 			continue
 		}
@@ -59,7 +71,11 @@ func init() {
 		syscall.CloseOnExec(fd)
 		fds = append(fds, fd)
 	}
-	_, _ = syscall.Write(fds[0], []byte(restrictAndExec(fds[0], fds[1:], asked).Error()))
+	if asked[Isolated] {
+		execIsolated(fds[0], fds[1:], asked)
+	} else {
+		_, _ = syscall.Write(fds[0], []byte(restrictAndExec(fds[0], fds[1:], asked).Error()))
+	}
 	syscall.Exit(exitFailed)
 }
 
@@ -69,8 +85,8 @@ func restrictAndExec(report int, rulesets []int, asked map[string]bool) error {
 	if err != nil {
 		return err
 	}
-	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0); errno != 0 {
-		return failed("prctl", errno)
+	if err := forbidNewPrivileges(); err != nil {
+		return err
 	}
 	listener, err := filterMetadata(!asked[NoListener])
 	if err != nil {
@@ -86,6 +102,19 @@ func restrictAndExec(report int, rulesets []int, asked map[string]bool) error {
 	if err := dropCapabilities(kept); err != nil {
 		return err
 	}
+	if err := restrict(rulesets, asked); err != nil {
+		return err
+	}
+	return syscall.Exec(args[0], args[1:], syscall.Environ())
+}
+
+func forbidNewPrivileges() error {
+	_, err := result(syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0))
+	return failed("prctl", err)
+}
+
+// restrict applies the filter for sockets, if it is asked for, and the rulesets.
+func restrict(rulesets []int, asked map[string]bool) error {
 	if asked[NoSockets] || asked[NoTCP] {
 		if err := forbidSockets(asked[NoSockets], asked[NoTCP]); err != nil {
 			return err
@@ -96,7 +125,7 @@ func restrictAndExec(report int, rulesets []int, asked map[string]bool) error {
 			return failed("landlock_restrict_self", errno)
 		}
 	}
-	return syscall.Exec(args[0], args[1:], syscall.Environ())
+	return nil
 }
 
 func arguments() ([]string, error) {
@@ -121,5 +150,3 @@ func fields(text string, terminator byte) (pieces []string) {
 	}
 	return pieces
 }
-
-func failed(call string, err error) error { return errors.New(call + ": " + err.Error()) }

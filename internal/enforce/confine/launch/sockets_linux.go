@@ -42,7 +42,10 @@ func forbidSockets(unix, tcp bool) error {
 		filter = appendRefusal(filter, native.socket, syscall.AF_INET, syscall.SOCK_STREAM)
 		filter = appendRefusal(filter, native.socket, syscall.AF_INET6, syscall.SOCK_STREAM)
 	}
-	filter = append(filter, syscall.SockFilter{Code: verdict, K: allow})
+	return installFilter(append(filter, answer(allow)))
+}
+
+func installFilter(filter program) error {
 	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetSeccomp, modeFilter, uintptr(unsafe.Pointer(&program))); errno != 0 {
 		return failed("seccomp", errno)

@@ -1,0 +1,256 @@
+package launch
+
+import (
+	"errors"
+	"strconv"
+	"sync"
+	"syscall"
+	"unsafe"
+)
+
+// Init is the value of Variable that makes this program process 1 of new namespaces. It then
+// answers requests on descriptor 3, and writes the command's wait statuses, four bytes each, to descriptor 4.
+// It exits when the supervisor's end of the first closes, and the kernel then kills every process inside.
+//
+// It keeps its capabilities in the namespaces, but the command cannot use them: init is not
+// dumpable, lies outside the command's Landlock domain, and takes requests from nobody else.
+const Init = "init"
+
+const requestsFD, statusesFD = 3, 4
+
+// A request's first word is one of these. The reply has no words, or else an errno, the step that failed, and a message.
+const (
+	// SetUp takes a user and a group to map, both empty if the supervisor has mapped them, and
+	// then the mounts. It returns the root folder.
+	SetUp = "setup"
+	// Socket takes an address family, and returns a non-blocking TCP socket.
+	Socket = "socket"
+	// Terminal returns a new master and its slave.
+	Terminal = "terminal"
+	// Start takes the launcher's options, the working directory, the number of variables, these, the
+	// program and its argv. Its descriptors are the three streams, the ruleset, and perhaps a terminal.
+	Start = "start"
+	// Signal takes the number of a signal for the command's process group.
+	Signal = "signal"
+	// Pause stops every process, and Resume continues them.
+	Pause  = "pause"
+	Resume = "resume"
+)
+
+// The steps whose failure means something of its own to the supervisor.
+const (
+	StepPrepare = "prepare the namespaces"
+	StepProc    = "mount /proc"
+	StepExec    = "exec"
+)
+
+const (
+	sysCloseRange, closeOnExec = 436, 1 << 2
+	getPeer                    = 0x5441 // TIOCGPTPEER
+)
+
+type initProcess struct {
+	// mu keeps a status from being collected while a request changes what it means.
+	mu      sync.Mutex
+	command int
+	paused  bool
+}
+
+func runInit() {
+	if syscall.Getpid() != 1 {
+		return
+	}
+	// Process 1 ignores a signal that has no handler, whereas Go's handlers would end it.
+	var defaultAction [4]uint64
+	for sig := syscall.SIGHUP; sig <= syscall.SIGSYS; sig++ {
+		if sig != syscall.SIGURG { // the scheduler's
+			_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+		}
+	}
+	p := new(initProcess)
+	for {
+		request, err := Receive(requestsFD)
+		if err != nil {
+			return
+		}
+		var reply Message
+		reply.FDs, err = p.answer(request.Words[0], request.Words[1:], request.FDs)
+		request.Close()
+		if err != nil {
+			f := &failure{}
+			errors.As(err, &f)
+			reply = Message{Words: []string{strconv.Itoa(int(errnoOf(err))), f.step, err.Error()}}
+		}
+		if reply.Send(requestsFD) != nil {
+			return
+		}
+		reply.Close()
+	}
+}
+
+func (p *initProcess) answer(request string, words []string, fds []int) ([]int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch request {
+	case SetUp:
+		if err := prepare(words[0], words[1]); err != nil {
+			return nil, failed(StepPrepare, err)
+		}
+		if err := mountAll(words[2:]); err != nil {
+			return nil, err
+		}
+		root, err := openPath("/")
+		return []int{root}, err
+	case Socket:
+		fd, err := syscall.Socket(integer(words[0]), syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
+		return []int{fd}, err
+	case Terminal:
+		return openTerminal()
+	case Start:
+		return nil, p.start(words, fds)
+	case Signal:
+		if p.command == 0 {
+			return nil, syscall.ESRCH
+		}
+		group, err := syscall.Getpgid(p.command)
+		if err != nil || group == 1 { // it has ended, or joined init's group
+			group = p.command
+		}
+		return nil, syscall.Kill(-group, syscall.Signal(integer(words[0])))
+	case Pause, Resume:
+		sig := syscall.SIGCONT
+		if p.paused = request == Pause; p.paused {
+			sig = syscall.SIGSTOP
+		}
+		_ = syscall.Kill(-1, sig) // it fails only if no process is left
+		return nil, nil
+	}
+	return nil, syscall.EINVAL
+}
+
+func integer(word string) int {
+	n, _ := strconv.Atoi(word)
+	return n
+}
+
+// prepare does what needs no mount. Init maps an ordinary user itself, because a supervisor that
+// is not dumpable cannot open the maps of a child that has yet to exec.
+func prepare(user, group string) error {
+	if user != "" {
+		for _, file := range [][2]string{{"setgroups", "deny"}, {"uid_map", user + " " + user + " 1"}, {"gid_map", group + " " + group + " 1"}} {
+			fd, err := syscall.Open("/proc/self/"+file[0], syscall.O_WRONLY|syscall.O_CLOEXEC, 0)
+			if err == nil {
+				_, err = syscall.Write(fd, []byte(file[1]))
+				closeAll(fd)
+			}
+			if err != nil {
+				return failed("write "+file[0], err)
+			}
+		}
+	}
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0); errno != 0 {
+		return failed("prctl", errno)
+	}
+	// The supervisor may have inherited descriptors of its own.
+	if _, _, errno := syscall.RawSyscall(sysCloseRange, requestsFD, 1<<31-1, closeOnExec); errno != 0 {
+		return failed("close_range", errno)
+	}
+	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
+		return failed("make the mounts private", err)
+	}
+	return failed("raise loopback", raiseLoopback())
+}
+
+func raiseLoopback() error {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeAll(fd)
+	request := struct {
+		name  [syscall.IFNAMSIZ]byte
+		flags uint16
+		_     [22]byte
+	}{name: [syscall.IFNAMSIZ]byte{'l', 'o'}, flags: syscall.IFF_UP}
+	_, err = result(syscall.Syscall(syscall.SYS_IOCTL, uintptr(fd), syscall.SIOCSIFFLAGS, uintptr(unsafe.Pointer(&request))))
+	return err
+}
+
+func openTerminal() ([]int, error) {
+	const flags = syscall.O_RDWR | syscall.O_NOCTTY | syscall.O_CLOEXEC
+	master, err := syscall.Open(terminals+"/ptmx", flags|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	var locked int32
+	slave, err := result(syscall.Syscall(syscall.SYS_IOCTL, uintptr(master), syscall.TIOCSPTLCK, uintptr(unsafe.Pointer(&locked))))
+	if err == nil {
+		slave, err = result(syscall.Syscall(syscall.SYS_IOCTL, uintptr(master), getPeer, flags))
+	}
+	if err != nil {
+		closeAll(master)
+	}
+	return []int{master, slave}, err
+}
+
+// start returns once the program runs. Init leads the session, so that the command's group is
+// not an orphan, whose stops from the terminal the kernel would discard.
+func (p *initProcess) start(words []string, fds []int) error {
+	if p.command != 0 {
+		return syscall.EBUSY
+	}
+	options, dir, count, words := words[0], words[1], integer(words[2]), words[3:]
+	if err := syscall.Chdir(dir); err != nil {
+		return errors.New("enter " + strconv.Quote(dir) + ": " + err.Error()) // no errno, which would be taken for the program's
+	}
+	sys := &syscall.SysProcAttr{Setpgid: true}
+	if len(fds) > 4 {
+		sys.Foreground, sys.Ctty = true, fds[4]
+		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(sys.Ctty), syscall.TIOCSCTTY, 0); errno != 0 {
+			return failed("take the terminal", errno)
+		}
+	}
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return failed("socketpair", err)
+	}
+	defer closeAll(pair[0])
+	pid, err := syscall.ForkExec("/proc/self/exe", words[count:], &syscall.ProcAttr{
+		Env:   append([]string{Variable + "=3,4," + Isolated + "," + options}, words[:count]...),
+		Files: []uintptr{uintptr(fds[0]), uintptr(fds[1]), uintptr(fds[2]), uintptr(pair[1]), uintptr(fds[3])},
+		Sys:   sys,
+	})
+	closeAll(pair[1])
+	if err != nil {
+		return errors.New("start the launcher: " + err.Error())
+	}
+	if report, err := Receive(pair[0]); err == nil {
+		if errno := integer(report.Words[0]); errno != 0 {
+			return failed(StepExec, syscall.Errno(errno))
+		}
+		return errors.New(report.Words[1])
+	}
+	p.command = pid
+	go p.reap()
+	return nil
+}
+
+// reap collects every process that ends, and reports on the command, until there are none.
+func (p *initProcess) reap() {
+	const anyChild, options = 0, syscall.WEXITED | syscall.WSTOPPED | syscall.WNOWAIT | syscall.WALL
+	for ended := false; ; {
+		var info [128]byte
+		if _, _, errno := syscall.Syscall6(syscall.SYS_WAITID, anyChild, 0, uintptr(unsafe.Pointer(&info)), options, 0, 0); errno == syscall.ECHILD {
+			return
+		}
+		var status syscall.WaitStatus
+		p.mu.Lock()
+		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|syscall.WALL, nil)
+		wanted := pid == p.command && !ended && (!p.paused || status.StopSignal() != syscall.SIGSTOP)
+		p.mu.Unlock()
+		if wanted {
+			_, _ = syscall.Write(statusesFD, (*[4]byte)(unsafe.Pointer(&status))[:])
+			ended = !status.Stopped()
+		}
+	}
+}
