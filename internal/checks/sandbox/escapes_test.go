@@ -84,7 +84,7 @@ func TestFilesOutOfScopeCannotBeWritten(t *testing.T) {
 		other := filepath.Join(f.scratch, "other")
 		f.write(t, other+"/notes", "text")
 		f.write(t, f.home+"/documents/notes", "text")
-		f.inside(t, "echo text >new; rm file1.txt; echo text >$TMPDIR/new").succeeds()
+		f.inside(t, "echo text >new; rm file1.txt; echo text >${TMPDIR:?}/new").succeeds()
 		try(t, f,
 			attempt{"a new file", "echo text >" + other + "/new", exists(other, "new")},
 			attempt{"through a link", "ln -sfn " + other + " link; echo text >link/linked", exists(other, "linked")},
