@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -58,33 +59,55 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 	if err != nil {
 		return deny(a, host, err)
 	}
-	limit := finishTimeout
-	if event.Before() {
-		limit = max(o.wait, 0) + admitTimeout
+	if supervisor := os.Getenv(hook.SupervisorVariable); supervisor != "" && !hasOwnKey(a) {
+		return o.relay(ctx, a, event, supervisor)
 	}
 	cluster := &restarter{app: a}
-	err = runWithExtension(cluster.watch(ctx), limit, cluster.extension(event), "the cluster did not answer", func(ctx context.Context) error {
+	return conclude(a, event, runWithExtension(cluster.watch(ctx), o.limit(event), cluster.extension(event), clusterSilent, func(ctx context.Context) error {
 		growStack(0)
 		g, err := o.governor(a)
 		if err != nil {
 			return err
 		}
 		defer g.Agent.Close()
-		if !event.Before() {
-			defer remind(ctx, a, g, event)
-			return o.addHint(g.Finish(ctx, event), a)
-		}
-		if denial := g.Once(ctx, event, func() hook.Denial { return denialOf(o.addHint(cluster.admit(ctx, g, event), a)) }); denial != "" {
-			return denial
-		}
-		return nil
-	})
+		return o.govern(ctx, a, g, event, func() error { return cluster.admit(ctx, g, event) })
+	}))
+}
+
+const clusterSilent = "the cluster did not answer"
+
+// limit is how long handling an event may take.
+func (o *options) limit(event *hook.Event) time.Duration {
+	if event.Before() {
+		return max(o.wait, 0) + admitTimeout
+	}
+	return finishTimeout
+}
+
+// govern decides a call with admit, or reports what any other event says.
+func (o *options) govern(ctx context.Context, a *app.App, g *hook.Governor, event *hook.Event, admit func() error) error {
+	if !event.Before() {
+		defer remind(ctx, a, g, event)
+		return o.addHint(g.Finish(ctx, event), a)
+	}
+	if denial := g.Once(ctx, event, func() hook.Denial { return denialOf(o.addHint(admit(), a)) }); denial != "" {
+		return denial
+	}
+	return nil
+}
+
+// conclude tells the host how handling an event ended.
+func conclude(a *app.App, event *hook.Event, err error) error {
 	if event.Before() {
 		return answer(a, event.Host(), err)
 	} else if err != nil {
 		a.Warnf("the event was not reported, so an action may be left UNKNOWN: %v", err)
 	}
 	return nil
+}
+
+func timedOut(what string, limit time.Duration) error {
+	return fmt.Errorf("%s within %s; try again, and tell the user if this continues", what, limit)
 }
 
 func (o *options) governor(a *app.App) (*hook.Governor, error) {
@@ -125,7 +148,7 @@ func runWithExtension(ctx context.Context, limit time.Duration, extension func()
 	defer time.AfterFunc(limit, func() {
 		more := extension()
 		time.Sleep(more)
-		cancel(fmt.Errorf("%s within %s; try again, and tell the user if this continues", timeoutMessage, limit+more))
+		cancel(timedOut(timeoutMessage, limit+more))
 	}).Stop()
 	done := make(chan error, 1)
 	go func() {

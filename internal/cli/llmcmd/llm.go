@@ -57,8 +57,7 @@ forwarded. A call is an action of class "model.call" on model:PROVIDER/MODEL.`,
 	}
 	flags, c := cmd.Flags(), &o.config
 	flags.StringVarP(&c.Mission, "mission", "m", os.Getenv("CAIN_MISSION"), "act as the agent in the mission `ID` (CAIN_MISSION; default: callers bring credentials)")
-	flags.StringArrayVar(&o.upstreams, "upstream", nil, "`PROVIDER=URL`, where URL is the part before /v1; a new name is served as OpenAI is; repeatable")
-	flags.StringVar(&o.pricesPath, "prices", "", "a YAML `FILE` of prices that add to the built-in ones, or replace them")
+	o.flags.AddFlags(flags)
 	flags.StringVar(&c.ExecutorName, "executor", "executor", "settle calls as the executor `NAME`")
 	flags.DurationVar(&c.Lease, "lease", permit.DefaultLease, "how long a call may keep running without reaching the cluster")
 	flags.DurationVar(&c.Wait, "wait", llm.DefaultWait, "how long a call waits for other calls to settle, or for an approval")
@@ -122,14 +121,14 @@ func (o *options) serve(ctx context.Context, a *app.App) error {
 func (o *options) announce(a *app.App, base string) {
 	a.Notef("cainctl: serving models at %s\ncainctl: %s\n", base, o.listener.Who(o.config.Mission))
 	for _, name := range slices.Sorted(maps.Keys(o.config.Upstreams)) {
-		known, isKnown := providers[name]
+		known, isKnown := llm.Providers()[name]
 		if isKnown {
-			a.Printf("export %s=%s/%s%s\n", known.baseVariable, base, name, known.basePath)
+			a.Printf("export %s=%s/%s%s\n", known.BaseVariable, base, name, known.BasePath)
 		} else {
 			a.Printf("# for %s: export OPENAI_BASE_URL=%s/%s/v1\n", name, base, name)
 		}
 		if o.config.Upstreams[name].Key == "" {
-			a.Notef("cainctl: %s is not set, so calls to %s carry their caller's own login\n", keyVariable(name), name)
+			a.Notef("cainctl: %s is not set, so calls to %s carry their caller's own login\n", llm.KeyVariable(name), name)
 		}
 	}
 }

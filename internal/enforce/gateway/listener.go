@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 const (
@@ -22,6 +24,14 @@ type Listener struct {
 	options     Options
 	certificate *certificate // nil without TLS
 	log         func(line string)
+	// connections is nil if there may be any number.
+	connections *inflight.Connections
+}
+
+// Adopt returns a Listener for an open loopback port whose clients may be hostile. Its calls are cut as soon as the gateway stops.
+func Adopt(port net.Listener, maxConnections int) *Listener {
+	limits := inflight.New(inflight.Config{Connections: maxConnections, Exceeded: func(string) {}})
+	return &Listener{Listener: stallListener{port, stallTimeout}, log: func(string) {}, connections: limits.Connections}
 }
 
 // Open checks the options, and listens. log, which may be nil, receives messages from many goroutines.
@@ -106,4 +116,9 @@ func (c *stallConn) SetWriteDeadline(deadline time.Time) error {
 }
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.
-func (c *stallConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+func (c *stallConn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return nil
+}

@@ -76,6 +76,16 @@ func (c *Counter) Add(n int64, values ...string) {
 	c.series[key] += n
 }
 
+// Sum returns the count over all labels.
+func (c *Counter) Sum() (sum int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range c.series {
+		sum += n
+	}
+	return sum
+}
+
 func (c *Counter) format(values []string) string {
 	if len(c.labels) == 0 {
 		return ""

@@ -71,8 +71,12 @@ func Serve(ctx context.Context, listener *Listener, service Service) error {
 		BaseContext: func(net.Listener) context.Context { return calls },
 		ErrorLog:    log.New(&errorLog{log: listener.log}, "", 0),
 	}
+	var port net.Listener = listener
+	if listener.connections != nil {
+		port = listener.connections.Limit(httpServer, listener)
+	}
 	failed := make(chan error, 1)
-	go func() { failed <- httpServer.Serve(listener) }()
+	go func() { failed <- httpServer.Serve(port) }()
 	var err error
 	select {
 	case err = <-failed:
@@ -154,6 +158,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		s.Refuse(reply, req, ErrShutdown)
 	default:
 		defer s.running.Done()
+		if connections := s.listener.connections; connections != nil {
+			defer connections.Busy(req.Context())()
+		}
 		s.inFlight.Add(1)
 		defer s.inFlight.Add(-1)
 		s.Handler.ServeHTTP(reply, req)

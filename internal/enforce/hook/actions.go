@@ -15,7 +15,6 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/resource"
-	"github.com/cain42/cain/internal/util/realpath"
 )
 
 const (
@@ -99,7 +98,7 @@ func (c *call) shell(dir, line string, timeoutMS int64) {
 		c.failf("the folder %.200q could mean two places; give its real path", dir)
 		return
 	}
-	line = respell(strings.TrimPrefix(places[0], "file:"), line, realpath.Resolve)
+	line = respell(strings.TrimPrefix(places[0], "file:"), line, c.event.view.Resolve)
 	c.add(request{Action: api.Action{Class: contract.ClassExec, Resource: places[0], Cost: contract.Cost{runtimeCost: 1}},
 		input: &line, leaseMS: cmp.Or(timeoutMS, shellLeaseMS)})
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/enforce/stakes"
 )
 
-const maxEventBytes = 32 << 20
+// MaxEventBytes is the size of the largest event.
+const MaxEventBytes = 32 << 20
 
 // An Event is one message from a host.
 type Event struct {
@@ -24,6 +26,9 @@ type Event struct {
 	host, hook *Host
 	phase      phase
 	fields     *object
+	text       []byte
+	// view is set while the event of an isolated agent is judged.
+	view *stakes.View
 
 	name, session, dir, tool, callID string
 	input                            jsontext.Value
@@ -37,16 +42,16 @@ func (e *Event) Before() bool { return e.phase == before }
 
 // Read reads one event from r.
 func (h *Host) Read(r io.Reader) (*Event, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxEventBytes+1))
+	text, err := io.ReadAll(io.LimitReader(r, MaxEventBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the event: %w", err)
 	}
-	if len(text) > maxEventBytes {
+	if len(text) > MaxEventBytes {
 		return nil, errors.New("the event is larger than 32 MiB; do the work in smaller pieces")
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	f := parseObject("the event", text)
-	e := &Event{host: h.sender(f), hook: h, fields: f, name: f.optional("hook_event_name"), session: f.optional("session_id"),
+	e := &Event{host: h.sender(f), hook: h, fields: f, text: text, name: f.optional("hook_event_name"), session: f.optional("session_id"),
 		dir: f.optional("cwd"), tool: f.optional("tool_name"), callID: f.optional("tool_use_id"), input: f.raw("tool_input")}
 	if e.host.read != nil {
 		e.host.read(e)

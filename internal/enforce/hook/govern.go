@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/restore"
+	"github.com/cain42/cain/internal/enforce/stakes"
 	"github.com/cain42/cain/internal/enforce/workspace"
 )
 
@@ -34,6 +36,12 @@ type Governor struct {
 	Wait time.Duration
 	// RestoreStore is the folder of the restore points. If it is empty, none is saved and no call is observed.
 	RestoreStore string
+
+	// The rest is for the supervisor of an isolated agent. Folder replaces the user's for what is kept
+	// between events, and Context is journaled with each action.
+	View    *stakes.View
+	Folder  string
+	Context map[string]string
 }
 
 func (g *Governor) sessionKey(e *Event) string {
@@ -50,11 +58,12 @@ func (g *Governor) callKey(e *Event) string {
 
 // Admit returns nil only if every action of the call has a certified dispatch.
 func (g *Governor) Admit(ctx context.Context, e *Event) error {
+	e.view = g.View
 	requests, err := e.requests()
 	if err != nil {
 		return err
 	}
-	calls, err := userCalls()
+	calls, err := g.calls()
 	if err != nil {
 		return err
 	}
@@ -80,7 +89,7 @@ func (g *Governor) Admit(ctx context.Context, e *Event) error {
 
 // workspace returns where a call runs, and the files that it edits.
 func (g *Governor) workspace(e *Event, requests []request) *permit.Workspace {
-	w := &permit.Workspace{Dir: e.dir, Store: g.RestoreStore, Session: e.session}
+	w := &permit.Workspace{Dir: e.dir, Store: g.RestoreStore, Session: e.session, View: g.View}
 	for _, r := range requests {
 		switch path := strings.TrimPrefix(r.Resource, "file:"); r.Class {
 		case contract.ClassExec:
@@ -95,6 +104,9 @@ func (g *Governor) workspace(e *Event, requests []request) *permit.Workspace {
 // ask returns the ids of what was dispatched, even with an error.
 func (g *Governor) ask(ctx context.Context, e *Event, w *permit.Workspace, requests []request) (ids []string, err error) {
 	deadline, expired, notes := time.Now().Add(g.Wait), 0, e.context()
+	for name, value := range g.Context {
+		notes[name] = cmp.Or(notes[name], value)
+	}
 	if e.callID == "" && len(requests) > 1 { // so that readers of the journal can tell that they are one call
 		notes["call"] = rand.Text()
 	}
@@ -104,7 +116,7 @@ func (g *Governor) ask(ctx context.Context, e *Event, w *permit.Workspace, reque
 			AdmitArgs:       api.AdmitArgs{MissionID: g.Mission, Action: r.Action, Context: notes},
 			DispatchOptions: api.DispatchOptions{LeaseMS: r.leaseMS},
 		}
-		asker := permit.Asker{Agent: g.Agent, Workspace: w, Wait: time.Until(deadline), OnOpen: raiseNotice}
+		asker := permit.Asker{Agent: g.Agent, Workspace: w, Wait: time.Until(deadline), OnOpen: RaiseNotice}
 		lease, err := asker.Ask(ctx, args, r.input)
 		switch {
 		case err == nil:
@@ -140,12 +152,12 @@ func (e *Event) context() map[string]string {
 
 // Finish handles any event but the one before a call.
 func (g *Governor) Finish(ctx context.Context, e *Event) error {
-	calls, err := userCalls()
+	calls, err := g.calls()
 	if err != nil {
 		return err
 	}
 	g.forgetAnswers(e)
-	if e.phase == betweenTurns || strings.Contains(strings.ToLower(e.tool), "worktree") || strings.Contains(string(e.input), "worktree add") {
+	if g.View == nil { // otherwise the hook's own process has done it
 		e.linkNewWorktrees()
 	}
 	if e.phase == after || e.phase == afterFailure {

@@ -17,6 +17,7 @@
 //   - govern.go asks the cluster and reports outcomes. opencalls.go stores the
 //     authorization ids on disk between the two processes, and once.go the
 //     answer that two hooks on one call share.
+//   - relay.go passes an event from inside a run to its supervisor.
 //   - install.go adds the hook to a host's settings file, which settings.go edits.
 //     repository.go keeps that file out of git, and links it into other worktrees.
 package hook

@@ -94,7 +94,7 @@ func takeTimeout(entry *hujson.Value) (timeout float64) {
 
 // Withdraw reports that a call which was admitted will not run.
 func (g *Governor) Withdraw(ctx context.Context, e *Event) error {
-	calls, err := userCalls()
+	calls, err := g.calls()
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func (g *Governor) Remind(e *Event, stdout io.Writer, message func() string) err
 	if e.phase != betweenTurns || e.host != Claude && e.host != Codex && e.host != Gemini {
 		return nil
 	}
-	calls, err := userCalls()
+	calls, err := g.calls()
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 	"unicode"
 
 	"github.com/cain42/cain/internal/enforce/permit"
@@ -15,9 +17,17 @@ import (
 
 const noticeTitle = "CAIN: a call needs approval"
 
-// raiseNotice tells the desktop of a request. It does not wait for the program, and a machine without one gets no notice.
-func raiseNotice(p *permit.Pending) {
+// noticeInterval keeps an agent from flooding the desktop through the supervisor of its run.
+const noticeInterval = 2 * time.Second
+
+var lastNotice atomic.Int64
+
+// RaiseNotice tells the desktop of a request. It does not wait for the program, and a machine without one gets no notice.
+func RaiseNotice(p *permit.Pending) {
 	if slices.Contains([]string{"off", "0", "false", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv("CAIN_DESKTOP_NOTICE")))) {
+		return
+	}
+	if last, now := lastNotice.Load(), time.Now().UnixMilli(); now-last < noticeInterval.Milliseconds() || !lastNotice.CompareAndSwap(last, now) {
 		return
 	}
 	argv := noticeCommand(runtime.GOOS, p)
@@ -25,7 +35,7 @@ func raiseNotice(p *permit.Pending) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() == nil {
-		_ = cmd.Process.Release() // the hook's process ends soon
+		go func() { _ = cmd.Wait() }() // a supervisor lives on, and would collect zombies
 	}
 }
 

@@ -29,7 +29,7 @@ func (d Denial) Error() string { return string(d) }
 // leave the call to the other, which the host may not have loaded. So the first to run decides and leaves
 // its answer in a file, which the other uses up. If the file fails, each decides for itself.
 func (g *Governor) Once(ctx context.Context, e *Event, decide func() Denial) Denial {
-	answers, err := userAnswers()
+	answers, err := g.answers()
 	if e.host.recognizes == nil || err != nil || os.MkdirAll(answers.dir, 0o700) != nil {
 		return decide()
 	}
@@ -60,8 +60,8 @@ func (g *Governor) Once(ctx context.Context, e *Event, decide func() Denial) Den
 	return decided
 }
 
-func userAnswers() (openCalls, error) {
-	calls, err := userCalls()
+func (g *Governor) answers() (openCalls, error) {
+	calls, err := g.calls()
 	return openCalls{calls.dir + "-answers"}, err
 }
 
@@ -71,7 +71,7 @@ func (g *Governor) answerKey(e *Event) string {
 
 // forgetAnswers removes the answer to a call that has ended. After a turn, it removes the session's and all old ones.
 func (g *Governor) forgetAnswers(e *Event) {
-	answers, err := userAnswers()
+	answers, err := g.answers()
 	if e.host.recognizes == nil || err != nil {
 		return
 	}

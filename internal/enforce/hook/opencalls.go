@@ -36,7 +36,10 @@ type openCall struct {
 	overlapped bool
 }
 
-func userCalls() (openCalls, error) {
+func (g *Governor) calls() (openCalls, error) {
+	if g.Folder != "" {
+		return openCalls{filepath.Join(g.Folder, "hooks")}, nil
+	}
 	base, err := os.UserConfigDir()
 	return openCalls{filepath.Join(base, "cain", "hooks")}, err
 }

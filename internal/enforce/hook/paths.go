@@ -3,7 +3,6 @@ package hook
 import (
 	"cmp"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,7 +38,7 @@ func (c *call) files(dir, name string) (files []string) {
 	for _, interpretation := range interpretations {
 		interpretation = joinUncleaned(dir, interpretation)
 		for _, spelling := range []string{interpretation, filepath.Clean(interpretation)} {
-			file, err := resource.File("", spelling)
+			file, err := resource.FileBy(c.event.view.Resolve, "", spelling)
 			if c.fail(err); !slices.Contains(files, file) {
 				files = append(files, file)
 			}
@@ -93,7 +92,7 @@ func (c *call) readMatches(dir, pattern string) {
 	c.readFrom(dir, pattern)
 	folder, last := filepath.Split(strings.ReplaceAll(pattern, "**/", ""))
 	folder = joinUncleaned(dir, folder)
-	entries, _ := os.ReadDir(folder) // a folder that cannot be listed has no matches
+	entries, _ := c.event.view.ReadDir(folder) // a folder that cannot be listed has no matches
 	for _, entry := range entries {
 		if matches, _ := filepath.Match(last, entry.Name()); matches && entry.Name()[0] == '.' && !entry.IsDir() {
 			c.readFrom(folder, entry.Name())

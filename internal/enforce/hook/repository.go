@@ -142,6 +142,9 @@ func setCheckoutHook(repository *gitdir.Layout, wanted bool) error {
 
 // linkNewWorktrees covers the repositories in which git does not run checkoutScript.
 func (e *Event) linkNewWorktrees() {
+	if e.Before() || e.phase != betweenTurns && !strings.Contains(strings.ToLower(e.tool), "worktree") && !strings.Contains(string(e.input), "worktree add") {
+		return
+	}
 	if repository := gitdir.Of(e.dir); repository != nil {
 		_ = linkSettings(repository) // the next turn tries again
 	}

@@ -7,6 +7,7 @@ package llm
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"sync"
@@ -40,6 +41,8 @@ type Upstream struct {
 	URL *url.URL
 	// Key is the provider's. Without one, each caller's own login is forwarded.
 	Key string
+	// ChatGPT, if set, replaces URL for a caller that has a ChatGPT login.
+	ChatGPT *url.URL
 }
 
 // Config sets up a Gateway.
@@ -51,6 +54,10 @@ type Config struct {
 
 	Executor     *client.Client
 	ExecutorName string
+	// Off, if set, is why every call is refused. No Executor is needed then.
+	Off string
+	// Context is journaled with each call.
+	Context map[string]string
 
 	// Upstreams are by the first segment of their routes, such as "openai".
 	Upstreams map[string]Upstream
@@ -93,8 +100,10 @@ func New(config Config) *Gateway {
 	if config.Prices == nil {
 		config.Prices = price.Builtin()
 	}
-	g := &Gateway{config: config, journalContext: map[string]string{"prices": config.Prices.Digest()}, transport: newTransport(),
+	g := &Gateway{config: config, journalContext: map[string]string{}, transport: newTransport(),
 		limits: inflight.New(inflight.Config{Bytes: maxBytesInFlight, Exceeded: func(string) {}}), metrics: newMetrics()}
+	maps.Copy(g.journalContext, config.Context)
+	g.journalContext["prices"] = config.Prices.Digest()
 	g.queues.byKey = map[budgetKey]*queue{}
 	g.metrics.page.Gauge("cain_llm_calls_waiting", "Calls that are waiting for others to settle.", g.queues.waiting)
 	g.admitting, g.stopAdmitting = context.WithCancelCause(context.Background())
@@ -112,7 +121,7 @@ func New(config Config) *Gateway {
 // Serve answers on listener until ctx ends, and then drains. It can be called once.
 func (g *Gateway) Serve(ctx context.Context, listener *gateway.Listener) error {
 	return gateway.Serve(ctx, listener, gateway.Service{
-		Handler: http.HandlerFunc(g.handle), Cluster: g.config.Executor, Metrics: g.metrics.page, Drain: g.drain,
+		Handler: http.HandlerFunc(g.handle), Cluster: cmp.Or(g.config.Executor, g.config.Agent), Metrics: g.metrics.page, Drain: g.drain,
 		Refuse: func(w http.ResponseWriter, r *http.Request, refusal *gateway.Refusal) {
 			g.refuse(w, provider.Route(r.Method, r.URL.EscapedPath()).Provider, refusal)
 		},

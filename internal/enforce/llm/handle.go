@@ -45,7 +45,12 @@ func (g *Gateway) handle(w http.ResponseWriter, r *http.Request) {
 // serveCall returns an error only if it has forwarded and written nothing.
 func (g *Gateway) serveCall(w http.ResponseWriter, r *http.Request, endpoint provider.Endpoint) error {
 	upstream, known := g.config.Upstreams[endpoint.Provider]
+	if upstream.ChatGPT != nil && r.Header.Get("Chatgpt-Account-Id") != "" {
+		upstream.URL = upstream.ChatGPT
+	}
 	switch {
+	case g.config.Off != "":
+		return refusalf(provider.StatusRefused, codeOff, "%s", g.config.Off)
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		return refusalf(http.StatusUpgradeRequired, codeWebSocket, "WebSocket is not served; use HTTP")
 	case !known:

@@ -20,6 +20,7 @@ import (
 const (
 	codeUnpriced  api.Code = "MODEL_UNPRICED"
 	codeWebSocket api.Code = "WEBSOCKET_UNSUPPORTED"
+	codeOff       api.Code = "GATEWAY_OFF"
 	codeUpstream  api.Code = "UPSTREAM_FAILED"
 )
 
@@ -29,7 +30,7 @@ func refusalf(status int, code api.Code, format string, args ...any) *gateway.Re
 
 // refuse answers a request that is not forwarded.
 func (g *Gateway) refuse(w http.ResponseWriter, providerName string, refusal *gateway.Refusal) {
-	g.metrics.refusals.Add(1, string(refusal.Code))
+	g.metrics.countRefusal(string(refusal.Code))
 	// Some clients retry a 403, and others take it for a bad key and hide the message.
 	status := refusal.Status
 	if status == http.StatusForbidden && refusal.Code != api.CodeForbidden {

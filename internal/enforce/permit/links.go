@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/enforce/stakes"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -27,8 +27,8 @@ type linkedPath struct {
 
 // checkLinks refuses a line if a link changes the answer: the cluster would
 // allow a path as it is written, but not the file that it leads to.
-func checkLinks(ctx context.Context, agent *client.Client, mission string, line assess.Request) error {
-	linked, err := findLinkedPaths(assess.PathsOf(line))
+func checkLinks(ctx context.Context, agent *client.Client, mission string, line assess.Request, view *stakes.View) error {
+	linked, err := findLinkedPaths(assess.PathsOf(line), view)
 	if err != nil || len(linked) == 0 {
 		return err
 	}
@@ -53,8 +53,8 @@ func checkLinks(ctx context.Context, agent *client.Client, mission string, line 
 	return nil
 }
 
-func findLinkedPaths(paths []assess.Path) (linked []linkedPath, err error) {
-	var e expander
+func findLinkedPaths(paths []assess.Path, view *stakes.View) (linked []linkedPath, err error) {
+	e := expander{view: view}
 	seen := map[assess.Path]bool{}
 	for _, p := range paths {
 		if p.Start, p.End = 0, 0; seen[p] {
@@ -67,9 +67,9 @@ func findLinkedPaths(paths []assess.Path) (linked []linkedPath, err error) {
 				"%.200q stands for too many files to check for links; name their folder, or fewer of them", p.Glob)}
 		}
 		for _, name := range names {
-			resolve := realpath.Resolve
+			resolve := view.Resolve
 			if p.Access == forecast.AccessDelete && !p.Tree {
-				resolve = realpath.ResolveParent // the link is deleted, not its target
+				resolve = view.ResolveParent // the link is deleted, not its target
 			}
 			real, err := resolve(name)
 			switch written := path.Clean(name); {
@@ -91,7 +91,10 @@ var globQuoter = strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
 // because patterns such as "*/../*" grow exponentially.
 const maxMatched, maxListed = 50_000, 1_000_000
 
-type expander struct{ matched, listed int }
+type expander struct {
+	view            *stakes.View
+	matched, listed int
+}
 
 func (e *expander) exhausted() bool { return e.matched > maxMatched || e.listed > maxListed }
 
@@ -105,11 +108,11 @@ func (e *expander) expand(prefix, glob string) (names []string) {
 	start := strings.LastIndexByte(glob[:star], '/') + 1
 	dir := prefix + glob[:start]
 	segment, rest, more := strings.Cut(glob[start:], "/")
-	real, err := realpath.Resolve(dir)
+	real, err := e.view.Resolve(dir)
 	if err != nil {
 		return []string{dir}
 	}
-	entries, _ := os.ReadDir(real) // the shell finds nothing there either
+	entries, _ := e.view.ReadDir(real) // the shell finds nothing there either
 	e.listed += len(entries)
 	pattern := globQuoter.Replace(segment)
 	for _, entry := range entries {

@@ -59,7 +59,7 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 			a.BeforeAsking()
 		}
 		if args.Action.Class == contract.ClassExec && input != nil {
-			if err := checkLinks(ctx, a.Agent, args.MissionID, requestOf(args.AdmitArgs, input)); err != nil {
+			if err := checkLinks(ctx, a.Agent, args.MissionID, requestOf(args.AdmitArgs, input), a.Workspace.view()); err != nil {
 				return nil, err
 			}
 		}

@@ -33,6 +33,8 @@ type Workspace struct {
 	// Store is the folder of the restore points. If it is empty, none is saved.
 	Store   string
 	Session string
+	// View is set if the actions are those of an isolated agent.
+	View *stakes.View
 	// Enclosing says that other actions run within this one, until this process calls Finish.
 	// It gets a restore point whatever its own line does.
 	Enclosing bool
@@ -72,7 +74,7 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 	isLine, isEdit := action.Class == contract.ClassExec && input != nil, action.Class == contract.ClassFileWrite && len(w.Files) > 0
 	file, isFile := strings.CutPrefix(action.Resource, "file:")
 	if isFile && action.Class == contract.ClassFileRead {
-		if paths := stakes.At(file).Paths; paths.Worktree != "" {
+		if paths := w.View.At(file).Paths; paths.Worktree != "" {
 			return &forecast.Stakes{Paths: paths}
 		}
 	}
@@ -82,11 +84,11 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 	if w.stakes != nil {
 		return w.stakes
 	}
-	dir, err := realpath.Resolve(w.Dir)
+	dir, err := w.View.Resolve(w.Dir)
 	if err != nil {
 		return nil
 	}
-	place := stakes.At(dir)
+	place := w.View.At(dir)
 	measured := forecast.Stakes{Paths: place.Paths}
 	switch {
 	case isLine:
@@ -121,7 +123,7 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 }
 
 func (w *Workspace) save(ctx context.Context, place *stakes.Place, summary string) {
-	if w.saved, w.summary = nil, summary; w.Store == "" {
+	if w.saved, w.summary = nil, summary; w.Store == "" || !w.View.Owns(place.Workspace()) {
 		return
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, saveTimeout, fmt.Errorf("it took more than %s", saveTimeout))
@@ -235,4 +237,12 @@ func (s *savedPoint) HoldsRefs() bool {
 		return s.workspace.Repository != nil && !s.workspace.Repository.Reftable
 	}
 	return s.point.HoldsCommits
+}
+
+// view accepts nil.
+func (w *Workspace) view() *stakes.View {
+	if w == nil {
+		return nil
+	}
+	return w.View
 }

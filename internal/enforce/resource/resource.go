@@ -17,7 +17,10 @@ import (
 )
 
 // File names the file that the system would reach by name, from the folder dir.
-func File(dir, name string) (string, error) {
+func File(dir, name string) (string, error) { return FileBy(realpath.Resolve, dir, name) }
+
+// FileBy is File with another way to follow links.
+func FileBy(resolve func(string) (string, error), dir, name string) (string, error) {
 	switch {
 	case name == "":
 		return "", errors.New("the path is empty")
@@ -26,7 +29,7 @@ func File(dir, name string) (string, error) {
 	case !filepath.IsAbs(name):
 		name = dir + "/" + name
 	}
-	resolved, err := realpath.Resolve(name)
+	resolved, err := resolve(name)
 	if err != nil {
 		return "", err
 	}

@@ -374,7 +374,7 @@ func (m *measurement) worktree(c gitCall) error {
 	if err != nil || rootOf(dir) != dir || realpath.Within(m.repo.root, dir) {
 		return errUnmeasured
 	}
-	other := &measurement{Place: At(dir), ctx: m.ctx, lost: map[string]int64{}, repo: &repository{ctx: m.ctx, root: dir}}
+	other := &measurement{Place: m.view.At(dir), ctx: m.ctx, lost: map[string]int64{}, repo: &repository{ctx: m.ctx, root: dir, view: m.view}}
 	err = other.lose(dir, func(file string) bool {
 		// A link to the same file in the main working tree is how a worktree gets the hook's settings.
 		target, _ := os.Readlink(file)

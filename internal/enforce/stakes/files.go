@@ -131,11 +131,14 @@ func (m *measurement) eachPath(name string, resolve func(string) (string, error)
 		if err != nil {
 			return absentIsFine(err)
 		}
+		if m.view.lacks(path) {
+			return errUnmeasured
+		}
 		return visit(path)
 	}
 	start := strings.LastIndexByte(name[:at], '/') + 1
 	segment, _, _ := strings.Cut(name[start:], "/")
-	entries, err := os.ReadDir(name[:start])
+	entries, err := m.view.ReadDir(name[:start])
 	for _, entry := range entries {
 		matches, _ := filepath.Match(globQuoter.Replace(segment), entry.Name())
 		if !matches || entry.Name()[0] == '.' && segment[0] != '.' {
@@ -171,6 +174,9 @@ func (m *measurement) lose(path string, chosen func(file string) bool) error {
 	}
 	if chosen == nil {
 		m.notePath(path)
+	}
+	if m.view.lacks(path) {
+		return errUnmeasured
 	}
 	return filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
 		switch {

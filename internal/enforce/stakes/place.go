@@ -103,7 +103,7 @@ func (p Place) worksElsewhere(c argv.Call) bool {
 
 // noteWorktree names r's root as the worktree, if it is a linked one. It accepts nil.
 func (p *Place) noteWorktree(r *gitdir.Layout) bool {
-	return r != nil && r.Linked() && p.setWorktree(r.Root, r.Main())
+	return r != nil && r.Linked() && (p.view == nil || p.view.ownsRepository(r)) && p.setWorktree(r.Root, r.Main())
 }
 
 // noteNewWorktree names a folder that "git worktree add" will create near the repository or among other worktrees.
@@ -149,7 +149,7 @@ func (p *Place) setWorktree(dir, main string) bool {
 // assumeTmpDir takes an unset TMPDIR for /tmp, since a host may set it for its shell alone. If it
 // is unset there too, "$TMPDIR/x" is "/x", so this holds only while no such file exists.
 func (p *Place) assumeTmpDir(line string) {
-	if os.Getenv("TMPDIR") != "" || !strings.Contains(line, "TMPDIR") || strings.Contains(line, "..") {
+	if p.view != nil || os.Getenv("TMPDIR") != "" || !strings.Contains(line, "TMPDIR") || strings.Contains(line, "..") {
 		return
 	}
 	p.Paths.TmpDir = "/tmp"

@@ -18,6 +18,9 @@ type repository struct {
 	ctx     context.Context
 	root    string
 	answers map[string]string
+	view    *View
+	// env is set while the settings are frozen.
+	env []string
 }
 
 // inertSettings keep git from starting a program, and from trusting less than all of a file's metadata.
@@ -32,6 +35,9 @@ func (r *repository) run(dir, stdin string, args ...string) (string, error) {
 	if answer, ok := r.answers[question]; ok {
 		return answer, nil
 	}
+	if !r.view.Owns(dir) {
+		return "", errUnmeasured
+	}
 	cmd := exec.CommandContext(r.ctx, "git", "--no-pager", "--no-optional-locks")
 	if args[0] != "config" {
 		for _, setting := range inertSettings {
@@ -41,6 +47,7 @@ func (r *repository) run(dir, stdin string, args ...string) (string, error) {
 	cmd.Args, cmd.Dir, cmd.Stdin, cmd.WaitDelay = append(cmd.Args, args...), dir, strings.NewReader(stdin), 100*time.Millisecond
 	// With no protocol allowed, a partial clone cannot fetch.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), redirectsGit), "LC_ALL=C", "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1")
+	cmd.Env = append(cmd.Env, r.env...)
 	out, err := cmd.Output()
 	if err != nil {
 		return "", err
@@ -118,6 +125,11 @@ func (r *repository) tracked(dir string, pathspecs []string) (map[string]state, 
 	if err != nil {
 		return nil, err
 	}
+	thaw, err := r.freezeConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	defer thaw()
 	// Without its filter a file can only seem changed when it is not.
 	var args []string
 	for key := range c {

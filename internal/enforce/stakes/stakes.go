@@ -10,13 +10,13 @@
 //   - gitcall.go reads a call of git and follows the current branch. discard.go and refs.go measure
 //     what it loses, and push.go where it pushes. repository.go runs git.
 //   - settings.go recognises the files that install a hook.
+//   - view.go and frozen.go keep a measurement for an isolated agent to what that agent could do itself.
 package stakes
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,18 +52,12 @@ type Place struct {
 	Saved Saved
 	// Scan, if set, lists the whole workspace. Otherwise it is scanned only to tell whether a folder is regenerated.
 	Scan *restore.Scan
+
+	view *View
 }
 
 // At returns the place of a working directory. It starts no process and lists no folder.
-func At(dir string) Place {
-	home, _ := os.UserHomeDir() // it is then not known
-	p := Place{Dir: dir, Paths: forecast.Paths{Home: pathValue(home), TmpDir: pathValue(os.Getenv("TMPDIR"))}}
-	if r := gitdir.Of(dir); r != nil {
-		p.Paths.Root = pathValue(r.Root)
-		p.noteWorktree(r)
-	}
-	return p
-}
+func At(dir string) Place { return (*View)(nil).At(dir) }
 
 // pathValue returns a path as a scope has it, through any link. It leaves out what could not be part of a resource.
 func pathValue(path string) string {
@@ -122,7 +116,7 @@ func (p Place) Edit(ctx context.Context, paths ...string) forecast.Stakes {
 func (p Place) measure(ctx context.Context, gather func(*measurement)) forecast.Stakes {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	m := &measurement{Place: p, ctx: ctx, lost: map[string]int64{}, dropped: map[string]bool{}, repo: &repository{ctx: ctx, root: p.Paths.Root}}
+	m := &measurement{Place: p, ctx: ctx, lost: map[string]int64{}, dropped: map[string]bool{}, repo: &repository{ctx: ctx, root: p.Paths.Root, view: p.view}}
 	done := make(chan forecast.Stakes, 1)
 	go func() {
 		defer func() {

@@ -43,7 +43,7 @@ func (m *measurement) openInput(index int, dir, name string) (*os.File, error) {
 	earlier := slices.DeleteFunc(slices.Clone(m.Changes[:max(first, 0)]), func(c assess.Change) bool { return slices.Contains(m.unpacked.calls, c.Call) })
 	// Opening a pipe or a device could block, or take its input.
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || realpath.Within(path, "/dev") || realpath.Within(path, "/proc") || strings.HasPrefix(name, "/dev/") ||
+	if err != nil || !m.view.reads(path) || !info.Mode().IsRegular() || realpath.Within(path, "/dev") || realpath.Within(path, "/proc") || strings.HasPrefix(name, "/dev/") ||
 		overlaps(earlier, path) || slices.Contains(m.unpacked.files, path) {
 		return nil, errUnmeasured
 	}

@@ -23,6 +23,17 @@ const maxLinks = 40
 // Where the file system ignores case, each name that exists gets the spelling that is stored.
 func Resolve(path string) (string, error) { return system.resolve(path) }
 
+// ResolveShown is Resolve for a process that lacks some files. It takes a path for which shown is false as absent.
+func ResolveShown(path string, shown func(path string) bool) (string, error) {
+	d := &disk{lstat: system.lstat, readDir: system.readDir, readlink: func(path string) (string, error) {
+		if !shown(path) {
+			return "", fs.ErrNotExist
+		}
+		return system.readlink(path)
+	}}
+	return d.resolve(path)
+}
+
 func (d *disk) resolve(path string) (string, error) {
 	rest := path
 	if !filepath.IsAbs(path) {

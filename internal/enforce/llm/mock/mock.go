@@ -14,6 +14,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // DefaultOutputTokens is the length of an answer that no plan or limit changes.
@@ -134,13 +136,7 @@ func countTokens(body []byte) int64 { return int64(len(body)+3) / 4 }
 
 // sleep ends the handler if the client has gone.
 func sleep(ctx context.Context, d time.Duration) {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
-	if ctx.Err() != nil {
+	if d > 0 && !watch.Sleep(ctx, d) || ctx.Err() != nil {
 		panic(http.ErrAbortHandler)
 	}
 }
