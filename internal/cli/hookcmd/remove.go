@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/enforce/restore"
+	"github.com/cain42/cain/internal/enforce/run/files"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -45,7 +46,8 @@ func removeCommand(a *app.App) *cobra.Command {
 		Long: `Show what will be deleted, and ask. That is the hooks of every folder that
 quickstart set up, and any others that use the local cluster; each mission.yaml
 that it wrote, unless it has been edited; the local cluster with its journal and
-keys; and the restore points. Your other settings and the programs stay.`,
+keys; the restore points; and the private homes of 'cainctl run'. Your other
+settings and the programs stay.`,
 		Example: "  cainctl quickstart remove",
 		Args:    app.Args(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return remove(cmd.Context(), a, yes) },
@@ -106,6 +108,8 @@ func planRemoval(b backgroundCluster) (*removal, error) {
 		r.addIfThere(b.dir, "the local cluster: its missions, journal and keys")
 	}
 	r.addIfThere(restorePoints, "the restore points, which 'cainctl undo' needs")
+	homes, _ := files.Homes()
+	r.addIfThere(homes, "the private homes of 'cainctl run', with the agents' logins and history there")
 	for _, name := range []string{"hooks", "hooks-answers", "hooks-ended", "hooks-reminded"} { // the user's profiles may be beside them
 		r.addIfThere(filepath.Join(home, name), "the hooks' state")
 	}
@@ -187,6 +191,9 @@ func (r *removal) run(b backgroundCluster) error {
 		}
 	}
 	if _, err := b.stop(); err != nil {
+		return err
+	}
+	if err := files.RemoveHomes(); err != nil {
 		return err
 	}
 	for _, one := range r.Deleted {

@@ -88,6 +88,9 @@ func (c *comparison) incidental(ch change) bool {
 	if c.ignore != nil && cmp.Or(ch.new, ch.old).kind() == unix.S_IFREG && c.ignore(path.Join(c.root, ch.path)) {
 		return true
 	}
+	if (ch.old == nil || ch.old.isPlaceholder(path.Join(c.root, ch.path))) && (ch.new == nil || ch.new.isPlaceholder(path.Join(c.root, ch.path))) {
+		return true
+	}
 	// A restore point links to git's objects, which changes only their ctime.
 	if ch.old != nil && ch.new != nil && ch.old.mode == ch.new.mode && *ch.old.version() == *ch.new.version() &&
 		strings.Contains(path.Join(c.root, ch.path), "/.git/objects/") {
