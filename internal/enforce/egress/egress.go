@@ -1,15 +1,24 @@
 // Package egress is a sandbox's only way to the network: an HTTP proxy that asks the cluster about
 // each host before it looks the name up, and charges the bytes that are sent before they leave.
+//
+// Each host has one running action, which its connections share. No byte moves without one. When the mission
+// runs short of concurrency, a quiet host's action is settled, and its next byte waits for a new one.
 package egress
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // Config says whom a Proxy acts for.
@@ -28,6 +37,9 @@ type Config struct {
 	// OnWait and OnOpen are as in permit.Asker. OnRefusal is called once for each distinct refusal. All may be nil.
 	OnWait, OnOpen func(*permit.Pending)
 	OnRefusal      func(Refusal)
+	// Lookup and Dial replace the system's resolver and dialer. With a Dial, HTTPS_PROXY is ignored.
+	Lookup func(ctx context.Context, name string) ([]netip.Addr, error)
+	Dial   func(context.Context, netip.AddrPort) (net.Conn, error)
 }
 
 // A Report says what went through a Proxy. Both lists are in the order of first use.
@@ -59,23 +71,108 @@ func Environment(addr netip.AddrPort) []string {
 		"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
 }
 
+const (
+	// maxConnections is how many are served at once. More wait to be accepted.
+	maxConnections = 1024
+	// maxSites bounds the hosts and URLs that are remembered, and maxHosts those that a Report names.
+	maxSites, maxHosts = 2 * maxConnections, 1024
+	otherHosts         = "other hosts"
+	acceptPause        = 50 * time.Millisecond
+)
+
 // A Proxy serves one sandbox.
-type Proxy struct{ config Config }
+type Proxy struct {
+	config Config
+	dialer *dialer
+	leases *permit.Group
+	ctx    context.Context
+	stop   context.CancelFunc
+	tasks  sync.WaitGroup
+	slots  chan struct{}
+	// Once refusalRate is used up, new hosts are asked for at slowRate.
+	refusalRate, slowRate *rate.Limiter
+	reader                reader
+	watching              sync.Once
+
+	mu        sync.Mutex
+	rules     *rules
+	freeSlots int64 // of the mission's concurrency, when it was last read
+	sites     map[place]*site
+	// actions has those that are not yet settled.
+	actions     map[*action]bool
+	connections map[*connection]bool
+	hosts       []*Host
+	refusals    []Refusal
+	journaled   map[string]memory
+	// changed is closed and replaced when the rules change.
+	changed chan struct{}
+}
 
 // New returns a Proxy, which must be closed.
-func New(config Config) *Proxy { return &Proxy{config} }
+func New(config Config) *Proxy {
+	p := &Proxy{config: config, dialer: newDialer(config), leases: permit.NewGroup(), slots: make(chan struct{}, maxConnections),
+		refusalRate: rate.NewLimiter(rate.Every(refusalInterval), refusalBurst), slowRate: rate.NewLimiter(1, 1),
+		sites: map[place]*site{}, actions: map[*action]bool{}, connections: map[*connection]bool{}, journaled: map[string]memory{},
+		changed: make(chan struct{})}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	return p
+}
 
 // Serve starts to answer proxy requests on l, and returns. When ctx ends, l is closed and every connection is cut.
-func (p *Proxy) Serve(ctx context.Context, l net.Listener) { _ = l.Close() }
+func (p *Proxy) Serve(ctx context.Context, l net.Listener) {
+	context.AfterFunc(ctx, p.stop)
+	p.accept(l, (*connection).serveProxy)
+}
 
-// Forward listens, with listen, at each loopback address and port that the scope names, and forwards
-// connections to the same address outside until ctx ends. It returns once the listeners exist.
-func (p *Proxy) Forward(ctx context.Context, listen func(netip.AddrPort) (net.Listener, error)) error {
-	return nil
+// accept serves l in the background, until it or the proxy is closed.
+func (p *Proxy) accept(l net.Listener, serve func(*connection) error) {
+	forget := context.AfterFunc(p.ctx, func() { _ = l.Close() })
+	p.tasks.Go(func() {
+		defer forget()
+		defer func() { _ = l.Close() }()
+		for {
+			client, err := l.Accept()
+			if err != nil {
+				// Other errors, such as a lack of descriptors, pass.
+				if errors.Is(err, net.ErrClosed) || !watch.Sleep(p.ctx, acceptPause) {
+					return
+				}
+				continue
+			}
+			p.slots <- struct{}{}
+			p.tasks.Go(func() {
+				defer func() { <-p.slots }()
+				p.handle(client, serve)
+			})
+		}
+	})
 }
 
 // Close cuts every connection and settles what was sent.
-func (p *Proxy) Close() {}
+func (p *Proxy) Close() {
+	p.stop()
+	p.tasks.Wait()
+}
 
 // Report may be called at any time.
-func (p *Proxy) Report() Report { return Report{} }
+func (p *Proxy) Report() Report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	report := Report{Refusals: slices.Clone(p.refusals)}
+	for _, h := range p.hosts {
+		report.Hosts = append(report.Hosts, *h)
+	}
+	return report
+}
+
+// hostNamed needs p.mu.
+func (p *Proxy) hostNamed(name string) *Host {
+	if i := slices.IndexFunc(p.hosts, func(h *Host) bool { return h.Name == name }); i >= 0 {
+		return p.hosts[i]
+	}
+	if len(p.hosts) >= maxHosts && name != otherHosts {
+		return p.hostNamed(otherHosts)
+	}
+	p.hosts = append(p.hosts, &Host{Name: name})
+	return p.hosts[len(p.hosts)-1]
+}

@@ -14,6 +14,9 @@ import (
 // maxParts bounds the search, which assesses the line once for each part.
 const maxParts = 32
 
+// WholeHost is the input of an action that stands for every path of its resource, as a tunnel does.
+const WholeHost = "any request to this host"
+
 // exemptionsFor returns what keeps the selectors of required_approvals from matching a request's action.
 func exemptionsFor(r *api.RequestView, selectors []string) ([]string, error) {
 	switch {
@@ -23,6 +26,8 @@ func exemptionsFor(r *api.RequestView, selectors []string) ([]string, error) {
 		return commandExemptions(r, selectors)
 	case strings.Contains(r.Action.Resource, "*"):
 		return nil, errStar
+	case r.Action.Class == contract.ClassHTTP && r.Action.InputDigest == contract.Digest([]byte(WholeHost)):
+		return []string{"resource:" + r.Action.Resource + "/**"}, nil
 	case onlyReads(r):
 		return []string{"resource:read:" + r.Action.Resource}, nil
 	}
