@@ -67,7 +67,7 @@ func (p *Proxy) handle(client net.Conn, serve func(*connection) error) {
 	}
 	p.mu.Unlock()
 	refused, ok := errors.AsType[*refusal](err)
-	if ok && (p.ctx.Err() == nil || refused.request == "") {
+	if ok {
 		p.record(c.target, refused)
 	}
 	switch {

@@ -69,7 +69,8 @@ func (s *site) take(ctx context.Context, n int) (*action, int, error) {
 		a := s.action
 		if a != nil && a.ctx.Err() != nil {
 			s.cut() // its lease has just ended
-			a = nil
+			s.proxy.mu.Unlock()
+			continue
 		}
 		paid := a != nil && (n == 0 || a.sent < a.held)
 		if paid {

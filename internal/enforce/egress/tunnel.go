@@ -64,7 +64,7 @@ func (c *connection) checkOpening() error {
 		return refuseMismatch("the TLS server name", c.target)
 	}
 	// Node's fetch sends plain HTTP through a tunnel too.
-	if start, _ := c.in.Peek(c.in.Buffered()); requestStart().Match(start) {
+	if start, _ := c.in.Peek(c.in.Buffered()); c.target.port == 80 || requestStart().Match(start) {
 		if head, err := peekHead(c.in); err != nil || !c.hasOwnHost(head) {
 			c.answered.Store(false)
 			return refuseMismatch("the Host header", c.target)
