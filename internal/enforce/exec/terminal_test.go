@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(superviseVariable) == "" {
 		os.Exit(m.Run())
 	}
+	if os.Args[1] == "-isolated" {
+		os.Exit(superviseIsolated(os.Args[2]))
+	}
 	c, err := Shell(os.Args[1])
 	if abi := confine.ABI(); abi > 0 && !strings.Contains(c.line, "kill") { // confined, it could signal nobody
 		c.policy = &confine.Policy{ABI: abi, Scopes: [][]string{{}}}
@@ -50,6 +53,7 @@ func newTerminalShell(t *testing.T, script string) *terminalShell {
 		t.Fatal(err)
 	}
 	cmd := osexec.Command("bash", "-c", "set -m; "+script)
+	cmd.Dir = t.TempDir()
 	cmd.Env = append(os.Environ(), superviseVariable+"=1", "SUPERVISE="+self)
 	tty, err := pty.Start(cmd)
 	if err != nil {
@@ -69,8 +73,8 @@ func newTerminalShell(t *testing.T, script string) *terminalShell {
 	return s
 }
 
-// after waits for text to appear, and then types keys.
-func (s *terminalShell) after(text, keys string) {
+// after waits for text to appear, and then types keys. It returns what came before the text.
+func (s *terminalShell) after(text, keys string) (before string) {
 	s.t.Helper()
 	for timeout := time.After(testTimeout); !strings.Contains(s.unread, text); {
 		select {
@@ -82,10 +86,11 @@ func (s *terminalShell) after(text, keys string) {
 			s.t.Fatalf("saw %q, and no %q", s.unread, text)
 		}
 	}
-	_, s.unread, _ = strings.Cut(s.unread, text)
+	before, s.unread, _ = strings.Cut(s.unread, text)
 	if _, err := s.tty.WriteString(keys); err != nil && keys != "" {
 		s.t.Fatal(err)
 	}
+	return before
 }
 
 func TestCommandReadsTheTerminalAndGivesItBack(t *testing.T) {
