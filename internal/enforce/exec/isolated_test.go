@@ -42,6 +42,11 @@ func newIsolatedFixture(t *testing.T, change func(*contract.Mission)) (*fixture,
 	return f, box
 }
 
+func (f *fixture) cancel() {
+	_, err := f.Client("alice").Cancel(f.t.Context(), "alice", "work", "enough")
+	check(f.t, err)
+}
+
 const daemon = `trap '' TERM; (setsid sleep 600 &); echo started`
 
 func TestIsolatedCommandLeavesNothingBehind(t *testing.T) {
@@ -67,7 +72,7 @@ func TestIsolatedCommandIsStopped(t *testing.T) {
 }
 
 func TestNothingIsChargedWithoutNamespaces(t *testing.T) {
-	f := newFixture(t, func(m *contract.Mission) { m.Budget[contract.MaxActions.String()] = 1 })
+	f := newFixture(t, func(m *contract.Mission) { m.Budget[contract.MaxActions] = 1 })
 	unavailable := &confine.Unavailable{}
 	probe = func() error { return unavailable }
 	t.Cleanup(func() { probe = confine.Probe })
@@ -92,7 +97,7 @@ func TestSuspensionOutlastsTheLease(t *testing.T) {
 	left := func() time.Duration {
 		action, err := f.runner.Agent.Action(ctx, "work", l.ID, 0)
 		check(t, err)
-		return time.Until(time.UnixMilli(action.LeaseExpiresAt))
+		return time.Until(time.UnixMilli(action.Deadline))
 	}
 	var during time.Duration
 	check(t, l.Suspend(ctx, func() error { during = left(); return nil }))
