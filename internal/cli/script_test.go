@@ -66,10 +66,13 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "landlock" {
-				return false, fmt.Errorf("unknown condition %q", name)
+			switch name {
+			case "landlock":
+				return confine.ABI() >= confine.FullABI, nil
+			case "namespaces":
+				return confine.Probe() == nil, nil
 			}
-			return confine.ABI() >= confine.FullABI, nil
+			return false, fmt.Errorf("unknown condition %q", name)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"tenant":      command(0, shared.newTenant),
