@@ -12,9 +12,12 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/hookcmd"
+	"github.com/cain42/cain/internal/cli/llmcmd"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/exec"
+	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/enforce/restore"
 	"github.com/cain42/cain/internal/enforce/run"
 	"github.com/cain42/cain/internal/enforce/run/files"
@@ -26,6 +29,8 @@ import (
 type Options struct {
 	Home         string
 	Env, Publish []string
+	// Models has flags of its own, which AddFlags leaves out.
+	Models llmcmd.Flags
 }
 
 // AddFlags adds --home, --env and --publish.
@@ -36,13 +41,14 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 }
 
 // Sandbox returns a sandbox in the working directory for r's agent, executor and mission, and makes r use it.
-func (o *Options) Sandbox(_ context.Context, a *app.App, r *exec.Runner) (*run.Sandbox, error) {
+func (o *Options) Sandbox(ctx context.Context, a *app.App, r *exec.Runner) (*run.Sandbox, error) {
 	profile, err := a.Profile()
 	if err != nil {
 		return nil, err
 	}
 	s := &run.Sandbox{Agent: r.Agent, Executor: r.Executor, ExecutorName: r.ExecutorName, Mission: r.Mission, Context: r.Context,
-		PassEnv: o.Env, Nodes: profile.Endpoints, Wait: r.Wait, OnWait: r.OnWait, OnNote: func(note string) { a.Warnf("%s", note) }}
+		PassEnv: o.Env, Nodes: profile.Endpoints, Wait: r.Wait, OnWait: r.OnWait, OnOpen: hook.RaiseNotice, Hooks: hookcmd.Supervised(a, r)}
+	s.OnNote = func(note string) { a.Warnf("%s", note) }
 	if err := o.checkEnv(); err != nil {
 		return nil, err
 	}
@@ -57,6 +63,9 @@ func (o *Options) Sandbox(_ context.Context, a *app.App, r *exec.Runner) (*run.S
 		r.Hidden = append(r.Hidden, store)
 	}
 	if s.Home, err = o.home(s.Dir, r.Hidden); err != nil {
+		return nil, err
+	}
+	if s.Models, err = o.Models.Supervised(ctx, a, r); err != nil {
 		return nil, err
 	}
 	r.Confine, r.Sandbox = exec.ConfineIsolated, s

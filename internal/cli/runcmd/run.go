@@ -84,6 +84,7 @@ Exit codes are those of 'cainctl exec'. Signs as "agent" by default.`,
 	flags.BoolVar(&o.allowNamespaces, "allow-namespaces", false, "with sudo, on Ubuntu: let this program make user namespaces, and run nothing")
 	o.restorePoints.AddFlag(flags)
 	o.sandbox.AddFlags(flags)
+	o.sandbox.Models.AddFlags(flags)
 	return cmd
 }
 

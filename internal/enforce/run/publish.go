@@ -11,8 +11,6 @@ import (
 	"sync"
 )
 
-var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-
 // A Port is one of the command's own, and the port of the host's loopback that leads to it.
 type Port struct {
 	Host   uint16 `json:"host"`
@@ -48,7 +46,7 @@ func publish(ctx context.Context, listener net.Listener, port uint16, dial diale
 		}
 		relays.Go(func() {
 			defer outside.Close()
-			inside, err := dial(ctx, netip.AddrPortFrom(loopback, port))
+			inside, err := dial(ctx, loopbackPort(port))
 			if err != nil { // a server that listens on "localhost" may have taken only the IPv6 address
 				if inside, err = dial(ctx, netip.AddrPortFrom(netip.IPv6Loopback(), port)); err != nil {
 					return

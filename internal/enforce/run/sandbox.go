@@ -1,7 +1,7 @@
 // Package run is the sandbox of 'cainctl run', and of exec and mcp when they isolate a command. It puts together
 // the layout of the files, the egress proxy, the hooks and the model gateway, all of which run outside and hold the keys.
 //
-//	sandbox := &run.Sandbox{Agent: agent, Mission: "fix-build", Dir: dir, Home: home}
+//	sandbox := &run.Sandbox{Agent: agent, Mission: "fix-build", Dir: dir, Home: home, Hooks: hooks, Models: models}
 //	runner := exec.Runner{Agent: agent, Mission: "fix-build", Confine: exec.ConfineIsolated, Sandbox: sandbox}
 //	result, err := runner.Run(ctx, command)
 //	summary := sandbox.Summary()
@@ -19,13 +19,15 @@ import (
 	"time"
 
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/egress"
+	"github.com/cain42/cain/internal/enforce/llm"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/run/files"
 )
 
-// A Sandbox serves one command. Agent, Mission and Dir are required.
+// A Sandbox serves one command. Agent, Mission, Dir, Hooks and Models are required.
 type Sandbox struct {
 	// Executor, named ExecutorName, settles the bytes sent. Without one, what was held stays charged.
 	Agent, Executor *client.Client
@@ -38,16 +40,19 @@ type Sandbox struct {
 	// PassEnv has the variables to pass in besides the harmless ones, as NAME or NAME=VALUE.
 	PassEnv []string
 	Publish []Port
-	// Nodes and Providers are the URLs that the proxy never reaches.
-	Nodes, Providers []string
+	// Nodes are the cluster's URLs, which the proxy never reaches.
+	Nodes  []string
+	Hooks  *Hooks
+	Models *Models
 	// Wait, OnWait and OnOpen are as in permit.Asker, for a host that needs approval.
 	Wait           time.Duration
 	OnWait, OnOpen func(*permit.Pending)
-	// OnNote, if set, is told before the command starts what could not be protected. The text may hold any file name.
+	// OnNote, if set, is told before the command starts what could not be protected or will not work. The text may hold any file name.
 	OnNote func(string)
 	// OnStart, if set, is called when only the command is left to start.
 	OnStart func()
 
+	policy    *confine.Policy
 	bounds    permit.Bounds
 	layout    *files.Layout
 	proxy     *egress.Proxy
@@ -58,9 +63,9 @@ type Sandbox struct {
 
 // Prepare completes the policy. Close must follow, even after an error.
 func (s *Sandbox) Prepare(ctx context.Context, policy *confine.Policy, bounds permit.Bounds) (err error) {
-	s.bounds = bounds
+	s.policy, s.bounds = policy, bounds
 	for _, port := range s.Publish {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp4", netip.AddrPortFrom(loopback, port.Host).String())
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp4", loopbackPort(port.Host).String())
 		if err != nil {
 			return fmt.Errorf("publish port %d: %w", port.Inside, err)
 		}
@@ -70,12 +75,24 @@ func (s *Sandbox) Prepare(ctx context.Context, policy *confine.Policy, bounds pe
 		return err
 	}
 	policy.Isolation = &s.layout.Isolation
+	if self, err := os.Executable(); err == nil { // the hooks run it
+		policy.Isolation.Programs = append(policy.Isolation.Programs, confine.Existing(self)...)
+	}
 	if s.OnNote != nil {
-		for _, note := range s.layout.Notes() {
+		notes := s.layout.Notes()
+		if slices.ContainsFunc(bounds.Mission.Mission.AllowedActionClasses, contract.IsModelClass) {
+			notes = append(notes, s.Models.Notes...)
+		}
+		for _, note := range notes {
 			s.OnNote(note)
 		}
 	}
 	return nil
+}
+
+// A service answers inside, and returns the variables by which programs find it.
+type service interface {
+	Serve(context.Context, func(netip.AddrPort) (net.Listener, error), *confine.Policy) ([]string, error)
 }
 
 // Serve starts the services on the sandbox's loopback, until ctx ends, and returns the command's whole environment.
@@ -83,17 +100,25 @@ func (s *Sandbox) Prepare(ctx context.Context, policy *confine.Policy, bounds pe
 func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop func(error)) ([]string, error) {
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.proxy = egress.New(egress.Config{Agent: s.Agent, Executor: s.Executor, ExecutorName: s.ExecutorName, Mission: s.Mission,
-		Context: s.Context, Wait: s.Wait, Nodes: s.Nodes, Providers: s.Providers, OnWait: s.OnWait, OnOpen: s.OnOpen})
+		Context: s.Context, Wait: s.Wait, Nodes: s.Nodes, Providers: s.Models.Hosts(), OnWait: s.OnWait, OnOpen: s.OnOpen})
 	// The scope's ports come first, so that none is picked for a service.
 	if err := s.proxy.Forward(ctx, inside.Listen); err != nil {
 		return nil, err
 	}
-	listener, err := inside.Listen(netip.AddrPortFrom(loopback, 0))
+	listener, err := inside.Listen(loopbackPort(0))
 	if err != nil {
 		return nil, fmt.Errorf("listen for the proxy: %w", err)
 	}
 	s.proxy.Serve(ctx, listener)
-	own := egress.Environment(netip.MustParseAddrPort(listener.Addr().String()))
+	env := files.Environment(os.Environ(), s.PassEnv) // before the hooks change this process's PATH
+	env = override(env, egress.Environment(netip.MustParseAddrPort(listener.Addr().String())))
+	for _, service := range []service{s.Models, s.Hooks} {
+		own, err := service.Serve(ctx, inside.Listen, s.policy)
+		if err != nil {
+			return nil, err
+		}
+		env = override(env, own)
+	}
 	for i, listener := range s.published {
 		s.workers.Go(func() { publish(ctx, listener, s.Publish[i].Inside, inside.Dial) })
 	}
@@ -101,7 +126,7 @@ func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop fu
 	if s.OnStart != nil {
 		s.OnStart()
 	}
-	return override(files.Environment(os.Environ(), s.PassEnv), own), nil
+	return env, nil
 }
 
 // Close settles what the command used. Call it once the command's processes are gone.
@@ -113,8 +138,10 @@ func (s *Sandbox) Close() {
 		listener.Close()
 	}
 	if s.proxy != nil {
-		s.proxy.Close()
+		s.workers.Go(s.proxy.Close)
 	}
+	s.workers.Go(s.Models.Close)
+	s.workers.Go(s.Hooks.Close)
 	s.workers.Wait()
 	if s.layout != nil {
 		s.layout.Close()
@@ -125,13 +152,16 @@ func (s *Sandbox) Close() {
 type Summary struct {
 	Hosts        []egress.Host    `json:"hosts"`
 	RefusedHosts []egress.Refusal `json:"refused_hosts"`
+	Models       llm.Totals       `json:"models"`
+	Hooks        HookReport       `json:"hooks"`
 	// Warnings name the changes that take effect outside the sandbox later.
 	Warnings []string `json:"warnings"`
 }
 
 // Summary is complete after Close.
 func (s *Sandbox) Summary() Summary {
-	summary := Summary{Hosts: []egress.Host{}, RefusedHosts: []egress.Refusal{}, Warnings: []string{}}
+	summary := Summary{Hosts: []egress.Host{}, RefusedHosts: []egress.Refusal{}, Warnings: []string{},
+		Models: s.Models.Report(), Hooks: s.Hooks.Report()}
 	if s.proxy != nil {
 		report := s.proxy.Report()
 		summary.Hosts, summary.RefusedHosts = append(summary.Hosts, report.Hosts...), append(summary.RefusedHosts, report.Refusals...)
