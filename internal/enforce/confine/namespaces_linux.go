@@ -2,12 +2,9 @@ package confine
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -36,6 +33,10 @@ type Namespaces struct {
 	// mu allows one request at a time. requests is -1 after Kill.
 	mu       sync.Mutex
 	requests int
+
+	// pausing guards beforePause, which has the states that Pause found, until Resume.
+	pausing     sync.Mutex
+	beforePause map[int]byte
 }
 
 var errEnded = fmt.Errorf("the sandbox has ended: %w", os.ErrProcessDone)
@@ -177,44 +178,6 @@ func (n *Namespaces) ask(fds []int, words ...string) ([]int, error) {
 	return reply.FDs, nil
 }
 
-// Listen accepts TCP connections at an address of the loopback inside. Port 0 picks a free one.
-func (n *Namespaces) Listen(address netip.AddrPort) (net.Listener, error) {
-	config := net.ListenConfig{Control: n.moveInside}
-	return config.Listen(context.Background(), network(address), address.String())
-}
-
-// Dial connects to a TCP server inside.
-func (n *Namespaces) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
-	dialer := net.Dialer{Control: n.moveInside}
-	return dialer.DialContext(ctx, network(address), address.String())
-}
-
-func network(address netip.AddrPort) string {
-	if address.Addr().Unmap().Is4() {
-		return "tcp4"
-	}
-	return "tcp6"
-}
-
-// moveInside replaces a socket that is not yet bound or connected with one from init. A
-// socket stays in the network namespace that it was made in.
-func (n *Namespaces) moveInside(network, _ string, conn syscall.RawConn) error {
-	family := unix.AF_INET6
-	if network == "tcp4" {
-		family = unix.AF_INET
-	}
-	fds, err := n.ask(nil, launch.Socket, strconv.Itoa(family))
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fds[0])
-	if err := unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-		return err
-	}
-	controlErr := conn.Control(func(fd uintptr) { err = unix.Dup3(fds[0], int(fd), unix.O_CLOEXEC) })
-	return cmp.Or(controlErr, err)
-}
-
 // OpenTerminal makes a terminal in the command's own /dev/pts. The master supports deadlines.
 func (n *Namespaces) OpenTerminal() (master, slave *os.File, err error) {
 	fds, err := n.ask(nil, launch.Terminal)
@@ -226,11 +189,15 @@ func (n *Namespaces) OpenTerminal() (master, slave *os.File, err error) {
 
 // Start runs the one command of these namespaces. If exec fails, the error is its bare errno.
 func (n *Namespaces) Start(spec Spec) error {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	null, err := n.openNull()
 	if err != nil {
 		return err
 	}
 	defer null.Close()
+	nullInfo, err := null.Stat()
+	if err != nil {
+		return err
+	}
 	defer runtime.KeepAlive(spec)
 	var fds []int
 	var streams []uintptr
@@ -239,6 +206,8 @@ func (n *Namespaces) Start(spec Spec) error {
 		// Paths from an open folder would lead through the host's mounts.
 		if info, err := file.Stat(); err == nil && info.IsDir() {
 			return errors.New("a standard stream is a folder")
+		} else if err == nil && os.SameFile(info, nullInfo) {
+			file = null
 		}
 		fds, streams = append(fds, int(file.Fd())), append(streams, file.Fd())
 	}
@@ -263,6 +232,21 @@ func (n *Namespaces) Start(spec Spec) error {
 		return err
 	}
 	return nil
+}
+
+// openNull opens /dev/null on its read-only mount inside. Through the host's, root could change its mode.
+func (n *Namespaces) openNull() (*os.File, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.requests < 0 {
+		return nil, errEnded
+	}
+	return os.OpenFile(n.hostPath(os.DevNull), os.O_RDWR, 0)
+}
+
+// hostPath returns this process's path to a file inside. It holds only while mu is locked.
+func (n *Namespaces) hostPath(name string) string {
+	return fmt.Sprintf("/proc/self/fd/%d%s", n.root.Fd(), name)
 }
 
 func (n *Namespaces) newRuleset(streams []uintptr) (int, error) {
@@ -326,18 +310,6 @@ func (n *Namespaces) Statuses() <-chan syscall.WaitStatus { return n.statuses }
 // Signal signals the command's process group.
 func (n *Namespaces) Signal(sig syscall.Signal) error {
 	_, err := n.ask(nil, launch.Signal, strconv.Itoa(int(sig)))
-	return err
-}
-
-// Pause stops every process inside.
-func (n *Namespaces) Pause() error {
-	_, err := n.ask(nil, launch.Pause)
-	return err
-}
-
-// Resume continues every process inside.
-func (n *Namespaces) Resume() error {
-	_, err := n.ask(nil, launch.Resume)
 	return err
 }
 

@@ -118,6 +118,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "try" {
 		os.Exit(m.Run())
 	}
+	if os.Args[len(os.Args)-1] == "own-mounts" { // after a script's path
+		os.Args[2] = "own-mounts"
+	}
 	if err := try(os.Args[2], os.Args[len(os.Args)-1]); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
@@ -151,6 +154,13 @@ func try(what, argument string) (err error) {
 		err = (&exec.Cmd{Path: "/bin/true", SysProcAttr: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}}).Run()
 	case "trace":
 		err = unix.PtraceSeize(1)
+	case "own-mounts":
+		for _, name := range []string{"/proc/self/exe", "/proc/self/fd/0"} {
+			var fs unix.Statfs_t
+			if unix.Statfs(name, &fs) != nil || fs.Flags&unix.ST_RDONLY == 0 {
+				err = errors.New(name + " is on a writable mount")
+			}
+		}
 	case "supervise":
 		var n *Namespaces
 		if n, err = (&Policy{ABI: ABI(), Scopes: [][]string{nil}}).Isolate(); err == nil {
@@ -174,10 +184,10 @@ func TestFilesFollowTheScope(t *testing.T) {
 		f.allow("read:ROOT/home/.gitconfig", "read:ROOT/home/lib/**", "ROOT/home/notes", "read:ROOT/shared/**", "ROOT/logs/*.log", "ROOT/home/planted/**")
 		f.Isolation.Programs = []string{f.root + "/home/bin"}
 		f.expect("echo new >made", "chmod +x made", "mkdir d && $SELF try rename made d/made", "echo x >$ROOT/tmp/x", "echo x >/dev/shm/x", "echo x >/dev/null",
-			"grep -q gitconfig ~/.gitconfig", "cat ~/lib/a ~/bin/tool $ROOT/shared/a", "echo x >>$ROOT/logs/a.log", "echo login >~/.login", "cat ~/state", "echo >/dev/stderr",
+			"grep -q gitconfig ~/.gitconfig", "cat ~/lib/a ~/bin/tool $ROOT/shared/a", "echo x >>$ROOT/logs/a.log", "echo login >~/.login", "cat ~/state", "echo >/dev/stderr", "df",
 			"! cat ~/.ssh/id", "! cat ~/notes/a", "! cat ~/planted/a", "! cat $ROOT/outside/a", "! cat $ROOT/logs/a.txt",
 			"! echo x >~/.gitconfig", "! echo x >~/lib/b", "! echo x >~/bin/tool", "! echo x >$ROOT/shared/a", "! echo x >$ROOT/outside/b",
-			"! chmod 600 $ROOT/outside/a", "! touch $ROOT/shared/a", "! chmod 666 /dev/null", "! test -w /proc/sys/kernel/hostname")
+			"! chmod 600 $ROOT/outside/a", "! touch $ROOT/shared/a", "! test -w /proc/sys/kernel/hostname")
 		for name, want := range map[string]bool{"home/src/app/d/made": true, "private/.login": true, "home/.login": false} {
 			if _, err := os.Stat(f.root + "/" + name); (err == nil) != want {
 				t.Errorf("%s: %v", name, err)
@@ -198,7 +208,7 @@ func TestWideScopes(t *testing.T) {
 	f.Hidden, f.Scopes[0] = []string{f.root + "/keys"}, append(f.Scopes[0], "read:file:/**")
 	f.expect("cat ~/doc/a ~/state $ROOT/outside/a", "! cat ~/.login", "! echo >~/doc/a", "echo >main", "! cat $ROOT/keys/a")
 	f.Scopes = [][]string{{"file:/**"}}
-	f.expect("echo >~/doc/a", "echo >$ROOT/outside/a", "! cat $ROOT/keys/a", "! test -w /proc/sys/kernel/hostname", "! test -w /sys/kernel")
+	f.expect("echo >~/doc/a", "echo >$ROOT/outside/a", "! cat $ROOT/keys/a", "! test -w /proc/sys/kernel/hostname", "! test -w /sys/kernel", "! test -w /dev", "echo >/dev/null", "! echo >$ROOT/private/state", "echo >~/state")
 	f.allow("ROOT/home/**")
 	f.expect("cat ~/.login", "! cat ~/state")
 }
@@ -224,6 +234,16 @@ func TestHiddenAndReadOnly(t *testing.T) {
 	}
 }
 
+func TestOtherPinsOutlastAFolderThatTheHostRemoves(t *testing.T) {
+	f := newFixture(t, "home/src/app/a/.env", "home/src/app/b/.env")
+	f.Hidden = []string{f.project + "/a/.env", f.project + "/b/.env"}
+	n := f.isolate()
+	check(t, os.RemoveAll(f.project+"/a"))
+	if output, _ := io.ReadAll(f.start(n, "mv b c 2>/dev/null; ls . /dev/pts/ptmx")); string(output) != "/dev/pts/ptmx\n\n.:\nb\nmain\n" {
+		t.Errorf("got %q", output)
+	}
+}
+
 func TestALinkInThePrivateHomeIsNotFollowed(t *testing.T) {
 	f := newFixture(t, "outside/a")
 	check(t, os.Symlink(f.root+"/outside", f.root+"/private/src"))
@@ -232,6 +252,11 @@ func TestALinkInThePrivateHomeIsNotFollowed(t *testing.T) {
 	}
 	if Existing(f.root+"/outside/app") != nil {
 		t.Error("a folder was made through the link")
+	}
+	check(t, errors.Join(os.Remove(f.root+"/private/src"), os.Symlink("/missing", f.root+"/private/.agent")))
+	f.Isolation.ReadOnly = []string{f.root + "/home/.agent/settings"}
+	if _, err := f.Isolate(); err == nil {
+		t.Error("the settings were left unprotected")
 	}
 }
 
@@ -349,17 +374,17 @@ func TestPauseSignalAndKill(t *testing.T) {
 	output := f.start(n, daemon)
 	_, err := output.ReadString('\n')
 	check(t, errors.Join(err, n.Pause()))
-	for stopped := 0; stopped < 2; time.Sleep(time.Millisecond) {
-		stopped = 0
-		for pid := range 50 {
-			if stat, _ := os.ReadFile(fmt.Sprintf("/proc/self/fd/%d/proc/%d/stat", n.root.Fd(), pid)); strings.Contains(string(stat), ") T ") {
-				stopped++
-			}
+	for pid, state := range n.states() {
+		if state == 'R' || state == 'S' {
+			t.Errorf("process %d is in state %c", pid, state)
 		}
 	}
 	check(t, errors.Join(n.Resume(), n.Signal(syscall.SIGTERM)))
 	if status := <-n.Statuses(); status.Signal() != syscall.SIGTERM {
 		t.Errorf("status %#x", status)
+	}
+	if n.Empty() {
+		t.Error("the daemon is not counted")
 	}
 	n.Kill()
 	_, err = io.ReadAll(output)
@@ -369,6 +394,43 @@ func TestPauseSignalAndKill(t *testing.T) {
 	f.start(n, daemon)
 	n.Kill()
 	if status := <-n.Statuses(); status.Signal() != syscall.SIGKILL {
+		t.Errorf("status %#x", status)
+	}
+}
+
+func TestResumeLeavesAStoppedJob(t *testing.T) {
+	f := newFixture(t)
+	n := f.isolate()
+	line, err := f.start(n, `setsid sh -c 'echo $$; kill -STOP $$' & exec sleep 600`).ReadString('\n')
+	check(t, err)
+	var job int
+	_, err = fmt.Sscan(line, &job)
+	check(t, err)
+	for n.states()[job] != 'T' {
+		time.Sleep(time.Millisecond)
+	}
+	check(t, errors.Join(n.Pause(), n.Resume()))
+	states := n.states()
+	for pid, state := range states {
+		if (state == 'T') != (pid == job) || len(states) != 2 {
+			t.Errorf("job %d, states %c", job, states)
+		}
+	}
+}
+
+func TestIgnoredSignalsStayIgnored(t *testing.T) {
+	output, err := exec.Command("nohup", newFixture(t).Program, "try", "supervise", "kill -HUP $$; echo alive; kill -TERM $$; echo still").Output()
+	if string(output) != "alive\n" {
+		t.Errorf("got %q, %v", output, err)
+	}
+}
+
+func TestTheLauncherLeavesNoWritableMount(t *testing.T) {
+	f := newFixture(t)
+	check(t, os.WriteFile(f.project+"/script", []byte("#!/proc/self/exe try\n"), 0o755))
+	n := f.isolate()
+	check(t, n.Start(Spec{Path: f.project + "/script", Argv: []string{"script", "own-mounts"}, Dir: f.project}))
+	if status := <-n.Statuses(); status != 0 {
 		t.Errorf("status %#x", status)
 	}
 }

@@ -56,5 +56,8 @@ func (*Namespaces) Pause() error { return errors.ErrUnsupported }
 // Resume always fails.
 func (*Namespaces) Resume() error { return errors.ErrUnsupported }
 
+// Empty is always true.
+func (*Namespaces) Empty() bool { return true }
+
 // Kill does nothing.
 func (*Namespaces) Kill() {}

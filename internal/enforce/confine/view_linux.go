@@ -61,6 +61,9 @@ func (p *Policy) newView() (*view, error) {
 	for _, a := range v.allowed {
 		v.show(a)
 	}
+	if v.mounts["/"].writable() {
+		v.mounts["/dev"] = mount{launch.ReadOnly, "/dev", "/dev"}
+	}
 	v.anyOwner = v.needsAnyOwner()
 	v.guard(isolation.ReadOnly, slices.Concat(p.Hidden, isolation.Unreadable))
 	return v, nil
@@ -171,8 +174,10 @@ func (v *view) guard(readOnly, unreadable []string) {
 	pinned := map[string]bool{}
 	add := func(kind, name string) {
 		on := v.at(name)
-		// Where the command can change nothing, it cannot open a folder that is closed to its user either.
-		if _, err := os.Lstat(path.Join(on.source, strings.TrimPrefix(name, on.target))); err != nil && (!on.writable() || !errors.Is(err, os.ErrPermission)) {
+		// Init skips what is missing too, and refuses a link. A folder that is closed to the
+		// user matters only where the command could open it up.
+		_, err := statPath(path.Join(on.source, strings.TrimPrefix(name, on.target)))
+		if missing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR); missing && !v.hasMountBelow(name) || err != nil && !on.writable() {
 			return
 		}
 		v.guards = append(v.guards, mount{kind: kind, target: name})
@@ -184,6 +189,10 @@ func (v *view) guard(readOnly, unreadable []string) {
 	}
 	if v.mounts["/"].writable() {
 		add(launch.Protect, "/sys")
+	}
+	// The private home's own path would be a way around the guards in it.
+	if source := v.mounts[v.home].source; source != "" && v.at(source).writable() && !v.at(source).private() {
+		add(launch.Protect, source)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(readOnly))) {
 		add(launch.Protect, name)
@@ -212,6 +221,10 @@ func (v *view) guard(readOnly, unreadable []string) {
 		pins = append(pins, mount{kind: launch.Pin, target: dir})
 	}
 	v.guards = append(pins, v.guards...)
+}
+
+func (v *view) hasMountBelow(dir string) bool {
+	return containsAny(dir, slices.Collect(maps.Keys(v.mounts)))
 }
 
 // needsAnyOwner reports whether root may change a folder of the scope that it could not without capabilities.

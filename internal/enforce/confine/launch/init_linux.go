@@ -32,7 +32,7 @@ const (
 	Start = "start"
 	// Signal takes the number of a signal for the command's process group.
 	Signal = "signal"
-	// Pause stops every process, and Resume continues them.
+	// Pause stops every process, and Resume continues those that it lists, and the command's group.
 	Pause  = "pause"
 	Resume = "resume"
 )
@@ -54,6 +54,8 @@ type initProcess struct {
 	mu      sync.Mutex
 	command int
 	paused  bool
+	// program is the launcher's file.
+	program int
 }
 
 func runInit() {
@@ -61,10 +63,14 @@ func runInit() {
 		return
 	}
 	// Process 1 ignores a signal that has no handler, whereas Go's handlers would end it.
-	var defaultAction [4]uint64
+	// Those that nohup and a shell's background jobs ignore stay ignored, for the command to inherit.
+	const ignored = 1
 	for sig := syscall.SIGHUP; sig <= syscall.SIGSYS; sig++ {
-		if sig != syscall.SIGURG { // the scheduler's
-			_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+		if sig == syscall.SIGURG { // the scheduler's
+			continue
+		}
+		if old := swapAction(sig, signalAction{}); sig <= syscall.SIGINT && old[0] == ignored {
+			swapAction(sig, old)
 		}
 	}
 	p := new(initProcess)
@@ -96,6 +102,10 @@ func (p *initProcess) answer(request string, words []string, fds []int) ([]int, 
 		if err := prepare(words[0], words[1]); err != nil {
 			return nil, failed(StepPrepare, err)
 		}
+		var err error
+		if p.program, err = openProgram(); err != nil {
+			return nil, failed("open this program", err)
+		}
 		if err := mountAll(words[2:]); err != nil {
 			return nil, err
 		}
@@ -109,23 +119,58 @@ func (p *initProcess) answer(request string, words []string, fds []int) ([]int, 
 	case Start:
 		return nil, p.start(words, fds)
 	case Signal:
-		if p.command == 0 {
-			return nil, syscall.ESRCH
+		return nil, p.signal(syscall.Signal(integer(words[0])))
+	case Pause:
+		p.paused = true
+		_ = syscall.Kill(-1, syscall.SIGSTOP) // these fail only if the processes have ended
+		return nil, nil
+	case Resume:
+		p.paused = false
+		for _, pid := range words {
+			_ = syscall.Kill(integer(pid), syscall.SIGCONT)
 		}
-		group, err := syscall.Getpgid(p.command)
-		if err != nil || group == 1 { // it has ended, or joined init's group
-			group = p.command
-		}
-		return nil, syscall.Kill(-group, syscall.Signal(integer(words[0])))
-	case Pause, Resume:
-		sig := syscall.SIGCONT
-		if p.paused = request == Pause; p.paused {
-			sig = syscall.SIGSTOP
-		}
-		_ = syscall.Kill(-1, sig) // it fails only if no process is left
+		_ = p.signal(syscall.SIGCONT)
 		return nil, nil
 	}
 	return nil, syscall.EINVAL
+}
+
+func (p *initProcess) signal(sig syscall.Signal) error {
+	if p.command == 0 {
+		return syscall.ESRCH
+	}
+	group, err := syscall.Getpgid(p.command)
+	if err != nil || group == 1 { // it has ended, or joined init's group
+		group = p.command
+	}
+	return syscall.Kill(-group, sig)
+}
+
+// A signalAction is the kernel's struct sigaction, which begins with the handler.
+type signalAction [4]uint64
+
+func swapAction(sig syscall.Signal, action signalAction) (old signalAction) {
+	const maskBytes = 8
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), uintptr(unsafe.Pointer(&old)), maskBytes, 0, 0)
+	return old
+}
+
+// openProgram opens this program on a mount of the namespace, which becomes read-only. /proc/self/exe
+// leads to the host's mount, and a script that names it as its interpreter would be left with that.
+// It is used only if the program has been removed or replaced, when its mode no longer matters.
+func openProgram() (int, error) {
+	const self = "/proc/self/exe"
+	name := make([]byte, syscall.PathMax)
+	if n, err := syscall.Readlink(self, name); err == nil {
+		if fd, err := openPath(string(name[:n])); err == nil {
+			var running, found syscall.Stat_t
+			if syscall.Stat(self, &running) == nil && syscall.Fstat(fd, &found) == nil && running.Dev == found.Dev && running.Ino == found.Ino {
+				return fd, nil
+			}
+			closeAll(fd)
+		}
+	}
+	return syscall.Open(self, pathOnly|syscall.O_CLOEXEC, 0)
 }
 
 func integer(word string) int {
@@ -150,10 +195,6 @@ func prepare(user, group string) error {
 	}
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0); errno != 0 {
 		return failed("prctl", errno)
-	}
-	// The supervisor may have inherited descriptors of its own.
-	if _, _, errno := syscall.RawSyscall(sysCloseRange, requestsFD, 1<<31-1, closeOnExec); errno != 0 {
-		return failed("close_range", errno)
 	}
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 		return failed("make the mounts private", err)
@@ -215,9 +256,9 @@ func (p *initProcess) start(words []string, fds []int) error {
 		return failed("socketpair", err)
 	}
 	defer closeAll(pair[0])
-	pid, err := syscall.ForkExec("/proc/self/exe", words[count:], &syscall.ProcAttr{
+	pid, err := syscall.ForkExec("/proc/self/fd/5", words[count:], &syscall.ProcAttr{
 		Env:   append([]string{Variable + "=3,4," + Isolated + "," + options}, words[:count]...),
-		Files: []uintptr{uintptr(fds[0]), uintptr(fds[1]), uintptr(fds[2]), uintptr(pair[1]), uintptr(fds[3])},
+		Files: []uintptr{uintptr(fds[0]), uintptr(fds[1]), uintptr(fds[2]), uintptr(pair[1]), uintptr(fds[3]), uintptr(p.program)},
 		Sys:   sys,
 	})
 	closeAll(pair[1])

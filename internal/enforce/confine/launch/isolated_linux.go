@@ -21,6 +21,10 @@ func execIsolated(report int, rulesets []int, asked map[string]bool) {
 }
 
 func restrictIsolated(rulesets []int, asked map[string]bool) error {
+	// The supervisor may have inherited descriptors of its own.
+	if _, _, errno := syscall.RawSyscall(sysCloseRange, uintptr(syscall.Stderr+1), 1<<31-1, closeOnExec); errno != 0 {
+		return failed("close_range", errno)
+	}
 	var kept uint32
 	if asked[AnyOwner] {
 		kept = ownerCapabilities

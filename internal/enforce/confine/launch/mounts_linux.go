@@ -40,11 +40,10 @@ const (
 
 var attributes = map[string]uint64{Writable: noSetID | noDevices, ReadOnly: readOnly | noSetID | noDevices, Device: readOnly | noSetID}
 
-// A mounter keeps the mounts that the command must not see in a stack at /dev/pts, where
-// its own terminals finally cover them.
+// A mounter keeps what the command must not see in a tmpfs at /dev/pts, where its own terminals finally cover it.
 type mounter struct {
-	// covers is the stack's lowest mount, which has the empty file and folder. top is the highest.
-	covers, top int
+	// store is that tmpfs. It has the empty file and folder, and a folder for each of the pins.
+	store, pins int
 }
 
 func mountAll(words []string) error {
@@ -79,13 +78,16 @@ func mountAll(words []string) error {
 		if tree, copied := trees[i]; copied {
 			err = show(tree, target)
 		} else if kind != Writable {
-			err = m.change(kind, source, target)
+			// A target can also be removed after it was opened.
+			if err = m.change(kind, source, target); is(err, syscall.ENOENT) && syscall.Access(target, 0) != nil {
+				err = nil
+			}
 		}
 		if err != nil {
 			return failed("mount on "+strconv.Quote(target), err)
 		}
 	}
-	closeAll(m.covers, m.top)
+	closeAll(m.store)
 	return failed("mount "+terminals, mountTerminals())
 }
 
@@ -93,17 +95,16 @@ func newMounter() (m mounter, err error) {
 	if err := syscall.Mount("tmpfs", terminals, "tmpfs", plainFiles, ""); err != nil {
 		return m, err
 	}
-	if m.covers, err = openPath(terminals); err != nil {
+	if m.store, err = openPath(terminals); err != nil {
 		return m, err
 	}
-	if err := syscall.Mkdirat(m.covers, coveringFolder, 0); err != nil {
+	if err := syscall.Mkdirat(m.store, coveringFolder, 0); err != nil {
 		return m, err
 	}
-	if err := syscall.Mknodat(m.covers, coveringFile, syscall.S_IFREG, 0); err != nil {
+	if err := syscall.Mknodat(m.store, coveringFile, syscall.S_IFREG, 0); err != nil {
 		return m, err
 	}
-	m.top, err = openPath(terminals)
-	return m, err
+	return m, nil
 }
 
 func (m *mounter) change(kind, source, target string) error {
@@ -123,11 +124,11 @@ func (m *mounter) change(kind, source, target string) error {
 	case kind == Protect:
 		tree, err = copyTree(at, self, attributes[ReadOnly])
 	case isFolder(at):
-		tree, err = copyTree(m.covers, coveringFolder, attributes[ReadOnly])
+		tree, err = copyTree(m.store, coveringFolder, attributes[ReadOnly])
 	case source != "":
 		tree, err = copyPath(source, attributes[ReadOnly])
 	default:
-		tree, err = copyTree(m.covers, coveringFile, attributes[ReadOnly])
+		tree, err = copyTree(m.store, coveringFile, attributes[ReadOnly])
 	}
 	if err != nil {
 		return err
@@ -136,21 +137,23 @@ func (m *mounter) change(kind, source, target string) error {
 	return attach(tree, at)
 }
 
-// pin puts a copy of a folder on the stack, where the next mount makes it a mount point. The
-// kernel refuses to rename what is a mount point anywhere in the namespace. Mounting the
-// folder on itself would do too, but then no file could be renamed into it or out of it.
+// pin mounts a copy of a folder in the store, and covers that. The kernel refuses to rename what
+// is a mount point anywhere in the namespace. Mounting the folder on itself would do too, but
+// then no file could be renamed into it or out of it.
 func (m *mounter) pin(folder int) error {
 	if !isFolder(folder) {
 		return syscall.ELOOP // a link has taken its place
 	}
+	m.pins++
+	place := terminals + "/pin" + strconv.Itoa(m.pins)
 	tree, err := copyTree(folder, self, attributes[ReadOnly])
+	if err == nil {
+		err = show(tree, place)
+	}
 	if err != nil {
 		return err
 	}
-	below := m.top
-	defer closeAll(below)
-	m.top = tree
-	return attach(tree, below)
+	return m.change(Cover, "", place)
 }
 
 func mountTerminals() error {
