@@ -68,6 +68,7 @@ func (o *Options) Sandbox(ctx context.Context, a *app.App, r *exec.Runner) (*run
 	if s.Models, err = o.Models.Supervised(ctx, a, r); err != nil {
 		return nil, err
 	}
+	s.Models.Log = func(line string) { a.Notef("cainctl: %s\n", line) }
 	r.Confine, r.Sandbox = exec.ConfineIsolated, s
 	return s, nil
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/enforce/egress"
 )
 
@@ -30,6 +32,8 @@ func (s *summary) print(a *app.App) {
 	sections := slices.DeleteFunc([]section{
 		{app.Dim.Of("Changed"), s.changeLines()},
 		{app.Dim.Of("Reached"), s.hostLines()},
+		{app.Dim.Of("Models"), s.modelLines()},
+		{app.Dim.Of("Tools"), s.toolLines()},
 		{app.Red.Of("Refused"), s.refusalLines()},
 		{app.Yellow.Of("Warning"), s.Warnings},
 	}, func(part section) bool { return len(part.items) == 0 })
@@ -89,11 +93,42 @@ func (s *summary) hostLines() (lines []string) {
 	return firstOf(lines)
 }
 
+func (s *summary) modelLines() (lines []string) {
+	m := s.Models
+	if m.Calls > 0 {
+		lines = append(lines, fmt.Sprintf("%s for %s and %s", missionfile.FormatAmount(contract.MaxCostMicros, m.CostMicros), counted(m.Calls, "call"), counted(m.Tokens, "token")))
+	}
+	if m.Unsettled > 0 {
+		lines = append(lines, counted(m.Unsettled, "call")+" could not be settled, so the worst case stays charged")
+	}
+	return lines
+}
+
+func (s *summary) toolLines() []string {
+	if s.Hooks.Calls == 0 {
+		return nil
+	}
+	return []string{counted(s.Hooks.Calls, "call") + " through the hooks"}
+}
+
 func (s *summary) refusalLines() (lines []string) {
+	if s.Hooks.Stops > 0 {
+		lines = append(lines, counted(s.Hooks.Stops, "tool call"))
+	}
+	for _, code := range slices.Sorted(maps.Keys(s.Models.Refusals)) {
+		lines = append(lines, fmt.Sprintf("%s (%s)", counted(s.Models.Refusals[code], "model call"), code))
+	}
 	for _, r := range s.RefusedHosts {
 		lines = append(lines, fmt.Sprintf("%s%s: %s", app.Brief(r.Host, 100), times(r.Count), app.Brief(r.Reason, 400)))
 	}
 	return firstOf(lines)
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }
 
 func times(n int) string {
