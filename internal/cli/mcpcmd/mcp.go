@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
+	osexec "os/exec"
 	"os/signal"
 	"slices"
 	"sync"
@@ -15,7 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/isolation"
+	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/enforce/exec"
 	"github.com/cain42/cain/internal/enforce/mcp"
 	"github.com/cain42/cain/internal/enforce/permit"
 )
@@ -47,10 +51,15 @@ class, and a resource and cost from its arguments:
       resource: order:{order_id}
       cost: {argument: amount, unit: dollars}
 
-Exit codes: a stdio server's own; 127 if it was not found; 125 for the gateway's
-own failures. Signs as "agent" by default.`,
+With --confine isolated, a stdio server runs in the sandbox of 'cainctl run': its
+files and hosts follow the scope, it gets only the tokens that --env names, and it
+is killed when the mission stops.
+
+Exit codes: a stdio server's own; 127 if it was not found; 126 if it is isolated
+and the mission stopped; 125 for the gateway's own failures. Signs as "agent" by default.`,
 		Example: `  cainctl mcp --mission coding -- gopls mcp
   cainctl mcp --mission refunds --map map.yaml -- ./shop-server
+  cainctl mcp --mission refunds --confine isolated --env SHOP_TOKEN -- ./shop-server
   cainctl mcp --mission refunds --server shop --upstream http://127.0.0.1:9000/mcp --listen 127.0.0.1:9001
   cainctl mcp --upstream https://shop.example.org/mcp --executor executor --listen :9001 --tls-cert gateway.crt --tls-key gateway.key`,
 		Annotations: map[string]string{app.Wrapper: "true"},
@@ -81,6 +90,8 @@ own failures. Signs as "agent" by default.`,
 	flags.StringArrayVar(&o.context, "context", nil, "a `KEY=VALUE` to keep in the journal; repeatable")
 	flags.DurationVar(&g.Lease, "lease", permit.DefaultLease, "how long a call may keep running without reaching the cluster")
 	flags.DurationVar(&g.Wait, "wait", mcp.DefaultWait, "how long a call waits for an approval; many clients give up at 60s; 0 refuses at once")
+	flags.StringVar(&o.confine, "confine", string(exec.ConfineOff), "`MODE` isolated runs a stdio server in the sandbox of 'cainctl run'; off does not confine it")
+	o.sandbox.AddFlags(flags)
 	flags.StringVar(&g.ExecutorName, "executor", "", "report outcomes as the executor `NAME`")
 	return cmd
 }
@@ -118,11 +129,34 @@ func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
+	sandbox, err := o.isolate(ctx, a)
+	if err != nil {
+		return err
+	}
 	code, err := g.RunStdio(ctx, argv, a.Stdin, a.Stdout, a.Stderr)
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return &app.Error{Exit: app.ExitNotFound, Err: fmt.Errorf("cannot start the server: %w", err)}
-	} else if err != nil {
-		return app.Failf("cannot start the server: %w", err)
+	isolation.Report(a, sandbox)
+	if err != nil {
+		return explain(err)
 	}
 	return app.ExitStatus(code)
+}
+
+// explain gives the error of a server that did not start, or was killed, its exit code.
+func explain(err error) error {
+	if _, killed := errors.AsType[*mcp.Killed](err); !killed {
+		err = fmt.Errorf("cannot start the server: %w", err)
+	}
+	if unavailable, ok := errors.AsType[*confine.Unavailable](err); ok {
+		return app.Failf("%w", err).WithHint("%s", unavailable.Remedy)
+	}
+	switch stopped, isStopped := errors.AsType[*permit.Stopped](err); {
+	case isStopped && stopped.Code == api.CodeUnavailable:
+		return &app.Error{Exit: app.ExitUnavailable, Code: stopped.Code, Err: errors.New("the server was killed: the cluster did not answer in time"),
+			Hint: "'cainctl status' shows which nodes are down; a longer --lease tolerates a longer outage"}
+	case isStopped:
+		return app.Refusedf(stopped.Code, "%w", err)
+	case errors.Is(err, osexec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+		return &app.Error{Exit: app.ExitNotFound, Err: err}
+	}
+	return err
 }

@@ -70,11 +70,14 @@ func TestUsage(t *testing.T) {
 		"-m m --upstream http://localhost --header authorization=env:KEY":   "twice",
 		"-m m --map " + releasing + " cat":                                  "--executor NAME",
 
-		"-m m --upstream http://localhost --listen :0": "not a loopback",
-		"--upstream https://localhost --listen :0":     "pass --tls-cert",
-		"--upstream https://localhost --tls-cert c":    "together",
-		"--upstream https://localhost --drain -1s":     "negative",
-		"-m m --drain 1s cat":                          "need --upstream",
+		"-m m --upstream http://localhost --listen :0":         "not a loopback",
+		"--upstream https://localhost --listen :0":             "pass --tls-cert",
+		"--upstream https://localhost --tls-cert c":            "together",
+		"--upstream https://localhost --drain -1s":             "negative",
+		"-m m --confine auto cat":                              "isolated or off",
+		"-m m --env TOKEN=hunter2 cat":                         "need --confine isolated",
+		"-m m --confine isolated --upstream https://localhost": "needs a command",
+		"-m m --drain 1s cat":                                  "need --upstream",
 	} {
 		var stderr strings.Builder
 		code := run(t.Context(), io.Discard, &stderr, strings.Fields(args)...)

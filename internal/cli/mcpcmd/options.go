@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/isolation"
 	"github.com/cain42/cain/internal/enforce/gateway"
 	"github.com/cain42/cain/internal/enforce/mcp"
 	"github.com/cain42/cain/internal/enforce/resource"
@@ -18,9 +19,11 @@ type options struct {
 	gateway  mcp.Gateway
 	upstream mcp.Upstream
 	listen   gateway.Options
+	sandbox  isolation.Options
 
 	hasHTTPFlags         bool
 	mapPath, upstreamURL string
+	confine              string
 	context, headers     []string
 }
 
@@ -45,6 +48,9 @@ func (o *options) parse(argv []string) (err error) {
 			return err
 		}
 		g.Server = cmp.Or(g.Server, strings.ToLower(o.upstream.URL.Hostname()))
+	}
+	if err := o.checkConfine(); err != nil {
+		return err
 	}
 	if _, err := resource.Tool(g.Server, "tool"); err != nil {
 		return app.Usagef("%.80q cannot name a server", g.Server).WithHint("pass --server a plain name, such as shop")

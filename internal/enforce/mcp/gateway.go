@@ -43,6 +43,8 @@ type Gateway struct {
 	// Lease is how long a call may keep running without a reply from the cluster, and Wait
 	// how long it waits for an approval.
 	Lease, Wait time.Duration
+	// Isolation, if set, is for a stdio server, which is then killed when the mission stops.
+	Isolation *Isolation
 
 	// Executor, if set, reports outcomes as the identity ExecutorName.
 	Executor     *client.Client
@@ -64,6 +66,8 @@ type relay struct {
 	*table
 	// dir is the server's working folder, if that is known.
 	dir string
+	// confinement is what is enforced on the server, if it is isolated.
+	confinement *api.Confinement
 	// closing ends when no call should wait for an approval any longer.
 	closing context.Context
 	listing listing
@@ -156,7 +160,7 @@ func (g *relay) run(r *request, entry rule, lease *permit.Lease, send func(start
 func (g *relay) report(r *request, lease *permit.Lease, cost contract.Cost) {
 	agent, mission := g.actor(r.origin)
 	reply, err := permit.Report(context.Background(), cmp.Or(g.Executor, agent), api.OutcomeArgs{
-		MissionID: mission, AuthorizationID: lease.ID, Status: r.ending().status, Cost: cost,
+		MissionID: mission, AuthorizationID: lease.ID, Status: r.ending().status, Cost: cost, Confinement: g.confinement,
 	})
 	if err != nil {
 		g.unreported.Add(1)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/cain42/cain/api"
 )
+
+var errExited = errors.New("the server exited")
 
 // A pipe relays between a client and a server that speak in lines.
 type pipe struct {
@@ -23,20 +26,27 @@ type pipe struct {
 }
 
 // RunStdio runs the server argv, and relays between it and the client on in and
-// out until one of them, or ctx, ends. It returns the server's exit code.
+// out until one of them, or ctx, ends. It returns the server's exit code, and
+// a *Killed if it was isolated and had to stop. Any other error means that it did not start.
 func (g *Gateway) RunStdio(ctx context.Context, argv []string, in io.Reader, out, stderr io.Writer) (int, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return 0, err
 	}
-	server, err := startChild(argv, stderr)
+	var server *child
+	if g.Isolation != nil {
+		server, err = g.startIsolated(ctx, argv, stderr)
+	} else {
+		server, err = startChild(argv, stderr)
+	}
 	if err != nil {
 		return 0, err
 	}
 	defer server.stdout.Close()
 	closing, beginClosing := context.WithCancel(ctx)
 	defer beginClosing()
-	p := &pipe{relay: relay{Gateway: g, table: newTable(), dir: dir, closing: closing}, toClient: lineWriter{w: out}, toServer: lineWriter{w: server.stdin}}
+	p := &pipe{relay: relay{Gateway: g, table: newTable(), dir: dir, closing: closing, confinement: server.confinement},
+		toClient: lineWriter{w: out}, toServer: lineWriter{w: server.stdin}}
 
 	clientDone, serverDone := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -55,12 +65,12 @@ func (g *Gateway) RunStdio(ctx context.Context, argv []string, in io.Reader, out
 	case <-server.exited:
 	case <-ctx.Done():
 	}
-	code := server.shutDown(ctx.Done())
+	code, killed := server.shutDown(ctx.Done())
 	within(exitGrace, serverDone) // a daemon that left the group may hold the pipe
-	p.close(ending{status: api.Interrupted, why: "the server exited"})
+	p.close(ending{status: api.Interrupted, why: cmp.Or(killed, errExited).Error()})
 	p.answering.Lock()
 	defer p.answering.Unlock()
-	return code, nil
+	return code, killed
 }
 
 // answer runs write in the background, and holds up the gateway's exit meanwhile.
