@@ -86,6 +86,7 @@ func TestScripts(t *testing.T) {
 			"install":     command(1, install),
 			"exits":       command(2, exits),
 			"await":       command(1, await),
+			"raisecharge": command(1, raiseCharge),
 		},
 	})
 }

@@ -247,3 +247,15 @@ func TestAnIsolatedServerNeedsNoFilesInTheScope(t *testing.T) {
 		}
 	}
 }
+
+// Programs that are not written in Go fail on a pipe that does not block.
+func TestAnIsolatedServerGetsPlainPipes(t *testing.T) {
+	c, _ := isolating(t)
+	installMission(t, c, "m")
+	var stdout, stderr strings.Builder
+	code := run(t.Context(), &stdout, &stderr, "-m", "m", "--confine", "isolated", "sh", "-c", "echo logged >&2; grep -h flags /proc/self/fdinfo/[012]")
+	if flags := strings.Fields(stdout.String()); code != 0 || !strings.Contains(stderr.String(), "logged") ||
+		!slices.Equal(flags, []string{"flags:", "00", "flags:", "01", "flags:", "01"}) {
+		t.Errorf("exit %d, with %q and %q", code, &stdout, &stderr)
+	}
+}
