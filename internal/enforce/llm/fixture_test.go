@@ -85,7 +85,7 @@ func newFixture(t *testing.T, c *testcluster.Cluster) *fixture {
 	f.upstream = f.provider
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.upstream.ServeHTTP(w, r) }))
 	t.Cleanup(server.Close)
-	upstream := Upstream{must(url.Parse(server.URL)), providerKey}
+	upstream := Upstream{URL: must(url.Parse(server.URL)), Key: providerKey}
 	prices := filepath.Join(t.TempDir(), "prices.yaml")
 	must(0, os.WriteFile(prices, []byte(testPrices), 0o600))
 	f.config = Config{Agent: c.Client("agent"), Mission: f.mission, Tenant: c.Profile.Tenant, Executor: c.Client("executor"), ExecutorName: "executor",
