@@ -21,6 +21,7 @@ resource_scope:
   - list:agent-files
   - list:agent-tools
   - mcp:**
+  - list:logins
   - model:** # through 'cainctl llm'
 
 prohibited_outcomes:

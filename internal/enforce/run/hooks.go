@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/util/inflight"
@@ -61,9 +62,9 @@ func (h *Hooks) Report() HookReport { return HookReport{h.calls.Load(), h.stops.
 // Serve answers on the private loopback until Close, and returns the variable by which a hook finds it.
 // It also takes the folders that the agent can change out of this process's PATH.
 func (h *Hooks) Serve(ctx context.Context, listen func(netip.AddrPort) (net.Listener, error), policy *confine.Policy) (env []string, err error) {
-	base, err := os.UserConfigDir()
+	base, err := folders.Home()
 	if err == nil {
-		base, err = realpath.Resolve(filepath.Join(base, "cain", "hooks-runs"))
+		base, err = realpath.Resolve(filepath.Join(base, "hooks-runs"))
 	}
 	if err != nil {
 		return nil, err
