@@ -45,6 +45,8 @@ type Layout struct {
 	hidden       []string
 	placeholders placeholders
 	before       stamps
+	// covered has what each hidden path named, if the command could reach it but for its mount.
+	covered map[string]fileID
 	notes        []string
 }
 
@@ -57,6 +59,8 @@ func Plan(ctx context.Context, c Config) (*Layout, error) {
 		if l.Isolation.Home, err = resolveHome(c.PrivateHome, &l.places, c.Policy); err != nil {
 			return nil, fmt.Errorf("use %s as the private home: %w", c.PrivateHome, err)
 		}
+		named := slices.Contains(slices.Concat(c.Policy.Scopes...), realpath.Resource(l.places.home)+"/**")
+		l.places.privateHome = !named || !c.Policy.Reaches(l.places.home, true) // confine shows a writable real home as it is
 	}
 	// By its own path, the private home's settings would be writable.
 	own, _ := folders.Home() // without a home folder there is none
@@ -74,6 +78,14 @@ func Plan(ctx context.Context, c Config) (*Layout, error) {
 	}
 	if n := len(l.Isolation.Unreadable) + len(l.Isolation.ReadOnly); n > maxProtected {
 		return nil, fmt.Errorf("%d files need protecting, and the limit is %d; prohibit their folders instead", n, maxProtected)
+	}
+	l.covered = map[string]fileID{}
+	for _, path := range l.Isolation.Unreadable {
+		// Other programs' files come and go in the temporary folders, and are no reason to end a run.
+		shared := withinAny(path, l.places.temporary) && !l.places.inWorkspace(path) && !slices.Contains(l.hidden, path)
+		if info, err := os.Lstat(path); err == nil && l.places.shows(path) && !shared {
+			l.covered[path] = idOf(info)
+		}
 	}
 	if err := l.prepareHome(git); err != nil {
 		return nil, fmt.Errorf("prepare the private home %s: %w", l.Isolation.Home, err)
@@ -100,7 +112,7 @@ func (l *Layout) newSearch(ctx context.Context, prohibitions []contract.Prohibit
 }
 
 func (l *Layout) prepareHome(git *gitFiles) error {
-	if l.Isolation.Home == "" {
+	if !l.places.privateHome {
 		return nil
 	}
 	notes, err := furnish(l.Isolation.Home, git.global)
@@ -221,6 +233,19 @@ func (s *search) mounts() (hidden, kept []string) {
 // Close removes the placeholders. Call it once the command's processes are gone.
 func (l *Layout) Close() { l.placeholders.release() }
 
+// Exposed returns a hidden file or folder that something outside has replaced since Plan, or "".
+// The kernel then drops its mount, so the command can read the new one.
+func (l *Layout) Exposed() string {
+	for _, path := range l.Isolation.Unreadable {
+		if was, watched := l.covered[path]; watched {
+			if info, err := os.Lstat(path); err == nil && idOf(info) != was {
+				return path
+			}
+		}
+	}
+	return ""
+}
+
 // Notes are sentences for the user, before the run, on what could not be protected. They may hold any file name.
 func (l *Layout) Notes() []string { return l.notes }
 
@@ -252,7 +277,7 @@ func (l *Layout) Outdated(next *contract.Mission) bool {
 	}
 	s.hideLinked(nil)
 	hidden, kept := s.mounts()
-	return slices.ContainsFunc(hidden, func(path string) bool { return s.opens(path) && !withinAny(path, l.Isolation.Unreadable) }) ||
+	return slices.ContainsFunc(hidden, func(path string) bool { return s.shows(path) && !withinAny(path, l.Isolation.Unreadable) }) ||
 		slices.ContainsFunc(kept, func(path string) bool {
 			return !withinAny(path, l.Isolation.Unreadable) && !withinAny(path, l.Isolation.ReadOnly)
 		})

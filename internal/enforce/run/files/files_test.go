@@ -227,6 +227,9 @@ func TestWarningsNameWhatAppeared(t *testing.T) {
 	l := f.plan()
 	f.sh(`git clone -q . plain; git init -q a; git -C a config core.fsmonitor x; git init -q b; put b/.git/hooks/pre-commit c/.cursor/hooks.json new
 		mv new .env; git config branch.main.remote origin; git commit -q --allow-empty -m x`)
+	if got := l.Exposed(); got != f.dir+"/.env" {
+		t.Errorf("exposed: %q", got)
+	}
 	l.Close()
 	var got []string
 	for _, warning := range l.Warnings() {
@@ -238,12 +241,13 @@ func TestWarningsNameWhatAppeared(t *testing.T) {
 }
 
 func TestPrivateHome(t *testing.T) {
-	f := newFixture(t)
-	f.sh(`mkdir -p ~/.claude ~/.codex ../private/.codex ../private/.gemini/settings.json ../private/.cursor ../victim; put ../victim/file
+	f := newFixture(t, "change:file:/**/.codex/*.json")
+	f.mission.ResourceScope = append(f.mission.ResourceScope, "file:"+f.root+"/**")
+	f.sh(`put ~/.codex/auth.json; mkdir -p ~/.claude ~/.codex ../private/.codex ../private/.gemini/settings.json ../private/.cursor ../victim; put ../victim/file
 		echo '{"hooks":{"Stop":[]}, /* c */ "env":{"ANTHROPIC_API_KEY":"secret"}}' >~/.claude/settings.json
 		printf '[features]\nhooks=true\n[mcp_servers.x]\ntoken="secret"\n' >~/.codex/config.toml
 		cd ../private; ln -s ../victim .claude; ln ../victim/file .codex/config.toml; ln -s ../../victim/file .codex/hooks.json; mkfifo .cursor/hooks.json; ln -s ../victim/file .gitconfig`)
-	f.expect(f.plan().Isolation.ReadOnly, `../home/.claude/settings.json ../home/.codex/config.toml ../home/.copilot/hooks/cain.json !../home/.claude/.credentials.json`)
+	f.expect(f.plan().Isolation.ReadOnly, `../home/.claude/settings.json ../home/.codex/config.toml ../home/.copilot/hooks/cain.json !../home/.codex/auth.json`)
 	f.sh(`test "$(cat ../victim/*)" = x; cd ../private; grep -q Stop .claude/settings.json; grep -q 'hooks = true' .codex/config.toml; test -z "$(grep -r secret .)"
 		test "$(ls -ld . | cut -c1-10)" = drwx------; rm .gitconfig; echo '{"theme":"dark","disableAllHooks":true}' >.claude/settings.json; put .claude/.credentials.json`)
 	inode := f.sh(`ls -i ../private/.claude/settings.json`)

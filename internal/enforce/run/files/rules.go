@@ -74,6 +74,14 @@ func (rs rules) advanced(name string) (next rules) {
 
 // inherited returns the rules that hold at every depth below.
 func (rs rules) inherited() (next rules) {
+	// In most folders each rule is a "**" or what follows one.
+	unchanged := true
+	for i, r := range rs {
+		unchanged = unchanged && (r.recursive() || i > 0 && rs[i-1].recursive() && rs[i-1].protection == r.protection && slices.Equal(rs[i-1].rest[1:], r.rest))
+	}
+	if unchanged {
+		return rs
+	}
 	for _, r := range rs {
 		if r.recursive() {
 			next = next.with(r)

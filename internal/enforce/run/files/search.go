@@ -223,7 +223,7 @@ func (s *search) meet(w *walk, v visit, entry fs.DirEntry, inherited rules) erro
 		}
 	}
 	s.enter(w, path, inherited.with(advanced...))
-	if below := advanced.inherited(); w.literal && len(below) > 0 && below.matched() == 0 && s.opens(path) {
+	if below := advanced.inherited(); w.literal && len(below) > 0 && below.matched() == 0 && s.shows(path) {
 		return s.within(&walk{budget: namedBudget}, path, below)
 	}
 	return nil

@@ -29,6 +29,8 @@ type tree struct {
 // places are the parts of the file system that a run has to do with.
 type places struct {
 	dir, home string
+	// privateHome says that another folder is shown at home.
+	privateHome bool
 	// workspaces are the repository that dir is in, or else dir, and those of its other worktrees that the scope reaches.
 	workspaces []string
 	// main is the repository's main working tree, whose prohibitions hold in the others too, or "".
@@ -69,7 +71,7 @@ func newPlaces(dir string, policy *confine.Policy) places {
 	if repository := gitdir.Of(dir); repository != nil {
 		p.main = repository.Main()
 		for _, other := range append(repository.Worktrees(), p.main) {
-			if other != "" && other != repository.Root && p.opens(other) {
+			if other != "" && other != repository.Root && p.shows(other) {
 				p.workspaces = append(p.workspaces, other)
 			}
 		}
@@ -77,15 +79,17 @@ func newPlaces(dir string, policy *confine.Policy) places {
 	return p
 }
 
-// opens reports whether the scope may have a path, or something below it.
-func (p *places) opens(path string) bool {
-	return slices.ContainsFunc(p.trees, func(t tree) bool { return realpath.Within(path, t.path) || realpath.Within(t.path, path) })
-}
+// shows reports whether the command could read the host's file at path, or one below it.
+func (p *places) shows(path string) bool { return p.has(path, false) }
 
-// mayChange reports whether the command could change the host's file at path, or one below it.
-func (p *places) mayChange(path string) bool {
+// mayChange reports whether it could change one.
+func (p *places) mayChange(path string) bool { return p.has(path, true) }
+
+func (p *places) has(path string, write bool) bool {
+	// Such a path names the private home's file, unless the scope has a part of the real home for it.
+	private := p.privateHome && strings.HasPrefix(path, p.home+"/.")
 	return slices.ContainsFunc(p.trees, func(t tree) bool {
-		return t.writable && (realpath.Within(path, t.path) || realpath.Within(t.path, path))
+		return (t.writable || !write) && (realpath.Within(path, t.path) || realpath.Within(t.path, path)) && (!private || realpath.Within(t.path, p.home))
 	})
 }
 

@@ -1,0 +1,80 @@
+package files
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cain42/cain/internal/enforce/confine"
+)
+
+// inside runs a script under the fixture's layout, and returns its output.
+func (f *fixture) inside(script string) string {
+	f.Helper()
+	if err := confine.Probe(); err != nil {
+		f.Skip(err)
+	}
+	l, policy := f.plan(), f.config().Policy
+	defer l.Close()
+	policy.ABI, policy.Isolation = confine.ABI(), &l.Isolation
+	namespaces, err := policy.Isolate()
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer namespaces.Kill()
+	out, err := os.Create(f.root + "/output")
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer out.Close()
+	spec := confine.Spec{Path: "/bin/sh", Argv: []string{"sh", "-c", script}, Dir: f.dir, Env: Environment(os.Environ(), nil), Files: [3]*os.File{nil, out, out}}
+	if err := namespaces.Start(spec); err != nil {
+		f.Fatal(err)
+	}
+	for range namespaces.Statuses() { //nolint:revive // until it ends
+	}
+	text, _ := os.ReadFile(out.Name())
+	return string(text)
+}
+
+func TestGitInside(t *testing.T) {
+	f := newFixture(t, "resource:file:/**/.env")
+	f.mission.ResourceScope = append(f.mission.ResourceScope, "file:"+f.root+"/remote/**")
+	f.sh(`put a .env mission.yaml .claude/settings.local.json; git add a; git commit -qm a; echo /.claude/settings.local.json >>.git/info/exclude
+		git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main main:other`)
+	script := `try() { out=$(sh -c "$2" 2>&1) && got=works || got=fails; [ $got = "$1" ] || echo "$2 $got: $out"; }` + "\n"
+	for line := range strings.Lines(`works echo b >b; git add -A && git commit -m b && test -z "$(git status --porcelain)"
+		works git checkout -b topic && git mv b c && git commit -m c
+		works echo more >>a; git stash && git stash pop && git commit -am more
+		works echo u >u; git stash -u && git stash pop && git clean -fd
+		works git push -u origin topic && git push
+		works git pull
+		works git pull origin topic
+		works git checkout other && git checkout topic
+		works git checkout -b new origin/main && git branch -m newer
+		works git checkout topic && git branch -D newer
+		works git rebase main && git gc && git fetch
+		works git clone -b main ../remote sub && git -C sub config a.b c && rm -r sub
+		works git init fresh && rm -r fresh
+		works git worktree add wt && git worktree remove wt
+		works git config --global a.b c
+		works mkdir .claude/skills
+		fails git init
+		fails git remote add second x
+		fails git config core.fsmonitor x
+		fails echo x >.git/hooks/pre-commit
+		fails echo ../x >.git/commondir
+		fails mv .git old
+		fails mv .claude old
+		fails echo x >.claude/settings.json
+		fails echo x >~/.claude/settings.json
+		fails echo x >mission.yaml
+		fails cat .env
+		fails ls ../private`) {
+		want, command, _ := strings.Cut(strings.TrimSpace(line), " ")
+		script += "try " + want + " '" + command + "'\n"
+	}
+	if out := f.inside(script + "echo done"); out != "done\n" {
+		t.Error(out)
+	}
+}
