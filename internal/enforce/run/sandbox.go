@@ -110,7 +110,7 @@ func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop fu
 		return nil, fmt.Errorf("listen for the proxy: %w", err)
 	}
 	s.proxy.Serve(ctx, listener)
-	env := files.Environment(os.Environ(), s.PassEnv) // before the hooks change this process's PATH
+	env := s.layout.Environment(os.Environ(), s.PassEnv) // before the hooks change this process's PATH
 	env = override(env, egress.Environment(netip.MustParseAddrPort(listener.Addr().String())))
 	for _, service := range []service{s.Models, s.Hooks} {
 		own, err := service.Serve(ctx, inside.Listen, s.policy)

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ const watchInterval = time.Second
 // ErrNarrowed ends a command whose sandbox allows more than it now should. Mounts and Landlock's rules cannot be changed while it runs.
 var ErrNarrowed = errors.New("the files that it may use were narrowed while it ran, and only a new sandbox can enforce that")
 
-// watch stops the command when a new version of the mission, or a new grant, takes files away.
+// watch stops the command when a new version of the mission, or a new grant, takes files away, or a hidden file is exposed.
 // If the cluster cannot be read, the lease expires.
 func (s *Sandbox) watch(ctx context.Context, stop func(error)) {
 	ticker := time.NewTicker(watchInterval)
@@ -27,6 +28,10 @@ func (s *Sandbox) watch(ctx context.Context, stop func(error)) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		}
+		if path := s.layout.Exposed(); path != "" {
+			stop(fmt.Errorf("%q was replaced from outside, and only a new sandbox can hide it again", path))
+			return
 		}
 		next, err := permit.ReadBounds(ctx, s.Agent, s.Mission)
 		if err != nil {

@@ -29,9 +29,7 @@ const settingNames = `
 	GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR
 	ANTHROPIC_MODEL GEMINI_MODEL DO_NOT_TRACK DISABLE_TELEMETRY`
 
-// Environment returns the entries of host that a command inside gets: settings that hold no
-// secret, and whatever pass names. An item of pass is a name, or NAME=VALUE.
-func Environment(host, pass []string) []string {
+func allowedVariables(host, pass []string) []string {
 	settings := strings.Fields(settingNames)
 	// Gemini CLI's own sandbox cannot start inside, and this variable overrides its settings.
 	values := map[string]string{"GEMINI_SANDBOX": "false"}

@@ -2,7 +2,8 @@
 // private home, and makes its environment. Package confine does the mounting.
 //
 // rules.go matches the mission's prohibitions, and search.go applies them to the trees in trees.go.
-// git.go finds what git would run. placeholders.go stands in for missing files, and warnings.go reports what got past.
+// git.go finds what git would run, and gitinside.go keeps git usable.
+// placeholders.go stands in for missing files, and warnings.go reports what got past.
 package files
 
 import (
@@ -46,8 +47,9 @@ type Layout struct {
 	placeholders placeholders
 	before       stamps
 	// covered has what each hidden path named, if the command could reach it but for its mount.
-	covered map[string]fileID
-	notes        []string
+	covered     map[string]fileID
+	gitSettings []setting
+	notes       []string
 }
 
 // Plan searches for the files that the mission protects, and prepares the private home. Close the result.
@@ -90,6 +92,7 @@ func Plan(ctx context.Context, c Config) (*Layout, error) {
 	if err := l.prepareHome(git); err != nil {
 		return nil, fmt.Errorf("prepare the private home %s: %w", l.Isolation.Home, err)
 	}
+	l.adaptGit(ctx, git, c.Policy.Temp)
 	git.placeholders(&l.placeholders, &l.places)
 	for _, project := range sorted([]string{c.Dir, l.places.workspaces[0]}) {
 		for dir, names := range projectSettings() {

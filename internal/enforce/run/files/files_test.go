@@ -42,7 +42,7 @@ func newFixture(t testing.TB, prohibitions ...string) *fixture {
 	if err := os.Mkdir(f.dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	f.sh(`mkdir ~; git config --global user.name 'Ada "A" L'; git config --global user.email ada@example.com; git init -q -b main; git commit -q --allow-empty -m first`)
+	f.sh(`mkdir ~ ../temp; git config --global user.name 'Ada "A" L'; git config --global user.email ada@example.com; git init -q -b main; git commit -q --allow-empty -m first`)
 	return f
 }
 
@@ -67,7 +67,7 @@ func (f *fixture) sh(script string) string {
 }
 
 func (f *fixture) config() Config {
-	return Config{Mission: &f.mission, Policy: &confine.Policy{Scopes: [][]string{f.mission.ResourceScope}}, Dir: f.dir, PrivateHome: f.root + "/private"}
+	return Config{Mission: &f.mission, Policy: &confine.Policy{Scopes: [][]string{f.mission.ResourceScope}, Temp: f.root + "/temp"}, Dir: f.dir, PrivateHome: f.root + "/private"}
 }
 
 func (f *fixture) plan() *Layout {
@@ -298,7 +298,7 @@ func TestOutdated(t *testing.T) {
 
 func TestEnvironment(t *testing.T) {
 	t.Parallel()
-	got := Environment(strings.Fields(`TERM=xterm TERM=second ANTHROPIC_API_KEY=k SSH_AUTH_SOCK=/s CAIN_PROFILE=p GOPROXY=https://a.example,https://u:p@b.example
+	got := allowedVariables(strings.Fields(`TERM=xterm TERM=second ANTHROPIC_API_KEY=k SSH_AUTH_SOCK=/s CAIN_PROFILE=p GOPROXY=https://a.example,https://u:p@b.example
 		PIP_INDEX_URL=https://a.example/simple GIT_AUTHOR_EMAIL=ada@example.com MINE=1 GEMINI_SANDBOX=docker`), []string{"MINE", "UNSET", "NEW=a=b"})
 	want := strings.Fields(`GEMINI_SANDBOX=false GIT_AUTHOR_EMAIL=ada@example.com MINE=1 NEW=a=b PIP_INDEX_URL=https://a.example/simple TERM=xterm`)
 	if !slices.Equal(got, want) {

@@ -18,7 +18,7 @@ const maxIncludeDepth = 10
 
 // gitFiles are the paths from which the user's own git would take something to run. They need not exist.
 type gitFiles struct {
-	home string
+	home, xdg string
 	// folders are git's own. The others are as git would name them, so they may lead through links.
 	folders, configs, hooks, pointers []string
 	// worktreeConfigs says that some repository reads config.worktree.
@@ -38,9 +38,8 @@ func isGitFolder(entries []fs.DirEntry) bool {
 
 // findGitFiles starts from the user's configuration, and from what a search took for repositories.
 func findGitFiles(p *places, repositories []string) *gitFiles {
-	g := &gitFiles{home: p.home, parsed: map[string][]setting{}}
-	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), p.home+"/.config")
-	for _, file := range []string{"/etc/gitconfig", os.Getenv("GIT_CONFIG_SYSTEM"), xdg + "/git/config", p.home + "/.gitconfig", os.Getenv("GIT_CONFIG_GLOBAL")} {
+	g := &gitFiles{home: p.home, xdg: cmp.Or(os.Getenv("XDG_CONFIG_HOME"), p.home+"/.config"), parsed: map[string][]setting{}}
+	for _, file := range []string{"/etc/gitconfig", os.Getenv("GIT_CONFIG_SYSTEM"), g.xdg + "/git/config", p.home + "/.gitconfig", os.Getenv("GIT_CONFIG_GLOBAL")} {
 		if filepath.IsAbs(file) {
 			g.global = append(g.global, g.config(file, 0)...)
 		}

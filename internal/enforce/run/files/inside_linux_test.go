@@ -27,7 +27,7 @@ func (f *fixture) inside(script string) string {
 		f.Fatal(err)
 	}
 	defer out.Close()
-	spec := confine.Spec{Path: "/bin/sh", Argv: []string{"sh", "-c", script}, Dir: f.dir, Env: Environment(os.Environ(), nil), Files: [3]*os.File{nil, out, out}}
+	spec := confine.Spec{Path: "/bin/sh", Argv: []string{"sh", "-c", script}, Dir: f.dir, Env: l.Environment(os.Environ(), nil), Files: [3]*os.File{nil, out, out}}
 	if err := namespaces.Start(spec); err != nil {
 		f.Fatal(err)
 	}
@@ -48,10 +48,11 @@ func TestGitInside(t *testing.T) {
 		works echo more >>a; git stash && git stash pop && git commit -am more
 		works echo u >u; git stash -u && git stash pop && git clean -fd
 		works git push -u origin topic && git push
-		works git pull
+		fails git pull
 		works git pull origin topic
 		works git checkout other && git checkout topic
-		works git checkout -b new origin/main && git branch -m newer
+		works git checkout -b new origin/main
+		fails git branch -m newer
 		works git checkout topic && git branch -D newer
 		works git rebase main && git gc && git fetch
 		works git clone -b main ../remote sub && git -C sub config a.b c && rm -r sub
@@ -75,6 +76,20 @@ func TestGitInside(t *testing.T) {
 		script += "try " + want + " '" + command + "'\n"
 	}
 	if out := f.inside(script + "echo done"); out != "done\n" {
+		t.Error(out)
+	}
+}
+
+func TestTrackedSecretInside(t *testing.T) {
+	f := newFixture(t, "resource:file:/**/.env")
+	f.sh(`put .env; git add .env; git commit -qm env`)
+	notes := f.plan().Notes()
+	if len(notes) != 1 {
+		t.Fatalf("notes: %q", notes)
+	}
+	_, remedy, _ := strings.Cut(notes[0], "until you run: ")
+	f.sh(remedy)
+	if out := f.inside(`echo a >a; git add -A && git commit -qm a && git status --porcelain && echo done`); out != "done\n" || f.plan().Notes() != nil {
 		t.Error(out)
 	}
 }
