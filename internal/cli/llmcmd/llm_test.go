@@ -17,7 +17,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-func run(ctx context.Context, stdout, stderr io.Writer, args string) int {
+func runLLM(ctx context.Context, stdout, stderr io.Writer, args string) int {
 	a := &app.App{Stdin: strings.NewReader(""), Stdout: stdout, Stderr: stderr}
 	root := &cobra.Command{Use: "cainctl"}
 	root.AddCommand(Command(a))
@@ -34,7 +34,7 @@ func setEnvironment(t *testing.T, profile string) {
 func fails(t *testing.T, args, want string) {
 	t.Helper()
 	var out strings.Builder
-	if code := run(t.Context(), &out, &out, args); code == 0 || !strings.Contains(out.String(), want) || strings.Contains(out.String(), "hunter2") {
+	if code := runLLM(t.Context(), &out, &out, args); code == 0 || !strings.Contains(out.String(), want) || strings.Contains(out.String(), "hunter2") {
 		t.Errorf("%s: exit %d with %q, want %q", args, code, out.String(), want)
 	}
 }
@@ -83,7 +83,7 @@ func TestStartPrintsBaseURLs(t *testing.T) {
 	exit := make(chan int, 1)
 	go func() {
 		defer stdout.Close()
-		exit <- run(ctx, stdout, io.Discard, "--upstream openai="+upstream.URL)
+		exit <- runLLM(ctx, stdout, io.Discard, "--upstream openai="+upstream.URL)
 	}()
 	exported := map[string]string{}
 	for lines := bufio.NewScanner(output); len(exported) < 3 && lines.Scan(); {

@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/gateway"
 	"github.com/cain42/cain/internal/enforce/llm"
+	"github.com/cain42/cain/internal/enforce/run/files"
 )
 
 const (
@@ -43,7 +44,7 @@ func (m *Models) Serve(ctx context.Context, listen func(netip.AddrPort) (net.Lis
 	}
 	base := "http://" + port.Addr().String()
 	if policy.Isolation != nil && policy.Isolation.Home != "" {
-		if err := pointCodex(policy.Isolation.Home, base+"/openai/v1"); err != nil && m.Log != nil {
+		if err := files.PointCodex(policy.Isolation.Home, base+"/openai/v1"); err != nil && m.Log != nil {
 			m.Log("Codex will not find the model gateway: " + err.Error())
 		}
 	}

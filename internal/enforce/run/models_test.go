@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,14 +54,21 @@ func TestModels(t *testing.T) {
 	}
 	config := llm.Config{Agent: c.Client("agent"), Mission: "m", Executor: c.Client("executor"), ExecutorName: "executor",
 		Upstreams: map[string]llm.Upstream{"local": {URL: upstream(key), Key: key}, "openai": {URL: upstream("an API key"), ChatGPT: upstream("own-login")}}}
+	policy := &confine.Policy{Isolation: &confine.Isolation{Home: t.TempDir()}}
+	codex := policy.Isolation.Home + "/.codex/config.toml"
+	check(os.Mkdir(filepath.Dir(codex), 0o700))
+	check(os.WriteFile(codex, []byte("[kept]\r\na = 1\r\n"), 0o600))
 	serve := func(ctx context.Context, config llm.Config) (*Models, map[string]string) {
 		m, variables := &Models{Config: config}, map[string]string{}
-		env, err := m.Serve(ctx, func(netip.AddrPort) (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }, &confine.Policy{})
+		env, err := m.Serve(ctx, func(netip.AddrPort) (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }, policy)
 		check(err)
 		t.Cleanup(m.Close)
 		for _, entry := range env {
 			name, value, _ := strings.Cut(entry, "=")
 			variables[name] = value
+		}
+		if text, _ := os.ReadFile(codex); !strings.Contains(string(text), variables["OPENAI_BASE_URL"]) || !strings.Contains(string(text), "[kept]") {
+			t.Errorf("Codex's settings are %q", text)
 		}
 		return m, variables
 	}
@@ -103,29 +111,4 @@ func TestModels(t *testing.T) {
 	_, env = serve(t.Context(), config)
 	expect(open(env["LOCAL_BASE_URL"], "", ""), config.Off)
 	serve(t.Context(), config) // one that gets no call closes too
-}
-
-func TestPointCodex(t *testing.T) {
-	t.Parallel()
-	const line = `openai_base_url = "new"` + codexMark + "\n"
-	for old, want := range map[string]string{
-		"":                          line,
-		"\uFEFF[a]\r\nb = 1\r\n":    line + "[a]\r\nb = 1\r\n",
-		`openai_base_url = "mine"`:  `openai_base_url = "mine"`,
-		"x = 1 " + codexMark + "\n": line,
-	} {
-		home := t.TempDir()
-		path := home + "/.codex/config.toml"
-		if pointCodex(home, "old") != nil || os.WriteFile(path, []byte(old), 0o600) != nil {
-			t.Fatal("cannot make the settings")
-		}
-		err := pointCodex(home, "new")
-		if got, _ := os.ReadFile(path); string(got) != want || (err != nil) != (old == want) {
-			t.Errorf("%q became %q: %v", old, got, err)
-		}
-	}
-	home, other := t.TempDir(), t.TempDir()
-	if os.Symlink(other, home+"/.codex") != nil || pointCodex(home, "new") == nil {
-		t.Error("a link out of the home was followed")
-	}
 }
