@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/isolation"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/exec"
@@ -32,6 +33,7 @@ type execOptions struct {
 	line          string
 	cost, context []string
 	restorePoints app.RestorePoints
+	sandbox       isolation.Options
 }
 
 // Command returns "cainctl exec".
@@ -44,7 +46,8 @@ func Command(a *app.App) *cobra.Command {
 majority of the nodes certify a yes. Its input, output and exit code are unchanged.
 
 On Linux the kernel confines it to the mission's file scope, and blocks TCP if the
-scope names no host. It sees no CAIN key and no ssh-agent.
+scope names no host. It sees no CAIN key and no ssh-agent. With --confine isolated it
+gets the sandbox of 'cainctl run': a private home, and only the scope's hosts.
 
 The command and its process group are killed when the mission is cancelled or
 suspended, or when the cluster is unreachable for a whole lease. Whatever it
@@ -89,7 +92,8 @@ including an expired lease. Signs as "agent" by default.`,
 	flags.DurationVar(&r.Wait, "wait", 5*time.Minute, "how long to wait for an approval; 0 refuses at once")
 	flags.StringVar(&r.ExecutorName, "executor", "", "report the outcome as the executor `NAME`")
 	flags.StringVar((*string)(&r.Confine), "confine", cmp.Or(os.Getenv("CAIN_CONFINE"), string(exec.ConfineAuto)),
-		"`MODE`: auto confines as far as the kernel can; required runs nothing otherwise; off (CAIN_CONFINE)")
+		"`MODE`: auto confines as far as the kernel can; required runs nothing otherwise; isolated; off (CAIN_CONFINE)")
+	o.sandbox.AddFlags(flags)
 	o.restorePoints.AddFlag(flags)
 	flags.BoolVar(&r.NoObserve, "no-observe", false, "do not report which files in this folder changed")
 	return cmd
@@ -115,8 +119,11 @@ func (o *execOptions) parse() (err error) {
 	if err := app.CheckActionFlags(r.Mission, r.Lease, r.Wait); err != nil {
 		return err
 	}
-	if !slices.Contains([]exec.Confinement{exec.ConfineAuto, exec.ConfineRequired, exec.ConfineOff}, r.Confine) {
-		return app.Usagef("--confine must be auto, required or off")
+	if !slices.Contains([]exec.Confinement{exec.ConfineAuto, exec.ConfineRequired, exec.ConfineIsolated, exec.ConfineOff}, r.Confine) {
+		return app.Usagef("--confine must be auto, required, isolated or off")
+	}
+	if s := o.sandbox; r.Confine != exec.ConfineIsolated && (s.Home != "" || len(s.Env)+len(s.Publish) > 0) {
+		return app.Usagef("--home, --env and --publish take --confine isolated")
 	}
 	if r.RestoreStore, err = o.restorePoints.Store(); err != nil {
 		return err
@@ -131,6 +138,13 @@ func (o *execOptions) parse() (err error) {
 func (o *execOptions) run(ctx context.Context, a *app.App, command exec.Command) error {
 	if err := Connect(a, &o.runner); err != nil {
 		return err
+	}
+	if o.runner.Confine == exec.ConfineIsolated {
+		sandbox, err := o.sandbox.Sandbox(ctx, a, &o.runner)
+		if err != nil {
+			return err
+		}
+		defer isolation.Report(a, sandbox)
 	}
 	_, err := Run(ctx, a, &o.runner, command)
 	return err

@@ -16,6 +16,9 @@ import (
 	"github.com/cain42/cain/internal/enforce/relay"
 )
 
+// isolatedLinger is shorter than lingerGrace, since an agent usually leaves servers behind.
+const isolatedLinger = 200 * time.Millisecond
+
 // A Sandbox supplies what an isolated command has around it: its mounts, and the services on its loopback.
 type Sandbox interface {
 	// Prepare fills in the policy's Isolation. The bounds are those of the certified version of the mission.
@@ -105,6 +108,7 @@ func (j *job) run(ctx context.Context, c Command, env []string) (result Result, 
 		return Result{Status: api.Interrupted, Runtime: time.Since(began)}, err
 	}
 	result = Result{Status: outcomeOf(status, j.interrupted), ExitCode: exitCode(status)}
+	result.Stragglers = !within(isolatedLinger, j.ns.Empty)
 	result.Runtime = time.Since(began)
 	return result, nil
 }

@@ -83,8 +83,10 @@ func TestIsolatedTerminal(t *testing.T) {
 			"secret:", "one\r", "one,data,[SUCCEEDED", "", "same-modes", ""},
 		"a pager keeps the keyboard": {`run 'echo text; until [ -e go ]; do sleep 0.01; done' | { read t; read -sn1 -p $t: k </dev/tty; touch go; echo key-$k; }; same`,
 			"text:", "q", "key-q", "", "same-modes", ""},
+		"a stopped job stays so": {`run 'set -m; sleep 600 & kill -STOP $!; wait $!; read -sp ready x; echo state-$(cut -d" " -f3 /proc/$!/stat)'; echo paused-$?; fg`,
+			"ready", "\x1a", "paused-", "\r", "state-T", ""},
 		"job control inside": {`run 'PS1=in: exec bash --norc -i'; same`,
-			"in:", "sh -c 'echo on-$((1+1)); exec cat'\r", "on-2", "\x1a", "Stopped", "", "in:", "kill -9 %1; wait; exit 4\r", "[FAILED 4", "", "same-modes", ""},
+			"in:", "sh -c 'echo on-$((1+1)); exec cat'\r", "on-2", "\x1a", "Stopped", "", "in:", "kill -9 %1; disown -a; exit 4\r", "[FAILED 4", "", "same-modes", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -53,7 +53,7 @@ func TestIsolatedCommandLeavesNothingBehind(t *testing.T) {
 	f, box := newIsolatedFixture(t, nil)
 	result, err := f.run(daemon+"; exit 3", nil)
 	check(t, err)
-	if result.ExitCode != 3 || result.Confinement.Mechanism == api.MechanismLandlock || result.AuthorizationID == "" || box.closed != 1 || result.Reply == nil {
+	if result.ExitCode != 3 || !result.Stragglers || result.Confinement.Mechanism != api.MechanismNamespaces || result.AuthorizationID == "" || box.closed != 1 || result.Reply == nil {
 		t.Errorf("got %+v, closed %d times", result, box.closed)
 	}
 }
