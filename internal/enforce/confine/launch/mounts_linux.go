@@ -69,17 +69,15 @@ func mountAll(words []string) error {
 	if err := syscall.Mount("proc", "/proc", "proc", plainFiles|syscall.MS_NOEXEC|syscall.MS_RDONLY, ""); err != nil {
 		return failed(StepProc, err)
 	}
-	m, err := newMounter()
-	if err != nil {
-		return failed("mount a tmpfs", err)
-	}
+	var m mounter
 	for i := 0; i < len(words); i += 3 {
 		kind, source, target := words[i], words[i+1], words[i+2]
+		var err error
 		if tree, copied := trees[i]; copied {
 			err = show(tree, target)
 		} else if kind != Writable {
 			// A target can also be removed after it was opened.
-			if err = m.change(kind, source, target); is(err, syscall.ENOENT) && syscall.Access(target, 0) != nil {
+			if err = m.change(kind, source, target); is(err, syscall.ENOENT) && is(syscall.Access(target, 0), syscall.ENOENT) {
 				err = nil
 			}
 		}
@@ -87,7 +85,6 @@ func mountAll(words []string) error {
 			return failed("mount on "+strconv.Quote(target), err)
 		}
 	}
-	closeAll(m.store)
 	return failed("mount "+terminals, mountTerminals())
 }
 
@@ -115,6 +112,11 @@ func (m *mounter) change(kind, source, target string) error {
 		return err
 	}
 	defer closeAll(at)
+	if m.store == 0 && (kind == Pin || kind == Cover) { // only now, since /dev may have been replaced
+		if *m, err = newMounter(); err != nil {
+			return err
+		}
+	}
 	var tree int
 	switch {
 	case kind == Memory:
