@@ -34,7 +34,8 @@ type Config struct {
 	// Nodes and Providers are the URLs, or HOST:PORT, of the cluster and of the model
 	// providers. They are never reached, whatever the scope says.
 	Nodes, Providers []string
-	// OnWait and OnOpen are as in permit.Asker. OnRefusal is called once for each distinct refusal. All may be nil.
+	// OnWait and OnOpen are as in permit.Asker. OnRefusal is called once for each distinct refusal. All may be nil,
+	// and may be called from several goroutines at once.
 	OnWait, OnOpen func(*permit.Pending)
 	OnRefusal      func(Refusal)
 	// Lookup and Dial replace the system's resolver and dialer. With a Dial, HTTPS_PROXY is ignored.

@@ -127,6 +127,9 @@ func (w *firstError) Write(b []byte) (n int, err error) {
 }
 
 func (c *connection) sendRequest(request *http.Request, switched <-chan bool) error {
+	if request.Body != http.NoBody {
+		request.Body = io.NopCloser(request.Body) // closing it would read the rest before a refusal could be sent
+	}
 	out := &firstError{Writer: c}
 	err := request.Write(out)
 	if out.err != nil {

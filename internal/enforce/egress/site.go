@@ -20,6 +20,8 @@ const (
 	firstSlice, maxSlice = 16 << 10, 64 << 20
 	// slotWait is how long a host waits for the mission's other actions to leave it a slot.
 	slotWait = 30 * time.Second
+	// approvedSlotWait is how long it waits before it takes the slot of a host that would need another approval.
+	approvedSlotWait = 5 * time.Second
 )
 
 // A site is a place, and the action that its connections share.
@@ -169,7 +171,7 @@ func (s *site) open(r *rules) error {
 		}
 	}
 	if !hopeless && !p.hasFreeSlot() {
-		p.settleOne((*action).spare)
+		p.settleOne(func(a *action) bool { return a.spare() && !a.approved })
 	}
 	a := &action{site: s, settled: make(chan struct{})}
 	err := p.fit(a, r.belowCostRules(firstSlice, 1), 1, func(total int64) (err error) {
@@ -208,7 +210,7 @@ func (s *site) ask(a *action, held int64) (err error) {
 		OnWait: p.config.OnWait}
 	args := p.invokeArgs(api.Action{Class: contract.ClassHTTP, Resource: s.resource, Cost: bytesCost(held)})
 	var input *string
-	if s.whole {
+	if s.whole { // a person who approves one URL must not thereby approve its host
 		input, args.Action.InputDigest = new(remedy.WholeHost), contract.Digest([]byte(remedy.WholeHost))
 	}
 	var deadline time.Time
@@ -229,7 +231,8 @@ func (s *site) ask(a *action, held int64) (err error) {
 // awaitSlot reports whether to ask again. Each refusal is journaled, so it looks before it says so.
 func (p *Proxy) awaitSlot(pause time.Duration, deadline time.Time) bool {
 	for time.Now().Before(deadline) {
-		if p.settleOne((*action).spare) {
+		lastResort := time.Until(deadline) < slotWait-approvedSlotWait
+		if p.settleOne(func(a *action) bool { return a.spare() && (!a.approved || lastResort) }) {
 			return true
 		}
 		if !watch.Sleep(p.ctx, pause) {

@@ -88,12 +88,23 @@ func (p *Proxy) startWatching() {
 					continue // the leases decide how long to go on without the cluster
 				}
 				if !p.hasFreeSlot() {
-					p.settleOne(func(a *action) bool { return a.quietFor(yieldAfter) })
+					p.settleOne(func(a *action) bool { return a.quietFor(yieldAfter) && (!a.approved || p.approvedTakeAll()) })
 				}
 				p.settleOne(func(a *action) bool { return !a.approved && a.site.users == 0 && a.quietFor(linger) })
 			}
 		})
 	})
+}
+
+// approvedTakeAll reports whether approved hosts have every slot but the run's own. It needs p.mu.
+func (p *Proxy) approvedTakeAll() bool {
+	others := p.rules.Mission.Budget[contract.MaxConcurrency]
+	for a := range p.actions {
+		if a.approved {
+			others--
+		}
+	}
+	return others <= 1
 }
 
 func (p *Proxy) hasFreeSlot() bool {
