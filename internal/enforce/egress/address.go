@@ -13,7 +13,6 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/match"
 )
 
 const (
@@ -41,7 +40,10 @@ var errHost = errors.New("the request names no valid host and port")
 
 // parseTarget reads HOST or HOST:PORT. With a defaultPort of 0, the port is required.
 func parseTarget(authority string, defaultPort uint16) (target, error) {
-	host, portText, _ := match.SplitPort(authority)
+	host, portText := authority, ""
+	if i := strings.LastIndexByte(authority, ':'); i > strings.LastIndexByte(authority, ']') {
+		host, portText = authority[:i], authority[i+1:]
+	}
 	port, err := uint64(defaultPort), error(nil)
 	if portText != "" {
 		port, err = strconv.ParseUint(portText, 10, 16)

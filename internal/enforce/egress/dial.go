@@ -162,7 +162,7 @@ func (d *dialer) connectTo(ctx context.Context, t target, addr netip.Addr, publi
 	if password, _ := parent.User.Password(); parent.User != nil {
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(parent.User.Username()+":"+password)))
 	}
-	_ = request.Write(conn) // the read fails too
+	_ = request.Write(conn)                                                                                         // the read fails too
 	response, err := http.ReadResponse(bufio.NewReader(oneByteReader{io.LimitReader(conn, maxHeadBytes)}), request) //nolint:bodyclose // the body is the tunnel
 	if err != nil || response.StatusCode != http.StatusOK {
 		_ = conn.Close()
