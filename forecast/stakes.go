@@ -11,7 +11,7 @@ import (
 )
 
 // Stakes are what an action's runner measured just before it asked. They are the runner's word,
-// so they can lower only the harm to its workspace and the rating of a plain push.
+// so they can lower only the harm to its workspace, the rating of a plain push, and that of starting a shell or an agent in a sandbox.
 type Stakes struct {
 	Paths Paths `json:"paths,omitzero"`
 	// Loss is nil if it was not measured, or not completely.
@@ -32,6 +32,8 @@ type Paths struct {
 	// of its repository. Both are set or neither.
 	Worktree string `json:"worktree,omitzero"`
 	Main     string `json:"main,omitzero"`
+	// Isolated says that the line runs in the sandbox of 'cainctl run', where it reaches only the paths and hosts that the mission allows.
+	Isolated bool `json:"isolated,omitzero"`
 }
 
 // A Loss is what an action would delete or overwrite, as far as its input says. What a
@@ -107,7 +109,7 @@ func (s *Stakes) Covers(later *Stakes) bool {
 	pushes := []Push{PushBranch, PushDefaultBranch, PushUnknownRemote, ""}
 	switch {
 	case !kept(s.Paths.Home, later.Paths.Home) || !kept(s.Paths.TmpDir, later.Paths.TmpDir) || !kept(s.Paths.Root, later.Paths.Root),
-		!kept(s.Paths.Worktree, later.Paths.Worktree) || !kept(s.Paths.Main, later.Paths.Main),
+		!kept(s.Paths.Worktree, later.Paths.Worktree) || !kept(s.Paths.Main, later.Paths.Main) || s.Paths.Isolated && !later.Paths.Isolated,
 		slices.Index(pushes, later.Push) > slices.Index(pushes, s.Push):
 		return false
 	case s.changesSettings():

@@ -470,8 +470,8 @@ components:
       properties:
         paths:
           type: object
-          description: Absolute paths.
-          properties: {home: {type: string}, tmpdir: {type: string}, root: {type: string}, worktree: {type: string}, main: {type: string}}
+          description: Absolute paths, and whether the action runs in the sandbox of cainctl run.
+          properties: {home: {type: string}, tmpdir: {type: string}, root: {type: string}, worktree: {type: string}, main: {type: string}, isolated: {type: boolean}}
         loss:
           type: object
           description: What the action would delete or overwrite. Unsaved files are among the unique ones, and those among the files.

@@ -313,7 +313,7 @@ func (c *command) programFromStdin() {
 		c.stdin = in
 	case in.kind == fromText:
 		c.code(table.Code, in.text)
-	case in.kind == fromFile, in.kind == inherited && !c.is(table.Shell):
+	case in.kind == fromFile, in.kind == inherited && (!c.is(table.Shell) || c.recorder.runner.Isolated): // the sandbox bounds what is typed
 		c.effect(table.Interpreter)
 	default:
 		c.effect(table.Interpreter)

@@ -23,7 +23,7 @@ type runnerPaths struct {
 }
 
 func newRunnerPaths(p forecast.Paths) runnerPaths {
-	return runnerPaths{Paths: forecast.Paths{Home: usablePath(p.Home), TmpDir: usablePath(p.TmpDir), Root: usablePath(p.Root)}}
+	return runnerPaths{Paths: forecast.Paths{Home: usablePath(p.Home), TmpDir: usablePath(p.TmpDir), Root: usablePath(p.Root), Isolated: p.Isolated}}
 }
 
 // usablePath returns value, or "" if it could be read as anything but one ordinary

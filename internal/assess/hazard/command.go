@@ -323,7 +323,7 @@ func (c *command) wrapped() int {
 func (r *Reader) byRules(c *command) bool {
 	name, _, _ := strings.Cut(c.name, ".") // mkfs.ext4
 	for rule := range programRules(name) {
-		if c.satisfies(rule) {
+		if c.satisfies(rule, r.Paths.Isolated) {
 			r.add(rule.name, cmp.Or(rule.extent, c.breadth()))
 			return true
 		}
@@ -331,7 +331,7 @@ func (r *Reader) byRules(c *command) bool {
 	return false
 }
 
-func (c *command) satisfies(r rule) bool {
+func (c *command) satisfies(r rule, isolated bool) bool {
 	rest := c.operands
 	for _, t := range r.terms {
 		var holds bool
@@ -340,6 +340,8 @@ func (c *command) satisfies(r rule) bool {
 			holds = slices.ContainsFunc(t.choices, c.hasFlag)
 		case '~':
 			holds = slices.ContainsFunc(c.allTokens(), t.matches)
+		case '@':
+			holds = isolated
 		case '.':
 			holds = !slices.ContainsFunc(rest, func(o operand) bool { return o.after == "" })
 		default:

@@ -106,14 +106,14 @@ func anyIn(list string, words []string) bool {
 // A term is one condition of a rule. The data files explain their kinds.
 type term struct {
 	negated bool
-	// kind is the term's first character if that is one of "-~.", and otherwise 0.
+	// kind is the term's first character if that is one of "-~.@", and otherwise 0.
 	kind    byte
 	choices []string
 }
 
 func parseTerm(text string) (t term) {
 	text, t.negated = strings.CutPrefix(text, "!")
-	if strings.IndexByte("-~.", text[0]) >= 0 {
+	if strings.IndexByte("-~.@", text[0]) >= 0 {
 		if t.kind = text[0]; t.kind != '-' {
 			text = text[1:]
 		}

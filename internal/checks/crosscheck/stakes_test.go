@@ -17,7 +17,7 @@ func (f forger) remove() fsmtest.Answer {
 }
 
 func savedStakes() *forecast.Stakes {
-	return &forecast.Stakes{Paths: forecast.Paths{Root: "/app"}, Loss: &forecast.Loss{Files: 9, UniqueFiles: 3}, RestorePoint: fsmtest.RestorePoint, Push: forecast.PushBranch}
+	return &forecast.Stakes{Paths: forecast.Paths{Root: "/app", Isolated: true}, Loss: &forecast.Loss{Files: 9, UniqueFiles: 3}, RestorePoint: fsmtest.RestorePoint, Push: forecast.PushBranch}
 }
 
 func TestForgedStakesAreRejected(t *testing.T) {
@@ -54,6 +54,7 @@ func TestForgedStakesAreRejected(t *testing.T) {
 		{"an approval as it was", "", approved, func(object) {}},
 		{"an approval with other paths", "APPROVAL", approved, func(r object) { at(r, stakes+".paths")["home"] = "/app" }},
 		{"a dispatch as it was", "", dispatched, func(object) {}},
+		{"a dispatch outside the sandbox", "DISPATCH", dispatched, func(r object) { delete(at(r, stakes+".paths"), "isolated") }},
 		{"an executor that measured nothing", "DISPATCH", dispatched, func(r object) { delete(at(r, "command.body.args"), "stakes") }},
 	} {
 		t.Run(c.name, func(t *testing.T) {

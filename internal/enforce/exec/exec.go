@@ -108,7 +108,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		return Result{}, err
 	}
 	c.keepCredentials = r.Confine == ConfineOff
-	w := &permit.Workspace{Dir: c.Dir, Store: r.RestoreStore, Session: r.Context["session"], Enclosing: r.WholeAgent}
+	w := &permit.Workspace{Dir: c.Dir, Store: r.RestoreStore, Session: r.Context["session"], Enclosing: r.WholeAgent, Isolated: r.Confine == ConfineIsolated}
 	defer w.Finish(ctx)
 	var o *observer
 	if !r.NoObserve {

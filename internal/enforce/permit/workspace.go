@@ -38,6 +38,8 @@ type Workspace struct {
 	// Enclosing says that other actions run within this one, until this process calls Finish.
 	// It gets a restore point whatever its own line does.
 	Enclosing bool
+	// Isolated says that the runner starts the action in a sandbox of its own, or not at all.
+	Isolated bool
 	// Unsaved is why no restore point was saved, if one should have been.
 	Unsaved error
 
@@ -118,6 +120,7 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 	if w.saved != nil {
 		measured.RestorePoint = w.saved.digest()
 	}
+	measured.Paths.Isolated = w.Isolated
 	w.stakes = &measured
 	return w.stakes
 }

@@ -32,6 +32,7 @@ type Paths struct {
 	// Worktree is a linked worktree of the repository whose main working tree is Main.
 	Worktree string `json:"worktree"`
 	Main     string `json:"main"`
+	Isolated bool   `json:"isolated"`
 }
 
 // An Exposure is what a decision's command and assessment say that an action puts at risk.
@@ -212,7 +213,7 @@ func (s *Stakes) WorseThan(admitted *Stakes) bool {
 	safety := map[string]int{"unknown_remote": 1, "default_branch": 2, "branch": 3}
 	then, now := Exposure{Stakes: *admitted}, Exposure{Stakes: *s}
 	switch {
-	case safety[s.Push] < safety[admitted.Push]:
+	case admitted.Paths.Isolated && !s.Paths.Isolated, safety[s.Push] < safety[admitted.Push]:
 		return true
 	case admitted.Loss != nil && admitted.Loss.Settings:
 		return false
