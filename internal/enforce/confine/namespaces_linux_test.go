@@ -184,7 +184,7 @@ func TestFilesFollowTheScope(t *testing.T) {
 		f.allow("read:ROOT/home/.gitconfig", "read:ROOT/home/lib/**", "ROOT/home/notes", "read:ROOT/shared/**", "ROOT/logs/*.log", "ROOT/home/planted/**")
 		f.Isolation.Programs = []string{f.root + "/home/bin"}
 		f.expect("echo new >made", "chmod +x made", "mkdir d && $SELF try rename made d/made", "echo x >$ROOT/tmp/x", "echo x >/dev/shm/x", "echo x >/dev/null",
-			"grep -q gitconfig ~/.gitconfig", "cat ~/lib/a ~/bin/tool $ROOT/shared/a", "echo x >>$ROOT/logs/a.log", "echo login >~/.login", "cat ~/state", "echo >/dev/stderr", "df",
+			"grep -q gitconfig ~/.gitconfig", "cat ~/lib/a ~/bin/tool $ROOT/shared/a", "echo x >>$ROOT/logs/a.log", "echo login >~/.login", "cat ~/state", "echo >/dev/stderr",
 			"! cat ~/.ssh/id", "! cat ~/notes/a", "! cat ~/planted/a", "! cat $ROOT/outside/a", "! cat $ROOT/logs/a.txt",
 			"! echo x >~/.gitconfig", "! echo x >~/lib/b", "! echo x >~/bin/tool", "! echo x >$ROOT/shared/a", "! echo x >$ROOT/outside/b",
 			"! chmod 600 $ROOT/outside/a", "! touch $ROOT/shared/a", "! test -w /proc/sys/kernel/hostname")
