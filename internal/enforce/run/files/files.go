@@ -264,7 +264,7 @@ func (l *Layout) Outdated(next *contract.Mission) bool {
 		inWorktree := l.places.main != "" && l.places.main != l.places.workspaces[0]
 		// The caller may have extended the old scope to the worktree, which no signed version names.
 		counterpart := strings.Replace(text, "file:"+l.places.workspaces[0], "file:"+l.places.main, 1)
-		if (scheme == "file" || scheme == "worktrees" && inWorktree) && !covers(scope, text) && !(inWorktree && covers(scope, counterpart)) {
+		if (scheme == "file" || scheme == "worktrees" && inWorktree) && !covers(scope, text) && (!inWorktree || !covers(scope, counterpart)) {
 			return true
 		}
 	}
