@@ -44,7 +44,7 @@ var mayImport = map[string][]string{
 	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),
 	"./internal/server": slices.Concat(formats, plumbing, []string{"./fsm", "./client", "./transport",
 		"./internal/assess", "./internal/backend", "./internal/config", "./internal/consensus", "./internal/failpoint"}),
-	"./internal/enforce": slices.Concat(formats, plumbing, []string{"./client", "./internal/assess", "./internal/config", "./internal/failpoint"}),
+	"./internal/enforce": slices.Concat(formats, plumbing, []string{"./client", "./internal/assess", "./internal/config", "./internal/failpoint", "./internal/match"}),
 	"./internal/cli": slices.Concat(formats, plumbing, []string{"./client", "./verify", "./examples",
 		"./internal/assess", "./internal/config", "./internal/enforce", "./internal/server/backup"}),
 }
