@@ -155,13 +155,14 @@ func TestOutcomes(t *testing.T) {
 		"sleep 600 &": {Status: api.Succeeded, Stragglers: true},
 	} {
 		got, err := f.run(line, nil)
+		got.AuthorizationID, got.reported = "", nil
 		if got.Runtime, got.Observed, got.Reply, got.Confinement = 0, nil, nil, nil; err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v; want %+v", line, got, err, want)
 		}
 	}
 	missing, err := Argv("no-such-program")
 	check(t, err)
-	if got, err := f.runner.Run(t.Context(), missing); !errors.Is(err, ErrNotFound) || !reflect.DeepEqual(got, Result{Status: api.NotRun, Reply: got.Reply}) {
+	if got, err := f.runner.Run(t.Context(), missing); !errors.Is(err, ErrNotFound) || !reflect.DeepEqual(got, Result{Status: api.NotRun, AuthorizationID: got.AuthorizationID, Reply: got.Reply}) {
 		t.Errorf("a missing program: %+v, %v", got, err)
 	}
 	if failures, running := f.used(contract.MaxFailures), f.used(contract.MaxConcurrency); failures != 2 || running != 0 {
