@@ -136,10 +136,14 @@ func (o *execOptions) parse() (err error) {
 }
 
 func (o *execOptions) run(ctx context.Context, a *app.App, command exec.Command) error {
+	isolated := o.runner.Confine == exec.ConfineIsolated
+	if isolated {
+		o.runner.ExecutorName = cmp.Or(o.runner.ExecutorName, isolation.DefaultExecutor(a))
+	}
 	if err := Connect(a, &o.runner); err != nil {
 		return err
 	}
-	if o.runner.Confine == exec.ConfineIsolated {
+	if isolated {
 		sandbox, err := o.sandbox.Sandbox(ctx, a, &o.runner)
 		if err != nil {
 			return err

@@ -73,6 +73,19 @@ func (o *Options) Sandbox(ctx context.Context, a *app.App, r *exec.Runner) (*run
 	return s, nil
 }
 
+// DefaultExecutor returns the identity that settles a sandbox's costs: the credential's
+// executor, or else that of a local cluster. It is empty if that key is not here.
+func DefaultExecutor(a *app.App) string {
+	name := "executor"
+	if credential := a.CredentialFor("agent"); credential != nil && credential.Executor != "" {
+		name = credential.Executor
+	}
+	if !a.HasKey(name) {
+		return ""
+	}
+	return name
+}
+
 // checkEnv quotes no value, since it may be secret.
 func (o *Options) checkEnv() error {
 	for _, entry := range o.Env {

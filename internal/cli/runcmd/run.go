@@ -24,9 +24,6 @@ import (
 	"github.com/cain42/cain/internal/enforce/permit"
 )
 
-// defaultExecutor is the key that a local cluster has for the role.
-const defaultExecutor = "executor"
-
 type options struct {
 	runner          exec.Runner
 	sandbox         isolation.Options
@@ -126,15 +123,7 @@ func (o *options) connect(ctx context.Context, a *app.App) (err error) {
 	if err := app.CheckActionFlags(r.Mission, r.Lease, r.Wait); err != nil {
 		return err
 	}
-	if r.ExecutorName == "" {
-		name := defaultExecutor
-		if credential := a.CredentialFor("agent"); credential != nil {
-			name = cmp.Or(credential.Executor, name)
-		}
-		if a.HasKey(name) {
-			r.ExecutorName = name
-		}
-	}
+	r.ExecutorName = cmp.Or(r.ExecutorName, isolation.DefaultExecutor(a))
 	return execcmd.Connect(a, r)
 }
 

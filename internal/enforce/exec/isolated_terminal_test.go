@@ -112,7 +112,7 @@ func TestIsolatedOutputIsWhole(t *testing.T) {
 
 func TestIsolatedPasswordIsNotShown(t *testing.T) {
 	t.Parallel()
-	s := newIsolatedShell(t, `run 'read -sp secret: x; echo length-${#x}' | cat`)
+	s := newIsolatedShell(t, `run 'read -sp secret: x 2>/dev/tty; echo length-${#x}' 2>/dev/null | cat`)
 	s.after("secret:", "hunter2\r")
 	if shown := s.after("length-7", ""); shown != "" {
 		t.Errorf("the terminal showed %q", shown)

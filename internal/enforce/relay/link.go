@@ -168,6 +168,10 @@ func (l *link) readInner() bool {
 		return false
 	}
 	l.toOuter = append(l.toOuter, l.buffer[:n]...)
+	if l.buffer[n-1] == '\r' { // writeOuter must see a line's end in one piece
+		n, _ = unix.Read(l.master, l.buffer[:1])
+		l.toOuter = append(l.toOuter, l.buffer[:max(n, 0)]...)
+	}
 	if on, off := bytes.LastIndex(l.toOuter, []byte(enterAlternate)), bytes.LastIndex(l.toOuter, []byte(leaveAlternate)); on != off {
 		l.alternate = on > off
 	}
