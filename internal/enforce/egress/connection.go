@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -237,7 +238,7 @@ func (c *connection) download() error {
 				return err
 			}
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			closeWrite(c.client)
 			return nil
 		} else if err != nil {
@@ -278,6 +279,5 @@ func (c *connection) relay(up, down func() error) error {
 	}
 	reset(c.server)
 	_ = c.client.SetDeadline(time.Now())
-	<-ended
-	return err
+	return cmp.Or(err, <-ended)
 }

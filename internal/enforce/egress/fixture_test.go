@@ -260,7 +260,8 @@ func (f *fixture) wantJournaled(parts ...string) {
 
 func (f *fixture) pending() (request api.RequestView) {
 	f.await("a request", func() bool {
-		for request = range f.cluster.Client("alice").Requests(f.Context(), f.mission.MissionID, api.RequestPending) {
+		for r, err := range f.cluster.Client("alice").Requests(f.Context(), f.mission.MissionID, api.RequestPending) {
+			request = must(r, err)
 			return true
 		}
 		return false

@@ -49,8 +49,10 @@ var requestStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 // checkOpening refuses a tunnel that starts by naming another host: one address may serve many. It consumes nothing.
 func (c *connection) checkOpening() error {
 	first, err := c.in.Peek(1)
-	if err != nil {
-		return nil // the upload meets it too
+	if errors.Is(err, io.EOF) {
+		return nil // the client only listens
+	} else if err != nil {
+		return err
 	}
 	const firstRecordType, lastRecordType = 20, 24
 	if firstRecordType <= first[0] && first[0] <= lastRecordType {
