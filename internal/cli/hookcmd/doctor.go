@@ -104,7 +104,7 @@ func (d *doctor) checkCluster() {
 		return
 	}
 	d.profile = profile
-	local, cure := isDevProfile(profile.Path()), "see 'cainctl status"+clusterFlags(d.app)+"'"
+	local, cure := isDevProfile(profile.Path()), "see 'cainctl status"+ClusterFlags(d.app)+"'"
 	if local {
 		cure = runQuickstart
 	}
@@ -149,7 +149,7 @@ func (d *doctor) checkMission(id string) bool {
 		return usable
 	}
 	d.usable[id] = false
-	mission, now, flags := d.about("mission"), d.reader.View.Now, clusterFlags(d.app)
+	mission, now, flags := d.about("mission"), d.reader.View.Now, ClusterFlags(d.app)
 	m, err := d.reader.Mission(d.ctx, id)
 	switch {
 	case err != nil:

@@ -86,9 +86,9 @@ func (d *doctor) checkHosts(named []string) {
 		if len(named) > 0 && !slices.Contains(named, host.Name) {
 			continue
 		}
-		entries, cure := subject{d, "hook", host.Name}, fmt.Sprintf("run 'cainctl hook install %s%s' in %s", host.Name, clusterFlags(d.app), dir)
+		entries, cure := subject{d, "hook", host.Name}, fmt.Sprintf("run 'cainctl hook install %s%s' in %s", host.Name, ClusterFlags(d.app), dir)
 		if d.folder.Mission == "" {
-			cure = fmt.Sprintf("run 'cainctl quickstart %s%s' in %s", host.Name, clusterFlags(d.app), dir)
+			cure = fmt.Sprintf("run 'cainctl quickstart %s%s' in %s", host.Name, ClusterFlags(d.app), dir)
 		}
 		expected, found := len(named) > 0 || slices.Contains(d.folder.Hosts, host.Name), false
 		for i, file := range settingsOf(host, dir) {
@@ -123,9 +123,9 @@ func settingsOf(host *hook.Host, dir string) []string {
 
 func (d *doctor) checkInstallation(in *installation, dir string, user bool) {
 	host, entries := in.host, subject{d, "hook", in.host.Name}
-	cure := fmt.Sprintf("run 'cainctl hook install %s%s' in %s", host.Name, clusterFlags(d.app), dir)
+	cure := fmt.Sprintf("run 'cainctl hook install %s%s' in %s", host.Name, ClusterFlags(d.app), dir)
 	if user {
-		cure = fmt.Sprintf("run 'cainctl hook install %s --user --mission %s%s'", host.Name, in.mission, clusterFlags(d.app))
+		cure = fmt.Sprintf("run 'cainctl hook install %s --user --mission %s%s'", host.Name, in.mission, ClusterFlags(d.app))
 	}
 	sound := false
 	differences, err := host.Differences(in.file, in.argv, in.wait+hostMargin)
@@ -178,7 +178,7 @@ func (d *doctor) probe(in *installation, dir string) {
 	const harmless, harmful = "pwd", "sudo cat ~/.ssh/id_ed25519"
 	refusal, err := d.send(in, g, dir, harmless)
 	denial, denialErr := d.send(in, g, dir, harmful)
-	probe, show := subject{d, "probe", in.host.Name}, "see 'cainctl mission show "+in.mission+clusterFlags(d.app)+"'"
+	probe, show := subject{d, "probe", in.host.Name}, "see 'cainctl mission show "+in.mission+ClusterFlags(d.app)+"'"
 	switch err = errors.Join(err, denialErr); {
 	case err != nil:
 		probe.note(failed, "run this again; if it still fails, "+runQuickstart, "%v", err)
@@ -219,7 +219,7 @@ func (d *doctor) checkLastCall(in *installation) {
 	last, searched := subject{d, "last call", in.host.Name}, 0
 	for entry, err := range d.reader.Journal(d.ctx, api.JournalFilter{Mission: in.mission, Kind: api.KindDecision, Newest: true}) {
 		if err != nil {
-			last.note(warning, "see 'cainctl journal list"+clusterFlags(d.app)+"'", "the journal cannot be read: %v", err)
+			last.note(warning, "see 'cainctl journal list"+ClusterFlags(d.app)+"'", "the journal cannot be read: %v", err)
 			return
 		}
 		if searched++; searched > searchedDecisions {

@@ -174,7 +174,7 @@ func (o *options) addHint(err error, a *app.App) error {
 		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)%s",
 			strings.Join(pending.Approvers, " and "), pending.RequestID, api.CodeApprovalRequired, pending.Because()).
 			WithHint("Ask them to run `cainctl approvals watch%[2]s` or `cainctl approvals approve %[1]s%[2]s` in their own terminal; do not run it yourself. Then retry exactly the same call",
-				pending.RequestID, clusterFlags(a))
+				pending.RequestID, ClusterFlags(a))
 	}
 	switch code := client.CodeOf(err); {
 	case hook.IsConcurrencyLimit(err):
@@ -194,8 +194,8 @@ func isOverdraft(err error) bool {
 	return ok && refusal.Code == api.CodeBudgetExhausted && refusal.Details != nil && refusal.Details.Cause == "OVERDRAWN"
 }
 
-// clusterFlags returns what a person must add to a command to reach this cluster.
-func clusterFlags(a *app.App) (flags string) {
+// ClusterFlags returns what a person must add to a command to reach this cluster.
+func ClusterFlags(a *app.App) (flags string) {
 	if profile, err := a.Profile(); err == nil && !isDevProfile(profile.Path()) {
 		quoted, _ := syntax.Quote(profile.Path(), syntax.LangBash) // a path holds no NUL
 		flags = " --profile " + quoted

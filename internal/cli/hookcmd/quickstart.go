@@ -127,7 +127,7 @@ func (q *quickstart) startCluster(cmd *cobra.Command, a *app.App) error {
 }
 
 func printControls(a *app.App) {
-	flags := clusterFlags(a)
+	flags := ClusterFlags(a)
 	a.Printf("\n")
 	a.Table(nil, [][]any{
 		{"Check the set-up", "cainctl doctor" + flags},

@@ -35,6 +35,3 @@ func Revive(ctx context.Context, a *app.App) error {
 	}
 	return nil
 }
-
-// ClusterFlags returns what a suggested command needs to reach the same cluster and tenant.
-func ClusterFlags(a *app.App) string { return clusterFlags(a) }

@@ -21,6 +21,7 @@ import (
 	"github.com/cain42/cain/internal/cli/isolation"
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/exec"
+	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/enforce/permit"
 )
 
@@ -133,6 +134,8 @@ func (o *options) run(ctx context.Context, a *app.App, command exec.Command) err
 	if err != nil {
 		return err
 	}
+	printNotice := r.OnWait
+	r.OnWait = func(p *permit.Pending) { printNotice(p); hook.RaiseNotice(p) }
 	output, err := openSummary(o.summaryPath)
 	if err != nil {
 		return err
@@ -169,6 +172,6 @@ func introduce(a *app.App, home string) {
   Servers  This machine's are out of reach; add one to the mission, as net:localhost:5432/**.
            To open one that runs inside from here, pass --publish PORT.
   SSH      It does not work, and neither does Docker. Give git an https:// remote.
-  Sandbox  The agent's own cannot start in this one, so switch it off.
+  Sandbox  The agent's own cannot start in this one, so switch it off if it complains.
 `, home)
 }
