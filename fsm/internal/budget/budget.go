@@ -90,7 +90,7 @@ func (c Chain) Shortfall(want *Amounts, now int64) *api.Details {
 
 // Room returns how much more of a dimension fits every limit, or contract.Unlimited.
 func (c Chain) Room(d contract.Dimension, now int64) int64 {
-	least := int64(contract.Unlimited)
+	least := contract.Unlimited
 	for _, link := range c {
 		least = min(least, link.Ledger.room(d, now))
 	}

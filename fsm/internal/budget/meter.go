@@ -85,7 +85,7 @@ func (ms Meters) shortfall(want *Amounts, now int64) *api.Details {
 }
 
 func (ms Meters) room(d contract.Dimension, now int64) int64 {
-	least := int64(contract.Unlimited)
+	least := contract.Unlimited
 	for i := range ms {
 		if ms[i].Dimension == d {
 			view := ms[i].view(now)
