@@ -2,6 +2,7 @@ package mcpcmd
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -40,6 +41,9 @@ func (o *options) isolate(ctx context.Context, a *app.App) (*sandbox.Sandbox, er
 	s, err := o.sandbox.Sandbox(ctx, a, r)
 	if err != nil {
 		return nil, err
+	}
+	if o.sandbox.Home == "" { // the workspace's own has the agent's login and settings
+		s.Home = fmt.Sprintf("%s-mcp-%.8x", s.Home, sha256.Sum256([]byte(g.Server)))
 	}
 	g.Isolation = &mcp.Isolation{Sandbox: s, Hidden: r.Hidden}
 	return s, nil

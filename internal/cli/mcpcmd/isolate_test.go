@@ -22,6 +22,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/enforce/run/files"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -245,6 +246,21 @@ func TestAnIsolatedServerNeedsNoFilesInTheScope(t *testing.T) {
 		if code := run(t.Context(), io.Discard, &stderr, "-m", "m", "--confine", "isolated", command); code != want {
 			t.Errorf("%s: exit %d, %s", command, code, &stderr)
 		}
+	}
+}
+
+func TestEachIsolatedServerKeepsAHomeOfItsOwn(t *testing.T) {
+	c, workspace := isolating(t)
+	installMission(t, c, "m")
+	for _, try := range []struct{ server, want string }{{"a", "a"}, {"b", "b"}, {"a", "aa"}} {
+		var stdout, stderr strings.Builder
+		run(t.Context(), &stdout, &stderr, "-m", "m", "--server", try.server, "--confine", "isolated", "sh", "-c", "printf $0 >> ~/login; cat ~/login", try.server)
+		if got := strings.TrimSpace(stdout.String()); got != try.want {
+			t.Errorf("server %s read %q: %s", try.server, got, &stderr)
+		}
+	}
+	if _, err := os.Stat(filepath.Join(must(files.DefaultHome(workspace)), "login")); err == nil {
+		t.Error("a server wrote to the agent's home")
 	}
 }
 
