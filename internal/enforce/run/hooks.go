@@ -88,7 +88,7 @@ func (h *Hooks) Serve(ctx context.Context, listen func(netip.AddrPort) (net.List
 		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: log.New(io.Discard, "", 0)}
 	h.server.SetKeepAlivesEnabled(false)
 	listener = h.limits.Connections.Limit(h.server, listener)
-	go func() { _ = h.server.Serve(listener) }() // if it fails, each hook denies
+	go func(server *http.Server) { _ = server.Serve(listener) }(h.server) // if it fails, each hook denies
 	return []string{hook.SupervisorVariable + "=" + listener.Addr().String() + "/" + h.token}, nil
 }
 
