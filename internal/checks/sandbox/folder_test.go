@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -62,11 +63,14 @@ func (f *folder) outside(t testing.TB, script string) *process {
 	return f.start(t, "/bin/sh", "-ec", script)
 }
 
-// inside starts a shell script under 'cainctl run'.
+// inside starts a shell script under 'cainctl run', which by default waits for no approval. The script is
+// a file in the scope: as a command line it would be judged, and often refused, before any sandbox began.
 func (f *folder) inside(t testing.TB, script string, flags ...string) *process {
 	t.Helper()
-	argv := append([]string{filepath.Join(bin, "cainctl"), "run"}, flags...)
-	return f.start(t, append(argv, "--", "/bin/sh", "-ec", script)...)
+	path := filepath.Join(f.home, ".cache", rand.Text()+".sh")
+	f.write(t, path, script)
+	argv := append([]string{filepath.Join(bin, "cainctl"), "run", "--wait", "0"}, flags...)
+	return f.start(t, append(argv, "--", "/bin/sh", "-e", path)...)
 }
 
 // write makes a file of the user's. A relative path starts in the repository.
