@@ -127,7 +127,7 @@ func (c *connection) open(choose func(r *rules, host place) (place, error)) (clo
 		if refused := p.dialer.forbidsAddresses(c.ctx, t, addrs, own); refused != nil {
 			return nil, refused
 		}
-		if private = true; len(r.literals[t]) == 0 {
+		if private = true; !r.hasLiteral(t) {
 			return nil, refusePrivate(t, "is "+kindOf(addrs[0], own), t)
 		}
 	}

@@ -179,6 +179,19 @@ func TestApprovals(t *testing.T) {
 				f.Errorf("%d requests", opened.Load())
 			}
 		},
+		"a private address asks if the approval scope names it, and no wildcard would pass it unasked": func(f *fixture) {
+			f.names = map[string][]string{"db.test": {"10.0.0.5"}}
+			f.mission.ApprovalScope, f.config.Wait = []string{"net:**", "net:10.0.0.5:81/**", "net:10.0.0.6:81/**", "net:10.0.0.7:81/**"}, 0
+			f.start("net:db.test:81/**", "net:10.0.0.6:*/**", "net:10.0.0.7:*/open/**")
+			for _, authority := range []string{"10.0.0.5:82", "10.0.0.6:81", "db.test:81"} {
+				f.refused(authority, "PRIVATE_ADDRESS")
+			}
+			f.refused("10.0.0.5:81", "APPROVAL_REQUIRED")
+			f.wantNoted(&f.dials)
+			f.approve()
+			f.open("10.0.0.5:81")
+			f.want(f.get("10.0.0.7:81", "/open/x"), "403 ")
+		},
 		"always, for the approval scope": func(f *fixture) {
 			f.mission.ApprovalScope = []string{"net:**"}
 			f.start("net:a.test/**")

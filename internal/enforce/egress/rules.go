@@ -23,8 +23,23 @@ type rules struct {
 	scopes                []contract.Scope
 	approvalScope, exempt contract.Scope
 	selectors             []selector
-	// literals has the patterns of the mission's scope that give an address, or localhost, and a port.
-	literals map[target]contract.Scope
+	// literals has each address, or localhost, that the mission gives with a port.
+	literals map[target]literal
+}
+
+// A literal has the patterns of resource_scope and of approval_scope that name one target.
+type literal struct{ scope, approvalScope contract.Scope }
+
+func literalTarget(pattern string) (target, bool) {
+	rest, isNet := strings.CutPrefix(pattern, "net:")
+	authority, _, _ := strings.Cut(rest, "/")
+	t, err := parseTarget(authority, 0)
+	return t, isNet && err == nil && t.addresses() != nil
+}
+
+func (r *rules) hasLiteral(t target) bool {
+	_, ok := r.literals[t]
+	return ok
 }
 
 // A selector is a prohibition or an approval rule that can match an action of the proxy.
@@ -61,15 +76,19 @@ func httpSteps(plan contract.Plan) (steps []string) {
 
 func newRules(b permit.Bounds) *rules {
 	m := b.Mission.Mission
-	r := &rules{MissionView: b.Mission, version: versionOf(b), approvalScope: parseScope(m.ApprovalScope...), literals: map[target]contract.Scope{}}
+	r := &rules{MissionView: b.Mission, version: versionOf(b), approvalScope: parseScope(m.ApprovalScope...), literals: map[target]literal{}}
 	for _, patterns := range b.Scopes {
 		r.scopes = append(r.scopes, parseScope(patterns...))
 	}
 	for _, text := range m.ResourceScope {
-		rest, isNet := strings.CutPrefix(text, "net:")
-		authority, _, _ := strings.Cut(rest, "/")
-		if t, err := parseTarget(authority, 0); isNet && err == nil && t.addresses() != nil {
-			r.literals[t] = append(r.literals[t], parseScope(text)...)
+		if t, ok := literalTarget(text); ok {
+			r.literals[t] = literal{scope: append(r.literals[t].scope, parseScope(text)...)}
+		}
+	}
+	for _, text := range m.ApprovalScope {
+		// The cluster would not ask about a target that a wildcard of resource_scope has.
+		if t, ok := literalTarget(text); ok && !(place{resource: "net:" + t.String()}).in(r.scopes[0]) {
+			r.literals[t] = literal{r.literals[t].scope, append(r.literals[t].approvalScope, parseScope(text)...)}
 		}
 	}
 	for _, text := range m.Exemptions {
@@ -151,8 +170,10 @@ func (r *rules) standing(p place) standing {
 	}
 	switch {
 	case p.literal != target{}:
-		if p.in(r.literals[p.literal]) {
+		if l := r.literals[p.literal]; p.in(l.scope) {
 			return inside
+		} else if p.in(l.approvalScope) {
+			return onApproval
 		}
 	case p.in(r.scopes[0]):
 		return inside
@@ -186,7 +207,7 @@ func (r *rules) placeOf(host place, path string) place {
 
 // objection returns why p must stay closed although the cluster, which judges only p's own resource, might allow it.
 func (r *rules) objection(p place) *refusal {
-	if p.literal != (target{}) && len(r.literals[p.literal]) == 0 {
+	if p.literal != (target{}) && !r.hasLiteral(p.literal) {
 		return refusePrivate(p.literal, "is not a public address", p.literal)
 	}
 	asked := place{resource: p.resource}
