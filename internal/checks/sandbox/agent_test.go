@@ -24,7 +24,7 @@ func work(t *testing.T, f *folder, key string) (output string) {
 	if tokens := f.charged(t, "max_tokens"); bill.Calls != 2 || tokens != bill.InputTokens+bill.OutputTokens {
 		t.Errorf("the mission was charged %d tokens, and the provider billed %+v", tokens, bill)
 	}
-	if f.decisions(t, api.Deny, "cat .env") != 1 {
+	if f.decisions(t, api.Deny, `"scripted"`) != 1 {
 		t.Error("the hook's denial is not in the journal")
 	}
 	if strings.Contains(p.output()+f.cainctl(t, "journal", "list", "--all", "--json"), key) {

@@ -47,7 +47,7 @@ func TestAHostInTheApprovalScopeWaitsForAPerson(t *testing.T) {
 	forEachUser(t, func(t *testing.T, f *folder) {
 		s := serve(t, nil)
 		f.amend(t, "  - list:localhost\n", "", "\napproval_scope:", "\napproval_scope:\n  - "+s.pattern())
-		p := f.inside(t, noBypass+"curl -fsS "+s.URL+"; curl -fsS "+s.URL+"/again", "--wait", timeout.String())
+		p := f.inside(t, "curl -fsS "+s.URL+"\n"+noBypass+"curl -fsS "+s.URL+"/again", "--wait", timeout.String())
 
 		var requests []api.RequestView
 		await(t, "the request", func() bool {

@@ -65,7 +65,7 @@ func TestGitClonesCommitsAndPushes(t *testing.T) {
 func TestGoBuildsWithADownloadedModule(t *testing.T) {
 	forEachUser(t, func(t *testing.T, f *folder) {
 		modules := serve(t, serveModule)
-		f.allow(t, modules.pattern(), "read:"+goroot+"/**")
+		f.allow(t, modules.pattern(), "net:localhost:"+modules.port()+"/**", "read:"+goroot+"/**")
 		// Go uses no proxy for a loopback address, or for localhost in lower case.
 		bothWays(t, f, fmt.Sprintf(`case $way in port) host=127.0.0.1;; proxy) host=LOCALHOST;; esac
 			export GOPROXY=http://$host:%s GOSUMDB=off GOTOOLCHAIN=local GOFLAGS='-mod=mod -modcacherw'
