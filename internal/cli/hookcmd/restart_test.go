@@ -65,3 +65,14 @@ func TestHookRestartsTheCluster(t *testing.T) {
 		t.Error("the process that has the old pid was signalled")
 	}
 }
+
+func TestRunRestartsTheCluster(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.run("quickstart", "claude", "--yes", "--port", h.port)
+	if !strings.Contains(h.run("doctor"), "ok       sandbox") {
+		t.Skip("this system cannot make the sandbox")
+	}
+	h.crash()
+	h.want(h.run("run", "--", "echo", "inside"), "inside")
+}

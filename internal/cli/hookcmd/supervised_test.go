@@ -74,7 +74,7 @@ func testTheRunsMission(s supervised) {
 	s.send(s.call("claude", "Read", fields{"file_path": s.dir + "/keys/k"}), "OUT_OF_SCOPE")
 	s.hooks.Close()
 	s.cluster.Await("only the run's calls to end", func() bool { return len(s.open(api.ActionUnknown)) == 2 })
-	if open, report := s.open(""), s.hooks.Report(); len(open) != 3 || report != (run.HookReport{Calls: 3, Stops: 1}) {
+	if open, report := s.open(""), s.hooks.Report(); len(open) != 3 || report.Calls != 3 || report.Stops != 1 || len(report.Reasons) != 1 {
 		s.Errorf("%+v of %+v", report, open)
 	}
 	if left, _ := filepath.Glob(s.dir + "/.config/cain/hooks-runs/*"); len(left) > 0 {

@@ -108,18 +108,22 @@ func (s *summary) toolLines() []string {
 	if s.Hooks.Calls == 0 {
 		return nil
 	}
-	return []string{counted(s.Hooks.Calls, "call") + " through the hooks"}
+	return []string{fmt.Sprintf("%s through the hooks, %d stopped", counted(s.Hooks.Calls, "call"), s.Hooks.Stops)}
 }
 
 func (s *summary) refusalLines() (lines []string) {
-	if s.Hooks.Stops > 0 {
-		lines = append(lines, counted(s.Hooks.Stops, "tool call"))
-	}
 	for _, code := range slices.Sorted(maps.Keys(s.Models.Refusals)) {
 		lines = append(lines, fmt.Sprintf("%s (%s)", counted(s.Models.Refusals[code], "model call"), code))
 	}
 	for _, r := range s.RefusedHosts {
-		lines = append(lines, fmt.Sprintf("%s%s: %s", app.Brief(r.Host, 100), times(r.Count), app.Brief(r.Reason, 400)))
+		line := app.Brief(r.Reason, 400)
+		if !strings.Contains(line, r.Host) {
+			line = app.Brief(r.Host, 100) + ": " + line
+		}
+		lines = append(lines, line+times(r.Count))
+	}
+	for _, reason := range s.Hooks.Reasons {
+		lines = append(lines, app.Brief(reason, 200))
 	}
 	return firstOf(lines)
 }
@@ -135,7 +139,7 @@ func times(n int) string {
 	if n < 2 {
 		return ""
 	}
-	return fmt.Sprintf(", %d times", n)
+	return fmt.Sprintf(" (%d times)", n)
 }
 
 func size(n int64) string {

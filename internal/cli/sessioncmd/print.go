@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/sessions"
@@ -137,12 +138,24 @@ var (
 	lineStyles    = map[byte]app.Style{'+': app.Green, '-': app.Red, '@': app.Dim}
 )
 
+// proxyRefusals explains the classes under which the proxy of a run journals what it refuses itself.
+var proxyRefusals = map[string]string{
+	"http.private":  "the address is private or prohibited",
+	"http.cluster":  "a run cannot reach the cluster",
+	"http.provider": "a run reaches a model provider only through the gateway",
+	"http.tunnel":   "only some of the host's paths are allowed, and a tunnel hides them",
+	"http.mismatch": "the request named another host",
+}
+
 func printCall(a *app.App, c *sessions.Call, diffs bool) {
 	const indent = "          "
 	a.Printf("%s  %-7s  %-11s  %s  %s\n", local(c.At, time.TimeOnly), verdictStyles[c.Verdict].Of(string(c.Verdict)),
 		outcomeStyles[c.Outcome].Of(string(c.Outcome)), app.Dim.Of(app.Brief(c.Tool, 40)), app.Brief(strings.Join(c.What, ", "), 200))
 	if c.Verdict != sessions.Allowed {
 		why := strings.ToLower(strings.ReplaceAll(string(c.Code), "_", " "))
+		if c.Code == api.CodeClassNotAllowed {
+			why = cmp.Or(proxyRefusals[c.Tool], why)
+		}
 		if c.Rule != "" {
 			why += ": " + c.Rule
 		}
@@ -156,6 +169,9 @@ func printCall(a *app.App, c *sessions.Call, diffs bool) {
 	}
 	if c.CostMicros > 0 {
 		a.Printf(indent+"cost %s\n", cost(c.CostMicros))
+	}
+	if c.BytesSent > 0 {
+		a.Printf(indent+"sent %d bytes\n", c.BytesSent)
 	}
 	for i, f := range c.Files {
 		if i == shownFiles && !diffs {

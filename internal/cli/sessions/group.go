@@ -146,6 +146,9 @@ func (s *Session) total() {
 	for _, c := range s.calls {
 		c.Outcome = NotRun
 		for _, a := range c.actions {
+			if a.report != nil {
+				c.BytesSent += a.report.sent
+			}
 			if c.CostMicros += a.cost; slices.Index(precedence, a.outcome) > slices.Index(precedence, c.Outcome) {
 				c.Outcome = a.outcome
 			}

@@ -40,7 +40,7 @@ type decision struct {
 type report struct {
 	authorization string
 	outcome       Outcome
-	cost          int64
+	cost, sent    int64
 	seen          *api.Observation
 }
 
@@ -74,7 +74,7 @@ func noteOf(e *api.JournalEntry) (note, bool) {
 		n.bytes += 512 + len(d.session) + len(d.call) + len(d.host) + len(d.tool) + len(d.resource) + len(d.summary) + len(d.root) + len(d.rule)
 	case api.KindOutcome:
 		_, args := commandOf[api.OutcomeArgs](r)
-		n.report = &report{args.AuthorizationID, outcomes[args.Status], r.Charge[costBudget], args.Observation}
+		n.report = &report{args.AuthorizationID, outcomes[args.Status], r.Charge[costBudget], r.Charge[contract.MaxBytesEgress.String()], args.Observation}
 		if args.Observation != nil {
 			for _, name := range args.Observation.Changed {
 				n.bytes += 128 + len(name)

@@ -83,8 +83,10 @@ type Call struct {
 	AnsweredBy string  `json:"answered_by,omitzero"`
 	Outcome    Outcome `json:"outcome"`
 	CostMicros int64   `json:"cost_micros,omitzero"`
-	Files      []*File `json:"files"`
-	FilesCut   bool    `json:"files_cut,omitzero"`
+	// BytesSent is what its outcomes were charged in max_bytes_egress.
+	BytesSent int64   `json:"bytes_sent,omitzero"`
+	Files     []*File `json:"files"`
+	FilesCut  bool    `json:"files_cut,omitzero"`
 	// NoRestorePoint says why its changes have neither diffs nor an undo.
 	NoRestorePoint string `json:"no_restore_point,omitzero"`
 	// Undo is the command that reverts it.

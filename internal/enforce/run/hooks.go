@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -15,7 +16,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/cain42/cain/internal/config/folders"
@@ -42,22 +44,45 @@ type Hooks struct {
 	// Judge handles one event as 'cainctl hook' does, and returns when ctx ends.
 	Judge func(ctx context.Context, g *hook.Governor, event *hook.Event) hook.Answer
 
-	token        string
-	limits       *inflight.Limits
-	slots        chan struct{}
-	server       *http.Server
-	stop         context.CancelCauseFunc
-	calls, stops atomic.Int64
+	token  string
+	limits *inflight.Limits
+	slots  chan struct{}
+	server *http.Server
+	stop   context.CancelCauseFunc
+
+	mu     sync.Mutex
+	report HookReport
 }
 
 // A HookReport counts the tool calls that the hooks asked about, and those of them that were denied.
 type HookReport struct {
 	Calls int64 `json:"calls"`
 	Stops int64 `json:"stops"`
+	// Reasons are the first distinct ones, which may quote the agent.
+	Reasons []string `json:"reasons,omitempty"`
 }
 
 // Report returns the counts so far.
-func (h *Hooks) Report() HookReport { return HookReport{h.calls.Load(), h.stops.Load()} }
+func (h *Hooks) Report() HookReport {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.report
+}
+
+// count takes why a call was denied, or "".
+func (h *Hooks) count(denial string) {
+	const maxReasons = 100
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	r := &h.report
+	if r.Calls++; denial == "" {
+		return
+	}
+	denial = fmt.Sprintf("%.1000s", strings.TrimSpace(denial))
+	if r.Stops++; len(r.Reasons) < maxReasons && !slices.Contains(r.Reasons, denial) {
+		r.Reasons = append(r.Reasons, denial)
+	}
+}
 
 // Serve answers on the private loopback until Close, and returns the variable by which a hook finds it.
 // It also takes the folders that the agent can change out of this process's PATH.
@@ -132,9 +157,7 @@ func (h *Hooks) handle(w http.ResponseWriter, r *http.Request) {
 	g.Wait = wait
 	answer := h.Judge(r.Context(), &g, event)
 	if event.Before() {
-		if h.calls.Add(1); event.Host().Denied(*answer.Exit, answer.Stdout, answer.Stderr) != "" {
-			h.stops.Add(1)
-		}
+		h.count(event.Host().Denied(*answer.Exit, answer.Stdout, answer.Stderr))
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(eventReadTimeout))
 	_ = json.NewEncoder(w).Encode(answer) // a hook that gets no answer denies
