@@ -74,5 +74,5 @@ func TestRunRestartsTheCluster(t *testing.T) {
 		t.Skip("this system cannot make the sandbox")
 	}
 	h.crash()
-	h.want(h.run("run", "--", "echo", "inside"), "inside")
+	h.want(h.run("run", "--", "/bin/echo", "inside"), "inside")
 }
