@@ -48,19 +48,32 @@ var stateMu sync.Mutex
 
 // load takes the lock, since an update may be overwriting the file.
 func (f stateFile) load() savedState {
-	defer lockFile(f.path, false).Close()
-	return f.read()
+	locked := lockFile(f.path, false)
+	defer locked.Close()
+	return f.read(locked != nil)
 }
 
-func (f stateFile) read() (state savedState) {
-	// Opening a named pipe would block.
-	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {
-		err := parseFile(f.path, func(text []byte) error { return json.Unmarshal(text, &state) })
-		if err == nil && state.Cluster == f.cluster {
-			return state
+// read without the lock may see half of an overwrite, so it then goes on until it finds the same text twice.
+func (f stateFile) read(locked bool) (state savedState) {
+	text := f.text()
+	for tries := 0; !locked && tries < 10; tries++ {
+		before := text
+		if text = f.text(); bytes.Equal(text, before) {
+			break
 		}
 	}
-	return savedState{Cluster: f.cluster}
+	if json.Unmarshal(text, &state) != nil || state.Cluster != f.cluster {
+		return savedState{Cluster: f.cluster}
+	}
+	return state
+}
+
+func (f stateFile) text() (text []byte) {
+	// Opening a named pipe would block.
+	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {
+		_ = parseFile(f.path, func(all []byte) error { text = all; return nil })
+	}
+	return text
 }
 
 // update saves the state if change reports that it changed something.
@@ -72,7 +85,7 @@ func (f stateFile) update(change func(*savedState) bool) error {
 	defer stateMu.Unlock()
 	locked := lockFile(f.path, true)
 	defer locked.Close()
-	state := f.read()
+	state := f.read(locked != nil)
 	if !change(&state) {
 		return nil
 	}
@@ -87,13 +100,14 @@ func (f stateFile) update(change func(*savedState) bool) error {
 const blockSize = 4096
 
 // overwrite replaces the text of a small file in place, which spares each hook call a new
-// file and its disk block. It reports false if the file is nil, read-only or too large.
+// file and its disk block. It reports false if the file is nil, read-only or too large,
+// or would have to grow: a crash or a full disk could then leave it cut short.
 func overwrite(file *os.File, text []byte) bool {
 	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > blockSize || len(text) >= blockSize {
+	if err != nil || !info.Mode().IsRegular() || info.Size() > blockSize || int64(len(text)) >= info.Size() {
 		return false
 	}
-	padding := bytes.Repeat([]byte(" "), max(0, int(info.Size())-len(text)-1))
+	padding := bytes.Repeat([]byte(" "), int(info.Size())-len(text)-1)
 	_, err = file.WriteAt(slices.Concat(text, padding, []byte("\n")), 0)
 	return err == nil
 }
