@@ -25,14 +25,15 @@ type Namespaces struct {
 	policy *Policy
 	view   *view
 	init   *os.Process
-	// root is the root folder inside, and reports has the command's statuses from init.
-	root, reports *os.File
-	statuses      chan syscall.WaitStatus
-	kill          sync.Once
+	// root is the root folder inside, host is a read-only copy of the host's, and reports has the command's statuses from init.
+	root, host, reports *os.File
+	statuses            chan syscall.WaitStatus
+	kill                sync.Once
 
 	// mu allows one request at a time. requests is -1 after Kill.
 	mu       sync.Mutex
 	requests int
+	inputs   []input
 
 	// pausing guards beforePause, which has the states that Pause found, until Resume.
 	pausing     sync.Mutex
@@ -138,7 +139,7 @@ func (n *Namespaces) setUp(ids []string) (err error) {
 	} else if err != nil {
 		return diagnose(err, os.DirFS("/"))
 	}
-	n.root = os.NewFile(uintptr(fds[0]), "/")
+	n.root, n.host = os.NewFile(uintptr(fds[0]), "/"), os.NewFile(uintptr(fds[1]), "/")
 	return nil
 }
 
@@ -171,7 +172,7 @@ func (n *Namespaces) ask(fds []int, words ...string) ([]int, error) {
 	case len(reply.Words) > 0:
 		errno, _ := strconv.Atoi(reply.Words[0])
 		return nil, &initError{reply.Words[1], reply.Words[2], syscall.Errno(errno)}
-	case len(reply.FDs) < map[string]int{launch.SetUp: 1, launch.Socket: 1, launch.Terminal: 2}[words[0]]:
+	case len(reply.FDs) < map[string]int{launch.SetUp: 2, launch.Socket: 1, launch.Terminal: 2}[words[0]]:
 		reply.Close()
 		return nil, unix.EMFILE // the kernel drops those that this process has no room for
 	}
@@ -194,20 +195,12 @@ func (n *Namespaces) Start(spec Spec) error {
 		return err
 	}
 	defer null.Close()
-	nullInfo, err := null.Stat()
-	if err != nil {
-		return err
-	}
 	defer runtime.KeepAlive(spec)
 	var fds []int
 	var streams []uintptr
 	for _, file := range spec.Files {
-		file = cmp.Or(file, null)
-		// Paths from an open folder would lead through the host's mounts.
-		if info, err := file.Stat(); err == nil && info.IsDir() {
-			return errors.New("a standard stream is a folder")
-		} else if err == nil && os.SameFile(info, nullInfo) {
-			file = null
+		if file, err = n.stream(cmp.Or(file, null), null); err != nil {
+			return err
 		}
 		fds, streams = append(fds, int(file.Fd())), append(streams, file.Fd())
 	}
@@ -321,7 +314,10 @@ func (n *Namespaces) Kill() {
 		_, _ = n.init.Wait()
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		_, _ = unix.Close(n.requests), n.root.Close()
+		for _, i := range n.inputs {
+			i.close()
+		}
+		_, _, _ = unix.Close(n.requests), n.root.Close(), n.host.Close()
 		n.requests = -1
 	})
 }

@@ -154,6 +154,10 @@ func try(what, argument string) (err error) {
 		err = (&exec.Cmd{Path: "/bin/true", SysProcAttr: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}}).Run()
 	case "trace":
 		err = unix.PtraceSeize(1)
+	case "snapshot":
+		if _, err = unix.IoctlRetInt(0, 0x50009417); errors.Is(err, unix.ENOTTY) { // BTRFS_IOC_SNAP_CREATE_V2, on /dev/null
+			err = nil
+		}
 	case "own-mounts":
 		for _, name := range []string{"/proc/self/exe", "/proc/self/fd/0"} {
 			var fs unix.Statfs_t
@@ -271,7 +275,7 @@ func TestTheHostIsOutOfReach(t *testing.T) {
 		socket, err := net.Listen("unix", "socket")
 		check(t, err)
 		defer socket.Close()
-		check(t, errors.Join(try("tcp", tcp.Addr().String()), try("unix", "socket")))
+		check(t, errors.Join(try("tcp", tcp.Addr().String()), try("unix", "socket"), exec.Command(f.Program, "try", "snapshot").Run()))
 		inherited, err := unix.FcntlInt(2, unix.F_DUPFD, 100)
 		check(t, err)
 		defer unix.Close(inherited)
@@ -280,7 +284,7 @@ func TestTheHostIsOutOfReach(t *testing.T) {
 			own = "! " + own
 		}
 		f.expect("! $SELF try tcp "+tcp.Addr().String(), "! $SELF try unix socket", own,
-			"$SELF try vsock | grep -q 'not supported'", "$SELF try keyring | grep -q 'not implemented'", "! $SELF try userns", "! $SELF try trace",
+			"$SELF try vsock | grep -q 'not supported'", "$SELF try keyring | grep -q 'not implemented'", "! $SELF try userns", "! $SELF try snapshot", "! $SELF try trace",
 			"! cat /proc/1/environ", "! readlink /proc/1/fd/3", "! ls /proc/1/root/", fmt.Sprintf("! test -e /proc/self/fd/%d", inherited), "! test -e /proc/$$/fd/4",
 			"grep -q cainctl-init /proc/1/cmdline", "kill -TERM 1; kill -QUIT 1; kill -STOP 1; true", "test $(ls /dev/pts) = ptmx")
 		if got := f.Enforced(); got.Mechanism != "namespaces" || got.ABI != int64(abi) {
@@ -432,6 +436,20 @@ func TestTheLauncherLeavesNoWritableMount(t *testing.T) {
 	check(t, n.Start(Spec{Path: f.project + "/script", Argv: []string{"script", "own-mounts"}, Dir: f.project}))
 	if status := <-n.Statuses(); status != 0 {
 		t.Errorf("status %#x", status)
+	}
+}
+
+// The loader's variables would run code in a dynamically linked launcher. One of Go's stands for them.
+func TestTheEnvironmentDoesNotAffectTheLauncher(t *testing.T) {
+	f := newFixture(t)
+	out, err := os.Create(f.root + "/out")
+	check(t, err)
+	defer out.Close()
+	n, env := f.isolate(), []string{"GODEBUG=inittrace=1", "_=x", "A="}
+	check(t, n.Start(Spec{Path: "/usr/bin/env", Argv: []string{"env"}, Env: env, Dir: "/", Files: [3]*os.File{nil, out, out}}))
+	<-n.Statuses()
+	if got, _ := os.ReadFile(out.Name()); string(got) != strings.Join(env, "\n")+"\n" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -21,7 +21,7 @@ const requestsFD, statusesFD = 3, 4
 // A request's first word is one of these. The reply has no words, or else an errno, the step that failed, and a message.
 const (
 	// SetUp takes a user and a group to map, both empty if the supervisor has mapped them, and
-	// then the mounts. It returns the root folder.
+	// then the mounts. It returns the root folder, and a read-only copy of the host's that is mounted nowhere.
 	SetUp = "setup"
 	// Socket takes an address family, and returns a non-blocking TCP socket.
 	Socket = "socket"
@@ -106,11 +106,15 @@ func (p *initProcess) answer(request string, words []string, fds []int) ([]int, 
 		if p.program, err = openProgram(); err != nil {
 			return nil, failed("open this program", err)
 		}
+		host, err := copyPath("/", attributes[ReadOnly])
+		if err != nil {
+			return nil, failed(StepPrepare, failed("copy the mounts", err))
+		}
 		if err := mountAll(words[2:]); err != nil {
 			return nil, err
 		}
 		root, err := openPath("/")
-		return []int{root}, err
+		return []int{root, host}, err
 	case Socket:
 		fd, err := syscall.Socket(integer(words[0]), syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
 		return []int{fd}, err
@@ -256,8 +260,12 @@ func (p *initProcess) start(words []string, fds []int) error {
 		return failed("socketpair", err)
 	}
 	defer closeAll(pair[0])
+	env := []string{Variable + "=3,4," + Isolated + "," + options}
+	for _, variable := range words[:count] {
+		env = append(env, forCommand+variable)
+	}
 	pid, err := syscall.ForkExec("/proc/self/fd/5", words[count:], &syscall.ProcAttr{
-		Env:   append([]string{Variable + "=3,4," + Isolated + "," + options}, words[:count]...),
+		Env:   env,
 		Files: []uintptr{uintptr(fds[0]), uintptr(fds[1]), uintptr(fds[2]), uintptr(pair[1]), uintptr(fds[3]), uintptr(p.program)},
 		Sys:   sys,
 	})

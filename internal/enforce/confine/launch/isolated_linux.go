@@ -6,6 +6,19 @@ import (
 	"syscall"
 )
 
+// forCommand precedes each of the command's variables in the launcher's environment. The launcher starts
+// with init's capabilities, and if it is linked dynamically, LD_LIBRARY_PATH could make it run the agent's code.
+const forCommand = "+"
+
+func commandEnvironment() (env []string) {
+	for _, variable := range syscall.Environ() {
+		if len(variable) > 0 && variable[:1] == forCommand {
+			env = append(env, variable[1:])
+		}
+	}
+	return env
+}
+
 // execIsolated is the launcher that init starts. If it returns, it has reported why.
 func execIsolated(report int, rulesets []int, asked map[string]bool) {
 	args, err := arguments()
@@ -14,7 +27,7 @@ func execIsolated(report int, rulesets []int, asked map[string]bool) {
 	}
 	var errno syscall.Errno
 	if err == nil {
-		err = syscall.Exec(args[0], args[1:], syscall.Environ())
+		err = syscall.Exec(args[0], args[1:], commandEnvironment())
 		errno = errnoOf(err)
 	}
 	_ = Message{Words: []string{strconv.Itoa(int(errno)), err.Error()}}.Send(report)
@@ -54,9 +67,9 @@ func filterIsolated() error {
 		return failed("filter system calls on "+runtime.GOARCH, syscall.ENOSYS)
 	}
 	const (
-		secondArgument       = firstArgument + 8
-		sysClone3, tiocLinux = 435, 0x541c
-		noFamily             = 0x00050000 | uint32(syscall.EAFNOSUPPORT)
+		secondArgument = firstArgument + 8
+		sysClone3      = 435
+		noFamily       = 0x00050000 | uint32(syscall.EAFNOSUPPORT)
 	)
 	filter := program{
 		{Code: load, K: arch}, {Code: equals, K: calls.audit, Jt: 1}, answer(refuse),
@@ -75,13 +88,11 @@ func filterIsolated() error {
 	families = append(families, answer(noFamily))
 	filter = append(filter, when(calls.socket, families...)...)
 	filter = append(filter, when(calls.pair, families...)...)
-	// These type into a terminal, which may be the user's own.
-	filter = append(filter, when(syscall.SYS_IOCTL, program{
-		{Code: load, K: secondArgument},
-		{Code: equals, K: syscall.TIOCSTI, Jt: 1},
-		{Code: equals, K: tiocLinux, Jf: 1},
-		answer(notPermitted), answer(allow),
-	}...)...)
+	requests := program{{Code: load, K: secondArgument}}
+	for _, request := range refusedRequests {
+		requests = append(requests, when(request, answer(notPermitted))...)
+	}
+	filter = append(filter, when(syscall.SYS_IOCTL, append(requests, answer(allow))...)...)
 	// The user's keyrings belong to no namespace.
 	for _, call := range []uint32{sysClone3, syscall.SYS_KEYCTL, syscall.SYS_ADD_KEY, syscall.SYS_REQUEST_KEY} {
 		filter = append(filter, when(call, answer(absent))...)
@@ -96,4 +107,11 @@ func filterIsolated() error {
 var privilegedCalls = [...]uint32{
 	syscall.SYS_MOUNT, syscall.SYS_UMOUNT2, syscall.SYS_PIVOT_ROOT, syscall.SYS_SYSLOG, syscall.SYS_PERF_EVENT_OPEN,
 	sysOpenTree, sysMoveMount, sysMountSetattr, 430, 431, 432, 433, 467, // fsopen, fsconfig, fsmount, fspick and open_tree_attr
+}
+
+// refusedRequests are those of ioctl that neither the mounts nor Landlock restrict.
+var refusedRequests = [...]uint32{
+	syscall.TIOCSTI, 0x541c, // this and TIOCLINUX type into a terminal, which may be the user's own
+	0x50009401, 0x50009417, // BTRFS_IOC_SNAP_CREATE and its V2 copy a subvolume with the files that mounts cover
+	0x5000940f, 0x5000943f, // BTRFS_IOC_SNAP_DESTROY and its V2, which takes the id of any subvolume
 }
