@@ -117,7 +117,7 @@ func (s *summary) refusalLines() (lines []string) {
 	}
 	for _, r := range s.RefusedHosts {
 		line := app.Brief(r.Reason, 400)
-		if !strings.Contains(line, r.Host) {
+		if !strings.HasPrefix(line, r.Host+" ") {
 			line = app.Brief(r.Host, 100) + ": " + line
 		}
 		lines = append(lines, line+times(r.Count))
