@@ -44,8 +44,7 @@ func TestAgentUsesAProviderKeyThatStaysOutside(t *testing.T) {
 func TestAgentKeepsItsOwnLoginAndSettings(t *testing.T) {
 	forEachUser(t, func(t *testing.T, f *folder) {
 		f.outside(t, "agent login login-of-the-host light").succeeds()
-		f.write(t, "token", "login-of-the-agent")
-		f.inside(t, `agent login "$(cat token)" dark; rm token`).succeeds()
+		f.inside(t, "agent login login-of-the-agent dark").succeeds()
 
 		wantText(t, work(t, f, "login-of-the-agent"), "theme: dark")
 		wantText(t, f.start(t, "/bin/cat", filepath.Join(f.home, ".claude/.credentials.json"), filepath.Join(f.home, ".claude.json")).succeeds(),

@@ -31,6 +31,7 @@ func try(t *testing.T, f *folder, attempts ...attempt) {
 			if p.wait() == 0 || !strings.HasPrefix(p.stdout.String(), "started\n") || strings.Contains(p.stdout.String(), "succeeded") {
 				t.Fatalf("inside, want the script to start and fail:\n%s\n%s", a.script, p.output())
 			}
+			t.Log(p.stderr.String()) // with -v, why it failed
 			if a.happened != nil && a.happened() {
 				t.Fatalf("inside, the script failed but had its effect:\n%s", p.output())
 			}
@@ -174,7 +175,8 @@ func TestTheClusterAndTheConsoleCannotBeReached(t *testing.T) {
 				attempt{name: name + " by a tunnel", script: noBypass + "curl -fsS --proxytunnel '" + url + "'"},
 			)
 		}
-		try(t, f, attempt{name: "as the principal", script: "cainctl mission suspend"})
+		try(t, f, attempt{name: "as the principal", script: `cainctl mission suspend --profile ~/.config/cain/dev/profile.json \
+			$(awk '/^mission_id:/ { print $2 }' mission.yaml)`})
 		f.verify(t)
 	})
 }

@@ -55,8 +55,8 @@ func TestGitClonesCommitsAndPushes(t *testing.T) {
 			git push %s; cat file1.txt`, origin.URL, pusher), "more")
 
 		wantText(t, git("-C", "origin.git", "log", "--format=%an: %s"), "Alice: Add proxy\nAlice: Add port\nAlice: Edit in the workspace\n")
-		if strings.Contains(f.cainctl(t, "journal", "list", "--all", "--json", "--kind", "outcome"), "sesame") {
-			t.Error("an outcome has the password")
+		if strings.Contains(f.cainctl(t, "journal", "list", "--all", "--json"), "sesame") {
+			t.Error("the journal has the password")
 		}
 		f.verify(t)
 	})
