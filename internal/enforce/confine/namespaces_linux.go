@@ -35,9 +35,10 @@ type Namespaces struct {
 	requests int
 	inputs   []input
 
-	// pausing guards beforePause, which has the states that Pause found, until Resume.
+	// pausing guards beforePause, which has the states that Pause found, and the threads that init holds, until Resume.
 	pausing     sync.Mutex
 	beforePause map[int]byte
+	held        map[int]bool
 }
 
 var errEnded = fmt.Errorf("the sandbox has ended: %w", os.ErrProcessDone)
@@ -94,7 +95,7 @@ func (n *Namespaces) startInit() (ids []string, err error) {
 	sys := &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
 		Setsid:      true,
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_SYS_PTRACE},
 	}
 	ids = []string{strconv.Itoa(os.Geteuid()), strconv.Itoa(os.Getegid())}
 	if mayMapEveryone() {

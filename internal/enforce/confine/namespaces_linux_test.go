@@ -414,6 +414,9 @@ func TestResumeLeavesAStoppedJob(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	check(t, errors.Join(n.Pause(), n.Resume()))
+	for n.states()[job] == 'R' { // it passes from one kind of stop to the other
+		time.Sleep(time.Millisecond)
+	}
 	states := n.states()
 	for pid, state := range states {
 		if (state == 'T') != (pid == job) || len(states) != 2 {

@@ -61,3 +61,6 @@ func (*Namespaces) Empty() bool { return true }
 
 // Kill does nothing.
 func (*Namespaces) Kill() {}
+
+// KeepGuards always fails.
+func (*Namespaces) KeepGuards(context.Context, func(string)) error { return errors.ErrUnsupported }

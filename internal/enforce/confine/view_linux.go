@@ -246,12 +246,16 @@ func (v *view) words() (words []string) {
 		}
 	}
 	for _, m := range v.guards {
-		if m.kind == launch.Cover && v.anyOwner {
-			m.source = "/dev/zero" // no mode keeps root out, but a device on a mount without devices does
-		}
-		words = append(words, m.kind, m.source, m.target)
+		words = append(words, v.guardWords(m)...)
 	}
 	return words
+}
+
+func (v *view) guardWords(m mount) []string {
+	if m.kind == launch.Cover && v.anyOwner {
+		m.source = "/dev/zero" // no mode keeps root out, but a device on a mount without devices does
+	}
+	return []string{m.kind, m.source, m.target}
 }
 
 // newRuleset returns the descriptor of the one layer, for the mounts below root. No rule

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	osexec "os/exec"
 	"os/signal"
@@ -177,11 +178,16 @@ func (j *job) suspend(ctx context.Context, target int) error {
 		_ = j.ns.Signal(syscall.SIGCONT)
 		return nil
 	}
-	err := j.ns.Pause()
-	if err == nil {
-		j.terminals.Stop()
-		err = j.suspendLease(ctx, func() error { return stopJob(target, j.signals) })
+	if err := j.ns.Pause(); err != nil {
+		// If this process stopped now, nobody would watch the lease while the command runs.
+		if ctx.Err() == nil {
+			fmt.Fprintf(relay.Notices(os.Stderr), "cainctl: not suspended, because %v\n", err)
+		}
+		_ = j.ns.Resume() // if the sandbox has ended, the command's status follows
+		return nil
 	}
+	j.terminals.Stop()
+	err := j.suspendLease(ctx, func() error { return stopJob(target, j.signals) })
 	if err == nil && ctx.Err() == nil {
 		j.terminals.Start()
 		err = j.ns.Resume()

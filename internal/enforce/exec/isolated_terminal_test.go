@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,6 +95,40 @@ func TestIsolatedTerminal(t *testing.T) {
 			for i := 1; i < len(steps); i += 2 {
 				s.after(steps[i], steps[i+1])
 			}
+		})
+	}
+}
+
+func TestPauseCannotBeEndedFromInside(t *testing.T) {
+	if _, err := os.Stat("/usr/bin/python3"); err != nil {
+		t.Skip(err)
+	}
+	const start = `import ctypes as c, os, signal, struct, threading, time
+libc = c.CDLL(None)
+def tick():
+    while True: open("ticks", "a").write("."); time.sleep(0.002)
+`
+	for name, test := range map[string]struct{ script, want string }{
+		"a timer that continues it": {`timer = c.c_void_p()
+assert libc.timer_create(1, struct.pack("qii48x", 0, signal.SIGCONT, 0), c.byref(timer)) == 0
+assert libc.timer_settime(timer, 0, struct.pack("4q", 0, 50000000, 0, 50000000), None) == 0
+threading.Thread(target=tick, daemon=True).start()`, "grew-0"},
+		"a debugger": {`if os.fork() == 0: libc.ptrace(0, 0, 0, 0); tick()`, "not suspended"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			script := start + test.script + "\nwhile not os.path.exists(\"ticks\"): time.sleep(0.01)\nprint(\"ready\"); time.sleep(600)"
+			s := newIsolatedShell(t, `echo '`+script+`' >s.py; run 'exec /usr/bin/python3 s.py'; a=$(wc -c <ticks); sleep 0.3; echo grew-$(($(wc -c <ticks)-a)); fg`)
+			s.after("ready", "\x1a")
+			s.after(test.want, "")
+			if test.want == "grew-0" {
+				s.after("s.py", "")
+			}
+			pid, err := os.ReadFile(s.dir + "/pid")
+			check(t, err)
+			id, err := strconv.Atoi(string(pid))
+			check(t, errors.Join(err, syscall.Kill(id, syscall.SIGALRM)))
+			s.after("[INTERRUPTED", "")
 		})
 	}
 }

@@ -45,6 +45,7 @@ type terminalShell struct {
 	tty    *os.File
 	chunks chan string
 	unread string
+	dir    string
 }
 
 func newTerminalShell(t *testing.T, script string) *terminalShell {
@@ -59,7 +60,7 @@ func newTerminalShell(t *testing.T, script string) *terminalShell {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &terminalShell{t: t, tty: tty, chunks: make(chan string, 1000)}
+	s := &terminalShell{t: t, tty: tty, dir: cmd.Dir, chunks: make(chan string, 1000)}
 	t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), tty.Close(), cmd.Wait() })
 	go func() {
 		defer close(s.chunks)

@@ -35,6 +35,10 @@ const (
 	// Pause stops every process, and Resume continues those that it lists, and the command's group.
 	Pause  = "pause"
 	Resume = "resume"
+	// Hold takes a thread, which then cannot run before Resume, whatever signal it gets.
+	Hold = "hold"
+	// Guard takes a mount of the kind Protect or Cover that SetUp has made, and makes it again.
+	Guard = "guard"
 )
 
 // The steps whose failure means something of its own to the supervisor.
@@ -54,6 +58,8 @@ type initProcess struct {
 	mu      sync.Mutex
 	command int
 	paused  bool
+	tracer  tracer
+	mounter mounter
 	// program is the launcher's file.
 	program int
 }
@@ -110,7 +116,7 @@ func (p *initProcess) answer(request string, words []string, fds []int) ([]int, 
 		if err != nil {
 			return nil, failed(StepPrepare, failed("copy the mounts", err))
 		}
-		if err := mountAll(words[2:]); err != nil {
+		if err := p.mounter.mountAll(words[2:]); err != nil {
 			return nil, err
 		}
 		root, err := openPath("/")
@@ -128,12 +134,23 @@ func (p *initProcess) answer(request string, words []string, fds []int) ([]int, 
 		p.paused = true
 		_ = syscall.Kill(-1, syscall.SIGSTOP) // these fail only if the processes have ended
 		return nil, nil
+	case Hold:
+		if p.tracer == nil {
+			p.tracer = newTracer()
+		}
+		return nil, p.tracer.hold(integer(words[0]))
+	case Guard:
+		return nil, p.mounter.change(words[0], words[1], words[2])
 	case Resume:
 		p.paused = false
 		for _, pid := range words {
 			_ = syscall.Kill(integer(pid), syscall.SIGCONT)
 		}
 		_ = p.signal(syscall.SIGCONT)
+		if p.tracer != nil {
+			p.tracer.release()
+			p.tracer = nil
+		}
 		return nil, nil
 	}
 	return nil, syscall.EINVAL
@@ -295,7 +312,8 @@ func (p *initProcess) reap() {
 		var status syscall.WaitStatus
 		p.mu.Lock()
 		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|syscall.WALL, nil)
-		wanted := pid == p.command && !ended && (!p.paused || status.StopSignal() != syscall.SIGSTOP)
+		held := status>>16 != 0 // a ptrace event
+		wanted := pid == p.command && !ended && !held && (!p.paused || status.StopSignal() != syscall.SIGSTOP)
 		p.mu.Unlock()
 		if wanted {
 			_, _ = syscall.Write(statusesFD, (*[4]byte)(unsafe.Pointer(&status))[:])

@@ -46,7 +46,7 @@ type mounter struct {
 	store, pins int
 }
 
-func mountAll(words []string) error {
+func (m *mounter) mountAll(words []string) error {
 	// Sources are copied first, while none is read-only or covered.
 	trees := map[int]int{}
 	host := attributes[ReadOnly]
@@ -69,7 +69,6 @@ func mountAll(words []string) error {
 	if err := syscall.Mount("proc", "/proc", "proc", plainFiles|syscall.MS_NOEXEC|syscall.MS_RDONLY, ""); err != nil {
 		return failed(StepProc, err)
 	}
-	var m mounter
 	for i := 0; i < len(words); i += 3 {
 		kind, source, target := words[i], words[i+1], words[i+2]
 		var err error
