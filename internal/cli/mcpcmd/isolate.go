@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/enforce/exec"
@@ -45,6 +47,9 @@ func (o *options) isolate(ctx context.Context, a *app.App) (*sandbox.Sandbox, er
 	if o.sandbox.Home == "" { // the workspace's own has the agent's login and settings
 		s.Home = fmt.Sprintf("%s-mcp-%.8x", s.Home, sha256.Sum256([]byte(g.Server)))
 	}
+	s.ToolServer = true
+	// Ctrl-Z in the agent's terminal would stop the gateway but not the server, and nobody would watch the mission.
+	signal.Ignore(syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
 	g.Isolation = &mcp.Isolation{Sandbox: s, Hidden: r.Hidden}
 	return s, nil
 }

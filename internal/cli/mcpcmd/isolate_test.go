@@ -22,6 +22,8 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/enforce/confine"
+	"github.com/cain42/cain/internal/enforce/hook"
+	"github.com/cain42/cain/internal/enforce/llm"
 	"github.com/cain42/cain/internal/enforce/run/files"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
@@ -261,6 +263,20 @@ func TestEachIsolatedServerKeepsAHomeOfItsOwn(t *testing.T) {
 	}
 	if _, err := os.Stat(filepath.Join(must(files.DefaultHome(workspace)), "login")); err == nil {
 		t.Error("a server wrote to the agent's home")
+	}
+}
+
+func TestAnIsolatedServerGetsOnlyTheServicesThatItNeeds(t *testing.T) {
+	c, _ := isolating(t)
+	installMission(t, c, "m")
+	t.Setenv("OPENAI_API_KEY", "real")
+	for passed, want := range map[string]string{"OTHER": "[][][]", "OPENAI_API_KEY": "[][set][" + llm.StandInKey + "]"} {
+		var stdout, stderr strings.Builder
+		run(t.Context(), &stdout, &stderr, "-m", "m", "--confine", "isolated", "--env", passed, "sh", "-c",
+			`echo "[$`+hook.SupervisorVariable+`][${OPENAI_BASE_URL+set}][$OPENAI_API_KEY]"`)
+		if got := strings.TrimSpace(stdout.String()); got != want {
+			t.Errorf("--env %s: got %s, want %s: %s", passed, got, want, &stderr)
+		}
 	}
 }
 

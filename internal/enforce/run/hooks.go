@@ -85,7 +85,6 @@ func (h *Hooks) count(denial string) {
 }
 
 // Serve answers on the private loopback until Close, and returns the variable by which a hook finds it.
-// It also takes the folders that the agent can change out of this process's PATH.
 func (h *Hooks) Serve(ctx context.Context, listen func(netip.AddrPort) (net.Listener, error), policy *confine.Policy) (env []string, err error) {
 	base, err := folders.Home()
 	if err == nil {
@@ -97,9 +96,6 @@ func (h *Hooks) Serve(ctx context.Context, listen func(netip.AddrPort) (net.List
 	// With a folder of its own, a run cannot end the calls of another session or push them out.
 	h.Governor.Folder = filepath.Join(base, rand.Text())
 	if h.Governor.View, err = viewOf(policy, h.Governor.Folder); err != nil {
-		return nil, err
-	}
-	if err := dropWritablePath(h.Governor.View); err != nil {
 		return nil, err
 	}
 	listener, err := listen(loopbackPort(0))

@@ -40,6 +40,8 @@ type Sandbox struct {
 	// PassEnv has the variables to pass in besides the harmless ones, as NAME or NAME=VALUE.
 	PassEnv []string
 	Publish []Port
+	// ToolServer says that the command is no agent. It gets no hooks, and the model gateway only if PassEnv names one of its variables.
+	ToolServer bool
 	// Nodes are the cluster's URLs, which the proxy never reaches.
 	Nodes  []string
 	Hooks  *Hooks
@@ -95,6 +97,18 @@ type service interface {
 	Serve(context.Context, func(netip.AddrPort) (net.Listener, error), *confine.Policy) ([]string, error)
 }
 
+func (s *Sandbox) services() []service {
+	if !s.ToolServer {
+		return []service{s.Models, s.Hooks}
+	}
+	for _, entry := range llm.Environment("", s.Models.Config.Upstreams) {
+		if slices.ContainsFunc(s.PassEnv, func(passed string) bool { return variableName(passed) == variableName(entry) }) {
+			return []service{s.Models}
+		}
+	}
+	return nil
+}
+
 // Serve starts the services on the sandbox's loopback, until ctx ends, and returns the command's whole environment.
 // It calls stop if the command must end although its lease holds.
 func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop func(error)) ([]string, error) {
@@ -110,9 +124,16 @@ func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop fu
 		return nil, fmt.Errorf("listen for the proxy: %w", err)
 	}
 	s.proxy.Serve(ctx, listener)
-	env := s.layout.Environment(os.Environ(), s.PassEnv) // before the hooks change this process's PATH
+	env := s.layout.Environment(os.Environ(), s.PassEnv)
+	view, err := viewOf(s.policy, "")
+	if err == nil {
+		err = dropWritablePath(view) // only now, since the command gets the whole PATH
+	}
+	if err != nil {
+		return nil, err
+	}
 	env = override(env, egress.Environment(netip.MustParseAddrPort(listener.Addr().String())))
-	for _, service := range []service{s.Models, s.Hooks} {
+	for _, service := range s.services() {
 		own, err := service.Serve(ctx, inside.Listen, s.policy)
 		if err != nil {
 			return nil, err
@@ -123,6 +144,7 @@ func (s *Sandbox) Serve(ctx context.Context, inside *confine.Namespaces, stop fu
 		s.workers.Go(func() { publish(ctx, listener, s.Publish[i].Inside, inside.Dial) })
 	}
 	s.workers.Go(func() { s.watch(ctx, stop) })
+	s.workers.Go(func() { s.guard(ctx, inside, stop) })
 	if s.OnStart != nil {
 		s.OnStart()
 	}

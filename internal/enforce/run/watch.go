@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/stakes"
 )
@@ -18,7 +19,7 @@ const watchInterval = time.Second
 // ErrNarrowed ends a command whose sandbox allows more than it now should. Mounts and Landlock's rules cannot be changed while it runs.
 var ErrNarrowed = errors.New("the files that it may use were narrowed while it ran, and only a new sandbox can enforce that")
 
-// watch stops the command when a new version of the mission, or a new grant, takes files away, or a hidden file is exposed.
+// watch stops the command when a new version of the mission, or a new grant, takes files away.
 // If the cluster cannot be read, the lease expires.
 func (s *Sandbox) watch(ctx context.Context, stop func(error)) {
 	ticker := time.NewTicker(watchInterval)
@@ -28,10 +29,6 @@ func (s *Sandbox) watch(ctx context.Context, stop func(error)) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		}
-		if path := s.layout.Exposed(); path != "" {
-			stop(fmt.Errorf("%q was replaced from outside, and only a new sandbox can hide it again", path))
-			return
 		}
 		next, err := permit.ReadBounds(ctx, s.Agent, s.Mission)
 		if err != nil {
@@ -45,6 +42,19 @@ func (s *Sandbox) watch(ctx context.Context, stop func(error)) {
 			stop(ErrNarrowed)
 			return
 		}
+	}
+}
+
+// guard keeps the files protected when they are replaced from outside. The new one is open
+// to the command for a moment, so if that is a secret, the command does not get to use it.
+func (s *Sandbox) guard(ctx context.Context, inside *confine.Namespaces, stop func(error)) {
+	err := inside.KeepGuards(ctx, func(path string) {
+		if s.layout.IsSecret(path) {
+			stop(fmt.Errorf("%q was replaced from outside, so the command could read it for a moment", path))
+		}
+	})
+	if err != nil {
+		stop(err)
 	}
 }
 

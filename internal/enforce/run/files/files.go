@@ -46,10 +46,8 @@ type Layout struct {
 	hidden       []string
 	placeholders placeholders
 	before       stamps
-	// covered has what each hidden path named, if the command could reach it but for its mount.
-	covered     map[string]fileID
-	gitSettings []setting
-	notes       []string
+	gitSettings  []setting
+	notes        []string
 }
 
 // Plan searches for the files that the mission protects, and prepares the private home. Close the result.
@@ -80,14 +78,6 @@ func Plan(ctx context.Context, c Config) (*Layout, error) {
 	}
 	if n := len(l.Isolation.Unreadable) + len(l.Isolation.ReadOnly); n > maxProtected {
 		return nil, fmt.Errorf("%d files need protecting, and the limit is %d; prohibit their folders instead", n, maxProtected)
-	}
-	l.covered = map[string]fileID{}
-	for _, path := range l.Isolation.Unreadable {
-		// Other programs' files come and go in the temporary folders, and are no reason to end a run.
-		shared := withinAny(path, l.places.temporary) && !l.places.inWorkspace(path) && !slices.Contains(l.hidden, path)
-		if info, err := os.Lstat(path); err == nil && l.places.shows(path) && !shared {
-			l.covered[path] = idOf(info)
-		}
 	}
 	if err := l.prepareHome(git); err != nil {
 		return nil, fmt.Errorf("prepare the private home %s: %w", l.Isolation.Home, err)
@@ -236,17 +226,11 @@ func (s *search) mounts() (hidden, kept []string) {
 // Close removes the placeholders. Call it once the command's processes are gone.
 func (l *Layout) Close() { l.placeholders.release() }
 
-// Exposed returns a hidden file or folder that something outside has replaced since Plan, or "".
-// The kernel then drops its mount, so the command can read the new one.
-func (l *Layout) Exposed() string {
-	for _, path := range l.Isolation.Unreadable {
-		if was, watched := l.covered[path]; watched {
-			if info, err := os.Lstat(path); err == nil && idOf(info) != was {
-				return path
-			}
-		}
-	}
-	return ""
+// IsSecret reports whether a path is hidden, and the run should end if the command may have read it.
+func (l *Layout) IsSecret(path string) bool {
+	// Other programs' files come and go in the temporary folders, and are no reason to end a run.
+	shared := withinAny(path, l.places.temporary) && !l.places.inWorkspace(path) && !slices.Contains(l.hidden, path)
+	return slices.Contains(l.Isolation.Unreadable, path) && l.places.shows(path) && !shared
 }
 
 // Notes are sentences for the user, before the run, on what could not be protected. They may hold any file name.

@@ -227,8 +227,8 @@ func TestWarningsNameWhatAppeared(t *testing.T) {
 	l := f.plan()
 	f.sh(`git clone -q . plain; git init -q a; git -C a config core.fsmonitor x; git init -q b; put b/.git/hooks/pre-commit c/.cursor/hooks.json new
 		mv new .env; git config branch.main.remote origin; git commit -q --allow-empty -m x`)
-	if got := l.Exposed(); got != f.dir+"/.env" {
-		t.Errorf("exposed: %q", got)
+	if !l.IsSecret(f.dir+"/.env") || l.IsSecret(f.dir+"/.git/config") {
+		t.Error("only a hidden file is a secret")
 	}
 	l.Close()
 	var got []string

@@ -28,8 +28,12 @@ func (l *Layout) adaptGit(ctx context.Context, git *gitFiles, temp string) {
 	local := func(name string) bool {
 		return slices.ContainsFunc(git.parsed[repository.CommonDir+"/config"], func(s setting) bool { return s.name() == name })
 	}
-	if user["push.default"] == "" && !local("push.default") { // a new branch's upstream cannot be saved
-		l.gitSettings = append(l.gitSettings, setting{"push", "default", "current"})
+	// A new branch's upstream cannot be saved, so a bare "git push" must work without one. The user's own file may not be shown.
+	if !local("push.default") {
+		l.gitSettings = append(l.gitSettings, setting{"push", "default", cmp.Or(user["push.default"], "current")})
+	}
+	if local("push.default") || cmp.Or(user["push.default"], "current") != "current" {
+		l.gitSettings = append(l.gitSettings, setting{"push", "autoSetupRemote", "true"})
 	}
 	hidden := relativePaths(repository.Root, l.Isolation.Unreadable)
 	l.noteTracked(ctx, repository.Root, hidden)
@@ -68,7 +72,10 @@ func (l *Layout) noteTracked(ctx context.Context, root string, hidden []string) 
 	}
 	// An earlier command may have made this repository, so git must run nothing that it names.
 	args := []string{"-C", root, "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "-vz", "--"}
-	out, _ := exec.CommandContext(ctx, real, append(args, hidden...)...).Output() //nolint:gosec // only paths vary
+	cmd := exec.CommandContext(ctx, real, append(args, hidden...)...) //nolint:gosec // only paths vary
+	// A partial clone would fetch a sparse index's missing trees, with a program of its choice.
+	cmd.Env = append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
+	out, _ := cmd.Output()
 	for entry := range strings.SplitSeq(string(out), "\x00") {
 		if path, compared := strings.CutPrefix(entry, "H "); compared {
 			l.notes = append(l.notes, fmt.Sprintf("git tracks the prohibited file %s, so the command can read its committed versions, and 'git add -A' "+

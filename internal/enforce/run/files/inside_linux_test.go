@@ -4,12 +4,13 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cain42/cain/internal/enforce/confine"
 )
 
 // inside runs a script under the fixture's layout, and returns its output.
-func (f *fixture) inside(script string) string {
+func (f *fixture) inside(script string, meanwhile ...func(*confine.Namespaces)) string {
 	f.Helper()
 	if err := confine.Probe(); err != nil {
 		f.Skip(err)
@@ -30,6 +31,9 @@ func (f *fixture) inside(script string) string {
 	spec := confine.Spec{Path: "/bin/sh", Argv: []string{"sh", "-c", script}, Dir: f.dir, Env: l.Environment(os.Environ(), nil), Files: [3]*os.File{nil, out, out}}
 	if err := namespaces.Start(spec); err != nil {
 		f.Fatal(err)
+	}
+	for _, do := range meanwhile {
+		do(namespaces)
 	}
 	for range namespaces.Statuses() { //nolint:revive // until it ends
 	}
@@ -76,6 +80,41 @@ func TestGitInside(t *testing.T) {
 		script += "try " + want + " '" + command + "'\n"
 	}
 	if out := f.inside(script + "echo done"); out != "done\n" {
+		t.Error(out)
+	}
+}
+
+func TestBarePushInside(t *testing.T) {
+	for _, setting := range []string{"--global push.default current", "--global push.default simple", "push.default upstream"} {
+		f := newFixture(t)
+		f.sh(`git init -q --bare remote; git remote add origin ./remote; git config ` + setting)
+		if out := f.inside(`git checkout -qb topic && git push -q && git -C remote branch`); !strings.HasSuffix(out, "  topic\n") {
+			t.Errorf("%s: %s", setting, out)
+		}
+	}
+}
+
+func TestReplacedFilesAreProtectedAgain(t *testing.T) {
+	f := newFixture(t, "resource:file:/**/.env")
+	f.sh(`put .env`)
+	const script = `until [ -e go ]; do sleep 0.01; done; exec 2>/dev/null; git config a.b; echo >>.git/config || echo kept; cat .env || echo hidden`
+	out := f.inside(script, func(inside *confine.Namespaces) {
+		replaced := make(chan string, 16)
+		go func() { _ = inside.KeepGuards(t.Context(), func(path string) { replaced <- path }) }()
+		for _, step := range [][2]string{{"git config a.b 1", ".git/config"}, {"git config a.b 2", ".git/config"}, {"rm .env; put .env", ".env"}} {
+			f.sh(step[0])
+			select {
+			case path := <-replaced:
+				if path != f.dir+"/"+step[1] {
+					t.Errorf("after %s: %s", step[0], path)
+				}
+			case <-time.After(time.Minute):
+				t.Errorf("%s went unnoticed", step[0])
+			}
+		}
+		f.sh("put go")
+	})
+	if out != "2\nkept\nhidden\n" {
 		t.Error(out)
 	}
 }
