@@ -61,7 +61,8 @@ func (n *Namespaces) Pause() error {
 		n.beforePause, n.held = n.states(), map[int]bool{}
 	}
 	var last map[int]byte
-	for deadline := time.Now().Add(pauseTimeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	const leastPasses = 100 // so that a machine that stalls does not use up the time
+	for pass, deadline := 0, time.Now().Add(pauseTimeout); pass < leastPasses || time.Now().Before(deadline); pass++ {
 		if _, err := n.ask(nil, launch.Pause); err != nil {
 			return err
 		}
@@ -71,6 +72,7 @@ func (n *Namespaces) Pause() error {
 			return nil
 		}
 		last = threads
+		time.Sleep(time.Millisecond)
 	}
 	return fmt.Errorf("some processes could not be stopped within %v: a debugger may have them, or the system forbids ptrace", pauseTimeout)
 }
