@@ -71,12 +71,13 @@ func children(dir string) (names []string) {
 // MissingFolders lists the folders that every scope lets a command write in but that do
 // not exist, so that no Landlock rule can refer to them.
 func (p *Policy) MissingFolders() (missing []string) {
+	allows := p.judge()
 	for _, pattern := range filePatterns(slices.Concat(p.Scopes...)) {
 		if _, err := os.Lstat(pattern.path); !os.IsNotExist(err) || !pattern.tree || strings.Contains(pattern.path, "*") {
 			continue
 		}
 		real, err := realpath.Resolve(pattern.path)
-		if err == nil && real == pattern.path && p.allows(real, true) {
+		if err == nil && real == pattern.path && allows(real, true) {
 			missing = append(missing, real)
 		}
 	}
@@ -84,12 +85,20 @@ func (p *Policy) MissingFolders() (missing []string) {
 	return slices.Compact(missing)
 }
 
-func (p *Policy) allows(name string, write bool) bool {
-	r, err := contract.ParseResource(realpath.Resource(name))
-	return err == nil && !p.hides(name) && !slices.ContainsFunc(p.Scopes, func(patterns []string) bool {
-		scope, err := contract.ParseScope(patterns)
-		return err != nil || !scope.Allows(r, write)
-	})
+func (p *Policy) allows(name string, write bool) bool { return p.judge()(name, write) }
+
+// judge returns allows for many names: parsing the scopes costs more than asking them.
+func (p *Policy) judge() func(name string, write bool) bool {
+	scopes := make([]contract.Scope, len(p.Scopes))
+	for i, patterns := range p.Scopes {
+		if scope, err := contract.ParseScope(patterns); err == nil { // an empty scope allows nothing
+			scopes[i] = scope
+		}
+	}
+	return func(name string, write bool) bool {
+		r, err := contract.ParseResource(realpath.Resource(name))
+		return err == nil && !p.hides(name) && !slices.ContainsFunc(scopes, func(scope contract.Scope) bool { return !scope.Allows(r, write) })
+	}
 }
 
 func (p *Policy) hides(name string) bool {

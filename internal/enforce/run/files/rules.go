@@ -98,6 +98,19 @@ func (rs rules) at(path string) rules {
 	return rs
 }
 
+// atMany returns at for many paths, which works out the folders that they share only once.
+func (rs rules) atMany() (at func(path string) rules) {
+	known := map[string]rules{"": rs}
+	at = func(path string) rules {
+		if _, ok := known[path]; !ok {
+			parent := path[:max(strings.LastIndexByte(path, '/'), 0)]
+			known[path] = at(parent).at(path[len(parent):])
+		}
+		return known[path]
+	}
+	return at
+}
+
 // matched returns the protection of the path that the rules are at, or 0.
 func (rs rules) matched() (p protection) {
 	for _, r := range rs {

@@ -72,6 +72,7 @@ func (s *search) elsewhere() error {
 		return err
 	}
 	done := map[string]bool{}
+	rulesAt := s.rules.atMany()
 	for _, t := range s.trees {
 		if done[t.path] || s.inWorkspace(t.path) {
 			continue
@@ -80,7 +81,7 @@ func (s *search) elsewhere() error {
 		// The repositories in a cache or in /tmp are left out, since they could then not be deleted.
 		w := &walk{budget: s.budget(t.path)}
 		w.git = t.writable && w.budget == namedBudget
-		if err := s.within(w, t.path, s.rules.at(t.path)); err != nil {
+		if err := s.within(w, t.path, rulesAt(t.path)); err != nil {
 			return err
 		}
 	}
