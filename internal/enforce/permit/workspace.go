@@ -15,6 +15,7 @@ import (
 	"github.com/cain42/cain/internal/enforce/restore"
 	"github.com/cain42/cain/internal/enforce/stakes"
 	"github.com/cain42/cain/internal/enforce/workspace"
+	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -126,7 +127,7 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 }
 
 func (w *Workspace) save(ctx context.Context, place *stakes.Place, summary string) {
-	if w.saved, w.summary = nil, summary; w.Store == "" || !w.View.Owns(place.Workspace()) {
+	if w.saved, w.summary = nil, summary; w.Store == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, saveTimeout, fmt.Errorf("it took more than %s", saveTimeout))
@@ -158,6 +159,14 @@ func (w *Workspace) savePoint(ctx context.Context, place *stakes.Place) (_ *save
 	s := &savedPoint{}
 	if s.workspace, err = restore.Open(w.Store, place.Workspace()); err != nil {
 		return nil, err
+	}
+	// What was opened is checked, since the agent can change meanwhile where a path or a .git file leads.
+	var layout *gitdir.Layout
+	if r := s.workspace.Repository; r != nil {
+		layout = &r.Layout
+	}
+	if !w.View.OwnsAs(s.workspace.Root, layout) {
+		return nil, nil //nolint:nilnil // it is not the agent's to have copied
 	}
 	if w.Enclosing {
 		s.workspace.Supervisor = os.Getpid()

@@ -37,7 +37,7 @@ func (s *contentSource) write(ctx context.Context, to io.Writer, e *entry) error
 
 func copyFile(path string) func(io.Writer) error {
 	return func(to io.Writer) error {
-		file, err := os.Open(path)
+		file, err := os.OpenFile(path, readFlags, 0)
 		if err != nil {
 			return err
 		}

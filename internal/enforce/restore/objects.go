@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cain42/cain/internal/util/lazy"
 )
 
@@ -47,6 +49,11 @@ func (v *saver) holdObjects(ctx context.Context, st *state) (all, changed bool) 
 
 func (v *saver) holdFolder(ctx context.Context, objects, folder string) bool {
 	held := v.folder("git", "objects")
+	dir, err := openFolder(filepath.Join(objects, folder))
+	if err != nil {
+		return unlessMissing(err) == nil
+	}
+	defer unix.Close(dir)
 	files, err := names(filepath.Join(objects, folder))
 	all := errors.Join(err, os.MkdirAll(filepath.Join(held, folder), 0o700)) == nil
 	for _, name := range files {
@@ -58,7 +65,9 @@ func (v *saver) holdFolder(ctx context.Context, objects, folder string) bool {
 		if !objectFile().MatchString(name) || strings.HasSuffix(name, ".idx") && !exists(strings.TrimSuffix(from, "idx")+"pack") {
 			continue
 		}
-		if err := unlessMissing(os.Link(from, to)); err != nil && !exists(to) && !v.copyObject(from, to) {
+		if err := unlessMissing(unix.Linkat(dir, filepath.Base(name), unix.AT_FDCWD, to, 0)); err != nil && !exists(to) && !v.copyObject(from, to) {
+			all = false
+		} else if err == nil && !isRegular(to) && os.Remove(to) == nil { // a link could lead to any file
 			all = false
 		}
 	}
@@ -66,7 +75,7 @@ func (v *saver) holdFolder(ctx context.Context, objects, folder string) bool {
 }
 
 func (v *saver) copyObject(from, to string) bool {
-	file, err := os.OpenFile(from, readFlags, 0)
+	file, err := openFile(from)
 	if err != nil {
 		return false
 	}

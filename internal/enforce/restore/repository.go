@@ -57,8 +57,33 @@ func exists(path string) bool {
 // readFlags open a file without following a link to it, or waiting for a pipe's writer.
 const readFlags = os.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK
 
+// openFile opens a real path for reading, as openReal does.
+func openFile(path string) (*os.File, error) {
+	fd, err := openReal(path, readFlags)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func openFolder(path string) (fd int, err error) {
+	return openReal(path, unix.O_RDONLY|unix.O_DIRECTORY)
+}
+
+// readLink is os.Readlink in a folder that is opened as openReal does.
+func readLink(path string) (string, error) {
+	dir, err := openFolder(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(dir)
+	var target [unix.PathMax]byte
+	n, err := unix.Readlinkat(dir, filepath.Base(path), target[:])
+	return string(target[:max(n, 0)]), err
+}
+
 func readRegular(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, readFlags, 0)
+	file, err := openFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -140,11 +140,11 @@ func (v *saver) flushCopies(ctx context.Context, entries []entry, chosen []int) 
 // since the scan, e keeps the older stamp, and so the next save reads the file again.
 func (v *saver) saveFile(path string, f *File, e *entry) bool {
 	if f.Mode&fs.ModeSymlink != 0 {
-		target, err := os.Readlink(path)
+		target, err := readLink(path)
 		e.Value = target
 		return err == nil
 	}
-	file, err := os.OpenFile(path, readFlags, 0)
+	file, err := openFile(path)
 	if err != nil {
 		return false
 	}

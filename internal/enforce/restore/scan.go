@@ -232,14 +232,14 @@ func (s *Scan) markTracked(ctx context.Context, x *index) {
 func (w *Workspace) blobOf(f *File) string {
 	path, hash := filepath.Join(w.Root, f.Path), w.Repository.blobHash(f.Size)
 	if f.Mode&fs.ModeSymlink != 0 {
-		target, _ := os.Readlink(path)
+		target, _ := readLink(path)
 		hash.Write([]byte(target))
 		return string(hash.Sum(nil))
 	}
 	if !f.Mode.IsRegular() {
 		return ""
 	}
-	file, err := os.OpenFile(path, readFlags, 0)
+	file, err := openFile(path)
 	if err != nil {
 		return ""
 	}

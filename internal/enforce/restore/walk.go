@@ -158,7 +158,7 @@ func (w *walker) visit(dir *folder) (enter []*folder) {
 }
 
 func (w *walker) list(dir *folder) error {
-	fd, err := unix.Open(filepath.Join(w.root, dir.self.Path), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := openFolder(filepath.Join(w.root, dir.self.Path))
 	if err != nil {
 		return err
 	}

@@ -77,10 +77,15 @@ func (v *View) ReadDir(dir string) ([]os.DirEntry, error) {
 
 // Owns reports whether the workspace at root may be copied for the agent, and later be written by an undo.
 func (v *View) Owns(root string) bool {
+	return v == nil || v.OwnsAs(root, gitdir.Of(root))
+}
+
+// OwnsAs is Owns for a workspace whose repository, which may be nil, has been found already.
+func (v *View) OwnsAs(root string, r *gitdir.Layout) bool {
 	if v == nil {
 		return true
 	}
-	if r := gitdir.Of(root); r != nil {
+	if r != nil {
 		return v.ownsRepository(r)
 	}
 	return v.Writable(root)
