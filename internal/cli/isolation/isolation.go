@@ -132,6 +132,15 @@ func (o *Options) home(dir string, hidden []string) (string, error) {
 	return home, nil
 }
 
+// ToolchainHint says what to add to the mission if a program on PATH cannot start. It is empty if all can.
+func ToolchainHint(s *run.Sandbox) string {
+	lines := s.MissingToolchains()
+	if len(lines) == 0 {
+		return ""
+	}
+	return "PATH has folders outside the mission's scope. If a program was denied or not found, add its line to resource_scope: " + app.Brief(strings.Join(lines, ", "), 600)
+}
+
 // Report warns of what a sandbox refused, and of changes that take effect outside it later. It accepts nil.
 func Report(a *app.App, s *run.Sandbox) {
 	if s == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/folders"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // samplePrincipal is the person whom the presets name, and whom every development cluster has.
@@ -145,6 +147,11 @@ func (o *initOptions) write(a *app.App, path, text string) error {
 	_, err = file.WriteString(text)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
+	}
+	home, _ := os.UserHomeDir()
+	home, _ = filepath.EvalSymlinks(home) // without one, only / is too wide
+	if dir, err := realpath.Resolve(filepath.Dir(path)); err == nil && (dir == "/" || realpath.Within(home, dir)) && strings.Contains(text, "./**") {
+		a.Warnf("./** in this mission is all of %s, with your logins and your shell's startup files; keep the file in a project's folder, or narrow resource_scope", dir)
 	}
 	return a.Result(map[string]string{"file": path, "mission_id": o.id}, func() {
 		a.Printf("Wrote the mission %s to %s. Read it, then run: cainctl mission apply %s\n", o.id, path, path)

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -141,8 +142,16 @@ func (o *options) run(ctx context.Context, a *app.App, command exec.Command) err
 		return err
 	}
 	defer output.Close()
+	hintOnce := sync.OnceFunc(func() {
+		if hint := isolation.ToolchainHint(sandbox); hint != "" {
+			a.Notef("cainctl: %s\n", hint)
+		}
+	})
 	if _, err := os.Stat(sandbox.Home); errors.Is(err, fs.ErrNotExist) && !a.JSON {
-		sandbox.OnStart = func() { introduce(a, sandbox.Home) }
+		sandbox.OnStart = func() {
+			introduce(a, sandbox.Home)
+			hintOnce()
+		}
 	}
 	report := &app.App{Stdout: a.Stderr}
 	result, err := execcmd.Run(ctx, a, r, command)
@@ -159,6 +168,9 @@ func (o *options) run(ctx context.Context, a *app.App, command exec.Command) err
 		_ = report.JSONLine(s) // there is nowhere to report a write error
 	default:
 		s.print(report)
+	}
+	if err != nil && !a.JSON && (result.Status == api.Failed || result.Status == api.NotRun) {
+		hintOnce()
 	}
 	return err
 }

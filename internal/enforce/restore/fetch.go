@@ -86,7 +86,7 @@ func (s *contentSource) startGit(ctx context.Context) error {
 		s.store.write(s.folder("git", "config"), strings.NewReader(config))); err != nil {
 		return err
 	}
-	cmd := gitCommand(ctx, s.folder("git"), "cat-file", "--batch")
+	cmd := s.Repository.command(ctx, s.folder("git"), "cat-file", "--batch")
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(s.Repository.CommonDir, "objects"))
 	cmd.Dir, cmd.Env = s.folder("git"), append(cmd.Env, `GIT_ALTERNATE_OBJECT_DIRECTORIES="`+quoted+`"`)
 	requests, err := cmd.StdinPipe()

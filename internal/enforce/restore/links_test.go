@@ -54,3 +54,14 @@ func TestBorrowedObjectsAreNotSaved(t *testing.T) {
 	s.expectNowhere("not-for-the-agent", s.store)
 	s.expectNowhere("not-for-the-agent", s.dir)
 }
+
+func TestGitInTheWorkspaceIsNotRun(t *testing.T) {
+	s := newRepository(t)
+	s.sh(`mkdir -p .venv/bin; printf '#!/bin/sh\n: > "%s/../ran"\n' "$PWD" > .venv/bin/git; chmod +x .venv/bin/git`)
+	t.Setenv("PATH", s.dir+"/.venv/bin:"+os.Getenv("PATH"))
+	s.act("rm src/clean")
+	s.undo(Selection{})
+	if exists(s.dir+"/../ran") || !exists(s.dir+"/src/clean") {
+		t.Error("the workspace's git ran, or the real one did not")
+	}
+}

@@ -125,7 +125,7 @@ func (r *Repository) blobHash(size int64) hash.Hash {
 // Git runs a plumbing command with hooks, fsmonitor and fetching turned off, and returns
 // its output. Filters are not turned off, so the command must not read working files.
 func (r *Repository) Git(ctx context.Context, input string, args ...string) ([]byte, error) {
-	cmd := gitCommand(ctx, r.GitDir, append([]string{"--work-tree", r.Root}, args...)...)
+	cmd := r.command(ctx, r.GitDir, append([]string{"--work-tree", r.Root}, args...)...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stderr = r.Root, strings.NewReader(input), &stderr
 	out, err := cmd.Output()
@@ -135,8 +135,8 @@ func (r *Repository) Git(ctx context.Context, input string, args ...string) ([]b
 	return out, nil
 }
 
-func gitCommand(ctx context.Context, gitDir string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-pager", "--no-replace-objects", "--git-dir", gitDir,
+func (r *Repository) command(ctx context.Context, gitDir string, args ...string) *exec.Cmd {
+	cmd := gitdir.Command(ctx, r.Root, append([]string{"--no-pager", "--no-replace-objects", "--git-dir", gitDir,
 		"-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"}, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_CONFIG_")

@@ -61,6 +61,8 @@ type Sandbox struct {
 	published []net.Listener
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
+
+	toolchains []string
 }
 
 // Prepare completes the policy. Close must follow, even after an error.
@@ -80,8 +82,9 @@ func (s *Sandbox) Prepare(ctx context.Context, policy *confine.Policy, bounds pe
 	if self, err := os.Executable(); err == nil { // the hooks run it
 		policy.Isolation.Programs = append(policy.Isolation.Programs, confine.Existing(self)...)
 	}
+	s.toolchains = missingToolchains(policy, os.Getenv("PATH"))
 	if s.OnNote != nil {
-		notes := s.layout.Notes()
+		notes := append(wideScopeNotes(policy), s.layout.Notes()...)
 		if slices.ContainsFunc(bounds.Mission.Mission.AllowedActionClasses, contract.IsModelClass) {
 			notes = append(notes, s.Models.Notes...)
 		}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/realpath"
 )
 
@@ -38,7 +38,7 @@ func (r *repository) run(dir, stdin string, args ...string) (string, error) {
 	if !r.view.Owns(dir) {
 		return "", errUnmeasured
 	}
-	cmd := exec.CommandContext(r.ctx, "git", "--no-pager", "--no-optional-locks")
+	cmd := gitdir.Command(r.ctx, r.root, "--no-pager", "--no-optional-locks")
 	if args[0] != "config" {
 		for _, setting := range inertSettings {
 			cmd.Args = append(cmd.Args, "-c", setting)
