@@ -33,8 +33,9 @@ func (s *Sandbox) MissingToolchains() []string { return s.toolchains }
 
 func missingToolchains(policy *confine.Policy, path string) (lines []string) {
 	home := realHome()
+	self, _ := os.Executable() // it can start wherever it is
 	for _, dir := range confine.Existing(slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !filepath.IsAbs(dir) })...) {
-		if policy.Reaches(dir, false) || withinAny(dir, policy.Hidden...) || withinAny(home, dir) {
+		if policy.Reaches(dir, false) || withinAny(dir, policy.Hidden...) || withinAny(home, dir) || dir == filepath.Dir(self) {
 			continue
 		}
 		// A toolchain keeps its libraries beside its programs, but a home or ~/.local holds much else.
