@@ -3,6 +3,7 @@ package egress
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/cain42/cain/api"
@@ -52,7 +53,7 @@ func (a *action) start() {
 		<-ctx.Done()
 		p.mu.Lock()
 		if s.action == a {
-			s.cut()
+			a.leaseEnded()
 		}
 		sent := a.sent
 		p.mu.Unlock()
@@ -64,6 +65,17 @@ func (a *action) start() {
 		p.mu.Unlock()
 		close(a.settled)
 	})
+}
+
+// leaseEnded cuts the site's connections, unless they are quiet and the lease only expired, as it does
+// during a long Ctrl-Z. Their next byte then waits for a new action. It needs proxy.mu.
+func (a *action) leaseEnded() {
+	stopped, ok := errors.AsType[*permit.Stopped](context.Cause(a.ctx))
+	if ok && a.busy == 0 && (stopped.Code == api.CodeLeaseLapsed || stopped.Code == api.CodeUnavailable) {
+		a.end()
+	} else {
+		a.site.cut()
+	}
 }
 
 // end settles a in the background, and leaves the site's connections open. It needs proxy.mu.

@@ -138,21 +138,46 @@ func (c *connection) open(choose func(r *rules, host place) (place, error)) (clo
 	p.mu.Lock()
 	c.site = p.siteOf(at)
 	c.site.users++
+	waitsForPerson := p.config.Wait > 0 && c.site.action == nil && r.asksFor(at)
 	p.mu.Unlock()
+	stopWatching := func() {}
+	if waitsForPerson {
+		stopWatching = c.cutIfClientLeaves()
+	}
 	// Asking for a byte makes a spent budget a refusal that the client can read.
 	a, n, err := c.site.take(c.ctx, 1)
-	if err != nil {
+	if stopWatching(); err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	a.sent -= int64(n)
 	p.mu.Unlock()
 	defer a.done(0)
+	if err := c.ctx.Err(); err != nil {
+		return nil, err
+	}
 	if err := c.dial(own, private); err != nil {
 		return nil, err
 	}
 	c.idle.Reset(c.idleAfter)
 	return c.closeOnCut(c.server), nil
+}
+
+// cutIfClientLeaves keeps an approval from sending every request that a client gave up while it waited.
+// Nothing else may read from the client until stop has returned.
+func (c *connection) cutIfClientLeaves() (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if _, err := c.in.Peek(c.in.Size()); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.cut()
+		}
+	}()
+	return func() {
+		_ = c.client.SetReadDeadline(time.Now())
+		<-stopped
+		_ = c.client.SetReadDeadline(time.Time{})
+	}
 }
 
 // dial connects to one of the addresses that it has checked. named says that the cluster has judged the address itself.

@@ -85,10 +85,10 @@ func (c *connection) serveRequest(request *http.Request, head []byte) error {
 		return err
 	}
 	defer closeServer()
-	// After an upgrade the proxy sees no more paths.
+	// After an upgrade the proxy sees no more paths. A server that declines one may take a body for the next request.
 	upgrade := request.Header.Get("Upgrade")
 	upgrades := upgrade != "" && httpguts.HeaderValuesContainsToken(request.Header["Connection"], "upgrade") &&
-		(c.site.whole || strings.EqualFold(upgrade, "websocket"))
+		(c.site.whole || strings.EqualFold(upgrade, "websocket") && request.Body == http.NoBody)
 	dropHopHeaders(request.Header)
 	if request.Close = !upgrades; upgrades {
 		request.Header["Connection"], request.Header["Upgrade"] = []string{"Upgrade"}, []string{upgrade}

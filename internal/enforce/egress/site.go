@@ -70,7 +70,7 @@ func (s *site) take(ctx context.Context, n int) (*action, int, error) {
 		s.proxy.mu.Lock()
 		a := s.action
 		if a != nil && a.ctx.Err() != nil {
-			s.cut() // its lease has just ended
+			a.leaseEnded()
 			s.proxy.mu.Unlock()
 			continue
 		}
