@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/enforce/workspace"
@@ -139,7 +140,7 @@ func TestFinishReports(t *testing.T) {
 	for _, path := range []string{".git/refs/heads/new", "made", "run", "src/clean", "src/edited", "src/run"} {
 		want.Changed = append(want.Changed, s.dir+"/"+path)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(workspace.Report{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if _, err := Finish(t.Context(), s.store, id); !errors.Is(err, ErrNotBegun) {
