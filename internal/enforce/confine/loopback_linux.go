@@ -47,6 +47,8 @@ func (n *Namespaces) moveInside(network, _ string, conn syscall.RawConn) error {
 	if err := unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
 		return err
 	}
+	// The system's choice may be BBR, whose pacing only slows a loopback. Every kernel offers Reno.
+	_ = unix.SetsockoptString(fds[0], unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	controlErr := conn.Control(func(fd uintptr) { err = unix.Dup3(fds[0], int(fd), unix.O_CLOEXEC) })
 	return cmp.Or(controlErr, err)
 }
