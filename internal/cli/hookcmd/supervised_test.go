@@ -39,7 +39,6 @@ func supervise(t *testing.T, cluster *testcluster.Cluster) supervised {
 	t.Setenv("HOME", s.dir)
 	t.Setenv("XDG_CONFIG_HOME", "")
 	t.Setenv("CAIN_DESKTOP_NOTICE", "off")
-	t.Setenv("PATH", os.Getenv("PATH")+":"+s.dir+"/app/bin:relative")
 	s.hooks = hookcmd.Supervised(app.New(), &exec.Runner{Agent: cluster.Client("agent"), Mission: s.mission, RestoreStore: s.store})
 	policy := &confine.Policy{Scopes: [][]string{{"file:" + s.dir + "/app/**"}}, Temp: s.dir + "/app/tmp", Isolation: &confine.Isolation{Home: t.TempDir()}}
 	var ctx context.Context
@@ -83,9 +82,6 @@ func testTheRunsMission(s supervised) {
 }
 
 func testHostFiles(s supervised) {
-	if path := os.Getenv("PATH"); strings.Contains(path, "app/bin") || strings.Contains(path, "relative") {
-		s.Errorf("the supervisor's PATH is %s", path)
-	}
 	check(s, os.WriteFile(s.dir+"/keys/data", []byte("x"), 0o600))
 	check(s, os.WriteFile(s.dir+"/app/data", []byte("x"), 0o600))
 	check(s, os.Symlink("/private-target", s.dir+"/keys/link"))

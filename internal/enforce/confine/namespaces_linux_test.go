@@ -285,7 +285,7 @@ func TestTheHostIsOutOfReach(t *testing.T) {
 		}
 		f.expect("! $SELF try tcp "+tcp.Addr().String(), "! $SELF try unix socket", own,
 			"$SELF try vsock | grep -q 'not supported'", "$SELF try keyring | grep -q 'not implemented'", "! $SELF try userns", "! $SELF try snapshot", "! $SELF try trace",
-			"! cat /proc/1/environ", "! readlink /proc/1/fd/3", "! ls /proc/1/root/", fmt.Sprintf("! test -e /proc/self/fd/%d", inherited), "! test -e /proc/$$/fd/4",
+			"! cat /proc/1/environ", "! readlink /proc/1/fd/3", "! ls /proc/1/root/", fmt.Sprintf("! test -e /proc/self/fd/%d", inherited), "! test -e /proc/self/fd/4",
 			"grep -q cainctl-init /proc/1/cmdline", "kill -TERM 1; kill -QUIT 1; kill -STOP 1; true", "test $(ls /dev/pts) = ptmx")
 		if got := f.Enforced(); got.Mechanism != "namespaces" || got.ABI != int64(abi) {
 			t.Errorf("enforced %+v", got)
