@@ -120,6 +120,11 @@ const (
 	OpMemoryRelease    Op = "memory.release"    // MemoryReleaseArgs
 	OpAuditMark        Op = "audit.mark"        // MarkArgs
 
+	OpPasskeyInvite  Op = "passkey.invite"  // Invitation
+	OpPasskeyAdd     Op = "passkey.add"     // PasskeyAddArgs, signed by the invitation's key; PasskeyView
+	OpPasskeyConfirm Op = "passkey.confirm" // PasskeyArgs
+	OpPasskeyRemove  Op = "passkey.remove"  // PasskeyArgs
+
 	// OpPreview goes to POST /fabric/contracts/forecast, and never into the log.
 	OpPreview Op = "preview" // AdmitArgs; Preview
 )

@@ -11,6 +11,8 @@ const (
 	RouteFork        Route = "/fabric/fork"                             // ForkView
 	RouteTenant      Route = "/fabric/tenant"                           // TenantView
 	RouteIdentities  Route = "/fabric/identities"                       // Page[IdentityView]
+	RoutePasskeys    Route = "/fabric/passkeys"                         // Page[PasskeyView]
+	RouteInvitations Route = "/fabric/invitations"                      // Page[Invitation]
 	RouteFacts       Route = "/fabric/facts"                            // Page[FactView]
 	RoutePolicy      Route = "/fabric/policy"                           // PolicyView
 	RouteCalibration Route = "/fabric/calibration"                      // CalibrationView
@@ -30,7 +32,7 @@ const (
 // Routes lists every Route.
 func Routes() []Route {
 	return []Route{RouteRosters, RouteMembers, RouteFork, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
-		RouteProposals, RouteProposal,
+		RouteProposals, RouteProposal, RoutePasskeys, RouteInvitations,
 		RouteMissions, RouteMission, RouteVersions, RouteDelegations, RouteActions, RouteAction, RouteRequests, RouteRequest}
 }
 

@@ -20,11 +20,13 @@ const (
 	RoleExecutor  Role = "executor"
 	RoleAuditor   Role = "auditor"
 	RoleAgent     Role = "agent"
+	// RoleApprovalPage reads requests for approval, passkeys and invitations, and can have no other role. It needs rules version 2.
+	RoleApprovalPage Role = "approval-page"
 )
 
 // Roles lists every role.
 func Roles() []Role {
-	return []Role{RoleOperator, RoleAuthority, RolePlanner, RoleHuman, RoleExecutor, RoleAuditor, RoleAgent}
+	return []Role{RoleOperator, RoleAuthority, RolePlanner, RoleHuman, RoleExecutor, RoleAuditor, RoleAgent, RoleApprovalPage}
 }
 
 // RosterChangeArgs carries the roster that succeeds the current one.

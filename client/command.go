@@ -46,25 +46,37 @@ func (c *Client) Prepare(op api.Op, args any, input *string) (*Command, error) {
 	if input != nil && !utf8.ValidString(*input) {
 		return nil, errorf(api.CodeMalformed, "the input is not valid UTF-8")
 	}
-	if args == nil {
-		args = struct{}{}
-	}
-	text, err := cj1.Marshal(c.implyMission(args))
+	command, err := c.commandBody(op, args, commandLifetime)
 	if err != nil {
-		return nil, errorf(api.CodeMalformed, "encode the arguments of %s: %w", op, err)
-	}
-	if len(text) > api.MaxCommandBytes {
-		return nil, errorf(api.CodeTooLarge, "the arguments have %d bytes; the limit for a command is 256 KiB", len(text))
-	}
-	command := api.Command{Cluster: c.Cluster(), Tenant: c.config.Tenant, Op: op, Args: text,
-		Nonce: rand.Text(), ExpiresAt: time.Now().Add(commandLifetime).UnixMilli()}
-	if op.ClusterLevel() {
-		command.Tenant = ""
+		return nil, err
 	}
 	signed, err := contract.Sign(c.config.Signer, contract.DomainCommand, command)
 	if err != nil {
 		return nil, err
 	}
+	return c.prepareSigned(op, signed, input)
+}
+
+func (c *Client) commandBody(op api.Op, args any, lifetime time.Duration) (api.Command, error) {
+	if args == nil {
+		args = struct{}{}
+	}
+	text, err := cj1.Marshal(c.implyMission(args))
+	if err != nil {
+		return api.Command{}, errorf(api.CodeMalformed, "encode the arguments of %s: %w", op, err)
+	}
+	if len(text) > api.MaxCommandBytes {
+		return api.Command{}, errorf(api.CodeTooLarge, "the arguments have %d bytes; the limit for a command is 256 KiB", len(text))
+	}
+	command := api.Command{Cluster: c.Cluster(), Tenant: c.config.Tenant, Op: op, Args: text,
+		Nonce: rand.Text(), ExpiresAt: time.Now().Add(lifetime).UnixMilli()}
+	if op.ClusterLevel() {
+		command.Tenant = ""
+	}
+	return command, nil
+}
+
+func (c *Client) prepareSigned(op api.Op, signed contract.Signed, input *string) (*Command, error) {
 	body, err := cj1.Marshal(api.Request{Command: signed, Input: input})
 	if err != nil {
 		return nil, err
