@@ -20,9 +20,9 @@ import (
 func TestBrowser(t *testing.T) {
 	r := newFixture(t)
 	b := openTab(t, "http://"+r.address())
-	b.do(chromedp.Navigate(r.server.Link()))
-	b.await(says("Live · 3 of 3 nodes"))
-	b.expect(`location.hash === "#/"`)
+	b.Do(chromedp.Navigate(r.server.Link()))
+	b.Await(says("Live · 3 of 3 nodes"))
+	b.Expect(`location.hash === "#/"`)
 	for _, part := range []func(*fixture, *tab){emptyViews, populatedViews, contrast, thousandMissions, keyboard, liveStream, hostileText, overdraftAndExecutor, missionLimits, failover, connectionErrors} {
 		part(r, b)
 	}
@@ -32,13 +32,13 @@ func emptyViews(r *fixture, b *tab) {
 	for path, text := range map[string]string{"": "is the leader, in term", "missions": "No missions yet", "decisions": "No decisions yet",
 		"sessions": "No sessions yet", "waiting": "Nothing is waiting", "calibration": "No outcome has been scored"} {
 		b.visit(path, text)
-		b.inspect("empty-" + cmp.Or(path, "overview"))
+		b.Inspect("empty-" + cmp.Or(path, "overview"))
 	}
 	r.install(missionOf("update-docs", "Bring the manual up to date with the release"))
 	b.visit("missions/update-docs", "No delegations", "Created")
-	b.inspect("empty-mission")
+	b.Inspect("empty-mission")
 	b.visit("decisions/"+r.ask(r.agent, execIn("update-docs"), "sudo make install"), "No forecast", "matches the prohibited outcome")
-	b.inspect("empty-decision")
+	b.Inspect("empty-decision")
 }
 
 func populatedViews(r *fixture, b *tab) {
@@ -73,15 +73,15 @@ func populatedViews(r *fixture, b *tab) {
 	r.ask(r.agent, execIn("fix-build"), "git push origin main")
 	r.run(r.agent, execIn("upgrade-deps"), "git diff go.mod")
 	b.visit("", "git diff go.mod", "Approvals", "Unknown actions")
-	b.inspect("populated-overview")
+	b.Inspect("populated-overview")
 	b.visit("missions/fix-build", "Tokens budget raised: 2,000,000 → 4,000,000", "Narrowed", "removed: http")
-	b.expect(`document.querySelector("[data-key=agent] [data-key=tester] [data-key=linter]")`)
-	b.inspect("populated-mission")
+	b.Expect(`document.querySelector("[data-key=agent] [data-key=tester] [data-key=linter]")`)
+	b.Inspect("populated-mission")
 	b.visit("decisions/"+index, "rm -rf build && make", "Succeeded", "Verified by cainctl", "Blast radius", "Epistemic")
-	b.expect(`document.querySelectorAll("table.forecast tbody tr").length === 19`)
-	b.expect(`/^Privacy\s+Not modelled[^%]*$/.test(document.querySelector("[data-key=privacy]").innerText)`)
-	b.expect(`document.querySelectorAll(".signers .good").length >= 2`)
-	b.inspect("populated-decision")
+	b.Expect(`document.querySelectorAll("table.forecast tbody tr").length === 19`)
+	b.Expect(`/^Privacy\s+Not modelled[^%]*$/.test(document.querySelector("[data-key=privacy]").innerText)`)
+	b.Expect(`document.querySelectorAll(".signers .good").length >= 2`)
+	b.Inspect("populated-decision")
 }
 
 func overdraftAndExecutor(r *fixture, b *tab) {
@@ -94,7 +94,7 @@ func overdraftAndExecutor(r *fixture, b *tab) {
 	must(helper.Outcome(r.t.Context(), api.OutcomeArgs{MissionID: "spender", AuthorizationID: "a" + r.ask(helper, execIn("spender"), "ls"),
 		Status: api.Succeeded, Cost: contract.Cost{"tokens": 3e6}}))
 	b.visit("missions/spender", "Overdrawn", "overdrawn its budget of tokens, so it admits nothing")
-	b.expect(`document.querySelector("[data-key=helper] .notice")`)
+	b.Expect(`document.querySelector("[data-key=helper] .notice")`)
 	b.visit("missions?q=spender", "Spend too much", "Overdrawn")
 }
 
@@ -106,15 +106,15 @@ func missionLimits(r *fixture, b *tab) {
 	r.install(m)
 	r.run(r.agent, execIn("nightly"), "ls")
 	b.visit("missions/nightly", "$0.16 per month", "Resets", "Limit on cost per month lowered", "Approval timeout longer")
-	b.inspect("mission-limits")
+	b.Inspect("mission-limits")
 	b.visit("missions?q=nightly", "100 per day", "$0.16 per month")
-	b.inspect("missions-limits")
+	b.Inspect("missions-limits")
 }
 
 // contrast checks that each text colour meets WCAG AA on each background that it is drawn on.
 func contrast(_ *fixture, b *tab) {
 	for _, scheme := range []string{"dark", "light"} {
-		b.look(1280, scheme)
+		b.Look(1280, scheme)
 		equal(b.t, "too faint in "+scheme, eval[string](b, `(() => {
 			const probe = document.body.appendChild(document.createElement("i"));
 			const light = (name) => {
@@ -150,17 +150,17 @@ func thousandMissions(r *fixture, b *tab) {
 		"mission": {"missions/ticket-0007", "Full"}, "decisions": {"decisions", "Older"}, "calibration": {"calibration", "Brier score"},
 		"waiting": {"waiting", "cainctl approvals approve ", "--status not-run"}} {
 		b.visit(texts[0], texts[1:]...)
-		b.inspect("thousand-" + name)
+		b.Inspect("thousand-" + name)
 	}
 	b.visit("decisions/"+r.run(r.agent, execIn("ticket-0994"), "curl https://example.com/ticket"), "Blast radius", "net:example.com")
-	b.inspect("thousand-decision")
+	b.Inspect("thousand-decision")
 }
 
 func (b *tab) tabTo(condition string) {
 	b.t.Helper()
 	for range 80 {
-		if b.do(chromedp.KeyEvent(kb.Tab)); eval[bool](b, "(e => Boolean("+condition+"))(document.activeElement)") {
-			b.expect(`getComputedStyle(document.activeElement).outlineStyle === "solid"`)
+		if b.Do(chromedp.KeyEvent(kb.Tab)); eval[bool](b, "(e => Boolean("+condition+"))(document.activeElement)") {
+			b.Expect(`getComputedStyle(document.activeElement).outlineStyle === "solid"`)
 			return
 		}
 	}
@@ -170,38 +170,38 @@ func (b *tab) tabTo(condition string) {
 func keyboard(r *fixture, b *tab) {
 	b.visit("")
 	b.tabTo(`e.textContent === "Missions"`)
-	b.do(chromedp.KeyEvent(kb.Enter))
-	b.await(says("page 1 of 40"))
+	b.Do(chromedp.KeyEvent(kb.Enter))
+	b.Await(says("page 1 of 40"))
 	b.tabTo(`e.name === "q"`)
-	b.do(chromedp.KeyEvent("ticket-07"))
-	b.await(says("100 missions · page 1 of 4"))
+	b.Do(chromedp.KeyEvent("ticket-07"))
+	b.Await(says("100 missions · page 1 of 4"))
 	b.tabTo(`e.textContent === "Next"`)
-	b.do(chromedp.KeyEvent(kb.Enter))
-	b.await(says("page 2 of 4"))
+	b.Do(chromedp.KeyEvent(kb.Enter))
+	b.Await(says("page 2 of 4"))
 
-	b.do(chromedp.Reload())
-	b.await(says("page 2 of 4"))
-	b.expect(`document.querySelector("[name=q]").value === "ticket-07"`)
+	b.Do(chromedp.Reload())
+	b.Await(says("page 2 of 4"))
+	b.Expect(`document.querySelector("[name=q]").value === "ticket-07"`)
 	b.tabTo(`e.textContent === "ticket-0745"`)
 	scrolled := eval[float64](b, "scrollY")
 	must(r.alice.Cancel(r.t.Context(), "alice", "ticket-0745", "done"))
-	b.await(`document.querySelector("[data-key=ticket-0745]").innerText.includes("Cancelled")`)
-	b.expect(fmt.Sprintf(`document.activeElement.textContent === "ticket-0745" && scrollY > 0 && Math.abs(scrollY - %f) < 2`, scrolled))
-	b.do(chromedp.KeyEvent(kb.Enter))
-	b.await(says("Resolve support ticket 745") + ` && document.title.startsWith("ticket-0745")`)
+	b.Await(`document.querySelector("[data-key=ticket-0745]").innerText.includes("Cancelled")`)
+	b.Expect(fmt.Sprintf(`document.activeElement.textContent === "ticket-0745" && scrollY > 0 && Math.abs(scrollY - %f) < 2`, scrolled))
+	b.Do(chromedp.KeyEvent(kb.Enter))
+	b.Await(says("Resolve support ticket 745") + ` && document.title.startsWith("ticket-0745")`)
 
 	b.visit("waiting")
 	b.tabTo(`e.dataset.copy?.startsWith("cainctl approvals approve")`)
-	b.do(chromedp.KeyEvent(kb.Enter))
-	b.await(says("Copied"))
+	b.Do(chromedp.KeyEvent(kb.Enter))
+	b.Await(says("Copied"))
 }
 
 func liveStream(r *fixture, b *tab) {
 	b.visit("decisions?verdict=deny", "sudo apt-get")
-	b.expect(`!document.querySelector("table .good") && document.querySelector("select").value === "deny"`)
+	b.Expect(`!document.querySelector("table .good") && document.querySelector("select").value === "deny"`)
 	b.visit("decisions")
-	b.do(chromedp.Click("#pause"))
-	b.await(says("Paused"))
+	b.Do(chromedp.Click("#pause"))
+	b.Await(says("Paused"))
 	var asks sync.WaitGroup
 	for range 300 {
 		asks.Go(func() { r.ask(r.agent, execIn("triage-bugs"), "sudo flood") })
@@ -209,11 +209,11 @@ func liveStream(r *fixture, b *tab) {
 	asks.Wait()
 	// The count of waiting items shows that the page has had its chance to update.
 	r.ask(r.agent, execIn("triage-bugs"), "git push origin triage")
-	b.await(`document.querySelector(".count").textContent === "3"`)
-	b.expect("!" + says("sudo flood"))
-	b.do(chromedp.Click("#pause"))
-	b.await(says("git push origin triage"))
-	b.expect(`document.querySelectorAll("tbody tr").length === 50`)
+	b.Await(`document.querySelector(".count").textContent === "3"`)
+	b.Expect("!" + says("sudo flood"))
+	b.Do(chromedp.Click("#pause"))
+	b.Await(says("git push origin triage"))
+	b.Expect(`document.querySelectorAll("tbody tr").length === 50`)
 }
 
 func hostileText(r *fixture, b *tab) {
@@ -223,36 +223,36 @@ func hostileText(r *fixture, b *tab) {
 	}
 	for i, path := range paths {
 		b.visit(path, "<img src=x onerror=pwned=1>", `\u202e`)
-		b.expect(`!window.pwned && !document.querySelector("main :is(img, script, b, [onload])")`)
-		b.expect(`!/[\x00-\x1f\u202e\u3164]/.test(document.querySelector("main").textContent)`)
-		b.inspect(fmt.Sprint("hostile-", i))
+		b.Expect(`!window.pwned && !document.querySelector("main :is(img, script, b, [onload])")`)
+		b.Expect(`!/[\x00-\x1f\u202e\u3164]/.test(document.querySelector("main").textContent)`)
+		b.Inspect(fmt.Sprint("hostile-", i))
 	}
 }
 
 func failover(r *fixture, b *tab) {
-	b.expectFailures()
+	b.ExpectFailures()
 	b.visit("decisions")
 	leader := r.Leader()
 	r.Stop(leader)
 	r.ask(r.agent, execIn("update-docs"), "echo after failover")
-	b.await(says("echo after failover") + " && " + says("Live · 2 of 3 nodes"))
+	b.Await(says("echo after failover") + " && " + says("Live · 2 of 3 nodes"))
 
 	b.visit("", "Degraded", "No answer")
 	r.Stop(r.Leader())
-	b.await(says("The cluster is unavailable") + " && " + says("stale, from") + " && " + says("echo after failover"))
-	b.inspect("lost")
+	b.Await(says("The cluster is unavailable") + " && " + says("stale, from") + " && " + says("echo after failover"))
+	b.Inspect("lost")
 	r.Restart(leader)
 	r.ask(r.agent, execIn("update-docs"), "echo after recovery")
-	b.await(says("echo after recovery") + ` && !document.querySelector("#banner p, .stale, .notice")`)
+	b.Await(says("echo after recovery") + ` && !document.querySelector("#banner p, .stale, .notice")`)
 }
 
 func connectionErrors(r *fixture, b *tab) {
 	b.visit("missions/none", string(api.CodeMissionNotFound))
 	address := r.address()
 	r.stop()
-	b.await(says("cainctl is not answering"))
+	b.Await(says("cainctl is not answering"))
 	r.serve("auditor", address, -time.Minute)
-	b.await(says("lacks the console's secret"))
+	b.Await(says("lacks the console's secret"))
 	eval[string](b, fmt.Sprintf("location.href = %q", r.server.Link()))
-	b.await(says("The read token has expired"))
+	b.Await(says("The read token has expired"))
 }

@@ -6,23 +6,15 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-)
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"github.com/cain42/cain/internal/cli/webui"
+)
 
 // guard sets the headers that confine the page, and refuses a web site that
 // has pointed its own name at this machine (DNS rebinding).
 func guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		h := w.Header()
-		h.Set("Content-Security-Policy", contentPolicy)
-		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("X-Frame-Options", "DENY")
-		h.Set("Referrer-Policy", "no-referrer")
-		h.Set("Cross-Origin-Opener-Policy", "same-origin")
-		h.Set("Cross-Origin-Resource-Policy", "same-origin")
-		h.Set("Cache-Control", "no-store")
+		webui.Confine(w.Header())
 		if !localHost(r.Host) {
 			http.Error(w, "the console answers only as localhost or a loopback address", http.StatusForbidden)
 			return

@@ -12,7 +12,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/sessions"
+	"github.com/cain42/cain/internal/cli/webui"
 )
 
 //go:embed static
@@ -93,9 +93,8 @@ func (s *Server) Serve(ctx context.Context) error {
 }
 
 func (s *Server) routes() http.Handler {
-	files, _ := fs.Sub(static, "static") // fails only for an invalid name
 	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(files))
+	mux.Handle("GET /", webui.Files(static))
 	mux.Handle("GET /api/health", s.jsonHandler(s.health))
 	mux.Handle("GET /api/missions", s.jsonHandler(s.missions))
 	mux.Handle("GET /api/missions/{id}", s.jsonHandler(s.mission))

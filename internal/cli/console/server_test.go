@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/webui"
 )
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -66,7 +67,7 @@ func testGuards(t *testing.T, r *fixture) {
 	} {
 		status, header, body := r.request(c.path, c.change)
 		equal(t, c.path+": "+body, status, c.want)
-		equal(t, c.path, header.Get("Content-Security-Policy"), contentPolicy)
+		equal(t, c.path, header.Get("Content-Security-Policy"), webui.ContentPolicy)
 		equal(t, c.path, header.Get("X-Content-Type-Options"), "nosniff")
 	}
 	for _, path := range []string{"health", "missions", "missions/x", "decisions", "decisions/1", "sessions", "session?id=x", "waiting", "calibration"} {

@@ -20,6 +20,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/enforce/hook"
+	"github.com/cain42/cain/internal/testkit/browser"
 )
 
 // A codingAgent sends the hook the events of Claude Code, and does what is allowed in a scratch repository.
@@ -120,44 +121,44 @@ func TestBrowserSessions(t *testing.T) {
 
 	b := openTab(t, "http://"+r.address())
 	const zone = "Asia/Kolkata"
-	must(chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone}))
-	b.do(chromedp.Navigate(r.server.Link()))
-	b.await(says("Live · 3 of 3 nodes"))
+	browser.Call(b.Tab, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	b.Do(chromedp.Navigate(r.server.Link()))
+	b.Await(says("Live · 3 of 3 nodes"))
 	began := get[sessionPage](t, r, "session?id=5f1c").Session.Began
 	b.visit("sessions", "1 asked", "1 denied", "$14.56", "Times are local", time.UnixMilli(began).In(time.FixedZone(zone, 19800)).Format(", 15:04"))
-	b.expect(`document.querySelectorAll("tbody tr").length === 3 && !` + says("$0.00"))
-	b.inspect("sessions")
+	b.Expect(`document.querySelectorAll("tbody tr").length === 3 && !` + says("$0.00"))
+	b.Inspect("sessions")
 	b.tabTo(`e.name === "q"`)
-	b.do(chromedp.KeyEvent("LOGO.png"))
-	b.await(`document.querySelectorAll("tbody tr").length === 1`)
+	b.Do(chromedp.KeyEvent("LOGO.png"))
+	b.Await(`document.querySelectorAll("tbody tr").length === 1`)
 	b.tabTo(`e.textContent.includes("5f1c9e52")`)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.Do(chromedp.KeyEvent(kb.Enter))
 	for _, text := range []string{"total += item.Price * item.Quantity", "Approved by alice", "effect:privilege", "it may hold secrets", "binary file",
 		"cainctl undo --session " + shop.session, "not measured", "Failed", "refs/heads/main"} {
-		b.await(says(text))
+		b.Await(says(text))
 	}
-	b.expect(`document.querySelectorAll(".calls > li").length === 7 && !document.body.textContent.includes("+DB_HOST")`)
-	b.expect(`document.querySelector(".diff .bad .line").textContent === "7"`)
-	b.inspect("session")
+	b.Expect(`document.querySelectorAll(".calls > li").length === 7 && !document.body.textContent.includes("+DB_HOST")`)
+	b.Expect(`document.querySelector(".diff .bad .line").textContent === "7"`)
+	b.Inspect("session")
 
 	// A diff that the reader opens stays open when a new call arrives.
-	b.do(chromedp.Click(`[data-key="cart/old.go"] summary`))
+	b.Do(chromedp.Click(`[data-key="cart/old.go"] summary`))
 	shop.write("notes.md", "A later note\n")
-	b.await(says("+A later note") + " && " + says("-// Unused."))
+	b.Await(says("+A later note") + " && " + says("-// Unused."))
 	b.visit("sessions/5f1c?only=stops", "git push origin main")
-	b.expect(`document.querySelectorAll(".calls > li").length === 2`)
+	b.Expect(`document.querySelectorAll(".calls > li").length === 2`)
 	b.visit("sessions/0b7e", "intro.md", "is on another machine")
-	b.inspect("session-elsewhere")
+	b.Inspect("session-elsewhere")
 	b.visit("sessions/calls-?page=2", "104 calls · page 2 of 2", "$0.14")
-	b.expect(`document.querySelectorAll(".calls > li").length === 4`)
+	b.Expect(`document.querySelectorAll(".calls > li").length === 4`)
 
 	shop.session = hostile
 	shop.write("<b>x.html", hostile+strings.Repeat("W", 300)+"\n")
 	shop.pretend("sudo echo '" + strings.ReplaceAll(hostile, "'", "") + "'")
 	b.visit("sessions?limit=2", "Show more", "<img src")
-	b.do(chromedp.Click("tbody tr a"))
-	b.await(says("+<img src=x onerror=pwned=1>") + " && " + says(`\u202e`) + " && " + says(`cainctl undo --session $'\x3cimg`))
-	b.expect(`!window.pwned && !document.querySelector("main :is(img, script, b, [onload])")`)
-	b.expect(`!/[\x00-\x1f\u202e\u3164]/.test(document.querySelector("main").textContent)`)
-	b.inspect("session-hostile")
+	b.Do(chromedp.Click("tbody tr a"))
+	b.Await(says("+<img src=x onerror=pwned=1>") + " && " + says(`\u202e`) + " && " + says(`cainctl undo --session $'\x3cimg`))
+	b.Expect(`!window.pwned && !document.querySelector("main :is(img, script, b, [onload])")`)
+	b.Expect(`!/[\x00-\x1f\u202e\u3164]/.test(document.querySelector("main").textContent)`)
+	b.Inspect("session-hostile")
 }

@@ -9,12 +9,10 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
-	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/enforce/remedy"
-	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 const digestPrefix = "sha256:"
@@ -54,53 +52,13 @@ func pickRequest(requests []api.RequestView, hex string) (*api.RequestView, erro
 	return nil, app.Usagef("%d requests have an id that starts with %s", len(requests), hex).WithHint("give more of the id")
 }
 
-// checkRequest makes sure that an approval of r's id covers what r shows. A read
-// is reported by one node and not verified, while the id is what the approver signs.
 func checkRequest(r *api.RequestView, cluster string) error {
-	var problem string
-	switch {
-	case r.Cluster != cluster:
-		problem = "it is for another cluster"
-	case !hasDigest(r.RequestBinding, r.RequestID):
-		problem = "its id is not the digest of its action, agent, cluster and mission"
-	case !slices.ContainsFunc(equivalentEncodings(r.Action), func(action map[string]any) bool { return hasDigest(action, r.ActionDigest) }):
-		problem = "the action that it shows does not match the digest that you would sign"
-	default:
+	problem := app.RequestMismatch(r, cluster)
+	if problem == "" {
 		return nil
 	}
 	return app.Failf("request %s cannot be trusted: %s", shortID(r.RequestID), problem).
 		WithHint("nothing was signed; a node may be faulty, or the agent's client wrote the action in a form that cainctl cannot reproduce")
-}
-
-func hasDigest(value any, digest string) bool {
-	text, err := cj1.Marshal(value)
-	return err == nil && contract.Digest(text) == digest
-}
-
-// equivalentEncodings lists the JSON objects that mean action. Its digest covers the one
-// that the agent signed, where an optional field may be absent, empty or null.
-func equivalentEncodings(action api.Action) []map[string]any {
-	objects := []map[string]any{{"class": action.Class, "resource": action.Resource}}
-	for _, field := range []struct {
-		name         string
-		size         int
-		value, empty any
-	}{
-		{"input_digest", len(action.InputDigest), action.InputDigest, ""},
-		{"cost", len(action.Cost), action.Cost, contract.Cost{}},
-		{"data", len(action.Data), action.Data, []string{}},
-	} {
-		for _, object := range objects {
-			if field.size > 0 {
-				object[field.name] = field.value
-				continue
-			}
-			empty, null := maps.Clone(object), maps.Clone(object)
-			empty[field.name], null[field.name] = field.empty, nil
-			objects = append(objects, empty, null)
-		}
-	}
-	return objects
 }
 
 func waitingFor(r *api.RequestView) []string {
@@ -158,7 +116,7 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 		printf("\nInput:\n")
 	}
 	printInput(printf, r)
-	for _, note := range inputNotes(r) {
+	for _, note := range app.InputNotes(r) {
 		printf("%s\n", note)
 	}
 }
@@ -172,25 +130,4 @@ func printInput(printf func(string, ...any), r *api.RequestView) {
 	for _, line := range slices.CompactFunc(strings.Split(r.Summary, "\n"), bothBlank) {
 		printf("  | %s\n", app.Bold.Of(line))
 	}
-}
-
-// inputNotes says how much of the real input the summary shows.
-func inputNotes(r *api.RequestView) (notes []app.Styled) {
-	if r.SummaryCut {
-		notes = append(notes, app.Yellow.Of("The input was truncated: an approval also covers the part that is not shown."))
-	}
-	if r.SummaryMasked {
-		notes = append(notes, app.Yellow.Of("Parts that look like credentials were masked: an approval covers the real text."))
-	}
-	switch {
-	case len(notes) > 0:
-		return notes
-	case r.Action.InputDigest == "":
-		return []app.Styled{app.Plain.Of("The action has no input digest.")}
-	case contract.Digest([]byte(r.Summary)) == r.Action.InputDigest:
-		return []app.Styled{app.Plain.Of("This is the whole input: it matches the action's digest.")}
-	case r.Summary == "":
-		return []app.Styled{app.Yellow.Of("The input cannot be shown. Its digest is " + r.Action.InputDigest + ".")}
-	}
-	return []app.Styled{app.Yellow.Of("This is the leader's summary, not the exact input, whose digest is " + r.Action.InputDigest + ".")}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
@@ -76,7 +77,7 @@ func TestNotesSayWhatIsHidden(t *testing.T) {
 		"cannot be shown":     {},
 	} {
 		r.Action = action
-		if notes := inputNotes(&r); len(notes) != 1 || !strings.Contains(notes[0].Text, want) {
+		if notes := app.InputNotes(&r); len(notes) != 1 || !strings.Contains(notes[0].Text, want) {
 			t.Errorf("got %v, want %q", notes, want)
 		}
 	}

@@ -151,7 +151,7 @@ func (w *watcher) show(r *api.RequestView, approver string, always offer, notOff
 	field("Hazards", forecast.DescribeHazards(r.Hazards))
 	field("Stakes", forecast.DescribeStakes(r.Hazards, r.Stakes))
 	printInput(a.Printf, r)
-	for _, note := range inputNotes(r) {
+	for _, note := range app.InputNotes(r) {
 		if note.Style != app.Plain {
 			a.Printf("  %s\n", note)
 		}

@@ -30,8 +30,11 @@ type Listener struct {
 
 // Adopt returns a Listener for an open loopback port whose clients may be hostile. Its calls are cut as soon as the gateway stops.
 func Adopt(port net.Listener, maxConnections int) *Listener {
-	limits := inflight.New(inflight.Config{Connections: maxConnections, Exceeded: func(string) {}})
-	return &Listener{Listener: stallListener{port, stallTimeout}, log: func(string) {}, connections: limits.Connections}
+	return &Listener{Listener: stallListener{port, stallTimeout}, log: func(string) {}, connections: connectionLimit(maxConnections)}
+}
+
+func connectionLimit(count int) *inflight.Connections {
+	return inflight.New(inflight.Config{Connections: count, Exceeded: func(string) {}}).Connections
 }
 
 // Open checks the options, and listens. log, which may be nil, receives messages from many goroutines.
@@ -43,6 +46,9 @@ func (o *Options) Open(log func(line string)) (*Listener, error) {
 		log = func(string) {}
 	}
 	l := &Listener{options: *o, log: log}
+	if o.MaxConnections > 0 {
+		l.connections = connectionLimit(o.MaxConnections)
+	}
 	if o.TLSCert != "" {
 		l.certificate = &certificate{certPath: o.TLSCert, keyPath: o.TLSKey, log: log}
 		if _, err := l.certificate.load(); err != nil {

@@ -35,6 +35,10 @@ type Options struct {
 	MissionFromVariable bool
 	// AllowRemote accepts any Host header, and lets a gateway without Credentials listen beyond loopback.
 	AllowRemote bool
+	// WebPage says that the service is one, and checks Host and Origin itself.
+	WebPage bool
+	// MaxConnections, if set, limits the open connections.
+	MaxConnections int
 }
 
 // AddFlags defines --listen, --tls-cert, --tls-key and --drain.

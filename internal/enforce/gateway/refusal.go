@@ -25,6 +25,7 @@ var ErrShutdown = &Refusal{http.StatusServiceUnavailable, api.CodeUnavailable, "
 func (l *Listener) guard(req *http.Request) *Refusal {
 	anyHost := l.options.AllowRemote || l.options.Credentials && l.certificate != nil
 	switch {
+	case l.options.WebPage:
 	case !anyHost && !isLoopbackURL("//"+req.Host):
 		return &Refusal{http.StatusForbidden, api.CodeForbidden, "its Host is not this machine"}
 	case req.Header["Origin"] != nil && !isLoopbackURL(req.Header.Get("Origin")):
