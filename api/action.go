@@ -101,15 +101,16 @@ type InvokeArgs struct {
 func (a *InvokeArgs) Validate() error { return cmp.Or(a.AdmitArgs.Validate(), a.validate()) }
 
 // AdmitResult is the result of admit and invoke. With APPROVAL_REQUIRED it
-// has only RequestID and Approvers.
+// has only RequestID, Approvers and Groups.
 type AdmitResult struct {
 	AuthorizationID string `json:"authorization_id,omitzero"`
 	ForecastDigest  string `json:"forecast_digest,omitzero"`
 	// LeaseExpiresAt is set by invoke.
 	LeaseExpiresAt int64  `json:"lease_expires_at,omitzero"`
 	RequestID      string `json:"request_id,omitzero"`
-	// Approvers are the people who have yet to approve.
-	Approvers []string `json:"approvers,omitempty"`
+	// Approvers are the people who have yet to approve. If there are Groups, as in RequestView, some of them may be enough.
+	Approvers []string        `json:"approvers,omitempty"`
+	Groups    []ApproverGroup `json:"groups,omitempty"`
 }
 
 // DispatchArgs asks for authorization to run an admitted action, once.

@@ -200,13 +200,15 @@ type RequestView struct {
 	// Rules are the first few that asked, from rules version 2 on: a selector of required_approvals, "step:<id>",
 	// "approval_scope:<what is outside resource_scope>", or "prohibited_outcomes:<id>" for one that might match.
 	Rules []string `json:"rules,omitempty"`
-	// Approvers must all approve; ApprovedBy have.
-	Approvers  []string `json:"approvers"`
-	ApprovedBy []string `json:"approved_by"`
-	RejectedBy string   `json:"rejected_by,omitzero"`
-	Reason     string   `json:"reason,omitzero"`
-	OpenedAt   int64    `json:"opened_at"`
-	ExpiresAt  int64    `json:"expires_at"`
+	// Approvers may answer, and ApprovedBy have approved. All must approve, unless a rule with any_of asked. Then there
+	// are Groups, and each must be met; a person who is needed by name is a group of one.
+	Approvers  []string        `json:"approvers"`
+	Groups     []ApproverGroup `json:"groups,omitempty"`
+	ApprovedBy []string        `json:"approved_by"`
+	RejectedBy string          `json:"rejected_by,omitzero"`
+	Reason     string          `json:"reason,omitzero"`
+	OpenedAt   int64           `json:"opened_at"`
+	ExpiresAt  int64           `json:"expires_at"`
 	// From rules version 2 on, an approval fits only an action that names this Executor,
 	// or none if it is empty, and OpenedSeq is the tenant_seq of the record that opened the request.
 	Executor  string `json:"executor,omitzero"`

@@ -40,7 +40,7 @@ func Classify(old, next *Mission) Change {
 			c.compareSets(set.field, *oldSets[i].members, *set.members, set.direction)
 		}
 	}
-	c.compareSets("required_approvals", approvalMembers(old), approvalMembers(next), widensWhenRemoved)
+	c.compareApprovals(old.RequiredApprovals, next.RequiredApprovals)
 	c.compareScopes("resource_scope", old.ResourceScope, next.ResourceScope)
 	c.compareScopes("approval_scope", old.ApprovalScope, next.ApprovalScope)
 	c.compareProhibitions(old, next)
@@ -128,14 +128,6 @@ func (c *Change) compareProhibitions(old, next *Mission) {
 	for id := range gone {
 		c.note(true, field+":removed:"+id)
 	}
-}
-
-func approvalMembers(m *Mission) []string {
-	members := make([]string, len(m.RequiredApprovals))
-	for i, a := range m.RequiredApprovals {
-		members[i] = a.member()
-	}
-	return members
 }
 
 func setOf(members []string) map[string]bool {

@@ -71,13 +71,6 @@ func (s Severity) rank() int {
 	return slices.Index([]Severity{SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}, s)
 }
 
-// A RequiredApproval makes the actions that the selector When matches wait for
-// a person's signature.
-type RequiredApproval struct {
-	Approver string `json:"approver"`
-	When     string `json:"when"`
-}
-
 // FailurePolicy says what follows a failed action.
 type FailurePolicy string
 
@@ -137,7 +130,7 @@ func (m *Mission) Normalize() {
 		m.Exemptions = nil
 	}
 	m.ProhibitedOutcomes = sortedSet(m.ProhibitedOutcomes, compareProhibitions)
-	m.RequiredApprovals = sortedSet(m.RequiredApprovals, compareApprovals)
+	m.RequiredApprovals = normalizeApprovals(m.RequiredApprovals)
 }
 
 func sortedSet[T comparable](list []T, compare func(a, b T) int) []T {
@@ -147,9 +140,3 @@ func sortedSet[T comparable](list []T, compare func(a, b T) int) []T {
 }
 
 func compareProhibitions(a, b Prohibition) int { return cmp.Compare(a.ID, b.ID) }
-
-func compareApprovals(a, b RequiredApproval) int {
-	return cmp.Or(cmp.Compare(a.Approver, b.Approver), cmp.Compare(a.When, b.When))
-}
-
-func (a RequiredApproval) member() string { return a.Approver + ":" + a.When }

@@ -42,9 +42,17 @@ const (
 	faultSelf          Fault = "DEPENDS_ON_ITSELF"
 	faultStepOrder     Fault = "BAD_STEP_ORDER"
 	faultNotHuman      Fault = "NOT_A_HUMAN"
+
+	faultApproverAndGroup Fault = "APPROVER_AND_GROUP"
+	faultGroupSize        Fault = "GROUPS_TOO_LARGE"
+	faultCount            Fault = "BAD_COUNT"
 )
 
 var faultText = map[Fault]string{
+	faultApproverAndGroup: "is the approver of a rule that also has any_of; write two rules to need both",
+	faultGroupSize:        "has more than 256 names, counted over all rules",
+	faultCount:            "is not between 1 and the number of people in any_of",
+
 	faultMissing:       "is missing",
 	faultUnknownField:  "is not a known field",
 	faultForm:          "has the wrong type, or a missing, null or unknown part",

@@ -85,11 +85,7 @@ func (m *Mission) ValidateWith(isHuman func(name string) bool, knows func(Select
 		ps.each(set.field, *set.members, set.check)
 	}
 	m.validateProhibitions(&ps, checkSelector)
-	checkSet(&ps, "required_approvals", m.RequiredApprovals, compareApprovals, RequiredApproval.member)
-	for _, a := range m.RequiredApprovals {
-		ps.add("required_approvals", a.Approver, checkHuman(a.Approver, isHuman))
-		ps.add("required_approvals", a.When, checkSelector(a.When))
-	}
+	m.validateApprovals(&ps, isHuman, checkSelector)
 	for d := range Dimensions {
 		ps.add("budget."+d.String(), "", unless(validAmount(m.Budget[d]), faultRange))
 	}

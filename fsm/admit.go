@@ -59,13 +59,13 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	}
 	d.findRiskApprovers(record.Forecast)
 	record.Exempted = d.exempted
-	if refused := consumeApproval(tx, d, d.approvers); refused != nil {
+	if refused := consumeApproval(tx, d); refused != nil {
 		return nil, refused
 	}
 
 	a := &action{
 		Index: tx.size, Status: api.ActionAdmitted, Actor: who.actor, Agent: who.identity.Name, Delegation: who.delegationName(),
-		Executor: d.executor(), Approvers: d.approvers, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
+		Executor: d.executor(), Approvers: d.approvedBy, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
 		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(), ModelCall: modelCall,
 		Worktree: d.worktree.Worktree, Main: d.worktree.Main,

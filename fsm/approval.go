@@ -8,21 +8,13 @@ import (
 	"github.com/cain42/cain/internal/signing/cj1"
 )
 
-// rejectionLifetimeMS is how long a rejection stays in force, whatever the approval timeout.
+// rejectionLifetimeMS is how long a rejection stays in force, whatever the approval timeout, unless a group was asked.
 const rejectionLifetimeMS = 15 * 60 * 1000
 
 // A request asks people to approve one action, once.
 type request struct {
 	api.RequestView
 	Agent string `json:"agent"`
-}
-
-func (r *request) waitingFor() []string { return r.notYetOf(r.Approvers) }
-
-// notYetOf returns those of approvers who have not approved.
-func (r *request) notYetOf(approvers []string) []string {
-	approved := slices.Sorted(slices.Values(r.ApprovedBy))
-	return slices.DeleteFunc(slices.Clone(approvers), func(name string) bool { return inSet(approved, name) })
 }
 
 func (r *request) approvedBy(name string) bool { return slices.Contains(r.ApprovedBy, name) }
@@ -52,15 +44,13 @@ func requestID(binding api.RequestBinding) string { return contract.Digest(cj1.M
 // consumeApproval uses up the approval of an action that needs one, or else
 // opens a request for it. It comes after every other check, so that nobody is
 // asked needlessly and no approval is spent on a denial.
-func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
-	if len(approvers) == 0 {
+func consumeApproval(tx *txn, d *decision) *refusal {
+	if len(d.approvers) == 0 && len(d.groups) == 0 {
 		return nil
 	}
 	m := d.mission
-	for _, name := range approvers {
-		if !m.tenant.Registry.IsHuman(name) {
-			return refuse(api.CodeIdentityNotFound, api.Details{Field: "required_approvals", Value: name})
-		}
+	if refused := d.requireApprovers(); refused != nil {
+		return refused
 	}
 	binding := tx.binding(d, tx.record.ActionDigest)
 	id := requestID(binding)
@@ -72,7 +62,7 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 		}
 	}
 	if r == nil {
-		if refused := openRequest(tx, d, id, binding, approvers); refused != nil {
+		if refused := openRequest(tx, d, id, binding); refused != nil {
 			return refused
 		}
 		r = m.Requests[id]
@@ -81,20 +71,18 @@ func consumeApproval(tx *txn, d *decision, approvers []string) *refusal {
 	if r.Status == api.RequestRejected {
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
 	}
-	// The same action may fall under another step this time, with other approvers. An approver who
-	// is dropped could no longer withdraw their approval, so it is discarded.
-	r.Approvers, r.Rules = approvers, d.askedBy
-	r.ApprovedBy = slices.DeleteFunc(r.ApprovedBy, func(name string) bool { return !inSet(approvers, name) })
-	if waiting := r.waitingFor(); len(waiting) > 0 {
+	d.setApprovers(r)
+	if waiting := r.WaitingFor(); len(waiting) > 0 {
 		r.Status = api.RequestPending
-		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting})
+		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting, Groups: r.Groups})
 		return d.refuseUnapproved(waiting)
 	}
+	d.approvedBy = slices.Sorted(slices.Values(r.ApprovedBy))
 	tx.closeRequest(m, id, "CONSUMED")
 	return nil
 }
 
-func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, approvers []string) *refusal {
+func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding) *refusal {
 	m, agent := d.mission, d.caller.identity.Name
 	if refused := makeRoomForRequest(tx, m, agent, id); refused != nil {
 		return refused
@@ -102,7 +90,7 @@ func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, ap
 	r := &request{Agent: agent, RequestView: api.RequestView{
 		RequestID: id, MissionID: m.id(), Status: api.RequestPending, RequestBinding: binding, Action: *d.Action,
 		Context: d.args.Context, Effects: d.assessment.Effects, Summary: d.assessment.Summary,
-		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, Approvers: approvers, OpenedAt: tx.now,
+		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, OpenedAt: tx.now,
 	}}
 	if !tx.legacy().ignoresExecutor {
 		r.Executor, r.OpenedSeq = d.executor(), tx.record.TenantSeq
@@ -110,6 +98,7 @@ func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding, ap
 	if !tx.legacy().ignoresStakes {
 		r.Stakes, r.Risk, r.Hazards = d.args.Stakes, tx.record.Forecast.Risk(), d.assessment.Hazards
 	}
+	d.setApprovers(r)
 	m.Requests[id] = r
 	tx.setRequestExpiry(m, r, m.Contract.RequestLifetimeMS())
 	tx.event(api.Event{Type: api.EventRequestOpened, MissionID: m.id(), ID: id})
@@ -165,7 +154,7 @@ func handleActionApprove(tx *txn, args *api.RequestArgs) *refusal {
 		return nil
 	}
 	r.ApprovedBy = append(r.ApprovedBy, tx.caller.actor)
-	if len(r.waitingFor()) == 0 {
+	if r.Status == api.RequestPending && len(r.WaitingFor()) == 0 {
 		r.Status = api.RequestApproved
 		tx.setRequestExpiry(m, r, m.Contract.ApprovalLifetimeMS())
 	}
@@ -178,7 +167,35 @@ func handleActionReject(tx *txn, args *api.RequestArgs) *refusal {
 		return refused
 	}
 	r.Status, r.RejectedBy, r.Reason = api.RequestRejected, tx.caller.actor, args.Reason
-	tx.setRequestExpiry(m, r, rejectionLifetimeMS)
+	lifetime := int64(rejectionLifetimeMS)
+	if len(r.Groups) > 0 {
+		// Otherwise the caller's next try would put the same action to the other members.
+		lifetime = max(lifetime, m.Contract.ApprovalTimeout)
+	}
+	tx.setRequestExpiry(m, r, lifetime)
 	limitRejections(tx, m)
 	return nil
+}
+
+// dropApprover takes a revoked person out of the requests that they may answer, with any approval
+// that they gave. It closes those that can no longer be met.
+func (tx *txn) dropApprover(m *mission, name, cause string) {
+	without := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name })
+	}
+	for _, r := range sortedWhere(m.Requests, func(r *request) bool { return inSet(r.Approvers, name) }) {
+		groups, possible := slices.Clone(r.Groups), len(r.Groups) > 0
+		for i, g := range groups {
+			groups[i].AnyOf = without(g.AnyOf)
+			possible = possible && int64(len(groups[i].AnyOf)) >= g.Count
+		}
+		if !possible {
+			tx.closeRequest(m, r.RequestID, cause)
+			continue
+		}
+		r.Approvers, r.Groups, r.ApprovedBy = without(r.Approvers), groups, without(r.ApprovedBy)
+		if r.open() && len(r.WaitingFor()) > 0 {
+			r.Status = api.RequestPending
+		}
+	}
 }

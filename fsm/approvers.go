@@ -16,6 +16,22 @@ func (d *decision) ask(approver, rule string) {
 	if at, found := slices.BinarySearch(d.approvers, approver); !found {
 		d.approvers = slices.Insert(d.approvers, at, approver)
 	}
+	d.noteRule(rule)
+}
+
+// askUnder makes the action wait for the people of an approval rule.
+func (d *decision) askUnder(rule contract.RequiredApproval) {
+	if rule.AnyOf == "" {
+		d.ask(rule.Approver, rule.When)
+		return
+	}
+	if !slices.ContainsFunc(d.groups, func(g contract.RequiredApproval) bool { return g.AnyOf == rule.AnyOf && g.Needed() == rule.Needed() }) {
+		d.groups = append(d.groups, rule)
+	}
+	d.noteRule(rule.When)
+}
+
+func (d *decision) noteRule(rule string) {
 	if !d.old.omitsAskingRules && len(d.askedBy) < maxAskingRules && !slices.Contains(d.askedBy, rule) {
 		d.askedBy = append(d.askedBy, rule)
 	}
@@ -57,7 +73,7 @@ func (d *decision) findApprovers() *refusal {
 	for i, details := range d.matchAll(rules) {
 		// A rule must match the whole action too, so that an exemption never makes one ask.
 		if rule := d.mission.Contract.RequiredApprovals[i]; details != nil && (d.rest == nil || inRest[i] != nil) {
-			d.ask(rule.Approver, rule.When)
+			d.askUnder(rule)
 		}
 	}
 	return nil
@@ -72,10 +88,46 @@ func (d *decision) findRiskApprovers(f *forecast.Forecast) {
 	}
 	for i, selector := range d.mission.terms.approvals.list {
 		if selector.Kind == contract.SelectRisk && risk.FromBP() >= contract.Risk(selector.Name).FromBP() {
-			rule := d.mission.Contract.RequiredApprovals[i]
-			d.ask(rule.Approver, rule.When)
+			d.askUnder(d.mission.Contract.RequiredApprovals[i])
 		}
 	}
+}
+
+func (d *decision) isRevoked(name string) bool { return !d.mission.tenant.Registry.IsHuman(name) }
+
+// requireApprovers refuses an action that could never be approved, because too many people are revoked.
+func (d *decision) requireApprovers() *refusal {
+	missing := slices.Clone(d.approvers)
+	for _, g := range d.groups {
+		if int64(len(slices.DeleteFunc(g.People(), d.isRevoked))) < g.Needed() {
+			missing = append(missing, g.People()...)
+		}
+	}
+	if at := slices.IndexFunc(missing, d.isRevoked); at >= 0 {
+		return refuse(api.CodeIdentityNotFound, api.Details{Field: "required_approvals", Value: missing[at]})
+	}
+	return nil
+}
+
+// setApprovers gives a request the people that the action needs now. It may fall under another step than last time.
+// Someone who is dropped could no longer withdraw their approval, so it is discarded.
+func (d *decision) setApprovers(r *request) {
+	r.Approvers, r.Groups, r.Rules = d.approvers, nil, d.askedBy
+	if len(d.groups) > 0 {
+		var everyone []string
+		for _, name := range d.approvers {
+			r.Groups = append(r.Groups, api.ApproverGroup{AnyOf: []string{name}, Count: 1})
+		}
+		for _, g := range d.groups {
+			r.Groups = append(r.Groups, api.ApproverGroup{AnyOf: slices.DeleteFunc(g.People(), d.isRevoked), Count: g.Needed()})
+		}
+		for _, g := range r.Groups {
+			everyone = append(everyone, g.AnyOf...)
+		}
+		slices.Sort(everyone)
+		r.Approvers = slices.Compact(everyone)
+	}
+	r.ApprovedBy = slices.DeleteFunc(slices.Clone(r.ApprovedBy), func(name string) bool { return !inSet(r.Approvers, name) })
 }
 
 func (d *decision) refuseUnapproved(waiting []string) *refusal {

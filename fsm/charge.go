@@ -56,7 +56,7 @@ func (m *mission) costCeiling(total int64) (ceiling int64, refused *refusal) {
 	}
 	for i, selector := range m.terms.approvals.list {
 		if rule := m.Contract.RequiredApprovals[i]; matches(selector) && refused == nil {
-			refused = refuse(api.CodeApprovalRequired, api.Details{Cause: "CHARGE", Names: []string{rule.Approver}, Rules: []string{rule.When}})
+			refused = refuse(api.CodeApprovalRequired, api.Details{Cause: "CHARGE", Names: rule.People(), Rules: []string{rule.When}})
 		}
 	}
 	return ceiling, refused

@@ -27,6 +27,10 @@ type decision struct {
 	inScope bool  // once it is known to be permitted
 	// approvers must all approve the action. They are sorted.
 	approvers []string
+	// groups are the rules with any_of that must be met too.
+	groups []contract.RequiredApproval
+	// approvedBy, sorted, gave the approvals that the action used.
+	approvedBy []string
 	// askedBy names the rules that call for them.
 	askedBy []string
 	// exempted is set if exemptions apply, and rest if some of the action remains without what they cover.

@@ -59,7 +59,8 @@ func handleIdentityRevoke(tx *txn, args *api.IdentityRevokeArgs) *refusal {
 		}
 		tx.void(m, cause, func(a *action) bool { return a.Agent == id.Name || inSet(a.Approvers, id.Name) })
 		tx.endDelegations(m, cause, func(d *authority.Delegation) bool { return d.Agent == id.Name })
-		tx.closeRequests(m, cause, func(r *request) bool { return r.Agent == id.Name || inSet(r.Approvers, id.Name) })
+		tx.closeRequests(m, cause, func(r *request) bool { return r.Agent == id.Name })
+		tx.dropApprover(m, id.Name, cause)
 	}
 	return nil
 }

@@ -177,11 +177,13 @@ func (m *mission) requireActive() *refusal {
 	return nil
 }
 
-// principalAndApprovers returns the people who may cancel the mission and approve a new plan.
+// principalAndApprovers returns the people who may cancel the mission and approve a new plan. A group's members may not.
 func (m *mission) principalAndApprovers() []string {
 	names := []string{m.Contract.Principal}
 	for _, a := range m.Contract.RequiredApprovals {
-		names = append(names, a.Approver)
+		if a.AnyOf == "" {
+			names = append(names, a.Approver)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

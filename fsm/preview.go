@@ -74,16 +74,17 @@ func (d *decision) wouldBeApproved(binding api.RequestBinding, risk contract.Ris
 	if r != nil && (r.ExpiresAt <= d.now || r.misfit(d, risk) != "") {
 		r = nil
 	}
-	r = cmp.Or(r, &request{})
-	switch approvers := d.approvers; {
-	case len(approvers) == 0:
+	trial := *cmp.Or(r, &request{})
+	if d.setApprovers(&trial); len(d.approvers) == 0 && len(d.groups) == 0 {
 		return nil
-	case r.Status == api.RequestRejected:
+	}
+	switch refused, waiting := d.requireApprovers(), trial.WaitingFor(); {
+	case refused != nil:
+		return refused
+	case trial.Status == api.RequestRejected:
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
-	default:
-		if waiting := r.notYetOf(approvers); len(waiting) > 0 {
-			return d.refuseUnapproved(waiting)
-		}
+	case len(waiting) > 0:
+		return d.refuseUnapproved(waiting)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package missionfile
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/cain42/cain/contract"
@@ -13,7 +14,7 @@ var (
 	severities        = []contract.Severity{contract.SeverityLow, contract.SeverityMedium, contract.SeverityHigh, contract.SeverityCritical}
 	selectorKinds     = []string{"class", "effect", "program", "command", "hazard", "risk", "resource", "write", "change", "cost"}
 	prohibitionFields = []string{"id", "severity"}
-	approvalFields    = []string{"when", "approver"}
+	approvalFields    = []string{"when", "approver", "any_of", "count"}
 )
 
 // ruleFields reads a rule that is a mapping, or just its first field's value.
@@ -48,10 +49,47 @@ func (r *reader) readApprovals() {
 			When:     required(item, fields, "when", r.parseSelector),
 			Approver: yamlfile.Value(fields["approver"], parseName, r.mission.Principal),
 		}
-		if a.When != "" {
+		if readGroup(fields, &a) && a.When != "" {
 			r.mission.RequiredApprovals = append(r.mission.RequiredApprovals, a)
 		}
 	}
+}
+
+// readGroup reads a rule's any_of and count, and reports whether they are valid.
+func readGroup(fields map[string]*yamlfile.Node, a *contract.RequiredApproval) bool {
+	group, count := fields["any_of"], fields["count"]
+	if group == nil {
+		if count != nil {
+			count.Errorf("needs any_of, the people to choose from")
+		}
+		return count == nil
+	}
+	var names []string
+	for _, item := range group.Items() {
+		name := yamlfile.Value(item, parseName, "")
+		if name == "" {
+			return false
+		}
+		names = append(names, name)
+	}
+	a.Approver, a.AnyOf = "", contract.GroupOf(names...)
+	size := int64(len(a.AnyOf.Names()))
+	switch {
+	case fields["approver"] != nil:
+		group.Errorf("cannot stand beside approver; write two rules to need both")
+		return false
+	case size == 0:
+		group.Errorf("names nobody; write it as [ann, bob]")
+		return false
+	}
+	a.Count = yamlfile.Value(count, func(text string) (int64, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < 1 || n > size {
+			return 0, fmt.Errorf("is not a number from 1 to %d, the number of people in any_of", size)
+		}
+		return n, nil
+	}, 0)
+	return true
 }
 
 func (r *reader) parseOutcome(text string) (string, error) {
@@ -110,18 +148,22 @@ func parseMember(what, text string, known []string) (string, error) {
 	return member, nil
 }
 
-// parseThreshold turns "cost>=$50" into "cost_micros>=50000000".
+// parseThreshold turns "cost>=$50" into "cost_micros>=50000000". Amounts are whole numbers, so "cost>$50" is "cost_micros>=50000001".
 func parseThreshold(text string) (string, error) {
-	name, amount, ok := strings.Cut(text, ">=")
+	name, amount, ok := strings.Cut(text, ">")
 	if !ok {
-		return "", errors.New("has no >=; write it as cost:tokens>=100k")
+		return "", errors.New("has no > or >=; write it as cost:tokens>=100k")
 	}
+	amount, inclusive := strings.CutPrefix(amount, "=")
 	name = strings.TrimSpace(name)
 	for d := range contract.Dimensions {
 		if key := strings.TrimPrefix(name, "max_"); d.IsCost() && (key == d.CostName() || key == costName(d)) {
 			n, err := amountParser(d, key == d.CostName())(strings.TrimSpace(amount))
 			if err != nil {
 				return "", fmt.Errorf("has an amount that %w", err)
+			}
+			if !inclusive {
+				n++
 			}
 			// The contract accepts both of a dimension's names; the one written is kept.
 			return fmt.Sprintf("%s%s>=%d", strings.TrimSuffix(name, key), d.CostName(), n), nil
@@ -134,6 +176,9 @@ func parseThreshold(text string) (string, error) {
 func FormatSelector(text string) string {
 	if s, err := contract.ParseSelector(text); err == nil && s.Kind == contract.SelectCost {
 		name := strings.TrimPrefix(BudgetName(s.Dimension), "max_")
+		if s.AtLeast > 100 && s.AtLeast%100 == 1 {
+			return "cost:" + name + ">" + FormatAmount(s.Dimension, s.AtLeast-1)
+		}
 		return "cost:" + name + ">=" + FormatAmount(s.Dimension, s.AtLeast)
 	}
 	return text
