@@ -22,6 +22,7 @@ const (
 	CodeReplay           Code = "REPLAY"
 	CodeNonceReused      Code = "NONCE_REUSED"
 	CodeNotFound         Code = "NOT_FOUND"
+	CodeRecordArchived   Code = "RECORD_ARCHIVED"
 	CodeForbidden        Code = "FORBIDDEN"
 	CodeCapacityExceeded Code = "CAPACITY_EXCEEDED"
 	CodeTooComplex       Code = "TOO_COMPLEX"
@@ -136,6 +137,8 @@ func (c Code) HTTPStatus() int {
 		return 404
 	case CodeStaleBase, CodeDeclarationsChanged, CodeReplay, CodeNonceReused:
 		return 409
+	case CodeRecordArchived:
+		return 410
 	case CodeTooLarge:
 		return 413
 	case CodeRateLimited:

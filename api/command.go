@@ -87,6 +87,7 @@ const (
 	OpClusterUpgrade   Op = "cluster.upgrade"   // UpgradeArgs; UpgradeResult
 	OpForkReport       Op = "fork.report"       // ForkReportArgs
 	OpForkClear        Op = "fork.clear"        // ForkClearArgs
+	OpJournalArchive   Op = "journal.archive"   // ArchiveArgs; ArchiveResult
 	OpTenantCreate     Op = "tenant.create"     // TenantCreateArgs
 	OpTenantHalt       Op = "tenant.halt"       // ReasonArgs; StopResult
 	OpTenantResume     Op = "tenant.resume"     // ReasonArgs

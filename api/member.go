@@ -80,5 +80,5 @@ type UpgradeResult struct {
 // with an empty tenant.
 func (op Op) ClusterLevel() bool {
 	return op == OpRosterChange || op == OpNodeAnnounce || op == OpNodeAbandon || op == OpNodeLead || op == OpClusterUpgrade ||
-		op == OpForkReport || op == OpForkClear
+		op == OpForkReport || op == OpForkClear || op == OpJournalArchive
 }

@@ -17,6 +17,7 @@ var messages = map[Code]string{
 	CodeReplay:           "this command was already decided; its first reply is in \"original\"",
 	CodeNonceReused:      "another command has used this nonce; generate a new nonce for each new command",
 	CodeNotFound:         "the requested item does not exist",
+	CodeRecordArchived:   "the records below index {seq} were archived, and have left the nodes; a cluster admin has the archive's files",
 	CodeForbidden:        "only {names} may do this; sign with that identity's key",
 	CodeCapacityExceeded: "{holder} has reached its limit of {field} ({usage}); settle or remove some first",
 	CodeTooComplex:       "matching this against {field} takes more work than one command may use; name fewer paths at a time, or use fewer wildcards in the contract",

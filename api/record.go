@@ -32,6 +32,7 @@ const (
 	KindMemory       Kind = "MEMORY"       // memory.release
 	KindAuditMark    Kind = "AUDIT_MARK"   // audit.mark
 	KindFork         Kind = "FORK"         // fork.report and fork.clear
+	KindArchive      Kind = "ARCHIVE"      // journal.archive
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
 	KindExpiry       Kind = "EXPIRY"       // deadlines that passed; it has no command
 	KindContinued    Kind = "CONTINUED"    // further events of the record before it

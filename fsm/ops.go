@@ -34,6 +34,7 @@ var ops = map[api.Op]*op{
 	api.OpClusterUpgrade:   define(api.KindRules, handleClusterUpgrade),
 	api.OpForkReport:       define(api.KindFork, handleForkReport),
 	api.OpForkClear:        define(api.KindFork, handleForkClear),
+	api.OpJournalArchive:   define(api.KindArchive, handleJournalArchive),
 	api.OpTenantCreate:     define(api.KindTenant, handleTenantCreate),
 	api.OpTenantHalt:       define(api.KindTenant, handleTenantHalt, api.RoleOperator),
 	api.OpTenantResume:     define(api.KindTenant, handleTenantResume, api.RoleOperator),

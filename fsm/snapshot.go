@@ -29,6 +29,7 @@ type snapshotBody struct {
 	Tenants   map[string]*tenant    `json:"tenants"`
 	Announced map[string]api.Member `json:"announced,omitempty"`
 	Forks     forks                 `json:"forks,omitzero"`
+	Archived  *Archived             `json:"archived,omitzero"`
 }
 
 // Snapshot returns the whole state. Equal states give equal bytes.
@@ -37,7 +38,7 @@ func (s *State) Snapshot() []byte { return s.Capture()() }
 // Capture copies the state, and returns a function that gives what Snapshot would have. Copying
 // is much quicker than encoding, and the function may run while later entries are applied.
 func (s *State) Capture() (encode func() []byte) {
-	body := snapshotBody{Now: s.now, Size: s.size, Tenants: map[string]*tenant{}, Announced: maps.Clone(s.announced), Forks: s.forks}
+	body := snapshotBody{Now: s.now, Size: s.size, Tenants: map[string]*tenant{}, Announced: maps.Clone(s.announced), Forks: s.forks, Archived: s.archived}
 	if s.trust != nil {
 		body.Rosters = s.trust.Records()
 	}
@@ -84,6 +85,7 @@ func Restore(data []byte) (*State, error) {
 		return nil, fmt.Errorf("read the snapshot: %w", err)
 	}
 	s.now, s.size, s.tenants, s.announced, s.forks = body.Now, body.Size, body.Tenants, body.Announced, body.Forks
+	s.archived = body.Archived
 	for i, roster := range body.Rosters {
 		var err error
 		if i == 0 {

@@ -53,6 +53,7 @@ type State struct {
 	// overrides its State.
 	announced map[string]api.Member
 	forks     forks
+	archived  *Archived
 
 	// These are caches and buffers: no result depends on their contents.
 	forecasts   forecast.Builder

@@ -24,6 +24,7 @@ func (s auditServer) register(mux routes) {
 	mux.Handle(api.PathCheckpoint, endpoint{http.MethodGet, s.checkpoint})
 	mux.Handle(api.PathEvents, streamEndpoint{eventStream, s.events})
 	mux.Handle(api.PathExport, streamEndpoint{jsonLines, s.export})
+	mux.Handle(api.PathArchive, streamEndpoint{jsonLines, s.archive})
 }
 
 // withToken answers a request that has a token and whose parameters gave no error.
@@ -71,6 +72,17 @@ func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {
 func (s auditServer) export(r *http.Request, out *streamWriter) api.Reply {
 	var span backend.ExportRange
 	err := params{"after": intParam(&span.After), "mark": intParam(&span.Mark), "size": intParam(&span.Size)}.parse(r)
+	return s.stream(r, out, span, err)
+}
+
+func (s auditServer) archive(r *http.Request, out *streamWriter) api.Reply {
+	span := backend.ExportRange{Cluster: true}
+	err := params{"from": intParam(&span.After), "mark": intParam(&span.Mark), "size": intParam(&span.Size)}.parse(r)
+	span.After--
+	return s.stream(r, out, span, err)
+}
+
+func (s auditServer) stream(r *http.Request, out *streamWriter, span backend.ExportRange, err error) api.Reply {
 	reply := withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Export(r.Context(), token, span, out) })
 	if out.started && !reply.OK {
 		panic(http.ErrAbortHandler) // so that no client mistakes a partial export for a complete one

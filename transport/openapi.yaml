@@ -313,6 +313,18 @@ paths:
         "200": {description: A receipt or a keep-alive on each line, content: {application/x-ndjson: {}}}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/archive:
+    get:
+      operationId: archiveRecords
+      summary: The receipts of all tenants, for a cluster admin
+      parameters:
+        - {name: from, in: query, description: The first index, schema: {type: integer, minimum: 0}}
+        - {name: mark, in: query, required: true, description: The last index, schema: {type: integer, minimum: 0}}
+        - {name: size, in: query, required: true, description: The size of the checkpoint, schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: A receipt or a keep-alive on each line, content: {application/x-ndjson: {}}}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
   /fabric/checkpoint:
     get:
       operationId: getCheckpoint
@@ -382,7 +394,7 @@ components:
       schema:
         enum: [
           ROSTER, TENANT, IDENTITY, VERSION, PROPOSAL, PLAN, CANCELLATION, MISSION, DECISION, TX_INTENT, LEASE, OUTCOME, APPROVAL,
-          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK, CHARGE]
+          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK, ARCHIVE, CHARGE]
 
   responses:
     OK:
@@ -462,7 +474,7 @@ components:
         APPROVAL_REJECTED, REQUEST_NOT_FOUND, ADMISSION_NOT_FOUND, ADMISSION_VOID, ADMISSION_EXPIRED, ALREADY_DISPATCHED,
         NOT_DISPATCHED, ALREADY_SETTLED, LEASE_LAPSED, STILL_RUNNING, FORECAST_LIMIT, FORECAST_UNQUANTIFIED, FORECAST_DRIFT,
         AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, MEMORY_QUARANTINED, UPGRADE_REQUIRED, UPGRADE_NOT_READY,
-        FORK_DETECTED, FORK_INVALID, FORK_NOT_FOUND,
+        FORK_DETECTED, FORK_INVALID, FORK_NOT_FOUND, RECORD_ARCHIVED,
         DECLARATIONS_CHANGED, ASSESSMENT_INVALID]
     Stakes:
       type: object
@@ -754,6 +766,12 @@ components:
               properties:
                 id: {$ref: "#/components/schemas/Digest"}
                 reason: {type: string}
+        - properties:
+            op: {enum: [journal.archive]}
+            args:
+              required: [before]
+              properties:
+                before: {type: integer, minimum: 0}
         - properties:
             op: {enum: [cluster.upgrade]}
             args:

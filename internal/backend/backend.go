@@ -76,4 +76,6 @@ type ExportRange struct {
 	After int64 // "after": the last index that the caller has
 	Mark  int64 // "mark": the index of the AUDIT_MARK that ends the export
 	Size  int64 // "size": that of the checkpoint in the mark's receipt
+	// Cluster asks for the records of all tenants, for api.PathArchive. It has "from", which is After+1, and any record is a Mark.
+	Cluster bool
 }

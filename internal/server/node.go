@@ -85,7 +85,7 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	}
 	for _, loop := range []func(context.Context){
 		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp, n.health.run,
-		(&backfiller{n.parts}).run,
+		(&backfiller{n.parts}).run, n.dropArchived,
 		func(ctx context.Context) { n.reconciler.Run(ctx, n.fatal) },
 	} {
 		n.workers.Go(func() { loop(n.ctx) })

@@ -80,6 +80,7 @@ func (s scenario) fork() {
 	}
 	s.do("admin", api.OpForkReport, fsmtest.Fork(s.t, trust.Current(), func(id string) contract.Signer { return signers[id] }, size, size))
 	s.do("admin", api.OpForkClear, api.ForkClearArgs{ID: must(s.Client("admin").Fork(s.t.Context())).ID})
+	s.do("admin", api.OpJournalArchive, api.ArchiveArgs{})
 }
 
 func (s scenario) tenant() {

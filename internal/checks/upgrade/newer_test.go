@@ -44,6 +44,7 @@ func (u *upgrade) newerCommands(id string) []newerCommand {
 		{"action.charge", "agent", api.OpActionCharge, api.ChargeArgs{MissionID: id, AuthorizationID: "a0", Cost: map[string]int64{"bytes_egress": 1}}, api.CodeAdmissionNotFound},
 		{"fork.report", "admin", api.OpForkReport, api.ForkReportArgs{}, api.CodeForkInvalid},
 		{"fork.clear", "admin", api.OpForkClear, api.ForkClearArgs{ID: head}, api.CodeForkNotFound},
+		{"journal.archive", "admin", api.OpJournalArchive, api.ArchiveArgs{}, api.CodeOK},
 		{"head", "alice", api.OpMissionSuspend, api.MissionArgs{MissionID: id, Head: head}, api.CodeOK},
 	}
 }

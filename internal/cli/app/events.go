@@ -32,10 +32,10 @@ func DescribeRecord(r *api.Record) string {
 		Args api.EffectsAcceptArgs
 	}
 	var result struct {
-		Rules int64
-		Final *struct{ Status api.MissionStatus }
+		Rules, Before int64
+		Final         *struct{ Status api.MissionStatus }
 	}
-	if r.Kind != api.KindRules && r.Kind != api.KindTombstone && r.Kind != api.KindMission {
+	if r.Kind != api.KindRules && r.Kind != api.KindTombstone && r.Kind != api.KindMission && r.Kind != api.KindArchive {
 		return ""
 	}
 	if r.Command != nil {
@@ -43,6 +43,8 @@ func DescribeRecord(r *api.Record) string {
 	}
 	_ = json.Unmarshal(r.Result, &result)
 	switch {
+	case r.Kind == api.KindArchive:
+		return fmt.Sprintf("the records below index %d are archived", result.Before)
 	case r.Kind == api.KindRules:
 		return fmt.Sprintf("rules version %d is in force from here on", result.Rules)
 	case r.Kind == api.KindTombstone && result.Final != nil:

@@ -69,10 +69,16 @@ type reader struct {
 	tenant string
 	key    contract.Key
 	size   int64
+	// archived is the index below which records have left the nodes.
+	archived int64
 }
 
 // authenticate checks a read token, once the node is up to date.
 func (s *Service) authenticate(ctx context.Context, token contract.Signed) (reader, *api.Reply) {
+	return s.authenticateFor(ctx, token, false)
+}
+
+func (s *Service) authenticateFor(ctx context.Context, token contract.Signed, cluster bool) (reader, *api.Reply) {
 	if s.config.Sync(ctx) != nil {
 		return reader{}, noLeader()
 	}
@@ -80,7 +86,7 @@ func (s *Service) authenticate(ctx context.Context, token contract.Signed) (read
 	if refusal != nil {
 		return reader{}, refusal
 	}
-	return s.lookUp(tenant, token.Key)
+	return s.lookUpExporter(tenant, token.Key, cluster)
 }
 
 // serve answers a request that is not a stream, within its reader's rates.
@@ -98,7 +104,7 @@ func (s *Service) lookUp(tenant string, key contract.Key) (r reader, refusal *ap
 	r = reader{tenant: tenant, key: key}
 	if s.config.View(func(state *fsm.State) {
 		r.JournalAccess, refusal = state.JournalAccess(tenant, key)
-		r.size = state.JournalSize()
+		r.size, r.archived = state.JournalSize(), state.Archived().Before
 	}) != nil {
 		return r, unavailable("this node has stopped")
 	}
@@ -115,6 +121,9 @@ func noLeader() *api.Reply { return unavailable("this node has no leader that a 
 func (s *Service) failed(err error) api.Reply {
 	if _, hole := errors.AsType[*journal.MissingError](err); hole {
 		return *unavailable("this node is still fetching older records")
+	}
+	if errors.Is(err, journal.ErrArchived) {
+		return s.archived()
 	}
 	s.config.ReadFailed(err)
 	return *unavailable("this node cannot read its journal")

@@ -31,7 +31,7 @@ var errEnded = errors.New("the export has ended")
 // Export streams the tenant's records up to an audit mark, each as a receipt
 // whose proof omits the checkpoint: the caller has that from the mark.
 func (s *Service) Export(ctx context.Context, token contract.Signed, span backend.ExportRange, out backend.LineWriter) api.Reply {
-	r, refusal := s.authenticate(ctx, token)
+	r, refusal := s.authenticateFor(ctx, token, span.Cluster)
 	if refusal == nil {
 		refusal = s.checkExport(r, span)
 	}
@@ -62,8 +62,14 @@ func (s *Service) checkExport(r reader, span backend.ExportRange) *api.Reply {
 	if span.After >= span.Mark || span.Mark >= span.Size || span.Size > r.size {
 		return new(api.Refusalf(api.CodeMalformed, "an export needs after < mark < size, and size at most the journal's %d", r.size))
 	}
+	if span.After+1 < r.archived {
+		return new(s.archived())
+	}
 	if holes := s.config.Journal.Missing(); len(holes) > 0 {
 		return new(s.failed(&journal.MissingError{Hole: holes[0]}))
+	}
+	if span.Cluster {
+		return nil
 	}
 	text, err := s.config.Journal.Read(span.Mark)
 	if err != nil {
@@ -105,17 +111,17 @@ func (e *exporter) sendRange(from, to int64) error {
 		return err
 	}
 	block, held := make([]blockEntry, 0, blockRecords), 0
-	return e.config.Journal.Scan(from, to, func(index int64, record []byte) (err error) {
+	return e.config.Journal.ScanAll(from, to, func(index int64, record []byte) (err error) {
 		next := blockEntry{entry: entry{index: index}}
 		if index > e.span.After && index <= e.span.Mark {
-			if next.wanted, err = e.matcher.matches(record); err != nil {
+			if next.wanted, err = e.wants(record); err != nil {
 				return err
 			}
 		}
 		if held += len(record); held <= 4*maxHeldBytes {
 			next.record = record
 		} else {
-			next.hash = tlog.RecordHash(record)
+			next.hash = journal.LeafHash(record)
 		}
 		if block = append(block, next); len(block) < blockRecords && index < to-1 {
 			return nil
@@ -127,6 +133,16 @@ func (e *exporter) sendRange(from, to int64) error {
 		block, held = block[:0], 0
 		return err
 	})
+}
+
+func (e *exporter) wants(record []byte) (bool, error) {
+	switch {
+	case journal.IsStub(record): // archived since the export began
+		return false, journal.ErrArchived
+	case e.span.Cluster:
+		return true, nil
+	}
+	return e.matcher.matches(record)
 }
 
 // outsideTurn lets the tenant's other readers have the processor while wait runs,
@@ -151,7 +167,7 @@ func (e *exporter) recheck() {
 	}
 	var tenant string
 	if tenant, e.end = e.config.OpenToken(e.token); e.end == nil {
-		_, e.end = e.lookUp(tenant, e.token.Key)
+		_, e.end = e.lookUpExporter(tenant, e.token.Key, e.span.Cluster)
 	}
 	if e.end == nil && (e.ctx.Err() != nil || e.out.KeepAlive() != nil) {
 		e.end = unavailable("the reader has disconnected, or is too slow")
@@ -227,7 +243,7 @@ func (e *exporter) newProver(block []blockEntry) (prover, error) {
 	var tree [2 * blockRecords]tlog.Hash
 	for i, record := range block {
 		if tree[blockRecords+i] = record.hash; record.record != nil {
-			tree[blockRecords+i] = tlog.RecordHash(record.record)
+			tree[blockRecords+i] = journal.LeafHash(record.record)
 		}
 	}
 	for n := blockRecords - 1; n > 1; n-- {

@@ -89,16 +89,19 @@ func (s *Service) span(f api.JournalFilter, size int64) (span journal.Range, err
 func (s *Service) firstAt(at int64, span journal.Range) (int64, error) {
 	for span.From < span.To {
 		middle := span.From + (span.To-span.From)/2
-		text, err := s.config.Journal.Read(middle)
+		index, text, err := s.config.Journal.Next(middle, span.To)
 		if err != nil {
 			return 0, err
+		} else if text == nil {
+			span.To = middle
+			continue
 		}
 		f, err := decodeFields(text)
 		if err != nil {
 			return 0, err
 		}
 		if f.At < at {
-			span.From = middle + 1
+			span.From = index + 1
 		} else {
 			span.To = middle
 		}
@@ -135,6 +138,8 @@ func (s *Service) scan(m *matcher, span journal.Range, maxBytes int) (entries []
 	})
 	if errors.Is(err, errFull) {
 		err = nil
+	} else if err == nil { // the span may end with archived records
+		rest.From = rest.To
 	}
 	return entries, rest, err
 }

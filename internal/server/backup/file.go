@@ -4,7 +4,7 @@
 //	"CAINBKUP", and the format number
 //	the header's length, and its JSON
 //	the state, as long as the manifest says
-//	for each record of the journal, its length and its bytes
+//	for each record of the journal, its length and its bytes, or those of its stub
 //	the SHA-256 of all that came before
 //
 // Numbers are four bytes, big-endian. The last hash catches accidents. Forgery
@@ -103,7 +103,7 @@ func (s *Source) Write(w io.Writer) error {
 	_, _ = out.Write(binary.BigEndian.AppendUint32([]byte(magic), format))
 	_ = field(cj1.MustMarshal(header{s.Trust.Records(), signed}))
 	_, _ = out.Write(s.State)
-	if err := s.Journal.Scan(0, m.Size, func(_ int64, record []byte) error { return field(record) }); err != nil {
+	if err := s.Journal.ScanAll(0, m.Size, func(_ int64, record []byte) error { return field(record) }); err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {

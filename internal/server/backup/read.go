@@ -158,7 +158,10 @@ func (b *Backup) Records(visit func(record []byte) error) error {
 		if err != nil {
 			return err
 		}
-		peaks = append(peaks, tlog.RecordHash(record))
+		if journal.IsStub(record) && !b.State.Archived().Covers(index) {
+			return invalid("it lacks record %d, which was not archived when it began", index)
+		}
+		peaks = append(peaks, journal.LeafHash(record))
 		for carry := index; carry&1 == 1; carry >>= 1 {
 			join()
 		}

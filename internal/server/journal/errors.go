@@ -12,6 +12,8 @@ var (
 	ErrBadChunk = errors.New("journal: chunk refused")
 	// ErrNewerFormat reports files or a chunk written by a later release.
 	ErrNewerFormat = errors.New("journal: written by a newer release; upgrade this node")
+	// ErrArchived reports a record of which only a stub is left.
+	ErrArchived = errors.New("journal: the record is archived")
 	// ErrClosed reports a write after Close.
 	ErrClosed = errors.New("journal: closed")
 )

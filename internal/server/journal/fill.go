@@ -44,7 +44,7 @@ func (j *Journal) Chunk(hole Range) ([]byte, error) {
 		return nil, err
 	}
 	c, total := chunk{hole: hole}, 0
-	err := j.Scan(hole.From, min(hole.To, hole.From+chunkRecords), func(_ int64, record []byte) error {
+	err := j.ScanAll(hole.From, min(hole.To, hole.From+chunkRecords), func(_ int64, record []byte) error {
 		c.records = append(c.records, record)
 		if total += len(record); total >= chunkBytes {
 			return errChunkFull
@@ -77,6 +77,11 @@ func (j *Journal) Fill(data []byte) error {
 	stale := fmt.Errorf("%w: records [%d, %d) are not a hole", ErrBadChunk, c.hole.From, c.hole.To)
 	if !slices.Contains(j.Missing(), c.hole) {
 		return stale
+	}
+	for i, record := range c.records {
+		if index := c.hole.From + int64(i); IsStub(record) && (j.archived == nil || !j.archived(index)) {
+			return fmt.Errorf("%w: it lacks record %d, which is not known to be archived", ErrBadChunk, index)
+		}
 	}
 	trusted, err := j.RootAt(c.hole.To)
 	if err != nil {

@@ -16,11 +16,13 @@
 // A journal restored from a snapshot has a hole: a range of records that it knows only by the
 // snapshot's frontier. A peer's Chunk, passed to Fill, closes the hole from its low end.
 //
+// Prune replaces archived records with stubs, which keep their place in the tree, so every proof
+// can still be made.
+//
 // All methods are safe for concurrent use.
 package journal
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -50,7 +52,12 @@ type Journal struct {
 	index   table
 	hashes  table
 
+	archived func(index int64) bool // see AllowStubs
+	onStep   func(step string)      // lets a test see the files at each step of Prune
+
 	// Locks are taken in the order in which they are declared.
+	pruneMu sync.Mutex
+
 	syncMu sync.Mutex // lets a Sync wait for the disk while appends go on
 
 	writeMu sync.Mutex
@@ -61,6 +68,9 @@ type Journal struct {
 	tip    tree
 	holes  []Range // ascending; replaced, never changed in place
 	recent recentHashes
+	pruned int64
+	// readers counts the scans of records and index. Prune replaces all three, under every lock.
+	readers *sync.WaitGroup
 }
 
 // Size returns the number of records, those in holes included.
@@ -117,8 +127,8 @@ func (j *Journal) Append(start int64, records [][]byte) (Hash, error) {
 }
 
 func (j *Journal) compare(start int64, records [][]byte) error {
-	return j.Scan(start, start+int64(len(records)), func(index int64, record []byte) error {
-		if !bytes.Equal(record, records[index-start]) {
+	return j.ScanAll(start, start+int64(len(records)), func(index int64, record []byte) error {
+		if LeafHash(record) != LeafHash(records[index-start]) {
 			return &MismatchError{Range{index, index + 1}}
 		}
 		return nil

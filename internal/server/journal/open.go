@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -27,7 +28,7 @@ func Open(dir string) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
-	j := &Journal{dir: d, index: table{width: offsetBytes}, hashes: table{width: tlog.HashSize}}
+	j := &Journal{dir: d, index: table{width: offsetBytes}, hashes: table{width: tlog.HashSize}, readers: new(sync.WaitGroup)}
 	if err := j.open(); err != nil {
 		_ = j.closeFiles() // some were never opened
 		return nil, err
@@ -38,6 +39,9 @@ func Open(dir string) (*Journal, error) {
 func (j *Journal) open() error {
 	if err := syscall.Flock(int(j.dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		return fmt.Errorf("journal: cannot lock %s; is another node using it? %w", j.dir.Name(), err)
+	}
+	if err := j.settlePrune(); err != nil {
+		return err
 	}
 	s, err := readState(j.dir.Name())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -55,7 +59,7 @@ func (j *Journal) open() error {
 	if j.hashes.File, err = j.openFile(hashesFile, j.hashes.offset(tlog.StoredHashCount(s.Size))); err != nil {
 		return err
 	}
-	j.tip.size, j.end, j.holes = s.Size, s.End, s.holes
+	j.tip.size, j.end, j.holes, j.pruned = s.Size, s.End, s.holes, s.pruned
 	if j.tip.frontier, err = j.Frontier(s.Size); err != nil {
 		return err
 	}
@@ -128,7 +132,7 @@ func checkFile(f *os.File, kind string, syncedBytes int64) error {
 // recoverTail indexes and hashes again the intact frames after the last Sync, and cuts off the rest.
 // Frames that Fill wrote need no second check: they were proved before they were written.
 func (j *Journal) recoverTail() error {
-	r := j.framesAt(j.end, 1<<20)
+	r := framesAt(j.records, j.end, 1<<20)
 	for {
 		f, err := readFrame(r)
 		if errors.Is(err, errBadFrame) {
@@ -160,8 +164,8 @@ func (j *Journal) resizeTables(size int64) error {
 	return errors.Join(j.index.Truncate(j.index.offset(size)), j.hashes.Truncate(j.hashes.offset(tlog.StoredHashCount(size))))
 }
 
-func (j *Journal) framesAt(offset int64, bufferBytes int) *bufio.Reader {
-	return bufio.NewReaderSize(io.NewSectionReader(j.records, offset, math.MaxInt64-offset), bufferBytes)
+func framesAt(records *os.File, offset int64, bufferBytes int) *bufio.Reader {
+	return bufio.NewReaderSize(io.NewSectionReader(records, offset, math.MaxInt64-offset), bufferBytes)
 }
 
 // Close syncs the journal and releases its directory. Closing again does nothing.

@@ -69,7 +69,7 @@ func (j *Journal) skipTo(target tree) error {
 	}
 	// Adjacent holes are not merged: each is checked against the frontier at its own end.
 	holes := append(slices.Clone(j.holes), Range{j.tip.size, target.size})
-	if err := j.commit(state{summary{target.size, j.end, target.root()}, holes}); err != nil {
+	if err := j.commit(state{summary{target.size, j.end, target.root()}, holes, j.pruned}); err != nil {
 		return j.fail(err)
 	}
 	j.mu.Lock()

@@ -49,10 +49,11 @@ func checkHeader(path, kind string, data []byte) error {
 }
 
 // state is what the last Sync made durable. Its file is the header, the summary, each hole's
-// bounds, and a checksum of it all.
+// bounds, the label of the last Prune if there was one, and a checksum of it all.
 type state struct {
 	summary
-	holes []Range
+	holes  []Range
+	pruned int64
 }
 
 type summary struct {
@@ -81,6 +82,9 @@ func readState(dir string) (state, error) {
 		return state{}, damaged
 	}
 	holes := data[headerBytes+n : end]
+	if len(holes)%binary.Size(Range{}) == binary.Size(s.pruned) {
+		s.pruned = int64(binary.BigEndian.Uint64(holes[len(holes)-binary.Size(s.pruned):]))
+	}
 	s.holes = make([]Range, len(holes)/binary.Size(Range{}))
 	_, err = binary.Decode(holes, binary.BigEndian, s.holes)
 	return s, err
@@ -101,19 +105,27 @@ func (j *Journal) commit(s state) error {
 	if err := errors.Join(j.records.Sync(), j.index.Sync(), j.hashes.Sync()); err != nil {
 		return err
 	}
-	data, err := binary.Append(header(stateFile, format), binary.BigEndian, s.summary)
+	data, err := s.encode()
 	if err != nil {
 		return err
 	}
-	if data, err = binary.Append(data, binary.BigEndian, s.holes); err != nil {
-		return err
+	return durable.Replace(j.path(stateFile), data)
+}
+
+func (s state) encode() ([]byte, error) {
+	data, err := binary.Append(header(stateFile, format), binary.BigEndian, s.summary)
+	if err == nil {
+		data, err = binary.Append(data, binary.BigEndian, s.holes)
 	}
-	return durable.Replace(filepath.Join(j.dir.Name(), stateFile), appendChecksum(data))
+	if s.pruned != 0 {
+		data = binary.BigEndian.AppendUint64(data, uint64(s.pruned))
+	}
+	return appendChecksum(data), err
 }
 
 // current returns the state to commit. The caller holds writeMu.
 func (j *Journal) current() state {
-	return state{summary{j.tip.size, j.end, j.tip.root()}, j.holes}
+	return state{summary{j.tip.size, j.end, j.tip.root()}, j.holes, j.pruned}
 }
 
 // Sync makes durable all that was appended or filled before the call. Appends go on meanwhile.

@@ -54,7 +54,7 @@ func (t tree) extend(records [][]byte) (tree, []Hash) {
 	stored := make([]Hash, 0, 2*len(records)+len(stack))
 	for _, record := range records {
 		size++
-		hash := tlog.RecordHash(record)
+		hash := LeafHash(record)
 		stored = append(stored, hash)
 		for range bits.TrailingZeros64(uint64(size)) {
 			hash = tlog.NodeHash(stack[len(stack)-1], hash)

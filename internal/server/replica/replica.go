@@ -46,6 +46,8 @@ type Progress struct {
 	Trust *quorum.Trust // nil before the first entry
 	// Forked says that a fork stops admissions.
 	Forked bool
+	// Archived says which records may leave the journal. It is nil before the first entry.
+	Archived *fsm.Archived
 }
 
 // Head returns the checkpoint at that point, and the roster that must sign it.
@@ -65,7 +67,12 @@ type entry struct {
 
 // New returns an empty replica. It calls watchdog.Fatal when it cannot go on.
 func New(j *journal.Journal, trust *quorum.Trust, watchdog disk.Watchdog) *Replica {
-	return &Replica{Journal: j, trust: trust, disk: watchdog, state: fsm.New()}
+	r := &Replica{Journal: j, trust: trust, disk: watchdog, state: fsm.New()}
+	j.AllowStubs(func(index int64) bool {
+		archived := r.progress.Get().Archived
+		return archived != nil && archived.Covers(index)
+	})
+	return r
 }
 
 // Progress returns how far the replica is, as a value to read or wait on.
@@ -122,7 +129,7 @@ func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 	}
 	next := r.progress.Get()
 	next.Index, next.Size, next.Rules, next.Trust = index, r.state.JournalSize(), r.state.RulesVersion(), r.state.Trust()
-	next.Forked = r.state.OpenFork() != nil
+	next.Forked, next.Archived = r.state.OpenFork() != nil, r.state.Archived()
 	if len(applied.Bytes) > 0 {
 		if err := r.disk.Do(disk.StepJournalAppend, func() (err error) {
 			next.Root, err = r.Journal.Append(applied.First, applied.Bytes)

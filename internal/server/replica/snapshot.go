@@ -131,7 +131,7 @@ func (r *Replica) restore(source io.Reader) error {
 		return err
 	}
 	r.state = state
-	r.progress.Set(Progress{s.header.Applied, size, root, state.RulesVersion(), state.Trust(), state.OpenFork() != nil})
+	r.progress.Set(Progress{s.header.Applied, size, root, state.RulesVersion(), state.Trust(), state.OpenFork() != nil, state.Archived()})
 	r.restores.Update(func(count *int) bool { *count++; return true })
 	return nil
 }

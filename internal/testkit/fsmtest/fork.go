@@ -42,4 +42,5 @@ func (v *wideDriver) fork(admin string) {
 		v.Tenant = ""
 		v.Do("admin", api.OpForkClear, api.ForkClearArgs{ID: open.ID})
 	}
+	v.Do(admin, api.OpJournalArchive, api.ArchiveArgs{Before: other})
 }

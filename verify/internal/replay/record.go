@@ -162,7 +162,7 @@ func (r *Record) checkKind() error {
 		return failure.Unsupported.Errorf("the op %q is unknown; use a newer verifier", r.command.Op)
 	case !r.hasCommand() && (r.Kind == "EXPIRY" || r.Kind == "CONTINUED" || withoutCommand[r.Kind] != nil):
 		fits = ok
-	case r.Kind == "ROSTER" || r.Kind == "RULES" || r.Kind == "FORK":
+	case r.Kind == "ROSTER" || r.Kind == "RULES" || r.Kind == "FORK" || r.Kind == "ARCHIVE":
 		fits = ok && r.Tenant == "" && (r.Signed == nil || op.kind == r.Kind)
 	case r.Kind == "REFUSAL":
 		fits = known && !ok && op.kind != "DECISION"

@@ -82,6 +82,7 @@ var ops = map[string]operation{
 	"cluster.upgrade":   {kind: "RULES"},
 	"fork.report":       {kind: "FORK"},
 	"fork.clear":        {kind: "FORK"},
+	"journal.archive":   {kind: "ARCHIVE"},
 	"tenant.create":     {"TENANT", nil, applyTenantCreate},
 	"tenant.halt":       {"TENANT", operators, applyTenantHalt},
 	"tenant.resume":     {"TENANT", operators, applyTenantResume},
