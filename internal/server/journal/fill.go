@@ -88,7 +88,7 @@ func (j *Journal) Fill(data []byte) error {
 		return err
 	}
 	before := tree{c.hole.From, c.frontier}
-	b := newBatch(before, c.records)
+	b := j.newBatch(before, c.records)
 	if err := tlog.CheckTree(c.proof, c.hole.To, trusted, b.after.size, b.after.root()); err != nil {
 		return fmt.Errorf("%w: records [%d, %d) do not lead to the trusted root", ErrBadChunk, b.start, b.after.size)
 	}
@@ -117,7 +117,7 @@ func (c chunk) encode() []byte {
 	for _, hash := range c.proof {
 		out = append(out, hash[:]...)
 	}
-	frames, _ := encodeFrames(c.hole.From, c.records)
+	frames, _ := encodeFrames(c.hole.From, c.records, false)
 	return append(out, frames...)
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -15,7 +14,7 @@ import (
 //	checksum uint32  CRC-32C of the rest of the frame
 //	length   uint32  of the payload
 //	start    uint64  index of the first record
-//	payload          an S2 block of: uvarint length, record; repeated
+//	payload          uvarint length, record; repeated, and compressed as compress.go says
 //
 // A frame ends once it reaches frameBytes or frameRecords, which bounds the cost of reading one record.
 const (
@@ -41,7 +40,7 @@ type frame struct {
 func (f frame) end() int64 { return f.start + int64(len(f.records)) }
 
 // encodeFrames returns the frames for records, and the offset of each record's frame among them.
-func encodeFrames(start int64, records [][]byte) (frames []byte, offsets []int64) {
+func encodeFrames(start int64, records [][]byte, useDictionary bool) (frames []byte, offsets []int64) {
 	offsets = make([]int64, len(records))
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
@@ -55,15 +54,10 @@ func encodeFrames(start int64, records [][]byte) (frames []byte, offsets []int64
 		for _, record := range records[first:next] {
 			s.plain = append(binary.AppendUvarint(s.plain, uint64(len(record))), record...)
 		}
-		s.packed = s2.Encode(s.packed[:cap(s.packed)], s.plain)
-		frames = appendFrame(frames, start+int64(first), s.packed)
+		frames = appendFrame(frames, start+int64(first), s.compress(useDictionary))
 	}
 	return frames, offsets
 }
-
-type scratch struct{ plain, packed []byte }
-
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func appendFrame(out []byte, start int64, payload []byte) []byte {
 	at := len(out)
@@ -106,11 +100,8 @@ func readFull(r io.Reader, into []byte) error {
 
 // decodePayload trusts no length, since frames come from peers too.
 func decodePayload(payload []byte) ([][]byte, error) {
-	if n, err := s2.DecodedLen(payload); err != nil || n == 0 || n > maxFrameBytes {
-		return nil, errBadFrame
-	}
-	plain, err := s2.Decode(nil, payload)
-	if err != nil {
+	plain, ok := decompress(payload)
+	if !ok {
 		return nil, errBadFrame
 	}
 	var records [][]byte

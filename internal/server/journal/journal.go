@@ -27,6 +27,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/mod/sumdb/tlog"
 )
@@ -54,6 +55,8 @@ type Journal struct {
 
 	archived func(index int64) bool // see AllowStubs
 	onStep   func(step string)      // lets a test see the files at each step of Prune
+
+	useDictionary atomic.Bool
 
 	// Locks are taken in the order in which they are declared.
 	pruneMu sync.Mutex
@@ -120,7 +123,7 @@ func (j *Journal) Append(start int64, records [][]byte) (Hash, error) {
 	if held == int64(len(records)) {
 		return j.RootAt(start + held)
 	}
-	if err := j.store(newBatch(j.tip, records[held:])); err != nil {
+	if err := j.store(j.newBatch(j.tip, records[held:])); err != nil {
 		return Hash{}, err
 	}
 	return j.tip.root(), nil
@@ -144,9 +147,9 @@ type batch struct {
 	after   tree
 }
 
-func newBatch(before tree, records [][]byte) batch {
+func (j *Journal) newBatch(before tree, records [][]byte) batch {
 	b := batch{start: before.size}
-	b.frames, b.offsets = encodeFrames(before.size, records)
+	b.frames, b.offsets = encodeFrames(before.size, records, j.useDictionary.Load())
 	b.after, b.hashes = before.extend(records)
 	return b
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
+// dictionaryRules is the first rules version from which no node goes back to a release without the journal's dictionary.
+const dictionaryRules = 2
+
 // A Replica is a consensus.StateMachine.
 type Replica struct {
 	Journal *journal.Journal
@@ -130,6 +133,9 @@ func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 	next := r.progress.Get()
 	next.Index, next.Size, next.Rules, next.Trust = index, r.state.JournalSize(), r.state.RulesVersion(), r.state.Trust()
 	next.Forked, next.Archived = r.state.OpenFork() != nil, r.state.Archived()
+	if next.Rules >= dictionaryRules {
+		r.Journal.UseDictionary()
+	}
 	if len(applied.Bytes) > 0 {
 		if err := r.disk.Do(disk.StepJournalAppend, func() (err error) {
 			next.Root, err = r.Journal.Append(applied.First, applied.Bytes)
