@@ -34,22 +34,25 @@ const (
 
 // Codes of the cluster, tenants and identities.
 const (
-	CodeRosterInvalid    Code = "ROSTER_INVALID"
-	CodeNodeNotJoining   Code = "NODE_NOT_JOINING"
-	CodeNodeNotVoter     Code = "NODE_NOT_VOTER"
-	CodeMembershipUnsafe Code = "MEMBERSHIP_UNSAFE"
-	CodeUpgradeNotReady  Code = "UPGRADE_NOT_READY"
-	CodeForkDetected     Code = "FORK_DETECTED"
-	CodeForkInvalid      Code = "FORK_INVALID"
-	CodeForkNotFound     Code = "FORK_NOT_FOUND"
-	CodeTenantExists     Code = "TENANT_EXISTS"
-	CodeTenantHalted     Code = "TENANT_HALTED"
-	CodeNameTaken        Code = "NAME_TAKEN"
-	CodeKeyTaken         Code = "KEY_TAKEN"
-	CodeRolesInvalid     Code = "ROLES_INVALID"
-	CodeIdentityNotFound Code = "IDENTITY_NOT_FOUND"
-	CodeLastOperator     Code = "LAST_OPERATOR"
-	CodeFactNotFound     Code = "FACT_NOT_FOUND"
+	CodeRosterInvalid     Code = "ROSTER_INVALID"
+	CodeNodeNotJoining    Code = "NODE_NOT_JOINING"
+	CodeNodeNotVoter      Code = "NODE_NOT_VOTER"
+	CodeMembershipUnsafe  Code = "MEMBERSHIP_UNSAFE"
+	CodeUpgradeNotReady   Code = "UPGRADE_NOT_READY"
+	CodeForkDetected      Code = "FORK_DETECTED"
+	CodeForkInvalid       Code = "FORK_INVALID"
+	CodeForkNotFound      Code = "FORK_NOT_FOUND"
+	CodeTenantExists      Code = "TENANT_EXISTS"
+	CodeTenantHalted      Code = "TENANT_HALTED"
+	CodeNameTaken         Code = "NAME_TAKEN"
+	CodeKeyTaken          Code = "KEY_TAKEN"
+	CodeRolesInvalid      Code = "ROLES_INVALID"
+	CodeIdentityNotFound  Code = "IDENTITY_NOT_FOUND"
+	CodeInvitationInvalid Code = "INVITATION_INVALID"
+	CodePasskeyNotFound   Code = "PASSKEY_NOT_FOUND"
+	CodePasskeysLost      Code = "PASSKEYS_LOST"
+	CodeLastOperator      Code = "LAST_OPERATOR"
+	CodeFactNotFound      Code = "FACT_NOT_FOUND"
 )
 
 // Codes of missions, the install rules first and in their order.
@@ -132,7 +135,7 @@ func (c Code) HTTPStatus() int {
 		return 400
 	case CodeBadSignature, CodeUnknownKey, CodeKeyRetired, CodeWrongCluster, CodeCommandExpired, CodeTokenInvalid:
 		return 401
-	case CodeNotFound, CodeForkNotFound, CodeIdentityNotFound, CodeFactNotFound, CodeMissionNotFound,
+	case CodeNotFound, CodeForkNotFound, CodeIdentityNotFound, CodePasskeyNotFound, CodeFactNotFound, CodeMissionNotFound,
 		CodeDelegationNotFound, CodeRequestNotFound, CodeAdmissionNotFound:
 		return 404
 	case CodeStaleBase, CodeDeclarationsChanged, CodeReplay, CodeNonceReused:

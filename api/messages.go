@@ -43,6 +43,10 @@ var messages = map[Code]string{
 	CodeLastOperator:     "{value} is the tenant's last operator; add another first",
 	CodeFactNotFound:     "the fact {value} is not asserted there; retract it with the same mission_id, or none, that it was asserted with",
 
+	CodeInvitationInvalid: "an invitation must expire within the next seven days; check the sender's clock",
+	CodePasskeyNotFound:   "{value} has no such passkey; list their passkeys",
+	CodePasskeysLost:      "{value} has no key or passkey left with which to confirm a new one; revoke them, and invite them under a new name",
+
 	CodeMissionCancelled:        "the mission was cancelled, which is final; start a mission with a new id",
 	CodeMissionCompleted:        "the mission was completed, which is final; start a mission with a new id",
 	CodeMissionSignatureInvalid: "the version is not signed by the mission's authority; sign it with that identity's current key",
@@ -133,5 +137,8 @@ var messagesByCause = map[causeOf]string{
 	{CodeStaleBase, CauseWidenedAfterRestore}: "since the restore, the mission was widened by a version that was signed before it; check version {seq} and confirm it with 'cainctl mission resume' of this release",
 	{CodeRequestNotFound, "REOPENED"}:         "the request was closed and opened again after it was shown; look at it again",
 	{CodeForbidden, "EXECUTOR"}:               "the credential names the executor {names}, so its actions cannot go through {value}",
+	{CodeForbidden, "APPROVAL_PAGE"}:          "the role approval-page reads only requests, passkeys and invitations; use another identity",
+	{CodeRolesInvalid, "APPROVAL_PAGE"}:       "an identity with the role approval-page can have no other; use separate identities",
+	{CodeMissionInvalid, "PASSKEY_ONLY"}:      "the principal {value} has no key file, and a passkey cannot sign a mission; name a human who has one, and make {value} an approver",
 	{CodeForbidden, "ROLE"}:                   "this needs an identity with one of the roles {names}",
 }

@@ -14,7 +14,7 @@ type Kind string
 const (
 	KindRoster       Kind = "ROSTER"       // the first roster, and roster.change
 	KindTenant       Kind = "TENANT"       // tenant.*
-	KindIdentity     Kind = "IDENTITY"     // identity.*, grant.set
+	KindIdentity     Kind = "IDENTITY"     // identity.*, passkey.*, grant.set
 	KindVersion      Kind = "VERSION"      // mission.install
 	KindProposal     Kind = "PROPOSAL"     // mission.propose
 	KindPlan         Kind = "PLAN"         // plan.amend

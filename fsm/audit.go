@@ -27,6 +27,8 @@ func (s *State) JournalAccess(tenant string, key contract.Key) (JournalAccess, *
 		return JournalAccess{}, new(api.Refusal(api.CodeDelegationEnded, &api.Details{Cause: d.Ended}))
 	case d != nil:
 		return JournalAccess{Agent: d.Agent, Actor: who.actor, Mission: who.mission}, nil
+	case who.can(api.RoleApprovalPage):
+		return JournalAccess{}, new(refusePage().reply())
 	case who.can(api.RoleAgent):
 		return JournalAccess{Agent: who.actor}, nil
 	}

@@ -18,6 +18,9 @@ type caller struct {
 	delegation *authority.Delegation
 	mission    string // the delegation's
 	admin      bool
+	byPasskey  bool
+	// invitation is set, and identity is not, if the key is an invitation's.
+	invitation *api.Invitation
 }
 
 func (c caller) can(roles ...api.Role) bool {
@@ -97,6 +100,8 @@ func (s *State) checkCaller(c *Command, now int64) (caller, Result) {
 	}
 	index, spent, same := s.nonces.find(c)
 	switch {
+	case c.assertion != nil && c.assertion.err != nil:
+		return caller{}, refuseAssertion(c.assertion.err.Error())
 	case !c.authentic:
 		return reject(api.CodeBadSignature)
 	case s.trust == nil:
@@ -112,6 +117,9 @@ func (s *State) checkCaller(c *Command, now int64) (caller, Result) {
 	case spent && c.body.Op != api.OpPreview:
 		return reject(api.CodeNonceReused)
 	}
+	if c.assertion != nil {
+		return s.identifyPasskey(c)
+	}
 	if (c.body.Op == api.OpTenantCreate || c.body.Op.ClusterLevel()) && s.isAdmin(c.signed.Key) {
 		return caller{admin: true}, Result{}
 	}
@@ -119,6 +127,9 @@ func (s *State) checkCaller(c *Command, now int64) (caller, Result) {
 		return caller{}, Result{}
 	}
 	who, code := s.identify(c.body.Tenant, c.signed.Key)
+	if code == api.CodeKeyRetired && c.body.Op == api.OpPasskeyAdd {
+		return s.identifyInvitee(c, now)
+	}
 	if code != api.CodeOK {
 		return reject(code)
 	}
@@ -183,6 +194,9 @@ func stopsSomething(s *State, t *tenant, who caller, c *Command) bool {
 		return who.can(api.RoleOperator) && !t.Halted
 	case api.OpIdentityRevoke:
 		return who.can(api.RoleOperator) && t.Registry.Identities[c.args.(*api.IdentityRevokeArgs).Name].Can(api.Roles()...)
+	case api.OpPasskeyRemove:
+		args := c.args.(*api.PasskeyArgs)
+		return mayRemovePasskey(who, args.Name) == nil && t.Registry.Identities[args.Name].Passkey(args.Key) != nil
 	case api.OpDelegationRevoke: // not an agent's, which could make and revoke delegations without end
 		args := c.args.(*api.DelegationRevokeArgs)
 		m := t.Missions[args.MissionID]

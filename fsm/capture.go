@@ -24,7 +24,7 @@ func same[V any](value V) V { return value }
 func (t *tenant) capture() *tenant {
 	c := new(*t)
 	c.Registry = authority.Registry{Keys: maps.Clone(t.Registry.Keys), Identities: cloneValues(t.Registry.Identities, func(id authority.Identity) authority.Identity {
-		id.Limits = slices.Clone(id.Limits)
+		id.Limits, id.Passkeys = slices.Clone(id.Limits), slices.Clone(id.Passkeys)
 		return id
 	})}
 	c.Limits, c.Corpus = slices.Clone(t.Limits), t.Corpus.Clone()

@@ -21,6 +21,8 @@ type Command struct {
 	args    arguments
 
 	checked, authentic bool
+	// assertion is set if the key is a passkey, once the command is checked.
+	assertion *assertion
 }
 
 // ParseCommand checks a command's size and form, but not its signature. A
@@ -84,7 +86,7 @@ func Authenticate(commands []*Command) {
 	var unchecked []*Command
 	var claims []sig.Claim
 	for _, c := range commands {
-		if !c.checked {
+		if !c.checked && !c.checkAssertion() {
 			unchecked = append(unchecked, c)
 			claims = append(claims, sig.Claim{Public: c.signed.Key.Bytes(), Message: c.message, Signature: c.signed.Signature()})
 		}

@@ -12,6 +12,8 @@ func handleIdentityAdd(tx *txn, args *api.IdentityAddArgs) *refusal {
 	switch {
 	case isAgent && len(args.Roles) > 1 || !isAgent && args.Grant != nil:
 		return refusePlain(api.CodeRolesInvalid)
+	case slices.Contains(args.Roles, api.RoleApprovalPage) && len(args.Roles) > 1:
+		return refuse(api.CodeRolesInvalid, api.Details{Cause: "APPROVAL_PAGE"})
 	case registry.Identities[args.Name] != nil:
 		return refuse(api.CodeNameTaken, api.Details{Value: args.Name})
 	case registry.Taken(args.Key):

@@ -130,6 +130,9 @@ func (c *candidate) valid() *refusal {
 	if problems := c.contract.ValidateWith(c.tenant.Registry.IsHuman, c.knowsSelector); len(problems) > 0 {
 		return refuseProblem(api.CodeMissionInvalid, problems[0])
 	}
+	if name := c.contract.Principal; c.tenant.Registry.Identities[name].Key == "" {
+		return refuse(api.CodeMissionInvalid, api.Details{Field: "principal", Value: name, Cause: "PASSKEY_ONLY"})
+	}
 	return nil
 }
 

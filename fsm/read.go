@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/api"
@@ -23,6 +24,8 @@ type query struct {
 var routes = map[api.Route]func(*query) (any, *refusal){
 	api.RouteTenant:      (*query).readTenant,
 	api.RouteIdentities:  (*query).listIdentities,
+	api.RoutePasskeys:    (*query).listPasskeys,
+	api.RouteInvitations: (*query).listInvitations,
 	api.RouteFacts:       (*query).listFacts,
 	api.RoutePolicy:      (*query).readPolicy,
 	api.RouteCalibration: (*query).readCalibration,
@@ -124,6 +127,9 @@ func (q *query) run(s *State, tenant string, key contract.Key) (any, *refusal) {
 	// A delegate whose delegation has ended may still learn that its action must stop.
 	if d := who.delegation; d != nil && d.Ended != "" && q.Route != api.RouteAction {
 		return nil, refuse(api.CodeDelegationEnded, api.Details{Cause: d.Ended})
+	}
+	if who.can(api.RoleApprovalPage) && !slices.Contains(pageRoutes, q.Route) {
+		return nil, refusePage()
 	}
 	q.caller = who
 	return route(q)

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/api"
@@ -66,6 +67,10 @@ func (c *Command) requirements(rules int64) []requirement {
 	case *api.DelegationRevokeArgs:
 		if _, ok := api.CutCredentialName(args.Name); ok {
 			list = append(list, requirement{"credential", schema.Of(schema.Args(string(api.OpDelegationCreate))).Since["credential"]})
+		}
+	case *api.IdentityAddArgs:
+		if slices.Contains(args.Roles, api.RoleApprovalPage) {
+			list = append(list, requirement{"the role approval-page", schema.Of(schema.Ops).Since[string(api.OpPasskeyInvite)]})
 		}
 	case *api.CancelArgs:
 		addSigned(schema.Cancellation, &args.Cancellation)

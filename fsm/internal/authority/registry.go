@@ -23,6 +23,9 @@ type Identity struct {
 	Keys int `json:"keys"`
 	// GrantSeq is the record that last set the grant.
 	GrantSeq int64 `json:"grant_seq,omitzero"`
+	// A human may have passkeys beside Key, or in its place. Invitation is never changed in place.
+	Passkeys   []Passkey       `json:"passkeys,omitempty"`
+	Invitation *api.Invitation `json:"invitation,omitzero"`
 }
 
 // Can reports whether the identity exists, is not revoked and has one of roles.

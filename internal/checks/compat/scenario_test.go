@@ -60,6 +60,7 @@ func (s scenario) run() {
 	s.limits()
 	s.exemptions()
 	s.modelCalls()
+	s.passkeys()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
 

@@ -3,6 +3,7 @@
 package identitycmd
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 func Identity(a *app.App) *cobra.Command {
 	return app.Group("identity", "Manage the tenant's people and agents",
 		"  cainctl identity add builder --role agent\n  cainctl identity list",
-		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), identityRevokeCommand(a))
+		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), identityRevokeCommand(a), passkeyCommand(a))
 }
 
 func identityAddCommand(a *app.App) *cobra.Command {
@@ -36,6 +37,8 @@ func identityAddCommand(a *app.App) *cobra.Command {
   executor    reports what actions really did
   auditor     exports the journal
   agent       asks for actions, and holds no other role
+  approval-page
+              reads requests and passkeys for 'approvals serve', and holds no other role
 
 Without --key, the identity gets the key of that name in keys/ beside the profile,
 which is created if there is none. Signs as "operator" by default.`,
@@ -132,7 +135,7 @@ func printIdentities(a *app.App, identities []api.IdentityView) {
 		if identity.Revoked {
 			status = app.Red.Of("revoked")
 		}
-		rows = append(rows, []any{identity.Name, strings.Join(RoleNames(identity.Roles), ","), status, identity.Key})
+		rows = append(rows, []any{identity.Name, strings.Join(RoleNames(identity.Roles), ","), status, cmp.Or(identity.Key, "(passkeys only)")})
 	}
 	a.Table([]string{"NAME", "ROLES", "STATUS", "KEY"}, rows)
 }

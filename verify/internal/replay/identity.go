@@ -14,6 +14,10 @@ type identity struct {
 	roles   []string
 	revoked bool
 
+	// A human's latest invitation, and whether a passkey of theirs was ever active.
+	invitation invitation
+	hadPasskey bool
+
 	// An agent's grant, and its autonomy in the window that it last spent in.
 	grant                       authority
 	meters                      meters
@@ -71,6 +75,12 @@ func (t *Tenant) authenticate(r *Record) (caller, error) {
 		}
 		return caller{}, nil
 	}
+	if r.key.IsPasskey() {
+		return t.authenticatePasskey(r)
+	}
+	if t.invitee(r) != nil {
+		return caller{}, nil
+	}
 	who := t.registry.keys[r.key]
 	switch {
 	case who.root == nil:
@@ -93,6 +103,9 @@ func applyIdentityAdd(t *Tenant, r *Record, who caller) error {
 	}
 	if err := r.args(&args); err != nil {
 		return err
+	}
+	if t.older().hasNoPasskeys && slices.Contains(args.Roles, "approval-page") {
+		return failure.Identity.Errorf("rules version %d has no role approval-page", t.rules)
 	}
 	if err := t.registry.register(args.namedKey, args.Roles); err != nil {
 		return err

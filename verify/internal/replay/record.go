@@ -50,6 +50,7 @@ type Record struct {
 
 	command   command
 	key       wire.Key         // that signed it, if there is one
+	origin    string           // at which a passkey signed it
 	requested *requestedAction // of a DECISION with a forecast
 }
 
@@ -134,7 +135,7 @@ func (r *Record) openCommand() error {
 	case r.Signed == nil:
 		return nil
 	default:
-		if err := r.Signed.Verify("the command", "CAIN42/COMMAND/v1"); err != nil {
+		if err := r.verifyCommand(); err != nil {
 			return err
 		}
 		if err := wire.Decode("the command", r.Signed.Body, c); err != nil {
@@ -151,6 +152,15 @@ func (r *Record) openCommand() error {
 		return failure.Expired.Errorf("the command had expired, or would last more than five minutes")
 	}
 	return nil
+}
+
+func (r *Record) verifyCommand() (err error) {
+	const domain = "CAIN42/COMMAND/v1"
+	if !r.Signed.Key.IsPasskey() {
+		return r.Signed.Verify("the command", domain)
+	}
+	r.origin, err = r.Signed.VerifyAssertion(domain)
+	return err
 }
 
 // checkKind checks that the kind, op, code and verdict belong together.

@@ -10,11 +10,14 @@ import (
 // A registry contains every identity and every key that a tenant has had.
 type registry struct {
 	identities map[string]*identity
-	keys       map[wire.Key]caller // a retired key has the zero caller
+	keys       map[wire.Key]caller    // a retired key has the zero caller
+	passkeys   map[wire.Key]*passkey  // but for the removed ones
+	invited    map[wire.Key]*identity // by the key of an unused invitation
 }
 
 func newRegistry() registry {
-	return registry{identities: map[string]*identity{}, keys: map[wire.Key]caller{}}
+	return registry{identities: map[string]*identity{}, keys: map[wire.Key]caller{},
+		passkeys: map[wire.Key]*passkey{}, invited: map[wire.Key]*identity{}}
 }
 
 // open verifies a record inside a command, and returns its signer, who must now have the role.
@@ -41,7 +44,7 @@ func (reg registry) register(n namedKey, roles []string) error {
 	switch {
 	case reg.identities[n.Name] != nil || !wire.IsName(n.Name):
 		return failure.Identity.Errorf("the name %q was used before, or is invalid", n.Name)
-	case !subset(roles, notAgents) && !subset(roles, agents):
+	case !subset(roles, notAgents) && !subset(roles, agents) && !subset(roles, []string{"approval-page"}):
 		return failure.Identity.Errorf("nobody may have the roles %q", roles)
 	}
 	id := &identity{name: n.Name, key: n.Key, roles: roles}

@@ -20,6 +20,7 @@ type olderRules struct {
 	checksEveryDirectory    bool // even with "cwd:any" in the scope
 	foldsURLsOnly           bool
 	hasNoModelCalls         bool
+	hasNoPasskeys           bool
 	hasNoCredentials        bool
 	hasFixedCharges         bool // between dispatch and outcome
 	hasFirstContractOnly    bool // with no optional field, and no selectors of hazards, commands or risk
@@ -28,7 +29,7 @@ type olderRules struct {
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
 		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true,
-		hasNoModelCalls: true, hasNoCredentials: true, hasFixedCharges: true, hasFirstContractOnly: true},
+		hasNoModelCalls: true, hasNoCredentials: true, hasNoPasskeys: true, hasFixedCharges: true, hasFirstContractOnly: true},
 }
 
 func (t *Tenant) older() olderRules { return olderByVersion[t.rules] }

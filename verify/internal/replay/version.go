@@ -121,7 +121,7 @@ func openVersion(t *Tenant, m *missionState, args *installArgs) (*version, error
 	case t.older().hasFirstContractOnly && (c.ApprovalPatterns != nil || c.Exemptions != nil || c.Windowed != nil || c.TimeoutMS != 0 || c.HasRule("change", "command", "hazard", "risk")):
 		return nil, failure.Contract.Errorf("the contract has a field or a selector that rules version %d does not", t.rules)
 	}
-	if err := first(c.Validate(), t.registry.requireHumans(c.PrincipalAndApprovers())); err != nil {
+	if err := first(c.Validate(), t.registry.requireHumans(c.PrincipalAndApprovers()), t.registry.requireKey(c.Principal)); err != nil {
 		return nil, err
 	}
 	v.change = mission.Creation(t.cluster)

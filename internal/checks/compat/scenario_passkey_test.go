@@ -1,0 +1,30 @@
+package compat
+
+import (
+	"time"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/testkit/authenticator"
+)
+
+// passkeys leaves <round>-manager with an active passkey, a pending one and an invitation.
+func (s scenario) passkeys() {
+	const origin = "https://approvals.example.com"
+	name, key := s.name("manager"), s.newKey("page")
+	s.do("operator", api.OpIdentityAdd, api.IdentityAddArgs{Name: key.Name, Key: key.Key, Roles: []api.Role{api.RoleApprovalPage}})
+	page := s.Client(key.Name)
+	invite := func(signer string) {
+		s.do("operator", api.OpPasskeyInvite, api.Invitation{Name: name, Key: s.newKey(signer).Key, Origin: origin, ExpiresAt: time.Now().Add(time.Hour).UnixMilli()})
+	}
+	add := func(device string) authenticator.Authenticator {
+		invite(device)
+		a := authenticator.New(s.name(device), origin)
+		s.do(s.name(device), api.OpPasskeyAdd, a.AddArgs(name))
+		return a
+	}
+	first, second := add("phone"), add("tablet")
+	must(page.Relay(s.t.Context(), first.Sign(must(page.Unsigned(api.OpPasskeyConfirm, api.PasskeyArgs{Name: name, Key: second.Key()})))))
+	s.do("operator", api.OpPasskeyRemove, api.PasskeyArgs{Name: name, Key: first.Key()})
+	add("laptop")
+	invite("unused")
+}
