@@ -2,7 +2,7 @@ package api
 
 import "github.com/cain42/cain/contract"
 
-// PathBackup streams a backup of the whole cluster, as application/octet-stream, to an admin.
+// PathBackup streams a backup of the whole cluster, as application/octet-stream, to an admin or a backup key.
 const PathBackup = "/fabric/backup"
 
 // An Origin is the checkpoint of the backup that a cluster was restored from.

@@ -93,7 +93,7 @@ const (
 	OpTenantResume     Op = "tenant.resume"     // ReasonArgs
 	OpTenantLimits     Op = "tenant.limits"     // LimitsArgs
 	OpIdentityAdd      Op = "identity.add"      // IdentityAddArgs
-	OpIdentityRotate   Op = "identity.rotate"   // NamedKey, signed by the old key
+	OpIdentityRotate   Op = "identity.rotate"   // RotateArgs, signed by the old key
 	OpIdentityRevoke   Op = "identity.revoke"   // IdentityRevokeArgs
 	OpGrantSet         Op = "grant.set"         // GrantSetArgs
 	OpMissionInstall   Op = "mission.install"   // InstallArgs; InstallResult
@@ -125,6 +125,10 @@ const (
 	OpPasskeyAdd     Op = "passkey.add"     // PasskeyAddArgs, signed by the invitation's key; PasskeyView
 	OpPasskeyConfirm Op = "passkey.confirm" // PasskeyArgs
 	OpPasskeyRemove  Op = "passkey.remove"  // PasskeyArgs
+
+	OpIdentityEndOverlap Op = "identity.end_overlap" // NameArgs
+	OpBackupKeyAdd       Op = "backup_key.add"       // NamedKey
+	OpBackupKeyRemove    Op = "backup_key.remove"    // NameArgs
 
 	// OpPreview goes to POST /fabric/contracts/forecast, and never into the log.
 	OpPreview Op = "preview" // AdmitArgs; Preview

@@ -32,6 +32,8 @@ type Member struct {
 // MembersView lists every node that the cluster has had, by id.
 type MembersView struct {
 	Members []Member `json:"members"`
+	// BackupKeys can take backups. One of them that asks gets only itself, and no members.
+	BackupKeys []NamedKey `json:"backup_keys,omitempty"`
 }
 
 // NodeAnnounceArgs names a node that is to join, without a vote at first.
@@ -80,5 +82,5 @@ type UpgradeResult struct {
 // with an empty tenant.
 func (op Op) ClusterLevel() bool {
 	return op == OpRosterChange || op == OpNodeAnnounce || op == OpNodeAbandon || op == OpNodeLead || op == OpClusterUpgrade ||
-		op == OpForkReport || op == OpForkClear || op == OpJournalArchive
+		op == OpForkReport || op == OpForkClear || op == OpJournalArchive || op == OpBackupKeyAdd || op == OpBackupKeyRemove
 }

@@ -41,6 +41,9 @@ type IdentityView struct {
 	Revoked bool         `json:"revoked"`
 	Grant   *Grant       `json:"grant,omitzero"`
 	Limits  []LimitView  `json:"limits,omitempty"`
+	// PreviousKey was replaced with an overlap, and works before the time PreviousUntil.
+	PreviousKey   contract.Key `json:"previous_key,omitzero"`
+	PreviousUntil int64        `json:"previous_until,omitzero"`
 	// Autonomy is an agent's, in the current window.
 	Autonomy *Usage `json:"autonomy,omitzero"`
 }

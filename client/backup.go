@@ -9,7 +9,7 @@ import (
 )
 
 // Backup copies a backup of the whole cluster to w. The signer must be a cluster
-// admin. The bytes come from one node and are not verified here: check them with
+// admin or a backup key. The bytes come from one node and are not verified here: check them with
 // 'cainctl cluster backup --check'. After an error, discard them and call again.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	s, err := c.openStream(ctx, api.PathBackup, "application/octet-stream")

@@ -124,12 +124,8 @@ func (c *Client) Rosters(ctx context.Context) (*quorum.Trust, error) {
 	}
 	c.trustMu.Lock()
 	defer c.trustMu.Unlock()
-	for seq := c.trust.Current().Seq; seq < int64(len(view.Rosters)); seq++ {
-		trust, err := c.trust.Extend(view.Rosters[seq])
-		if err != nil {
-			return nil, fmt.Errorf("verify roster %d: %w", seq+1, err)
-		}
-		c.trust, c.verifier = trust, quorum.NewVerifier(trust)
+	if err := c.follow(view); err != nil {
+		return nil, err
 	}
 	return c.trust, nil
 }

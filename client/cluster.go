@@ -65,8 +65,17 @@ func (c *Client) member(ctx context.Context, id string) (api.Member, error) {
 	return api.Member{}, err
 }
 
-// changeVoters signs and installs the next roster.
 func (c *Client) changeVoters(ctx context.Context, change func([]quorum.Node) []quorum.Node) (Certificate, error) {
+	return c.changeRoster(ctx, func(r *quorum.Roster) error {
+		if r.Nodes = change(r.Nodes); len(r.Nodes) == 0 {
+			return errorf(api.CodeMembershipUnsafe, "the last voter cannot be removed")
+		}
+		return nil
+	})
+}
+
+// changeRoster signs and installs the next roster.
+func (c *Client) changeRoster(ctx context.Context, change func(*quorum.Roster) error) (Certificate, error) {
 	trust, err := c.Rosters(ctx)
 	if err != nil {
 		return Certificate{}, err
@@ -76,8 +85,8 @@ func (c *Client) changeVoters(ctx context.Context, change func([]quorum.Node) []
 		return Certificate{}, err
 	}
 	roster.Seq++
-	if roster.Nodes = change(roster.Nodes); len(roster.Nodes) == 0 {
-		return Certificate{}, errorf(api.CodeMembershipUnsafe, "the last voter cannot be removed")
+	if err := change(&roster); err != nil {
+		return Certificate{}, err
 	}
 	signed, err := contract.Sign(c.config.Signer, contract.DomainRoster, roster)
 	if err != nil {

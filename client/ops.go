@@ -89,6 +89,16 @@ func (c *Client) RotateIdentity(ctx context.Context, args api.NamedKey) (Certifi
 	return c.Do(ctx, api.OpIdentityRotate, args)
 }
 
+// RotateWithOverlap is RotateIdentity for an agent or an executor whose old key must go on working for a while.
+func (c *Client) RotateWithOverlap(ctx context.Context, args api.RotateArgs) (Certificate, error) {
+	return c.Do(ctx, api.OpIdentityRotate, args)
+}
+
+// EndOverlap retires an identity's previous key now. The signer must be its current key, or an operator.
+func (c *Client) EndOverlap(ctx context.Context, name string) (Certificate, error) {
+	return c.Do(ctx, api.OpIdentityEndOverlap, api.NameArgs{Name: name})
+}
+
 // RevokeIdentity retires an identity permanently.
 func (c *Client) RevokeIdentity(ctx context.Context, args api.IdentityRevokeArgs) (Certificate, error) {
 	return c.Do(ctx, api.OpIdentityRevoke, args)

@@ -16,7 +16,7 @@ import (
 // stateFileName is the state file of a profile, in the profile's folder.
 const stateFileName = "client-state.json"
 
-var stateNames = lazy.Regexp(`^\.?(client-state|fork-[0-9a-f]{12})\.json(\.\w+)?$`)
+var stateNames = lazy.Regexp(`^\.?(client-state|rosters|fork-[0-9a-f]{12})\.json(\.\w+)?$`)
 
 // IsStateFile reports whether clients write a file of that name beside a profile, or a temporary one on the way to it.
 func IsStateFile(name string) bool { return stateNames().MatchString(name) }

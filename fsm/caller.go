@@ -21,6 +21,8 @@ type caller struct {
 	byPasskey  bool
 	// invitation is set, and identity is not, if the key is an invitation's.
 	invitation *api.Invitation
+	// previousKey says that it signed with a key that has been replaced, during the overlap.
+	previousKey bool
 }
 
 func (c caller) can(roles ...api.Role) bool {
@@ -69,6 +71,9 @@ func (s *State) identify(tenantName string, key contract.Key) (caller, api.Code)
 	}
 	owner := t.Registry.Keys[key]
 	if owner.Mission == "" {
+		if id := t.Registry.Identities[owner.Name]; id != nil && id.PreviousKey == key {
+			return caller{actor: id.Name, identity: id, previousKey: true}, api.CodeOK
+		}
 		return caller{}, api.CodeKeyRetired
 	}
 	var d *authority.Delegation
@@ -197,6 +202,9 @@ func stopsSomething(s *State, t *tenant, who caller, c *Command) bool {
 	case api.OpPasskeyRemove:
 		args := c.args.(*api.PasskeyArgs)
 		return mayRemovePasskey(who, args.Name) == nil && t.Registry.Identities[args.Name].Passkey(args.Key) != nil
+	case api.OpIdentityEndOverlap:
+		id := t.Registry.Identities[c.args.(*api.NameArgs).Name]
+		return who.can(api.RoleOperator) && id != nil && id.PreviousKey != ""
 	case api.OpDelegationRevoke: // not an agent's, which could make and revoke delegations without end
 		args := c.args.(*api.DelegationRevokeArgs)
 		m := t.Missions[args.MissionID]

@@ -23,25 +23,6 @@ func handleIdentityAdd(tx *txn, args *api.IdentityAddArgs) *refusal {
 	return nil
 }
 
-// maxKeys bounds an identity's rotations, since every old key is stored permanently.
-const maxKeys = 4096
-
-// handleIdentityRotate accepts only the old key's signature. If an operator could rotate
-// others' keys, an operator could impersonate any principal.
-func handleIdentityRotate(tx *txn, args *api.NamedKey) *refusal {
-	if refused := tx.caller.requireOneOf(args.Name); refused != nil {
-		return refused
-	}
-	if tx.tenant.Registry.Taken(args.Key) {
-		return refusePlain(api.CodeKeyTaken)
-	}
-	if tx.caller.identity.Keys >= maxKeys {
-		return refuseCapacity("identity:"+args.Name, "keys", maxKeys)
-	}
-	tx.tenant.Registry.SetKey(tx.caller.identity, args.Key)
-	return nil
-}
-
 func handleIdentityRevoke(tx *txn, args *api.IdentityRevokeArgs) *refusal {
 	identities := tx.tenant.Registry.Identities
 	id := identities[args.Name]
@@ -55,6 +36,7 @@ func handleIdentityRevoke(tx *txn, args *api.IdentityRevokeArgs) *refusal {
 
 	const cause = "IDENTITY_REVOKED"
 	id.Revoked = true
+	tx.endOverlap(tx.tenant, id)
 	for _, m := range sortedWhere(tx.tenant.Missions, (*mission).live) {
 		if m.Contract.Principal == id.Name {
 			tx.pause(m, "PRINCIPAL_REVOKED")

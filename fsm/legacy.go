@@ -24,6 +24,10 @@ type legacy struct {
 	retractsSilently bool
 	// keepsFinishedMissions: there are no tombstones.
 	keepsFinishedMissions bool
+	// ignoresRevokedPrincipals: an operator cannot cancel a mission, even if its principal is revoked.
+	ignoresRevokedPrincipals bool
+	// omitsRoster: a tenant's first record does not say which roster was in force.
+	omitsRoster bool
 	// omitsRulesVersion: a tenant's first record does not give the rules version.
 	omitsRulesVersion bool
 	// ignoresWork: matching has no limit, and nor have the bytes of a blast radius or of delegations' own lists.
@@ -50,7 +54,7 @@ type legacy struct {
 
 var legacyByRules = [Rules + 1]legacy{
 	1: {
-		ignoresStakes: true, omitsLimit: true,
+		ignoresStakes: true, omitsLimit: true, ignoresRevokedPrincipals: true, omitsRoster: true,
 		ignoresOverdrafts: true, usesCurrentDeclarations: true, trustsAssessment: true, ignoresChangedPaths: true,
 		keepsRequests: true, ignoresExecutor: true, forgetsRestore: true, retractsSilently: true,
 		keepsFinishedMissions: true, omitsRulesVersion: true, ignoresWork: true, repeatsLists: true, keepsLargeRefusals: true,

@@ -96,7 +96,8 @@ func openCancellation(s *State, t *tenant, record contract.Signed) (*mission, *r
 	if m == nil {
 		return nil, refuseMissing(id)
 	}
-	if !m.signedByPrincipalOrApprover(record, contract.DomainCancellation, claimed.Approver) {
+	if !m.signedByPrincipalOrApprover(record, contract.DomainCancellation, claimed.Approver) &&
+		(s.legacy().ignoresRevokedPrincipals || !m.cancelledForRevokedPrincipal(record, claimed.Approver)) {
 		return m, invalid
 	}
 	if !m.live() {
@@ -108,6 +109,13 @@ func openCancellation(s *State, t *tenant, record contract.Signed) (*mission, *r
 func (m *mission) signedByPrincipalOrApprover(record contract.Signed, domain, name string) bool {
 	id := m.tenant.Registry.Identities[name]
 	return id.Can(api.RoleHuman) && slices.Contains(m.principalAndApprovers(), name) && record.Verify(domain, id.Key) == nil
+}
+
+// cancelledForRevokedPrincipal reports whether an operator signed the cancellation of a mission that nobody can resume.
+func (m *mission) cancelledForRevokedPrincipal(record contract.Signed, name string) bool {
+	identities := m.tenant.Registry.Identities
+	principal, signer := identities[m.Contract.Principal], identities[name]
+	return principal != nil && principal.Revoked && signer.Can(api.RoleOperator) && record.Verify(contract.DomainCancellation, signer.Key) == nil
 }
 
 func handleMissionCancel(tx *txn, args *api.CancelArgs) *refusal {

@@ -71,4 +71,8 @@ var ops = map[api.Op]*op{
 	api.OpMemoryRelease:    define(api.KindMemory, handleMemoryRelease, api.RoleHuman),
 	api.OpAuditMark:        define(api.KindAuditMark, handleAuditMark, api.RoleAuditor),
 	api.OpFactRetract:      define(api.KindFact, handleFactRetract, api.RoleHuman, api.RoleExecutor),
+
+	api.OpIdentityEndOverlap: define(api.KindIdentity, handleEndOverlap),
+	api.OpBackupKeyAdd:       define(api.KindRoster, handleBackupKeyAdd),
+	api.OpBackupKeyRemove:    define(api.KindRoster, handleBackupKeyRemove),
 }

@@ -111,7 +111,10 @@ func (q *query) run(s *State, tenant string, key contract.Key) (any, *refusal) {
 		return api.ForkView{Open: s.forks.Open}, nil
 	}
 	if q.Route == api.RouteMembers && s.isAdmin(key) {
-		return api.MembersView{Members: s.Members()}, nil
+		return api.MembersView{Members: s.Members(), BackupKeys: s.backupKeys}, nil
+	}
+	if q.Route == api.RouteMembers && s.MayBackUp(key) {
+		return api.MembersView{Members: []api.Member{}, BackupKeys: []api.NamedKey{s.backupKeys[s.backupKeyIndex(key)]}}, nil
 	}
 	who, code := s.identify(tenant, key)
 	if code != api.CodeOK {

@@ -37,6 +37,7 @@ func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (App
 	result := api.RestoreResult{Cluster: trust.Cluster(), From: from, Rosters: s.trust.Records()}
 	// Every spent nonce is of a command that names the old cluster.
 	s.trust, s.nonces, s.announced, s.forks = trust, newNonces(), nil, forks{}
+	s.backupKeys = nil // the old cluster's admins chose them, and may have removed them since
 
 	tx := s.begin(s.tenants[""], api.KindRoster, &out)
 	tx.record.Roster = &genesis

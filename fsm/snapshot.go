@@ -30,6 +30,8 @@ type snapshotBody struct {
 	Announced map[string]api.Member `json:"announced,omitempty"`
 	Forks     forks                 `json:"forks,omitzero"`
 	Archived  *Archived             `json:"archived,omitzero"`
+
+	BackupKeys []api.NamedKey `json:"backup_keys,omitempty"`
 }
 
 // Snapshot returns the whole state. Equal states give equal bytes.
@@ -39,6 +41,7 @@ func (s *State) Snapshot() []byte { return s.Capture()() }
 // is much quicker than encoding, and the function may run while later entries are applied.
 func (s *State) Capture() (encode func() []byte) {
 	body := snapshotBody{Now: s.now, Size: s.size, Tenants: map[string]*tenant{}, Announced: maps.Clone(s.announced), Forks: s.forks, Archived: s.archived}
+	body.BackupKeys = s.backupKeys
 	if s.trust != nil {
 		body.Rosters = s.trust.Records()
 	}
@@ -86,6 +89,7 @@ func Restore(data []byte) (*State, error) {
 	}
 	s.now, s.size, s.tenants, s.announced, s.forks = body.Now, body.Size, body.Tenants, body.Announced, body.Forks
 	s.archived = body.Archived
+	s.backupKeys = body.BackupKeys
 	for i, roster := range body.Rosters {
 		var err error
 		if i == 0 {
@@ -137,6 +141,9 @@ func (s *State) derive(t *tenant) {
 		t.Declarations = map[string]*declarations{}
 	}
 	for _, id := range t.Registry.Identities {
+		if id.PreviousKey != "" {
+			s.timers.set(t.overlapTimer(id), id.PreviousUntil)
+		}
 		if id.Grant != nil {
 			id.Grant = authority.NewPermissions(id.Grant.Classes, id.Grant.Scope)
 		}

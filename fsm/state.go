@@ -54,6 +54,8 @@ type State struct {
 	announced map[string]api.Member
 	forks     forks
 	archived  *Archived
+	// backupKeys is never changed in place.
+	backupKeys []api.NamedKey
 
 	// These are caches and buffers: no result depends on their contents.
 	forecasts   forecast.Builder

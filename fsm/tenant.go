@@ -94,9 +94,14 @@ func handleTenantCreate(tx *txn, args *api.TenantCreateArgs) *refusal {
 	result := struct {
 		api.PolicyView
 		Rules int64 `json:"rules,omitzero"`
+		// Roster is the one in force, whose admin signed. It is left out for the first.
+		Roster int64 `json:"roster,omitzero"`
 	}{PolicyView: api.PolicyView{Policy: tx.tenant.Policy, Digest: tx.tenant.PolicyDigest}}
 	if !tx.legacy().omitsRulesVersion {
 		result.Rules = tx.rules
+	}
+	if seq := tx.trust.Current().Seq; seq > 1 && !tx.legacy().omitsRoster {
+		result.Roster = seq
 	}
 	tx.result(result)
 	return nil

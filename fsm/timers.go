@@ -15,6 +15,7 @@ const (
 	timerAction
 	timerRequest
 	timerProposal
+	timerOverlap
 )
 
 // A timerID names the thing whose deadline it is. Timers are derived from those
@@ -22,7 +23,7 @@ const (
 type timerID struct {
 	tenant, mission string
 	kind            timerKind
-	name            string // of a delegation or request
+	name            string // of a delegation, request or identity
 	index           int64  // of an action
 }
 
@@ -113,6 +114,11 @@ func (s *State) advance(at int64, out *Applied) {
 	for s.timers.Len() > 0 && s.timers.queue[0].at <= at {
 		id := s.timers.queue[0].timerID
 		s.timers.stop(id)
+		if id.kind == timerOverlap { // it needs no record, since the rotation's says when it ends
+			t := s.tenants[id.tenant]
+			s.endOverlap(t, t.Registry.Identities[id.name])
+			continue
+		}
 		if tx != nil && tx.tenant.Name != id.tenant {
 			tx.commit()
 			tx = nil

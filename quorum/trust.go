@@ -73,6 +73,24 @@ func (t *Trust) Extend(next contract.Signed) (*Trust, error) {
 	return &Trust{append(slices.Clip(t.links), l)}, nil
 }
 
+// Follow returns the longer of t and records, a chain from the first roster. It fails if
+// the two differ where both have a roster, as they do when a removed admin has signed one.
+func (t *Trust) Follow(records []contract.Signed) (*Trust, error) {
+	for i, record := range records {
+		if i < len(t.links) {
+			if digest, err := record.Digest(); err != nil || digest != t.links[i].digest {
+				return nil, fmt.Errorf("roster %d is not the one that is already known; a removed admin may have signed it", i+1)
+			}
+			continue
+		}
+		var err error
+		if t, err = t.Extend(record); err != nil {
+			return nil, fmt.Errorf("verify roster %d: %w", i+1, err)
+		}
+	}
+	return t, nil
+}
+
 // openRoster leaves it to the caller to decide whether the signer may sign rosters.
 func openRoster(record contract.Signed) (link, error) {
 	record.Body = bytes.Clone(record.Body)

@@ -74,7 +74,7 @@ paths:
   /fabric/backup:
     get:
       operationId: getBackup
-      summary: A backup of the whole cluster, for an admin
+      summary: A backup of the whole cluster, for an admin or a backup key
       responses:
         "200": {description: A backup file, content: {application/octet-stream: {}}}
         4XX: {$ref: "#/components/responses/Refused"}
@@ -699,6 +699,19 @@ components:
                 grant: {$ref: "#/components/schemas/Grant"}
         - properties:
             op: {enum: [identity.rotate]}
+            args:
+              required: [name, key]
+              properties:
+                name: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Key"}
+                overlap_ms: {type: integer, minimum: 0, maximum: 604800000}
+        - properties:
+            op: {enum: [identity.end_overlap, backup_key.remove]}
+            args:
+              required: [name]
+              properties: {name: {$ref: "#/components/schemas/Name"}}
+        - properties:
+            op: {enum: [backup_key.add]}
             args:
               required: [name, key]
               properties: {name: {$ref: "#/components/schemas/Name"}, key: {$ref: "#/components/schemas/Key"}}

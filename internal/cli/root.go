@@ -71,7 +71,9 @@ func commands(a *app.App) []section {
 			identitycmd.Identity(a),
 			identitycmd.Key(a),
 			forecastcmd.Policy(a),
+			identitycmd.Profile(a),
 			tenantcmd.Tenant(a),
+			identitycmd.Whoami(a),
 		}},
 		{"Operate a cluster", []*cobra.Command{
 			benchcmd.Command(a),

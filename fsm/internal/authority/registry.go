@@ -21,6 +21,9 @@ type Identity struct {
 	Limits  budget.Meters `json:"limits,omitempty"`
 	// Keys counts the keys that it has had.
 	Keys int `json:"keys"`
+	// PreviousKey, if set, still signs commands. It is cleared at the time PreviousUntil.
+	PreviousKey   contract.Key `json:"previous_key,omitzero"`
+	PreviousUntil int64        `json:"previous_until,omitzero"`
 	// GrantSeq is the record that last set the grant.
 	GrantSeq int64 `json:"grant_seq,omitzero"`
 	// A human may have passkeys beside Key, or in its place. Invitation is never changed in place.
@@ -49,6 +52,7 @@ func (id *Identity) SetGrant(grant *api.Grant, now budget.Moment) {
 // View describes the identity.
 func (id *Identity) View(now int64) api.IdentityView {
 	view := api.IdentityView{Name: id.Name, Key: id.Key, Roles: id.Roles, Revoked: id.Revoked, Limits: id.Limits.View(now)}
+	view.PreviousKey, view.PreviousUntil = id.PreviousKey, id.PreviousUntil
 	if id.Grant != nil {
 		view.Grant = &api.Grant{Classes: id.Grant.Classes, Scope: id.Grant.Scope}
 		for _, meter := range id.Limits {

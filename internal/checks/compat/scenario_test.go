@@ -66,6 +66,9 @@ func (s scenario) run() {
 
 func (s scenario) members() {
 	s.do("admin", api.OpClusterUpgrade, api.UpgradeArgs{Rules: fsm.Rules})
+	s.do("admin", api.OpBackupKeyAdd, s.newKey("nightly"))
+	s.do("admin", api.OpBackupKeyAdd, s.newKey("weekly"))
+	s.do("admin", api.OpBackupKeyRemove, api.NameArgs{Name: s.name("weekly")})
 	s.Remove(s.Announce())
 	voter := s.Add()
 	s.Remove(voter)
@@ -98,7 +101,10 @@ func (s scenario) tenant() {
 	s.do("operator", api.OpTenantLimits, api.LimitsArgs{Limits: limits})
 	s.do("operator", api.OpIdentityAdd, api.IdentityAddArgs{Name: agent.Name, Key: agent.Key, Roles: []api.Role{api.RoleAgent}})
 	s.do("operator", api.OpGrantSet, api.GrantSetArgs{Name: agent.Name, Grant: &api.Grant{Classes: []string{contract.ClassExec}, Limits: limits}})
-	s.do(agent.Name, api.OpIdentityRotate, api.NamedKey{Name: agent.Name, Key: s.newKey("rotated").Key})
+	rotated := s.newKey("rotated")
+	s.do(agent.Name, api.OpIdentityRotate, api.RotateArgs{Name: agent.Name, Key: rotated.Key, OverlapMS: day})
+	s.do("operator", api.OpIdentityEndOverlap, api.NameArgs{Name: agent.Name})
+	s.do(rotated.Name, api.OpIdentityRotate, api.NamedKey{Name: agent.Name, Key: s.newKey("rotated-again").Key})
 	s.do("operator", api.OpIdentityRevoke, api.IdentityRevokeArgs{Name: agent.Name, Reason: "retired"})
 	s.do("alice", api.OpFactAssert, api.Fact{Name: s.name("kept")})
 	s.do("alice", api.OpFactAssert, api.Fact{Name: s.name("retracted")})

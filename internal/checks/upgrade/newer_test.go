@@ -43,6 +43,8 @@ func (u *upgrade) newerCommands(id string) []newerCommand {
 		{"opened_seq", "alice", api.OpActionApprove, api.RequestArgs{MissionID: id, RequestID: head, OpenedSeq: 1}, api.CodeRequestNotFound},
 		{"action.charge", "agent", api.OpActionCharge, api.ChargeArgs{MissionID: id, AuthorizationID: "a0", Cost: map[string]int64{"bytes_egress": 1}}, api.CodeAdmissionNotFound},
 		{"fork.report", "admin", api.OpForkReport, api.ForkReportArgs{}, api.CodeForkInvalid},
+		{"backup_key.remove", "admin", api.OpBackupKeyRemove, api.NameArgs{Name: "none"}, api.CodeIdentityNotFound},
+		{"identity.end_overlap", "agent", api.OpIdentityEndOverlap, api.NameArgs{Name: "agent"}, api.CodeOK},
 		{"fork.clear", "admin", api.OpForkClear, api.ForkClearArgs{ID: head}, api.CodeForkNotFound},
 		{"journal.archive", "admin", api.OpJournalArchive, api.ArchiveArgs{}, api.CodeOK},
 		{"head", "alice", api.OpMissionSuspend, api.MissionArgs{MissionID: id, Head: head}, api.CodeOK},

@@ -12,6 +12,10 @@ import (
 // Interactive reports whether standard input is a terminal.
 func (a *App) Interactive() bool { return isTerminal(a.Stdin) }
 
+// Attended reports whether a person seems to be running the command: its input and output are both a terminal,
+// and it is not asked for JSON. A script that was started from a terminal inherits its input.
+func (a *App) Attended() bool { return a.Interactive() && isTerminal(a.Stdout) && !a.JSON }
+
 // Confirm asks a question on the terminal and returns nil only for a yes.
 // Without a terminal it points to --yes, which the calling command must offer.
 func (a *App) Confirm(question string) error { return a.ConfirmOrShow(question, "", nil) }

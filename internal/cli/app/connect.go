@@ -66,7 +66,7 @@ func CheckName(kind, name string) error {
 }
 
 // As returns the identity to act as: that of --as, or else the first of the
-// defaults whose key is available, or else the first default.
+// defaults whose key is available, or else the profile's only key, or else the first default.
 func (a *App) As(defaults ...string) string {
 	if a.as != "" || len(defaults) == 0 {
 		return a.as
@@ -76,7 +76,7 @@ func (a *App) As(defaults ...string) string {
 			return name
 		}
 	}
-	return defaults[0]
+	return cmp.Or(a.onlyKey(), defaults[0])
 }
 
 // HasKey reports whether a private or public key of that name is beside the profile, or a credential replaces it.

@@ -49,14 +49,14 @@ func (a *App) Reader(ctx context.Context, preferred ...string) (*Session, error)
 	}
 	var agent *Session
 	var unusable error
-	names := keyNames(dir, preferred)
+	names := slices.DeleteFunc(keyNames(dir, preferred), isAdminName)
 	if a.CredentialFor(credentialStandsFor) != nil && !slices.Contains(names, credentialStandsFor) {
 		names = append(names, credentialStandsFor)
 	}
 	for _, name := range names {
 		s, err := a.Open(ctx, name)
 		switch {
-		case slices.Contains(keyRefusals, client.CodeOf(err)):
+		case RefusesKey(err):
 			unusable = err
 		case err != nil || !slices.Contains(s.View.Caller.Roles, api.RoleAgent):
 			return s, err
@@ -72,6 +72,9 @@ func (a *App) Reader(ctx context.Context, preferred ...string) (*Session, error)
 
 // keyRefusals are the refusals after which another key may still work.
 var keyRefusals = []api.Code{api.CodeUnknownKey, api.CodeKeyRetired, api.CodeDelegationEnded, api.CodeForbidden}
+
+// RefusesKey reports whether an error is about the key that asked, and not about the cluster.
+func RefusesKey(err error) bool { return slices.Contains(keyRefusals, client.CodeOf(err)) }
 
 // OnlyAvailable returns the only one of names whose key is available; who describes them
 // in errors. Among several it picks only the cluster's owner, because the journal would
@@ -140,11 +143,39 @@ func (a *App) KeysDir() (string, error) {
 	return filepath.Dir(profile.KeyPath("any")), nil
 }
 
-// keyNames lists the identities' keys in dir, the preferred ones first.
+// KeyNames lists the signing keys beside the profile.
+func (a *App) KeyNames() []string {
+	dir, err := a.KeysDir()
+	if err != nil {
+		return nil
+	}
+	return keyNames(dir, nil)
+}
+
+// onlyKey returns the name of the profile's only key, or "". Beside one private key, .pub files are taken
+// for other people's. The first admin's key signs only the commands that are an admin's.
+func (a *App) onlyKey() string {
+	names := a.KeyNames()
+	private := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, err := os.Stat(a.loaded.KeyPath(name))
+		return err != nil
+	})
+	if len(private) > 0 {
+		names = private
+	}
+	if len(names) != 1 || isAdminName(names[0]) {
+		return ""
+	}
+	return names[0]
+}
+
+func isAdminName(name string) bool { return name == clusterdir.AdminName }
+
+// keyNames lists the signing keys in dir, the preferred ones first.
 func keyNames(dir string, preferred []string) (names []string) {
 	entries, _ := os.ReadDir(dir) // without the folder there are no keys
 	for _, entry := range entries {
-		if name := strings.TrimSuffix(entry.Name(), ".pub"); !entry.IsDir() && contract.ValidName(name) && name != "admin" {
+		if name := strings.TrimSuffix(entry.Name(), ".pub"); !entry.IsDir() && contract.ValidName(name) && name != clusterdir.CAKeyName {
 			names = append(names, name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // decode reads what it can of a part of a record. A refused command may lack
@@ -90,6 +91,10 @@ func summary(r *api.Record) string {
 		args.Reason = decode[commonArgs](args.Cancellation.Body).Reason
 	case api.KindApproval:
 		args.Name = shortDigest(r.RequestID)
+	case api.KindIdentity:
+		if overlap := argsOf[api.RotateArgs](r).OverlapMS; overlap > 0 {
+			args.Name += ", whose old key works for " + yamlfile.FormatDuration(overlap)
+		}
 	}
 	return joinWords(op, r.AuthorizationID, args.Status, args.Name, strings.Join(args.Roles, ","), eventsSummary(r),
 		args.Resource, quoted(args.Reason), quoted(args.Challenge))

@@ -14,8 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/quorum"
 	"github.com/cain42/cain/verify"
 )
 
@@ -94,6 +97,7 @@ func (o *verifyOptions) run(a *app.App, path string) (*verifyResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	trust = withSavedRosters(trust, filepath.Dir(o.trust))
 	in := a.Stdin
 	if path != stdio {
 		file, err := os.Open(path)
@@ -118,6 +122,19 @@ func (o *verifyOptions) run(a *app.App, path string) (*verifyResult, error) {
 		return f, nil
 	}
 	return nil, app.Usagef("%w", err)
+}
+
+// withSavedRosters adds the later rosters that clients have saved beside a trust file, so that
+// the verifier refuses others that a removed admin has signed in their place.
+func withSavedRosters(text []byte, dir string) []byte {
+	first, err := quorum.ParseTrust(text)
+	if err != nil {
+		return text // the verifier says what is wrong with it
+	}
+	if known := client.SavedRosters(dir, first); known != first {
+		return cj1.MustMarshal(api.RostersView{Rosters: known.Records()})
+	}
+	return text
 }
 
 // detectFormat returns a lone JSON object that is not an export's header as a receipt.

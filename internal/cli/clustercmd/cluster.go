@@ -18,7 +18,7 @@ func Command(a *app.App) *cobra.Command {
 	commands := []*cobra.Command{clusterInitCommand(a), clusterCertsCommand(a)}
 	commands = append(commands, membershipCommands(a)...)
 	commands = append(commands, backupCommands(a)...)
-	commands = append(commands, upgradeCommand(a), forkCommand(a))
+	commands = append(commands, adminCommand(a), upgradeCommand(a), forkCommand(a))
 	return app.Group("cluster", "Set up and administer a cluster",
 		"  cainctl cluster status\n  cainctl cluster backup --out monday.cain",
 		commands...)

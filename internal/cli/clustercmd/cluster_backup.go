@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server/backup"
@@ -16,7 +18,7 @@ import (
 )
 
 func backupCommands(a *app.App) []*cobra.Command {
-	return []*cobra.Command{backupCommand(a), restoreCommand(a)}
+	return []*cobra.Command{backupCommand(a), backupKeyCommand(a), restoreCommand(a)}
 }
 
 func backupCommand(a *app.App) *cobra.Command {
@@ -25,8 +27,8 @@ func backupCommand(a *app.App) *cobra.Command {
 		Use:   "backup (--out FILE [--from-node CONFIG] | --check FILE)",
 		Short: "Save the whole cluster in one verified file",
 		Long: `Save every tenant's state and the whole journal, while the cluster runs. This
-needs an admin's key. The file is read back and verified before it is renamed to
-FILE.
+needs an admin's key, or one from 'cainctl cluster backup-key add'. The file is read
+back and verified before it is renamed to FILE.
 
 With --from-node, the file is made from the folder of one stopped node instead,
 for when a majority is lost. No majority certifies it: it may hold commands that
@@ -71,14 +73,14 @@ func warnIfUncertified(a *app.App, b *backup.Backup) {
 	}
 }
 
-// loadTrust reads a trust file, or else the profile's.
+// loadTrust reads a trust file, or else the profile's, with the later rosters that are saved beside it.
 func loadTrust(a *app.App, path string) (*quorum.Trust, error) {
 	if path == "" {
 		profile, err := a.Profile()
 		if err != nil {
 			return nil, err
 		}
-		return profile.Config(nil).Trust, nil
+		return client.SavedRosters(filepath.Dir(profile.Path()), profile.Config(nil).Trust), nil
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -88,11 +90,11 @@ func loadTrust(a *app.App, path string) (*quorum.Trust, error) {
 	if err != nil {
 		return nil, app.Usagef("%s: %w", path, err)
 	}
-	return trust, nil
+	return client.SavedRosters(filepath.Dir(path), trust), nil
 }
 
 func backUp(ctx context.Context, a *app.App, path string) (*backup.Backup, error) {
-	c, err := a.Client("admin")
+	c, err := a.Client("admin", "backup")
 	if err != nil {
 		return nil, err
 	}
@@ -141,6 +143,16 @@ func checkBackup(a *app.App, path, trustPath string) (checked *backup.Backup, er
 	return checked, err
 }
 
+// profileUsesTLS looks for the cluster's profile beside the trust file, and then at the one in use.
+// It is for a backup under rules version 1 or from a stopped node, which does not say.
+func profileUsesTLS(a *app.App, trustPath, cluster string) bool {
+	profile, err := client.LoadProfile(filepath.Dir(trustPath))
+	if err != nil || profile.Cluster != cluster {
+		profile, err = a.Profile()
+	}
+	return err == nil && profile.Cluster == cluster && profile.CA != ""
+}
+
 func restoreCommand(a *app.App) *cobra.Command {
 	var trustPath string
 	var layout clusterLayout
@@ -148,7 +160,8 @@ func restoreCommand(a *app.App) *cobra.Command {
 		Use:   "restore FILE --dir D --node ID=HOST:PORT ...",
 		Short: "Write a new cluster that continues a backup",
 		Long: `Verify a backup, and write a cluster's folder as 'cluster init' does, with each
-node holding the backup's data. Nothing is started.
+node holding the backup's data. Nothing is started. If the old cluster's API used
+TLS, so does the new one's, unless you pass --tls=false.
 
 A backup may revive what was cancelled after it. So the new cluster has a new id
 and trust.json, admissions and approvals are void, and every live mission is
@@ -156,12 +169,15 @@ suspended until its principal resumes it.`,
 		Example: `  cainctl cluster restore monday.cain --trust prod/trust.json --dir prod2 --tenant acme \
     --node n1=cain1.example:7400 --node n2=cain2.example:7400 --node n3=cain3.example:7400`,
 		Args: app.Args("FILE"),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			nodes, err := layout.nodes(a)
 			if err != nil {
 				return err
 			}
 			return withBackup(a, args[0], trustPath, func(b *backup.Backup) error {
+				if !cmd.Flags().Changed("tls") {
+					layout.options.TLS = b.TLS || profileUsesTLS(a, trustPath, b.Cluster)
+				}
 				profile, err := b.Restore(layout.dir, nodes, layout.options, time.Now())
 				if err != nil {
 					return err
@@ -171,7 +187,7 @@ suspended until its principal resumes it.`,
 				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "nodes": layout.configs(nodes), "from": b.Origin(), "rules": rules}, func() {
 					a.Printf("Wrote cluster %s to %s, from %d records of cluster %s. Next:\n", profile.Cluster, layout.dir, b.Size, b.Cluster)
 					layout.printStart(a, nodes)
-					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys.\n")
+					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys; add other admins and backup keys again.\n")
 					a.Printf("Every live mission is suspended until its principal runs 'cainctl mission resume'.\n")
 					if rules < backup.NewestRules {
 						a.Printf("Like the backup, the cluster follows rules version %d. Once it runs, 'cainctl cluster upgrade' raises that to %d.\n", rules, backup.NewestRules)

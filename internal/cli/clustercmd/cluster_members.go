@@ -164,12 +164,15 @@ func (s *admin) promote(ctx context.Context, id string, deadline time.Time) erro
 }
 
 func removeNodeCommand(a *app.App) *cobra.Command {
-	return &cobra.Command{
+	var yes bool
+	cmd := &cobra.Command{
 		Use:   "remove ID",
 		Short: "Remove a node permanently",
 		Long: `Remove a voter from the roster, or abandon a node's join. The node stops, and its
 id cannot be used again. This is refused unless a majority of the remaining voters
-are up and hold every record. A leader transfers leadership first. Signs as "admin".`,
+are up and hold every record. A leader transfers leadership first.
+
+Asks first on a terminal. Signs as "admin".`,
 		Example: "  cainctl cluster remove n1",
 		Args:    app.Args("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -177,17 +180,24 @@ are up and hold every record. A leader transfers leadership first. Signs as "adm
 			if err != nil {
 				return err
 			}
-			return s.remove(cmd.Context(), args[0])
+			return s.remove(cmd.Context(), args[0], yes)
 		},
 	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "remove without asking, even on a terminal")
+	return cmd
 }
 
-func (s *admin) remove(ctx context.Context, id string) error {
+func (s *admin) remove(ctx context.Context, id string, yes bool) error {
 	m := s.member(id)
 	if m.State == "" {
 		return app.Refusedf(api.CodeNodeNotVoter, "the cluster has no node %.80q", id).WithHint("'cainctl cluster status' shows the members")
 	}
 	if m.State != api.MemberRemoved {
+		if !yes && s.app.Attended() {
+			if err := s.app.Confirm(fmt.Sprintf("Remove the node %s permanently?", id)); err != nil {
+				return err
+			}
+		}
 		if _, err := s.RemoveNode(ctx, id); err != nil {
 			return err
 		}

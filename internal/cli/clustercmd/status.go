@@ -54,7 +54,8 @@ func Status(a *app.App) *cobra.Command {
 		Long: `Ask each member for its role and the size of its journal, and show the rules
 version, whether an upgrade is due, and whether a fork stops admissions. Exits
 with 4 if there is no quorum, in which case no action is admitted. Signs as the
-first of "admin", "operator" and "agent" whose key is available.`,
+first of "admin", "operator" and "agent" whose key is available, or else with the
+profile's only key.`,
 		Example: `  cainctl status
   cainctl status --json | jq -r .leader`,
 		Args: app.Args(),

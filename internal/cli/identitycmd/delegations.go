@@ -29,7 +29,7 @@ func (r *rotation) settleDelegations(ctx context.Context, key contract.Signer) (
 	}
 	defer c.Close()
 	tenant, err := c.Tenant(ctx)
-	if err != nil || !slices.Contains(tenant.Caller.Roles, api.RoleAgent) {
+	if r.previousUntil = tenant.Caller.PreviousUntil; err != nil || !slices.Contains(tenant.Caller.Roles, api.RoleAgent) {
 		return nil, err
 	}
 	live, err := liveDelegations(ctx, c, r.name)

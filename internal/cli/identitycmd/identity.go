@@ -13,13 +13,14 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
 // Identity returns "cainctl identity".
 func Identity(a *app.App) *cobra.Command {
 	return app.Group("identity", "Manage the tenant's people and agents",
 		"  cainctl identity add builder --role agent\n  cainctl identity list",
-		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), identityRevokeCommand(a), passkeyCommand(a))
+		identityAddCommand(a), identityListCommand(a), identityRotateCommand(a), endOverlapCommand(a), identityRevokeCommand(a), passkeyCommand(a))
 }
 
 func identityAddCommand(a *app.App) *cobra.Command {
@@ -134,6 +135,8 @@ func printIdentities(a *app.App, identities []api.IdentityView) {
 		status := app.Green.Of("active")
 		if identity.Revoked {
 			status = app.Red.Of("revoked")
+		} else if identity.PreviousKey != "" {
+			status = app.Yellow.Of("active, and its old key until " + yamlfile.FormatTime(identity.PreviousUntil))
 		}
 		rows = append(rows, []any{identity.Name, strings.Join(RoleNames(identity.Roles), ","), status, cmp.Or(identity.Key, "(passkeys only)")})
 	}

@@ -62,6 +62,9 @@ func revokeIdentity(ctx context.Context, a *app.App, args api.IdentityRevokeArgs
 	return a.Result(result, func() {
 		a.Printf("Revoked %s. Any facts that it asserted remain in effect.\n", args.Name)
 		a.PrintCounted("Missions suspended", suspended)
+		if len(suspended) > 0 {
+			a.Printf("Nobody can resume them. An operator ends each with 'cainctl mission cancel'.\n")
+		}
 		a.PrintVoided(voided)
 		a.PrintCounted("Requests for approval closed", closed)
 		a.PrintCounted("Delegations ended", ended)

@@ -13,11 +13,13 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/signing/keys"
 )
 
 func identityRotateCommand(a *app.App) *cobra.Command {
 	r := rotation{app: a}
+	var overlap string
 	cmd := &cobra.Command{
 		Use:   "rotate NAME",
 		Short: "Replace an identity's key",
@@ -31,9 +33,14 @@ command is interrupted, run it again: it finds out what happened, and finishes.
 If the old key has a passphrase or is held by ssh-agent, you are asked for a new
 passphrase, unless you pass --key or --no-passphrase.
 
+With --overlap, the old key of an agent or an executor goes on working for that
+long, up to 7d, while you deploy the new one. It cannot rotate the identity again.
+'cainctl identity end-overlap' retires it early.
+
 An agent's delegations have keys of their own, and outlive its old key. They are
 listed, and with --end-delegations revoked once the old key can make no more.`,
 		Example: `  cainctl identity rotate builder
+  cainctl identity rotate builder --overlap 24h
   cainctl identity rotate alice --passphrase
   ssh-add ~/.ssh/cain && cainctl identity rotate alice --key ~/.ssh/cain.pub`,
 		Args: app.Args("NAME"),
@@ -42,10 +49,16 @@ listed, and with --end-delegations revoked once the old key can make no more.`,
 			if r.encrypt && r.plain || cmd.Flags().Changed("key") && (r.encrypt || r.plain || r.given == "") {
 				return app.Usagef("pass only one of --key KEY, --passphrase and --no-passphrase")
 			}
+			if cmd.Flags().Changed("overlap") {
+				if err := r.parseOverlap(overlap); err != nil {
+					return err
+				}
+			}
 			return r.run(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&r.given, "key", "", "rotate to a public `KEY`, or the one in that file, which ssh-agent holds")
+	cmd.Flags().StringVar(&overlap, "overlap", "", "let the old key work for this much `TIME` more, such as 24h")
 	cmd.Flags().BoolVar(&r.encrypt, "passphrase", false, "ask for a passphrase to encrypt the new key with")
 	cmd.Flags().BoolVar(&r.plain, "no-passphrase", false, "leave the new key unencrypted, even if the old one was protected")
 	cmd.Flags().BoolVar(&r.endDelegations, "end-delegations", false, "also revoke the agent's delegations, in every mission")
@@ -58,8 +71,11 @@ type rotation struct {
 	name, given    string
 	encrypt, plain bool
 	endDelegations bool
-	profile        *client.Profile
-	slot           *keySlot
+	overlapMS      int64
+	// previousUntil is when the old key stops working, if the cluster says that it still does.
+	previousUntil int64
+	profile       *client.Profile
+	slot          *keySlot
 }
 
 func (r *rotation) run(ctx context.Context) (err error) {
@@ -70,7 +86,7 @@ func (r *rotation) run(ctx context.Context) (err error) {
 	if err := app.CheckName("identity", r.name); err != nil {
 		return err
 	}
-	if a.As(r.name) != r.name {
+	if as := a.As(); as != "" && as != r.name {
 		return app.Usagef("only %s's own key can rotate it", r.name).WithHint("leave out --as")
 	}
 	if r.slot, err = lockKeySlot(r.profile.KeyPath(r.name)); err != nil {
@@ -92,8 +108,15 @@ func (r *rotation) run(ctx context.Context) (err error) {
 	} else if err != nil {
 		a.Warnf("any delegations outlive the old key, and could not be listed: %v", err)
 	}
-	return a.Result(map[string]any{"name": r.name, "key": key, "retired_files": retired, "delegations": delegations}, func() {
+	result := map[string]any{"name": r.name, "key": key, "retired_files": retired, "delegations": delegations}
+	if r.previousUntil != 0 {
+		result["previous_until"] = r.previousUntil
+	}
+	return a.Result(result, func() {
 		a.Printf("Rotated %s to %s.\n", r.name, key)
+		if r.previousUntil != 0 {
+			a.Printf("The old key works until %s, or until 'cainctl identity end-overlap %s'.\n", yamlfile.FormatTime(r.previousUntil), r.name)
+		}
 		for _, path := range retired {
 			a.Printf("Kept %s; delete it unless another tenant still uses that key.\n", path)
 		}
@@ -157,6 +180,12 @@ func (r *rotation) prepareKey(ctx context.Context, given contract.Key) (contract
 	if tenant.Caller.Name != r.name {
 		return nil, app.Usagef("the key in %s is %s's", r.slot.path, tenant.Caller.Name).WithHint("name the file after its identity")
 	}
+	if signer, _ := r.app.Signer(r.name); signer.Key() != tenant.Caller.Key { // ClientFor has loaded it
+		return nil, app.Refusedf(api.CodeKeyRetired, "the key in %s has been replaced, and only the new one can rotate %s", r.slot.path, r.name)
+	}
+	if err := r.checkOverlap(tenant); err != nil {
+		return nil, err
+	}
 	if given != "" {
 		return r.slot.savePublicAsNext(given)
 	}
@@ -204,6 +233,6 @@ func (r *rotation) send(ctx context.Context, key contract.Key) error {
 	if err := r.slot.dir.Sync(); err != nil { // the new key's name must survive a power failure
 		return err
 	}
-	_, err = old.RotateIdentity(ctx, api.NamedKey{Name: r.name, Key: key})
+	_, err = old.RotateWithOverlap(ctx, api.RotateArgs{Name: r.name, Key: key, OverlapMS: r.overlapMS})
 	return err
 }

@@ -1,6 +1,8 @@
 package missioncmd
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
@@ -13,12 +15,24 @@ func lifecycleCommand(a *app.App, cmd *cobra.Command, signers func(*api.MissionV
 	var reason string
 	cmd.Flags().StringVar(&reason, "reason", "", "the `TEXT` to keep in the journal")
 	return onMission(a, cmd, func(s *session, m *api.MissionView) error {
-		s, err := s.as(signers(m)...)
+		s, err := s.as(s.withoutRevoked(signers(m))...)
 		if err != nil {
 			return err
 		}
 		return run(s, m, api.MissionArgs{MissionID: m.MissionID, Reason: reason})
 	})
+}
+
+// withoutRevoked drops the names whose key may still be here, but no longer works, unless that leaves none.
+func (s *session) withoutRevoked(names []string) []string {
+	identities, _ := s.identities() // an agent cannot list them, and the cluster decides in any case
+	left := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.ContainsFunc(identities, func(id api.IdentityView) bool { return id.Name == name && id.Revoked })
+	})
+	if len(left) == 0 {
+		return names
+	}
+	return left
 }
 
 func principalOf(m *api.MissionView) []string { return []string{m.Principal} }
@@ -29,13 +43,15 @@ func cancelCommand(a *app.App) *cobra.Command {
 		for _, approval := range m.Mission.RequiredApprovals {
 			names = append(names, approval.Approver)
 		}
-		return names
+		return append(names, string(api.RoleOperator))
 	}
 	var yes bool
 	cmd := lifecycleCommand(a, &cobra.Command{
 		Use:   "cancel [MISSION]",
 		Short: "End a mission permanently",
 		Long: `Sign a cancellation as the principal, or as an approver whom the contract names.
+If the principal has been revoked, an operator can sign it too.
+
 Nothing is dispatched afterwards. Actions that were dispatched before are listed
 as in flight: their executors are told to stop, but may not have yet.`,
 		Example: `  cainctl mission cancel fix-build --reason "wrong branch"`,

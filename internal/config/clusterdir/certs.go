@@ -19,7 +19,7 @@ import (
 
 const (
 	caFile    = "ca.pem"
-	caKeyFile = "ca.key"
+	caKeyFile = CAKeyName
 )
 
 // tlsFiles names the PEM files in a node's folder.

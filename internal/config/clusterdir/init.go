@@ -36,6 +36,9 @@ const (
 // AdminName names the key of the cluster's first admin.
 const AdminName = "admin"
 
+// CAKeyName is the file in keys/ that holds the key of the cluster's CA.
+const CAKeyName = "ca.key"
+
 // ErrExists reports a folder that already holds a cluster.
 var ErrExists = errors.New("already holds a cluster")
 

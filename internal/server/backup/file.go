@@ -55,6 +55,8 @@ type Manifest struct {
 	Signatures  map[string]string `json:"signatures"`
 	StateBytes  int64             `json:"state_bytes"`
 	StateSHA256 string            `json:"state_sha256"`
+	// TLS says that the node served its API over TLS. The previous release would refuse it, so it needs rules version 2.
+	TLS bool `json:"tls,omitzero"`
 }
 
 // Origin returns the backup's checkpoint.
@@ -66,6 +68,7 @@ func (m Manifest) Origin() api.Origin {
 type Source struct {
 	Node   string
 	Signer contract.Signer
+	TLS    bool
 	// Trust and State are as they were at Checkpoint.
 	Trust      *quorum.Trust
 	State      []byte
@@ -85,7 +88,7 @@ func hashOf(data []byte) string {
 // Write streams the backup to w.
 func (s *Source) Write(w io.Writer) error {
 	m := Manifest{Cluster: s.Checkpoint.Cluster, Node: s.Node, Size: s.Checkpoint.Size, Root: encode(s.Checkpoint.Root[:]),
-		Signatures: map[string]string{}, StateBytes: int64(len(s.State)), StateSHA256: hashOf(s.State)}
+		Signatures: map[string]string{}, StateBytes: int64(len(s.State)), StateSHA256: hashOf(s.State), TLS: s.TLS}
 	for id, signature := range s.Signatures {
 		m.Signatures[id] = encode(signature)
 	}

@@ -93,6 +93,10 @@ func openRosters(rosters []contract.Signed, trust *quorum.Trust) (*quorum.Trust,
 		return nil, invalid("its rosters: %v", err)
 	case trust != nil && !sameRoster(rosters[0], trust.Records()[0]):
 		return nil, invalid("its first roster, of cluster %s, is not the trust file's, of %s", chain.Cluster(), trust.Cluster())
+	case trust != nil:
+		if _, err := trust.Follow(rosters); err != nil {
+			return nil, invalid("%v", err)
+		}
 	}
 	return chain, nil
 }

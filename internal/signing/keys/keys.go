@@ -123,6 +123,9 @@ func readFile(path string) ([]byte, error) {
 func isPrivate(text []byte) bool { return bytes.Contains(text, []byte("PRIVATE KEY-----")) }
 
 func parsePrivate(text []byte, passphrase func() ([]byte, error)) (contract.Signer, error) {
+	if err := checkCipher(text); err != nil {
+		return nil, err
+	}
 	raw, err := ssh.ParseRawPrivateKey(text)
 	if missing, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
 		if missing.PublicKey != nil && missing.PublicKey.Type() != ssh.KeyAlgoED25519 {
@@ -194,9 +197,10 @@ func ParsePublic(arg string) (contract.Key, error) {
 
 // publicHalf needs no passphrase: OpenSSH keeps the public key in the clear.
 func publicHalf(text []byte) (contract.Key, error) {
-	_, err := ssh.ParseRawPrivateKey(text)
-	if missing, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok && missing.PublicKey != nil {
-		return fromSSH(missing.PublicKey)
+	if h, ok := readHeader(text); ok && h.Cipher != "none" {
+		if public, err := ssh.ParsePublicKey(h.Public); err == nil {
+			return fromSSH(public)
+		}
 	}
 	signer, err := parsePrivate(text, nil)
 	if err != nil {

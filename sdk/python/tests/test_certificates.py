@@ -3,6 +3,7 @@ import unittest
 import cain
 from cain._roster import Roster
 from cain._signing import Signer
+from cain._state import follow_rosters
 from fake import Fake, digest, refusal, replay, signed_bytes
 
 
@@ -101,6 +102,21 @@ class Certificates(unittest.TestCase):
             with self.subTest(why):
                 fake.rosters[1:] = [roster]
                 self.assert_never_runs(fake, why)
+
+    def test_a_removed_admin_cannot_replace_a_roster_that_the_profile_has_seen(self):
+        fake, nodes, successor = Fake(self, timeout=1), ["n1", "n2", "n3"], Signer.generate()
+        false = fake.roster([*nodes, "n4"])
+        fake.rosters.append(fake.roster(nodes, admins=[successor.key]))
+        fake.rosters.append(fake.roster(nodes, successor, admins=[successor.key]))
+        fake.answer = lambda c: fake.allow(c, roster=3)
+        with fake.agent.action("refund", "order:1"):
+            pass
+        first = Roster.first(fake.rosters[0])  # What a new process starts from.
+        self.assertEqual(follow_rosters(fake.folder, first, fake.rosters[:1]).seq, 3)
+        with self.assertRaisesRegex(ValueError, "removed admin"):
+            follow_rosters(fake.folder, first, [fake.rosters[0], false])
+        with self.assertRaisesRegex(ValueError, "not signed by an admin"):
+            follow_rosters(fake.folder, first, [*fake.rosters, fake.roster(nodes)])
 
     def test_trust_starts_at_a_first_roster_that_its_admin_signed(self):
         fake = Fake(self)

@@ -26,10 +26,31 @@ type roster struct {
 }
 
 // A Chain is a cluster's rosters, from the first.
-type Chain struct{ rosters []*roster }
+type Chain struct {
+	rosters []*roster
+	// known are the rosters that came with the trust file. No list may contradict them.
+	known []*roster
+}
 
-// Trust starts a chain at a trust file.
+// Trust starts a chain at a trust file: the first roster, or {"rosters": [...]} with its known successors.
 func Trust(text []byte) (*Chain, error) {
+	var list struct {
+		Rosters []wire.Signed `json:"rosters"`
+	}
+	if wire.DecodeKnown("the rosters", text, &list) != nil || len(list.Rosters) == 0 {
+		return trustFirst(text)
+	}
+	c, err := trustFirst(wire.Encode(list.Rosters[0]))
+	if err == nil {
+		err = c.Extend(list.Rosters)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Chain{rosters: c.rosters[:1:1], known: c.rosters}, nil
+}
+
+func trustFirst(text []byte) (*Chain, error) {
 	var signed wire.Signed
 	if err := wire.Decode("the roster", text, &signed); err != nil {
 		return nil, err
@@ -89,6 +110,8 @@ func (c *Chain) Extend(list []wire.Signed) error {
 			return failure.Roster.Errorf("the first roster, of cluster %q, is not the trust file's, of %q", next.Cluster, last.Cluster)
 		case i == 0:
 			continue
+		case i < len(c.known) && next.digest != c.known[i].digest:
+			return failure.Roster.Errorf("roster %d is not the one that is already known; a removed admin may have signed it", i+1)
 		case next.Cluster != last.Cluster || next.Seq != last.Seq+1 || next.PrevDigest != last.digest:
 			return failure.Roster.Errorf("roster %d does not follow roster %d", next.Seq, last.Seq)
 		case !slices.Contains(last.Admins, next.signer):
@@ -116,7 +139,7 @@ func (c *Chain) Cluster() string { return c.rosters[0].Cluster }
 // Latest returns the seq of the last roster.
 func (c *Chain) Latest() int64 { return int64(len(c.rosters)) }
 
-// HasAdmin reports whether any roster has this admin.
-func (c *Chain) HasAdmin(key wire.Key) bool {
-	return slices.ContainsFunc(c.rosters, func(r *roster) bool { return slices.Contains(r.Admins, key) })
+// HasAdmin reports whether roster seq has this admin, or with 0 whether any has.
+func (c *Chain) HasAdmin(key wire.Key, seq int64) bool {
+	return slices.ContainsFunc(c.rosters, func(r *roster) bool { return (seq == 0 || r.Seq == seq) && slices.Contains(r.Admins, key) })
 }

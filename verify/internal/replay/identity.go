@@ -13,6 +13,8 @@ type identity struct {
 	key     wire.Key
 	roles   []string
 	revoked bool
+	// previousKey is the one that key replaced.
+	previousKey wire.Key
 
 	// A human's latest invitation, and whether a passkey of theirs was ever active.
 	invitation invitation
@@ -70,7 +72,7 @@ func (c caller) String() string {
 
 func (t *Tenant) authenticate(r *Record) (caller, error) {
 	if r.command.Op == "tenant.create" && r.Actor == "" {
-		if !t.isAdmin(r.key) {
+		if !t.isAdmin(r.key, r.claimedRoster()) {
 			return caller{}, failure.Signer.Errorf("the command is not signed by an admin of the cluster")
 		}
 		return caller{}, nil
@@ -81,7 +83,7 @@ func (t *Tenant) authenticate(r *Record) (caller, error) {
 	if t.invitee(r) != nil {
 		return caller{}, nil
 	}
-	who := t.registry.keys[r.key]
+	who := t.registry.signer(r.key, t.now)
 	switch {
 	case who.root == nil:
 		return who, failure.Signer.Errorf("the command's key was unknown, revoked or replaced at this time")
@@ -111,18 +113,6 @@ func applyIdentityAdd(t *Tenant, r *Record, who caller) error {
 		return err
 	}
 	return applyGrantSet(t, r, who)
-}
-
-func applyIdentityRotate(t *Tenant, r *Record, who caller) error {
-	var args namedKey
-	if err := r.args(&args); err != nil {
-		return err
-	}
-	if who.delegation != nil || who.root.name != args.Name {
-		return forbidden(r)
-	}
-	t.registry.keys[who.root.key], who.root.key = caller{}, args.Key
-	return t.registry.claimKey(args.Key, who)
 }
 
 func applyIdentityRevoke(t *Tenant, r *Record, _ caller) error {

@@ -13,10 +13,11 @@ type registry struct {
 	keys       map[wire.Key]caller    // a retired key has the zero caller
 	passkeys   map[wire.Key]*passkey  // but for the removed ones
 	invited    map[wire.Key]*identity // by the key of an unused invitation
+	overlaps   map[wire.Key]overlap
 }
 
 func newRegistry() registry {
-	return registry{identities: map[string]*identity{}, keys: map[wire.Key]caller{},
+	return registry{identities: map[string]*identity{}, keys: map[wire.Key]caller{}, overlaps: map[wire.Key]overlap{},
 		passkeys: map[wire.Key]*passkey{}, invited: map[wire.Key]*identity{}}
 }
 

@@ -14,14 +14,33 @@ func (r *Record) RequireCluster(cluster string) error {
 	return nil
 }
 
+// An adminClaim says that a key is an admin's in a roster, or with 0 in any.
+type adminClaim struct {
+	key    wire.Key
+	roster int64
+}
+
+// claimedRoster returns the roster under which a tenant was created. It is 0 for a
+// refusal, and under rules version 1, whose records do not say.
+func (r *Record) claimedRoster() int64 {
+	result := struct {
+		Rules  int64 `json:"rules"`
+		Roster int64 `json:"roster"`
+	}{}
+	if r.Kind != "TENANT" || r.result(&result) != nil || result.Rules < 2 {
+		return 0
+	}
+	return max(result.Roster, 1)
+}
+
 // isAdmin checks a key immediately if the commands are for the trusted cluster. An earlier
 // cluster's rosters are only in the RESTORE record that ends it, so the check is deferred
 // until then.
-func (t *Tenant) isAdmin(key wire.Key) bool {
+func (t *Tenant) isAdmin(key wire.Key, roster int64) bool {
 	if t.cluster == t.chain.Cluster() {
-		return t.chain.HasAdmin(key)
+		return t.chain.HasAdmin(key, roster)
 	}
-	t.claimedAdmins[key] = true
+	t.claimedAdmins[adminClaim{key, roster}] = true
 	return true
 }
 
@@ -51,8 +70,8 @@ func applyRestore(t *Tenant, r *Record) error {
 	if old.Cluster() != t.cluster {
 		return failure.Roster.Errorf("the rosters are not those of cluster %q", t.cluster)
 	}
-	for key := range t.claimedAdmins {
-		if !old.HasAdmin(key) {
+	for claim := range t.claimedAdmins {
+		if !old.HasAdmin(claim.key, claim.roster) {
 			return failure.Forbidden.Errorf("an earlier tenant.create was not signed by an admin of cluster %q", t.cluster)
 		}
 	}

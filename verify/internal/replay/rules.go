@@ -21,6 +21,8 @@ type olderRules struct {
 	foldsURLsOnly           bool
 	hasNoModelCalls         bool
 	hasNoPasskeys           bool
+	hasNoOverlaps           bool // of a rotated key
+	ignoresRevocation       bool // of a principal, after which an operator may cancel
 	hasNoCredentials        bool
 	hasFixedCharges         bool // between dispatch and outcome
 	hasFirstContractOnly    bool // with no optional field, and no selectors of hazards, commands or risk
@@ -29,6 +31,7 @@ type olderRules struct {
 var olderByVersion = [NewestRules + 1]olderRules{
 	1: {ignoresOverdrafts: true, usesCurrentDeclarations: true, ignoresChangedPaths: true, ignoresExecutor: true, hasNoTombstones: true, forgetsRestore: true,
 		ignoresStakes: true, ignoresWork: true, keepsLargeRefusals: true, foldsURLsOnly: true, checksEveryDirectory: true, hasNoMonths: true,
+		hasNoOverlaps: true, ignoresRevocation: true,
 		hasNoModelCalls: true, hasNoCredentials: true, hasNoPasskeys: true, hasFixedCharges: true, hasFirstContractOnly: true},
 }
 

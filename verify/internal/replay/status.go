@@ -137,13 +137,18 @@ func applyMissionCancel(t *Tenant, r *Record, _ caller) error {
 	if err := first(r.args(&args), err); err != nil {
 		return err
 	}
-	signer, err := t.registry.open(&args.Cancellation, "the cancellation", planApprovalDomain+"/CANCEL", "human", &body)
+	role := "human"
+	byOperator := !t.older().ignoresRevocation && t.registry.identities[m.contract.Principal].revoked && t.registry.keys[args.Cancellation.Key].is("operator")
+	if byOperator {
+		role = "operator"
+	}
+	signer, err := t.registry.open(&args.Cancellation, "the cancellation", planApprovalDomain+"/CANCEL", role, &body)
 	switch {
 	case err != nil:
 		return err
 	case body.Cancel != t.name+"/"+m.id:
 		return failure.Binding.Errorf("the cancellation is of %q, not of mission %s", body.Cancel, m.id)
-	case body.Approver != signer.name || !slices.Contains(m.contract.PrincipalAndApprovers(), signer.name):
+	case body.Approver != signer.name || !byOperator && !slices.Contains(m.contract.PrincipalAndApprovers(), signer.name):
 		return failure.Forbidden.Errorf("the cancellation is not by the principal or an approver")
 	}
 	t.setStatus(m, cancelled, m.expired)

@@ -11,7 +11,6 @@ import (
 	"github.com/cain42/cain/verify/internal/certificate"
 	"github.com/cain42/cain/verify/internal/failure"
 	"github.com/cain42/cain/verify/internal/risk"
-	"github.com/cain42/cain/verify/internal/wire"
 )
 
 // A Tenant is the state that a tenant's records have led to. After an error it must not be used.
@@ -25,7 +24,7 @@ type Tenant struct {
 	followed []int64
 	// cluster is the id that commands name. Before a restore it is not the chain's.
 	cluster       string
-	claimedAdmins map[wire.Key]bool
+	claimedAdmins map[adminClaim]bool
 	restoredAt    int64
 
 	registry registry
@@ -52,7 +51,7 @@ type Tenant struct {
 
 // New returns a tenant that has no records yet.
 func New(name string, chain *certificate.Chain) *Tenant {
-	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, claimedAdmins: map[wire.Key]bool{},
+	return &Tenant{name: name, chain: chain, last: &Record{}, epoch: 1, claimedAdmins: map[adminClaim]bool{},
 		registry: newRegistry(),
 		nonces:   map[[16]byte]int64{}, facts: facts{}, quarantine: quarantine{notes: map[string]bool{}, below: map[string]int{}},
 		missions: map[string]*missionState{}, unfinished: map[string]*missionState{}, expectedEvents: map[event]bool{}, policyLabels: map[string]bool{}}
@@ -119,6 +118,10 @@ var ops = map[string]operation{
 	"outcome":           {"OUTCOME", nil, applyOutcome},
 	"reconcile":         {"OUTCOME", humans, applyOutcome},
 	"memory.release":    {"MEMORY", humans, applyMemoryRelease},
+
+	"identity.end_overlap": {"IDENTITY", nil, applyEndOverlap},
+	"backup_key.add":       {kind: "ROSTER"},
+	"backup_key.remove":    {kind: "ROSTER"},
 }
 
 // withoutCommand has the rules of the records that change the state, but have no command.

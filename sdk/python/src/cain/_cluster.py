@@ -18,7 +18,7 @@ from ._http import COMMANDS, Endpoint, NoAnswer, NotSent
 from ._profile import Profile
 from ._receipt import Superseded, open_receipt
 from ._signing import Signer, signed_bytes
-from ._state import State
+from ._state import State, follow_rosters
 
 _COMMAND_LIFETIME_MS = 60_000
 _TOKEN_LIFETIME_MS = 600_000
@@ -234,8 +234,7 @@ class Cluster:
         except Error as error:  # This must not be mistaken for a refusal of the command.
             raise ValueError(f"its roster could not be fetched: {error}") from None
         with self._roster_lock:
-            for record in records[self.roster.seq :]:
-                self.roster = self.roster.extend(record)
+            self.roster = follow_rosters(self.profile.folder, self.roster, records)
 
 
 def _receipt_field(reply: dict[str, Any]) -> str:

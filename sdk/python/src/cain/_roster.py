@@ -22,6 +22,7 @@ class Roster:
     nodes: dict[str, bytes]
     signer: bytes
     digest: str
+    record: object = dataclasses.field(default=None, compare=False, repr=False)
     previous: "Roster | None" = dataclasses.field(default=None, compare=False, repr=False)
 
     @staticmethod
@@ -42,6 +43,20 @@ class Roster:
         if len(roster.nodes.items() ^ self.nodes.items()) > 1:
             raise ValueError("the new roster adds or removes more than one node")
         return dataclasses.replace(roster, previous=self)
+
+    def follow(self, records: list[object]) -> "Roster":
+        """Return the longer of this chain and records, which must agree wherever both have a roster."""
+        for known, record in zip(self.chain(), records, strict=False):
+            if digest(signed_bytes(record)) != known.digest:
+                why = "a removed admin may have signed it"
+                raise ValueError(f"roster {known.seq} is not the one that is already known; {why}")
+        roster = self
+        for record in records[self.seq :]:
+            roster = roster.extend(record)
+        return roster
+
+    def chain(self) -> list["Roster"]:
+        return [self, *self.earlier()][::-1]
 
     def earlier(self) -> Iterator["Roster"]:
         roster = self
@@ -68,6 +83,7 @@ def _open(record: object) -> Roster:
         nodes={field(node, "id", str): public_key(field(node, "key", str)) for node in nodes},
         signer=signer,
         digest=digest(message),
+        record=record,
     )
     if not all(map(valid_name, [roster.cluster, *roster.nodes])):
         raise ValueError("the roster has an invalid name")

@@ -10,6 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from ._cj1 import field
+from ._roster import Roster
+
 if sys.platform != "win32":
     import fcntl
 
@@ -41,6 +44,23 @@ class State:
             before = self._read()
             if (after := before | changes(before)) != before:
                 replace_file(self.path, after)
+
+
+def follow_rosters(folder: Path, known: Roster, records: list[object]) -> Roster:
+    """Extend a chain by the saved one and then by records, and save the result if it is longer.
+
+    A removed admin can still sign a successor to a roster that lists them. Only the real successor shows it false.
+    """
+    path = folder / "rosters.json"
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if path.is_file():
+            with path.open("rb") as file:
+                known = known.follow(field(json.loads(file.read(_MAX_BYTES)), "rosters", list))
+    latest = known.follow(records)
+    if latest.seq > known.seq:
+        with contextlib.suppress(OSError):
+            replace_file(path, {"rosters": [roster.record for roster in latest.chain()]})
+    return latest
 
 
 def replace_file(path: Path, fields: dict[str, Any]) -> None:
