@@ -1,0 +1,108 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cain42/cain/api"
+)
+
+// MaxGroups bounds a report's memory and its reply.
+const MaxGroups = 100_000
+
+// Keys lists what a report can be grouped by.
+func Keys() []string {
+	return []string{"hour", "day", "week", "month", "agent", "credential", "mission", "class", "resource", "approver", "status"}
+}
+
+type group struct {
+	api.ReportGroup
+	used, held Amounts
+}
+
+type groups struct {
+	by      []string
+	zone    *time.Location
+	byKey   map[string]*group // by its keys, each followed by a zero byte
+	key     []byte
+	tooMany bool
+}
+
+func newGroups(by []string, zone *time.Location) *groups {
+	return &groups{by: by, zone: zone, byKey: map[string]*group{}}
+}
+
+func (gs *groups) appendKey(key []byte, name string, a *action) []byte {
+	switch name {
+	case "agent":
+		return append(key, a.Agent...)
+	case "credential":
+		return append(key, a.Credential...)
+	case "mission":
+		return append(key, a.Mission...)
+	case "class":
+		return append(key, a.Class...)
+	case "resource":
+		return append(key, a.Resource...)
+	case "status":
+		return append(key, a.Status...)
+	case "approver": // together, so that no action counts twice
+		return append(key, strings.Join(a.Approvers, " ")...)
+	}
+	switch at := time.UnixMilli(a.At).In(gs.zone); name {
+	case "hour": // the offset tells apart the hour that is repeated in autumn
+		return at.AppendFormat(key, "2006-01-02T15:00Z07:00")
+	case "week":
+		year, week := at.ISOWeek()
+		return fmt.Appendf(key, "%d-W%02d", year, week)
+	case "month":
+		return at.AppendFormat(key, "2006-01")
+	default:
+		return at.AppendFormat(key, time.DateOnly)
+	}
+}
+
+func (gs *groups) add(a *action) {
+	gs.key = gs.key[:0]
+	for _, name := range gs.by {
+		gs.key = append(gs.appendKey(gs.key, name, a), 0)
+	}
+	g := gs.byKey[string(gs.key)]
+	if g == nil {
+		if len(gs.byKey) == MaxGroups {
+			gs.tooMany = true
+			return
+		}
+		key := string(gs.key)
+		g = &group{ReportGroup: api.ReportGroup{Keys: strings.Split(key, "\x00")[:len(gs.by)]}}
+		gs.byKey[key] = g
+	}
+	g.Count++
+	switch api.OutcomeStatus(a.Status) {
+	case api.Succeeded:
+		g.Succeeded++
+	case api.Failed:
+		g.Failed++
+	default:
+	}
+	if len(a.Approvers) > 0 || a.ApproversIncomplete {
+		g.Approved++
+	}
+	g.used.add(&a.used)
+	g.held.add(&a.held)
+}
+
+func (gs *groups) sorted() ([]api.ReportGroup, error) {
+	if gs.tooMany {
+		return nil, fmt.Errorf("the report has more than %d groups; group by less, or choose a shorter period", MaxGroups)
+	}
+	rows := make([]api.ReportGroup, 0, len(gs.byKey))
+	for _, g := range gs.byKey {
+		g.Used, g.Held = g.used.view(), g.held.view()
+		rows = append(rows, g.ReportGroup)
+	}
+	slices.SortFunc(rows, func(x, y api.ReportGroup) int { return slices.Compare(x.Keys, y.Keys) })
+	return rows, nil
+}

@@ -1,0 +1,141 @@
+// Package report turns a tenant's records into reports on its actions.
+//
+// Summarize reduces a record to a Summary, and a Builder follows each action through the summaries.
+// A node takes them from its index, and cainctl from a verified export, so both give the same rows.
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+)
+
+// Amounts has the dimensions that an action is charged in for good: all before concurrency.
+type Amounts [contract.MaxConcurrency]int64
+
+// A Summary is what filters and reports need of a record. It has names, numbers and the signed
+// resource, and nothing that is quoted from an input: that can be erased, and an index is not.
+type Summary struct {
+	Index, At                     int64
+	Kind                          api.Kind
+	Verdict                       api.Verdict
+	Tenant, Actor, Agent, Mission string
+	// Action is the index of the decision that the record's authorization id names, or zero.
+	Action  int64
+	Request string
+	// Class and Resource are a decision's. Result is its code, or an outcome's status.
+	Class, Resource, Result string
+	Charge                  Amounts
+	Events                  []Event
+}
+
+// An Event is an api.Event, with the action or the request that it concerns.
+type Event struct {
+	Type             api.EventType
+	Mission, Request string
+	Action           int64
+}
+
+// ActionIndex returns the index in an authorization id, or zero if id is not one.
+func ActionIndex(id string) int64 {
+	digits, isAction := strings.CutPrefix(id, "a")
+	if index, err := strconv.ParseInt(digits, 10, 64); isAction && err == nil {
+		return index
+	}
+	return 0
+}
+
+// decode skips the check for duplicate names, of which CJ1 has none.
+func decode(text []byte, into any) error {
+	return json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
+}
+
+// Summarize reads the record at an index of the journal.
+func Summarize(index int64, record []byte) (Summary, error) {
+	var r struct {
+		Kind            api.Kind         `json:"kind"`
+		At              int64            `json:"at"`
+		Tenant          string           `json:"tenant"`
+		Actor           string           `json:"actor"`
+		Agent           string           `json:"agent"`
+		MissionID       string           `json:"mission_id"`
+		AuthorizationID string           `json:"authorization_id"`
+		RequestID       string           `json:"request_id"`
+		Code            string           `json:"code"`
+		Verdict         api.Verdict      `json:"verdict"`
+		Charge          map[string]int64 `json:"charge"`
+		Events          []api.Event      `json:"events"`
+		Command         struct {
+			Body struct {
+				Args jsontext.Value `json:"args"`
+			} `json:"body"`
+		} `json:"command"`
+	}
+	err := decode(record, &r)
+	s := Summary{Index: index, At: r.At, Kind: r.Kind, Verdict: r.Verdict, Tenant: r.Tenant, Actor: r.Actor, Agent: r.Agent,
+		Mission: r.MissionID, Action: ActionIndex(r.AuthorizationID), Request: r.RequestID}
+	for d := range s.Charge {
+		s.Charge[d] = r.Charge[contract.Dimension(d).String()]
+	}
+	for _, e := range r.Events {
+		event := Event{Type: e.Type, Mission: e.MissionID}
+		switch e.Type {
+		case api.EventRequestOpened, api.EventRequestClosed:
+			event.Request = e.ID
+		case api.EventDelegationEnded: // an agent may name one "a17"
+		default:
+			event.Action = ActionIndex(e.ID)
+		}
+		s.Events = append(s.Events, event)
+	}
+	if r.Kind == api.KindDecision {
+		s.Result = r.Code
+	}
+	if args := r.Command.Body.Args; err == nil && len(args) > 0 { // the denial of a large command has none
+		err = s.readArgs(args)
+	}
+	if err != nil {
+		return Summary{}, fmt.Errorf("record %d: %w", index, err)
+	}
+	return s, nil
+}
+
+func (s *Summary) readArgs(text []byte) (err error) {
+	switch s.Kind {
+	case api.KindDecision:
+		var args struct {
+			Action struct {
+				Class    string `json:"class"`
+				Resource string `json:"resource"`
+			} `json:"action"`
+		}
+		err = decode(text, &args)
+		s.Class, s.Resource = args.Action.Class, args.Action.Resource
+	case api.KindOutcome:
+		var args struct {
+			Status string `json:"status"`
+		}
+		err = decode(text, &args)
+		s.Result = args.Status
+	default:
+	}
+	return err
+}
+
+func (a *Amounts) add(more *Amounts) {
+	for d, amount := range more {
+		a[d] = min(a[d]+amount, contract.Unlimited) // as a ledger saturates
+	}
+}
+
+func (a *Amounts) view() api.ReportAmounts {
+	return api.ReportAmounts{Actions: a[contract.MaxActions], CostMicros: a[contract.MaxCostMicros], Tokens: a[contract.MaxTokens],
+		RuntimeMS: a[contract.MaxRuntimeMS], NetworkCalls: a[contract.MaxNetworkCalls], BytesWritten: a[contract.MaxBytesWritten],
+		BytesEgress: a[contract.MaxBytesEgress], IrreversibleActions: a[contract.MaxIrreversibleActions], Failures: a[contract.MaxFailures]}
+}
