@@ -22,6 +22,7 @@ func (s auditServer) register(mux routes) {
 	mux.Handle(api.PathJournal, endpoint{http.MethodGet, s.page})
 	mux.Handle(api.PathJournal+"/{index}", endpoint{http.MethodGet, s.record})
 	mux.Handle(api.PathCheckpoint, endpoint{http.MethodGet, s.checkpoint})
+	mux.Handle(api.PathReport, endpoint{http.MethodGet, s.report})
 	mux.Handle(api.PathEvents, streamEndpoint{eventStream, s.events})
 	mux.Handle(api.PathExport, streamEndpoint{jsonLines, s.export})
 	mux.Handle(api.PathArchive, streamEndpoint{jsonLines, s.archive})
@@ -54,6 +55,28 @@ func (s auditServer) checkpoint(r *http.Request) api.Reply {
 	var since int64
 	err := params{"since": intParam(&since)}.parse(r)
 	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Checkpoint(r.Context(), token, since) })
+}
+
+func (s auditServer) report(r *http.Request) api.Reply {
+	var q api.ReportQuery
+	err := params{
+		"by": func(_, value string) error {
+			q.By = strings.Split(strings.ToLower(value), ",")
+			return nil
+		},
+		"totals": func(_, value string) (err error) {
+			if q.Totals, err = strconv.ParseBool(value); err != nil {
+				return errors.New("totals must be true or false")
+			}
+			return nil
+		},
+		"zone": stringParam(&q.Zone, strings.TrimSpace), "since": intParam(&q.Since), "until": intParam(&q.Until),
+		"mission": stringParam(&q.Mission, strings.ToLower), "agent": stringParam(&q.Agent, strings.ToLower),
+		"credential": stringParam(&q.Credential, strings.ToLower), "class": stringParam(&q.Class, strings.ToLower),
+		"approver": stringParam(&q.Approver, strings.ToLower), "status": stringParam(&q.Status, strings.ToUpper),
+		"min_cost": intParam(&q.MinCost), "cost_below": intParam(&q.CostBelow), "after": intParam(&q.After), "size": intParam(&q.Size),
+	}.parse(r)
+	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Report(r.Context(), token, q) })
 }
 
 func (s auditServer) events(r *http.Request, out *streamWriter) api.Reply {

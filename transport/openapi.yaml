@@ -325,6 +325,30 @@ paths:
         "200": {description: A receipt or a keep-alive on each line, content: {application/x-ndjson: {}}}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/report:
+    get:
+      operationId: getReport
+      summary: Actions with their charges and approvers, listed or summed in groups
+      parameters:
+        - {name: by, in: query, description: "Keys to group by, joined with commas: hour, day, week, month, agent, credential, mission, class, resource, approver, status", schema: {type: string}}
+        - {name: totals, in: query, description: "Without by, one group of everything in place of a list", schema: {type: boolean}}
+        - {name: zone, in: query, description: An IANA time zone or an offset, schema: {type: string, default: UTC}}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/mission"}
+        - {$ref: "#/components/parameters/agent"}
+        - {name: credential, in: query, schema: {type: string}}
+        - {name: class, in: query, schema: {type: string}}
+        - {name: approver, in: query, schema: {type: string}}
+        - {name: status, in: query, description: Denials are selected only by DENIED, schema: {type: string}}
+        - {name: min_cost, in: query, description: In micro-dollars, schema: {type: integer, minimum: 0}}
+        - {name: cost_below, in: query, description: In micro-dollars, schema: {type: integer, minimum: 0}}
+        - {name: after, in: query, description: The previous page's next, schema: {type: integer, minimum: 0}}
+        - {name: size, in: query, description: The previous page's size, schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {$ref: "#/components/responses/OK"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
   /fabric/checkpoint:
     get:
       operationId: getCheckpoint

@@ -46,6 +46,8 @@ type Audit interface {
 	Page(ctx context.Context, token contract.Signed, f api.JournalFilter) api.Reply
 	// Record returns an api.JournalEntry, with its receipt.
 	Record(ctx context.Context, token contract.Signed, index int64) api.Reply
+	// Report returns an api.Report.
+	Report(ctx context.Context, token contract.Signed, q api.ReportQuery) api.Reply
 	// Checkpoint returns an api.CheckpointView.
 	Checkpoint(ctx context.Context, token contract.Signed, since int64) api.Reply
 	// Follow writes events, and returns why it refused or ended.

@@ -56,8 +56,8 @@ func decode(text []byte, into any) error {
 	return json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
 }
 
-// Summarize reads the record at an index of the journal.
-func Summarize(index int64, record []byte) (Summary, error) {
+// Summarize reads a record. The caller sets the Index, which is not in it.
+func Summarize(record []byte) (Summary, error) {
 	var r struct {
 		Kind            api.Kind         `json:"kind"`
 		At              int64            `json:"at"`
@@ -78,7 +78,7 @@ func Summarize(index int64, record []byte) (Summary, error) {
 		} `json:"command"`
 	}
 	err := decode(record, &r)
-	s := Summary{Index: index, At: r.At, Kind: r.Kind, Verdict: r.Verdict, Tenant: r.Tenant, Actor: r.Actor, Agent: r.Agent,
+	s := Summary{At: r.At, Kind: r.Kind, Verdict: r.Verdict, Tenant: r.Tenant, Actor: r.Actor, Agent: r.Agent,
 		Mission: r.MissionID, Action: ActionIndex(r.AuthorizationID), Request: r.RequestID}
 	for d := range s.Charge {
 		s.Charge[d] = r.Charge[contract.Dimension(d).String()]
@@ -101,7 +101,7 @@ func Summarize(index int64, record []byte) (Summary, error) {
 		err = s.readArgs(args)
 	}
 	if err != nil {
-		return Summary{}, fmt.Errorf("record %d: %w", index, err)
+		return Summary{}, fmt.Errorf("decode a record: %w", err)
 	}
 	return s, nil
 }

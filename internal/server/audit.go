@@ -16,6 +16,7 @@ import (
 func (n *Node) NewAudit() backend.Audit {
 	return audit.New(audit.Config{
 		Journal:   n.replica.Journal,
+		Index:     n.index,
 		OpenToken: n.openToken,
 		Sync:      n.syncer.sync,
 		View:      n.replica.View,
@@ -54,4 +55,10 @@ func (p *parts) untilLeaderChanges(ctx context.Context) (context.Context, contex
 		cancel()
 	}()
 	return ctx, func() { release(); cancel() }
+}
+
+func (n *Node) updateIndex(ctx context.Context) {
+	n.index.Run(ctx, func(err error) {
+		n.log.Warn("cannot update the index of the journal", "error", n.replica.CheckRead(err))
+	})
 }

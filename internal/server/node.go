@@ -26,6 +26,7 @@ import (
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/history"
+	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/peers"
@@ -59,6 +60,7 @@ type parts struct {
 
 	raft     *consensus.Node
 	replica  *replica.Replica
+	index    *index.Index
 	members  *membership.Directory
 	peers    *peers.Client
 	cosigner *cosign.Cosigner
@@ -85,7 +87,7 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	}
 	for _, loop := range []func(context.Context){
 		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp, n.health.run,
-		(&backfiller{n.parts}).run, n.dropArchived,
+		(&backfiller{n.parts}).run, n.dropArchived, n.updateIndex,
 		func(ctx context.Context) { n.reconciler.Run(ctx, n.fatal) },
 	} {
 		n.workers.Go(func() { loop(n.ctx) })

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/peers"
@@ -43,6 +44,7 @@ func (n *Node) open() (err error) {
 		return err
 	}
 	n.replica = replica.New(j, c.Trust, watchdog)
+	n.index = index.New(filepath.Join(c.DataDir, "summaries"), j, index.SegmentRecords)
 	n.connect(watchdog)
 	if err := n.openHistory(); err != nil {
 		return err

@@ -39,14 +39,15 @@ var mayImport = map[string][]string{
 	"./internal/checks":    nil,
 	"./internal/signing":   {"./contract"},
 	"./internal/backend":   slices.Concat(formats, []string{"./internal/util/inflight"}),
+	"./internal/report":    formats,
 	"./internal/assess":    slices.Concat(formats, []string{"./internal/util/shellword"}),
 	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client", "./examples", "./internal/assess/table", "./internal/match"}),
 	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),
 	"./internal/server": slices.Concat(formats, plumbing, []string{"./fsm", "./client", "./transport",
-		"./internal/assess", "./internal/backend", "./internal/config", "./internal/consensus", "./internal/failpoint"}),
+		"./internal/assess", "./internal/backend", "./internal/config", "./internal/consensus", "./internal/failpoint", "./internal/report"}),
 	"./internal/enforce": slices.Concat(formats, plumbing, []string{"./client", "./internal/assess", "./internal/config", "./internal/failpoint", "./internal/match"}),
 	"./internal/cli": slices.Concat(formats, plumbing, []string{"./client", "./verify", "./examples",
-		"./internal/assess", "./internal/config", "./internal/enforce", "./internal/server/backup"}),
+		"./internal/assess", "./internal/config", "./internal/enforce", "./internal/report", "./internal/server/backup"}),
 }
 
 func TestImportsFlowOneWay(t *testing.T) {

@@ -3,9 +3,7 @@ package auditcmd
 import (
 	"context"
 	"iter"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -145,41 +143,4 @@ func printEntry(a *app.App, e api.JournalEntry) error {
 	}
 	printLine(a, e)
 	return nil
-}
-
-func followCommand(a *app.App) *cobra.Command {
-	var flags filterFlags
-	cmd := &cobra.Command{
-		Use:   "follow",
-		Short: "Print records as they are journaled",
-		Long: `Print each new record that meets every filter, until Ctrl-C or --until. With
---since, earlier ones come first. If a node fails it continues on another, and
-neither misses nor repeats a record. Under --json each record is one line.
-
-` + filterHelp,
-		Example: `  cainctl journal follow --mission fix-build
-  cainctl journal follow --verdict deny --since 10m --json`,
-		Args: app.Args(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, filter, err := flags.open(cmd.Context(), a)
-			if err != nil {
-				return err
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
-			defer stop()
-			if err := misspelling(ctx, s, filter); err != nil {
-				a.Warnf("%v", err)
-			}
-			if !a.JSON {
-				printHeader(a)
-			}
-			err = each(s.Follow(ctx, filter), func(e api.JournalEntry) error { return printEntry(a, e) })
-			if ctx.Err() == nil {
-				return err
-			}
-			return nil
-		},
-	}
-	flags.register(cmd)
-	return cmd
 }

@@ -1,5 +1,5 @@
 // Package audit serves a node's journal to its readers: pages, single records,
-// a live stream, exports and checkpoints.
+// a live stream, reports, exports and checkpoints.
 //
 // Each request begins with a linearizable sync, and sees only the token's
 // tenant, as far as fsm.State.JournalAccess allows. The state is locked only to
@@ -14,6 +14,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/signing/tlogproof"
@@ -23,6 +24,8 @@ import (
 // Config is what a Service needs of its node.
 type Config struct {
 	Journal *journal.Journal
+	// Index is the Journal's. Reports need it; without it, pages scan.
+	Index *index.Index
 	// OpenToken checks everything about a read token except who owns its key, and returns its tenant.
 	OpenToken func(contract.Signed) (string, *api.Reply)
 	// Sync waits until the node has applied all that was committed before the call.

@@ -7,10 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/report"
 )
 
 // An entry is an api.JournalEntry whose record is still the journal's bytes.
@@ -24,40 +22,19 @@ func (e entry) appendTo(text []byte) []byte {
 	return append(append(append(text, `,"record":`...), e.record...), '}')
 }
 
-// fields are those of an api.Record that select it.
-type fields struct {
-	Kind            api.Kind    `json:"kind"`
-	At              int64       `json:"at"`
-	Tenant          string      `json:"tenant"`
-	Actor           string      `json:"actor"`
-	Agent           string      `json:"agent"`
-	MissionID       string      `json:"mission_id"`
-	AuthorizationID string      `json:"authorization_id"`
-	Verdict         api.Verdict `json:"verdict"`
-	Events          []api.Event `json:"events"`
-}
-
-// decodeFields skips the check for duplicate names, of which CJ1 has none.
-func decodeFields(record []byte) (f fields, err error) {
-	err = json.Unmarshal(record, &f, jsontext.AllowDuplicateNames(true))
-	return f, err
-}
-
 // belongsTo reports whether a root agent or one of its delegates signed the
 // record, or somebody did on behalf of its action.
-func (f *fields) belongsTo(agent string) bool {
-	root, _, _ := strings.Cut(f.Actor, "/")
-	return f.Agent == agent || root == agent
+func belongsTo(s *report.Summary, agent string) bool {
+	root, _, _ := strings.Cut(s.Actor, "/")
+	return s.Agent == agent || root == agent
 }
 
-func (f *fields) concernsMission(id string) bool {
-	return f.MissionID == id || slices.ContainsFunc(f.Events, func(e api.Event) bool { return e.MissionID == id })
+func concernsMission(s *report.Summary, id string) bool {
+	return s.Mission == id || slices.ContainsFunc(s.Events, func(e report.Event) bool { return e.Mission == id })
 }
 
-// concernsAuthorization ignores delegations, which an agent may name "a17".
-func (f *fields) concernsAuthorization(id string) bool {
-	return f.AuthorizationID == id ||
-		slices.ContainsFunc(f.Events, func(e api.Event) bool { return e.ID == id && e.Type != api.EventDelegationEnded })
+func concernsAction(s *report.Summary, index int64) bool {
+	return index != 0 && (s.Action == index || slices.ContainsFunc(s.Events, func(e report.Event) bool { return e.Action == index }))
 }
 
 // A matcher selects what a reader may see and asked for. It ignores times, which
@@ -94,23 +71,22 @@ func (m *matcher) matches(record []byte) (bool, error) {
 			return false, nil
 		}
 	}
-	f, err := decodeFields(record)
-	return err == nil && m.visible(&f) && m.wanted(&f), err
+	s, err := report.Summarize(record)
+	return err == nil && m.reader.sees(&s) && m.wanted(&s), err
 }
 
-func (m *matcher) visible(f *fields) bool {
-	r := &m.reader
-	return f.Tenant == r.tenant &&
-		(r.Agent == "" || f.belongsTo(r.Agent)) &&
-		(r.Actor == "" || f.Actor == r.Actor) &&
-		(r.Mission == "" || f.MissionID == r.Mission)
+func (r *reader) sees(s *report.Summary) bool {
+	return s.Tenant == r.tenant &&
+		(r.Agent == "" || belongsTo(s, r.Agent)) &&
+		(r.Actor == "" || s.Actor == r.Actor) &&
+		(r.Mission == "" || s.Mission == r.Mission)
 }
 
-func (m *matcher) wanted(f *fields) bool {
+func (m *matcher) wanted(s *report.Summary) bool {
 	want := &m.filter
-	return (want.Kind == "" || f.Kind == want.Kind) &&
-		(want.Verdict == "" || f.Verdict == want.Verdict) &&
-		(want.Agent == "" || f.belongsTo(want.Agent)) &&
-		(want.Mission == "" || f.concernsMission(want.Mission)) &&
-		(want.Authorization == "" || f.concernsAuthorization(want.Authorization))
+	return (want.Kind == "" || s.Kind == want.Kind) &&
+		(want.Verdict == "" || s.Verdict == want.Verdict) &&
+		(want.Agent == "" || belongsTo(s, want.Agent)) &&
+		(want.Mission == "" || concernsMission(s, want.Mission)) &&
+		(want.Authorization == "" || concernsAction(s, report.ActionIndex(want.Authorization)))
 }

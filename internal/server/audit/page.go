@@ -10,6 +10,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/report"
 	"github.com/cain42/cain/internal/server/journal"
 )
 
@@ -96,7 +97,7 @@ func (s *Service) firstAt(at int64, span journal.Range) (int64, error) {
 			span.To = middle
 			continue
 		}
-		f, err := decodeFields(text)
+		f, err := report.Summarize(text)
 		if err != nil {
 			return 0, err
 		}
@@ -117,7 +118,7 @@ func (s *Service) scan(m *matcher, span journal.Range, maxBytes int) (entries []
 	}
 	var records, read, held int
 	rest = span
-	err = walk(span.From, span.To, func(index int64, record []byte) error {
+	visit := func(index int64, record []byte) error {
 		match, err := m.matches(record)
 		if err != nil {
 			return err
@@ -135,13 +136,23 @@ func (s *Service) scan(m *matcher, span journal.Range, maxBytes int) (entries []
 			return errFull
 		}
 		return nil
-	})
-	if errors.Is(err, errFull) {
-		err = nil
-	} else if err == nil { // the span may end with archived records
-		rest.From = rest.To
 	}
-	return entries, rest, err
+	for search := (search{Service: s, matcher: m}); rest.From < rest.To && !search.exhausted(); {
+		part, runs := search.next(rest)
+		for _, run := range runs {
+			if err := walk(run.From, run.To, visit); errors.Is(err, errFull) {
+				return entries, rest, nil
+			} else if err != nil {
+				return nil, rest, err
+			}
+		}
+		if m.filter.Newest {
+			rest.To = part.From
+		} else {
+			rest.From = part.To
+		}
+	}
+	return entries, rest, nil
 }
 
 // scanBackward is journal.Journal.Scan, newest first.

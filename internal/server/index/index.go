@@ -90,8 +90,8 @@ func (x *Index) Build(index int64) (*Segment, error) {
 // Summarize reads summaries from the journal itself.
 func (x *Index) Summarize(span journal.Range, visit func(*report.Summary)) error {
 	return x.journal.Scan(span.From, span.To, func(index int64, record []byte) error {
-		s, err := report.Summarize(index, record)
-		if err == nil {
+		s, err := report.Summarize(record)
+		if s.Index = index; err == nil {
 			visit(&s)
 		}
 		return err

@@ -1,0 +1,297 @@
+package audit
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/report"
+	"github.com/cain42/cain/internal/server/index"
+	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/testkit/fsmtest"
+)
+
+const testSegment = 16
+
+func serveIndexed(w *fsmtest.World, j *journal.Journal, dir string) *Service {
+	s := serve(w, j)
+	s.config.Index = index.New(dir, j, testSegment)
+	return s
+}
+
+// served returns all pages of a report, which are short.
+func served(t *testing.T, s *Service, name string, q api.ReportQuery) (whole api.Report) {
+	t.Helper()
+	r, refusal := s.authenticate(t.Context(), tokenOf(name))
+	for refusal == nil {
+		var page api.Report
+		page, refusal = s.report(t.Context(), r, q, 7)
+		whole.Actions, whole.Groups = append(whole.Actions, page.Actions...), page.Groups
+		if q.After, q.Size = page.Next, page.Size; page.Next == 0 && refusal == nil {
+			return whole
+		}
+	}
+	t.Fatal(refusal.Message)
+	return whole
+}
+
+// fromRecords makes a report as from an export: from every record, without an index.
+func fromRecords(w *fsmtest.World, q api.ReportQuery) api.Report {
+	b, err := report.NewBuilder(w.Tenant, q)
+	w.Must(err)
+	for i, record := range w.Journal {
+		s, err := report.Summarize(record)
+		w.Must(err)
+		s.Index = int64(i)
+		b.Add(&s)
+	}
+	r, err := b.Finish()
+	w.Must(err)
+	return r
+}
+
+func listed(t *testing.T, s *Service, name string, f api.JournalFilter) (indexes []int64) {
+	t.Helper()
+	for {
+		var page api.Page[struct{ Index int64 }]
+		if reply := s.Page(t.Context(), tokenOf(name), f); !reply.OK || json.Unmarshal(reply.Result, &page) != nil {
+			t.Fatal(reply.Message)
+		}
+		for _, e := range page.Items {
+			indexes = append(indexes, e.Index)
+		}
+		if _, err := fmt.Sscan(page.Next, &f.After); err != nil {
+			return indexes
+		}
+	}
+}
+
+func wantEqual(t *testing.T, what, want, got any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("%+v (-want +got):\n%s", what, diff)
+	}
+}
+
+func wantLedgers(t *testing.T, w *fsmtest.World, s *Service) {
+	t.Helper()
+	for _, g := range served(t, s, "auditor", api.ReportQuery{By: []string{"mission"}}).Groups {
+		answer := w.Read("auditor", api.Query{Route: api.RouteMission, Mission: g.Keys[0]})
+		if answer.Code != api.CodeOK { // only a tombstone is left
+			continue
+		}
+		var used, held map[string]int64
+		for into, amounts := range map[*map[string]int64]api.ReportAmounts{&used: g.Used, &held: g.Held} {
+			text, _ := json.Marshal(amounts)
+			w.Must(json.Unmarshal(text, into))
+		}
+		for d := range contract.MaxConcurrency {
+			ledger, name := fsmtest.Result[api.MissionView](answer).Budget[d.String()], d.CostName()
+			// A total that has once saturated stays there.
+			if ledger.Used != contract.Unlimited && (ledger.Used != used[name] || ledger.Held != held[name]) {
+				t.Errorf("%s of %s: the ledger has %+v, and the report %d used and %d held", name, g.Keys[0], ledger, used[name], held[name])
+			}
+		}
+	}
+}
+
+func TestIndexAgreesWithTheRecordsAndTheLedgers(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		w := fsmtest.NewUnder(t, 1+int64(seed%2))
+		tenants := w.RunWide(seed*4, 400, fsmtest.Wide{Upgrade: seed%2 == 0, Restore: seed%3 == 0})
+		j := openJournal(t, w.Journal)
+		s, scanning := serveIndexed(w, j, t.TempDir()), serve(w, j)
+		early, late := w.Records[len(w.Records)/3].At, w.Records[len(w.Records)*2/3].At+1
+		for _, w.Tenant = range tenants[:min(len(tenants), 2)] {
+			if _, refusal := s.authenticate(t.Context(), tokenOf("auditor")); refusal != nil {
+				continue
+			}
+			wantLedgers(t, w, s)
+			for _, q := range []api.ReportQuery{{}, {Since: early, Until: late}, {Status: report.Denied, Since: late}, {MinCost: 1, Agent: "agent"},
+				{Approver: "alice", Since: early}, {By: report.Keys(), Zone: "Asia/Kolkata", Since: early}, {Totals: true, Until: late}} {
+				wantEqual(t, q, fromRecords(w, q), served(t, s, "auditor", q))
+			}
+			filters := []api.JournalFilter{{Agent: "agent", Newest: true}, {Kind: api.KindExpiry}, {Verdict: api.Deny, Since: early, Until: late, Limit: 5}}
+			if rows := fromRecords(w, api.ReportQuery{}).Actions; len(rows) > 0 {
+				filters = append(filters, api.JournalFilter{Mission: rows[0].Mission, Newest: true, Limit: 9}, api.JournalFilter{Authorization: fmt.Sprint("a", rows[0].Index)})
+			}
+			for _, f := range filters {
+				wantEqual(t, f, listed(t, scanning, "auditor", f), listed(t, s, "auditor", f))
+			}
+		}
+	}
+}
+
+func refund(order string, dollars int64) api.Action {
+	return api.Action{Class: "refund", Resource: "order:" + order, Cost: contract.Cost{"cost_micros": dollars * 1e6}}
+}
+
+func TestEveryWayThatAnActionEnds(t *testing.T) {
+	t.Parallel()
+	w := fsmtest.New(t)
+	w.Install(w.Mission("m", fsmtest.CallsModels)).OK()
+	w.Install(w.Mission("cancelled")).OK()
+	w.Admit("agent", "m", refund("expired", 1)).OK()
+	w.Invoke("agent", "m", refund("unknown", 2)).OK()
+	lost := w.Invoke("agent", "m", refund("reconciled", 3)).ID()
+	w.CallModel("agent", "m", "openai/a", 4e6).OK()
+	w.SettleCall("m", w.CallModel("agent", "m", "openai/b", 50e6).ID(), api.Succeeded, 5e6).OK()
+	for range 2 {
+		w.Wait(24 * 3_600_000)
+	}
+	w.Do("alice", api.OpReconcile, api.ReconcileArgs{MissionID: "m", AuthorizationID: lost, Status: api.Failed, Cost: contract.Cost{"cost_micros": 1e6}}).OK()
+	w.Admit("agent", "cancelled", refund("void", 6)).OK()
+	w.Cancel("alice", "cancelled").OK()
+	w.Admit("agent", "m", refund("held", 7)).OK()
+	w.Charge("agent", "m", w.Invoke("agent", "m", refund("charged", 8)).ID(), 900).OK()
+
+	s := serveIndexed(w, openJournal(t, w.Journal), t.TempDir())
+	var got []string
+	for _, a := range served(t, s, "auditor", api.ReportQuery{}).Actions {
+		got = append(got, fmt.Sprint(a.Status, " ", a.Used.CostMicros/1e6, a.Held.CostMicros/1e6, a.Used.BytesEgress))
+	}
+	wantEqual(t, "status, used, held and egress", []string{"EXPIRED 0 0 0", "UNKNOWN 2 0 0", "FAILED 1 0 0", "WRITTEN_OFF 4 0 0",
+		"SUCCEEDED 5 0 0", "VOID 0 0 0", "ADMITTED 0 7 0", "DISPATCHED 8 0 900"}, got)
+	wantLedgers(t, w, s)
+}
+
+func TestApproversAreThoseOfTheConsumedRequest(t *testing.T) {
+	t.Parallel()
+	w := fsmtest.New(t)
+	w.Install(w.Mission("m", func(m *contract.Mission) {
+		m.RequiredApprovals = []contract.Approval{{When: "class:refund", AnyOf: []string{"alice", "bob"}}}
+	})).OK()
+	var starts []int64
+	for _, name := range []string{"alice", "bob"} { // the same request, twice
+		id := fsmtest.Result[api.AdmitResult](w.Invoke("agent", "m", refund("1", 150))).RequestID
+		w.Do(name, api.OpActionApprove, api.RequestArgs{MissionID: "m", RequestID: id}).OK()
+		for range testSegment {
+			w.Admit("agent2", "m", fsmtest.Spend(1))
+		}
+		w.Wait(1000)
+		starts = append(starts, w.Now)
+		w.Invoke("agent", "m", refund("1", 150)).OK()
+	}
+	s := serveIndexed(w, openJournal(t, w.Journal), t.TempDir())
+	for since, want := range map[int64][]string{0: {"alice", "bob"}, starts[0]: {"alice", "bob"}, starts[1]: {"bob"}} {
+		var got []string
+		for _, a := range served(t, s, "auditor", api.ReportQuery{Class: "refund", MinCost: 100e6, Since: since}).Actions {
+			got = append(got, strings.Join(a.Approvers, "+"))
+		}
+		wantEqual(t, since, want, got)
+	}
+}
+
+func TestReportShowsOnlyWhatTheJournalWould(t *testing.T) {
+	t.Parallel()
+	w := fsmtest.New(t)
+	for _, tenant := range []string{w.Tenant, "other"} {
+		if tenant != w.Tenant {
+			w.AddTenant(tenant)
+		}
+		w.Install(w.Mission("m")).OK()
+		w.Delegate("agent", "m", "child").OK()
+		for _, name := range []string{"agent", "agent2", "child"} {
+			w.Admit(name, "m", fsmtest.Spend(1)).OK()
+		}
+	}
+	s := serveIndexed(w, openJournal(t, w.Journal), t.TempDir())
+	for name, count := range map[string]int{"child": 1, "agent": 2, "agent2": 1, "auditor": 3} {
+		var got []int64
+		for _, a := range served(t, s, name, api.ReportQuery{}).Actions {
+			got = append(got, a.Index)
+		}
+		if want := listed(t, s, name, api.JournalFilter{Verdict: api.Allow}); len(got) != count || !slices.Equal(got, want) {
+			t.Errorf("%s has a report on %v, and lists %v", name, got, want)
+		}
+	}
+}
+
+func busyWorld(t *testing.T, dollars int64) *fsmtest.World {
+	w := fsmtest.New(t)
+	w.Install(w.Mission("m")).OK()
+	for i := range 2 * testSegment {
+		w.Wait(60_000)
+		w.Report("agent", "m", w.Invoke("agent", "m", refund(fmt.Sprint(i), dollars)).ID(), api.Succeeded).OK()
+	}
+	return w
+}
+
+func TestDamagedOrForeignIndexIsRebuilt(t *testing.T) {
+	t.Parallel()
+	w, other, dir, otherDir := busyWorld(t, 1), busyWorld(t, 2), t.TempDir(), t.TempDir()
+	s := serveIndexed(w, openJournal(t, w.Journal), dir)
+	for _, x := range []*index.Index{s.config.Index, index.New(otherDir, openJournal(t, other.Journal), testSegment)} {
+		_, err := x.Update(t.Context(), 0)
+		w.Must(err)
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "*"))
+	read := func(path string) []byte {
+		data, err := os.ReadFile(path)
+		w.Must(err)
+		return data
+	}
+	path, intact := files[2], read(files[2])
+	flipped := slices.Clone(intact)
+	flipped[len(flipped)-9] ^= 1
+	for how, data := range map[string][]byte{"empty": {}, "cut": intact[:len(intact)/2], "flipped": flipped,
+		"misplaced": read(files[3]), "of another history": read(filepath.Join(otherDir, filepath.Base(path)))} {
+		w.Must(os.WriteFile(path, data, 0o600))
+		wantEqual(t, how, fromRecords(w, api.ReportQuery{}), served(t, s, "auditor", api.ReportQuery{}))
+		wantEqual(t, how, intact, read(path))
+	}
+	s.config.Index = index.New(filepath.Join(path, "unwritable"), s.config.Journal, testSegment)
+	wantEqual(t, "unwritable", fromRecords(w, api.ReportQuery{}), served(t, s, "auditor", api.ReportQuery{}))
+}
+
+func TestFilteredPageReadsOnlyItsRecords(t *testing.T) {
+	t.Parallel()
+	w, dir := busyWorld(t, 1), t.TempDir()
+	for len(w.Journal)%testSegment != 0 {
+		w.Admit("agent", "m", fsmtest.Spend(1))
+	}
+	j, err := journal.Open(dir)
+	w.Must(err)
+	defer j.Close()
+	_, err = j.Append(0, w.Journal)
+	w.Must(err)
+	s := serveIndexed(w, j, t.TempDir())
+	_, err = s.config.Index.Update(t.Context(), 0)
+	w.Must(err)
+	w.Must(os.Truncate(filepath.Join(dir, "records"), 0))
+	for _, f := range []api.JournalFilter{{Agent: "agent2"}, {Mission: "other"}, {Verdict: api.Deny}, {Kind: api.KindFact}} {
+		wantEqual(t, f, []int64(nil), listed(t, s, "auditor", f))
+	}
+}
+
+func TestReportWaitsForAHoleThatItNeeds(t *testing.T) {
+	t.Parallel()
+	w := busyWorld(t, 1)
+	const snapshot = 2*testSegment + 3
+	frontier, err := openJournal(t, w.Journal).Frontier(snapshot)
+	w.Must(err)
+	j := openJournal(t, nil)
+	w.Must(j.Restore(snapshot, frontier))
+	_, err = j.Append(snapshot, w.Journal[snapshot:])
+	w.Must(err)
+	s := serveIndexed(w, j, t.TempDir())
+	if next, err := s.config.Index.Update(t.Context(), 0); next != 0 || err != nil || s.config.Index.Stored(3*testSegment) == nil {
+		t.Errorf("the update goes on at %d: %v", next, err)
+	}
+	if reply := s.Report(t.Context(), tokenOf("auditor"), api.ReportQuery{}); reply.Code != api.CodeUnavailable {
+		t.Errorf("a report over the hole: %s", reply.Code)
+	}
+	if got := listed(t, s, "auditor", api.JournalFilter{After: snapshot - 1}); len(got) != len(w.Journal)-snapshot {
+		t.Errorf("above the hole: %v", got)
+	}
+}
