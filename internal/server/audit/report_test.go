@@ -169,7 +169,7 @@ func TestApproversAreThoseOfTheConsumedRequest(t *testing.T) {
 	t.Parallel()
 	w := fsmtest.New(t)
 	w.Install(w.Mission("m", func(m *contract.Mission) {
-		m.RequiredApprovals = []contract.Approval{{When: "class:refund", AnyOf: []string{"alice", "bob"}}}
+		m.RequiredApprovals = []contract.RequiredApproval{{When: "class:refund", AnyOf: contract.GroupOf("alice", "bob")}}
 	})).OK()
 	var starts []int64
 	for _, name := range []string{"alice", "bob"} { // the same request, twice
