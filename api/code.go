@@ -123,6 +123,7 @@ const (
 	CodeForecastDrift        Code = forecast.Drifted
 	CodeAutonomyExhausted    Code = forecast.AutonomyExhausted
 	CodePolicyVersionUsed    Code = "POLICY_VERSION_USED"
+	CodeNoRetention          Code = "NO_RETENTION"
 	CodeMemoryQuarantined    Code = "MEMORY_QUARANTINED"
 )
 

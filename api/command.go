@@ -119,6 +119,7 @@ const (
 	OpFactRetract      Op = "fact.retract"      // Fact; RetractResult
 	OpPolicySet        Op = "policy.set"        // PolicyArgs; PolicyResult
 	OpMemoryRelease    Op = "memory.release"    // MemoryReleaseArgs
+	OpDetailsErase     Op = "details.erase"     // EraseArgs
 	OpAuditMark        Op = "audit.mark"        // MarkArgs
 
 	OpPasskeyInvite  Op = "passkey.invite"  // Invitation

@@ -46,7 +46,7 @@ type JournalFilter struct {
 func Kinds() []Kind {
 	return []Kind{KindRoster, KindTenant, KindIdentity, KindVersion, KindProposal, KindPlan, KindCancellation, KindMission,
 		KindDecision, KindIntent, KindLease, KindOutcome, KindApproval, KindDelegation, KindFact, KindPolicy, KindMemory,
-		KindAuditMark, KindRefusal, KindExpiry, KindContinued, KindRules, KindRestore, KindTombstone, KindFork, KindArchive, KindCharge}
+		KindAuditMark, KindRefusal, KindExpiry, KindContinued, KindRules, KindRestore, KindTombstone, KindFork, KindErasure, KindArchive, KindCharge}
 }
 
 // Validate refuses a filter that no record could match because of a typo, since an empty list

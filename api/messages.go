@@ -107,6 +107,7 @@ var messages = map[Code]string{
 	CodeForecastDrift:        "the forecast's impact on {field} is {bp}, and recent outcomes have drifted from their forecasts; do something safer, or ask an operator to look at the calibration",
 	CodeAutonomyExhausted:    "{holder} has too little autonomy left ({usage}); {remedy}",
 	CodePolicyVersionUsed:    "the tenant has had a policy with the version {value}, and labels are never reused; choose another",
+	CodeNoRetention:          "the tenant's policy has never had a retention, so its details are part of the records and cannot be erased; set one for later decisions",
 	CodeMemoryQuarantined:    "{value} is quarantined, since what was written there may contain instructions; a human can release it",
 }
 

@@ -17,6 +17,7 @@ const (
 	RoutePolicy      Route = "/fabric/policy"                           // PolicyView
 	RouteCalibration Route = "/fabric/calibration"                      // CalibrationView
 	RouteQuarantine  Route = "/fabric/quarantine"                       // Page[QuarantineView]
+	RouteErasure     Route = "/fabric/erasure"                          // ErasureView; After may name an erasure other than the latest
 	RouteProposals   Route = "/fabric/proposals"                        // Page[ProposalView], without the records
 	RouteProposal    Route = "/fabric/proposals/{mission}"              // ProposalView
 	RouteMissions    Route = "/fabric/missions"                         // Page[MissionSummary]
@@ -32,7 +33,7 @@ const (
 // Routes lists every Route.
 func Routes() []Route {
 	return []Route{RouteRosters, RouteMembers, RouteFork, RouteTenant, RouteIdentities, RouteFacts, RoutePolicy, RouteCalibration, RouteQuarantine,
-		RouteProposals, RouteProposal, RoutePasskeys, RouteInvitations,
+		RouteErasure, RouteProposals, RouteProposal, RoutePasskeys, RouteInvitations,
 		RouteMissions, RouteMission, RouteVersions, RouteDelegations, RouteActions, RouteAction, RouteRequests, RouteRequest}
 }
 

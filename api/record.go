@@ -31,6 +31,7 @@ const (
 	KindPolicy       Kind = "POLICY"       // policy.set
 	KindMemory       Kind = "MEMORY"       // memory.release
 	KindAuditMark    Kind = "AUDIT_MARK"   // audit.mark
+	KindErasure      Kind = "ERASURE"      // details.erase; without a command, the retention has passed
 	KindFork         Kind = "FORK"         // fork.report and fork.clear
 	KindArchive      Kind = "ARCHIVE"      // journal.archive
 	KindRefusal      Kind = "REFUSAL"      // any refused command but admit and invoke
@@ -89,6 +90,10 @@ type Record struct {
 	Assessment *forecast.Assessment `json:"assessment,omitzero"`
 	// AssessmentCut says that a denial's large assessment lacks its targets, its parts and perhaps some programs.
 	AssessmentCut bool `json:"assessment_cut,omitzero"`
+	// DetailsDigest is set if what the decision quotes from its input is stored beside it. See Quoted.
+	DetailsDigest string `json:"details_digest,omitzero"`
+	// DetailsErased is never journaled. AddDetails sets it.
+	DetailsErased bool `json:"details_erased,omitzero"`
 	// Charge is, by budget dimension, what the action holds; in CHARGE, what it
 	// holds from then on; in OUTCOME, what it was charged in the end.
 	Charge map[string]int64 `json:"charge,omitempty"`

@@ -66,6 +66,9 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 			return Certificate{}, errors.New("its record is not a decision to allow")
 		}
 	}
+	if err := record.AddDetails(receipt.Details); err != nil {
+		return Certificate{}, err
+	}
 	return Certificate{Receipt: *receipt, Record: record}, nil
 }
 

@@ -88,7 +88,10 @@ func (c *Client) Record(ctx context.Context, index int64) (Certificate, error) {
 			return err
 		}
 		certificate = Certificate{Receipt: *reply.Receipt}
-		return cj1.UnmarshalLoose([]byte(reply.Receipt.Record), &certificate.Record)
+		if err := cj1.UnmarshalLoose([]byte(reply.Receipt.Record), &certificate.Record); err != nil {
+			return err
+		}
+		return certificate.Record.AddDetails(reply.Receipt.Details)
 	})
 	if err != nil {
 		return Certificate{}, err

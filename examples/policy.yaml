@@ -42,3 +42,4 @@ effects:
     effects: [network, write]
 
 summaries: true  # keep masked excerpts of inputs in the journal
+retention: off  # or a duration such as 90d, after which whatever is quoted from inputs is erased

@@ -29,6 +29,8 @@ type Policy struct {
 	Effects []Declaration `json:"effects"`
 	// Summaries lets masked excerpts of inputs into the log and the journal.
 	Summaries bool `json:"summaries"`
+	// RetentionMS, if set, keeps what is quoted from inputs beside the records, and erases it after this long. It needs rules version 2.
+	RetentionMS int64 `json:"retention_ms,omitzero"`
 }
 
 // Mode says whether the gate's verdict is enforced.
@@ -105,6 +107,8 @@ func (p *Policy) Validate() error {
 		return errors.New("on_material_divergence must be record or revoke")
 	case !isBP(p.UnquantifiedImpactBP) || !isBP(p.DriftImpactBP):
 		return errors.New("an impact must be between 0 and 10,000 bp")
+	case p.RetentionMS != 0 && (p.RetentionMS < 1000 || p.RetentionMS > 36_600*dayMS):
+		return errors.New("retention must be between a second and 100 years")
 	case len(p.Effects) > maxPolicyMembers || len(p.Autonomy.Overrides) > maxPolicyMembers:
 		return fmt.Errorf("effects or overrides has more than %d members", maxPolicyMembers)
 	}

@@ -44,6 +44,7 @@ type action struct {
 	Summary    string           `json:"summary,omitzero"`
 	Charge     budget.Amounts   `json:"charge"`
 	AdmittedAt int64            `json:"admitted_at"`
+	Source     source           `json:"source,omitzero"` // of Summary
 	// Worktree is the linked worktree that the mission accepted for it, and Main the working tree that it stands for.
 	Worktree string `json:"worktree,omitzero"`
 	Main     string `json:"main,omitzero"`

@@ -68,7 +68,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 		Executor: d.executor(), Approvers: d.approvedBy, Step: d.step.ID, Class: d.Class, Resource: d.Resource,
 		Summary: record.Assessment.Summary, Charge: d.charge, AdmittedAt: tx.now, Deadline: tx.now + api.AdmissionLifeMS,
 		ForecastDigest: record.ForecastDigest, Prediction: record.Forecast.Prediction, HistoryKey: d.historyKey(), ModelCall: modelCall,
-		Worktree: d.worktree.Worktree, Main: d.worktree.Main,
+		Worktree: d.worktree.Worktree, Main: d.worktree.Main, Source: tx.source(),
 		Conditions: &dispatchConditions{ActionDigest: record.ActionDigest, DecisionSeq: record.TenantSeq, Binding: record.Forecast.Binding,
 			Suspect: d.assessment.Quarantine, Stakes: args.Stakes},
 	}
@@ -83,6 +83,9 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 func forecastAndGate(tx *txn, d *decision) *refusal {
 	record := tx.record
 	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.State, tx.item.ModelSet)))
+	if tx.separatesDetails() {
+		tx.separateRadius(d.Resource)
+	}
 	record.ForecastDigest, record.PolicyDigest = contract.Digest(tx.forecastText), tx.tenant.PolicyDigest
 	verdict, autonomy, refused := d.gate(nil, record.Forecast)
 	record.Gate, record.BudgetBefore["autonomy"] = &verdict, autonomy

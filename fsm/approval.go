@@ -15,6 +15,8 @@ const rejectionLifetimeMS = 15 * 60 * 1000
 type request struct {
 	api.RequestView
 	Agent string `json:"agent"`
+	// Source is that of Summary, Rules and Hazards.
+	Source source `json:"source,omitzero"`
 }
 
 func (r *request) approvedBy(name string) bool { return slices.Contains(r.ApprovedBy, name) }
@@ -68,6 +70,7 @@ func consumeApproval(tx *txn, d *decision) *refusal {
 		r = m.Requests[id]
 	}
 	tx.record.RequestID = id
+	tx.renewQuotes(r, d)
 	if r.Status == api.RequestRejected {
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
 	}

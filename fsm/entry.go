@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
@@ -20,6 +21,8 @@ type Item struct {
 	Assessment *forecast.Assessment
 	// ModelSet is the digest of the leader's assessment models.
 	ModelSet string
+	// Salt is the leader's random text for the decision's details, if State.NeedsSalt says so.
+	Salt string
 	// Genesis is the cluster's first roster.
 	Genesis *contract.Signed
 	// Rules is, with Genesis, the cluster's first rules version and, with an Assessment, the version
@@ -32,12 +35,17 @@ type Item struct {
 // the command's signed bytes, key and signature, the assessment's JSON, the
 // model set, and the genesis roster's JSON. All numbers are unsigned varints.
 // The Rules of a cluster.upgrade is the new version, so that an older program asks to be upgraded.
-const entryFormat = 1
+// An entry in which some item has a salt is of saltedFormat, and gives each item a seventh field.
+const entryFormat, saltedFormat = 1, 2
 
 // EncodeEntry returns the bytes of the entry that contains items. It replaces an
 // assessment that cannot be encoded by an opaque one, and drops the fields that are newer than the item's Rules.
 func EncodeEntry(items []Item) []byte {
-	data := binary.AppendUvarint(make([]byte, 0, 1024*len(items)), entryFormat)
+	format := uint64(entryFormat)
+	if slices.ContainsFunc(items, func(item Item) bool { return item.Salt != "" }) {
+		format = saltedFormat
+	}
+	data := binary.AppendUvarint(make([]byte, 0, 1024*len(items)), format)
 	data = binary.AppendUvarint(data, uint64(len(items)))
 	for i := range items {
 		item := &items[i]
@@ -63,7 +71,9 @@ func EncodeEntry(items []Item) []byte {
 		data = appendField(data, command.signed.Sig)
 		data = appendField(data, assessment)
 		data = appendField(data, item.ModelSet)
-		data = appendField(data, genesis)
+		if data = appendField(data, genesis); format == saltedFormat {
+			data = appendField(data, item.Salt)
+		}
 	}
 	return data
 }
@@ -79,7 +89,7 @@ func appendField[T ~string | ~[]byte](data []byte, field T) []byte {
 // DecodeEntry reads an entry. The items share memory with data.
 func DecodeEntry(data []byte) ([]Item, error) {
 	r := reader{data: data}
-	if err := r.format("log entry", entryFormat); err != nil {
+	if err := r.format("log entry", saltedFormat); err != nil {
 		return nil, err
 	}
 	var items []Item
@@ -87,6 +97,9 @@ func DecodeEntry(data []byte) ([]Item, error) {
 		item, err := r.item()
 		if err != nil {
 			return nil, fmt.Errorf("item %d of a log entry: %w", len(items), err)
+		}
+		if data[0] == saltedFormat {
+			item.Salt = string(r.field())
 		}
 		items = append(items, item)
 	}

@@ -134,7 +134,7 @@ func (d *decision) restExpectedBP() int64 {
 	in := forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.rest.assessment, Stakes: d.args.Stakes,
 		CostMicros: d.rest.charge[contract.MaxCostMicros], Graph: forecast.Graph{ReadersUnknown: true}}
 	// The action's own history has the outcomes of what is exempt, which must not make it ask again.
-	if key := corpus.HistoryKey(d.Class, d.Resource, in.Assessment); key != d.historyKey() {
+	if key := d.mission.tenant.historyKey(corpus.HistoryKey(d.Class, d.Resource, in.Assessment)); key != d.historyKey() {
 		in.Basis = d.mission.tenant.Corpus.Basis(key)
 	}
 	return d.variant.Build(in).HighestExpectedBP()

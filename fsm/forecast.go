@@ -25,6 +25,7 @@ func handlePolicySet(tx *txn, args *api.PolicyArgs) *refusal {
 		return refuse(api.CodePolicyVersionUsed, api.Details{Value: args.Policy.Version})
 	}
 	tx.tenant.setPolicy(args.Policy)
+	tx.applyRetention()
 	tx.result(api.PolicyResult{Digest: tx.tenant.PolicyDigest})
 	return nil
 }
@@ -72,7 +73,9 @@ func staleCause(then *forecast.Binding, now forecast.StateVersion, modelSet stri
 	return ""
 }
 
-func (d *decision) historyKey() string { return corpus.HistoryKey(d.Class, d.Resource, d.assessment) }
+func (d *decision) historyKey() string {
+	return d.mission.tenant.historyKey(corpus.HistoryKey(d.Class, d.Resource, d.assessment))
+}
 
 // maxRadiusBytes keeps long patterns in a scope from being copied into the record of every action.
 const maxRadiusBytes = 8 << 10

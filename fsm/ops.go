@@ -69,6 +69,7 @@ var ops = map[api.Op]*op{
 	api.OpFactAssert:       define(api.KindFact, handleFactAssert, api.RoleHuman, api.RoleExecutor),
 	api.OpPolicySet:        define(api.KindPolicy, handlePolicySet, api.RoleOperator),
 	api.OpMemoryRelease:    define(api.KindMemory, handleMemoryRelease, api.RoleHuman),
+	api.OpDetailsErase:     define(api.KindErasure, handleDetailsErase, api.RoleOperator),
 	api.OpAuditMark:        define(api.KindAuditMark, handleAuditMark, api.RoleAuditor),
 	api.OpFactRetract:      define(api.KindFact, handleFactRetract, api.RoleHuman, api.RoleExecutor),
 

@@ -47,6 +47,7 @@ func (t *tenant) requireQuarantineRoom(suspect bool, resource string) *refusal {
 func quarantineNote(tx *txn, a *action) {
 	tx.tenant.Quarantine[a.Resource] = &api.QuarantineView{Resource: a.Resource, MissionID: a.mission.id(),
 		AuthorizationID: a.id(), Actor: a.Actor, At: tx.now, Summary: a.Summary}
+	tx.tenant.setNoteSource(a.Resource, a.Source)
 	tx.event(a.event(api.EventQuarantined, ""))
 }
 
@@ -56,6 +57,7 @@ func handleMemoryRelease(tx *txn, args *api.MemoryReleaseArgs) *refusal {
 		return refuse(api.CodeNotFound, api.Details{Cause: "QUARANTINE", Value: args.Resource})
 	}
 	delete(tx.tenant.Quarantine, args.Resource)
+	tx.tenant.setNoteSource(args.Resource, source{})
 	tx.record.MissionID = note.MissionID
 	return nil
 }

@@ -30,6 +30,7 @@ var routes = map[api.Route]func(*query) (any, *refusal){
 	api.RoutePolicy:      (*query).readPolicy,
 	api.RouteCalibration: (*query).readCalibration,
 	api.RouteQuarantine:  (*query).listQuarantine,
+	api.RouteErasure:     (*query).readErasure,
 	api.RouteProposals:   (*query).listProposals,
 	api.RouteProposal:    (*query).readProposal,
 	api.RouteMissions:    (*query).listMissions,

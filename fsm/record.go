@@ -47,6 +47,10 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 	if r.Details != nil {
 		o.Value("details", r.Details)
 	}
+	o.TextIfAny("details_digest", r.DetailsDigest)
+	if r.DetailsErased {
+		o.Raw("details_erased", []byte("true"))
+	}
 	if len(r.Events) > 0 {
 		o.Value("events", r.Events)
 	}

@@ -137,6 +137,7 @@ func (m *mission) restoreLists() (err error) {
 // derive rebuilds what a snapshot leaves out: links, parsed terms and timers.
 func (s *State) derive(t *tenant) {
 	t.index()
+	s.deriveErasures(t)
 	if t.effectsDigest = t.Policy.EffectsDigest(); t.Declarations == nil {
 		t.Declarations = map[string]*declarations{}
 	}

@@ -54,6 +54,7 @@ type State struct {
 	announced map[string]api.Member
 	forks     forks
 	archived  *Archived
+	erasures  Erasures // derived from the tenants
 	// backupKeys is never changed in place.
 	backupKeys []api.NamedKey
 
@@ -91,6 +92,8 @@ type Applied struct {
 	Bytes   [][]byte
 	Records []*api.Record
 	Results []Result
+	// Details go beside some of the records.
+	Details []Details
 }
 
 // A Result says where an item's reply is to be found.
@@ -167,6 +170,9 @@ func (s *State) execute(item *Item, out *Applied) Result {
 	}
 	if item.Assessment != nil && item.Rules != 0 && item.Rules < s.rules { // it may lack what the new rules decide by
 		return Result{Index: -1, Refusal: new(api.Refusalf(api.CodeUnavailable, "the rules version rose while the command waited, so nothing was done; send it again"))}
+	}
+	if item.Salt == "" && s.NeedsSalt(c) {
+		return Result{Index: -1, Refusal: new(api.Refusalf(api.CodeUnavailable, "the policy changed while the command waited, so nothing was done; send it again"))}
 	}
 	t := s.tenants[c.body.Tenant]
 	if t == nil { // only tenant.create gets this far without one

@@ -37,7 +37,8 @@ type tenant struct {
 	// Declarations are those that some mission keeps, by digest.
 	Declarations map[string]*declarations `json:"declarations,omitempty"`
 	// RestoredAt is the time of the latest restore from a backup.
-	RestoredAt int64 `json:"restored_at,omitzero"`
+	RestoredAt int64      `json:"restored_at,omitzero"`
+	Retention  *retention `json:"retention,omitzero"`
 	finished
 
 	effectsDigest string    // of Policy.Effects

@@ -16,6 +16,7 @@ const (
 	timerRequest
 	timerProposal
 	timerOverlap
+	timerRetention
 )
 
 // A timerID names the thing whose deadline it is. Timers are derived from those
@@ -111,12 +112,17 @@ func (s *State) advance(at int64, out *Applied) {
 	}
 	s.now = at
 	var tx *txn
+	var retentions []*tenant
 	for s.timers.Len() > 0 && s.timers.queue[0].at <= at {
 		id := s.timers.queue[0].timerID
 		s.timers.stop(id)
 		if id.kind == timerOverlap { // it needs no record, since the rotation's says when it ends
 			t := s.tenants[id.tenant]
 			s.endOverlap(t, t.Registry.Identities[id.name])
+			continue
+		}
+		if id.kind == timerRetention {
+			retentions = append(retentions, s.tenants[id.tenant])
 			continue
 		}
 		if tx != nil && tx.tenant.Name != id.tenant {
@@ -130,6 +136,9 @@ func (s *State) advance(at int64, out *Applied) {
 	}
 	if tx != nil {
 		tx.commit()
+	}
+	for _, t := range retentions {
+		s.eraseExpired(t, out)
 	}
 }
 

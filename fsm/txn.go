@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm/internal/budget"
 	"github.com/cain42/cain/internal/signing/cj1"
 )
@@ -25,9 +26,11 @@ type txn struct {
 	encoded []byte
 	// forecastText is the record's forecast, which was already encoded to compute its digest.
 	forecastText []byte
-	out          *Applied
-	item         *Item
-	caller       caller
+	// radius is the forecast's whole blast radius, if that goes beside the record.
+	radius *forecast.BlastRadius
+	out    *Applied
+	item   *Item
+	caller caller
 	// raiseTo is a rules version that takes effect after the record.
 	raiseTo int64
 }
@@ -102,6 +105,9 @@ func (tx *txn) journal() {
 // encode returns the record's bytes. The record must not change afterwards.
 func (tx *txn) encode() []byte {
 	if tx.encoded == nil {
+		if tx.record.Assessment != nil && tx.separatesDetails() {
+			tx.separateDetails()
+		}
 		tx.scratch = appendRecord(tx.scratch[:0], tx.record, tx.forecastText)
 		tx.encoded = bytes.Clone(tx.scratch)
 	}

@@ -28,6 +28,8 @@ type Receipt struct {
 	Roster int64  `json:"roster"` // the roster's seq
 	Record string `json:"record"`
 	Proof  string `json:"proof"` // a C2SP tlog-proof
+	// Details are those stored beside the record, unless they are erased. Verify leaves them to api.Record.AddDetails.
+	Details string `json:"details,omitzero"`
 }
 
 // Verify checks one receipt, as Verifier.Verify does.

@@ -71,6 +71,16 @@ paths:
         "200": {$ref: "#/components/responses/OK"}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/erasure:
+    get:
+      operationId: getErasure
+      summary: The latest erasure of details, and the nodes that may still have its text in a file
+      parameters:
+        - {name: after, in: query, description: The index of an earlier ERASURE record to ask about, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/OK"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
   /fabric/backup:
     get:
       operationId: getBackup
@@ -418,7 +428,7 @@ components:
       schema:
         enum: [
           ROSTER, TENANT, IDENTITY, VERSION, PROPOSAL, PLAN, CANCELLATION, MISSION, DECISION, TX_INTENT, LEASE, OUTCOME, APPROVAL,
-          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK, ARCHIVE, CHARGE]
+          DELEGATION, FACT, POLICY, MEMORY, AUDIT_MARK, REFUSAL, EXPIRY, CONTINUED, RULES, RESTORE, TOMBSTONE, FORK, ERASURE, ARCHIVE, CHARGE]
 
   responses:
     OK:
@@ -497,7 +507,7 @@ components:
         NOT_IN_PLAN, STEP_EXHAUSTED, STEP_OUT_OF_ORDER, UNCERTAINTY_TOO_HIGH, BUDGET_EXHAUSTED, APPROVAL_REQUIRED,
         APPROVAL_REJECTED, REQUEST_NOT_FOUND, ADMISSION_NOT_FOUND, ADMISSION_VOID, ADMISSION_EXPIRED, ALREADY_DISPATCHED,
         NOT_DISPATCHED, ALREADY_SETTLED, LEASE_LAPSED, STILL_RUNNING, FORECAST_LIMIT, FORECAST_UNQUANTIFIED, FORECAST_DRIFT,
-        AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, MEMORY_QUARANTINED, UPGRADE_REQUIRED, UPGRADE_NOT_READY,
+        AUTONOMY_BUDGET_EXHAUSTED, POLICY_VERSION_USED, NO_RETENTION, MEMORY_QUARANTINED, UPGRADE_REQUIRED, UPGRADE_NOT_READY,
         FORK_DETECTED, FORK_INVALID, FORK_NOT_FOUND, RECORD_ARCHIVED,
         DECLARATIONS_CHANGED, ASSESSMENT_INVALID]
     Stakes:
@@ -708,6 +718,11 @@ components:
             args:
               required: [resource]
               properties: {resource: {type: string}, authorization_id: {type: string}, reason: {type: string}}
+        - properties:
+            op: {enum: [details.erase]}
+            args:
+              description: At least one of these. Rules version 2.
+              properties: {since: {type: integer}, before: {type: integer}, mission_id: {$ref: "#/components/schemas/Name"}, index: {type: integer}}
         - properties:
             op: {enum: [audit.mark]}
             args:

@@ -28,6 +28,9 @@ func (r *Report) describeReceipt(chain *certificate.Chain, record *replay.Record
 	if record.ByDigest != nil {
 		r.NotProven = append(r.NotProven, "The signature of its command, which was large and refused. The record has only its digest.")
 	}
+	if record.Erased() {
+		r.describeErased(0, 1)
+	}
 	if record.Kind == "FORK" {
 		r.NotProven = append(r.NotProven,
 			"That the fork which this record reports or clears was real. The nodes checked its two checkpoints; 'cainctl cluster fork' checks those of an open one.")
@@ -80,5 +83,19 @@ func (r *Report) describeExport(chain *certificate.Chain, challenged bool) {
 		r.NotProven = append(r.NotProven, "Anything after the audit mark.")
 	} else {
 		r.NotProven = append(r.NotProven, "That the export is recent: one that stops at an earlier audit mark passes too. A challenge rules that out.")
+	}
+}
+
+// describeErased takes the numbers of decisions without details that an erasure covers, and that none does.
+func (r *Report) describeErased(covered, uncovered int64) {
+	if r.Erased = covered + uncovered; r.Erased == 0 {
+		return
+	}
+	r.NotProven = append(r.NotProven, fmt.Sprintf("For the decisions without details (%d): that their targets were in scope, that their targets and programs "+
+		"matched no prohibition or approval rule, which exemptions applied and what those left to approve, and how many hosts they were charged for.", r.Erased))
+	if uncovered == 0 {
+		r.Checked = append(r.Checked, "A journaled erasure covers each decision that lacks its details.")
+	} else {
+		r.NotProven = append(r.NotProven, fmt.Sprintf("That the details of %d of them were erased, and not withheld. That needs the later records.", uncovered))
 	}
 }

@@ -70,6 +70,7 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 	}
 	report.Rules = tenant.Rules()
 	report.describeExport(chain, options.Challenge != "")
+	report.describeErased(tenant.Erased())
 	return report, nil
 }
 

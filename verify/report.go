@@ -32,6 +32,8 @@ type Report struct {
 	LastAt int64 `json:"last_at"`
 	// Rules has the rules versions that an export's records followed, in order. A receipt has none.
 	Rules []int64 `json:"rules,omitempty"`
+	// Erased counts the decisions that came without the details that they have the digest of.
+	Erased int64 `json:"erased,omitzero"`
 	// Checked and NotProven are sentences for people. Their wording may change.
 	Checked   []string `json:"checked"`
 	NotProven []string `json:"not_proven"`

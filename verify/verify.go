@@ -52,7 +52,7 @@ type entry struct {
 func verifyEntry(receipt *certificate.Receipt, chain *certificate.Chain, known *certificate.Checkpoint) entry {
 	e := entry{index: receipt.Index}
 	if e.checkpoint, e.err = chain.Check(receipt, known); e.err == nil {
-		e.record, e.err = replay.Parse([]byte(receipt.Record), receipt.Index)
+		e.record, e.err = replay.Parse([]byte(receipt.Record), receipt.Details, receipt.Index)
 	} else {
 		e.record = replay.Label([]byte(receipt.Record))
 	}

@@ -16,6 +16,7 @@ import (
 func (n *Node) NewAudit() backend.Audit {
 	return audit.New(audit.Config{
 		Journal:   n.replica.Journal,
+		Details:   n.details,
 		Index:     n.index,
 		OpenToken: n.openToken,
 		Sync:      n.syncer.sync,

@@ -8,6 +8,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/server/backup"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/refusal"
 )
 
@@ -33,6 +34,9 @@ func (n *Node) Backup(ctx context.Context, token contract.Signed, out io.Writer)
 	}
 	if err != nil {
 		return refusal.Unavailable(err.Error())
+	}
+	source.Details = func(index int64, record []byte) (string, error) {
+		return n.details.Of(ctx, index, record, details.Now)
 	}
 	if err := source.Write(out); err != nil {
 		n.log.Warn("a backup was cut short", "error", n.replica.CheckRead(err))

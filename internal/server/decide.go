@@ -111,6 +111,9 @@ func (l *leader) prepare(ctx context.Context, command *fsm.Command, input *strin
 	if refused != nil {
 		return nil, nil, refused
 	}
+	if screening.Replay { // it is not decided again, and its input may have been erased since
+		input = nil
+	}
 	who := sender(command, screening)
 	if input == nil {
 		p = newProposal(command, nil, screening)

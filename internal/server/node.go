@@ -25,6 +25,7 @@ import (
 
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/history"
 	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
@@ -60,6 +61,7 @@ type parts struct {
 
 	raft     *consensus.Node
 	replica  *replica.Replica
+	details  *details.Reader
 	index    *index.Index
 	members  *membership.Directory
 	peers    *peers.Client
@@ -87,6 +89,7 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	}
 	for _, loop := range []func(context.Context){
 		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp, n.health.run,
+		n.scrubErased, n.fetchDetails,
 		(&backfiller{n.parts}).run, n.dropArchived, n.updateIndex,
 		func(ctx context.Context) { n.reconciler.Run(ctx, n.fatal) },
 	} {
@@ -121,6 +124,7 @@ func (n *Node) peerHandler() func(ctx context.Context, method string, request []
 	peers.ReadIndex.Handle(mux, func(ctx context.Context, _ struct{}) (uint64, error) { return n.syncer.barriers.do(ctx) })
 	peers.GetStatus.Handle(mux, n.handleHello)
 	peers.JudgeCheckpoint.Handle(mux, n.history.Judge)
+	peers.GetDetails.Handle(mux, n.details.Serve)
 	peers.Cosign.Handle(mux, n.cosigner.Answer)
 	peers.NotifyRemoved.Handle(mux, n.reconciler.HandleRemoved)
 	peers.GetChunk.Handle(mux, func(_ context.Context, gap journal.Range) ([]byte, error) {

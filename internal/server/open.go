@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/internal/consensus"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/membership"
@@ -44,6 +45,10 @@ func (n *Node) open() (err error) {
 		return err
 	}
 	n.replica = replica.New(j, c.Trust, watchdog)
+	if n.replica.Details, err = details.Open(filepath.Join(c.DataDir, details.Dir)); err != nil {
+		return err
+	}
+	n.details = newDetailsReader(n.parts)
 	n.index = index.New(filepath.Join(c.DataDir, "summaries"), j, index.SegmentRecords)
 	n.connect(watchdog)
 	if err := n.openHistory(); err != nil {
@@ -68,7 +73,7 @@ func (n *Node) connect(watchdog disk.Watchdog) {
 	n.replica.WallMS = n.time.Wall
 	n.peers = &peers.Client{ID: c.ID, Network: n.listeners.network, Address: n.members.Address, OwnStatus: func() peers.Status {
 		return peers.Status{WallMS: n.time.Wall(), Rules: c.supportedRules(), JournalSize: n.replica.Progress().Get().Size, JournalMissing: n.replica.MissingRecords(),
-			Problem: n.health.leaderProblem()}
+			Problem: n.health.leaderProblem(), Scrubbed: n.details.Scrubbed()}
 	}}
 	n.cosigner = cosign.New(cosign.Config{
 		ID:     c.ID,

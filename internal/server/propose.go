@@ -139,7 +139,10 @@ func (l *leader) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, er
 		return nil, consensus.ErrNotSubmitted
 	}
 	var now int64
-	if err := l.replica.View(func(state *fsm.State) { now = l.time.Now(state.Now()) }); err != nil {
+	if err := l.replica.View(func(state *fsm.State) {
+		now = l.time.Now(state.Now())
+		addSalts(state, items)
+	}); err != nil {
 		return nil, consensus.ErrNotSubmitted
 	}
 	for i := range items {
@@ -154,7 +157,7 @@ func (l *leader) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, er
 	applied := result.(*fsm.Applied)
 	l.cosigner.Want(l.replica.Progress().Get().Size)
 	l.meter.Committed(applied.Records, time.Since(began))
-	l.notifier.Announce(applied.Records)
+	l.notifier.Announce(applied.Shown())
 	return applied, nil
 }
 

@@ -48,7 +48,9 @@ func (n *Node) Read(ctx context.Context, token contract.Signed, q api.Query) api
 			final = r.watch(waiting, leaderChanged)
 			return r.reply
 		})
-		if final {
+		if final && q.Route == api.RouteErasure {
+			return n.addWaitingNodes(ctx, reply)
+		} else if final {
 			return reply
 		}
 	}

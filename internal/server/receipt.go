@@ -6,6 +6,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/failpoint"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/refusal"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/signing/tlogproof"
@@ -45,7 +46,13 @@ func (l *leader) reply(ctx context.Context, p *proposal) api.Reply {
 		return refusal.OutcomeUnknown("a majority did not certify the decision in time")
 	}
 	failpoint.Reach(failpoint.BeforeReply)
-	reply := o.record.Reply()
+	shown := *o.record
+	if shown.DetailsDigest != "" {
+		// The decision stands without them.
+		receipt.Details, _ = l.details.Of(ctx, o.index, o.text, details.Now)
+		_ = shown.AddDetails(receipt.Details)
+	}
+	reply := shown.Reply()
 	if o.record.CommandDigest == nil {
 		reply.Receipt = receipt
 	} else {

@@ -20,8 +20,28 @@ func HistoryKey(class, resource string, a *forecast.Assessment) string {
 		programs = []string{resource}
 	}
 	key := class + "\n" + strings.Join(a.Effects, " ") + "\n" + strings.Join(programs, "\n")
-	if len(key) > 64 {
+	if len(key) > maxPlainKey {
 		return contract.Digest([]byte(key))
 	}
 	return key
+}
+
+// maxPlainKey is less than the length of a digest.
+const maxPlainKey = 64
+
+// HashedKey returns a history key in a form that names no program.
+func HashedKey(key string) string {
+	if key == "" || len(key) > maxPlainKey {
+		return key
+	}
+	return contract.Digest([]byte(key))
+}
+
+// HashKeys moves each history to its HashedKey.
+func (c *Corpus) HashKeys() {
+	hashed := make(map[string]*history, len(c.Histories))
+	for key, h := range c.Histories {
+		hashed[HashedKey(key)] = h
+	}
+	c.Histories = hashed
 }

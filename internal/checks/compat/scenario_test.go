@@ -61,6 +61,7 @@ func (s scenario) run() {
 	s.exemptions()
 	s.modelCalls()
 	s.passkeys()
+	s.erasure()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
 
@@ -193,6 +194,19 @@ func (s scenario) limits() {
 	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 	s.do("agent", api.OpInvoke, spend(m.MissionID, tokensSpent))
 	s.approvals(m.MissionID)
+}
+
+// erasure leaves one decision whose details are erased, and one whose details are beside it.
+func (s scenario) erasure() {
+	policy, mission := must(s.Client("operator").Policy(s.t.Context())).Policy, s.name("erased")
+	s.install("erased")
+	policy.Version, policy.RetentionMS = s.name("retention"), 36_500*24*60*60*1000
+	s.do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
+	s.invoke(mission, contract.ClassExec, "file:/app", "touch erased")
+	s.do("operator", api.OpDetailsErase, api.EraseArgs{MissionID: mission})
+	s.invoke(mission, contract.ClassExec, "file:/app", "touch kept")
+	policy.Version, policy.RetentionMS = s.name("no-retention"), 0
+	s.do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
 }
 
 // overdraft leaves <round>-overdrawn.

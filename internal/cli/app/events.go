@@ -26,6 +26,9 @@ func EventIDs(certificate client.Certificate, kind api.EventType) []string {
 // DescribeRecord says in one line what a change of rules, a tombstone or an acceptance
 // of effects means. It returns "" for other records.
 func DescribeRecord(r *api.Record) string {
+	if r.Kind == api.KindErasure {
+		return describeErasure(r)
+	}
 	// What cannot be read is shown as missing.
 	var command struct {
 		Op   api.Op

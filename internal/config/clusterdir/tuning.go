@@ -32,6 +32,8 @@ type Tuning struct {
 	// entries are kept only up to TrailingBytes.
 	SnapshotBytes uint64 `yaml:"snapshot_bytes,omitempty"`
 	TrailingBytes uint64 `yaml:"trailing_bytes,omitempty"`
+	// ErasureDelay is how long erased details may stay in the files of a running node, beyond the time that it takes to remove them.
+	ErasureDelay time.Duration `yaml:"erasure_delay,omitempty"`
 	// MinFreeBytes is the free space below which a leader accepts only urgent commands.
 	MinFreeBytes uint64 `yaml:"min_free_bytes,omitempty"`
 
@@ -66,6 +68,7 @@ func (t Tuning) WithDefaults() Tuning {
 	t.TrailingEntries = cmp.Or(t.TrailingEntries, 4096)
 	t.SnapshotBytes = cmp.Or(t.SnapshotBytes, 64<<20)
 	t.TrailingBytes = cmp.Or(t.TrailingBytes, 64<<20)
+	t.ErasureDelay = cmp.Or(t.ErasureDelay, 10*time.Second)
 	t.MinFreeBytes = cmp.Or(t.MinFreeBytes, 256<<20)
 	t.QueueCommands = cmp.Or(t.QueueCommands, 4096)
 	t.AgentRate = cmp.Or(t.AgentRate, 10_000)
@@ -89,7 +92,7 @@ func (t Tuning) Validate() error {
 	}{
 		{"heartbeat_timeout", t.HeartbeatTimeout}, {"election_timeout", t.ElectionTimeout}, {"leader_lease", t.LeaderLease},
 		{"request_timeout", t.RequestTimeout}, {"disk_stall_limit", t.DiskStallLimit}, {"snapshot_interval", t.SnapshotInterval},
-		{"agent_rate_work", t.AgentRateWork}, {"tenant_rate_work", t.TenantRateWork},
+		{"agent_rate_work", t.AgentRateWork}, {"tenant_rate_work", t.TenantRateWork}, {"erasure_delay", t.ErasureDelay},
 	} {
 		if d.value < shortest {
 			return fmt.Errorf("%s is %v; it must be at least %v", d.name, d.value, shortest)

@@ -79,6 +79,7 @@ func Diff(from, to *forecast.Policy) []Change {
 		cs.add("effects."+class, cmp.Or(before[class], "undeclared"), cmp.Or(after[class], "undeclared"), MayLoosen)
 	}
 	cs.add("summaries", strconv.FormatBool(from.Summaries), strconv.FormatBool(to.Summaries), Neutral)
+	cs.add("retention", formatRetention(from.RetentionMS), formatRetention(to.RetentionMS), Neutral)
 	return cs
 }
 

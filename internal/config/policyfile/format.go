@@ -55,6 +55,7 @@ func Format(p *forecast.Policy) string {
 		line("    effects: [%s]", strings.Join(effects, ", "))
 	}
 	line("summaries: %t", p.Summaries)
+	line("retention: %s", formatRetention(p.RetentionMS))
 	return b.String()
 }
 

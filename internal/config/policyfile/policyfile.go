@@ -35,7 +35,7 @@ func read(doc *yamlfile.Document) (*File, error) {
 	f := &File{Policy: forecast.DefaultPolicy()}
 	p := &f.Policy
 	top := f.fields(doc.Root, "", "version", "mode", "limits", "unquantified_impact", "drift_impact",
-		"autonomy", "on_material_divergence", "effects", "summaries")
+		"autonomy", "on_material_divergence", "effects", "summaries", "retention")
 	p.Version = yamlfile.Value(top["version"], parseName, p.Version)
 	p.Mode = yamlfile.Value(top["mode"], yamlfile.OneOf(forecast.Enforce, forecast.Observe), p.Mode)
 	f.readLimits(top["limits"])
@@ -47,6 +47,7 @@ func read(doc *yamlfile.Document) (*File, error) {
 		f.readDeclaration(item)
 	}
 	p.Summaries = yamlfile.Value(top["summaries"], parseBool, p.Summaries)
+	p.RetentionMS = yamlfile.Value(top["retention"], parseRetention, p.RetentionMS)
 	if doc.Err() == nil {
 		if err := p.Validate(); err != nil {
 			doc.Errorf(0, "%v", err)
@@ -177,4 +178,23 @@ func parseWindow(text string) (int64, error) {
 		err = fmt.Errorf("is not between 1ms and %dd; for no limit, write budget: unlimited", maxDays)
 	}
 	return ms, err
+}
+
+func parseRetention(text string) (int64, error) {
+	const maxDays, dayMS = 36_600, 24 * 60 * 60 * 1000
+	if slices.Contains([]string{off, unlimited, "none", "forever"}, strings.ToLower(text)) {
+		return 0, nil
+	}
+	ms, err := yamlfile.ParseDuration(text)
+	if err == nil && (ms < 1000 || ms > maxDays*dayMS) {
+		err = fmt.Errorf("is not between 1s and %dd; to keep details in the records for ever, write off", maxDays)
+	}
+	return ms, err
+}
+
+func formatRetention(ms int64) string {
+	if ms == 0 {
+		return off
+	}
+	return yamlfile.FormatDuration(ms)
 }

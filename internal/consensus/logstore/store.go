@@ -25,6 +25,8 @@ type backend interface {
 	Append(entries []*raft.Log) error
 	// Delete deletes entries that are there, at one end of the log.
 	Delete(first, last uint64) error
+	// Scrub does one step of Store.Scrub, from 0 or where the last step ended. No Read runs alongside it.
+	Scrub(from int64) (next int64, done bool, err error)
 	Value(key string) (value []byte, ok bool)
 	SetValue(key string, value []byte) error
 	Close() error

@@ -19,16 +19,22 @@ func (s *Store) Sizes() (first uint64, sizes []uint64) {
 func (s *Store) Read(index uint64, entry *raft.Log) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	p := s.locations[index-s.locations[0].index]
+	text, err := s.locations[index-s.locations[0].index].read()
+	if err == nil {
+		*entry, _ = parseEntry(text)
+	}
+	return err
+}
+
+func (p location) read() ([]byte, error) {
 	text := make([]byte, p.length)
 	if _, err := p.segment.file.ReadAt(text, p.offset); err != nil {
-		return err
+		return nil, err
 	}
 	if storefile.Checksum(text) != p.sum {
-		return storefile.Damaged(p.segment.file.Name(), "at byte %d, a checksum does not match", p.offset)
+		return nil, storefile.Damaged(p.segment.file.Name(), "at byte %d, a checksum does not match", p.offset)
 	}
-	*entry, _ = parseEntry(text)
-	return nil
+	return text, nil
 }
 
 // Append stores consecutive entries, in place of any from the first one's index on.

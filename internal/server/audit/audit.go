@@ -14,6 +14,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/signing/cj1"
@@ -24,6 +25,8 @@ import (
 // Config is what a Service needs of its node.
 type Config struct {
 	Journal *journal.Journal
+	// Details, if set, has what is stored beside the records.
+	Details *details.Reader
 	// Index is the Journal's. Reports need it; without it, pages scan.
 	Index *index.Index
 	// OpenToken checks everything about a read token except who owns its key, and returns its tenant.
@@ -122,6 +125,9 @@ func noLeader() *api.Reply { return unavailable("this node has no leader that a 
 
 // failed is the reply to an error of the journal, whose text may name the node's files.
 func (s *Service) failed(err error) api.Reply {
+	if refusal := detailsRefusal(err); refusal != nil {
+		return *refusal
+	}
 	if _, hole := errors.AsType[*journal.MissingError](err); hole {
 		return *unavailable("this node is still fetching older records")
 	}
@@ -159,8 +165,16 @@ func (s *Service) record(ctx context.Context, r reader, index int64) api.Reply {
 	if err != nil {
 		return s.failed(err)
 	}
-	reply := api.Success(entry{index, text}.appendTo(nil))
-	reply.Receipt = &quorum.Receipt{Index: index, Roster: certificate.Roster.Seq, Record: string(text),
+	shown := text
+	beside, err := s.detailsOf(ctx, entry{index, text}, details.Now)
+	if _, has := details.RefOf(index, text); has && err == nil {
+		shown, err = details.Merge(text, beside)
+	}
+	if err != nil {
+		return s.failed(err)
+	}
+	reply := api.Success(entry{index, shown}.appendTo(nil))
+	reply.Receipt = &quorum.Receipt{Index: index, Roster: certificate.Roster.Seq, Record: string(text), Details: beside,
 		Proof: tlogproof.Format(index, hashes, certificate.Note)}
 	return reply
 }

@@ -215,11 +215,16 @@ func (e *exporter) flush() error {
 }
 
 func (e *exporter) send(record entry, hashes []tlog.Hash) error {
+	beside, err := e.detailsOf(e.ctx, record, e.span.Mark)
+	if err != nil {
+		return err
+	}
 	line, err := json.Marshal(struct {
-		Index  int64  `json:"index"`
-		Record string `json:"record"`
-		Proof  string `json:"proof"`
-	}{record.index, string(record.record), tlogproof.Format(record.index, hashes, "")})
+		Index   int64  `json:"index"`
+		Record  string `json:"record"`
+		Proof   string `json:"proof"`
+		Details string `json:"details,omitzero"`
+	}{record.index, string(record.record), tlogproof.Format(record.index, hashes, ""), beside})
 	if e.lines, e.lineBytes = append(e.lines, line), e.lineBytes+len(line); err == nil && e.lineBytes >= maxHeldBytes {
 		return e.flush()
 	}

@@ -97,6 +97,9 @@ func (f *eventStream) advance(ctx context.Context) (idle bool, end *api.Reply) {
 	if err == nil {
 		entries, rest, err = f.scan(newMatcher(r, f.filter), span, maxHeldBytes)
 	}
+	if err == nil {
+		err = f.show(ctx, entries)
+	}
 	if done(); err != nil {
 		return false, new(f.failed(err))
 	}

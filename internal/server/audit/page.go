@@ -42,6 +42,9 @@ func (s *Service) page(ctx context.Context, r reader, f api.JournalFilter) api.R
 		return s.failed(err)
 	}
 	entries, rest, err := s.scan(newMatcher(r, f), span, maxPageBytes)
+	if err == nil {
+		err = s.show(ctx, entries)
+	}
 	if err != nil {
 		return s.failed(err)
 	}

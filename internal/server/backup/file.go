@@ -5,6 +5,7 @@
 //	the header's length, and its JSON
 //	the state, as long as the manifest says
 //	for each record of the journal, its length and its bytes, or those of its stub
+//	  and, if it has a details_digest, the length and bytes of its details, or 0 if they are erased
 //	the SHA-256 of all that came before
 //
 // Numbers are four bytes, big-endian. The last hash catches accidents. Forgery
@@ -26,6 +27,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/quorum"
@@ -76,6 +78,8 @@ type Source struct {
 	// Signatures are a majority's on Checkpoint, or none.
 	Signatures map[string][]byte
 	Journal    *journal.Journal
+	// Details returns those of a record that has any, or "" if they are erased.
+	Details func(index int64, record []byte) (string, error)
 }
 
 var encode = base64.StdEncoding.EncodeToString
@@ -106,7 +110,17 @@ func (s *Source) Write(w io.Writer) error {
 	_, _ = out.Write(binary.BigEndian.AppendUint32([]byte(magic), format))
 	_ = field(cj1.MustMarshal(header{s.Trust.Records(), signed}))
 	_, _ = out.Write(s.State)
-	if err := s.Journal.ScanAll(0, m.Size, func(_ int64, record []byte) error { return field(record) }); err != nil {
+	if err := s.Journal.ScanAll(0, m.Size, func(index int64, record []byte) error {
+		err := field(record)
+		if _, has := details.RefOf(index, record); !has || err != nil {
+			return err
+		}
+		beside, err := s.Details(index, record)
+		if err != nil {
+			return err
+		}
+		return field([]byte(beside))
+	}); err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/quorum"
@@ -25,6 +26,9 @@ import (
 type Backup struct {
 	Manifest
 	State *fsm.State
+
+	// Details, if set, gets those that Records finds.
+	Details func(fsm.Details) error
 
 	in  io.Reader
 	sum hash.Hash // of all that was read
@@ -169,6 +173,9 @@ func (b *Backup) Records(visit func(record []byte) error) error {
 		for carry := index; carry&1 == 1; carry >>= 1 {
 			join()
 		}
+		if err := b.readDetails(index, record); err != nil {
+			return err
+		}
 		if err := visit(record); err != nil {
 			return err
 		}
@@ -180,6 +187,23 @@ func (b *Backup) Records(visit func(record []byte) error) error {
 		return invalid("its records do not lead to the checkpoint's root")
 	}
 	return b.readEnd()
+}
+
+func (b *Backup) readDetails(index int64, record []byte) error {
+	ref, has := details.RefOf(index, record)
+	if !has {
+		return nil
+	}
+	text, err := b.field(journal.MaxRecordBytes)
+	switch {
+	case err != nil || len(text) == 0:
+		return err
+	case !ref.Matches(text):
+		return invalid("the details of record %d are damaged", index)
+	case b.Details != nil:
+		return b.Details(fsm.Details{DetailsRef: ref.DetailsRef, Text: text})
+	}
+	return nil
 }
 
 func (b *Backup) readEnd() error {

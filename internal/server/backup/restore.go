@@ -11,6 +11,7 @@ import (
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/replica"
 	"github.com/cain42/cain/quorum"
@@ -30,7 +31,16 @@ func (b *Backup) Restore(dir string, nodes []clusterdir.Node, options clusterdir
 		if err != nil {
 			return err
 		}
+		beside, err := details.Open(filepath.Join(first.DataDir, details.Dir))
+		if err != nil {
+			return err
+		}
+		beside.Restored(b.Size, b.State.Erasures())
+		b.Details = func(d fsm.Details) error { return beside.Put(d) }
 		writeSnapshot, err := b.seedJournal(filepath.Join(first.DataDir, "journal"), identity.Trust, now)
+		if err == nil {
+			err = beside.Sync()
+		}
 		if err != nil {
 			return err
 		}
@@ -41,7 +51,8 @@ func (b *Backup) Restore(dir string, nodes []clusterdir.Node, options clusterdir
 		for i, node := range nodes {
 			file, err := clusterdir.LoadNodeConfig(clusterdir.NodeConfigPath(stage, node.ID))
 			if err == nil && i > 0 {
-				err = copyPrivate(filepath.Join(file.DataDir, "journal"), filepath.Join(first.DataDir, "journal"))
+				err = errors.Join(copyPrivate(filepath.Join(file.DataDir, "journal"), filepath.Join(first.DataDir, "journal")),
+					copyDetails(filepath.Join(file.DataDir, details.Dir), first.DataDir))
 			}
 			if err != nil {
 				return err
@@ -93,6 +104,15 @@ func copyPrivate(to, from string) error {
 		return err
 	}
 	return os.CopyFS(to, os.DirFS(from))
+}
+
+// copyDetails copies those of a data folder, if it has any.
+func copyDetails(to, dataDir string) error {
+	from := filepath.Join(dataDir, details.Dir)
+	if _, err := os.Stat(from); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return copyPrivate(to, from)
 }
 
 // NewestRules is the version that a restored cluster can be raised to.

@@ -1,12 +1,15 @@
 package backup
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/consensus"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/server/replica"
 	"github.com/cain42/cain/internal/util/disk"
@@ -37,12 +40,26 @@ func Salvage(node clusterdir.NodeIdentity, dataDir, path string) (*Backup, error
 	defer j.Close()
 
 	r := replica.New(j, node.Trust, disk.Offline())
+	beside := filepath.Join(scratch, details.Dir)
+	if err := copyDetails(beside, dataDir); err != nil {
+		return nil, fmt.Errorf("copy the node's details: %w", err)
+	}
+	if r.Details, err = details.Open(beside); err != nil {
+		return nil, err
+	}
 	if err := storage.Replay(r); err != nil {
 		return nil, err
 	}
 	source, err := Capture(r, node)
 	if err != nil {
 		return nil, err
+	}
+	source.Details = func(index int64, record []byte) (string, error) {
+		text, err := (&details.Reader{Store: r.Details}).Of(context.Background(), index, record, details.Now)
+		if errors.Is(err, details.ErrMissing) {
+			return "", nil
+		}
+		return text, err
 	}
 	return Save(path, node.Trust, source.Write)
 }

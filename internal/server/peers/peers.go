@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/server/cosign"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/quorum"
@@ -32,6 +33,8 @@ const (
 	JudgeCheckpoint Method[string, *quorum.Fork] = "judge-checkpoint"
 	// GetChunk fetches older records of the journal.
 	GetChunk Method[journal.Range, []byte] = "chunk"
+	// GetDetails fetches what is stored beside some records.
+	GetDetails Method[[]fsm.DetailsRef, []string] = "details"
 	// NotifyRemoved tells the node with this id that it is no longer a member.
 	NotifyRemoved Method[string, struct{}] = "dismiss"
 )

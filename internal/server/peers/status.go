@@ -11,6 +11,8 @@ type Status struct {
 	// older records it has yet to fetch.
 	JournalSize    int64 `json:"journal_size"`
 	JournalMissing int64 `json:"journal_missing"`
+	// Scrubbed is the index of the last ERASURE record whose text is in none of its files.
+	Scrubbed int64 `json:"scrubbed,omitzero"`
 	// History answers that of a Hello.
 	History *History `json:"history,omitzero"`
 	// Problem is, from a leader, why it is not ready.

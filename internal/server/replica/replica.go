@@ -13,6 +13,7 @@ import (
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/server/cosign"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/util/disk"
 	"github.com/cain42/cain/internal/util/watch"
@@ -25,6 +26,8 @@ const dictionaryRules = 2
 // A Replica is a consensus.StateMachine.
 type Replica struct {
 	Journal *journal.Journal
+	// Details, if set before the first entry, keeps what goes beside the records.
+	Details *details.Store
 	// WallMS is the machine's clock. Only a planted bug reads it.
 	WallMS func() int64
 
@@ -36,6 +39,7 @@ type Replica struct {
 	broken error // once set, nothing more is applied or read
 
 	progress watch.Value[Progress]
+	erasure  watch.Value[Erasure]
 	restores watch.Value[int]
 	proposed atomic.Pointer[entry]
 }
@@ -143,6 +147,9 @@ func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 		}); err != nil {
 			return applied, err
 		}
+	}
+	if err := r.storeDetails(index, items, &applied); err != nil {
+		return applied, err
 	}
 	r.progress.Set(next)
 	return applied, nil

@@ -43,7 +43,7 @@ func (r *Replica) Snapshot() (func(io.Writer) error, error) {
 	write, err := NewSnapshot(p.Index, state, r.Journal, p.Size)
 	return func(w io.Writer) error {
 		// First, because Raft then drops the entries that the journal could be derived from.
-		if err := r.disk.Do(disk.StepJournalSync, r.Journal.Sync); err != nil {
+		if err := r.disk.Do(disk.StepJournalSync, r.syncFiles); err != nil {
 			return err
 		}
 		return write(w)
@@ -131,6 +131,7 @@ func (r *Replica) restore(source io.Reader) error {
 		return err
 	}
 	r.state = state
+	r.restoreDetails(s.header.Applied)
 	r.progress.Set(Progress{s.header.Applied, size, root, state.RulesVersion(), state.Trust(), state.OpenFork() != nil, state.Archived()})
 	r.restores.Update(func(count *int) bool { *count++; return true })
 	return nil

@@ -174,6 +174,9 @@ func (w *World) Send(signed contract.Signed, input *string) Answer {
 		item.Assessment = new(assess.Assess(assess.Request{Class: action.Class, Resource: action.Resource, Input: input, Summaries: true, Paths: item.Command.Paths(),
 			Commands: w.State.CommandRules(command)}))
 	}
+	if w.State.NeedsSalt(command) {
+		item.Salt = signed.Sig[:26] // so that a seed gives the same records
+	}
 	if item.Assessment != nil && w.reassess != nil {
 		w.reassess(item.Assessment)
 	}

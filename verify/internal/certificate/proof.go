@@ -16,6 +16,8 @@ type Receipt struct {
 	Roster int64  `json:"roster"`
 	Record string `json:"record"`
 	Proof  string `json:"proof"`
+	// Details were stored beside the record, which has their digest.
+	Details string `json:"details"`
 }
 
 // Check verifies a receipt and returns its checkpoint. If that is the one

@@ -54,6 +54,7 @@ const (
 	Dispatch    Reason = "DISPATCH"
 	Outcome     Reason = "OUTCOME"
 	Score       Reason = "SCORE"
+	Details     Reason = "DETAILS"
 	Corpus      Reason = "CORPUS"
 )
 

@@ -32,6 +32,8 @@ func (t *Tenant) adoptPolicy(r *Record, object wire.Raw) error {
 		return err
 	}
 	switch {
+	case policy.RetentionMS < 0 || policy.RetentionMS > 0 && t.rules < 2:
+		return failure.Policy.Errorf("the retention is negative, or rules version %d has none", t.rules)
 	case t.policyLabels[policy.Version]:
 		return failure.Policy.Errorf("the policy version %q was used before", policy.Version)
 	case result.Digest != wire.Digest(wire.Encode(policy)):

@@ -11,8 +11,8 @@ import (
 // applyDecision checks a DECISION. One with a forecast claims that the contract
 // allowed the action, so that is checked even if the verdict is DENY.
 func applyDecision(t *Tenant, r *Record, who caller) error {
-	if r.requested == nil {
-		return nil
+	if err := t.noteDetails(r); err != nil || r.requested == nil {
+		return err
 	}
 	if t.older().foldsURLsOnly {
 		r.requested.subject.KeepFoldedOnly()
@@ -35,6 +35,7 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if err := r.requested.subject.Cost.Merge(s.MinCost, false); err != nil {
 		return err
 	}
+	r.takeErasedHosts()
 	if err := first(checkProhibitions(r.requested, m), checkCharge(t, r, m, who), checkGate(t, r, who.root)); err != nil {
 		return err
 	}
@@ -156,7 +157,7 @@ func (t *Tenant) autonomy(agent *identity) usage {
 
 func checkGate(t *Tenant, r *Record, agent *identity) error {
 	if !t.older().ignoresStakes {
-		if err := r.requested.forecast.CheckExposure(r.requested.exposure()); err != nil {
+		if err := r.checkExposure(); err != nil {
 			return err
 		}
 	}

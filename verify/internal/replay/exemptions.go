@@ -28,6 +28,10 @@ type restOfLine struct {
 // checkExemptions works out which exemptions apply and what remains of the action, and compares the record with that.
 func checkExemptions(r *Record, m *missionState, s *step) error {
 	a, claimed := r.requested, r.Exempted
+	if r.erased { // which exemptions apply, and what they leave, depends on the targets and programs
+		a.exempt = claimed != nil
+		return checkExemptionsExist(claimed, m.contract)
+	}
 	remaining, by := a.withoutExempt(m.contract)
 	switch {
 	case claimed == nil && len(by) == 0:

@@ -38,6 +38,7 @@ type Record struct {
 	Verdict       string           `json:"verdict"`
 	Assessment    wire.Raw         `json:"assessment"`
 	AssessmentCut bool             `json:"assessment_cut"`
+	DetailsDigest string           `json:"details_digest"`
 	Charge        map[string]int64 `json:"charge"`
 	BudgetBefore  map[string]usage `json:"budget_before"`
 	Forecast      wire.Raw         `json:"forecast"`
@@ -48,6 +49,8 @@ type Record struct {
 	provenance
 	Challenge string `json:"challenge"`
 
+	index     int64
+	erased    bool // it has a DetailsDigest, and came without the details
 	command   command
 	key       wire.Key         // that signed it, if there is one
 	origin    string           // at which a passkey signed it
@@ -97,8 +100,8 @@ func (r *Record) hasCommand() bool { return r.Signed != nil || r.ByDigest != nil
 
 // Parse reads a record and checks all that needs no other record. It returns
 // as much of the record as it could read, even with an error.
-func Parse(text []byte, index int64) (*Record, error) {
-	r := new(Record)
+func Parse(text []byte, details string, index int64) (*Record, error) {
+	r := &Record{index: index}
 	if !wire.IsCanonical(text) {
 		return r, failure.NotCanonical.Errorf("the record is not canonical JSON")
 	}
@@ -113,7 +116,7 @@ func Parse(text []byte, index int64) (*Record, error) {
 			return r, failure.Unsupported.Errorf("the event %q is unknown; use a newer verifier", e.Type)
 		}
 	}
-	if err := r.openCommand(); err != nil {
+	if err := first(r.openCommand(), r.addDetails(details)); err != nil {
 		return r, err
 	}
 	if err := r.checkKind(); err != nil || r.Kind != "DECISION" {

@@ -47,6 +47,7 @@ type Tenant struct {
 	declarations *declarations
 	corpus       risk.Corpus
 	challenge    string
+	erasures     erasures
 }
 
 // New returns a tenant that has no records yet.
@@ -117,6 +118,7 @@ var ops = map[string]operation{
 	"action.charge":     {"CHARGE", nil, applyActionCharge},
 	"outcome":           {"OUTCOME", nil, applyOutcome},
 	"reconcile":         {"OUTCOME", humans, applyOutcome},
+	"details.erase":     {"ERASURE", operators, applyDetailsErase},
 	"memory.release":    {"MEMORY", humans, applyMemoryRelease},
 
 	"identity.end_overlap": {"IDENTITY", nil, applyEndOverlap},
@@ -125,7 +127,7 @@ var ops = map[string]operation{
 }
 
 // withoutCommand has the rules of the records that change the state, but have no command.
-var withoutCommand = map[string]func(*Tenant, *Record) error{"RESTORE": applyRestore, "RULES": applyRaise, "TOMBSTONE": applyTombstone}
+var withoutCommand = map[string]func(*Tenant, *Record) error{"RESTORE": applyRestore, "RULES": applyRaise, "TOMBSTONE": applyTombstone, "ERASURE": applyRetention}
 
 // Apply checks the next record, which Parse accepted, and updates the state.
 func (t *Tenant) Apply(r *Record) error {
@@ -179,7 +181,7 @@ func (t *Tenant) Finish(challenge string) error {
 	case challenge != "" && challenge != t.challenge:
 		return failure.Challenge.Errorf("the export ends with the challenge %q, not %q, so it may be an older one", t.challenge, challenge)
 	}
-	return t.checkNoMissingEvents()
+	return first(t.checkNoMissingEvents(), t.erasures.checkNoneHidden())
 }
 
 func (t *Tenant) checkOrder(r *Record) error {

@@ -29,7 +29,8 @@ type Policy struct {
 		Resource string   `json:"resource,omitzero"`
 		Effects  []string `json:"effects"`
 	} `json:"effects"`
-	Summaries bool `json:"summaries"`
+	Summaries   bool  `json:"summaries"`
+	RetentionMS int64 `json:"retention_ms,omitzero"`
 }
 
 // Validate checks the settings that the gate relies on.

@@ -1,0 +1,116 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/signing/cj1"
+)
+
+// Under a policy with a retention, whatever a decision quotes from its input goes beside its record, and
+// not into it. erasure.go removes it again.
+
+// Details are an encoded api.Quoted, and the record that they belong to.
+type Details struct {
+	DetailsRef
+	Text []byte
+}
+
+// A DetailsRef is what decides whether an erasure covers a record.
+type DetailsRef struct {
+	Tenant, Mission string
+	Index, At       int64
+}
+
+// A source is the decision that some text in the state was copied from. It is zero if that cannot be erased.
+type source struct {
+	Index int64 `json:"index"`
+	At    int64 `json:"at"`
+}
+
+// NeedsSalt reports whether a command's item must have a Salt.
+func (s *State) NeedsSalt(c *Command) bool {
+	t := s.tenants[c.body.Tenant]
+	return t != nil && t.Policy.RetentionMS > 0 && c.admitArgs() != nil
+}
+
+// SetsRetention reports whether the command asks for a policy that has a retention.
+func (c *Command) SetsRetention() bool {
+	args, ok := c.args.(*api.PolicyArgs)
+	return ok && args.Policy.RetentionMS > 0
+}
+
+func (tx *txn) separatesDetails() bool { return tx.tenant.Policy.RetentionMS > 0 }
+
+// source returns the open record as a source.
+func (tx *txn) source() source {
+	if !tx.separatesDetails() {
+		return source{}
+	}
+	return source{tx.size, tx.now}
+}
+
+// separateRadius takes the targets out of the record's forecast, before that gets its digest.
+func (tx *txn) separateRadius(resource string) {
+	f := *tx.record.Forecast
+	whole := f.BlastRadius
+	tx.radius = &whole
+	f.BlastRadius.Known, f.BlastRadius.Likely, f.BlastRadius.Truncated = []string{resource}, nil, true
+	tx.record.Forecast, tx.forecastText = &f, cj1.MustMarshal(&f)
+}
+
+// separateDetails moves the quotations out of the open DECISION.
+func (tx *txn) separateDetails() {
+	r := tx.record
+	text := cj1.MustMarshal(api.Quoted{Salt: tx.item.Salt, Assessment: r.Assessment, Details: r.Details, BlastRadius: tx.radius})
+	r.DetailsDigest, r.Assessment = contract.Digest(text), withoutQuotes(*r.Assessment)
+	if r.Details != nil {
+		r.Details = r.Details.WithoutQuotes(r.Code, tx.item.Command.Action().Resource)
+	}
+	tx.out.Details = append(tx.out.Details, Details{DetailsRef{r.Tenant, r.MissionID, tx.size, r.At}, text})
+	tx.noteDetails()
+}
+
+func withoutQuotes(a forecast.Assessment) *forecast.Assessment {
+	a.Summary, a.Parts, a.Programs, a.Targets, a.Hazards = "", nil, nil, nil, hazardsWithoutParts(a.Hazards)
+	if a.Commands != nil && a.Commands.Rest != nil {
+		commands, rest := *a.Commands, *a.Commands.Rest
+		rest.Programs, rest.Hazards = nil, hazardsWithoutParts(rest.Hazards)
+		a.Commands, commands.Rest = &commands, &rest
+	}
+	return &a
+}
+
+func hazardsWithoutParts(hazards []forecast.Hazard) []forecast.Hazard {
+	hazards = slices.Clone(hazards)
+	for i := range hazards {
+		hazards[i].Part = ""
+	}
+	return hazards
+}
+
+// renewQuotes gives a request the text of the decision that asks for it again. That has the same input.
+func (tx *txn) renewQuotes(r *request, d *decision) {
+	if tx.tenant.Retention != nil {
+		r.Source, r.Summary, r.Hazards = tx.source(), d.assessment.Summary, d.assessment.Hazards
+		r.Rules, r.SummaryCut, r.SummaryMasked = d.askedBy, d.assessment.SummaryCut, d.assessment.SummaryMasked
+	}
+}
+
+// Shown returns the records with their details added.
+func (a *Applied) Shown() []*api.Record {
+	if len(a.Details) == 0 {
+		return a.Records
+	}
+	records := slices.Clone(a.Records)
+	for _, d := range a.Details {
+		whole := *records[d.Index-a.First]
+		if err := whole.AddDetails(string(d.Text)); err != nil {
+			panic("fsm: details do not fit the record that they were taken from: " + err.Error())
+		}
+		records[d.Index-a.First] = &whole
+	}
+	return records
+}
