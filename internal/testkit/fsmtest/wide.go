@@ -196,7 +196,14 @@ func (v *wideDriver) limit() {
 func (v *wideDriver) policy() {
 	policy := v.forecastPolicy(v.someone(api.RoleAgent))
 	policy.Version = choose(v.dice, v.fresh("p"), v.fresh("p"), v.fresh("p"), "strict")
+	if v.State.RulesVersion() < 2 {
+		v.operate(api.OpPolicySet, api.PolicyArgs{Policy: policy})
+		return
+	}
+	policy.RetentionMS = choose(v.dice, int64(0), 5000, 60_000, 3_600_000)
 	v.operate(api.OpPolicySet, api.PolicyArgs{Policy: policy})
+	v.operate(api.OpDetailsErase, choose(v.dice, api.EraseArgs{Before: v.Now - 1000}, api.EraseArgs{Since: v.Now - 5000},
+		api.EraseArgs{Index: v.Int64N(v.State.JournalSize()) + 1}, api.EraseArgs{MissionID: cmp.Or(latest(v.dice, v.actions).mission, "none")}))
 }
 
 func (v *wideDriver) administer() {

@@ -40,6 +40,7 @@ type World struct {
 	Log      []fsm.Item
 	Journal  [][]byte
 	Records  []*api.Record
+	details  map[int64]fsm.Details // by index, erased or not
 	// Roster is the first roster: the admin "admin", and the nodes n1, n2 and n3.
 	Roster   contract.Signed
 	nonce    int
@@ -149,7 +150,21 @@ func (w *World) Apply(item fsm.Item) fsm.Result {
 	w.Must(err)
 	w.Log = append(w.Log, item)
 	w.Journal, w.Records = append(w.Journal, applied.Bytes...), append(w.Records, applied.Records...)
+	for _, d := range applied.Details {
+		if w.details == nil {
+			w.details = map[int64]fsm.Details{}
+		}
+		w.details[d.Index] = d
+	}
 	return applied.Results[0]
+}
+
+// Details returns what is beside the record at index, or "" if that is nothing or is erased.
+func (w *World) Details(index int64) string {
+	if d := w.details[index]; w.State.Erasures().Covering(d.DetailsRef) == 0 {
+		return string(d.Text)
+	}
+	return ""
 }
 
 // Wait advances log time.
