@@ -49,10 +49,11 @@ func (n node) Sign(text []byte) ([]byte, error) { return ed25519.Sign(n.private(
 type exporter struct {
 	rosters []contract.Signed
 	signers []note.Signer
+	details func(index int64) string // may be nil
 }
 
 func majority(w *fsmtest.World) exporter {
-	n := exporter{w.State.Trust().Records(), []note.Signer{node("n1"), node("n3")}}
+	n := exporter{w.State.Trust().Records(), []note.Signer{node("n1"), node("n3")}, w.Details}
 	for _, added := range w.State.Trust().Current().Nodes[3:] {
 		n.signers = append(n.signers, node(added.ID))
 	}
@@ -85,7 +86,11 @@ func (n exporter) export(journal [][]byte, tenant string) [][]byte {
 		for _, hash := range must(tlog.ProveRecord(size, int64(i), reader)) {
 			proof += base64.StdEncoding.EncodeToString(hash[:]) + "\n"
 		}
-		lines = append(lines, must(json.Marshal(object{"index": i, "roster": len(n.rosters), "record": string(record), "proof": proof + "\n" + string(checkpoint)})))
+		line := object{"index": i, "roster": len(n.rosters), "record": string(record), "proof": proof + "\n" + string(checkpoint)}
+		if n.details != nil && n.details(int64(i)) != "" {
+			line["details"] = n.details(int64(i))
+		}
+		lines = append(lines, must(json.Marshal(line)))
 	}
 	lines[0] = cj1.MustMarshal(object{"format": "cain.export.v1", "cluster": first.Cluster, "tenant": tenant, "records": len(lines) - 1, "rosters": n.rosters})
 	return lines

@@ -74,7 +74,7 @@ func TestCutTailFails(t *testing.T) {
 func TestCertificatesNeedAMajority(t *testing.T) {
 	w, _ := small(t)
 	for _, signers := range [][]note.Signer{{node("n1")}, {node("n1"), node("n1")}, {node("n1"), node("n9")}} {
-		_, err := check(w, exporter{[]contract.Signed{w.Roster}, signers}.export(w.Journal, "dev"))
+		_, err := check(w, exporter{[]contract.Signed{w.Roster}, signers, w.Details}.export(w.Journal, "dev"))
 		failure(t, err, "QUORUM")
 	}
 }
@@ -88,7 +88,7 @@ func TestRosterChain(t *testing.T) {
 		}
 		roster := w.Sign(admin, contract.DomainRoster, object{"admins": []contract.Key{fsmtest.Key(admin)}, "cluster": fsmtest.Cluster,
 			"nodes": nodes, "prev_digest": must(w.Roster.Digest()), "seq": 2})
-		return exporter{[]contract.Signed{w.Roster, roster}, []note.Signer{node("n2"), node("n3"), node("n4")}}.export(w.Journal, "dev")
+		return exporter{[]contract.Signed{w.Roster, roster}, []note.Signer{node("n2"), node("n3"), node("n4")}, w.Details}.export(w.Journal, "dev")
 	}
 	lines := next("admin", "n1", "n2", "n3", "n4")
 	accept(t, w, lines)
