@@ -85,7 +85,7 @@ func TestNewerFormatsStopTheNode(t *testing.T) {
 			t.Fatalf("an entry cut to %d bytes decodes", cut*50)
 		}
 	}
-	entry[0]++
+	entry[0] += 2 // past the format of entries with salts
 	_, entryErr := fsm.DecodeEntry(entry)
 	_, formatErr := fsm.Restore(append([]byte{snapshot[0] + 1}, snapshot[1:]...))
 	_, rulesErr := fsm.Restore(append([]byte{snapshot[0], fsm.Rules + 1}, snapshot[2:]...))
