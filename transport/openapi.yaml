@@ -108,6 +108,28 @@ paths:
         "200": {$ref: "#/components/responses/OK"}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/passkeys:
+    get:
+      operationId: listPasskeys
+      summary: A page of passkeys
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {$ref: "#/components/responses/OK"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
+  /fabric/invitations:
+    get:
+      operationId: listInvitations
+      summary: A page of the invitations that can still add a passkey
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {$ref: "#/components/responses/OK"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
   /fabric/facts:
     get:
       operationId: listFacts
@@ -450,6 +472,7 @@ components:
   schemas:
     Name: {type: string, pattern: "^[a-z0-9][a-z0-9._-]{0,63}$"}
     Key: {type: string, pattern: "^ed25519:[A-Za-z0-9+/]{43}=$"}
+    Passkey: {type: string, description: The base64 of a SubjectPublicKeyInfo, pattern: "^passkey:[A-Za-z0-9+/]+=*$"}
     Digest: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}
     Amounts: {type: object, description: By budget dimension, additionalProperties: {type: integer, minimum: 0}}
     Signed:
@@ -459,8 +482,8 @@ components:
       properties:
         domain: {type: string}
         body: {type: object}
-        key: {$ref: "#/components/schemas/Key"}
-        sig: {type: string, contentEncoding: base64}
+        key: {anyOf: [{$ref: "#/components/schemas/Key"}, {$ref: "#/components/schemas/Passkey"}]}
+        sig: {type: string, description: "The signature in base64 or, from a passkey, a WebAuthn assertion"}
     Request:
       type: object
       required: [command]
@@ -498,6 +521,7 @@ components:
         COMMAND_EXPIRED, EXPIRY_TOO_FAR, TOKEN_INVALID, REPLAY, NONCE_REUSED, NOT_FOUND, FORBIDDEN, CAPACITY_EXCEEDED, TOO_COMPLEX,
         RATE_LIMITED, UNAVAILABLE, OUTCOME_UNKNOWN, ROSTER_INVALID, NODE_NOT_JOINING, NODE_NOT_VOTER, MEMBERSHIP_UNSAFE,
         TENANT_EXISTS, TENANT_HALTED, NAME_TAKEN, KEY_TAKEN, ROLES_INVALID, IDENTITY_NOT_FOUND, LAST_OPERATOR, FACT_NOT_FOUND,
+        INVITATION_INVALID, PASSKEY_NOT_FOUND, PASSKEYS_LOST,
         MISSION_CANCELLED, MISSION_COMPLETED, MISSION_SIGNATURE_INVALID, MISSION_EXPIRED, SUCCESSION_INVALID, VERSION_ROLLBACK,
         STALE_BASE, MISSION_INVALID, MISSION_IDENTITY_CHANGED, PRINCIPAL_IS_AUTHORITY, WIDENING_NOT_APPROVED, PLAN_INVALID,
         PLAN_VERSION_STALE, PLAN_REWRITES_STARTED_ACTION, PLAN_OUTSIDE_CONTRACT, MISSION_NOT_FOUND, MISSION_SUSPENDED,
@@ -734,7 +758,7 @@ components:
               properties:
                 name: {$ref: "#/components/schemas/Name"}
                 key: {$ref: "#/components/schemas/Key"}
-                roles: {type: array, items: {enum: [operator, authority, planner, human, executor, auditor, agent]}}
+                roles: {type: array, items: {enum: [operator, authority, planner, human, executor, auditor, agent, approval-page]}}
                 grant: {$ref: "#/components/schemas/Grant"}
         - properties:
             op: {enum: [identity.rotate]}
@@ -759,6 +783,26 @@ components:
             args:
               required: [name]
               properties: {name: {$ref: "#/components/schemas/Name"}, reason: {type: string}}
+        - properties:
+            op: {enum: [passkey.invite]}
+            args:
+              required: [name, key, origin, expires_at]
+              properties:
+                name: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/Key"}
+                origin: {type: string}
+                expires_at: {type: integer}
+                confirm: {type: boolean}
+        - properties:
+            op: {enum: [passkey.add]}
+            args:
+              required: [name, key, credential_id]
+              properties: {name: {$ref: "#/components/schemas/Name"}, key: {$ref: "#/components/schemas/Passkey"}, credential_id: {type: string}}
+        - properties:
+            op: {enum: [passkey.confirm, passkey.remove]}
+            args:
+              required: [name, key]
+              properties: {name: {$ref: "#/components/schemas/Name"}, key: {$ref: "#/components/schemas/Passkey"}}
         - properties:
             op: {enum: [grant.set]}
             args:

@@ -21,6 +21,7 @@ import (
 //
 //	tenant             as in TestScripts, and sets KEYS to its folder of keys
 //	sshagent FILE...   serve these private keys on a socket of its own
+//	enrol FILE VAR     add a passkey by the link in FILE, and set VAR to its code
 //	admit MISSION      leave an action of the class "work" admitted
 //	invoke MISSION     leave such an action in flight
 func TestIdentityScripts(t *testing.T) {
@@ -40,6 +41,7 @@ func TestIdentityScripts(t *testing.T) {
 			}),
 			"install":  command(1, install),
 			"exits":    command(2, exits),
+			"enrol":    command(2, enrolPasskey),
 			"sshagent": command(1, serveSSHAgent),
 			"admit":    command(1, leaveOpen(api.OpAdmit)),
 			"invoke":   command(1, leaveOpen(api.OpInvoke)),

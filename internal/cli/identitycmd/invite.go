@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -74,9 +73,7 @@ func invite(ctx context.Context, a *app.App, invitation api.Invitation, expires 
 	// A browser sends no part of the fragment to the page's server.
 	link := fmt.Sprintf("%s/#/%s/enrol/%s/%s", invitation.Origin, tenant.Name, invitation.Name, base64.RawURLEncoding.EncodeToString(private.Seed()))
 	return a.Result(map[string]any{"name": invitation.Name, "link": link, "expires_at": invitation.ExpiresAt}, func() {
-		a.Notef("Send this link privately to %s. It adds one passkey, until %s.\n", invitation.Name, utc(invitation.ExpiresAt))
+		a.Notef("Send this link privately to %s. It adds one passkey, until %s.\n", invitation.Name, app.LocalTime(invitation.ExpiresAt))
 		a.Printf("%s\n", link)
 	})
 }
-
-func utc(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.RFC3339) }

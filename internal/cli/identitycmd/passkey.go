@@ -57,10 +57,10 @@ func listPasskeys(ctx context.Context, a *app.App, name string) error {
 			case api.AwaitsOperator:
 				status = app.Yellow.Of("waits for an operator to confirm")
 			}
-			rows = append(rows, []any{p.Name, p.Code, p.Origin, utc(p.AddedAt), status})
+			rows = append(rows, []any{p.Name, p.Code, p.Origin, app.LocalTime(p.AddedAt), status})
 		}
 		for _, i := range invitations {
-			rows = append(rows, []any{i.Name, "-", i.Origin, "-", "invited until " + utc(i.ExpiresAt)})
+			rows = append(rows, []any{i.Name, "-", i.Origin, "-", "invited until " + app.LocalTime(i.ExpiresAt)})
 		}
 		if len(rows) == 0 {
 			a.Printf("No passkeys. 'cainctl identity passkey invite' makes a link that adds one.\n")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/testkit/authenticator"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -69,7 +70,8 @@ type wideDriver struct {
 
 // A wideTenant is what the driver remembers of a tenant. Much of it is out of date, on purpose.
 type wideTenant struct {
-	name string
+	passkeys map[string][]authenticator.Authenticator
+	name     string
 	// holders has every identity that was given a role, and live those that are not revoked.
 	holders, live map[api.Role][]string
 	// signers has the name for Signer of each identity that has rotated its key.
@@ -92,7 +94,7 @@ func (v *wideDriver) steps() (steps []func()) {
 	}{
 		{40, v.ask}, {6, v.dispatch}, {12, v.report}, {3, v.extend}, {4, v.charge}, {3, v.reconcile}, {8, v.answer}, {5, v.askAgain},
 		{8, v.wait}, {2, v.create}, {4, v.update}, {2, v.amend}, {6, v.changeStatus}, {5, v.delegate}, {3, v.fact},
-		{4, v.identity}, {3, v.limit}, {2, v.policy}, {4, v.administer}, {2, v.cluster},
+		{4, v.identity}, {3, v.passkey}, {3, v.limit}, {2, v.policy}, {4, v.administer}, {2, v.cluster},
 	} {
 		steps = append(steps, slices.Repeat([]func(){kind.step}, kind.weight*choose(v.dice, 1, 1, 1, 3))...)
 	}
@@ -106,7 +108,8 @@ func (v *wideDriver) fresh(prefix string) string {
 
 // enter starts to use the world's current tenant.
 func (v *wideDriver) enter() {
-	v.wideTenant = &wideTenant{name: v.Tenant, holders: map[api.Role][]string{}, live: map[api.Role][]string{}, signers: map[string]string{}}
+	v.wideTenant = &wideTenant{name: v.Tenant, holders: map[api.Role][]string{}, live: map[api.Role][]string{}, signers: map[string]string{},
+		passkeys: map[string][]authenticator.Authenticator{}}
 	v.tenants = append(v.tenants, v.wideTenant)
 	for _, role := range []api.Role{api.RoleOperator, api.RoleAuthority, api.RolePlanner, api.RoleExecutor, api.RoleAgent} {
 		v.remember(string(role), role)

@@ -132,7 +132,7 @@ func (v *wideDriver) answer() {
 	a := latest(v.dice, v.requests)
 	for _, name := range subset(v.dice, 85, a.approvers) {
 		args := api.RequestArgs{MissionID: a.args.MissionID, RequestID: a.requestID, OpenedSeq: rarely(v.dice, a.openedSeq)}
-		v.do(cmp.Or(rarely(v.dice, v.someone(api.RoleHuman)), name), cmp.Or(rarely(v.dice, api.OpActionReject), api.OpActionApprove), args)
+		v.doAsPerson(cmp.Or(rarely(v.dice, v.someone(api.RoleHuman)), name), cmp.Or(rarely(v.dice, api.OpActionReject), api.OpActionApprove), args)
 	}
 	if a.actor != "" && v.percent(60) {
 		v.send(a)
