@@ -109,7 +109,7 @@ type enrolment struct {
 func (s *server) finishEnrolment(ctx context.Context, e enrolment) (any, error) {
 	// These checks keep strangers from sending the nodes commands by way of this server.
 	signed := contract.Signed{Domain: contract.DomainCommand, Body: json.RawMessage(e.Command), Key: e.Key, Sig: e.Sig}
-	if err := signed.Verify(contract.DomainCommand); err != nil {
+	if err := signed.Verify(contract.DomainCommand, e.Key); err != nil {
 		return nil, refusef(api.CodeBadSignature, "The link's key did not sign this.")
 	}
 	if _, err := s.invitation(ctx, e.link); err != nil {

@@ -56,7 +56,7 @@ type Config struct {
 type server struct {
 	Config
 	// rpID is the origin's host name.
-	rpID string
+	rpID       string
 	challenges *challenges
 	sessions   sessions
 	public     *rate.Limiter
@@ -71,7 +71,9 @@ func Serve(ctx context.Context, listener *gateway.Listener, config Config) error
 	s := &server{Config: config, rpID: origin.Hostname(), challenges: newChallenges(),
 		public: rate.NewLimiter(publicRate, publicBurst)}
 	return gateway.Serve(ctx, listener, gateway.Service{Handler: s.guard(s.routes()), Cluster: config.Cluster,
-		Refuse: func(w http.ResponseWriter, _ *http.Request, r *gateway.Refusal) { writeError(w, refusef(r.Code, "%s", r.Message)) }})
+		Refuse: func(w http.ResponseWriter, _ *http.Request, r *gateway.Refusal) {
+			writeError(w, refusef(r.Code, "%s", r.Message))
+		}})
 }
 
 func (s *server) routes() http.Handler {

@@ -31,7 +31,7 @@ Without a subcommand, this lists pending requests. Any unique prefix of an ID wo
   cainctl approvals reject 3fa85f64 --reason "not on a Friday"`
 	cmd.PersistentFlags().StringVarP(&mission, "mission", "m", "", "look only in the mission `ID`")
 	cmd.AddCommand(listRequestsCommand(a, &mission), showRequestCommand(a, &mission), approveCommand(a, &mission), rejectCommand(a, &mission),
-		watchCommand(a, &mission))
+		watchCommand(a, &mission), serveCommand(a))
 	return cmd
 }
 
