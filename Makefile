@@ -41,8 +41,8 @@ test-providers: ## Call the model gateway with the providers' official Go SDKs; 
 test-gopls: ## Put the MCP gateway in front of gopls, which must be on PATH
 	$(GO) test -tags gopls -run Gopls ./internal/enforce/mcp
 
-test-browser: ## Drive the console in headless Chromium; CAIN_SCREENSHOTS=folder saves each view
-	$(GO) test -tags browser -count=1 -run Browser ./internal/cli/console
+test-browser: ## Drive the console and the approvals page in headless Chromium; CAIN_SCREENSHOTS=folder saves each view
+	$(GO) test -tags browser -count=1 -run Browser ./internal/cli/console ./internal/cli/approvalpage
 
 test-manual: ## Run the commands of the README and the tutorial as written
 	$(GO) test -tags manual -count=1 ./internal/checks/manual

@@ -24,9 +24,8 @@ import (
 // does for an exception or a content policy violation, or sends a request to another
 // origin.
 type Tab struct {
-	t      *testing.T
-	ctx    context.Context
-	origin string
+	t   *testing.T
+	ctx context.Context
 
 	mu       sync.Mutex
 	problems []string
@@ -34,17 +33,18 @@ type Tab struct {
 	failing bool
 }
 
-// Open starts a browser, with further options, for a page at origin.
-func Open(t *testing.T, origin string, options ...chromedp.ExecAllocatorOption) *Tab {
+// Open starts a browser, for pages at these origins.
+func Open(t *testing.T, origins ...string) *Tab {
 	home := t.TempDir()
-	options = append(options, chromedp.NoSandbox, chromedp.Env("HOME="+home, "XDG_CONFIG_HOME="+home))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], options)...)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.Env("HOME="+home, "XDG_CONFIG_HOME="+home))
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
 	t.Cleanup(stop)
-	b := &Tab{t: t, ctx: ctx, origin: origin}
+	b := &Tab{t: t, ctx: ctx}
 	if err := chromedp.Listen(ctx, func(event any) {
-		if sent, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(sent.Request.URL, origin+"/") {
+		sent, ok := event.(*network.EventRequestWillBeSent)
+		if ok && !slices.ContainsFunc(origins, func(origin string) bool { return strings.HasPrefix(sent.Request.URL, origin+"/") }) {
 			b.recordProblem("request", sent.Request.URL)
 		}
 	}); err != nil {
