@@ -106,7 +106,7 @@ func (f *fixture) try(a action) (api.Code, string) {
 	_, err := f.agent.Invoke(f.t.Context(), args, &a.input)
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		var result api.AdmitResult
-		_ = json.Unmarshal(refusal.Record.Result, &result) // only a request has one
+		_ = json.Unmarshal(refusal.Result, &result) // only a request has one
 		return refusal.Code, result.RequestID
 	}
 	return client.CodeOf(err), ""
