@@ -32,7 +32,7 @@ type reference struct {
 // A row is a request as the list shows it.
 type row struct {
 	reference
-	Amount    string `json:"amount"`
+	Micros    int64  `json:"cost_micros"`
 	Class     string `json:"class"`
 	Resource  string `json:"resource"`
 	Agent     string `json:"agent"`
@@ -41,12 +41,9 @@ type row struct {
 }
 
 func rowOf(r *api.RequestView) row {
-	shown := row{reference: reference{strings.TrimPrefix(r.RequestID, digestPrefix), r.MissionID},
-		Class: r.Action.Class, Resource: r.Action.Resource, Agent: r.Actor, Summary: r.Summary, ExpiresAt: r.ExpiresAt}
-	if micros := r.Action.Cost[contract.MaxCostMicros.CostName()]; micros > 0 {
-		shown.Amount = missionfile.FormatAmount(contract.MaxCostMicros, micros)
-	}
-	return shown
+	return row{reference: reference{strings.TrimPrefix(r.RequestID, digestPrefix), r.MissionID},
+		Micros: r.Action.Cost[contract.MaxCostMicros.CostName()],
+		Class:  r.Action.Class, Resource: r.Action.Resource, Agent: r.Actor, Summary: r.Summary, ExpiresAt: r.ExpiresAt}
 }
 
 type listing struct {

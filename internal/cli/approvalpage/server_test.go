@@ -101,7 +101,7 @@ func TestPeopleSeeAndAnswerOnlyTheirOwnRequests(t *testing.T) {
 	payout := action{"payout", "7", 900, "pay"}
 	id, alices := f.ask(payout), f.ask(action{"deploy", "7", 0, "deploy"})
 
-	if l := call[listing](maria, "requests", nil, api.CodeOK); l.Total != 1 || l.Items[0].Amount != "$900.00" {
+	if l := call[listing](maria, "requests", nil, api.CodeOK); l.Total != 1 || l.Items[0].Micros != 900e6 {
 		t.Errorf("maria sees %+v", l)
 	}
 	call[any](maria, "request", reference{ID: alices}, api.CodeRequestNotFound)

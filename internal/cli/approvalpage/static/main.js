@@ -94,12 +94,12 @@ async function answer(approve) {
     document.querySelector("[name=reason]").focus();
     throw new Error("Give a reason to reject. It tells the agent what to do instead.");
   }
-  const { id, mission, opened_seq, amount, resource } = request;
+  const { id, mission, opened_seq, resource } = request;
+  const done = `You ${approve ? "approved" : "rejected"} ${views.title(request)} on ${resource}.`;
   await sign("answer", { id, mission, opened_seq, approve, reason: state.reason }).catch(async (error) => {
     if (error.code) await load(); // someone else may have answered
     throw error;
   });
-  const done = `You ${approve ? "approved" : "rejected"} ${amount || request.class} on ${resource}.`;
   history.replaceState(null, "", home());
   await open();
   say("done", done);

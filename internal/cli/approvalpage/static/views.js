@@ -1,11 +1,13 @@
 // What each screen shows. Buttons name their action, which main.js runs.
 
 import { h } from "./dom.js";
-import { count, length, plural } from "./format.js";
+import { amount, count, length, plural } from "./format.js";
 
 export const pageSize = 50;
 
 const button = (selector, action, label, value) => h(`button${selector}`, { type: "button", "data-action": action, value }, label);
+
+export const title = (request) => (request.cost_micros ? amount("cost_micros", request.cost_micros) : request.class);
 
 function timeLeft(request, now) {
   const ms = request.expires_at - now;
@@ -40,14 +42,14 @@ export const pendingPasskey = ({ code, origin }) =>
 
 const row = (request, home, now) =>
   h("li", { "data-key": request.id }, h("a.card", { href: `${home}/${request.id}` },
-    h("span.row", h("strong", request.amount || request.class), h("span.quiet", timeLeft(request, now))),
+    h("span.row", h("strong", title(request)), h("span.quiet", timeLeft(request, now))),
     h("code.clip.exact", request.resource), request.summary && h("code.clip", request.summary),
-    h("span.quiet.clip", [request.amount && request.class, request.agent, request.mission].filter(Boolean).join(" · "))));
+    h("span.quiet.clip", [request.cost_micros && request.class, request.agent, request.mission].filter(Boolean).join(" · "))));
 
 export function list({ items, total }, { home, now, filter, shown }) {
   if (!total) return message("Nothing is waiting for you", "New requests appear here by themselves.");
   const words = filter.toLowerCase().split(/\s+/);
-  const found = items.filter((r) => words.every((word) => [r.amount, r.class, r.resource, r.summary, r.agent, r.mission].join(" ").toLowerCase().includes(word)));
+  const found = items.filter((r) => words.every((word) => [title(r), title(r).replaceAll(",", ""), r.class, r.resource, r.summary, r.agent, r.mission].join(" ").toLowerCase().includes(word)));
   return h("section", { "data-key": "list" }, h("h1", `${count(total)} waiting for you`),
     (total > 5 || filter) && h("input", { type: "search", name: "filter", value: filter, "aria-label": "Filter the requests", placeholder: "Filter by amount, resource or agent" }),
     h("p.quiet", filter ? `${count(found.length)} found` : "The first to expire is at the top.", total > items.length && ` Only the first ${count(items.length)} are listed.`),
@@ -60,7 +62,7 @@ export const back = (home) => h("a.back", { href: home }, "‹ All requests");
 export function detail(request, { home, now, reason }) {
   return h("section", { "data-key": request.id }, back(home),
     h("article.card",
-      h("div.row", h("h1", request.amount || request.class), h("span.quiet", timeLeft(request, now))),
+      h("div.row", h("h1", title(request)), h("span.quiet", timeLeft(request, now))),
       h("p", h("code.exact", request.resource)),
       request.state && h(`p.${request.state.tone}`, { role: "status" }, request.state.text),
       request.summary && [h("h2", "Input"), h("pre", request.summary.split(/(\n)/).map((part) => (part === "\n" ? new Text(part) : part)))],
