@@ -145,7 +145,7 @@ func detailOf(r *api.RequestView, name, cluster string) detail {
 }
 
 func fieldsOf(r *api.RequestView) []field {
-	fields := []field{{"Reason", r.Reason}, {"Action", r.Action.Class}, {"Agent", r.Actor}, {"Mission", r.MissionID}, {"Executor", r.Executor},
+	fields := []field{{"Reason", r.Reason}, {"Agent", r.Actor}, {"Mission", r.MissionID}, {"Executor", r.Executor},
 		{"Rule", remedy.Rules(r.Rules)}, {"Effects", strings.Join(r.Effects, ", ")}, {"Hazards", forecast.DescribeHazards(r.Hazards)},
 		{"Stakes", forecast.DescribeStakes(r.Hazards, r.Stakes)}, {"Risk", string(r.Risk)}, {"Data", strings.Join(r.Action.Data, ", ")}}
 	for d := range contract.Dimensions {

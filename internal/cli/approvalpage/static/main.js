@@ -26,7 +26,6 @@ function draw() {
 
 function say(id, text) {
   patch(element(id), text && h(id === "done" ? "p.good" : "p.bad", text));
-  if (text) element(id).scrollIntoView({ block: "nearest" });
 }
 
 async function read(path, args) {

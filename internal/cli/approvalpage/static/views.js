@@ -63,13 +63,13 @@ export function detail(request, { home, now, reason }) {
   return h("section", { "data-key": request.id }, back(home),
     h("article.card",
       h("div.row", h("h1", title(request)), h("span.quiet", timeLeft(request, now))),
-      h("p", h("code.exact", request.resource)),
+      h("p", h("strong", request.class), " on ", h("code.exact", request.resource)),
       request.state && h(`p.${request.state.tone}`, { role: "status" }, request.state.text),
       request.summary && [h("h2", "Input"), h("pre", request.summary.split(/(\n)/).map((part) => (part === "\n" ? new Text(part) : part)))],
       request.notes.map((note) => h(`p.${note.tone}`, note.text)),
       h("dl", request.fields.map(({ name, value }) => [h("dt", name), h("dd", value)]))),
     request.may_reject && [
-      h("label", "Reason (needed to reject; the agent can read it)", h("input", { name: "reason", value: reason, maxlength: 200, autocomplete: "off" })),
+      h("label", "Reason to reject (the agent sees it)", h("input", { name: "reason", value: reason, maxlength: 200, autocomplete: "off" })),
       h("div.answers", button(".reject", "reject", "Reject"), request.may_approve && button(".primary", "approve", "Approve")),
     ]);
 }
