@@ -19,6 +19,7 @@ const (
 	MaxInvitationLifeMS = 7 * dayMS
 
 	maxCredentialIDBytes = 1023
+	maxPasskeyBytes      = 1024 // in base64
 	maxHostBytes         = 253
 )
 
@@ -32,7 +33,7 @@ func PasskeyKey(spki []byte) contract.Key {
 // PasskeySPKI is the inverse of PasskeyKey. It returns nil for any other key.
 func PasskeySPKI(key contract.Key) []byte {
 	text, ok := strings.CutPrefix(string(key), passkeyPrefix)
-	if !ok {
+	if !ok || len(text) > maxPasskeyBytes {
 		return nil
 	}
 	spki, err := base64.StdEncoding.DecodeString(text)
