@@ -118,6 +118,7 @@ type causeOf struct {
 
 // messagesByCause overrides messages where one cause needs a different message.
 var messagesByCause = map[causeOf]string{
+	{CodeApprovalRequired, "GROUP"}:           "the action needs the approval of {value}{rules}; wait for it, then ask for the same action again",
 	{CodeApprovalRequired, "CHARGE"}:          "the new total needs approval{rules}, which a running action cannot ask for; ask for a new action that declares the amount",
 	{CodeOutOfScope, "UNRESOLVED"}:            "{part} writes or connects to a place that is only known when it runs, so it may be outside the scope of {holder}; spell the path or host out",
 	{CodeOutOfScope, "OPAQUE"}:                "what the command runs cannot be determined in advance ({value}), so it may leave the scope of {holder}; spell the command out",

@@ -220,4 +220,6 @@ type RequestView struct {
 	Stakes  *forecast.Stakes  `json:"stakes,omitzero"`
 	Risk    contract.Risk     `json:"risk,omitzero"`
 	Hazards []forecast.Hazard `json:"hazards,omitempty"`
+	// Repeat says that the same credential has already used an approval of this very action, so its caller may only be retrying.
+	Repeat bool `json:"repeat,omitzero"`
 }

@@ -29,7 +29,7 @@ func TestClassifyEveryRow(t *testing.T) {
 		{func(m *Mission) { m.ResourceScope = []string{"read:file:/**"} },
 			[]string{"+resource_scope:added:read:file:/**", "-resource_scope:removed:file:/app/**"},
 			[]string{"+resource_scope:added:file:/app/**", "-resource_scope:removed:read:file:/**"}},
-		{func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{"bob", "*"}} }, []string{"-required_approvals:added:bob:*"}, []string{"+required_approvals:removed:bob:*"}},
+		{func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{Approver: "bob", When: "*"}} }, []string{"-required_approvals:added:bob:*"}, []string{"+required_approvals:removed:bob:*"}},
 		{func(m *Mission) { m.ExpiresAt++ }, []string{"+expires_at:later"}, []string{"-expires_at:earlier"}},
 		{func(m *Mission) { m.ProhibitedOutcomes = nil }, []string{"+prohibited_outcomes:removed:effect:delete"}, []string{"-prohibited_outcomes:added:effect:delete"}},
 		{func(m *Mission) { m.ProhibitedOutcomes[0].Severity = SeverityLow }, []string{"+prohibited_outcomes:lowered:effect:delete"}, []string{"-prohibited_outcomes:raised:effect:delete"}},
@@ -76,8 +76,8 @@ func TestValidate(t *testing.T) {
 	isHuman := func(name string) bool { return name == "alice" }
 	for want, edit := range map[Problem]func(*Mission){
 		{"principal", "bob", faultNotHuman}:                     func(m *Mission) { m.Principal = "bob" },
-		{"required_approvals", "bob", faultNotHuman}:            func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{"bob", "*"}} },
-		{"required_approvals", "push", faultSelector}:           func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{"alice", "push"}} },
+		{"required_approvals", "bob", faultNotHuman}:            func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{Approver: "bob", When: "*"}} },
+		{"required_approvals", "push", faultSelector}:           func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{Approver: "alice", When: "push"}} },
 		{"dependencies", "a", faultOrder}:                       func(m *Mission) { m.Dependencies = []string{"b", "a"} },
 		{"dependencies", "m", faultSelf}:                        func(m *Mission) { m.Dependencies = []string{"m"} },
 		{"participating_agents", "A", faultName}:                func(m *Mission) { m.ParticipatingAgents = []string{"A"} },

@@ -34,7 +34,7 @@ func FuzzPatterns(f *testing.F) {
 }
 
 func FuzzMission(f *testing.F) {
-	base := sample(func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{"bob", "cost:tokens>=5"}} })
+	base := sample(func(m *Mission) { m.RequiredApprovals = []RequiredApproval{{Approver: "bob", When: "cost:tokens>=5"}} })
 	f.Add(cj1.MustMarshal(base))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		m, err := ParseMission(text)

@@ -13,18 +13,26 @@ resource_scope:
   - ticket:*
 
 required_approvals:
-  - cost:cost>=$50
+  - when: cost:cost>$100
+    # any_of: [ann, bob, eve] # any one of these people, in place of the principal
+approval_timeout: 1d
+
+limits:
+  max_cost: $2000/day
+  max_failures: 20/day
 
 budget:
-  max_actions: 2000
-  max_cost: $500.00
+  max_actions: 100000
+  max_cost: $14000
   max_runtime: 7d # of all actions together; past it, the mission admits nothing
-  max_irreversible_actions: 2000 # each action of a class of your own is one
-  max_failures: 20
-  max_concurrency: 8
+  max_irreversible_actions: 100000 # each action of a class of your own is one
+  max_failures: 140
+  max_concurrency: 64
+  max_delegations: 1000 # a credential for each open ticket
+  max_delegation_depth: 1
 
 cancellation_conditions: [fraud-alert]
-failure_policy: PAUSE
+failure_policy: CONTINUE # one ticket's failure does not stop the others
 expires: 7d
 
 plan:
@@ -33,5 +41,5 @@ plan:
   - id: refund
     class: refund
     resource: order:*
-    max_uses: 100
+    max_uses: unlimited
     min_cost: {cost: $1.00} # charged even if the caller declares less

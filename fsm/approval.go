@@ -17,6 +17,9 @@ type request struct {
 	Agent string `json:"agent"`
 	// Source is that of Summary, Rules and Hazards.
 	Source source `json:"source,omitzero"`
+	// These are set if the actor is a credential, or was made from one; see credentialsOf.
+	Credential      string `json:"credential,omitzero"`
+	OuterCredential string `json:"outer_credential,omitzero"`
 }
 
 func (r *request) approvedBy(name string) bool { return slices.Contains(r.ApprovedBy, name) }
@@ -78,23 +81,30 @@ func consumeApproval(tx *txn, d *decision) *refusal {
 	if waiting := r.WaitingFor(); len(waiting) > 0 {
 		r.Status = api.RequestPending
 		tx.result(api.AdmitResult{RequestID: id, Approvers: waiting, Groups: r.Groups})
-		return d.refuseUnapproved(waiting)
+		return d.refuseUnapproved(r)
 	}
 	d.approvedBy = slices.Sorted(slices.Values(r.ApprovedBy))
+	rememberApproval(d.caller.delegation, id)
 	tx.closeRequest(m, id, "CONSUMED")
 	return nil
 }
 
 func openRequest(tx *txn, d *decision, id string, binding api.RequestBinding) *refusal {
 	m, agent := d.mission, d.caller.identity.Name
-	if refused := makeRoomForRequest(tx, m, agent, id); refused != nil {
-		return refused
-	}
 	r := &request{Agent: agent, RequestView: api.RequestView{
 		RequestID: id, MissionID: m.id(), Status: api.RequestPending, RequestBinding: binding, Action: *d.Action,
 		Context: d.args.Context, Effects: d.assessment.Effects, Summary: d.assessment.Summary,
 		SummaryCut: d.assessment.SummaryCut, SummaryMasked: d.assessment.SummaryMasked, OpenedAt: tx.now,
 	}}
+	var refused *refusal
+	if r.OuterCredential, r.Credential = m.credentialsOf(d.caller.delegationName()); r.ofCredential() {
+		r.Repeat, refused = slices.Contains(d.caller.delegation.UsedApprovals, id), makeRoomForCredential(tx, m, r)
+	} else {
+		refused = makeRoomForRequest(tx, m, agent, id)
+	}
+	if refused != nil {
+		return refused
+	}
 	if !tx.legacy().ignoresExecutor {
 		r.Executor, r.OpenedSeq = d.executor(), tx.record.TenantSeq
 	}
@@ -176,7 +186,7 @@ func handleActionReject(tx *txn, args *api.RequestArgs) *refusal {
 		lifetime = max(lifetime, m.Contract.ApprovalTimeout)
 	}
 	tx.setRequestExpiry(m, r, lifetime)
-	limitRejections(tx, m)
+	limitRejections(tx, m, r)
 	return nil
 }
 

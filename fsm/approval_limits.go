@@ -22,12 +22,8 @@ const (
 )
 
 // makeRoomForRequest closes an older request if the new one, id, would pass a limit.
-//
-// A caller whose request is closed asks again. If that closed another waiting caller's
-// request, they would take turns without end. So a request that was displaced itself
-// cannot displace a recent one.
 func makeRoomForRequest(tx *txn, m *mission, agent, id string) *refusal {
-	counts := (*request).open
+	counts := func(r *request) bool { return r.open() && !r.ofCredential() }
 	if tx.legacy().keepsRequests {
 		counts = all
 	}
@@ -47,12 +43,26 @@ func makeRoomForRequest(tx *txn, m *mission, agent, id string) *refusal {
 	}
 	// Of the agent with the most requests, the oldest with the fewest approvals goes.
 	oldest := slices.MinFunc(counted, func(a, b *request) int {
-		return cmp.Or(cmp.Compare(byAgent[b.Agent], byAgent[a.Agent]), cmp.Compare(len(a.ApprovedBy), len(b.ApprovedBy)), cmp.Compare(a.OpenedSeq, b.OpenedSeq))
+		return cmp.Or(cmp.Compare(byAgent[b.Agent], byAgent[a.Agent]), compareClaims(a, b))
 	})
 	// Under a long approval_timeout, approvals that nobody came back for must not crowd out callers that are waiting.
 	if oldest.OpenedAt+recentRequestMS > tx.now {
 		oldest = cmp.Or(longestUnused(m, counted, oldest.Agent, tx.now), oldest)
 	}
+	return displace(tx, m, oldest, id, full)
+}
+
+// compareClaims puts first the request that should go first: the oldest with the fewest approvals.
+func compareClaims(a, b *request) int {
+	return cmp.Or(cmp.Compare(len(a.ApprovedBy), len(b.ApprovedBy)), cmp.Compare(a.OpenedSeq, b.OpenedSeq))
+}
+
+// displace closes a request in favour of a new one, id, or else returns full.
+//
+// A caller whose request is closed asks again. If that closed another waiting caller's
+// request, they would take turns without end. So a request that was displaced itself
+// cannot displace a recent one.
+func displace(tx *txn, m *mission, oldest *request, id string, full *refusal) *refusal {
 	if tx.legacy().keepsRequests || slices.Contains(m.Displaced, id) && oldest.OpenedAt+recentRequestMS > tx.now {
 		return full
 	}
@@ -72,9 +82,13 @@ func longestUnused(m *mission, requests []*request, agent string, now int64) (fi
 	return first
 }
 
-// limitRejections drops the rejection that would expire first, if there are too many.
-func limitRejections(tx *txn, m *mission) {
-	if rejected := sortedWhere(m.Requests, func(r *request) bool { return !r.open() }); len(rejected) > maxRejections {
+// limitRejections drops the rejection that would expire first, if there are too many like the latest.
+func limitRejections(tx *txn, m *mission, latest *request) {
+	limit := maxRejections
+	if latest.ofCredential() {
+		limit = maxCredentialRequests
+	}
+	if rejected := sortedWhere(m.Requests, func(r *request) bool { return !r.open() && r.ofCredential() == latest.ofCredential() }); len(rejected) > limit {
 		oldest := slices.MinFunc(rejected, func(a, b *request) int {
 			return cmp.Or(cmp.Compare(a.ExpiresAt, b.ExpiresAt), cmp.Compare(a.OpenedSeq, b.OpenedSeq))
 		})

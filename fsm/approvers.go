@@ -130,6 +130,10 @@ func (d *decision) setApprovers(r *request) {
 	r.ApprovedBy = slices.DeleteFunc(slices.Clone(r.ApprovedBy), func(name string) bool { return !inSet(r.Approvers, name) })
 }
 
-func (d *decision) refuseUnapproved(waiting []string) *refusal {
-	return refuse(api.CodeApprovalRequired, api.Details{Names: waiting, Rules: d.askedBy})
+func (d *decision) refuseUnapproved(r *request) *refusal {
+	details := api.Details{Names: r.WaitingFor(), Rules: d.askedBy}
+	if len(r.Groups) > 0 {
+		details.Cause, details.Value = "GROUP", r.Needs()
+	}
+	return refuse(api.CodeApprovalRequired, details)
 }

@@ -150,7 +150,9 @@ func (d *decision) permitted() *refusal {
 	for _, bound := range d.mission.permissionsOf(d.caller) {
 		excused := func(place) bool { return false }
 		if bound.holder == holderMission {
-			excused = func(p place) bool { return d.inScopeIndirectly(p) || d.askToLeaveScope(p) }
+			excused = func(p place) bool { return d.inScopeIndirectly(bound.Permissions, p) || d.askToLeaveScope(p) }
+		} else if strings.HasPrefix(bound.holder, "delegation:") {
+			excused = func(p place) bool { return d.inScopeIndirectly(bound.Permissions, p) }
 		}
 		if refused := d.within(bound.holder, bound.Permissions, excused); refused != nil {
 			return refused

@@ -78,13 +78,13 @@ func (d *decision) wouldBeApproved(binding api.RequestBinding, risk contract.Ris
 	if d.setApprovers(&trial); len(d.approvers) == 0 && len(d.groups) == 0 {
 		return nil
 	}
-	switch refused, waiting := d.requireApprovers(), trial.WaitingFor(); {
+	switch refused := d.requireApprovers(); {
 	case refused != nil:
 		return refused
 	case trial.Status == api.RequestRejected:
 		return refuse(api.CodeApprovalRejected, api.Details{Value: r.RejectedBy})
-	case len(waiting) > 0:
-		return d.refuseUnapproved(waiting)
+	case len(trial.WaitingFor()) > 0:
+		return d.refuseUnapproved(&trial)
 	}
 	return nil
 }

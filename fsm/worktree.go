@@ -7,15 +7,20 @@ import (
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/fsm/internal/authority"
 	"github.com/cain42/cain/internal/match"
 )
 
 // findWorktree accepts the runner's word on a linked worktree, if the mission's scope has that repository's worktrees.
 func (d *decision) findWorktree() {
 	p := pathsOf(d.args.Stakes)
-	if p.Worktree != "" && d.mission.terms.permissions.Allows(match.Split(contract.WorktreesOf(p.Main)), false, d.meter) {
+	if p.Worktree != "" && d.hasWorktrees(d.mission.terms.permissions, p.Main) {
 		d.worktree = p
 	}
+}
+
+func (d *decision) hasWorktrees(scope *authority.Permissions, main string) bool {
+	return scope.Allows(match.Split(contract.WorktreesOf(main)), false, d.meter)
 }
 
 // inMain returns what a resource or pattern in the accepted worktree stands for in the main working tree.
@@ -45,11 +50,11 @@ func (a *action) withCounterparts(changed []string) []string {
 	return all
 }
 
-// inScopeIndirectly reports whether the mission's scope has a place without a pattern for it: as its counterpart
+// inScopeIndirectly reports whether the mission's or a delegation's scope has a place without a pattern for it: as its counterpart
 // in the main working tree, or as the working directory of a line that only reads.
-func (d *decision) inScopeIndirectly(p place) bool {
-	scope := d.mission.terms.permissions
+func (d *decision) inScopeIndirectly(scope *authority.Permissions, p place) bool {
 	counterpart, inWorktree := d.inMain(p.text)
+	inWorktree = inWorktree && (scope == d.mission.terms.permissions || d.hasWorktrees(scope, d.worktree.Main))
 	switch {
 	case inWorktree && p.isResource && scope.Allows(match.Split(counterpart), d.writes, d.meter):
 		return true

@@ -27,6 +27,8 @@ type Delegation struct {
 	Children []string `json:"children,omitempty"`
 	// Executor, if set, is that of all its actions. A credential names it, and its delegates inherit it.
 	Executor string `json:"executor,omitzero"`
+	// UsedApprovals are the last few requests whose approval a credential has used. The list is replaced, never changed.
+	UsedApprovals []string `json:"used_approvals,omitempty"`
 	// Actions counts the open and unknown actions of it and of all below it. It is derived.
 	Actions int `json:"-"`
 }

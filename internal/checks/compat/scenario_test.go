@@ -220,11 +220,12 @@ func (s scenario) overdraft() {
 // exemptions leaves <round>-exempt, with a line of which one command is exempt.
 func (s scenario) exemptions() {
 	m := s.version("exempt").Mission
-	m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "effect:delete"}}
+	m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "effect:delete"}, {AnyOf: contract.GroupOf("alice"), When: "class:refund"}}
 	m.Exemptions = []string{"command:rm a", "resource:order:1"}
 	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
 	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 	s.invoke(m.MissionID, contract.ClassExec, "file:/app", "ls; rm a")
+	s.approvals(m.MissionID)
 }
 
 // modelCalls leaves <round>-metered, with one call settled below its hold and one that never settles.

@@ -183,7 +183,7 @@ func Connect(a *app.App, r *exec.Runner) (err error) {
 		a.Warnf("the cluster's keys are under this folder, so the command cannot create files directly in it; move them out")
 	}
 	r.OnWait = func(p *permit.Pending) {
-		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, strings.Join(p.Approvers, " and "), p.RequestID)
+		a.Notef("cainctl: waiting up to %s for %s to approve request %s\n", r.Wait, p.Needs, p.RequestID)
 		if p.Why != "" {
 			a.Notef("cainctl: %s\n", p.Why)
 		}

@@ -3,7 +3,6 @@ package governcmd
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +21,8 @@ func Approvals(a *app.App) *cobra.Command {
 	cmd.Use, cmd.Aliases = "approvals", []string{"approval"}
 	cmd.Short = "List, inspect, approve and reject actions that wait for a person"
 	cmd.Long = `An action that a mission's required_approvals match waits until each of its
-approvers has signed. An approval covers that one action, by that agent, once.
+approvers, or enough of a group, have signed. An approval covers that one action,
+by that agent, once.
 Without a subcommand, this lists pending requests. Any unique prefix of an ID works.`
 	cmd.Example = `  cainctl approvals
   cainctl approvals watch
@@ -151,7 +151,7 @@ func approverOf(ctx context.Context, a *app.App, s *session, r *api.RequestView)
 	if r.Status == api.RequestRejected {
 		return nil, app.Refusedf(api.CodeApprovalRejected, "%s rejected this request, and a rejection is final", r.RejectedBy)
 	}
-	signers := waitingFor(r)
+	signers := r.WaitingFor()
 	if len(signers) == 0 {
 		signers = r.Approvers // approving again changes nothing
 	}
@@ -175,13 +175,14 @@ func approve(ctx context.Context, a *app.App, reader *session, r *api.RequestVie
 		return err
 	}
 	result := approvalResult{RequestArgs: args, Status: api.RequestApproved, recordInfo: recordOf(certificate)}
-	result.WaitingFor = slices.DeleteFunc(waitingFor(r), func(name string) bool { return name == result.By })
+	after := withApproval(r, result.By)
+	result.WaitingFor = after.WaitingFor()
 	if len(result.WaitingFor) > 0 {
 		result.Status = api.RequestPending
 	}
 	return a.Result(result, func() {
 		if result.Status == api.RequestPending {
-			a.Printf("Approved %s as %s. It still needs %s.\n", shortID(r.RequestID), result.By, join(result.WaitingFor))
+			a.Printf("Approved %s as %s. It still needs %s.\n", shortID(r.RequestID), result.By, after.Needs())
 			return
 		}
 		a.Printf("Approved %s as %s. %s may run it once.\n", shortID(r.RequestID), result.By, r.Actor)

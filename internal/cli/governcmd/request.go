@@ -61,8 +61,11 @@ func checkRequest(r *api.RequestView, cluster string) error {
 		WithHint("nothing was signed; a node may be faulty, or the agent's client wrote the action in a form that cainctl cannot reproduce")
 }
 
-func waitingFor(r *api.RequestView) []string {
-	return slices.DeleteFunc(slices.Clone(r.Approvers), func(name string) bool { return slices.Contains(r.ApprovedBy, name) })
+// withApproval returns the request as it is once name has approved.
+func withApproval(r *api.RequestView, name string) *api.RequestView {
+	next := *r
+	next.ApprovedBy = append(slices.Clone(r.ApprovedBy), name)
+	return &next
 }
 
 func styledStatus(r *api.RequestView) app.Styled {
@@ -72,7 +75,18 @@ func styledStatus(r *api.RequestView) app.Styled {
 	case api.RequestRejected:
 		return app.Red.Of("rejected by " + r.RejectedBy)
 	}
-	return app.Yellow.Of("waiting for " + join(waitingFor(r)))
+	if r.Repeat {
+		return app.Yellow.Of("a repeat, waiting for " + r.Needs())
+	}
+	return app.Yellow.Of("waiting for " + r.Needs())
+}
+
+// repeatNote is empty unless the request repeats one that was approved and used.
+func repeatNote(r *api.RequestView) any {
+	if !r.Repeat {
+		return ""
+	}
+	return app.Red.Of("this credential has already used an approval of the same action; approving lets it run again")
 }
 
 func briefAction(r *api.RequestView) string {
@@ -109,6 +123,7 @@ func printRequest(printf func(string, ...any), r *api.RequestView) {
 	for _, key := range slices.Sorted(maps.Keys(r.Context)) {
 		field("Agent's note", key+"="+r.Context[key])
 	}
+	field("Repeat", repeatNote(r))
 	field("Approvers", join(r.Approvers))
 	field("Approved by", strings.Join(r.ApprovedBy, ", "))
 	field("Expires", yamlfile.FormatTime(r.ExpiresAt))

@@ -38,8 +38,8 @@ type givenAnswer struct {
 // handle shows a request and acts on its key. A request that cannot be answered here is reported, and left.
 func (w *watcher) handle(ctx context.Context, r *api.RequestView) error {
 	s, err := approverOf(ctx, w.app, w.reader, r)
-	if err == nil && !slices.Contains(waitingFor(r), s.caller.Name) {
-		err = app.Failf("it waits for %s", join(waitingFor(r)))
+	if err == nil && !slices.Contains(r.WaitingFor(), s.caller.Name) {
+		err = app.Failf("it waits for %s", r.Needs())
 	}
 	if err != nil {
 		return w.leave(ctx, r, err)
@@ -119,8 +119,8 @@ func (w *watcher) give(ctx context.Context, s *session, r *api.RequestView, appr
 		return w.leave(ctx, r, err)
 	}
 	w.seen[openingOf(r)] = true
-	if others := slices.DeleteFunc(waitingFor(r), func(name string) bool { return name == s.caller.Name }); approve && len(others) > 0 {
-		w.report(r, "It still needs "+join(others)+".")
+	if others := withApproval(r, s.caller.Name).Needs(); approve && others != "" {
+		w.report(r, "It still needs "+others+".")
 		return nil
 	}
 	w.unreported = append(w.unreported, givenAnswer{answer{r, done.Receipt.Index, time.Now()}, approve})
@@ -137,6 +137,10 @@ func (w *watcher) show(r *api.RequestView, approver string, always offer, notOff
 	field := fieldPrinter(a.Printf)
 	field("Action", r.Action.Class+" on "+r.Action.Resource)
 	field("Executor", r.Executor)
+	field("Repeat", repeatNote(r))
+	if len(r.Groups) > 0 {
+		field("Needs", r.Needs())
+	}
 	field("Rule", remedy.Rules(r.Rules))
 	// Runners state a millisecond, so that a spent runtime budget denies.
 	cost := maps.Clone(r.Action.Cost)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -172,7 +171,7 @@ func (o *options) addHint(err error, a *app.App) error {
 	hinted := &app.Error{Err: err}
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
 		return app.Failf("it needs the approval of %s, who has not answered request %s (%s)%s",
-			strings.Join(pending.Approvers, " and "), pending.RequestID, api.CodeApprovalRequired, pending.Because()).
+			pending.Needs, pending.RequestID, api.CodeApprovalRequired, pending.Because()).
 			WithHint("Ask them to run `cainctl approvals watch%[2]s` or `cainctl approvals approve %[1]s%[2]s` in their own terminal; do not run it yourself. Then retry exactly the same call",
 				pending.RequestID, ClusterFlags(a))
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/cain42/cain/internal/cli/app"
@@ -38,7 +37,7 @@ func (o *options) isolate(ctx context.Context, a *app.App) (*sandbox.Sandbox, er
 	r := &exec.Runner{Agent: g.Agent, Mission: g.Mission, Executor: g.Executor, ExecutorName: g.ExecutorName, Context: g.Context,
 		Lease: g.Lease, Wait: g.Wait}
 	r.OnWait = func(p *permit.Pending) {
-		g.Log(fmt.Sprintf("a connection waits up to %s for %s to approve request %s%s", g.Wait, strings.Join(p.Approvers, " and "), p.RequestID, p.Because()))
+		g.Log(fmt.Sprintf("a connection waits up to %s for %s to approve request %s%s", g.Wait, p.Needs, p.RequestID, p.Because()))
 	}
 	s, err := o.sandbox.Sandbox(ctx, a, r)
 	if err != nil {

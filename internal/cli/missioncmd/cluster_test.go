@@ -101,7 +101,7 @@ func TestPresets(t *testing.T) {
 			}
 		}
 	}
-	for micros, want := range map[int64]api.Code{49_990_000: api.CodeOK, 50e6: api.CodeApprovalRequired, 501e6: api.CodeBudgetExhausted} {
+	for micros, want := range map[int64]api.Code{100e6: api.CodeOK, 100e6 + 1: api.CodeApprovalRequired, 2001e6: api.CodeBudgetExhausted} {
 		refund := api.Action{Class: "refund", Resource: "order:1234", Data: []string{"customer"}, Cost: contract.Cost{"cost_micros": micros}}
 		if err := fx.decide("support", refund, ""); client.CodeOf(err) != want {
 			t.Errorf("a refund of %d: %v; want %s", micros, err, want)

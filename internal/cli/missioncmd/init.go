@@ -100,7 +100,7 @@ func (o *initOptions) text(a *app.App) (string, error) {
 		return "", app.Failf("model calls need rules version 2, and the cluster follows version 1").WithHint("a cluster admin raises it with 'cainctl cluster upgrade'")
 	}
 	file := preset + ".yaml"
-	if preset != "support" && o.rules == 1 {
+	if o.rules == 1 {
 		file = preset + "-rules1.yaml"
 	}
 	text, err := examples.Files.ReadFile(file)

@@ -41,7 +41,9 @@ func cancelCommand(a *app.App) *cobra.Command {
 	signers := func(m *api.MissionView) []string {
 		names := principalOf(m)
 		for _, approval := range m.Mission.RequiredApprovals {
-			names = append(names, approval.Approver)
+			if approval.AnyOf == "" {
+				names = append(names, approval.Approver)
+			}
 		}
 		return append(names, string(api.RoleOperator))
 	}

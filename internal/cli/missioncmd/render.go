@@ -26,7 +26,7 @@ func listFields(m *contract.Mission) []field {
 		prohibited = append(prohibited, describeProhibition(m, p.ID))
 	}
 	for _, a := range m.RequiredApprovals {
-		approvals = append(approvals, describeApproval(a.Approver, a.When))
+		approvals = append(approvals, describeApproval(a.Who(), a.When))
 	}
 	return []field{
 		{"participating_agents", m.ParticipatingAgents},

@@ -199,7 +199,7 @@ func (s *summary) describeAsks() []string {
 			words = "changing " + words
 		}
 		if rule.Approver != s.m.Principal {
-			words += " (asks " + rule.Approver + ")"
+			words += " (asks " + rule.Who() + ")"
 		}
 		if rules = append(rules, words); kind == contract.SelectRisk { // the widest rule comes first
 			rules = append([]string{words}, rules[:len(rules)-1]...)

@@ -79,7 +79,7 @@ func refusalOf(err error) *refusal {
 	r := &refusal{status: http.StatusForbidden, code: string(client.CodeOf(err))}
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
 		r.request = pending.RequestID
-		r.reason = fmt.Sprintf("it awaits the approval of %s in 'cainctl approvals watch', so try again later; %s", strings.Join(pending.Approvers, " and "), pending.Always)
+		r.reason = fmt.Sprintf("it awaits the approval of %s in 'cainctl approvals watch', so try again later; %s", pending.Needs, pending.Always)
 	} else if stopped, ok := errors.AsType[*permit.Stopped](err); ok {
 		r.code, r.reason = string(stopped.Code), stopped.Error()
 	} else if answer, ok := errors.AsType[*client.Error](err); ok && permit.Refused(err) {

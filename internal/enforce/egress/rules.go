@@ -100,7 +100,7 @@ func newRules(b permit.Bounds) *rules {
 		r.addSelector(p.ID, "")
 	}
 	for _, a := range m.RequiredApprovals {
-		r.addSelector(a.When, cmp.Or(a.Approver, m.Principal))
+		r.addSelector(a.When, cmp.Or(a.Who(), m.Principal))
 	}
 	return r
 }

@@ -52,7 +52,7 @@ func refusalOf(err error) *gateway.Refusal {
 	}
 	if p, ok := errors.AsType[*permit.Pending](err); ok {
 		return refusalf(provider.StatusRefused, api.CodeApprovalRequired, "it needs the approval of %s, and request %s is still open%s; send the same call again once it is approved",
-			strings.Join(p.Approvers, " and "), p.RequestID, p.Because())
+			p.Needs, p.RequestID, p.Because())
 	}
 	if refusal, ok := errors.AsType[*client.Error](err); ok && permit.Refused(err) {
 		return refusalf(provider.StatusRefused, refusal.Code, "%s", refusal.Message)

@@ -117,9 +117,9 @@ func (g *relay) ask(r *request, m *message, progress func([]byte)) (*permit.Leas
 	asker := permit.Asker{Agent: agent, Wait: g.Wait, BeforeAsking: func() { unhook() }}
 	asker.OnWait = func(p *permit.Pending) {
 		onEnd, onClose := context.AfterFunc(r.ended, abandon), context.AfterFunc(g.closing, abandon)
-		stopProgress := g.showProgress(r, fmt.Sprintf("CAIN: waiting for %s to approve request %s", strings.Join(p.Approvers, " and "), p.RequestID), progress)
+		stopProgress := g.showProgress(r, fmt.Sprintf("CAIN: waiting for %s to approve request %s", p.Needs, p.RequestID), progress)
 		unhook = func() { onEnd(); onClose(); stopProgress() }
-		g.logf("%.100s: waiting up to %s for %s to approve request %s", m.tool(), g.Wait, strings.Join(p.Approvers, " and "), p.RequestID)
+		g.logf("%.100s: waiting up to %s for %s to approve request %s", m.tool(), g.Wait, p.Needs, p.RequestID)
 		g.logf("%.100s: %s", m.tool(), strings.TrimPrefix(p.Because(), "; "))
 	}
 	return asker.Ask(ctx, api.InvokeArgs{
@@ -173,7 +173,7 @@ func (g *relay) report(r *request, lease *permit.Lease, cost contract.Cost) {
 func notRun(err error) string {
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
 		return fmt.Sprintf("CAIN did not run this call: request %s awaits the approval of %s%s; once they approve it in `cainctl approvals watch`, repeat the call with the same arguments (%s)",
-			pending.RequestID, strings.Join(pending.Approvers, " and "), pending.Because(), api.CodeApprovalRequired)
+			pending.RequestID, pending.Needs, pending.Because(), api.CodeApprovalRequired)
 	}
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		return fmt.Sprintf("CAIN did not run this call: %s (%s)", refusal.Message, refusal.Code)

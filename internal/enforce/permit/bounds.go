@@ -19,6 +19,8 @@ type Bounds struct {
 	// Scopes has the mission's scope, and those of the grant and the delegation
 	// if they exist. An action must be inside each.
 	Scopes [][]string
+	// delegated says that the last scope is a delegation's.
+	delegated bool
 }
 
 // ReadBounds reads the bounds of the client's signer.
@@ -45,20 +47,28 @@ func ReadBounds(ctx context.Context, agent *client.Client, missionID string) (Bo
 			return Bounds{}, err
 		}
 		if d.Name == delegate {
-			b.Scopes = append(b.Scopes, d.Scope)
+			b.Scopes, b.delegated = append(b.Scopes, d.Scope), true
 			return b, nil
 		}
 	}
 	return Bounds{}, fmt.Errorf("mission %s has no delegation %s", missionID, delegate)
 }
 
-// InWorktree returns b with the mission's scope extended to the worktree among a runner's paths, as the cluster extends it.
+// InWorktree returns b with the mission's and the delegation's scopes extended to the worktree among a runner's paths, as the cluster extends them.
 func (b Bounds) InWorktree(paths forecast.Paths) Bounds {
-	scope := b.Mission.Mission.ResourceScope
+	extended := inWorktree(b.Mission.Mission.ResourceScope, paths)
+	b.Mission.Mission.ResourceScope, b.Scopes = extended, append([][]string{extended}, b.Scopes[min(1, len(b.Scopes)):]...)
+	if last := len(b.Scopes) - 1; b.delegated {
+		b.Scopes[last] = inWorktree(b.Scopes[last], paths)
+	}
+	return b
+}
+
+func inWorktree(scope []string, paths forecast.Paths) []string {
 	parsed, _ := contract.ParseScope(scope) // the cluster has validated it
 	worktrees, err := contract.ParseResource(contract.WorktreesOf(paths.Main))
 	if paths.Worktree == "" || err != nil || !parsed.Allows(worktrees, false) {
-		return b
+		return scope
 	}
 	extended := slices.Clone(scope)
 	for _, pattern := range scope {
@@ -73,6 +83,5 @@ func (b Bounds) InWorktree(paths forecast.Paths) Bounds {
 			extended = append(extended, access+"file:"+paths.Worktree+path[len(paths.Main):])
 		}
 	}
-	b.Mission.Mission.ResourceScope, b.Scopes = extended, append([][]string{extended}, b.Scopes[1:]...)
-	return b
+	return extended
 }

@@ -184,7 +184,7 @@ func (d linkedPath) missedRule(m *contract.Mission, writtenIsExempt bool, spell 
 	}
 	for _, a := range m.RequiredApprovals {
 		if misses(a.When, writtenIsExempt) {
-			return api.CodeOutOfScope, fmt.Sprintf("needs the approval of %s", a.Approver)
+			return api.CodeOutOfScope, fmt.Sprintf("needs the approval of %s", a.Who())
 		}
 	}
 	return "", ""
@@ -223,7 +223,7 @@ func (d linkedPath) hiddenHazard(m *contract.Mission, request assess.Request) (c
 		}
 		for _, a := range m.RequiredApprovals {
 			if a.When == rule || strings.HasPrefix(a.When, string(contract.SelectRisk)+":") {
-				return api.CodeOutOfScope, fmt.Sprintf("has the hazard %s, and may need the approval of %s", h.Name, a.Approver)
+				return api.CodeOutOfScope, fmt.Sprintf("has the hazard %s, and may need the approval of %s", h.Name, a.Who())
 			}
 		}
 	}

@@ -18,7 +18,8 @@ import (
 // Pending says that an action still awaits approval. It wraps the refusal.
 type Pending struct {
 	RequestID string
-	Approvers []string
+	// Needs says whose approval is missing.
+	Needs string
 	// Summary is the action's input with credentials masked, after its resource unless it is a command line.
 	Summary string
 	// Why gives the rules that asked, the amount, the hazards and the stakes, as far as there are any.
@@ -55,8 +56,8 @@ func pendingRequest(err error, args api.AdmitArgs, input *string) *Pending {
 		assessment.Effects = record.Assessment.Effects // the policy may have declared a tool's
 	}
 	view := remedy.RequestOf(args, assessment, cmp.Or(refusal.Details, &api.Details{}).Rules)
-	brief.Message = "the action needs the approval of " + strings.Join(result.Approvers, " and ") // Why has the rules
-	p := &Pending{RequestID: result.RequestID, Approvers: result.Approvers, Summary: view.Summary, Why: remedy.Why(view), Always: remedy.Always(view), refusal: &brief}
+	brief.Message = "the action needs the approval of " + result.Needs() // Why has the rules
+	p := &Pending{RequestID: result.RequestID, Needs: result.Needs(), Summary: view.Summary, Why: remedy.Why(view), Always: remedy.Always(view), refusal: &brief}
 	if args.Action.Class != contract.ClassExec {
 		p.Summary = strings.TrimSpace(args.Action.Class + " " + args.Action.Resource + " " + p.Summary)
 	}

@@ -92,6 +92,10 @@ func (v *wideDriver) fields() []func(*contract.Mission) {
 				when := choose(d, d.newerSelector(), "risk:"+choose(d, "medium", "high", "critical"))
 				m.RequiredApprovals = append(m.RequiredApprovals, contract.RequiredApproval{Approver: v.someone(api.RoleHuman), When: when})
 			}
+			if d.percent(40) {
+				group := contract.GroupOf(v.someone(api.RoleHuman), v.someone(api.RoleHuman), v.someone(api.RoleHuman))
+				m.RequiredApprovals = append(m.RequiredApprovals, contract.RequiredApproval{AnyOf: group, Count: int64(choose(d, 1, len(group.Names()), min(2, len(group.Names())))), When: d.selector()})
+			}
 		})
 }
 

@@ -54,6 +54,15 @@ func randomMission(r *rand.Rand) object {
 	for _, id := range some(r, "effect:delete", "leak", "write:file:/**/x") {
 		prohibitions = append(prohibitions, object{"id": id, "severity": pick(r, "LOW", "MEDIUM", "HIGH", "CRITICAL")})
 	}
+	for _, when := range some(r, "*", "class:exec") {
+		for _, group := range some(r, "al,al.x", "al,al.x,bo", "al,bo", "al.x,bo,cy", "bo") {
+			rule := object{"when": when, "any_of": strings.Split(group, ",")}
+			if count := r.IntN(strings.Count(group, ",") + 2); count > 0 {
+				rule["count"] = count
+			}
+			approvals = append(approvals, rule)
+		}
+	}
 	for _, approver := range some(r, "al", "al.x") {
 		for _, when := range some(r, "*", "class:exec") {
 			approvals = append(approvals, object{"approver": approver, "when": when})
@@ -82,6 +91,7 @@ func rows() []string {
 	rows := []string{"EXPANDING", "RESTRICTING", "NEUTRAL", "+expires_at:later", "-expires_at:earlier", "+objective:changed", "+success_criteria:changed",
 		"+failure_policy:changed", "-failure_policy:changed", "+prohibited_outcomes:lowered", "-prohibited_outcomes:raised"}
 	rows = append(rows, "+limits:raised", "+limits:removed", "-limits:lowered", "-limits:added", "+approval_timeout:longer", "-approval_timeout:shorter")
+	rows = append(rows, "+required_approvals:added", "-required_approvals:removed")
 	for _, field := range append([]string{"resource_scope", "approval_scope", "exemptions"}, permissions...) {
 		rows = append(rows, "+"+field+":added", "-"+field+":removed")
 	}

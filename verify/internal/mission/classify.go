@@ -18,6 +18,7 @@ func Creation(cluster string) Change {
 func Classify(old, next *Contract) Change {
 	c := Change{Widened: gains(old, next, "added", "removed", "raised", "later", "lowered"),
 		Narrowed: gains(next, old, "removed", "added", "lowered", "earlier", "raised")}
+	c.classifyApprovals(old, next)
 	if old.Objective != next.Objective {
 		c.Widened = append(c.Widened, "objective:changed")
 	}
@@ -108,11 +109,6 @@ func (c *Contract) permissions() map[string][]string {
 }
 
 func (c *Contract) obligations() map[string][]string {
-	var approvals []string
-	for _, a := range c.Approvals {
-		approvals = append(approvals, a.Approver+":"+a.When)
-	}
-	slices.Sort(approvals)
-	return map[string][]string{"required_approvals": approvals, "required_evidence": c.Evidence, "dependencies": c.Dependencies,
+	return map[string][]string{"required_evidence": c.Evidence, "dependencies": c.Dependencies,
 		"cancellation_conditions": c.Conditions, "environmental_assumptions": c.Assumptions}
 }

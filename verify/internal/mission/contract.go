@@ -51,13 +51,6 @@ type Prohibition struct {
 	Matches  Selector `json:"-"`
 }
 
-// An Approval says whose signature some actions need.
-type Approval struct {
-	Approver string   `json:"approver"`
-	When     string   `json:"when"`
-	Matches  Selector `json:"-"`
-}
-
 func (p Prohibition) rank() int {
 	return slices.Index([]string{"LOW", "MEDIUM", "HIGH", "CRITICAL"}, p.Severity)
 }
@@ -136,7 +129,10 @@ func (c *Contract) parseSelectors() (err error) {
 		if a.Matches, err = all.parse(a.When); err != nil {
 			return err
 		}
-		approvals = append(approvals, a.Approver+"\x00"+a.When)
+		if err := a.validate(); err != nil {
+			return err
+		}
+		approvals = append(approvals, a.sortKey())
 	}
 	if !isSet(ids) || !isSet(approvals) {
 		return failure.Contract.Errorf("prohibited_outcomes or required_approvals is not a sorted set")
@@ -160,13 +156,4 @@ func (c *Contract) Prohibition(id string) (Prohibition, bool) {
 		return Prohibition{}, false
 	}
 	return c.Prohibitions[at], true
-}
-
-// PrincipalAndApprovers returns the principal and the approvers.
-func (c *Contract) PrincipalAndApprovers() []string {
-	names := []string{c.Principal}
-	for _, a := range c.Approvals {
-		names = append(names, a.Approver)
-	}
-	return names
 }

@@ -101,7 +101,7 @@ func checkAuthority(t *Tenant, a *requestedAction, m *missionState, who caller) 
 		holder = "contract"
 	case !who.root.grant.allows(class, a.needsScope):
 		holder = "agent's grant"
-	case who.delegation != nil && !who.delegation.allows(class, a.needsScope):
+	case who.delegation != nil && (!who.delegation.allows(class, nil) || len(a.beyondScope(t, who.delegation.scope)) > 0):
 		holder = "delegation"
 	case !subset(a.action.Data, m.contract.Data):
 		return failure.Scope.Errorf("the contract does not cover the data %q", a.action.Data)

@@ -126,7 +126,7 @@ func applyIdentityRevoke(t *Tenant, r *Record, _ caller) error {
 		if m.contract.Principal == id.name {
 			t.suspend(m)
 		}
-		t.closeRequests(m, func(q *request) bool { return q.actor.root == id || slices.Contains(q.certain, id.name) })
+		t.closeRequests(m, func(q *request) bool { return q.actor.root == id || !q.dropApprover(id.name) })
 		t.endDelegations(m, func(d *delegation) bool { return d.root == id })
 	}
 	return nil

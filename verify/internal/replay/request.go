@@ -22,9 +22,22 @@ type request struct {
 	// certain are known to be approvers, and possible may be.
 	certain, possible []string
 	waiting, approved []string
-	rejected          bool
-	seq               int64 // of the record that opened it
-	expiry            deadline
+	// groups, if a rule with any_of asked, are all that must be met. They replace certain and waiting.
+	groups   []mission.Approval
+	rejected bool
+	seq      int64 // of the record that opened it
+	expiry   deadline
+}
+
+func (q *request) groupsMetBy(names []string) bool {
+	return !slices.ContainsFunc(q.groups, func(g mission.Approval) bool { return !g.MetBy(names) })
+}
+
+// dropApprover forgets a revoked person and their approval, and reports whether the request can still be met.
+func (q *request) dropApprover(name string) bool {
+	revoked := func(other string) bool { return other == name }
+	q.possible, q.approved = slices.DeleteFunc(q.possible, revoked), slices.DeleteFunc(q.approved, revoked)
+	return !slices.Contains(q.certain, name) && q.groupsMetBy(q.possible)
 }
 
 func anyRequest(*request) bool { return true }
@@ -51,16 +64,25 @@ func (t *Tenant) requestID(r *Record) string {
 	return wire.DigestOf(map[string]any{"action_digest": r.ActionDigest, "actor": r.Actor, "cluster": t.cluster, "mission_digest": r.MissionDigest})
 }
 
-// approversFor returns the people whom an action certainly needs.
-func approversFor(a *requestedAction, m *missionState, s *step) []string {
-	names := slices.Clone(s.Approvers)
+// approversFor returns the approvals that an action certainly needs.
+func approversFor(a *requestedAction, m *missionState, s *step) (needed []mission.Approval) {
+	for _, name := range s.Approvers {
+		needed = append(needed, mission.Approval{Approver: name})
+	}
 	if a.needsPrincipal {
-		names = append(names, m.contract.Principal)
+		needed = append(needed, mission.Approval{Approver: m.contract.Principal})
 	}
 	for _, approval := range m.contract.Approvals {
 		if approval.Matches(&a.subject) && !a.exempt && (a.rest == nil || approval.Matches(a.rest)) {
-			names = append(names, approval.Approver)
+			needed = append(needed, approval)
 		}
+	}
+	return needed
+}
+
+func peopleOf(approvals []mission.Approval) (names []string) {
+	for _, a := range approvals {
+		names = append(names, a.People()...)
 	}
 	return names
 }
@@ -72,7 +94,7 @@ func mayBeAsked(m *missionState) (names []string) {
 	}
 	for _, a := range m.contract.Approvals {
 		if mission.SelectsPlaces(a.When) {
-			names = append(names, a.Approver)
+			names = append(names, a.People()...)
 		}
 	}
 	return names
@@ -81,7 +103,8 @@ func mayBeAsked(m *missionState) (names []string) {
 // openRequest follows a denial with APPROVAL_REQUIRED, which opens a request or finds one waiting.
 func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 	var result struct {
-		Approvers []string `json:"approvers"`
+		Approvers []string           `json:"approvers"`
+		Groups    []mission.Approval `json:"groups"`
 	}
 	if err := r.result(&result); err != nil {
 		return err
@@ -107,23 +130,29 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) err
 		t.expectEvent("REQUEST_OPENED", m, id)
 	}
 	// The action may be under another step than last time. An approval by someone who is no longer asked is dropped.
-	needed := approversFor(r.requested, m, s)
+	needed := peopleOf(approversFor(r.requested, m, s))
 	waiting, asked := setOf(result.Approvers), setOf(slices.Concat(needed, mayBeAsked(m)))
 	q.approved = slices.DeleteFunc(q.approved, func(name string) bool { return waiting[name] || !asked[name] })
+	if q.groups = result.Groups; q.groups != nil {
+		q.waiting, q.certain, q.possible = nil, nil, peopleOf(q.groups)
+		q.approved = slices.DeleteFunc(q.approved, func(name string) bool { return !slices.Contains(q.possible, name) })
+		return nil
+	}
 	q.waiting, q.certain = result.Approvers, slices.Concat(needed, result.Approvers)
 	q.possible = slices.Concat(q.certain, q.approved)
 	return nil
 }
 
 // consumeRequest checks and spends the approvals of an allowed action, and returns who gave them.
-func consumeRequest(t *Tenant, r *Record, m *missionState, needed []string) ([]string, error) {
+func consumeRequest(t *Tenant, r *Record, m *missionState, needed []mission.Approval) ([]string, error) {
 	if len(needed) == 0 && r.RequestID == "" {
 		return nil, nil
 	}
 	id := t.requestID(r)
 	q := m.requests[id]
-	if q == nil || q.rejected || !subset(needed, q.approved) {
-		return nil, failure.Approval.Errorf("the action needs the approval of %q, and does not have it", needed)
+	people := peopleOf(needed)
+	if q == nil || q.rejected || slices.ContainsFunc(needed, func(a mission.Approval) bool { return !a.MetBy(q.approved) }) {
+		return nil, failure.Approval.Errorf("the action needs the approval of %q, and does not have it", people)
 	}
 	if q.executor != r.requested.Executor && !t.older().ignoresExecutor {
 		return nil, failure.Approval.Errorf("the approval is of the action with the executor %q, not %q", q.executor, r.requested.Executor)
@@ -132,7 +161,7 @@ func consumeRequest(t *Tenant, r *Record, m *missionState, needed []string) ([]s
 		return nil, failure.Approval.Errorf("the approval is of the action with other path values, or at a lower risk")
 	}
 	t.closeRequest(m, id)
-	return needed, nil
+	return slices.DeleteFunc(people, func(name string) bool { return !slices.Contains(q.approved, name) }), nil
 }
 
 func applyApproval(t *Tenant, r *Record, _ caller) error {
@@ -151,9 +180,18 @@ func applyApproval(t *Tenant, r *Record, _ caller) error {
 		return forbidden(r)
 	case r.command.Op == "action.reject":
 		q.rejected = true
-		t.setRequestExpiry(m, args.RequestID, rejectedMS)
+		lasts := int64(rejectedMS)
+		if q.groups != nil {
+			lasts = max(lasts, m.contract.TimeoutMS)
+		}
+		t.setRequestExpiry(m, args.RequestID, lasts)
 	case args.OpenedSeq != 0 && args.OpenedSeq != q.seq:
 		return failure.Approval.Errorf("the approval is of the request that record %d opened, not record %d", args.OpenedSeq, q.seq)
+	case q.groups != nil && !slices.Contains(q.approved, r.Actor):
+		wasMet := q.groupsMetBy(q.approved)
+		if q.approved = append(q.approved, r.Actor); !wasMet && q.groupsMetBy(q.approved) {
+			t.setRequestExpiry(m, args.RequestID, m.contract.ApprovedMS())
+		}
 	case slices.Contains(q.waiting, r.Actor):
 		q.approved = append(q.approved, r.Actor)
 		if q.waiting = slices.DeleteFunc(q.waiting, func(name string) bool { return name == r.Actor }); len(q.waiting) == 0 {

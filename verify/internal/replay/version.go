@@ -118,10 +118,10 @@ func openVersion(t *Tenant, m *missionState, args *installArgs) (*version, error
 		return nil, failure.Succession.Errorf("the succession does not lead from version %d of mission %s to this contract", m.seq, m.id)
 	case c.ID != m.id || c.Tenant != t.name || m.seq > 0 && c.Principal != m.contract.Principal:
 		return nil, failure.Contract.Errorf("the contract has another mission id, tenant or principal")
-	case t.older().hasFirstContractOnly && (c.ApprovalPatterns != nil || c.Exemptions != nil || c.Windowed != nil || c.TimeoutMS != 0 || c.HasRule("change", "command", "hazard", "risk")):
+	case t.older().hasFirstContractOnly && (c.ApprovalPatterns != nil || c.Exemptions != nil || c.Windowed != nil || c.TimeoutMS != 0 || c.GroupMembers() != nil || c.HasRule("change", "command", "hazard", "risk")):
 		return nil, failure.Contract.Errorf("the contract has a field or a selector that rules version %d does not", t.rules)
 	}
-	if err := first(c.Validate(), t.registry.requireHumans(c.PrincipalAndApprovers()), t.registry.requireKey(c.Principal)); err != nil {
+	if err := first(c.Validate(), t.registry.requireHumans(append(c.PrincipalAndApprovers(), c.GroupMembers()...)), t.registry.requireKey(c.Principal)); err != nil {
 		return nil, err
 	}
 	v.change = mission.Creation(t.cluster)

@@ -7,7 +7,7 @@ import (
 	"github.com/cain42/cain/verify/internal/mission"
 )
 
-// beyondScope returns what an action needs and the contract's scope lacks. If the scope has the worktrees of
+// beyondScope returns what an action needs and a contract's or delegation's scope lacks. If it has the worktrees of
 // the repository that the stakes name, a place in the worktree also counts as the same place in the main
 // working tree, for the scope and for selectors.
 func (a *requestedAction) beyondScope(t *Tenant, scope *mission.Scope) []mission.Pattern {

@@ -247,6 +247,8 @@ def _refusal(source: dict[str, Any]) -> Refused:
     details = details if isinstance(details, dict) else {}
     if code == "APPROVAL_REQUIRED" and isinstance(result, dict) and isinstance(result.get("request_id"), str):
         request = {"request_id": result["request_id"], "approvers": result.get("approvers", [])}
+        if "groups" in result:
+            request["groups"] = result["groups"]
         return ApprovalPending(code, message, details | request)
     return Refused(code, message, details)
 

@@ -27,7 +27,7 @@ class Refused(Error):
 
 
 class ApprovalPending(Refused):
-    """The action still awaits approval. `details` has `request_id` and `approvers`."""
+    """The action still awaits approval. `details` has `request_id`, `approvers` and, if some are enough, `groups`."""
 
 
 class Unavailable(Error):

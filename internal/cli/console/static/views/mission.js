@@ -73,7 +73,7 @@ const contract = ({ mission: c, authority, digest }) => facts(
   ["Principal", c.principal], ["Authority", authority], ["Agents", chips(c.participating_agents)], ["Classes", chips(c.allowed_action_classes)],
   ["Scope", chips(c.resource_scope)], ["With approval", chips(c.approval_scope)], ["Data", chips(c.data_classifications)],
   ["Prohibited", chips(c.prohibited_outcomes.map((p) => `${p.id} (${p.severity})`))],
-  ["Approvals", chips(c.required_approvals.map((a) => `${a.approver} approves ${a.when}`))],
+  ["Approvals", chips(c.required_approvals.map((a) => `${a.any_of ? `any ${a.count ?? 1} of ${a.any_of.join(", ")}` : a.approver} approves ${a.when}`))],
   ["Exempt", chips(c.exemptions)],
   ["Success criteria", chips(c.success_criteria)], ["Evidence", chips(c.required_evidence)], ["Assumptions", chips(c.environmental_assumptions)],
   ["Depends on", chips(c.dependencies)], ["Cancelled by", chips(c.cancellation_conditions)], ["Policy versions", chips(c.policy_versions)],

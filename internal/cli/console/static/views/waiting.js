@@ -9,7 +9,9 @@ const request = (r, stakes) => [r.request_id, facts(
   ["Cost", Object.entries(r.action.cost ?? {}).map(([name, n]) => `${budgetName(name)} ${amount(name, n)}`).join(", ")], ["Data", chips(r.action.data)],
   ["Asked by", [r.actor, " in ", missionLink(r.mission_id), ", ", when(r.opened_at)]], ["Executor", r.executor],
   ["Context", chips(Object.entries(r.context ?? {}).map(([key, value]) => `${key}=${value}`))],
-  ["Approvers", r.approvers.map((name) => (r.approved_by?.includes(name) ? `${name} (approved)` : name)).join(", ")], ["Expires", when(r.expires_at)])];
+  ["Approvers", r.approvers.map((name) => (r.approved_by?.includes(name) ? `${name} (approved)` : name)).join(", ")],
+  ["Needs", r.groups?.map((g) => (g.any_of.length > 1 ? `any ${g.count} of ${g.any_of.join(", ")}` : g.any_of[0])).join(" and ")],
+  ["Repeat", r.repeat ? "this credential has already used an approval of the same action" : ""], ["Expires", when(r.expires_at)])];
 
 const action = (a) => [a.authorization_id, facts(
   ["Input", input(a)], ["Action", [actionLink(a.authorization_id), `, ${a.class} on `, code(a.resource)]],
