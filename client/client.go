@@ -61,6 +61,8 @@ type Config struct {
 	// OnFork, if set, is called when the client learns that the cluster has lost records which it had
 	// certified. The message is safe to print, and says what to do. Any goroutine may call it.
 	OnFork func(fork quorum.Fork, message string)
+	// Now, if set, replaces the machine's clock for the expiry of commands and read tokens.
+	Now func() time.Time
 }
 
 // A Client calls a cluster as one identity. It is safe for concurrent use, and
@@ -118,6 +120,9 @@ func New(config Config) (*Client, error) {
 			return nil, fmt.Errorf("endpoint %d is not a URL of the form http://HOST:PORT or https://HOST:PORT", i+1)
 		}
 		endpoints[i] = &endpoint{url: strings.TrimRight(u.String(), "/"), batcher: batcher{maxDelay: maxBatchDelay}}
+	}
+	if config.Now == nil {
+		config.Now = time.Now
 	}
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)

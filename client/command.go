@@ -69,7 +69,7 @@ func (c *Client) commandBody(op api.Op, args any, lifetime time.Duration) (api.C
 		return api.Command{}, errorf(api.CodeTooLarge, "the arguments have %d bytes; the limit for a command is 256 KiB", len(text))
 	}
 	command := api.Command{Cluster: c.Cluster(), Tenant: c.config.Tenant, Op: op, Args: text,
-		Nonce: rand.Text(), ExpiresAt: time.Now().Add(lifetime).UnixMilli()}
+		Nonce: rand.Text(), ExpiresAt: c.config.Now().Add(lifetime).UnixMilli()}
 	if op.ClusterLevel() {
 		command.Tenant = ""
 	}

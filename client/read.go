@@ -24,7 +24,7 @@ const tokenLifetime = 10 * time.Minute
 func (c *Client) readToken() (string, error) {
 	c.tokenMu.Lock()
 	defer c.tokenMu.Unlock()
-	if now := time.Now(); now.UnixMilli() >= c.tokenRenewAt {
+	if now := c.config.Now(); now.UnixMilli() >= c.tokenRenewAt {
 		signed, err := contract.Sign(c.config.Signer, contract.DomainReadToken,
 			api.ReadToken{Cluster: c.Cluster(), Tenant: c.config.Tenant, ExpiresAt: now.Add(tokenLifetime).UnixMilli()})
 		if err != nil {

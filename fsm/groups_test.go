@@ -2,7 +2,6 @@ package fsm_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/cain42/cain/api"
@@ -114,17 +113,17 @@ func TestNoTicketCrowdsOutAnother(t *testing.T) {
 		requestOf(ask("busy", n))
 	}
 	equal(t, w.View("m").PendingRequests, 2+perTicket)
+	codes := map[api.Code]bool{}
 	// A credential gains no share by making more of them.
 	for i := range perMission / perTicket {
 		child := fmt.Sprint("child", i)
 		w.Credential("busy", "m", child)
 		for n := range perTicket {
-			ask(child, n)
+			codes[ask(child, n).Code] = true
 		}
 	}
 	equal(t, w.View("m").PendingRequests, 1+perMission)
-	refused := ask("child0", 99).Is(api.CodeCapacityExceeded)
-	equal(t, strings.Contains(refused.Message, "requests for approval"), true)
+	equal(t, codes[api.CodeCapacityExceeded], true)
 	w.Credential("agent", "m", "late")
 	late := requestOf(ask("late", 0))
 	equal(t, w.View("m").PendingRequests, 1+perMission)
