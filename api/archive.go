@@ -36,4 +36,6 @@ type PartHeader struct {
 // A PartEnd is the last line of a part. End counts its records.
 type PartEnd struct {
 	End int64 `json:"end"`
+	// Marked says that the last record is the audit mark that was made for this part.
+	Marked bool `json:"marked,omitzero"`
 }

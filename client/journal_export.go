@@ -27,6 +27,8 @@ type ExportOptions struct {
 	Challenge string
 	// Progress, if not nil, is called after each record.
 	Progress func(written, total int64)
+	// Range, if not nil, makes the export a part, which verify.Parts reads.
+	Range *ExportRange
 }
 
 // Exported describes a complete export.
@@ -34,6 +36,8 @@ type Exported struct {
 	Records int64
 	// Checkpoint is the one under which every record is proved.
 	Checkpoint Checkpoint
+	// Archived, unless it is zero, is the index below which a part leaves out archived records.
+	Archived int64
 }
 
 // Export journals an audit mark, and writes the tenant's records up to it with
@@ -46,29 +50,49 @@ func (c *Client) Export(ctx context.Context, w io.Writer, options ExportOptions)
 	if err != nil {
 		return Exported{}, err
 	}
-	e := &export{out: bufio.NewWriterSize(w, streamBufferBytes), verifier: c.currentVerifier(), mark: mark, progress: options.Progress}
-	if e.checkpoint.Checkpoint, err = e.verifier.Verify(mark.Receipt); err != nil {
+	e, err := c.newExport(mark)
+	if err != nil {
 		return Exported{}, err
 	}
-	e.checkpoint.Roster = mark.Receipt.Roster
-	_, e.checkpoint.Note, _ = strings.Cut(mark.Receipt.Proof, "\n\n")
-	e.writeLine(api.ExportHeader{Format: api.ExportFormat, Cluster: c.Cluster(), Tenant: c.config.Tenant,
-		Records: mark.Record.TenantSeq, Rosters: c.currentTrust().Records()})
-	if err := c.fillExport(ctx, e); err != nil {
+	e.out, e.progress, e.span, e.take = bufio.NewWriterSize(w, streamBufferBytes), options.Progress, options.Range, e.write
+	e.target = func() string {
+		return fmt.Sprintf("%s?mark=%d&size=%d&after=%d", api.PathExport, mark.Receipt.Index, e.checkpoint.Size, e.last)
+	}
+	if e.span == nil {
+		e.writeLine(api.ExportHeader{Format: api.ExportFormat, Cluster: c.Cluster(), Tenant: c.config.Tenant,
+			Records: mark.Record.TenantSeq, Rosters: c.currentTrust().Records()})
+		err = c.fillExport(ctx, e)
+	} else {
+		err = c.fillPart(ctx, e)
+	}
+	if err != nil {
 		return Exported{}, err
 	}
 	if err := cmp.Or(e.writeErr, e.out.Flush()); err != nil {
 		return Exported{}, fmt.Errorf("write the export: %w", err)
 	}
-	return Exported{e.written, e.checkpoint}, nil
+	exported := Exported{Records: e.written, Checkpoint: e.checkpoint}
+	if e.archived != nil {
+		exported.Archived = e.archived.Details.Seq
+	}
+	return exported, nil
+}
+
+func (c *Client) newExport(mark Certificate) (e *export, err error) {
+	e = &export{verifier: c.currentVerifier(), mark: mark}
+	e.checkpoint.Checkpoint, err = e.verifier.Verify(mark.Receipt)
+	e.checkpoint.Roster = mark.Receipt.Roster
+	_, e.checkpoint.Note, _ = strings.Cut(mark.Receipt.Proof, "\n\n")
+	return e, err
 }
 
 // fillExport asks node after node, until the mark is written or a write fails.
 func (c *Client) fillExport(ctx context.Context, e *export) error {
-	for stalled := 0; e.writeErr == nil && !e.complete(); {
-		target := fmt.Sprintf("%s?mark=%d&size=%d&after=%d", api.PathExport, e.mark.Receipt.Index, e.checkpoint.Size, e.last)
-		s, err := c.openStream(ctx, target, "application/x-ndjson")
-		if err != nil {
+	for stalled := 0; e.writeErr == nil && !e.ended; {
+		s, err := c.openStream(ctx, e.target(), "application/x-ndjson")
+		if e.skipArchived(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		before := e.written
@@ -80,7 +104,7 @@ func (c *Client) fillExport(ctx context.Context, e *export) error {
 			stalled = 0
 		}
 		if stalled == maxStalledRounds*len(c.endpoints) || ctx.Err() != nil {
-			message := fmt.Sprintf("the export was interrupted after %d of %d records", e.written, e.mark.Record.TenantSeq)
+			message := fmt.Sprintf("the export was interrupted after %d of %d records", e.written, e.total())
 			return withContext(ctx, api.CodeUnavailable, message, fmt.Errorf("%s: %w", s.endpoint.url, err))
 		}
 	}
@@ -95,63 +119,91 @@ type export struct {
 	mark       Certificate
 	checkpoint Checkpoint
 	progress   func(written, total int64)
-	written    int64 // which is also the last record's tenant_seq
-	last       int64 // its index
-	line       []byte
+	// target is what to ask the next node for, and take checks and uses each record. Its error means that the node failed.
+	target    func() string
+	take      func(quorum.Receipt, recordPlace) error
+	span      *ExportRange // nil for a whole export
+	archived  *Error       // the refusal that moved the part's start
+	written   int64
+	seq, last int64 // the last record's tenant_seq and index
+	ended     bool
+	line      []byte
 }
 
-func (e *export) complete() bool { return e.written == e.mark.Record.TenantSeq }
+// A recordPlace is where a record stands in its tenant's journal.
+type recordPlace struct {
+	Tenant    string `json:"tenant"`
+	TenantSeq int64  `json:"tenant_seq"`
+	At        int64  `json:"at"`
+}
+
+// total is the number of records if the export goes on to its mark.
+func (e *export) total() int64 {
+	if e.out == nil {
+		return e.written + e.mark.Receipt.Index - e.last
+	}
+	return e.written + e.mark.Record.TenantSeq - e.seq
+}
+
+// write takes the tenant's next record.
+func (e *export) write(receipt quorum.Receipt, record recordPlace) error {
+	follows := record.TenantSeq == e.seq+1 || e.span != nil && e.seq == 0
+	switch {
+	case !follows && e.written == 0 && e.archived != nil, e.span != nil && e.span.endsAt(receipt.Index, record.At):
+		e.ended = true
+		return nil
+	case !follows || record.Tenant != e.mark.Record.Tenant || receipt.Index <= e.last:
+		return fmt.Errorf("record %d is not the tenant's number %d", receipt.Index, e.seq+1)
+	}
+	e.writeLine(receipt)
+	e.written, e.seq, e.last, e.ended = e.written+1, record.TenantSeq, receipt.Index, record.TenantSeq == e.mark.Record.TenantSeq
+	if e.progress != nil {
+		e.progress(e.written, e.total())
+	}
+	return nil
+}
 
 // copyFrom writes what one node sends. An error means that this node failed.
 func (e *export) copyFrom(s *stream) error {
 	defer s.close()
 	lines := s.lines()
-	for e.writeErr == nil && !e.complete() {
+	for e.writeErr == nil && !e.ended {
 		if !lines.Scan() {
 			return cmp.Or(lines.Err(), io.ErrUnexpectedEOF)
 		}
 		if len(lines.Bytes()) == 0 { // a keep-alive
 			continue
 		}
-		receipt, err := e.nextReceipt(lines.Bytes())
+		receipt, record, err := e.nextReceipt(lines.Bytes())
+		if err == nil {
+			err = e.take(receipt, record)
+		}
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrBadReceipt, err)
-		}
-		e.writeLine(receipt)
-		if e.written, e.last = e.written+1, receipt.Index; e.progress != nil {
-			e.progress(e.written, e.mark.Record.TenantSeq)
 		}
 	}
 	return nil
 }
 
-// nextReceipt completes a line with the mark's checkpoint, and checks that it
-// proves the tenant's next record.
-func (e *export) nextReceipt(line []byte) (receipt quorum.Receipt, err error) {
+// nextReceipt completes a line with the mark's checkpoint, and checks its proof.
+func (e *export) nextReceipt(line []byte) (receipt quorum.Receipt, record recordPlace, err error) {
 	if err := json.Unmarshal(line, &receipt); err != nil {
-		return receipt, err
+		return receipt, record, err
 	}
 	// Without this, a node could insert a checkpoint of its own choice.
 	if strings.Index(receipt.Proof, "\n\n") != len(receipt.Proof)-2 {
-		return receipt, errors.New("the proof does not end where its checkpoint belongs")
+		return receipt, record, errors.New("the proof does not end where its checkpoint belongs")
 	}
 	receipt.Roster, receipt.Proof = e.checkpoint.Roster, receipt.Proof+e.checkpoint.Note
 	if checkpoint, err := e.verifier.Verify(receipt); err != nil || checkpoint != e.checkpoint.Checkpoint {
-		return receipt, cmp.Or(err, errors.New("the proof is under another checkpoint"))
-	}
-	var record struct {
-		Tenant    string `json:"tenant"`
-		TenantSeq int64  `json:"tenant_seq"`
+		return receipt, record, cmp.Or(err, errors.New("the proof is under another checkpoint"))
 	}
 	// A certified record is CJ1, so the check for duplicate names can be skipped.
 	e.line = append(e.line[:0], receipt.Record...)
 	if err := json.Unmarshal(e.line, &record, jsontext.AllowDuplicateNames(true)); err != nil {
-		return receipt, err
+		return receipt, record, err
 	}
-	if record.Tenant != e.mark.Record.Tenant || record.TenantSeq != e.written+1 {
-		return receipt, fmt.Errorf("record %d is not the tenant's number %d", receipt.Index, e.written+1)
-	}
-	return receipt, nil
+	return receipt, record, nil
 }
 
 func (e *export) writeLine(v any) {

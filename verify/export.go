@@ -20,6 +20,8 @@ const (
 	batchLines = 1024
 )
 
+const exportFormat = "cain.export.v1"
+
 type header struct {
 	Format  string        `json:"format"`
 	Cluster string        `json:"cluster"`
@@ -58,6 +60,9 @@ func Export(r io.Reader, trust []byte, options Options) (*Report, error) {
 		}
 		report.count(e.record)
 		last = e
+		if options.Record != nil {
+			options.Record(e.index, []byte(e.text))
+		}
 		if options.Progress != nil {
 			options.Progress(report.Records, h.Records)
 		}
@@ -97,7 +102,10 @@ func readHeader(in *lines, chain *certificate.Chain) (*header, error) {
 	if err := wire.DecodeKnown("the export's header", text, h); err != nil {
 		return nil, err
 	}
-	if h.Format != "cain.export.v1" {
+	if h.Format == partFormat {
+		return nil, failure.Unsupported.Errorf("this is only a part of an export; verify it with Parts")
+	}
+	if h.Format != exportFormat {
 		return nil, failure.Unsupported.Errorf("the first line has the format %q, not that of an export, cain.export.v1", h.Format)
 	}
 	if err := wire.Decode("the export's header", text, h); err != nil {
@@ -116,12 +124,21 @@ func readHeader(in *lines, chain *certificate.Chain) (*header, error) {
 type lines struct {
 	reader *bufio.Reader
 	number int64
+	// ahead is a line that was read and put back.
+	ahead []byte
+	// isEnd, if set, recognises the line that ends the receipts, which is then kept as end.
+	isEnd func([]byte) bool
+	end   []byte
 }
 
 func newLines(r io.Reader) *lines { return &lines{reader: bufio.NewReaderSize(r, 64<<10)} }
 
 // next returns a line that the caller may keep. A line that a read error cut short is dropped.
 func (l *lines) next() ([]byte, error) {
+	if text := l.ahead; text != nil {
+		l.ahead = nil
+		return text, nil
+	}
 	for {
 		l.number++
 		var text []byte
@@ -173,6 +190,10 @@ func readBatch(in *lines) (batch []entry, texts [][]byte, more bool) {
 	for size := 0; size < batchBytes && len(batch) < batchLines; {
 		text, err := in.next()
 		if errors.Is(err, io.EOF) {
+			return batch, texts, false
+		}
+		if in.isEnd != nil && in.isEnd(text) {
+			in.end = text
 			return batch, texts, false
 		}
 		if batch = append(batch, entry{line: in.number, index: -1, err: err}); err != nil {

@@ -25,7 +25,7 @@ An agent reads only the records of its own work, and only an auditor exports.`,
   cainctl journal export --out journal.jsonl
   cainctl verify journal.jsonl`,
 	}
-	cmd.AddCommand(listCommand(a), showCommand(a), followCommand(a), exportCommand(a), checkpointCommand(a), checkCommand(a), eraseCommand(a))
+	cmd.AddCommand(listCommand(a), showCommand(a), followCommand(a), exportCommand(a), archiveCommand(a), checkpointCommand(a), checkCommand(a), eraseCommand(a))
 	return cmd
 }
 

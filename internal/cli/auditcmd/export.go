@@ -42,20 +42,27 @@ func outFlag(cmd *cobra.Command, path *string) {
 
 func exportCommand(a *app.App) *cobra.Command {
 	var path, challenge string
+	var span rangeFlags
 	cmd := &cobra.Command{
 		Use:   "export --out FILE",
-		Short: "Save the tenant's whole journal, with its proofs",
+		Short: "Save the tenant's journal, or a range of it, with its proofs",
 		Long: `Journal an audit mark, and save every record of the tenant up to it, each with its
 proof, for 'cainctl verify'. It needs an auditor's key. FILE appears only
 once it is complete, and only you can read it.
 
-Whoever will verify the export can choose a challenge, to know that it is fresh.`,
+Whoever will verify the export can choose a challenge, to know that it is fresh.
+
+A range gives a part, which 'cainctl verify' checks by itself or with the other
+parts. So does a journal whose old records were archived: the part starts where
+the archive ends. A TIME is as for 'cainctl journal list'.`,
 		Example: `  cainctl journal export --out journal.jsonl
   cainctl journal export --out journal.jsonl --challenge audit-7f3a
+  cainctl journal export --out march.jsonl --since 2030-03-01 --until 2030-04-01
+  cainctl journal export --out next.jsonl --after journal.jsonl
   cainctl journal export --out - | gzip > journal.jsonl.gz`,
 		Args: app.Args(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "challenge"); err != nil {
+			if err := refuseEmpty(cmd, "challenge", "since", "until", "after"); err != nil {
 				return err
 			}
 			if err := (&api.MarkArgs{Challenge: challenge}).Validate(); err != nil {
@@ -64,17 +71,22 @@ Whoever will verify the export can choose a challenge, to know that it is fresh.
 			if path == stdio && a.OnTerminal() {
 				return app.Usagef("an export contains what agents wrote, unescaped, so it is not written to a terminal").WithHint("redirect it, or pass --out FILE")
 			}
-			return export(cmd.Context(), a, path, challenge)
+			return export(cmd.Context(), a, path, challenge, span)
 		},
 	}
 	outFlag(cmd, &path)
+	span.register(cmd)
 	cmd.Flags().StringVar(&challenge, "challenge", "", "put `TEXT` in the export's last record")
 	return cmd
 }
 
-func export(ctx context.Context, a *app.App, path, challenge string) error {
+func export(ctx context.Context, a *app.App, path, challenge string, span rangeFlags) error {
 	s, err := a.WithRole(ctx, api.RoleAuditor)
 	if err != nil {
+		return err
+	}
+	options := client.ExportOptions{Challenge: challenge}
+	if options.Range, err = span.parse(a, s, path, challenge); err != nil {
 		return err
 	}
 	if path != stdio {
@@ -87,9 +99,18 @@ func export(ctx context.Context, a *app.App, path, challenge string) error {
 	err = save(a, path, func(w io.Writer) (err error) {
 		update, erase := a.Progress("exporting")
 		defer erase()
-		exported, err = s.Export(ctx, w, client.ExportOptions{Challenge: challenge, Progress: update})
+		options.Progress = update
+		// That refusal comes before anything is written, unless an archive is made during the export.
+		counted := &countingWriter{Writer: w}
+		if exported, err = s.Export(ctx, counted, options); client.CodeOf(err) == api.CodeRecordArchived && options.Range == nil && counted.bytes == 0 {
+			options.Range = &client.ExportRange{}
+			exported, err = s.Export(ctx, w, options)
+		}
 		return err
 	})
+	if err == nil && exported.Archived > 0 && span.after == "" {
+		a.Warnf("the records below index %d are archived, so this export lacks them; verify it together with the archive's files", exported.Archived)
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return app.Failf("interrupted, so %s was not written", path)

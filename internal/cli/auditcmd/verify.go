@@ -27,7 +27,7 @@ type verifyOptions struct{ trust, rosters, challenge string }
 // A verifyResult is the result of "cainctl verify".
 type verifyResult struct {
 	OK bool `json:"ok"`
-	// Subject is "export" or "receipt".
+	// Subject is "export", "receipt", or "part" for records that lack their beginning, whose rules were not checked.
 	Subject string `json:"subject"`
 	// Trust is the path of the trust file.
 	Trust string `json:"trust"`
@@ -39,11 +39,15 @@ type verifyResult struct {
 func Verify(a *app.App) *cobra.Command {
 	var o verifyOptions
 	cmd := &cobra.Command{
-		Use:   "verify FILE",
+		Use:   "verify FILE...",
 		Short: "Check an export or a receipt, offline",
 		Long: `Check a journal export, or a single receipt, against the cluster's trust.json, and
 say what that proves and what it does not. FILE may be - for standard input.
 With --trust this needs no cluster, profile or network.
+
+Several files of one tenant, whether exports, parts or files of an archive, are
+checked as a whole. They may come in any order, overlap, and be compressed with
+gzip. The rules are checked only if they start with the tenant's first record.
 
 Anyone can make a trust file and a journal to match, so do not take the trust
 file from whoever gave you the export.
@@ -52,14 +56,15 @@ Exits with 0 if FILE verifies; with 1 if not, naming the first bad record and th
 reason; and with 2 if a file cannot be read or the trust file is invalid.`,
 		Example: `  cainctl verify journal.jsonl --trust trust.json
   cainctl verify journal.jsonl --trust trust.json --challenge audit-7f3a
+  cainctl verify archive/*/default.jsonl.gz recent.jsonl --trust trust.json
   cainctl verify receipt.json --trust trust.json --rosters journal.jsonl`,
-		Args: app.Args("FILE"),
+		Args: func(cmd *cobra.Command, args []string) error { return app.Args("FILE")(cmd, args[:min(len(args), 1)]) },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset shell variable must not quietly weaken the check.
 			if err := refuseEmpty(cmd, "trust", "rosters", "challenge"); err != nil {
 				return err
 			}
-			f, err := o.run(a, args[0])
+			f, err := o.run(a, args)
 			if err != nil {
 				return err
 			}
@@ -85,7 +90,7 @@ func refuseEmpty(cmd *cobra.Command, names ...string) error {
 	return nil
 }
 
-func (o *verifyOptions) run(a *app.App, path string) (*verifyResult, error) {
+func (o *verifyOptions) run(a *app.App, paths []string) (*verifyResult, error) {
 	if o.trust == "" {
 		keys, err := a.KeysDir()
 		if err != nil {
@@ -98,22 +103,22 @@ func (o *verifyOptions) run(a *app.App, path string) (*verifyResult, error) {
 		return nil, err
 	}
 	trust = withSavedRosters(trust, filepath.Dir(o.trust))
-	in := a.Stdin
-	if path != stdio {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, app.Usagef("%w", err)
-		}
-		defer file.Close()
-		in = file
+	files, closeAll, err := openFiles(a, paths)
+	if err != nil {
+		return nil, err
 	}
+	defer closeAll()
 	f := &verifyResult{Trust: o.trust}
-	if receipt, export := detectFormat(withoutBOM(in)); receipt != nil {
+	if receipt, export := detectFormat(files[0].Reader); receipt != nil && len(files) > 1 {
+		return nil, app.Usagef("%s is a single receipt, which is verified by itself", paths[0])
+	} else if receipt != nil {
 		f.Subject = "receipt"
 		f.Report, err = o.receipt(receipt, trust)
 	} else {
-		f.Subject = "export"
-		f.Report, err = o.export(a, export, trust)
+		f.Subject, files[0].Reader = "export", export
+		if f.Report, err = o.export(a, files, trust); err == nil && f.First > 1 {
+			f.Subject = "part"
+		}
 	}
 	if _, bad := errors.AsType[*verify.TrustError](err); bad {
 		return nil, app.Usagef("%s: %w", o.trust, err).WithHint("--trust must name the trust.json that the cluster was made with")
@@ -152,13 +157,18 @@ func detectFormat(r io.Reader) (receipt []byte, export io.Reader) {
 	return nil, io.MultiReader(&seen, r)
 }
 
-func (o *verifyOptions) export(a *app.App, r io.Reader, trust []byte) (*verify.Report, error) {
+func (o *verifyOptions) export(a *app.App, files []verify.File, trust []byte) (*verify.Report, error) {
 	if o.rosters != "" {
 		return nil, app.Usagef("--rosters is for a receipt: an export carries its own")
 	}
 	update, erase := a.Progress("verifying")
 	defer erase()
-	return verify.Export(r, trust, verify.Options{Challenge: o.challenge, Progress: update})
+	options := verify.Options{Challenge: o.challenge, Progress: update}
+	var part bool
+	if part, files[0].Reader = isPart(files[0].Reader); part || len(files) > 1 {
+		return verify.Parts(files, trust, options)
+	}
+	return verify.Export(files[0].Reader, trust, options)
 }
 
 func (o *verifyOptions) receipt(receipt, trust []byte) (*verify.Report, error) {
@@ -185,10 +195,18 @@ func (f *verifyResult) print(a *app.App) {
 		return
 	}
 	what := "an export of " + plural(f.Records, "record")
-	if f.Subject == "receipt" {
+	whose := fmt.Sprintf("the tenant %q", f.Tenant)
+	switch {
+	case f.Subject == "receipt":
 		what = "a single receipt"
+	case f.Tenant == "":
+		what, whose = fmt.Sprintf("records %d to %d", f.First, f.Last), "the cluster itself"
+	case f.Subject == "part":
+		what = fmt.Sprintf("only as a part, without the rules: records %d to %d", f.First, f.Last)
+	case f.First == 1:
+		what = fmt.Sprintf("records 1 to %d", f.Last)
 	}
-	a.Printf("%s %s, of the tenant %q\n", app.Green.Of("VERIFIED"), what, f.Tenant)
+	a.Printf("%s %s, of %s\n", app.Green.Of("VERIFIED"), what, whose)
 	a.Field("Cluster", f.Cluster)
 	a.Field("Trust", f.Trust)
 	a.Field("Records", counts(f.Kinds))
@@ -207,6 +225,9 @@ func (f *verifyResult) printFailure(a *app.App) {
 	e := f.Failure
 	a.Printf("%s the %s does not verify\n", app.Red.Of("FAILED"), f.Subject)
 	var place []string
+	if e.File != "" {
+		place = append(place, e.File)
+	}
 	if e.Line > 0 {
 		place = append(place, fmt.Sprintf("line %d", e.Line))
 	}

@@ -82,6 +82,11 @@ func wantRecords(t *testing.T, j *Journal, records [][]byte) {
 func wantEveryProof(t *testing.T, j *Journal, records [][]byte) {
 	t.Helper()
 	wantRecords(t, j, records)
+	wantProofs(t, j, records)
+}
+
+func wantProofs(t *testing.T, j *Journal, records [][]byte) {
+	t.Helper()
 	ref := reference(records)
 	for size := range int64(len(records)) + 1 {
 		if must(j.RootAt(size)) != Hash(ref.HashAt(uint64(size))) {

@@ -49,6 +49,8 @@ type Options struct {
 	AllowNodeFailures bool
 	// Webhooks is every node's, as in node.yaml.
 	Webhooks map[string]string
+	// Init, if set, writes the cluster's folder in place of clusterdir.Init, and the development identities are not added.
+	Init func(dir string, nodes []clusterdir.Node) (*client.Profile, error)
 	// Configure, if set, edits node i's configuration last, at each start.
 	Configure func(i int, config *server.Config)
 }
@@ -83,13 +85,19 @@ func Start(t testing.TB, options Options) *Cluster {
 		c.members = append(c.members, clusterdir.Node{ID: "n" + strconv.Itoa(i+1), API: ports.Address(port + 2*i), Peer: ports.Address(port + 2*i + 1)})
 	}
 	var err error
-	c.Profile, err = clusterdir.Init(c.Dir, c.members, clusterdir.Options{})
+	if options.Init != nil {
+		c.Profile, err = options.Init(c.Dir, c.members)
+	} else {
+		c.Profile, err = clusterdir.Init(c.Dir, c.members, clusterdir.Options{})
+	}
 	c.must(err)
 	t.Cleanup(c.close)
 	for i := range slices.Backward(c.members) { // the first member starts an election at once
 		c.Restart(i)
 	}
-	c.AwaitReady()
+	if c.AwaitReady(); options.Init != nil {
+		return c
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	c.must(clusterdir.SetUpDev(ctx, c.Profile))

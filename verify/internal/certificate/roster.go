@@ -143,3 +143,12 @@ func (c *Chain) Latest() int64 { return int64(len(c.rosters)) }
 func (c *Chain) HasAdmin(key wire.Key, seq int64) bool {
 	return slices.ContainsFunc(c.rosters, func(r *roster) bool { return (seq == 0 || r.Seq == seq) && slices.Contains(r.Admins, key) })
 }
+
+// Origin returns the digest of the first roster.
+func (c *Chain) Origin() string { return c.rosters[0].digest }
+
+// Agrees reports whether one of the chains begins with the other.
+func (c *Chain) Agrees(other *Chain) bool {
+	last := min(c.Latest(), other.Latest()) - 1
+	return c.rosters[last].digest == other.rosters[last].digest
+}

@@ -18,6 +18,7 @@ const (
 	Proof        Reason = "PROOF"
 	Foreign      Reason = "FOREIGN"
 	Sequence     Reason = "SEQUENCE"
+	Gap          Reason = "GAP"
 	Truncated    Reason = "TRUNCATED"
 	Challenge    Reason = "CHALLENGE"
 	Reply        Reason = "REPLY"
