@@ -127,7 +127,7 @@ func (p *pruning) copyRest(ctx context.Context) error {
 }
 
 func (p *pruning) write(records [][]byte) error {
-	frames, offsets := encodeFrames(p.copied, records, false)
+	frames, offsets := encodeFrames(p.copied, records, p.from.useDictionary.Load())
 	if _, err := p.to.records.WriteAt(frames, p.to.end); err != nil {
 		return err
 	}
