@@ -40,6 +40,8 @@ type App struct {
 	loaded              *client.Profile
 	signers             map[string]contract.Signer
 	clients             []*client.Client
+	// onlyKeyOf is the identity that the profile's only key has turned out to be, if its file has another name.
+	onlyKeyOf string
 }
 
 // New returns an App on the process's standard streams.

@@ -87,7 +87,7 @@ func (a *App) HasKey(name string) bool {
 	}
 	_, private := os.Stat(profile.KeyPath(name))
 	_, public := os.Stat(profile.KeyPath(name) + ".pub")
-	return private == nil || public == nil || a.CredentialFor(name) != nil
+	return private == nil || public == nil || name == a.onlyKeyOf || a.CredentialFor(name) != nil
 }
 
 // Signer loads an identity's key, whatever --as says. It asks for a passphrase

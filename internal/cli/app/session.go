@@ -32,6 +32,9 @@ func (a *App) Open(ctx context.Context, name string) (*Session, error) {
 		c.Close()
 		return nil, err
 	}
+	if owner := view.Caller.Name; owner != name && a.signers[name] != nil && !a.HasKey(owner) && name == a.onlyKey() {
+		a.onlyKeyOf, a.signers[owner] = owner, a.signers[name]
+	}
 	return &Session{Client: c, View: view}, nil
 }
 
