@@ -12,6 +12,17 @@ func rotate(w *fsmtest.World, signer, name, key string, overlapMS int64) fsmtest
 	return w.Do(signer, api.OpIdentityRotate, api.RotateArgs{Name: name, Key: fsmtest.Key(key), OverlapMS: overlapMS})
 }
 
+// changeKeys leaves a backup key, and an overlap that later steps outlast. Under rules 1 its commands are refused.
+func changeKeys(w *fsmtest.World) {
+	for _, name := range []string{"fleet1", "fleet2"} {
+		w.AddIdentity(name, api.RoleAgent)
+		rotate(w, name, name, name+"+", 1000)
+		toCluster(w, "admin", api.OpBackupKeyAdd, api.NamedKey{Name: name, Key: fsmtest.Key(name + "-backup")})
+	}
+	w.Do("operator", api.OpIdentityEndOverlap, api.NameArgs{Name: "fleet1"})
+	toCluster(w, "admin", api.OpBackupKeyRemove, api.NameArgs{Name: "fleet1"})
+}
+
 func reload(w *fsmtest.World) {
 	state, err := fsm.Restore(w.State.Snapshot())
 	w.Must(err)

@@ -54,6 +54,7 @@ func TestForgedUseOfChangedKeysFails(t *testing.T) {
 		{"an operator's cancellation for a principal who is there", "SIGNER", func(f forger) {
 			cancellation := f.Sign("operator", contract.DomainCancellation, contract.Cancellation{Approver: "operator", Cancel: "dev/m"})
 			f.Cancel("alice", "m").OK()
+			f.take() // the tombstone
 			f.edit(func(r object) { at(r, "command.body.args")["cancellation"] = cancellation })
 		}},
 	} {
