@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server/backup"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/verify"
@@ -248,5 +251,83 @@ func TestATenantWithoutRetentionHasNoDetailsFolder(t *testing.T) {
 	c.Snapshot(0)
 	if _, err := os.Stat(filepath.Join(c.Config(0).DataDir, "details")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestErasuresUnderLoadLoseNoEntry(t *testing.T) {
+	t.Parallel()
+	for _, store := range []string{clusterdir.StoreBolt, clusterdir.StoreSegments} {
+		t.Run(store, func(t *testing.T) {
+			t.Parallel()
+			r := startRetainer(t, 3, store, time.Hour)
+			agent, operator, input := r.as("agent"), r.as("operator"), "touch "+gone
+			args := api.AdmitArgs{MissionID: missionID, Action: api.Action{Class: contract.ClassExec, Resource: "file:/app", InputDigest: contract.Digest([]byte(input))}}
+			var stop atomic.Bool
+			var asked atomic.Int64
+			var load sync.WaitGroup
+			for range 2 {
+				load.Go(func() {
+					for !stop.Load() && asked.Load() < 2000 {
+						must(agent.Invoke(t.Context(), api.InvokeArgs{AdmitArgs: args}, &input))
+						asked.Add(1)
+					}
+				})
+			}
+			for round := range 4 {
+				if round == 3 {
+					stop.Store(true)
+					load.Wait()
+				}
+				must(operator.EraseDetails(t.Context(), api.EraseArgs{Since: 1}))
+				r.awaitErasure()
+			}
+			for i := range r.Size() {
+				r.Stop(i)
+				r.Restart(i)
+				r.AwaitReady()
+				if found := r.filesWith(i, gone); found != nil {
+					t.Errorf("node %d has the text in %v", i, found)
+				}
+			}
+			if _, erased := r.exported(); erased != asked.Load() {
+				t.Errorf("%d of %d decisions are in the export, and erased", erased, asked.Load())
+			}
+		})
+	}
+}
+
+func TestASalvagedBackupHasOnlyLiveDetails(t *testing.T) {
+	t.Parallel()
+	r := startRetainer(t, 1, "", time.Hour)
+	must(r.run(contract.ClassExec, "file:/app", "touch "+gone))
+	must(r.as("operator").EraseDetails(t.Context(), api.EraseArgs{MissionID: missionID}))
+	must(r.run(contract.ClassExec, "file:/app", "touch "+kept))
+	r.Stop(0)
+	path := filepath.Join(t.TempDir(), "backup")
+	must(backup.Salvage(r.Config(0).NodeIdentity, r.Config(0).DataDir, path))
+	if file := must(os.ReadFile(path)); bytes.Contains(file, []byte(gone)) || !bytes.Contains(file, []byte(kept)) {
+		t.Error("it has the erased text, or lacks the other")
+	}
+}
+
+func TestAnErasedRequestCanBeAskedAgainAndApproved(t *testing.T) {
+	t.Parallel()
+	r := startRetainer(t, 1, "", time.Hour)
+	line := "touch /ask/" + kept
+	request := func() api.RequestView { return must(client.Collect(r.as("alice").Requests(t.Context(), "", "")))[0] }
+	_, err := r.run(contract.ClassExec, "file:/app", line)
+	wantCode(t, err, api.CodeApprovalRequired)
+	must(r.as("operator").EraseDetails(t.Context(), api.EraseArgs{MissionID: missionID}))
+	erased := request()
+	_, err = r.run(contract.ClassExec, "file:/app", line)
+	wantCode(t, err, api.CodeApprovalRequired)
+	if again := request(); erased.Summary != api.Erased || again.Summary != line {
+		t.Errorf("the request shows %q, and then %q", erased.Summary, again.Summary)
+	}
+	must(r.as("alice").Do(t.Context(), api.OpActionApprove, api.RequestArgs{MissionID: missionID, RequestID: erased.RequestID}))
+	must(r.run(contract.ClassExec, "file:/app", line))
+	must(r.as("operator").EraseDetails(t.Context(), api.EraseArgs{MissionID: missionID}))
+	if _, count := r.exported(); count != 3 {
+		t.Errorf("%d decisions lack their details", count)
 	}
 }

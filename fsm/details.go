@@ -70,7 +70,6 @@ func (tx *txn) separateDetails() {
 		r.Details = r.Details.WithoutQuotes(r.Code, tx.item.Command.Action().Resource)
 	}
 	tx.out.Details = append(tx.out.Details, Details{DetailsRef{r.Tenant, r.MissionID, tx.size, r.At}, text})
-	tx.noteDetails()
 }
 
 func withoutQuotes(a forecast.Assessment) *forecast.Assessment {

@@ -132,11 +132,12 @@ func (t *tenant) changeRetention() *retention {
 	return t.Retention
 }
 
-func (tx *txn) noteDetails() {
-	r := tx.tenant.changeRetention()
-	if r.Newest = tx.now; r.Oldest == 0 {
-		r.Oldest = tx.now
-		tx.deriveErasures(tx.tenant)
+// noteDetails makes sure of a later erasure. Even an action that is refused without a record has its details in the log.
+func (s *State) noteDetails(t *tenant) {
+	r := t.changeRetention()
+	if r.Newest = s.now; r.Oldest == 0 {
+		r.Oldest = s.now
+		s.deriveErasures(t)
 	}
 }
 

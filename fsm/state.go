@@ -164,6 +164,9 @@ func (s *State) applyGenesis(item *Item, out *Applied) error {
 
 func (s *State) execute(item *Item, out *Applied) Result {
 	c := item.Command
+	if s.NeedsSalt(c) {
+		s.noteDetails(s.tenants[c.body.Tenant])
+	}
 	who, result := s.checkCaller(c, s.now)
 	if result.Replay || result.Refusal != nil {
 		return result

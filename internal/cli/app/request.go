@@ -56,6 +56,9 @@ func equivalentEncodings(action api.Action) []map[string]any {
 
 // InputNotes says how much of the real input the summary shows.
 func InputNotes(r *api.RequestView) (notes []Styled) {
+	if r.Summary == api.Erased && contract.Digest([]byte(r.Summary)) != r.Action.InputDigest {
+		return []Styled{Yellow.Of("The input was erased, and is shown again if the agent asks again. Its digest is " + r.Action.InputDigest + ".")}
+	}
 	if r.SummaryCut {
 		notes = append(notes, Yellow.Of("The input was truncated: an approval also covers the part that is not shown."))
 	}

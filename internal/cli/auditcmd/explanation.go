@@ -103,7 +103,9 @@ func (s *explanation) print(a *app.App) {
 	}
 	if d := r.Details; d != nil && r.Code == api.CodeApprovalRequired && r.Assessment != nil {
 		a.Field("Rule", remedy.Rules(d.Rules))
-		a.Field("Always", remedy.Always(remedy.RequestOf(argsOf[api.AdmitArgs](r), r.Assessment, d.Rules)))
+		if !r.DetailsErased {
+			a.Field("Always", remedy.Always(remedy.RequestOf(argsOf[api.AdmitArgs](r), r.Assessment, d.Rules)))
+		}
 	}
 	printRequest(a, r)
 	printAssessment(a, r.Assessment)

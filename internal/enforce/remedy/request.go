@@ -29,6 +29,8 @@ func Lines(r *api.RequestView) (lines []missionfile.Line, err error) {
 	switch {
 	case len(r.Rules) == 0:
 		return nil, errors.New("rules version 1 has no exemptions; see 'cainctl cluster upgrade'")
+	case r.Summary == api.Erased:
+		return nil, errors.New("its details were erased")
 	case len(r.Rules) >= maxNamedRules:
 		return nil, errors.New("more rules may have asked than a request can name")
 	}

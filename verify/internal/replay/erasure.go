@@ -63,8 +63,8 @@ func (r *Record) addDetails(text string) error {
 }
 
 func (t *Tenant) noteDetails(r *Record) error {
-	if (r.DetailsDigest != "") != (t.policy.RetentionMS > 0) {
-		return failure.Details.Errorf("a decision must have details_digest if, and only if, the policy has a retention")
+	if (r.DetailsDigest != "") != (t.policy.RetentionMS > 0 && r.Assessment != nil) {
+		return failure.Details.Errorf("a decision must have details_digest if, and only if, it has an assessment and the policy a retention")
 	}
 	if r.erased {
 		t.erasures.absent = append(t.erasures.absent, absence{r.index, r.Seq, r.At, r.Mission})

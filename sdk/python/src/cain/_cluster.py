@@ -191,6 +191,7 @@ class Cluster:
             raise self._uncertified(reply)
         receipt = _cj1.field(reply, _receipt_field(reply), dict)
         record = self._certify(command, receipt)
+        _add_details(record, receipt)
         message = reply.get("message") if reply.get("code") == record["code"] else None
         # That a command has expired, or its key retired, says nothing about another copy.
         if not replayed and record["code"] in _UNAUTHENTICATED:
@@ -239,6 +240,16 @@ class Cluster:
 
 def _receipt_field(reply: dict[str, Any]) -> str:
     return "digest_receipt" if "digest_receipt" in reply else "receipt"
+
+
+def _add_details(record: dict[str, Any], receipt: dict[str, Any]) -> None:
+    """Give a refusal the details that a tenant with a retention keeps beside its record."""
+    if "details" not in record or "details" not in receipt:
+        return
+    text = _cj1.field(receipt, "details", str)
+    if "sha256:" + hashlib.sha256(text.encode()).hexdigest() != record.get("details_digest"):
+        raise ValueError("its details are not those that the record has the digest of")
+    record["details"] = _cj1.field(_cj1.loads(text), "details", dict)
 
 
 def _refusal(source: dict[str, Any]) -> Refused:
