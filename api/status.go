@@ -25,6 +25,8 @@ type NodeStatus struct {
 	SupportedRules int64 `json:"supported_rules,omitzero"`
 	// Forked says that the node knows of a fork that no admin has cleared, so that nothing is admitted.
 	Forked bool `json:"forked,omitzero"`
+	// Webhooks says that the node has some, and so sends notices while it leads.
+	Webhooks bool `json:"webhooks,omitzero"`
 	// Members are the voters and joining nodes, as far as this node knows, and any
 	// removed node that has yet to leave.
 	Members []Member `json:"members,omitzero"`

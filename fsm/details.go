@@ -97,19 +97,3 @@ func (tx *txn) renewQuotes(r *request, d *decision) {
 		r.Rules, r.SummaryCut, r.SummaryMasked = d.askedBy, d.assessment.SummaryCut, d.assessment.SummaryMasked
 	}
 }
-
-// Shown returns the records with their details added.
-func (a *Applied) Shown() []*api.Record {
-	if len(a.Details) == 0 {
-		return a.Records
-	}
-	records := slices.Clone(a.Records)
-	for _, d := range a.Details {
-		whole := *records[d.Index-a.First]
-		if err := whole.AddDetails(string(d.Text)); err != nil {
-			panic("fsm: details do not fit the record that they were taken from: " + err.Error())
-		}
-		records[d.Index-a.First] = &whole
-	}
-	return records
-}

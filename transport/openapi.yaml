@@ -411,9 +411,12 @@ paths:
     get:
       operationId: getMetrics
       summary: This node's metrics
+      description: With `?missions`, and the node's `metrics_token` as a bearer token, it gives each live mission's budgets instead.
       security: []
       responses:
         "200": {description: The Prometheus exposition format, content: {text/plain: {}}}
+        "401": {description: The missions were asked for without the token}
+        "403": {description: The missions were asked for of a node that has no token}
         "503": {description: Too many scrapes at once}
   /openapi.yaml:
     get:

@@ -24,7 +24,7 @@ The first start creates the cluster's folder, and the tenant dev with the
 identities operator, authority, planner, alice, executor, auditor and agent.
 Later starts keep the data. The line "ready" says that the cluster can be used.
 
-If CAIN_WEBHOOK is a Slack-compatible URL, it is notified of waiting approvals.`,
+If CAIN_WEBHOOK is a Slack-compatible URL, it gets the cluster's notices.`,
 		Example: "  cainnode dev\n  cainnode dev --dir /tmp/cain --port 7500",
 		Args:    cobra.NoArgs,
 	}

@@ -31,6 +31,8 @@ type Config struct {
 	clusterdir.Tuning
 	TLS      pki.Files
 	Webhooks notify.URLs
+	// ApprovalsURL is the page that notices link to, and MetricsToken the secret that shows the missions' metrics.
+	ApprovalsURL, MetricsToken string
 
 	Log hclog.Logger
 	// Dial, if set, replaces TCP for connections to other nodes.
@@ -61,10 +63,14 @@ func NewConfig(file *clusterdir.NodeConfig, output io.Writer) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	token, err := file.LoadMetricsToken()
+	if err != nil {
+		return Config{}, err
+	}
 	return Config{
 		NodeIdentity: identity, Members: file.Peers, API: file.API, Peer: file.Peer,
 		DataDir: file.DataDir, BootstrapMarker: file.BootstrapMarker(), Tuning: file.Tuning, Webhooks: file.Webhooks,
-		UsualDataDirs: file.UsualDataDirs,
-		TLS:           file.TLS, Log: newLogger(output, file.ID, hclog.LevelFromString(file.LogLevel), file.LogFormat == "json"),
+		UsualDataDirs: file.UsualDataDirs, ApprovalsURL: file.ApprovalsURL, MetricsToken: token,
+		TLS: file.TLS, Log: newLogger(output, file.ID, hclog.LevelFromString(file.LogLevel), file.LogFormat == "json"),
 	}, nil
 }

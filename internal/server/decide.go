@@ -33,7 +33,7 @@ type leader struct {
 
 func newLeader(p *parts, guard membership.Guard, watchdog disk.Watchdog) *leader {
 	return &leader{parts: p, queue: newQueue(int(p.config.QueueCommands), p.meter.Limited), guard: guard,
-		space: &spaceMonitor{parts: p, disk: watchdog}, notifier: notify.New(p.config.Webhooks, p.log)}
+		space: &spaceMonitor{parts: p, disk: watchdog}, notifier: newNotifier(p)}
 }
 
 func (l *leader) run(ctx context.Context) {

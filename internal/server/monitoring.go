@@ -25,6 +25,9 @@ type Meter interface {
 // Metrics returns what answers a scrape.
 func (n *Node) Metrics() http.Handler { return n.meter }
 
+// MetricsToken returns the secret that shows the missions' metrics, or "".
+func (n *Node) MetricsToken() string { return n.config.MetricsToken }
+
 // ID returns the node's name in the roster.
 func (n *Node) ID() string { return n.config.ID }
 

@@ -125,6 +125,7 @@ func (n *Node) peerHandler() func(ctx context.Context, method string, request []
 	peers.GetStatus.Handle(mux, n.handleHello)
 	peers.JudgeCheckpoint.Handle(mux, n.history.Judge)
 	peers.GetDetails.Handle(mux, n.details.Serve)
+	exchangeNotices.Handle(mux, n.leader.notifier.Answer)
 	peers.Cosign.Handle(mux, n.cosigner.Answer)
 	peers.NotifyRemoved.Handle(mux, n.reconciler.HandleRemoved)
 	peers.GetChunk.Handle(mux, func(_ context.Context, gap journal.Range) ([]byte, error) {

@@ -157,7 +157,6 @@ func (l *leader) commit(ctx context.Context, items []fsm.Item) (*fsm.Applied, er
 	applied := result.(*fsm.Applied)
 	l.cosigner.Want(l.replica.Progress().Get().Size)
 	l.meter.Committed(applied.Records, time.Since(began))
-	l.notifier.Announce(applied.Shown())
 	return applied, nil
 }
 

@@ -87,6 +87,7 @@ func (n *Node) View() api.NodeStatus {
 		Version:        Version(),
 		Members:        n.members.Members(),
 		JournalMissing: n.replica.MissingRecords(),
+		Webhooks:       len(n.config.Webhooks) > 0,
 		Forked:         p.Forked || n.history.Unreported() != "",
 	}
 	if err := n.Ready(); err != nil {

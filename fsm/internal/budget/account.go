@@ -53,3 +53,8 @@ func (a *Account) use(change *Amounts, _ int64, _ Moment) {
 		a.Used[d] = adjust(a.Used[d], amount)
 	}
 }
+
+// AsLimit returns the state of one dimension, as that of a limit with no window.
+func (a *Account) AsLimit(d contract.Dimension) api.LimitView {
+	return api.LimitView{Limit: api.Limit{Dimension: d.String(), Amount: a.Limit[d]}, Used: a.Used[d], Held: a.Held[d], Overdrawn: a.Overdrawn.has(d)}
+}

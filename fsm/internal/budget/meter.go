@@ -37,6 +37,11 @@ func (m *Meter) view(now int64) api.LimitView {
 	return view
 }
 
+// Use returns the use in the window that contains now, and the part of it that is unsettled.
+func (m *Meter) Use(now int64) (view api.LimitView, unsettled int64) {
+	return m.view(now), m.unsettled(now)
+}
+
 // Meters are the limits of a mission, an agent or a tenant.
 type Meters []Meter
 

@@ -13,18 +13,14 @@ import (
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// expiryWarningMS is long enough to span a weekend.
-const expiryWarningMS = 4 * 24 * 3600e3
-
-// EndsSoon reports whether an active mission is in its last four days, and in the last
-// quarter of its life: one that was signed for an hour needs no warning at the start.
+// EndsSoon is missionfile.EndsSoon for an active mission. It reads the first version only if it has to.
 func EndsSoon(ctx context.Context, c *client.Client, m *api.MissionSummary, now int64) bool {
 	left := m.ExpiresAt - now
-	if m.Status != api.MissionActive || left <= 0 || left > expiryWarningMS {
+	if m.Status != api.MissionActive || left <= 0 || left > missionfile.ExpiryWarningMS {
 		return false
 	}
 	for first, err := range c.Versions(ctx, m.MissionID) {
-		return err == nil && 4*left <= m.ExpiresAt-first.At
+		return err == nil && missionfile.EndsSoon(first.At, m.ExpiresAt, now)
 	}
 	return false
 }

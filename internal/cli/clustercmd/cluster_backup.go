@@ -183,6 +183,9 @@ suspended until its principal resumes it.`,
 					return err
 				}
 				warnIfUncertified(a, b)
+				if err := restoreWebhooks(a, trustPath, layout.dir, nodes); err != nil {
+					return err
+				}
 				path, rules := clusterdir.ProfilePath(layout.dir), b.State.RulesVersion()
 				return a.Result(map[string]any{"cluster": profile.Cluster, "profile": path, "nodes": layout.configs(nodes), "from": b.Origin(), "rules": rules}, func() {
 					a.Printf("Wrote cluster %s to %s, from %d records of cluster %s. Next:\n", profile.Cluster, layout.dir, b.Size, b.Cluster)

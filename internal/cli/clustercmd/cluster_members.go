@@ -112,6 +112,9 @@ func (s *admin) add(ctx context.Context, node clusterdir.Node, wait time.Duratio
 		if err != nil {
 			return err
 		}
+		if err := passOnWebhooks(a, s.status, dir, node.ID); err != nil {
+			return err
+		}
 		if _, err := s.AnnounceNode(ctx, announcement); err != nil {
 			return err
 		}

@@ -234,6 +234,7 @@ func printStatus(a *app.App, status clusterStatus) error {
 			a.Printf("Cluster %s has a quorum: %d of %d nodes are ready.\n", status.Cluster, status.Ready, status.Voters)
 		}
 		printRules(a, status)
+		warnOfMissingWebhooks(a, status)
 		if status.Forked {
 			a.Printf("%s no action is admitted until a cluster admin clears it; see 'cainctl cluster fork'.\n", app.Red.Of("The cluster has forked:"))
 		}

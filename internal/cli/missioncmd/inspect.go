@@ -60,7 +60,7 @@ func showCommand(a *app.App) *cobra.Command {
 		if app.EndsSoon(s.ctx, s.client, &m.MissionSummary, s.tenant.Now) {
 			defer a.Warnf("%s", app.ExpiryWarning(&m.MissionSummary, s.tenant.Now)) // last, where it is seen
 		}
-		shown := shownMission{m, differ}
+		shown := shownMission{m, differ, missionfile.WhyBlocked(&m.MissionSummary)}
 		return a.Result(shown, func() { printMission(a, shown, s.tenant.Now) })
 	})
 	cmd.Flags().BoolVar(&contractOnly, "contract", false, "print only the contract, as JSON that diff and apply read")
@@ -71,6 +71,13 @@ type shownMission struct {
 	*api.MissionView
 	// EffectsDiffer says that the policy's effect declarations are not the mission's.
 	EffectsDiffer bool `json:"effects_differ,omitzero"`
+	// Blocked says why an active mission admits nothing.
+	Blocked string `json:"blocked,omitzero"`
+}
+
+type listedMission struct {
+	api.MissionSummary
+	Blocked string `json:"blocked,omitzero"`
 }
 
 // overdrawn reports whether an overdraft stops a mission that could otherwise go on.
@@ -81,6 +88,9 @@ func overdrawn(m *api.MissionSummary) bool {
 func styledStatus(m *api.MissionSummary) app.Styled {
 	if overdrawn(m) || slices.ContainsFunc(m.Limits, func(l api.LimitView) bool { return l.Overdrawn }) {
 		return app.Red.Of(string(m.Status) + ", overdrawn")
+	}
+	if missionfile.WhyBlocked(m) != "" {
+		return app.Red.Of(string(m.Status) + ", blocked")
 	}
 	if m.Status == api.MissionActive {
 		return app.Green.Of(string(m.Status))
@@ -97,6 +107,8 @@ func printMission(a *app.App, shown shownMission, now int64) {
 	a.Printf(", at version %d.\n", m.Seq)
 	if overdrawn(&m.MissionSummary) {
 		a.Printf("Reported costs have overdrawn %s. It admits nothing until a new version raises that.\n", app.BudgetNames(m.Overdrawn))
+	} else if shown.Blocked != "" {
+		a.Printf("It admits nothing: %s. A new version can raise that.\n", shown.Blocked)
 	}
 	if shown.EffectsDiffer {
 		a.Printf("The policy's effect declarations differ from the mission's, and can only add effects until\n%s runs 'cainctl mission accept-effects %s'.\n", m.Principal, m.MissionID)
@@ -154,7 +166,11 @@ func listCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.Result(append([]api.MissionSummary{}, missions...), func() { printMissions(a, missions, s.tenant.Now) })
+			listed := make([]listedMission, len(missions))
+			for i := range missions {
+				listed[i] = listedMission{missions[i], missionfile.WhyBlocked(&missions[i])}
+			}
+			return a.Result(listed, func() { printMissions(a, missions, s.tenant.Now) })
 		},
 	}
 	cmd.Flags().StringVar(&status, "status", "", "list only missions in this `STATUS`, such as active")
@@ -184,6 +200,11 @@ func printMissions(a *app.App, missions []api.MissionSummary, now int64) {
 			describeActions(&m), describeExpiry(m.ExpiresAt, now), objective})
 	}
 	a.Table([]string{"MISSION", "STATUS", "VERSION", "PRINCIPAL", "ACTIONS", "EXPIRES", "OBJECTIVE"}, rows)
+	for _, m := range missions {
+		if why := missionfile.WhyBlocked(&m); why != "" {
+			a.Notef("%s is blocked: %s.\n", m.MissionID, why)
+		}
+	}
 	if slices.ContainsFunc(missions, func(m api.MissionSummary) bool { return overdrawn(&m) }) {
 		a.Notef("An overdrawn mission admits nothing until a new version raises its budget.\n")
 	}

@@ -111,7 +111,7 @@ func (c *NodeConfig) resolvePaths(dir string, overridden map[string]string) erro
 		path *string
 	}{
 		{"data_dir", &c.DataDir}, {"key", &c.Key}, {"trust", &c.Trust}, {"ca", &c.TLS.CA}, {"peer_cert", &c.TLS.PeerCert},
-		{"peer_key", &c.TLS.PeerKey}, {"api_cert", &c.TLS.APICert}, {"api_key", &c.TLS.APIKey},
+		{"peer_key", &c.TLS.PeerKey}, {"api_cert", &c.TLS.APICert}, {"api_key", &c.TLS.APIKey}, {"metrics_token", &c.MetricsToken},
 	} {
 		from := dir
 		if _, ok := overridden[p.name]; ok {

@@ -24,8 +24,12 @@ type NodeConfig struct {
 	TLS     pki.Files `yaml:",inline"`
 	// Peers lists the cluster's nodes, this one included.
 	Peers []Node `yaml:"peers"`
-	// Webhooks has, by tenant or "*", the URL that is notified of pending approvals.
+	// Webhooks has, by tenant or "*", the URL that gets notices.
 	Webhooks map[string]string `yaml:"webhooks,omitempty"`
+	// ApprovalsURL is the address of the page that notices link to.
+	ApprovalsURL string `yaml:"approvals_url,omitempty"`
+	// MetricsToken is a file with the secret that shows the missions' metrics.
+	MetricsToken string `yaml:"metrics_token,omitempty"`
 
 	LogLevel  string `yaml:"log_level,omitempty"`
 	LogFormat string `yaml:"log_format,omitempty"`
@@ -64,6 +68,9 @@ func (c *NodeConfig) validate() error {
 	}
 	if _, err := yamlfile.OneOf("text", "json")(c.LogFormat); err != nil {
 		return fmt.Errorf("log_format: %.80q %w", c.LogFormat, err)
+	}
+	if err := checkApprovalsURL(c.ApprovalsURL); err != nil {
+		return err
 	}
 	if err := c.Tuning.Validate(); err != nil {
 		return err

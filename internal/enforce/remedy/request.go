@@ -17,11 +17,10 @@ import (
 // maxNamedRules is how many rules a request names at most. There may then be more.
 const maxNamedRules = 8
 
-// The rules of a request that are not selectors start with one of these.
 const (
-	scopeRule       = "approval_scope"
-	prohibitionRule = "prohibited_outcomes"
-	stepRule        = "step"
+	scopeRule       = missionfile.ScopeRule
+	prohibitionRule = missionfile.ProhibitionRule
+	stepRule        = missionfile.StepRule
 )
 
 // Lines returns the narrowest lines with which a request's action would not have asked. The error says why there are none.
@@ -156,19 +155,4 @@ func Why(r *api.RequestView) string {
 }
 
 // Rules names the rules that asked, with the field that has each.
-func Rules(rules []string) string {
-	names := make([]string, len(rules))
-	for i, rule := range rules {
-		switch kind, rest, _ := strings.Cut(rule, ":"); kind {
-		case stepRule:
-			names[i] = "the approvers of step " + rest
-		case prohibitionRule:
-			names[i] = fmt.Sprintf("prohibited_outcomes (%.300q might match)", missionfile.FormatSelector(rest))
-		case scopeRule:
-			names[i] = fmt.Sprintf("approval_scope (%.300q is outside resource_scope)", rest)
-		default:
-			names[i] = fmt.Sprintf("required_approvals (%.300q)", missionfile.FormatSelector(rule))
-		}
-	}
-	return strings.Join(names, ", ")
-}
+func Rules(rules []string) string { return missionfile.DescribeRules(rules) }

@@ -39,7 +39,7 @@ type Options struct {
 	Port     int
 	Log      io.Writer
 	LogLevel hclog.Level
-	// Webhook, if set, is the URL that is notified of waiting approvals.
+	// Webhook, if set, is the URL that gets notices.
 	Webhook string
 	// Resume runs an existing cluster as it is: nothing is created, and its rules version stays.
 	Resume bool

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,12 +22,13 @@ import (
 // maxScrapes bounds the work that callers without a key can cause.
 const maxScrapes = 4
 
-// metrics are one node's. Anyone may read them, so a label contains only a code, a limit, a
+// metrics are one node's. Anyone may read those in the registry, so a label contains only a code, a limit, a
 // node's id or a version, and never what a tenant has named.
 type metrics struct {
-	http.Handler
-	node     *server.Node
-	registry *prometheus.Registry
+	public         http.Handler
+	missionScrapes atomic.Int32
+	node           *server.Node
+	registry       *prometheus.Registry
 
 	decisions, replies, limited   *prometheus.CounterVec
 	requestSeconds, commitSeconds prometheus.Histogram
@@ -39,7 +41,7 @@ type metrics struct {
 func New(n *server.Node) server.Meter {
 	m := &metrics{node: n, registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), &m.followers)
-	m.Handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+	m.public = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 	m.registerTraffic()
 	m.registerLive()
 	m.registerSampled()
@@ -88,6 +90,7 @@ func (m *metrics) registerLive() {
 		func() float64 { return float64(n.Gauges().Records) })
 	gauge("cain_queue_commands", "Commands that wait for a place in an entry.", func() float64 { return float64(n.Gauges().Queued) })
 	gauge("cain_inflight_bytes", "Bytes of large request bodies that this node holds.", func() float64 { return float64(n.Inflight().Bodies.Used()) })
+	gauge("cain_notices_waiting", "On the leader: notices that a webhook has yet to take.", func() float64 { return float64(n.NoticesWaiting()) })
 	gauge("cain_connections", "Open connections to the API.", func() float64 { return float64(n.Inflight().Connections.Open()) })
 	gauge("cain_disk_nearly_full", "1 if the data folder has less than min_free_bytes free.", func() float64 { return oneIf(n.Gauges().DiskNearlyFull) })
 	gauge("cain_clock_skew_seconds", "How far this machine's clock is ahead of the cluster's.", func() float64 { return n.ClockSkew().Seconds() })
