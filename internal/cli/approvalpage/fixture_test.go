@@ -27,7 +27,8 @@ type fixture struct {
 	origin, address       string
 	page, agent, operator *client.Client
 	// links are the latest invitations, by name.
-	links map[string]string
+	links   map[string]string
+	tickets sync.Map
 
 	mu     sync.Mutex
 	logged []string
@@ -71,7 +72,7 @@ func newFixture(t *testing.T, origin string) *fixture {
 	mission := contract.Mission{MissionID: "refunds", Tenant: "dev", Principal: "alice", Objective: "Refund customers",
 		ParticipatingAgents: []string{"agent"}, AllowedActionClasses: []string{"deploy", "payout", "refund"}, ResourceScope: []string{"customer:**"},
 		RequiredApprovals: []contract.RequiredApproval{{AnyOf: managers, When: "class:refund"}, {AnyOf: managers, Count: 2, When: "class:payout"}, {Approver: "alice", When: "class:deploy"}},
-		Budget:            contract.Budget{5000, 1e12, 2e6, 36e5, 200, 1e8, contract.Unlimited, 20, 100, 200, 8, 2}, ApprovalTimeout: 24 * 36e5,
+		Budget:            contract.Budget{5000, 1e12, 2e6, 36e5, 200, 1e8, contract.Unlimited, 20, 100, 200, 1000, 2}, ApprovalTimeout: 24 * 36e5,
 		FailurePolicy: contract.FailureContinue, PolicyVersions: []string{"*"}, ExpiresAt: time.Now().Add(72 * time.Hour).UnixMilli()}
 	alice := c.Client("alice")
 	version := must(alice.NextVersion(t.Context(), mission))
@@ -92,7 +93,17 @@ func (f *fixture) invite(name string) (link string) {
 	return f.links[name]
 }
 
-// An action is what the agent asks for.
+// ticket returns the agent's credential for one customer.
+func (f *fixture) ticket(customer string) *client.Client {
+	known, ok := f.tickets.Load(customer)
+	if !ok {
+		created := must(f.agent.CreateCredential(f.t.Context(), api.DelegationCreateArgs{MissionID: "refunds", Name: "ticket"}))
+		known, _ = f.tickets.LoadOrStore(customer, f.agent.WithCredential(created.Result))
+	}
+	return known.(*client.Client)
+}
+
+// An action is what a ticket asks for.
 type action struct {
 	class, customer string
 	dollars         int64
@@ -103,7 +114,7 @@ type action struct {
 func (f *fixture) try(a action) (api.Code, string) {
 	args := api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: "refunds", Context: map[string]string{"ticket": "T-" + a.customer},
 		Action: api.Action{Class: a.class, Resource: "customer:" + a.customer, Cost: contract.Cost{"cost_micros": a.dollars * 1e6}}}}
-	_, err := f.agent.Invoke(f.t.Context(), args, &a.input)
+	_, err := f.ticket(a.customer).Invoke(f.t.Context(), args, &a.input)
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		var result api.AdmitResult
 		_ = json.Unmarshal(refusal.Result, &result) // only a request has one
