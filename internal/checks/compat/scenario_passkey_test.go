@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/testkit/authenticator"
 )
 
@@ -19,7 +20,8 @@ func (s scenario) passkeys() {
 	add := func(device string) authenticator.Authenticator {
 		invite(device)
 		a := authenticator.New(s.name(device), origin)
-		s.do(s.name(device), api.OpPasskeyAdd, a.AddArgs(name))
+		command := must(page.Unsigned(api.OpPasskeyAdd, a.AddArgs(name)))
+		must(page.Relay(s.t.Context(), must(contract.Sign(s.Signer(s.name(device)), contract.DomainCommand, command.Body))))
 		return a
 	}
 	first, second := add("phone"), add("tablet")
