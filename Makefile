@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-llm bench-long bench-overload bench-run bench-programs chaos chaos-planted bench-audit evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-run test-upgrade test-damage lint-python
+.PHONY: pgo bench bench-llm bench-long bench-overload bench-run bench-programs chaos chaos-planted bench-audit bench-report evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-run test-upgrade test-damage lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -138,6 +138,12 @@ bench-audit: ## Export and verify a journal of each size in RECORDS
 	$(GO) build -o bin/bench-audit ./internal/server/audit/bench
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit generate "$$dir" $(RECORDS) && \
 		for records in $(RECORDS); do bin/bench-audit measure "$$dir/$$records" || exit 1; done
+
+REPORT_RECORDS ?= 1000000
+
+bench-report: build ## Time cainctl's reports on a journal of REPORT_RECORDS records
+	$(GO) build -o bin/bench-audit ./internal/server/audit/bench
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && bin/bench-audit report "$$dir" $(REPORT_RECORDS) '$(BIN)/cainctl'
 
 TEST_TAGS = browser,compose,gopls,manual,sandbox,upgrade
 

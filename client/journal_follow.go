@@ -21,6 +21,12 @@ const reconnectPause = 100 * time.Millisecond
 // error is the last thing that it yields: the context's, or a refusal such as
 // that of a revoked key.
 func (c *Client) Follow(ctx context.Context, filter api.JournalFilter) iter.Seq2[api.JournalEntry, error] {
+	return c.FollowWithPosition(ctx, filter, func(int64) {})
+}
+
+// FollowWithPosition is Follow for a caller that saves its place. It calls reached with an After from
+// which to resume: once the loop's body has taken a record, and every few seconds while none matches.
+func (c *Client) FollowWithPosition(ctx context.Context, filter api.JournalFilter, reached func(after int64)) iter.Seq2[api.JournalEntry, error] {
 	return func(yield func(api.JournalEntry, error) bool) {
 		f := filter
 		if err := f.Validate(); err != nil {
@@ -31,7 +37,7 @@ func (c *Client) Follow(ctx context.Context, filter api.JournalFilter) iter.Seq2
 			s, err := c.openStream(ctx, filterTarget(api.PathEvents, f), "text/event-stream")
 			if err == nil {
 				connected = true
-				if readEvents(s, &f.After, yield) {
+				if readEvents(s, &f.After, reached, yield) {
 					return
 				}
 				c.skipEndpoint(s)
@@ -50,7 +56,7 @@ func (c *Client) Follow(ctx context.Context, filter api.JournalFilter) iter.Seq2
 
 // readEvents yields a stream's records and moves after past each whole event.
 // It reports whether there is no more to follow.
-func readEvents(s *stream, after *int64, yield func(api.JournalEntry, error) bool) (done bool) {
+func readEvents(s *stream, after *int64, reached func(int64), yield func(api.JournalEntry, error) bool) (done bool) {
 	defer s.close()
 	var id int64
 	var event string
@@ -83,6 +89,7 @@ func readEvents(s *stream, after *int64, yield func(api.JournalEntry, error) boo
 			}
 		}
 		*after, event, data = max(*after, id), "", nil
+		reached(*after)
 	}
 	return false
 }

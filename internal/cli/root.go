@@ -64,6 +64,7 @@ func commands(a *app.App) []section {
 			auditcmd.Explain(a),
 			forecastcmd.Forecast(a),
 			auditcmd.Journal(a),
+			auditcmd.Report(a),
 			auditcmd.Verify(a),
 		}},
 		{"Manage a tenant", []*cobra.Command{

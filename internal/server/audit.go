@@ -59,7 +59,13 @@ func (p *parts) untilLeaderChanges(ctx context.Context) (context.Context, contex
 }
 
 func (n *Node) updateIndex(ctx context.Context) {
-	n.index.Run(ctx, func(err error) {
+	archived := func() int64 {
+		if a := n.replica.Progress().Get().Archived; a != nil {
+			return a.Before
+		}
+		return 0
+	}
+	n.index.Run(ctx, archived, func(err error) {
 		n.log.Warn("cannot update the index of the journal", "error", n.replica.CheckRead(err))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -28,7 +29,7 @@ type place struct {
 	Cluster string `json:"cluster"`
 	Tenant  string `json:"tenant"`
 	selection
-	// After is the last record that was written out. Since stands in for it before there is one.
+	// After is the index up to which every record was written out or passed over. Since stands in for it at first.
 	After int64 `json:"after"`
 	Since int64 `json:"since,omitzero"`
 }
@@ -59,10 +60,8 @@ func openCursor(ctx context.Context, a *app.App, s *app.Session, path string, fi
 	}
 	c := &cursor{a: a, path: path, place: place{Format: cursorFormat, Cluster: s.Cluster(), Tenant: s.View.Name, Since: filter.Since,
 		selection: selection{Mission: filter.Mission, Agent: filter.Agent, Kind: filter.Kind, Verdict: filter.Verdict}}}
-	for _, role := range s.View.Caller.Roles {
-		if role == api.RoleAgent {
-			c.place.Reader = s.View.Caller.Name
-		}
+	if slices.Contains(s.View.Caller.Roles, api.RoleAgent) {
+		c.place.Reader = s.View.Caller.Name
 	}
 	// The cursor's own file is replaced at each save, and would take its lock with it.
 	if c.lock, err = os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600); err != nil {
@@ -82,17 +81,13 @@ func openCursor(ctx context.Context, a *app.App, s *app.Session, path string, fi
 }
 
 func (c *cursor) load(ctx context.Context, s *app.Session) error {
-	var newest int64
-	if _, err := latest(s.Journal(ctx, api.JournalFilter{Newest: true, Limit: 2}), 1, func(e api.JournalEntry) error {
-		newest = e.Index
-		return nil
-	}); err != nil {
+	checkpoint, err := s.Checkpoint(ctx)
+	if err != nil {
 		return err
 	}
+	newest := checkpoint.Size - 1
 	if _, err := os.Lstat(c.path); errors.Is(err, fs.ErrNotExist) {
-		if c.place.Since == 0 && newest == 0 {
-			c.place.Since = s.View.Now
-		} else if c.place.Since == 0 {
+		if c.place.Since == 0 {
 			c.place.After = newest
 		}
 		return saveJSON(c.a, c.path, c.place)
@@ -113,7 +108,7 @@ func (c *cursor) load(ctx context.Context, s *app.Session) error {
 	case saved.selection != c.place.selection:
 		return app.Usagef("the cursor %s was made with other filters, or by a reader who sees other records", c.path).
 			WithHint("pass the filters that the file names, or %s", startAgain)
-	case newest != 0 && saved.After > newest:
+	case saved.After > newest:
 		return app.Usagef("the cursor %s is at record %d, past the latest, %d", c.path, saved.After, newest).WithHint(startAgain)
 	}
 	c.place = saved
@@ -129,13 +124,12 @@ func (c *cursor) deliver(e api.JournalEntry) error {
 	if _, err := line.WriteTo(c.a.Stdout); err != nil {
 		return app.Failf("cannot write record %d: %w", e.Index, err)
 	}
-	c.written.Store(e.Index)
 	return nil
 }
 
 func (c *cursor) save() error {
 	written := c.written.Load()
-	if written == c.place.After {
+	if written <= c.place.After {
 		return nil
 	}
 	if err := syncIfFile(c.a.Stdout); err != nil {

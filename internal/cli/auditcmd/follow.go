@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 )
 
@@ -57,21 +58,26 @@ func (o *followOptions) run(ctx context.Context, a *app.App) (err error) {
 	if err := misspelling(ctx, s, filter); err != nil {
 		a.Warnf("%v", err)
 	}
-	deliver := func(e api.JournalEntry) error { return printEntry(a, e) }
+	deliver, reached := func(e api.JournalEntry) error { return printEntry(a, e) }, func(int64) {}
 	if o.cursor != "" {
 		c, openErr := openCursor(ctx, a, s, o.cursor, filter)
 		if openErr != nil {
 			return openErr
 		}
-		filter.After, filter.Since, deliver = c.place.After, c.place.Since, c.deliver
+		filter.After, filter.Since, deliver, reached = c.place.After, c.place.Since, c.deliver, c.written.Store
 		finish := c.keepSaved(stop)
 		defer func() { err = cmp.Or(err, finish()) }()
 	}
 	if !a.JSON {
 		printHeader(a)
 	}
-	if err := each(s.Follow(ctx, filter), deliver); ctx.Err() == nil {
+	switch err := each(s.FollowWithPosition(ctx, filter, reached), deliver); {
+	case ctx.Err() != nil:
+		return nil
+	case client.CodeOf(err) == api.CodeRecordArchived:
+		return app.Refusedf(api.CodeRecordArchived, "records after the cursor have been archived, so continuing would leave a gap").
+			WithHint("take them from the archive's files, and start again with a new cursor and --since")
+	default:
 		return err
 	}
-	return nil
 }

@@ -55,6 +55,8 @@ func (s *Service) Follow(ctx context.Context, token contract.Signed, filter api.
 	}
 	if filter.After == 0 && filter.Since == 0 {
 		filter.After = r.size - 1
+	} else if filter.After == 0 {
+		filter.After = max(r.archived-1, 0)
 	}
 	filter.Limit = api.MaxPageSize
 	f := &eventStream{Service: s, out: out, filter: filter, reader: r, expires: body.ExpiresAt}
@@ -84,6 +86,9 @@ func (f *eventStream) advance(ctx context.Context) (idle bool, end *api.Reply) {
 	r, refusal := f.lookUp(f.reader.tenant, f.reader.key)
 	if refusal != nil {
 		return false, refusal
+	}
+	if f.filter.After+1 < r.archived { // going on would leave a gap that the reader could not see
+		return false, new(f.archived())
 	}
 	done, refusal := f.config.Turn(ctx, r.tenant, r.Agent)
 	if refusal != nil {

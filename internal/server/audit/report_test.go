@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -293,5 +294,35 @@ func TestReportWaitsForAHoleThatItNeeds(t *testing.T) {
 	}
 	if got := listed(t, s, "auditor", api.JournalFilter{After: snapshot - 1}); len(got) != len(w.Journal)-snapshot {
 		t.Errorf("above the hole: %v", got)
+	}
+}
+
+func TestArchivedRecordsAreLeftOutAndNamed(t *testing.T) {
+	t.Parallel()
+	w, dir := busyWorld(t, 1), t.TempDir()
+	const before = 3*testSegment + 1
+	w.Wait(3_600_000)
+	w.Tenant = ""
+	w.Do("admin", api.OpJournalArchive, api.ArchiveArgs{Before: before}).OK()
+	w.Tenant = w.Records[before].Tenant
+	s := serveIndexed(w, openJournal(t, w.Journal), dir)
+	_, err := s.config.Index.Update(t.Context(), 0)
+	w.Must(err)
+	w.Must(s.config.Index.Drop(before))
+	if s.config.Index.Stored(before-testSegment) != nil || s.config.Index.Stored(before) == nil {
+		t.Error("the wrong segments were dropped")
+	}
+	wantEqual(t, "rows", fromRecords(w, api.ReportQuery{After: before - 1}), served(t, s, "auditor", api.ReportQuery{}))
+	at := w.Records[before].At
+	for since, want := range map[int64]int64{0: at, at: at, at + 1: 0} {
+		var r api.Report
+		w.Must(json.Unmarshal(s.Report(t.Context(), tokenOf("auditor"), api.ReportQuery{Since: since}).Result, &r))
+		wantEqual(t, since, want, r.CompleteFrom)
+	}
+
+	s.config.Now, s.config.Applied, s.config.WhileLeaderKnown = func() int64 { return 0 }, func() <-chan struct{} { return nil }, context.WithCancel
+	token := w.Sign("auditor", contract.DomainReadToken, api.ReadToken{ExpiresAt: 1})
+	if reply := s.Follow(t.Context(), token, api.JournalFilter{After: before - 2}, nil); reply.Code != api.CodeRecordArchived {
+		t.Errorf("a stream from an archived position: %s", reply.Code)
 	}
 }

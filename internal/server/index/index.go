@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -116,18 +117,40 @@ func (x *Index) Update(ctx context.Context, from int64) (next int64, err error) 
 	return next, nil
 }
 
-// Run keeps the index up to date until ctx ends. Reads do not depend on it: they build what they lack.
-func (x *Index) Run(ctx context.Context, failed func(error)) {
-	for next, pause := int64(0), updateInterval; ; {
+// Drop removes the segments all of whose records are below an index.
+func (x *Index) Drop(before int64) error {
+	files, err := os.ReadDir(x.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if path := filepath.Join(x.dir, file.Name()); path < x.path(x.Bounds(before)) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+// Run keeps the index up to date from the first record that is not archived, until ctx ends.
+// Reads do not depend on it: they build what they lack.
+func (x *Index) Run(ctx context.Context, archived func() int64, failed func(error)) {
+	var next, dropped int64
+	for pause := updateInterval; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
 		var err error
-		if next, err = x.Update(ctx, next); err == nil {
-			pause = updateInterval
-		} else {
+		if before := archived(); before > dropped {
+			if err = x.Drop(before); err == nil {
+				dropped, next = before, max(next, x.Bounds(before).From)
+			}
+		}
+		if err == nil {
+			next, err = x.Update(ctx, next)
+		}
+		if pause = updateInterval; err != nil {
 			pause = time.Minute
 			failed(err)
 		}

@@ -125,7 +125,9 @@ func parse(data []byte, root journal.Hash) *Segment {
 }
 
 // Mentions reports whether some summary has a string for which match is true.
-func (s *Segment) Mentions(match func(string) bool) bool { return slices.ContainsFunc(s.strings, match) }
+func (s *Segment) Mentions(match func(string) bool) bool {
+	return slices.ContainsFunc(s.strings, match)
+}
 
 // Summaries decodes the segment, reusing the memory of buffer.
 func (s *Segment) Summaries(buffer []report.Summary) []report.Summary {

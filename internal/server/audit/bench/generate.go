@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/assess"
+	"github.com/cain42/cain/internal/server/index"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/testkit/fsmtest"
 	"github.com/cain42/cain/quorum"
@@ -32,13 +33,14 @@ type diskWorld struct {
 	*fsmtest.World
 	dir     string
 	journal *journal.Journal
+	index   *index.Index
 }
 
 func openDiskWorld(dir string, state *fsm.State) *diskWorld {
 	w := &fsmtest.World{T: fatal{}, State: state, Tenant: "dev", ModelSet: assess.Digest()}
 	j, err := journal.Open(filepath.Join(dir, "journal"))
 	w.Must(err)
-	return &diskWorld{w, dir, j}
+	return &diskWorld{w, dir, j, index.New(filepath.Join(dir, "summaries"), j, index.SegmentRecords)}
 }
 
 func (d *diskWorld) flush() {

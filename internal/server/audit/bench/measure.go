@@ -79,7 +79,7 @@ func usage() (cpu time.Duration, peakBytes int64) {
 }
 
 // auditOnly stands in for Raft and the peers, which an export needs only for
-// its mark. It serves one client, and only the calls that an export makes.
+// its mark. It serves one client, and only the calls that an export or a report makes.
 type auditOnly struct {
 	backend.Node
 	world *diskWorld
@@ -98,6 +98,7 @@ func (b auditOnly) NewAudit() backend.Audit {
 	d := b.world
 	return audit.New(audit.Config{
 		Journal: d.journal,
+		Index:   d.index,
 		OpenToken: func(signed contract.Signed) (string, *api.Reply) {
 			token, err := contract.Open[api.ReadToken](signed, contract.DomainReadToken, signed.Key)
 			d.Must(err)
