@@ -85,6 +85,7 @@ type Builder struct {
 	query    api.ReportQuery
 	tenant   string
 	open     map[int64]*action
+	ended    []*action
 	requests map[string]*request
 	groups   *groups // nil for a list
 	listed   []api.ReportAction
@@ -171,13 +172,15 @@ func (b *Builder) decide(s *Summary) {
 		b.Visible != nil && !b.Visible(s) {
 		return
 	}
-	a := &action{ReportAction: api.ReportAction{Index: s.Index, At: s.At, Mission: s.Mission, Agent: agent, Credential: credential,
+	a := b.newAction()
+	*a = action{ReportAction: api.ReportAction{Index: s.Index, At: s.At, Mission: s.Mission, Agent: agent, Credential: credential,
 		Class: s.Class, Resource: s.Resource, Status: Admitted, AskedMicros: s.Charge[contract.MaxCostMicros]}}
 	if s.Verdict == api.Allow && s.Request != "" {
 		a.Approvers, a.ApproversIncomplete = b.approvers(s.Request)
 	}
 	switch {
 	case q.Approver != "" && !slices.Contains(a.Approvers, q.Approver):
+		b.ended = append(b.ended, a)
 	case s.Verdict == api.Deny:
 		a.Code = api.Code(s.Result)
 		b.end(a, Denied)
@@ -186,10 +189,21 @@ func (b *Builder) decide(s *Summary) {
 	}
 }
 
+// newAction reuses one that has ended, to spare the garbage collector one for each.
+func (b *Builder) newAction() (a *action) {
+	last := len(b.ended) - 1
+	if last < 0 {
+		return new(action)
+	}
+	a, b.ended = b.ended[last], b.ended[:last]
+	return a
+}
+
 func (b *Builder) end(a *action, status string) {
 	delete(b.open, a.Index)
 	a.Status, a.held = status, Amounts{}
 	b.emit(a)
+	b.ended = append(b.ended, a)
 }
 
 func (b *Builder) emit(a *action) {

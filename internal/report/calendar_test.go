@@ -1,8 +1,11 @@
 package report
 
 import (
+	"fmt"
 	"testing"
 	"time"
+
+	"github.com/cain42/cain/api"
 )
 
 func TestMonth(t *testing.T) {
@@ -37,5 +40,24 @@ func TestZone(t *testing.T) {
 		if got != want {
 			t.Errorf("%q: %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestGroupsFollowTheZoneThroughAChangeOfClocks(t *testing.T) {
+	b, err := NewBuilder("t", api.ReportQuery{By: []string{"day", "hour"}, Zone: "Europe/Berlin"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range int64(8) {
+		at := time.Date(2030, 10, 26, 21, 30, 0, 0, time.UTC).Add(time.Duration(i) * 30 * time.Minute)
+		b.Add(&Summary{Index: i + 1, At: at.UnixMilli(), Tenant: "t", Kind: api.KindDecision, Verdict: api.Allow})
+	}
+	r, err := b.Finish()
+	var got string
+	for _, g := range r.Groups {
+		got += fmt.Sprint(g.Keys[0][8:], g.Keys[1][10:], " ", g.Count, ", ")
+	}
+	if want := "26T23:00+02:00 1, 27T00:00+02:00 2, 27T01:00+02:00 2, 27T02:00+01:00 1, 27T02:00+02:00 2, "; got != want || err != nil {
+		t.Errorf("got %s, want %s: %v", got, want, err)
 	}
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,7 @@ type groups struct {
 	zone    *time.Location
 	byKey   map[string]*group // by its keys, each followed by a zero byte
 	key     []byte
+	hour    hour // of the last action
 	tooMany bool
 }
 
@@ -51,17 +53,42 @@ func (gs *groups) appendKey(key []byte, name string, a *action) []byte {
 	case "approver": // together, so that no action counts twice
 		return append(key, strings.Join(a.Approvers, " ")...)
 	}
-	switch at := time.UnixMilli(a.At).In(gs.zone); name {
+	if a.At < gs.hour.from || a.At >= gs.hour.to {
+		gs.hour = hourOf(time.UnixMilli(a.At).In(gs.zone))
+	}
+	if gs.hour.names[name] == "" {
+		gs.hour.names[name] = periodName(name, time.UnixMilli(a.At).In(gs.zone))
+	}
+	return append(key, gs.hour.names[name]...)
+}
+
+// An hour keeps the names of the periods that it is in, which take longer to format than all else for an action.
+type hour struct {
+	from, to int64
+	names    map[string]string
+}
+
+func hourOf(at time.Time) hour {
+	from := at.Unix() - int64(at.Minute()*60+at.Second())
+	h := hour{from: from * 1000, to: (from + 3600) * 1000, names: map[string]string{}}
+	start, end := at.ZoneBounds() // the offset can change within an hour
+	if h.from = max(h.from, start.UnixMilli()); !end.IsZero() {
+		h.to = min(h.to, end.UnixMilli())
+	}
+	return h
+}
+
+func periodName(period string, at time.Time) string {
+	switch period {
 	case "hour": // the offset tells apart the hour that is repeated in autumn
-		return at.AppendFormat(key, "2006-01-02T15:00Z07:00")
+		return at.Format("2006-01-02T15:00Z07:00")
 	case "week":
 		year, week := at.ISOWeek()
-		return fmt.Appendf(key, "%d-W%02d", year, week)
+		return fmt.Sprintf("%d-W%02d", year, week)
 	case "month":
-		return at.AppendFormat(key, "2006-01")
-	default:
-		return at.AppendFormat(key, time.DateOnly)
+		return at.Format("2006-01")
 	}
+	return at.Format(time.DateOnly)
 }
 
 func (gs *groups) add(a *action) {
@@ -99,10 +126,10 @@ func (gs *groups) sorted() ([]api.ReportGroup, error) {
 		return nil, fmt.Errorf("the report has more than %d groups; group by less, or choose a shorter period", MaxGroups)
 	}
 	rows := make([]api.ReportGroup, 0, len(gs.byKey))
-	for _, g := range gs.byKey {
+	for _, key := range slices.Sorted(maps.Keys(gs.byKey)) {
+		g := gs.byKey[key]
 		g.Used, g.Held = g.used.view(), g.held.view()
 		rows = append(rows, g.ReportGroup)
 	}
-	slices.SortFunc(rows, func(x, y api.ReportGroup) int { return slices.Compare(x.Keys, y.Keys) })
 	return rows, nil
 }

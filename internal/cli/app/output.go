@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -140,13 +141,15 @@ func (a *App) Table(header []string, rows [][]any) {
 	for _, row := range rows {
 		add(row)
 	}
+	out := bufio.NewWriter(a.Stdout)
+	defer out.Flush()
 	for _, line := range cells {
 		var b strings.Builder
 		for i, cell := range line {
 			b.WriteString(colorize(a.Stdout, cell.Style, cell.Text))
 			b.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell.Text)+2))
 		}
-		fmt.Fprintln(a.Stdout, strings.TrimRight(b.String(), " "))
+		fmt.Fprintln(out, strings.TrimRight(b.String(), " "))
 	}
 }
 

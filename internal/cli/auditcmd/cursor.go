@@ -122,6 +122,7 @@ func (c *cursor) deliver(e api.JournalEntry) error {
 		return err
 	}
 	if _, err := line.WriteTo(c.a.Stdout); err != nil {
+		c.a.JSON = false // or the error would go to the same output
 		return app.Failf("cannot write record %d: %w", e.Index, err)
 	}
 	return nil

@@ -50,6 +50,7 @@ func generateCompany(dir string, size int64, year int) *company {
 	c := &company{diskWorld: openDiskWorld(dir, fsm.New()), signers: map[string]contract.Signer{}, random: rand.New(rand.NewPCG(1, 1))}
 	start, end := time.Date(year, time.February, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), time.Date(year, time.May, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
 	c.bootstrap(start)
+	c.Upgrade().OK()
 	c.AddIdentity("carol", api.RoleHuman)
 	names, teams := slices.Clone(managers), map[string][]string{}
 	for i := range companyAgents {
