@@ -326,3 +326,22 @@ func TestArchivedRecordsAreLeftOutAndNamed(t *testing.T) {
 		t.Errorf("a stream from an archived position: %s", reply.Code)
 	}
 }
+
+func TestIndexIsSmallAndQuotesNoInput(t *testing.T) {
+	t.Parallel()
+	const actions = 40
+	w, dir := fsmtest.New(t), t.TempDir()
+	w.Install(w.Mission("m")).OK()
+	for i := range actions {
+		w.Wait(60_000)
+		w.Report("agent", "m", w.Exec("agent", "m", fmt.Sprintf("grep private-%d private.txt", i)).ID(), api.Succeeded).OK()
+	}
+	_, err := index.New(dir, openJournal(t, w.Journal), int64(len(w.Journal))).Update(t.Context(), 0)
+	w.Must(err)
+	files, _ := filepath.Glob(filepath.Join(dir, "*"))
+	data, err := os.ReadFile(files[0])
+	w.Must(err)
+	if len(data) > 100*actions || strings.Contains(string(data), "private") || strings.Contains(string(data), "grep") {
+		t.Errorf("%d bytes for %d actions: %q", len(data), actions, data)
+	}
+}
