@@ -22,7 +22,11 @@ import (
 	"github.com/cain42/cain/verify"
 )
 
-type verifyOptions struct{ trust, rosters, challenge string }
+type verifyOptions struct {
+	trust, rosters, challenge string
+	// record is verify.Options.Record.
+	record func(index int64, record []byte)
+}
 
 // A verifyResult is the result of "cainctl verify".
 type verifyResult struct {
@@ -163,7 +167,7 @@ func (o *verifyOptions) export(a *app.App, files []verify.File, trust []byte) (*
 	}
 	update, erase := a.Progress("verifying")
 	defer erase()
-	options := verify.Options{Challenge: o.challenge, Progress: update}
+	options := verify.Options{Challenge: o.challenge, Progress: update, Record: o.record}
 	var part bool
 	if part, files[0].Reader = isPart(files[0].Reader); part || len(files) > 1 {
 		return verify.Parts(files, trust, options)
