@@ -221,7 +221,7 @@ func (s scenario) overdraft() {
 func (s scenario) exemptions() {
 	m := s.version("exempt").Mission
 	m.RequiredApprovals = []contract.RequiredApproval{{Approver: "alice", When: "effect:delete"}, {AnyOf: contract.GroupOf("alice"), When: "class:refund"}}
-	m.Exemptions = []string{"command:rm a", "resource:order:1"}
+	m.Exemptions = []string{"command:rm a", "resource:order:9"}
 	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
 	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 	s.invoke(m.MissionID, contract.ClassExec, "file:/app", "ls; rm a")
