@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,8 @@ tools:
     cost: {argument: amount, unit: dollars}
 `
 
+var managers = []string{"ann", "bob", "eve"}
+
 // A shop is a cluster with the refunds mission, and a server that counts what it pays. All its clocks move together.
 type shop struct {
 	*fixture
@@ -64,7 +67,7 @@ func (s *shop) now() time.Time { return time.Now().Add(time.Duration(s.ahead.Loa
 
 func (s *shop) as(name string) *client.Client {
 	config := s.cluster.Profile.Config(fsmtest.Signer(name))
-	if name != "ann" && name != "eve" {
+	if !slices.Contains(managers, name) {
 		config.Signer = s.cluster.Signer(name)
 	}
 	config.StateFile, config.Now, config.Timeout = "", s.now, testTimeout
@@ -79,7 +82,7 @@ func newShop(t *testing.T) *shop {
 		system := clock.System()
 		config.Clock = &clock.Source{Wall: s.now, Monotonic: func() time.Duration { return system.Monotonic() + time.Duration(s.ahead.Load()) }}
 	}})
-	for _, name := range []string{"ann", "eve"} {
+	for _, name := range managers {
 		must(s.as("operator").Do(t.Context(), api.OpIdentityAdd, api.IdentityAddArgs{Name: name, Key: fsmtest.Key(name), Roles: []api.Role{api.RoleHuman}}))
 	}
 	path := filepath.Join(t.TempDir(), "refunds.yaml")
