@@ -23,7 +23,7 @@ const (
 	maxDictionaryFrameBytes = 32 << 10
 )
 
-// dictionary is part of the format, and can never change. The program in mkdict made it.
+// dictionary is part of the format, and can never change. The program internal/testkit/mkdict made it.
 //
 //go:embed dictionary1.txt
 var dictionary []byte

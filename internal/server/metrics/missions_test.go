@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -37,6 +39,23 @@ func TestAFullScrapeKeepsTheMissionsNearestToALimit(t *testing.T) {
 	if !strings.Contains(text, "cain_missions_omitted 2\n") || strings.Count(text, "mission=") != strings.Count(text, `mission="m2"`) ||
 		!strings.Contains(text, `cain_mission_budget_used{tenant="dev",mission="m2",budget="tokens",window="total"} 90`) {
 		t.Errorf("got %s", text)
+	}
+}
+
+func TestTheManualNamesTheMissionsMetrics(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/monitoring.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	writeMissions(&out, nil, 0)
+	name := regexp.MustCompile(`cain_mission\w+`)
+	for _, pair := range [][2]string{{string(manual), out.String()}, {out.String(), string(manual)}} {
+		for _, metric := range name.FindAllString(pair[0], -1) {
+			if !strings.Contains(pair[1], metric) {
+				t.Errorf("%s is not both served and in the manual", metric)
+			}
+		}
 	}
 }
 

@@ -52,6 +52,10 @@ func requestNotice(tenant string, r *api.RequestView, page string) notice {
 		command:  "cainctl approvals show " + id[:12], link: pageLink(page, tenant+"/"+id),
 		brief: fmt.Sprintf("%s: %s on %.60q, for %.80s", id[:12], what, r.Action.Resource, r.Needs()),
 	}
+	if r.Repeat {
+		n.headline += ". It REPEATS an action for which this credential has already used an approval"
+		n.brief += " (a repeat)"
+	}
 	n.detail("Resource", fmt.Sprintf("%.200q", r.Action.Resource))
 	n.detail("Rule", missionfile.DescribeRules(r.Rules))
 	n.detail("Expires", yamlfile.FormatTime(r.ExpiresAt))

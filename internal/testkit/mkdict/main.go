@@ -2,7 +2,7 @@
 // state machine writes them today.
 //
 // Frames on disk depend on every byte of the dictionary that they were written with. So its output
-// never replaces a released dictionary: it becomes a new file, with a new id in compress.go.
+// never replaces a released dictionary: it becomes a new file, with a new id in the journal's compress.go.
 package main
 
 import (
