@@ -1,13 +1,13 @@
 package api
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // Erased stands in a view for text that has been erased.
@@ -39,7 +39,7 @@ func (r *Record) AddDetails(details string) error {
 		return errors.New("the details are not those that the record has the digest of")
 	}
 	var q Quoted
-	if err := cj1.UnmarshalLoose([]byte(details), &q); err != nil {
+	if err := json.Unmarshal([]byte(details), &q); err != nil {
 		return err
 	}
 	r.Assessment, r.Details = q.Assessment, q.Details

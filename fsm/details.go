@@ -57,7 +57,11 @@ func (tx *txn) separateRadius(resource string) {
 	f := *tx.record.Forecast
 	whole := f.BlastRadius
 	tx.radius = &whole
-	f.BlastRadius.Known, f.BlastRadius.Likely, f.BlastRadius.Truncated = []string{resource}, nil, true
+	if len(whole.Known) > 1 || len(whole.Likely) > 0 {
+		f.BlastRadius.Unknown = append(slices.Clone(whole.Unknown), "erased_targets")
+		slices.Sort(f.BlastRadius.Unknown)
+	}
+	f.BlastRadius.Known, f.BlastRadius.Likely = []string{resource}, nil
 	tx.record.Forecast, tx.forecastText = &f, cj1.MustMarshal(&f)
 }
 
