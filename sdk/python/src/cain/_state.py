@@ -49,7 +49,8 @@ class State:
 def follow_rosters(folder: Path, known: Roster, records: list[object]) -> Roster:
     """Extend a chain by the saved one and then by records, and save the result if it is longer.
 
-    A removed admin can still sign a successor to a roster that lists them. Only the real successor shows it false.
+    A removed admin can still sign a successor to a roster that lists them.
+    Only a client that knows the real successor can tell that one is false.
     """
     path = folder / "rosters.json"
     with contextlib.suppress(OSError, ValueError, RecursionError):
