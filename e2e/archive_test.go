@@ -76,7 +76,7 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	finished.install(10)
 	must(finished.as("alice").Cancel(ctx, "alice", missionID, "done"))
 	early := must(old.as("auditor").Checkpoint(ctx))
-	open := must(old.as("agent").Invoke(ctx, pay(1), nil))
+	open := must(old.as("agent").Invoke(ctx, pay(1), nil)).Receipt.Index - 1 // the receipt is the TX_INTENT's
 	var gone int64
 	for range 30 {
 		done := must(old.as("agent").Invoke(ctx, pay(1), nil))
@@ -152,7 +152,7 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	auditor := tn.as("auditor")
 	_, err = auditor.Record(ctx, gone)
 	wantCode(t, err, api.CodeRecordArchived)
-	must(auditor.Record(ctx, open.Receipt.Index))
+	must(auditor.Record(ctx, open))
 	must(auditor.Record(ctx, must(client.Collect(auditor.Versions(ctx, missionID)))[0].Index))
 	config := c.Profile.Config(finished.signer("alice"))
 	config.Tenant = "finished"
@@ -163,7 +163,7 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	}
 	for _, f := range []api.JournalFilter{{Limit: 1}, {Limit: 1, Newest: true}, {Since: 1}, {Until: time.Now().Add(time.Hour).UnixMilli()}} {
 		f.Kind = api.KindDecision
-		if got := indexes(tn.list("auditor", f)); !slices.Equal(got, []int64{open.Receipt.Index}) {
+		if got := indexes(tn.list("auditor", f)); !slices.Equal(got, []int64{open}) {
 			t.Errorf("%+v lists %v", f, got)
 		}
 	}
@@ -202,7 +202,7 @@ func TestPartsVerifyAloneAndTogether(t *testing.T) {
 	for range 4 {
 		at = append(at, must(tn.as("agent").Invoke(t.Context(), pay(1), nil)).Receipt.Index)
 	}
-	// The second cut falls between the two records of an invoke.
+	// The first cut falls between the two records of an invoke.
 	first, second, third := tn.part(client.ExportRange{To: at[1]}), tn.part(client.ExportRange{From: at[1], To: at[2] + 1}), tn.part(client.ExportRange{From: at[2] + 1})
 	said := func(sentences []string, text string) bool {
 		return strings.Contains(strings.Join(sentences, " "), text)
