@@ -85,13 +85,15 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	}
 	file := old.backUp()
 	must(old.as("agent").Invoke(ctx, pay(1), nil)) // which the restore loses
-	if result := must(old.archive(dir, true)); result.Before != 0 || result.Saved <= gone || early.Size > gone {
-		t.Fatalf("with Keep: %+v", result)
+	first := must(old.archive(dir, true))
+	if first.Before != 0 || first.Saved <= gone || early.Size > gone {
+		t.Fatalf("with Keep: %+v", first)
 	}
 	ofOldCluster := old.archivedFiles(dir)
 
 	c, tn := old.restoredCluster(file)
 	tn.resume()
+	sinceGone := tn.part(client.ExportRange{From: gone})
 	size := func(i int) int64 {
 		return must(os.Stat(filepath.Join(c.Config(i).DataDir, "journal", "records"))).Size()
 	}
@@ -177,7 +179,7 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	if report := must(tn.verifyParts("fresh", append([][]byte{rest}, tn.archivedFiles(dir)...)...)); report.First != 1 || report.Verdicts["ALLOW"] != 31 {
 		t.Errorf("the whole: %+v", report)
 	}
-	if report := must(tn.verifyParts("fresh", rest, ofOldCluster[0])); report.First != 1 || report.Verdicts["ALLOW"] != 31 {
+	if report := must(tn.verifyParts("fresh", rest, ofOldCluster[0], sinceGone)); report.First != 1 || report.Verdicts["ALLOW"] != 31 {
 		t.Errorf("with the old cluster's file: %+v", report)
 	}
 	_, err = tn.verifyParts("", ofOldCluster...)
@@ -186,6 +188,7 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	c.Stop(0)
 	salvaged := filepath.Join(t.TempDir(), "salvaged")
 	must(backup.Salvage(c.Config(0).NodeIdentity, c.Config(0).DataDir, salvaged))
+	must(0, os.RemoveAll(first.Folder)) // its lost records contradict the files of a cluster that is itself no longer the trusted one
 	_, again := tn.restoredCluster(tn.backUp())
 	again.resume()
 	must(again.as("agent").Invoke(ctx, pay(1), nil))
