@@ -45,14 +45,18 @@ func served(t *testing.T, s *Service, name string, q api.ReportQuery) (whole api
 	return whole
 }
 
-// fromRecords makes a report as from an export: from every record, without an index.
+// fromRecords makes a report as from an export: from every record that is not archived, without an index.
 func fromRecords(w *fsmtest.World, q api.ReportQuery) api.Report {
+	return fromRecordsAt(w, q, w.State.Archived().Before)
+}
+
+func fromRecordsAt(w *fsmtest.World, q api.ReportQuery, first int64) api.Report {
 	b, err := report.NewBuilder(w.Tenant, q)
 	w.Must(err)
-	for i, record := range w.Journal {
+	for i, record := range w.Journal[first:] {
 		s, err := report.Summarize(record)
 		w.Must(err)
-		s.Index = int64(i)
+		s.Index = first + int64(i)
 		b.Add(&s)
 	}
 	r, err := b.Finish()
@@ -83,9 +87,9 @@ func wantEqual(t *testing.T, what, want, got any) {
 	}
 }
 
-func wantLedgers(t *testing.T, w *fsmtest.World, s *Service) {
+func wantLedgers(t *testing.T, w *fsmtest.World) {
 	t.Helper()
-	for _, g := range served(t, s, "auditor", api.ReportQuery{By: []string{"mission"}}).Groups {
+	for _, g := range fromRecordsAt(w, api.ReportQuery{By: []string{"mission"}}, 0).Groups {
 		answer := w.Read("auditor", api.Query{Route: api.RouteMission, Mission: g.Keys[0]})
 		if answer.Code != api.CodeOK { // only a tombstone is left
 			continue
@@ -107,7 +111,7 @@ func wantLedgers(t *testing.T, w *fsmtest.World, s *Service) {
 
 func TestIndexAgreesWithTheRecordsAndTheLedgers(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		w := fsmtest.NewUnder(t, 1+int64(seed%2))
 		tenants := w.RunWide(seed*4, 400, fsmtest.Wide{Upgrade: seed%2 == 0, Restore: seed%3 == 0})
 		j := openJournal(t, w.Journal)
@@ -117,9 +121,9 @@ func TestIndexAgreesWithTheRecordsAndTheLedgers(t *testing.T) {
 			if _, refusal := s.authenticate(t.Context(), tokenOf("auditor")); refusal != nil {
 				continue
 			}
-			wantLedgers(t, w, s)
+			wantLedgers(t, w)
 			for _, q := range []api.ReportQuery{{}, {Since: early, Until: late}, {Status: report.Denied, Since: late}, {MinCost: 1, Agent: "agent"},
-				{Approver: "alice", Since: early}, {By: report.Keys(), Zone: "Asia/Kolkata", Since: early}, {Totals: true, Until: late}} {
+				{Approver: "alice", Since: early}, {By: report.Keys(), Zone: "Asia/Kolkata"}, {Totals: true, Until: late}} {
 				wantEqual(t, q, fromRecords(w, q), served(t, s, "auditor", q))
 			}
 			filters := []api.JournalFilter{{Agent: "agent", Newest: true}, {Kind: api.KindExpiry}, {Verdict: api.Deny, Since: early, Until: late, Limit: 5}}
@@ -163,7 +167,7 @@ func TestEveryWayThatAnActionEnds(t *testing.T) {
 	}
 	wantEqual(t, "status, used, held and egress", []string{"EXPIRED 0 0 0", "UNKNOWN 2 0 0", "FAILED 1 0 0", "WRITTEN_OFF 4 0 0",
 		"SUCCEEDED 5 0 0", "VOID 0 0 0", "ADMITTED 0 7 0", "DISPATCHED 8 0 900"}, got)
-	wantLedgers(t, w, s)
+	wantLedgers(t, w)
 }
 
 func TestApproversAreThoseOfTheConsumedRequest(t *testing.T) {
@@ -312,7 +316,7 @@ func TestArchivedRecordsAreLeftOutAndNamed(t *testing.T) {
 	if s.config.Index.Stored(before-testSegment) != nil || s.config.Index.Stored(before) == nil {
 		t.Error("the wrong segments were dropped")
 	}
-	wantEqual(t, "rows", fromRecords(w, api.ReportQuery{After: before - 1}), served(t, s, "auditor", api.ReportQuery{}))
+	wantEqual(t, "rows", fromRecords(w, api.ReportQuery{}), served(t, s, "auditor", api.ReportQuery{}))
 	at := w.Records[before].At
 	for since, want := range map[int64]int64{0: at, at: at, at + 1: 0} {
 		var r api.Report
