@@ -115,7 +115,7 @@ func (r *Reader) fetchFrom(ctx context.Context, peer string, refs []Ref) (left [
 		}
 		refs = refs[len(texts):]
 	}
-	return append(left, refs...), nil
+	return append(left, refs...), nil //nolint:nilerr // a peer that fails supplies nothing
 }
 
 // Of returns a record's details as they were when the journal had size records. They are empty
