@@ -71,11 +71,7 @@ func (c *Client) Export(ctx context.Context, w io.Writer, options ExportOptions)
 	if err := cmp.Or(e.writeErr, e.out.Flush()); err != nil {
 		return Exported{}, fmt.Errorf("write the export: %w", err)
 	}
-	exported := Exported{Records: e.written, Checkpoint: e.checkpoint}
-	if e.archived != nil {
-		exported.Archived = e.archived.Details.Seq
-	}
-	return exported, nil
+	return Exported{e.written, e.checkpoint, e.archived}, nil
 }
 
 func (c *Client) newExport(mark Certificate) (e *export, err error) {
@@ -123,7 +119,7 @@ type export struct {
 	target    func() string
 	take      func(quorum.Receipt, recordPlace) error
 	span      *ExportRange // nil for a whole export
-	archived  *Error       // the refusal that moved the part's start
+	archived  int64        // as in Exported
 	written   int64
 	seq, last int64 // the last record's tenant_seq and index
 	ended     bool
@@ -149,7 +145,7 @@ func (e *export) total() int64 {
 func (e *export) write(receipt quorum.Receipt, record recordPlace) error {
 	follows := record.TenantSeq == e.seq+1 || e.span != nil && e.seq == 0
 	switch {
-	case !follows && e.written == 0 && e.archived != nil, e.span != nil && e.span.endsAt(receipt.Index, record.At):
+	case !follows && e.written == 0 && e.archived > 0, e.span != nil && e.span.endsAt(receipt.Index, record.At):
 		e.ended = true
 		return nil
 	case !follows || record.Tenant != e.mark.Record.Tenant || receipt.Index <= e.last:

@@ -41,8 +41,8 @@ func (c *Client) fillPart(ctx context.Context, e *export) error {
 	switch err := c.fillExport(ctx, e); {
 	case err != nil:
 		return err
-	case e.written == 0 && e.archived != nil:
-		return e.archived
+	case e.written == 0 && e.archived > 0:
+		return refusalOf(api.Refusal(api.CodeRecordArchived, &api.Details{Seq: e.archived}))
 	case e.written == 0:
 		return errorf(api.CodeNotFound, "the tenant has no records in that range")
 	}
@@ -56,6 +56,6 @@ func (e *export) skipArchived(err error) bool {
 	if !refused || refusal.Code != api.CodeRecordArchived || refusal.Details == nil || e.span == nil || e.written > 0 || refusal.Details.Seq <= e.last+1 {
 		return false
 	}
-	e.last, e.archived = refusal.Details.Seq-1, refusal
+	e.last, e.archived = refusal.Details.Seq-1, refusal.Details.Seq
 	return true
 }
