@@ -122,13 +122,14 @@ func (m *Mission) validateApprovals(ps *problems, isHuman func(string) bool, che
 	}
 }
 
-// compareApprovals notes a removed rule as a widening, unless the rules that now have its selector ask at least as much.
+// compareApprovals notes a removed rule as a widening, unless it is a group's and the rules that now have its selector ask at least as much.
+// No group replaces an approver, who may also cancel the mission.
 // A rule that asks no more than the old ones did, and replaces one that asked more, is listed with that widening.
 func (c *Change) compareApprovals(old, next []RequiredApproval) {
 	const field = "required_approvals"
 	before, after, loosened := demandsOf(old), demandsOf(next), map[string]bool{}
 	for _, a := range missingFrom(next, old) {
-		widens := !after[a.When].implies(a)
+		widens := a.AnyOf == "" || !after[a.When].implies(a)
 		loosened[a.When] = loosened[a.When] || widens
 		c.note(widens, field+":removed:"+a.member())
 	}

@@ -62,6 +62,9 @@ func TestRulesWidenIfTheyCanBeMetInANewWay(t *testing.T) {
 		for set := range 16 {
 			newWay = newWay || meets(next, set) && !meets(old, set)
 		}
+		for _, a := range old.RequiredApprovals { // an approver also loses the right to cancel
+			newWay = newWay || a.AnyOf == "" && !slices.Contains(next.RequiredApprovals, a)
+		}
 		widens := Classify(&old, &next).Classification == Expanding
 		if newWay && !widens || widens && !newWay && len(next.RequiredApprovals) == 1 {
 			t.Fatalf("from %v to %v: widens is %v", old.RequiredApprovals, next.RequiredApprovals, widens)

@@ -131,3 +131,12 @@ func TestNoTicketCrowdsOutAnother(t *testing.T) {
 		w.Do("bob", api.OpActionApprove, r).OK()
 	}
 }
+
+// The approver would still be asked, but could no longer cancel the mission.
+func TestOnlyThePrincipalTurnsAnApproverIntoAMember(t *testing.T) {
+	w := startWithManagers(t, needs("bob", "*"))
+	draft := w.Draft(fsmtest.Edited(w.View("m").Mission, func(m *mission) { m.RequiredApprovals = nil }, anyOf(1, "*", "bob")))
+	draft.Approver = ""
+	w.Do("authority", api.OpMissionInstall, w.Signed(draft)).Is(api.CodeWideningNotApproved)
+	w.Cancel("bob", "m").OK()
+}

@@ -94,6 +94,24 @@ func TestAnInvitationAddsOnePasskeyBeforeItExpires(t *testing.T) {
 	w.Invite("maria", "full").Is(api.CodeCapacityExceeded)
 }
 
+// The link may have been used after the backup, and then no longer kept secret.
+func TestARestoreEndsInvitations(t *testing.T) {
+	w := fsmtest.New(t)
+	w.Invite("maria", "link").OK()
+	w.Refound()
+	w.Do("link", api.OpPasskeyAdd, authenticator.New("phone", fsmtest.Origin).AddArgs("maria")).Is(api.CodeKeyRetired)
+	w.Enrol("maria", "tablet")
+}
+
+func TestNobodyCancelsWithTheEmptyKeyOfAPersonWithOnlyAPasskey(t *testing.T) {
+	w := fsmtest.New(t)
+	w.Enrol("maria", "phone")
+	askMaria(w)
+	record := w.Sign("bob", contract.DomainCancellation, contract.Cancellation{Cancel: "dev/m", Approver: "maria"})
+	record.Key = ""
+	w.Do("bob", api.OpMissionCancel, api.CancelArgs{Cancellation: record}).Is(api.CodeCancellationInvalid)
+}
+
 func TestAnOperatorCannotGiveAPasskeyToSomeoneWhoHasEnrolled(t *testing.T) {
 	w := fsmtest.New(t)
 	confirm := func(i *api.Invitation) { i.Confirm = true }

@@ -57,6 +57,9 @@ func restoreTenant(tx *txn) {
 	if !tx.legacy().forgetsRestore {
 		tx.tenant.RestoredAt = tx.now
 	}
+	for _, id := range tx.tenant.Registry.Identities {
+		id.Invitation = nil // it may have been used since, and its link no longer kept secret
+	}
 	tx.voidAcrossMissions(causeRestored, all)
 	for _, m := range sortedWhere(tx.tenant.Missions, (*mission).live) {
 		tx.closeRequests(m, causeRestored, all)

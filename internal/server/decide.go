@@ -20,6 +20,10 @@ import (
 // maxChunkBytes is about how much of a batch is parsed at a time.
 const maxChunkBytes = 256 << 10
 
+// maxBatchAssertions bounds the passkeys' commands that are checked in one batch. Anyone can ask for a check,
+// and one with a large RSA key costs many times that of a key file's signature.
+const maxBatchAssertions = 16
+
 // A leader is the part of the request path that runs only on the cluster's leader.
 type leader struct {
 	*parts
@@ -47,6 +51,8 @@ type submission struct {
 	unsent    []*proposal // the last of proposals, which are not queued yet
 	applied   int         // how many of proposals the state is known to reflect
 	confirmed bool        // a barrier has passed since the commands arrived
+	// assertions counts the commands so far that claim to be a passkey's.
+	assertions int
 }
 
 // decide decides requests in order. If this node is not the leader, it does
@@ -62,7 +68,7 @@ func (l *leader) decide(ctx context.Context, requests []api.Request) []api.Reply
 	for first := 0; first < len(requests); {
 		count, size := nextChunk(requests[first:])
 		var commands []*fsm.Command
-		l.inflight.Decode(size, func() { commands = authenticate(requests[first:first+count], replies[first:]) })
+		l.inflight.Decode(size, func() { commands = s.authenticate(requests[first:first+count], replies[first:]) })
 		for offset, command := range commands {
 			if command == nil {
 				continue
@@ -131,10 +137,16 @@ func estimate(state *fsm.State, p *proposal) time.Duration {
 
 // authenticate returns each request's command, with its signature checked, or nil and
 // its refusal in replies.
-func authenticate(requests []api.Request, replies []api.Reply) []*fsm.Command {
+func (s *submission) authenticate(requests []api.Request, replies []api.Reply) []*fsm.Command {
 	commands := make([]*fsm.Command, len(requests))
 	parsed := make([]*fsm.Command, 0, len(requests))
 	for i, request := range requests {
+		if api.PasskeySPKI(request.Command.Key) != nil {
+			if s.assertions++; s.assertions > maxBatchAssertions {
+				replies[i] = api.Refusalf(api.CodeRateLimited, "a batch may have %d commands that passkeys signed; this one was not applied, so send it again", maxBatchAssertions)
+				continue
+			}
+		}
 		command, refused := fsm.ParseCommand(request.Command)
 		if refused == nil {
 			refused = checkInput(command, request.Input)

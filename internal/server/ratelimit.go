@@ -82,7 +82,7 @@ func sender(command *fsm.Command, screening fsm.Screening) ratelimit.Caller {
 
 func stops(op api.Op) bool {
 	switch op {
-	case api.OpMissionCancel, api.OpMissionSuspend, api.OpTenantHalt, api.OpIdentityRevoke, api.OpPasskeyRemove, api.OpDelegationRevoke:
+	case api.OpMissionCancel, api.OpMissionSuspend, api.OpTenantHalt, api.OpIdentityRevoke, api.OpIdentityEndOverlap, api.OpPasskeyRemove, api.OpDelegationRevoke:
 		return true
 	}
 	return false

@@ -3,12 +3,14 @@ package server_test
 import (
 	"crypto/ed25519"
 	"crypto/rand"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/testkit/authenticator"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -32,6 +34,20 @@ func readToken(t *testing.T, c *testcluster.Cluster, name string, change func(*a
 		change(&token)
 	}
 	return must(contract.Sign(c.Signer(name), contract.DomainReadToken, token))(t)
+}
+
+func TestOnlyAFewAssertionsOfABatchAreChecked(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{})
+	byKeyFile := request(t, c, "alice", api.OpFactAssert, api.Fact{Name: "f"})
+	byPasskey := api.Request{Command: authenticator.New("unknown", "https://approvals.example.com").Sign(byKeyFile.Command)}
+	requests := append(slices.Repeat([]api.Request{byPasskey}, api.MaxBatchCommands-1), byKeyFile)
+	codes := map[api.Code]int{}
+	for _, reply := range c.Node(c.Follower()).Submit(t.Context(), requests) {
+		codes[reply.Code]++
+	}
+	if codes[api.CodeUnknownKey] != 16 || codes[api.CodeRateLimited] != len(requests)-17 || codes[api.CodeOK] != 1 {
+		t.Fatalf("got %v", codes)
+	}
 }
 
 func TestBatchIsDecidedInOrder(t *testing.T) {

@@ -198,6 +198,15 @@ func TestForgedUsesOfPasskeysFail(t *testing.T) {
 			f.Do("operator", api.OpPasskeyRemove, api.PasskeyArgs{Name: "bob", Key: phone.Key()}).OK()
 			f.edit(func(r object) { delete(r, "events") })
 		}},
+		{"a removal that keeps a member's approval", "EVENT", func(f forger, _ api.RequestArgs) {
+			f.Install(f.Mission("g", func(m *contract.Mission) {
+				m.RequiredApprovals = []contract.RequiredApproval{{AnyOf: contract.GroupOf("alice", "bob"), When: "*"}}
+			})).OK()
+			id := f.Admit("agent", "g", fsmtest.Spend(1)).Is(api.CodeApprovalRequired).Record.RequestID
+			f.DoWith(phone, api.OpActionApprove, api.RequestArgs{MissionID: "g", RequestID: id}).OK()
+			f.Do("operator", api.OpPasskeyRemove, api.PasskeyArgs{Name: "bob", Key: phone.Key()}).OK()
+			f.edit(func(r object) { delete(r, "events") })
+		}},
 		{"an operator confirms for a person", "FORBIDDEN", func(f forger, _ api.RequestArgs) {
 			f.Do("operator", api.OpPasskeyConfirm, api.PasskeyArgs{Name: "bob", Key: f.Enrol("bob", "second").Key()}).Is(api.CodeForbidden)
 			f.edit(succeed)

@@ -110,7 +110,7 @@ func (c *Change) classifyApprovals(old, next *Contract) {
 	lost := map[string]bool{} // by selector
 	for _, a := range old.approvalsNotIn(next) {
 		list := &c.Narrowed
-		if !next.guarantees(a) {
+		if a.AnyOf == nil || !next.guarantees(a) {
 			list, lost[a.When] = &c.Widened, true
 		}
 		*list = append(*list, "required_approvals:removed:"+a.name())

@@ -128,7 +128,7 @@ func applyPasskeyRemove(t *Tenant, r *Record, who caller) error {
 		t.voidEverywhere(func(a *action) bool { return slices.Contains(a.approvers, name) })
 		for _, m := range t.unfinished {
 			t.closeRequests(m, func(q *request) bool {
-				return !q.rejected && slices.Contains(q.approved, name) && slices.Contains(q.certain, name)
+				return !q.rejected && slices.Contains(q.approved, name) && (q.groups != nil || slices.Contains(q.certain, name))
 			})
 		}
 	}

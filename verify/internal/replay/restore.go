@@ -78,6 +78,7 @@ func applyRestore(t *Tenant, r *Record) error {
 	t.cluster = result.Cluster
 	clear(t.claimedAdmins)
 	clear(t.nonces)
+	clear(t.registry.invited)
 	t.epoch++
 	if !t.older().forgetsRestore {
 		t.restoredAt = t.now
