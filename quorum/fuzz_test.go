@@ -11,7 +11,7 @@ func FuzzReceipt(f *testing.F) {
 	good := j.receipt(6, cosigned(j.checkpoint().Text(), "n1", "n3"))
 	f.Add(good.Index, good.Record, good.Proof)
 	f.Fuzz(func(t *testing.T, index int64, text, proof string) {
-		c, err := Receipt{index, 1, text, proof}.Verify(trust)
+		c, err := Receipt{Index: index, Roster: 1, Record: text, Proof: proof}.Verify(trust)
 		if err == nil && (c != j.checkpoint() || text != record(index)) {
 			t.Fatalf("record %d verifies as %q under %v", index, text, c)
 		}

@@ -44,7 +44,7 @@ func (j journal) path(index int64) (path [][32]byte) {
 }
 
 func (j journal) receipt(index int64, note string) Receipt {
-	return Receipt{index, 1, record(index), tlogproof.Format(index, j.path(index), note)}
+	return Receipt{Index: index, Roster: 1, Record: record(index), Proof: tlogproof.Format(index, j.path(index), note)}
 }
 
 // cosigned signs any text as any nodes, through the reference library's own key ids.

@@ -37,7 +37,8 @@ func Trust(text []byte) (*Chain, error) {
 	var list struct {
 		Rosters []wire.Signed `json:"rosters"`
 	}
-	if wire.DecodeKnown("the rosters", text, &list) != nil || len(list.Rosters) == 0 {
+	// Strictly, since an export's header lists rosters too, and must not vouch for itself.
+	if wire.Decode("the rosters", text, &list) != nil || len(list.Rosters) == 0 {
 		return trustFirst(text)
 	}
 	c, err := trustFirst(wire.Encode(list.Rosters[0]))
