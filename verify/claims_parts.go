@@ -35,7 +35,12 @@ func (w *whole) describe(marked bool) {
 	}
 	if len(w.parts) > 1 {
 		r.Checked = append(r.Checked, fmt.Sprintf("Each of the %d files has a checkpoint that a majority signed, and they agree where they overlap.", len(w.parts)))
-		r.NotProven = append(r.NotProven, "That each file's checkpoint extends the one before. The files are joined by their records' numbers.")
+		if w.unjoined == 0 {
+			r.Checked = append(r.Checked, "The files are of one history: every record is in the journal under the last record's checkpoint.")
+		} else {
+			r.NotProven = append(r.NotProven, fmt.Sprintf("That the files are of one history: at %d of their joins only the records' numbers connect them. "+
+				"An export that overlaps both sides of a join would prove it.", w.unjoined))
+		}
 	}
 	if w.skipped > 0 {
 		r.NotProven = append(r.NotProven, fmt.Sprintf(

@@ -74,6 +74,9 @@ type whole struct {
 	latest          [][sha256.Size]byte
 	rememberFrom    int64
 	skipped, erased int64
+	// joined is the last file that was compared with the records before its own, and unjoined counts the comparisons that proved nothing.
+	joined   *part
+	unjoined int
 }
 
 func (w *whole) trusts(p *part) bool { return p.chain.Origin() == w.chain.Origin() }
@@ -108,15 +111,21 @@ func (w *whole) take(p *part, e entry) error {
 		switch back := last.Seq - r.Seq; {
 		case back >= int64(len(w.latest)) || back >= 0 && w.latest[int64(len(w.latest))-1-back] != sha256.Sum256([]byte(e.text)):
 			return failure.Sequence.Errorf("another file has a different record %d", r.Seq)
-		case back == 0 && e.checkpoint.Size > w.last.checkpoint.Size:
-			w.last, w.lastPart = e, p
-			return nil
-		case back >= 0:
+		case back == 0:
+			err := w.join(p, e)
+			if e.checkpoint.Size > w.last.checkpoint.Size {
+				w.last, w.lastPart = e, p
+			}
+			return err
+		case back > 0:
 			return nil
 		case back < -1:
 			return failure.Gap.Errorf("no file has the tenant's records %d to %d, between the journal indexes %d and %d", last.Seq+1, r.Seq-1, w.last.index, e.index)
 		case e.index <= w.last.index || r.At < last.At:
 			return failure.Sequence.Errorf("the journal has this record before the one that it follows here")
+		}
+		if err := w.join(p, e); err != nil {
+			return err
 		}
 	}
 	if w.tenant != nil {
@@ -142,6 +151,23 @@ func (w *whole) take(p *part, e entry) error {
 	}
 	if w.options.Progress != nil {
 		w.options.Progress(w.report.Records, 0)
+	}
+	return nil
+}
+
+// join checks that the journal of a file's record e has the records so far. e repeats the last of them, or follows it.
+func (w *whole) join(p *part, e entry) error {
+	if p == w.lastPart || p == w.joined {
+		return nil
+	}
+	w.joined = p
+	join := w.last.checkpoint.PrefixOf(w.last.receipt).JoinTo(e.checkpoint.PrefixOf(e.receipt))
+	switch restored := p.chain.Origin() != w.lastPart.chain.Origin(); {
+	case join == certificate.DiffersBefore, join == certificate.DiffersAround && !restored, // a restore may lose what came between the two
+		e.record.Seq == w.last.record.Seq && e.index != w.last.index:
+		return failure.Checkpoint.Errorf("this file and %q are of different histories: their journals differ before this record", w.lastPart.name)
+	case join != certificate.Extends:
+		w.unjoined++
 	}
 	return nil
 }

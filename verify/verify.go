@@ -44,6 +44,7 @@ func openTrust(trust []byte) (*certificate.Chain, error) {
 type entry struct {
 	line, index int64
 	text        string // of the record
+	receipt     *certificate.Receipt
 	record      *replay.Record
 	checkpoint  *certificate.Checkpoint
 	err         error
@@ -51,7 +52,7 @@ type entry struct {
 
 // verifyEntry checks a receipt's certificate, and then its record.
 func verifyEntry(receipt *certificate.Receipt, chain *certificate.Chain, known *certificate.Checkpoint) entry {
-	e := entry{text: receipt.Record, index: receipt.Index}
+	e := entry{text: receipt.Record, index: receipt.Index, receipt: receipt}
 	if e.checkpoint, e.err = chain.Check(receipt, known); e.err == nil {
 		e.record, e.err = replay.Parse([]byte(receipt.Record), receipt.Details, receipt.Index)
 	} else {
