@@ -26,15 +26,14 @@ func (r *ExportRange) endsAt(index, at int64) bool {
 func (c *Client) fillPart(ctx context.Context, e *export) error {
 	e.last = max(e.span.From-1, 0)
 	if e.span.Since != 0 {
-		first := e.mark.Receipt.Index + 1
-		for entry, err := range c.Journal(ctx, api.JournalFilter{Since: e.span.Since, Limit: 1}) {
+		// The part starts after the last earlier record. A search for its first would pass over archived ones unnoticed.
+		for entry, err := range c.Journal(ctx, api.JournalFilter{Until: e.span.Since, Newest: true, Limit: 1}) {
 			if err != nil {
 				return err
 			}
-			first = entry.Index
+			e.last = max(e.last, entry.Index)
 			break
 		}
-		e.last = max(e.last, first-1)
 	}
 	e.seq, e.ended = e.span.AfterSeq, e.last >= e.mark.Receipt.Index
 	e.writeLine(api.PartHeader{Format: api.PartFormat, Cluster: c.Cluster(), Tenant: c.config.Tenant, Rosters: c.currentTrust().Records()})

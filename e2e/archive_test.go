@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/archive"
 	"github.com/cain42/cain/internal/config/clusterdir"
+	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/backup"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/verify"
@@ -77,10 +79,10 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	must(finished.as("alice").Cancel(ctx, "alice", missionID, "done"))
 	early := must(old.as("auditor").Checkpoint(ctx))
 	open := must(old.as("agent").Invoke(ctx, pay(1), nil)).Receipt.Index - 1 // the receipt is the TX_INTENT's
-	var gone int64
+	var gone, goneAt int64
 	for range 30 {
 		done := must(old.as("agent").Invoke(ctx, pay(1), nil))
-		gone = done.Receipt.Index
+		gone, goneAt = done.Receipt.Index, done.Record.At
 		must(old.as("agent").Do(ctx, api.OpOutcome, api.OutcomeArgs{MissionID: missionID, AuthorizationID: done.Result.AuthorizationID, Status: api.Succeeded}))
 	}
 	file := old.backUp()
@@ -174,6 +176,25 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 	_, err = auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{AfterSeq: 3}})
 	wantCode(t, err, api.CodeRecordArchived)
 
+	if got := indexes(tn.list("auditor", api.JournalFilter{Kind: api.KindIntent})); !slices.Equal(got, []int64{open + 1}) {
+		t.Errorf("of the dispatches, only the open action's must stay: %v", got)
+	}
+
+	// A period that starts among the dropped records is not passed off as complete, or as empty.
+	if exported := must(auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{Since: goneAt}})); exported.Archived != result.Before {
+		t.Errorf("from a dropped record's time on: %+v", exported)
+	}
+	_, err = auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{Since: goneAt, Until: goneAt + 1}})
+	wantCode(t, err, api.CodeRecordArchived)
+
+	// The node that lost its journal, and the new one, report as the others do.
+	for i := range c.Size() {
+		r := must(client.Collect(c.ClientAt(i, "auditor").Report(ctx, api.ReportQuery{})))[0]
+		if len(r.Actions) != 0 || r.CompleteFrom < goneAt {
+			t.Errorf("node %d reports %+v", i, r)
+		}
+	}
+
 	// The files verify as a whole across the roster change and two restores, in any order.
 	rest := tn.part(client.ExportRange{})
 	if report := must(tn.verifyParts("fresh", append([][]byte{rest}, tn.archivedFiles(dir)...)...)); report.First != 1 || report.Verdicts["ALLOW"] != 31 {
@@ -216,7 +237,7 @@ func TestPartsVerifyAloneAndTogether(t *testing.T) {
 	if r := must(tn.verifyParts("", first, second)); r.First != 1 || said(r.NotProven, "That the rules were followed") || !said(r.NotProven, "Anything after record") {
 		t.Errorf("a beginning: %+v", r)
 	}
-	if r := must(tn.verifyParts("fresh", third, second, tn.part(client.ExportRange{From: at[0]}), first, second)); r.Records != r.Last || r.Verdicts["ALLOW"] != 4 {
+	if r := must(tn.verifyParts("fresh", third, second, tn.part(client.ExportRange{From: at[0]}), first, second)); r.Records != r.Last || r.Verdicts["ALLOW"] != 4 || !said(r.Checked, "of one history") {
 		t.Errorf("the whole: %+v", r)
 	}
 	must(tn.verifyParts("", second, tn.export()))
@@ -244,4 +265,60 @@ func TestPartsVerifyAloneAndTogether(t *testing.T) {
 		wantFailure(t, err, test.reason)
 	}
 	wantFailure(t, tn.verifyExport(first), "UNSUPPORTED")
+}
+
+func TestPartsOfTwoHistoriesDoNotJoin(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{AllowNodeFailures: true})
+	tn := &tenant{t, c.Profile}
+	tn.install(100)
+	fork := c.PrepareFork()
+	lost := tn.part(client.ExportRange{}) // which ends with its own mark
+	fork()
+	mark := must(tn.as("auditor").Do(t.Context(), api.OpAuditMark, api.MarkArgs{})).Receipt.Index
+	rest := tn.part(client.ExportRange{From: mark + 1})
+	_, err := tn.verifyParts("fresh", lost, rest)
+	wantFailure(t, err, "CHECKPOINT")
+	must(tn.verifyParts("fresh", tn.part(client.ExportRange{To: mark + 1}), rest))
+}
+
+func TestANearlyFullClusterArchivesWithoutFillingItsDisks(t *testing.T) {
+	t.Parallel()
+	const minFree = 1 << 30
+	var free atomic.Uint64
+	free.Store(minFree)
+	c := testcluster.Start(t, testcluster.Options{Configure: func(_ int, config *server.Config) {
+		config.MinFreeBytes, config.Disk.Free = minFree, free.Load
+	}})
+	free.Store(1)
+	c.Await("the leader knows", func() bool { return c.Logged("the disk is nearly full") })
+	admin := c.Client("admin")
+	must(admin.DropArchived(t.Context(), 1))
+	c.Await("a node gives up", func() bool { return c.Logged("too little free space") })
+	free.Store(minFree / 2)
+	c.Stop(0)
+	c.Restart(0) // rather than wait for its next try
+	c.Await("the records are dropped", func() bool { return c.Node(0).Journal().Pruned() > 0 })
+}
+
+func TestANodeReportsOnRecordsThatASnapshotSkipped(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{})
+	tn, down := &tenant{t, c.Profile}, c.Follower()
+	c.Stop(down)
+	tn.install(100)
+	for range 20 {
+		must(tn.as("agent").Invoke(t.Context(), pay(1), nil))
+	}
+	c.Converge()
+	for _, i := range c.Live() {
+		c.Snapshot(i)
+	}
+	c.Restart(down)
+	c.Await("the node has filled its hole", func() bool { return c.Logged("fetched the journal's older records") })
+	c.AwaitReady()
+	pages := must(client.Collect(c.ClientAt(down, "auditor").Report(t.Context(), api.ReportQuery{})))
+	if r := pages[0]; len(r.Actions) != 20 || r.CompleteFrom != 0 {
+		t.Errorf("%+v", r)
+	}
 }

@@ -3,6 +3,8 @@ package fsm
 import (
 	"bytes"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/signing/cj1"
@@ -38,21 +40,44 @@ func (a *Archived) Covers(index int64) bool {
 // contract, and when the rules rose or the tenant was restored.
 var keptKinds = []api.Kind{api.KindTombstone, api.KindVersion, api.KindRules, api.KindRestore}
 
-// Drops reports whether the nodes drop a record. They keep the cluster's own.
+// Drops reports whether the nodes drop a record. They keep the cluster's own, and those about an open
+// action, which would otherwise seem never to have been dispatched.
 func (a *Archived) Drops(index int64, record []byte) bool {
 	if !a.Covers(index) {
 		return false
 	}
 	// A command can hold any of these texts, so they only save decoding.
 	named := func(kind api.Kind) bool { return bytes.Contains(record, []byte(`"kind":"`+kind+`"`)) }
-	if !slices.ContainsFunc(keptKinds, named) && !bytes.Contains(record, []byte(`"tenant":""`)) {
+	if !slices.ContainsFunc(keptKinds, named) && !bytes.Contains(record, []byte(`"tenant":""`)) && !a.namesOpen(record) {
 		return true
 	}
 	var r struct {
-		Kind   api.Kind `json:"kind"`
-		Tenant string   `json:"tenant"`
+		Kind          api.Kind    `json:"kind"`
+		Tenant        string      `json:"tenant"`
+		Authorization string      `json:"authorization_id"`
+		Events        []api.Event `json:"events"`
 	}
-	return cj1.UnmarshalLoose(record, &r) == nil && r.Tenant != "" && !slices.Contains(keptKinds, r.Kind)
+	return cj1.UnmarshalLoose(record, &r) == nil && r.Tenant != "" && !slices.Contains(keptKinds, r.Kind) &&
+		!a.isOpen(r.Authorization) && !slices.ContainsFunc(r.Events, func(e api.Event) bool { return a.isOpen(e.ID) })
+}
+
+func (a *Archived) isOpen(authorization string) bool {
+	digits, isAction := strings.CutPrefix(authorization, "a")
+	index, err := strconv.ParseInt(digits, 10, 64)
+	_, open := slices.BinarySearch(a.Open, index)
+	return isAction && err == nil && open
+}
+
+// namesOpen reports whether any id in a record's text is that of an open action.
+func (a *Archived) namesOpen(record []byte) bool {
+	for found := len(a.Open) > 0; found; {
+		if _, record, found = bytes.Cut(record, []byte(`id":"a`)); found {
+			if digits, _, _ := bytes.Cut(record, []byte(`"`)); a.isOpen("a" + string(digits)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func handleJournalArchive(tx *txn, args *api.ArchiveArgs) *refusal {

@@ -23,3 +23,17 @@ func TestWhichArchivedRecordsStay(t *testing.T) {
 		}
 	}
 }
+
+func TestRecordsAboutAnOpenActionStay(t *testing.T) {
+	archived := fsm.Archived{Before: 10, Open: []int64{4}}
+	for fields, stays := range map[string]bool{
+		`"authorization_id":"a4"`:             true,
+		`"events":[{"id":"a3"},{"id":"a4"}]`:  true,
+		`"authorization_id":"a41"`:            false,
+		`"command":{"authorization_id":"a4"}`: false,
+	} {
+		if archived.Drops(9, []byte(`{`+fields+`,"kind":"EXPIRY","tenant":"dev"}`)) == stays {
+			t.Errorf("a record with %s stays: want %v", fields, stays)
+		}
+	}
+}

@@ -112,7 +112,7 @@ func requestSize(request api.Request) int {
 func (l *leader) prepare(ctx context.Context, command *fsm.Command, input *string, screening fsm.Screening) (p *proposal, release func(), refused *api.Reply) {
 	refused = screening.Refusal
 	if refused == nil && !screening.Replay {
-		refused = cmp.Or(l.history.Refusal(command), l.space.check(screening.Urgent), l.guard.Check(ctx, command), l.checkUpgrade(ctx, command, screening.Rules))
+		refused = cmp.Or(l.history.Refusal(command), l.space.check(command, screening.Urgent), l.guard.Check(ctx, command), l.checkUpgrade(ctx, command, screening.Rules))
 	}
 	if refused != nil {
 		return nil, nil, refused

@@ -90,7 +90,7 @@ func Start(config Config, newMeter func(*Node) Meter) (*Node, error) {
 	for _, loop := range []func(context.Context){
 		n.raft.Run, n.history.Run, n.cosigner.Run, n.time.run, n.syncer.run, n.leader.run, n.listeners.run, n.meter.Run, n.catchUp, n.health.run,
 		n.scrubErased, n.fetchDetails,
-		(&backfiller{n.parts}).run, n.dropArchived, n.updateIndex,
+		(&backfiller{n.parts}).run, n.leader.space.dropArchived, n.updateIndex,
 		func(ctx context.Context) { n.reconciler.Run(ctx, n.fatal) },
 	} {
 		n.workers.Go(func() { loop(n.ctx) })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/util/disk"
 	"github.com/cain42/cain/internal/util/watch"
 )
@@ -74,9 +75,9 @@ func (m *spaceMonitor) transferLeadership(ctx context.Context, notBefore map[str
 }
 
 // check refuses new work that the disk has no room for. What is left is kept
-// for urgent commands, so that agents can still be stopped.
-func (m *spaceMonitor) check(urgent bool) *api.Reply {
-	if urgent || !m.low.Load() {
+// for urgent commands, so that agents can still be stopped, and for archiving, which frees space.
+func (m *spaceMonitor) check(command *fsm.Command, urgent bool) *api.Reply {
+	if urgent || command.Op() == api.OpJournalArchive && command.Tenant() == "" || !m.low.Load() {
 		return nil
 	}
 	return new(api.Refusalf(api.CodeUnavailable,

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/util/watch"
 )
@@ -97,6 +98,8 @@ func (f *eraseFlags) erase(ctx context.Context, a *app.App, s *app.Session) erro
 	if args.Index != 0 {
 		found, err := s.Record(ctx, args.Index)
 		switch r := &found.Record; {
+		case client.CodeOf(err) == api.CodeRecordArchived: // its details outlast it on the nodes
+			a.Warnf("record %d is archived, so it cannot be checked, and the archive's files keep any details that they have", args.Index)
 		case err != nil:
 			return err
 		case r.Kind != api.KindDecision:

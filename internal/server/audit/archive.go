@@ -31,7 +31,10 @@ func (s *Service) lookUpExporter(tenant string, key contract.Key, cluster bool) 
 
 // archived is the reply to a read of records that have left the nodes.
 func (s *Service) archived() api.Reply {
-	var details api.Details
-	_ = s.config.View(func(state *fsm.State) { details.Seq = state.Archived().Before }) // the code is right even so
-	return api.Refusal(api.CodeRecordArchived, &details)
+	return api.Refusal(api.CodeRecordArchived, &api.Details{Seq: s.archivedBefore()})
+}
+
+func (s *Service) archivedBefore() (index int64) {
+	_ = s.config.View(func(state *fsm.State) { index = state.Archived().Before }) // a node that has stopped drops nothing
+	return index
 }

@@ -108,6 +108,9 @@ func (f *eventStream) advance(ctx context.Context) (idle bool, end *api.Reply) {
 	if done(); err != nil {
 		return false, new(f.failed(err))
 	}
+	if f.filter.After+1 < f.archivedBefore() { // they may have been dropped before the scan reached them
+		return false, new(f.archived())
+	}
 	if f.send(entries, rest) != nil {
 		return false, unavailable("the reader has disconnected, or is too slow")
 	}

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,11 +37,12 @@ func (j *Journal) Pruned() int64 {
 
 // Prune replaces with a stub each record that drop selects, and frees its space. It copies what
 // remains while appends and reads go on, and takes effect durably or not at all. The journal must have no holes.
-func (j *Journal) Prune(ctx context.Context, label int64, drop func(index int64, record []byte) bool) error {
+// It calls mayWrite before each batch of the copy, and gives up at its first error.
+func (j *Journal) Prune(label int64, drop func(index int64, record []byte) bool, mayWrite func() error) error {
 	j.pruneMu.Lock()
 	defer j.pruneMu.Unlock()
-	p := &pruning{from: j, drop: drop, to: &Journal{index: table{width: offsetBytes}, end: headerBytes}}
-	err := p.copyMost(ctx)
+	p := &pruning{from: j, drop: drop, mayWrite: mayWrite, to: &Journal{index: table{width: offsetBytes}, end: headerBytes}}
+	err := p.copyMost()
 	if err == nil {
 		err = p.finish(label)
 	}
@@ -62,6 +62,7 @@ type pruning struct {
 	from       *Journal
 	to         *Journal // only its records, index and end are used
 	drop       func(int64, []byte) bool
+	mayWrite   func() error
 	copied     int64
 	synced     int64 // length of the new records file
 	committed  bool
@@ -84,7 +85,7 @@ func (p *pruning) create(name string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR, 0)
 }
 
-func (p *pruning) copyMost(ctx context.Context) (err error) {
+func (p *pruning) copyMost() (err error) {
 	if p.to.records, err = p.create(recordsFile); err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func (p *pruning) copyMost(ctx context.Context) (err error) {
 	}
 	p.from.reach("created")
 	for range pruneRounds {
-		if err := p.copyRest(ctx); err != nil {
+		if err := p.copyRest(); err != nil {
 			return err
 		}
 		p.from.reach("copied")
@@ -105,7 +106,7 @@ func (p *pruning) copyMost(ctx context.Context) (err error) {
 }
 
 // copyRest copies and syncs the records that the journal has now.
-func (p *pruning) copyRest(ctx context.Context) error {
+func (p *pruning) copyRest() error {
 	var records [][]byte
 	var held int
 	size := p.from.Size()
@@ -116,7 +117,7 @@ func (p *pruning) copyRest(ctx context.Context) error {
 		if records, held = append(records, record), held+len(record); held < pruneBatchBytes && len(records) < frameRecords && index < size-1 {
 			return nil
 		}
-		err := errors.Join(p.write(records), ctx.Err())
+		err := p.write(records)
 		records, held = records[:0], 0
 		return err
 	})
@@ -127,6 +128,9 @@ func (p *pruning) copyRest(ctx context.Context) error {
 }
 
 func (p *pruning) write(records [][]byte) error {
+	if err := p.mayWrite(); err != nil {
+		return err
+	}
 	frames, offsets := encodeFrames(p.copied, records, p.from.useDictionary.Load())
 	if _, err := p.to.records.WriteAt(frames, p.to.end); err != nil {
 		return err
@@ -159,7 +163,7 @@ func (p *pruning) finish(label int64) error {
 	if j.failed != nil {
 		return j.failed
 	}
-	if err := p.copyRest(context.Background()); err != nil {
+	if err := p.copyRest(); err != nil {
 		return err
 	}
 	s := j.current()

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"errors"
 	"os"
@@ -16,7 +15,7 @@ const prunedBelow = 40
 func dropped(index int64) bool { return index < prunedBelow && index%7 != 0 }
 
 func prune(j *Journal) error {
-	return j.Prune(context.Background(), 9, func(index int64, _ []byte) bool { return dropped(index) })
+	return j.Prune(9, func(index int64, _ []byte) bool { return dropped(index) }, func() error { return nil })
 }
 
 // bulky returns records that do not compress.
