@@ -101,11 +101,11 @@ func (o *delegateOptions) parse(mission, name string) (args api.DelegationCreate
 		return args, err
 	}
 	for _, text := range o.scope {
-		pattern, err := parseScope(text)
+		patterns, err := parseScope(text)
 		if err != nil {
 			return args, err
 		}
-		args.Scope = append(args.Scope, pattern)
+		args.Scope = append(args.Scope, patterns...)
 	}
 	args.Budget, err = app.Budget(o.budget)
 	return args, err

@@ -99,7 +99,7 @@ func TestScopeAgreesWithMissionFiles(t *testing.T) {
 	if err := errors.Join(os.MkdirAll("real/deep", 0o700), os.Symlink("real/deep", "link")); err != nil {
 		t.Fatal(err)
 	}
-	for _, text := range []string{".", "./**", "read:link/*.go", "link/../x", "file:../lib/**", "~/.cache/**", "/**", "net:Go.Dev/Doc/**", "order:*"} {
+	for _, text := range []string{"list:toolchains", ".", "./**", "read:link/*.go", "link/../x", "file:../lib/**", "~/.cache/**", "/**", "net:Go.Dev/Doc/**", "order:*"} {
 		if err := os.WriteFile("m.yaml", fmt.Appendf(nil, "mission_id: m\nprincipal: alice\nresource_scope: [%q]\n", text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -108,7 +108,7 @@ func TestScopeAgreesWithMissionFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := file.Mission(0, nil).ResourceScope
-		if got, err := parseScope(text); err != nil || !slices.Equal(want, []string{got}) {
+		if got, err := parseScope(text); err != nil || !slices.Equal(want, slices.Sorted(slices.Values(got))) {
 			t.Errorf("%s gives %s, %v; want %v", text, got, err, want)
 		}
 	}

@@ -73,12 +73,12 @@ func formatCost(cost contract.Cost) string {
 	return join(parts)
 }
 
-func parseScope(text string) (string, error) {
-	pattern, err := missionfile.ParsePattern(text)
+func parseScope(text string) ([]string, error) {
+	patterns, err := missionfile.ExpandPattern(text)
 	if err != nil {
-		return "", app.Usagef("--scope %.200q %w", text, err)
+		return nil, app.Usagef("--scope %.200q %w", text, err)
 	}
-	return pattern, nil
+	return patterns, nil
 }
 
 func join(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }

@@ -104,12 +104,15 @@ func (f *grantFlags) parse() error {
 			return err
 		}
 	}
-	for i, text := range f.scope {
-		var err error
-		if f.scope[i], err = missionfile.ParsePattern(strings.TrimSpace(text)); err != nil {
+	var scope []string
+	for _, text := range f.scope {
+		patterns, err := missionfile.ExpandPattern(strings.TrimSpace(text))
+		if err != nil {
 			return app.Usagef("--scope %.200q %w", text, err)
 		}
+		scope = append(scope, patterns...)
 	}
+	f.scope = scope
 	return nil
 }
 

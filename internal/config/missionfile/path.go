@@ -17,8 +17,8 @@ import (
 
 const maxPathSegments = 128
 
-// ParsePattern reads a scope pattern as a mission file in the working directory would.
-func ParsePattern(text string) (string, error) { return new(reader).parsePattern(text) }
+// ExpandPattern reads an entry of a scope as a mission file in the working directory would. A list gives several patterns.
+func ExpandPattern(text string) ([]string, error) { return new(reader).expandPattern(text) }
 
 func (r *reader) parsePattern(text string) (string, error) {
 	if err := checkVisible(text); err != nil {
