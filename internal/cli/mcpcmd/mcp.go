@@ -112,6 +112,11 @@ func (o *options) run(ctx context.Context, a *app.App, argv []string) (err error
 			return err
 		}
 		defer g.Executor.Close()
+		if g.Map.Hides() {
+			if g.Map.Secret, err = o.executorSecret(a, hidingPurpose); err != nil {
+				return err
+			}
+		}
 	}
 	var logging sync.Mutex
 	g.Log = func(line string) {

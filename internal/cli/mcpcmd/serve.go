@@ -16,6 +16,18 @@ import (
 // secretPurpose is signed to make mcp.Credentials.Secret. No signed document starts like it.
 const secretPurpose = "MCP gateway: the secret for session and event ids" //nolint:gosec // it is no secret itself
 
+// hidingPurpose is signed to make mcp.Map.Secret.
+const hidingPurpose = "MCP gateway: the secret for hidden arguments"
+
+// executorSecret is the same at every gateway of one executor, since Ed25519 signs the same message the same way.
+func (o *options) executorSecret(a *app.App, purpose string) ([]byte, error) {
+	signer, err := a.Signer(o.gateway.ExecutorName)
+	if err != nil {
+		return nil, err
+	}
+	return signer.Sign([]byte(purpose))
+}
+
 func (o *options) serve(ctx context.Context, a *app.App) (err error) {
 	g := &o.gateway
 	if o.listen.Credentials {
@@ -33,27 +45,22 @@ func (o *options) serve(ctx context.Context, a *app.App) (err error) {
 	return g.ServeHTTPOn(ctx, listener, o.upstream)
 }
 
-// credentials needs no key but the executor's. Ed25519 signs the same message the same way, so
-// gateways with one executor share a secret. With none, sessions end with the process.
+// credentials needs no key but the executor's. With none, sessions end with the process.
 func (o *options) credentials(a *app.App) (*mcp.Credentials, error) {
 	profile, err := a.Profile()
 	if err != nil {
 		return nil, err
 	}
+	c := &mcp.Credentials{Cluster: o.gateway.Executor, Tenant: profile.Tenant}
+	if c.Cluster != nil {
+		c.Secret, err = o.executorSecret(a, secretPurpose)
+		return c, err
+	}
 	seed := make([]byte, ed25519.SeedSize)
 	rand.Read(seed)
-	c := &mcp.Credentials{Cluster: o.gateway.Executor, Tenant: profile.Tenant}
-	signer := contract.NewSigner(ed25519.NewKeyFromSeed(seed))
-	if c.Cluster == nil {
-		config := profile.Config(signer)
-		config.OnFork = func(_ quorum.Fork, message string) { a.Warnf("%s", message) }
-		c.Cluster, err = client.New(config)
-	} else {
-		signer, err = a.Signer(o.gateway.ExecutorName)
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.Secret, err = signer.Sign([]byte(secretPurpose))
+	config := profile.Config(contract.NewSigner(ed25519.NewKeyFromSeed(seed)))
+	config.OnFork = func(_ quorum.Fork, message string) { a.Warnf("%s", message) }
+	c.Secret = []byte(rand.Text())
+	c.Cluster, err = client.New(config)
 	return c, err
 }

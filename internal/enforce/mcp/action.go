@@ -46,6 +46,11 @@ func (m Map) action(call *message, server, dir string) (action api.Action, input
 	if input, err = r.inputOf(call, arguments); err != nil {
 		return action, "", err
 	}
+	if len(r.hidden) > 0 {
+		if input, err = m.hide(r.hidden, input); err != nil {
+			return action, "", err
+		}
+	}
 	action.InputDigest = contract.Digest([]byte(input))
 	return action, input, action.Validate()
 }

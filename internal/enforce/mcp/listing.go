@@ -67,7 +67,10 @@ func (g *relay) listed(r *request, result object) {
 		l.names = append(l.names, name)
 		if entry, ok := g.Map.tools[fold(name)]; ok && entry.name == name {
 			for _, a := range entry.arguments() {
-				g.warnOnce(name+"\x00"+string(a), a.missingFrom(name, objectOf(tool["inputSchema"])))
+				g.warnOnce(name+"\x00"+string(a), a.missingFrom(name, objectOf(tool["inputSchema"]), "a call without it is denied"))
+			}
+			for _, a := range entry.hidden {
+				g.warnOnce(name+"\x00"+string(a), a.missingFrom(name, objectOf(tool["inputSchema"]), "so it hides nothing"))
 			}
 		}
 	}
@@ -126,7 +129,7 @@ func (r rule) arguments() []argument {
 }
 
 // missingFrom returns a warning if a tool's schema lists its properties, and a is not among them.
-func (a argument) missingFrom(tool string, schema object) string {
+func (a argument) missingFrom(tool string, schema object, consequence string) string {
 	keys := strings.Split(string(a), ".")
 	for i, key := range keys {
 		properties := objectOf(schema["properties"])
@@ -142,7 +145,7 @@ func (a argument) missingFrom(tool string, schema object) string {
 			keys[i] = near
 			hint = fmt.Sprintf("; did you mean %.100q?", strings.Join(keys, "."))
 		}
-		return fmt.Sprintf("the map reads the argument %.100q of %.100q, which the tool's schema lacks, and a call without it is denied%s", string(a), tool, hint)
+		return fmt.Sprintf("the map reads the argument %.100q of %.100q, which the tool's schema lacks, and %s%s", string(a), tool, consequence, hint)
 	}
 	return ""
 }

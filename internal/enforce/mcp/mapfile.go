@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"crypto/rand"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -13,6 +14,9 @@ import (
 // A Map says what action each tool's call is. With the zero Map, every call has
 // the class "tool".
 type Map struct {
+	// Secret keys the MACs that replace hidden arguments. LoadMap makes a random one.
+	Secret []byte
+
 	tools        map[string]rule // by folded name
 	denyUnmapped bool
 	dir          string
@@ -24,6 +28,7 @@ type rule struct {
 	costs       []charge
 	data        []string
 	input       argument
+	hidden      []argument
 	// releasesOnError says that a result with isError costs nothing.
 	releasesOnError bool
 }
@@ -35,7 +40,7 @@ func LoadMap(path string) (Map, error) {
 		return Map{}, err
 	}
 	fields := doc.Root.Fields("tools", "unmapped", "dir")
-	m := Map{tools: map[string]rule{}}
+	m := Map{Secret: []byte(rand.Text()), tools: map[string]rule{}}
 	m.denyUnmapped = yamlfile.Value(fields["unmapped"], yamlfile.OneOf(contract.ClassTool, "deny"), "") == "deny"
 	m.dir = yamlfile.Value(fields["dir"], func(dir string) (string, error) {
 		if !filepath.IsAbs(dir) {
@@ -68,7 +73,7 @@ func (m Map) NeedsExecutor() string {
 }
 
 func readRule(node *yamlfile.Node) rule {
-	fields := node.Fields("name", "class", "resource", "cost", "data", "input", "on_error")
+	fields := node.Fields("name", "class", "resource", "cost", "data", "input", "hide", "on_error")
 	r := rule{
 		class:    yamlfile.Value(fields["class"], parseName, contract.ClassTool),
 		resource: yamlfile.Value(fields["resource"], parseTemplate, nil),
@@ -86,6 +91,7 @@ func readRule(node *yamlfile.Node) rule {
 	for _, item := range fields["cost"].Items() {
 		r.costs = append(r.costs, readCharge(item))
 	}
+	r.hidden = r.readHidden(fields["hide"])
 	r.releasesOnError = yamlfile.Value(fields["on_error"], yamlfile.OneOf("keep", "release"), "") == "release"
 	if r.releasesOnError && fields["cost"] == nil {
 		fields["on_error"].Errorf("there is no cost to release; add one, or remove the line")
