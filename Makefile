@@ -44,7 +44,7 @@ test-gopls: ## Put the MCP gateway in front of gopls, which must be on PATH
 test-browser: ## Drive the console and the approvals page in headless Chromium; CAIN_SCREENSHOTS=folder saves each view
 	$(GO) test -tags browser -count=1 -run Browser ./internal/cli/console ./internal/cli/approvalpage
 
-test-manual: ## Run the commands of the README and the tutorial as written
+test-manual: ## Run the commands of the README, the tutorial and the production guide as written
 	$(GO) test -tags manual -count=1 ./internal/checks/manual
 
 test-run: ## Run real programs, and attempts to escape, under cainctl run; as root it tests an ordinary user too

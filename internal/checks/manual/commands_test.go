@@ -29,10 +29,8 @@ func steps(t *testing.T, page string, languages ...string) (found []step) {
 		switch {
 		case !strings.Contains(strings.Join(languages, " "), language):
 		case language == "sh":
-			file, err := syntax.NewParser().Parse(strings.NewReader(text), page)
-			check(t, err)
-			for _, statement := range file.Stmts {
-				found = append(found, step{command: text[statement.Pos().Offset():statement.End().Offset()]})
+			for _, command := range statements(t, text) {
+				found = append(found, step{command: command})
 			}
 		default:
 			for _, exchange := range strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\n$ ")[1:] {
@@ -45,6 +43,15 @@ func steps(t *testing.T, page string, languages ...string) (found []step) {
 		t.Fatalf("%s has no commands", page)
 	}
 	return found
+}
+
+func statements(t *testing.T, script string) (commands []string) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	check(t, err)
+	for _, statement := range file.Stmts {
+		commands = append(commands, script[statement.Pos().Offset():statement.End().Offset()])
+	}
+	return commands
 }
 
 var placeholder = regexp.MustCompile(`<(\w+)>`)

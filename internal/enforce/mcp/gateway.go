@@ -172,7 +172,7 @@ func (g *relay) report(r *request, lease *permit.Lease, cost contract.Cost) {
 
 func notRun(err error) string {
 	if pending, ok := errors.AsType[*permit.Pending](err); ok {
-		return fmt.Sprintf("CAIN did not run this call: request %s awaits the approval of %s%s; once they approve it in `cainctl approvals watch`, repeat the call with the same arguments (%s)",
+		return fmt.Sprintf("CAIN did not run this call: request %s awaits the approval of %s%s; once they approve it, on the approvals page or in `cainctl approvals watch`, repeat the call with the same arguments (%s)",
 			pending.RequestID, pending.Needs, pending.Because(), api.CodeApprovalRequired)
 	}
 	if refusal, ok := errors.AsType[*client.Error](err); ok {

@@ -20,41 +20,13 @@ import (
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/clock"
 	"github.com/cain42/cain/internal/testkit/fsmtest"
+	"github.com/cain42/cain/internal/testkit/repo"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-const refundsMission = `mission_id: refunds
-principal: alice
-objective: Refund orders where that is due
-participating_agents: [agent]
-allowed_action_classes: [refund]
-resource_scope: ["customer:*/**"]
-required_approvals:
-  - {when: cost:cost>$100, any_of: [ann, bob, eve]}
-approval_timeout: 1d
-limits: {max_cost: $2000/day}
-budget:
-  max_cost: unlimited
-  max_actions: unlimited
-  max_irreversible_actions: unlimited
-  max_runtime: unlimited
-  max_concurrency: 64
-  max_delegations: 1000
-  max_delegation_depth: 1
-expires: 30d
-`
-
-const refundsMap = `unmapped: deny
-tools:
-  - name: refund
-    class: refund
-    resource: customer:{customer}/{order}
-    cost: {argument: amount, unit: dollars}
-`
-
 var managers = []string{"ann", "bob", "eve"}
 
-// A shop is a cluster with the refunds mission, and a server that counts what it pays. All its clocks move together.
+// A shop is a cluster with the production guide's refunds mission, and a server that counts what it pays. All its clocks move together.
 type shop struct {
 	*fixture
 	ahead    atomic.Int64
@@ -67,7 +39,7 @@ func (s *shop) now() time.Time { return time.Now().Add(time.Duration(s.ahead.Loa
 
 func (s *shop) as(name string) *client.Client {
 	config := s.cluster.Profile.Config(fsmtest.Signer(name))
-	if !slices.Contains(managers, name) {
+	if !slices.Contains(managers, name) && name != "helpdesk" {
 		config.Signer = s.cluster.Signer(name)
 	}
 	config.StateFile, config.Now, config.Timeout = "", s.now, testTimeout
@@ -85,8 +57,9 @@ func newShop(t *testing.T) *shop {
 	for _, name := range managers {
 		must(s.as("operator").Do(t.Context(), api.OpIdentityAdd, api.IdentityAddArgs{Name: name, Key: fsmtest.Key(name), Roles: []api.Role{api.RoleHuman}}))
 	}
+	must(s.as("operator").Do(t.Context(), api.OpIdentityAdd, api.IdentityAddArgs{Name: "helpdesk", Key: fsmtest.Key("helpdesk"), Roles: []api.Role{api.RoleAgent}}))
 	path := filepath.Join(t.TempDir(), "refunds.yaml")
-	check(t, os.WriteFile(path, []byte(refundsMission), 0o600))
+	check(t, os.WriteFile(path, []byte(repo.GuideFile(t, "refunds.yaml")), 0o600))
 	file, authority := must(missionfile.Load(path, s.cluster.Profile.Tenant)), s.as("authority")
 	version := must(authority.NextVersion(t.Context(), file.Mission(s.now().UnixMilli(), nil)))
 	must(authority.InstallMission(t.Context(), must(version.Sign(s.cluster.Signer("authority"), s.cluster.Signer("planner"), s.cluster.Signer("alice")))))
@@ -105,7 +78,7 @@ func newShop(t *testing.T) *shop {
 
 func (s *shop) startGateway() {
 	executor := s.as("executor")
-	s.fixture = &fixture{T: s.T, cluster: s.cluster, gateway: &Gateway{Server: "shop", Map: must(loadMap(s.T, refundsMap)), Executor: executor, ExecutorName: "executor",
+	s.fixture = &fixture{T: s.T, cluster: s.cluster, gateway: &Gateway{Server: "shop", Map: must(loadMap(s.T, repo.GuideFile(s.T, "shop.yaml"))), Executor: executor, ExecutorName: "executor",
 		Credentials: &Credentials{Cluster: executor, Tenant: s.cluster.Profile.Tenant, Secret: []byte("secret")}}}
 	s.http = &httpFixture{fixture: s.fixture, url: s.serve(s.upstream, nil)}
 }
@@ -118,7 +91,7 @@ func TestARefundThatIsApprovedSixHoursLaterIsPaidOnce(t *testing.T) {
 	t.Parallel()
 	const waiting, callers = 500, 20
 	s := newShop(t)
-	agent, tickets, answers := s.as("agent"), make([]client.Credential, waiting), make([]string, waiting)
+	agent, tickets, answers := s.as("helpdesk"), make([]client.Credential, waiting), make([]string, waiting)
 	var all sync.WaitGroup
 	for first := range callers {
 		all.Go(func() {
