@@ -19,6 +19,7 @@ import (
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/backup"
+	"github.com/cain42/cain/internal/server/clock"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 	"github.com/cain42/cain/verify"
 )
@@ -180,13 +181,6 @@ func TestArchivedRecordsLeaveTheNodesAndStillVerify(t *testing.T) {
 		t.Errorf("of the dispatches, only the open action's must stay: %v", got)
 	}
 
-	// A period that starts among the dropped records is not passed off as complete, or as empty.
-	if exported := must(auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{Since: goneAt}})); exported.Archived != result.Before {
-		t.Errorf("from a dropped record's time on: %+v", exported)
-	}
-	_, err = auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{Since: goneAt, Until: goneAt + 1}})
-	wantCode(t, err, api.CodeRecordArchived)
-
 	// The node that lost its journal, and the new one, report as the others do.
 	for i := range c.Size() {
 		r := must(client.Collect(c.ClientAt(i, "auditor").Report(ctx, api.ReportQuery{})))[0]
@@ -291,7 +285,9 @@ func TestANearlyFullClusterArchivesWithoutFillingItsDisks(t *testing.T) {
 		config.MinFreeBytes, config.Disk.Free = minFree, free.Load
 	}})
 	free.Store(1)
-	c.Await("the leader knows", func() bool { return c.Logged("the disk is nearly full") })
+	for i := range c.Size() {
+		c.Await("each node knows", func() bool { return c.Logged(c.ID(i) + ": the disk is nearly full") })
+	}
 	admin := c.Client("admin")
 	must(admin.DropArchived(t.Context(), 1))
 	c.Await("a node gives up", func() bool { return c.Logged("too little free space") })
@@ -321,4 +317,50 @@ func TestANodeReportsOnRecordsThatASnapshotSkipped(t *testing.T) {
 	if r := pages[0]; len(r.Actions) != 20 || r.CompleteFrom != 0 {
 		t.Errorf("%+v", r)
 	}
+}
+
+func TestAPeriodWithDroppedRecordsIsNotPassedOffAsComplete(t *testing.T) {
+	t.Parallel()
+	var skew atomic.Int64
+	now := func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }
+	c := testcluster.Start(t, testcluster.Options{Configure: func(_ int, config *server.Config) {
+		source := clock.System()
+		source.Wall = now
+		config.Clock = &source
+	}})
+	ctx, tn := t.Context(), &tenant{t, c.Profile}
+	tn.install(100)
+	var at int64
+	c.Await("a record is later than the version, which stays", func() bool {
+		earlier := at
+		at = must(tn.as("auditor").Do(ctx, api.OpAuditMark, api.MarkArgs{})).Record.At
+		return earlier != 0 && at > earlier
+	})
+	for i := range c.Size() {
+		c.Stop(i)
+	}
+	skew.Store(int64(time.Hour)) // so that the commands have expired
+	for i := range c.Size() {
+		c.Restart(i)
+	}
+	c.AwaitReady()
+	as := func(name string) *client.Client {
+		config := c.Profile.Config(tn.signer(name))
+		config.Now, config.Timeout = now, waitTimeout
+		made := must(client.New(config))
+		t.Cleanup(made.Close)
+		return made
+	}
+	admin, auditor := as("admin"), as("auditor")
+	before := must(admin.DropArchived(ctx, must(admin.DropArchived(ctx, 0)).Receipt.Index)).Result.Before
+	for i := range c.Size() {
+		c.Await("the records are dropped", func() bool { return c.Node(i).Journal().Pruned() > 0 })
+	}
+	for _, since := range []int64{1, at} {
+		if got := must(auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{Since: since}})); got.Archived != before {
+			t.Errorf("since %d: %+v", since, got)
+		}
+	}
+	_, err := auditor.Export(ctx, io.Discard, client.ExportOptions{Range: &client.ExportRange{Since: at, Until: at + 1}})
+	wantCode(t, err, api.CodeRecordArchived)
 }

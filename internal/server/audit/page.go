@@ -91,8 +91,11 @@ func (s *Service) span(f api.JournalFilter, size int64) (span journal.Range, err
 // firstAt finds the first record of span from that time on, or else span's end.
 // Times never go back.
 func (s *Service) firstAt(at int64, span journal.Range) (int64, error) {
-	for span.From < span.To {
+	for archived := s.archivedBefore(); span.From < span.To; {
 		middle := span.From + (span.To-span.From)/2
+		if middle < archived && archived < span.To { // Next is slow among dropped records, so rule those out first
+			middle = archived
+		}
 		index, text, err := s.config.Journal.Next(middle, span.To)
 		if err != nil {
 			return 0, err
