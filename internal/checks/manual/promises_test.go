@@ -49,7 +49,7 @@ func (c *company) managersEnrol() {
 
 func (c *company) refund(ticket string, customer int, dollars string) string {
 	return c.post("http://127.0.0.1:9001/mcp", ticket, fmt.Sprintf(
-		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"customer":%d,"order":7,"amount":%s}}}`, customer, dollars))
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"customer":%d,"order":7,"iban":"XX-private","amount":%s}}}`, customer, dollars))
 }
 
 // ask makes a call that must wait, and returns its request.
@@ -163,6 +163,12 @@ func (c *company) recordsAreComplete() {
 		}
 	}
 	c.must("cainctl cluster backup --check ./*.cain --trust audit/trust.json")
+	c.mu.Lock()
+	told := c.notices
+	c.mu.Unlock()
+	if strings.Contains(told+read(c.t, filepath.Join(c.home, "journal.jsonl")), "XX-private") {
+		c.t.Fatal("a notice or the export has a hidden argument")
+	}
 	c.must("cainctl --profile audit journal export --out erased.jsonl")
 	for file, want := range map[string]bool{"journal.jsonl": true, "erased.jsonl": false} {
 		if has := regexp.MustCompile(`order\\*":7`).MatchString(read(c.t, filepath.Join(c.home, file))); has != want {
