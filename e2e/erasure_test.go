@@ -331,3 +331,55 @@ func TestAnErasedRequestCanBeAskedAgainAndApproved(t *testing.T) {
 		t.Errorf("%d decisions lack their details", count)
 	}
 }
+
+// Raft removes the old snapshot after it has saved the new one, and never looks at a folder without meta.json again.
+func TestAnErasureRemovesWhatACrashLeftOfAnOldSnapshot(t *testing.T) {
+	t.Parallel()
+	r := startRetainer(t, 1, "", time.Hour)
+	r.quote(gone)
+	r.Snapshot(0)
+	r.Stop(0)
+	dir := filepath.Join(r.Config(0).DataDir, "snapshots")
+	old := filepath.Join(dir, "1-2-3")
+	must(0, os.CopyFS(old, os.DirFS(filepath.Join(dir, must(os.ReadDir(dir))[0].Name()))))
+	must(0, os.Remove(filepath.Join(old, "meta.json")))
+	r.Restart(0)
+	r.AwaitReady()
+	must(r.as("operator").EraseDetails(t.Context(), api.EraseArgs{MissionID: missionID}))
+	r.awaitErasure()
+	if found := r.filesWith(0, gone); found != nil {
+		t.Errorf("the text is in %v", found)
+	}
+}
+
+func TestAnErasureDoesNotStopAnArchiveInProgress(t *testing.T) {
+	t.Parallel()
+	r := startRetainer(t, 1, "", time.Hour)
+	must(r.run(contract.ClassExec, "file:/app", "touch "+gone))
+	admin := r.as("admin")
+	mark := must(admin.DropArchived(t.Context(), 0))
+	must(r.as("operator").EraseDetails(t.Context(), api.EraseArgs{MissionID: missionID}))
+	r.awaitErasure()
+	for record, err := range admin.AllRecords(t.Context(), 0, mark.Certificate) {
+		if err != nil || record.Receipt.Details != "" {
+			t.Fatalf("got %+v, %v", record, err)
+		}
+	}
+}
+
+func TestAskingAgainWithoutTheInputHidesNothingFromTheApprover(t *testing.T) {
+	t.Parallel()
+	r := startRetainer(t, 1, "", time.Hour)
+	m := r.mission(100)
+	m.AllowedActionClasses, m.ResourceScope, m.ApprovalScope = []string{"tool.call"}, []string{"file:/app/**"}, []string{"tool:**"}
+	wantCode(t, r.submit(r.sign(must(r.as("authority").NextVersion(t.Context(), m)))), api.CodeOK)
+	input := `{"to":"` + kept + `"}`
+	args := api.AdmitArgs{MissionID: missionID, Action: api.Action{Class: "tool.call", Resource: "tool:mail", InputDigest: contract.Digest([]byte(input))}}
+	for _, sent := range []*string{&input, nil} {
+		_, err := r.as("agent").Invoke(t.Context(), api.InvokeArgs{AdmitArgs: args}, sent)
+		wantCode(t, err, api.CodeApprovalRequired)
+		if shown := must(client.Collect(r.as("alice").Requests(t.Context(), "", "")))[0].Summary; shown != input {
+			t.Errorf("the request shows %q", shown)
+		}
+	}
+}

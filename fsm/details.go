@@ -94,9 +94,11 @@ func hazardsWithoutParts(hazards []forecast.Hazard) []forecast.Hazard {
 	return hazards
 }
 
-// renewQuotes gives a request the text of the decision that asks for it again. That has the same input.
+// renewQuotes gives a request the text of the decision that asks for it again. That has the same input,
+// but some classes may leave it out, which must not take it from the approvers.
 func (tx *txn) renewQuotes(r *request, d *decision) {
-	if tx.tenant.Retention != nil {
+	hides := d.assessment.Summary == "" && r.Summary != "" && r.Summary != api.Erased
+	if tx.tenant.Retention != nil && !hides {
 		r.Source, r.Summary, r.Hazards = tx.source(), d.assessment.Summary, d.assessment.Hazards
 		r.Rules, r.SummaryCut, r.SummaryMasked = d.askedBy, d.assessment.SummaryCut, d.assessment.SummaryMasked
 	}

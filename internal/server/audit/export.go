@@ -13,6 +13,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/server/details"
 	"github.com/cain42/cain/internal/server/journal"
 	"github.com/cain42/cain/internal/signing/tlogproof"
 )
@@ -215,7 +216,11 @@ func (e *exporter) flush() error {
 }
 
 func (e *exporter) send(record entry, hashes []tlog.Hash) error {
-	beside, err := e.detailsOf(e.ctx, record, e.span.Mark)
+	size := e.span.Mark
+	if e.span.Cluster { // an archive's files have no mark, so later records can account for what they lack
+		size = details.Now
+	}
+	beside, err := e.detailsOf(e.ctx, record, size)
 	if err != nil {
 		return err
 	}
