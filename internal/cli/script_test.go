@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 //	capture NAME KEY  set NAME to KEY of the first item on standard output
 //	keep NAME         set NAME to all of standard output
 //	stopnode N        stop node N, from 0, of its own cluster
+//	losedetails       delete the details of every node of its own cluster
 //	preparefork       stop node 2 of its own cluster, and copy the folder of node 1
 //	fork              go on from those two, without node 0 and what was decided since
 //	install FILE      install a mission, approved by alice
@@ -79,6 +80,7 @@ func TestScripts(t *testing.T) {
 			"cluster":     command(0, ownCluster),
 			"stopnode":    command(1, stopNode),
 			"restartnode": command(2, restartNode),
+			"losedetails": command(0, loseDetails),
 			"preparefork": command(0, prepareFork),
 			"fork":        command(0, fork),
 			"capture":     command(2, capture),
@@ -115,6 +117,14 @@ func must[T any](value T, err error) func(*testscript.TestScript) T {
 	return func(ts *testscript.TestScript) T {
 		ts.Check(err)
 		return value
+	}
+}
+
+func loseDetails(ts *testscript.TestScript, _ []string) {
+	c := ts.Value(scriptKey{}).(*script).cluster
+	c.Converge()
+	for i := range c.Size() {
+		ts.Check(os.Remove(filepath.Join(c.Config(i).DataDir, "details", "0000000000.txt")))
 	}
 }
 

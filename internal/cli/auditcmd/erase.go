@@ -100,6 +100,8 @@ func (f *eraseFlags) erase(ctx context.Context, a *app.App, s *app.Session) erro
 		switch r := &found.Record; {
 		case client.CodeOf(err) == api.CodeRecordArchived: // its details outlast it on the nodes
 			a.Warnf("record %d is archived, so it cannot be checked, and the archive's files keep any details that they have", args.Index)
+		case client.CodeOf(err) == api.CodeUnavailable: // lost details make it unreadable until they are erased
+			a.Warnf("cannot check that record %d is a decision with details: %v", args.Index, err)
 		case err != nil:
 			return err
 		case r.Kind != api.KindDecision:
