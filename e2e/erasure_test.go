@@ -46,12 +46,12 @@ func startRetainer(t *testing.T, nodes int, store string, retention time.Duratio
 
 func (r retainer) run(class, resource, input string) (client.Certified[api.AdmitResult], error) {
 	action := api.Action{Class: class, Resource: resource, InputDigest: contract.Digest([]byte(input))}
-	return r.as("agent").Invoke(r.tenant.t.Context(), api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: missionID, Action: action}}, &input)
+	return r.as("agent").Invoke(r.t.Context(), api.InvokeArgs{AdmitArgs: api.AdmitArgs{MissionID: missionID, Action: action}}, &input)
 }
 
 // quote puts word in each place that keeps text of an input: a running action, a history, a denial, a request and a quarantined note.
 func (r retainer) quote(word string) {
-	t := r.tenant.t
+	t := r.t
 	must(r.run(contract.ClassExec, "file:/app", "ls; touch "+word))
 	id := must(r.run(contract.ClassExec, "file:/app", word)).Result.AuthorizationID
 	must(r.as("agent").Do(t.Context(), api.OpOutcome, api.OutcomeArgs{MissionID: missionID, AuthorizationID: id, Status: api.Succeeded}))
@@ -81,7 +81,7 @@ func (r retainer) filesWith(node int, word string) (found []string) {
 		return err
 	}))
 	j := r.Node(node).Journal()
-	eventually(r.tenant.t, "the journal is whole", func() bool { return len(j.Missing()) == 0 })
+	eventually(r.t, "the journal is whole", func() bool { return len(j.Missing()) == 0 })
 	if slices.Contains(r.Live(), node) && journalHas(j, word) {
 		found = append(found, "journal")
 	}
@@ -125,7 +125,7 @@ func (tn *tenant) verified(export io.Reader) (*verify.Report, error) {
 func (r retainer) awaitErasure(waiting ...string) {
 	operator := r.as("operator")
 	r.Await("the nodes to finish the erasure", func() bool {
-		view, err := operator.Erasure(r.tenant.t.Context(), 0)
+		view, err := operator.Erasure(r.t.Context(), 0)
 		return err == nil && view.Index != 0 && slices.Equal(view.Waiting, waiting)
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/signing/cj1"
+	"github.com/cain42/cain/internal/testkit/authenticator"
 )
 
 var (
@@ -25,7 +26,7 @@ var (
 	// sharedRoutes give every tenant the same answer.
 	sharedRoutes = []string{"/fabric/rosters", "/fabric/status", "/fabric/checkpoint", "/fabric/fork"}
 	// adminRoutes are closed to every tenant.
-	adminRoutes = []string{"/fabric/members", "/fabric/backup"}
+	adminRoutes = []string{"/fabric/members", "/fabric/backup", "/fabric/archive"}
 
 	// rivalKeys are known to the tenant "rival" alone; the development keys are in every tenant.
 	rivalKeys = map[api.Role]contract.Signer{api.RoleOperator: seededSigner(4), api.RoleAuditor: seededSigner(5), api.RoleAgent: seededSigner(6)}
@@ -93,9 +94,17 @@ func newSecretTenant(t *testing.T, c cluster) *secretTenant {
 	policy := must(operator.Policy(ctx)).Policy
 	policy.Version = "covert-policy"
 	must(operator.SetPolicy(ctx, policy))
+	const origin = "https://approvals.example.com"
+	for i, name := range []string{"covert-manager", "covert-invited"} {
+		must(operator.InvitePasskey(ctx, api.Invitation{Name: name, Key: seededSigner(7 + byte(i)).Key(), Origin: origin, ExpiresAt: time.Now().Add(time.Hour).UnixMilli()}))
+	}
+	enrol := must(operator.Unsigned(api.OpPasskeyAdd, authenticator.New("phone", origin).AddArgs("covert-manager")))
+	must(operator.Relay(ctx, must(contract.Sign(seededSigner(7), contract.DomainCommand, enrol.Body))))
+	erasure := must(operator.EraseDetails(ctx, api.EraseArgs{Before: 1}))
 	mark := must(auditor.Do(ctx, api.OpAuditMark, api.MarkArgs{}))
 	tn.mark, tn.markedAt = mark.Receipt.Index, mark.Record.At
-	tn.secrets = []string{"covert", installed.Result.Digest, proposed.Result.Digest, must(auditor.Calibration(ctx)).CorpusHead}
+	tn.secrets = []string{"covert", installed.Result.Digest, proposed.Result.Digest, must(auditor.Calibration(ctx)).CorpusHead,
+		fmt.Sprintf(`"index":%d,"waiting"`, erasure.Receipt.Index)}
 	return tn
 }
 
