@@ -92,7 +92,7 @@ func newSecretTenant(t *testing.T, c cluster) *secretTenant {
 	wider.Approval = nil
 	proposed := must(tn.as("authority").ProposeMission(ctx, wider))
 	policy := must(operator.Policy(ctx)).Policy
-	policy.Version = "covert-policy"
+	policy.Version, policy.RetentionMS = "covert-policy", (24 * time.Hour).Milliseconds()
 	must(operator.SetPolicy(ctx, policy))
 	const origin = "https://approvals.example.com"
 	for i, name := range []string{"covert-manager", "covert-invited"} {
