@@ -116,8 +116,9 @@ func (tn *secretTenant) target(route string) string {
 	}
 	return tn.profile.Endpoints[0] + strings.NewReplacer("{mission}", missionID, "{id}", id, "{index}", fmt.Sprint(tn.mark)).Replace(route) +
 		map[string]string{
-			api.PathEvents: fmt.Sprint("?since=1&until=", tn.markedAt),
-			api.PathExport: fmt.Sprintf("?mark=%d&size=%d", tn.mark, tn.mark+1),
+			api.PathEvents:  fmt.Sprint("?since=1&until=", tn.markedAt),
+			api.PathArchive: fmt.Sprintf("?mark=%d&size=%d", tn.mark, tn.mark+1),
+			api.PathExport:  fmt.Sprintf("?mark=%d&size=%d", tn.mark, tn.mark+1),
 		}[route]
 }
 
