@@ -47,9 +47,7 @@ default.`,
 }
 
 func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error {
-	// The signals stay caught until the process ends, so that none kills it before it
-	// exits with the denial code.
-	ctx, _ = signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	ctx = untilSignal(ctx)
 	var event *hook.Event
 	err := runWithTimeout(ctx, readTimeout, "the event on standard input did not end", func(context.Context) (err error) {
 		event, err = host.Read(a.Stdin)
@@ -61,6 +59,7 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 	if supervisor := os.Getenv(hook.SupervisorVariable); supervisor != "" && !hasOwnKey(a) {
 		return o.relay(ctx, a, event, supervisor)
 	}
+	event.Preload()
 	cluster := &restarter{app: a}
 	return conclude(a, event, runWithExtension(cluster.watch(ctx), o.limit(event), cluster.extension(event), clusterSilent, func(ctx context.Context) error {
 		growStack(0)
@@ -124,6 +123,18 @@ func (o *options) governor(a *app.App) (*hook.Governor, error) {
 	}
 	store, err := o.restorePoints.Store()
 	return &hook.Governor{Agent: agent, Mission: o.mission, Identity: profile.Tenant + "/" + name, Wait: o.wait, RestoreStore: store}, err
+}
+
+// untilSignal keeps the signals caught until the process ends, so that none kills it before it exits
+// with the denial code. Catching them starts two threads, which the call does not wait for.
+func untilSignal(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		signalled, _ := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+		<-signalled.Done()
+		cancel(context.Cause(signalled))
+	}()
+	return ctx
 }
 
 // growStack gives the goroutine the stack that a call needs, while it is short. Otherwise

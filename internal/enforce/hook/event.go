@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/assess/table"
 	"github.com/cain42/cain/internal/enforce/stakes"
 )
 
@@ -39,6 +40,14 @@ func (e *Event) Host() *Host { return e.host }
 
 // Before reports whether the host is waiting for authorization to run a tool.
 func (e *Event) Before() bool { return e.phase == before }
+
+// Preload starts to index the assessor's table if the call seems to have a command line, so that
+// the caller can read its profile and key meanwhile.
+func (e *Event) Preload() {
+	if e.Before() && bytes.Contains(e.input, []byte(`"command"`)) {
+		go table.Find("")
+	}
+}
 
 // Read reads one event from r.
 func (h *Host) Read(r io.Reader) (*Event, error) {
