@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/internal/signing/tlogproof"
 	"github.com/cain42/cain/linearizability"
 )
 
@@ -45,7 +46,12 @@ func (r *run) fork(ctx context.Context) error {
 		return err
 	}
 	first, err := r.load(ctx, 1, (*workload).expectProgress)
-	if err := errors.Join(err, in.stop(slices.Concat(v.victims, v.holders), in.random.IntN(2) == 0)); err != nil {
+	powerCut := in.random.IntN(2) == 0
+	if err := errors.Join(err, in.stop(slices.Concat(v.victims, v.holders), powerCut)); err != nil {
+		return err
+	}
+	seen, err := tlogproof.Parse(first.latest.Load().Proof)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(in.startDamaged(olderFolder, v.victims), startAll(v.lagging)); err != nil {
@@ -70,7 +76,14 @@ func (r *run) fork(ctx context.Context) error {
 		return err
 	}
 	var open *api.ReportedFork
-	if within(ctx, waitTimeout, func() bool { open, _ = v.lagging[0].admin.Fork(ctx); return open != nil || refused() }) && open != nil {
+	if within(ctx, waitTimeout, func() bool {
+		// A power cut may erase every node's certificate of so short a history. Only a client can then show one.
+		if powerCut && !refused() {
+			_, _ = v.lagging[0].admin.ReportCheckpoint(ctx, seen.Note)
+		}
+		open, _ = v.lagging[0].admin.Fork(ctx)
+		return open != nil || refused()
+	}) && open != nil {
 		r.forkResult = "reported"
 		in.notef("reported in record %d", open.Index)
 		return r.checkReported(ctx, v.lagging[0], open)

@@ -96,6 +96,7 @@ func (k *worker) command(r *missionRun, op testOp) {
 	}
 	if s.code = code; proof != nil {
 		s.receipt = receiptOf(proof.Index, []byte(proof.Record))
+		k.latest.Store(proof)
 		k.acknowledged.Add(1)
 		r.observe(op.Request, proof.Record)
 	}

@@ -58,7 +58,7 @@ func (v *fileVersions) revert(m *member, random *rand.Rand) (err error) {
 			continue
 		}
 		data := pick(random, choices...).data
-		if name == "certificate" && random.IntN(4) == 0 { // it is synced only at a clean stop, and has several sectors
+		if name == "certificate" && random.IntN(4) == 0 { // it has several sectors, and a write may be cut between them
 			data = data[:random.IntN(len(data)+1)]
 		}
 		err = errors.Join(err, os.WriteFile(filepath.Join(m.dataDir(), name), data, 0o600))

@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/linearizability"
+	"github.com/cain42/cain/quorum"
 )
 
 const (
@@ -37,6 +38,7 @@ type workload struct {
 	acknowledged   atomic.Int64
 	replays        atomic.Int64
 	lateDispatches atomic.Int64
+	latest         atomic.Pointer[quorum.Receipt]
 
 	mu         sync.Mutex
 	random     *rand.Rand

@@ -2,12 +2,15 @@ package history
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
+	"sync/atomic"
+	"time"
 
 	"github.com/transparency-dev/formats/log"
 
@@ -15,11 +18,14 @@ import (
 	"github.com/cain42/cain/quorum"
 )
 
+const certificateSyncInterval = time.Second
+
 // A savedNote is a signed note in a file: the note, a zero byte, and the note's CRC-32. It is
 // overwritten in place. It is only evidence, so a file that is torn or damaged counts as empty.
 type savedNote struct {
 	watch.Value[string]
-	file *os.File
+	file     *os.File
+	unsynced atomic.Bool
 }
 
 func openNote(path string) (*savedNote, error) {
@@ -48,6 +54,7 @@ func (s *savedNote) replace(note string, wanted func(present string) bool) (repl
 		if replaced = *present != note && wanted(*present); replaced {
 			*present = note
 			_, err = s.file.WriteAt(encodeNote(note), 0)
+			s.unsynced.Store(true)
 		}
 		return replaced
 	})
@@ -75,6 +82,15 @@ func (c *Checker) claim(note string) quorum.Checkpoint {
 func (c *Checker) Certified(note string) {
 	_, err := c.certificate.replace(note, func(present string) bool { return c.claim(present).Size < c.claim(note).Size })
 	c.must(err)
+}
+
+// syncRegularly bounds what a power cut can erase of the evidence that this node's history was certified.
+func (c *Checker) syncRegularly(ctx context.Context) {
+	for watch.Sleep(ctx, certificateSyncInterval) {
+		if c.certificate.unsynced.Swap(false) {
+			c.must(c.certificate.file.Sync())
+		}
+	}
 }
 
 // CertifiedSize returns the size of that certificate.

@@ -88,6 +88,7 @@ func (c *Checker) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() { c.reportRegularly(ctx) })
+	loops.Go(func() { c.syncRegularly(ctx) })
 	var running sync.Map
 	for {
 		for _, peer := range c.Members.Peers() {

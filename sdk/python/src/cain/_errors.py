@@ -27,7 +27,10 @@ class Refused(Error):
 
 
 class ApprovalPending(Refused):
-    """The action still awaits approval. `details` has `request_id`, `approvers` and, if some are enough, `groups`."""
+    """The action still awaits approval.
+
+    `details` has `request_id`, `approvers` and, if some of them are enough, `groups`.
+    """
 
 
 class Unavailable(Error):
