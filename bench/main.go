@@ -1,5 +1,5 @@
 // Bench measures CAIN against etcd on one Linux machine, with a process for each
-// node. Run it by 'make bench'; docs/performance.md has the method.
+// node. Run it by 'make bench'; docs/reference/performance.md has the method.
 package main
 
 import (

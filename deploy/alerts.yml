@@ -1,5 +1,5 @@
 # Example Prometheus alerts, for one cluster that is scraped as the job "cain".
-# docs/monitoring.md says what to do about each.
+# docs/reference/monitoring.md says what to do about each.
 groups:
   - name: cain
     rules:

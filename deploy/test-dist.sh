@@ -28,7 +28,7 @@ deploy/dist.sh "$tmp" $version "$("$go" env GOHOSTOS)/$("$go" env GOHOSTARCH)"
 (cd "$tmp" && shasum -a 256 -c cain_${version}_checksums.txt && tar -xzf cain_*.tar.gz)
 unpacked=$(echo "$tmp"/cain_*/)
 unpacked=${unpacked%/}
-for file in README.md docs/deployment.md examples/coding.yaml deploy/cainnode.service; do
+for file in README.md docs/guides/deployment.md examples/coding.yaml deploy/cainnode.service; do
 	[[ -s $unpacked/$file ]] || fail "the archive lacks $file"
 done
 

@@ -124,7 +124,7 @@ func TestAlertsAndManualNameTheRealMetrics(t *testing.T) {
 		text = c.scrapeText(t, c.Leader())
 		return strings.Contains(text, "cain_follower_up")
 	})
-	manual, alerts := string(must(os.ReadFile("../docs/monitoring.md"))), must(os.ReadFile("../deploy/alerts.yml"))
+	manual, alerts := string(must(os.ReadFile("../docs/reference/monitoring.md"))), must(os.ReadFile("../deploy/alerts.yml"))
 	manual, _, _ = strings.Cut(manual, "\n## Gateways\n")
 	var served []string
 	for _, family := range regexp.MustCompile(`(?m)^# TYPE (\w+) (\w+)$`).FindAllStringSubmatch(text, -1) {

@@ -1,5 +1,5 @@
 // Jepsen runs clusters of real cainnode processes through faults, and checks
-// that they keep CAIN's guarantees. docs/guarantees.md describes it.
+// that they keep CAIN's guarantees. docs/reference/guarantees.md describes it.
 //
 //	go run ./jepsen -seed 7 -duration 20s -nodes 5 -faults pause,partition
 //	go run ./jepsen -workload gateway

@@ -5,7 +5,7 @@ info:
   description: |
     Any node takes any request. Writes are signed commands, and reads carry a signed token.
     Times are Unix milliseconds, and every number is an integer within ±(2^53−1).
-    docs/api.md says how to sign a record, check a receipt and retry.
+    docs/reference/api.md says how to sign a record, check a receipt and retry.
 security: [{readToken: []}]
 
 paths:

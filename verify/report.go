@@ -59,7 +59,7 @@ type Error struct {
 	Index     int64  `json:"index"`
 	TenantSeq int64  `json:"tenant_seq"`
 	Kind      string `json:"kind"`
-	// Reason is a stable code, such as "PROOF". docs/verification.md lists them.
+	// Reason is a stable code, such as "PROOF". docs/reference/verification.md lists them.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 }

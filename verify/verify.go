@@ -1,9 +1,9 @@
 // Package verify checks a journal export or a receipt offline, against nothing
 // but a cluster's trust file.
 //
-// It is a second implementation, written from docs/formats.md and
-// docs/journal-rules.md, and shares no code with the cluster: a bug in one is
-// unlikely to be in the other. docs/verification.md says what it proves.
+// It is a second implementation, written from docs/reference/formats.md and
+// docs/reference/journal-rules.md, and shares no code with the cluster: a bug in one is
+// unlikely to be in the other. docs/reference/verification.md says what it proves.
 //
 //	report, err := verify.Export(file, trust, verify.Options{})
 //	if bad, ok := errors.AsType[*verify.Error](err); ok {

@@ -42,7 +42,7 @@ func (u *user) startNodes(dir string) {
 func TestTheOperationsPageEndsInAMission(t *testing.T) {
 	t.Parallel()
 	u := &user{T: t, dir: t.TempDir()}
-	page, err := os.ReadFile(filepath.Join(repo.Path(), "docs", "operations.md"))
+	page, err := os.ReadFile(filepath.Join(repo.Path(), "docs/guides/operations.md"))
 	u.check(err)
 	setUp, _, _ := strings.Cut(string(page), "\n## Routine")
 	setUp = regexp.MustCompile(`cain\d\.example:7400`).ReplaceAllStringFunc(setUp, func(string) string {

@@ -1,6 +1,6 @@
 // Package consensus replicates a log of opaque entries with Raft. It and the
 // packages below it are the only importers of hashicorp/raft, and contain every
-// workaround for that library; docs/raft.md lists them.
+// workaround for that library; docs/reference/raft.md lists them.
 //
 //	n, err := consensus.Open(config)       // locks the folder and checks the log
 //	err = n.Start(network, locate, machine)

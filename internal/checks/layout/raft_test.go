@@ -14,7 +14,7 @@ const raftModule = "github.com/hashicorp/raft"
 
 func readPage(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(repo.Path("docs", name))
+	text, err := os.ReadFile(repo.Path("docs/reference", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +27,7 @@ func TestRaftsVersionIsTheOneThatTheWorkaroundsWereCheckedAgainst(t *testing.T) 
 		t.Fatal(err)
 	}
 	if version := strings.TrimSpace(string(out)); !strings.Contains(readPage(t, "raft.md"), "hashicorp/raft "+version+". ") {
-		t.Errorf("hashicorp/raft is now %s; check each workaround in docs/raft.md against it, and then name it there", version)
+		t.Errorf("hashicorp/raft is now %s; check each workaround in docs/reference/raft.md against it, and then name it there", version)
 	}
 }
 
@@ -43,7 +43,7 @@ func TestTheWorkaroundsPageMatchesTheCode(t *testing.T) {
 		for _, comment := range file.Comments {
 			for _, number := range report.FindAllStringSubmatch(comment.Text(), -1) {
 				if !strings.Contains(page, "/raft/issues/"+number[1]+")") {
-					t.Errorf("%s cites %s, which docs/raft.md does not list", file.path, number[0])
+					t.Errorf("%s cites %s, which docs/reference/raft.md does not list", file.path, number[0])
 				}
 			}
 		}

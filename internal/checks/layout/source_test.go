@@ -68,7 +68,7 @@ func TestEachFolderOfInternalIsExplained(t *testing.T) {
 	page := readPage(t, "architecture.md")
 	for _, entry := range entries {
 		if !strings.Contains(page, "\n| `internal/"+entry.Name()+"` |") {
-			t.Errorf("docs/architecture.md has no row for internal/%s", entry.Name())
+			t.Errorf("docs/reference/architecture.md has no row for internal/%s", entry.Name())
 		}
 	}
 }

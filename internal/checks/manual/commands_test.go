@@ -85,7 +85,7 @@ func TestTutorial(t *testing.T) {
 	}
 	s := newShell(t)
 	var words []string
-	for _, step := range steps(t, "docs/tutorial.md", "sh", "console") {
+	for _, step := range steps(t, "docs/guides/tutorial.md", "sh", "console") {
 		command := strings.NewReplacer(words...).Replace(step.command)
 		if !step.inTranscript || command == install {
 			if s.must(command); command == install {

@@ -34,7 +34,7 @@ func anchors(page string) (names []string) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	docs, _ := filepath.Glob(root + "docs/*.md")
+	docs, _ := filepath.Glob(root + "docs/*/*.md")
 	examples, _ := filepath.Glob(root + "examples/*/README.md")
 	if len(docs) == 0 || len(examples) == 0 {
 		t.Fatal("found no pages")

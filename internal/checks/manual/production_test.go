@@ -57,7 +57,7 @@ func TestProductionGuide(t *testing.T) {
 		"A nightly job": c.theNightIsCapped, "Pull requests": c.aPullRequestIsConfined, "Reports and records": c.recordsAreComplete,
 		"A lost passkey": c.theNewPasskeyAnswers, "A principal leaves": c.theSuccessorsMissionsWork,
 	}
-	for _, section := range strings.Split(c.addresses.Replace(read(t, root+"docs/production.md")), "\n## ")[1:] {
+	for _, section := range strings.Split(c.addresses.Replace(read(t, root+"docs/guides/production.md")), "\n## ")[1:] {
 		title, _, _ := strings.Cut(section, "\n")
 		began := time.Now()
 		c.follow(section)

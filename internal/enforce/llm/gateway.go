@@ -1,7 +1,7 @@
 // Package llm is the model gateway: a proxy for the providers' APIs that keeps their bill within a mission's budget.
 //
 // For each call it has the cluster hold the worst case, forwards the call, and settles the real usage as the
-// executor. It keeps no account of its own, so any number of gateways share one cap. docs/llm.md is the manual.
+// executor. It keeps no account of its own, so any number of gateways share one cap. docs/guides/llm.md is the manual.
 package llm
 
 import (

@@ -43,7 +43,7 @@ func TestAFullScrapeKeepsTheMissionsNearestToALimit(t *testing.T) {
 }
 
 func TestTheManualNamesTheMissionsMetrics(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../../docs/reference/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -36,7 +36,7 @@ func Check(t *testing.T, name string, facts []string) {
 			t.Fatal(err)
 		}
 	} else if problems != "" {
-		t.Errorf("testdata/surface/%s.txt differs from the code; see docs/compatibility.md\n%s", name, problems)
+		t.Errorf("testdata/surface/%s.txt differs from the code; see docs/reference/compatibility.md\n%s", name, problems)
 	}
 }
 

@@ -1,4 +1,4 @@
-"""Compares the package's public names with what has been promised. See docs/compatibility.md."""
+"""Compares the package's public names with what has been promised. See docs/reference/compatibility.md."""
 
 import ast
 import inspect

@@ -86,7 +86,7 @@ func randomMission(r *rand.Rand) object {
 	return m
 }
 
-// rows returns each cell of the table in docs/formats.md, and each classification.
+// rows returns each cell of the table in docs/reference/formats.md, and each classification.
 func rows() []string {
 	rows := []string{"EXPANDING", "RESTRICTING", "NEUTRAL", "+expires_at:later", "-expires_at:earlier", "+objective:changed", "+success_criteria:changed",
 		"+failure_policy:changed", "-failure_policy:changed", "+prohibited_outcomes:lowered", "-prohibited_outcomes:raised"}

@@ -3,7 +3,7 @@ package failure
 
 import "fmt"
 
-// A Reason is a stable code. docs/verification.md explains each.
+// A Reason is a stable code. docs/reference/verification.md explains each.
 type Reason string
 
 // Reasons that concern the file and its certificate.

@@ -1,4 +1,4 @@
-// Package replay replays one tenant's records and checks each against docs/journal-rules.md.
+// Package replay replays one tenant's records and checks each against docs/reference/journal-rules.md.
 // It keeps its own state and applies each rule's consequences itself, and then requires the
 // journal to report the same ones.
 package replay

@@ -1,4 +1,4 @@
-// Package wire reads the basics of docs/formats.md: CJ1, names, digests, keys
+// Package wire reads the basics of docs/reference/formats.md: CJ1, names, digests, keys
 // and signed records.
 package wire
 

@@ -136,7 +136,7 @@ func TestLookupDropsOnlyADate(t *testing.T) {
 }
 
 func TestManualsExampleLoads(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/prices.md")
+	page, err := os.ReadFile("../../../../docs/guides/prices.md")
 	if err != nil {
 		t.Fatal(err)
 	}

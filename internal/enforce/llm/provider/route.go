@@ -6,7 +6,7 @@
 //	micros, tokens := model.Worst(request.Bound(model, limit))
 //	forward := request.Body(limit)
 //
-// docs/llm-bounds.md gives the rules.
+// docs/reference/llm-bounds.md gives the rules.
 package provider
 
 import (

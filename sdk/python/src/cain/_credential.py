@@ -1,4 +1,4 @@
-"""A delegate's key, tenant and mission as one string. docs/formats.md has the format."""
+"""A delegate's key, tenant and mission as one string. docs/reference/formats.md has the format."""
 
 import base64
 import hashlib
