@@ -47,14 +47,14 @@ func (s *testbed) close() {
 	os.RemoveAll(s.dir)
 }
 
-// A cain is a cluster on its default settings, with one mission.
+// A cain is a cluster with one mission.
 type cain struct {
 	*testbed
 	*load.Fleet
 }
 
-// withCAIN runs measure on a new cluster.
-func (b *bench) withCAIN(ctx context.Context, size int, measure func(cain) error) error {
+// withCAIN runs measure on a new cluster, whose nodes get the flags.
+func (b *bench) withCAIN(ctx context.Context, size int, measure func(cain) error, flags ...string) error {
 	s, err := b.newTestbed(size)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (b *bench) withCAIN(ctx context.Context, size int, measure func(cain) error
 	defer s.close()
 	for _, node := range s.nodes {
 		s.servers = append(s.servers, &server{log: filepath.Join(b.out, "cain-"+node.ID+".log"),
-			args: []string{b.program("cainnode"), "run", "--config", clusterdir.NodeConfigPath(s.dir, node.ID)}})
+			args: append([]string{b.program("cainnode"), "run", "--config", clusterdir.NodeConfigPath(s.dir, node.ID)}, flags...)})
 	}
 	if err := s.start(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/cli/load"
+	"github.com/cain42/cain/internal/config/clusterdir"
 )
 
 const (
@@ -128,6 +129,7 @@ func (b *bench) measureEtcd(ctx context.Context, e etcd, f samples) (err error) 
 // rows pairs CAIN's metrics with etcd's. Those with a key go into ratios.json.
 var rows = []struct{ label, cain, etcd, key string }{
 	{"operations a second, 256 callers", "256/s", "256/s", "throughput_256"},
+	{"the same on the segment store", "segments/s", "256/s", "throughput_256_segments"},
 	{"operations a second, 64 callers", "64/s", "64/s", "throughput_64"},
 	{"the same on one shared budget", "64/s", "budget/s", "shared_budget_64"},
 	{"p50 of one caller, ms", "1 p50", "1 p50", "latency_1"},
@@ -136,12 +138,15 @@ var rows = []struct{ label, cain, etcd, key string }{
 	{"receipts a second, etcd writing 64 a Txn", "256/s", "batch/s", ""},
 	{"admit, dispatch and outcome cycles a second", "cycle/s", "", ""},
 	{"cainctl exec -- true, ms", "exec", "", ""},
+	{"a hook call that reads, ms", "PreToolUse", "", ""},
+	{"the hook call that reports its outcome, ms", "PostToolUse", "", ""},
+	{"an idle local cluster, % of one core", "idle", "", ""},
 	{"largest node when idle, MiB", "idle memory", "idle memory", ""},
 	{"largest node at its peak, MiB", "peak memory", "peak memory", ""},
 	{"journal bytes an invoke", "journal", "", ""},
 }
 
-// compare runs the two systems in turn, each going first in every other round.
+// compare runs the systems in turn, and reverses their order after each round.
 func (b *bench) compare(ctx context.Context) error {
 	ours, theirs := samples{}, samples{}
 	systems := []func() error{
@@ -151,6 +156,12 @@ func (b *bench) compare(ctx context.Context) error {
 		func() error {
 			return b.withEtcd(ctx, b.nodes, func(e etcd) error { return b.measureEtcd(ctx, e, theirs) })
 		},
+		func() error {
+			return b.withCAIN(ctx, b.nodes, func(c cain) error {
+				return b.runTrials(ctx, ours, trial{"segments", 256, c.Invoke, 1})
+			}, "--log-store", clusterdir.StoreSegments)
+		},
+		func() error { return b.measureLocal(ctx, ours) },
 	}
 	for round := range b.rounds {
 		for _, measure := range systems {

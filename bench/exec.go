@@ -19,17 +19,25 @@ const (
 	smallFolder   = 20 // files
 )
 
-// measureExec times whole cainctl processes in a small folder.
-func (b *bench) measureExec(ctx context.Context, c cain, f samples) error {
-	dir, err := filepath.EvalSymlinks(c.dir)
+func projectFile(dir string, i int) string { return filepath.Join(dir, fmt.Sprint(i, ".txt")) }
+
+// makeProject returns the real path of a new, small folder in parent.
+func makeProject(parent string) (string, error) {
+	dir, err := filepath.EvalSymlinks(parent)
 	if err != nil {
-		return err
+		return "", err
 	}
 	dir = filepath.Join(dir, "work")
 	err = os.Mkdir(dir, 0o700)
 	for i := range smallFolder {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".txt")), []byte("text\n"), 0o600))
+		err = errors.Join(err, os.WriteFile(projectFile(dir, i), []byte("text\n"), 0o600))
 	}
+	return dir, err
+}
+
+// measureExec times whole cainctl processes in a small folder.
+func (b *bench) measureExec(ctx context.Context, c cain, f samples) error {
+	dir, err := makeProject(c.dir)
 	if err != nil {
 		return err
 	}

@@ -42,9 +42,11 @@ func (b *bench) measureLong(ctx context.Context) error {
 }
 
 func (c cain) longRun(ctx context.Context) error {
-	used := c.cpu()
-	time.Sleep(idleDuration)
-	fmt.Printf("idle: %.1f%% of a core for all nodes, largest node %.0f MiB\n", 100*(c.cpu()-used).Seconds()/idleDuration.Seconds(), c.memory(resident))
+	idle, err := percentOfCore(idleDuration, c.pids()...)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("idle: %.1f%% of a core for all nodes, largest node %.0f MiB\n", idle, c.memory(resident))
 	leader, before, err := c.leader(ctx)
 	if err != nil {
 		return err

@@ -84,18 +84,46 @@ func (s *server) memory(line string) float64 {
 	return 0
 }
 
-// cpu returns the processor time that the servers have used together.
-func (all servers) cpu() (total time.Duration) {
-	const userTicks, systemTicks, tick = 13, 14, 10 * time.Millisecond
+func (all servers) pids() (pids []int) {
 	for _, s := range all {
-		if fields := s.proc("stat"); len(fields) > systemTicks {
-			for _, field := range fields[userTicks : systemTicks+1] {
-				ticks, _ := strconv.Atoi(field)
-				total += time.Duration(ticks) * tick
+		pids = append(pids, s.cmd.Process.Pid)
+	}
+	return pids
+}
+
+// processorTime adds up what the scheduler has counted for each thread of the processes.
+// That is in nanoseconds, where /proc/PID/stat has steps of 10 ms.
+func processorTime(pids []int) (total time.Duration, err error) {
+	for _, pid := range pids {
+		threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+		if err != nil {
+			return 0, err
+		}
+		for _, thread := range threads {
+			text, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/schedstat", pid, thread.Name()))
+			if err != nil {
+				return 0, err
 			}
+			var ran int64
+			if _, err := fmt.Sscan(string(text), &ran); err != nil {
+				return 0, err
+			}
+			total += time.Duration(ran)
 		}
 	}
-	return total
+	return total, nil
+}
+
+// percentOfCore waits, and returns how much of one core the processes used together meanwhile.
+func percentOfCore(duration time.Duration, pids ...int) (float64, error) {
+	before, err := processorTime(pids)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	time.Sleep(duration)
+	after, err := processorTime(pids)
+	return 100 * (after - before).Seconds() / time.Since(began).Seconds(), err
 }
 
 func bytesIn(dir string) (total float64) {
