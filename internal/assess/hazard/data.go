@@ -123,12 +123,14 @@ func parseTerm(text string) (t term) {
 }
 
 func (t term) matches(word string) bool {
-	return slices.ContainsFunc(t.choices, func(choice string) bool {
-		if list, ok := strings.CutPrefix(choice, "$"); ok {
-			return in(list, word)
-		}
-		return glob(choice, word)
-	})
+	return slices.ContainsFunc(t.choices, func(choice string) bool { return choiceMatches(choice, word) })
+}
+
+func choiceMatches(choice, word string) bool {
+	if list, ok := strings.CutPrefix(choice, "$"); ok {
+		return in(list, word)
+	}
+	return glob(choice, word)
 }
 
 // glob matches a pattern in which "*" is any text.
@@ -189,20 +191,51 @@ var programEntries = sync.OnceValue(func() (all []programEntry) {
 	return all
 })
 
+// A programIndex has the places in programEntries of the rules for each name, and for each list or pattern.
+type programIndex struct {
+	names, patterns map[string][]int
+}
+
+var indexedPrograms = sync.OnceValue(func() programIndex {
+	x := programIndex{map[string][]int{}, map[string][]int{}}
+	for i, e := range programEntries() {
+		for _, choice := range e.programs.choices {
+			into := x.names
+			if strings.ContainsAny(choice, "$*") {
+				into = x.patterns
+			}
+			into[choice] = append(into[choice], i)
+		}
+	}
+	return x
+})
+
+// rulePlaces returns the places of a program's rules, in order.
+func rulePlaces(name string) []int {
+	x := indexedPrograms()
+	places := x.names[name]
+	for choice, more := range x.patterns {
+		if choiceMatches(choice, name) {
+			places = slices.Concat(places, more)
+			slices.Sort(places)
+			places = slices.Compact(places)
+		}
+	}
+	return places
+}
+
 // programRules yields a program's rules in their order.
 func programRules(name string) iter.Seq[rule] {
 	return func(yield func(rule) bool) {
-		for _, e := range programEntries() {
-			if e.programs.matches(name) && !yield(e.rule()) {
+		for _, i := range rulePlaces(name) {
+			if !yield(programEntries()[i].rule()) {
 				return
 			}
 		}
 	}
 }
 
-func hasRules(name string) bool {
-	return slices.ContainsFunc(programEntries(), func(e programEntry) bool { return e.programs.matches(name) })
-}
+func hasRules(name string) bool { return len(rulePlaces(name)) > 0 }
 
 var verbRules = sync.OnceValue(func() (rules []rule) {
 	for terms, outcome := range entries(verbsText) {
