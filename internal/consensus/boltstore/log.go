@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/cain42/cain/internal/consensus/storefile"
 )
@@ -17,6 +18,43 @@ func checksum(entry *raft.Log) uint32 {
 		header = binary.BigEndian.AppendUint64(header, n)
 	}
 	return storefile.Checksum(header, entry.Data, entry.Extensions)
+}
+
+// Each commit writes the last few entries again, since they share a page with the new one. So an entry
+// with many commands, which repeat much of each other, is stored as an S2 block and marked in its type.
+const (
+	minCompressedBytes              = 4 << 10
+	compressedMark     raft.LogType = 0x80
+)
+
+// seal returns an entry as it is stored, and its checksum.
+func seal(entry raft.Log) (*raft.Log, uint32) {
+	if len(entry.Data) >= minCompressedBytes {
+		if packed := s2.Encode(nil, entry.Data); len(packed) < len(entry.Data) {
+			entry.Type, entry.Data = entry.Type|compressedMark, packed
+		}
+	}
+	sum := checksum(&entry)
+	entry.Extensions = binary.BigEndian.AppendUint32(slices.Clip(entry.Extensions), sum)
+	return &entry, sum
+}
+
+// unseal reverses seal, or reports that the entry is not intact.
+func unseal(entry *raft.Log) (sum uint32, intact bool) {
+	end := len(entry.Extensions) - crc32.Size
+	if end < 0 {
+		return 0, false
+	}
+	sum, entry.Extensions = binary.BigEndian.Uint32(entry.Extensions[end:]), entry.Extensions[:end:end]
+	if sum != checksum(entry) {
+		return 0, false
+	}
+	var err error
+	if entry.Type&compressedMark != 0 {
+		entry.Type &^= compressedMark
+		entry.Data, err = s2.Decode(nil, entry.Data)
+	}
+	return sum, err == nil
 }
 
 // Sizes returns the first entry's index, and the length of each entry's data, as Open found them.
@@ -47,11 +85,8 @@ func (s *Store) read(index uint64) (entry raft.Log, sum uint32, err error) {
 	}); err != nil {
 		return entry, 0, err
 	}
-	if end := len(entry.Extensions) - crc32.Size; end >= 0 {
-		sum, entry.Extensions = binary.BigEndian.Uint32(entry.Extensions[end:]), entry.Extensions[:end:end]
-		if entry.Index == index && sum == checksum(&entry) {
-			return entry, sum, s.touch(1, len(entry.Data))
-		}
+	if sum, intact := unseal(&entry); intact && entry.Index == index {
+		return entry, sum, s.touch(1, len(entry.Data))
 	}
 	return entry, 0, s.damaged("at entry %d, a checksum does not match", index)
 }
@@ -67,10 +102,8 @@ func (s *Store) Append(entries []*raft.Log) error {
 	}
 	sealed, sums, bytes := make([]*raft.Log, len(entries)), make([]uint32, len(entries)), 0
 	for i, entry := range entries {
-		stored := *entry
-		sums[i] = checksum(entry)
-		stored.Extensions = binary.BigEndian.AppendUint32(slices.Clip(entry.Extensions), sums[i])
-		sealed[i], bytes = &stored, bytes+len(entry.Data)
+		sealed[i], sums[i] = seal(*entry)
+		bytes += len(sealed[i].Data)
 	}
 	if err := s.commit(func() error { return s.bolt.StoreLogs(sealed) }, func() {
 		if len(s.sums) > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -143,6 +144,7 @@ func TestBoltsMappedPagesAreReleased(t *testing.T) {
 	}
 	h := boltHistory(t)
 	first, data := h.next, make([]byte, 256<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // so that it is not compressed
 	for ; h.next < first+160; h.next += 4 {
 		check(t, h.store.StoreLogs([]*raft.Log{{Index: h.next, Data: data}, {Index: h.next + 1, Data: data}, {Index: h.next + 2, Data: data}, {Index: h.next + 3, Data: data}}))
 	}
@@ -155,5 +157,28 @@ func TestBoltsMappedPagesAreReleased(t *testing.T) {
 	_, resident, _ := strings.Cut(mapping, "\nRss:")
 	if kib, err := strconv.Atoi(strings.Fields(resident)[0]); err != nil || kib > 28<<10 {
 		t.Errorf("%d KiB of a log of 40 MiB are resident: %v", kib, err)
+	}
+}
+
+func TestBoltCompressesALargeEntry(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "raft")
+	s, _ := mustOpen(t, Bolt, dir)
+	want := raft.Log{Index: 1, Term: 1, Type: raft.LogCommand, Data: bytes.Repeat([]byte("a command "), 100_000), Extensions: []byte("x")}
+	check(t, s.StoreLog(&want))
+	check(t, s.Close())
+	file, err := os.Stat(filepath.Join(dir, boltstore.File))
+	check(t, err)
+	if file.Size() > int64(len(want.Data))/4 {
+		t.Errorf("%d bytes take a file of %d", len(want.Data), file.Size())
+	}
+	s, _ = mustOpen(t, Bolt, dir)
+	var got raft.Log
+	check(t, s.GetLog(1, &got))
+	if got.Type != want.Type || !bytes.Equal(got.Data, want.Data) || !bytes.Equal(got.Extensions, want.Extensions) {
+		t.Errorf("got type %v, %d bytes and extensions %q", got.Type, len(got.Data), got.Extensions)
+	}
+	if size := s.BytesBetween(0, 1); size != uint64(len(want.Data)) {
+		t.Errorf("the log counts %d bytes", size)
 	}
 }
