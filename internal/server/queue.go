@@ -15,7 +15,7 @@ const (
 	// An entry holds at most this many commands, bytes and estimated work, or else one command.
 	maxEntryCommands = 256
 	maxEntryBytes    = 512 << 10
-	maxEntryWork     = 15 * time.Millisecond
+	maxEntryWork     = 20 * time.Millisecond
 
 	// maxWorkBesideUrgent is the most that a command may cost, to share an entry with urgent ones.
 	maxWorkBesideUrgent = time.Millisecond
