@@ -56,28 +56,46 @@ func decode(text []byte, into any) error {
 	return json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
 }
 
+// summarized is the part of a record that a Summary depends on.
+type summarized struct {
+	Kind            api.Kind         `json:"kind"`
+	At              int64            `json:"at"`
+	Tenant          string           `json:"tenant"`
+	Actor           string           `json:"actor"`
+	Agent           string           `json:"agent"`
+	MissionID       string           `json:"mission_id"`
+	AuthorizationID string           `json:"authorization_id"`
+	RequestID       string           `json:"request_id"`
+	Code            api.Code         `json:"code"`
+	Verdict         api.Verdict      `json:"verdict"`
+	Charge          map[string]int64 `json:"charge"`
+	Events          []api.Event      `json:"events"`
+	Command         struct {
+		Body jsontext.Value `json:"body"`
+	} `json:"command"`
+}
+
 // Summarize reads a record. The caller sets the Index, which is not in it.
 func Summarize(record []byte) (Summary, error) {
-	var r struct {
-		Kind            api.Kind         `json:"kind"`
-		At              int64            `json:"at"`
-		Tenant          string           `json:"tenant"`
-		Actor           string           `json:"actor"`
-		Agent           string           `json:"agent"`
-		MissionID       string           `json:"mission_id"`
-		AuthorizationID string           `json:"authorization_id"`
-		RequestID       string           `json:"request_id"`
-		Code            string           `json:"code"`
-		Verdict         api.Verdict      `json:"verdict"`
-		Charge          map[string]int64 `json:"charge"`
-		Events          []api.Event      `json:"events"`
-		Command         struct {
-			Body struct {
-				Args jsontext.Value `json:"args"`
-			} `json:"body"`
-		} `json:"command"`
+	var r summarized
+	if err := decode(record, &r); err != nil {
+		return Summary{}, fmt.Errorf("decode a record: %w", err)
 	}
-	err := decode(record, &r)
+	return r.summary()
+}
+
+// SummarizeRecord is Summarize for a record that is in memory.
+func SummarizeRecord(record *api.Record) (Summary, error) {
+	r := summarized{Kind: record.Kind, At: record.At, Tenant: record.Tenant, Actor: record.Actor, Agent: record.Agent,
+		MissionID: record.MissionID, AuthorizationID: record.AuthorizationID, RequestID: record.RequestID,
+		Code: record.Code, Verdict: record.Verdict, Charge: record.Charge, Events: record.Events}
+	if record.Command != nil {
+		r.Command.Body = jsontext.Value(record.Command.Body)
+	}
+	return r.summary()
+}
+
+func (r *summarized) summary() (Summary, error) {
 	s := Summary{At: r.At, Kind: r.Kind, Verdict: r.Verdict, Tenant: r.Tenant, Actor: r.Actor, Agent: r.Agent,
 		Mission: r.MissionID, Action: ActionIndex(r.AuthorizationID), Request: r.RequestID}
 	for d := range s.Charge {
@@ -95,34 +113,37 @@ func Summarize(record []byte) (Summary, error) {
 		s.Events = append(s.Events, event)
 	}
 	if r.Kind == api.KindDecision {
-		s.Result = r.Code
+		s.Result = string(r.Code)
 	}
-	if args := r.Command.Body.Args; err == nil && len(args) > 0 { // the denial of a large command has none
-		err = s.readArgs(args)
-	}
-	if err != nil {
-		return Summary{}, fmt.Errorf("decode a record: %w", err)
+	if len(r.Command.Body) > 0 { // the denial of a large command has none
+		if err := s.readCommand(r.Command.Body); err != nil {
+			return Summary{}, fmt.Errorf("decode a record's command: %w", err)
+		}
 	}
 	return s, nil
 }
 
-func (s *Summary) readArgs(text []byte) (err error) {
+func (s *Summary) readCommand(body []byte) (err error) {
 	switch s.Kind {
 	case api.KindDecision:
-		var args struct {
-			Action struct {
-				Class    string `json:"class"`
-				Resource string `json:"resource"`
-			} `json:"action"`
+		var command struct {
+			Args struct {
+				Action struct {
+					Class    string `json:"class"`
+					Resource string `json:"resource"`
+				} `json:"action"`
+			} `json:"args"`
 		}
-		err = decode(text, &args)
-		s.Class, s.Resource = args.Action.Class, args.Action.Resource
+		err = decode(body, &command)
+		s.Class, s.Resource = command.Args.Action.Class, command.Args.Action.Resource
 	case api.KindOutcome:
-		var args struct {
-			Status string `json:"status"`
+		var command struct {
+			Args struct {
+				Status string `json:"status"`
+			} `json:"args"`
 		}
-		err = decode(text, &args)
-		s.Result = args.Status
+		err = decode(body, &command)
+		s.Result = command.Args.Status
 	default:
 	}
 	return err

@@ -50,6 +50,7 @@ func (n *Node) open() (err error) {
 	}
 	n.details = newDetailsReader(n.parts)
 	n.index = index.New(filepath.Join(c.DataDir, "summaries"), j, index.SegmentRecords)
+	n.replica.Appended = n.index.Appended
 	n.connect(watchdog)
 	if err := n.openHistory(); err != nil {
 		return err

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -347,5 +348,36 @@ func TestIndexIsSmallAndQuotesNoInput(t *testing.T) {
 	w.Must(err)
 	if len(data) > 100*actions || strings.Contains(string(data), "private") || strings.Contains(string(data), "grep") {
 		t.Errorf("%d bytes for %d actions: %q", len(data), actions, data)
+	}
+}
+
+func TestSegmentsFromMemoryAreThoseOfTheJournal(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(2) {
+		w := fsmtest.NewUnder(t, 1+int64(seed))
+		w.RunWide(seed*4, 300, fsmtest.Wide{Upgrade: seed == 0})
+		j, read, told := openJournal(t, w.Journal), t.TempDir(), t.TempDir()
+		_, err := index.New(read, j, testSegment).Update(t.Context(), 0)
+		w.Must(err)
+		x := index.New(told, j, testSegment)
+		for first := 3; first+5 <= len(w.Records); first += 5 {
+			if first%35 != 8 { // else the node has skipped them, as by a snapshot
+				x.Appended(int64(first), w.Records[first:first+5])
+			}
+			if end := first + 5; end >= testSegment {
+				_, err := x.Build(int64(end - testSegment))
+				w.Must(err)
+			}
+		}
+		files, _ := os.ReadDir(told)
+		if len(files) < 10 {
+			t.Fatalf("only %d segments", len(files))
+		}
+		for _, file := range files {
+			want, err := os.ReadFile(filepath.Join(read, file.Name()))
+			got, gotErr := os.ReadFile(filepath.Join(told, file.Name()))
+			w.Must(errors.Join(err, gotErr))
+			wantEqual(t, file.Name(), want, got)
+		}
 	}
 }

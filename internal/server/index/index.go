@@ -4,7 +4,7 @@
 // The index is a folder with a file for each complete segment: a fixed run of records. A file depends
 // on those records alone and never changes. It has a checksum, and the journal's root hash at its end.
 // Both are compared at every read, and a file that is missing or fails is made again. So there is
-// nothing to sync, to recover at start or to keep in memory, and applying an entry does no work for it.
+// nothing to sync or to recover at start.
 package index
 
 import (
@@ -33,6 +33,7 @@ type Index struct {
 	length  int64
 
 	building sync.Mutex
+	recent   recent
 }
 
 // New returns the index of j in dir, with segments of length records. It touches no file.
@@ -77,9 +78,12 @@ func (x *Index) Build(index int64) (*Segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := encoder{places: map[string]int64{}}
-	if err := x.Summarize(bounds, e.add); err != nil {
-		return nil, err
+	e := x.recent.take(bounds.From)
+	if e == nil {
+		e = newEncoder()
+		if err := x.Summarize(bounds, e.add); err != nil {
+			return nil, err
+		}
 	}
 	data, pending := e.file(root), filepath.Join(x.dir, "pending")
 	if err = errors.Join(os.MkdirAll(x.dir, 0o700), os.WriteFile(pending, data, 0o600)); err == nil {

@@ -37,6 +37,8 @@ type encoder struct {
 	index, at      int64 // of the last summary
 }
 
+func newEncoder() *encoder { return &encoder{places: map[string]int64{}} }
+
 func appendNumbers(out []byte, numbers ...int64) []byte {
 	for _, n := range numbers {
 		out = binary.AppendUvarint(out, uint64(n))

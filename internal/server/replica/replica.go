@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/server/cosign"
@@ -28,6 +29,8 @@ type Replica struct {
 	Journal *journal.Journal
 	// Details, if set before the first entry, keeps what goes beside the records.
 	Details *details.Store
+	// Appended, if set before the first entry, is told of the records of each.
+	Appended func(first int64, records []*api.Record)
 	// WallMS is the machine's clock. Only a planted bug reads it.
 	WallMS func() int64
 
@@ -146,6 +149,9 @@ func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 			return err
 		}); err != nil {
 			return applied, err
+		}
+		if r.Appended != nil {
+			r.Appended(applied.First, applied.Records)
 		}
 	}
 	if err := r.storeDetails(index, items, &applied); err != nil {
