@@ -1,5 +1,5 @@
 # A cluster on one machine. Start it with 'make up', which builds the image and
-# puts each node's keys into that node's volume. See docs/guides/deployment.md.
+# puts each node's keys into that node's volume. See docs/guides/cluster.md.
 x-container: &container
   image: ${CAIN_IMAGE:-cain:local}
   restart: unless-stopped

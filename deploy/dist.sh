@@ -21,7 +21,7 @@ for platform; do
 	dir=$staging/$name
 	make --no-print-directory build BIN="$dir" VERSION="$version"
 	deploy/notices.sh >"$dir/THIRD_PARTY_NOTICES.txt"
-	cp -R README.md docs examples "$dir"
+	cp -R README.md SECURITY.md CONTRIBUTING.md docs examples "$dir"
 	rm "$dir"/examples/*.go
 	mkdir "$dir/deploy"
 	cp deploy/cainnode.service deploy/alerts.yml "$dir/deploy"

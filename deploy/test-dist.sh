@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks that both programs work outside the checkout, from this platform's archive and from go install.
+# Checks that both programs work outside the checkout, from this platform's archive and from go install:
+# they must run the demo and the README's three examples.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 go=${GO:-go}
@@ -28,7 +29,7 @@ deploy/dist.sh "$tmp" $version "$("$go" env GOHOSTOS)/$("$go" env GOHOSTARCH)"
 (cd "$tmp" && shasum -a 256 -c cain_${version}_checksums.txt && tar -xzf cain_*.tar.gz)
 unpacked=$(echo "$tmp"/cain_*/)
 unpacked=${unpacked%/}
-for file in README.md docs/guides/deployment.md examples/coding.yaml deploy/cainnode.service; do
+for file in README.md SECURITY.md docs/guides/cluster.md docs/images/console.png examples/coding.yaml deploy/cainnode.service; do
 	[[ -s $unpacked/$file ]] || fail "the archive lacks $file"
 done
 
@@ -44,3 +45,5 @@ check "$unpacked" $version
 
 GOBIN=$tmp/installed "$go" install ./cmd/...
 check "$tmp/installed" '.+'
+
+"$go" test -tags manual -count=1 ./internal/checks/manual -run Installed -installed "$unpacked:$tmp/installed"

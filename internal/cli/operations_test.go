@@ -39,12 +39,12 @@ func (u *user) startNodes(dir string) {
 }
 
 // Only the nodes' addresses differ from the page.
-func TestTheOperationsPageEndsInAMission(t *testing.T) {
+func TestTheClusterGuideEndsInAMission(t *testing.T) {
 	t.Parallel()
 	u := &user{T: t, dir: t.TempDir()}
-	page, err := os.ReadFile(filepath.Join(repo.Path(), "docs/guides/operations.md"))
+	page, err := os.ReadFile(filepath.Join(repo.Path(), "docs/guides/cluster.md"))
 	u.check(err)
-	setUp, _, _ := strings.Cut(string(page), "\n## Routine")
+	setUp, _, _ := strings.Cut(string(page), "\n## Archives")
 	setUp = regexp.MustCompile(`cain\d\.example:7400`).ReplaceAllStringFunc(setUp, func(string) string {
 		return fmt.Sprintf("127.0.0.1:%d", testcluster.ReservePorts(t, 2))
 	})

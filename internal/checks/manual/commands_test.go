@@ -24,7 +24,7 @@ type step struct {
 var block = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```")
 
 func steps(t *testing.T, page string, languages ...string) (found []step) {
-	for _, match := range block.FindAllStringSubmatch(read(t, root+page), -1) {
+	for _, match := range block.FindAllStringSubmatch(page, -1) {
 		language, text := match[1], match[2]
 		switch {
 		case !strings.Contains(strings.Join(languages, " "), language):
@@ -40,7 +40,7 @@ func steps(t *testing.T, page string, languages ...string) (found []step) {
 		}
 	}
 	if len(found) == 0 {
-		t.Fatalf("%s has no commands", page)
+		t.Fatalf("there are no commands in:\n%s", page)
 	}
 	return found
 }
@@ -85,7 +85,7 @@ func TestTutorial(t *testing.T) {
 	}
 	s := newShell(t)
 	var words []string
-	for _, step := range steps(t, "docs/guides/tutorial.md", "sh", "console") {
+	for _, step := range steps(t, read(t, root+"docs/guides/tutorial.md"), "sh", "console") {
 		command := strings.NewReplacer(words...).Replace(step.command)
 		if !step.inTranscript || command == install {
 			if s.must(command); command == install {
@@ -102,36 +102,5 @@ func TestTutorial(t *testing.T) {
 		for i, name := range want.SubexpNames()[1:] {
 			words = append(words, "<"+name+">", match[i+1])
 		}
-	}
-}
-
-func TestReadme(t *testing.T) {
-	s := newShell(t)
-	t.Cleanup(func() { s.run("cainctl quickstart stop", nil) })
-	for _, step := range steps(t, "README.md", "sh") {
-		switch command := step.command; {
-		case command == "make test":
-			s.must("make --dry-run test") // .ci/run runs it whole
-		case command == "make demo":
-			demo := regexp.MustCompile(`(?m)^ +`).ReplaceAllString(s.must(command), "")
-			for _, shown := range steps(t, "README.md", "text") {
-				if text := "$ " + shown.command + "\n" + shown.output; !strings.Contains(demo, text) {
-					t.Errorf("the demo does not show\n%s\nbut\n%s", text, demo)
-				}
-			}
-		case command == install:
-			s.must(command)
-			s.keepOffTheUsualPorts()
-			s.must("git init ~/project && cd ~/project")
-		case inBackground.MatchString(command):
-			s.run(command, pattern("…\n…http://127.0.0.1:…\n…\n"))
-		default:
-			s.must(command)
-		}
-	}
-	denial, allowed := s.run(`echo '{"hook_event_name": "PreToolUse", "cwd": "'$PWD'", "tool_name": "Read", "tool_input": {"file_path": "'$PWD'/.env"}}' |
-		sh -c "$(sed -n 's/^ *"command": "\(.*\)",$/\1/p' .claude/settings.local.json | head -1 | sed 's/\\\(.\)/\1/g')"`, nil)
-	if allowed || !strings.Contains(denial, "PROHIBITED_OUTCOME") {
-		t.Errorf("the installed hook answered: %s", denial)
 	}
 }

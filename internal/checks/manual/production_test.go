@@ -21,7 +21,7 @@ import (
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
-// A company follows the production guide. Its shop, model provider and chat are mocks.
+// A company follows the production guide or the README. Its shop, model provider and chat are mocks.
 type company struct {
 	*shell
 	// addresses turns the guide's into this test's.
@@ -51,7 +51,10 @@ func TestProductionGuide(t *testing.T) {
 	if left := time.Until(time.Now().Truncate(12 * time.Hour).Add(12 * time.Hour)); left < 2*time.Minute {
 		time.Sleep(left)
 	}
-	c := newCompany(t)
+	c := newCompany(newShell(t), "7400", "7401", "7402", "7403", "7404", "7405", "7420", "7490", "9001")
+	c.must(install)
+	c.must("export CAIN_ERASURE_DELAY=1s") // an erasure waits that long
+	c.must("cd ~ && echo " + providerKey + " > openai.key")
 	promises := map[string]func(){
 		"The cluster": c.nodesStart, "Keys": c.keysAreApart, "Managers": c.managersEnrol, "Refunds": c.refundsAreGoverned,
 		"A nightly job": c.theNightIsCapped, "Pull requests": c.aPullRequestIsConfined, "Reports and records": c.recordsAreComplete,
@@ -73,8 +76,9 @@ func TestProductionGuide(t *testing.T) {
 	}
 }
 
-func newCompany(t *testing.T) *company {
-	c := &company{}
+// newCompany starts the mocks, and reserves a free port in place of each one that a page names.
+func newCompany(s *shell, ports ...string) *company {
+	t, c := s.t, &company{shell: s}
 	mocks := http.NewServeMux()
 	mocks.HandleFunc("/mcp", c.serveShop)
 	mocks.HandleFunc("/v1/chat/completions", c.serveModel)
@@ -88,15 +92,11 @@ func newCompany(t *testing.T) *company {
 	t.Cleanup(server.Close)
 
 	pairs := []string{"https://shop.example.com", server.URL, "https://api.openai.com", server.URL, "https://chat.example.com", server.URL}
-	ports := []string{"7400", "7401", "7402", "7403", "7404", "7405", "7420", "7490", "9001"}
 	first := testcluster.ReservePorts(t, len(ports))
 	for i, port := range ports {
 		pairs = append(pairs, "127.0.0.1:"+port, fmt.Sprint("127.0.0.1:", first+i))
 	}
-	c.shell, c.addresses = newShell(t), strings.NewReplacer(pairs...)
-	c.must(install)
-	c.must("export CAIN_ERASURE_DELAY=1s") // an erasure waits that long
-	c.must("cd ~ && echo " + providerKey + " > openai.key")
+	c.addresses = strings.NewReplacer(pairs...)
 	return c
 }
 
@@ -218,7 +218,7 @@ func (c *company) serveShop(w http.ResponseWriter, req *http.Request) {
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"paid"}]}}`, call.ID)
 }
 
-const providerKey = "the-providers-key"
+const providerKey = "sk-..."
 
 // serveModel uses all the output that a call allows.
 func (c *company) serveModel(w http.ResponseWriter, req *http.Request) {

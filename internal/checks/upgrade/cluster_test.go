@@ -105,7 +105,7 @@ func (c *cluster) start(n *node, r *release, flags ...string) {
 	n.process = startProcess(c.t, r, slices.Concat([]string{"run", "--config", clusterdir.NodeConfigPath(c.dir, n.id)}, nodeFlags, flags)...)
 }
 
-// restart moves a node to a release, as docs/guides/operations.md says to.
+// restart moves a node to a release, as docs/guides/upgrading.md says to.
 func (c *cluster) restart(n *node, r *release, flags ...string) {
 	c.t.Helper()
 	n.stop(c.t)
