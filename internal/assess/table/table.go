@@ -1,6 +1,6 @@
 // Package table contains what is known about programs: their effects, subcommands,
 // flags and operands. The knowledge is in data/*.txt, whose format
-// docs/reference/command-effects.md describes. Loading only indexes the programs, since
+// docs/reference/assessment.md describes. Loading only indexes the programs, since
 // cainctl does it for each command; the rest is parsed when it is first needed.
 package table
 

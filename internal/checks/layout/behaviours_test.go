@@ -18,7 +18,7 @@ var (
 
 func TestEveryListedBehaviourHasItsTest(t *testing.T) {
 	root := repo.Path()
-	page, err := os.ReadFile(filepath.Join(root, "docs/reference/behaviours.md"))
+	page, err := os.ReadFile(filepath.Join(root, "internal/checks/behaviours.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
