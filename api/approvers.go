@@ -39,7 +39,7 @@ func (r *RequestView) Needs() string {
 	return (&AdmitResult{Approvers: r.WaitingFor(), Groups: r.Groups}).Needs()
 }
 
-// Needs is as for a RequestView.
+// Needs says whose approvals are missing, as RequestView.Needs does.
 func (r *AdmitResult) Needs() string {
 	if len(r.Groups) == 0 {
 		return strings.Join(r.Approvers, " and ")

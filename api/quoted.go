@@ -3,8 +3,6 @@ package api
 import (
 	"encoding/json"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
@@ -56,25 +54,4 @@ func (r *Record) markErased() {
 		r.Assessment = new(*r.Assessment)
 		r.Assessment.Summary = Erased
 	}
-}
-
-// WithoutQuotes returns a refusal's details without what they quote of the input of an action on resource.
-func (d Details) WithoutQuotes(code Code, resource string) *Details {
-	if (code == CodeOutOfScope || code == CodeProhibitedOutcome) && d.Value != "" && d.Value != resource {
-		d.Value = Erased
-	}
-	d.Part, d.Rules = "", RulesWithoutQuotes(d.Rules)
-	return &d
-}
-
-// RulesWithoutQuotes returns the Rules of a request without the places that they name.
-func RulesWithoutQuotes(rules []string) []string {
-	const prefix = "approval_scope:"
-	rules = slices.Clone(rules)
-	for i, rule := range rules {
-		if strings.HasPrefix(rule, prefix) {
-			rules[i] = prefix + Erased
-		}
-	}
-	return slices.Compact(rules)
 }

@@ -12,16 +12,16 @@ type ReportQuery struct {
 	// Zone ("zone") is where hours, days, weeks and months begin: an IANA name or an offset. Empty is UTC.
 	Zone string
 
-	Since      int64  // "since": decided at this time or later
-	Until      int64  // "until": decided before this time
-	Mission    string // "mission"
-	Agent      string // "agent": a root agent, its delegates included
-	Credential string // "credential": a delegation's name, or a credential's with or without its number
-	Class      string // "class"
-	Approver   string // "approver": one of those who approved it
-	Status     string // "status": a ReportAction's. Denials are selected only by this
-	MinCost    int64  // "min_cost": at least this many micro-dollars
-	CostBelow  int64  // "cost_below": fewer than this many, unless zero
+	Since           int64  // "since": decided at this time or later
+	Until           int64  // "until": decided before this time
+	Mission         string // "mission"
+	Agent           string // "agent": a root agent, its delegates included
+	Credential      string // "credential": a delegation's name, or a credential's with or without its number
+	Class           string // "class"
+	Approver        string // "approver": one of those who approved it
+	Status          string // "status": a ReportAction's. Denials are selected only by this
+	MinCostMicros   int64  // "min_cost_micros": it cost at least this much
+	CostBelowMicros int64  // "cost_below_micros": it cost less than this, unless zero
 
 	// After ("after") and Size ("size") are the Next and Size of the previous page of a list.
 	After, Size int64
@@ -56,10 +56,10 @@ type ReportAmounts struct {
 // A ReportAction is a decision and what became of it.
 type ReportAction struct {
 	// Index and At are those of the DECISION record.
-	Index   int64  `json:"index"`
-	At      int64  `json:"at"`
-	Mission string `json:"mission"`
-	Agent   string `json:"agent"`
+	Index     int64  `json:"index"`
+	At        int64  `json:"at"`
+	MissionID string `json:"mission_id"`
+	Agent     string `json:"agent"`
 	// Credential is the credential or delegation that asked, if one did.
 	Credential string `json:"credential,omitzero"`
 	Class      string `json:"class"`

@@ -4,7 +4,7 @@ import "time"
 
 // ModelSpend is what a mission's calls to one model were charged on one day.
 type ModelSpend struct {
-	// Day is when the calls were admitted, as Day gives it. It is empty in the sum of the days that are no longer kept apart.
+	// Day is when the calls were admitted, as SpendDay gives it. It is empty in the sum of the days that are no longer kept apart.
 	Day string `json:"day"`
 	// Model is "PROVIDER/MODEL". It is empty in the sum of the models that a day has no room for.
 	Model string `json:"model"`
@@ -15,5 +15,5 @@ type ModelSpend struct {
 	CostMicros int64 `json:"cost_micros"`
 }
 
-// Day returns the date in UTC of a time in Unix milliseconds, such as "2026-12-31".
-func Day(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateOnly) }
+// SpendDay returns the ModelSpend.Day of a time in Unix milliseconds: its date in UTC, such as "2026-12-31".
+func SpendDay(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateOnly) }

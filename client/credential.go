@@ -9,7 +9,6 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 
@@ -48,7 +47,7 @@ type Credential struct {
 	seed [ed25519.SeedSize]byte
 }
 
-// ParseCredential reads what String returned, with any whitespace around it. Its errors quote none of the text.
+// ParseCredential reads what Secret returned, with any whitespace around it. Its errors quote none of the text.
 func ParseCredential(text string) (Credential, error) {
 	encoded, ok := strings.CutPrefix(strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")), CredentialPrefix)
 	switch {
@@ -81,16 +80,17 @@ func checksum(data []byte) []byte {
 	return sum[:checksumBytes]
 }
 
-// String returns the credential's text, which is a secret. It is safe in a header, a URL and a shell word.
-func (c Credential) String() string {
+// Secret returns the credential's text, which holds its private key. It is safe in a header, a URL and a shell word.
+func (c Credential) Secret() string {
 	data := fmt.Appendf(append([]byte{credentialFormat}, c.seed[:]...), "%s %s %s %s", c.Tenant, c.Mission, c.Name, c.Executor)
 	return CredentialPrefix + credentialEncoding().EncodeToString(append(data, checksum(data)...))
 }
 
-// LogValue keeps the key out of a log.
-func (c Credential) LogValue() slog.Value {
-	return slog.StringValue(c.Tenant + "/" + c.Mission + "/" + c.Name)
-}
+// String returns "TENANT/MISSION/NAME", so that printing a Credential does not reveal its key.
+func (c Credential) String() string { return c.Tenant + "/" + c.Mission + "/" + c.Name }
+
+// GoString is String, for the verb %#v.
+func (c Credential) GoString() string { return c.String() }
 
 // Signer returns the delegate's key.
 func (c Credential) Signer() contract.Signer {

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -14,8 +15,11 @@ const sampleCredential = "cain_aeaacaqdaqcqmbyibefawdanbyhraeiscmkbkfqxdamrugy4d
 
 func TestCredentialText(t *testing.T) {
 	c := must(client.ParseCredential("\uFEFF " + sampleCredential + "\r\n"))
-	if c.Tenant != "dev" || c.Mission != "support" || c.Name != "ticket~17" || c.Executor != "gateway" || c.String() != sampleCredential {
+	if c.Tenant != "dev" || c.Mission != "support" || c.Name != "ticket~17" || c.Executor != "gateway" || c.Secret() != sampleCredential {
 		t.Fatalf("got %#v", c)
+	}
+	if printed := fmt.Sprintf("%v %+v %#v", c, &c, c); printed != "dev/support/ticket~17 dev/support/ticket~17 dev/support/ticket~17" {
+		t.Errorf("it prints as %s", printed)
 	}
 	for i := len(client.CredentialPrefix); i < len(sampleCredential); i++ {
 		before, after := sampleCredential[:i], sampleCredential[i+1:]
@@ -33,7 +37,7 @@ func TestCredentialOnARealCluster(t *testing.T) {
 	agent := c.Client("agent")
 	credential := must(agent.CreateCredential(ctx, api.DelegationCreateArgs{MissionID: "m", Name: "ticket"})).Result
 	t.Setenv("CAIN_PROFILE", c.ProfilePath)
-	t.Setenv("CAIN_CREDENTIAL", credential.String()+"\n")
+	t.Setenv("CAIN_CREDENTIAL", credential.Secret()+"\n")
 	own := must(client.FromEnvironment())
 	defer own.Close()
 	pay := api.InvokeArgs{AdmitArgs: api.AdmitArgs{Action: api.Action{Class: "pay", Resource: "order:1"}}}

@@ -19,6 +19,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/quorum"
 )
@@ -113,7 +114,7 @@ func (n *forgetfulNode) save(text []byte) {
 func (n *forgetfulNode) keptForks() (forks []quorum.Fork) {
 	for _, file := range must(os.ReadDir(filepath.Dir(n.state))) {
 		var fork quorum.Fork
-		if !client.IsStateFile(file.Name()) {
+		if !clusterdir.IsClientState(file.Name()) {
 			n.t.Errorf("%s is not known as a state file", file.Name())
 		}
 		if json.Unmarshal(must(os.ReadFile(filepath.Join(filepath.Dir(n.state), file.Name()))), &fork) == nil && fork.Other != "" {

@@ -37,7 +37,7 @@ func (c *Client) reportPage(ctx context.Context, q api.ReportQuery) (api.Report,
 			params.Set(name, value)
 		}
 	}
-	for name, value := range map[string]int64{"since": q.Since, "until": q.Until, "min_cost": q.MinCost, "cost_below": q.CostBelow,
+	for name, value := range map[string]int64{"since": q.Since, "until": q.Until, "min_cost_micros": q.MinCostMicros, "cost_below_micros": q.CostBelowMicros,
 		"after": q.After, "size": q.Size} {
 		if value != 0 {
 			params.Set(name, strconv.FormatInt(value, 10))

@@ -9,17 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // stateFileName is the state file of a profile, in the profile's folder.
 const stateFileName = "client-state.json"
-
-var stateNames = lazy.Regexp(`^\.?(client-state|rosters|fork-[0-9a-f]{12})\.json(\.\w+)?$`)
-
-// IsStateFile reports whether clients write a file of that name beside a profile, or a temporary one on the way to it.
-func IsStateFile(name string) bool { return stateNames().MatchString(name) }
 
 // savedState is what a client leaves for the next process. The Python client shares the file, and
 // each keeps the fields that it doesn't know. A file that is missing, damaged or about another

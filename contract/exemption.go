@@ -38,7 +38,7 @@ func checkExemption(text string) Fault {
 	return faultExemption
 }
 
-// JoinWords spells a command's words as an exemption has them: with one space between them, and
+// JoinWords spells a command's words as an exemption has them after "command:" or "line:": with one space between them, and
 // in single quotes unless a word has only letters, digits and "_@%+=:,./-".
 func JoinWords(words []string) string {
 	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"

@@ -27,7 +27,7 @@ const (
 	Month Window = "month"
 )
 
-// Windows lists them, from the shortest.
+// Windows lists every Window, from the shortest.
 func Windows() []Window { return []Window{Hour, Day, Week, Month} }
 
 const (
@@ -36,7 +36,7 @@ const (
 	dayMS    = 24 * hourMS
 )
 
-// LengthMS is 0 for a month, whose length varies.
+// LengthMS returns the window's length. It is 0 for a month, whose length varies.
 func (w Window) LengthMS() int64 {
 	switch w {
 	case Hour:

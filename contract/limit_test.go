@@ -23,7 +23,7 @@ func TestChangesOfLimitsAndTimeouts(t *testing.T) {
 	limit := func(amount int64, w Window, offset int64) Mission {
 		return Mission{Limits: []Limit{{"max_tokens", amount, w, offset}}}
 	}
-	timeout := func(minutes int64) Mission { return Mission{ApprovalTimeout: minutes * minuteMS} }
+	timeout := func(minutes int64) Mission { return Mission{ApprovalTimeoutMS: minutes * minuteMS} }
 	for _, c := range []struct {
 		old, next Mission
 		want      string

@@ -41,9 +41,9 @@ type Mission struct {
 	ApprovalScope []string `json:"approval_scope,omitempty"`
 	// Limits are budgets for each window of time. They hold beside Budget, which is for the mission's whole life.
 	Limits []Limit `json:"limits,omitempty"`
-	// ApprovalTimeout is, in milliseconds, how long a request for approval waits, and how long
+	// ApprovalTimeoutMS is how long a request for approval waits, and how long
 	// an approval can be used. Without it they are an hour and 15 minutes.
-	ApprovalTimeout int64 `json:"approval_timeout,omitzero"`
+	ApprovalTimeoutMS int64 `json:"approval_timeout,omitzero"`
 	// Exemptions are the commands and resources that RequiredApprovals leave out of account; see ExemptionKind.
 	Exemptions []string `json:"exemptions,omitempty"`
 }

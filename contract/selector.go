@@ -101,7 +101,7 @@ func (p path) folded() path {
 	return path{p.scheme, match.Path{Scheme: p.scheme, Segments: p.segments}.Folded().Segments}
 }
 
-// Names reports whether a resource or write selector's pattern matches r.
+// Names reports whether a resource, write or change selector's pattern matches r.
 func (s Selector) Names(r Resource) bool {
 	pattern := s.pattern.segments
 	if n := len(pattern); n > 0 && len(r.fold) > 0 && pattern[n-1] != anyDepth && !matchesLiteral(pattern[n-1], r.fold[len(r.fold)-1]) {

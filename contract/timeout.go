@@ -2,14 +2,14 @@ package contract
 
 import "cmp"
 
-// MaxApprovalTimeoutMS is the longest ApprovalTimeout: 30 days.
+// MaxApprovalTimeoutMS is the longest ApprovalTimeoutMS: 30 days.
 const MaxApprovalTimeoutMS int64 = 30 * dayMS
 
 // RequestLifetimeMS is how long a request for approval waits for its answer.
-func (m *Mission) RequestLifetimeMS() int64 { return cmp.Or(m.ApprovalTimeout, hourMS) }
+func (m *Mission) RequestLifetimeMS() int64 { return cmp.Or(m.ApprovalTimeoutMS, hourMS) }
 
 // ApprovalLifetimeMS is how long an approval can be used, once it is given.
-func (m *Mission) ApprovalLifetimeMS() int64 { return cmp.Or(m.ApprovalTimeout, 15*minuteMS) }
+func (m *Mission) ApprovalLifetimeMS() int64 { return cmp.Or(m.ApprovalTimeoutMS, 15*minuteMS) }
 
 func checkApprovalTimeout(ms int64) Fault {
 	return unless(ms == 0 || 1000 <= ms && ms <= MaxApprovalTimeoutMS, faultTimeout)
@@ -20,7 +20,7 @@ func (c *Change) compareTimeouts(old, next *Mission) {
 	switch {
 	case next.RequestLifetimeMS() > old.RequestLifetimeMS() || next.ApprovalLifetimeMS() > old.ApprovalLifetimeMS():
 		c.note(true, "approval_timeout:longer")
-	case next.ApprovalTimeout != old.ApprovalTimeout:
+	case next.ApprovalTimeoutMS != old.ApprovalTimeoutMS:
 		c.note(false, "approval_timeout:shorter")
 	}
 }

@@ -93,7 +93,7 @@ func (m *Mission) ValidateWith(isHuman func(name string) bool, knows func(Select
 	for _, l := range m.Limits {
 		ps.add("limits", l.Name(), l.check())
 	}
-	ps.add("approval_timeout", "", checkApprovalTimeout(m.ApprovalTimeout))
+	ps.add("approval_timeout", "", checkApprovalTimeout(m.ApprovalTimeoutMS))
 	ps.add("dependencies", m.MissionID, unless(!slices.Contains(m.Dependencies, m.MissionID), faultSelf))
 	known := slices.Contains([]FailurePolicy{FailureAbort, FailurePause, FailureContinue}, m.FailurePolicy)
 	ps.add("failure_policy", string(m.FailurePolicy), unless(known, faultFailurePolicy))

@@ -119,7 +119,7 @@ func UncoveredDimensions(rules int64) []string {
 	return []string{"privacy", "legal", "reputation", "physical_safety"}
 }
 
-var modelsDigests = sync.OnceValue(func() (byRules [NewestRules + 1]string) {
+var modelsDigests = sync.OnceValue(func() (byRules [stakesRules + 1]string) {
 	for rules := range byRules {
 		byRules[rules] = contract.Digest(cj1.MustMarshal(ModelsUnder(int64(rules))))
 	}
@@ -132,5 +132,5 @@ func ModelSetDigest(assessor string) string { return ModelSetDigestUnder(1, asse
 // ModelSetDigestUnder covers every model's version and parameters: those of a rules version, and
 // the leader's command table and classifier, whose digest is assessor.
 func ModelSetDigestUnder(rules int64, assessor string) string {
-	return contract.Digest([]byte(modelsDigests()[min(max(rules, 1), NewestRules)] + "\n" + assessor))
+	return contract.Digest([]byte(modelsDigests()[min(max(rules, 1), stakesRules)] + "\n" + assessor))
 }

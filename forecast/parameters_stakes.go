@@ -8,9 +8,6 @@ import "github.com/cain42/cain/contract"
 // stakesRules is the rules version that added these models.
 const stakesRules = 2
 
-// NewestRules is the newest rules version that changed the models.
-const NewestRules = stakesRules
-
 const (
 	modelHazard    = "hazard@1"
 	modelStakes    = "stakes@1"

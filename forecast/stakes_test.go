@@ -280,7 +280,7 @@ func TestStakesInWords(t *testing.T) {
 		"not all that it changes could be measured, and that may include the settings that install the hook": {Loss: &Loss{Files: 1, Settings: true, Partial: true}},
 		"changes the settings that install the hook":                                                         {Loss: &Loss{Settings: true}},
 	} {
-		if got := s.Words(); got != want {
+		if got := s.describe(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

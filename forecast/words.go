@@ -5,9 +5,8 @@ import (
 	"strings"
 )
 
-// Words describes the stakes for a person, as in "overwrites or deletes 214 files, 3 of which exist nowhere else".
-// It is empty if s is nil or nothing was found to be at stake. It quotes nothing, so it is safe to print.
-func (s *Stakes) Words() string {
+// describe is empty if s is nil or nothing was found to be at stake.
+func (s *Stakes) describe() string {
 	if s == nil {
 		return ""
 	}
@@ -68,9 +67,11 @@ func counted(n int64, one, many string) string {
 	return fmt.Sprintf("%d %s", n, many)
 }
 
-// DescribeStakes is Stakes.Words for an action with these hazards. It also says when the work that the action discards was not measured.
+// DescribeStakes says what an action with these hazards puts at stake, as in "overwrites or deletes 214 files, 3 of which
+// exist nowhere else", or that the work which it discards was not measured. s may be nil. The text is empty if there is
+// nothing to say. It quotes nothing, so it is safe to print.
 func DescribeStakes(hazards []Hazard, s *Stakes) string {
-	words := s.Words()
+	words := s.describe()
 	if a := (Assessment{Hazards: hazards}); !a.discardsWork() || s != nil && s.Loss != nil {
 		return words
 	}

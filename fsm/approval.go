@@ -183,7 +183,7 @@ func handleActionReject(tx *txn, args *api.RequestArgs) *refusal {
 	lifetime := int64(rejectionLifetimeMS)
 	if len(r.Groups) > 0 {
 		// Otherwise the caller's next try would put the same action to the other members.
-		lifetime = max(lifetime, m.Contract.ApprovalTimeout)
+		lifetime = max(lifetime, m.Contract.ApprovalTimeoutMS)
 	}
 	tx.setRequestExpiry(m, r, lifetime)
 	limitRejections(tx, m, r)

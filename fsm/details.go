@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
@@ -71,7 +72,7 @@ func (tx *txn) separateDetails() {
 	text := cj1.MustMarshal(api.Quoted{Salt: tx.item.Salt, Assessment: r.Assessment, Details: r.Details, BlastRadius: tx.radius})
 	r.DetailsDigest, r.Assessment = contract.Digest(text), withoutQuotes(*r.Assessment)
 	if r.Details != nil {
-		r.Details = r.Details.WithoutQuotes(r.Code, tx.item.Command.Action().Resource)
+		r.Details = detailsWithoutQuotes(*r.Details, r.Code, tx.item.Command.Action().Resource)
 	}
 	tx.out.Details = append(tx.out.Details, Details{DetailsRef{r.Tenant, r.MissionID, tx.size, r.At}, text})
 }
@@ -84,6 +85,27 @@ func withoutQuotes(a forecast.Assessment) *forecast.Assessment {
 		a.Commands, commands.Rest = &commands, &rest
 	}
 	return &a
+}
+
+// detailsWithoutQuotes returns a refusal's details without what they quote of the input of an action on resource.
+func detailsWithoutQuotes(d api.Details, code api.Code, resource string) *api.Details {
+	if (code == api.CodeOutOfScope || code == api.CodeProhibitedOutcome) && d.Value != "" && d.Value != resource {
+		d.Value = api.Erased
+	}
+	d.Part, d.Rules = "", rulesWithoutQuotes(d.Rules)
+	return &d
+}
+
+// rulesWithoutQuotes returns the Rules of a request without the places that they name.
+func rulesWithoutQuotes(rules []string) []string {
+	const prefix = "approval_scope:"
+	rules = slices.Clone(rules)
+	for i, rule := range rules {
+		if strings.HasPrefix(rule, prefix) {
+			rules[i] = prefix + api.Erased
+		}
+	}
+	return slices.Compact(rules)
 }
 
 func hazardsWithoutParts(hazards []forecast.Hazard) []forecast.Hazard {

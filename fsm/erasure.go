@@ -211,7 +211,7 @@ func (t *tenant) eraseCopies(e *erasure) {
 		}
 		for _, r := range m.Requests {
 			if covers(r.Source, id) {
-				r.Source, r.Summary, r.Rules, r.Hazards = source{}, api.Erased, api.RulesWithoutQuotes(r.Rules), hazardsWithoutParts(r.Hazards)
+				r.Source, r.Summary, r.Rules, r.Hazards = source{}, api.Erased, rulesWithoutQuotes(r.Rules), hazardsWithoutParts(r.Hazards)
 			}
 		}
 	}

@@ -64,7 +64,7 @@ func TestMembersMayOnlyAnswer(t *testing.T) {
 
 func TestOneMembersRejectionLastsAsLongAsARequest(t *testing.T) {
 	const hour = 3_600_000
-	w := startWithManagers(t, anyOf(1, "*", "ann", "eve"), func(m *mission) { m.ApprovalTimeout, m.ExpiresAt = 7*hour, m.ExpiresAt+24*hour })
+	w := startWithManagers(t, anyOf(1, "*", "ann", "eve"), func(m *mission) { m.ApprovalTimeoutMS, m.ExpiresAt = 7*hour, m.ExpiresAt+24*hour })
 	r := requestOf(w.Admit("agent", "m", spend(1)))
 	w.Do("ann", api.OpActionApprove, r).OK()
 	w.Do("eve", api.OpActionReject, r).OK()

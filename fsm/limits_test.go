@@ -22,7 +22,7 @@ func each(window contract.Window, d contract.Dimension, amount int64) func(*miss
 	}
 }
 
-func timeout(ms int64) func(*mission) { return func(m *mission) { m.ApprovalTimeout = ms } }
+func timeout(ms int64) func(*mission) { return func(m *mission) { m.ApprovalTimeoutMS = ms } }
 
 func forYears(m *mission) { m.ExpiresAt = fsmtest.Start + 1000*dayMS }
 

@@ -34,7 +34,7 @@ func modelCallAssessment() *forecast.Assessment {
 
 // spend returns a model call as a row of its mission's spend.
 func (a *action) spend(charge *budget.Amounts, status api.OutcomeStatus) api.ModelSpend {
-	row := api.ModelSpend{Day: api.Day(a.AdmittedAt), Model: strings.TrimPrefix(a.Resource, contract.ModelPrefix), Calls: 1,
+	row := api.ModelSpend{Day: api.SpendDay(a.AdmittedAt), Model: strings.TrimPrefix(a.Resource, contract.ModelPrefix), Calls: 1,
 		Tokens: charge[contract.MaxTokens], CostMicros: charge[contract.MaxCostMicros]}
 	if status == api.Failed {
 		row.Errors = 1

@@ -82,7 +82,7 @@ func TestAModelCallThatNeverSettlesIsWrittenOffAtItsHold(t *testing.T) {
 
 	w.Wait(lateSettlementMS - 1)
 	w.SettleCall("m", ids[0], api.Succeeded, 30).OK()
-	want := []api.ModelSpend{{Day: api.Day(w.Now), Model: someModel, Calls: 1002, Tokens: 10_003, CostMicros: 100_030}}
+	want := []api.ModelSpend{{Day: api.SpendDay(w.Now), Model: someModel, Calls: 1002, Tokens: 10_003, CostMicros: 100_030}}
 	equal(t, w.View("m").Spend, want)
 	w.Cancel("alice", "m").OK()
 	w.Wait(1)
@@ -181,7 +181,7 @@ func TestSpendIsBoundedAndAddsUp(t *testing.T) {
 	}
 	spend := w.View("m").Spend
 	equal(t, len(spend), 32*17)
-	equal(t, spend[len(spend)-17], api.ModelSpend{Day: api.Day(w.Now - dayMS), Calls: 4, Errors: 4, Tokens: 4, CostMicros: 16 + 17 + 18 + 19})
+	equal(t, spend[len(spend)-17], api.ModelSpend{Day: api.SpendDay(w.Now - dayMS), Calls: 4, Errors: 4, Tokens: 4, CostMicros: 16 + 17 + 18 + 19})
 	for _, row := range spend {
 		calls, micros = calls-row.Calls, micros-row.CostMicros
 	}

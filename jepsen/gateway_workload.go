@@ -160,7 +160,7 @@ func (w *gatewayWorkload) newRound(ctx context.Context, faulty bool) (*round, er
 		err = retry(ctx, "a credential", func() error {
 			created, err := w.clients["agent"].CreateCredential(ctx, api.DelegationCreateArgs{MissionID: r.mission, Name: "caller"})
 			if err == nil {
-				r.credentials = append(r.credentials, created.Result.String())
+				r.credentials = append(r.credentials, created.Result.Secret())
 			}
 			return err
 		})

@@ -74,7 +74,7 @@ func (s auditServer) report(r *http.Request) api.Reply {
 		"mission": stringParam(&q.Mission, strings.ToLower), "agent": stringParam(&q.Agent, strings.ToLower),
 		"credential": stringParam(&q.Credential, strings.ToLower), "class": stringParam(&q.Class, strings.ToLower),
 		"approver": stringParam(&q.Approver, strings.ToLower), "status": stringParam(&q.Status, strings.ToUpper),
-		"min_cost": intParam(&q.MinCost), "cost_below": intParam(&q.CostBelow), "after": intParam(&q.After), "size": intParam(&q.Size),
+		"min_cost_micros": intParam(&q.MinCostMicros), "cost_below_micros": intParam(&q.CostBelowMicros), "after": intParam(&q.After), "size": intParam(&q.Size),
 	}.parse(r)
 	return withToken(r, err, func(token contract.Signed) api.Reply { return s.audit.Report(r.Context(), token, q) })
 }

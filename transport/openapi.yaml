@@ -373,8 +373,8 @@ paths:
         - {name: class, in: query, schema: {type: string}}
         - {name: approver, in: query, schema: {type: string}}
         - {name: status, in: query, description: Denials are selected only by DENIED, schema: {type: string}}
-        - {name: min_cost, in: query, description: In micro-dollars, schema: {type: integer, minimum: 0}}
-        - {name: cost_below, in: query, description: In micro-dollars, schema: {type: integer, minimum: 0}}
+        - {name: min_cost_micros, in: query, description: In micro-dollars, schema: {type: integer, minimum: 0}}
+        - {name: cost_below_micros, in: query, description: In micro-dollars, schema: {type: integer, minimum: 0}}
         - {name: after, in: query, description: The previous page's next, schema: {type: integer, minimum: 0}}
         - {name: size, in: query, description: The previous page's size, schema: {type: integer, minimum: 0}}
       responses:

@@ -72,7 +72,7 @@ func TestTheGatewayChargesACredentialWithOnlyAnExecutorsKey(t *testing.T) {
 	must(alice.InstallMission(t.Context(), must(version.Sign(c.key("authority"), c.key("planner"), c.key("alice")))))
 	credential := must(c.as("agent").CreateCredential(t.Context(), api.DelegationCreateArgs{MissionID: "chat", Name: "ticket", Executor: gatewayExecutor})).Result
 	web := must(trusting(filepath.Join(c.dir, c.profile.CA)))
-	for key, want := range map[string]int{"provider-key": http.StatusUnauthorized, credential.String(): http.StatusOK} {
+	for key, want := range map[string]int{"provider-key": http.StatusUnauthorized, credential.Secret(): http.StatusOK} {
 		req := must(http.NewRequest(http.MethodPost, fmt.Sprintf("https://127.0.0.1:%d/openai/v1/chat/completions", port),
 			strings.NewReader(`{"model":"gpt-5.4-mini","max_tokens":50,"messages":[{"role":"user","content":"Hello"}]}`)))
 		req.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}}

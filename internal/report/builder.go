@@ -51,7 +51,7 @@ func Validate(q api.ReportQuery) error {
 		return fmt.Errorf("the status %.80q is none of %v", q.Status, Statuses())
 	case q.Until != 0 && q.Until <= q.Since:
 		return errors.New("until must be later than since")
-	case q.CostBelow != 0 && q.CostBelow <= q.MinCost:
+	case q.CostBelowMicros != 0 && q.CostBelowMicros <= q.MinCostMicros:
 		return errors.New("no cost lies between those bounds")
 	}
 	_, err := Zone(q.Zone)
@@ -173,7 +173,7 @@ func (b *Builder) decide(s *Summary) {
 		return
 	}
 	a := b.newAction()
-	*a = action{ReportAction: api.ReportAction{Index: s.Index, At: s.At, Mission: s.Mission, Agent: agent, Credential: credential,
+	*a = action{ReportAction: api.ReportAction{Index: s.Index, At: s.At, MissionID: s.Mission, Agent: agent, Credential: credential,
 		Class: s.Class, Resource: s.Resource, Status: Admitted, AskedMicros: s.Charge[contract.MaxCostMicros]}}
 	if s.Verdict == api.Allow && s.Request != "" {
 		a.Approvers, a.ApproversIncomplete = b.approvers(s.Request)
@@ -208,14 +208,14 @@ func (b *Builder) end(a *action, status string) {
 
 func (b *Builder) emit(a *action) {
 	switch q := &b.query; {
-	case !is(q.Status, a.Status) || a.cost() < q.MinCost || q.CostBelow != 0 && a.cost() >= q.CostBelow:
+	case !is(q.Status, a.Status) || a.cost() < q.MinCostMicros || q.CostBelowMicros != 0 && a.cost() >= q.CostBelowMicros:
 	case b.groups != nil:
 		b.groups.add(a)
 	default:
 		row := a.ReportAction
 		row.Used, row.Held = a.used.view(), a.held.view()
 		// Each is part of a much larger string of the index, which it would keep alive.
-		for _, text := range []*string{&row.Mission, &row.Agent, &row.Credential, &row.Class, &row.Resource, &row.Status, (*string)(&row.Code)} {
+		for _, text := range []*string{&row.MissionID, &row.Agent, &row.Credential, &row.Class, &row.Resource, &row.Status, (*string)(&row.Code)} {
 			*text = strings.Clone(*text)
 		}
 		b.listed = append(b.listed, row)

@@ -43,7 +43,7 @@ func (gs *groups) appendKey(key []byte, name string, a *action) []byte {
 	case "credential":
 		return append(key, a.Credential...)
 	case "mission":
-		return append(key, a.Mission...)
+		return append(key, a.MissionID...)
 	case "class":
 		return append(key, a.Class...)
 	case "resource":

@@ -18,3 +18,6 @@ func String() string {
 	}
 	return "(devel)"
 }
+
+// Rules is the newest rules version of this release. It repeats fsm.Rules for the packages that may not import fsm.
+const Rules = 2

@@ -189,7 +189,7 @@ func (s scenario) invoke(mission, class, resource, input string) string {
 func (s scenario) limits() {
 	m := s.version("limited").Mission
 	m.Limits = []contract.Limit{{Dimension: "max_tokens", Amount: tokenLimit, Window: contract.Month, OffsetMS: -3_600_000}}
-	m.ApprovalTimeout = contract.MaxApprovalTimeoutMS
+	m.ApprovalTimeoutMS = contract.MaxApprovalTimeoutMS
 	version := must(s.Client("authority").NextVersion(s.t.Context(), m))
 	s.do("authority", api.OpMissionInstall, must(version.Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 	s.do("agent", api.OpInvoke, spend(m.MissionID, tokensSpent))

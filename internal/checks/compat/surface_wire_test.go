@@ -15,8 +15,10 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/cain42/cain/api"
+	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/testkit/surface"
+	"github.com/cain42/cain/internal/version"
 )
 
 func TestSurfaceOfTheWire(t *testing.T) {
@@ -29,13 +31,22 @@ func TestSurfaceOfTheWire(t *testing.T) {
 
 func TestSurfaceOfOperations(t *testing.T) {
 	facts := slices.Concat(settings("setting ", reflect.TypeFor[clusterdir.NodeConfig]()),
-		prefixed("metric ", literals(`cain_\w+`, "internal/server/metrics")),
+		prefixed("metric ", literals(`cain_\w+`, "internal/server/metrics", "internal/enforce")),
 		prefixed("variable ", literals(`CAIN_\w+`, "client", "cmd", "internal")))
 	for _, setting := range clusterdir.Settings() {
 		facts = append(facts, "variable "+setting.Variable())
 	}
-	private := []string{"variable CAIN_LAUNCH", "variable CAIN_RUN_"} // from cainctl to its own children
+	private := prefixed("variable ", []string{
+		"CAIN_LAUNCH", "CAIN_RUN_", "CAIN_SUPERVISOR", // from cainctl to its own children
+		"CAIN_PLANTED_BUG", "CAIN_SCREENSHOTS", // for tests
+	})
 	surface.Check(t, "operations", slices.DeleteFunc(facts, func(fact string) bool { return slices.Contains(private, fact) }))
+}
+
+func TestVersionHasTheNewestRules(t *testing.T) {
+	if version.Rules != fsm.Rules {
+		t.Errorf("version.Rules is %d, and fsm.Rules is %d", version.Rules, fsm.Rules)
+	}
 }
 
 func prefixed(prefix string, names []string) (facts []string) {

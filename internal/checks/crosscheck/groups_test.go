@@ -15,7 +15,7 @@ func twoOfFour(w *fsmtest.World, id string) {
 	w.AddIdentity("eve", api.RoleHuman)
 	w.Install(w.Mission(id, func(m *contract.Mission) {
 		m.RequiredApprovals = []contract.RequiredApproval{{When: "cost:tokens>=5", AnyOf: contract.GroupOf("alice", "ann", "bob", "eve"), Count: 2}}
-		m.ApprovalTimeout = 1_000_000
+		m.ApprovalTimeoutMS = 1_000_000
 	})).OK()
 }
 

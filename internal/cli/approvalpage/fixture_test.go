@@ -72,7 +72,7 @@ func newFixture(t *testing.T, origin string) *fixture {
 	mission := contract.Mission{MissionID: "refunds", Tenant: "dev", Principal: "alice", Objective: "Refund customers",
 		ParticipatingAgents: []string{"agent"}, AllowedActionClasses: []string{"deploy", "payout", "refund"}, ResourceScope: []string{"customer:**"},
 		RequiredApprovals: []contract.RequiredApproval{{AnyOf: managers, When: "class:refund"}, {AnyOf: managers, Count: 2, When: "class:payout"}, {Approver: "alice", When: "class:deploy"}},
-		Budget:            contract.Budget{5000, 1e12, 2e6, 36e5, 200, 1e8, contract.Unlimited, 20, 100, 200, 1000, 2}, ApprovalTimeout: 24 * 36e5,
+		Budget:            contract.Budget{5000, 1e12, 2e6, 36e5, 200, 1e8, contract.Unlimited, 20, 100, 200, 1000, 2}, ApprovalTimeoutMS: 24 * 36e5,
 		FailurePolicy: contract.FailureContinue, PolicyVersions: []string{"*"}, ExpiresAt: time.Now().Add(72 * time.Hour).UnixMilli()}
 	alice := c.Client("alice")
 	version := must(alice.NextVersion(t.Context(), mission))

@@ -127,8 +127,8 @@ func (o *reportOptions) query(now int64) (q api.ReportQuery, zone *time.Location
 	if o.month != "" {
 		q.Since, q.Until, errs[2] = report.Month(o.month, time.UnixMilli(now).In(zone))
 	}
-	q.MinCost, errs[4] = justAbove("--over", o.over)
-	q.CostBelow, errs[5] = justAbove("--up-to", o.upTo)
+	q.MinCostMicros, errs[4] = justAbove("--over", o.over)
+	q.CostBelowMicros, errs[5] = justAbove("--up-to", o.upTo)
 	if err := cmp.Or(cmp.Or(errs[:]...), report.Validate(q)); err != nil {
 		return q, nil, app.Usagef("%w", err)
 	}

@@ -147,7 +147,7 @@ func (o *reportOutput) actionColumns() []column[api.ReportAction] {
 	columns := []column[row]{
 		{name: "index", number: func(r *row) int64 { return r.Index }},
 		{name: "time", text: func(r *row) string { return o.time(r.At) }},
-		{name: "mission", text: func(r *row) string { return r.Mission }},
+		{name: "mission", text: func(r *row) string { return r.MissionID }},
 		{name: "agent", text: func(r *row) string { return r.Agent }},
 		{name: "credential", optional: true, text: func(r *row) string { return r.Credential }},
 		{name: "class", text: func(r *row) string { return r.Class }},

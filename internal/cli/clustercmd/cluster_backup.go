@@ -14,6 +14,7 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/server/backup"
+	"github.com/cain42/cain/internal/version"
 	"github.com/cain42/cain/quorum"
 )
 
@@ -192,8 +193,8 @@ suspended until its principal resumes it.`,
 					layout.printStart(a, nodes)
 					a.Printf("Give every client the new profile, trust.json and CA. Identities keep their keys; add other admins and backup keys again.\n")
 					a.Printf("Every live mission is suspended until its principal runs 'cainctl mission resume'.\n")
-					if rules < backup.NewestRules {
-						a.Printf("Like the backup, the cluster follows rules version %d. Once it runs, 'cainctl cluster upgrade' raises that to %d.\n", rules, backup.NewestRules)
+					if rules < version.Rules {
+						a.Printf("Like the backup, the cluster follows rules version %d. Once it runs, 'cainctl cluster upgrade' raises that to %d.\n", rules, version.Rules)
 					}
 				})
 			})

@@ -102,7 +102,7 @@ func missionLimits(r *fixture, b *tab) {
 	m := missionOf("nightly", "Keep the dependencies fresh")
 	m.Limits = []contract.Limit{{Dimension: "max_actions", Amount: 100, Window: contract.Day, OffsetMS: 12 * 36e5}, {Dimension: "max_cost_micros", Amount: 1e6, Window: contract.Month}}
 	r.install(m)
-	m.Limits[1].Amount, m.ApprovalTimeout = 160e3, 12*36e5
+	m.Limits[1].Amount, m.ApprovalTimeoutMS = 160e3, 12*36e5
 	r.install(m)
 	r.run(r.agent, execIn("nightly"), "ls")
 	b.visit("missions/nightly", "$0.16 per month", "Resets", "Limit on cost per month lowered", "Approval timeout longer")

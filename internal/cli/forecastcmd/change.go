@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/config/policyfile"
+	"github.com/cain42/cain/internal/version"
 )
 
 // A policyChange is the result of diff and apply.
@@ -61,7 +62,7 @@ func compareInForce(ctx context.Context, c *client.Client, file *policyfile.File
 	change = compare(&current.Policy, file)
 	change.awaitingUpgrade = slices.DeleteFunc(forecast.UncoveredDimensions(rules), func(dimension string) bool {
 		_, limited := file.Policy.LimitsBP[dimension]
-		return !limited || slices.Contains(forecast.UncoveredDimensions(forecast.NewestRules), dimension)
+		return !limited || slices.Contains(forecast.UncoveredDimensions(version.Rules), dimension)
 	})
 	if current.Policy.Version != file.Policy.Version {
 		err = change.findMissions(ctx, c, &current.Policy)

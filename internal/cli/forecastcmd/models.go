@@ -5,6 +5,7 @@ import (
 
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/version"
 )
 
 // A modelDescription says what a model is based on and how it can be wrong.
@@ -114,7 +115,7 @@ effects compare with what your tenant observed.`,
 		Args: app.Args(),
 		RunE: func(*cobra.Command, []string) error {
 			var models []modelView
-			for _, m := range forecast.ModelsUnder(forecast.NewestRules) {
+			for _, m := range forecast.ModelsUnder(version.Rules) {
 				models = append(models, modelView{m, modelDescriptions[m.Name]})
 			}
 			return a.Result(models, func() {

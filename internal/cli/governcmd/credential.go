@@ -20,7 +20,7 @@ func createCredential(ctx context.Context, a *app.App, s *session, args api.Dele
 		api.DelegationCreateArgs
 		Credential string `json:"credential"`
 		recordInfo
-	}{args, c.String(), recordOf(created.Certificate)}
+	}{args, c.Secret(), recordOf(created.Certificate)}
 	return a.Result(result, func() {
 		a.Notef("%s delegated to %s in the mission %s. Its credential is a secret, and is shown only once.\n", result.By, c.Name, c.Mission)
 		a.Printf("%s\n", result.Credential)

@@ -81,7 +81,7 @@ func readPasskeys(ctx context.Context, a *app.App, name string) (*app.Session, [
 			return nil, nil, err
 		}
 	}
-	var passkeys []listedPasskey
+	passkeys := []listedPasskey{}
 	for p, err := range reader.Passkeys(ctx) {
 		if err != nil {
 			return nil, nil, err

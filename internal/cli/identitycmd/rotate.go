@@ -108,7 +108,7 @@ func (r *rotation) run(ctx context.Context) (err error) {
 	} else if err != nil {
 		a.Warnf("any delegations outlive the old key, and could not be listed: %v", err)
 	}
-	result := map[string]any{"name": r.name, "key": key, "retired_files": retired, "delegations": delegations}
+	result := map[string]any{"name": r.name, "key": key, "retired_files": retired, "delegations": append([]delegation{}, delegations...)}
 	if r.previousUntil != 0 {
 		result["previous_until"] = r.previousUntil
 	}

@@ -56,8 +56,8 @@ func TestWithNoMissionCallersBringCredentials(t *testing.T) {
 	defer server.Close()
 
 	for executor, answers := range map[string]map[string]string{
-		"":         {"": "needs a CAIN credential", plain.String(): `"ran"`, bound.String(): "--executor executor"},
-		"executor": {"": "needs a CAIN credential", plain.String(): `"ran"`, bound.String(): `"ran"`},
+		"":         {"": "needs a CAIN credential", plain.Secret(): `"ran"`, bound.Secret(): "--executor executor"},
+		"executor": {"": "needs a CAIN credential", plain.Secret(): `"ran"`, bound.Secret(): `"ran"`},
 	} {
 		ctx, stop := context.WithCancel(t.Context())
 		notes, stderr := io.Pipe()

@@ -64,8 +64,8 @@ func describeApproval(approver, when string) string {
 }
 
 func describeTimeout(m *contract.Mission) string {
-	if m.ApprovalTimeout != 0 {
-		return yamlfile.FormatDuration(m.ApprovalTimeout)
+	if m.ApprovalTimeoutMS != 0 {
+		return yamlfile.FormatDuration(m.ApprovalTimeoutMS)
 	}
 	return fmt.Sprintf("%s to answer and %s to use", yamlfile.FormatDuration(m.RequestLifetimeMS()), yamlfile.FormatDuration(m.ApprovalLifetimeMS()))
 }
@@ -126,7 +126,7 @@ func contractRows(m *contract.Mission, now int64) [][]any {
 			rows = append(rows, []any{f.name, member})
 		}
 	}
-	if m.ApprovalTimeout != 0 {
+	if m.ApprovalTimeoutMS != 0 {
 		rows = append(rows, []any{"approval_timeout", describeTimeout(m)})
 	}
 	return append(rows, []any{"failure_policy", m.FailurePolicy}, []any{"expires", describeExpiry(m.ExpiresAt, now)})

@@ -24,7 +24,7 @@ const maxChanges = 1000
 
 // A summary is what a run did.
 type summary struct {
-	Mission string            `json:"mission"`
+	Mission string            `json:"mission_id"`
 	Session string            `json:"session"`
 	Action  string            `json:"action,omitzero"`
 	Status  api.OutcomeStatus `json:"status"`

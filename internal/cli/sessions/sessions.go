@@ -22,8 +22,8 @@ type Session struct {
 	Folder   string   `json:"folder,omitzero"`
 	Missions []string `json:"missions"`
 	Actor    string   `json:"actor"`
-	Began    int64    `json:"began"`
-	Ended    int64    `json:"ended"`
+	Began    int64    `json:"began_at"`
+	Ended    int64    `json:"ended_at"`
 	Calls    int      `json:"calls"`
 	Asked    int      `json:"asked"`
 	Denied   int      `json:"denied"`
@@ -69,7 +69,7 @@ type Call struct {
 	// Index is that of the decision that stopped it, or else of its first.
 	Index   int64  `json:"index"`
 	At      int64  `json:"at"`
-	Mission string `json:"mission"`
+	Mission string `json:"mission_id"`
 	// Tool is the host's name for it, or else the action's class.
 	Tool string `json:"tool"`
 	// What has the command line, or what each action works on.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/util/lazy"
 )
 
 // CopyProfile writes a profile's public files, and an empty folder for keys, to dir, which must be absent or empty.
@@ -58,3 +59,8 @@ func copyCertificates(to, from string) error {
 	}
 	return os.WriteFile(to, certificates, 0o644)
 }
+
+var clientStateNames = lazy.Regexp(`^\.?(client-state|rosters|fork-[0-9a-f]{12})\.json(\.\w+)?$`)
+
+// IsClientState reports whether clients write a file of that name beside a profile, or a temporary one on the way to it.
+func IsClientState(name string) bool { return clientStateNames().MatchString(name) }

@@ -123,7 +123,7 @@ func (r *reader) read(tenant string) {
 	m.FailurePolicy = yamlfile.Value(fields["failure_policy"], yamlfile.OneOf(failurePolicies...), contract.FailureContinue)
 	r.readProhibitions()
 	r.readApprovals()
-	m.ApprovalTimeout = yamlfile.Value(fields["approval_timeout"], parseApprovalTimeout, 0)
+	m.ApprovalTimeoutMS = yamlfile.Value(fields["approval_timeout"], parseApprovalTimeout, 0)
 	m.Exemptions = each(fields["exemptions"], r.parseExemption)
 	r.readBudget()
 	r.readLimits()

@@ -269,7 +269,7 @@ func TestLimits(t *testing.T) {
 		{Dimension: "max_cost_micros", Amount: 50e6, Window: contract.Day, OffsetMS: 23 * hour},
 		{Dimension: "max_cost_micros", Amount: 900e6, Window: contract.Month, OffsetMS: -hour},
 		{Dimension: "max_failures", Amount: 1000, Window: contract.Week, OffsetMS: -hour},
-	}, want.Limits); diff != "" || want.ApprovalTimeout != 12*hour ||
+	}, want.Limits); diff != "" || want.ApprovalTimeoutMS != 12*hour ||
 		want.Budget[contract.MaxCostMicros] != contract.Unlimited || want.Budget[contract.MaxActions] != 100 {
 		t.Fatalf("read %+v\n%s", want, diff)
 	}

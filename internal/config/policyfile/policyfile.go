@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/version"
 )
 
 // A File is a valid policy file.
@@ -78,7 +79,7 @@ func (f *File) readLimits(n *yamlfile.Node) {
 	for _, dimension := range forecast.Dimensions() {
 		if limit := yamlfile.Value(given[dimension], parseThreshold, limitOf(&f.Policy, dimension)); limit != nil {
 			limits[dimension] = *limit
-			if slices.Contains(forecast.UncoveredDimensions(forecast.NewestRules), dimension) {
+			if slices.Contains(forecast.UncoveredDimensions(version.Rules), dimension) {
 				given[dimension].Warnf("no model covers this dimension, so the limit never denies anything")
 			}
 		} else {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/enforce/permit"
 	"github.com/cain42/cain/internal/enforce/workspace"
 	"github.com/cain42/cain/internal/util/realpath"
@@ -57,7 +57,7 @@ func (o *observer) await() (finish func(context.Context) *workspace.Report) {
 }
 
 func (o *observer) isClientState(path string) bool {
-	if o.profileDir == "" || !client.IsStateFile(filepath.Base(path)) {
+	if o.profileDir == "" || !clusterdir.IsClientState(filepath.Base(path)) {
 		return false
 	}
 	dir, err := realpath.Resolve(o.profileDir)

@@ -220,7 +220,7 @@ func TestCallersSpareTheCluster(t *testing.T) {
 		}
 		return n
 	}
-	madeUp := client.Credential{Tenant: c.Profile.Tenant, Mission: "work", Name: "ticket~1"}.String()
+	madeUp := client.Credential{Tenant: c.Profile.Tenant, Mission: "work", Name: "ticket~1"}.Secret()
 	req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil) // it is not from loopback
 	if _, refusal := callers.Get(req, madeUp); refusal.Status != http.StatusForbidden {
 		t.Errorf("in the clear: %v", refusal)

@@ -211,7 +211,7 @@ func tokensOnly(f *fixture) {
 	// A cap on the caller's own budget counts, although the mission has none.
 	f.install(contract.Unlimited)
 	f.config.Agent = nil
-	f.serve().with("Authorization", "Bearer "+f.credential(dollar).String()).call(chatPath, `{"model":"new","messages":[]}`).refused("MODEL_UNPRICED", "delegation")
+	f.serve().with("Authorization", "Bearer "+f.credential(dollar).Secret()).call(chatPath, `{"model":"new","messages":[]}`).refused("MODEL_UNPRICED", "delegation")
 }
 
 func unboundedCall(f *fixture) {
@@ -269,8 +269,8 @@ func credentialBudget(f *fixture) {
 	s, rich := f.serve(), f.credential(dollar)
 	s.call(chatPath, chat(1000, "")).is(401, "credential")
 	s.call("/openai/v1/models", "").is(401)
-	s.with("Authorization", "Bearer "+f.credential(1000).String()).call(chatPath, chat(1000, "")).refused("delegation", "$0.001 left")
-	s = s.with("Authorization", "Bearer "+rich.String())
+	s.with("Authorization", "Bearer "+f.credential(1000).Secret()).call(chatPath, chat(1000, "")).refused("delegation", "$0.001 left")
+	s = s.with("Authorization", "Bearer "+rich.Secret())
 	s.call("/openai/v1/models", "").is(200)
 	s.call(chatPath, chat(1000, "")).is(200)
 	f.chargedTheBill()

@@ -276,7 +276,7 @@ func ownLogin(f *fixture) {
 		f.provider.ServeHTTP(w, r)
 	})
 	const path, login = "/anthropic/v1/messages", "Bearer own-login"
-	credential := f.credential(dollar).String()
+	credential := f.credential(dollar).Secret()
 	s := f.serve().with("Authorization", login)
 	s.call(path, streams[path]).is(200)
 	contains(f.T, <-seen, login)

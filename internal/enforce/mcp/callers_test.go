@@ -42,7 +42,7 @@ func (f *fixture) withCredentials() *httpFixture {
 }
 
 func as(c client.Credential, headers ...string) []string {
-	return append(headers, "Authorization", "Bearer "+c.String())
+	return append(headers, "Authorization", "Bearer "+c.Secret())
 }
 
 func (s *httpFixture) refuses(responses <-chan response, status int, want string) {
@@ -70,15 +70,15 @@ func nothingPassesWithoutOne(f *fixture) {
 		want    string
 		headers []string
 	}{
-		{401, "needs a CAIN credential", nil}, {401, "needs a CAIN credential", []string{"Authorization", "Basic " + good.String()}},
-		{401, "not a CAIN credential", []string{"Authorization", "Bearer own"}}, {401, "cut short", []string{"Authorization", "Bearer " + good.String()[:70]}},
+		{401, "needs a CAIN credential", nil}, {401, "needs a CAIN credential", []string{"Authorization", "Basic " + good.Secret()}},
+		{401, "not a CAIN credential", []string{"Authorization", "Bearer own"}}, {401, "cut short", []string{"Authorization", "Bearer " + good.Secret()[:70]}},
 		{401, "was revoked", as(revoked)}, {401, "another cluster", as(madeUp)}, {401, "is not that of", as(renamed)},
 		{403, "tenant other", as(foreign)}, {403, "--executor billing", as(elsewhere)},
 	} {
 		s.refuses(s.post(listRequest, c.headers...), c.status, c.want)
 		s.refuses(s.ask(f.Context(), "GET", "", "", c.headers...), c.status, c.want)
 	}
-	s.nothingPassed("Authorization", "bearer  "+good.String())
+	s.nothingPassed("Authorization", "bearer  "+good.Secret())
 }
 
 func callsAreTheCallers(f *fixture) {

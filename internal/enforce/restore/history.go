@@ -12,11 +12,13 @@ import (
 
 // An Action is a governed action that changed files or refs, or an undo.
 type Action struct {
-	ID        string    `json:"id"`
-	Session   string    `json:"session,omitzero"`
-	Summary   string    `json:"summary"`
-	Began     time.Time `json:"began"`
-	Workspace string    `json:"workspace"`
+	ID      string    `json:"id"`
+	Session string    `json:"session,omitzero"`
+	Summary string    `json:"summary"`
+	Began   time.Time `json:"-"`
+	// BeganAt is Began in Unix milliseconds.
+	BeganAt   int64  `json:"began_at"`
+	Workspace string `json:"workspace"`
 	// Changes counts the files, folders and refs.
 	Changes int `json:"changes"`
 	// Finished is false if its end was never reported, or if it is an undo that was interrupted.
@@ -92,7 +94,7 @@ func (s store) actionOf(r *record, undone map[string]bool) Action {
 	for _, id := range r.Undoes {
 		undone[id] = undone[id] || r.Finished && !undone[r.ID]
 	}
-	a := Action{ID: r.ID, Session: r.Session, Summary: r.Summary, Began: r.Began, Workspace: r.Root,
+	a := Action{ID: r.ID, Session: r.Session, Summary: r.Summary, Began: r.Began, BeganAt: r.Began.UnixMilli(), Workspace: r.Root,
 		Finished: r.Finished, Undone: undone[r.ID], Undoes: r.Undoes, record: r, workspace: s.workspaceOf(r)}
 	for _, c := range r.Changes {
 		if !a.workspace.isBookkeeping(c.path()) {

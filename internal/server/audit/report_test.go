@@ -123,13 +123,13 @@ func TestIndexAgreesWithTheRecordsAndTheLedgers(t *testing.T) {
 				continue
 			}
 			wantLedgers(t, w)
-			for _, q := range []api.ReportQuery{{}, {Since: early, Until: late}, {Status: report.Denied, Since: late}, {MinCost: 1, Agent: "agent"},
+			for _, q := range []api.ReportQuery{{}, {Since: early, Until: late}, {Status: report.Denied, Since: late}, {MinCostMicros: 1, Agent: "agent"},
 				{Approver: "alice", Since: early}, {By: report.Keys(), Zone: "Asia/Kolkata"}, {Totals: true, Until: late}} {
 				wantEqual(t, q, fromRecords(w, q), served(t, s, "auditor", q))
 			}
 			filters := []api.JournalFilter{{Agent: "agent", Newest: true}, {Kind: api.KindExpiry}, {Verdict: api.Deny, Since: early, Until: late, Limit: 5}}
 			if rows := fromRecords(w, api.ReportQuery{}).Actions; len(rows) > 0 {
-				filters = append(filters, api.JournalFilter{Mission: rows[0].Mission, Newest: true, Limit: 9}, api.JournalFilter{Authorization: fmt.Sprint("a", rows[0].Index)})
+				filters = append(filters, api.JournalFilter{Mission: rows[0].MissionID, Newest: true, Limit: 9}, api.JournalFilter{Authorization: fmt.Sprint("a", rows[0].Index)})
 			}
 			for _, f := range filters {
 				wantEqual(t, f, listed(t, scanning, "auditor", f), listed(t, s, "auditor", f))
@@ -191,7 +191,7 @@ func TestApproversAreThoseOfTheConsumedRequest(t *testing.T) {
 	s := serveIndexed(w, openJournal(t, w.Journal), t.TempDir())
 	for since, want := range map[int64][]string{0: {"alice", "bob"}, starts[0]: {"alice", "bob"}, starts[1]: {"bob"}} {
 		var got []string
-		for _, a := range served(t, s, "auditor", api.ReportQuery{Class: "refund", MinCost: 100e6, Since: since}).Actions {
+		for _, a := range served(t, s, "auditor", api.ReportQuery{Class: "refund", MinCostMicros: 100e6, Since: since}).Actions {
 			got = append(got, strings.Join(a.Approvers, "+"))
 		}
 		wantEqual(t, since, want, got)

@@ -114,6 +114,3 @@ func copyDetails(to, dataDir string) error {
 	}
 	return copyPrivate(to, from)
 }
-
-// NewestRules is the version that a restored cluster can be raised to.
-const NewestRules = fsm.Rules

@@ -80,7 +80,7 @@ func (v *wideDriver) fields() []func(*contract.Mission) {
 	return append(edits,
 		func(m *contract.Mission) { m.Limits = choose(d, nil, d.missionLimits()) },
 		func(m *contract.Mission) {
-			m.ApprovalTimeout = choose(d, 0, 0, int64(2000), 900_000, 1_800_000, contract.MaxApprovalTimeoutMS)
+			m.ApprovalTimeoutMS = choose(d, 0, 0, int64(2000), 900_000, 1_800_000, contract.MaxApprovalTimeoutMS)
 		},
 		func(m *contract.Mission) { m.ApprovalScope = choose(d, nil, nil, d.scope(), everything) },
 		func(m *contract.Mission) { m.Exemptions = choose(d, nil, d.exemptions()) },

@@ -76,9 +76,9 @@ export default {
     return [
       heading(title(s), code(s.id)),
       h("p.lede", s.host ?? s.actor, s.folder && [" in ", code(s.folder)], ", under ", s.missions.map((id, i) => [i > 0 && " and ", missionLink(id)]),
-        h("span.quiet", ` · ${localDay(s.began)}, ${localTime(s.began)}`)),
+        h("span.quiet", ` · ${localDay(s.began_at)}, ${localTime(s.began_at)}`)),
       cutNotice(visit.data),
-      h("dl.tiles", tile("Calls", atLeast(s.calls, s.partial), `in ${length(s.ended - s.began)}`),
+      h("dl.tiles", tile("Calls", atLeast(s.calls, s.partial), `in ${length(s.ended_at - s.began_at)}`),
         tile("Stops", count(s.asked + s.denied), `${count(s.asked)} asked, ${count(s.denied)} denied`),
         tile("Files changed", atLeast(s.files_changed, s.files_cut), s.files_cut ? "there were too many to list" : "each counted once"),
         tile("Cost", cost(s.cost_micros) || "–", s.cost_micros ? "as reported to the cluster" : "not measured")),

@@ -19,7 +19,7 @@ function row(s, { mission, since }) {
   return [s.id,
     [h("a.clip", { href: `#/sessions/${encodeURIComponent(s.id)}${queryOf({ mission, since })}` }, h("strong", title(s)), " ", h("span.quiet", shortID(s.id))),
       h("div.quiet.clip", [s.host ?? s.actor, s.folder].filter(Boolean).join(" · "))],
-    [h("div", `${localDay(s.began)}, ${localTime(s.began)}`), h("div.quiet", `for ${length(s.ended - s.began)}`)],
+    [h("div", `${localDay(s.began_at)}, ${localTime(s.began_at)}`), h("div.quiet", `for ${length(s.ended_at - s.began_at)}`)],
     s.missions.map((id) => h("div.clip", missionLink(id))),
     s.asked + s.denied > 0 ? h("span.stops", stops) : h("span.quiet", "No stops"),
     atLeast(s.calls, s.partial), atLeast(s.files_changed, s.files_cut), cost(s.cost_micros) || none()];
