@@ -17,9 +17,10 @@ const (
 )
 
 // shortenRefusal leaves out what is large. A denial with a forecast stays whole: the contract allowed
-// its action, and the verifier and the approvers need all of it.
+// its action, and the verifier and the approvers need all of it. So does a refusal that ends an admission,
+// since only the signed command shows who ended it.
 func shortenRefusal(r *api.Record, c *Command) {
-	if r.Forecast != nil {
+	if r.Forecast != nil || len(r.Events) > 0 {
 		return
 	}
 	if len(c.signed.Body) > maxRefusedBytes {
