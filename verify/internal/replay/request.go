@@ -88,12 +88,13 @@ func peopleOf(approvals []mission.Approval) (names []string) {
 }
 
 // mayBeAsked returns the approvers of the rules that the cluster matches more widely than the verifier.
-func mayBeAsked(m *missionState) (names []string) {
+// A record whose details are erased lacks the programs, and what exemptions leave, so there that is every rule.
+func mayBeAsked(r *Record, m *missionState) (names []string) {
 	if len(m.contract.ApprovalPatterns) > 0 {
 		names = append(names, m.contract.Principal)
 	}
 	for _, a := range m.contract.Approvals {
-		if mission.SelectsPlaces(a.When) {
+		if r.erased || mission.SelectsPlaces(a.When) {
 			names = append(names, a.People()...)
 		}
 	}
@@ -131,7 +132,7 @@ func openRequest(t *Tenant, r *Record, m *missionState, who caller, s *step) err
 	}
 	// The action may be under another step than last time. An approval by someone who is no longer asked is dropped.
 	needed := peopleOf(approversFor(r.requested, m, s))
-	waiting, asked := setOf(result.Approvers), setOf(slices.Concat(needed, mayBeAsked(m)))
+	waiting, asked := setOf(result.Approvers), setOf(slices.Concat(needed, mayBeAsked(r, m)))
 	q.approved = slices.DeleteFunc(q.approved, func(name string) bool { return waiting[name] || !asked[name] })
 	if q.groups = result.Groups; q.groups != nil {
 		q.waiting, q.certain, q.possible = nil, nil, peopleOf(q.groups)
