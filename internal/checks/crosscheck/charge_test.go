@@ -42,6 +42,11 @@ func TestForgedChargesFail(t *testing.T) {
 		{"with a wrong charge", "ACCOUNTING", edited(func(r object) { at(r, "charge")["max_bytes_egress"] = 10 })},
 		{"of another cost", "MALFORMED", edited(func(r object) { at(r, "command.body.args.cost")["tokens"] = 5 })},
 		{"by another agent", "FORBIDDEN", edited(func(r object) { r["actor"], at(r, "command")["key"] = "agent2", fsmtest.Key("agent2") })},
+		{"after its agent left the mission", "DISPATCH", func(f forger) {
+			f.raise(50, budget)
+			f.Update("m", func(m *contract.Mission) { m.ParticipatingAgents = []string{"agent2"} }).OK()
+			f.reorder()
+		}},
 		{"after a suspension", "STATUS", func(f forger) {
 			f.raise(50, budget)
 			f.Do("alice", api.OpMissionSuspend, api.MissionArgs{MissionID: "m"}).OK()

@@ -104,7 +104,7 @@ func (a *action) mayDispatch(r *Record, who caller) bool {
 }
 
 func (a *action) lostAuthority() bool {
-	return a.actor.root.revoked || a.actor.delegation != nil && a.mission.delegations[a.actor.delegation.name] == nil
+	return a.actor.root.revoked || a.mission.checkMember(a.actor) != nil
 }
 
 // applyDispatch needs no check of the epoch, head or deadline: a change of any has voided the

@@ -34,6 +34,8 @@ type missionState struct {
 	baseStatus string // the status, ignoring expiry
 	expired    bool
 	expiry     deadline
+	// needsHead says that it is suspended, and was widened by a version from before the latest restore.
+	needsHead bool
 
 	account     account
 	meters      meters
@@ -61,7 +63,7 @@ func (t *Tenant) setStatus(m *missionState, baseStatus string, expired bool) {
 		return
 	}
 	before := m.status()
-	m.baseStatus, m.expired = baseStatus, expired
+	m.baseStatus, m.expired, m.needsHead = baseStatus, expired, m.needsHead && baseStatus == suspended
 	if m.status() == before {
 		return
 	}
@@ -173,6 +175,8 @@ func applyMissionStatus(t *Tenant, r *Record, who caller) error {
 		return failure.Binding.Errorf("the command was signed for another version of mission %s than its head", m.id)
 	case m.baseStatus == revoked:
 		return failure.Status.Errorf("mission %s was revoked, and has had no new version", m.id)
+	case op == "mission.resume" && m.needsHead && args.Head == "":
+		return failure.Widening.Errorf("mission %s was widened by a version from before the restore, and the resume does not name it", m.id)
 	case op == "mission.resume":
 		t.setStatus(m, active, m.expired)
 	default:

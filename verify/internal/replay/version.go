@@ -79,7 +79,8 @@ func applyVersion(t *Tenant, r *Record, _ caller) error {
 		return err
 	}
 	t.endDelegations(m, m.noLongerAllows())
-	if v.Seq > 1 && len(v.change.Widened) > 0 && t.restoredAt != 0 && v.signedAt <= t.restoredAt {
+	widensFromBeforeRestore := v.Seq > 1 && len(v.change.Widened) > 0 && t.restoredAt != 0 && v.signedAt <= t.restoredAt
+	if widensFromBeforeRestore {
 		t.suspend(m)
 	}
 	if m.baseStatus == revoked {
@@ -87,6 +88,7 @@ func applyVersion(t *Tenant, r *Record, _ caller) error {
 	} else {
 		t.setStatus(m, m.baseStatus, false)
 	}
+	m.needsHead = m.needsHead || widensFromBeforeRestore
 	t.deadlines.set(&m.expiry, m.contract.ExpiresAt, func() { t.setStatus(m, m.baseStatus, true) })
 	return nil
 }
