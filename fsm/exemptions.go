@@ -105,6 +105,7 @@ func (d *decision) applyExemptions() *refusal {
 	slices.Sort(by)
 	if d.exempted = (&api.Exempted{By: slices.Compact(by), Whole: rest == nil}); rest != nil {
 		d.rest = subjectOf(d.Action, d.variant.Assessment(rest), d.keptAsRead, d.modelCall, d.meter, d.old)
+		d.rest.worktree = d.worktree
 		d.rest.costsAtLeast(d.step.MinCost)
 	}
 	return nil

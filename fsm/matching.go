@@ -94,7 +94,7 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 		} else {
 			search.Touches(t.path.Path, t.Ending)
 		}
-		if counterpart, ok := s.inMain(t.Pattern); ok && !t.Floating {
+		if counterpart, ok := s.inMainFolded(t.Pattern); ok && !t.Floating {
 			search.Touches(match.SplitPattern(counterpart).Path, t.Ending)
 		}
 		if url, isURL := t.path.AsWritten(); isURL && !s.old.foldsURLsOnly {
@@ -109,7 +109,7 @@ func (s *subject) matchPlaces(rules *selectors, found []*api.Details) {
 	}
 	place, changes = api.Details{Value: s.Resource}, s.writes
 	search.Names(s.path)
-	if counterpart, ok := s.inMain(s.Resource); ok {
+	if counterpart, ok := s.inMainFolded(s.Resource); ok {
 		search.Names(match.Split(counterpart))
 	}
 	if url, isURL := s.path.AsWritten(); isURL && !s.old.foldsURLsOnly {

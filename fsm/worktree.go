@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm/internal/authority"
 	"github.com/cain42/cain/internal/match"
 )
@@ -25,25 +24,38 @@ func (d *decision) hasWorktrees(scope *authority.Permissions, main string) bool 
 
 // inMain returns what a resource or pattern in the accepted worktree stands for in the main working tree.
 func (s *subject) inMain(text string) (counterpart string, ok bool) {
-	rest, ok := strings.CutPrefix(text, "file:"+s.worktree.Worktree)
-	if s.worktree == (forecast.Paths{}) || !ok || rest != "" && rest[0] != '/' {
-		return "", false
-	}
-	return "file:" + s.worktree.Main + rest, true
+	return moveFile(text, s.worktree.Worktree, s.worktree.Main)
 }
 
-// withCounterparts adds, for each changed path in the action's worktree, the same path in the main working tree.
+// inMainFolded is inMain for selectors, which take a path in any case.
+func (s *subject) inMainFolded(text string) (counterpart string, ok bool) {
+	if s.worktree.Worktree == "" {
+		return "", false
+	}
+	return moveFile(strings.ToLower(text), strings.ToLower(s.worktree.Worktree), s.worktree.Main)
+}
+
+// moveFile replaces the folder from, if it is set and a file's resource or pattern is in it.
+func moveFile(text, from, to string) (moved string, ok bool) {
+	rest, ok := strings.CutPrefix(text, "file:"+from)
+	if from == "" || !ok || rest != "" && rest[0] != '/' {
+		return "", false
+	}
+	return "file:" + to + rest, true
+}
+
+// withCounterparts adds, for each changed path in the action's worktree in any case, the same path in the main working tree.
 func (a *action) withCounterparts(changed []string) []string {
 	if a.Worktree == "" {
 		return changed
 	}
-	all := slices.Clone(changed)
+	all, worktree := slices.Clone(changed), strings.ToLower(a.Worktree)+"/"
 	for _, entry := range changed {
 		file := strings.TrimPrefix(entry, "file:")
 		if !path.IsAbs(file) {
 			file = strings.TrimPrefix(a.Resource, "file:") + "/" + entry
 		}
-		if rest, ok := strings.CutPrefix(path.Clean(file), a.Worktree+"/"); ok {
+		if rest, ok := strings.CutPrefix(strings.ToLower(path.Clean(file)), worktree); ok {
 			all = append(all, a.Main+"/"+rest)
 		}
 	}

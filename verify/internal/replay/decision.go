@@ -14,15 +14,15 @@ func applyDecision(t *Tenant, r *Record, who caller) error {
 	if err := t.noteDetails(r); err != nil || r.requested == nil {
 		return err
 	}
-	if t.older().foldsURLsOnly {
-		r.requested.subject.KeepFoldedOnly()
-	}
 	m, err := t.runningMission(r.Mission)
 	if err != nil {
 		return err
 	}
-	if err := first(m.checkMember(who), bindExecutor(who, &r.requested.Executor)); err != nil {
+	if err := first(m.checkMember(who), bindExecutor(who, &r.requested.Executor), r.requested.acceptWorktree(m.contract.Scope)); err != nil {
 		return err
+	}
+	if t.older().foldsURLsOnly {
+		r.requested.subject.KeepFoldedOnly()
 	}
 	r.requested.recognizeModelCall(t, m)
 	if err := first(checkHead(t, r, m, who), checkMissionReady(t, m), checkEffects(t, r.requested, m), checkAuthority(t, r.requested, m, who)); err != nil {

@@ -44,7 +44,7 @@ func checkExemptions(r *Record, m *missionState, s *step) error {
 		a.exempt = true
 		return nil
 	}
-	rest := &requestedAction{Stakes: a.Stakes, action: a.action, assessment: *remaining}
+	rest := &requestedAction{Stakes: a.Stakes, action: a.action, assessment: *remaining, worktree: a.worktree}
 	if err := first(rest.describe(claimed.RestBP), rest.subject.Cost.Merge(s.MinCost, false)); err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ type requestedAction struct {
 	subject mission.Subject
 	// call is set for a model call, once its mission is known.
 	call *dayAndModel
+	// worktree is set once the contract is found to allow the one in the stakes.
+	worktree *worktree
 	// needsScope is what a scope must cover, the resource first.
 	needsScope []mission.Pattern
 	// needsPrincipal is set once the contract's approval scope is found to call for the principal.
@@ -127,12 +129,12 @@ func (a *requestedAction) findResources() error {
 		return err
 	}
 	exec, s := a.action.Class == "exec", &a.subject
-	a.resource, s.Named = resource, resource.Spellings()
+	a.resource, s.Named = resource, a.worktree.spellings(resource)
 	if !exec && a.assessment.has("write", "delete") {
 		s.Written = append(s.Written, s.Named...)
 	}
 	resource.ReadOnly = !slices.ContainsFunc(s.Effects, func(effect string) bool { return effect != "read" && (effect != "network" || !exec) })
-	a.needsScope = append(a.needsScope, resource)
+	a.needsScope = []mission.Pattern{resource}
 	if exec && s.Opaque {
 		a.needsScope = append(a.needsScope, everywhere.Patterns...)
 	}
@@ -144,7 +146,7 @@ func (a *requestedAction) findResources() error {
 		if target.Access != "read" {
 			a.needsScope = append(a.needsScope, pattern)
 		}
-		spellings := pattern.Spellings()
+		spellings := a.worktree.spellings(pattern)
 		if target.Tail != "" {
 			tail, err := mission.ParsePattern(target.Tail)
 			if err != nil {
