@@ -24,6 +24,7 @@ const (
 type failure struct{ error }
 
 func main() {
+	relaxTimers()
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, release) // a second signal ends the process at once
 	go paceCollector(ctx)
