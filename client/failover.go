@@ -63,7 +63,7 @@ type failover[T any] struct {
 	client   *Client
 	first    int // the node that was preferred at the start
 	deadline time.Time
-	ended    chan attempt[T]
+	ended    chan *attempt[T]
 	pending  map[int]bool
 
 	// A node without a quorum takes seconds to say so. Retrying it with less time left would
@@ -80,7 +80,7 @@ func failOver[T any](ctx context.Context, c *Client, request call[T]) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+request.wait)
 	defer cancel()
 	n := len(c.endpoints)
-	f := &failover[T]{call: request, client: c, first: int(c.preferred.Load()), ended: make(chan attempt[T], n), pending: map[int]bool{},
+	f := &failover[T]{call: request, client: c, first: int(c.preferred.Load()), ended: make(chan *attempt[T], n), pending: map[int]bool{},
 		timeNeeded: make([]time.Duration, n), attemptTimeout: c.config.AttemptTimeout}
 	f.deadline, _ = ctx.Deadline()
 	for backoff := minBackoff; !f.over && ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
@@ -118,7 +118,7 @@ func (f *failover[T]) start(ctx context.Context, at int) {
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout+f.wait)
 		defer cancel()
-		a, began := attempt[T]{at: at}, time.Now()
+		a, began := &attempt[T]{at: at}, time.Now()
 		if a.result, a.err = f.try(ctx, f.client.endpoints[at]); ctx.Err() == nil {
 			a.took = min(time.Since(began), timeout)
 		}
@@ -185,7 +185,7 @@ func (f *failover[T]) pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (f *failover[T]) collect(ctx context.Context, a attempt[T]) {
+func (f *failover[T]) collect(ctx context.Context, a *attempt[T]) {
 	delete(f.pending, a.at)
 	if f.finished {
 		if f.discard != nil && a.err == nil {
