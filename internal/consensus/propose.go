@@ -49,8 +49,15 @@ func (n *Node) Propose(ctx context.Context, entry []byte) (any, error) {
 func (n *Node) Barrier(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, n.config.RequestTimeout)
 	defer cancel()
+	n.Hurry() // a follower may be waiting to serve a read
 	return n.await(ctx, func() raft.Future { return n.raft.Barrier(n.config.RequestTimeout) })
 }
+
+// SetSpares names the followers that may get their entries a little late, several at a time.
+func (n *Node) SetSpares(ids []string) { n.transport.SetSpares(ids) }
+
+// Hurry has the spares get the entries so far, and the next one, without delay.
+func (n *Node) Hurry() { n.transport.Hurry() }
 
 // Snapshot takes a snapshot now and trims the log, unless nothing has been
 // applied since the node started.

@@ -85,6 +85,7 @@ func (n *Node) connect(watchdog disk.Watchdog) {
 			return peers.Cosign.Call(ctx, n.peers, peer, request)
 		},
 		Certified: func(note string) { n.history.Certified(note) },
+		Spares:    n.raft.SetSpares,
 		Diverged:  func(err error) { n.history.Diverged(err) },
 		Fatal:     n.fatal,
 	})

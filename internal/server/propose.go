@@ -119,6 +119,9 @@ func (l *leader) commitBatch(ctx context.Context, batch []*proposal) {
 	for i, p := range batch {
 		items[i] = p.item
 	}
+	if batch[0].urgent { // running commands wait for a cancellation at every node
+		l.raft.Hurry()
+	}
 	applied, err := l.commit(ctx, items)
 	for i, p := range batch {
 		switch {

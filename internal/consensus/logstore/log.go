@@ -10,7 +10,7 @@ import (
 
 // recent holds the newest entries written, by index modulo its length. Raft reads
 // each back several times: for every follower, and to apply it.
-type recent [8]raft.Log
+type recent [32]raft.Log
 
 func (r *recent) slot(index uint64) *raft.Log { return &r[index%uint64(len(r))] }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/internal/consensus/highwater"
+	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/transport"
 )
 
@@ -31,6 +32,7 @@ type Transport struct {
 	raft    atomic.Pointer[raft.Raft]
 	inbound chan raft.RPC
 	guard   Guard
+	pacing  watch.Value[pacing]
 
 	mu        sync.Mutex
 	committed highwater.Position
@@ -84,6 +86,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		if err == nil {
 			if response.Success {
 				t.appended(id, target, request)
+				t.pause(id, request)
 			}
 			return nil
 		}

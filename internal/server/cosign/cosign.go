@@ -56,6 +56,8 @@ type Config struct {
 	Ask func(ctx context.Context, peer string, request Request) (Response, error)
 	// Certified is given each new certificate, before any caller is.
 	Certified func(note string)
+	// Spares is told which voters each new certificate did not need.
+	Spares func(ids []string)
 	// Diverged is told that the majority has another journal.
 	Diverged func(error)
 	// Fatal stops the node.
@@ -224,6 +226,13 @@ func (c *Cosigner) count(r *round, id string, response Response) {
 		return
 	}
 	c.Certified(note)
+	var spares []string
+	for _, node := range r.head.Roster.Nodes {
+		if signatures[node.ID] == nil {
+			spares = append(spares, node.ID)
+		}
+	}
+	c.Spares(spares)
 	c.certified.Update(func(latest **Certificate) bool {
 		if (*latest).covers(theirs.Size) {
 			return false

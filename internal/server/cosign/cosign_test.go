@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,6 +49,7 @@ func cluster(roots string) (nodes map[string]*Cosigner, faults chan string) {
 				return nodes[peer].Answer(ctx, request)
 			},
 			Certified: func(string) {},
+			Spares:    func([]string) {},
 			Diverged:  func(error) { faults <- id },
 		})
 	}
@@ -89,6 +91,20 @@ func TestCertify(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheVotersThatDidNotSignAreSpares(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		nodes, _ := cluster("a-a-a")
+		var spares []string
+		nodes["n1"].Spares = func(ids []string) { spares = ids }
+		nodes["n1"].Want(7)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if nodes["n1"].Run(ctx); !slices.Equal(spares, []string{"n2", "n4"}) {
+			t.Errorf("the spares are %v", spares)
+		}
+	})
 }
 
 func TestMinorityStopsNobody(t *testing.T) {
