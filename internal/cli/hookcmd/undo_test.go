@@ -213,6 +213,34 @@ func TestCallThatNeverRanIsNotCreditedWithLaterWork(t *testing.T) {
 	}
 }
 
+func TestPatchThatRemovesAndWritesIsUndone(t *testing.T) {
+	t.Parallel()
+	if !installed("git") {
+		t.Skip("it needs git")
+	}
+	r := newRepository(t, testcluster.Start(t, testcluster.Options{Nodes: 1}))
+	patch := func(body string) event {
+		return r.call("codex", "apply_patch", fields{"command": "*** Begin Patch\n" + body + "\n*** End Patch\n"})
+	}
+	r.shell("echo kept >kept; git add kept; git commit -qm kept kept")
+	for script, body := range map[string]string{
+		"mv kept moved":                 "*** Update File: kept\n*** Move to: moved",
+		"rm notes.txt; echo new >added": "*** Delete File: notes.txt\n*** Add File: added\n+new",
+	} {
+		before, call := r.state(), patch(body)
+		r.start(r.inApp(r.hook(call)))("")
+		r.shell(script)
+		r.start(r.inApp(r.hook(call.as("PostToolUse", fields{"tool_response": "Success."}))))("")
+		if out := r.must(r.inApp(r.command("undo", "--yes"))); r.state() != before {
+			t.Fatalf("%s is not undone by:\n%s", script, out)
+		}
+	}
+	// Only the stakes of the edit show that it changes the hook's settings.
+	r.shell("mkdir -p .gemini; echo {} >shared.json; ln -s ../shared.json .gemini/settings.json")
+	r.start(r.inApp(r.hook(patch("*** Add File: shared.json\n+x"))))("APPROVAL_REQUIRED")
+	r.start(r.inApp(r.hook(patch("*** Delete File: kept\n*** Add File: shared.json\n+y"))))("APPROVAL_REQUIRED")
+}
+
 func TestUndoFromAFolderThatWasDeleted(t *testing.T) {
 	t.Parallel()
 	if !installed("git") {

@@ -35,6 +35,8 @@ type request struct {
 	input   *string
 	leaseMS int64
 	toolOn  toolOn
+	// removed are the files that a patch deletes or moves away.
+	removed []string
 }
 
 // A toolOn lists what an MCP tool whose server is in doubt could be, given a rule's pattern for the server.
@@ -112,7 +114,7 @@ func (c *call) remove(name string) {
 	if info, err := os.Lstat(joinUncleaned(c.dir, name)); err == nil && info.IsDir() {
 		command = "rm -r -- "
 	}
-	c.shell("", command+strings.Join(c.removalArgs(name), " "), leaseMS)
+	c.shell("", command+c.quoted(c.removalPaths(name)), leaseMS)
 }
 
 func (c *call) read(name string) { c.readFrom(c.dir, name) }

@@ -93,7 +93,7 @@ func (g *Governor) workspace(e *Event, requests []request) *permit.Workspace {
 	for _, r := range requests {
 		switch path := strings.TrimPrefix(r.Resource, "file:"); r.Class {
 		case contract.ClassExec:
-			w.Dir = path
+			w.Dir, w.Removed = path, r.removed
 		case contract.ClassFileWrite:
 			w.Files = append(w.Files, path)
 		}

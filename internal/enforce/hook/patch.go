@@ -24,11 +24,13 @@ func (c *call) patch(text string) {
 	var removed []string
 	for _, h := range hunks {
 		if h.deletes || h.moveTo != "" {
-			removed = append(removed, c.removalArgs(h.path)...)
+			removed = append(removed, c.removalPaths(h.path)...)
 		}
 	}
 	if len(removed) > 0 {
-		c.shell("", "rm -- "+strings.Join(removed, " "), leaseMS)
+		if c.shell("", "rm -- "+c.quoted(removed), leaseMS); c.err == nil {
+			c.requests[len(c.requests)-1].removed = removed
+		}
 	}
 	for _, h := range hunks {
 		switch {
@@ -41,18 +43,27 @@ func (c *call) patch(text string) {
 	}
 }
 
-// removalArgs follows links only as far as the folder: rm removes the link, not its target.
-func (c *call) removalArgs(name string) (args []string) {
+// removalPaths follows links only as far as the folder: rm removes the link, not its target.
+func (c *call) removalPaths(name string) (paths []string) {
 	dir, base := filepath.Split(name)
 	if slices.Contains([]string{"", ".", ".."}, base) {
 		c.failf("%.200q is not a file's name", name)
 	}
 	for _, folder := range c.files(c.dir, dir+".") {
-		quoted, err := syntax.Quote(filepath.Join(strings.TrimPrefix(folder, "file:"), base), syntax.LangBash)
-		c.fail(err)
-		args = append(args, quoted)
+		paths = append(paths, filepath.Join(strings.TrimPrefix(folder, "file:"), base))
 	}
-	return args
+	return paths
+}
+
+// quoted returns words as the arguments of a command line.
+func (c *call) quoted(words []string) string {
+	args := make([]string, len(words))
+	for i, word := range words {
+		var err error
+		args[i], err = syntax.Quote(word, syntax.LangBash)
+		c.fail(err)
+	}
+	return strings.Join(args, " ")
 }
 
 // hunks treats any line that looks like a header as one. Codex allows space

@@ -31,6 +31,8 @@ type Workspace struct {
 	// Dir is the working directory, and Files are the real paths of the files that the call edits.
 	Dir   string
 	Files []string
+	// Removed are the files that a call which edits Files also removes, with a command line.
+	Removed []string
 	// Store is the folder of the restore points. If it is empty, none is saved.
 	Store   string
 	Session string
@@ -47,10 +49,11 @@ type Workspace struct {
 	// preview says that the restore point is only supposed.
 	preview bool
 	summary string
-	// stakes are those of an action that may change the workspace, and hold until Finish.
-	stakes  *forecast.Stakes
-	saved   *savedPoint
-	running string
+	// stakes are those of the command line measuredLine, or without one of all the edits. They hold until Finish.
+	stakes       *forecast.Stakes
+	measuredLine string
+	saved        *savedPoint
+	running      string
 }
 
 // Changing is the part of a workspace that a running action's restore point covers.
@@ -84,7 +87,11 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 	if !isLine && !isEdit && action.Class != contract.ClassTool {
 		return nil
 	}
-	if w.stakes != nil {
+	line := ""
+	if isLine {
+		line = *input
+	}
+	if w.stakes != nil && w.measuredLine == line {
 		return w.stakes
 	}
 	dir, err := w.View.Resolve(w.Dir)
@@ -122,12 +129,17 @@ func (w *Workspace) measure(ctx context.Context, action api.Action, input *strin
 		measured.RestorePoint = w.saved.digest()
 	}
 	measured.Paths.Isolated = w.Isolated
-	w.stakes = &measured
+	w.stakes, w.measuredLine = &measured, line
 	return w.stakes
 }
 
+// save makes one restore point for all the actions of a call.
 func (w *Workspace) save(ctx context.Context, place *stakes.Place, summary string) {
-	if w.saved, w.summary = nil, summary; w.Store == "" {
+	if w.saved != nil {
+		place.Saved = w.saved
+		return
+	}
+	if w.summary = summary; w.Store == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, saveTimeout, fmt.Errorf("it took more than %s", saveTimeout))
@@ -175,7 +187,11 @@ func (w *Workspace) savePoint(ctx context.Context, place *stakes.Place) (_ *save
 	if root := s.workspace.Root; len(w.Files) == 0 && (root == "/" || root == home && place.Paths.Home != "" && s.workspace.Repository == nil) {
 		return nil, nil //nolint:nilnil // these are not a project's folders, and are not to be copied
 	}
-	if s.scan, err = s.workspace.Scan(ctx, w.Files...); err != nil || len(w.Files) > 0 && len(s.scan.Outside) == len(w.Files) {
+	named := w.Files
+	if len(named) > 0 {
+		named = slices.Concat(named, w.Removed)
+	}
+	if s.scan, err = s.workspace.Scan(ctx, named...); err != nil || len(named) > 0 && len(s.scan.Outside) == len(named) {
 		return nil, err
 	}
 	if len(w.Files) == 0 {
