@@ -19,6 +19,8 @@ type Bounds struct {
 	// Scopes has the mission's scope, and those of the grant and the delegation
 	// if they exist. An action must be inside each.
 	Scopes [][]string
+	// Paths are those that InWorktree was given.
+	Paths forecast.Paths
 	// delegated says that the last scope is a delegation's.
 	delegated bool
 }
@@ -56,6 +58,7 @@ func ReadBounds(ctx context.Context, agent *client.Client, missionID string) (Bo
 
 // InWorktree returns b with the mission's and the delegation's scopes extended to the worktree among a runner's paths, as the cluster extends them.
 func (b Bounds) InWorktree(paths forecast.Paths) Bounds {
+	b.Paths = paths
 	extended := inWorktree(b.Mission.Mission.ResourceScope, paths)
 	b.Mission.Mission.ResourceScope, b.Scopes = extended, append([][]string{extended}, b.Scopes[min(1, len(b.Scopes)):]...)
 	if last := len(b.Scopes) - 1; b.delegated {

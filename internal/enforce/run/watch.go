@@ -10,7 +10,6 @@ import (
 
 	"github.com/cain42/cain/internal/enforce/confine"
 	"github.com/cain42/cain/internal/enforce/permit"
-	"github.com/cain42/cain/internal/enforce/stakes"
 )
 
 // watchInterval is how often the bounds are read. A cancellation does not wait for it: the lease has its own watch.
@@ -35,14 +34,17 @@ func (s *Sandbox) watch(ctx context.Context, stop func(error)) {
 			continue
 		}
 		isNew := next.Mission.Seq > seq
-		if isNew {
-			seq, next = next.Mission.Seq, next.InWorktree(stakes.At(s.Dir).Paths)
-		}
-		if isNew && s.layout.Outdated(&next.Mission.Mission) || takesFiles(s.bounds.Scopes[1:], next.Scopes[1:]) {
+		if seq = max(seq, next.Mission.Seq); s.narrowed(next, isNew) {
 			stop(ErrNarrowed)
 			return
 		}
 	}
+}
+
+// narrowed reports whether bounds that were just read allow fewer files than the sandbox does.
+func (s *Sandbox) narrowed(next permit.Bounds, newVersion bool) bool {
+	next = next.InWorktree(s.bounds.Paths)
+	return newVersion && s.layout.Outdated(&next.Mission.Mission) || takesFiles(s.bounds.Scopes[1:], next.Scopes[1:])
 }
 
 // guard keeps the files protected when they are replaced from outside. The new one is open
