@@ -15,12 +15,17 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/enforce/gateway"
+	"github.com/cain42/cain/internal/util/inflight"
 )
 
 // Path is where the gateway serves streamable HTTP.
 const Path = "/mcp"
 
-const listTimeout = 30 * time.Second
+const (
+	listTimeout = 30 * time.Second
+	// maxBytesInFlight bounds the clients' messages that await a decision or an answer.
+	maxBytesInFlight = 4 * maxClientBytes
+)
 
 // An Upstream is a streamable-HTTP server, and how it is offered.
 type Upstream struct {
@@ -33,6 +38,7 @@ type proxy struct {
 	relay
 	Upstream
 	transport *http.Transport
+	bodies    *inflight.Bodies
 	// callers is nil if the gateway acts as the agent.
 	callers *gateway.Callers
 }
@@ -42,6 +48,7 @@ func (g *Gateway) ServeHTTPOn(ctx context.Context, listener *gateway.Listener, u
 	closing, stopWaiting := context.WithCancel(context.Background())
 	defer stopWaiting()
 	p := &proxy{relay: relay{Gateway: g, table: newTable(), closing: closing}, Upstream: upstream, transport: http.DefaultTransport.(*http.Transport).Clone()}
+	p.bodies = inflight.New(inflight.Config{Bytes: maxBytesInFlight, Exceeded: func(string) {}}).Bodies
 	p.transport.DisableCompression = true // a compressor would hold events back
 	defer p.transport.CloseIdleConnections()
 	service := gateway.Service{Handler: p, Refuse: writeRefusal, Cluster: cmp.Or(g.Executor, g.Agent), Metrics: &gateway.Metrics{}}
@@ -125,11 +132,16 @@ type exchange struct {
 }
 
 func (x *exchange) post() {
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.req.Body, maxClientBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	body, release, err := x.bodies.Read(x.w, x.req, maxClientBytes)
+	defer release()
+	switch {
+	case errors.Is(err, inflight.ErrTooLarge):
 		x.refuse(x.w, http.StatusRequestEntityTooLarge, tooLarge())
 		return
-	} else if err != nil {
+	case errors.Is(err, inflight.ErrFull):
+		x.refuse(x.w, http.StatusServiceUnavailable, refusal(codeInternal, nil, errors.New("too many large messages are in flight; try again")))
+		return
+	case err != nil:
 		x.refuse(x.w, http.StatusBadRequest, refusal(codeParse, nil, errors.New("its body was cut short")))
 		return
 	}

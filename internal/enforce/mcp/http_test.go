@@ -15,7 +15,7 @@ func TestHTTP(t *testing.T) {
 	runScenarios(t, map[string]func(*fixture){
 		"cannot be bypassed": cannotBeBypassed, "headers": headers, "events are not held": eventsAreNotHeld, "bad replies": badReplies,
 		"resumed": resumedStream, "stopped while broken": stoppedWhileBroken, "stopped": stoppedStream,
-		"disconnect": disconnect, "cancelled while waiting": cancelledWhileWaitingHTTP,
+		"disconnect": disconnect, "cancelled while waiting": cancelledWhileWaitingHTTP, "large messages": largeMessages,
 	})
 }
 
@@ -278,4 +278,21 @@ func cancelledWhileWaitingHTTP(f *fixture) {
 	must(f.alice.ApproveAction(f.Context(), request))
 	s.nothingPassed()
 	f.outcomes()
+}
+
+func largeMessages(f *fixture) {
+	s := f.httpFixture()
+	large := `{"method":"notifications/note","params":{"text":"` + strings.Repeat("x", maxClientBytes-100) + `"}}`
+	for held := 0; held <= maxBytesInFlight+2*maxClientBytes; held += len(large) {
+		select {
+		case <-s.requests: // the server leaves it unanswered
+		case refused := <-s.post(large):
+			if contains(f.T, refused.all(), "too many large messages"); refused.StatusCode != http.StatusServiceUnavailable || held == 0 {
+				f.Fatalf("status %d with %d bytes held", refused.StatusCode, held)
+			}
+			s.nothingPassed() // a small one still does
+			return
+		}
+	}
+	f.Fatal("the gateway holds any number of large messages")
 }
