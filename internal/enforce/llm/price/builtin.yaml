@@ -8,6 +8,7 @@
 #
 # Where they disagree, or a rise has been announced, the table has the dearer figure.
 # A tier that neither source prices is left out, so a request for it is refused.
+# Audio is refused for an entry without audio_input, so every Gemini entry has that rate.
 
 x-openai: &openai {context: 1050000, max_output: 128000, search: $0.01, tiers: {flex: 0.5, priority: 2}}
 x-openai-400k: &openai-400k {context: 400000, max_output: 128000, search: $0.01}
@@ -79,16 +80,20 @@ models:
   anthropic/claude-haiku-4-5: {input: $1, output: $5, cache_read: $0.10, context: 200000, max_output: 64000} # catwalk
 
   # These two have their rates from after the introductory half price, which ends on 30 November and 31 December 2026.
-  gemini/gemini-4-argon: {<<: *gemini-3, input: $4, output: $20, cache_read: $0.20, audio_cache_read: $0.20}
-  gemini/gemini-3.8-flash: {<<: *gemini-3, input: $1.50, output: $7.50, cache_read: $0.15, audio_cache_read: $0.15}
-  gemini/gemini-3.5-flash: {<<: *gemini, input: $1.50, output: $9, cache_read: $0.15, search: $0.014}
-  gemini/gemini-3.5-flash-lite: {<<: *gemini-3, input: $0.30, output: $2.50, cache_read: $0.03}
+  gemini/gemini-4-argon: {<<: *gemini-3, input: $4, output: $20, cache_read: $0.20, audio_cache_read: $0.20,
+    audio_input: $4}
+  gemini/gemini-3.8-flash: {<<: *gemini-3, input: $1.50, output: $7.50, cache_read: $0.15, audio_cache_read: $0.15,
+    audio_input: $1.50}
+  gemini/gemini-3.5-flash: {<<: *gemini, input: $1.50, output: $9, cache_read: $0.15, search: $0.014,
+    audio_input: $1.50}
+  gemini/gemini-3.5-flash-lite: {<<: *gemini-3, input: $0.30, output: $2.50, cache_read: $0.03,
+    audio_input: $0.30}
   gemini/gemini-3.1-pro-preview: {<<: *gemini-3, input: $2, output: $12, cache_read: $0.20,
-    long_context: {above: 200000, input: $4, output: $18}}
+    long_context: {above: 200000, input: $4, output: $18}, audio_input: $2}
   gemini/gemini-3-flash-preview: {<<: *gemini-3, input: $0.50, output: $3, cache_read: $0.05,
     audio_input: $1, audio_cache_read: $0.10}
   gemini/gemini-2.5-pro: {<<: *gemini, input: $1.25, output: $10, cache_read: $0.125, search_per_prompt: $0.035,
-    long_context: {above: 200000, input: $2.50, output: $15}}
+    long_context: {above: 200000, input: $2.50, output: $15}, audio_input: $1.25}
   gemini/gemini-2.5-flash: {<<: *gemini, input: $0.30, output: $2.50, cache_read: $0.03, audio_input: $1,
     search_per_prompt: $0.035}
   gemini/gemini-2.5-flash-lite: {<<: *gemini, input: $0.10, output: $0.40, cache_read: $0.01,

@@ -14,7 +14,7 @@ const million = 1_000_000
 
 // Cost returns the price of a call to a model, named PROVIDER/MODEL, in millionths of a dollar.
 //
-// If the usage names a model, tier or region that has no price, Cost returns an error, and with it
+// If the usage has a model, tier, region or kind of token that has no price, Cost returns an error, and with it
 // the amount at the called model's dearest factors. The caller should then charge that or its hold,
 // whichever is more.
 func (t *Table) Cost(model string, u Usage) (micros int64, err error) {
@@ -42,6 +42,9 @@ func (t *Table) Cost(model string, u Usage) (micros int64, err error) {
 			rates = m.longRates
 		}
 		for kind, count := range part.Counts {
+			if count > 0 && m.lacks(Kind(kind)) {
+				err = m.missingRate(Kind(kind))
+			}
 			factor := tier
 			// Most of Gemini's models give no flex discount on cache reads.
 			if read := Kind(kind) == CacheRead || Kind(kind) == AudioCacheRead; read && strings.HasPrefix(m.Name, "gemini/") {
@@ -62,12 +65,30 @@ func (m *Model) Check(b Bound) error {
 	if _, known := m.regionFactor(b.Region); !known {
 		return fmt.Errorf("the price table has no region %.40q for %s; add it under regions in a price file", b.Region, m.Name)
 	}
-	for _, kind := range []Kind{AudioOutput, ImageOutput} {
-		if b.allows(kind) && !m.produces(kind) {
-			return fmt.Errorf("the price table has no %s rate for %s; add one in a price file", rateKeys[kind], m.Name)
+	for kind, asked := range [kinds]bool{AudioInput: b.CarriesAudio, AudioOutput: b.AudioOutput, ImageOutput: b.ImageOutput} {
+		if asked && m.lacks(Kind(kind)) {
+			return m.missingRate(Kind(kind))
 		}
 	}
 	return nil
+}
+
+// lacks reports whether the table omits a rate that no other can stand for: these can be many times those of text.
+func (m *Model) lacks(kind Kind) bool {
+	switch kind {
+	case AudioInput, AudioCacheRead:
+		return !m.hasAudioInput
+	case AudioOutput, ImageOutput:
+		return !m.produces(kind)
+	}
+	return false
+}
+
+func (m *Model) missingRate(kind Kind) error {
+	if kind == AudioCacheRead {
+		kind = AudioInput
+	}
+	return fmt.Errorf("the price table has no %s rate for %s; add one in a price file", rateKeys[kind], m.Name)
 }
 
 // produces reports whether the table gives the model a rate for AudioOutput or ImageOutput.

@@ -39,7 +39,8 @@ func TestCost(t *testing.T) {
 		{"just over a micro", "openai/tiny", Usage{Parts: one(Counts{Input: 1_000_001})}, 2},
 		{"omitted cache read", "openai/plain", Usage{Parts: one(Counts{CacheRead: 1000})}, 1000},
 		{"omitted cache writes", "openai/plain", Usage{Parts: one(Counts{CacheWrite: 1000, CacheWrite1h: 10})}, 1250 + 25},
-		{"omitted modalities", "openai/plain", Usage{Parts: one(Counts{AudioInput: 1, AudioCacheRead: 10, ImageInput: 100, AudioOutput: 1000, ImageOutput: 10000})}, 111 + 44000},
+		{"omitted image input", "openai/plain", Usage{Parts: one(Counts{ImageInput: 100})}, 100},
+		{"omitted audio cache read", "openai/full", Usage{Parts: one(Counts{AudioCacheRead: 10})}, 320},
 		{"omitted search", "openai/plain", Usage{Searches: 2}, 20_000},
 		{"omitted flex", "openai/plain", Usage{Parts: one(Counts{Input: 100}), Tier: "flex"}, 100},
 		{"audio", "openai/full", Usage{Parts: one(Counts{AudioInput: 10, AudioOutput: 100})}, 320 + 6400},
@@ -73,6 +74,10 @@ func TestWhatHasNoPriceIsNeverFree(t *testing.T) {
 	for want, u := range map[int64]Usage{
 		3000: {Parts: one(Counts{Input: 100}), Tier: "secret"},
 		550:  {Parts: one(Counts{Input: 100}), Region: "secret"},
+		5:    {Parts: one(Counts{AudioInput: 1})},
+		10:   {Parts: one(Counts{AudioCacheRead: 2})},
+		25:   {Parts: one(Counts{AudioOutput: 1})},
+		50:   {Parts: one(Counts{ImageOutput: 2})},
 		500:  {Parts: []Part{{Model: "secret", Counts: Counts{Input: 100}}}},
 	} {
 		if got, err := table.Cost("anthropic/large", u); got != want || err == nil || strings.Contains(err.Error(), "secret") {
@@ -80,9 +85,17 @@ func TestWhatHasNoPriceIsNeverFree(t *testing.T) {
 		}
 	}
 	m, _ := table.Lookup("openai/plain")
-	for _, b := range []Bound{{Tier: "priority"}, {Region: "us"}, {AudioOutput: true}, {ImageOutput: true}} {
+	for _, b := range []Bound{{Tier: "priority"}, {Region: "us"}, {AudioInput: true, CarriesAudio: true}, {AudioOutput: true}, {ImageOutput: true}} {
 		if micros, _ := m.Worst(b); m.Check(b) == nil || micros != contract.Unlimited {
 			t.Errorf("%+v passes the check, or is held at %d", b, micros)
+		}
+	}
+}
+
+func TestBuiltinGeminiModelsTakeAudio(t *testing.T) {
+	for name, m := range Builtin().models {
+		if err := m.Check(Bound{CarriesAudio: true}); strings.HasPrefix(name, "gemini/") && err != nil {
+			t.Error(err)
 		}
 	}
 }
@@ -142,7 +155,7 @@ func checkWorst(t *testing.T, table *Table, name string, random *rand.Rand) {
 	}
 	inputs, outputs := []Kind{Input, CacheRead}, []Kind{Output}
 	for kind, can := range []bool{CacheWrite: b.CacheWrite || b.CacheWrite1h, CacheWrite1h: b.CacheWrite1h,
-		AudioInput: b.AudioInput, AudioCacheRead: b.AudioInput, ImageInput: b.ImageInput} {
+		AudioInput: b.AudioInput && m.hasAudioInput, AudioCacheRead: b.AudioInput && m.hasAudioInput, ImageInput: b.ImageInput} {
 		if can {
 			inputs = append(inputs, Kind(kind))
 		}

@@ -63,6 +63,7 @@ func readModel(name string, node *yamlfile.Node) *Model {
 		Name:           name,
 		Context:        yamlfile.Value(fields["context"], parseTokens, 0),
 		rates:          readRates(name, fields),
+		hasAudioInput:  fields[rateKeys[AudioInput]] != nil,
 		hasAudioOutput: fields[rateKeys[AudioOutput]] != nil,
 		hasImageOutput: fields[rateKeys[ImageOutput]] != nil,
 		tiers:          readFactors(fields["tiers"], tierName),

@@ -49,7 +49,7 @@ func TestDigestFollowsMeaning(t *testing.T) {
 	changes := []string{"search: $0.02", "search_per_prompt: $0.02", "tiers: {flex: 0.5}", "tiers: {fast: 2}", "regions: {us: 2}",
 		"long_context: {above: 10, input: $2, output: $4}", "long_context: {above: 11, input: $2, output: $4}",
 		"long_context: {above: 11, input: $2, output: $5}", "audio_output: $4", "image_output: $4",
-		"cache_write_1h: $9", "audio_input: $9", "audio_cache_read: $9", "image_input: $9"}
+		"cache_write_1h: $9", "audio_input: $9", "audio_input: $1", "audio_cache_read: $9", "image_input: $9"}
 	for _, change := range changes {
 		seen[mustLoad(t, strings.Replace(example, "}", ", "+change+"}", 1)).Digest()] = true
 	}

@@ -25,6 +25,7 @@ type Model struct {
 
 	rates, longRates rates
 	longAbove        int64 // input tokens; 0 if the rates are flat
+	hasAudioInput    bool
 	hasAudioOutput   bool
 	hasImageOutput   bool
 	search           int64 // micros for each
@@ -82,8 +83,8 @@ func newTable(models map[string]*Model) *Table {
 	for _, name := range slices.Sorted(maps.Keys(models)) {
 		m := models[name]
 		// fmt prints maps in the order of their keys.
-		fmt.Fprintf(hash, "%q %d %d %d %d %d %t %t %d %t %#v %#v\n", name, m.Context, m.MaxOutput,
-			m.rates, m.longAbove, m.longRates, m.hasAudioOutput, m.hasImageOutput, m.search, m.searchPerPrompt, m.tiers, m.regions)
+		fmt.Fprintf(hash, "%q %d %d %d %d %d %t %t %t %d %t %#v %#v\n", name, m.Context, m.MaxOutput,
+			m.rates, m.longAbove, m.longRates, m.hasAudioInput, m.hasAudioOutput, m.hasImageOutput, m.search, m.searchPerPrompt, m.tiers, m.regions)
 	}
 	return &Table{models, hex.EncodeToString(hash.Sum(nil))}
 }

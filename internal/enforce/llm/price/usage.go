@@ -59,6 +59,8 @@ type Bound struct {
 	CacheWrite, CacheWrite1h bool
 	AudioInput, ImageInput   bool
 	AudioOutput, ImageOutput bool
+	// CarriesAudio says that AudioInput is certain, and not only what a file or stored state might hold.
+	CarriesAudio bool
 
 	// As in Usage, or Auto. The provider may always fall back to the standard ones.
 	Tier, Region string

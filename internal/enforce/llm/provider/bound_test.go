@@ -181,6 +181,29 @@ func TestOutputAndRates(t *testing.T) {
 	}
 }
 
+func TestAudioNeedsItsOwnRate(t *testing.T) {
+	const rates = "input: $1.00, output: $4.00, context: 128000, max_output: 16384"
+	without, with := priced(t, rates), priced(t, rates+", audio_input: $32")
+	for _, c := range []struct {
+		path, members string
+		audio         bool
+	}{
+		{chatPath, `"messages":[{"content":[{"type":"input_audio"}]}]`, true},
+		{chatPath, `"messages":[{"audio":{"id":"a"}}]`, true},
+		{responsesPath, `"input":[{"content":[{"type":"input_audio"}]}]`, true},
+		{geminiPath, `"contents":[{"parts":[{"inline_data":{"mime_type":"Audio/wav"}}]}]`, true},
+		{geminiPath, `"contents":[{"parts":[{"fileData":{"mimeType":"video/mp4"}}]}]`, true},
+		{geminiPath, `"contents":[{"parts":[{"functionResponse":{"parts":[{"inlineData":{"mimeType":"audio/mp3"}}]}}]}]`, true},
+		{geminiPath, `"contents":[{"parts":[{"inlineData":{"mimeType":"image/png"}}]}]`, false},
+		{responsesPath, `"previous_response_id":"a"`, false},
+	} {
+		r := mustParse(t, c.path, bodyFor(c.path, c.members))
+		if err := without.Check(r.Bound(without, 100)); (err != nil) != c.audio || with.Check(r.Bound(with, 100)) != nil {
+			t.Errorf("%s: %v", c.members, err)
+		}
+	}
+}
+
 func TestMissingOutputLimitHasABoundedHold(t *testing.T) {
 	m := priced(t, "input: $1.00, output: $4.00, cache_write: $1.00, context: 128000, max_output: 16384")
 	body := bodyFor(chatPath, `"messages":[{"content":"a"}]`)

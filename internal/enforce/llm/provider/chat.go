@@ -46,7 +46,7 @@ func (r *reader) chat() {
 	}
 	for _, message := range r.get(r.root, "messages").list() {
 		if r.get(message, "audio").present() { // the ID of an earlier answer
-			r.unseen()
+			r.audio()
 		}
 		r.openAIContent(r.get(message, "content"))
 	}
@@ -89,7 +89,9 @@ func (r *reader) openAIContent(content *value) {
 		case "text", "input_text", "output_text", "refusal", "encrypted_content":
 		case "image_url", "input_image", "computer_screenshot":
 			r.image()
-		case "input_audio", "file", "input_file":
+		case "input_audio":
+			r.audio()
+		case "file", "input_file":
 			r.unseen()
 		default:
 			r.unboundedType("content", kind)

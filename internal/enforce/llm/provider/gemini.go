@@ -65,12 +65,25 @@ func (r *reader) geminiPart(part *value) {
 			if r.get(key, "parts").filled() {
 				r.unseen()
 			}
-		case r.isAny(key, "inlineData", "fileData", "toolCall", "toolResponse", "mediaResolution", "audioTranscription",
+			for _, part := range r.get(key, "parts").list() {
+				r.geminiMedia(r.get(part, "inlineData"))
+				r.geminiMedia(r.get(part, "fileData"))
+			}
+		case r.isAny(key, "inlineData", "fileData"):
+			r.geminiMedia(key)
+		case r.isAny(key, "toolCall", "toolResponse", "mediaResolution", "audioTranscription",
 			"videoMetadata", "speechMetadata", "documentMetadata", "spreadsheetMetadata", "audioMetadata", "imageMetadata"):
 			r.unseen()
 		default:
 			r.unboundedType("content", key.name)
 		}
+	}
+}
+
+func (r *reader) geminiMedia(media *value) {
+	r.unseen()
+	if kind, _, _ := strings.Cut(strings.ToLower(r.text(media, "mimeType")), "/"); kind == "audio" || kind == "video" {
+		r.audio()
 	}
 }
 

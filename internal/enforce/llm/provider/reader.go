@@ -39,6 +39,12 @@ func (r *reader) unseen() {
 	r.bound.AudioInput = true
 }
 
+// audio notes a recording, or a video with its sound.
+func (r *reader) audio() {
+	r.unseen()
+	r.bound.CarriesAudio = true
+}
+
 // unbounded notes the first reason why the cost has no bound.
 func (r *reader) unbounded(reason string) {
 	r.unseen()
