@@ -2,6 +2,8 @@ package remedy
 
 import (
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/cain42/cain/api"
@@ -17,6 +19,11 @@ func Message(message string, code api.Code, d *api.Details, resource string) str
 	for _, rule := range append([]string{d.Rule}, d.Rules...) {
 		message = strings.Replace(message, rule, missionfile.FormatSelector(rule), 1)
 	}
+	if code == api.CodeProhibitedOutcome && copiesTemplate(d) {
+		// Lifting the prohibition for this one step would leave the file open once it holds secrets.
+		start, _, _ := strings.Cut(message, "; do without it")
+		return start + "; this file is for the user's secrets, so ask them to make the copy in their own terminal"
+	}
 	change := changeFor(code, d, resource)
 	if change == "" || d.Cut {
 		return message
@@ -28,6 +35,18 @@ func Message(message string, code api.Code, d *api.Details, resource string) str
 		}
 	}
 	return message + "; or " + ask + change
+}
+
+// copiesTemplate reports whether the refused command makes a prohibited file from its template, as "cp .env.example .env" does.
+func copiesTemplate(d *api.Details) bool {
+	words := strings.Fields(d.Part)
+	if len(words) < 3 || !strings.HasPrefix(d.Rule, "resource:") || words[0] != "cp" && words[len(words)-2] != ">" {
+		return false
+	}
+	name := path.Base(words[len(words)-1])
+	return name == path.Base(d.Value) && slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains([]string{".example", ".sample", ".template", ".dist"}, path.Ext(word)) && strings.HasPrefix(name, strings.TrimSuffix(path.Base(word), path.Ext(word)))
+	})
 }
 
 func changeFor(code api.Code, d *api.Details, resource string) string {

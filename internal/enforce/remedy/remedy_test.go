@@ -88,3 +88,16 @@ func TestADenialNamesTheLineToChange(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyFromATemplateIsLeftToTheUser(t *testing.T) {
+	for part, want := range map[string]bool{
+		"cp .env.example .env": true, "cp -n config/.env.sample ./.env": true, "cat .env.template > .env": true,
+		"cat .env": false, "cp .env .env.example": false, "diff .env.example .env": false, "cp other.example .env": false,
+	} {
+		d := &api.Details{Field: "prohibited_outcomes", Rule: "resource:file:/**/.env", Value: "file:/app/.env", Part: part}
+		message := Message(api.Refusal(api.CodeProhibitedOutcome, d).Message, api.CodeProhibitedOutcome, d, "file:/app")
+		if strings.Contains(message, "in their own terminal") != want || strings.Contains(message, "remove prohibited_outcomes") == want {
+			t.Errorf("%s: %s", part, message)
+		}
+	}
+}
