@@ -49,6 +49,7 @@ func (s *State) Refound(genesis contract.Signed, from api.Origin, at int64) (App
 		restoreTenant(tx)
 		tx.commit()
 	}
+	s.recordBytes = nil // the caller keeps them
 	return out, nil
 }
 

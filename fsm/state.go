@@ -26,6 +26,7 @@
 package fsm
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/cain42/cain/api"
@@ -60,7 +61,7 @@ type State struct {
 
 	// These are caches and buffers: no result depends on their contents.
 	forecasts   forecast.Builder
-	scratch     []byte
+	recordBytes []byte // of the entry being applied
 	lastBinding struct {
 		forecast.Binding
 		digest string
@@ -110,6 +111,22 @@ type Result struct {
 // A refused command is not an error: an error means that this program cannot follow
 // the log, and that the node must stop.
 func (s *State) Apply(items []Item) (Applied, error) {
+	applied, err := s.ApplyBuffered(items)
+	for i, text := range applied.Bytes {
+		applied.Bytes[i] = bytes.Clone(text)
+	}
+	return applied, err
+}
+
+// maxKeptRecordBytes is the largest buffer that is kept from one entry to the next.
+const maxKeptRecordBytes = 4 << 20
+
+// ApplyBuffered is Apply for a caller that is done with the records' Bytes before it applies another entry,
+// which overwrites them.
+func (s *State) ApplyBuffered(items []Item) (Applied, error) {
+	if s.recordBytes = s.recordBytes[:0]; cap(s.recordBytes) > maxKeptRecordBytes {
+		s.recordBytes = nil
+	}
 	commands := make([]*Command, 0, len(items))
 	for i := range items {
 		if needed := items[i].newestRules(); needed > Rules {

@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -108,8 +107,9 @@ func (tx *txn) encode() []byte {
 		if tx.record.Assessment != nil && tx.separatesDetails() {
 			tx.separateDetails()
 		}
-		tx.scratch = appendRecord(tx.scratch[:0], tx.record, tx.forecastText)
-		tx.encoded = bytes.Clone(tx.scratch)
+		start := len(tx.recordBytes)
+		tx.recordBytes = appendRecord(tx.recordBytes, tx.record, tx.forecastText)
+		tx.encoded = slices.Clip(tx.recordBytes[start:])
 	}
 	return tx.encoded
 }

@@ -41,7 +41,8 @@ func (f frame) end() int64 { return f.start + int64(len(f.records)) }
 
 // encodeFrames returns the frames for records, and the offset of each record's frame among them.
 func encodeFrames(start int64, records [][]byte, useDictionary bool) (frames []byte, offsets []int64) {
-	offsets = make([]int64, len(records))
+	const usualBytes = 640 // of a compressed record
+	frames, offsets = make([]byte, 0, usualBytes*len(records)), make([]int64, len(records))
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	for next := 0; next < len(records); {

@@ -98,10 +98,11 @@ func (r *Replica) Encode(items []fsm.Item) []byte {
 	return data
 }
 
-// Apply implements consensus.StateMachine. Its result is a *fsm.Applied.
+// Apply implements consensus.StateMachine. Its result is a *fsm.Applied, which has the Bytes only of
+// the records that answer this node's own proposal.
 func (r *Replica) Apply(index uint64, data []byte) (any, error) {
 	failpoint.Reach(failpoint.BeforeApply)
-	items, err := r.decode(data)
+	items, own, err := r.decode(data)
 	r.plantedOwnClock(items)
 	var applied fsm.Applied
 	err = r.change(func() error {
@@ -116,21 +117,29 @@ func (r *Replica) Apply(index uint64, data []byte) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	answers := make([][]byte, len(applied.Bytes))
+	for _, result := range applied.Results {
+		if at := result.Index - applied.First; own && at >= 0 {
+			answers[at] = bytes.Clone(applied.Bytes[at])
+		}
+	}
+	applied.Bytes = answers
 	failpoint.Reach(failpoint.AfterApply)
 	return &applied, nil
 }
 
-func (r *Replica) decode(data []byte) ([]fsm.Item, error) {
-	if own := r.proposed.Load(); own != nil && bytes.Equal(own.data, data) {
-		r.proposed.CompareAndSwap(own, nil)
-		return own.items, nil
+func (r *Replica) decode(data []byte) (items []fsm.Item, own bool, err error) {
+	if last := r.proposed.Load(); last != nil && bytes.Equal(last.data, data) {
+		r.proposed.CompareAndSwap(last, nil)
+		return last.items, true, nil
 	}
-	return fsm.DecodeEntry(data)
+	items, err = fsm.DecodeEntry(data)
+	return items, false, err
 }
 
 func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
 	founded := r.state.Trust() != nil
-	applied, err := r.state.Apply(items)
+	applied, err := r.state.ApplyBuffered(items)
 	if err == nil && !founded {
 		err = r.checkGenesis(r.state)
 	}
