@@ -1,4 +1,4 @@
-# Prices in December 2026, in dollars per million tokens. docs/guides/prices.md explains the keys.
+# Prices in December 2026, in dollars per million tokens. docs/guides/llm.md explains the keys.
 #
 # Sources:
 #   github.com/anomalyco/models.dev, providers/{openai,anthropic,google}/models and models/,

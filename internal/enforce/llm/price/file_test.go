@@ -136,11 +136,15 @@ func TestLookupDropsOnlyADate(t *testing.T) {
 }
 
 func TestManualsExampleLoads(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/guides/prices.md")
+	page, err := os.ReadFile("../../../../docs/guides/llm.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, text, _ := strings.Cut(string(page), "```yaml")
+	_, text, _ := strings.Cut(string(page), "# A price file\n")
+	_, text, found := strings.Cut(text, "```yaml")
+	if !found {
+		t.Fatal("the manual shows no price file")
+	}
 	text, _, _ = strings.Cut(text, "```")
 	mustLoad(t, text)
 }

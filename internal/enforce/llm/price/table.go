@@ -1,6 +1,6 @@
 // Package price turns a model's usage into money, and a request's bound into the most that it can cost.
 // All arithmetic is in integers, and a call is rounded up once, to a millionth of a dollar.
-// docs/guides/prices.md describes the price file.
+// docs/guides/llm.md describes the price file.
 package price
 
 import (
