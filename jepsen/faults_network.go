@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cain42/cain/internal/failpoint/control"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 func has(group []*member, id string) bool {
@@ -28,7 +29,7 @@ func (in *injection) blockRule(matches func(flow) bool) (*rule, string) {
 // some traffic.
 func (in *injection) applyRule(r *rule) error {
 	defer in.cluster.network.addRule(r)()
-	sleep(in.ctx, in.duration)
+	watch.Sleep(in.ctx, in.duration)
 	return await(in.ctx, "traffic to disturb", func() bool { return r.hits.Load() > 0 })
 }
 

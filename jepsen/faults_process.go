@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/failpoint/control"
 	"github.com/cain42/cain/internal/util/disk"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 var errNotRunning = errors.New("a node was down already")
@@ -18,7 +19,7 @@ func (in *injection) killFor(members []*member) error {
 	if !kill(members...) {
 		return errNotRunning
 	}
-	sleep(in.ctx, in.duration/2)
+	watch.Sleep(in.ctx, in.duration/2)
 	return startAll(members)
 }
 
@@ -38,7 +39,7 @@ func (in *injection) pause() (err error) {
 			err = errNotRunning
 		}
 	}
-	sleep(in.ctx, in.duration)
+	watch.Sleep(in.ctx, in.duration)
 	return err
 }
 
@@ -112,7 +113,7 @@ func (in *injection) restartAfterExit(m *member) error {
 	if err := await(in.ctx, m.ID+" to exit", func() bool { return !m.running() }); err != nil {
 		return err
 	}
-	sleep(in.ctx, in.duration/4)
+	watch.Sleep(in.ctx, in.duration/4)
 	if in.gateways != nil { // with their longer heartbeat timeout, a leader would be back before anyone took over
 		leader, err := in.cluster.leader(in.ctx, in.allMembers())
 		if err != nil {
@@ -148,7 +149,7 @@ func (in *injection) jumpClock() (err error) {
 		}
 	}
 	set(offset)
-	sleep(in.ctx, in.duration)
+	watch.Sleep(in.ctx, in.duration)
 	set(0)
 	return err
 }

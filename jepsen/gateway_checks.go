@@ -8,6 +8,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/linearizability"
 )
 
@@ -53,8 +54,6 @@ type charge struct {
 	Status api.OutcomeStatus `json:"status,omitzero"`
 }
 
-func dollars(micros int64) string { return fmt.Sprintf("$%d.%06d", micros/1_000_000, micros%1_000_000) }
-
 func chargesOf(entries []entry) map[string]charge {
 	charges := map[string]charge{}
 	for _, e := range entries {
@@ -75,13 +74,13 @@ func chargesOf(entries []entry) map[string]charge {
 // audit reports whether the sample is sound.
 func (s sample) audit(f *violations) bool {
 	if s.Bill > capMicros {
-		f.addf(checkCap, "the provider bills %s for %s, whose cap is %s", dollars(s.Bill), s.Mission, dollars(capMicros))
+		f.addf(checkCap, "the provider bills %s for %s, whose cap is %s", yamlfile.FormatMoney(s.Bill), s.Mission, yamlfile.FormatMoney(capMicros))
 	}
 	if s.Ledger > capMicros {
-		f.addf(checkOverspend, "the ledger of %s has %s, and its cap is %s", s.Mission, dollars(s.Ledger), dollars(capMicros))
+		f.addf(checkOverspend, "the ledger of %s has %s, and its cap is %s", s.Mission, yamlfile.FormatMoney(s.Ledger), yamlfile.FormatMoney(capMicros))
 	}
 	if s.Ledger < s.Bill {
-		f.addf(checkLedger, "the provider bills %s for %s, and the ledger then has %s", dollars(s.Bill), s.Mission, dollars(s.Ledger))
+		f.addf(checkLedger, "the provider bills %s for %s, and the ledger then has %s", yamlfile.FormatMoney(s.Bill), s.Mission, yamlfile.FormatMoney(s.Ledger))
 	}
 	return s.Bill <= s.Ledger && s.Ledger <= capMicros
 }
@@ -98,10 +97,10 @@ func (h *spendHistory) audit(f *violations) {
 	for _, r := range h.Rounds {
 		sample{Mission: r.Mission, Bill: r.Bill, Ledger: r.Ledger}.audit(f)
 		if billed[r.Mission] != r.Bill {
-			f.addf(checkLedger, "the provider bills %s for %s, and its calls add up to %s", dollars(r.Bill), r.Mission, dollars(billed[r.Mission]))
+			f.addf(checkLedger, "the provider bills %s for %s, and its calls add up to %s", yamlfile.FormatMoney(r.Bill), r.Mission, yamlfile.FormatMoney(billed[r.Mission]))
 		}
 		if !r.Faulty && r.Bill*100 < capMicros*minBilledPercent {
-			f.addf(checkBudgetUse, "without faults, the callers of %s were stopped at a bill of %s", r.Mission, dollars(r.Bill))
+			f.addf(checkBudgetUse, "without faults, the callers of %s were stopped at a bill of %s", r.Mission, yamlfile.FormatMoney(r.Bill))
 		}
 		if r.Status != api.MissionActive || r.UnknownActions > 0 || len(r.Overdrawn) > 0 {
 			f.addf(checkBlocked, "%s is left %s, with %d unknown actions and the overdrafts %v", r.Mission, r.Status, r.UnknownActions, r.Overdrawn)
@@ -129,7 +128,7 @@ func (h *spendHistory) auditCall(f *violations, c call) {
 	case !found:
 		f.addf(checkLedger, "call %d was answered, and the journal has no action %q", c.ID, c.Action)
 	case charged.Micros < c.Billed, charged.Status == api.Succeeded && charged.Micros != c.Billed:
-		f.addf(checkLedger, "call %d (%s, %s) is billed %s, and %s is charged %s", c.ID, c.Format, c.Ending, dollars(c.Billed), c.Action, dollars(charged.Micros))
+		f.addf(checkLedger, "call %d (%s, %s) is billed %s, and %s is charged %s", c.ID, c.Format, c.Ending, yamlfile.FormatMoney(c.Billed), c.Action, yamlfile.FormatMoney(charged.Micros))
 	}
 }
 

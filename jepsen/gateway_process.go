@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // A gateway is one 'cainctl llm', across all restarts of its process.
@@ -111,7 +113,7 @@ func (in *injection) killGateway() (err error) {
 	for _, g := range victims {
 		<-g.signal(syscall.SIGKILL)
 	}
-	sleep(in.ctx, in.duration/2)
+	watch.Sleep(in.ctx, in.duration/2)
 	for _, g := range victims {
 		err = errors.Join(err, g.start(in.ctx))
 	}

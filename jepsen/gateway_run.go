@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cain42/cain/internal/config/yamlfile"
+	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/linearizability"
 )
 
@@ -96,7 +98,7 @@ func (r *run) runGatewayNemesis(ctx context.Context) {
 	plan.remaining = nil // it begins with a snapshot only if that was asked for
 	take := func(next step, calls int64) {
 		// The pause lets callers come back, and moves the faults through the stages of a round.
-		sleep(ctx, between(plan.random, 0, time.Second))
+		watch.Sleep(ctx, between(plan.random, 0, time.Second))
 		if !r.failOn(ctx, checkProgress, await(ctx, "calls at the provider", func() bool { return w.forwarded() >= calls })) {
 			r.inject(ctx, next)
 		}
@@ -160,7 +162,7 @@ func (h *spendHistory) String() string {
 		len(h.Faults), len(h.Calls), h.countCalls(func(c call) bool { return c.Billed > 0 }), h.countCalls(call.hungUpInStream),
 		h.hits()[killGatewayFault.name], unsettled, len(h.Samples))
 	for _, r := range h.Rounds {
-		fmt.Fprintf(&text, "\n  %s: bill %s, ledger %s, cap %s", r.Mission, dollars(r.Bill), dollars(r.Ledger), dollars(capMicros))
+		fmt.Fprintf(&text, "\n  %s: bill %s, ledger %s, cap %s", r.Mission, yamlfile.FormatMoney(r.Bill), yamlfile.FormatMoney(r.Ledger), yamlfile.FormatMoney(capMicros))
 		if !r.Faulty {
 			text.WriteString(", without faults")
 		}

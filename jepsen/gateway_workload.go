@@ -18,9 +18,11 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/enforce/llm/mock"
 	"github.com/cain42/cain/internal/failpoint"
 	"github.com/cain42/cain/internal/testkit/ports"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
@@ -182,7 +184,7 @@ func (w *gatewayWorkload) spend(ctx context.Context, faulty bool) error {
 	defer watchers.Wait()
 	defer stop()
 	watchers.Go(func() {
-		for sleep(running, sampleInterval) {
+		for watch.Sleep(running, sampleInterval) {
 			_, _ = w.sample(running, r) // a sample needs a majority, and a check counts those that were taken
 		}
 	})
@@ -198,7 +200,7 @@ func (w *gatewayWorkload) spend(ctx context.Context, faulty bool) error {
 		callers.Go(func() { w.callUntilRefused(ctx, r, id) })
 	}
 	callers.Wait()
-	w.cluster.logf("%s is spent: the provider bills %s for %d calls", r.mission, dollars(r.provider.Bill().Micros), r.provider.Bill().Calls)
+	w.cluster.logf("%s is spent: the provider bills %s for %d calls", r.mission, yamlfile.FormatMoney(r.provider.Bill().Micros), r.provider.Bill().Calls)
 	return nil
 }
 
@@ -211,7 +213,7 @@ func (w *gatewayWorkload) callUntilRefused(ctx context.Context, r *round, caller
 		case c.Ending == exhausted, c.Ending == refused, ctx.Err() != nil:
 			return
 		case c.Ending != answered:
-			sleep(ctx, pause)
+			watch.Sleep(ctx, pause)
 		}
 	}
 	w.cluster.violations.fatalf(checkProgress, "a caller of %s has sent %d calls, and was never refused", r.mission, maxCallsEach)

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // clients is the name that the workload has on the network.
@@ -148,7 +150,7 @@ func (n *network) filter(ctx context.Context, f flow) bool {
 			}
 		case r.delay > 0:
 			r.hits.Add(1)
-			sleep(ctx, rand.N(r.delay))
+			watch.Sleep(ctx, rand.N(r.delay))
 		case rand.Float64() < r.resetChance:
 			r.hits.Add(1)
 			return false

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/linearizability"
 	"github.com/cain42/cain/quorum"
 )
@@ -87,7 +88,7 @@ func (k *worker) command(r *missionRun, op testOp) {
 	ctx, cancel := k.randomDeadline()
 	defer cancel()
 	code, proof := k.send(ctx, s.command)
-	for code == linearizability.Unknown && k.now() < s.call+resendWindow && !r.leaveOpen(k.random) && sleep(k.ctx, pollInterval) {
+	for code == linearizability.Unknown && k.now() < s.call+resendWindow && !r.leaveOpen(k.random) && watch.Sleep(k.ctx, pollInterval) {
 		code, proof = k.send(k.ctx, s.command)
 	}
 	k.record(linearizability.Operation{Mission: r.id, Call: s.call, Request: op.Request, Code: code})
@@ -122,7 +123,7 @@ func (k *worker) send(ctx context.Context, command *client.Command) (string, *qu
 // replay sends acknowledged commands again, through any node, and checks that each gets
 // its first decision.
 func (k *worker) replay() {
-	for k.working() && sleep(k.ctx, replayInterval) {
+	for k.working() && watch.Sleep(k.ctx, replayInterval) {
 		var s sent
 		k.mu.Lock()
 		if count := len(k.commands); count > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cain42/cain/internal/consensus/boltstore"
 	"github.com/cain42/cain/internal/failpoint/control"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const marksFile = "highwater"
@@ -80,7 +81,7 @@ func (in *injection) powerOff(members []*member, corrupt func(tail []byte) []byt
 				seen[i].sample(m)
 			}
 		}
-		sleep(in.ctx, interval)
+		watch.Sleep(in.ctx, interval)
 	}
 	kill(members...)
 	for i, m := range members {

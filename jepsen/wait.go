@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // waitTimeout is how long anything may take, on a busy machine and with Raft's
@@ -12,19 +14,10 @@ const waitTimeout = 45 * time.Second
 
 const pollInterval = 10 * time.Millisecond
 
-// sleep reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // within reports whether done comes true before limit.
 func within(ctx context.Context, limit time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(limit); !done(); {
-		if time.Now().After(deadline) || !sleep(ctx, pollInterval) {
+		if time.Now().After(deadline) || !watch.Sleep(ctx, pollInterval) {
 			return false
 		}
 	}

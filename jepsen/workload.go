@@ -11,6 +11,7 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/linearizability"
 	"github.com/cain42/cain/quorum"
 )
@@ -180,7 +181,7 @@ func (k *worker) write(lane int) {
 func (k *worker) readFrom(endpoint string) {
 	k.connect([]string{endpoint})
 	defer k.client.Close()
-	for k.working() && sleep(k.ctx, readInterval) {
+	for k.working() && watch.Sleep(k.ctx, readInterval) {
 		k.read(k.currentMission(k.random.IntN(lanes)))
 	}
 }

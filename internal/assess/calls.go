@@ -10,14 +10,6 @@ import (
 // maxCallBytes bounds the words and input of all calls together, and so the work of whoever reads them.
 const maxCallBytes = 16 << 20
 
-// Calls lists the programs that a command line runs, in order. It is not complete if the line is opaque.
-func Calls(r Request) (calls []argv.Call, complete bool) {
-	defer func() { _ = recover() }() // the leader then finds the line opaque
-	w := newWalker(*r.Input, r.Paths)
-	w.walk(r.Resource)
-	return w.calls, !w.isOpaque
-}
-
 var argvWords = strings.NewReplacer(harmless, argv.Unknown, anyWords, argv.Unknown, optional, "", below, "/"+argv.Wildcard)
 
 func argvWord(word string) string {

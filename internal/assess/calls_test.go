@@ -20,7 +20,7 @@ func TestCallsHaveTheirInput(t *testing.T) {
 		`echo a b | wc | psql`:                             "",
 		`echo a b | xargs psql`:                            "",
 	} {
-		calls, _ := Calls(withPaths(line, testPaths))
+		calls, _ := callsOf(withPaths(line, testPaths))
 		if last := calls[len(calls)-1]; last.Program != "psql" || last.Stdin != want {
 			t.Errorf("%s: %#v", line, last)
 		}
@@ -29,7 +29,7 @@ func TestCallsHaveTheirInput(t *testing.T) {
 
 func TestCallsSayWhereTheyRun(t *testing.T) {
 	const line = `cd b && ssh box 'rm a'; echo c | xargs rm`
-	calls, complete := Calls(withPaths(line, testPaths))
+	calls, complete := callsOf(withPaths(line, testPaths))
 	if len(calls) != 6 || !complete {
 		t.Fatalf("%#v", calls)
 	}
@@ -43,7 +43,15 @@ func TestCallsSayWhereTheyRun(t *testing.T) {
 
 func TestCallsAreBounded(t *testing.T) {
 	line := "{ " + strings.Repeat("ls;", 1000) + "} <<< " + strings.Repeat("a", 200_000)
-	if calls, complete := Calls(withPaths(line, testPaths)); complete || len(calls) > 100 {
+	if calls, complete := callsOf(withPaths(line, testPaths)); complete || len(calls) > 100 {
 		t.Errorf("%d calls, complete %v", len(calls), complete)
 	}
+}
+
+// callsOf lists the programs that a command line runs, in order. It is not complete if the line is opaque.
+func callsOf(r Request) (calls []argv.Call, complete bool) {
+	defer func() { _ = recover() }() // the leader then finds the line opaque
+	w := newWalker(*r.Input, r.Paths)
+	w.walk(r.Resource)
+	return w.calls, !w.isOpaque
 }

@@ -19,23 +19,14 @@ type Path struct {
 	Start, End int
 }
 
-// Paths is PathsOf for a runner that gives no values. It lists each path once, without Start and End.
-func Paths(resource, line string) []Path {
-	return listPaths(Request{Resource: resource, Input: &line}, false)
-}
-
 // PathsOf lists the files that a command line names, as far as they are known before it runs.
-func PathsOf(r Request) []Path { return listPaths(r, true) }
-
-func listPaths(r Request, withParts bool) (paths []Path) {
+func PathsOf(r Request) (paths []Path) {
 	// The leader hits the same panic, and then assesses the line as opaque.
 	defer func() { _ = recover() }()
 	seen := map[Path]bool{}
 	w := newWalker(*r.Input, r.Paths)
 	w.recorder.onPath = func(p Path) {
-		if withParts {
-			p.Start, p.End = w.part.Start, w.part.End
-		}
+		p.Start, p.End = w.part.Start, w.part.End
 		if !seen[p] {
 			seen[p] = true
 			paths = append(paths, p)

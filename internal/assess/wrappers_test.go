@@ -12,7 +12,7 @@ import (
 func TestWrappedProgramsAreCalls(t *testing.T) {
 	check := func(line, program string, elsewhere bool) {
 		t.Helper()
-		calls, complete := Calls(withPaths(line, testPaths))
+		calls, complete := callsOf(withPaths(line, testPaths))
 		if !complete || !slices.Contains(assessLine(line).Programs, program) || !slices.ContainsFunc(calls, func(c argv.Call) bool {
 			return c.Program == program && strings.Join(c.Args, " ") == "destroy -f" && c.Elsewhere == elsewhere
 		}) {

@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/forecastcmd"
+	"github.com/cain42/cain/internal/cli/records"
 	"github.com/cain42/cain/internal/config/missionfile"
 	"github.com/cain42/cain/internal/config/policyfile"
 	"github.com/cain42/cain/internal/config/yamlfile"
@@ -231,7 +232,7 @@ func (s *explanation) printRelated(a *app.App, e api.JournalEntry) {
 	step := func(label string, parts ...string) {
 		a.Field(label, fmt.Sprintf("%s, record %d: %s", yamlfile.FormatTime(r.At), e.Index, joinWords(parts...)))
 	}
-	op, args := commandOf(r).Op, argsOf[commonArgs](r)
+	op, args := records.Command(r).Op, argsOf[commonArgs](r)
 	switch {
 	case !about(d, r):
 	case r.Kind == api.KindRefusal:
@@ -269,7 +270,7 @@ func printOutcome(a *app.App, r *api.Record) {
 	if c := argsOf[api.OutcomeArgs](r).Confinement; c != nil {
 		a.Field("  confinement", c.Mechanism+when(len(c.Enforced) > 0, ": "+join(c.Enforced)))
 	}
-	result := decode[api.OutcomeResult](r.Result)
+	result := records.Decode[api.OutcomeResult](r.Result)
 	e := result.PredictionError
 	score := []string{string(e.Class), "divergence " + string(e.Divergence)}
 	if e.BrierBP != nil {

@@ -2,7 +2,6 @@ package auditcmd
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,27 +10,11 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/records"
 	"github.com/cain42/cain/internal/config/yamlfile"
 )
 
-// decode reads what it can of a part of a record. A refused command may lack
-// any field, and is still to be shown.
-func decode[T any](text json.RawMessage) (value T) {
-	_ = json.Unmarshal(text, &value)
-	return value
-}
-
-func commandOf(r *api.Record) api.Command {
-	if r.CommandDigest != nil {
-		return api.Command{Op: r.CommandDigest.Op}
-	}
-	if r.Command == nil {
-		return api.Command{}
-	}
-	return decode[api.Command](r.Command.Body)
-}
-
-func argsOf[T any](r *api.Record) T { return decode[T](commandOf(r).Args) }
+func argsOf[T any](r *api.Record) T { return records.Decode[T](records.Command(r).Args) }
 
 // commonArgs are the arguments, of any op, that are worth showing in a list.
 type commonArgs struct {
@@ -70,7 +53,7 @@ func summary(r *api.Record) string {
 	if text := app.DescribeRecord(r); text != "" {
 		return joinWords(text, eventsSummary(r))
 	}
-	op, args := string(commandOf(r).Op), argsOf[commonArgs](r)
+	op, args := string(records.Command(r).Op), argsOf[commonArgs](r)
 	switch r.Kind {
 	case api.KindDecision:
 		why := r.AuthorizationID
@@ -85,10 +68,10 @@ func summary(r *api.Record) string {
 	case api.KindRefusal:
 		return joinWords(op, "refused:", string(r.Code), r.AuthorizationID, app.DescribeDigest(r))
 	case api.KindVersion, api.KindProposal:
-		version := decode[api.InstallResult](r.Result)
+		version := records.Decode[api.InstallResult](r.Result)
 		return joinWords(op, fmt.Sprintf("version %d", version.Seq), string(version.Classification), eventsSummary(r))
 	case api.KindCancellation:
-		args.Reason = decode[commonArgs](args.Cancellation.Body).Reason
+		args.Reason = records.Decode[commonArgs](args.Cancellation.Body).Reason
 	case api.KindApproval:
 		args.Name = shortDigest(r.RequestID)
 	case api.KindIdentity:

@@ -2,7 +2,6 @@ package auditcmd
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -14,8 +13,8 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/records"
 	"github.com/cain42/cain/internal/config/yamlfile"
-	"github.com/cain42/cain/quorum"
 )
 
 // A certification names the nodes whose signatures on a record were verified.
@@ -29,28 +28,15 @@ func (c certification) String() string {
 	return fmt.Sprintf("%s: a majority of roster %d, in a journal of %s", join(c.Signers), c.Roster, plural(c.CheckpointSize, "record"))
 }
 
-// verifySigners checks each signature, since a valid receipt may also carry names
-// whose signatures are not valid.
 func verifySigners(ctx context.Context, s *app.Session, c client.Certificate) (certification, error) {
-	trust, err := s.Rosters(ctx)
-	if err != nil {
-		return certification{}, err
-	}
-	checkpoint, err := c.Receipt.Verify(trust)
-	if err != nil {
-		return certification{}, fmt.Errorf("the receipt of record %d does not verify: %w", c.Receipt.Index, err)
-	}
-	roster := decode[quorum.Roster](trust.Records()[c.Receipt.Roster-1].Body)
-	result := certification{Roster: roster.Seq, CheckpointSize: checkpoint.Size}
-	for _, node := range roster.Nodes {
-		_, rest, _ := strings.Cut(c.Receipt.Proof, "\n— "+node.ID+" ")
-		line, _, _ := strings.Cut(rest, "\n")
-		const keyIDBytes = 4
-		if raw, err := base64.StdEncoding.DecodeString(line); err == nil && len(raw) > keyIDBytes && checkpoint.SignedBy(node.Key, raw[keyIDBytes:]) {
+	checkpoint, nodes, err := records.Signatures(ctx, s.Client, c.Receipt)
+	result := certification{Roster: c.Receipt.Roster, CheckpointSize: checkpoint.Size}
+	for _, node := range nodes {
+		if node.Signed {
 			result.Signers = append(result.Signers, node.ID)
 		}
 	}
-	return result, nil
+	return result, err
 }
 
 // lookUp fetches the record that an index or an authorization id names. Such
@@ -147,7 +133,7 @@ func printRecord(a *app.App, c client.Certificate) {
 	a.Field("Agent", r.Agent)
 	if r.Command != nil {
 		a.Field("Signed by", actorOf(r)+", "+string(r.Command.Key))
-		a.Field("Command", string(commandOf(r).Op)+" "+string(commandOf(r).Args))
+		a.Field("Command", string(records.Command(r).Op)+" "+string(records.Command(r).Args))
 	}
 	if d := r.CommandDigest; d != nil {
 		a.Field("Signed by", actorOf(r)+", "+string(d.Key))

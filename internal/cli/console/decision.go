@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/records"
 )
 
 // An explanation is one decision, with the related records before and after it.
@@ -34,7 +35,7 @@ type step struct {
 }
 
 func stepOf(index int64, r api.Record) step {
-	c := commandOf(&r)
+	c := records.Command(&r)
 	return step{api.JournalEntry{Index: index, Record: r}, c.Op, c.Args}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/records"
 )
 
 const (
@@ -96,7 +97,7 @@ func decisionFilter(query url.Values) (f api.JournalFilter, seen int64, err erro
 
 func decisionRowOf(e api.JournalEntry) decisionRow {
 	r := &e.Record
-	args := decode[api.AdmitArgs](commandOf(r).Args)
+	args := records.Decode[api.AdmitArgs](records.Command(r).Args)
 	row := decisionRow{e.Index, r.At, r.Verdict, r.Code, cmp.Or(args.MissionID, r.MissionID), r.Actor, args.Action.Class, args.Action.Resource}
 	if r.Assessment != nil && r.Assessment.Summary != "" && row.Class == contract.ClassExec {
 		row.What = r.Assessment.Summary

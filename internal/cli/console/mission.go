@@ -9,6 +9,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/cli/records"
 )
 
 const (
@@ -96,8 +97,8 @@ func (c *versionCache) get(ctx context.Context, cluster *client.Client, index in
 	}
 	certificate, err := cluster.Record(ctx, index)
 	if err == nil {
-		args := decode[api.InstallArgs](commandOf(&certificate.Record).Args)
-		v = &installed{decode[contract.Change](certificate.Record.Result), decode[contract.Mission](args.Mission.Body)}
+		args := records.Decode[api.InstallArgs](records.Command(&certificate.Record).Args)
+		v = &installed{records.Decode[contract.Change](certificate.Record.Result), records.Decode[contract.Mission](args.Mission.Body)}
 	} else if client.CodeOf(err) != api.CodeNotFound {
 		return nil, err
 	}

@@ -89,20 +89,3 @@ func take[T any](items iter.Seq2[T, error], limit int) (listing[T], error) {
 	}
 	return list, nil
 }
-
-// decode reads what it can of a part of a record. A refused command may lack
-// any field, and is still to be shown.
-func decode[T any](text json.RawMessage) (value T) {
-	_ = json.Unmarshal(text, &value)
-	return value
-}
-
-func commandOf(r *api.Record) api.Command {
-	if r.CommandDigest != nil {
-		return api.Command{Op: r.CommandDigest.Op}
-	}
-	if r.Command == nil {
-		return api.Command{}
-	}
-	return decode[api.Command](r.Command.Body)
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/config/yamlfile"
 	"github.com/cain42/cain/internal/enforce/llm/mock"
 )
 
@@ -65,11 +66,10 @@ func capSpend(s *tour) {
 
 	bill, charged := provider.Bill(), s.spent("research")
 	s.remark("the mock's own bill, and the cluster's ledger:")
-	s.quote(fmt.Sprintf("bill    %s for %d calls\nledger  %s\ncap     %s", dollars(bill.Micros), bill.Calls, dollars(charged), dollars(capMicros)))
+	s.quote(fmt.Sprintf("bill    %s for %d calls\nledger  %s\ncap     %s",
+		yamlfile.FormatMoney(bill.Micros), bill.Calls, yamlfile.FormatMoney(charged), yamlfile.FormatMoney(capMicros)))
 	s.require(bill.Calls > 0 && bill.Micros == charged && charged <= capMicros, "the bill, the ledger and the cap do not agree")
 }
-
-func dollars(micros int64) string { return fmt.Sprintf("$%d.%06d", micros/1_000_000, micros%1_000_000) }
 
 func (s *tour) startGateway(upstream string) (address string) {
 	port, err := freePorts(1)

@@ -97,7 +97,7 @@ func projectDir() (string, error) {
 		return "", err
 	}
 	home, _ := realpath.Resolve(os.Getenv("HOME") + "/") // without a home there is only "/" to refuse
-	if dir == "/" || strings.HasPrefix(home+"/", dir+"/") {
+	if dir == "/" || realpath.Within(home, dir) {
 		return "", app.Usagef("%s is not a project's folder", dir).WithHint("run this at the top of a repository")
 	}
 	return dir, nil

@@ -27,7 +27,7 @@ func (g *Group) Keep(ctx context.Context, l *Lease) (_ context.Context, release 
 
 func (g *Group) watch(ctx context.Context, l *Lease) error {
 	_, stopped := g.stopped.Watch()
-	for pause(ctx, groupWatchDelay) {
+	for watch.Sleep(ctx, groupWatchDelay) {
 		select {
 		case g.polling <- struct{}{}:
 			err := l.watch(ctx)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
@@ -132,7 +133,7 @@ func (l *Lease) keep(ctx context.Context, watch func(context.Context) error) (_ 
 
 // expire needs no answer from anyone, so no hung request can delay it.
 func (l *Lease) expire(ctx context.Context) error {
-	for pause(ctx, min(l.remaining(), l.length)) {
+	for watch.Sleep(ctx, min(l.remaining(), l.length)) {
 		if l.remaining() <= 0 {
 			return &Stopped{api.CodeUnavailable}
 		}
@@ -142,7 +143,7 @@ func (l *Lease) expire(ctx context.Context) error {
 
 // keepRenewing leaves two thirds of the lease for a failover.
 func (l *Lease) keepRenewing(ctx context.Context) error {
-	for pause(ctx, max(min(l.remaining(), l.length)-l.length*2/3, retryPause)) {
+	for watch.Sleep(ctx, max(min(l.remaining(), l.length)-l.length*2/3, retryPause)) {
 		if l.suspended.Load() {
 			continue
 		}
@@ -155,7 +156,7 @@ func (l *Lease) keepRenewing(ctx context.Context) error {
 
 // watch only makes the action stop sooner. If its reads fail, the next renewal decides.
 func (l *Lease) watch(ctx context.Context) error {
-	for delay := watchDelay; pause(ctx, delay); delay = retryPause {
+	for delay := watchDelay; watch.Sleep(ctx, delay); delay = retryPause {
 		if action, err := l.agent.Action(ctx, l.mission, l.ID, pollWait); err == nil && action.Stop != "" {
 			return &Stopped{action.Stop}
 		}
@@ -170,13 +171,4 @@ func Refused(err error) bool {
 		return false
 	}
 	return true
-}
-
-// pause reports whether ctx is still live after d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // missionInterval is how often a MissionWatch reads. No route waits for a mission to change.
@@ -39,7 +40,7 @@ func (w MissionWatch) Check(ctx context.Context) error {
 
 // Wait follows a Check that passed. It returns a *Stopped once the process must stop, or nil when ctx ends.
 func (w MissionWatch) Wait(ctx context.Context) error {
-	for deadline := time.Now().Add(w.Timeout); pause(ctx, min(missionInterval, w.Timeout/3)); {
+	for deadline := time.Now().Add(w.Timeout); watch.Sleep(ctx, min(missionInterval, w.Timeout/3)); {
 		sent := time.Now()
 		if sent.After(deadline) {
 			return &Stopped{api.CodeUnavailable}

@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // reportTimeout bounds how long a finished action's result is held back.
@@ -116,7 +117,7 @@ func (a *Asker) Ask(ctx context.Context, args api.InvokeArgs, input *string) (*L
 // is gone. Only that second decision is certified, so even a rejection is reported by
 // asking again.
 func (a *Asker) awaitApproval(ctx context.Context, mission, id string) error {
-	for ; ctx.Err() == nil; pause(ctx, retryPause) {
+	for ; ctx.Err() == nil; watch.Sleep(ctx, retryPause) {
 		request, err := a.Agent.Request(ctx, mission, id, pollWait)
 		switch {
 		case err == nil && request.Status != api.RequestPending, client.CodeOf(err) == api.CodeRequestNotFound:

@@ -8,6 +8,7 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // recoverTimeout is a little longer than the cluster accepts a command.
@@ -43,7 +44,7 @@ func Recover(ctx context.Context, agent *client.Client, cmd *client.Command) (id
 	defer cancel()
 	for {
 		reply, err := sendInvoke(ctx, agent, cmd)
-		if err == nil || Refused(err) || !pause(ctx, 5*retryPause) {
+		if err == nil || Refused(err) || !watch.Sleep(ctx, 5*retryPause) {
 			return reply.Result.AuthorizationID, err
 		}
 	}

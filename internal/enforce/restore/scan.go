@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cain42/cain/internal/util/realpath"
 )
 
 // A File is a file, link or folder of a workspace.
@@ -109,7 +111,7 @@ func (w *Workspace) private() string {
 	return string(w.store)
 }
 
-func (w *Workspace) isPrivate(path string) bool { return strings.HasPrefix(path+"/", w.private()+"/") }
+func (w *Workspace) isPrivate(path string) bool { return realpath.Within(path, w.private()) }
 
 // scan enters the same folders as the point like did, if there is one, whatever has become of the ignore rules.
 func (w *Workspace) scan(ctx context.Context, x extent, like *Point) (*Scan, error) {
