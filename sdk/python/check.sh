@@ -30,8 +30,9 @@ fi
 cd "$work"
 unset PYTHONPATH
 venv/bin/python -I -c '
-import cain, cryptography, pathlib, sys
+import cain, cryptography, importlib.metadata, pathlib, sys
 package = pathlib.Path(cain.__file__).parent
 assert package.is_relative_to(sys.prefix) and (package / "py.typed").exists(), package
+assert "cain/__init__.py" in map(str, importlib.metadata.files("cain-governance"))
 print("Python", sys.version.split()[0], "with cryptography", cryptography.__version__)'
 venv/bin/python -I -B -m unittest discover --start-directory "$here/tests" "$@"
