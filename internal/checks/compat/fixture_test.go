@@ -37,12 +37,12 @@ type fixture struct {
 }
 
 func eachFixture(t *testing.T, test func(*testing.T, fixture)) {
-	found := must(filepath.Glob(fixturesDir + "/*/expected.json"))
+	found := append(must(filepath.Glob(fixturesDir+"/*/expected.json")), must(filepath.Glob(fixturesDir+"/*/*/expected.json"))...)
 	if len(found) == 0 {
 		t.Fatal("there are no fixtures")
 	}
 	for _, path := range found {
-		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+		t.Run(must(filepath.Rel(fixturesDir, filepath.Dir(path))), func(t *testing.T) {
 			f := fixture{t: t, dir: filepath.Dir(path)}
 			must(0, json.Unmarshal(must(os.ReadFile(path)), &f.expected))
 			test(t, f)

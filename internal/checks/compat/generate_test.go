@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/fsm"
@@ -31,6 +32,8 @@ type expected struct {
 	Ops []string `json:"ops"`
 	// Rules is the version in force at the end. It is absent for version 1.
 	Rules int64 `json:"rules"`
+	// Archived, unless it is zero, is the index below which the node has dropped records.
+	Archived int64 `json:"archived,omitzero"`
 }
 
 func TestGenerate(t *testing.T) {
@@ -41,11 +44,9 @@ func TestGenerate(t *testing.T) {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("%s exists, and a release's fixtures never change; choose a new name, or delete it if it is not released yet", dir)
 	}
-	// The whole log stays, so that it can be replayed from its start too.
+	// The main fixture begins under the first rules, so that it has a raise, and the log store of those rules.
 	maxRules := int64(1)
-	c := testcluster.Start(t, testcluster.Options{Nodes: 1, Tuning: clusterdir.Tuning{TrailingEntries: 4096},
-		Configure: func(_ int, config *server.Config) { config.MaxRules = maxRules }})
-	// It begins under the first rules, so that it has a raise.
+	c := startKeepingTheLog(t, func(_ int, config *server.Config) { config.MaxRules = maxRules })
 	early := scenario{c, t, "early"}
 	early.install("open")
 	early.install("cancelled")
@@ -56,31 +57,56 @@ func TestGenerate(t *testing.T) {
 	scenario{c, t, rounds[0]}.run()
 	c.Snapshot(0)
 	scenario{c, t, rounds[1]}.run()
+	raised := collect(t, c, nil, map[string][]byte{})
 
-	var export, backup bytes.Buffer
-	must(c.Client("auditor").Export(t.Context(), &export, client.ExportOptions{}))
-	must(0, c.Client("admin").Backup(t.Context(), &backup))
-	view, records := c.Node(0).View(), c.Records(0)
-	c.Stop(0)
-	want := expected{view.JournalSize, view.JournalRoot, records[len(records)-1].At, journaledOps(), view.Rules}
+	// The other is a new cluster, with the default log store. Its first round is archived.
+	c, saved := startKeepingTheLog(t, nil), t.TempDir()
+	scenario{c, t, rounds[0]}.run()
+	scenario{c, t, rounds[0]}.archive(filepath.Join(saved, "archive"))
+	c.Snapshot(0)
+	scenario{c, t, rounds[1]}.run()
+	archived := collect(t, c, &client.ExportRange{}, readFiles(saved, "archive"))
 
-	files := map[string][]byte{
-		"expected.json": append(must(json.MarshalIndent(want, "", "  ")), '\n'),
-		"trust.json":    must(os.ReadFile(filepath.Join(c.Dir, "trust.json"))),
-		"export.zip":    archive(map[string][]byte{"export.jsonl": export.Bytes()}),
-		"backup.zip":    archive(map[string][]byte{"cluster.backup": backup.Bytes()}),
-		"cluster.zip":   archive(clusterFiles(c.Dir)),
-	}
-	must(0, os.Mkdir(dir, 0o755))
-	for name, data := range files {
-		must(0, os.WriteFile(filepath.Join(dir, name), data, 0o644))
+	for dir, files := range map[string]map[string][]byte{dir: raised, filepath.Join(dir, clusterdir.StoreBolt): archived} {
+		must(0, os.MkdirAll(dir, 0o755))
+		for name, data := range files {
+			must(0, os.WriteFile(filepath.Join(dir, name), data, 0o644))
+		}
 	}
 }
 
-// clusterFiles leaves out the removed nodes, and the certificates, which expire.
-func clusterFiles(dir string) map[string][]byte {
+// startKeepingTheLog returns a cluster of one node whose whole log stays, so that it can be replayed from its start too.
+func startKeepingTheLog(t *testing.T, configure func(int, *server.Config)) *testcluster.Cluster {
+	tuning := clusterdir.Tuning{TrailingEntries: 4096, ErasureDelay: time.Hour} // removing erased details cuts the log too
+	return testcluster.Start(t, testcluster.Options{Nodes: 1, Tuning: tuning, Configure: configure})
+}
+
+// collect stops the cluster, and returns a fixture's files. Its export covers span, and joins the files in exported.
+func collect(t *testing.T, c *testcluster.Cluster, span *client.ExportRange, exported map[string][]byte) map[string][]byte {
+	var export, backup bytes.Buffer
+	auditor := c.Client("auditor")
+	result := must(auditor.Export(t.Context(), &export, client.ExportOptions{Range: span}))
+	exported["export.jsonl"] = export.Bytes()
+	must(0, c.Client("admin").Backup(t.Context(), &backup))
+	view := c.Node(0).View()
+	last := must(auditor.Record(t.Context(), view.JournalSize-1)).Record
+	c.Stop(0)
+	want := expected{view.JournalSize, view.JournalRoot, last.At, journaledOps(), view.Rules, result.Archived}
+	// The removed nodes are left out, and so are the certificates, which expire.
+	cluster := readFiles(c.Dir, "profile.json", "trust.json", "keys/agent", "keys/alice", "n1/node.yaml", "n1/node.key", "n1/trust.json", "n1/data")
+	return map[string][]byte{
+		"expected.json": append(must(json.MarshalIndent(want, "", "  ")), '\n'),
+		"trust.json":    cluster["trust.json"],
+		"export.zip":    zipped(exported),
+		"backup.zip":    zipped(map[string][]byte{"cluster.backup": backup.Bytes()}),
+		"cluster.zip":   zipped(cluster),
+	}
+}
+
+// readFiles returns the named files of dir, and those in its named folders.
+func readFiles(dir string, names ...string) map[string][]byte {
 	files := map[string][]byte{}
-	for _, top := range []string{"profile.json", "trust.json", "keys/agent", "keys/alice", "n1/node.yaml", "n1/node.key", "n1/trust.json", "n1/data"} {
+	for _, top := range names {
 		must(0, fs.WalkDir(os.DirFS(dir), top, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				files[path], err = os.ReadFile(filepath.Join(dir, path))
@@ -91,7 +117,7 @@ func clusterFiles(dir string) map[string][]byte {
 	return files
 }
 
-func archive(files map[string][]byte) []byte {
+func zipped(files map[string][]byte) []byte {
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
 	for name, data := range files {

@@ -9,13 +9,15 @@ import (
 )
 
 // passkeys leaves <round>-manager with an active passkey, a pending one and an invitation.
-func (s scenario) passkeys() {
+// It returns a function that approves a request with the active one.
+func (s scenario) passkeys() (approve func(api.RequestArgs)) {
 	const origin = "https://approvals.example.com"
 	name, key := s.name("manager"), s.newKey("page")
 	s.do("operator", api.OpIdentityAdd, api.IdentityAddArgs{Name: key.Name, Key: key.Key, Roles: []api.Role{api.RoleApprovalPage}})
 	page := s.Client(key.Name)
 	invite := func(signer string) {
-		s.do("operator", api.OpPasskeyInvite, api.Invitation{Name: name, Key: s.newKey(signer).Key, Origin: origin, ExpiresAt: time.Now().Add(time.Hour).UnixMilli()})
+		s.do("operator", api.OpPasskeyInvite, api.Invitation{Name: name, Key: s.newKey(signer).Key, Origin: origin, Confirm: signer == "unused",
+			ExpiresAt: time.Now().Add(time.Hour).UnixMilli()})
 	}
 	add := func(device string) authenticator.Authenticator {
 		invite(device)
@@ -29,4 +31,7 @@ func (s scenario) passkeys() {
 	s.do("operator", api.OpPasskeyRemove, api.PasskeyArgs{Name: name, Key: first.Key()})
 	add("laptop")
 	invite("unused")
+	return func(request api.RequestArgs) {
+		must(page.Relay(s.t.Context(), second.Sign(must(page.Unsigned(api.OpActionApprove, request)))))
+	}
 }

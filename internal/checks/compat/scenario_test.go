@@ -1,6 +1,8 @@
 package compat
 
 import (
+	"encoding/json"
+	"errors"
 	"testing"
 	"time"
 
@@ -10,7 +12,6 @@ import (
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/signing/keys"
-	"github.com/cain42/cain/internal/testkit/fsmtest"
 	"github.com/cain42/cain/internal/testkit/testcluster"
 )
 
@@ -51,6 +52,7 @@ func spend(mission string, tokens int64) api.AdmitArgs {
 func (s scenario) run() {
 	s.members()
 	s.fork()
+	s.do("admin", api.OpJournalArchive, api.ArchiveArgs{}) // it drops nothing
 	s.tenant()
 	s.missions()
 	s.actions(s.name("open"))
@@ -60,7 +62,7 @@ func (s scenario) run() {
 	s.limits()
 	s.exemptions()
 	s.modelCalls()
-	s.passkeys()
+	s.stakes(s.passkeys())
 	s.erasure()
 	s.do("auditor", api.OpAuditMark, api.MarkArgs{})
 }
@@ -77,17 +79,6 @@ func (s scenario) members() {
 	s.do("admin", api.OpNodeLead, api.NodeArgs{ID: s.ID(0)})
 }
 
-func (s scenario) fork() {
-	trust, size := must(s.Client("admin").Rosters(s.t.Context())), s.Node(s.Leader()).View().JournalSize
-	signers := map[string]contract.Signer{}
-	for i := range s.Size() {
-		signers[s.ID(i)] = s.Config(i).Signer
-	}
-	s.do("admin", api.OpForkReport, fsmtest.Fork(s.t, trust.Current(), func(id string) contract.Signer { return signers[id] }, size, size))
-	s.do("admin", api.OpForkClear, api.ForkClearArgs{ID: must(s.Client("admin").Fork(s.t.Context())).ID})
-	s.do("admin", api.OpJournalArchive, api.ArchiveArgs{})
-}
-
 func (s scenario) tenant() {
 	config := s.Profile.Config(s.Signer("admin"))
 	config.Tenant = s.round
@@ -96,7 +87,7 @@ func (s scenario) tenant() {
 	must(admin.CreateTenant(s.t.Context(), api.TenantCreateArgs{Operator: s.newKey("operator")}))
 
 	const day = 24 * 60 * 60 * 1000
-	limits, agent := []api.Limit{{Dimension: "max_actions", Amount: 1000, WindowMS: day}}, s.newKey("agent")
+	limits, agent := []api.Limit{{Dimension: "max_actions", Amount: 1000, WindowMS: day}, {Dimension: "max_tokens", Amount: 1_000_000, CalendarMonth: true}}, s.newKey("agent")
 	s.do("operator", api.OpTenantHalt, api.ReasonArgs{Reason: "a drill"})
 	s.do("operator", api.OpTenantResume, api.ReasonArgs{Reason: "the drill is over"})
 	s.do("operator", api.OpTenantLimits, api.LimitsArgs{Limits: limits})
@@ -152,8 +143,10 @@ func (s scenario) missions() {
 	}
 	s.do("agent", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: s.name("open"), Name: s.name("revoked")})
 
-	// One credential stays in the state, and one leaves it.
+	// Two credentials stay in the state, and one leaves it.
 	ticket := api.DelegationCreateArgs{MissionID: s.name("open"), Name: "ticket"}
+	must(s.Client("agent").CreateCredential(s.t.Context(), ticket))
+	ticket.Executor = "executor"
 	must(s.Client("agent").CreateCredential(s.t.Context(), ticket))
 	ended := must(s.Client("agent").CreateCredential(s.t.Context(), ticket)).Result
 	s.do("agent", api.OpDelegationRevoke, api.DelegationRevokeArgs{MissionID: ended.Mission, Name: ended.Name})
@@ -196,19 +189,6 @@ func (s scenario) limits() {
 	s.approvals(m.MissionID)
 }
 
-// erasure leaves one decision whose details are erased, and one whose details are beside it.
-func (s scenario) erasure() {
-	policy, mission := must(s.Client("operator").Policy(s.t.Context())).Policy, s.name("erased")
-	s.install("erased")
-	policy.Version, policy.RetentionMS = s.name("retention"), 36_500*24*60*60*1000
-	s.do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
-	s.invoke(mission, contract.ClassExec, "file:/app", "touch erased")
-	s.do("operator", api.OpDetailsErase, api.EraseArgs{MissionID: mission})
-	s.invoke(mission, contract.ClassExec, "file:/app", "touch kept")
-	policy.Version, policy.RetentionMS = s.name("no-retention"), 0
-	s.do("operator", api.OpPolicySet, api.PolicyArgs{Policy: policy})
-}
-
 // overdraft leaves <round>-overdrawn.
 func (s scenario) overdraft() {
 	mission := s.name("overdrawn")
@@ -246,13 +226,23 @@ func (s scenario) install(id string) {
 	s.do("authority", api.OpMissionInstall, must(s.version(id).Sign(s.Signer("authority"), s.Signer("planner"), s.Signer("alice"))))
 }
 
+// ask returns the request for approval that an action opens.
+func (s scenario) ask(args api.AdmitArgs, input *string) api.RequestArgs {
+	s.t.Helper()
+	_, err := s.Client("agent").Admit(s.t.Context(), args, input)
+	refusal, _ := errors.AsType[*client.Error](err)
+	if client.CodeOf(err) != api.CodeApprovalRequired {
+		s.t.Fatalf("no approval was asked for: %v", err)
+	}
+	var result api.AdmitResult
+	must(0, json.Unmarshal(refusal.Result, &result))
+	return api.RequestArgs{MissionID: args.MissionID, RequestID: result.RequestID}
+}
+
 // approvals leaves one request waiting.
 func (s scenario) approvals(mission string) {
 	ask := func(order string) api.RequestArgs {
-		_, err := s.Client("agent").Do(s.t.Context(), api.OpAdmit, api.AdmitArgs{MissionID: mission, Action: api.Action{Class: "refund", Resource: order}})
-		wantCode(s.t, client.CodeOf(err), api.CodeApprovalRequired)
-		records := s.Records(0)
-		return api.RequestArgs{MissionID: mission, RequestID: records[len(records)-1].RequestID}
+		return s.ask(api.AdmitArgs{MissionID: mission, Action: api.Action{Class: "refund", Resource: order}}, nil)
 	}
 	s.do("alice", api.OpActionApprove, ask("order:1"))
 	s.do("alice", api.OpActionReject, ask("order:2"))

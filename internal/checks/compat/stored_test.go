@@ -1,7 +1,10 @@
 package compat
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,8 +36,8 @@ func (f fixture) wantRoot(j *journal.Journal) {
 	}
 }
 
-// replay applies the whole log to a new state and a new journal. It returns the
-// ops that succeeded up to the snapshot, and after it.
+// replay applies the whole log to a new state and a new journal. It returns what
+// the records use, as namesIn gives it, up to the snapshot and after it.
 func (f fixture) replay(cluster string) (state *fsm.State, used [2][]string) {
 	data := filepath.Join(cluster, "n1", "data")
 	store := must(consensus.OpenStopped(data))
@@ -50,10 +53,7 @@ func (f fixture) replay(cluster string) (state *fsm.State, used [2][]string) {
 			part = 1
 		}
 		for _, record := range applied.Records {
-			if record.Command != nil && record.Code == api.CodeOK {
-				command, _ := fsm.ParseCommand(*record.Command)
-				used[part] = append(used[part], string(command.Op()))
-			}
+			used[part] = append(used[part], namesIn(record)...)
 		}
 		return nil
 	}))
@@ -66,7 +66,7 @@ func TestTheLogReplaysToItsRootAndHasEveryOp(t *testing.T) {
 		_, used := f.replay(f.cluster())
 		for i, round := range rounds {
 			for _, op := range f.Ops {
-				if !slices.Contains(used[i], op) {
+				if !slices.Contains(used[i], "op "+op) {
 					t.Errorf("%s: no %s succeeded", round, op)
 				}
 			}
@@ -94,6 +94,9 @@ func TestANodeOpensTheDataAndKeepsEnforcing(t *testing.T) {
 				n := start(t, dir, time.UnixMilli(f.At).AddDate(years, 0, 0), state.Trust(), must(client.LoadProfile(dir)))
 				n.checkStillEnforced(f.Rules)
 				f.wantRoot(n.Journal())
+				if dropped := n.Journal().Pruned() > 0; dropped != (f.Archived > 0) {
+					t.Errorf("records below %d are archived; the node has dropped some: %t", f.Archived, dropped)
+				}
 			})
 		}
 	})
@@ -123,10 +126,43 @@ func TestTheBackupRestoresAndKeepsEnforcing(t *testing.T) {
 
 func TestTheExportVerifies(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
-		file := must(os.Open(filepath.Join(f.unpack("export.zip"), "export.jsonl")))
-		defer file.Close()
-		if report := must(verify.Export(file, f.trust(), verify.Options{})); report.CheckpointSize != f.Size || report.CheckpointRoot != f.Root {
+		dir := f.unpack("export.zip")
+		read := func(path string) io.Reader { return bytes.NewReader(must(os.ReadFile(path))) }
+		export := read(filepath.Join(dir, "export.jsonl"))
+		var report *verify.Report
+		if f.Archived == 0 {
+			report = must(verify.Export(export, f.trust(), verify.Options{}))
+		} else {
+			whole := []verify.File{{Reader: export}}
+			for _, path := range must(filepath.Glob(dir + "/archive/*/*.jsonl.gz")) {
+				if file := (verify.File{Name: path, Reader: must(gzip.NewReader(read(path)))}); filepath.Base(path) == "dev.jsonl.gz" {
+					whole = append(whole, file)
+				} else {
+					must(verify.Parts([]verify.File{file}, f.trust(), verify.Options{}))
+				}
+			}
+			if report = must(verify.Parts(whole, f.trust(), verify.Options{})); report.First != 1 {
+				t.Errorf("the archive and the export start at the tenant's record %d", report.First)
+			}
+		}
+		if report.CheckpointSize != f.Size || report.CheckpointRoot != f.Root {
 			t.Errorf("its checkpoint is %s, at %d", report.CheckpointRoot, report.CheckpointSize)
 		}
+		if f.Rules >= 2 && report.Erased == 0 {
+			t.Error("no record's details are erased")
+		}
 	})
+}
+
+func TestTheNewestFixturesHaveBothLogStores(t *testing.T) {
+	var bolt []bool
+	eachFixture(t, func(_ *testing.T, f fixture) {
+		if f.Rules == fsm.Rules {
+			_, err := os.Stat(filepath.Join(f.unpack("cluster.zip"), "n1", "data", "raft", "raft.db"))
+			bolt = append(bolt, err == nil)
+		}
+	})
+	if !slices.Contains(bolt, true) || !slices.Contains(bolt, false) {
+		t.Errorf("whether each has a bolt store: %v", bolt)
+	}
 }

@@ -47,7 +47,7 @@ func describe(object types.Object) []string {
 	return facts
 }
 
-// describeType gives a struct a line for each field, since it may gain more. An
+// describeType gives a struct a line for each field, since it may gain more, and one if it is comparable. An
 // interface has one line, since a new method would break its implementers.
 func describeType(name string, named *types.Named) []string {
 	head := name + " type" + typeParameters(named.TypeParams())
@@ -56,6 +56,9 @@ func describeType(name string, named *types.Named) []string {
 		return []string{head + " " + typeText(named.Underlying())}
 	}
 	facts := []string{head + " struct"}
+	if types.Comparable(named) {
+		facts = append(facts, name+" comparable")
+	}
 	for i := range fields.NumFields() {
 		kind, field := "field", fields.Field(i)
 		if field.Embedded() {
