@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -68,6 +69,12 @@ func syntaxHint(text string, line int) string {
 		return quoteStar
 	case strings.Count(source, ": ") > 1 && !strings.Contains(source, "{"):
 		return "; text that contains a colon and a space needs quotes"
+	}
+	// After a key, it turns the line into a plain value, and the parser stumbles only later.
+	for i, earlier := range lines[:min(max(line, 0), len(lines))] {
+		if key, rest, _ := strings.Cut(earlier, ":"); strings.HasPrefix(rest, "\u00a0") && !strings.Contains(key, "#") {
+			return fmt.Sprintf("; line %d has a no-break space, which pasting leaves behind; retype it", i+1)
+		}
 	}
 	return ""
 }

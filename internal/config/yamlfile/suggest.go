@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -16,7 +17,7 @@ func Nearest(word string, known []string) string {
 		return ""
 	}
 	word = separators.Replace(strings.ToLower(word))
-	limit := max(2, len(word)/3)
+	limit := max(2, utf8.RuneCountInString(word)/3) // as the distance is counted
 	best, least := "", limit+1
 	for _, name := range known {
 		plain := separators.Replace(strings.ToLower(name))

@@ -77,6 +77,7 @@ func TestRefusals(t *testing.T) {
 		{"a: x\nb: caf\xe9\n", ":2: this line is not UTF-8"},
 		{"a: [x\n", "invalid YAML"},
 		{"a:\u00a0x\nb: y\n", "no-break space"},
+		{"a:\u00a0 x # note\nb: y\n", "line 1 has a no-break space"},
 		{"b:\n\t- x\n", "not tabs"},
 		{"// note\n{\"a\": 1}\n", "starts with #"},
 		{"a: Fix: the build\n", "needs quotes"},
@@ -107,4 +108,10 @@ func FuzzParse(f *testing.F) {
 			flatten(doc)
 		}
 	})
+}
+
+func TestWordInAnotherScriptIsNearNothing(t *testing.T) {
+	if near := Nearest("ｄｅｎｙ", []string{"tool", "deny"}); near != "" {
+		t.Errorf("it is near %q", near)
+	}
 }
