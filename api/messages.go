@@ -126,6 +126,7 @@ var messagesByCause = map[causeOf]string{
 	{CodeOutOfScope, "USE"}:                   "{part} would use {value}, outside the scope of {holder}; stay inside it, or {remedy}",
 	{CodeProhibitedOutcome, "OPAQUE"}:         "what the command runs cannot be determined in advance, so it may match the prohibited outcome {rule}; spell the command out",
 	{CodeProhibitedOutcome, "UNRESOLVED"}:     "{part} writes or connects to a place that is only known when it runs, so it may match the prohibited outcome {rule}; spell the path or host out",
+	{CodeInputMismatch, "NOT_SENT"}:           "the mission's rule {rule} depends on the tool's arguments, so their digest is not enough; send the input beside the command",
 	{CodeNotInPlan, "NO_SUCH_STEP"}:           "the plan has no step {value}; name another, or none",
 	{CodeNotInPlan, "MISMATCH"}:               "the action does not match the {field} of {holder}; name another step, or none",
 	{CodePlanInvalid, "SIGNATURE"}:            "the plan is not signed by an identity with the planner role",

@@ -50,6 +50,7 @@ var decisionRules = []struct {
 	{check: (*decision).assessedForHead},
 	{(*decision).permitted, "resource_scope"},
 	{check: (*decision).dataAllowed},
+	{check: (*decision).argumentsAssessed},
 	{(*decision).chooseStep, "steps"},
 	{(*decision).notProhibited, "prohibited_outcomes"},
 	{check: (*decision).stepIsReady},
@@ -166,6 +167,22 @@ func (d *decision) dataAllowed() *refusal {
 	for _, class := range d.Data {
 		if !inSet(d.mission.Contract.DataClassifications, class) {
 			return refuse(api.CodeDataNotAllowed, api.Details{Field: "data_classifications", Value: class})
+		}
+	}
+	return nil
+}
+
+var emptyInputDigest = contract.Digest(nil)
+
+// argumentsAssessed refuses a tool call that binds arguments without sending them, if a rule goes by the
+// hazards that they may have. Its executor would otherwise run what nobody looked at.
+func (d *decision) argumentsAssessed() *refusal {
+	if d.Class != contract.ClassTool || d.InputDigest == "" || d.InputDigest == emptyInputDigest || d.assessment.InputBytes > 0 {
+		return nil
+	}
+	for _, s := range slices.Concat(d.mission.terms.prohibitions.list, d.mission.terms.approvals.list) {
+		if s.Kind == contract.SelectHazard || s.Kind == contract.SelectRisk {
+			return refuse(api.CodeInputMismatch, api.Details{Cause: "NOT_SENT", Rule: string(s.Kind) + ":" + s.Name})
 		}
 	}
 	return nil

@@ -62,6 +62,8 @@ func checkHead(t *Tenant, r *Record, m *missionState, who caller) error {
 		return failure.Binding.Errorf("the decision is not bound to the mission's head, version %d", m.seq)
 	case r.requested.action.Class == "exec" && r.requested.assessment.Commands.MissionDigest != m.digest && (m.contract.HasRule("command") || m.contract.ExemptsCommands()):
 		return failure.Binding.Errorf("the command line was not matched against the command rules of the mission's head, version %d", m.seq)
+	case r.requested.withholdsArguments() && m.contract.HasRule("hazard", "risk"):
+		return failure.Binding.Errorf("the tool's arguments were not assessed, and the mission has a rule on hazards or risk")
 	case r.PolicyDigest != t.policyDigest || f.State.PolicyVersion != t.policy.Version || f.State.Epoch != t.epoch:
 		return failure.Binding.Errorf("the decision is not bound to policy %q and epoch %d", t.policy.Version, t.epoch)
 	case f.State.Rules != t.rules:

@@ -81,6 +81,12 @@ func (a *assessment) has(effects ...string) bool {
 	return slices.ContainsFunc(a.Effects, func(effect string) bool { return slices.Contains(effects, effect) })
 }
 
+// withholdsArguments reports whether the action is a tool call that binds an input which the leader did not see.
+func (a *requestedAction) withholdsArguments() bool {
+	digest := a.action.InputDigest
+	return a.action.Class == "tool" && a.assessment.InputBytes == 0 && digest != "" && digest != wire.Digest(nil)
+}
+
 var everywhere, _ = mission.ParseScope([]string{"file:/**", "net:**"})
 
 func parseRequestedAction(r *Record) (*requestedAction, error) {
