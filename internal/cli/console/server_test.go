@@ -17,6 +17,7 @@ import (
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/internal/cli/app"
+	"github.com/cain42/cain/internal/cli/records"
 	"github.com/cain42/cain/internal/cli/webui"
 )
 
@@ -180,7 +181,7 @@ func testExplanation(t *testing.T, r *fixture) {
 			kinds = append(kinds, step.Record.Kind)
 		}
 		equal(t, "related to "+index, kinds, want)
-		if signed := slices.DeleteFunc(result.Certified.Nodes, func(s signature) bool { return !s.Signed }); len(signed) < 2 {
+		if signed := slices.DeleteFunc(result.Certified.Nodes, func(s records.Signature) bool { return !s.Signed }); len(signed) < 2 {
 			t.Errorf("signed by %v", signed)
 		}
 	}
