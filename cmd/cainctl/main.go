@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/cain42/cain/internal/cli"
+	_ "github.com/cain42/cain/internal/util/hugeheap" // every hook call and command starts this program
 )
 
 func main() {

@@ -19,6 +19,7 @@ import (
 	"github.com/cain42/cain/internal/config/clusterdir"
 	"github.com/cain42/cain/internal/enforce/hook"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/util/bigstack"
 )
 
 func eventCommand(a *app.App, host *hook.Host) *cobra.Command {
@@ -62,7 +63,7 @@ func (o *options) handle(ctx context.Context, a *app.App, host *hook.Host) error
 	event.Preload()
 	cluster := &restarter{app: a}
 	return conclude(a, event, runWithExtension(cluster.watch(ctx), o.limit(event), cluster.extension(event), clusterSilent, func(ctx context.Context) error {
-		growStack(0)
+		bigstack.Grow()
 		g, err := o.governor(a)
 		if err != nil {
 			return err
@@ -135,15 +136,6 @@ func untilSignal(ctx context.Context) context.Context {
 		cancel(context.Cause(signalled))
 	}()
 	return ctx
-}
-
-// growStack gives the goroutine the stack that a call needs, while it is short. Otherwise
-// the runtime copies it three times when it is deep, which takes 3% of a hook call.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [40 << 10]byte
-	return frame[i]
 }
 
 // runWithTimeout returns after limit or when ctx ends, even if work hangs or panics.
