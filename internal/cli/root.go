@@ -84,10 +84,11 @@ func commands(a *app.App) []section {
 	}
 }
 
-// commandsFor builds no other command for a hook, which runs twice for each of an agent's tool calls.
+// commandsFor builds no other command for a hook or exec, which run for each of an agent's actions.
 func commandsFor(a *app.App, args []string) []section {
-	if len(args) > 0 && args[0] == "hook" {
-		return []section{{"Govern an agent", []*cobra.Command{hookcmd.Hook(a)}}}
+	frequent := map[string]func(*app.App) *cobra.Command{"hook": hookcmd.Hook, "exec": execcmd.Command}
+	if len(args) > 0 && frequent[args[0]] != nil {
+		return []section{{"Govern an agent", []*cobra.Command{frequent[args[0]](a)}}}
 	}
 	return commands(a)
 }

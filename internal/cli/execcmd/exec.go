@@ -16,6 +16,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
+	"github.com/cain42/cain/internal/assess/table"
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/cli/isolation"
 	"github.com/cain42/cain/internal/config/clusterdir"
@@ -67,6 +68,7 @@ including an expired lease. Signs as "agent" by default.`,
   CAIN_MISSION=fix-build cainctl exec --cost tokens=1200 --context ticket=ops-7 -- make`,
 		Annotations: map[string]string{app.Wrapper: "true"},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			go table.Find("") // the table is indexed while the profile and the key are read
 			command, err := o.command(cmd.Flags().Changed("command"), args)
 			if err != nil {
 				return err

@@ -45,7 +45,7 @@ type Policy struct {
 	// Isolation is for Isolate, which covers Hidden with mounts, so that no folder is frozen.
 	Isolation *Isolation
 
-	// guardsMetadata says that Start could keep changes of metadata to the scope.
+	// guardsMetadata says that its Launcher could keep changes of metadata to the scope.
 	guardsMetadata bool
 	// isolated says that Isolate has made the namespaces.
 	isolated bool

@@ -10,7 +10,19 @@ import (
 // ABI returns 0: only Linux has Landlock.
 func ABI() int { return 0 }
 
-// Start always fails.
-func (p *Policy) Start([]string, *syscall.ProcAttr) (pid int, failure func() error, err error) {
-	return 0, nil, errors.ErrUnsupported
+// A Launcher cannot be started.
+type Launcher struct{ Pid int }
+
+// StartLauncher always fails.
+func StartLauncher([]uintptr, *syscall.SysProcAttr) (*Launcher, error) {
+	return nil, errors.ErrUnsupported
 }
+
+// Run always fails.
+func (*Launcher) Run(*Policy, string, []string, []string) error { return errors.ErrUnsupported }
+
+// Failure returns nil.
+func (*Launcher) Failure() error { return nil }
+
+// Close does nothing.
+func (*Launcher) Close() {}

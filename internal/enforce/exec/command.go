@@ -62,5 +62,9 @@ func newCommand(line string, argv []string) Command {
 
 func (c Command) streams() [3]*os.File { return [3]*os.File{c.Stdin, c.Stdout, c.Stderr} }
 
+func (c Command) descriptors() []uintptr {
+	return []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}
+}
+
 // Line returns the command as bash would read it.
 func (c Command) Line() string { return c.line }

@@ -108,6 +108,11 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 		return Result{}, err
 	}
 	c.keepCredentials = r.Confine == ConfineOff
+	var h *helpers
+	if !sb.isolated() {
+		h = startHelpers(c, sb != nil)
+		defer h.close()
+	}
 	w := &permit.Workspace{Dir: c.Dir, Store: r.RestoreStore, Session: r.Context["session"], Enclosing: r.WholeAgent, Isolated: r.Confine == ConfineIsolated}
 	defer w.Finish(ctx)
 	var o *observer
@@ -125,7 +130,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Result, error) {
 	if err != nil {
 		return Result{Unsaved: w.Unsaved}, err
 	}
-	result, err := runLeased(ctx, c, l, o, sb)
+	result, err := runLeased(ctx, c, l, o, sb, h)
 	result.AuthorizationID, result.Unsaved = l.ID, w.Unsaved
 	result.Reply, result.Unreported = r.report(ctx, l, result)
 	return result, err
@@ -151,7 +156,7 @@ func (r *Runner) invokeArgs(c Command) api.InvokeArgs {
 	}
 }
 
-func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb *sandbox) (result Result, err error) {
+func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb *sandbox, h *helpers) (result Result, err error) {
 	finish := o.await()
 	if c.policy, err = sb.preparePolicy(ctx, c, l); err == nil && !sb.isolated() { // isolate checks this later
 		err = l.Fresh(ctx)
@@ -165,7 +170,7 @@ func runLeased(ctx context.Context, c Command, l *permit.Lease, o *observer, sb 
 	if sb.isolated() {
 		result, err = sb.isolate(ctx, c, l)
 	} else {
-		result, err = supervise(ctx, c, func() error { return l.Confirm(ctx) })
+		result, err = h.supervise(ctx, c, func() error { return l.Confirm(ctx) })
 	}
 	sb.close()
 	if result.Status == api.NotRun {

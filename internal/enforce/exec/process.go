@@ -36,33 +36,30 @@ type group struct {
 	exited chan struct{}
 	status syscall.WaitStatus
 	err    error
-	// launchErr is why a confined command never ran, if it did not.
-	launchErr error
 }
 
 // start runs c in a process group of its own. It uses syscall directly, because Wait in
 // os/exec does not report a child that stops.
-func start(c Command, tty *terminal) (*group, error) {
+func (h *helpers) start(c Command, tty *terminal) (*group, error) {
 	path, err := lookPath(c)
 	if err != nil {
 		return nil, err
 	}
-	sys := &syscall.SysProcAttr{Setpgid: true}
-	if tty.lendAtStart(c) {
-		sys.Foreground, sys.Ctty = true, tty.fd
-	}
-	if err := bindToParent(sys); err != nil {
-		return nil, err
-	}
 	g := &group{mark: permit.MarkPrefix + rand.Text() + "=1", stopped: make(chan syscall.Signal, 1), exited: make(chan struct{})}
-	attr := &syscall.ProcAttr{Dir: c.Dir, Env: append(c.environment(), g.mark), Sys: sys,
-		Files: []uintptr{c.Stdin.Fd(), c.Stdout.Fd(), c.Stderr.Fd()}}
-	failure := func() error { return nil }
-	if c.policy == nil {
-		g.pid, err = syscall.ForkExec(path, c.argv, attr)
-	} else {
-		c.policy.Program = path
-		g.pid, failure, err = c.policy.Start(c.argv, attr)
+	env := append(c.environment(), g.mark)
+	switch {
+	case h.err != nil:
+		err = h.err
+	case c.policy == nil:
+		if tty.lendAtStart(c) {
+			h.sys.Foreground, h.sys.Ctty = true, tty.fd
+		}
+		g.pid, err = syscall.ForkExec(path, c.argv, &syscall.ProcAttr{Dir: c.Dir, Env: env, Files: c.descriptors(), Sys: h.sys})
+	default:
+		if g.pid, c.policy.Program = h.launcher.Pid, path; tty.lendAtStart(c) {
+			tty.lend(g.pid)
+		}
+		err = h.launcher.Run(c.policy, c.Dir, c.argv, env)
 	}
 	tty.ignoreStopSignals()
 	if err != nil {
@@ -71,7 +68,6 @@ func start(c Command, tty *terminal) (*group, error) {
 	go func() {
 		defer close(g.exited)
 		g.wait()
-		g.launchErr = failure()
 	}()
 	return g, nil
 }

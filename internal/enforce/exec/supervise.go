@@ -26,17 +26,17 @@ type supervisor struct {
 
 // supervise runs c until it ends or ctx does, and leaves none of its group
 // behind. The error is why the command did not start, or was killed.
-func supervise(ctx context.Context, c Command, confirm func() error) (Result, error) {
+func (h *helpers) supervise(ctx context.Context, c Command, confirm func() error) (Result, error) {
 	s := &supervisor{tty: openTerminal(), confirm: confirm, signals: make(chan os.Signal, 8)}
 	defer s.tty.close()
 	signal.Notify(s.signals, relayed()...)
 	defer signal.Stop(s.signals)
 
-	watchdog := startWatchdog()
+	watchdog := h.watchdog()
 	defer watchdog.stop()
 	began := time.Now()
 	var err error
-	if s.group, err = start(c, s.tty); err != nil {
+	if s.group, err = h.start(c, s.tty); err != nil {
 		return Result{Status: api.NotRun}, err
 	}
 	watchdog.watch(s.group.pid)
@@ -45,7 +45,7 @@ func supervise(ctx context.Context, c Command, confirm func() error) (Result, er
 		s.tty.restoreModes()
 		return result, err
 	}
-	if err := s.group.launchErr; err != nil {
+	if err := h.launchFailure(); err != nil {
 		return Result{Status: api.NotRun}, c.cannotRun(err)
 	}
 	result := Result{Status: outcomeOf(s.group.status, s.interrupted), ExitCode: exitCode(s.group.status)}

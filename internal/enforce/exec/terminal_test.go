@@ -39,6 +39,13 @@ func TestMain(m *testing.M) {
 	fmt.Fprintf(os.Stderr, "[%s %d %v]\n", result.Status, result.ExitCode, err)
 }
 
+// supervise runs c with no cluster.
+func supervise(ctx context.Context, c Command, confirm func() error) (Result, error) {
+	h := startHelpers(c, c.policy != nil)
+	defer h.close()
+	return h.supervise(ctx, c, confirm)
+}
+
 // A terminalShell is a shell with job control on a terminal of its own.
 type terminalShell struct {
 	t      *testing.T

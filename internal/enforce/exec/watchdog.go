@@ -35,6 +35,13 @@ func (w *watchdog) watch(group int) {
 // stop ends the watchdog before its input, so that it kills nothing.
 func (w *watchdog) stop() {
 	if w != nil {
-		_, _ = w.shell.Process.Kill(), w.shell.Wait()
+		_ = w.shell.Process.Kill() // it may have been stopped already
+	}
+}
+
+// close stops the watchdog, and waits until it is gone.
+func (w *watchdog) close() {
+	if w.stop(); w != nil {
+		_ = w.shell.Wait() // it was killed
 	}
 }

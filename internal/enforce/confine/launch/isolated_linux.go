@@ -57,7 +57,7 @@ func restrictIsolated(rulesets []int, asked map[string]bool) error {
 	if err := filterIsolated(); err != nil {
 		return err
 	}
-	return restrict(rulesets, asked)
+	return restrict(rulesets, asked[NoSockets], false)
 }
 
 // filterIsolated refuses the calls that reach past the namespaces, or could change them.

@@ -1,6 +1,6 @@
 // Package launch is the short-lived process between cainctl and a confined command.
 // Landlock restricts only the thread that calls it, so the program runs itself again
-// with Variable set, applies the rulesets, and execs the command.
+// with Variable set, waits for an Order, applies its rulesets, and execs the command.
 //
 // Restricting one thread of cainctl and forking from it would be quicker, but
 // the command could then trace that thread and read the key.
@@ -16,29 +16,22 @@ import (
 	"syscall"
 )
 
-// Variable lists inherited descriptors, each with a comma after it: the first is a socket that
-// receives Ready or the reason for a failure, and the others are rulesets. The options
-// below may be among them. The launcher's arguments are the program's path, and then its argv.
+// Variable lists inherited descriptors and the options below, each with a comma after it. The first is a socket
+// to the parent. The launcher sends a Message on it when it is ready, with the seccomp listener if there is one,
+// and a Message with one word, the reason, if it fails.
 const Variable = "CAIN_LAUNCH"
-
-// These ask that the command be unable to open a Unix socket, or a TCP socket.
-const (
-	NoSockets = "nosockets"
-	NoTCP     = "notcp"
-)
 
 // NoListener says that the parent cannot answer the command's changes of metadata.
 const NoListener = "nolistener"
 
-// Isolated says that the parent is init, which gets a Message, and only on failure. AnyOwner then
-// lets root keep its capabilities over other users' files.
+// Isolated says that the parent is init, which sends no Order, and gets a Message only on failure. The other
+// descriptors are then the rulesets, and the launcher's arguments are the program's path and its argv. AnyOwner
+// lets root keep its capabilities over other users' files, and NoSockets is as in Order.
 const (
-	Isolated = "isolated"
-	AnyOwner = "anyowner"
+	Isolated  = "isolated"
+	AnyOwner  = "anyowner"
+	NoSockets = "nosockets"
 )
-
-// Ready is the message that carries the seccomp listener, if there is one. A failure can still follow it.
-const Ready = "\x00"
 
 const (
 	prSetNoNewPrivs         = 38
@@ -60,7 +53,7 @@ func init() {
 	var fds []int
 	asked := map[string]bool{}
 	for _, field := range fields(list, ',') {
-		if field == NoSockets || field == NoTCP || field == NoListener || field == Isolated || field == AnyOwner {
+		if field == NoSockets || field == NoListener || field == Isolated || field == AnyOwner {
 			asked[field] = true
 			continue
 		}
@@ -74,26 +67,31 @@ func init() {
 	if asked[Isolated] {
 		execIsolated(fds[0], fds[1:], asked)
 	} else {
-		_, _ = syscall.Write(fds[0], []byte(restrictAndExec(fds[0], fds[1:], asked).Error()))
+		_ = Message{Words: []string{awaitAndExec(fds[0], !asked[NoListener]).Error()}}.Send(fds[0])
 	}
 	syscall.Exit(exitFailed)
 }
 
-// restrictAndExec returns only if it fails.
-func restrictAndExec(report int, rulesets []int, asked map[string]bool) error {
-	args, err := arguments()
-	if err != nil {
-		return err
-	}
+// awaitAndExec returns only if it fails.
+func awaitAndExec(parent int, listen bool) error {
 	if err := forbidNewPrivileges(); err != nil {
 		return err
 	}
-	listener, err := filterMetadata(!asked[NoListener])
+	listener, err := filterMetadata(listen)
 	if err != nil {
 		return err
 	}
-	if err := sendListener(report, listener); err != nil {
+	if err := sendListener(parent, listener); err != nil {
 		return err
+	}
+	order, err := receiveOrder(parent)
+	if err != nil {
+		return err
+	}
+	if order.Dir != "" {
+		if err := syscall.Chdir(order.Dir); err != nil {
+			return err
+		}
 	}
 	kept := uint32(KeptCapabilities)
 	if listener == noListener {
@@ -102,10 +100,10 @@ func restrictAndExec(report int, rulesets []int, asked map[string]bool) error {
 	if err := dropCapabilities(kept); err != nil {
 		return err
 	}
-	if err := restrict(rulesets, asked); err != nil {
+	if err := restrict(order.Rulesets, order.NoSockets, order.NoTCP); err != nil {
 		return err
 	}
-	return syscall.Exec(args[0], args[1:], syscall.Environ())
+	return syscall.Exec(order.Program, order.Argv, order.Env)
 }
 
 func forbidNewPrivileges() error {
@@ -114,9 +112,9 @@ func forbidNewPrivileges() error {
 }
 
 // restrict applies the filter for sockets, if it is asked for, and the rulesets.
-func restrict(rulesets []int, asked map[string]bool) error {
-	if asked[NoSockets] || asked[NoTCP] {
-		if err := forbidSockets(asked[NoSockets], asked[NoTCP]); err != nil {
+func restrict(rulesets []int, noSockets, noTCP bool) error {
+	if noSockets || noTCP {
+		if err := forbidSockets(noSockets, noTCP); err != nil {
 			return err
 		}
 	}

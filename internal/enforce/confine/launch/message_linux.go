@@ -10,8 +10,8 @@ const (
 	maxRights   = 8
 )
 
-// A Message passes between the supervisor and init, over a stream socket. It is sent as its
-// length, with the descriptors attached, and then its words, each with a zero byte after it.
+// A Message passes between the supervisor and init or a launcher, over a stream socket. It is sent
+// as its length, with the descriptors attached, and then its words, each with a zero byte after it.
 type Message struct {
 	Words []string
 	FDs   []int

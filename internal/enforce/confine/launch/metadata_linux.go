@@ -96,13 +96,10 @@ func commonRules(prlimit uint32) program {
 }
 
 // sendListener tells the parent that the filter is in place, and passes it the listener, if any.
-func sendListener(report, listener int) error {
-	var rights []byte
+func sendListener(parent, listener int) error {
+	var ready Message
 	if listener != noListener {
-		rights = syscall.UnixRights(listener) // the kernel made it close-on-exec
+		ready.FDs = []int{listener} // the kernel made it close-on-exec
 	}
-	if err := syscall.Sendmsg(report, []byte(Ready), rights, nil, 0); err != nil {
-		return failed("sendmsg", err)
-	}
-	return nil
+	return failed("sendmsg", ready.Send(parent))
 }
