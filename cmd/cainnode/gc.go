@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
@@ -21,17 +24,34 @@ func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	var before uint64
-	percent := 100
-	for tick := time.Tick(paceEvery); ctx.Err() == nil; <-tick {
-		metrics.Read(samples)
-		allocated, live := samples[0].Value.Uint64(), max(samples[1].Value.Uint64(), 4<<20)
+	for percent := 100; ctx.Err() == nil; {
+		if percent == 100 {
+			awaitCollection(ctx) // there is none to save before that
+		}
+		before, _ := heapBytes()
+		watch.Sleep(ctx, paceEvery)
+		allocated, live := heapBytes()
 		// In steps, since each change stops the world.
-		if wanted := 100 * int(max(min(4*(allocated-before), maxHeadroom)/live, 1)); wanted != percent {
+		if wanted := 100 * int(max(min(4*(allocated-before), maxHeadroom)/max(live, 4<<20), 1)); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
-		before = allocated
+	}
+}
+
+// heapBytes returns how much has been allocated so far, and how much of it is live.
+func heapBytes() (allocated, live uint64) {
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64(), samples[1].Value.Uint64()
+}
+
+func awaitCollection(ctx context.Context) {
+	collected := make(chan struct{})
+	// The runtime may never clean up after a tiny object without pointers, so this one is a pointer.
+	runtime.AddCleanup(new(*int), func(c chan struct{}) { close(c) }, collected)
+	select {
+	case <-collected:
+	case <-ctx.Done():
 	}
 }

@@ -150,10 +150,13 @@ func (n *Node) start(options StartOptions) (err error) {
 	go n.transport.Receive(n.config.Done, s.snapshots.newest.Get)
 	n.transport.Attach(n.raft)
 	if options.Campaign {
-		n.checkLeaderNow()
+		n.Campaign()
 	}
 	return nil
 }
+
+// Campaign has a follower start an election at once, unless it has lately heard from a leader or voted.
+func (n *Node) Campaign() { n.checkLeaderNow() }
 
 // Run tracks the leader, detects its failure and limits the log's size, until ctx ends.
 func (n *Node) Run(ctx context.Context) {
@@ -192,6 +195,8 @@ func (n *Node) Close() error {
 	return errors.Join(n.Marks.file.Close(), n.Storage.Close())
 }
 
+const minCommitTimeout, maxCommitTimeout = 150 * time.Millisecond, time.Second
+
 func (c *Config) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger, config.NoLegacyTelemetry = raft.ServerID(c.ID), c.Log.Named("raft"), true
@@ -200,6 +205,6 @@ func (c *Config) raftConfig() *raft.Config {
 	// Entries are large, and heartbeats wait while a follower stores an append.
 	config.MaxAppendEntries = 16
 	// This matters only when a commit hint is lost, and costs an idle cluster an append each time.
-	config.CommitTimeout = 150 * time.Millisecond
+	config.CommitTimeout = min(max(c.HeartbeatTimeout/2, minCommitTimeout), maxCommitTimeout)
 	return config
 }

@@ -58,7 +58,7 @@ func (m *Marks) must(err error) {
 
 // stored notes what has become durable.
 func (m *Marks) stored(own highwater.Own) {
-	m.reached.Update(func(p *highwater.Position) bool { *p = p.Max(own.Last).Max(own.Committed); return false })
+	m.reached.Update(func(p *highwater.Position) bool { *p = p.Max(own.Last).Max(own.Committed); return true })
 	m.must(m.file.Raise(own))
 }
 
@@ -106,7 +106,7 @@ func (m *Marks) start(s *Storage, repair func() error) error {
 }
 
 func (m *Marks) syncRegularly(ctx context.Context) {
-	for watch.Sleep(ctx, marksSyncInterval) {
+	for watch.Tick(ctx, marksSyncInterval) {
 		m.must(m.disk.Do(disk.StepMarksSync, m.file.Sync))
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/cain42/cain/internal/util/watch"
 )
 
-const logCheckInterval = 250 * time.Millisecond
+// The log's size is checked every logCheckInterval while entries are stored or applied.
+const logCheckInterval, idleLogCheckInterval = 250 * time.Millisecond, 5 * time.Second
 
 // reload changes Raft's live settings. Raft replaces them all at once, so
 // concurrent changes would undo each other.
@@ -34,10 +35,13 @@ func (n *Node) checkLeaderNow() {
 
 // limitLogBytes adds limits in bytes to Raft's, which count entries.
 func (n *Node) limitLogBytes(ctx context.Context) {
-	for watch.Sleep(ctx, logCheckInterval) {
+	for watch.Tick(ctx, logCheckInterval) {
+		_, grown := n.Marks.reached.Watch()
 		// A disk fault stops the node. Other errors are temporary, such as a membership change in progress.
 		if err := n.trimLog(ctx); err != nil {
 			n.config.Log.Debug("postponed a snapshot", "error", err)
+		} else {
+			watch.TickOr(ctx, idleLogCheckInterval, grown)
 		}
 	}
 }

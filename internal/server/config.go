@@ -13,6 +13,7 @@ import (
 	"github.com/cain42/cain/internal/server/notify"
 	"github.com/cain42/cain/internal/signing/pki"
 	"github.com/cain42/cain/internal/util/disk"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const dialTimeout = time.Second
@@ -34,6 +35,9 @@ type Config struct {
 	// ApprovalsURL is the page that notices link to, and MetricsToken the secret that shows the missions' metrics.
 	ApprovalsURL, MetricsToken string
 
+	// MinCheckInterval, if set, is the least time between the node's regular checks of its health, its disk and its peers.
+	MinCheckInterval time.Duration
+
 	Log hclog.Logger
 	// Dial, if set, replaces TCP for connections to other nodes.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
@@ -44,6 +48,11 @@ type Config struct {
 	MaxRules int64
 	// OnFatal, if set, is called once, with the fault that stops the node. It must not wait for Close.
 	OnFatal func(error)
+}
+
+// tick waits for the next regular check, and reports whether ctx is still live.
+func (c *Config) tick(ctx context.Context, interval time.Duration) bool {
+	return watch.Tick(ctx, max(interval, c.MinCheckInterval))
 }
 
 // LoadConfig reads a node.yaml and the files that it names. The node logs to

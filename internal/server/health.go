@@ -76,7 +76,7 @@ func (h *healthMonitor) stuck() error {
 }
 
 func (h *healthMonitor) watchState(ctx context.Context) {
-	for watch.Sleep(ctx, healthInterval) {
+	for h.config.tick(ctx, healthInterval) {
 		h.lockWait.start()
 		_ = h.replica.View(func(*fsm.State) {})
 		h.lockWait.stop()
@@ -84,7 +84,8 @@ func (h *healthMonitor) watchState(ctx context.Context) {
 }
 
 func (h *healthMonitor) checkRegularly(ctx context.Context) {
-	for wait := healthInterval; watch.Sleep(ctx, wait); {
+	usual := max(healthInterval, h.config.MinCheckInterval)
+	for wait := usual; watch.Tick(ctx, wait); {
 		term, leader := h.raft.Term(), h.raft.Leader().Get().ID
 		if leader == "" {
 			continue
@@ -100,7 +101,7 @@ func (h *healthMonitor) checkRegularly(ctx context.Context) {
 			}
 		case was != nil:
 			h.failed.Store(nil)
-			wait = healthInterval
+			wait = usual
 			h.log.Info("ready again")
 		}
 		cancel()

@@ -21,7 +21,7 @@ func (n *Node) openHistory() (err error) {
 		NodeIdentity: n.config.NodeIdentity, DataDir: n.config.DataDir, Log: n.log,
 		Marks: n.raft.Marks, Replica: n.replica, Members: n.members, Peers: n.peers,
 		CaughtUp: n.caughtUp.Load, Leading: n.syncer.leading, Sync: n.syncer.sync, Now: n.time.cluster,
-		Certify: n.cosigner.Certify, Submit: n.Submit, Fatal: n.fatal,
+		Certify: n.cosigner.Certify, Submit: n.Submit, Fatal: n.fatal, MinInterval: n.config.MinCheckInterval,
 	})
 	return err
 }

@@ -80,19 +80,21 @@ func (p *listeners) closeAPI() {
 // the certificates when their files change.
 func (p *listeners) run(ctx context.Context) {
 	p.gate.Open()
-	sweep, reload := time.Tick(sweepInterval), time.Tick(reloadInterval)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-sweep:
-			p.gate.Sweep()
-		case <-reload:
-			if p.certificatesChanged() {
-				_ = p.reload() // it logs the cause
-			}
-			p.warnOfExpiry()
+	runAll(ctx, p.sweepRegularly, p.reloadRegularly)
+}
+
+func (p *listeners) sweepRegularly(ctx context.Context) {
+	for p.config.tick(ctx, sweepInterval) {
+		p.gate.Sweep()
+	}
+}
+
+func (p *listeners) reloadRegularly(ctx context.Context) {
+	for p.config.tick(ctx, reloadInterval) {
+		if p.certificatesChanged() {
+			_ = p.reload() // it logs the cause
 		}
+		p.warnOfExpiry()
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
 	"github.com/cain42/cain/internal/util/disk"
-	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
@@ -30,7 +29,7 @@ type spaceMonitor struct {
 
 func (m *spaceMonitor) run(ctx context.Context) {
 	notBefore := map[string]time.Time{} // when each voter may next be made the leader
-	for live := true; live; live = watch.Sleep(ctx, spaceCheckInterval) {
+	for live := true; live; live = m.config.tick(ctx, spaceCheckInterval) {
 		free, err := m.disk.FreeBytes(m.config.DataDir)
 		if err != nil {
 			m.fatal(err)

@@ -44,6 +44,9 @@ func (n *Node) AwaitReady(ctx context.Context) error {
 	}
 }
 
+// Campaign starts an election without waiting for a timeout, if the node has heard from no leader.
+func (n *Node) Campaign() { n.raft.Campaign() }
+
 // catchUp waits for the node to be current for the first time. Raft replays
 // nothing until there is a leader, so a node that has started is not ready yet.
 func (n *Node) catchUp(ctx context.Context) {

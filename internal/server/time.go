@@ -68,7 +68,7 @@ func (t *timekeeper) require(ctx context.Context) (err error) {
 // checkRegularly also warns when this machine's own clock is wrong.
 func (t *timekeeper) checkRegularly(ctx context.Context) {
 	wrong := false
-	for watch.Sleep(ctx, timeCheckInterval) {
+	for watch.Tick(ctx, timeCheckInterval) {
 		if _, err := t.checks.do(ctx); err != nil {
 			continue
 		}

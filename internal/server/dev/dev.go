@@ -20,6 +20,7 @@ import (
 	"github.com/cain42/cain/internal/server"
 	"github.com/cain42/cain/internal/server/metrics"
 	"github.com/cain42/cain/internal/server/notify"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const (
@@ -30,6 +31,13 @@ const (
 
 	nodeCount    = 3
 	startTimeout = 2 * time.Minute
+	// heartbeatTimeout is long because the nodes end together, so none has to notice that another has.
+	// Heartbeats, at a tenth of it, would otherwise be most of an idle cluster's work.
+	heartbeatTimeout = 3 * time.Second
+	// minCheckInterval has an idle cluster wake once a second for all its checks.
+	minCheckInterval = time.Second
+	// campaignWait is how long one node gets to win the first election before the next tries.
+	campaignWait = 400 * time.Millisecond
 )
 
 // Options are the choices of Start.
@@ -122,6 +130,10 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 		if err != nil {
 			return err
 		}
+		config.MinCheckInterval = minCheckInterval
+		if config.ElectionTimeout == 0 { // it may not be the shorter
+			config.HeartbeatTimeout = cmp.Or(config.HeartbeatTimeout, heartbeatTimeout)
+		}
 		if options.Webhook != "" {
 			config.Webhooks = notify.URLs{notify.AnyTenant: options.Webhook}
 		}
@@ -139,6 +151,7 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
+	go c.campaignInTurn(ctx)
 	for _, n := range c.nodes {
 		if err := n.AwaitReady(ctx); err != nil {
 			return err
@@ -151,6 +164,15 @@ func (c *Cluster) start(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("raise the cluster's rules version: %w", err)
 	}
 	return clusterdir.SetUpDev(ctx, c.Profile)
+}
+
+// campaignInTurn saves a heartbeat timeout when the first member cannot win, because its log is behind.
+func (c *Cluster) campaignInTurn(ctx context.Context) {
+	for _, n := range c.nodes {
+		if watch.Sleep(ctx, campaignWait) {
+			n.Campaign()
+		}
+	}
 }
 
 // raiseRules upgrades a cluster that an earlier release created. Without the admin's key,

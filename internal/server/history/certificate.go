@@ -86,7 +86,7 @@ func (c *Checker) Certified(note string) {
 
 // syncRegularly bounds what a power cut can erase of the evidence that this node's history was certified.
 func (c *Checker) syncRegularly(ctx context.Context) {
-	for watch.Sleep(ctx, certificateSyncInterval) {
+	for watch.Tick(ctx, certificateSyncInterval) {
 		if c.certificate.unsynced.Swap(false) {
 			c.must(c.certificate.file.Sync())
 		}

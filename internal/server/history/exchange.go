@@ -18,9 +18,12 @@ import (
 
 const (
 	// Peers compare every idleInterval, and after a new certificate as often as every busyInterval.
-	idleInterval  = 500 * time.Millisecond
-	busyInterval  = 50 * time.Millisecond
-	retryInterval = 200 * time.Millisecond
+	// Two that agree have nothing to tell each other until one of them changes or restarts, and that
+	// one then calls. Meanwhile they compare only every agreedInterval.
+	agreedInterval = 5 * time.Second
+	idleInterval   = 500 * time.Millisecond
+	busyInterval   = 50 * time.Millisecond
+	retryInterval  = 200 * time.Millisecond
 	// allowWait is how long an RPC waits for the first comparison.
 	allowWait = 250 * time.Millisecond
 )
@@ -74,46 +77,73 @@ func (c *Checker) Conflict() error {
 }
 
 func (c *Checker) exchangeRegularly(ctx context.Context, peer string) {
+	var last agreement
 	for ctx.Err() == nil && slices.Contains(c.Members.Peers(), peer) {
 		_, certified := c.certificate.Watch()
-		if c.exchange(ctx, peer) != nil {
-			watch.Sleep(ctx, retryInterval)
-			continue
+		if !c.stillAgrees(peer, last) {
+			var err error
+			if last, err = c.exchange(ctx, peer); err != nil {
+				watch.Sleep(ctx, retryInterval)
+				continue
+			}
 		}
 		select {
 		case <-certified:
 			watch.Sleep(ctx, busyInterval)
-		case <-time.After(idleInterval):
+		case <-time.After(watch.UntilTick(max(idleInterval, c.MinInterval))):
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (c *Checker) exchange(ctx context.Context, peer string) error {
+// An agreement is a History that both sides of an exchange had. It is zero if they had different ones.
+type agreement struct {
+	history *peers.History
+	until   time.Time
+}
+
+// agree reports whether two nodes know the same, and neither has anything to follow up.
+func agree(a, b *peers.History) bool {
+	untroubled := func(h *peers.History) bool { return h.Unreported == "" && !h.Differs && !h.LacksCertificate }
+	return untroubled(a) && untroubled(b) && a.Size == b.Size && a.Root == b.Root && a.Certificate == b.Certificate && maps.Equal(a.Marks, b.Marks)
+}
+
+func (c *Checker) stillAgrees(peer string, last agreement) bool {
+	if !time.Now().Before(last.until) || !c.CaughtUp() || c.compared.Get()[peer] != (comparison{}) {
+		return false
+	}
+	own, err := c.describe(peer)
+	return err == nil && agree(own, last.history)
+}
+
+func (c *Checker) exchange(ctx context.Context, peer string) (agreed agreement, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	own, err := c.describe(peer)
 	if err != nil {
-		return err
+		return agreed, err
 	}
 	status, err := peers.GetStatus.Call(ctx, c.Peers, peer, peers.Hello{History: own})
 	if err != nil {
-		return err
+		return agreed, err
 	}
 	theirs := status.History
 	if theirs == nil { // an earlier release, which remembers nothing
 		c.record(peer, func(last *comparison) { *last = comparison{earlierRelease: true} })
-		return nil
+		return agreed, nil
 	}
 	if err := c.compare(theirs, true); err != nil {
-		return err
+		return agreed, err
 	}
 	voters := c.Members.Voters()
 	against := slices.DeleteFunc(c.peersWhere(func(last comparison) bool { return last.uncertified }), func(id string) bool { return !slices.Contains(voters, id) })
 	if len(against) > len(voters)/2 && !c.holdsEvidence() {
 		c.Fatal(fmt.Errorf("%w: %s have another, and no certificate supports this one", cosign.ErrDiverged, strings.Join(against, " and ")))
 	}
-	return nil
+	if agree(own, theirs) {
+		agreed = agreement{own, time.Now().Add(agreedInterval)}
+	}
+	return agreed, nil
 }
 
 // Answer compares with a peer that has called, and returns this node's side.
@@ -196,7 +226,7 @@ func (c *Checker) Diverged(err error) {
 	if !c.holdsEvidence() {
 		var calls sync.WaitGroup
 		for _, peer := range c.Members.Peers() {
-			calls.Go(func() { _ = c.exchange(context.Background(), peer) })
+			calls.Go(func() { _, _ = c.exchange(context.Background(), peer) })
 		}
 		calls.Wait()
 	}

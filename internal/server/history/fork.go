@@ -83,11 +83,25 @@ func (c *Checker) Refusal(command *fsm.Command) *api.Reply {
 }
 
 func (c *Checker) reportRegularly(ctx context.Context) {
-	for watch.Sleep(ctx, reportInterval) {
+	for c.awaitCertificate(ctx); watch.Sleep(ctx, reportInterval); c.awaitCertificate(ctx) {
 		c.forgetSettled()
 		if err := c.followUp(ctx); err != nil {
 			c.Log.Debug("could not check a certificate, and will try again", "error", err)
 		}
+	}
+}
+
+// awaitCertificate waits while there is none to follow up.
+func (c *Checker) awaitCertificate(ctx context.Context) {
+	ahead, shown := c.ahead.Watch()
+	unreported, saved := c.unreported.Watch()
+	if ahead != "" || unreported != "" {
+		return
+	}
+	select {
+	case <-shown:
+	case <-saved:
+	case <-ctx.Done():
 	}
 }
 

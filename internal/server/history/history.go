@@ -29,8 +29,10 @@ import (
 )
 
 const (
-	peerListInterval = 100 * time.Millisecond
-	callTimeout      = 2 * time.Second
+	// Raft's configuration can name a peer before the state does, mostly while the node catches up.
+	catchUpPeerInterval = 100 * time.Millisecond
+	peerListInterval    = time.Second
+	callTimeout         = 2 * time.Second
 )
 
 // Config is what a Checker needs from its node.
@@ -54,6 +56,8 @@ type Config struct {
 	Now func() int64
 	// Fatal stops the node.
 	Fatal func(error)
+	// MinInterval is the least time between comparisons while no certificate is new.
+	MinInterval time.Duration
 }
 
 // A Checker makes a node's comparisons.
@@ -91,6 +95,10 @@ func (c *Checker) Run(ctx context.Context) {
 	loops.Go(func() { c.syncRegularly(ctx) })
 	var running sync.Map
 	for {
+		changed, interval := c.Members.Changed(), peerListInterval
+		if !c.CaughtUp() {
+			interval = catchUpPeerInterval
+		}
 		for _, peer := range c.Members.Peers() {
 			if _, found := running.LoadOrStore(peer, true); !found {
 				loops.Go(func() {
@@ -99,7 +107,7 @@ func (c *Checker) Run(ctx context.Context) {
 				})
 			}
 		}
-		if !watch.Sleep(ctx, peerListInterval) {
+		if !watch.TickOr(ctx, interval, changed) {
 			return
 		}
 	}

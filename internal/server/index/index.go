@@ -19,6 +19,7 @@ import (
 
 	"github.com/cain42/cain/internal/report"
 	"github.com/cain42/cain/internal/server/journal"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 // SegmentRecords is the length of a node's segments. It bounds what is read from the journal itself, at its end.
@@ -143,7 +144,7 @@ func (x *Index) Run(ctx context.Context, archived func() int64, failed func(erro
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(watch.UntilTick(pause)):
 		}
 		var err error
 		if before := archived(); before > dropped {

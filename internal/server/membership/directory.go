@@ -135,6 +135,12 @@ func (d *Directory) save(list memberList) error {
 	return nil
 }
 
+// Changed returns a channel that is closed when the list of members is next replaced.
+func (d *Directory) Changed() <-chan struct{} {
+	_, changed := d.known.Watch()
+	return changed
+}
+
 // FromLog reports whether the node has ever applied a list of members.
 func (d *Directory) FromLog() bool { return d.known.Get().Seq > 0 }
 

@@ -18,7 +18,9 @@ import (
 )
 
 const (
+	// A node reconciles every reconcileInterval while it applies entries or has a change to finish, and otherwise every idleInterval.
 	reconcileInterval = 100 * time.Millisecond
+	idleInterval      = time.Second
 	// A removed node that is down is notified every notifyInterval, until notifyTimeout.
 	notifyInterval = time.Second
 	notifyTimeout  = 10 * time.Minute
@@ -49,7 +51,12 @@ type Reconciler struct {
 // Run reconciles until ctx ends. It calls fatal if the node must stop.
 func (r *Reconciler) Run(ctx context.Context, fatal func(error)) {
 	defer r.notifying.Wait()
+	var applied <-chan struct{}
 	for watch.Sleep(ctx, reconcileInterval) {
+		if applied != nil && r.settled() && !watch.TickOr(ctx, idleInterval, applied) {
+			return
+		}
+		_, applied = r.Replica.Progress().Watch()
 		if err := r.updateDirectory(); err != nil {
 			fatal(err)
 			return
@@ -62,6 +69,18 @@ func (r *Reconciler) Run(ctx context.Context, fatal func(error)) {
 			watch.Sleep(ctx, time.Second)
 		}
 	}
+}
+
+// settled reports whether the node has caught up, and Raft's configuration matches the Directory.
+func (r *Reconciler) settled() bool {
+	d := r.Directory
+	for _, m := range d.known.Get().Members {
+		server, inRaft := d.server(m.ID)
+		if inRaft == (m.State == api.MemberRemoved) || m.State == api.MemberVoter && !server.Voter {
+			return false
+		}
+	}
+	return r.CaughtUp()
 }
 
 // updateDirectory saves the state's members if they have changed, and returns an

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/util/watch"
 )
 
 const sampleEvery = time.Second
@@ -40,10 +41,7 @@ func (m *metrics) Run(ctx context.Context) {
 		m.sampled.missingRecords.Set(float64(view.JournalMissing))
 		m.sampled.forked.Set(oneIf(view.Forked))
 		m.followers.latest.Store(new(m.node.PollFollowers(ctx, m.followers.get())))
-		select {
-		case <-time.After(sampleEvery):
-		case <-ctx.Done():
-		}
+		watch.Tick(ctx, sampleEvery)
 	}
 }
 

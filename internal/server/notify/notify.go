@@ -162,7 +162,7 @@ func (n *Notifier) Run(ctx context.Context) {
 
 func (n *Notifier) warnIfOthersSend(ctx context.Context) {
 	var asked time.Time
-	for watch.Sleep(ctx, surveyEvery) {
+	for watch.Tick(ctx, surveyEvery) {
 		if n.Term() == 0 {
 			asked = time.Time{}
 		} else if time.Since(asked) >= warnEvery {
