@@ -37,6 +37,9 @@ func (r *run) audit(ctx context.Context, commands []sent) []entry {
 	}
 	auditReceipts(r.violations, entries, commands)
 	auditGuarantees(r.violations, entries)
+	if r.workload != nil {
+		auditEgress(r.violations, entries)
+	}
 	return entries
 }
 

@@ -67,6 +67,16 @@ func TestEachViolatedGuaranteeIsReported(t *testing.T) {
 	}
 }
 
+func TestChargesMustFitTheLimitOfTheirHour(t *testing.T) {
+	charge := func(hour, total int64) api.Record {
+		return api.Record{Kind: api.KindCharge, Code: api.CodeOK, At: hour * 3_600_000, Charge: map[string]int64{bytesEgress.String(): total}}
+	}
+	wantChecks(t, "two hours", func(f *violations) {
+		auditEgress(f, journalOf(charge(1, 5), charge(1, egressLimit), charge(2, 2*egressLimit)))
+	})
+	wantChecks(t, "one hour", func(f *violations) { auditEgress(f, journalOf(charge(1, 5), charge(1, egressLimit+1))) }, checkOverspend)
+}
+
 func TestReceiptsMustBeInTheJournalOnce(t *testing.T) {
 	command := &contract.Signed{Sig: "s"}
 	decision, intent := api.Record{Kind: api.KindDecision, Verdict: api.Allow, Command: command}, api.Record{Kind: api.KindIntent, Command: command}
@@ -85,7 +95,9 @@ func TestReceiptsMustBeInTheJournalOnce(t *testing.T) {
 }
 
 func TestAnEmptyHistoryAndAPanicFailARun(t *testing.T) {
-	wantChecks(t, "empty", func(f *violations) { auditCoverage(f, &linearizability.History{}) }, checkCoverage)
+	if gap := new(workload).coverageGap(0); gap == "" {
+		t.Error("a run in which nothing happened could end")
+	}
 	path := filepath.Join(t.TempDir(), "n1.log")
 	if err := os.WriteFile(path, []byte("started\nhttp: panic serving 127.0.0.1:1: oops\n"), 0o600); err != nil {
 		t.Fatal(err)

@@ -97,7 +97,7 @@ func (r *run) fork(ctx context.Context) error {
 
 // load runs new clients, on missions of their own, until a condition holds. Their history is not checked.
 func (r *run) load(ctx context.Context, number int, until func(*workload) func() bool) (*workload, error) {
-	w, err := newWorkload(r.cluster, r.seed+uint64(number))
+	w, err := newWorkload(r.cluster, r.seed+uint64(number), r.pace)
 	if err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func (r *run) exerciseGateways(ctx context.Context) {
 }
 
 // runGatewayNemesis injects faults until the time is up and each has fired. A round ends with few
-// calls in flight, so it then repeats, at a busy moment, each fault that has hit too few.
+// calls in flight, so until its coverage is met it then repeats, at a busy moment, the fault that has hit the fewest.
 func (r *run) runGatewayNemesis(ctx context.Context) {
 	w, plan, remaining := r.gateways, newSchedule(r.seed, r.faults), faultNames(r.faults)
 	plan.remaining = nil // it begins with a snapshot only if that was asked for
@@ -107,13 +107,27 @@ func (r *run) runGatewayNemesis(ctx context.Context) {
 	for end := r.now() + r.duration; ctx.Err() == nil && (len(remaining) > 0 || r.now() < end); {
 		take(plan.next(), 1)
 	}
-	const repeats = 3
-	for _, f := range slices.Repeat(r.faults, repeats) {
-		soFar := spendHistory{Faults: r.history.Faults, Calls: w.callsSoFar()}
-		if ctx.Err() == nil && soFar.hits()[f.name] < minHits {
-			take(step{{f, plan.random.Uint64()}}, 2*gatewayCount*minHits)
+	for deadline := time.Now().Add(coverageTimeout); ctx.Err() == nil && time.Now().Before(deadline); {
+		soFar := w.historySoFar(r.history.Faults)
+		if soFar.coverageGap() == "" {
+			return
 		}
+		hits := soFar.hits()
+		rarest := slices.MinFunc(r.faults, func(a, b fault) int { return hits[a.name] - hits[b.name] })
+		take(step{{rarest, plan.random.Uint64()}}, 2*gatewayCount*minHits)
 	}
+}
+
+// historySoFar has enough to tell a history's coverage.
+func (w *gatewayWorkload) historySoFar(faults []linearizability.Fault) *spendHistory {
+	h := &spendHistory{Faults: faults, Calls: w.callsSoFar()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	h.Samples = slices.Clone(w.samples)
+	for _, round := range w.rounds {
+		h.Rounds = append(h.Rounds, roundResult{Faulty: round.faulty})
+	}
+	return h
 }
 
 // concludeGateways makes the checks that need no cluster, and writes the report.

@@ -168,6 +168,8 @@ func (w *gatewayWorkload) newRound(ctx context.Context, faulty bool) (*round, er
 		})
 	}
 	if err == nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
 		w.rounds = append(w.rounds, r)
 	}
 	return r, err

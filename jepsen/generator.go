@@ -109,11 +109,15 @@ func (r *missionRun) install(random *rand.Rand) testOp {
 	}}
 }
 
-func (r *missionRun) cancel() testOp {
+func (r *missionRun) cancelArgs() api.CancelArgs {
 	w := r.workload
 	cancellation := must(contract.Sign(w.signers["alice"], contract.DomainCancellation,
 		contract.Cancellation{Approver: "alice", Cancel: w.cluster.profile.Tenant + "/" + r.id, Reason: "done"}))
-	return signedOp(lin.Request{Kind: lin.Cancel}, w.preparers["alice"], api.OpMissionCancel, api.CancelArgs{Cancellation: cancellation})
+	return api.CancelArgs{Cancellation: cancellation}
+}
+
+func (r *missionRun) cancel() testOp {
+	return signedOp(lin.Request{Kind: lin.Cancel}, r.workload.preparers["alice"], api.OpMissionCancel, r.cancelArgs())
 }
 
 func costOf(amount int64) contract.Cost { return contract.Cost{"cost_micros": amount} }
@@ -207,12 +211,16 @@ func (r *missionRun) outcome(random *rand.Rand) testOp {
 
 func delegateName(number int) string { return "d" + strconv.Itoa(number) }
 
+// signerFor gives each name its own key. A key must be new to the tenant, and these need not be secret.
+func signerFor(name string) contract.Signer {
+	seed := make([]byte, ed25519.SeedSize)
+	copy(seed, name)
+	return contract.NewSigner(ed25519.NewKeyFromSeed(seed))
+}
+
 func (r *missionRun) delegate(random *rand.Rand) testOp {
 	request := lin.Request{Kind: lin.Delegate, Actor: pick(random, r.actors...), Delegate: 1 + random.IntN(lin.MaxActors-1), Amount: 15 + random.Int64N(60)}
-	// A key must be new to the tenant, and these test keys need not be secret.
-	seed := make([]byte, ed25519.SeedSize)
-	copy(seed, r.id+delegateName(request.Delegate))
-	signer := contract.NewSigner(ed25519.NewKeyFromSeed(seed))
+	signer := signerFor(r.id + delegateName(request.Delegate))
 	if r.delegates[request.Delegate] == nil {
 		r.delegates[request.Delegate] = r.workload.newClient(signer, r.workload.cluster.endpoints)
 	}

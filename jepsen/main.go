@@ -4,6 +4,7 @@
 //	go run ./jepsen -seed 7 -duration 20s -nodes 5 -faults pause,partition
 //	go run ./jepsen -workload gateway
 //	go run ./jepsen -planted
+//	go run ./jepsen -soak -pace 150ms -duration 1m
 //	go run ./jepsen -check jepsen/out/seed-7-nodes-5-123
 //
 // A seed fixes the faults and the clients' choices, but not the timing.
@@ -20,6 +21,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +37,8 @@ type options struct {
 	sizes         []int
 	runs          int
 	planted, race bool
+	soak          bool
+	plan          soakPlan
 	check         string
 }
 
@@ -77,7 +81,19 @@ func parseFlags() *options {
 	flag.BoolVar(&o.race, "race", false, "build the nodes and gateways with the race detector")
 	flag.BoolVar(&o.planted, "planted", false, "show that each planted bug is caught")
 	flag.StringVar(&o.check, "check", "", "check a saved `history` again, and run nothing")
-	if flag.Parse(); flag.NArg() > 0 || o.runs < 1 || o.duration < 0 {
+	flag.DurationVar((*time.Duration)(&o.pace), "pace", 0, "have more clients begin an operation each, together, at this `interval`, which takes less processor time")
+	flag.BoolVar(&o.soak, "soak", false, "make runs of every size, store and workload, and upgrades, until they reach the totals; keep only the reports of failures")
+	flag.IntVar(&o.plan.faults, "total-faults", 10_000, "how many faults a soak must reach")
+	flag.IntVar(&o.plan.operations, "total-operations", 3_000_000, "how many operations a soak must reach")
+	flag.IntVar(&o.plan.parallel, "parallel", runtime.NumCPU()+1, "how many runs a soak makes at a time")
+	flag.Parse()
+	flag.Visit(func(f *flag.Flag) {
+		if o.soak && slices.Contains([]string{"nodes", "faults", "log-store", "workload", "runs", "planted"}, f.Name) {
+			fmt.Fprintf(os.Stderr, "jepsen: -soak chooses its own runs, so it does not take -%s\n", f.Name)
+			os.Exit(2)
+		}
+	})
+	if flag.NArg() > 0 || o.runs < 1 || o.plan.parallel < 1 || o.duration < 0 || o.pace < 0 {
 		fmt.Fprintln(os.Stderr, "jepsen: it takes only flags, at least one run, and no negative duration")
 		os.Exit(2)
 	}
@@ -118,7 +134,7 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 	if err := errors.Join(os.MkdirAll(o.out, 0o755), o.build(ctx, o.binary)); err != nil {
 		return err
 	}
-	if o.kind == workloadGateway {
+	if o.kind == workloadGateway || o.soak {
 		o.cainctl = filepath.Join(dir, "cainctl")
 		if err := o.build(ctx, o.cainctl); err != nil {
 			return err
@@ -134,18 +150,22 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 	if err := o.buildPrevious(ctx, out, dir); err != nil {
 		return err
 	}
-	return o.soak(ctx, out)
+	if o.soak {
+		s := &soak{soakPlan: o.plan, base: o.runConfig, execute: execute, out: out}
+		return s.run(ctx, dir)
+	}
+	return o.runSeeds(ctx, out)
 }
 
 // buildPrevious sets oldBinary if the runs are to upgrade. Without the git history they go on
-// without an upgrade, unless it was asked for by name.
+// without an upgrade, unless it was asked for by name, or they are a soak.
 func (o *options) buildPrevious(ctx context.Context, out io.Writer, dir string) error {
 	named := slices.ContainsFunc(o.faults, isUpgrade)
 	all := len(o.faults) == 0 && o.logStore == "" || named && len(o.faults) >= len(allFaults)
 	if !all && !named {
 		return nil
 	}
-	if err := previous.Available(ctx); err != nil && all {
+	if err := previous.Available(ctx); err != nil && all && !o.soak {
 		fmt.Fprintln(out, "leaving out the fault upgrade:", err)
 		return nil
 	}
@@ -171,7 +191,7 @@ func (o *options) build(ctx context.Context, path string) error {
 	return nil
 }
 
-func (o *options) soak(ctx context.Context, out io.Writer) error {
+func (o *options) runSeeds(ctx context.Context, out io.Writer) error {
 	var total tally
 	for i := range o.runs {
 		s := o.runConfig
@@ -187,7 +207,7 @@ func (o *options) soak(ctx context.Context, out io.Writer) error {
 		if s.kind == workloadGateway {
 			summary = &r.spend
 		}
-		fmt.Fprintf(out, "seed %d, %d nodes: %s: %s\n", s.seed, s.nodes, []string{"passed", "FAILED"}[one.failed], summary)
+		fmt.Fprintf(out, "seed %d, %d nodes: %s: %s\n", s.seed, s.nodes, one.verdict(), summary)
 		if printViolations(out, r.violations.all()); o.runs == 1 || one.failed > 0 {
 			fmt.Fprintln(out, "  report:", r.dir)
 		}

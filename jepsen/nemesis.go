@@ -35,6 +35,7 @@ func (r *run) runNemesis(ctx context.Context) {
 		remaining = slices.DeleteFunc(remaining, next.has)
 		// Only a majority must be back: the next fault may well find a node that lags.
 		r.workload.failWithoutProgress(ctx)
+		r.goOnUntil(ctx, r.workload.successGap)
 	}
 	if r.oldBinary != "" {
 		r.checkRules(ctx, previous.Rules)

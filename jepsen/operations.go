@@ -58,7 +58,9 @@ func (k *worker) record(o linearizability.Operation) {
 	o.Client, o.Return = k.id, k.now()
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.operations = append(k.operations, o)
+	if k.operations = append(k.operations, o); o.Code == linearizability.OK {
+		k.successes[o.Request.Kind]++
+	}
 }
 
 // randomDeadline often makes a client give up early. The client then sees more unknown
@@ -79,12 +81,15 @@ func (k *worker) read(r *missionRun) {
 	k.record(o)
 }
 
+func (k *worker) newSent(command *client.Command) sent {
+	var request api.Request
+	_ = json.Unmarshal(command.Bytes(), &request) // the client has just written it
+	return sent{command: command, signature: request.Command.Sig, call: k.now()}
+}
+
 // command sends one testOp. All its retries count as one operation in the history.
 func (k *worker) command(r *missionRun, op testOp) {
-	s := sent{command: op.prepare()}
-	var request api.Request
-	_ = json.Unmarshal(s.command.Bytes(), &request) // the client has just written it
-	s.signature, s.call = request.Command.Sig, k.now()
+	s := k.newSent(op.prepare())
 	ctx, cancel := k.randomDeadline()
 	defer cancel()
 	code, proof := k.send(ctx, s.command)
@@ -123,7 +128,7 @@ func (k *worker) send(ctx context.Context, command *client.Command) (string, *qu
 // replay sends acknowledged commands again, through any node, and checks that each gets
 // its first decision.
 func (k *worker) replay() {
-	for k.working() && watch.Sleep(k.ctx, replayInterval) {
+	for k.awaitTurn(replayInterval) {
 		var s sent
 		k.mu.Lock()
 		if count := len(k.commands); count > 0 {

@@ -102,6 +102,17 @@ func (t *tally) add(r *run) {
 			t.answered++
 		}
 	}
+	for _, c := range r.spend.Calls {
+		t.operations++
+		switch end = max(end, c.Ended); c.Ending {
+		case broken, hungUp:
+			t.open++
+		case unavailable:
+			t.unavailable++
+		default:
+			t.answered++
+		}
+	}
 	if t.loaded += end; r.workload != nil {
 		t.replays += r.workload.replays.Load()
 	}
@@ -110,16 +121,30 @@ func (t *tally) add(r *run) {
 	}
 }
 
-func (t *tally) String() string {
-	faults, damage := 0, 0
+func (t *tally) faultCount() (total int) {
 	for _, count := range t.faults {
-		faults += count
+		total += count
 	}
+	return total
+}
+
+func (t *tally) damageCount() (total int) {
 	for _, f := range damageFaults {
-		damage += t.faults[f.name]
+		total += t.faults[f.name]
 	}
+	return total
+}
+
+func (t *tally) verdict() string {
+	if t.failed > 0 {
+		return "FAILED"
+	}
+	return "passed"
+}
+
+func (t *tally) String() string {
 	return fmt.Sprintf("%v under load, %d faults (%d of damage), %d operations (%d answered, %d unknown, %d unavailable), %d replays, %d log trims, %d snapshot installs",
-		t.loaded.Round(time.Second), faults, damage, t.operations, t.answered, t.open, t.unavailable, t.replays, t.trims, t.installs)
+		t.loaded.Round(time.Second), t.faultCount(), t.damageCount(), t.operations, t.answered, t.open, t.unavailable, t.replays, t.trims, t.installs)
 }
 
 func (t *tally) byFault() string {

@@ -15,11 +15,7 @@ import (
 	"github.com/cain42/cain/linearizability"
 )
 
-const (
-	checkTimeout = 5 * time.Minute
-	// minSuccesses is how many commands must succeed for each fault, on average.
-	minSuccesses = 25
-)
+const checkTimeout = 5 * time.Minute
 
 // runConfig configures one run.
 type runConfig struct {
@@ -28,6 +24,7 @@ type runConfig struct {
 	seed     uint64
 	nodes    int
 	duration time.Duration
+	pace     pace
 	faults   []fault // if empty, as many of all the faults as the duration allows
 	bug      failpoint.Bug
 	binary   string
@@ -36,6 +33,8 @@ type runConfig struct {
 	oldBinary string
 	out       string // gets a folder for the run
 	verbose   io.Writer
+	// viewsOnFailure saves and draws the history only if the run fails.
+	viewsOnFailure bool
 }
 
 // A run is one cluster tested under one seed.
@@ -57,24 +56,26 @@ type run struct {
 }
 
 // execute returns a run that has ended. An error means that the harness failed, and is not
-// a violation.
+// a violation; the run then has what had been found before.
 func execute(ctx context.Context, s runConfig) (r *run, err error) {
-	r = &run{runConfig: s}
+	live, abort := context.WithCancel(ctx)
+	defer abort()
+	r = &run{runConfig: s, violations: &violations{abort: abort}, cluster: &cluster{}}
 	if r.dir, err = os.MkdirTemp(s.out, fmt.Sprintf("seed-%d-nodes-%d-", s.seed, s.nodes)); err != nil {
-		return nil, err
+		return r, err
 	}
 	file, err := os.Create(filepath.Join(r.dir, "harness.log"))
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	defer file.Close()
 	r.log = log.New(io.MultiWriter(file, s.verbose), "", log.Ltime|log.Lmicroseconds)
 
-	live, abort := context.WithCancel(ctx)
-	defer abort()
-	r.violations = &violations{abort: abort}
+	if s.kind == workloadGateway {
+		r.pace = 0
+	}
 	r.cluster = &cluster{binary: s.binary, oldBinary: s.oldBinary, bug: s.bug, dir: filepath.Join(r.dir, "cluster"), logDir: r.dir,
-		flags: nodeFlags(40 << (s.seed % 3)), violations: r.violations, logf: r.logf}
+		flags: nodeFlags(r.pace.snapshotEntries(s.seed)), violations: r.violations, logf: r.logf}
 	if s.logStore != "" && s.oldBinary == "" { // the previous release has only segments, and no such flag
 		r.cluster.flags = append(r.cluster.flags, "--log-store", s.logStore)
 	}
@@ -84,7 +85,7 @@ func execute(ctx context.Context, s runConfig) (r *run, err error) {
 	err = r.exercise(live)
 	r.cluster.close()
 	if err = errors.Join(err, ctx.Err()); err != nil {
-		return nil, err
+		return r, err
 	}
 	return r, r.conclude()
 }
@@ -108,14 +109,14 @@ func (r *run) exercise(ctx context.Context) (err error) {
 		r.exerciseGateways(ctx)
 		return nil
 	}
-	if r.workload, err = newWorkload(r.cluster, r.seed); err != nil {
+	if r.workload, err = newWorkload(r.cluster, r.seed, r.pace); err != nil {
 		return err
 	}
 	r.now = r.workload.now
 	r.workload.start(ctx)
 	r.workload.failWithoutProgress(ctx)
 	r.runNemesis(ctx)
-	r.failOn(ctx, checkCoverage, r.workload.awaitLateDispatches(ctx))
+	r.goOnUntil(ctx, r.workload.coverageGap)
 	r.workload.stop()
 	r.history.Operations = r.workload.operations
 	r.addRaise()
@@ -152,31 +153,8 @@ func (r *run) concludeHistory() error {
 	if err := result.Err(); err != nil {
 		r.violations.addf(checkLinearizable, "%v", err)
 	}
-	if len(r.violations.all()) == 0 {
-		auditCoverage(r.violations, &r.history)
+	if r.viewsOnFailure && checkErr == nil && len(r.violations.all()) == 0 {
+		return nil
 	}
 	return errors.Join(checkErr, writeFile(filepath.Join(r.dir, historyFile), r.history.Save), writeViews(r.dir, &r.history, result))
-}
-
-// auditCoverage fails a history that would be linearizable only because it is nearly empty.
-func auditCoverage(f *violations, h *linearizability.History) {
-	successes := map[linearizability.Kind]int{}
-	for _, o := range h.Operations {
-		if o.Code == linearizability.OK {
-			successes[o.Request.Kind]++
-		}
-	}
-	writes := 0
-	for _, kind := range []linearizability.Kind{linearizability.Install, linearizability.Admit, linearizability.Invoke, linearizability.Dispatch,
-		linearizability.Outcome, linearizability.Approve, linearizability.Delegate, linearizability.Cancel, linearizability.Read} {
-		if successes[kind] == 0 {
-			f.addf(checkCoverage, "no %s succeeded", kind)
-		}
-		if kind != linearizability.Read {
-			writes += successes[kind]
-		}
-	}
-	if need := minSuccesses * max(len(h.Faults), 1); writes < need {
-		f.addf(checkCoverage, "%d commands succeeded, and %d faults need %d", writes, len(h.Faults), need)
-	}
 }

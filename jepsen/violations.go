@@ -27,6 +27,7 @@ const (
 	checkElection     check = "election" // a minority has elected a leader
 	checkPanic        check = "panic"
 	checkFault        check = "fault"    // a fault did not fire, or did not heal
+	checkHarness      check = "harness"  // the harness itself failed, in a soak
 	checkCoverage     check = "coverage" // too little happened to prove anything
 
 	checkCap       check = "cap"        // the provider's bill has passed the cap

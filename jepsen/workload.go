@@ -11,18 +11,16 @@ import (
 
 	"github.com/cain42/cain/client"
 	"github.com/cain42/cain/contract"
-	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/linearizability"
 	"github.com/cain42/cain/quorum"
 )
 
 const (
 	// Each lane runs one mission after another, and its writers race on it.
-	lanes          = 2
 	writersPerLane = 5
 	readInterval   = 10 * time.Millisecond
-	// minLateDispatches is how often a run must try to dispatch after a cancellation.
-	minLateDispatches = 10
+	// progressDecisions is how many decisions show progress, beyond the one that each writer may have had before.
+	progressDecisions = 90
 )
 
 // A workload is the clients of a run, and all that they have seen.
@@ -30,6 +28,7 @@ type workload struct {
 	cluster    *cluster
 	violations *violations
 	began      time.Time
+	pace       pace
 	signers    map[string]contract.Signer
 	// preparers sign commands, by the signer's name. Any client can send them.
 	preparers map[string]*client.Client
@@ -39,18 +38,22 @@ type workload struct {
 	acknowledged   atomic.Int64
 	replays        atomic.Int64
 	lateDispatches atomic.Int64
+	refusedCharges atomic.Int64
 	latest         atomic.Pointer[quorum.Receipt]
 
 	mu         sync.Mutex
 	random     *rand.Rand
-	active     [lanes]*missionRun
+	active     []*missionRun  // by lane
+	shared     *client.Client // of the newest mission
 	missions   int
 	operations []linearizability.Operation
+	successes  map[linearizability.Kind]int
 	commands   []sent
 }
 
-func newWorkload(c *cluster, seed uint64) (*workload, error) {
+func newWorkload(c *cluster, seed uint64, p pace) (*workload, error) {
 	w := &workload{cluster: c, violations: c.violations, random: rand.New(rand.NewPCG(seed, 1)),
+		pace: p, active: make([]*missionRun, p.lanes()), successes: map[linearizability.Kind]int{},
 		signers: map[string]contract.Signer{}, preparers: map[string]*client.Client{}}
 	for _, name := range []string{"authority", "planner", "alice", "executor", "agent"} {
 		signer, err := c.profile.Signer(name, nil)
@@ -89,6 +92,7 @@ func (w *workload) start(ctx context.Context) {
 	}
 	w.mu.Lock() // for w.random
 	defer w.mu.Unlock()
+	lanes := len(w.active)
 	for i := range lanes * writersPerLane {
 		run(func(k *worker) { k.write(i % lanes) })
 	}
@@ -96,6 +100,7 @@ func (w *workload) start(ctx context.Context) {
 		run(func(k *worker) { k.readFrom(endpoint) })
 	}
 	run((*worker).replay)
+	run((*worker).chargeEgress)
 }
 
 // stop lets each client finish its operation.
@@ -106,7 +111,7 @@ func (w *workload) stop() {
 
 // expectProgress returns a condition that is true after more decisions than can have been made before the call.
 func (w *workload) expectProgress() func() bool {
-	target := w.acknowledged.Load() + 10*lanes*writersPerLane
+	target := w.acknowledged.Load() + int64(len(w.active)*writersPerLane+progressDecisions)
 	return func() bool { return w.acknowledged.Load() >= target }
 }
 
@@ -122,11 +127,6 @@ func (w *workload) failWithoutProgress(ctx context.Context) bool {
 	return ctx.Err() != nil
 }
 
-// awaitLateDispatches keeps a run on a busy machine from ending before it has tested cancellation.
-func (w *workload) awaitLateDispatches(ctx context.Context) error {
-	return await(ctx, "dispatches after a cancellation", func() bool { return w.lateDispatches.Load() >= minLateDispatches })
-}
-
 // currentMission returns a lane's mission, which is a new one if the last is over.
 func (w *workload) currentMission(lane int) *missionRun {
 	w.mu.Lock()
@@ -134,7 +134,10 @@ func (w *workload) currentMission(lane int) *missionRun {
 	if w.active[lane] == nil || w.active[lane].over() {
 		w.missions++
 		w.active[lane] = newMissionRun(w, fmt.Sprintf("m%05d", w.missions), 80+w.random.IntN(120))
-		w.active[lane].shared = w.shuffledClient(w.random, w.cluster.endpoints)
+		if w.pace == 0 || lane == 0 || w.shared == nil { // with a pace, one batch has commands of several missions
+			w.shared = w.shuffledClient(w.random, w.cluster.endpoints)
+		}
+		w.active[lane].shared = w.shared
 	}
 	return w.active[lane]
 }
@@ -164,10 +167,10 @@ func (k *worker) write(lane int) {
 	for k.working() {
 		r := k.currentMission(lane)
 		// The writers that share a client have their commands sent in batches.
-		if k.client = r.shared; k.random.IntN(4) == 0 {
+		if k.client = r.shared; k.random.IntN(2*len(k.active)) == 0 {
 			k.connect(k.cluster.endpoints)
 		}
-		for k.working() && !r.over() {
+		for k.awaitTurn(0) && !r.over() {
 			if op := r.nextOp(k.random); op.Kind == linearizability.Read {
 				k.read(r)
 			} else {
@@ -181,7 +184,7 @@ func (k *worker) write(lane int) {
 func (k *worker) readFrom(endpoint string) {
 	k.connect([]string{endpoint})
 	defer k.client.Close()
-	for k.working() && watch.Sleep(k.ctx, readInterval) {
-		k.read(k.currentMission(k.random.IntN(lanes)))
+	for k.awaitTurn(readInterval) {
+		k.read(k.currentMission(k.random.IntN(len(k.active))))
 	}
 }
