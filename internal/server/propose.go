@@ -103,7 +103,7 @@ func (l *leader) beginTerm(ctx context.Context) error {
 // untilDeadline returns how long it is until something expires and this node
 // has to propose an entry for time to pass.
 func (l *leader) untilDeadline() time.Duration {
-	waitMS := maxTickWait.Milliseconds()
+	waitMS := watch.UntilTick(maxTickWait).Milliseconds() + 1 // never 0, which stands for a deadline
 	if l.syncer.leading() {
 		_ = l.replica.View(func(state *fsm.State) {
 			if deadline, ok := state.NextDeadline(); ok {
