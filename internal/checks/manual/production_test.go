@@ -165,7 +165,11 @@ func (c *company) refused(command, code string) {
 	c.expect(output, code)
 }
 
-func (c *company) variable(name string) string { return c.must(`printf %s "$` + name + `"`) }
+// variable passes the value through a file, since programs in the background also write to the terminal.
+func (c *company) variable(name string) string {
+	c.must(`printf %s "$` + name + `" > ~/variable`)
+	return read(c.t, filepath.Join(c.home, "variable"))
+}
 
 // reissue runs the guide's command that puts a credential in a variable again, with some words replaced, and returns the new value.
 func (c *company) reissue(name string, oldNew ...string) string {
