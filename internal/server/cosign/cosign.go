@@ -200,6 +200,7 @@ func (c *Cosigner) count(r *round, id string, response Response) {
 	theirs := r.head.Checkpoint
 	theirs.Root = response.Root
 	if c.certified.Get().covers(theirs.Size) {
+		r.end() // a late answer to an earlier round may have done this one's work
 		return
 	}
 	if node, ok := r.head.Roster.Node(id); !ok || id != c.ID && !theirs.SignedBy(node.Key, response.Signature) {

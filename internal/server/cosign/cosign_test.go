@@ -6,6 +6,8 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -114,4 +116,39 @@ func TestMinorityStopsNobody(t *testing.T) {
 	if _, err := nodes["n2"].Answer(t.Context(), Request{10, claim}); err != nil || len(faults) > 0 {
 		t.Errorf("got %v and %d faults", err, len(faults))
 	}
+}
+
+func TestALateSignatureDoesNotDelayTheNextCertificate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		nodes, _ := cluster("aa-")
+		leader, head := nodes["n1"], nodes["n1"].Head()
+		var size atomic.Int64
+		at := func(size int64) Head {
+			h := head
+			h.Size = size
+			return h
+		}
+		leader.Head = func() Head { return at(size.Load()) }
+		var slow sync.Once
+		nodes["n2"].HeadAt = func(_ context.Context, size int64) (Head, error) {
+			slow.Do(func() { time.Sleep(roundTimeout + time.Millisecond) }) // by then a second round has begun
+			return at(size), nil
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { leader.Run(ctx) })
+		defer running.Wait()
+		defer cancel()
+
+		size.Store(10)
+		if _, err := leader.Certify(ctx, 10); err != nil {
+			t.Fatal(err)
+		}
+		size.Store(11)
+		soon, stop := context.WithTimeout(ctx, roundTimeout/2)
+		defer stop()
+		if _, err := leader.Certify(soon, 11); err != nil {
+			t.Errorf("the next certificate waited for a round that had nothing left to do: %v", err)
+		}
+	})
 }
