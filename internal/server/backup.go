@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/cain42/cain/api"
@@ -35,11 +36,12 @@ func (n *Node) Backup(ctx context.Context, token contract.Signed, out io.Writer)
 	if err != nil {
 		return refusal.Unavailable(err.Error())
 	}
-	source.Details = func(index int64, record []byte) (string, error) {
-		return n.details.Of(ctx, index, record, details.Now)
-	}
+	source.ReadDetailsFrom(ctx, n.details, n.time.cluster)
 	if err := source.Write(out); err != nil {
 		n.log.Warn("a backup was cut short", "error", n.replica.CheckRead(err))
+		if errors.Is(err, details.ErrErasedSince) {
+			return api.Refusalf(api.CodeUnavailable, "details were erased after this backup began, so it is incomplete; back up again")
+		}
 		return refusal.Unavailable("this node could not finish the backup")
 	}
 	n.log.Info("served a backup", "key", token.Key, "records", source.Checkpoint.Size)
