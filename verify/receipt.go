@@ -65,6 +65,9 @@ func readReply(text []byte) (*reply, error) {
 		return nil, err
 	}
 	if answer.Receipt == nil && answer.Original != nil {
+		if answer.OK != nil && *answer.OK || answer.Code != nil && *answer.Code != "REPLAY" || answer.Result != nil {
+			return nil, failure.Reply.Errorf("the reply has an original, but claims more than to be a REPLAY of it")
+		}
 		answer = answer.Original
 	}
 	if answer.Receipt == nil {

@@ -132,6 +132,9 @@ func TestReceipts(t *testing.T) {
 			}
 		}
 		failure(t, second(verify.Receipt([]byte(`{"code":"OTHER","receipt":`+string(line)+`}`), trust(w), nil)), "REPLY")
+		for _, outer := range []string{`"ok":true`, `"code":"OK"`, `"code":"REPLAY","result":{"verdict":"ALLOW"}`} {
+			failure(t, second(verify.Receipt([]byte(`{`+outer+`,"original":`+reply+`}`), trust(w), nil)), "REPLY")
+		}
 		failure(t, second(verify.Receipt(bytes.Replace(line, []byte("dev"), []byte("dew"), 1), trust(w), nil)), "PROOF")
 	}
 	w.Must(second(verify.Receipt(majority(w).export(w.Journal, "")[1], trust(w), nil)))
