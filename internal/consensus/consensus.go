@@ -202,8 +202,7 @@ func (c *Config) raftConfig() *raft.Config {
 	config.LocalID, config.Logger, config.NoLegacyTelemetry = raft.ServerID(c.ID), c.Log.Named("raft"), true
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLease
 	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = c.SnapshotInterval, c.SnapshotEntries, c.TrailingEntries
-	// Entries are large, and heartbeats wait while a follower stores an append.
-	config.MaxAppendEntries = 16
+	config.MaxAppendEntries = raftnet.MaxAppendEntries
 	// This matters only when a commit hint is lost, and costs an idle cluster an append each time.
 	config.CommitTimeout = min(max(c.HeartbeatTimeout/2, minCommitTimeout), maxCommitTimeout)
 	return config
