@@ -2,53 +2,23 @@ package assess
 
 import (
 	"errors"
-	"runtime"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/cain42/cain/internal/util/shellword"
 )
 
-// maxParserFrames is far more stack than maxDepth levels of nesting take.
-const maxParserFrames = 4096
-
-var (
-	errTooDeep = errors.New("nested too deeply")
-	unquote    = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
-	parsers    = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)) }}
-)
-
-// shallowReader stops the parser, which has no limit of its own, from recursing
-// without bound. The parser reads 1 KiB at a time from wherever it has got to,
-// so the depth of the stack in Read is the depth of the input. Counting
-// brackets beforehand would need a second parser to distinguish code from quoted text.
-type shallowReader struct {
-	strings.Reader
-	read int
-}
-
-func (r *shallowReader) Read(p []byte) (int, error) {
-	var frame [1]uintptr
-	if r.read >= 512 && runtime.Callers(maxParserFrames, frame[:]) > 0 {
-		return 0, errTooDeep
-	}
-	n, err := r.Reader.Read(p)
-	r.read += n
-	return n, err
-}
+var unquote = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
 
 // parse returns the syntax tree of text, or the reason why it does not parse.
 func parse(text string) (*syntax.File, string) {
 	if !literal(text) || ambiguousLineEnds(text) {
 		return nil, reasonParseError
 	}
-	reader := &shallowReader{}
-	reader.Reset(text)
-	parser := parsers.Get().(*syntax.Parser)
-	file, err := parser.Parse(reader, "")
-	parsers.Put(parser)
+	file, err := shellword.Parse(text)
 	switch {
-	case errors.Is(err, errTooDeep):
+	case errors.Is(err, shellword.ErrTooDeep):
 		return nil, reasonTooDeep
 	case err != nil, misparsed(text, file):
 		return nil, reasonParseError

@@ -13,6 +13,7 @@ import (
 	"github.com/cain42/cain/internal/util/gitdir"
 	"github.com/cain42/cain/internal/util/lazy"
 	"github.com/cain42/cain/internal/util/realpath"
+	"github.com/cain42/cain/internal/util/shellword"
 )
 
 // gitState is what the line's earlier commands have done to the repository.
@@ -76,7 +77,10 @@ var forcesFetch = lazy.Regexp(`^(\+|-[a-zA-Z]*f|--forc|--refmap|--stdin)`)
 
 func (m *measurement) measureGit() {
 	m.confused = m.confused || gitVariables().MatchString(m.line) || slices.ContainsFunc(os.Environ(), redirectsGit)
-	m.file, _ = syntax.NewParser().Parse(strings.NewReader(m.line), "") // without it, no switch is certain
+	// The assessor finds no call in a line that is too long, whose tree could be too deep to walk.
+	if len(m.Calls) > 0 {
+		m.file, _ = shellword.Parse(m.line) // without it, no switch is certain
+	}
 	rounds := 1
 	if m.file != nil {
 		syntax.Walk(m.file, func(node syntax.Node) bool {

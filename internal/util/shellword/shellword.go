@@ -1,4 +1,4 @@
-// Package shellword recognises the words that a shell takes as they are written.
+// Package shellword parses shell text within a limit on its nesting, and recognises the words that a shell takes as they are written.
 package shellword
 
 import (
@@ -12,7 +12,7 @@ import (
 
 // Split returns the words of one simple command, without their quotes. Its error is a predicate, such as "is empty".
 func Split(text string) ([]string, error) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	file, err := Parse(text)
 	switch {
 	case err != nil:
 		return nil, errors.New("is not a shell command: " + err.Error())
