@@ -59,7 +59,9 @@ func openDocument(path string) (*document, error) {
 		text = []byte("{}" + d.newline)
 	}
 	d.original = bytes.Clone(text)
-	if d.root, err = hujson.Parse(text); err != nil {
+	if d.root, err = ParseSettings(text); errors.Is(err, ErrSettingsTooDeep) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %s", strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	if d.root.Value.Kind() != '{' || !standard(d.root).IsValid() {

@@ -12,7 +12,7 @@ type setting struct{ section, key, value string }
 // includes. Asking git would take a process for each file, and miss includes whose condition is false for now.
 func parseGitConfig(text string) (settings []setting) {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
-	section := ""
+	section, subsection := "", ""
 	for {
 		switch text = strings.TrimLeft(text, " \t\r\n"); {
 		case text == "":
@@ -20,7 +20,7 @@ func parseGitConfig(text string) (settings []setting) {
 		case text[0] == '#' || text[0] == ';':
 			_, text, _ = strings.Cut(text, "\n")
 		case text[0] == '[':
-			section, text = gitSection(text[1:])
+			section, subsection, text = gitSection(text[1:])
 		default:
 			end := strings.IndexAny(text, " \t=\n")
 			if end < 0 {
@@ -31,24 +31,33 @@ func parseGitConfig(text string) (settings []setting) {
 			if text, given = strings.CutPrefix(strings.TrimLeft(text[end:], " \t"), "="); given {
 				s.value, text = gitValue(text)
 			}
+			// Git's strings end at a NUL. After one in a subsection's name, the end of that name is the key.
+			s.value, _, _ = strings.Cut(s.value, "\x00")
+			if name, _, cut := strings.Cut(subsection, "\x00"); cut {
+				s.key = strings.ToLower(name[strings.LastIndexByte(name, '.')+1:])
+			}
 			settings = append(settings, s)
 		}
 	}
 }
 
-func gitSection(text string) (name, rest string) {
+func gitSection(text string) (name, subsection, rest string) {
+	var inQuotes []byte
 	quoted := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == '\\':
+		case c == '\\' && i+1 < len(text):
 			i++
+			inQuotes = append(inQuotes, text[i])
 		case c == '"':
 			quoted = !quoted
 		case c == ']' && !quoted:
-			return strings.ToLower(text[:strings.IndexAny(text, " \t.]")]), text[i+1:]
+			return strings.ToLower(text[:strings.IndexAny(text, " \t\r.]")]), string(inQuotes), text[i+1:]
+		case quoted:
+			inQuotes = append(inQuotes, c)
 		}
 	}
-	return "", ""
+	return "", "", ""
 }
 
 func gitValue(text string) (value, rest string) {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -182,16 +183,34 @@ func decode(name string, text []byte) (settings map[string]any, err error) {
 	switch text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); {
 	case len(text) == 0:
 	case filepath.Ext(name) == ".toml":
-		err = toml.Unmarshal(text, &settings)
+		if err = toml.Unmarshal(text, &settings); err == nil && deeperThan(hook.MaxSettingsDepth, settings) {
+			err = hook.ErrSettingsTooDeep
+		}
 	default:
-		if text, err = hujson.Standardize(append(text, '\n')); err == nil {
-			err = json.Unmarshal(text, &settings)
+		var root hujson.Value
+		if root, err = hook.ParseSettings(append(text, '\n')); err == nil {
+			root.Standardize()
+			err = json.Unmarshal(root.Pack(), &settings)
 		}
 	}
 	if settings == nil || err != nil {
 		settings = map[string]any{}
 	}
 	return settings, err
+}
+
+// deeperThan is for TOML, whose library does not limit the tables that a dotted key nests, and recurses to write them.
+func deeperThan(levels int, value any) bool {
+	var inner []any
+	switch value := value.(type) {
+	case map[string]any:
+		inner = slices.Collect(maps.Values(value))
+	case []any:
+		inner = value
+	default:
+		return false
+	}
+	return levels == 0 || slices.ContainsFunc(inner, func(v any) bool { return deeperThan(levels-1, v) })
 }
 
 // rewrite changes a file in place: replacing it would undo its mount in another run.
