@@ -99,7 +99,7 @@ func (r *Repository) readRefsBelow(start string) (map[string]string, error) {
 	packed, packedErr := readRegular(filepath.Join(r.CommonDir, "packed-refs"))
 	for line := range strings.Lines(string(packed)) {
 		value, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if _, loose := refs[name]; !loose && strings.HasPrefix(name, start) && filepath.Clean(name) == name {
+		if _, loose := refs[name]; !loose && strings.HasPrefix(name+"/", start+"/") && filepath.Clean(name) == name {
 			refs[name] = value
 		}
 	}

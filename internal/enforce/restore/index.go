@@ -30,6 +30,8 @@ const (
 	intentToAdd  = 0x2000 << 16
 	gitlinkMode  = 0o160000
 	indexVersion = 4 // the newest that parseIndex reads
+	// maxSharedBytes bounds what a path takes from the one before it, or a small index could fill the memory.
+	maxSharedBytes = 4096
 )
 
 func (e *indexEntry) number(i int) uint32 {
@@ -119,7 +121,7 @@ func parseIndex(data []byte, hashSize int) (entries []indexEntry, ok bool) {
 				}
 				drop, more = (drop+1)<<7|int(rest[at]&0x7f), rest[at]&0x80 != 0
 			}
-			if drop > len(previous) {
+			if drop > len(previous) || len(previous)-drop > maxSharedBytes {
 				return nil, false
 			}
 			prefix = previous[:len(previous)-drop]

@@ -169,6 +169,9 @@ func decodeEntries(data []byte) ([]entry, error) {
 		text := asString(rest[:staged])
 		e.Path, e.Value, e.Blob, e.Staged, rest = text[numbersSize:path], text[path:value], text[value:blob], text[blob:], rest[staged:]
 	}
+	if len(rest) > 0 {
+		return nil, errDamagedPoint
+	}
 	return entries, nil
 }
 
