@@ -70,7 +70,13 @@ func (s *State) Capture() (encode func() []byte) {
 }
 
 // Restore returns the state stored in a snapshot.
-func Restore(data []byte) (*State, error) {
+func Restore(data []byte) (_ *State, err error) {
+	// Deriving relies on what holds of every state, and panics otherwise. A backup can come from anywhere.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("read the snapshot: it is inconsistent: %v", cause)
+		}
+	}()
 	r := reader{data: data}
 	if err := r.format("snapshot", snapshotFormat); err != nil {
 		return nil, err

@@ -53,6 +53,9 @@ func (c *contents) decode(path string, data []byte) error {
 	if found := binary.BigEndian.Uint32(data); found != format {
 		return fmt.Errorf("%s has format %d, and this release reads %d; upgrade this node", path, found, format)
 	}
+	if end != binary.Size(c) {
+		return fmt.Errorf("%s is damaged: it has the wrong length", path)
+	}
 	_, err := binary.Decode(data[:end], binary.BigEndian, c)
 	return err
 }

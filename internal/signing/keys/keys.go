@@ -140,6 +140,10 @@ func parsePrivate(text []byte, passphrase func() ([]byte, error)) (contract.Sign
 	}
 	switch private := raw.(type) {
 	case *ed25519.PrivateKey:
+		// The file has the seed and the public key, and the ssh package does not compare them.
+		if !private.Equal(ed25519.NewKeyFromSeed(private.Seed())) {
+			return nil, errors.New("it is damaged: its private and public halves do not match")
+		}
 		return contract.NewSigner(*private), nil
 	case ed25519.PrivateKey: // from PKCS #8
 		return contract.NewSigner(private), nil
