@@ -103,10 +103,15 @@ test-compose: ## Kill and cut off the containers of Compose clusters of its own
 
 FUZZTIME ?= 1m
 
-fuzz: ## Run each fuzz target for FUZZTIME
-	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=: read -r file target; do \
-		$(GO) test "$$(dirname $$file)" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) || exit 1; \
-	done
+fuzz: ## Run each fuzz target for FUZZTIME, and list those that fail; takes FUZZFLAGS
+	@count=0; failed=; \
+	for found in $$(grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | sed 's|/[^/]*:func |:|' | sort); do \
+		echo "$$found"; count=$$((count + 1)); \
+		$(GO) test -C "$${found%:*}" -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) || failed="$$failed $$found"; \
+	done; \
+	echo "ran $$count fuzz targets"; \
+	for found in $$failed; do echo "FAILED $$found"; done; \
+	test -z "$$failed"
 
 BENCH = cd bench && CGO_ENABLED=0 $(GO) run -trimpath -pgo=../cmd/cpu.pgo . $(if $(NODES),-nodes '$(NODES)') $(if $(ROUNDS),-rounds '$(ROUNDS)') $(if $(DURATION),-duration '$(DURATION)')
 
