@@ -59,7 +59,10 @@ func parseTarget(authority string, defaultPort uint16) (target, error) {
 		return targetAt(addr, uint16(port)), nil
 	}
 	// Real hosts have underscores, and hyphens where the strict profile allows none.
-	host, err = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.BidiRule()).ToASCII(host)
+	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.BidiRule())
+	if host, err = profile.ToASCII(host); err == nil {
+		host, err = profile.ToASCII(host) // the first pass encodes bytes that are not UTF-8 into a label that is not valid
+	}
 	if host = strings.TrimSuffix(host, "."); err != nil || len(host) > maxNameBytes || strings.ContainsAny(host, "/:[") {
 		return target{}, errHost
 	}

@@ -135,6 +135,9 @@ func parseIndex(data []byte, hashSize int) (entries []indexEntry, ok bool) {
 			return nil, false
 		}
 		previous = prefix + asString(rest[at:at+length])
+		if previous == "" || min(len(previous), 0xfff) != int(flags&0xfff) { // git goes by this length, not by the NUL
+			return nil, false
+		}
 		entries[i] = indexEntry{previous, asString(rest[statSize : statSize+hashSize]), asString(rest[:statSize]), flags &^ (extendedBit | 0xfff)}
 		rest = rest[end:]
 	}
