@@ -103,6 +103,9 @@ func (t *tally) add(r *run) {
 		}
 	}
 	for _, c := range r.spend.Calls {
+		if c.Ending == broken && c.Arrivals == 0 { // it may have met only a dead gateway
+			continue
+		}
 		t.operations++
 		switch end = max(end, c.Ended); c.Ending {
 		case broken, hungUp:
