@@ -9,7 +9,7 @@ PGO ?= cmd/cpu.pgo
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo='$(PGO)' -ldflags '-X github.com/cain42/cain/internal/version.release=$(VERSION)'
 export GO
 
-.PHONY: pgo bench bench-llm bench-long bench-overload bench-run bench-programs chaos chaos-planted bench-audit bench-report evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-run test-upgrade test-damage lint-python
+.PHONY: pgo bench bench-llm bench-long bench-overload bench-run bench-programs chaos chaos-planted soak bench-audit bench-report evaluate train build demo test race fuzz lint clean dist test-dist image up gateway down destroy test-compose test-python test-providers test-gopls test-browser test-manual test-run test-upgrade test-damage lint-python
 
 build: ## Build cainnode and cainctl into bin/
 	$(BUILD) -o '$(BIN)/' ./cmd/...
@@ -65,6 +65,13 @@ chaos: ## Run node processes through faults; takes WORKLOAD=gateway, SEED, DURAT
 
 chaos-planted: ## Show that the same checks catch each planted bug; with FAULTS, only those that these trigger
 	$(CHAOS) -planted $(if $(FAULTS),-faults '$(FAULTS)')
+
+# The nodes' folders are in memory where they can be. A power cut is simulated, so it needs no disk.
+soak: ## Make chaos runs of every kind until TOTAL_FAULTS and TOTAL_OPERATIONS are reached; also takes SEED, DURATION, PACE and AT_ONCE
+	$(GO) build -o bin/jepsen ./jepsen
+	$(if $(wildcard /dev/shm),TMPDIR=/dev/shm) bin/jepsen -soak -pace '$(or $(PACE),150ms)' -duration '$(or $(DURATION),1m)' \
+		$(if $(SEED),-seed '$(SEED)') $(if $(AT_ONCE),-parallel '$(AT_ONCE)') \
+		$(if $(TOTAL_FAULTS),-total-faults '$(TOTAL_FAULTS)') $(if $(TOTAL_OPERATIONS),-total-operations '$(TOTAL_OPERATIONS)')
 
 dist: ## Write an archive for each of PLATFORMS, and their checksums, into dist/
 	deploy/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
