@@ -256,6 +256,16 @@ var forgeries = []struct {
 		f.Dispatch("agent", "m", write).OK()
 		f.reorder()
 	}},
+	{"a dispatch of another class on a quarantined note", "QUARANTINED", func(f forger) {
+		f.Update("m", func(m *contract.Mission) {
+			m.AllowedActionClasses = slices.Sorted(slices.Values(append(m.AllowedActionClasses, "search")))
+		}).OK()
+		search := f.Admit("agent", "m", api.Action{Class: "search", Resource: "memory:team"}).ID()
+		write := f.Admit("agent", "m", api.Action{Class: "memory.write", Resource: "memory:team/notes"}).ID()
+		f.Dispatch("agent", "m", search).OK()
+		f.Dispatch("agent", "m", write).OK()
+		f.reorder()
+	}},
 	{"an approval that was dropped under another step", "APPROVAL", func(f forger) {
 		f.Install(f.Mission("n", approvals("bob", "class:http")), twoSteps("bob", "alice")...).OK()
 		f.Do("bob", api.OpActionApprove, askUnder(f.World, "n", "a")).OK()

@@ -37,8 +37,8 @@ type action struct {
 	stakes            risk.Stakes
 	call              *dayAndModel // of a model call
 	note              string       // the resource that its dispatch quarantines
-	read              string       // the resource of a memory.read
-	deadline          deadline     // of the admission, then of the lease
+	class, resource   string
+	deadline          deadline // of the admission, then of the lease
 
 	dispatchedAt, dispatchSeq int64
 }
@@ -124,8 +124,8 @@ func applyDispatch(t *Tenant, r *Record, who caller) error {
 		return failure.Dispatch.Errorf("the forecast policy had changed since %s was admitted", r.AuthorizationID)
 	case (args.Stakes != nil || who != a.actor) && cmp.Or(args.Stakes, &risk.Stakes{}).WorseThan(&a.stakes):
 		return failure.Dispatch.Errorf("the dispatcher's stakes are worse than those that %s was admitted with", r.AuthorizationID)
-	case a.read != "" && t.quarantine.blocks(a.read):
-		return failure.Quarantined.Errorf("%q was quarantined", a.read)
+	case t.quarantine.blocks(a.class, a.resource):
+		return failure.Quarantined.Errorf("%q was quarantined", a.resource)
 	case r.binding != a.binding || r.provenance != a.provenance || r.Challenge != args.Challenge || r.Agent != a.actor.root.name:
 		return failure.Binding.Errorf("the record does not repeat its decision, record %d, and its command's challenge", a.DecisionSeq)
 	}

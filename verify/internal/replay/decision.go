@@ -107,7 +107,7 @@ func checkAuthority(t *Tenant, a *requestedAction, m *missionState, who caller) 
 		holder = "delegation"
 	case !subset(a.action.Data, m.contract.Data):
 		return failure.Scope.Errorf("the contract does not cover the data %q", a.action.Data)
-	case a.action.Class == "memory.read" && t.quarantine.blocks(a.action.Resource):
+	case t.quarantine.blocks(a.action.Class, a.action.Resource):
 		return failure.Quarantined.Errorf("%q was quarantined", a.action.Resource)
 	default:
 		return nil
@@ -183,9 +183,7 @@ func admit(t *Tenant, r *Record, m *missionState, who caller, s *step) error {
 	if requested.assessment.Quarantine {
 		a.note = requested.action.Resource
 	}
-	if requested.action.Class == "memory.read" {
-		a.read = requested.action.Resource
-	}
+	a.class, a.resource = requested.action.Class, requested.action.Resource
 	m.actions[a.AuthorizationID], m.admitted[a.AuthorizationID] = a, a
 	t.countAction(a, 1)
 	if who.delegation != nil {

@@ -71,7 +71,7 @@ func applyFact(t *Tenant, r *Record, _ caller) error {
 	return nil
 }
 
-// A quarantine lists the notes that may not be read, and counts them under each path above.
+// A quarantine lists the notes that may not be used, and counts them under each path above.
 type quarantine struct {
 	notes map[string]bool
 	below map[string]int
@@ -93,7 +93,14 @@ func (q quarantine) add(note string) {
 	}
 }
 
-func (q quarantine) blocks(resource string) bool {
+// blocks reports whether an action may not run. A note can still be written again.
+func (q quarantine) blocks(class, resource string) bool {
+	if class == "memory.write" {
+		return false
+	}
+	if class != "memory.read" && !strings.HasPrefix(resource, "memory:") {
+		return q.notes[resource]
+	}
 	return q.notes[resource] || q.below[resource] > 0 || slices.ContainsFunc(ancestors(resource), func(path string) bool { return q.notes[path] })
 }
 
