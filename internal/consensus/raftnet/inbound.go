@@ -31,8 +31,11 @@ func (t *Transport) deliver(rpc raft.RPC, done <-chan struct{}, snapshotIndex fu
 		rpc.Respond(nil, err)
 		return
 	}
-	if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+	switch request := rpc.Command.(type) {
+	case *raft.AppendEntriesRequest:
 		fixAppend(request, snapshotIndex())
+	case *raft.RequestPreVoteRequest:
+		t.noteCampaign(request)
 	}
 	select {
 	case t.inbound <- rpc:

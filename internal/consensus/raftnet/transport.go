@@ -33,6 +33,8 @@ type Transport struct {
 	inbound chan raft.RPC
 	guard   Guard
 	pacing  watch.Value[pacing]
+	// campaigns has a channel for each peer whose pre-vote this node is waiting for.
+	campaigns sync.Map
 
 	mu        sync.Mutex
 	committed highwater.Position
@@ -126,11 +128,6 @@ func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req
 		t.guard.Saw(id, highwater.Mark{Term: request.Term})
 	}
 	return err
-}
-
-// RequestPreVote implements raft.WithPreVote.
-func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return t.send(id, func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
 }
 
 // retryOnClosedStream repeats an RPC that met a pooled stream which the peer had
