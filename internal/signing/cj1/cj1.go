@@ -80,6 +80,13 @@ func Unmarshal(text []byte, v any) error {
 // UnmarshalWithin is Unmarshal with a lower limit on nesting, for a text that
 // must still be CJ1 once it is wrapped in others.
 func UnmarshalWithin(maxDepth int, text []byte, v any) error {
+	if unmarshalPlain(source{text: text}, v, maxDepth) {
+		return nil
+	}
+	return unmarshalByLibrary(maxDepth, text, v)
+}
+
+func unmarshalByLibrary(maxDepth int, text []byte, v any) error {
 	if err := checkNumbersAndDepth(text, maxDepth); err != nil {
 		return err
 	}
@@ -88,6 +95,9 @@ func UnmarshalWithin(maxDepth int, text []byte, v any) error {
 
 // UnmarshalLoose decodes a reply, ignoring fields that a later release added.
 func UnmarshalLoose(text []byte, v any) error {
+	if unmarshalPlain(source{text: text, skipsUnknown: true}, v, MaxDepth) {
+		return nil
+	}
 	return describe(json.Unmarshal(text, v))
 }
 

@@ -2,6 +2,7 @@ package cj1
 
 import (
 	"bytes"
+	"math/bits"
 	"strconv"
 	"unicode/utf8"
 )
@@ -23,6 +24,9 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 	table['\b'], table['\t'], table['\n'], table['\f'], table['\r'], table['"'], table['\\'] = `\b`, `\t`, `\n`, `\f`, `\r`, `\"`, `\\`
 	return table
 }()
+
+// unescaped has the byte that each canonical escape of two bytes stands for, by its second.
+var unescaped = [256]byte{'b': '\b', 't': '\t', 'n': '\n', 'f': '\f', 'r': '\r', '"': '"', '\\': '\\'}
 
 // surelyCanonical reports that text is CJ1, nested at most depth deep. Nearly all that CAIN
 // reads is, and checking that costs a fifth as much as canonicalising it. False is
@@ -85,8 +89,9 @@ func skipPlain[T string | []byte](text T, i int) int {
 		b := text[i : i+8]
 		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 | uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
 		// A high bit shows a byte that is not ASCII, is below a space, or is a quote or a backslash.
-		if (w|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\\'*ones)-ones))&highs != 0 {
-			break
+		// A subtraction borrows only at such a byte, so the lowest bit is exact.
+		if found := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
 		}
 	}
 	for i < len(text) && plain[text[i]] {
@@ -103,7 +108,7 @@ func skipString(text []byte, i int) int {
 		switch c := text[i]; {
 		case c == '"':
 			return i + 1
-		case c == '\\' && i+1 < len(text) && bytes.IndexByte([]byte(`"\btnfr`), text[i+1]) >= 0:
+		case c == '\\' && i+1 < len(text) && unescaped[text[i+1]] != 0:
 			i += 2
 		case c >= utf8.RuneSelf:
 			r, size := utf8.DecodeRune(text[i:])
