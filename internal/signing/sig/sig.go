@@ -7,6 +7,7 @@ package sig
 
 import (
 	"crypto/rand"
+	"slices"
 
 	"github.com/oasisprotocol/curve25519-voi/curve"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
@@ -50,6 +51,9 @@ func (c Claim) Valid() bool {
 func ValidEach(claims []Claim) []bool {
 	if len(claims) == 1 {
 		return []bool{claims[0].Valid()}
+	}
+	if shareKeys(claims) && allValid(claims) {
+		return slices.Repeat([]bool{true}, len(claims))
 	}
 	batch := ed25519.NewBatchVerifierWithCapacity(len(claims))
 	for _, c := range claims {
