@@ -5,15 +5,14 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // Amounts has the dimensions that an action is charged in for good: all before concurrency.
@@ -51,11 +50,6 @@ func ActionIndex(id string) int64 {
 	return 0
 }
 
-// decode skips the check for duplicate names, of which CJ1 has none.
-func decode(text []byte, into any) error {
-	return json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
-}
-
 // summarized is the part of a record that a Summary depends on.
 type summarized struct {
 	Kind            api.Kind         `json:"kind"`
@@ -71,14 +65,14 @@ type summarized struct {
 	Charge          map[string]int64 `json:"charge"`
 	Events          []api.Event      `json:"events"`
 	Command         struct {
-		Body jsontext.Value `json:"body"`
+		Body json.RawMessage `json:"body"`
 	} `json:"command"`
 }
 
 // Summarize reads a record. The caller sets the Index, which is not in it.
 func Summarize(record []byte) (Summary, error) {
 	var r summarized
-	if err := decode(record, &r); err != nil {
+	if err := cj1.UnmarshalLoose(record, &r); err != nil {
 		return Summary{}, fmt.Errorf("decode a record: %w", err)
 	}
 	return r.summary()
@@ -90,7 +84,7 @@ func SummarizeRecord(record *api.Record) (Summary, error) {
 		MissionID: record.MissionID, AuthorizationID: record.AuthorizationID, RequestID: record.RequestID,
 		Code: record.Code, Verdict: record.Verdict, Charge: record.Charge, Events: record.Events}
 	if record.Command != nil {
-		r.Command.Body = jsontext.Value(record.Command.Body)
+		r.Command.Body = record.Command.Body
 	}
 	return r.summary()
 }
@@ -134,7 +128,7 @@ func (s *Summary) readCommand(body []byte) (err error) {
 				} `json:"action"`
 			} `json:"args"`
 		}
-		err = decode(body, &command)
+		err = cj1.UnmarshalLoose(body, &command)
 		s.Class, s.Resource = command.Args.Action.Class, command.Args.Action.Resource
 	case api.KindOutcome:
 		var command struct {
@@ -142,7 +136,7 @@ func (s *Summary) readCommand(body []byte) (err error) {
 				Status string `json:"status"`
 			} `json:"args"`
 		}
-		err = decode(body, &command)
+		err = cj1.UnmarshalLoose(body, &command)
 		s.Result = command.Args.Status
 	default:
 	}
