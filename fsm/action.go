@@ -64,6 +64,7 @@ type action struct {
 	HistoryKey     string              `json:"history_key"`
 
 	mission             *mission
+	timer               *timer
 	inMission, inTenant *list.Element // while it is unknown
 }
 
@@ -99,7 +100,15 @@ func authorizationIndex(id string) int64 {
 
 func (a *action) id() string { return authorizationID(a.Index) }
 
-func (a *action) timer() timerID { return a.mission.timer(timerAction, "", a.Index) }
+func (a *action) timerID() timerID { return a.mission.timer(timerAction, "", a.Index) }
+
+// expireAt sets the action's timer.
+func (s *State) expireAt(a *action, at int64) {
+	if a.timer == nil {
+		a.timer = newTimer(a.timerID())
+	}
+	s.timers.schedule(a.timer, at)
+}
 
 func (a *action) ledgers() budget.Chain { return a.mission.ledgers(a.Agent, a.Delegation) }
 
@@ -126,7 +135,7 @@ func (s *State) track(a *action) {
 		a.mission.addAdmitted(a)
 	}
 	a.mission.tenant.open++
-	s.timers.set(a.timer(), a.Deadline)
+	s.expireAt(a, a.Deadline)
 }
 
 func (m *mission) addAdmitted(a *action) {
@@ -155,7 +164,7 @@ func (a *action) awaitsExecutor() bool { return a.Executor != "" || a.Dispatcher
 func (s *State) trackUnknown(a *action) {
 	switch {
 	case a.ModelCall:
-		s.timers.set(a.timer(), a.Deadline+lateSettlementMS)
+		s.expireAt(a, a.Deadline+lateSettlementMS)
 	case a.awaitsExecutor():
 		a.mission.awaitingExecutor++
 	default:
@@ -169,9 +178,9 @@ func (s *State) untrack(a *action) {
 	case a.Status != api.ActionUnknown:
 		m.dropAdmitted(a)
 		m.tenant.open--
-		s.timers.stop(a.timer())
+		s.timers.remove(a.timer)
 	case a.ModelCall:
-		s.timers.stop(a.timer())
+		s.timers.remove(a.timer)
 	case a.awaitsExecutor():
 		m.awaitingExecutor--
 	default:

@@ -82,7 +82,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 
 func forecastAndGate(tx *txn, d *decision) *refusal {
 	record := tx.record
-	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.State, tx.item.ModelSet)))
+	record.Forecast, tx.forecastText = tx.forecasts.Build(new(d.forecastInput(tx.State, tx.item.ModelSet, &tx.digests)))
 	if tx.separatesDetails() {
 		tx.separateRadius(d.Resource)
 	}

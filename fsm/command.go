@@ -19,6 +19,7 @@ type Command struct {
 	body    api.Command
 	op      *op
 	args    arguments
+	nonce   fingerprint
 
 	checked, authentic bool
 	// assertion is set if the key is a passkey, once the command is checked.
@@ -74,6 +75,7 @@ func parseMessage(message []byte, key contract.Key, signature string, known map[
 	if err := c.args.Validate(); err != nil {
 		return nil, malformed("args", err)
 	}
+	c.nonce = nonceOf(c)
 	return c, nil
 }
 

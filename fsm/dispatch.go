@@ -4,9 +4,7 @@ import (
 	"cmp"
 
 	"github.com/cain42/cain/api"
-	"github.com/cain42/cain/contract"
 	"github.com/cain42/cain/forecast"
-	"github.com/cain42/cain/internal/signing/cj1"
 )
 
 // action finds an open action, and notes it in the record. ifSettled is the
@@ -86,8 +84,8 @@ func checkStillValid(tx *txn, a *action) *refusal {
 		m.tenant.requireQuarantineRoom(a.Conditions.Suspect, a.Resource)); refused != nil {
 		return refused
 	}
-	current := m.stateVersion(a.owner(), s, tx.rules, tx.now)
-	if cause := staleCause(&a.Conditions.Binding, current, forecast.ModelSetDigestUnder(tx.rules, tx.item.ModelSet)); cause != "" {
+	current := m.stateVersion(a.owner(), s, tx.rules, tx.now, &tx.digests)
+	if cause := staleCause(&a.Conditions.Binding, current, tx.digests.ofModelSet(tx.rules, tx.item.ModelSet)); cause != "" {
 		return refuse(api.CodeAdmissionVoid, api.Details{Cause: cause})
 	}
 	ledgers := a.ledgers()
@@ -115,7 +113,7 @@ func startAction(tx *txn, a *action, options api.DispatchOptions) {
 	record.MissionDigest, record.ContractSeq = m.head().Digest, m.head().Seq
 	record.Step, record.StepDigest = a.Step, m.terms.step(a.Step).digest
 	record.ActionDigest, record.AuthorizationDigest, record.DecisionSeq = g.ActionDigest, g.DecisionDigest, g.DecisionSeq
-	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, tx.bindingDigest(g.Binding)
+	record.ForecastDigest, record.ForecastStateDigest = a.ForecastDigest, tx.digests.ofBinding(g.Binding)
 	if a.Conditions = nil; g.Suspect {
 		quarantineNote(tx, a)
 	}
@@ -132,18 +130,9 @@ func startAction(tx *txn, a *action, options api.DispatchOptions) {
 	tx.lease(a, options.LeaseMS)
 }
 
-// bindingDigest caches its last result. The items of an entry share one timestamp, so
-// consecutive calls usually have the same binding.
-func (s *State) bindingDigest(b forecast.Binding) string {
-	if last := &s.lastBinding; last.digest == "" || last.Binding != b {
-		last.Binding, last.digest = b, contract.Digest(cj1.MustMarshal(b))
-	}
-	return s.lastBinding.digest
-}
-
 func (tx *txn) lease(a *action, leaseMS int64) {
 	a.Deadline = tx.now + cmp.Or(leaseMS, api.DefaultLeaseMS)
-	tx.timers.set(a.timer(), a.Deadline)
+	tx.expireAt(a, a.Deadline)
 }
 
 // mustStop says why a dispatched action may not go on, if it may not.

@@ -32,7 +32,7 @@ func handlePolicySet(tx *txn, args *api.PolicyArgs) *refusal {
 
 // stateVersion identifies what an action by who under step s is evaluated against. s is nil in
 // a preview of an action that no step covers.
-func (m *mission) stateVersion(who caller, s *step, rules, now int64) forecast.StateVersion {
+func (m *mission) stateVersion(who caller, s *step, rules, now int64, cache *digests) forecast.StateVersion {
 	authority := strconv.AppendInt(append([]byte(who.identity.Name), '@'), who.identity.GrantSeq, 10)
 	for d := range m.Delegations.Lineage(who.delegationName()) {
 		authority = fmt.Appendf(authority, " %s", d.Name)
@@ -48,8 +48,9 @@ func (m *mission) stateVersion(who caller, s *step, rules, now int64) forecast.S
 		}
 	}
 	t := m.tenant
-	return forecast.StateVersion{Authority: contract.Digest(authority), Policy: m.head().Digest, Environment: contract.Digest(environment),
-		Runtime: rules, Epoch: t.Epoch, ForecastPolicyDigest: t.PolicyDigest, ForecastPolicyVersion: t.Policy.Version}
+	return forecast.StateVersion{Authority: cache.authority.get(string(authority), digestOfText), Policy: m.head().Digest,
+		Environment: cache.environment.get(string(environment), digestOfText), Runtime: rules, Epoch: t.Epoch,
+		ForecastPolicyDigest: t.PolicyDigest, ForecastPolicyVersion: t.Policy.Version}
 }
 
 // staleCause names the first thing that has changed since an admission.
@@ -81,11 +82,11 @@ func (d *decision) historyKey() string {
 const maxRadiusBytes = 8 << 10
 
 // forecastInput gathers what the action's forecast is built from. assessor is the leader's model set.
-func (d *decision) forecastInput(s *State, assessor string) forecast.Input {
+func (d *decision) forecastInput(s *State, assessor string, cache *digests) forecast.Input {
 	m := d.mission
 	in := forecast.Input{Class: d.Class, Resource: d.Resource, Assessment: d.assessment, Graph: d.graph(s),
-		Basis: m.tenant.Corpus.Basis(d.historyKey()), Now: d.now, ModelSetDigest: forecast.ModelSetDigestUnder(s.rules, assessor),
-		StateVersion: m.stateVersion(d.caller, d.step, s.rules, d.now)}
+		Basis: m.tenant.Corpus.Basis(d.historyKey()), Now: d.now, ModelSetDigest: cache.ofModelSet(s.rules, assessor),
+		StateVersion: m.stateVersion(d.caller, d.step, s.rules, d.now, cache)}
 	if !s.legacy().ignoresWork {
 		in.MaxRadiusBytes = maxRadiusBytes
 	}

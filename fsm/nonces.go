@@ -43,17 +43,18 @@ func newNonces() nonces {
 }
 
 func nonceOf(c *Command) fingerprint {
-	return fingerprintOf([]byte(c.body.Tenant + " " + c.body.Nonce + " " + string(c.signed.Key)))
+	text := append(append(make([]byte, 0, 256), c.body.Tenant...), ' ')
+	return fingerprintOf(append(append(append(text, c.body.Nonce...), ' '), c.signed.Key...))
 }
 
 // find says whether the command's nonce is spent and, if by this very command, where.
 func (n *nonces) find(c *Command) (index int64, spent, same bool) {
-	entry, spent := n.spent[nonceOf(c)]
+	entry, spent := n.spent[c.nonce]
 	return entry.index, spent, spent && entry.command == fingerprintOf(c.message)
 }
 
 func (n *nonces) spend(c *Command, index int64) {
-	n.add(c.body.ExpiresAt/1000, nonceOf(c), spentNonce{fingerprintOf(c.message), index})
+	n.add(c.body.ExpiresAt/1000, c.nonce, spentNonce{fingerprintOf(c.message), index})
 }
 
 func (n *nonces) add(second int64, nonce fingerprint, entry spentNonce) {

@@ -51,7 +51,7 @@ func (s *State) Preview(item Item) api.Reply {
 
 func (s *State) simulate(d *decision, item *Item) api.Simulation {
 	refused := d.decide()
-	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.variant.Build(d.forecastInput(s, item.ModelSet))}
+	simulation := api.Simulation{Name: d.variant, Status: "SIMULATED", Forecast: d.variant.Build(d.forecastInput(s, item.ModelSet, new(digests)))}
 	if d.variant == forecast.NotExecuted {
 		return simulation
 	}

@@ -187,7 +187,7 @@ func (s *State) derive(t *tenant) {
 	}
 	// Their leases expired in the order of their timers.
 	slices.SortFunc(unknown, func(a, b *action) int {
-		return (&timer{timerID: a.timer(), at: a.Deadline}).compare(&timer{timerID: b.timer(), at: b.Deadline})
+		return (&timer{timerID: a.timerID(), at: a.Deadline}).compare(&timer{timerID: b.timerID(), at: b.Deadline})
 	})
 	for _, a := range unknown {
 		s.trackUnknown(a)

@@ -62,10 +62,7 @@ type State struct {
 	// These are caches and buffers: no result depends on their contents.
 	forecasts   forecast.Builder
 	recordBytes []byte // of the entry being applied
-	lastBinding struct {
-		forecast.Binding
-		digest string
-	}
+	digests     digests
 }
 
 // New returns the state before the first entry.

@@ -31,23 +31,34 @@ type timerID struct {
 type timer struct {
 	timerID
 	at       int64
-	position int
+	position int // in the queue, or notQueued
 }
+
+const notQueued = -1
 
 // compare is a total order, so that replicas fire equal deadlines in the same order.
 func (a *timer) compare(b *timer) int {
-	if a.at != b.at {
+	switch {
+	case a.at != b.at:
 		return cmp.Compare(a.at, b.at)
+	case a.tenant != b.tenant:
+		return cmp.Compare(a.tenant, b.tenant)
+	case a.mission != b.mission:
+		return cmp.Compare(a.mission, b.mission)
+	case a.kind != b.kind:
+		return cmp.Compare(a.kind, b.kind)
+	case a.name != b.name:
+		return cmp.Compare(a.name, b.name)
 	}
-	return cmp.Or(cmp.Compare(a.tenant, b.tenant), cmp.Compare(a.mission, b.mission),
-		cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), cmp.Compare(a.index, b.index))
+	return cmp.Compare(a.index, b.index)
 }
 
 // timers is a heap from which a timer can be removed, so that it contains live
 // deadlines only.
 type timers struct {
 	queue []*timer
-	byID  map[timerID]*timer
+	// byID leaves out the timers of actions, which are many. Each action holds its own.
+	byID map[timerID]*timer
 }
 
 func (ts *timers) Len() int           { return len(ts.queue) }
@@ -68,28 +79,40 @@ func (ts *timers) Pop() any {
 	last := len(ts.queue) - 1
 	t := ts.queue[last]
 	ts.queue[last], ts.queue = nil, ts.queue[:last]
+	t.position = notQueued
 	return t
 }
 
-func (ts *timers) set(id timerID, at int64) {
-	if t := ts.byID[id]; t != nil {
-		t.at = at
+func newTimer(id timerID) *timer { return &timer{timerID: id, position: notQueued} }
+
+func (ts *timers) schedule(t *timer, at int64) {
+	if t.at = at; t.position == notQueued {
+		heap.Push(ts, t)
+	} else {
 		heap.Fix(ts, t.position)
+	}
+}
+
+func (ts *timers) remove(t *timer) {
+	if t == nil || t.position == notQueued {
 		return
 	}
+	if heap.Remove(ts, t.position); t.kind != timerAction {
+		delete(ts.byID, t.timerID)
+	}
+}
+
+func (ts *timers) set(id timerID, at int64) {
 	if ts.byID == nil {
 		ts.byID = map[timerID]*timer{}
 	}
-	ts.byID[id] = &timer{timerID: id, at: at}
-	heap.Push(ts, ts.byID[id])
+	if ts.byID[id] == nil {
+		ts.byID[id] = newTimer(id)
+	}
+	ts.schedule(ts.byID[id], at)
 }
 
-func (ts *timers) stop(id timerID) {
-	if t := ts.byID[id]; t != nil {
-		heap.Remove(ts, t.position)
-		delete(ts.byID, id)
-	}
-}
+func (ts *timers) stop(id timerID) { ts.remove(ts.byID[id]) }
 
 // NextDeadline returns the time at which an item would next make something expire, or retire a mission.
 func (s *State) NextDeadline() (int64, bool) {
@@ -115,7 +138,7 @@ func (s *State) advance(at int64, out *Applied) {
 	var retentions []*tenant
 	for s.timers.Len() > 0 && s.timers.queue[0].at <= at {
 		id := s.timers.queue[0].timerID
-		s.timers.stop(id)
+		s.timers.remove(s.timers.queue[0])
 		if id.kind == timerOverlap { // it needs no record, since the rotation's says when it ends
 			t := s.tenants[id.tenant]
 			s.endOverlap(t, t.Registry.Identities[id.name])
