@@ -43,6 +43,10 @@ func (b *bench) measureLocal(ctx context.Context, f samples) (err error) {
 	if l.project, err = makeProject(l.home); err != nil {
 		return err
 	}
+	// Otherwise quickstart would take the checkout around it for the project's repository.
+	if output, err := exec.CommandContext(ctx, "git", "init", "--quiet", l.project).CombinedOutput(); err != nil {
+		return fmt.Errorf("git init: %w: %s", err, output)
+	}
 	defer func() {
 		_, failed := l.run(context.WithoutCancel(ctx), nil, "quickstart", "stop")
 		err = errors.Join(err, failed)
