@@ -20,8 +20,8 @@ func FuzzCredential(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, text := range []string{string(data), CredentialPrefix + credentialEncoding().EncodeToString(slices.Concat(data, checksum(data)))} {
 			c, err := ParseCredential(text)
-			if err == nil && c.String() != strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")) {
-				t.Fatalf("%q is a second spelling of %q", text, c.String())
+			if err == nil && c.Secret() != strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")) {
+				t.Fatalf("%q is a second spelling of %q", text, c.Secret())
 			}
 		}
 	})
