@@ -51,7 +51,7 @@ func marshalPlain(v any) []byte {
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	return bytes.Clone(encoderOf(reflect.TypeOf(v))(*buffer, reflect.ValueOf(v), MaxDepth))
+	return bytes.Clone(codecOf(reflect.TypeOf(v)).encode(*buffer, reflect.ValueOf(v), MaxDepth))
 }
 
 func marshalByLibrary(v any) ([]byte, error) {

@@ -3,7 +3,6 @@ package cj1
 import (
 	"bytes"
 	"reflect"
-	"sync"
 	"unicode/utf8"
 )
 
@@ -20,7 +19,7 @@ type source struct {
 
 // A decoder sets the zero value v from what begins at i, nested at most depth deep.
 // It returns the offset after that, or inconclusive.
-type decoder func(s source, i int, v reflect.Value, depth int) int
+type decoder func(s *source, i int, v reflect.Value, depth int) int
 
 // unmarshalPlain reports whether it has decoded the text. If not, v is unchanged.
 func unmarshalPlain(s source, v any, depth int) bool {
@@ -29,22 +28,11 @@ func unmarshalPlain(s source, v any, depth int) bool {
 		return false
 	}
 	s.text = bytes.TrimSuffix(s.text, []byte("\n"))
-	if decoderOf(pointer.Type().Elem())(s, 0, pointer.Elem(), depth) == len(s.text) {
+	if codecOf(pointer.Type().Elem()).decode(&s, 0, pointer.Elem(), depth) == len(s.text) {
 		return true
 	}
 	pointer.Elem().SetZero()
 	return false
-}
-
-var decoders sync.Map // by reflect.Type
-
-func decoderOf(t reflect.Type) decoder {
-	if known, ok := decoders.Load(t); ok {
-		return known.(decoder)
-	}
-	build := sync.OnceValue(func() decoder { return newDecoder(t) })
-	known, _ := decoders.LoadOrStore(t, decoder(func(s source, i int, v reflect.Value, depth int) int { return build()(s, i, v, depth) }))
-	return known.(decoder)
 }
 
 func newDecoder(t reflect.Type) decoder {
@@ -66,25 +54,25 @@ func newDecoder(t reflect.Type) decoder {
 		return mapDecoder(t)
 	case kind == reflect.Struct:
 		if fields, ok := fieldsOf(t); ok && len(fields) <= maxDecodedFields {
-			return structDecoder(t, fields)
+			return structDecoder(fields)
 		}
 	}
-	return func(source, int, reflect.Value, int) int { return inconclusive }
+	return func(*source, int, reflect.Value, int) int { return inconclusive }
 }
 
 // at returns the byte at i, or 0 if there is none.
-func (s source) at(i int) byte {
+func (s *source) at(i int) byte {
 	if i < 0 || i >= len(s.text) {
 		return 0
 	}
 	return s.text[i]
 }
 
-func (s source) has(i int, literal string) bool {
+func (s *source) has(i int, literal string) bool {
 	return i+len(literal) <= len(s.text) && string(s.text[i:i+len(literal)]) == literal
 }
 
-func decodeRaw(s source, i int, v reflect.Value, depth int) int {
+func decodeRaw(s *source, i int, v reflect.Value, depth int) int {
 	end := skipValue(s.text, i, depth)
 	if end != inconclusive {
 		v.SetBytes(bytes.Clone(s.text[i:end]))
@@ -92,7 +80,7 @@ func decodeRaw(s source, i int, v reflect.Value, depth int) int {
 	return end
 }
 
-func decodeString(s source, i int, v reflect.Value, _ int) int {
+func decodeString(s *source, i int, v reflect.Value, _ int) int {
 	if s.at(i) != '"' {
 		return inconclusive
 	}
@@ -123,7 +111,7 @@ func decodeString(s source, i int, v reflect.Value, _ int) int {
 	}
 }
 
-func decodeBool(s source, i int, v reflect.Value, _ int) int {
+func decodeBool(s *source, i int, v reflect.Value, _ int) int {
 	switch {
 	case s.has(i, "true"):
 		v.SetBool(true)
@@ -134,7 +122,7 @@ func decodeBool(s source, i int, v reflect.Value, _ int) int {
 	return inconclusive
 }
 
-func decodeInt(s source, i int, v reflect.Value, _ int) int {
+func decodeInt(s *source, i int, v reflect.Value, _ int) int {
 	if i >= len(s.text) {
 		return inconclusive
 	}
@@ -158,18 +146,18 @@ func decodeInt(s source, i int, v reflect.Value, _ int) int {
 }
 
 func pointerDecoder(to reflect.Type) decoder {
-	elem := decoderOf(to)
-	return func(s source, i int, v reflect.Value, depth int) int {
+	elem := codecOf(to)
+	return func(s *source, i int, v reflect.Value, depth int) int {
 		if s.has(i, "null") {
 			return i + len("null")
 		}
 		v.Set(reflect.New(to))
-		return elem(s, i, v.Elem(), depth)
+		return elem.decode(s, i, v.Elem(), depth)
 	}
 }
 
 // members reads the array or object at i. It calls read with the offset of each member, and takes the offset after it.
-func (s source) members(i int, opener, closer byte, depth int, read func(i int) int) int {
+func (s *source) members(i int, opener, closer byte, depth int, read func(i int) int) int {
 	switch {
 	case s.at(i) != opener || depth == 0:
 		return inconclusive
@@ -188,7 +176,7 @@ func (s source) members(i int, opener, closer byte, depth int, read func(i int) 
 }
 
 // name returns the plain name at i and the offset of its value, or nil.
-func (s source) name(i int) (name []byte, value int) {
+func (s *source) name(i int) (name []byte, value int) {
 	if s.at(i) != '"' {
 		return nil, inconclusive
 	}
@@ -205,20 +193,20 @@ func follows(last, name []byte) bool {
 }
 
 func sliceDecoder(t reflect.Type) decoder {
-	elem, empty := decoderOf(t.Elem()), reflect.MakeSlice(t, 0, 0)
-	return func(s source, i int, v reflect.Value, depth int) int {
+	elem, empty := codecOf(t.Elem()), reflect.MakeSlice(t, 0, 0)
+	return func(s *source, i int, v reflect.Value, depth int) int {
 		v.Set(empty)
 		return s.members(i, '[', ']', depth, func(i int) int {
 			v.Grow(1)
 			v.SetLen(v.Len() + 1)
-			return elem(s, i, v.Index(v.Len()-1), depth-1)
+			return elem.decode(s, i, v.Index(v.Len()-1), depth-1)
 		})
 	}
 }
 
 func mapDecoder(t reflect.Type) decoder {
-	elem := decoderOf(t.Elem())
-	return func(s source, i int, v reflect.Value, depth int) int {
+	elem := codecOf(t.Elem())
+	return func(s *source, i int, v reflect.Value, depth int) int {
 		v.Set(reflect.MakeMap(t))
 		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
 		var last []byte
@@ -230,7 +218,7 @@ func mapDecoder(t reflect.Type) decoder {
 			last = name
 			key.SetString(string(name))
 			value.SetZero()
-			i = elem(s, i, value, depth-1)
+			i = elem.decode(s, i, value, depth-1)
 			v.SetMapIndex(key, value)
 			return i
 		})

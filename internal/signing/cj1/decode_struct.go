@@ -5,12 +5,8 @@ import "reflect"
 // maxDecodedFields lets one word say which fields an object has set.
 const maxDecodedFields = 64
 
-func structDecoder(t reflect.Type, fields []field) decoder {
-	decode := make([]decoder, len(fields))
-	for n, f := range fields {
-		decode[n] = decoderOf(t.FieldByIndex(f.index).Type)
-	}
-	return func(s source, i int, v reflect.Value, depth int) int {
+func structDecoder(fields []field) decoder {
+	return func(s *source, i int, v reflect.Value, depth int) int {
 		var (
 			set         uint64
 			next        int // members are mostly in the order of the fields
@@ -22,7 +18,7 @@ func structDecoder(t reflect.Type, fields []field) decoder {
 			switch {
 			case n >= 0 && set&(1<<n) == 0:
 				set, next = set|1<<n, n+1
-				return decode[n](s, i, fields[n].allocateIn(v), depth-1)
+				return fields[n].decode(s, i, fields[n].allocateIn(v), depth-1)
 			case n < 0 && s.skipsUnknown && follows(lastUnknown, name):
 				lastUnknown = name
 				return skipValue(s.text, i, depth-1)

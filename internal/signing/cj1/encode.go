@@ -21,18 +21,6 @@ import (
 // An encoder appends a value, nested at most depth deep, or returns nil.
 type encoder func(out []byte, v reflect.Value, depth int) []byte
 
-var encoders sync.Map // by reflect.Type
-
-func encoderOf(t reflect.Type) encoder {
-	if known, ok := encoders.Load(t); ok {
-		return known.(encoder)
-	}
-	// Built at its first use, so that a type may contain itself.
-	build := sync.OnceValue(func() encoder { return newEncoder(t) })
-	known, _ := encoders.LoadOrStore(t, encoder(func(out []byte, v reflect.Value, depth int) []byte { return build()(out, v, depth) }))
-	return known.(encoder)
-}
-
 var rawType = reflect.TypeFor[stdjson.RawMessage]()
 
 var withMethods = []reflect.Type{reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.MarshalerTo](),
@@ -55,9 +43,9 @@ func newEncoder(t reflect.Type) encoder {
 	case kind == reflect.Int, kind == reflect.Int64:
 		return encodeInt
 	case kind == reflect.Pointer:
-		return pointerEncoder(encoderOf(t.Elem()))
+		return pointerEncoder(codecOf(t.Elem()))
 	case kind == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
-		return sliceEncoder(encoderOf(t.Elem()))
+		return sliceEncoder(codecOf(t.Elem()))
 	case kind == reflect.Map && t.Key().Kind() == reflect.String && !special(t.Key()):
 		return mapEncoder(t)
 	case kind == reflect.Struct:
@@ -101,12 +89,12 @@ func appendString(out []byte, text string) []byte {
 	}
 }
 
-func pointerEncoder(elem encoder) encoder {
+func pointerEncoder(elem *codec) encoder {
 	return func(out []byte, v reflect.Value, depth int) []byte {
 		if v.IsNil() {
 			return append(out, "null"...)
 		}
-		return elem(out, v.Elem(), depth)
+		return elem.encode(out, v.Elem(), depth)
 	}
 }
 
@@ -118,14 +106,14 @@ func closeWith(out []byte, closer byte) []byte {
 	return append(out, closer)
 }
 
-func sliceEncoder(elem encoder) encoder {
+func sliceEncoder(elem *codec) encoder {
 	return func(out []byte, v reflect.Value, depth int) []byte {
 		if depth == 0 {
 			return nil
 		}
 		out = append(out, '[')
 		for i := range v.Len() {
-			if out = elem(out, v.Index(i), depth-1); out == nil {
+			if out = elem.encode(out, v.Index(i), depth-1); out == nil {
 				return nil
 			}
 			out = append(out, ',')
@@ -146,7 +134,7 @@ type member struct {
 }
 
 func mapEncoder(t reflect.Type) encoder {
-	elem := encoderOf(t.Elem())
+	elem := codecOf(t.Elem())
 	sorters := sync.Pool{New: func() any {
 		return &sorter{key: reflect.New(t.Key()).Elem(), values: reflect.New(reflect.SliceOf(t.Elem())).Elem()}
 	}}
@@ -163,7 +151,7 @@ func mapEncoder(t reflect.Type) encoder {
 				return nil
 			}
 			out = append(append(append(out, '"'), m.key...), `":`...)
-			if out = elem(out, s.values.Index(m.value), depth-1); out == nil {
+			if out = elem.encode(out, s.values.Index(m.value), depth-1); out == nil {
 				return nil
 			}
 			out = append(out, ',')

@@ -11,9 +11,9 @@ import (
 )
 
 type field struct {
-	name                string
-	index               []int
-	encode              encoder
+	name  string
+	index []int
+	*codec
 	omitZero, omitEmpty bool
 }
 
@@ -43,7 +43,7 @@ func fieldsOf(t reflect.Type) (fields []field, ok bool) {
 			hasOption && (option != "omitzero" && option != "omitempty" || special(inner) && inner != rawType):
 			return nil, false
 		default:
-			fields = append(fields, field{name, f.Index, encoderOf(f.Type), option == "omitzero", option == "omitempty"})
+			fields = append(fields, field{name, f.Index, codecOf(f.Type), option == "omitzero", option == "omitempty"})
 		}
 	}
 	slices.SortFunc(fields, func(a, b field) int { return cmp.Or(strings.Compare(a.name, b.name), len(a.index)-len(b.index)) })

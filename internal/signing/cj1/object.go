@@ -36,7 +36,7 @@ func (o *Object) Raw(name string, text []byte) {
 // Value adds anything.
 func (o *Object) Value(name string, v any) {
 	o.name(name)
-	out := encoderOf(reflect.TypeOf(v))(o.out, reflect.ValueOf(v), MaxDepth-1)
+	out := codecOf(reflect.TypeOf(v)).encode(o.out, reflect.ValueOf(v), MaxDepth-1)
 	if out == nil {
 		out = append(o.out, MustMarshal(v)...)
 	}
