@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,7 +65,7 @@ type failover[T any] struct {
 	first    int // the node that was preferred at the start
 	deadline time.Time
 	ended    chan *attempt[T]
-	pending  map[int]bool
+	pending  []bool
 
 	// A node without a quorum takes seconds to say so. Retrying it with less time left would
 	// only turn "not applied" into "unknown", so timeNeeded records how long each node took.
@@ -80,24 +81,49 @@ func failOver[T any](ctx context.Context, c *Client, request call[T]) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+request.wait)
 	defer cancel()
 	n := len(c.endpoints)
-	f := &failover[T]{call: request, client: c, first: int(c.preferred.Load()), ended: make(chan *attempt[T], n), pending: map[int]bool{},
+	f := &failover[T]{call: request, client: c, first: int(c.preferred.Load()), ended: make(chan *attempt[T], n), pending: make([]bool, n),
 		timeNeeded: make([]time.Duration, n), attemptTimeout: c.config.AttemptTimeout}
-	f.deadline, _ = ctx.Deadline()
+	if f.deadline, _ = ctx.Deadline(); ctx.Err() != nil || !f.usable(f.first) {
+		<-ctx.Done()
+		return
+	}
+	// Nearly every call ends with its first attempt. So that one runs here, and another goroutine directs the call only if it is slow.
+	f.pending[f.first] = true
+	var directed sync.WaitGroup
+	directed.Add(1)
+	slow := time.AfterFunc(probeDelay, func() {
+		defer directed.Done()
+		f.direct(ctx, cancel)
+	})
+	if f.makeAttempt(ctx, f.first, c.config.AttemptTimeout); slow.Stop() {
+		f.collect(ctx, <-f.ended)
+		f.direct(ctx, cancel)
+	} else {
+		directed.Wait()
+	}
+}
+
+// direct does the rest of a call whose first attempt has ended, or has taken probeDelay.
+func (f *failover[T]) direct(ctx context.Context, cancel context.CancelFunc) {
+	c, n, next := f.client, len(f.client.endpoints), 1
+	if f.pending[f.first] {
+		f.run(ctx, f.await(ctx, f.first, 0))
+	}
 	for backoff := minBackoff; !f.over && ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
-		for i := 0; i < n && !f.over && ctx.Err() == nil; i++ {
-			if at := (f.first + i) % n; f.usable(at) {
-				f.run(ctx, at)
-			}
-			if f.limited && i < n-1 {
+		for ; next < n; next++ {
+			if f.limited {
 				f.limited = false
 				f.pause(ctx, backoff/2+rand.N(backoff))
 			}
+			if at := (f.first + next) % n; !f.over && ctx.Err() == nil && f.usable(at) {
+				f.run(ctx, at)
+			}
 		}
-		f.limited = false
+		f.limited, next = false, 0
 		f.pause(ctx, backoff/2+rand.N(backoff))
 		f.attemptTimeout = min(2*f.attemptTimeout, c.config.Timeout)
 	}
-	for len(f.pending) > 0 {
+	for slices.Contains(f.pending, true) {
 		if f.finished {
 			cancel()
 		}
@@ -112,32 +138,30 @@ func (f *failover[T]) usable(at int) bool {
 	return !f.pending[at] && time.Until(f.deadline) >= f.timeNeeded[at]
 }
 
-func (f *failover[T]) start(ctx context.Context, at int) {
-	f.pending[at] = true
-	timeout := f.attemptTimeout
-	go func() {
-		ctx, cancel := context.WithTimeout(ctx, timeout+f.wait)
-		defer cancel()
-		a, began := &attempt[T]{at: at}, time.Now()
-		if a.result, a.err = f.try(ctx, f.client.endpoints[at]); ctx.Err() == nil {
-			a.took = min(time.Since(began), timeout)
-		}
-		f.ended <- a
-	}()
+func (f *failover[T]) makeAttempt(ctx context.Context, at int, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout+f.wait)
+	defer cancel()
+	a, began := &attempt[T]{at: at}, time.Now()
+	if a.result, a.err = f.try(ctx, f.client.endpoints[at]); ctx.Err() == nil {
+		a.took = min(time.Since(began), timeout)
+	}
+	f.ended <- a
 }
 
 // run starts an attempt, and one more each time that the newest is at a node that has stopped
 // serving. It returns when the newest has ended, or the call is over.
 func (f *failover[T]) run(ctx context.Context, at int) {
 	for at >= 0 {
-		f.start(ctx, at)
-		at = f.await(ctx, at)
+		f.pending[at] = true
+		go f.makeAttempt(ctx, at, f.attemptTimeout)
+		at = f.await(ctx, at, probeDelay)
 	}
 }
 
 // await returns the node to try beside the attempt at newest, or -1 if none is needed any more.
-func (f *failover[T]) await(ctx context.Context, newest int) int {
-	delay := time.NewTimer(probeDelay)
+// It starts to look for one after wait.
+func (f *failover[T]) await(ctx context.Context, newest int, wait time.Duration) int {
+	delay := time.NewTimer(wait)
 	defer delay.Stop()
 	var found chan int
 	for f.pending[newest] && !f.over {
@@ -186,7 +210,7 @@ func (f *failover[T]) pause(ctx context.Context, d time.Duration) {
 }
 
 func (f *failover[T]) collect(ctx context.Context, a *attempt[T]) {
-	delete(f.pending, a.at)
+	f.pending[a.at] = false
 	if f.finished {
 		if f.discard != nil && a.err == nil {
 			f.discard(a.result)
