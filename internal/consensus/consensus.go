@@ -90,6 +90,7 @@ func Open(config Config) (*Node, error) {
 	n.log = &leaderLog{
 		markedLog: markedLog{logStore{storage.log, storage.snapshots}, marks},
 		leads:     func() bool { return n.started.Load() && n.raft.State() == raft.Leader },
+		expect:    func(index uint64, entry []byte) { n.machine.Expect(index, entry) },
 	}
 	n.stop = sync.OnceValue(n.beginShutdown)
 	return n, nil

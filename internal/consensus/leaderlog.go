@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/cain42/cain/internal/util/bigstack"
 )
 
 // A leaderLog lets a leader write entries to its disk while the followers write them to theirs.
@@ -18,6 +20,8 @@ type leaderLog struct {
 	markedLog
 	// leads must be exact when Raft's main loop calls it. A follower answers once StoreLogs returns.
 	leads func() bool
+	// expect is told of an entry that a follower gets by itself: a caller may be waiting for it.
+	expect func(index uint64, entry []byte)
 	// latest is the last write that ran in the background. Only the main loop starts one.
 	latest atomic.Pointer[logWrite]
 }
@@ -53,8 +57,12 @@ func (l *leaderLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft
 
 func (l *leaderLog) StoreLogs(entries []*raft.Log) error {
 	l.awaitAll()
+	leads := l.leads()
+	if only := entries[0]; !leads && len(entries) == 1 && only.Type == raft.LogCommand {
+		l.expect(only.Index, only.Data)
+	}
 	// Raft acts on the commit of its own entries, such as barriers, without the state machine.
-	if !l.leads() || slices.ContainsFunc(entries, func(entry *raft.Log) bool { return entry.Type != raft.LogCommand }) {
+	if !leads || slices.ContainsFunc(entries, func(entry *raft.Log) bool { return entry.Type != raft.LogCommand }) {
 		l.latest.Store(nil)
 		return l.markedLog.StoreLogs(entries)
 	}
@@ -62,6 +70,7 @@ func (l *leaderLog) StoreLogs(entries []*raft.Log) error {
 	l.latest.Store(w)
 	go func() {
 		defer close(w.done)
+		bigstack.Grow()
 		w.stored = l.markedLog.StoreLogs(entries) == nil
 	}()
 	return nil

@@ -13,6 +13,9 @@ import (
 // called one at a time. Raft cannot be told that one of them failed, so after
 // an error the machine must stop the node itself.
 type StateMachine interface {
+	// Expect may be told of an entry that a follower is about to store, and that may never commit.
+	// It runs alongside the other calls, and must not wait.
+	Expect(index uint64, entry []byte)
 	// Apply applies a committed entry. On the leader, Propose returns its result.
 	Apply(index uint64, entry []byte) (result any, err error)
 	// Snapshot captures the state, and returns a function that writes it. That

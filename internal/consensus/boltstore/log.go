@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/raft"
 	"github.com/klauspost/compress/s2"
@@ -27,11 +28,15 @@ const (
 	compressedMark     raft.LogType = 0x80
 )
 
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // seal returns an entry as it is stored, and its checksum.
 func seal(entry raft.Log) (*raft.Log, uint32) {
 	if len(entry.Data) >= minCompressedBytes {
-		if packed := s2.Encode(nil, entry.Data); len(packed) < len(entry.Data) {
-			entry.Type, entry.Data = entry.Type|compressedMark, packed
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		if *buffer = s2.Encode((*buffer)[:cap(*buffer)], entry.Data); len(*buffer) < len(entry.Data) {
+			entry.Type, entry.Data = entry.Type|compressedMark, slices.Clone(*buffer)
 		}
 	}
 	sum := checksum(&entry)

@@ -4,6 +4,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/cain42/cain/internal/consensus/highwater"
+	"github.com/cain42/cain/internal/util/bigstack"
 )
 
 // Raft tells followers of a commit only with the next append, or after its
@@ -72,6 +73,7 @@ func (t *Transport) hint(id raft.ServerID, f *follower) {
 		LeaderCommitIndex: at.Index,
 	}
 	go func() {
+		bigstack.Grow()
 		// A lost hint costs only time: the next append says the same.
 		_ = t.NetworkTransport.AppendEntries(id, target, request, &raft.AppendEntriesResponse{})
 		t.mu.Lock()

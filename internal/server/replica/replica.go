@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/fsm"
@@ -44,7 +43,7 @@ type Replica struct {
 	progress watch.Value[Progress]
 	erasure  watch.Value[Erasure]
 	restores watch.Value[int]
-	proposed atomic.Pointer[entry]
+	ahead    ahead
 }
 
 // Progress is how much of the log a replica has applied.
@@ -68,13 +67,6 @@ func (p Progress) Head() cosign.Head {
 	}
 }
 
-// An entry is this node's own proposal, kept so that its commands are neither
-// parsed nor authenticated a second time.
-type entry struct {
-	data  []byte
-	items []fsm.Item
-}
-
 // New returns an empty replica. It calls watchdog.Fatal when it cannot go on.
 func New(j *journal.Journal, trust *quorum.Trust, watchdog disk.Watchdog) *Replica {
 	r := &Replica{Journal: j, trust: trust, disk: watchdog, state: fsm.New()}
@@ -91,18 +83,11 @@ func (r *Replica) Progress() *watch.Value[Progress] { return &r.progress }
 // AppliedIndex implements consensus.StateMachine.
 func (r *Replica) AppliedIndex() uint64 { return r.progress.Get().Index }
 
-// Encode returns the entry that this node is about to propose for items.
-func (r *Replica) Encode(items []fsm.Item) []byte {
-	data := fsm.EncodeEntry(items)
-	r.proposed.Store(&entry{data, items})
-	return data
-}
-
 // Apply implements consensus.StateMachine. Its result is a *fsm.Applied, which has the Bytes only of
 // the records that answer this node's own proposal.
 func (r *Replica) Apply(index uint64, data []byte) (any, error) {
 	failpoint.Reach(failpoint.BeforeApply)
-	items, own, err := r.decode(data)
+	items, own, err := r.ahead.decode(index, data)
 	r.plantedOwnClock(items)
 	var applied fsm.Applied
 	err = r.change(func() error {
@@ -126,15 +111,6 @@ func (r *Replica) Apply(index uint64, data []byte) (any, error) {
 	applied.Bytes = answers
 	failpoint.Reach(failpoint.AfterApply)
 	return &applied, nil
-}
-
-func (r *Replica) decode(data []byte) (items []fsm.Item, own bool, err error) {
-	if last := r.proposed.Load(); last != nil && bytes.Equal(last.data, data) {
-		r.proposed.CompareAndSwap(last, nil)
-		return last.items, true, nil
-	}
-	items, err = fsm.DecodeEntry(data)
-	return items, false, err
 }
 
 func (r *Replica) apply(index uint64, items []fsm.Item) (fsm.Applied, error) {
