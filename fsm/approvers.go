@@ -81,9 +81,14 @@ func (d *decision) findApprovers() *refusal {
 
 // findRiskApprovers applies the approval rules that need the forecast. They hold in every mode of the policy.
 func (d *decision) findRiskApprovers(f *forecast.Forecast) {
-	risk := f.Risk()
 	if d.exempted != nil {
 		d.exempted.RestBP = min(f.HighestExpectedBP(), d.restExpectedBP())
+	}
+	if !slices.ContainsFunc(d.mission.terms.approvals.list, func(s contract.Selector) bool { return s.Kind == contract.SelectRisk }) {
+		return
+	}
+	risk := f.Risk()
+	if d.exempted != nil {
 		risk = contract.RiskOf(d.exempted.RestBP)
 	}
 	for i, selector := range d.mission.terms.approvals.list {

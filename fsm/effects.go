@@ -61,9 +61,11 @@ func handleEffectsAccept(tx *txn, args *api.EffectsAcceptArgs) *refusal {
 // assessment returns the leader's assessment with the declared effects. m is nil if
 // the mission does not exist. keptAsRead says that the mission's own declarations call the action a read.
 func (t *tenant) assessment(item *Item, m *mission, modelCall bool) (a *forecast.Assessment, keptAsRead bool) {
-	action, found := item.Command.Action(), cmp.Or(item.Assessment, unassessed())
+	action, found := item.Command.Action(), item.Assessment
 	if modelCall {
 		found = modelCallAssessment()
+	} else if found == nil {
+		found = unassessed()
 	}
 	a = t.Policy.Declare(action.Class, action.Resource, found)
 	if m != nil && m.EffectsDigest != "" && m.EffectsDigest != t.effectsDigest {

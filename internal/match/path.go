@@ -7,6 +7,7 @@ package match
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -65,7 +66,8 @@ func (p Path) fixed() (segments []string, open bool) {
 // any port, a URL with escapes or ";" parameters, a name in another case.
 // Selectors only ever forbid, so matching too much is the safe error.
 func (p Path) Folded() Path {
-	if p.Scheme != schemeFile && p.Scheme != schemeNet {
+	changes := func(segment string) bool { return strings.ToLower(segment) != segment }
+	if p.Scheme != schemeNet && (p.Scheme != schemeFile || !slices.ContainsFunc(p.Segments, changes)) {
 		return p
 	}
 	segments := make([]string, 0, len(p.Segments))

@@ -7,6 +7,7 @@ package report
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -95,6 +96,7 @@ func (r *summarized) summary() (Summary, error) {
 	for d := range s.Charge {
 		s.Charge[d] = r.Charge[contract.Dimension(d).String()]
 	}
+	s.Events = slices.Grow(s.Events, len(r.Events))
 	for _, e := range r.Events {
 		event := Event{Type: e.Type, Mission: e.MissionID}
 		switch e.Type {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/forecast"
 	"github.com/cain42/cain/fsm"
@@ -14,6 +12,7 @@ import (
 	"github.com/cain42/cain/internal/server/membership"
 	"github.com/cain42/cain/internal/server/notify"
 	"github.com/cain42/cain/internal/server/refusal"
+	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/util/disk"
 )
 
@@ -251,6 +250,6 @@ func newProposal(command *fsm.Command, input *string, screening fsm.Screening) *
 func (p *proposal) assess(rules *forecast.CommandRules) {
 	p.request.Commands = rules
 	p.item.Assessment = new(assess.Assess(p.request))
-	text, _ := json.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
+	text, _ := cj1.Marshal(p.item.Assessment) // for its size; EncodeEntry deals with a failure
 	p.bytes = p.item.Command.Size() + len(text)
 }
