@@ -111,7 +111,7 @@ func (f *failover[T]) direct(ctx context.Context, cancel context.CancelFunc) {
 	}
 	for backoff := minBackoff; !f.over && ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
 		for ; next < n; next++ {
-			if f.limited {
+			if f.limited && next > 0 {
 				f.limited = false
 				f.pause(ctx, backoff/2+rand.N(backoff))
 			}
