@@ -49,11 +49,12 @@ func startLoad(c *cluster) *load {
 		}
 		l.workers.Go(func() {
 			for n := 0; !l.stopping.Load(); n++ {
-				if err := w.runMission(c.t.Context(), fmt.Sprint("load-", n)); err != nil {
+				if err := w.runMission(c.t.Context(), fmt.Sprint("load-", n)); err == nil {
+					l.finished[i].Add(1)
+				} else if !errors.Is(err, errVoided) {
 					c.t.Errorf("the load on %s, mission %d: %v", tenant, n, err)
 					return
 				}
-				l.finished[i].Add(1)
 			}
 		})
 	}
@@ -163,13 +164,13 @@ func (w *worker) runMission(ctx context.Context, id string) error {
 	w.send(ctx, alice, api.OpMissionCancel, api.CancelArgs{Cancellation: cancellation}, api.CodeOK)
 	w.send(ctx, agent, api.OpInvoke, pay, api.CodeMissionCancelled)
 
-	if err, w.err = w.err, nil; errors.Is(err, errVoidedByRaise) || ctx.Err() != nil {
+	if err, w.err = w.err, nil; ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-var errVoidedByRaise = errors.New("the raise has voided an admission or an approval")
+var errVoided = errors.New("the upgrade has voided an admission or an approval")
 
 // send sends a command until it is decided, and returns the record of a decision that is as wanted.
 func (w *worker) send(ctx context.Context, who *client.Client, op api.Op, args any, want api.Code) (record api.Record) {
@@ -200,7 +201,9 @@ func (w *worker) send(ctx context.Context, who *client.Client, op api.Op, args a
 	switch {
 	case record.Code == want:
 	case w.raising.Load() && slices.Contains([]api.Code{api.CodeAdmissionVoid, api.CodeRequestNotFound, api.CodeApprovalRequired}, record.Code):
-		w.err = errVoidedByRaise
+		w.err = errVoided
+	case record.Code == api.CodeAdmissionVoid && record.Details.Cause == "MODEL_SET_CHANGED": // a leader of the other release admitted it
+		w.err = errVoided
 	default:
 		w.err = fmt.Errorf("%s got %s, want %s", op, record.Code, want)
 	}
