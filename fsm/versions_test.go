@@ -93,7 +93,10 @@ func TestEveryNameHasItsRulesVersion(t *testing.T) {
 }
 
 // released has, for each released rules version, the digest of its names.
-var released = map[int64]string{1: "f8849730abb3f7fa07428fc66fb3670701b3c4fea9ffedda6993fe4cf0a30602"}
+var released = map[int64]string{
+	1: "f8849730abb3f7fa07428fc66fb3670701b3c4fea9ffedda6993fe4cf0a30602",
+	2: "6c7a4c1b569a0b15de3b78a12fa5c0f1e78836ee6e942ce77b136c6ac32c0440",
+}
 
 func TestAReleasedRulesVersionGainsAndLosesNoName(t *testing.T) {
 	for version, want := range released {
