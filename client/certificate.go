@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/cain42/cain/api"
@@ -36,9 +37,11 @@ func (c Certificate) checkCode() (Certificate, error) {
 		return c, nil
 	}
 	refusal := refusalOf(c.Record.Reply())
-	refusal.Receipt = &c.Receipt
+	refusal.Receipt = new(c.Receipt)
 	return Certificate{}, refusal
 }
+
+var recordBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // certify checks that a majority signed the receipt, and that its record is about cmd.
 func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Receipt) (Certificate, error) {
@@ -49,7 +52,11 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 		return Certificate{}, err
 	}
 	var record api.Record
-	if err := cj1.UnmarshalLoose([]byte(receipt.Record), &record); err != nil {
+	text := recordBuffers.Get().(*bytes.Buffer)
+	defer recordBuffers.Put(text)
+	text.Reset()
+	text.WriteString(receipt.Record)
+	if err := cj1.UnmarshalLoose(text.Bytes(), &record); err != nil {
 		return Certificate{}, fmt.Errorf("decode its record: %w", err)
 	}
 	if !cmd.matches(record.Command) && !cmd.refusedByDigest(&record) {
@@ -77,6 +84,9 @@ func (c *Client) certify(ctx context.Context, cmd *Command, receipt *quorum.Rece
 func (cmd *Command) matches(signed *contract.Signed) bool {
 	if signed == nil || signed.Key != cmd.key {
 		return false
+	}
+	if body, ok := bytes.CutPrefix(cmd.message, []byte(signed.Domain+"\n")); ok && bytes.Equal(body, signed.Body) {
+		return true
 	}
 	message, err := signed.Message()
 	return err == nil && bytes.Equal(message, cmd.message)

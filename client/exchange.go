@@ -78,6 +78,7 @@ func (c *Client) request(ctx context.Context, to *endpoint, target, token string
 	text := replyBuffers.Get().(*bytes.Buffer)
 	defer replyBuffers.Put(text)
 	text.Reset()
+	text.Grow(int(min(max(response.ContentLength, 0), 1<<20)) + bytes.MinRead)
 	if _, err := text.ReadFrom(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return "", fmt.Errorf("read the answer of %s: %w", request.URL.Host, err)
 	}

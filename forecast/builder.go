@@ -12,6 +12,10 @@ const maxCacheEntries = 512
 type Builder struct {
 	cache map[features]*cacheEntry
 	text  []byte
+
+	// The latest state version, which consecutive actions mostly share.
+	version     StateVersion
+	versionText []byte
 }
 
 type cacheEntry struct {
@@ -33,6 +37,9 @@ func (b *Builder) Build(in *Input) (*Forecast, []byte) {
 		r.uncertaintyText = cj1.MustMarshal(r.uncertainty)
 	}
 	f := r.forecast(in, r.uncertainty)
+	if b.versionText == nil || b.version != f.StateVersion {
+		b.version, b.versionText = f.StateVersion, cj1.MustMarshal(&f.StateVersion)
+	}
 	o := cj1.Begin(b.text[:0])
 	o.Value("basis", &f.Basis)
 	o.Value("blast_radius", &f.BlastRadius)
@@ -40,9 +47,9 @@ func (b *Builder) Build(in *Input) (*Forecast, []byte) {
 	o.Raw("effects_bp", r.effectsText)
 	o.Int("issued_at", f.IssuedAt)
 	o.Text("model_set_digest", f.ModelSetDigest)
-	o.Value("observable", &f.Observable)
+	o.Texts("observable", f.Observable)
 	o.Text("schema", f.Schema)
-	o.Value("state_version", &f.StateVersion)
+	o.Raw("state_version", b.versionText)
 	o.Raw("uncertainty", r.uncertaintyText)
 	o.Int("valid_until", f.ValidUntil)
 	b.text = o.End()

@@ -22,11 +22,11 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 	o.TextIfAny("authorization_digest", r.AuthorizationDigest)
 	o.TextIfAny("authorization_id", r.AuthorizationID)
 	if len(r.BudgetBefore) > 0 {
-		o.Value("budget_before", r.BudgetBefore)
+		cj1.Map(&o, "budget_before", r.BudgetBefore, addUsage)
 	}
 	o.TextIfAny("challenge", r.Challenge)
 	if len(r.Charge) > 0 {
-		o.Value("charge", r.Charge)
+		o.Ints("charge", r.Charge)
 	}
 	o.Text("code", string(r.Code))
 	if c := r.Command; c != nil {
@@ -78,4 +78,15 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 	o.Int("tenant_seq", r.TenantSeq)
 	o.TextIfAny("verdict", string(r.Verdict))
 	return o.End()
+}
+
+func addUsage(budgets cj1.Object, name string, u api.Usage) cj1.Object {
+	budgets.Nest(name, func(out []byte) []byte {
+		o := cj1.Begin(out)
+		o.Int("held", u.Held)
+		o.Int("limit", u.Limit)
+		o.Int("used", u.Used)
+		return o.End()
+	})
+	return budgets
 }

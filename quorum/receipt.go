@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
@@ -85,10 +86,15 @@ func (v *Verifier) Verify(r Receipt) (Checkpoint, error) {
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	if tlog.CheckRecord(p.Path, c.Size, c.Root, r.Index, tlog.RecordHash([]byte(r.Record))) != nil {
+	if tlog.CheckRecord(p.Path, c.Size, c.Root, r.Index, recordHash(r.Record)) != nil {
 		return Checkpoint{}, fmt.Errorf("the proof does not place this record at index %d of the signed journal", r.Index)
 	}
 	return c, nil
+}
+
+// recordHash is tlog.RecordHash without a copy of the record on the heap.
+func recordHash(record string) tlog.Hash {
+	return sha256.Sum256(append(append(make([]byte, 0, 2<<10), 0), record...))
 }
 
 // opener returns the function that opens a note under a roster, to be called with no lock held.

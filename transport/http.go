@@ -18,6 +18,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/internal/backend"
+	"github.com/cain42/cain/internal/signing/cj1"
 	"github.com/cain42/cain/internal/util/inflight"
 )
 
@@ -174,6 +175,12 @@ func encode(v any) []byte {
 // only if the backend made a result that is not JSON; net/http then drops the connection,
 // and the client correctly treats the outcome as unknown.
 func encodeTo(text *bytes.Buffer, v any) {
+	if _, isBatch := v.(*batchReply); isBatch {
+		if out := cj1.AppendPlain(text.AvailableBuffer(), v); out != nil {
+			text.Write(out)
+			return
+		}
+	}
 	if err := json.MarshalWrite(text, v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		panic("transport: a reply is not JSON: " + err.Error())
 	}

@@ -116,10 +116,12 @@ func (s server) batch(ctx context.Context, body []byte) (int, any) {
 	if refusal != nil {
 		return withStatus(*refusal)
 	}
-	return http.StatusOK, struct {
-		api.Reply
-		Result api.BatchResult `json:"result"`
-	}{api.Success(nil), api.BatchResult{Replies: replies}}
+	return http.StatusOK, &batchReply{api.Success(nil), api.BatchResult{Replies: replies}}
+}
+
+type batchReply struct {
+	api.Reply
+	Result api.BatchResult `json:"result"`
 }
 
 func (s server) decideBatch(ctx context.Context, body []byte) ([]api.Reply, *api.Reply) {

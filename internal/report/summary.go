@@ -93,7 +93,7 @@ func SummarizeRecord(record *api.Record) (Summary, error) {
 func (r *summarized) summary() (Summary, error) {
 	s := Summary{At: r.At, Kind: r.Kind, Verdict: r.Verdict, Tenant: r.Tenant, Actor: r.Actor, Agent: r.Agent,
 		Mission: r.MissionID, Action: ActionIndex(r.AuthorizationID), Request: r.RequestID}
-	for d := range s.Charge {
+	for d := 0; d < len(s.Charge) && len(r.Charge) > 0; d++ {
 		s.Charge[d] = r.Charge[contract.Dimension(d).String()]
 	}
 	s.Events = slices.Grow(s.Events, len(r.Events))

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -57,10 +58,9 @@ type set map[string]bool
 
 // A wordList is a list of words.txt, which is parsed on first use.
 type wordList struct {
-	text     string
-	once     sync.Once
-	words    set
-	included []*wordList
+	text  string
+	once  sync.Once
+	words set // with those of the lists that it includes
 }
 
 var lists = sync.OnceValue(func() map[string]*wordList {
@@ -76,16 +76,16 @@ func (l *wordList) parse() {
 	l.words = make(set, len(words))
 	for _, word := range words {
 		if word[0] == '$' {
-			l.included = append(l.included, mustHave(lists(), word[1:]))
+			maps.Copy(l.words, mustHave(lists(), word[1:]).all())
 		} else {
 			l.words[word] = true
 		}
 	}
 }
 
-func (l *wordList) has(word string) bool {
+func (l *wordList) all() set {
 	l.once.Do(l.parse)
-	return l.words[word] || slices.ContainsFunc(l.included, func(other *wordList) bool { return other.has(word) })
+	return l.words
 }
 
 func mustHave[T any](lists map[string]T, name string) T {
@@ -97,7 +97,7 @@ func mustHave[T any](lists map[string]T, name string) T {
 }
 
 // in reports whether a list of words.txt has the word.
-func in(list, word string) bool { return mustHave(lists(), list).has(word) }
+func in(list, word string) bool { return mustHave(lists(), list).all()[word] }
 
 func anyIn(list string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return in(list, word) })
@@ -135,6 +135,9 @@ func choiceMatches(choice, word string) bool {
 
 // glob matches a pattern in which "*" is any text.
 func glob(pattern, text string) bool {
+	if end := len(pattern) - 1; end >= 0 && pattern[end] != '*' && !strings.HasSuffix(text, pattern[end:]) { // as most do not
+		return false
+	}
 	piece, pattern, more := strings.Cut(pattern, "*")
 	if !more {
 		return piece == text

@@ -59,7 +59,7 @@ func pathIn(name, full string) bool {
 
 func isSecret(full string) bool {
 	bare := strings.ReplaceAll(full, argv.Wildcard, "") // .env* includes .env
-	return (pathIn("secret", full) || pathIn("secret", bare)) && !pathIn("not-secret", full)
+	return (pathIn("secret", full) || bare != full && pathIn("secret", bare)) && !pathIn("not-secret", full)
 }
 
 // within reports whether full is dir or below it.

@@ -35,6 +35,13 @@ type encoder struct {
 	summaries      []byte
 	count          int64
 	index, at      int64 // of the last summary
+	// recent has, by their length, the latest strings and their places. Most are those of the summary before.
+	recent [32]placed
+}
+
+type placed struct {
+	text string
+	next int64 // its place and one, so that an unused slot matches nothing
 }
 
 func newEncoder() *encoder { return &encoder{places: map[string]int64{}} }
@@ -47,11 +54,16 @@ func appendNumbers(out []byte, numbers ...int64) []byte {
 }
 
 func (e *encoder) place(text string) int64 {
+	slot := &e.recent[len(text)%len(e.recent)]
+	if slot.next > 0 && slot.text == text {
+		return slot.next - 1
+	}
 	place, found := e.places[text]
 	if !found {
 		place = int64(len(e.places))
 		e.places[text], e.lengths, e.bytes = place, appendNumbers(e.lengths, int64(len(text))), append(e.bytes, text...)
 	}
+	*slot = placed{text, place + 1}
 	return place
 }
 

@@ -46,12 +46,17 @@ var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 8<<10)) }}
 
 // marshalPlain returns nil for a value that the encoders in encode.go do not support.
 func marshalPlain(v any) []byte {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	return bytes.Clone(AppendPlain(*buffer, v))
+}
+
+// AppendPlain is Marshal's fast path at the end of out. It returns nil for a value that needs the library.
+func AppendPlain(out []byte, v any) []byte {
 	if v == nil {
 		return nil
 	}
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	return bytes.Clone(codecOf(reflect.TypeOf(v)).encode(*buffer, reflect.ValueOf(v), MaxDepth))
+	return codecOf(reflect.TypeOf(v)).encode(out, reflect.ValueOf(v), MaxDepth)
 }
 
 func marshalByLibrary(v any) ([]byte, error) {

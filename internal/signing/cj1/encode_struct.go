@@ -65,6 +65,10 @@ func decodesItself(t reflect.Type) bool {
 }
 
 func structEncoder(fields []field) encoder {
+	labels := make([]string, len(fields))
+	for i, f := range fields {
+		labels[i] = `"` + f.name + `":`
+	}
 	return func(out []byte, v reflect.Value, depth int) []byte {
 		if depth == 0 {
 			return nil
@@ -73,10 +77,10 @@ func structEncoder(fields []field) encoder {
 		for i := range fields {
 			f, start := &fields[i], len(out)
 			value := f.in(v)
-			if !value.IsValid() || f.omitZero && value.IsZero() {
+			if !value.IsValid() || f.omitZero && value.IsZero() || f.omitEmpty && hasNoMembers(value) {
 				continue
 			}
-			out = append(append(append(out, '"'), f.name...), `":`...)
+			out = append(out, labels[i]...)
 			valueAt := len(out)
 			if out = f.encode(out, value, depth-1); out == nil {
 				return nil
@@ -100,6 +104,11 @@ func (f *field) in(v reflect.Value) reflect.Value {
 		v = v.Field(i)
 	}
 	return v
+}
+
+// hasNoMembers saves encoding a map or a list only to find that it is empty.
+func hasNoMembers(v reflect.Value) bool {
+	return (v.Kind() == reflect.Map || v.Kind() == reflect.Slice && v.Type() != rawType) && v.Len() == 0
 }
 
 func empty(text []byte) bool {

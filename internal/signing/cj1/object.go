@@ -3,6 +3,7 @@ package cj1
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 )
 
@@ -46,6 +47,10 @@ func (o *Object) Value(name string, v any) {
 // Text adds a string.
 func (o *Object) Text(name, text string) {
 	o.name(name)
+	o.text(text)
+}
+
+func (o *Object) text(text string) {
 	out := appendString(o.out, text)
 	if out == nil {
 		out = append(o.out, MustMarshal(text)...)
@@ -60,6 +65,40 @@ func (o *Object) Int(name string, n int64) {
 	}
 	o.name(name)
 	o.out = append(strconv.AppendInt(o.out, n, 10), ',')
+}
+
+// Texts adds a list of strings.
+func (o *Object) Texts(name string, list []string) {
+	o.name(name)
+	o.out = append(o.out, '[')
+	for _, text := range list {
+		o.text(text)
+	}
+	o.out = append(closeWith(o.out, ']'), ',')
+}
+
+// Map adds a small map, whose members write adds to an object of their own.
+func Map[V any](o *Object, name string, m map[string]V, write func(o Object, name string, value V) Object) {
+	names := make([]string, 0, 16)
+	for key := range m {
+		if skipPlain(key, 0) < len(key) {
+			o.Value(name, m)
+			return
+		}
+		names = append(names, key)
+	}
+	slices.Sort(names)
+	o.name(name)
+	members := Begin(o.out)
+	for _, key := range names {
+		members = write(members, key, m[key])
+	}
+	o.out = append(members.End(), ',')
+}
+
+// Ints adds a small map of numbers.
+func (o *Object) Ints(name string, m map[string]int64) {
+	Map(o, name, m, func(o Object, name string, n int64) Object { o.Int(name, n); return o })
 }
 
 // TextIfAny is Text for a field that is left out when empty.

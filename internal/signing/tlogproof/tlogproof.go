@@ -61,7 +61,7 @@ func parsePlain(text string) (p Inclusion, ok bool) {
 	if !ok || err != nil || !strings.HasSuffix(rest, "\n") || strings.Contains(rest, "\r") {
 		return p, false
 	}
-	p.Index, p.Path = index, make(tlog.RecordProof, 0, min(len(rest)/hashLineBytes, 64))
+	p.Index, p.Path = index, make(tlog.RecordProof, 0, min(max(strings.Index(rest, "\n\n"), 0)/hashLineBytes+1, 64))
 	for {
 		var line string
 		if line, rest, _ = strings.Cut(rest, "\n"); line == "" {
