@@ -141,7 +141,9 @@ func (n *Node) start(options StartOptions) (err error) {
 	store := n.log
 	committed := func(at highwater.Position) {
 		store.awaitStored(at.Index)
-		n.transport.Committed(at)
+		if n.transport.Committed(at); store.leads() {
+			runtime.Gosched() // the hints' goroutines would otherwise wait for this one to apply the entry
+		}
 		n.Marks.committed(at)
 	}
 	if n.raft, err = raft.NewRaft(n.config.raftConfig(), adapter{n.machine, committed, n.config.Disk.Fatal}, store, store, s.snapshots, n.transport); err != nil {
