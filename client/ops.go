@@ -18,11 +18,11 @@ func do[T any](ctx context.Context, c *Client, op api.Op, args any, input *strin
 	if err != nil {
 		return Certified[T]{}, err
 	}
-	certified := Certified[T]{Certificate: certificate}
-	if err := cj1.UnmarshalLoose(certificate.Record.Result, &certified.Result); err != nil {
+	var result T
+	if err := cj1.UnmarshalLoose(certificate.Record.Result, &result); err != nil {
 		return Certified[T]{}, fmt.Errorf("%s was applied, but its result cannot be read: %w", op, err)
 	}
-	return certified, nil
+	return Certified[T]{result, certificate}, nil
 }
 
 // Admit asks for an action and holds its budget; Dispatch must follow before it

@@ -21,7 +21,7 @@ func handleInvoke(tx *txn, args *api.InvokeArgs) *refusal {
 	tx.open(api.KindIntent)
 	tx.record.Command, tx.record.Actor, tx.record.MissionID = decided.Command, decided.Actor, decided.MissionID
 	startAction(tx, a, args.DispatchOptions)
-	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest, LeaseExpiresAt: a.Deadline})
+	tx.record.Result = admitResult(decided, a.Deadline)
 	return nil
 }
 
@@ -75,7 +75,7 @@ func authorize(tx *txn, args *api.AdmitArgs) (*action, *refusal) {
 	tx.tenant.spendAutonomy(a.Agent, record.Gate.SpendBP, tx.now)
 	tx.hold(m, a)
 	record.Verdict, record.AuthorizationID = api.Allow, a.id()
-	tx.result(api.AdmitResult{AuthorizationID: a.id(), ForecastDigest: a.ForecastDigest})
+	record.Result = admitResult(record, 0)
 	a.Conditions.DecisionDigest = contract.Digest(tx.encode())
 	return a, nil
 }

@@ -36,6 +36,8 @@ type decision struct {
 	// exempted is set if exemptions apply, and rest if some of the action remains without what they cover.
 	exempted *api.Exempted
 	rest     *subject
+	// history is historyKey's answer, once it has been asked.
+	history string
 	// variant is what a preview simulates. A real decision has none.
 	variant forecast.Variant
 }
@@ -314,7 +316,7 @@ func (d *decision) withinBudget() *refusal {
 
 // accounts lists the budgets of the mission and of a delegation and its ancestors.
 func (m *mission) accounts(delegation string) budget.Chain {
-	chain := append(make(budget.Chain, 0, 4), budget.Link{Holder: holderMission, Ledger: &m.Account})
+	chain := append(make(budget.Chain, 0, 2), budget.Link{Holder: holderMission, Ledger: &m.Account})
 	for d := range m.Delegations.Lineage(delegation) {
 		chain = append(chain, budget.Link{Holder: "delegation:" + d.Name, Ledger: &d.Account})
 	}

@@ -75,7 +75,10 @@ func staleCause(then *forecast.Binding, now forecast.StateVersion, modelSet stri
 }
 
 func (d *decision) historyKey() string {
-	return d.mission.tenant.historyKey(corpus.HistoryKey(d.Class, d.Resource, d.assessment))
+	if d.history == "" {
+		d.history = d.mission.tenant.historyKey(corpus.HistoryKey(d.Class, d.Resource, d.assessment))
+	}
+	return d.history
 }
 
 // maxRadiusBytes keeps long patterns in a scope from being copied into the record of every action.

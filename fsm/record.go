@@ -52,7 +52,7 @@ func appendRecord(out []byte, r *api.Record, forecast []byte) []byte {
 		o.Raw("details_erased", []byte("true"))
 	}
 	if len(r.Events) > 0 {
-		o.Value("events", r.Events)
+		o.Nest("events", func(out []byte) []byte { return appendEvents(out, r.Events) })
 	}
 	if r.Exempted != nil {
 		o.Value("exempted", r.Exempted)
@@ -89,4 +89,28 @@ func addUsage(budgets cj1.Object, name string, u api.Usage) cj1.Object {
 		return o.End()
 	})
 	return budgets
+}
+
+func appendEvents(out []byte, events []api.Event) []byte {
+	before := byte('[')
+	for i := range events {
+		e, o := &events[i], cj1.Begin(append(out, before))
+		o.TextIfAny("cause", e.Cause)
+		o.TextIfAny("id", e.ID)
+		o.Text("mission_id", e.MissionID)
+		o.TextIfAny("status", string(e.Status))
+		o.Text("type", string(e.Type))
+		out, before = o.End(), ','
+	}
+	return append(out, ']')
+}
+
+// admitResult encodes the api.AdmitResult of a decision to allow.
+func admitResult(decided *api.Record, leaseExpiresAt int64) []byte {
+	const usualBytes = 160
+	o := cj1.Begin(make([]byte, 0, usualBytes))
+	o.TextIfAny("authorization_id", decided.AuthorizationID)
+	o.TextIfAny("forecast_digest", decided.ForecastDigest)
+	o.IntIfAny("lease_expires_at", leaseExpiresAt)
+	return o.End()
 }

@@ -33,6 +33,15 @@ func TestRecordsAreEncodedAsTheirTypeSays(t *testing.T) {
 	}
 }
 
+func TestAnAdmissionsResultIsEncodedAsItsTypeSays(t *testing.T) {
+	for _, lease := range []int64{0, 7} {
+		got := admitResult(&api.Record{AuthorizationID: "a1", ForecastDigest: "d"}, lease)
+		if want := cj1.MustMarshal(api.AdmitResult{AuthorizationID: "a1", ForecastDigest: "d", LeaseExpiresAt: lease}); !bytes.Equal(got, want) {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
 func setSomething(v reflect.Value) {
 	switch t := v.Type(); {
 	case t == reflect.TypeOf(noResult):
@@ -43,9 +52,18 @@ func setSomething(v reflect.Value) {
 		v.Set(reflect.New(t.Elem()))
 	case t.Kind() == reflect.Slice:
 		v.Set(reflect.MakeSlice(t, 2, 2))
+		setSomething(v.Index(1))
+	case t.Kind() == reflect.Struct:
+		for i := range t.NumField() {
+			setSomething(v.Field(i))
+		}
 	case t.Kind() == reflect.Map:
 		v.Set(reflect.MakeMap(t))
-		v.SetMapIndex(reflect.ValueOf("é"), reflect.Zero(t.Elem()))
+		value := reflect.New(t.Elem()).Elem()
+		for _, key := range []string{"b", "a", "c"} {
+			v.SetMapIndex(reflect.ValueOf(key), value)
+			setSomething(value)
+		}
 	case v.Kind() == reflect.Bool:
 		v.SetBool(true)
 	default:

@@ -14,7 +14,7 @@ import (
 const (
 	paceEvery = 250 * time.Millisecond
 	// maxHeadroom is how much garbage a busy node may accumulate beyond the usual.
-	maxHeadroom = 48 << 20
+	maxHeadroom = 96 << 20
 )
 
 // paceCollector lets a small heap grow further between collections while the node

@@ -149,3 +149,23 @@ func FuzzSurelyCanonical(f *testing.F) {
 		}
 	})
 }
+
+func TestAnObjectsMapsAndListsAreCanonical(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 500 {
+		var want struct {
+			List  []string         `json:"list"`
+			Table map[string]int64 `json:"table"`
+		}
+		fill(r, reflect.ValueOf(&want).Elem())
+		text, err := marshalByLibrary(want)
+		if err != nil {
+			continue
+		}
+		o := Begin(nil)
+		o.Texts("list", want.List)
+		if o.Ints("table", want.Table); !bytes.Equal(o.End(), text) {
+			t.Fatalf("%+v was not written as %s", want, text)
+		}
+	}
+}
