@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cain42/cain/internal/server"
+	"github.com/cain42/cain/internal/util/gcpace"
 )
 
 const (
@@ -23,11 +24,14 @@ const (
 // A failure is an error that is not in the command line or the configuration.
 type failure struct{ error }
 
+// maxGarbageBytes is how much a busy node may accumulate between collections.
+const maxGarbageBytes = 96 << 20
+
 func main() {
 	relaxTimers()
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, release) // a second signal ends the process at once
-	go paceCollector(ctx)
+	go gcpace.Run(ctx, func() uint64 { return maxGarbageBytes })
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "cainnode:", err)
 		if _, failed := errors.AsType[failure](err); failed {

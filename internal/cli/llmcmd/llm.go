@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 	"github.com/cain42/cain/internal/cli/app"
 	"github.com/cain42/cain/internal/enforce/llm"
 	"github.com/cain42/cain/internal/enforce/permit"
+	"github.com/cain42/cain/internal/util/gcpace"
 )
 
 // modelRules is the first rules version that knows model calls.
@@ -114,7 +116,21 @@ func (o *options) serve(ctx context.Context, a *app.App) error {
 		return app.Failf("%w", err)
 	}
 	o.announce(a, listener.URL())
-	return llm.New(o.config).Serve(ctx, listener)
+	g := llm.New(o.config)
+	go paceCollector(ctx, g)
+	return g.Serve(ctx, listener)
+}
+
+// paceCollector allows garbage by the rate of calls, so that a long stream takes no more memory than a short one.
+func paceCollector(ctx context.Context, g *llm.Gateway) {
+	const bytesPerCall, maxBytes = 128 << 10, 64 << 20
+	runtime.GC() // cainctl puts off its first collection, which suits only short commands
+	var before int64
+	gcpace.Run(ctx, func() uint64 {
+		calls := g.Totals().Calls - before
+		before += calls
+		return uint64(min(calls*bytesPerCall, maxBytes))
+	})
 }
 
 // announce prints on standard output only what a shell can run.

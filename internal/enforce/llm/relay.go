@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cain42/cain/internal/enforce/llm/provider"
@@ -24,6 +25,8 @@ const (
 	minSecretBytes = 8
 	typeEvents     = "text/event-stream"
 )
+
+var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // relay passes the provider's answer to the client, and to the meter.
 func (x *exchange) relay(answer *http.Response) error {
@@ -54,7 +57,9 @@ func (x *exchange) relay(answer *http.Response) error {
 	}
 	x.w.WriteHeader(answer.StatusCode)
 	x.replied = true
-	for buffer := make([]byte, chunkBytes); ; x.noteProgress() {
+	chunk := chunks.Get().(*[chunkBytes]byte)
+	defer chunks.Put(chunk)
+	for buffer := chunk[:]; ; x.noteProgress() {
 		if streamed {
 			x.flush()
 		}

@@ -1,4 +1,6 @@
-package main
+// Package gcpace lets a busy server's small heap grow further between garbage collections. By default
+// one runs whenever the heap doubles, which under load is dozens of times a second.
+package gcpace
 
 import (
 	"context"
@@ -11,16 +13,11 @@ import (
 	"github.com/cain42/cain/internal/util/watch"
 )
 
-const (
-	paceEvery = 250 * time.Millisecond
-	// maxHeadroom is how much garbage a busy node may accumulate beyond the usual.
-	maxHeadroom = 96 << 20
-)
+const paceEvery = 250 * time.Millisecond
 
-// paceCollector lets a small heap grow further between collections while the node
-// is busy. By default one runs whenever the heap doubles, which under load is
-// dozens of times a second. An idle node keeps the default, and stays small.
-func paceCollector(ctx context.Context) {
+// Run paces the collector until ctx ends, unless GOGC is set. It allows a second's garbage, but no more bytes than
+// maxHeadroom gives, which it asks every 250 ms while there is garbage. An idle process keeps the default, and stays small.
+func Run(ctx context.Context, maxHeadroom func() uint64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -32,7 +29,7 @@ func paceCollector(ctx context.Context) {
 		watch.Sleep(ctx, paceEvery)
 		allocated, live := heapBytes()
 		// In steps, since each change stops the world.
-		if wanted := 100 * int(max(min(4*(allocated-before), maxHeadroom)/max(live, 4<<20), 1)); wanted != percent {
+		if wanted := 100 * int(max(min(4*(allocated-before), maxHeadroom())/max(live, 4<<20), 1)); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
