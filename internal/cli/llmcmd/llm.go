@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -124,7 +123,6 @@ func (o *options) serve(ctx context.Context, a *app.App) error {
 // paceCollector allows garbage by the rate of calls, so that a long stream takes no more memory than a short one.
 func paceCollector(ctx context.Context, g *llm.Gateway) {
 	const bytesPerCall, maxBytes = 128 << 10, 64 << 20
-	runtime.GC() // cainctl puts off its first collection, which suits only short commands
 	var before int64
 	gcpace.Run(ctx, func() uint64 {
 		calls := g.Totals().Calls - before

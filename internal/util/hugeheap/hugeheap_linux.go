@@ -1,8 +1,10 @@
 package hugeheap
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"unsafe"
 )
@@ -17,12 +19,18 @@ const (
 	firstGCPercent = 300
 )
 
+// servers are the commands that run for long. They would gain nothing, and in time touch the part that is skipped.
+var servers = []string{"llm", "mcp"}
+
 // advised is the address of the chunk that is to have huge pages.
 var advised uintptr
 
 // The kernel gives a huge page only where no page has been touched. So this skips the rest of the first chunk, by
 // allocating it unused, and advises the second. Should the runtime come to allocate otherwise, only speed is lost.
 func init() {
+	if len(os.Args) > 1 && slices.Contains(servers, os.Args[1]) {
+		return
+	}
 	usual := debug.SetGCPercent(firstGCPercent)
 	skipped := allocate(chunk - end(allocate(large))%chunk + large)
 	runtime.AddCleanup(&skipped[0], func(percent int) { debug.SetGCPercent(percent) }, usual)
