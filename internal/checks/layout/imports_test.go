@@ -39,7 +39,7 @@ var mayImport = map[string][]string{
 	"./internal/checks":    nil,
 	"./internal/signing":   {"./contract"},
 	"./internal/backend":   slices.Concat(formats, []string{"./internal/util/inflight"}),
-	"./internal/report":    formats,
+	"./internal/report":    slices.Concat(formats, []string{"./internal/signing/cj1"}),
 	"./internal/assess":    slices.Concat(formats, []string{"./internal/util/shellword"}),
 	"./internal/config":    slices.Concat(formats, plumbing, []string{"./client", "./examples", "./internal/assess/table", "./internal/match"}),
 	"./internal/consensus": slices.Concat(plumbing, []string{"./transport", "./internal/config/clusterdir", "./internal/failpoint"}),
