@@ -29,13 +29,8 @@ func Sign(private, message []byte) []byte { return ed25519.Sign(private, message
 // Usable reports whether public is the canonical encoding of a curve point
 // that is not of small order.
 func Usable(public []byte) bool {
-	var compressed curve.CompressedEdwardsY
-	if _, err := compressed.SetBytes(public); err != nil || !compressed.IsCanonicalVartime() {
-		return false
-	}
 	var point curve.EdwardsPoint
-	_, err := point.SetCompressedY(&compressed)
-	return err == nil && !point.IsSmallOrder()
+	return decodePoint(&point, public) && (*curve.CompressedEdwardsY)(public).IsCanonicalVartime() && !point.IsSmallOrder()
 }
 
 // A Claim is a signature that is yet to be checked.
