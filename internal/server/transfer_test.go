@@ -62,12 +62,14 @@ func TestALeaderStuckInATransferStops(t *testing.T) {
 	s := newScenario(t, firstNodeTimeout(200*time.Millisecond))
 	acknowledged := s.makeTargetLag()
 	begun := map[int64]int{}
-	s.Await("two transfers in one term", func() bool {
+	// If the leader was pausing between appends to the target, it takes the first request off the queue, and a third transfer is needed.
+	s.Await("two transfers in one term, and no room for another", func() bool {
 		term := s.Node(source).View().Term
 		if s.transfer(source, target)() {
 			begun[term]++
+			return false
 		}
-		return begun[term] == 2
+		return begun[term] >= 2
 	})
 	s.isolateSource()
 
