@@ -83,14 +83,16 @@ func TestShutdownTransfersLeadershipWithNoUnknownOutcomes(t *testing.T) {
 	agent, endpoint := tn.as("agent"), c.Profile.Endpoints[(old+1)%3]
 
 	var admitted atomic.Int64
+	var byCaller [4]atomic.Int64
 	var done atomic.Bool
 	var callers sync.WaitGroup
-	for range 4 {
+	for caller := range byCaller {
 		callers.Go(func() {
 			for i := 0; i < 5000 && !done.Load(); i++ {
 				switch reply, err := postOnce(t.Context(), endpoint, "/fabric/commands", string(must(agent.Prepare(api.OpInvoke, pay(1), nil)).Bytes())); {
 				case err == nil && reply.OK:
 					admitted.Add(1)
+					byCaller[caller].Add(1)
 				case err != nil || reply.Code != api.CodeUnavailable:
 					t.Errorf("got %s, %v", reply.Code, err)
 				}
@@ -98,7 +100,20 @@ func TestShutdownTransfersLeadershipWithNoUnknownOutcomes(t *testing.T) {
 		})
 	}
 	eventually(t, "the load runs", func() bool { return admitted.Load() > 20 })
-	if err := c.Node(old).Shutdown(t.Context()); err != nil {
+	// The old leader would stay for a heartbeat timeout. Here it stays until each caller is served by the new one.
+	stay, leave := context.WithCancel(t.Context())
+	defer leave()
+	leader, stopped := c.Node(old), make(chan error, 1)
+	go func() { stopped <- leader.Shutdown(stay) }()
+	eventually(t, "another node leads", func() bool {
+		return c.Node((old+1)%3).View().Role == "leader" || c.Node((old+2)%3).View().Role == "leader"
+	})
+	for i := range byCaller {
+		before := byCaller[i].Load()
+		eventually(t, "each caller is served", func() bool { return byCaller[i].Load() > before+1 })
+	}
+	leave()
+	if err := <-stopped; err != nil {
 		t.Error(err)
 	}
 	before := admitted.Load()

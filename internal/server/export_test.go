@@ -17,6 +17,8 @@ func (n *Node) AppendMany(count int, command *fsm.Command) {
 	}
 }
 
+func (n *Node) RunningRequests() int { return n.requests.running.Get() }
+
 func (n *Node) MarkOf(id string) consensus.Mark { return n.raft.Marks.Of(id) }
 
 func (n *Node) CertifiedSize() int64 { return n.history.CertifiedSize() }

@@ -26,6 +26,8 @@ func (n *Node) Shutdown(ctx context.Context) error {
 		} else {
 			// The next leader may need this node's vote.
 			_, _ = n.raft.Leader().Await(ctx, func(l consensus.Leader) bool { return l.ID != "" && l.ID != n.config.ID })
+			// Commands that followers forwarded before they heard of it must be answered, or their outcome is unknown.
+			watch.Sleep(ctx, n.config.HeartbeatTimeout)
 		}
 	}
 	return n.Close()

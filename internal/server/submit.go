@@ -10,6 +10,7 @@ import (
 	"github.com/cain42/cain/internal/server/peers"
 	"github.com/cain42/cain/internal/server/refusal"
 	"github.com/cain42/cain/internal/util/inflight"
+	"github.com/cain42/cain/internal/util/watch"
 	"github.com/cain42/cain/transport"
 )
 
@@ -30,13 +31,27 @@ func (n *Node) Submit(ctx context.Context, requests []api.Request) (replies []ap
 		if leader == n.config.ID {
 			replies = n.leader.decide(ctx, requests)
 		} else {
-			replies = n.forward(attempt, leader, requests)
+			// A leader that hands over is replaced at once, and may still be about to answer.
+			call, cancel := outlast(ctx, attempt, n.config.HeartbeatTimeout)
+			defer cancel()
+			replies = n.forward(call, leader, requests)
 		}
 		return len(replies) > 0
 	}) {
 		return slices.Repeat([]api.Reply{refusal.Unavailable(refusal.NoLeader)}, len(requests))
 	}
 	return replies
+}
+
+// outlast returns a child of ctx that also ends with other, but not before it is minAge old.
+func outlast(ctx, other context.Context, minAge time.Duration) (context.Context, context.CancelFunc) {
+	earliest := time.Now().Add(minAge)
+	ctx, cancel := context.WithCancel(ctx)
+	release := context.AfterFunc(other, func() {
+		watch.Sleep(ctx, time.Until(earliest))
+		cancel()
+	})
+	return ctx, func() { release(); cancel() }
 }
 
 // forward returns the leader's replies, or none if it certainly did nothing.

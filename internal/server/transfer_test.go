@@ -107,3 +107,30 @@ func TestLeadershipIsNotTransferredToANodeThatLags(t *testing.T) {
 		t.Errorf("the term went from %d to %d", term, now)
 	}
 }
+
+func TestACommandOnItsWayToALeaderThatShutsDownGoesToTheNext(t *testing.T) {
+	s := newScenario(t, func(_ int, config *server.Config) {
+		config.HeartbeatTimeout, config.RequestTimeout = time.Minute, time.Minute
+	})
+	s.makeLeader(source)
+	assertFact(t, s.ClientAt(third, "alice"), "forwarded") // leaves an open connection to the leader
+	s.Hold(third, source)
+	defer s.Heal()
+	assertFact(t, s.ClientAt(source, "alice"), "ahead") // so that Raft chooses the target
+	command, replies := request(t, s.Cluster, "alice", api.OpFactAssert, api.Fact{Name: "delayed"}), make(chan []api.Reply, 1)
+	go func() { replies <- s.Node(third).Submit(t.Context(), []api.Request{command}) }()
+	s.Await("the command to be on its way", func() bool { return s.Node(third).RunningRequests() > 0 })
+
+	stay, leave := context.WithCancel(t.Context())
+	defer leave()
+	old, stopped := s.Node(source), make(chan error, 1)
+	go func() { stopped <- old.Shutdown(stay) }()
+	s.Await("the target to lead", func() bool { return s.leads(target) })
+	wantFact(t, s.ClientAt(third, "alice"), "ahead") // it has heard of the new leader
+	s.Release(third, source)
+	if reply := (<-replies)[0]; !reply.OK {
+		t.Errorf("got %s: %s", reply.Code, reply.Message)
+	}
+	leave()
+	check(t, <-stopped)
+}
