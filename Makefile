@@ -69,7 +69,7 @@ chaos-planted: ## Show that the same checks catch each planted bug; with FAULTS,
 # The nodes' folders are in memory where they can be. A power cut is simulated, so it needs no disk.
 soak: ## Make chaos runs of every kind until TOTAL_FAULTS and TOTAL_OPERATIONS are reached; also takes SEED, DURATION, PACE and AT_ONCE
 	$(GO) build -o bin/jepsen ./jepsen
-	$(if $(wildcard /dev/shm),TMPDIR=/dev/shm) bin/jepsen -soak -pace '$(or $(PACE),150ms)' -duration '$(or $(DURATION),1m)' \
+	$(if $(wildcard /dev/shm),TMPDIR=/dev/shm) bin/jepsen -soak -pace '$(or $(PACE),200ms)' -duration '$(or $(DURATION),1m)' \
 		$(if $(SEED),-seed '$(SEED)') $(if $(AT_ONCE),-parallel '$(AT_ONCE)') \
 		$(if $(TOTAL_FAULTS),-total-faults '$(TOTAL_FAULTS)') $(if $(TOTAL_OPERATIONS),-total-operations '$(TOTAL_OPERATIONS)')
 

@@ -4,7 +4,7 @@
 //	go run ./jepsen -seed 7 -duration 20s -nodes 5 -faults pause,partition
 //	go run ./jepsen -workload gateway
 //	go run ./jepsen -planted
-//	go run ./jepsen -soak -pace 150ms -duration 1m
+//	go run ./jepsen -soak -pace 200ms -duration 1m
 //	go run ./jepsen -check jepsen/out/seed-7-nodes-5-123
 //
 // A seed fixes the faults and the clients' choices, but not the timing.

@@ -17,7 +17,7 @@ func (p pace) lanes() int {
 	if p == 0 {
 		return 2
 	}
-	return 8
+	return 16
 }
 
 // snapshotEntries keeps the number of commands between snapshots about the same.
