@@ -113,24 +113,38 @@ func TestACommandOnItsWayToALeaderThatShutsDownGoesToTheNext(t *testing.T) {
 		config.HeartbeatTimeout, config.RequestTimeout = time.Minute, time.Minute
 	})
 	s.makeLeader(source)
-	assertFact(t, s.ClientAt(third, "alice"), "forwarded") // leaves an open connection to the leader
-	s.Hold(third, source)
 	defer s.Heal()
-	assertFact(t, s.ClientAt(source, "alice"), "ahead") // so that Raft chooses the target
-	command, replies := request(t, s.Cluster, "alice", api.OpFactAssert, api.Fact{Name: "delayed"}), make(chan []api.Reply, 1)
-	go func() { replies <- s.Node(third).Submit(t.Context(), []api.Request{command}) }()
-	s.Await("the command to be on its way", func() bool { return s.Node(third).RunningRequests() > 0 })
+	replies := make(chan api.Reply, 16)
+	forward := func(count int) {
+		for range count {
+			command := request(t, s.Cluster, "alice", api.OpFactAssert, api.Fact{Name: "delayed"})
+			go func() { replies <- s.Node(third).Submit(t.Context(), []api.Request{command})[0] }()
+		}
+		s.Await("the commands to be on their way", func() bool { return s.Node(third).RunningRequests() == count })
+	}
+	deliver := func(count int) {
+		s.Release(third, source)
+		for range count {
+			if reply := <-replies; !reply.OK {
+				t.Errorf("got %s: %s", reply.Code, reply.Message)
+			}
+		}
+	}
+	// A command that has to dial is certainly not delivered, so leave more open connections than other calls can take.
+	s.Hold(third, source)
+	forward(cap(replies))
+	deliver(cap(replies))
 
+	s.Hold(third, source)
+	assertFact(t, s.ClientAt(source, "alice"), "ahead") // so that Raft chooses the target
+	forward(1)
 	stay, leave := context.WithCancel(t.Context())
 	defer leave()
 	old, stopped := s.Node(source), make(chan error, 1)
 	go func() { stopped <- old.Shutdown(stay) }()
 	s.Await("the target to lead", func() bool { return s.leads(target) })
 	wantFact(t, s.ClientAt(third, "alice"), "ahead") // it has heard of the new leader
-	s.Release(third, source)
-	if reply := (<-replies)[0]; !reply.OK {
-		t.Errorf("got %s: %s", reply.Code, reply.Message)
-	}
+	deliver(1)
 	leave()
 	check(t, <-stopped)
 }
