@@ -29,6 +29,7 @@ const maxGarbageBytes = 96 << 20
 
 func main() {
 	relaxTimers()
+	useHugePages()
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, release) // a second signal ends the process at once
 	go gcpace.Run(ctx, func() uint64 { return maxGarbageBytes })
