@@ -14,6 +14,7 @@ import (
 
 	"github.com/cain42/cain/api"
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/signing/sig"
 )
 
 // CredentialPrefix starts the text of every credential.
@@ -94,7 +95,7 @@ func (c Credential) GoString() string { return c.String() }
 
 // Signer returns the delegate's key.
 func (c Credential) Signer() contract.Signer {
-	return contract.NewSigner(ed25519.NewKeyFromSeed(c.seed[:]))
+	return contract.NewSigner(sig.FromSeed(c.seed[:]))
 }
 
 // CreateCredential delegates to a new key, which it returns as a credential. It sets args.Key

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/cain42/cain/contract"
+	"github.com/cain42/cain/internal/signing/sig"
 )
 
 const (
@@ -141,7 +142,7 @@ func parsePrivate(text []byte, passphrase func() ([]byte, error)) (contract.Sign
 	switch private := raw.(type) {
 	case *ed25519.PrivateKey:
 		// The file has the seed and the public key, and the ssh package does not compare them.
-		if !private.Equal(ed25519.NewKeyFromSeed(private.Seed())) {
+		if !private.Equal(ed25519.PrivateKey(sig.FromSeed(private.Seed()))) {
 			return nil, errors.New("it is damaged: its private and public halves do not match")
 		}
 		return contract.NewSigner(*private), nil

@@ -131,3 +131,12 @@ func BenchmarkValidEach(b *testing.B) {
 		})
 	}
 }
+
+func TestASeedGivesTheSameKeyAsInTheStandardLibrary(t *testing.T) {
+	for i := range 256 {
+		seed := sha512.Sum512_256([]byte{byte(i)})
+		if got, want := FromSeed(seed[:]), ed25519.NewKeyFromSeed(seed[:]); !bytes.Equal(got, want) {
+			t.Fatalf("the key is %x, not %x", got, want)
+		}
+	}
+}

@@ -23,6 +23,10 @@ var (
 	verifier = cache.NewVerifier(cache.NewLRUCache(1024))
 )
 
+// FromSeed returns the 64-byte private key of a 32-byte seed. The standard library would first
+// compute a table, which each hook call would wait for.
+func FromSeed(seed []byte) []byte { return ed25519.NewKeyFromSeed(seed) }
+
 // Sign signs message with a 64-byte private key.
 func Sign(private, message []byte) []byte { return ed25519.Sign(private, message) }
 
