@@ -26,11 +26,15 @@ test: ## Run every test that needs only Go
 # Pure code, and slow tests whose concurrent parts are covered by others or run as other programs.
 SEQUENTIAL = api contract deploy/compose examples/.* forecast fsm jepsen linearizability verify/internal/.* \
 	fsm/internal/.* $(addprefix internal/,assess/.* checks/.* config/.* cli cli/app cli/auditcmd cli/demo cli/forecastcmd cli/governcmd \
-	cli/missioncmd enforce/hook enforce/resource enforce/stakes server/audit/bench signing/keys signing/tlogproof testkit/surface util/realpath)
+	cli/missioncmd enforce/hook enforce/llm/usage enforce/remedy enforce/resource enforce/stakes match report server/audit/bench \
+	signing/keys signing/tlogproof signing/webauthn testkit/rfc8785 testkit/surface util/realpath)
+# These tests of the hook make many calls, one at a time, on paths that its other tests run too.
+SEQUENTIAL_TESTS = TestCodingPresetUnderEachHost|TestOrdinaryWorkPassesUnderTheCodingPreset|TestAccidentsRunUnaskedAndAreUndone
 
 # The programs that these tests build need no cgo, and so come from the same cache as all others.
 race: ## The tests of all that is concurrent, under the race detector
-	CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0' $$($(GO) list ./... | grep -v $(foreach package,$(SEQUENTIAL),-e '/cain/$(package)$$'))
+	CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' -skip '^($(SEQUENTIAL_TESTS))$$' \
+		$$($(GO) list ./... | grep -v $(foreach package,$(SEQUENTIAL),-e '/cain/$(package)$$'))
 
 test-python: build ## Install the Python package afresh, and test it against real nodes
 	CAIN_BIN='$(BIN)' sdk/python/check.sh
