@@ -77,6 +77,10 @@ func Start(t testing.TB, options Options) *Cluster {
 	count := cmp.Or(options.Nodes, 3)
 	options.Tuning.HeartbeatTimeout = cmp.Or(options.Tuning.HeartbeatTimeout, 500*time.Millisecond)
 	options.Tuning.TrailingEntries = cmp.Or(options.Tuning.TrailingEntries, 1)
+	if raceDetector { // it makes an ordinary request take so much processor time that the default limits would refuse it
+		options.Tuning.AgentRateWork = cmp.Or(options.Tuning.AgentRateWork, time.Minute)
+		options.Tuning.TenantRateWork = cmp.Or(options.Tuning.TenantRateWork, time.Minute)
+	}
 	c := &Cluster{Dir: t.TempDir(), t: t, options: options, nodes: make([]*server.Node, count)}
 	c.ProfilePath = clusterdir.ProfilePath(c.Dir)
 	c.network.isolated, c.network.held = map[string]bool{}, map[direction]chan struct{}{}

@@ -1,0 +1,5 @@
+//go:build race
+
+package testcluster
+
+const raceDetector = true
