@@ -94,7 +94,7 @@ CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/
 image: ## Build the container image IMAGE
 	GOOS=linux $(BUILD) -o bin/image/ ./cmd/cainnode ./cmd/cainctl
 	mkdir -p bin/image/state && chmod 755 bin/image/cainnode bin/image/cainctl
-	install -m 644 '$(or $(CA_BUNDLE),$(error set CA_BUNDLE to a PEM file of the CAs to trust))' bin/image/ca-certificates.crt
+	install -C -m 644 '$(or $(CA_BUNDLE),$(error set CA_BUNDLE to a PEM file of the CAs to trust))' bin/image/ca-certificates.crt
 	docker build --quiet --tag '$(IMAGE)' .
 
 up: build image ## Start a cluster in Docker Compose: three nodes, or NODES=5
