@@ -72,6 +72,9 @@ func (r *run) fork(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, m := range v.holders {
+		m.mayLackCertificate.Store(powerCut)
+	}
 	if err := startAll(v.holders); err != nil {
 		return err
 	}

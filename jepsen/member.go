@@ -30,8 +30,10 @@ type member struct {
 	admin   *client.Client // connects directly, not through a proxy
 	old     atomic.Bool    // it runs the previous release
 	// damaged says that the harness has damaged its folder, so that it may stop and say so.
-	damaged  atomic.Bool
-	logStart atomic.Int64 // where its last process began in the log
+	damaged atomic.Bool
+	// mayLackCertificate says that it holds the first history of a fork that the harness caused, and lost power.
+	mayLackCertificate atomic.Bool
+	logStart           atomic.Int64 // where its last process began in the log
 
 	mu       sync.Mutex
 	process  *process // nil while it is down
@@ -117,12 +119,18 @@ func (m *member) monitor(p *process, output io.Reader) {
 		status = m.spawn()
 	}
 	switch {
-	case m.process != nil, m.damaged.Load() && reportsDamage.MatchString(last):
+	case m.process != nil, m.hadCause(last):
 	case diverged.MatchString(last):
 		m.cluster.violations.fatalf(checkRoots, "%s: %s", m, last)
 	default:
 		m.cluster.violations.fatalf(checkStopped, "%s (%v): %s", m, status, last)
 	}
+}
+
+// hadCause reports whether what the harness did to the node explains its exit.
+func (m *member) hadCause(exitMessage string) bool {
+	return m.damaged.Load() && reportsDamage.MatchString(exitMessage) ||
+		m.mayLackCertificate.Load() && strings.Contains(exitMessage, "no certificate supports this one")
 }
 
 // diverged matches a node's error when its journal differs from the other nodes', or from
